@@ -1,51 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* One session's directory: names, publishes, recovers and expires its files. */
+/* One session's directory: names, publishes and recovers its files. */
 #include "store/store.h"
 
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "base/buf.h"
 #include "base/clock.h"
 #include "perfdata/recover.h"
-#include "store/sent.h"
-#include "store/upload_books.h"
+#include "store/store_internal.h"
 
 enum {
 	LOCK_TRIES = 200,
-	LOCK_PAUSE_US = 10000,
-	CHANGES_BETWEEN_SCANS = 64
-};
-
-struct store {
-	char *path;
-	int dir;
-	struct retention retention;
-	struct file_name last; /* the greatest name seen or made */
-
-	/* The sealed files are files[first] to files[end - 1], oldest first. */
-	struct stored_file *files;
-	size_t first, end, capacity;
-	uint64_t bytes;
-
-	/* The directory's mtime after our last change shows whether others have made one. */
-	struct timespec seen;
-	bool changed_by_others;
-	unsigned int unscanned_changes;
-
-	uint64_t bytes_retained; /* at the end of the last store__retain() */
-	uint64_t floor_cap;	 /* the footprint when free space fell below the floor */
-	bool below_floor;
-
-	struct file_name *left_open;
-	size_t nr_left_open;
-	bool retry_recovery;
-	uint64_t recovered;
+	LOCK_PAUSE_US = 10000
 };
 
 int store__make_directory(const char *path)
@@ -68,7 +38,7 @@ int store__make_directory(const char *path)
 	return !mkdir(path, 0750) || errno == EEXIST ? 0 : -errno;
 }
 
-static void look_at_directory(struct store *store, bool after_own_change)
+void store__look_at_directory(struct store *store, bool after_own_change)
 {
 	struct stat st;
 
@@ -104,14 +74,13 @@ static int lock_directory(struct store *store, struct error *err)
 	return 0;
 }
 
-/* Reads the list of sealed files anew. The first scan also notes those that were left open. */
-static int scan(struct store *store, bool first, struct error *err)
+int store__scan(struct store *store, bool first, struct error *err)
 {
 	struct stored_file *files;
 	size_t count;
 	int ret;
 
-	look_at_directory(store, true);
+	store__look_at_directory(store, true);
 	ret = names__list(store->dir, ".", &files, &count);
 	if (ret)
 		return error__errno(err, -ret, "cannot list '%s'", store->path);
@@ -194,9 +163,9 @@ static int publish(struct store *store, struct file_name from, struct file_name 
 
 	from.open = true;
 	to.open = false;
-	look_at_directory(store, false);
+	store__look_at_directory(store, false);
 	ret = rename_new(store->dir, NAME_TEXT(&from), NAME_TEXT(&to));
-	look_at_directory(store, true);
+	store__look_at_directory(store, true);
 	/* On a retry the rename may be done already; remember() fails if the file is gone. */
 	if (!ret || ret == -ENOENT)
 		ret = remember(store, &to);
@@ -235,7 +204,7 @@ static int recover(struct store *store, const struct file_name *name)
 }
 
 /* A file that cannot be sealed stays as it is, readable in pipe layout, and holds up nothing. */
-static void recover_all(struct store *store)
+void store__recover_all(struct store *store)
 {
 	size_t kept = 0;
 
@@ -266,10 +235,10 @@ int store__open(struct store **out, const char *path, const struct retention *re
 		return error__oom(err);
 	ret = lock_directory(store, err);
 	if (!ret)
-		ret = scan(store, true, err);
+		ret = store__scan(store, true, err);
 	if (ret)
 		return ret;
-	recover_all(store);
+	store__recover_all(store);
 	store->bytes_retained = store->bytes;
 	*out = TAKE_PTR(store);
 	return 0;
@@ -291,7 +260,7 @@ static int create_next(struct store *store, uint64_t wall_ns, char name[STORE_NA
 	struct file_name next = store->last;
 	int fd = -EEXIST;
 
-	look_at_directory(store, false);
+	store__look_at_directory(store, false);
 	while (fd == -EEXIST) {
 		struct file_name sealed;
 
@@ -304,7 +273,7 @@ static int create_next(struct store *store, uint64_t wall_ns, char name[STORE_NA
 		if (fd < 0)
 			fd = -errno;
 	}
-	look_at_directory(store, true);
+	store__look_at_directory(store, true);
 	if (fd >= 0)
 		store->last = next;
 	return fd;
@@ -316,7 +285,7 @@ int store__create(struct store *store, uint64_t wall_ns, char name[STORE_NAME_MA
 	int fd = create_next(store, wall_ns, name);
 
 	/* Someone has deleted the whole directory. */
-	if (fd == -ENOENT && !lock_directory(store, err) && !scan(store, false, err))
+	if (fd == -ENOENT && !lock_directory(store, err) && !store__scan(store, false, err))
 		fd = create_next(store, wall_ns, name);
 	return fd < 0 ? error__errno(err, -fd, "cannot create a file in '%s'", store->path) : fd;
 }
@@ -336,143 +305,9 @@ void store__discard(struct store *store, const char *name)
 	if (!names__parse(name, &parsed))
 		return;
 	parsed.open = true;
-	look_at_directory(store, false);
+	store__look_at_directory(store, false);
 	unlinkat(store->dir, NAME_TEXT(&parsed), 0);
-	look_at_directory(store, true);
-}
-
-static void forget(struct store *store, size_t at)
-{
-	struct stored_file *oldest = store->files + store->first;
-
-	store->bytes -= store->files[at].size;
-	memmove(oldest + 1, oldest, (at - store->first++) * sizeof(*oldest));
-}
-
-static void forget_oldest(struct store *store)
-{
-	forget(store, store->first);
-}
-
-/* Others mostly delete the oldest files, which takes no scan to see. */
-static int catch_up(struct store *store, struct error *err)
-{
-	size_t first = store->first;
-
-	while (store->first < store->end &&
-	       faccessat(store->dir, NAME_TEXT(&store->files[store->first].name), F_OK, 0) &&
-	       errno == ENOENT)
-		forget_oldest(store);
-	look_at_directory(store, false);
-	if (!TAKE(store->changed_by_others, false))
-		return 0;
-	if (store->first != first && ++store->unscanned_changes < CHANGES_BETWEEN_SCANS &&
-	    store->end - store->first > CHANGES_BETWEEN_SCANS)
-		return 0;
-	return scan(store, false, err);
-}
-
-/* Below the floor new files replace old ones. Whatever else fills the disk costs no history. */
-static void check_floor(struct store *store)
-{
-	struct statvfs fs;
-	bool below = store->retention.free_floor && !fstatvfs(store->dir, &fs) && fs.f_blocks &&
-		     (uint64_t)fs.f_bavail * fs.f_frsize < store->retention.free_floor;
-
-	if (below && !store->below_floor)
-		store->floor_cap = store->bytes_retained;
-	store->below_floor = below;
-}
-
-static bool oldest_has_expired(const struct store *store, uint64_t now)
-{
-	uint64_t sealed = store->files[store->first].modified, age = store->retention.keep_age;
-
-	return age && now > sealed && now - sealed > age;
-}
-
-static bool one_must_go(const struct store *store, uint64_t now)
-{
-	const struct retention *limits = &store->retention;
-	size_t count = store->end - store->first;
-
-	if (!count)
-		return false;
-	if (oldest_has_expired(store, now) || (limits->keep_files && count > limits->keep_files))
-		return true;
-	if (count == 1)
-		return false;
-	return (limits->keep_size && store->bytes > limits->keep_size) ||
-	       (store->below_floor && store->bytes > store->floor_cap);
-}
-
-/* The oldest file that is uploaded, or else the oldest. Those before *from are known not to be. */
-static size_t choose_victim(const struct store *store, const struct sent *sent, size_t *from)
-{
-	for (*from = MAX(*from, store->first); sent->nr_runs && *from + 1 < store->end; ++*from)
-		if (sent__has(sent, &store->files[*from]))
-			return *from;
-	return store->first;
-}
-
-static int delete_excess(struct store *store, uint64_t now, struct error *err)
-{
-	autofree char *above = strdup(store->path), *own = strdup(store->path);
-	const char *state_dir = above ? dirname(above) : NULL;
-	autosent struct sent sent = { 0 };
-	uint64_t destination, unsent = 0;
-	size_t from = 0;
-	int ret = 0;
-
-	if (!above || !own)
-		return error__oom(err);
-	destination = upload_books__read(state_dir).destination;
-	if (destination)
-		sent__load(&sent, state_dir, basename(own), destination);
-	while (one_must_go(store, now)) {
-		size_t at = oldest_has_expired(store, now) ? store->first :
-							     choose_victim(store, &sent, &from);
-		char name[STORE_NAME_MAX];
-
-		/* One file that cannot be deleted must not shield all those after it. */
-		names__format(&store->files[at].name, name);
-		if (!unlinkat(store->dir, name, 0))
-			unsent += destination && !sent__has(&sent, &store->files[at]);
-		else if (errno != ENOENT)
-			ret = error__errno(err, errno, "cannot delete '%s/%s'", store->path, name);
-		forget(store, at);
-	}
-	return upload_books__count_unsent(state_dir, unsent, err) ?: ret;
-}
-
-int store__retain(struct store *store, struct error *err)
-{
-	uint64_t now = clock__now(CLOCK_REALTIME);
-	int ret = catch_up(store, err);
-
-	if (ret)
-		return ret;
-	if (store->retry_recovery)
-		recover_all(store);
-	check_floor(store);
-	if (one_must_go(store, now))
-		ret = delete_excess(store, now, err);
-	look_at_directory(store, true);
-	store->changed_by_others = ret != 0;
-	store->bytes_retained = store->bytes;
-	return ret;
-}
-
-int store__erase(struct store *store, struct error *err)
-{
-	for (size_t i = 0; i < store->nr_left_open; i++)
-		unlinkat(store->dir, NAME_TEXT(&store->left_open[i]), 0);
-	for (; store->first < store->end; forget_oldest(store))
-		if (unlinkat(store->dir, NAME_TEXT(&store->files[store->first].name), 0) &&
-		    errno != ENOENT)
-			return error__errno(err, errno, "cannot empty '%s'", store->path);
-	rmdir(store->path);
-	return 0;
+	store__look_at_directory(store, true);
 }
 
 void store__usage(const struct store *store, struct store_usage *usage)

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Deletes the files of one session's directory that its own limits do not allow. */
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/statvfs.h>
+
+#include "base/buf.h"
+#include "base/clock.h"
+#include "store/sent.h"
+#include "store/store_internal.h"
+#include "store/upload_books.h"
+
+enum {
+	CHANGES_BETWEEN_SCANS = 64
+};
+
+static void forget(struct store *store, size_t at)
+{
+	struct stored_file *oldest = store->files + store->first;
+
+	store->bytes -= store->files[at].size;
+	memmove(oldest + 1, oldest, (at - store->first++) * sizeof(*oldest));
+}
+
+static void forget_oldest(struct store *store)
+{
+	forget(store, store->first);
+}
+
+/* Others mostly delete the oldest files, which takes no scan to see. */
+static int catch_up(struct store *store, struct error *err)
+{
+	size_t first = store->first;
+
+	while (store->first < store->end &&
+	       faccessat(store->dir, NAME_TEXT(&store->files[store->first].name), F_OK, 0) &&
+	       errno == ENOENT)
+		forget_oldest(store);
+	store__look_at_directory(store, false);
+	if (!TAKE(store->changed_by_others, false))
+		return 0;
+	if (store->first != first && ++store->unscanned_changes < CHANGES_BETWEEN_SCANS &&
+	    store->end - store->first > CHANGES_BETWEEN_SCANS)
+		return 0;
+	return store__scan(store, false, err);
+}
+
+/* Below the floor new files replace old ones. Whatever else fills the disk costs no history. */
+static void check_floor(struct store *store)
+{
+	struct statvfs fs;
+	bool below = store->retention.free_floor && !fstatvfs(store->dir, &fs) && fs.f_blocks &&
+		     (uint64_t)fs.f_bavail * fs.f_frsize < store->retention.free_floor;
+
+	if (below && !store->below_floor)
+		store->floor_cap = store->bytes_retained;
+	store->below_floor = below;
+}
+
+static bool oldest_has_expired(const struct store *store, uint64_t now)
+{
+	uint64_t sealed = store->files[store->first].modified, age = store->retention.keep_age;
+
+	return age && now > sealed && now - sealed > age;
+}
+
+static bool one_must_go(const struct store *store, uint64_t now)
+{
+	const struct retention *limits = &store->retention;
+	size_t count = store->end - store->first;
+
+	if (!count)
+		return false;
+	if (oldest_has_expired(store, now) || (limits->keep_files && count > limits->keep_files))
+		return true;
+	if (count == 1)
+		return false;
+	return (limits->keep_size && store->bytes > limits->keep_size) ||
+	       (store->below_floor && store->bytes > store->floor_cap);
+}
+
+/* The oldest file that is uploaded, or else the oldest. Those before *from are known not to be. */
+static size_t choose_victim(const struct store *store, const struct sent *sent, size_t *from)
+{
+	for (*from = MAX(*from, store->first); sent->nr_runs && *from + 1 < store->end; ++*from)
+		if (sent__has(sent, &store->files[*from]))
+			return *from;
+	return store->first;
+}
+
+static int delete_excess(struct store *store, uint64_t now, struct error *err)
+{
+	autofree char *above = strdup(store->path), *own = strdup(store->path);
+	const char *state_dir = above ? dirname(above) : NULL;
+	autosent struct sent sent = { 0 };
+	uint64_t destination, unsent = 0;
+	size_t from = 0;
+	int ret = 0;
+
+	if (!above || !own)
+		return error__oom(err);
+	destination = upload_books__read(state_dir).destination;
+	if (destination)
+		sent__load(&sent, state_dir, basename(own), destination);
+	while (one_must_go(store, now)) {
+		size_t at = oldest_has_expired(store, now) ? store->first :
+							     choose_victim(store, &sent, &from);
+		char name[STORE_NAME_MAX];
+
+		/* One file that cannot be deleted must not shield all those after it. */
+		names__format(&store->files[at].name, name);
+		if (!unlinkat(store->dir, name, 0))
+			unsent += destination && !sent__has(&sent, &store->files[at]);
+		else if (errno != ENOENT)
+			ret = error__errno(err, errno, "cannot delete '%s/%s'", store->path, name);
+		forget(store, at);
+	}
+	return upload_books__count_unsent(state_dir, unsent, err) ?: ret;
+}
+
+int store__retain(struct store *store, struct error *err)
+{
+	uint64_t now = clock__now(CLOCK_REALTIME);
+	int ret = catch_up(store, err);
+
+	if (ret)
+		return ret;
+	if (store->retry_recovery)
+		store__recover_all(store);
+	check_floor(store);
+	if (one_must_go(store, now))
+		ret = delete_excess(store, now, err);
+	store__look_at_directory(store, true);
+	store->changed_by_others = ret != 0;
+	store->bytes_retained = store->bytes;
+	return ret;
+}
+
+int store__erase(struct store *store, struct error *err)
+{
+	for (size_t i = 0; i < store->nr_left_open; i++)
+		unlinkat(store->dir, NAME_TEXT(&store->left_open[i]), 0);
+	for (; store->first < store->end; forget_oldest(store))
+		if (unlinkat(store->dir, NAME_TEXT(&store->files[store->first].name), 0) &&
+		    errno != ENOENT)
+			return error__errno(err, errno, "cannot empty '%s'", store->path);
+	rmdir(store->path);
+	return 0;
+}
