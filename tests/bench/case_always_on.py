@@ -27,7 +27,7 @@ def switches(pid):
 
 def measure():
     from harness import Daemon, ctl, workload
-    from recorders import column, perf_record, perfrecd, row, scratch, size_of
+    from recorders import CHEAPEST, CHEAPEST_PERF, column, perf_record, perfrecd, row, scratch, size_of
 
     def under(recorder, seconds, *words):
         with recorder(directory, "-a", "-g", "-F", 99, *words) as result:
@@ -47,7 +47,8 @@ def measure():
         under(perfrecd, 5)
         saved = size_of((directory / "state/.debug").rglob("*")) / 1024
         ours, perf = zip(*((under(perfrecd, SECONDS, "--rotate-time", "10s"),
-                            under(perf_record, SECONDS, "--switch-output=10s")) for _ in range(RUNS)))
+                            under(perf_record, SECONDS, *CHEAPEST)) for _ in range(RUNS)))
+        rotating = [under(perf_record, SECONDS, "--switch-output=10s")]
         daemon = Daemon(directory).launch()
         with contextlib.ExitStack() as stack:
             stack.callback(daemon.end)
@@ -56,12 +57,13 @@ def measure():
             time.sleep(10)
             idle = switches(daemon.process.pid) - before
 
-    against = "perf record --switch-output"
-    measures = [(f"CPU in {SECONDS} s", "s", "cpu", 0.5), ("written", "KiB", "kib", 0.5),
+    measures = [(f"CPU in {SECONDS} s", "s", "cpu", 1), ("written", "KiB", "kib", 1),
                 ("written", "bytes a sample", "each", None), ("resident", "MiB", "resident", None),
                 ("wake-ups", "count", "wakeups", None)]
-    return [*(row("always on", name, unit, column(ours, key), against, column(perf, key), limit)
+    return [*(row("always on", name, unit, column(ours, key), CHEAPEST_PERF, column(perf, key), limit)
               for name, unit, key, limit in measures),
+            *(row("always on", name, unit, column(ours, key), "perf record --switch-output", column(rotating, key), 0.5)
+              for name, unit, key, _ in measures[:2]),
             row("always on", "binaries, saved once", "KiB", [saved]),
             row("idle daemon", "wake-ups in 10 s", "count", [idle], "limit", [0], 1)]
 

@@ -4,7 +4,7 @@ import contextlib
 import subprocess
 
 from harness import BUILD, Faults
-from recorders import FIREHOSE, FIREHOSE_DEPTH, column, metered, perf_record, perfrecd, row, scratch
+from recorders import CHEAPEST, FIREHOSE, FIREHOSE_DEPTH, column, metered, perf_record, perfrecd, row, scratch
 
 SAMPLES = 1_500_000
 RUNS = 7
@@ -36,7 +36,7 @@ def run():
     with scratch() as directory:
         first = under(perfrecd, directory)
         ours, perf, least = zip(*((under(perfrecd, directory),
-                                   under(perf_record, directory, "-z", "--no-buildid", "--no-buildid-cache"),
+                                   under(perf_record, directory, *CHEAPEST),
                                    floor(directory)) for _ in range(RUNS)))
     assert all(each.samples + each.lost >= SAMPLES for each in ours)
     cpu = column(ours, "cpu")

@@ -86,9 +86,8 @@ def run():
     return [
         row(CASE, "wall time", "s", ours[0], theirs[0], "perf report --stats", 0.2),
         row(CASE, "CPU time", "s", ours[1], theirs[1], "perf report --stats", 0.2),
-        # Copying the bytes takes most of the time here, whoever reads them.
         row(CASE + " of large samples", "CPU time", "s", ours_large, theirs_large,
-            "perf report --stats", None),
+            "perf report --stats", 0.2),
         row(CASE, "peak resident", "MiB", ours[2], [32], "limit", 1),
         row(CASE + ", time order", "peak resident", "MiB", [ordered[2]], [32], "limit", 1),
         row("inspect, 5 GB", "CPU time", "s", ten[1], ours[1], "inspect, 500 MB", 12),

@@ -16,6 +16,10 @@ from harness import PERF, Daemon
 FIREHOSE = ("-e", "{page-faults,task-clock}:S", "-c", 1, "-g")
 # With the frames of the C library and the workload's own, call chains are 20 deep.
 FIREHOSE_DEPTH = ("-d", 15)
+# perf compresses, and neither looks for build-ids nor saves binaries. It cannot rotate like this:
+# with -z, every file after the first is unreadable.
+CHEAPEST = ("-z", "-B", "-N")
+CHEAPEST_PERF = "perf record -z -B -N"
 
 
 def row(case, measure, unit, ours, against="", theirs=(), at_most=None):
@@ -70,6 +74,7 @@ def perfrecd(directory, *words, sessions=1, env=None):
     earlier = set(directory.glob("state/s*/*"))
     with metered() as result:
         daemon = Daemon(directory, env=env).launch()
+        result.pid = daemon.process.pid
         try:
             for i in range(sessions):
                 daemon.ctl("start", "--name", f"s{i}", *words)
@@ -92,6 +97,7 @@ def perf_record(directory, *words, env=None):
     with metered() as result:
         with subprocess.Popen([str(w) for w in words], pass_fds=(asked, answer), env=env,
                               stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as perf:
+            result.pid = perf.pid
             os.close(answer)
             os.write(ask, b"ping\n")
             assert os.read(answered, 16), "perf record did not start"
