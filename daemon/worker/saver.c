@@ -210,8 +210,8 @@ void saver__use_map(struct saver *saver, const struct thread *thread, const stru
 void saver__identify_all(struct saver *saver, struct tasks *tasks)
 {
 	for (const struct process *p = tasks->processes; p; p = p->hh.next) {
-		for (const struct map *map = p->maps.items; map < p->maps.items + p->maps.nr;
-		     map++) {
+		for (const struct map *map = maps__next(&p->maps, 0); map;
+		     map = maps__next(&p->maps, map->end)) {
 			/* No file has this number, so it serves to ask about each dso just once. */
 			if (TAKE(map->dso->used_in, UINT64_MAX) != UINT64_MAX)
 				examine(saver, p->threads, map, false);

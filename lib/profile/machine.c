@@ -7,91 +7,36 @@ struct machine_cgroup {
 	const char *path;
 };
 
+static const struct extent_type region_type = { .size = sizeof(struct region) };
+
 static void regions__put(struct regions *regions)
 {
 	if (regions && !--regions->users) {
-		free(regions->items);
+		extents__clear(&regions->set, &region_type);
 		free(regions);
 	}
 }
 
-/* The index of the first region that ends after the address. */
-static size_t regions__search(const struct regions *regions, uint64_t address)
-{
-	size_t low = 0, high = regions->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (regions->items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 const struct region *regions__find(const struct regions *regions, uint64_t address)
 {
-	size_t i = regions ? regions__search(regions, address) : 0;
-
-	return regions && i < regions->count && regions->items[i].start <= address ?
-		       &regions->items[i] :
-		       NULL;
-}
-
-/* Makes *held unshared, with room for two more regions. */
-static int regions__prepare(struct regions **held)
-{
-	struct regions *old = *held, *own = old;
-	size_t count = old ? old->count : 0;
-	struct region *items;
-
-	if (!old || old->users > 1)
-		own = calloc(1, sizeof(*own));
-	items = own ? reallocarray(own->items, roundup(count + 2, 8), sizeof(*items)) : NULL;
-	if (!items) {
-		if (own != old)
-			free(own);
-		return -ENOMEM;
-	}
-	if (own != old && count)
-		memcpy(items, old->items, count * sizeof(*items));
-	if (own != old)
-		regions__put(old);
-	*own = (struct regions){ .users = 1, .count = count, .items = items };
-	*held = own;
-	return 0;
+	return regions ? extents__find(&regions->set, address) : NULL;
 }
 
 /* A new mapping replaces whatever part of older ones it covers. */
 static int regions__insert(struct regions **held, struct region new, uint64_t version)
 {
-	struct region pieces[3], *items;
-	size_t first, past, count = 0;
+	if (!*held || (*held)->users > 1) {
+		struct regions *own = calloc(1, sizeof(*own));
 
-	if (regions__prepare(held))
-		return -ENOMEM;
-	items = (*held)->items;
-	first = past = regions__search(*held, new.start);
-	while (past < (*held)->count && items[past].start < new.end)
-		past++;
-
-	if (first < past && items[first].start < new.start) {
-		pieces[count] = items[first];
-		pieces[count++].end = new.start;
+		if (!own)
+			return -ENOMEM;
+		own->users = 1;
+		if (*held)
+			own->set = extents__share(&(*held)->set);
+		regions__put(TAKE(*held, own));
 	}
-	pieces[count++] = new;
-	if (first < past && items[past - 1].end > new.end) {
-		pieces[count] = items[past - 1];
-		pieces[count].offset += new.end - pieces[count].start;
-		pieces[count++].start = new.end;
-	}
-	memmove(items + first + count, items + past, ((*held)->count - past) * sizeof(*items));
-	memcpy(items + first, pieces, count * sizeof(*items));
-	(*held)->count += count - (past - first);
 	(*held)->version = version;
-	return 0;
+	return extents__insert(&(*held)->set, &region_type, &new);
 }
 
 /* Makes a task as good as new, since tids are reused. */

@@ -4,6 +4,7 @@
 
 #include <uthash.h>
 
+#include "base/extents.h"
 #include "perfdata/sample.h"
 #include "profile/intern.h"
 #include "profile/symbols.h"
@@ -22,6 +23,7 @@ struct image {
 	const char *label;
 };
 
+/* An extent. */
 struct region {
 	uint64_t start, end, offset;
 	struct image *image;
@@ -31,8 +33,7 @@ struct region {
 struct regions {
 	size_t users;
 	uint64_t version; /* no other set of regions in the replay has had it; never 0 */
-	size_t count;
-	struct region *items;
+	struct extents set;
 };
 
 /* The last read values of one counter. */

@@ -151,13 +151,18 @@ static void note_use(struct stream *stream, const struct thread *thread, const s
 		stream->hooks.use_map(stream->hooks.context, thread, map);
 }
 
-static int announce_map(struct stream *stream, const struct thread *thread, struct map *map)
+static int announce_map(struct stream *stream, const struct thread *thread,
+			const struct map *shared)
 {
 	struct process *process = thread ? thread->process : &stream->tasks.kernel;
 	struct stream_file *file = &stream->file;
+	struct map *map;
 
-	if (map->announced == process->announced)
+	if (shared->announced == process->announced)
 		return 0;
+	map = maps__own(&process->maps, shared);
+	if (!map)
+		return -ENOMEM;
 	map->announced = process->announced;
 	map->dso->kernel = !thread;
 	if (thread && stream->jit_salt && map->prot & PROT_EXEC &&
@@ -183,17 +188,21 @@ int announce__kernel(struct stream *stream)
 {
 	struct process *kernel = &stream->tasks.kernel;
 	int ret = 0, found = 0;
+	const struct map *map;
 
 	kernel->announced = ++stream->announcements;
-	for (size_t i = 0; !ret && i < kernel->maps.nr; i++) {
-		struct map *map = &kernel->maps.items[i];
+	for (uint64_t at = 0; !ret && (map = maps__next(&kernel->maps, at));) {
+		struct map *piece;
 
+		at = map->end;
 		if (strncmp(map->dso->path, KERNEL_NAME, strlen(KERNEL_NAME)) != 0)
 			continue;
-		if (found++)
-			map->announced = kernel->announced;
-		else
+		if (!found++)
 			ret = announce_map(stream, NULL, map);
+		else if ((piece = maps__own(&kernel->maps, map)))
+			piece->announced = kernel->announced;
+		else
+			ret = -ENOMEM;
 	}
 	return ret;
 }
@@ -201,7 +210,7 @@ int announce__kernel(struct stream *stream)
 int announce__address(struct stream *stream, const struct thread *thread, uint64_t address)
 {
 	struct process *process = thread ? thread->process : &stream->tasks.kernel;
-	struct map *map = maps__find(&process->maps, address);
+	const struct map *map = maps__find(&process->maps, address);
 
 	if (!map)
 		return 0;
@@ -216,12 +225,25 @@ int announce__address(struct stream *stream, const struct thread *thread, uint64
 int announce__all_maps(struct stream *stream, const struct thread *thread)
 {
 	struct maps *maps = &thread->process->maps;
+	uint64_t announcement = thread->process->announced;
+	const struct map *map;
 	int ret = 0;
 
 	if (maps->covered[0].size == PERF_CONTEXT_MAX)
 		return 0;
-	for (size_t i = 0; !ret && i < maps->nr; i++)
-		ret = announce_map(stream, thread, &maps->items[i]);
+	if (TAKE(maps->all_announced, announcement) == announcement) {
+		const uint64_t *fresh = (const uint64_t *)maps->fresh.data;
+
+		for (size_t i = 0; !ret && i < maps->fresh.size / sizeof(*fresh); i++)
+			if ((map = maps__find(maps, fresh[i])))
+				ret = announce_map(stream, thread, map);
+	} else {
+		for (uint64_t at = 0; !ret && (map = maps__next(maps, at));) {
+			at = map->end;
+			ret = announce_map(stream, thread, map);
+		}
+	}
+	maps->fresh.size = 0;
 	maps->covered[0] = (struct address_range){ 0, PERF_CONTEXT_MAX };
 	return ret;
 }

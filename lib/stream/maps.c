@@ -55,71 +55,54 @@ static struct dso *dso__intern(struct dso **table, const struct mapping *mapping
 	return dso__get(dso);
 }
 
-/* The index of the first map that ends above the address. */
-static size_t first_above(const struct maps *maps, uint64_t address)
+static void hold_map(void *map)
 {
-	size_t low = 0, high = maps->nr;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (maps->items[middle].end > address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	dso__get(((struct map *)map)->dso);
 }
 
-struct map *maps__find(const struct maps *maps, uint64_t address)
+static void drop_map(void *map)
 {
-	size_t i = first_above(maps, address);
+	dso__put(((struct map *)map)->dso);
+}
 
-	return i < maps->nr && maps->items[i].start <= address ? &maps->items[i] : NULL;
+static const struct extent_type map_type = { sizeof(struct map), hold_map, drop_map };
+
+/* Its end too, since that is where the rest of a map that it has split begins. */
+static void note_fresh(struct maps *maps, const struct map *map)
+{
+	buf__add_u64(&maps->fresh, map->start);
+	buf__add_u64(&maps->fresh, map->end);
+	if (maps->fresh.failed || maps->fresh.size / sizeof(uint64_t) > maps->nr) {
+		buf__release(&maps->fresh);
+		maps->all_announced = 0;
+	}
 }
 
 int maps__insert(struct maps *maps, struct dso **dsos, const struct mapping *mapping)
 {
-	struct map *items = reallocarray(maps->items, maps->nr + 2, sizeof(*items));
-	size_t first, last, nr_pieces = 0;
-	struct map pieces[3];
-	struct dso *dso;
+	struct map map = { mapping->start,
+			   mapping->end,
+			   mapping->offset,
+			   dso__intern(dsos, mapping),
+			   mapping->prot,
+			   mapping->flags,
+			   0 };
+	int ret;
 
-	if (!items)
+	if (!map.dso)
 		return -ENOMEM;
-	maps->items = items;
-	dso = dso__intern(dsos, mapping);
-	if (!dso)
-		return -ENOMEM;
-
-	first = last = first_above(maps, mapping->start);
-	while (last < maps->nr && items[last].start < mapping->end)
-		last++;
-
-	if (first < last && items[first].start < mapping->start) {
-		pieces[0] = items[first];
-		pieces[0].end = mapping->start;
-		dso__get(pieces[nr_pieces++].dso);
-	}
-	pieces[nr_pieces++] = (struct map){
-		mapping->start, mapping->end, mapping->offset, dso, mapping->prot, mapping->flags, 0
-	};
-	if (first < last && items[last - 1].end > mapping->end) {
-		struct map *rest = &pieces[nr_pieces++];
-
-		*rest = items[last - 1];
-		rest->offset += mapping->end - rest->start;
-		rest->start = mapping->end;
-		dso__get(rest->dso);
-	}
-
-	for (size_t i = first; i < last; i++)
-		dso__put(items[i].dso);
-	memmove(items + first + nr_pieces, items + last, (maps->nr - last) * sizeof(*items));
-	memcpy(items + first, pieces, nr_pieces * sizeof(*items));
-	maps->nr += nr_pieces - (last - first);
+	ret = extents__insert(&maps->set, &map_type, &map);
+	dso__put(map.dso);
+	maps->nr = extents__count(&maps->set);
+	if (maps->all_announced)
+		note_fresh(maps, &map);
 	maps__uncover(maps);
-	return 0;
+	return ret;
+}
+
+struct map *maps__own(struct maps *maps, const struct map *map)
+{
+	return extents__own(&maps->set, &map_type, map->start);
 }
 
 int map__reidentify(struct map *map, const struct file_identity *identity)
@@ -133,25 +116,16 @@ int map__reidentify(struct map *map, const struct file_identity *identity)
 	return 0;
 }
 
-int maps__copy(struct maps *maps, const struct maps *from)
+void maps__copy(struct maps *maps, const struct maps *from)
 {
 	maps__clear(maps);
-	if (!from->nr)
-		return 0;
-	maps->items = reallocarray(NULL, from->nr, sizeof(*from->items));
-	if (!maps->items)
-		return -ENOMEM;
-	for (; maps->nr < from->nr; maps->nr++) {
-		maps->items[maps->nr] = from->items[maps->nr];
-		dso__get(from->items[maps->nr].dso);
-	}
-	return 0;
+	maps->set = extents__share(&from->set);
+	maps->nr = from->nr;
 }
 
 void maps__clear(struct maps *maps)
 {
-	for (size_t i = 0; i < maps->nr; i++)
-		dso__put(maps->items[i].dso);
-	free(maps->items);
+	extents__clear(&maps->set, &map_type);
+	buf__release(&maps->fresh);
 	*maps = (struct maps){ 0 };
 }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <uthash.h>
 
+#include "base/buf.h"
+#include "base/extents.h"
 #include "host/mapping.h"
 
 struct dso {
@@ -26,6 +28,7 @@ void dso__put(struct dso *dso);
 /* How much of its path names it in a file. */
 size_t dso__path_length(const struct dso *dso);
 
+/* An extent. A child shares it with its parent until either changes it. */
 struct map {
 	uint64_t start;
 	uint64_t end;
@@ -41,10 +44,12 @@ struct address_range {
 	uint64_t size;
 };
 
-/* Sorted, and without overlaps. */
 struct maps {
-	struct map *items;
+	struct extents set;
 	size_t nr;
+	/* The announcement that had all of them, or 0; and the addresses of what has come since. */
+	uint64_t all_announced;
+	struct buf fresh;
 	/* Ranges that are known to need no announcing, the latest first. Few maps hold most frames.
 	 */
 	struct address_range covered[2];
@@ -59,6 +64,18 @@ static inline void maps__uncover(struct maps *maps)
 int maps__insert(struct maps *maps, struct dso **dsos, const struct mapping *mapping);
 /* Points a map at the same path under another identity. */
 int map__reidentify(struct map *map, const struct file_identity *identity);
-int maps__copy(struct maps *maps, const struct maps *from);
-struct map *maps__find(const struct maps *maps, uint64_t address);
+void maps__copy(struct maps *maps, const struct maps *from);
+/* Gives a map in a form that may be changed; NULL without memory. The old pointer is stale. */
+struct map *maps__own(struct maps *maps, const struct map *map);
 void maps__clear(struct maps *maps);
+
+static inline const struct map *maps__find(const struct maps *maps, uint64_t address)
+{
+	return extents__find(&maps->set, address);
+}
+
+/* The first map that ends above the address, or NULL. */
+static inline const struct map *maps__next(const struct maps *maps, uint64_t address)
+{
+	return extents__next(&maps->set, address);
+}

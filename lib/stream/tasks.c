@@ -119,7 +119,9 @@ int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid
 	if (parent->process == process || pid != tid)
 		return 0;
 	process->stale = parent->process->stale;
-	return maps__copy(&process->maps, &parent->process->maps);
+	process->nr_loaded_maps = parent->process->nr_loaded_maps;
+	maps__copy(&process->maps, &parent->process->maps);
+	return 0;
 }
 
 void tasks__exec(struct tasks *tasks, struct thread *thread)

@@ -256,6 +256,42 @@ static void later_mappings_replace_what_they_overlap(void **state)
 	assert_null(dsos);
 }
 
+static void a_child_shares_its_maps_but_no_later_change(void **state)
+{
+	enum {
+		PAGES = 256,
+		SPACES = 4
+	};
+	uint64_t owner[SPACES][PAGES] = { 0 }, seed = 5;
+	struct maps maps[SPACES] = { 0 };
+	struct dso *dsos = NULL;
+
+	(void)state;
+	for (uint64_t n = 1; n < 2000; n++) {
+		uint64_t space = random_below(&seed, SPACES), start = random_below(&seed, PAGES);
+		uint64_t end = start + 1 + random_below(&seed, MIN(PAGES - start, 6));
+		struct mapping mapping = { start, end, n, .identity.inode = n, .path = "x" };
+
+		if (n % 20 == 0 && space) {
+			maps__copy(&maps[space], &maps[0]);
+			memcpy(owner[space], owner[0], sizeof(owner[0]));
+			assert_ptr_equal(maps__next(&maps[space], 0), maps__next(&maps[0], 0));
+		}
+		assert_int_equal(maps__insert(&maps[space], &dsos, &mapping), 0);
+		while (start < end)
+			owner[space][start++] = n;
+		for (size_t i = 0; i < (size_t)SPACES * PAGES; i++) {
+			const struct map *found = maps__find(&maps[i / PAGES], i % PAGES);
+
+			assert_int_equal(found ? found->dso->identity.inode : 0,
+					 owner[i / PAGES][i % PAGES]);
+		}
+	}
+	for (size_t i = 0; i < SPACES; i++)
+		maps__clear(&maps[i]);
+	assert_null(dsos);
+}
+
 #define STREAM_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -266,6 +302,7 @@ int main(void)
 		STREAM_TEST(dropped_samples_are_booked_and_weigh_on_no_other),
 		STREAM_TEST(each_file_gets_just_the_maps_that_it_needs),
 		STREAM_TEST(the_dead_are_forgotten),
+		cmocka_unit_test(a_child_shares_its_maps_but_no_later_change),
 		cmocka_unit_test(later_mappings_replace_what_they_overlap),
 	};
 
