@@ -69,7 +69,7 @@ static int describe_command(const struct output *output, struct header *header)
 static int begin_file(struct output *output)
 {
 	CLEANUP(header__free) struct header *header = header__clone(output->host);
-	uint64_t wall = clock__now(CLOCK_REALTIME), now = clock__now(CLOCK_MONOTONIC);
+	uint64_t wall = clock__now(CLOCK_REALTIME), now = stream__now(output->stream);
 	const struct past *past = &output->past;
 	autobuf struct buf preamble = { 0 };
 	struct error err;
@@ -83,7 +83,7 @@ static int begin_file(struct output *output)
 		/* A snapshot is named for the oldest moment in it. */
 		for (size_t i = past->nr; i-- > 0;)
 			now = past->files[i].first_time ? past->files[i].first_time : now;
-		wall -= clock__now(CLOCK_MONOTONIC) - now;
+		wall -= stream__now(output->stream) - now;
 	}
 	if (layout__preamble(header, &preamble, &err))
 		return -err.code;

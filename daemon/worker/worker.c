@@ -81,6 +81,7 @@ static int open_stream(struct worker *worker, struct error *err)
 	stream = worker->stream = stream__new(worker->plan, plan__follows_tasks(options));
 	if (!stream)
 		return error__oom(err);
+	stream->namespace_offset = clock__namespace_offset();
 	stream->hooks = (struct stream_hooks){ take_batch, use_map, worker };
 	if (saver.debug_dir && getrandom(&stream->jit_salt, sizeof(stream->jit_salt), 0) < 0)
 		return error__errno(err, errno, "cannot get a random number");

@@ -21,3 +21,16 @@ static inline struct timespec clock__timespec(uint64_t time)
 {
 	return (struct timespec){ .tv_sec = time / SEC, .tv_nsec = time % SEC };
 }
+
+/*
+ * How far a time namespace puts our CLOCK_MONOTONIC ahead of the host's, with wrap-around. perf
+ * events know no namespace, and keep the host's.
+ */
+uint64_t clock__namespace_offset(void);
+
+/* One moment by two clocks, which may have been read as much as doubt apart. */
+struct clock_pair {
+	uint64_t wall, monotonic, doubt;
+};
+
+struct clock_pair clock__pair(void);

@@ -57,7 +57,7 @@ static int merge(struct capture *capture, uint64_t cut)
 int capture__drain(struct capture *capture, struct error *err)
 {
 	bool our_clock = capture->config.plan->sideband.use_clockid;
-	uint64_t cut = our_clock ? clock__now(CLOCK_MONOTONIC) : UINT64_MAX;
+	uint64_t cut = our_clock ? stream__now(capture->stream) : UINT64_MAX;
 	int ret = merge(capture, cut);
 
 	for (size_t i = 0; i < capture->nr_rings; i++)

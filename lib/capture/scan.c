@@ -32,9 +32,9 @@ static int adopt(struct process *process, struct loading *loading, int result)
 }
 
 /* It may still have records in the rings, up to this moment. */
-static void presume_dead(struct tasks *tasks, struct thread *thread)
+static void presume_dead(struct stream *stream, struct thread *thread)
 {
-	tasks__exit(tasks, thread, clock__now(CLOCK_MONOTONIC));
+	tasks__exit(&stream->tasks, thread, stream__now(stream));
 }
 
 int scan__load_thread(void *context, struct thread *thread)
@@ -49,7 +49,7 @@ int scan__load_thread(void *context, struct thread *thread)
 	if (!proc__comm("", thread->tid, comm))
 		thread__rename(thread, comm);
 	else
-		presume_dead(tasks, thread);
+		presume_dead(capture->stream, thread);
 	if (!TAKE(process->stale, false))
 		return 0;
 
@@ -126,7 +126,7 @@ static void sweep_threads(struct capture *capture)
 
 	for (struct thread *thread = tasks->threads; thread; thread = thread->hh.next)
 		if (!thread->exit_time && !proc__exists("", thread->tid))
-			presume_dead(tasks, thread);
+			presume_dead(capture->stream, thread);
 	capture->threads_at_sweep = HASH_COUNT(tasks->threads);
 }
 

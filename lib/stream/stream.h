@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "perfdata/header.h"
 #include "plan/plan.h"
 #include "stream/tasks.h"
@@ -91,6 +92,7 @@ struct stream {
 	bool per_task; /* each counter counts one task, not a CPU or a cgroup */
 	/* If not 0, a random number from which JIT code gets a build-id to be saved under. */
 	uint64_t jit_salt;
+	uint64_t namespace_offset; /* see clock__namespace_offset() */
 	struct stream_hooks hooks;
 	struct task_hooks task_hooks;
 
@@ -110,6 +112,12 @@ struct stream {
 struct stream *stream__new(const struct plan *plan, bool per_task);
 void stream__free(struct stream *stream);
 DEFINE_CLEANUP(struct stream *, stream__free)
+
+/* The time by the records' clock. */
+static inline uint64_t stream__now(const struct stream *stream)
+{
+	return clock__now(CLOCK_MONOTONIC) - stream->namespace_offset;
+}
 
 /* When a record happened; 0 if it is too short to say. */
 static inline uint64_t lane__time(const struct lane *lane, const struct perf_event_header *record)
