@@ -26,6 +26,7 @@ struct worker {
 	struct pressure pressure;
 
 	bool paused;
+	int live_mark;		/* see coverage__mark_live() */
 	bool stalled;		/* as last announced */
 	const char *end_reason; /* set once it is time to stop */
 	uint64_t next_rotation; /* these two are UINT64_MAX for never */
@@ -49,6 +50,7 @@ void worker__fail_waiters(struct worker *worker, const struct error *err);
 
 /* requests.c; an error from these ends the session. */
 int worker__serve(struct worker *worker, struct error *err);
+void worker__set_sampling(struct worker *worker, bool on);
 int worker__rotate(struct worker *worker, struct error *err);
 int worker__begin_snapshot(struct worker *worker, uint64_t after, struct error *err);
 int worker__end_snapshot(struct worker *worker, struct error *err);

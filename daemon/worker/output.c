@@ -13,6 +13,11 @@
 /* With more than this waiting for the disk, samples are dropped and booked as lost. */
 #define QUEUE_LIMIT (16 * 1024 * 1024)
 
+/* The wall clock is slewed along with the samples' clock, so any more than this is a step. */
+#define LEAST_STEP MSEC
+/* Readers allow for names that are off by this much. */
+#define HARMLESS_STEP SEC
+
 /* What a file holds of one event, counted from the start of the stream. */
 struct receipt {
 	uint64_t samples;
@@ -54,6 +59,7 @@ static int describe_command(const struct output *output, struct header *header)
 			    plan->fallbacks[i].effect);
 		buf__add_zeros(&notes, 1);
 	}
+	coverage__write(&output->coverage, &notes);
 	for (size_t at = 0; at < notes.size && !notes.failed;) {
 		const char *note = (char *)notes.data + at;
 
@@ -66,25 +72,93 @@ static int describe_command(const struct output *output, struct header *header)
 				   words.size / sizeof(char *));
 }
 
+/* The time of the oldest sample that a flight recorder holds, or else now. */
+static uint64_t oldest_moment(const struct output *output, uint64_t now)
+{
+	for (size_t i = 0; i < output->past.nr; i++)
+		if (output->past.files[i].first_time)
+			return output->past.files[i].first_time;
+	return output->stream->file.first_time ?: now;
+}
+
+/* A flight recorder cannot cut its past at a step, so its snapshots tell where the steps were. */
+static void remember_step(struct output *output, int64_t size)
+{
+	struct coverage *coverage = &output->coverage;
+	uint64_t now = output->stream->time;
+
+	if (coverage->nr_steps == MAX_CLOCK_STEPS) {
+		memmove(coverage->steps, coverage->steps + 1,
+			--coverage->nr_steps * sizeof(*coverage->steps));
+	}
+	coverage->steps[coverage->nr_steps++] = (struct clock_step){ now, size };
+}
+
+static void forget_old_steps(struct coverage *coverage, uint64_t oldest)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < coverage->nr_steps; i++)
+		if (coverage->steps[i].time >= oldest)
+			coverage->steps[kept++] = coverage->steps[i];
+	coverage->nr_steps = kept;
+}
+
+/* Gives the time by the samples' clock, and whether the wall clock has stepped. */
+static bool read_clocks(struct output *output, uint64_t *now)
+{
+	struct clock_pair pair = clock__pair();
+	uint64_t offset = pair.wall - (pair.monotonic - output->stream->namespace_offset);
+	int64_t step = (int64_t)(offset - output->wall_offset);
+	bool first = !output->wall_offset;
+
+	*now = pair.wall - offset;
+	if (!first && (uint64_t)llabs(step) <= LEAST_STEP + pair.doubt + output->wall_doubt)
+		return false;
+	output->wall_offset = offset;
+	output->wall_doubt = pair.doubt;
+	if (first)
+		return false;
+	output->untold_step += step;
+	output->stepped_back |= step < -(int64_t)HARMLESS_STEP;
+	if (output->options->overwrite)
+		remember_step(output, step);
+	return true;
+}
+
+/*
+ * A snapshot is named for the oldest moment in it. After a step back, a file takes the start of
+ * the one before it, which tells readers that the names of the two do not bound their times.
+ */
+static uint64_t time_for_name(struct output *output, uint64_t oldest)
+{
+	uint64_t wall = oldest + output->wall_offset;
+
+	for (size_t i = 0; i < output->coverage.nr_steps; i++)
+		wall -= output->coverage.steps[i].size;
+	return TAKE(output->stepped_back, false) && output->number > 1 ? 0 : wall;
+}
+
 static int begin_file(struct output *output)
 {
 	CLEANUP(header__free) struct header *header = header__clone(output->host);
-	uint64_t wall = clock__now(CLOCK_REALTIME), now = stream__now(output->stream);
 	const struct past *past = &output->past;
 	autobuf struct buf preamble = { 0 };
+	uint64_t now, oldest;
 	struct error err;
 
+	read_clocks(output, &now);
+	oldest = oldest_moment(output, now);
+	forget_old_steps(&output->coverage, oldest);
+	output->coverage.from = output->options->overwrite ? oldest : now;
+	output->coverage.to = 0;
 	if (!header || describe_command(output, header) ||
 	    stream__describe(output->stream, past->next_id_set - past->nr, past->nr + 1, header))
 		return -ENOMEM;
-	if (output->stream->plan->sideband.use_clockid) {
-		if (header__set_clock(header, CLOCK_MONOTONIC, wall, now))
-			return -ENOMEM;
-		/* A snapshot is named for the oldest moment in it. */
-		for (size_t i = past->nr; i-- > 0;)
-			now = past->files[i].first_time ? past->files[i].first_time : now;
-		wall -= stream__now(output->stream) - now;
-	}
+	if (!output->stream->plan->sideband.use_clockid)
+		oldest = now;
+	else if (header__set_clock(header, CLOCK_MONOTONIC, now + output->wall_offset, now))
+		return -ENOMEM;
 	if (layout__preamble(header, &preamble, &err))
 		return -err.code;
 
@@ -93,7 +167,7 @@ static int begin_file(struct output *output)
 	output->header = TAKE_PTR(header);
 	output->size = output->raw_size = 0;
 	output->booked_at_begin = booked(output->stream);
-	return spool__begin(output->spool, wall, &preamble);
+	return spool__begin(output->spool, time_for_name(output, oldest), &preamble);
 }
 
 int output__start(struct output *output, struct error *err)
@@ -103,6 +177,7 @@ int output__start(struct output *output, struct error *err)
 	uint64_t cut =
 		options->overwrite ? options->overwrite_size / PAST_SEGMENTS : options->rotate_size;
 	int level = options->compression_level;
+	uint64_t now;
 
 	output->stream->batch_size = cut ? MIN(BATCH_SIZE, MAX(cut / 8, 1024)) : BATCH_SIZE;
 	output->host = header__new();
@@ -113,6 +188,7 @@ int output__start(struct output *output, struct error *err)
 		return error__oom(err);
 	if (host__describe(output->host, "", err))
 		return -err->code;
+	read_clocks(output, &now);
 	return !options->overwrite && begin_file(output) ? error__oom(err) : 0;
 }
 
@@ -221,6 +297,7 @@ static int seal(struct output *output, const struct stream_file *files, size_t n
 	int level = output->options->compression_level;
 
 	output->open = false;
+	output->coverage.to = MAX(output->coverage.from, output->paused_at ?: output->stream->time);
 	if (describe_command(output, header) || stream_file__describe(files, nr_files, header) ||
 	    (level && header__set_compression(header, level, output->raw_size, output->size)))
 		return -ENOMEM;
@@ -241,6 +318,32 @@ int output__rotate(struct output *output, bool last)
 		ret = seal(output, &output->stream->file, 1);
 	stream__begin_file(output->stream, 0, NULL);
 	return ret || last ? ret : begin_file(output);
+}
+
+void output__set_paused(struct output *output, bool paused)
+{
+	uint64_t now = stream__now(output->stream);
+
+	if (output->paused_at && !paused && !output->options->overwrite && output__is_empty(output))
+		output->coverage.from = now;
+	output->paused_at = paused ? output->paused_at ?: now : 0;
+}
+
+int output__follow_clock(struct output *output)
+{
+	uint64_t now;
+	int ret;
+
+	if (!read_clocks(output, &now) || output->options->overwrite || output->piped)
+		return 0;
+	if (!output__is_empty(output))
+		return output__rotate(output, false);
+	ret = finish_records(output);
+	header__free(TAKE_PTR(output->header));
+	output->open = false;
+	stream__begin_file(output->stream, 0, NULL);
+	ret = ret ?: spool__seal(output->spool, output->number, NULL);
+	return ret ?: begin_file(output);
 }
 
 static int cut_if_full(struct output *output)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "perfdata/packer.h"
+#include "store/coverage.h"
 #include "worker/past.h"
 #include "worker/spool.h"
 
@@ -26,6 +27,13 @@ struct output {
 	uint64_t size;
 	uint64_t booked_at_begin; /* samples and losses, over all events */
 
+	uint64_t wall_offset; /* from the samples' clock to the wall clock, as last seen */
+	uint64_t wall_doubt;
+	int64_t untold_step; /* the sum of its steps; the caller clears it */
+	bool stepped_back;   /* since the last file began */
+	struct coverage coverage;
+	uint64_t paused_at; /* by the samples' clock; 0 while sampling */
+
 	struct past past;
 	struct buf segment;
 	bool segment_overflowed;
@@ -44,6 +52,10 @@ int output__flush(struct output *output);
 bool output__is_empty(const struct output *output);
 /* Has the file sealed. Unless it is the last, the next one begins. */
 int output__rotate(struct output *output, bool last);
+
+void output__set_paused(struct output *output, bool paused);
+/* Call it after a drain. A file has one wall clock, so a step of that ends the file. */
+int output__follow_clock(struct output *output);
 
 /* A flight recorder's file: all of its past, and what is recorded between these two calls. */
 int output__begin_snapshot(struct output *output);

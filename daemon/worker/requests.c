@@ -4,6 +4,18 @@
 #include "worker/channel.h"
 #include "worker/internal.h"
 
+void worker__set_sampling(struct worker *worker, bool on)
+{
+	const char *directory = worker->config->directory;
+
+	capture__set_sampling(worker->capture, on);
+	output__set_paused(&worker->output, !on);
+	if (!on)
+		close_fd(&worker->live_mark);
+	else if (worker->live_mark < 0 && directory && !worker->options->overwrite)
+		worker->live_mark = coverage__mark_live(directory, worker->output.coverage.from);
+}
+
 int worker__rotate(struct worker *worker, struct error *err)
 {
 	int ret = capture__settle(worker->capture, err);
@@ -78,7 +90,7 @@ static int set_paused(struct worker *worker, bool paused, struct error *err)
 	int ret;
 
 	worker->paused = paused;
-	capture__set_sampling(worker->capture, !paused);
+	worker__set_sampling(worker, !paused);
 	ret = capture__settle(worker->capture, err);
 	if (ret || !paused || worker->options->overwrite || output__is_empty(&worker->output))
 		return ret;

@@ -5,8 +5,10 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/timerfd.h>
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "capture/probe.h"
 #include "worker/internal.h"
 
@@ -24,12 +26,14 @@ enum {
 	POLL_NEWS,
 	POLL_COMMAND,
 	POLL_HOST,
+	POLL_CLOCK,
 	NR_FIXED_POLLS
 };
 
 struct loop {
 	int signals;
 	int command; /* a pidfd */
+	int clock;   /* readable once the wall clock is set, or the host wakes from suspend */
 	bool alert_to_sideband;
 	uint64_t sideband_seen;
 	uint64_t settle_interval;
@@ -117,6 +121,14 @@ static int open_output(struct worker *worker, struct error *err)
 	return state.failed ? -err->code : 0;
 }
 
+/* A timer that never expires. Setting it again clears it. */
+static void watch_clock(const struct loop *loop)
+{
+	static const struct itimerspec never = { .it_value.tv_sec = INT64_MAX / SEC - 1 };
+
+	timerfd_settime(loop->clock, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never, NULL);
+}
+
 static int open_loop(struct worker *worker, struct loop *loop, struct error *err)
 {
 	pid_t command = worker->config->command;
@@ -133,6 +145,10 @@ static int open_loop(struct worker *worker, struct loop *loop, struct error *err
 	loop->signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (loop->signals < 0)
 		return error__errno(err, errno, "cannot make a signalfd");
+	loop->clock = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (loop->clock < 0)
+		return error__errno(err, errno, "cannot make a timerfd");
+	watch_clock(loop);
 	if (command && (loop->command = pidfd_open(command, 0)) < 0)
 		return error__errno(err, errno, "cannot watch the command, pid %d", command);
 	return 0;
@@ -172,7 +188,7 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 	/* For this thread alone, so that a busy host does not keep it from a full ring. */
 	if (getpriority(PRIO_PROCESS, gettid()) == 0)
 		setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
-	capture__set_sampling(worker->capture, !worker->paused);
+	worker__set_sampling(worker, !worker->paused);
 
 	now = clock__now(CLOCK_MONOTONIC);
 	loop->settle_interval = SETTLE_INTERVAL;
@@ -235,6 +251,18 @@ static int watch_pressure(struct worker *worker, uint64_t now, struct error *err
 	return worker__begin_snapshot(worker, worker->options->trigger_after, err);
 }
 
+static int follow_clock(struct worker *worker, struct error *err)
+{
+	int ret = output__follow_clock(&worker->output);
+	int64_t step = TAKE(worker->output.untold_step, 0);
+
+	if (step)
+		worker__notice(worker, "the wall clock stepped %s by %s%s",
+			       step < 0 ? "back" : "forward", SPAN_TEXT(llabs(step)),
+			       worker->output.piped ? "; the stream keeps to the old one" : "");
+	return worker__output_result(ret, err);
+}
+
 static int keep_time(struct worker *worker, struct loop *loop, struct error *err)
 {
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
@@ -254,6 +282,8 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 		loop->settle_interval = ALERT_INTERVAL;
 		loop->next_settle = MIN(loop->next_settle, now + ALERT_INTERVAL);
 	}
+	if (!ret)
+		ret = follow_clock(worker, err);
 	if (!ret && now >= worker->next_rotation)
 		ret = rotate_on_time(worker, now, err);
 	if (!ret && now >= worker->snapshot_end)
@@ -283,6 +313,7 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 		[POLL_NEWS] = { spool__news_fd(worker->spool), POLLIN, 0 },
 		[POLL_COMMAND] = { loop->command, POLLIN, 0 },
 		[POLL_HOST] = { capture__settle_fd(worker->capture), POLLIN, 0 },
+		[POLL_CLOCK] = { loop->clock, POLLIN, 0 },
 	};
 	struct pollfd *polled;
 	int ret = 0;
@@ -300,7 +331,9 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 	    errno != EINTR)
 		return error__errno(err, errno, "cannot wait for records");
 
-	if (polled[POLL_HOST].revents)
+	if (polled[POLL_CLOCK].revents)
+		watch_clock(loop);
+	if (polled[POLL_HOST].revents || polled[POLL_CLOCK].revents)
 		loop->next_settle = 0;
 	if (polled[POLL_COMMAND].revents)
 		worker->end_reason = "target-exited";
@@ -337,7 +370,7 @@ static int finish(struct worker *worker, int result, struct error *err)
 
 	if (!worker->end_reason)
 		worker->end_reason = "failed";
-	capture__set_sampling(worker->capture, false);
+	worker__set_sampling(worker, false);
 	ret = write_last_file(worker, &later);
 
 	if (worker->output.piped) {
@@ -376,6 +409,7 @@ static void release(struct worker *worker, struct loop *loop)
 	buf__release(&loop->pollfds);
 	close_fd(&loop->signals);
 	close_fd(&loop->command);
+	close_fd(&loop->clock);
 }
 
 int worker__run(const struct worker_config *config)
@@ -383,10 +417,11 @@ int worker__run(const struct worker_config *config)
 	struct worker worker = { .config = config,
 				 .options = config->options,
 				 .paused = config->paused,
+				 .live_mark = -1,
 				 .next_rotation = UINT64_MAX,
 				 .snapshot_end = UINT64_MAX };
 	autojson json_t *ended = json_pack("{ss}", "event", "ended");
-	struct loop loop = { .signals = -1, .command = -1 };
+	struct loop loop = { .signals = -1, .command = -1, .clock = -1 };
 	struct error err;
 	int ret = start(&worker, &loop, &err);
 

@@ -13,7 +13,7 @@
 #define STORE_HOST_FILE ".host"
 
 struct file_name {
-	int64_t start; /* Unix seconds; later than the truth if the clock had stepped back */
+	int64_t start; /* Unix seconds; that of the file before, if the clock had stepped back */
 	uint32_t sequence;
 	bool open;
 };
