@@ -164,9 +164,12 @@ int ring__end(struct ring *ring)
 		buf__add(&ring->held, ring->record, ring->record->size);
 		ring->record = (const struct perf_event_header *)ring->held.data;
 	}
+	/*
+	 * perf_mmap__read_done() is for overwriting rings. On ours, a libperf from before November
+	 * 2026 would skip every record that this pass has left, and count none as lost.
+	 */
 	if (TAKE(ring->unreleased_bytes, 0))
 		perf_mmap__consume(ring->map);
-	perf_mmap__read_done(ring->map);
 
 	/* A drop needs a nearly full ring, and what filled it came out in these two passes. */
 	if (recent + ring->largest_record > ring->size)

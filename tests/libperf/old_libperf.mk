@@ -1,0 +1,8 @@
+# perfrecd-ctl as it behaves with an older libperf, whichever one this machine has.
+OLD_LIBPERF_CTL := $(B)/tests/perfrecd-ctl-old-libperf
+
+test-programs: $(OLD_LIBPERF_CTL)
+
+$(OLD_LIBPERF_CTL): $(call objects,tests/libperf/*.c daemon/ctl/*.c) $(DAEMON) $(CORE)
+	@mkdir -p $(@D)
+	@$(LINK) -Wl,--wrap=perf_mmap__read_done
