@@ -231,8 +231,8 @@ static void note_started(struct session *session, const json_t *message)
 		if (session->shadowed)
 			session__free(TAKE_PTR(session->shadowed));
 		state_file__save(session);
-		state_file__save_counts_soon(session);
 	}
+	state_file__save_counts_soon(session);
 	waiter__resolve(session, AWAIT_START, message, NULL);
 
 	log__print(LOG_INFO, session->name, "%s", json__string(session->latest, "state"));
@@ -307,6 +307,8 @@ static int run_worker(void *context, int channel)
 		.duration = session->options->duration,
 		.sync_interval = session->sup->config->sync_interval,
 		.free_floor = free_floor(session->sup),
+		.sampled_until =
+			MAX(session->started_at, json__count(session->carried, "sampled_until_ns")),
 		.paused = session->wish == WISH_PAUSE,
 		.requests = channel,
 		.send = send_to_supervisor,

@@ -48,6 +48,7 @@ json_t *status__add(const json_t *earlier, const json_t *later)
 	if (!earlier || !later)
 		return sum;
 	add_count(sum, earlier, "lost_sideband");
+	add_count(sum, earlier, "not_recorded_ns");
 	json_array_foreach(json_object_get(sum, "groups"), i, group) {
 		const json_t *before = json_array_get(json_object_get(earlier, "groups"), i);
 

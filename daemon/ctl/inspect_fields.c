@@ -134,6 +134,10 @@ json_t *inspect__header(const struct reader *reader)
 			  big_endian ? "big" : "little", "attrs", describe_events(header), "groups",
 			  describe_groups(header));
 
+	SET(summary, "checksum",
+	    json_string(status->mismatch    ? "wrong" :
+			status->checksummed ? "right" :
+					      "none"));
 	describe_features(summary, reader);
 	SET(summary, "unknown_features", json_count(status->unknown_features));
 	describe_origin(summary, header);

@@ -63,6 +63,7 @@ static void print_origin(const json_t *summary)
 	       TEXT(summary, "byte_order"),
 	       json_is_true(json_object_get(summary, "compressed")) ? ", compressed" : "",
 	       json_is_true(json_object_get(summary, "truncated")) ? ", truncated" : "");
+	printf(LABEL "%s\n", "checksum", TEXT(summary, "checksum"));
 	for (i = 0; i < ARRAY_SIZE(keys); i++) {
 		if (!json_object_get(summary, keys[i]))
 			continue;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "ctl/ctl.h"
@@ -98,6 +99,9 @@ void session_print__details(FILE *out, const json_t *status)
 			json__count(status, "lost_sideband"));
 	if (json__count(status, "restarts"))
 		fprintf(out, "  %-10s %" PRIu64 "\n", "restarts", json__count(status, "restarts"));
+	if (json__count(status, "not_recorded_ns"))
+		fprintf(out, "  %-10s %.3f s not recorded across restarts\n", "gaps",
+			(double)json__count(status, "not_recorded_ns") / SEC);
 	json_array_foreach(json_object_get(status, "fallbacks"), i, item)
 		fprintf(out, "  %-10s %s: %s\n", "fallback", TEXT(item, "feature"),
 			TEXT(item, "effect"));

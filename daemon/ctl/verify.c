@@ -34,7 +34,7 @@ static int check_record(const struct header *header, const struct record *record
 	return 0;
 }
 
-static int check_file(const char *path, uint64_t *nr_samples, struct error *err)
+static int check_file(const char *path, uint64_t *nr_samples, bool *checksummed, struct error *err)
 {
 	CLEANUP(reader__free) struct reader *reader = NULL;
 	const struct reader_status *status;
@@ -44,12 +44,17 @@ static int check_file(const char *path, uint64_t *nr_samples, struct error *err)
 	if (ret)
 		return ret;
 	status = reader__status(reader);
+	*checksummed = status->checksummed;
 	while (!ret && !status->fault.code && (ret = reader__next(reader, &record, err)) > 0) {
 		ret = check_record(reader__header(reader), &record, err);
 		*nr_samples += record.type == PERF_RECORD_SAMPLE;
 	}
 	if (status->fault.code)
 		*err = status->fault;
+	if (status->mismatch && !status->truncated)
+		return error__cure(err,
+				   "Use another copy if there is one. 'perfrecd-ctl repair' keeps "
+				   "what can be read, but cannot tell which values changed.");
 	if (ret || status->fault.code)
 		return error__cure(err,
 				   "'perfrecd-ctl repair' makes a valid file of what is whole.");
@@ -64,17 +69,18 @@ static void verify_file(struct verdicts *verdicts, const char *path)
 {
 	uint64_t nr_samples = 0;
 	struct error err;
-	bool ok = !check_file(path, &nr_samples, &err);
+	bool checksummed = false, ok = !check_file(path, &nr_samples, &checksummed, &err);
 
 	verdicts->failed |= !ok;
 	json_array_append_new(verdicts->files,
-			      json_pack("{so sb so so*}", "path", json__text(path), "ok", ok,
-					"samples", json_count(nr_samples), "fault",
-					ok ? NULL : json__text(err.cause)));
+			      json_pack("{so sb so sb so*}", "path", json__text(path), "ok", ok,
+					"samples", json_count(nr_samples), "checksum", checksummed,
+					"fault", ok ? NULL : json__text(err.cause)));
 	if (!ok)
 		ctl__print_error(&err);
 	else if (!verdicts->ctl->json)
-		printf("%s: ok, %" PRIu64 " samples\n", PRINTABLE(path), nr_samples);
+		printf("%s: ok, %" PRIu64 " samples%s\n", PRINTABLE(path), nr_samples,
+		       checksummed ? "" : "; it has no checksum");
 }
 
 static int is_sealed_name(const struct dirent *entry)
@@ -129,7 +135,7 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 }
 
 VERB(verify, .section = VERB_FILES, .arguments = "PATH...",
-     .summary = "Check every record of any perf.data; exit 1 with the first fault",
+     .summary = "Check the checksums and every record of any perf.data; exit 1 on a fault",
      .help = "PATH is a file, a session's folder, a directory from perf record --threads,\n"
 	     "or - for stdin.\n",
      .run = run);

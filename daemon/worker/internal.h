@@ -34,6 +34,9 @@ struct worker {
 	uint64_t seal_due; /* the first rotation time since a file was sealed, if it had work; or 0
 			    */
 
+	bool recovery_told;
+	uint64_t began, ended; /* its sampling, by the wall clock */
+
 	uint64_t files_expected; /* in the directory, if none has been deleted */
 	struct waiter *waiters;
 	size_t nr_waiters;
@@ -44,6 +47,8 @@ json_t *worker__status(const struct worker *worker);
 /* Adds the status to a message, sends it and frees it. */
 void worker__send(const struct worker *worker, json_t *message);
 void worker__notice(const struct worker *worker, const char *fmt, ...) printf_like(2, 3);
+/* Says that sampling has begun, and how long an earlier worker's had been over. */
+void worker__announce(struct worker *worker);
 /* Passes on what the spool has done. Returns an error if it can do no more. */
 int worker__relay_news(struct worker *worker, struct error *err);
 void worker__fail_waiters(struct worker *worker, const struct error *err);

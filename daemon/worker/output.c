@@ -60,6 +60,8 @@ static int describe_command(const struct output *output, struct header *header)
 		buf__add_zeros(&notes, 1);
 	}
 	coverage__write(&output->coverage, &notes);
+	if (output->restarted)
+		buf__add(&notes, STORE_RESTART_NOTE, sizeof(STORE_RESTART_NOTE));
 	for (size_t at = 0; at < notes.size && !notes.failed;) {
 		const char *note = (char *)notes.data + at;
 
@@ -301,6 +303,7 @@ static int seal(struct output *output, const struct stream_file *files, size_t n
 	if (describe_command(output, header) || stream_file__describe(files, nr_files, header) ||
 	    (level && header__set_compression(header, level, output->raw_size, output->size)))
 		return -ENOMEM;
+	output->restarted = false;
 	return spool__seal(output->spool, output->number, TAKE_PTR(header));
 }
 

@@ -15,6 +15,7 @@ struct output {
 	struct stream *stream;
 	struct spool *spool;
 	bool piped;
+	bool restarted; /* it takes over from an earlier worker; cleared by the first seal */
 
 	struct header *host; /* the features that describe the machine */
 	struct packer *packer;

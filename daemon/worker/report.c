@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "worker/internal.h"
 
 static json_t *path_of(const struct worker *worker, const char *name, const char *suffix)
@@ -41,6 +42,17 @@ static json_t *group_status(const struct stream_event *first)
 			 running < enabled ? (double)running / (double)enabled : 1.0);
 }
 
+/* After a crash it runs from the last sample that was saved, so it takes in any idle time too. */
+static uint64_t restart_gap(const struct worker *worker, const struct spool_state *spool)
+{
+	const struct worker_config *config = worker->config;
+	uint64_t since = MAX(config->sampled_until, spool->earlier_write);
+
+	return config->sampled_until && !config->paused && since < worker->began ?
+		       worker->began - since :
+		       0;
+}
+
 json_t *worker__status(const struct worker *worker)
 {
 	const char *state = worker->end_reason ? "stopped" :
@@ -71,6 +83,10 @@ json_t *worker__status(const struct worker *worker)
 		fallbacks, "overwrite", worker->options->overwrite);
 
 	json_object_set_new(status, "seal_overdue", json_integer((json_int_t)(overdue / SEC)));
+	json_object_set_new(status, "not_recorded_ns",
+			    json_integer((json_int_t)restart_gap(worker, &spool)));
+	json_object_set_new(status, "sampled_until_ns",
+			    json_integer((json_int_t)(worker->ended ?: worker->began)));
 	json_object_set_new(status, "binaries", saver__status(worker->saver));
 	if (spool.stalled || spool.failed)
 		json_object_set_new(status, "disk", json__text(spool.trouble.cause));
@@ -100,6 +116,31 @@ void worker__notice(const struct worker *worker, const char *fmt, ...)
 	vsnprintf(text, sizeof(text), fmt, args);
 	va_end(args);
 	worker__send(worker, json_pack("{ss so}", "event", "notice", "text", json__text(text)));
+}
+
+void worker__announce(struct worker *worker)
+{
+	struct spool_state spool;
+
+	worker->began = clock__now(CLOCK_REALTIME);
+	spool__state(worker->spool, &spool);
+	worker->files_expected = spool.usage.files;
+	worker__send(worker, json_pack("{ss}", "event", "started"));
+	if (restart_gap(worker, &spool))
+		worker__notice(worker, "nothing was recorded for %s before this restart",
+			       SPAN_TEXT(roundup(restart_gap(worker, &spool), MSEC)));
+}
+
+static void tell_of_recovery(struct worker *worker, const struct spool_state *spool)
+{
+	if (spool->recovering || TAKE(worker->recovery_told, true))
+		return;
+	if (spool->usage.recovered)
+		worker__notice(worker, "sealed %ju file(s) that an earlier run left open",
+			       (uintmax_t)spool->usage.recovered);
+	if (spool->usage.left_open)
+		worker__notice(worker, "cannot yet seal %ju file(s) that an earlier run left open",
+			       (uintmax_t)spool->usage.left_open);
 }
 
 /* Answers those who wait for the files up to this one, with a copy of the value. */
@@ -141,6 +182,7 @@ int worker__relay_news(struct worker *worker, struct error *err)
 	}
 
 	spool__state(worker->spool, &spool);
+	tell_of_recovery(worker, &spool);
 	if (TAKE(worker->files_expected, spool.usage.files) > spool.usage.files)
 		saver__collect(worker->saver);
 	if (spool.failed) {

@@ -17,7 +17,8 @@ enum job_kind {
 	JOB_BEGIN,
 	JOB_WRITE,
 	JOB_SEAL,
-	JOB_RETAIN
+	JOB_RETAIN,
+	JOB_RECOVER
 };
 
 struct job {
@@ -38,7 +39,9 @@ struct spool {
 
 	/* The thread's own, while it runs. */
 	struct file_sink sink;
-	struct buf receipt;
+	struct buf receipt;	 /* for the safe part of the file */
+	struct buf last_receipt; /* for all of it, if that is more */
+	uint64_t earlier_write;
 	uint64_t sync_due; /* 0 if nothing waits for one */
 
 	pthread_mutex_t lock;
@@ -57,19 +60,36 @@ static void job__free(struct job *job)
 	free(job);
 }
 
+static void settle_receipts(struct spool *spool)
+{
+	const struct file_sink *sink = &spool->sink;
+
+	if (sink->cut)
+		buf__release(&spool->last_receipt);
+	if (!spool->last_receipt.size || sink->safe.size != sink->written.size)
+		return;
+	buf__release(&spool->receipt);
+	spool->receipt = TAKE(spool->last_receipt, (struct buf){ 0 });
+}
+
 static int perform(struct spool *spool, struct job *job, struct error *err)
 {
 	struct file_sink *sink = &spool->sink;
 	int ret = 0;
 
+	if (job->kind == JOB_RECOVER) {
+		store__recover_all(sink->store);
+		spool->earlier_write = store__last_write(sink->store);
+		return 0;
+	}
 	if (job->kind == JOB_BEGIN)
 		return file_sink__begin(sink, job->number, &job->bytes, err);
 	if (job->kind == JOB_WRITE) {
 		ret = file_sink__append(sink, &job->bytes, err);
 		if (ret)
 			return ret;
-		buf__release(&spool->receipt);
-		spool->receipt = TAKE(job->receipt, (struct buf){ 0 });
+		buf__release(&spool->last_receipt);
+		spool->last_receipt = TAKE(job->receipt, (struct buf){ 0 });
 		if (!spool->sync_due)
 			spool->sync_due = clock__now(CLOCK_MONOTONIC) + spool->sync_interval;
 		return 0;
@@ -87,6 +107,17 @@ static int perform(struct spool *spool, struct job *job, struct error *err)
 	 */
 	if (!ret && sink->store)
 		store__retain(sink->store, err);
+	return ret;
+}
+
+/* Does a job, or else a sync. */
+static int take_step(struct spool *spool, struct job *job, struct error *err)
+{
+	int ret = file_sink__mend(&spool->sink, err);
+
+	if (!ret)
+		ret = job ? perform(spool, job, err) : file_sink__sync(&spool->sink, err);
+	settle_receipts(spool);
 	return ret;
 }
 
@@ -118,6 +149,11 @@ static void report(struct spool *spool, int result, const struct error *err)
 
 static void finish_job(struct spool *spool, struct job *job)
 {
+	if (job->kind == JOB_RECOVER) {
+		spool->state.recovering = false;
+		spool->state.earlier_write = spool->earlier_write;
+		eventfd_write(spool->news, 1);
+	}
 	DL_DELETE(spool->queue, job);
 	spool->state.backlog -= job->bytes.size + JOB_WEIGHT;
 	if (job->header && spool->sink.store)
@@ -152,7 +188,7 @@ static void *run(void *context)
 			continue;
 		}
 		pthread_mutex_unlock(&spool->lock);
-		ret = job ? perform(spool, job, &err) : file_sink__sync(&spool->sink, &err);
+		ret = take_step(spool, job, &err);
 		pthread_mutex_lock(&spool->lock);
 
 		if (!ret && job)
@@ -185,10 +221,12 @@ int spool__open(struct spool **opened, const struct spool_config *config, struct
 	if (spool->news < 0)
 		return error__errno(err, errno, "cannot make an eventfd");
 	if (config->directory) {
-		ret = store__open(&spool->sink.store, config->directory, &config->retention, err);
+		ret = store__claim(&spool->sink.store, config->directory, &config->retention, err);
 		if (ret)
 			return ret;
 		store__usage(spool->sink.store, &spool->state.usage);
+		spool->state.recovering = spool->state.usage.left_open;
+		spool->state.earlier_write = store__last_write(spool->sink.store);
 	}
 	ret = pthread_create(&spool->thread, NULL, run, spool);
 	if (ret)
@@ -198,7 +236,7 @@ int spool__open(struct spool **opened, const struct spool_config *config, struct
 	return 0;
 }
 
-const struct buf *spool__abandon(struct spool *spool)
+static void stop_thread(struct spool *spool)
 {
 	if (TAKE(spool->running, false)) {
 		pthread_mutex_lock(&spool->lock);
@@ -207,6 +245,17 @@ const struct buf *spool__abandon(struct spool *spool)
 		pthread_mutex_unlock(&spool->lock);
 		pthread_join(spool->thread, NULL);
 	}
+}
+
+const struct buf *spool__abandon(struct spool *spool)
+{
+	struct error ignored;
+
+	stop_thread(spool);
+	/* Twice, as it is the second that writes again after a failure of the first. */
+	if (file_sink__sync(&spool->sink, &ignored))
+		file_sink__sync(&spool->sink, &ignored);
+	settle_receipts(spool);
 	return &spool->receipt;
 }
 
@@ -234,12 +283,13 @@ void spool__close(struct spool *spool)
 
 	if (!spool)
 		return;
-	spool__abandon(spool);
+	stop_thread(spool);
 	DL_CONCAT(spool->queue, spool->sealed);
 	DL_FOREACH_SAFE(spool->queue, job, next)
 		job__free(job);
 	buf__release(&spool->receipt);
-	close_fd(&spool->sink.fd);
+	buf__release(&spool->last_receipt);
+	file_sink__release(&spool->sink);
 	store__close(spool->sink.store);
 	close_fd(&spool->news);
 	free(spool);
@@ -261,7 +311,11 @@ static int submit(struct spool *spool, enum job_kind kind, uint64_t number, stru
 		job->receipt = TAKE(*receipt, job->receipt);
 
 	pthread_mutex_lock(&spool->lock);
-	DL_APPEND(spool->queue, job);
+	/* Recovery needs no new space, so it must not wait behind a job that does. */
+	if (kind == JOB_RECOVER)
+		DL_PREPEND(spool->queue, job);
+	else
+		DL_APPEND(spool->queue, job);
 	spool->state.backlog += job->bytes.size + JOB_WEIGHT;
 	pthread_mutex_unlock(&spool->lock);
 	pthread_cond_broadcast(&spool->changed);
@@ -286,6 +340,14 @@ int spool__seal(struct spool *spool, uint64_t number, struct header *header)
 int spool__retain(struct spool *spool)
 {
 	return submit(spool, JOB_RETAIN, 0, NULL, NULL, NULL);
+}
+
+int spool__recover(struct spool *spool)
+{
+	struct spool_state state;
+
+	spool__state(spool, &state);
+	return state.recovering ? submit(spool, JOB_RECOVER, 0, NULL, NULL, NULL) : 0;
 }
 
 int spool__news_fd(const struct spool *spool)

@@ -21,6 +21,8 @@ struct spool_state {
 	size_t backlog; /* bytes in the queue */
 	struct store_usage usage;
 	char open_name[STORE_NAME_MAX]; /* empty if no file is open */
+	bool recovering;		/* what an earlier writer left open is yet to be sealed */
+	uint64_t earlier_write;		/* that writer's last, by the wall clock; 0 if none */
 	bool stalled;			/* on trouble that may pass */
 	bool failed;			/* on trouble that will not; nothing more is written */
 	struct error trouble;
@@ -38,6 +40,8 @@ int spool__write(struct spool *spool, struct buf *records, struct buf *receipt);
 /* Files are numbered by the caller, in rising order. With no header the file is thrown away. */
 int spool__seal(struct spool *spool, uint64_t number, struct header *header);
 int spool__retain(struct spool *spool);
+/* Seals what an earlier writer left open. It is a job so that sampling need not wait for it. */
+int spool__recover(struct spool *spool);
 
 /* Readable when a file has been sealed, or trouble has come or gone. */
 int spool__news_fd(const struct spool *spool);

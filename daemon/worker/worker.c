@@ -111,6 +111,7 @@ static int open_output(struct worker *worker, struct error *err)
 					  .options = options,
 					  .stream = worker->stream,
 					  .spool = worker->spool,
+					  .restarted = config->sampled_until,
 					  .piped = !config->directory };
 	ret = output__start(&worker->output, err);
 	if (ret || !config->directory || spool__wait(worker->spool))
@@ -167,7 +168,6 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 					  .notice = relay_notice,
 					  .context = worker };
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
-	struct spool_state spool;
 
 	if (open_loop(worker, loop, err) ||
 	    pressure__start(&worker->pressure, worker->options, now, err) ||
@@ -198,13 +198,8 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 	if (config->directory)
 		worker->next_rotation = time_after(now, worker->options->rotate_time);
 
-	worker__send(worker, json_pack("{ss}", "event", "started"));
-	spool__state(worker->spool, &spool);
-	worker->files_expected = spool.usage.files;
-	if (spool.usage.recovered)
-		worker__notice(worker, "sealed %ju file(s) that an earlier run left open",
-			       (uintmax_t)spool.usage.recovered);
-	return 0;
+	worker__announce(worker);
+	return worker__output_result(spool__recover(worker->spool), err);
 }
 
 static int handle_signal(struct worker *worker, int signals, struct error *err)
@@ -371,6 +366,7 @@ static int finish(struct worker *worker, int result, struct error *err)
 	if (!worker->end_reason)
 		worker->end_reason = "failed";
 	worker__set_sampling(worker, false);
+	worker->ended = clock__now(CLOCK_REALTIME);
 	ret = write_last_file(worker, &later);
 
 	if (worker->output.piped) {

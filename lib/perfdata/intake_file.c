@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "base/io.h"
+#include "perfdata/checksum.h"
 #include "perfdata/cursor.h"
 #include "perfdata/feature.h"
 #include "perfdata/intake.h"
@@ -309,6 +310,31 @@ static bool is_unfinished(struct file *file)
 	return first.offset < table.offset + table.size || !holds(file, first);
 }
 
+static int check_sums(struct file *file, struct error *err)
+{
+	const struct source *source = &file->track->source;
+	struct reader_status *status = &file->intake->status;
+	struct checksum_verdict verdict;
+	struct error damage;
+	int ret = checksum__check(source->fd, source->base, file->size, !file->intake->header_only,
+				  &verdict);
+
+	if (ret)
+		return error__errno(err, -ret, "cannot read %s", file->intake->name);
+	status->checksummed = verdict.present;
+	status->checksum = verdict.value;
+	status->mismatch = verdict.damage;
+	/* A cut has taken the checksums with it, and is told of in words of its own. */
+	if (!verdict.damage || (!verdict.value && !holds(file, file->start.attrs)))
+		return 0;
+	fault(file, &damage, verdict.offset, "the checksums",
+	      "%s: %s, so any number or name from it may be wrong",
+	      verdict.value ? "damaged" : "truncated or damaged", verdict.damage);
+	intake__fault(file->intake, WARNING_CHECKSUM, &damage);
+	status->truncated |= !verdict.value;
+	return 0;
+}
+
 int intake__file(struct intake *intake, struct track *track, struct error *err)
 {
 	struct file file = { intake, track, .size = track->source.end, .swap = track->swap };
@@ -316,6 +342,8 @@ int intake__file(struct intake *intake, struct track *track, struct error *err)
 	struct error cut;
 	int ret = read_start(&file, err);
 
+	if (!ret)
+		ret = check_sums(&file, err);
 	if (!ret)
 		ret = read_events(&file, err);
 	if (ret)

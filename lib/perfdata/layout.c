@@ -73,7 +73,7 @@ static void add_feature_records(const struct header *header, struct buf *out)
 			bytes.size = 0;
 			feature__write_events(header, 1, &bytes);
 		}
-		if (bytes.size <= room)
+		if (bytes.size <= room || bytes.failed)
 			add_feature_record(out, feature, &bytes);
 	}
 	add_feature_record(out, FEATURE_END_MARKER, &(struct buf){ 0 });
@@ -190,9 +190,10 @@ int layout__finish_seal(int fd, uint64_t data_end, struct error *err)
 	return ret ? error__errno(err, -ret, "cannot finish sealing the file") : 0;
 }
 
-int layout__seal(int fd, const struct header *header, uint64_t data_offset, uint64_t data_end,
-		 struct error *err)
+int layout__seal(int fd, const struct header *header, uint64_t data_offset,
+		 const struct checksum *body, struct error *err)
 {
+	const uint64_t data_end = body->size;
 	/* The feature table must follow the data, so the head of its wrapper is the last record. */
 	struct file_header start = {
 		.magic = FORMAT_MAGIC,
@@ -207,6 +208,7 @@ int layout__seal(int fd, const struct header *header, uint64_t data_offset, uint
 		return error__set(err, EINVAL, "the records leave no room for the file's header");
 	tail__add_features(&tail, header, &start);
 	tail__add_attrs(&tail, header, &start);
+	checksum__seal(body, &start, &tail.bytes);
 
 	ret = tail.bytes.failed ? -ENOMEM : 0;
 	/* Cut first, so that no stale bytes follow a part of the tail; but never under a header. */

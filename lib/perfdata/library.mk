@@ -1,5 +1,6 @@
 # The public library: public.o, and whatever it calls in the core.
 
+PACKAGES += libxxhash-dev
 OBJCOPY ?= objcopy
 SONAME := libperfrecd.so.0
 PUBLIC_OBJECTS := $(B)/obj/lib/perfdata/public.o $(CORE)

@@ -34,6 +34,9 @@ struct reader_status {
 	bool compressed;
 	bool truncated;		 /* it ends early, or in something that is no record */
 	bool tracing_in_records; /* the header has tracing data, but not from a feature */
+	bool checksummed;
+	bool mismatch;	   /* with its checksums; a header-only reader checks all but the records */
+	uint64_t checksum; /* as it is stored, and so the same for a copy of the file */
 	bool has_marker;
 	uint64_t marker; /* the id of a pipe's end marker: the writer's count of features */
 	uint64_t unknown_features;

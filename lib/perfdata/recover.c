@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "perfdata/recover.h"
 
+#include <fcntl.h>
+
 #include "base/io.h"
 #include "perfdata/layout.h"
 #include "perfdata/reader.h"
@@ -86,6 +88,7 @@ static int seal_pipe(int fd, struct tally *tally, struct error *err)
 	CLEANUP(header__free) struct header *header = NULL;
 	CLEANUP(reader__free) struct reader *reader = NULL;
 	uint64_t start, end = 0, raw_size = 0;
+	struct checksum body;
 	int level, ret;
 
 	ret = find_data_end(fd, &end, err);
@@ -102,7 +105,11 @@ static int seal_pipe(int fd, struct tally *tally, struct error *err)
 	    (header__compression(header, &level) &&
 	     header__set_compression(header, level, raw_size, end - start)))
 		return error__oom(err);
-	return layout__seal(fd, header, start, end, err);
+	checksum__begin(&body);
+	ret = checksum__add_file(&body, fd, 0, end);
+	if (ret)
+		return error__errno(err, -ret, "cannot read " NAME);
+	return layout__seal(fd, header, start, &body, err);
 }
 
 /* The header is written only once all that it points to is on disk, so one step may be left. */
@@ -112,13 +119,14 @@ static int finish_sealed(int fd, const struct file_header *start, struct tally *
 	CLEANUP(reader__free) struct reader *reader = NULL;
 	uint64_t last = start->data.offset + start->data.size - RECORD_HEAD, raw_size = 0;
 	struct perf_event_header head;
-	int ret = 0;
+	int ret = io__pread(fd, &head, sizeof(head), last);
 
-	if (!io__pread(fd, &head, sizeof(head), last) && head.type == RECORD_FINISHED_ROUND &&
-	    head.size != sizeof(head))
+	if (ret && ret != -ENODATA)
+		return error__errno(err, -ret, "cannot read " NAME);
+	if (!ret && head.type == RECORD_FINISHED_ROUND && head.size != sizeof(head))
 		ret = layout__finish_seal(fd, last, err);
-	else if (fdatasync(fd))
-		ret = error__errno(err, errno, "cannot sync " NAME);
+	else
+		ret = 0;
 	if (!ret)
 		ret = reader__open_fd(fd, NAME, 0, &reader, err);
 	return ret ?: tally_records(reader, tally, &raw_size, err);
@@ -128,8 +136,14 @@ int recover__seal(int fd, uint64_t *nr_samples, struct error *err)
 {
 	autotally struct tally tally = { 0 };
 	struct file_header start;
-	int ret = io__pread(fd, &start, sizeof(start), 0);
+	int ret;
 
+	/* The cache may hold pages that a failed sync dropped. Only what the disk has counts. */
+	if (fdatasync(fd))
+		return error__errno(err, errno, "cannot sync " NAME);
+	posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+
+	ret = io__pread(fd, &start, sizeof(start), 0);
 	if (ret == -ENODATA || (!ret && !start.magic))
 		return no_preamble(err);
 	if (ret)

@@ -12,7 +12,8 @@ struct writer {
 	struct packer *packer;
 	struct buf unpacked; /* records that wait for the packer */
 	struct buf out;
-	uint64_t data_offset, written, raw_size;
+	struct checksum written;
+	uint64_t data_offset, raw_size;
 };
 
 void writer__free(struct writer *writer)
@@ -36,7 +37,7 @@ static struct header *own_header(const struct writer *writer, const struct heade
 	header__drop_feature(copy, FEATURE_DIR_FORMAT);
 	header__drop_feature(copy, FEATURE_COMPRESSED);
 	if (writer->packer && header__set_compression(copy, writer->options.level, writer->raw_size,
-						      writer->written - writer->data_offset))
+						      writer->written.size - writer->data_offset))
 		return NULL;
 	return TAKE_PTR(copy);
 }
@@ -51,7 +52,7 @@ static int write_out(struct writer *writer, struct error *err)
 		writer->out.failed = true;
 		return error__errno(err, -ret, "cannot write the records");
 	}
-	writer->written += writer->out.size;
+	checksum__add(&writer->written, writer->out.data, writer->out.size);
 	writer->out.size = 0;
 	return 0;
 }
@@ -78,6 +79,7 @@ int writer__open(int fd, const struct header *header, struct writer_options opti
 		return error__oom(err);
 	writer->fd = fd;
 	writer->options = options;
+	checksum__begin(&writer->written);
 	own = own_header(writer, header);
 	if (!own)
 		return error__oom(err);
@@ -140,5 +142,5 @@ int writer__finish(struct writer *writer, const struct header *header, struct er
 	own = own_header(writer, header);
 	if (!own)
 		return error__oom(err);
-	return layout__seal(writer->fd, own, writer->data_offset, writer->written, err);
+	return layout__seal(writer->fd, own, writer->data_offset, &writer->written, err);
 }

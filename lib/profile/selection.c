@@ -22,6 +22,8 @@ struct candidate {
 	bool examined, readable;
 	bool timed;	 /* its header gives the times of its first and last samples */
 	bool snapshot;	 /* a flight recorder wrote it */
+	bool restarted;	 /* it does not follow on from the file before it */
+	bool damaged;	 /* what its header says may be wrong */
 	bool other_host; /* --host leaves it out */
 	uint64_t first, last, modified;
 };
@@ -83,7 +85,10 @@ static const char *read_command(struct candidate *candidate, const struct header
 		if (i == 2)
 			session = word;
 		candidate->snapshot |= !strncasecmp(word, "--overwrite", strlen("--overwrite"));
+		candidate->restarted |= !strcmp(word, STORE_RESTART_NOTE);
 	}
+	while (candidate->file.ours && word && (word = header__next_word(header, word)))
+		candidate->restarted |= !strcmp(word, STORE_RESTART_NOTE);
 	return session;
 }
 
@@ -169,6 +174,7 @@ static int examine(struct chooser *chooser, struct candidate *candidate, struct 
 	if (ret)
 		return ret;
 	ret = selection__open(&candidate->file, READER_HEADER_ONLY, &reader, err);
+	candidate->damaged = !ret && reader__status(reader)->mismatch;
 	if (!ret)
 		return describe(chooser, candidate, reader__header(reader)) ? error__oom(err) : 0;
 	if (ret == -EACCES)
@@ -285,7 +291,7 @@ static void close_seams(struct chooser *chooser)
 			continue;
 		if (this->modified < start + SEAL_DELAY)
 			*until = MAX(*until, this->modified);
-		if (*until + SEAM > start)
+		if (*until + SEAM > start && !next->restarted)
 			*until = start;
 	}
 }
@@ -308,8 +314,13 @@ static int take_wanted(struct chooser *chooser)
 		struct chosen_file *file;
 		int host;
 
-		if (!is_wanted(chooser, candidate))
+		if (!is_wanted(chooser, candidate)) {
+			if (candidate->damaged)
+				selection__notice(selection,
+						  "%s is left out by its header, which is damaged",
+						  candidate->file.path);
 			continue;
+		}
 		host = strings__add(&selection->hosts, candidate->file.host);
 		file = host < 0 ? NULL : ARRAY_APPEND(selection->files, selection->nr_files);
 		if (!file)

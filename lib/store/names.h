@@ -9,6 +9,8 @@
 /* Holds "<UTC start>-<sequence>.perf.data.open". */
 #define STORE_NAME_MAX 64
 #define STORE_OPEN_SUFFIX ".open"
+/* A word of the command line in the first file after a restart: time is missing before it. */
+#define STORE_RESTART_NOTE "# restarted"
 /* In a bucket, beside a host's sessions: the name that it was given for upload, if any. */
 #define STORE_HOST_FILE ".host"
 

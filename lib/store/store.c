@@ -10,6 +10,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "perfdata/reader.h"
 #include "perfdata/recover.h"
 #include "store/store_internal.h"
 
@@ -17,6 +18,9 @@ enum {
 	LOCK_TRIES = 200,
 	LOCK_PAUSE_US = 10000
 };
+
+/* Further apart than this, a file's last sample and its mtime are by clocks that differ. */
+#define LONGEST_UNSYNCED (600 * SEC)
 
 int store__make_directory(const char *path)
 {
@@ -157,6 +161,17 @@ static int rename_new(int dir, const char *from, const char *to)
 	return 0;
 }
 
+int store__sync(struct store *store)
+{
+	autoclose int above = openat(store->dir, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (above < 0 && errno != EACCES && errno != ENOENT)
+		return -errno;
+	if (above >= 0 && fsync(above) && errno != EINVAL)
+		return -errno;
+	return fsync(store->dir) && errno != EINVAL ? -errno : 0;
+}
+
 static int publish(struct store *store, struct file_name from, struct file_name to)
 {
 	int ret;
@@ -165,13 +180,37 @@ static int publish(struct store *store, struct file_name from, struct file_name 
 	to.open = false;
 	store__look_at_directory(store, false);
 	ret = rename_new(store->dir, NAME_TEXT(&from), NAME_TEXT(&to));
+	if (!ret || ret == -ENOENT) {
+		ret = store__sync(store);
+		/* A second sync would have nothing to write, so the retry must rename again. */
+		if (ret)
+			rename_new(store->dir, NAME_TEXT(&to), NAME_TEXT(&from));
+	}
 	store__look_at_directory(store, true);
 	/* On a retry the rename may be done already; remember() fails if the file is gone. */
-	if (!ret || ret == -ENOENT)
-		ret = remember(store, &to);
-	if (!ret && fsync(store->dir) && errno != EINVAL)
-		ret = -errno;
-	return ret;
+	return ret ?: remember(store, &to);
+}
+
+/*
+ * A file's age, and the gap after it, run from its last sample and not from its recovery. After a
+ * power cut its mtime may be that of a write that was lost.
+ */
+static void date_recovered(int fd, const struct stat *before)
+{
+	uint64_t written = before->st_mtim.tv_sec * SEC + before->st_mtim.tv_nsec;
+	CLEANUP(reader__free) struct reader *reader = NULL;
+	uint64_t wall, clock, first, last;
+	struct error ignored;
+	int clockid;
+
+	if (!reader__open_fd(fd, "", READER_HEADER_ONLY, &reader, &ignored) &&
+	    header__clock(reader__header(reader), &clockid, &wall, &clock)) {
+		if (header__sample_time(reader__header(reader), &first, &last) && last > clock)
+			wall += last - clock;
+		if (wall < written && written - wall < LONGEST_UNSYNCED)
+			written = wall;
+	}
+	futimens(fd, (struct timespec[]){ before->st_atim, clock__timespec(written) });
 }
 
 static int recover(struct store *store, const struct file_name *name)
@@ -182,16 +221,22 @@ static int recover(struct store *store, const struct file_name *name)
 	struct stat st;
 	int ret;
 
-	if (fd < 0 || fstat(fd, &st))
-		return errno == ENOENT ? 0 : -errno;
+	/* A sweep may be at it. Then the file is gone by the time that we have the lock. */
+	if (fd >= 0)
+		flock(fd, LOCK_EX);
+	if (fd < 0 || fstatat(store->dir, NAME_TEXT(name), &st, AT_SYMLINK_NOFOLLOW)) {
+		if (errno != ENOENT)
+			return -errno;
+		remember(store, &(struct file_name){ name->start, name->sequence, false });
+		return 0;
+	}
 	ret = recover__seal(fd, &nr_samples, &why);
 	if (ret == -ENODATA)
 		return unlinkat(store->dir, NAME_TEXT(name), 0) ? -errno : 0;
+	date_recovered(fd, &st);
 	if (ret)
 		return ret;
 
-	/* Its age runs from its last sample, not from its recovery. */
-	futimens(fd, (struct timespec[]){ st.st_atim, st.st_mtim });
 	ret = publish(store, *name, *name);
 	if (ret == -EEXIST && st.st_nlink > 1)
 		return unlinkat(store->dir, NAME_TEXT(name), 0) ? -errno : 0;
@@ -199,11 +244,13 @@ static int recover(struct store *store, const struct file_name *name)
 		store->last = names__next(&store->last, 0);
 		ret = publish(store, *name, store->last);
 	}
-	store->recovered += !ret;
+	if (!ret) {
+		store->recovered++;
+		store->bytes_retained += fstat(fd, &st) ? 0 : st.st_size;
+	}
 	return ret;
 }
 
-/* A file that cannot be sealed stays as it is, readable in pipe layout, and holds up nothing. */
 void store__recover_all(struct store *store)
 {
 	size_t kept = 0;
@@ -214,14 +261,14 @@ void store__recover_all(struct store *store)
 
 		if (ret)
 			store->left_open[kept++] = store->left_open[i];
-		if (ret == -ENOSPC || ret == -EDQUOT)
+		if (ret == -ENOSPC || ret == -EDQUOT || ret == -EIO || ret == -ENOMEM)
 			store->retry_recovery = true;
 	}
 	store->nr_left_open = kept;
 }
 
-int store__open(struct store **out, const char *path, const struct retention *retention,
-		struct error *err)
+int store__claim(struct store **out, const char *path, const struct retention *retention,
+		 struct error *err)
 {
 	CLEANUP(store__close) struct store *store = calloc(1, sizeof(*store));
 	int ret;
@@ -238,10 +285,26 @@ int store__open(struct store **out, const char *path, const struct retention *re
 		ret = store__scan(store, true, err);
 	if (ret)
 		return ret;
-	store__recover_all(store);
 	store->bytes_retained = store->bytes;
 	*out = TAKE_PTR(store);
 	return 0;
+}
+
+int store__open(struct store **out, const char *path, const struct retention *retention,
+		struct error *err)
+{
+	CLEANUP(store__close) struct store *store = NULL;
+	int ret = store__claim(&store, path, retention, err);
+
+	if (!ret && store->nr_left_open) {
+		/* A writer who comes meanwhile must not have to wait. */
+		flock(store->dir, LOCK_UN);
+		store__recover_all(store);
+		ret = lock_directory(store, err) ?: store__scan(store, false, err);
+	}
+	if (!ret)
+		*out = TAKE_PTR(store);
+	return ret;
 }
 
 void store__close(struct store *store)
@@ -279,14 +342,27 @@ static int create_next(struct store *store, uint64_t wall_ns, char name[STORE_NA
 	return fd;
 }
 
+/* Someone has deleted or moved the whole directory. */
+static bool is_displaced(const struct store *store)
+{
+	struct stat held, named;
+
+	if (stat(store->path, &named))
+		return errno == ENOENT;
+	return !fstat(store->dir, &held) &&
+	       (held.st_dev != named.st_dev || held.st_ino != named.st_ino);
+}
+
 int store__create(struct store *store, uint64_t wall_ns, char name[STORE_NAME_MAX],
 		  struct error *err)
 {
-	int fd = create_next(store, wall_ns, name);
+	int fd = is_displaced(store) ?
+			 lock_directory(store, err) ?: store__scan(store, false, err) :
+			 0;
 
-	/* Someone has deleted the whole directory. */
-	if (fd == -ENOENT && !lock_directory(store, err) && !store__scan(store, false, err))
-		fd = create_next(store, wall_ns, name);
+	if (fd)
+		return fd;
+	fd = create_next(store, wall_ns, name);
 	return fd < 0 ? error__errno(err, -fd, "cannot create a file in '%s'", store->path) : fd;
 }
 
@@ -308,6 +384,17 @@ void store__discard(struct store *store, const char *name)
 	store__look_at_directory(store, false);
 	unlinkat(store->dir, NAME_TEXT(&parsed), 0);
 	store__look_at_directory(store, true);
+}
+
+uint64_t store__last_write(const struct store *store)
+{
+	uint64_t last = store->end > store->first ? store->files[store->end - 1].modified : 0;
+	struct stat st;
+
+	if (store->nr_left_open &&
+	    !fstatat(store->dir, NAME_TEXT(&store->left_open[store->nr_left_open - 1]), &st, 0))
+		last = MAX(last, st.st_mtim.tv_sec * SEC + st.st_mtim.tv_nsec);
+	return last;
 }
 
 void store__usage(const struct store *store, struct store_usage *usage)

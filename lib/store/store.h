@@ -20,8 +20,8 @@ struct store_usage {
 	uint64_t files; /* sealed ones */
 	uint64_t bytes;
 	uint64_t last_sealed; /* wall clock, nanoseconds; 0 if there is none */
-	uint64_t recovered;   /* files that store__open() found open, and sealed */
-	uint64_t left_open;   /* those that it could not seal */
+	uint64_t recovered;   /* files that were found open, and sealed */
+	uint64_t left_open;   /* those that are not sealed yet */
 	uint64_t oldest;      /* when the oldest file was sealed; 0 if there is none */
 	bool below_floor;
 };
@@ -32,12 +32,19 @@ struct store;
 /* Makes the directory if need be, locks it, and seals what an earlier writer left open. */
 int store__open(struct store **store, const char *path, const struct retention *retention,
 		struct error *err);
+/* The same for a writer, who has no time to lose: the sealing waits for store__recover_all(). */
+int store__claim(struct store **store, const char *path, const struct retention *retention,
+		 struct error *err);
+/* A file that cannot be sealed stays as it is, readable in pipe layout, and holds up nothing. */
+void store__recover_all(struct store *store);
 void store__close(struct store *store);
 DEFINE_CLEANUP(struct store *, store__close)
 
 /* Makes the next open file and returns its descriptor. name is what it is called once sealed. */
 int store__create(struct store *store, uint64_t wall_ns, char name[STORE_NAME_MAX],
 		  struct error *err);
+/* Makes the names in the directory, and its own, outlast a power cut. */
+int store__sync(struct store *store);
 /*
  * Gives a sealed file its name, durably, replacing nothing. It may be retried, except after
  * -ENOENT: someone has deleted the file.
@@ -51,6 +58,8 @@ int store__retain(struct store *store, struct error *err);
 /* Deletes every file of ours, and the directory unless it holds others. Then close the store. */
 int store__erase(struct store *store, struct error *err);
 void store__usage(const struct store *store, struct store_usage *usage);
+/* When the newest file that was there at the claim, or is sealed, was last written; or 0. */
+uint64_t store__last_write(const struct store *store);
 
 /* Makes a directory and those above it. Returns 0 or a negative errno. */
 int store__make_directory(const char *path);

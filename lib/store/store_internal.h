@@ -35,4 +35,3 @@ struct store {
 void store__look_at_directory(struct store *store, bool after_own_change);
 /* Reads the list of sealed files anew. The first scan also notes those that were left open. */
 int store__scan(struct store *store, bool first, struct error *err);
-void store__recover_all(struct store *store);
