@@ -21,6 +21,7 @@ enum side {
 struct diff {
 	struct table_options options;
 	struct query query; /* both sides have its filters */
+	struct strings sources[MAX_SIDES];
 	struct range base;
 	const char *output;
 	struct profile *profiles[MAX_SIDES];
@@ -38,6 +39,8 @@ static void diff__release(struct diff *diff)
 	breakdown__release(&diff->breakdown);
 	profile__free(diff->profiles[BEFORE]);
 	profile__free(diff->profiles[AFTER]);
+	strings__release(&diff->sources[BEFORE]);
+	strings__release(&diff->sources[AFTER]);
 	symbols__free(diff->query.symbols);
 	query__release(&diff->query);
 }
@@ -92,29 +95,39 @@ static int choose_base(struct diff *diff, int nr_sources, struct error *err)
 	return 0;
 }
 
-static int load_side(const struct ctl *ctl, struct diff *diff, enum side side, char *source,
-		     struct outfile *out, struct error *err)
+static int blame(enum side side, int ret, struct error *err)
+{
+	return ret && ret != -EINTR && side == BEFORE ? error__prefix(err, "the base") : ret;
+}
+
+/* Both sides are found first, since the sandbox cannot ask the daemon where a session is. */
+static int find_side(const struct ctl *ctl, struct diff *diff, enum side side, char *source,
+		     struct error *err)
+{
+	int ret = ctl__query_sources(ctl, &diff->query, 1, &source, err);
+
+	diff->sources[side] = TAKE(diff->query.sources, (struct strings){ 0 });
+	return blame(side, ret, err);
+}
+
+static int load_side(struct diff *diff, enum side side, const struct outfile *out,
+		     struct error *err)
 {
 	CLEANUP(selection__free) struct selection *selection = NULL;
 	unsigned int flags = breakdown__profile_flags(&diff->options.breakdown);
-	struct query *query = &diff->query;
-	struct range range = query->range;
+	struct query query = diff->query;
 	int ret;
 
-	strings__release(&query->sources);
-	query->range = side == BEFORE ? diff->base : range;
-	ret = ctl__query_sources(ctl, query, 1, &source, err);
-	ret = ret ?: selection__new(query, &selection, err);
-	/* It is opened for each side, since it must not replace a file of either. */
+	query.sources = diff->sources[side];
+	query.range = side == BEFORE ? diff->base : query.range;
+	ret = selection__new(&query, &selection, err);
 	if (!ret && diff->output) {
 		flags &= ~PROFILE_LEAF_ONLY;
-		outfile__discard(out);
-		ret = outfile__open(out, diff->output, selection, err);
+		ret = outfile__spare_sources(out, selection, err);
 	}
 	ret = ret ?: profile__build(selection, flags, &diff->profiles[side], err);
 	ctl__end_progress();
-	query->range = range;
-	return ret && ret != -EINTR && side == BEFORE ? error__prefix(err, "the base") : ret;
+	return blame(side, ret, err);
 }
 
 static int choose_weight(struct diff *diff, struct error *err)
@@ -213,12 +226,18 @@ static int run_diff(const struct ctl *ctl, int argc, char **argv, struct error *
 								     .query = ctl__new_query(),
 								     .base = RANGE_ALL };
 	autooutfile struct outfile out = OUTFILE_INIT;
+	struct broker broker = outfile__broker(&out);
 	int ret = parse(&diff, argc, argv, err);
 
 	diff.query.symbols = symbols__new();
 	ret = ret ?: choose_base(&diff, argc - optind, err);
-	ret = ret ?: load_side(ctl, &diff, BEFORE, argv[optind], &out, err);
-	ret = ret ?: load_side(ctl, &diff, AFTER, argv[argc - 1], &out, err);
+	ret = ret ?: find_side(ctl, &diff, BEFORE, argv[optind], err);
+	ret = ret ?: find_side(ctl, &diff, AFTER, argv[argc - 1], err);
+	if (!ret && diff.output)
+		ret = outfile__open(&out, diff.output, err);
+	ret = ret ?: sandbox__enter(&broker, err);
+	ret = ret ?: load_side(&diff, BEFORE, &out, err);
+	ret = ret ?: load_side(&diff, AFTER, &out, err);
 	ret = ret ?: choose_weight(&diff, err);
 	if (!ret && diff.output)
 		ret = export__html_diff(diff.profiles[BEFORE], diff.profiles[AFTER], argv[argc - 1], out.fd, err) ?:

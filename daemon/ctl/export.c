@@ -157,22 +157,35 @@ static void report(const struct ctl *ctl, const struct request *request,
 	ctl__print_json(result);
 }
 
+static bool is_perf_data(enum format format)
+{
+	return format == FORMAT_PERF || format == FORMAT_PIPE;
+}
+
+static int open_and_confine(const struct request *request, struct outfile *out, struct error *err)
+{
+	struct broker broker = outfile__broker(out);
+	int ret = outfile__open(out, request->output, err);
+
+	/* It may hold stacks and registers, so like a recording it is not for everyone. */
+	if (is_perf_data(request->format))
+		out->mode &= ~S_IRWXO;
+	return ret ?: sandbox__enter(&broker, err);
+}
+
 static int export(const struct ctl *ctl, const struct request *request,
-		  const struct selection *selection, struct error *err)
+		  const struct selection *selection, struct outfile *out, struct error *err)
 {
 	CLEANUP(profile__free) struct profile *profile = NULL;
-	autooutfile struct outfile out = OUTFILE_INIT;
 	struct export_summary summary = { 0 };
-	int ret = outfile__open(&out, request->output, selection, err);
+	int ret = outfile__spare_sources(out, selection, err);
 
 	if (ret)
 		return ret;
-	if (request->format == FORMAT_PERF || request->format == FORMAT_PIPE) {
-		/* It may hold stacks and registers, so like a recording it is not for everyone. */
-		out.mode &= ~S_IRWXO;
+	if (is_perf_data(request->format)) {
 		/* File layout begins with what is known last, so a stream gets pipe layout. */
-		ret = export__perf(selection, request->format == FORMAT_PIPE || out.in_place,
-				   out.fd, &summary, err);
+		ret = export__perf(selection, request->format == FORMAT_PIPE || out->in_place,
+				   out->fd, &summary, err);
 	} else {
 		ret = profile__build(selection,
 				     request->format == FORMAT_PPROF ? PROFILE_BY_HOST : 0,
@@ -181,11 +194,11 @@ static int export(const struct ctl *ctl, const struct request *request,
 		if (ret)
 			return ret;
 		summary = (struct export_summary){ profile->samples, profile->nr_files };
-		ret = write_profile(request, profile, out.fd, err);
+		ret = write_profile(request, profile, out->fd, err);
 	}
 	ctl__end_progress();
 	ret = ctl__interrupted(err) ?: ret;
-	ret = ret ?: outfile__commit(&out, err);
+	ret = ret ?: outfile__commit(out, err);
 	if (!ret)
 		report(ctl, request, profile, &summary);
 	return ret;
@@ -195,19 +208,21 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
 	autoquery struct query query = ctl__new_query();
 	CLEANUP(selection__free) struct selection *selection = NULL;
+	autooutfile struct outfile out = OUTFILE_INIT;
 	struct request request = { .output = "-" };
 	char title[256];
 	int ret = parse(argc, argv, &request, &query, err);
 
 	ret = ret ?: check_stdout(ctl, &request, err);
 	ret = ret ?: ctl__query_sources(ctl, &query, argc - optind, argv + optind, err);
+	ret = ret ?: open_and_confine(&request, &out, err);
 	ret = ret ?: selection__new(&query, &selection, err);
 	ctl__end_progress();
 	if (ret)
 		return ret;
 	if (!request.title)
 		request.title = default_title(title, sizeof(title), argv + optind, argc - optind);
-	return export(ctl, &request, selection, err);
+	return export(ctl, &request, selection, &out, err);
 }
 
 VERB(export, .section = VERB_ANSWERS, .arguments = "SOURCE... [--format FORMAT] -o OUT",

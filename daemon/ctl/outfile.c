@@ -72,44 +72,89 @@ static int open_temporary(struct outfile *out, const char *path, struct error *e
 	return error__cure(err, "Give -o a file in a folder that exists and that you may write.");
 }
 
-int outfile__open(struct outfile *out, const char *path, const struct selection *selection,
-		  struct error *err)
+static bool is_stdout(const char *path)
 {
-	bool to_stdout = !strcmp(path, "-") || !strcmp(path, "/dev/stdout");
-	struct stat status;
-	bool exists = !(to_stdout ? fstat(STDOUT_FILENO, &status) : stat(path, &status));
+	return !strcmp(path, "-") || !strcmp(path, "/dev/stdout");
+}
 
-	if (exists && S_ISREG(status.st_mode) &&
-	    is_source(to_stdout ? "/dev/stdout" : path, &status, selection)) {
-		error__set(err, EEXIST, "%s is one of the sources, which are never overwritten",
-			   to_stdout ? "stdout" : path);
-		return error__cure(err, "Give -o another name.");
-	}
+static int stat_output(const char *path, struct stat *status)
+{
+	return is_stdout(path) ? fstat(STDOUT_FILENO, status) : stat(path, status);
+}
+
+int outfile__open(struct outfile *out, const char *path, struct error *err)
+{
+	struct stat status;
+	bool exists = !stat_output(path, &status);
+
 	/* A limit on file size is then an error like any other, and is cleaned up after. */
 	signal(SIGXFSZ, SIG_IGN);
-	out->in_place = to_stdout || (exists && !S_ISREG(status.st_mode));
+	out->given = path;
+	out->in_place = is_stdout(path) || (exists && !S_ISREG(status.st_mode));
 	out->mode = exists ? status.st_mode & ACCESSPERMS : default_mode();
 	if (!out->in_place)
 		return open_temporary(out, path, err);
-	out->fd = to_stdout ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CLOEXEC);
+	out->fd = is_stdout(path) ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CLOEXEC);
 	return out->fd < 0 ? error__errno(err, errno, "cannot write to %s", path) : 0;
+}
+
+int outfile__spare_sources(const struct outfile *out, const struct selection *selection,
+			   struct error *err)
+{
+	const char *path = out->given;
+	struct stat status;
+
+	if (stat_output(path, &status) || !S_ISREG(status.st_mode) ||
+	    !is_source(is_stdout(path) ? "/dev/stdout" : path, &status, selection))
+		return 0;
+	error__set(err, EEXIST, "%s is one of the sources, which are never overwritten",
+		   is_stdout(path) ? "stdout" : path);
+	return error__cure(err, "Give -o another name.");
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is a hook. */
+static int give_name(void *context, const char *request, int *fd)
+{
+	struct outfile *out = context;
+
+	(void)request;
+	(void)fd;
+	if (!out->temporary)
+		return 0;
+	if (fchmod(out->fd, out->mode) || fdatasync(out->fd) || rename(out->temporary, out->path))
+		return -errno;
+	free(TAKE_PTR(out->temporary));
+	return 0;
+}
+
+static void discard(void *context)
+{
+	const struct outfile *out = context;
+
+	if (out->temporary)
+		unlink(out->temporary);
+}
+
+struct broker outfile__broker(struct outfile *out)
+{
+	return (struct broker){ give_name, discard, out };
 }
 
 int outfile__commit(struct outfile *out, struct error *err)
 {
-	if (!out->temporary)
-		return 0;
-	if (fchmod(out->fd, out->mode) || fdatasync(out->fd) || rename(out->temporary, out->path))
-		return error__errno(err, errno, "cannot create %s", out->path);
+	int ret = sandbox__ask("commit", NULL);
+
+	if (ret)
+		return error__errno(err, -ret, "cannot create %s", out->path);
 	free(TAKE_PTR(out->temporary));
 	return 0;
 }
 
 void outfile__discard(struct outfile *out)
 {
+	/* In the sandbox this is refused, and the broker does it at exit. */
+	discard(out);
 	close_fd(&out->fd);
-	if (out->temporary)
-		unlink(out->temporary);
 	free(TAKE_PTR(out->temporary));
 	free(TAKE_PTR(out->path));
 }

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "profile/selection.h"
+#include "sandbox/sandbox.h"
 
 struct outfile {
 	int fd;
 	bool in_place; /* stdout, a FIFO or a device: written as a stream */
 	mode_t mode;   /* that it gets with its name */
+	const char *given;
 	char *path;
 	char *temporary;
 };
@@ -18,10 +20,14 @@ struct outfile {
 	}
 #define autooutfile __attribute__((cleanup(outfile__discard)))
 
-/* "-" is stdout. Refuses a path that is a file of the selection. */
-int outfile__open(struct outfile *out, const char *path, const struct selection *selection,
-		  struct error *err);
-/* Gives the file its name. */
+/* "-" is stdout. The path must outlive the outfile. */
+int outfile__open(struct outfile *out, const char *path, struct error *err);
+/* For sandbox__enter(), after which only the broker can name or remove the file. */
+struct broker outfile__broker(struct outfile *out);
+/* Refuses an output that is a file of the selection. */
+int outfile__spare_sources(const struct outfile *out, const struct selection *selection,
+			   struct error *err);
+/* Has the broker give the file its name. */
 int outfile__commit(struct outfile *out, struct error *err);
 /* Removes it, unless it was committed. */
 void outfile__discard(struct outfile *out);

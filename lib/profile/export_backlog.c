@@ -26,14 +26,8 @@ static int backlog_error(int code, struct error *err)
 
 int backlog__open(struct backlog *backlog, struct error *err)
 {
-	autofree char *path = NULL;
-
-	if (asprintf(&path, "%s/perfrecd-XXXXXX", backlog_folder()) < 0) {
-		path = NULL;
-		return error__oom(err);
-	}
-	backlog->fd = mkostemp(path, O_CLOEXEC);
-	return backlog->fd < 0 || unlink(path) ? backlog_error(errno, err) : 0;
+	backlog->fd = open(backlog_folder(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	return backlog->fd < 0 ? backlog_error(errno, err) : 0;
 }
 
 static void lane__release(struct lane *lane)

@@ -1,0 +1,2 @@
+PACKAGES += libseccomp-dev
+MODULES += libseccomp
