@@ -186,6 +186,44 @@ static bool has_user_frames(const struct sample *sample)
 	return false;
 }
 
+static bool has_call_stack(const struct replay_record *record)
+{
+	const struct perf_event_attr *attr =
+		&record->file->header->events[record->record->event].attr;
+
+	return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+	       attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+}
+
+/*
+ * With --call-graph lbr the branches are the user calls that have not returned, the last first. Of
+ * the chain, only the kernel's part and the first user address are good without frame pointers.
+ */
+static int add_branch_calls(struct framer *framer, uint64_t context, uint32_t *frames)
+{
+	const struct sample *sample = framer->record->sample;
+	size_t user = 0;
+	int depth, frame;
+
+	while (user < sample->nr_frames && sample->frames[user] != PERF_CONTEXT_USER)
+		user++;
+	depth = add_chain(framer, context, sample->frames, MIN(user + 2, sample->nr_frames), frames,
+			  1);
+	/* A kernel thread has no user calls, whatever the registers hold. */
+	if (depth < 0 || !sample->nr_branches ||
+	    (user == sample->nr_frames && context != PERF_CONTEXT_USER))
+		return depth;
+
+	/* The function that was called last may have jumped on to another. */
+	frame = find_frame(framer, PERF_CONTEXT_USER, sample->branches[1]);
+	if (frame >= 0 && (uint32_t)frame != frames[depth - 1] && depth < MAX_STACK_DEPTH)
+		frames[depth++] = frame;
+	for (size_t i = 0; frame >= 0 && i < sample->nr_branches && depth < MAX_STACK_DEPTH; i++)
+		frames[depth++] = frame =
+			find_frame(framer, PERF_CONTEXT_USER, sample->branches[3 * i]);
+	return frame < 0 ? frame : depth;
+}
+
 int framer__stack(struct framer *framer, const struct replay_record *record, bool leaf_only,
 		  uint32_t frames[MAX_STACK_DEPTH])
 {
@@ -205,6 +243,8 @@ int framer__stack(struct framer *framer, const struct replay_record *record, boo
 	frames[0] = leaf;
 	if (leaf_only)
 		return 1;
+	if (has_call_stack(record))
+		return add_branch_calls(framer, context, frames);
 	depth = add_chain(framer, context, sample->frames, sample->nr_frames, frames, 1);
 	if (depth < 0 || !sample->stack.size || has_user_frames(sample))
 		return depth;
