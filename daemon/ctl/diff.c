@@ -3,9 +3,11 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "ctl/outfile.h"
 #include "ctl/table.h"
 #include "profile/export.h"
+#include "profile/matching.h"
 #include "profile/symbols.h"
 
 enum {
@@ -26,6 +28,7 @@ struct diff {
 	const char *output;
 	struct profile *profiles[MAX_SIDES];
 	size_t weights[MAX_SIDES]; /* the member that is compared, in each */
+	struct binary_matches matches;
 	struct breakdown breakdown;
 };
 
@@ -37,6 +40,7 @@ static const char diff_help[] =
 static void diff__release(struct diff *diff)
 {
 	breakdown__release(&diff->breakdown);
+	free(diff->matches.items);
 	profile__free(diff->profiles[BEFORE]);
 	profile__free(diff->profiles[AFTER]);
 	strings__release(&diff->sources[BEFORE]);
@@ -176,6 +180,10 @@ static int print_table(const struct diff *diff, struct error *err)
 		ctl__print_summary(stdout, diff->profiles[side]);
 		putchar('\n');
 	}
+	for (size_t i = 0; i < diff->matches.count; i++)
+		printf("%s counts as %s\n%s", PRINTABLE(diff->matches.items[i].path),
+		       PRINTABLE(diff->matches.items[i].counted_as),
+		       i + 1 == diff->matches.count ? "\n" : "");
 	table__number(&table, "before");
 	table__number(&table, "after");
 	table__number(&table, "change");
@@ -196,6 +204,17 @@ static int print_table(const struct diff *diff, struct error *err)
 	return table__print(&table, stdout, err);
 }
 
+static json_t *matches_json(const struct binary_matches *matches)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < matches->count; i++)
+		json_array_append_new(
+			array, json_pack("{s:o, s:o}", "binary", json__text(matches->items[i].path),
+					 "counted_as", json__text(matches->items[i].counted_as)));
+	return array;
+}
+
 static int print_json(const struct diff *diff, struct error *err)
 {
 	const struct profile *before = diff->profiles[BEFORE], *after = diff->profiles[AFTER];
@@ -211,9 +230,10 @@ static int print_json(const struct diff *diff, struct error *err)
 		if (json_array_append_new(rows, object))
 			return error__oom(err);
 	}
-	result = json_pack(
-		"{s:o, s:o, s:o, s:O}", "event", json__text(weight_of(diff, AFTER)->name), "before",
-		ctl__summary_json(before), "after", ctl__summary_json(after), "rows", rows);
+	result = json_pack("{s:o, s:o, s:o, s:o, s:O}", "event",
+			   json__text(weight_of(diff, AFTER)->name), "before",
+			   ctl__summary_json(before), "after", ctl__summary_json(after), "matched",
+			   matches_json(&diff->matches), "rows", rows);
 	if (!result)
 		return error__oom(err);
 	ctl__print_json(result);
@@ -230,6 +250,8 @@ static int run_diff(const struct ctl *ctl, int argc, char **argv, struct error *
 	int ret = parse(&diff, argc, argv, err);
 
 	diff.query.symbols = symbols__new();
+	if (!diff.query.symbols)
+		return error__oom(err);
 	ret = ret ?: choose_base(&diff, argc - optind, err);
 	ret = ret ?: find_side(ctl, &diff, BEFORE, argv[optind], err);
 	ret = ret ?: find_side(ctl, &diff, AFTER, argv[argc - 1], err);
@@ -239,6 +261,9 @@ static int run_diff(const struct ctl *ctl, int argc, char **argv, struct error *
 	ret = ret ?: load_side(&diff, BEFORE, &out, err);
 	ret = ret ?: load_side(&diff, AFTER, &out, err);
 	ret = ret ?: choose_weight(&diff, err);
+	if (!ret && matching__unify(diff.profiles[BEFORE], diff.profiles[AFTER], diff.query.symbols,
+				    &diff.matches))
+		return error__oom(err);
 	if (!ret && diff.output)
 		ret = export__html_diff(diff.profiles[BEFORE], diff.profiles[AFTER], argv[argc - 1], out.fd, err) ?:
 			      outfile__commit(&out, err);

@@ -1,0 +1,91 @@
+"""diff of one program or library at two paths, on builds whose functions take known numbers of page faults."""
+
+import json
+import re
+
+import pytest
+
+from harness import ctl, run
+
+FUNCTION = """void {name}(void) {{
+    volatile char *pages = mmap(0, {faults} * 65536L, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise((void *)pages, {faults} * 65536L, MADV_NOHUGEPAGE);
+    for (long i = 0; i < {faults}; i++) pages[i * 65536] = 1;
+}}
+"""
+OLD, NEW = {"parse": 600, "render": 400}, {"parse": 300, "render": 700, "added": 50}
+
+
+@pytest.fixture(autouse=True)
+def recording(may_record):
+    pass
+
+
+def build(path, functions, *flags, entry="main"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    source = "#include <sys/mman.h>\n" + "".join(FUNCTION.format(name=n, faults=f) for n, f in functions.items())
+    source += f"int {entry}(void) {{ {''.join(name + '();' for name in functions)} return 0; }}"
+    run("cc", "-Wl,--build-id", "-o", path, "-x", "c", "-", "-x", "none", *flags, input=source)
+    return path
+
+
+def diff(scratch, before, after, *words):
+    for side, programs in (("before", before), ("after", after)):
+        ctl("record", "-e", "page-faults:u", "-c", 1, "-o", scratch / side, "--",
+            "sh", "-c", 'for each; do "$each"; done', "-", *programs)
+    return json.loads(ctl("diff", "--json", scratch / "before", scratch / "after", *words).stdout)
+
+
+def rows_of(result, function):
+    return sorted((row["before"]["samples"], row["after"]["samples"])
+                  for row in result["rows"] if row["function"] == function)
+
+
+@pytest.mark.parametrize("old, new", [
+    ("releases/1/app", "releases/2/app"), ("blue/app", "green/app"), ("app-1.9", "app-1.10-rc1"),
+    ("php7.4", "php8.1")])
+def test_one_program_at_two_paths_is_one(scratch, old, new):
+    old, new = build(scratch / old, OLD), build(scratch / new, NEW)
+    result = diff(scratch, [old], [new], "-o", scratch / "diff.html")
+
+    assert [rows_of(result, name) for name in NEW] == [[(600, 300)], [(400, 700)], [(0, 50)]]
+    assert result["matched"] == [{"binary": str(old), "counted_as": str(new)}]
+    assert f"{old} counts as {new}\n" in ctl("diff", scratch / "before", scratch / "after").stdout
+    names = json.loads(re.search(r'"names":(\[.*?\]),"kinds"', (scratch / "diff.html").read_text())[1])
+    assert names.count("parse") == 1 and {old.name, new.name} & set(names) == {new.name}
+
+
+@pytest.mark.parametrize("old, new", [("libwork.so.1.2", "libwork.so.2"), ("libwork-1.2.so", "libwork-1.3.so")])
+def test_a_library_with_its_version_in_its_name_is_one(scratch, old, new):
+    programs = []
+    for name, functions in ((old, OLD), (new, NEW)):
+        library = build(scratch / name, functions, "-shared", "-fPIC", entry="work")
+        programs.append(scratch / str(len(programs)))
+        run("cc", "-o", programs[-1], "-x", "c", "-", "-x", "none", library,
+            input="int work(void); int main(void) { return work(); }")
+    assert rows_of(diff(scratch, programs[:1], programs[1:]), "parse") == [(600, 300)]
+
+
+@pytest.mark.parametrize("other, functions", [
+    ("shop/client", OLD), ("mail/server", {"parse": 600, "deliver": 9, "queue": 9})])
+def test_different_programs_stay_apart(scratch, other, functions):
+    result = diff(scratch, [build(scratch / "shop/server", OLD)], [build(scratch / other, functions)])
+    assert rows_of(result, "parse") == [(0, 600), (600, 0)] and not result["matched"]
+
+
+def test_static_programs_of_one_name_stay_apart(scratch):
+    other = {f"task{i}": 90 for i in range(40)}
+    shop = build(scratch / "shop/server", {f"sale{i}": 100 for i in range(40)}, "-static")
+    assert not diff(scratch, [shop], [build(scratch / "mail/server", other, "-static")])["matched"]
+
+
+def test_two_programs_of_one_name_each_find_their_own(scratch):
+    other = {"parse": 100, "deliver": 9, "queue": 9}
+    before = [build(scratch / "1/1/server", OLD), build(scratch / "2/1/server", other)]
+    after = [build(scratch / "2/2/server", {**other, "parse": 150}), build(scratch / "1/2/server", NEW)]
+    assert rows_of(diff(scratch, before, after), "parse") == [(100, 150), (600, 300)]
+
+
+def test_a_deploy_in_the_middle_of_a_side_is_one_program_too(scratch):
+    old, new = build(scratch / "1/app", OLD), build(scratch / "2/app", NEW)
+    assert rows_of(diff(scratch, [old], [old, new]), "parse") == [(600, 900)]
