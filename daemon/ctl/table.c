@@ -13,8 +13,8 @@
 #define WIDEST_PADDING 48
 
 static const char *const key_names[NR_BREAKDOWN_KEYS] = {
-	[BY_HOST] = "host", [BY_CGROUP] = "cgroup",	[BY_COMM] = "comm",
-	[BY_PID] = "pid",   [BY_FUNCTION] = "function", [BY_BINARY] = "binary",
+	[BY_HOST] = "host",	    [BY_CGROUP] = "cgroup", [BY_COMM] = "comm", [BY_PID] = "pid",
+	[BY_FUNCTION] = "function", [BY_BINARY] = "binary", [BY_PMU] = "pmu",
 };
 
 static int parse_keys(const char *list, unsigned int *keys, struct error *err)
@@ -29,6 +29,7 @@ static int parse_keys(const char *list, unsigned int *keys, struct error *err)
 		{ " comm command ", 1 << BY_COMM },
 		{ " cgroup cgroups ", 1 << BY_CGROUP },
 		{ " host hosts ", 1 << BY_HOST },
+		{ " pmu pmus ", 1 << BY_PMU },
 	};
 
 	*keys = 0;
@@ -44,7 +45,7 @@ static int parse_keys(const char *list, unsigned int *keys, struct error *err)
 		if (i == ARRAY_SIZE(choices)) {
 			error__usage(err, "cannot sum by '%.*s'", length, list);
 			return error__cure(err, "Choose from function, binary, process, comm, "
-						"cgroup and host. --event picks the weight.");
+						"cgroup, host and pmu. --event picks the weight.");
 		}
 		*keys |= choices[i].keys;
 		list += length;

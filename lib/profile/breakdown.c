@@ -15,6 +15,7 @@ unsigned int breakdown__profile_flags(const struct breakdown_options *options)
 {
 	return (options->keys & 1 << BY_HOST ? PROFILE_BY_HOST : 0) |
 	       (options->keys & 1 << BY_CGROUP ? PROFILE_BY_CGROUP : 0) |
+	       (options->keys & 1 << BY_PMU ? PROFILE_BY_PMU : 0) |
 	       (options->keys & 1 << BY_PID ? PROFILE_BY_PID : 0) |
 	       (options->children ? 0 : PROFILE_LEAF_ONLY);
 }
@@ -57,7 +58,7 @@ static int add_stack(struct summer *summer, size_t side, size_t index)
 
 	summer->nr_stacks++;
 	snprintf(pid, sizeof(pid), "%d", stack->pid);
-	if (!set_name(summer, BY_HOST, stack->host) ||
+	if (!set_name(summer, BY_HOST, stack->host) || !set_name(summer, BY_PMU, stack->pmu) ||
 	    !set_name(summer, BY_CGROUP, stack->cgroup) ||
 	    !set_name(summer, BY_COMM, stack->comm) || !set_name(summer, BY_PID, pid))
 		return -ENOMEM;

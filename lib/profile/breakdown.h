@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Sums one profile, or two side by side, by function, process, binary, cgroup or host. */
+/* Sums one profile, or two side by side, by function, process, binary, cgroup, PMU or host. */
 #pragma once
 
 #include "profile/intern.h"
@@ -7,6 +7,7 @@
 
 enum breakdown_key {
 	BY_HOST,
+	BY_PMU,
 	BY_CGROUP,
 	BY_COMM,
 	BY_PID,

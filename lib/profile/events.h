@@ -9,7 +9,24 @@
 /* An event's name, with "#2" and so on after one that an earlier event of the file has too. */
 char *event__label(char out[EVENT_LABEL_MAX], const struct header *header, size_t event);
 
-/* "cycles" means "cycles:u", "cpu-cycles" and "cpu_core/cycles/" too; "cycles:u" only itself. */
+/* Of "pmu/event,terms/modifiers#number" or "event:modifiers#number". Any may be empty. */
+struct event_parts {
+	char pmu[64], event[192], terms[192], modifiers[32], number[24];
+};
+
+void event__split(const char *label, struct event_parts *parts);
+/* The name for all core PMUs, with no number and no period: "cycles:u" for "cpu_atom/cycles/u". */
+char *event_parts__stem(const struct event_parts *parts, char out[EVENT_LABEL_MAX]);
+/* The same in one spelling, and with only the modifiers that change what is counted. */
+char *event_parts__meaning(const struct event_parts *parts, char out[EVENT_LABEL_MAX]);
+
+/* Whether it is named as the PMU of one kind of core is, on Intel or Arm. */
+bool pmu_name__is_core(const char *name);
+
+/*
+ * "cycles" means "cycles:u", "cpu-cycles" and "cpu_core/cycles/" too. "cycles:u" means itself and
+ * "cpu_core/cycles/u", and "cpu_core/cycles/" that PMU's with any modifiers.
+ */
 bool event__is_named(const char *label, const char *name);
 
 /* perf's carrier of side-band records, which counts nothing. */

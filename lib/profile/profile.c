@@ -3,6 +3,7 @@
 
 #include "profile/events.h"
 #include "profile/frames.h"
+#include "profile/hybrid.h"
 #include "profile/quality.h"
 #include "profile/timeline.h"
 
@@ -14,7 +15,7 @@ struct profile_tables {
 
 /* What makes a stack distinct. It has no padding, and ends after its last frame. */
 struct stack_key {
-	const char *comm, *host, *cgroup;
+	const char *comm, *host, *cgroup, *pmu;
 	int32_t pid;
 	uint32_t frames[MAX_STACK_DEPTH];
 };
@@ -22,6 +23,18 @@ struct stack_key {
 /* The profile's copy of a string of the replay's, which is mostly the same as the last. */
 struct last_text {
 	const char *theirs, *ours;
+};
+
+/* On a hybrid CPU, --event may ask for all core PMUs' events as one, for one alone, or both. */
+enum {
+	JOINED,
+	ALONE,
+	NR_WAYS
+};
+
+struct event_use {
+	int members[NR_WAYS]; /* or -1 */
+	const char *pmu;
 };
 
 struct builder {
@@ -34,8 +47,8 @@ struct builder {
 	struct stack_key key;
 	struct last_text comm, cgroup;
 
-	/* For each event of the file in hand, its member; -1 until its first sample. */
-	int *members;
+	/* One for each event of the file in hand. */
+	struct event_use *uses;
 	size_t nr_events;
 };
 
@@ -47,46 +60,77 @@ static const char *keep_text(struct builder *builder, struct last_text *last, co
 	return last->ours;
 }
 
-static int add_member(struct builder *builder, const struct header *header, int event)
+static int add_member(struct builder *builder, const struct perf_event_attr *attr, const char *name,
+		      uint32_t cores, size_t turn)
 {
-	const struct perf_event_attr *attr = &header->events[event].attr;
 	bool is_time =
 		attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
 						     attr->config == PERF_COUNT_SW_TASK_CLOCK);
 	struct profile *profile = builder->profile;
 	struct profile_member *member;
-	char label[EVENT_LABEL_MAX];
-	const char *name =
-		interner__text(&profile->tables->texts, event__label(label, header, event));
 
 	for (size_t i = 0; i < profile->nr_members; i++)
 		if (profile->members[i].name == name)
 			return i;
-	member = name ? ARRAY_APPEND(profile->members, profile->nr_members) : NULL;
+	member = ARRAY_APPEND(profile->members, profile->nr_members);
 	if (!member)
 		return -ENOMEM;
 	member->name = name;
 	member->unit = is_time ? "nanoseconds" : "count";
 	member->leader = profile->nr_members - 1;
+	member->cores = cores;
+	member->turn = turn;
 	member->weights = calloc(builder->stack_room, sizeof(*member->weights));
 	return member->weights ? (int)member->leader : -ENOMEM;
+}
+
+static bool names_all(const struct joined_event *events, size_t index, const char *name)
+{
+	size_t i = index;
+
+	do {
+		if (!event__is_named(events[i].label, name))
+			return false;
+		i = events[i].next;
+	} while (i != index);
+	return true;
+}
+
+static int learn_event(struct builder *builder, const struct perf_event_attr *attr,
+		       const struct joined_event *events, size_t index, struct event_use *use)
+{
+	const struct strings *named = &builder->selection->query->filter.events;
+	const struct joined_event *event = &events[index];
+
+	*use = (struct event_use){ { -1, -1 }, builder->flags & PROFILE_BY_PMU ? event->pmu : "" };
+	for (size_t turn = 0; turn < MAX(named->count, 1); turn++) {
+		bool joined = !named->count || names_all(events, index, named->items[turn]);
+		int *member = &use->members[joined ? JOINED : ALONE];
+
+		if (*member >= 0 || !(joined || event__is_named(event->label, named->items[turn])))
+			continue;
+		*member = joined ? add_member(builder, attr, event->name, event->cores, turn) :
+				   add_member(builder, attr, event->label, event->own_cores, turn);
+		if (*member < 0)
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 /* All at once, so that members come in the order of the header and not of their first samples. */
 static int learn_events(struct builder *builder, const struct header *header)
 {
-	const struct filter *filter = &builder->selection->query->filter;
-	char label[EVENT_LABEL_MAX];
+	autofree struct joined_event *events = NULL;
 
+	if (builder->nr_events == header->nr_events)
+		return 0;
+	events = hybrid__join(header, &builder->profile->tables->texts);
 	while (builder->nr_events < header->nr_events) {
-		int event = builder->nr_events;
-		int *member = ARRAY_APPEND(builder->members, builder->nr_events);
+		size_t event = builder->nr_events;
+		struct event_use *use = ARRAY_APPEND(builder->uses, builder->nr_events);
 
-		if (!member)
-			return -ENOMEM;
-		*member = -1;
-		if (filter__has_event(filter, event__label(label, header, event)) &&
-		    (*member = add_member(builder, header, event)) < 0)
+		if (!events || !use ||
+		    learn_event(builder, &header->events[event].attr, events, event, use))
 			return -ENOMEM;
 	}
 	return 0;
@@ -122,6 +166,7 @@ static int find_stack(struct builder *builder, const struct replay_record *recor
 	key->cgroup =
 		keep_text(builder, &builder->cgroup,
 			  builder->flags & PROFILE_BY_CGROUP ? record->cgroup ?: UNKNOWN_NAME : "");
+	key->pmu = builder->uses[record->record->event].pmu;
 	key->pid = builder->flags & PROFILE_BY_PID ? record->sample->pid : 0;
 	if (depth < 0 || !key->comm || !key->cgroup)
 		return -ENOMEM;
@@ -134,16 +179,35 @@ static int find_stack(struct builder *builder, const struct replay_record *recor
 	stack = ARRAY_APPEND(profile->stacks, profile->nr_stacks);
 	if (!stack)
 		return -ENOMEM;
-	*stack = (struct profile_stack){ key->comm,    key->host, key->cgroup, key->pid, depth,
-					 kept->frames, 0 };
+	*stack = (struct profile_stack){ key->comm, key->host, key->cgroup,  key->pmu,
+					 key->pid,  depth,     kept->frames, 0 };
 	return profile->nr_stacks > builder->stack_room ? grow_weights(builder) : 0;
+}
+
+static void add_steps(struct builder *builder, const struct replay_record *record, size_t way,
+		      size_t stack, size_t slot)
+{
+	int leader = builder->uses[record->record->event].members[way];
+
+	for (const struct step *step = record->steps; step < record->steps + record->nr_steps;
+	     step++) {
+		struct profile_member *member;
+
+		if (!step->selected || builder->uses[step->event].members[way] < 0)
+			continue;
+		member = &builder->profile->members[builder->uses[step->event].members[way]];
+		if (!member->samples++ && leader >= 0)
+			member->leader = leader;
+		member->total += step->value;
+		member->weights[stack] += step->value;
+		member->timeline[slot] += step->value;
+	}
 }
 
 static int add_sample(struct builder *builder, const struct replay_record *record)
 {
 	struct profile *profile = builder->profile;
 	size_t stack, slot = 0;
-	int leader;
 
 	if (learn_events(builder, record->file->header) || find_stack(builder, record, &stack))
 		return -ENOMEM;
@@ -152,20 +216,8 @@ static int add_sample(struct builder *builder, const struct replay_record *recor
 	slot = timeline__slot(profile, record->wall);
 	profile->timeline.slots[slot].samples++;
 
-	leader = builder->members[record->record->event];
-	for (const struct step *step = record->steps; step < record->steps + record->nr_steps;
-	     step++) {
-		struct profile_member *member;
-
-		if (!step->selected || builder->members[step->event] < 0)
-			continue;
-		member = &profile->members[builder->members[step->event]];
-		if (!member->samples++ && leader >= 0)
-			member->leader = leader;
-		member->total += step->value;
-		member->weights[stack] += step->value;
-		member->timeline[slot] += step->value;
-	}
+	for (size_t way = 0; way < NR_WAYS; way++)
+		add_steps(builder, record, way, stack, slot);
 	return 0;
 }
 
@@ -174,7 +226,7 @@ static int begin_file(void *context, const struct replay_file *file, struct erro
 	struct builder *builder = context;
 	struct profile *profile = builder->profile;
 
-	free(TAKE_PTR(builder->members));
+	free(TAKE_PTR(builder->uses));
 	builder->nr_events = 0;
 	profile->nr_files++;
 	profile->has_clock &= file->chosen->has_clock;
@@ -217,9 +269,7 @@ static int arrange_members(struct profile *profile, const struct strings *named)
 	}
 	for (size_t turn = 0; turn < MAX(named->count, 1); turn++) {
 		for (size_t i = 0; i < count; i++) {
-			if (places[i] ||
-			    !(named->count ? event__is_named(old[i].name, named->items[turn]) :
-					     old[i].samples > 0))
+			if (places[i] || !(named->count ? old[i].turn == turn : old[i].samples > 0))
 				continue;
 			new[kept++] = old[i];
 			places[i] = kept;
@@ -297,7 +347,7 @@ int profile__build(const struct selection *selection, unsigned int flags, struct
 	ret = build(builder, shared ?: own, err);
 	framer__free(builder->framer);
 	auditor__release(&builder->auditor);
-	free(builder->members);
+	free(builder->uses);
 	if (!ret)
 		*out = TAKE_PTR(profile);
 	return ret;

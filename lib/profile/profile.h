@@ -17,6 +17,7 @@ struct profile_stack {
 	const char *comm;
 	const char *host;	/* "" unless PROFILE_BY_HOST */
 	const char *cgroup;	/* "" unless PROFILE_BY_CGROUP */
+	const char *pmu;	/* "" unless PROFILE_BY_PMU */
 	int32_t pid;		/* 0 unless PROFILE_BY_PID */
 	uint32_t depth;		/* at least 1 */
 	const uint32_t *frames; /* indexes into the profile's frames, the leaf first */
@@ -25,11 +26,16 @@ struct profile_stack {
 
 #define TIMELINE_SLOTS 512
 
-/* An event. Events of one name in different files are one member. */
+/*
+ * An event. Events of one name in different files are one member, as are one event's on
+ * all the core PMUs of a hybrid CPU.
+ */
 struct profile_member {
 	const char *name;
 	const char *unit; /* "nanoseconds" or "count" */
 	size_t leader;	  /* the member whose samples carry it, which may be itself */
+	uint32_t cores;	  /* a bit for each core PMU that counted it, or 0 if all did */
+	size_t turn;	  /* which item of --event named it */
 	uint64_t total;
 	uint64_t samples;  /* that carry it */
 	uint64_t *weights; /* one for each stack */
@@ -91,6 +97,7 @@ enum profile_flag {
 	PROFILE_BY_CGROUP = 1 << 2,
 	PROFILE_LEAF_ONLY = 1 << 3,    /* every stack has one frame, and nothing is unwound */
 	PROFILE_MAY_BE_EMPTY = 1 << 4, /* no samples, and perhaps no members, is not an error */
+	PROFILE_BY_PMU = 1 << 5,
 };
 
 /* flags are enum profile_flag. The profile does not refer to the selection. */
