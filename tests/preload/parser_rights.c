@@ -38,6 +38,8 @@ static pid_t start_a_process(void)
 	return pid < 0 ? pid : waitpid(pid, NULL, 0);
 }
 
+void *elf_begin(int fd, int command, void *parent);
+
 void *elf_begin(int fd, int command, void *parent)
 {
 	void *(*real)(int, int, void *) = dlsym(RTLD_NEXT, "elf_begin");
