@@ -3,13 +3,13 @@
 
 #include <signal.h>
 #include <string.h>
-#include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "host/notes.h"
+#include "sandbox/sandbox.h"
 
 /* One byte, with a descriptor beside it. */
 struct parcel {
@@ -46,14 +46,15 @@ static bool answer_one(int socket)
 
 static void serve(int socket)
 {
-	cap_t none = cap_init();
+	struct error err;
 
-	if (dup2(socket, STDIN_FILENO) < 0 || cap_set_proc(none) ||
-	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+	if (dup2(socket, STDIN_FILENO) < 0)
 		_exit(EXIT_FAILURE);
 	closefrom(STDIN_FILENO + 1);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_NAME, "perfrecd-elf");
+	if (sandbox__enter(NULL, &err))
+		_exit(EXIT_FAILURE);
 	while (answer_one(STDIN_FILENO))
 		;
 	_exit(EXIT_SUCCESS);

@@ -107,3 +107,11 @@ def test_another_user_gains_nothing_from_the_broker(scratch, root):
     run(program, "report", path, user=NOBODY)
     path.chmod(0o600)
     assert "ermission denied" in run(program, "report", path, user=NOBODY, status=1).stderr
+
+
+def test_the_recorders_parser_is_confined_too(scratch, may_record):
+    script = 'until grep -qs "^Seccomp:.2" $(grep -ls "^PPid:.$PPID$" /proc/*/status); do sleep 0.05; done; ' \
+             'cat $(grep -ls "^PPid:.$PPID$" /proc/*/status)'
+    children = ctl("record", "-e", "page-faults", "-o", scratch / "out", "--", "sh", "-c", script, timeout=30).stdout
+    (status,) = [each for each in children.split("Name:\t") if each.startswith("perfrecd-elf")]
+    assert "CapPrm:\t0000000000000000" in status and "Seccomp:\t2" in status
