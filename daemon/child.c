@@ -20,7 +20,7 @@ struct child {
 	const struct child_ops *ops; /* NULL once it is disowned */
 	void *context;
 	pid_t pid;
-	int channel;
+	int channel, extra_fd;
 	sd_event_source *messages, *end;
 };
 
@@ -28,12 +28,15 @@ static unsigned int nr_children;
 
 static int enter_child(const struct child *child, enum role role, int channel, pid_t parent)
 {
+	int extra = child->extra_fd < 0 ? -1 : fcntl(child->extra_fd, F_DUPFD, CHILD_EXTRA_FD + 1);
 	sigset_t blocked;
 
 	/* Above all the state directory's lock and the clients' sockets must not live on here. */
 	if (dup2(channel, CHILD_CHANNEL) < 0 || fcntl(CHILD_CHANNEL, F_SETFD, FD_CLOEXEC))
 		return -errno;
-	closefrom(CHILD_CHANNEL + 1);
+	if (child->extra_fd >= 0 && (extra < 0 || dup2(extra, CHILD_EXTRA_FD) < 0))
+		return -errno;
+	closefrom(extra < 0 ? CHILD_EXTRA_FD : CHILD_EXTRA_FD + 1);
 	if (rights__become(role) || prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
 		return -EPERM;
 	prctl(PR_SET_NAME, child->ops->title);
@@ -129,15 +132,17 @@ static int fork_and_watch(struct child *child, enum role role)
 	return MIN(ret, 0);
 }
 
-int child__spawn(struct child **out, const struct child_ops *ops, enum role role, void *context,
-		 struct error *err)
+int child__spawn_with(struct child **out, const struct child_ops *ops, enum role role, int extra_fd,
+		      void *context, struct error *err)
 {
 	struct child *child = malloc(sizeof(*child));
 	int ret;
 
 	if (!child)
 		return error__oom(err);
-	*child = (struct child){ .ops = ops, .context = context, .channel = -1 };
+	*child = (struct child){
+		.ops = ops, .context = context, .channel = -1, .extra_fd = extra_fd
+	};
 	ret = fork_and_watch(child, role);
 	if (ret) {
 		child__free(child);
@@ -146,6 +151,12 @@ int child__spawn(struct child **out, const struct child_ops *ops, enum role role
 	nr_children++;
 	*out = child;
 	return 0;
+}
+
+int child__spawn(struct child **out, const struct child_ops *ops, enum role role, void *context,
+		 struct error *err)
+{
+	return child__spawn_with(out, ops, role, -1, context, err);
 }
 
 void child__disown(struct child *child)

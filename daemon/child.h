@@ -8,6 +8,9 @@
 #include "base/json.h"
 #include "rights.h"
 
+/* Where a child finds the descriptor that child__spawn_with() gave it. It outlasts an exec. */
+#define CHILD_EXTRA_FD 4
+
 struct child;
 
 struct child_ops {
@@ -22,6 +25,8 @@ struct child_ops {
 /* The handle lasts until exit() is called, or child__disown(). */
 int child__spawn(struct child **child, const struct child_ops *ops, enum role role, void *context,
 		 struct error *err);
+int child__spawn_with(struct child **child, const struct child_ops *ops, enum role role,
+		      int extra_fd, void *context, struct error *err);
 /* No more calls back. It is still reaped. */
 void child__disown(struct child *child);
 

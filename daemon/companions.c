@@ -5,11 +5,15 @@
 #include <libgen.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "child.h"
+#include "confine.h"
 #include "control/message.h"
 #include "log.h"
+#include "server.h"
+#include "store/sent.h"
 #include "worker/channel.h"
 
 #define STOP_PATIENCE (5 * SEC)
@@ -47,15 +51,26 @@ static int find_program(const char *name, char path[PATH_MAX])
 	return 0;
 }
 
-static int execute(void *context, int channel)
+/* The metrics program confines itself, once it has its port. */
+static int confine_uploader(const struct supervisor *sup, struct error *err)
 {
-	const struct companion *companion = context;
+	char own[PATH_MAX];
+
+	snprintf(own, sizeof(own), "%s/" UPLOAD_DIR, sup->state_dir);
+	mkdir(own, 0750);
+	if (confine__writes(own, err)) {
+		error__prefix(err, "perfrecd-upload can change all that its user owns");
+		log__print(LOG_NOTICE, NULL, "%s", err->cause);
+	}
+	return confine__to_network(err);
+}
+
+static void become(const struct companion *companion, struct error *err)
+{
 	const struct supervisor *sup = companion->sup;
 	const char *socket = sup->socket_path ? sup->socket_path : CONTROL_DEFAULT_SOCKET;
 	const char *config = sup->config_path ? sup->config_path : CONF_DEFAULT_PATH;
-	char path[PATH_MAX] = "/proc/self/exe";
-	autojson json_t *failure = NULL;
-	struct error err;
+	char path[PATH_MAX] = "/proc/self/exe", fd[16];
 	sigset_t none;
 
 	/* A service manager is to hear from the supervisor alone. */
@@ -63,11 +78,24 @@ static int execute(void *context, int channel)
 	signal(SIGUSR2, SIG_IGN);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
+	snprintf(fd, sizeof(fd), "%d", CHILD_EXTRA_FD);
+	if (companion == &companions[COMPANION_METRICS])
+		setenv(CONTROL_STATUS_FD_VARIABLE, fd, true);
+	else if (confine_uploader(sup, err))
+		return;
 	if (!find_program(companion->ops.title, path))
 		execl(path, companion->ops.title, "--config", config, "--socket", socket,
 		      "--state-dir", sup->state_dir, (char *)NULL);
-	error__errno(&err, errno, "cannot run '%s'", path);
-	error__cure(&err, "Install it with the daemon, or take its section out of the config.");
+	error__errno(err, errno, "cannot run '%s'", path);
+	error__cure(err, "Install it with the daemon, or take its section out of the config.");
+}
+
+static int execute(void *context, int channel)
+{
+	autojson json_t *failure = NULL;
+	struct error err;
+
+	become(context, &err);
 	failure = json__from_error(&err);
 	channel__send(channel, failure);
 	return -err.code;
@@ -103,6 +131,21 @@ static void ended(void *context, const struct error *why)
 		   launch, companion);
 }
 
+static int spawn(struct companion *companion, struct error *err)
+{
+	autoclose int status = -1;
+
+	if (companion == &companions[COMPANION_METRICS]) {
+		int ret = server__connect(companion->sup->status_server);
+
+		if (ret < 0)
+			return error__errno(err, -ret, "cannot start %s", companion->ops.title);
+		status = ret;
+	}
+	return child__spawn_with(&companion->child, &companion->ops, ROLE_COMPANION, status,
+				 companion, err);
+}
+
 static void launch(void *context)
 {
 	struct companion *companion = context;
@@ -113,7 +156,7 @@ static void launch(void *context)
 	if (!is_wanted(companion))
 		return;
 	companion->launched_at = clock__now(CLOCK_MONOTONIC);
-	if (child__spawn(&companion->child, &companion->ops, ROLE_COMPANION, companion, &err))
+	if (spawn(companion, &err))
 		ended(companion, &err);
 }
 
@@ -132,6 +175,12 @@ static void stop(struct companion *companion)
 	companion->stopping = true;
 	child__signal(companion->child, SIGTERM);
 	timer__set(&companion->timer, STOP_PATIENCE, kill_now, companion);
+}
+
+void companions__restart(size_t which)
+{
+	if (companions[which].child)
+		stop(&companions[which]);
 }
 
 void companions__update(struct supervisor *sup, const struct config *old, json_t *notes)

@@ -49,7 +49,7 @@ static void finish(void *context, const struct error *why)
 	free(job);
 }
 
-void job__run(job_work *work, job_done *done, enum role role, void *context)
+pid_t job__run(job_work *work, job_done *done, enum role role, void *context)
 {
 	static const struct child_ops ops = { "perfrecd-job", run, keep_outcome, finish };
 	struct job *job = malloc(sizeof(*job));
@@ -59,9 +59,11 @@ void job__run(job_work *work, job_done *done, enum role role, void *context)
 	if (!job) {
 		error__oom(&err);
 		done(context, NULL, &err);
-		return;
+		return 0;
 	}
 	*job = (struct job){ work, done, context, NULL };
-	if (child__spawn(&child, &ops, role, job, &err))
-		finish(job, &err);
+	if (!child__spawn(&child, &ops, role, job, &err))
+		return child__pid(child);
+	finish(job, &err);
+	return 0;
 }

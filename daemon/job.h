@@ -10,4 +10,5 @@ typedef int job_work(void *context, json_t *result, struct error *err);
 /* In the supervisor, exactly once, perhaps before job__run() returns. err is NULL on success. */
 typedef void job_done(void *context, json_t *result, const struct error *err);
 
-void job__run(job_work *work, job_done *done, enum role role, void *context);
+/* Returns the child's pid, or 0 if done has been called already. */
+pid_t job__run(job_work *work, job_done *done, enum role role, void *context);

@@ -14,6 +14,7 @@
 #include "log.h"
 #include "reload.h"
 #include "state_file.h"
+#include "state_watch.h"
 #include "status.h"
 #include "tasks.h"
 #include "upload_status.h"
@@ -116,6 +117,9 @@ static void finish_status(void *context)
 		result = describe_daemon(call->sup);
 		json_object_set(result, "sessions", sessions);
 		json_object_set_new(result, "companions", companions__status(call->sup));
+		if (call->sup->state_error.code)
+			json_object_set_new(result, "state_error",
+					    json__text(call->sup->state_error.cause));
 		upload_status__add(result, call->sup);
 		json_object_set_new(result, "footprint", footprint__status(call->sup));
 		end_call(call, result, NULL);
@@ -227,6 +231,8 @@ static int serve_start(struct call *call, struct error *err)
 	struct session *namesake, *session;
 	char name[SESSION_NAME_MAX + 1];
 
+	if (state_watch__check(call->sup, err))
+		return -err->code;
 	if (request->name)
 		snprintf(name, sizeof(name), "%s", request->name);
 	else
@@ -337,8 +343,23 @@ static void reply_with_result(void *context, json_t *result, const struct error 
 /* The files may have been the last to need some saved binaries. */
 static void reply_erased(void *context, json_t *result, const struct error *err)
 {
-	housekeeping__request(((struct call *)context)->sup);
+	const struct call *call = context;
+
+	json_object_del(call->sup->erasers, call->request->name);
+	housekeeping__request(call->sup);
 	reply_with_result(context, result, err);
+}
+
+static void erase_in_background(struct call *call)
+{
+	struct supervisor *sup = call->sup;
+	pid_t pid = job__run(erase_files, reply_erased, ROLE_HOUSEKEEPER, call);
+
+	if (!pid)
+		return;
+	if (!sup->erasers)
+		sup->erasers = json_object();
+	json_object_set_new(sup->erasers, call->request->name, json_integer(pid));
 }
 
 static int serve_remove(struct call *call, struct error *err);
@@ -388,7 +409,7 @@ static int serve_remove(struct call *call, struct error *err)
 				   "deleted_bytes", 0),
 			 NULL);
 	else
-		job__run(erase_files, reply_erased, ROLE_HOUSEKEEPER, call);
+		erase_in_background(call);
 	return 0;
 }
 
@@ -434,4 +455,18 @@ void requests__handle(void *context, struct client *client, const struct control
 	*call = (struct call){ .sup = context, .client = client, .request = request };
 	if (serve(call, &err))
 		end_call(call, NULL, &err);
+}
+
+void requests__handle_status(void *context, struct client *client,
+			     const struct control_request *request)
+{
+	struct error err;
+
+	if (!strcmp(request->verb, "status")) {
+		requests__handle(context, client, request);
+		return;
+	}
+	error__set(&err, EACCES, "only 'status' is answered here, not '%s'", request->verb);
+	error__cure(&err, "Use the control socket.");
+	client__reply(client, NULL, &err);
 }

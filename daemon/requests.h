@@ -6,3 +6,5 @@
 
 /* context is the supervisor. */
 server_handler requests__handle;
+/* The same, but it refuses every verb but status. */
+server_handler requests__handle_status;

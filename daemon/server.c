@@ -2,12 +2,12 @@
 /* Takes one request from each client and sends one reply. */
 #include "server.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <utlist.h>
 
 #include "base/buf.h"
 #include "base/clock.h"
-#include "rights.h"
 #include "timer.h"
 
 #define MAX_CONNECTIONS 256
@@ -29,6 +29,7 @@ struct client {
 	sd_event_source *io;
 	struct timer patience;
 	struct ucred peer;
+	bool lasting; /* it may ask again, and take its time */
 	enum phase phase;
 	struct buf line; /* the request, then the reply */
 	size_t sent;
@@ -40,6 +41,7 @@ struct server {
 	struct timer pause;
 	struct client *clients; /* oldest first */
 	unsigned int nr_connections;
+	server_guard *guard;
 	server_handler *handler;
 	void *context;
 };
@@ -68,6 +70,15 @@ const struct ucred *client__peer(const struct client *client)
 	return &client->peer;
 }
 
+static void await_request(struct client *client)
+{
+	json_decref(client->request.json);
+	client->request = (struct control_request){ 0 };
+	client->line.size = client->sent = 0;
+	client->phase = READING;
+	sd_event_source_set_io_events(client->io, EPOLLIN);
+}
+
 static void write_some(struct client *client)
 {
 	ssize_t n = send(client->fd, client->line.data + client->sent,
@@ -75,7 +86,9 @@ static void write_some(struct client *client)
 
 	if (n > 0)
 		client->sent += n;
-	if (client->sent == client->line.size || (n < 0 && errno != EAGAIN))
+	if (client->sent == client->line.size && client->lasting)
+		await_request(client);
+	else if (client->sent == client->line.size || (n < 0 && errno != EAGAIN))
 		client__free(client);
 }
 
@@ -95,7 +108,8 @@ void client__reply(struct client *client, json_t *result, const struct error *er
 	}
 	client->phase = WRITING;
 	sd_event_source_set_io_events(client->io, EPOLLOUT);
-	timer__set(&client->patience, CLIENT_PATIENCE, client__free, client);
+	if (!client->lasting)
+		timer__set(&client->patience, CLIENT_PATIENCE, client__free, client);
 	write_some(client);
 }
 
@@ -160,7 +174,7 @@ static int make_room(struct server *server, const struct client *newcomer, struc
 	if (server->nr_connections <= MAX_CONNECTIONS)
 		return 0;
 	DL_FOREACH(server->clients, client) {
-		if (client->phase != SERVING && client != newcomer) {
+		if (client->phase != SERVING && !client->lasting && client != newcomer) {
 			client__free(client);
 			return 0;
 		}
@@ -169,22 +183,51 @@ static int make_room(struct server *server, const struct client *newcomer, struc
 	return error__cure(err, "Try again in a moment.");
 }
 
-static void greet(struct server *server, int fd)
+/* It takes over fd, even if it fails. */
+static struct client *add_client(struct server *server, int fd)
 {
 	struct client *client = calloc(1, sizeof(*client));
-	struct error err;
 
 	if (!client) {
 		close(fd);
-		return;
+		return NULL;
 	}
 	client->server = server;
 	client->fd = fd;
 	DL_APPEND(server->clients, client);
 	server->nr_connections++;
-	if (sd_event_add_io(timer__loop(), &client->io, fd, EPOLLIN, on_client, client) < 0) {
-		client__free(client);
-	} else if (rights__check_peer(fd, &client->peer, &err) || make_room(server, client, &err)) {
+	if (sd_event_add_io(timer__loop(), &client->io, fd, EPOLLIN, on_client, client) >= 0)
+		return client;
+	client__free(client);
+	return NULL;
+}
+
+int server__connect(struct server *server)
+{
+	autoclose int theirs = -1;
+	struct client *client;
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
+		return -errno;
+	theirs = pair[1];
+	fcntl(pair[0], F_SETFL, O_NONBLOCK);
+	client = add_client(server, pair[0]);
+	if (!client)
+		return -ENOMEM;
+	client->lasting = true;
+	return TAKE_FD(theirs);
+}
+
+static void greet(struct server *server, int fd)
+{
+	struct client *client = add_client(server, fd);
+	struct error err;
+
+	if (!client)
+		return;
+	if ((server->guard && server->guard(fd, &client->peer, &err)) ||
+	    make_room(server, client, &err)) {
 		client__reply(client, NULL, &err);
 	} else {
 		timer__set(&client->patience, CLIENT_PATIENCE, client__free, client);
@@ -216,22 +259,29 @@ static int on_connection(sd_event_source *source, int listen_fd, uint32_t events
 	return 0;
 }
 
-int server__new(struct server **out, int listen_fd, server_handler *handler, void *context,
-		struct error *err)
+int server__new(struct server **out, int listen_fd, server_guard *guard, server_handler *handler,
+		void *context, struct error *err)
 {
 	CLEANUP(server__free) struct server *server = calloc(1, sizeof(*server));
-	int ret;
+	int ret = 0;
 
 	if (!server)
 		return error__oom(err);
+	server->guard = guard;
 	server->handler = handler;
 	server->context = context;
-	ret = sd_event_add_io(timer__loop(), &server->io, listen_fd, EPOLLIN, on_connection,
-			      server);
+	if (listen_fd >= 0)
+		ret = sd_event_add_io(timer__loop(), &server->io, listen_fd, EPOLLIN, on_connection,
+				      server);
 	if (ret < 0)
 		return error__errno(err, -ret, "cannot watch the socket");
 	*out = TAKE_PTR(server);
 	return 0;
+}
+
+int server__move(struct server *server, int listen_fd)
+{
+	return sd_event_source_set_io_fd(server->io, listen_fd) < 0 ? -EIO : 0;
 }
 
 void server__free(struct server *server)

@@ -2,8 +2,10 @@
 /* A session's life: starts its worker, follows it, and replaces it when it fails. */
 #include "session.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/statvfs.h>
 #include <utlist.h>
 
@@ -293,6 +295,16 @@ static void send_to_supervisor(void *context, const json_t *message)
 	channel__send(*(const int *)context, message);
 }
 
+/* The directory is not ours until the files of a namesake that was removed have gone. */
+static void await_eraser(const struct session *session)
+{
+	pid_t pid = (pid_t)json__count(session->sup->erasers, session->name);
+	autoclose int fd = pid ? pidfd_open(pid, 0) : -1;
+
+	if (fd >= 0)
+		TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, -1));
+}
+
 /* In the worker's process, where the session is a private copy. */
 static int run_worker(void *context, int channel)
 {
@@ -315,6 +327,7 @@ static int run_worker(void *context, int channel)
 		.context = &channel,
 	};
 
+	await_eraser(session);
 	if (session->ends_at)
 		config.duration = session->ends_at > now ? session->ends_at - now : 1;
 	if (session->started_at &&

@@ -4,7 +4,7 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -17,7 +17,6 @@
 
 #define STATE_VERSION 1
 #define STATE_FILE_MAX (4 << 20)
-#define SESSIONS_DIR ".sessions"
 #define STATE_SUFFIX ".json"
 #define COUNTS_SUFFIX ".counts"
 #define SAVE_DELAY (500 * MSEC)
@@ -34,54 +33,52 @@ static char *file_name(char out[NAME_MAX], const struct session *session, const 
 }
 #define FILE_NAME(session, suffix) file_name((char[NAME_MAX]){ 0 }, session, suffix)
 
-int state_file__open_directory(struct supervisor *sup)
-{
-	if (mkdirat(sup->state_fd, SESSIONS_DIR, 0750) && errno != EEXIST)
-		return -errno;
-	sup->sessions_fd = openat(sup->state_fd, SESSIONS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (sup->sessions_fd < 0 || faccessat(sup->sessions_fd, ".", W_OK, AT_EACCESS))
-		return -errno;
-	return 0;
-}
-
-static int write_file(const struct session *session, const char *suffix, const json_t *content)
+static int write_file(int dir, const char *name, const json_t *content)
 {
 	static const char draft[] = ".draft";
 	autofree char *text = content ? json_dumps(content, JSON_INDENT(1)) : NULL;
-	int dir = session->sup->sessions_fd, ret;
 	autoclose int fd = -1;
+	int ret;
 
 	if (!text)
 		return -ENOMEM;
 	fd = openat(dir, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0640);
 	ret = fd < 0 ? -errno : io__write(fd, text, strlen(text));
-	if (!ret && renameat(dir, draft, dir, FILE_NAME(session, suffix)))
+	if (!ret && renameat(dir, draft, dir, name))
 		ret = -errno;
 	return ret;
 }
 
+static json_t *encode_state(const struct session *session)
+{
+	return json_pack("{si ss ss sO sO* sO* sI sI ss}", "version", STATE_VERSION, "origin",
+			 origins[session->origin], "wish", wishes[session->wish], "options",
+			 session->words, "command", session->command, "identity", session->identity,
+			 "started_ns", (json_int_t)session->started_at, "ends_ns",
+			 (json_int_t)session->ends_at, "reason", session->reason);
+}
+
+static json_t *encode_counts(const struct session *session)
+{
+	return json_pack("{si sI sI so* so*}", "version", STATE_VERSION, "started_ns",
+			 (json_int_t)session->started_at, "restarts", (json_int_t)session->restarts,
+			 "status", status__add(session->carried, session->latest), "error",
+			 session->error.code ? json__from_error(&session->error) : NULL);
+}
+
 static int write_state(struct session *session)
 {
-	autojson json_t *state =
-		json_pack("{si ss ss sO sO* sO* sI sI ss}", "version", STATE_VERSION, "origin",
-			  origins[session->origin], "wish", wishes[session->wish], "options",
-			  session->words, "command", session->command, "identity",
-			  session->identity, "started_ns", (json_int_t)session->started_at,
-			  "ends_ns", (json_int_t)session->ends_at, "reason", session->reason);
+	autojson json_t *state = encode_state(session);
 
 	session->unsynced = true;
-	return write_file(session, STATE_SUFFIX, state);
+	return write_file(session->sup->sessions_fd, FILE_NAME(session, STATE_SUFFIX), state);
 }
 
 static int write_counts(const struct session *session)
 {
-	autojson json_t *counts = json_pack(
-		"{si sI sI so* so*}", "version", STATE_VERSION, "started_ns",
-		(json_int_t)session->started_at, "restarts", (json_int_t)session->restarts,
-		"status", status__add(session->carried, session->latest), "error",
-		session->error.code ? json__from_error(&session->error) : NULL);
+	autojson json_t *counts = encode_counts(session);
 
-	return write_file(session, COUNTS_SUFFIX, counts);
+	return write_file(session->sup->sessions_fd, FILE_NAME(session, COUNTS_SUFFIX), counts);
 }
 
 /* By path, as a job inherits no descriptors. */
@@ -185,6 +182,28 @@ void state_file__save_counts_soon(struct session *session)
 	save_soon(session->sup);
 }
 
+/* Until a start has worked, the name's files are those of the session that it shadows. */
+static struct session *stored_under(struct session *session)
+{
+	return session->provisional ? session->shadowed : session;
+}
+
+void state_file__save_all(struct supervisor *sup, bool only_missing)
+{
+	struct session *each;
+
+	DL_FOREACH(sup->sessions, each) {
+		struct session *session = stored_under(each);
+
+		if (!session ||
+		    (only_missing &&
+		     !faccessat(sup->sessions_fd, FILE_NAME(session, STATE_SUFFIX), F_OK, 0)))
+			continue;
+		state_file__save(session);
+		state_file__save_counts_soon(session);
+	}
+}
+
 void state_file__remove(struct session *session)
 {
 	unlinkat(session->sup->sessions_fd, FILE_NAME(session, STATE_SUFFIX), 0);
@@ -201,6 +220,41 @@ void state_file__flush(struct supervisor *sup)
 		log__print(LOG_ERR, NULL, "cannot save the state of every session");
 	if (sync_files(sup, NULL, &err))
 		log__error(NULL, &err);
+}
+
+int state_file__pack(const struct supervisor *sup)
+{
+	autoclose int fd = memfd_create("sessions", MFD_CLOEXEC);
+	autojson json_t *files = json_object();
+	struct session *each;
+
+	DL_FOREACH(sup->sessions, each) {
+		const struct session *session = stored_under(each);
+
+		if (session && (json_object_set_new(files, FILE_NAME(session, STATE_SUFFIX),
+						    encode_state(session)) ||
+				json_object_set_new(files, FILE_NAME(session, COUNTS_SUFFIX),
+						    encode_counts(session))))
+			return -ENOMEM;
+	}
+	if (fd < 0 || json_dumpfd(files, fd, JSON_COMPACT))
+		return -EIO;
+	return TAKE_FD(fd);
+}
+
+void state_file__unpack(struct supervisor *sup, int fd)
+{
+	autojson json_t *files = lseek(fd, 0, SEEK_SET) ? NULL : json_loadfd(fd, 0, NULL);
+	const char *name;
+	json_t *content;
+
+	json_object_foreach(files, name, content) {
+		int ret = write_file(sup->sessions_fd, name, content);
+
+		if (ret)
+			log__print(LOG_ERR, NULL, "cannot restore %s/" SESSIONS_DIR "/%s: %s",
+				   sup->state_dir, name, strerror(-ret));
+	}
 }
 
 static int index_of(const char *word, const char *const *words, int count)

@@ -2,10 +2,8 @@
 /* Starts the daemon's parts in order, runs its loop, and takes them down. */
 #include "supervisor.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/file.h>
 #include <systemd/sd-daemon.h>
 #include <utlist.h>
 
@@ -18,64 +16,17 @@
 #include "requests.h"
 #include "server.h"
 #include "session.h"
+#include "state_dir.h"
 #include "state_file.h"
-#include "store/store.h"
+#include "state_watch.h"
 #include "upload_status.h"
-
-enum {
-	LOCK_TRIES = 50,
-	LOCK_PAUSE_US = 10000
-};
 
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR2 };
 
-static int open_state_dir(struct supervisor *sup, const char *path)
-{
-	int ret = store__make_directory(path);
-
-	if (ret)
-		return ret;
-	sup->state_dir = realpath(path, NULL);
-	if (!sup->state_dir)
-		return -errno;
-	if (strlen(sup->state_dir) > PATH_MAX / 2)
-		return -ENAMETOOLONG;
-	if (asprintf(&sup->debug_dir, "%s/" CONTROL_DEBUG_DIR, sup->state_dir) < 0) {
-		sup->debug_dir = NULL;
-		return -ENOMEM;
-	}
-	sup->state_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return sup->state_fd < 0 ? -errno : state_file__open_directory(sup);
-}
-
-static int hold_state_dir(struct supervisor *sup, const char *path, struct error *err)
-{
-	int ret;
-
-	sup->state_dir_overridden = path;
-	if (!path)
-		path = sup->config->base ? sup->config->base : CONTROL_DEFAULT_STATE_DIR;
-	ret = open_state_dir(sup, path);
-	if (ret) {
-		error__errno(err, -ret, "cannot use the state directory '%s'", path);
-		return error__cure(err, "%s",
-				   ret == -EROFS ?
-					   "Under systemd, make the directory and name it in "
-					   "ReadWritePaths= with 'systemctl edit perfrecd'." :
-					   "Run as root, or name another with --state-dir.");
-	}
-	/* A daemon that was just killed may hold the lock for a moment longer. */
-	for (int tries = 0; flock(sup->state_fd, LOCK_EX | LOCK_NB); tries++) {
-		if (errno != EWOULDBLOCK)
-			return error__errno(err, errno, "cannot lock '%s'", path);
-		if (tries == LOCK_TRIES) {
-			error__set(err, EBUSY, "another perfrecd is already using '%s'", path);
-			return error__cure(err, "Stop it, or name another with --state-dir.");
-		}
-		usleep(LOCK_PAUSE_US);
-	}
-	return 0;
-}
+static struct listener listener;
+static struct server *control_server;
+/* The daemon is ending so that systemd makes the state directory anew. */
+static bool handing_over;
 
 static void begin_exit(struct supervisor *sup)
 {
@@ -86,6 +37,54 @@ static void begin_exit(struct supervisor *sup)
 	DL_FOREACH(sup->sessions, session)
 		session__recycle(session);
 	companions__update(sup, NULL, NULL);
+}
+
+static void after_state_check(struct supervisor *sup)
+{
+	const char *systemds = getenv("STATE_DIRECTORY");
+	int fd = listener__bind_anew(&listener);
+
+	/* The socket may have been in what was deleted. */
+	if (fd >= 0 && !server__move(control_server, fd))
+		fd = TAKE(listener.fd, fd);
+	close_fd(&fd);
+	/* To the unit all else is read-only, and it gets the directory only when it starts. */
+	if (sup->state_error.code != EROFS || !systemds || strcmp(systemds, sup->state_dir) != 0 ||
+	    sup->exiting)
+		return;
+	handing_over = true;
+	begin_exit(sup);
+}
+
+static int finish(struct supervisor *sup, struct error *err)
+{
+	autoclose int fd = -1;
+
+	if (!state_watch__check(sup, err)) {
+		state_file__flush(sup);
+	} else if (handing_over) {
+		fd = state_file__pack(sup);
+		if (fd < 0 || sd_pid_notify_with_fds(
+				      0, false, "FDSTORE=1\nFDNAME=" HANDOVER_FD_NAME, &fd, 1) <= 0)
+			log__print(LOG_ERR, NULL, "cannot leave the sessions with systemd");
+	}
+	if (handing_over)
+		return error__set(err, ESTALE, "exiting, so that systemd makes '%s' anew",
+				  sup->state_dir);
+	return -sup->state_error.code;
+}
+
+static void load_sessions(struct supervisor *sup)
+{
+	if (listener.handover_fd < 0) {
+		state_file__load_all(sup);
+		return;
+	}
+	state_file__unpack(sup, listener.handover_fd);
+	state_file__load_all(sup);
+	state_file__save_all(sup, false);
+	close_fd(&listener.handover_fd);
+	sd_notify(0, "FDSTOREREMOVE=1\nFDNAME=" HANDOVER_FD_NAME);
 }
 
 static void log_reload(void *context, json_t *changes, const struct error *err)
@@ -149,17 +148,20 @@ static int set_up_loop(struct supervisor *sup, struct error *err)
 	return ret < 0 ? error__errno(err, -ret, "cannot set up the event loop") : 0;
 }
 
-static int serve(struct supervisor *sup, const struct listener *listener, struct error *err)
+static int serve(struct supervisor *sup, struct error *err)
 {
-	CLEANUP(server__free) struct server *server = NULL;
 	struct session *session;
 	int ret;
 
 	if (rights__limit(sup->state_dir, err) ||
-	    server__new(&server, listener->fd, requests__handle, sup, err))
+	    server__new(&control_server, listener.fd, rights__check_peer, requests__handle, sup,
+			err) ||
+	    server__new(&sup->status_server, listener.status_fd, NULL, requests__handle_status, sup,
+			err))
 		return -err->code;
+	state_watch__start(sup, after_state_check);
 	upload_status__configure(sup);
-	state_file__load_all(sup);
+	load_sessions(sup);
 	reload__adopt_at_start(sup);
 	DL_FOREACH(sup->sessions, session)
 		session__launch(session);
@@ -170,7 +172,9 @@ static int serve(struct supervisor *sup, const struct listener *listener, struct
 		   sup->state_dir);
 	sd_notify(0, "READY=1");
 	ret = sd_event_loop(timer__loop());
-	state_file__flush(sup);
+	sup->exiting = true;
+	if (finish(sup, err))
+		return -err->code;
 	return ret ? error__errno(err, ret < 0 ? -ret : EIO, "the event loop failed") : 0;
 }
 
@@ -179,7 +183,6 @@ int supervisor__run(const char *config_path, const char *socket_path, const char
 {
 	/* It lasts as long as the process does, like the loop whose sources point into it. */
 	static struct supervisor sup;
-	struct listener listener;
 	int ret;
 
 	sup.config_path = config_path;
@@ -188,9 +191,14 @@ int supervisor__run(const char *config_path, const char *socket_path, const char
 	if (set_up_loop(&sup, err) || config__load(&sup.config, config_path, err))
 		return -err->code;
 	rights__join_group();
-	if (hold_state_dir(&sup, state_dir, err) || listener__open(&listener, socket_path, err))
+	sup.state_dir_overridden = state_dir;
+	if (!state_dir)
+		state_dir = sup.config->base ? sup.config->base : CONTROL_DEFAULT_STATE_DIR;
+	if (state_dir__open(&sup, state_dir, err) || listener__open(&listener, socket_path, err))
 		return -err->code;
-	ret = serve(&sup, &listener, err);
+	ret = serve(&sup, err);
+	server__free(control_server);
+	server__free(sup.status_server);
 	listener__close(&listener);
 	return ret;
 }

@@ -7,6 +7,9 @@
 #include "config.h"
 #include "timer.h"
 
+#define SESSIONS_DIR ".sessions"
+
+struct server;
 struct session;
 
 struct housekeeping {
@@ -27,8 +30,10 @@ struct supervisor {
 	char *state_dir; /* absolute */
 	char *debug_dir;
 	bool state_dir_overridden;
-	int state_fd;	 /* holds the lock */
-	int sessions_fd; /* the directory of state files */
+	int state_fd, sessions_fd, lock_fd;
+	struct error state_error; /* why the directory cannot be made anew; else its code is 0 */
+	json_t *erasers; /* by session name, the pid of the job that is deleting its files */
+	struct server *status_server;
 
 	struct session *sessions;
 	struct housekeeping housekeeping;

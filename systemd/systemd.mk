@@ -1,17 +1,18 @@
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 SERVICES := $(patsubst systemd/%.in,%,$(wildcard systemd/*.service.in))
+SOCKETS := perfrecd.socket perfrecd-status.socket
 CONFIG_FILE = $(DESTDIR)$(SYSCONFDIR)/perfrecd/perfrecd.conf
 
 TEST_PACKAGES += systemd
 INSTALL_TARGETS += install-service install-config
-INSTALLED += $(addprefix $(UNITDIR)/,$(SERVICES) perfrecd.socket) $(SYSUSERSDIR)/perfrecd.conf \
+INSTALLED += $(addprefix $(UNITDIR)/,$(SERVICES) $(SOCKETS)) $(SYSUSERSDIR)/perfrecd.conf \
 	$(DATADIR)/doc/perfrecd/perfrecd.conf
 
 .PHONY: install-service install-config
 
 install-service:
-	install -Dm644 systemd/perfrecd.socket $(DESTDIR)$(UNITDIR)/perfrecd.socket
+	install -Dm644 -t $(DESTDIR)$(UNITDIR) $(addprefix systemd/,$(SOCKETS))
 	set -e; for unit in $(SERVICES); do \
 		sed -e 's|@SBINDIR@|$(SBINDIR)|' -e 's|@BINDIR@|$(BINDIR)|' -e 's|@LIBEXECDIR@|$(LIBEXECDIR)|' \
 			systemd/$$unit.in | install -m644 /dev/stdin $(DESTDIR)$(UNITDIR)/$$unit; \

@@ -52,6 +52,8 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 		session_print__table(stdout, json_object_get(status, "sessions"));
 	else
 		puts("No sessions. 'perfrecd-ctl start' begins one.");
+	if (!ctl->json && *json__string(status, "state_error"))
+		printf("\nError: %s\n", PRINTABLE(json__string(status, "state_error")));
 	if (!ctl->json && json_object_get(status, "upload"))
 		print_upload(json_object_get(status, "upload"));
 	if (!ctl->json)

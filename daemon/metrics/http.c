@@ -12,6 +12,7 @@
 #include "control/client.h"
 #include "log.h"
 #include "metrics/page.h"
+#include "sandbox/sandbox.h"
 
 /* However many clients ask, the daemon's workers are woken no more often than this. */
 #define PAGE_LIFE (250 * MSEC)
@@ -30,7 +31,9 @@ struct client {
 };
 
 struct http {
-	const char *control_socket;
+	const char *socket;
+	struct control_link link; /* in its place, unless its fd is -1 */
+	bool link_broken;
 	struct MHD_Response *page;
 	uint64_t page_expiry;
 	bool daemon_silent;
@@ -52,11 +55,14 @@ static void renew_page(struct http *http)
 {
 	autojson json_t *status = NULL;
 	autobuf struct buf text = { 0 };
+	bool linked = http->link.fd >= 0;
 	struct error err;
+	int ret = linked ? control__status_over(&http->link, DAEMON_SECONDS, &status, &err) :
+			   control__status(http->socket, DAEMON_SECONDS, &status, &err);
 
-	if (control__status(http->control_socket, DAEMON_SECONDS, &status, &err) &&
-	    !http->daemon_silent)
+	if (ret && !http->daemon_silent)
 		log__error(NULL, &err);
+	http->link_broken = linked && ret && ret != -ETIMEDOUT && ret != -ESHUTDOWN;
 	http->daemon_silent = !status;
 	page__write(&text, status, time(NULL));
 	MHD_destroy_response(http->page);
@@ -162,9 +168,10 @@ static int listen_at(const struct config_metrics *config, struct error *err)
 	return TAKE_FD(fd);
 }
 
-int http__serve(const struct config_metrics *config, const char *control_socket, struct error *err)
+int http__serve(const struct config_metrics *config, const char *socket, int link_fd,
+		struct error *err)
 {
-	struct http http = { .control_socket = control_socket };
+	struct http http = { .socket = socket, .link.fd = link_fd };
 	struct MHD_Daemon *server;
 	int fd = listen_at(config, err);
 
@@ -174,9 +181,15 @@ int http__serve(const struct config_metrics *config, const char *control_socket,
 		MHD_USE_EPOLL, 0, NULL, NULL, answer, &http, MHD_OPTION_LISTEN_SOCKET, fd,
 		MHD_OPTION_CONNECTION_LIMIT, 2 * MAX_CLIENTS, MHD_OPTION_CONNECTION_TIMEOUT,
 		IDLE_SECONDS, MHD_OPTION_NOTIFY_CONNECTION, on_connection, &http, MHD_OPTION_END);
-	while (server && MHD_run_wait(server, -1) == MHD_YES)
-		;
-	error__errno(err, errno ? errno : EIO, "the HTTP server has failed");
+	if (link_fd < 0 || !sandbox__enter(NULL, err)) {
+		while (server && !http.link_broken && MHD_run_wait(server, -1) == MHD_YES)
+			;
+		if (http.link_broken)
+			error__set(err, ECONNRESET, "the connection to the daemon has broken");
+		else
+			error__errno(err, errno ? errno : EIO, "the HTTP server has failed");
+	}
+	buf__release(&http.link.reply);
 	MHD_stop_daemon(server);
 	MHD_destroy_response(http.page);
 	return -err->code;

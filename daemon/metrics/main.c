@@ -1,15 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* perfrecd-metrics. */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/units.h"
 #include "companion_main.h"
+#include "control/message.h"
 #include "metrics/http.h"
 
 static int run(const struct companion_start *start, struct error *err)
 {
+	const char *socket = getenv(CONTROL_STATUS_SOCKET_VARIABLE);
+	const char *link = getenv(CONTROL_STATUS_FD_VARIABLE);
 	struct config_metrics config;
+	uint64_t fd = 0;
 
+	if (link && units__parse_number(link, 0, INT_MAX, &fd, err))
+		return error__prefix(err, CONTROL_STATUS_FD_VARIABLE);
 	if (config_metrics__parse(&config, &start->section, start->config, err))
 		return -err->code;
-	return http__serve(&config, start->socket, err);
+	return http__serve(&config, socket ? socket : start->socket, link ? (int)fd : -1, err);
 }
 
 int main(int argc, char **argv)

@@ -2,7 +2,11 @@
 #include "worker/file_sink.h"
 
 #include <fcntl.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/io.h"
 #include "perfdata/layout.h"
 #include "perfdata/recover.h"
@@ -155,9 +159,38 @@ int file_sink__mend(struct file_sink *sink, struct error *err)
 	return error__cure(err, "Look for errors of the disk in the kernel's log.");
 }
 
+/* Someone has deleted the open file, or its directory. Its samples are still ours to read. */
+static int copy_if_deleted(struct file_sink *sink, struct error *err)
+{
+	char name[STORE_NAME_MAX];
+	struct file_name former;
+	autoclose int fd = -1;
+	off_t done = 0;
+	struct stat st;
+	int ret;
+
+	if (fstat(sink->fd, &st) || st.st_nlink || !names__parse(sink->name, &former))
+		return 0;
+	ret = store__create(sink->store, former.start * SEC, name, err);
+	if (ret < 0)
+		return ret;
+	fd = ret;
+	errno = EIO;
+	while (done < st.st_size && sendfile(fd, sink->fd, &done, st.st_size - done) > 0)
+		;
+	if (done < st.st_size || fdatasync(fd)) {
+		ret = write_failed(sink, errno, err);
+		store__discard(sink->store, name);
+		return ret;
+	}
+	fd = TAKE(sink->fd, fd);
+	memcpy(sink->name, name, sizeof(name));
+	return 0;
+}
+
 static int publish(struct file_sink *sink, struct error *err)
 {
-	int ret = store__publish(sink->store, sink->name, err);
+	int ret = copy_if_deleted(sink, err) ?: store__publish(sink->store, sink->name, err);
 
 	sink->sealed = ret;
 	if (!ret)

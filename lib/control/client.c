@@ -91,11 +91,23 @@ static int format_request(const char *verb, const char *name, json_t *more, stru
 	return 0;
 }
 
+static int parse_reply(const struct buf *line, const char *socket, json_t **result,
+		       struct error *err)
+{
+	autojson json_t *reply = json_loadb((const char *)line->data, line->size, 0, NULL);
+
+	if (json_object_get(reply, "error"))
+		return json__to_error(json_object_get(reply, "error"), err);
+	if (!json_is_object(json_object_get(reply, "result")))
+		return error__set(err, EBADMSG, "what answers at '%s' is not perfrecd", socket);
+	*result = json_incref(json_object_get(reply, "result"));
+	return 0;
+}
+
 static int call(const char *socket, time_t seconds, const char *verb, const char *name,
 		json_t *more, json_t **result, struct error *err)
 {
 	autobuf struct buf request = { 0 }, line = { 0 };
-	autojson json_t *reply = NULL;
 	autoclose int fd = -1;
 	int ret = format_request(verb, name, more, &request, err);
 
@@ -112,13 +124,7 @@ static int call(const char *socket, time_t seconds, const char *verb, const char
 		error__errno(err, -ret, "the daemon at '%s' gave no answer", socket);
 		return error__cure(err, "See its log: 'journalctl -u perfrecd'.");
 	}
-	reply = json_loadb((const char *)line.data, line.size, 0, NULL);
-	if (json_object_get(reply, "error"))
-		return json__to_error(json_object_get(reply, "error"), err);
-	if (!json_is_object(json_object_get(reply, "result")))
-		return error__set(err, EBADMSG, "what answers at '%s' is not perfrecd", socket);
-	*result = json_incref(json_object_get(reply, "result"));
-	return 0;
+	return parse_reply(&line, socket, result, err);
 }
 
 int control__call(const char *socket, const char *verb, const char *name, json_t *more,
@@ -133,6 +139,32 @@ int control__call(const char *socket, const char *verb, const char *name, json_t
 int control__status(const char *socket, time_t seconds, json_t **result, struct error *err)
 {
 	return call(socket, seconds, "status", NULL, NULL, result, err);
+}
+
+int control__status_over(struct control_link *link, time_t seconds, json_t **result,
+			 struct error *err)
+{
+	struct timeval limit = { .tv_sec = seconds };
+	autobuf struct buf request = { 0 };
+	int ret = format_request("status", NULL, NULL, &request, err);
+
+	if (ret)
+		return ret;
+	if (setsockopt(link->fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)))
+		ret = -errno;
+	/* The reply that we gave up on is out of date, but it comes first. */
+	if (!ret && link->asked)
+		ret = receive_line(link->fd, &link->reply);
+	if (!ret) {
+		link->asked = true;
+		link->reply.size = 0;
+		send_all(link->fd, &request);
+		ret = receive_line(link->fd, &link->reply);
+	}
+	if (ret)
+		return error__errno(err, -ret, "the daemon gave no answer");
+	link->asked = false;
+	return parse_reply(&link->reply, "the supervisor's connection", result, err);
 }
 
 int control__locate(const char *socket, const char *name, struct control_paths *paths,

@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+#include "base/buf.h"
 #include "control/message.h"
 
 /* Sends {"verb": verb, "name": name} with the members of more. name and more may be NULL. */
@@ -12,6 +13,17 @@ int control__call(const char *socket, const char *verb, const char *name, json_t
 
 /* The status of all sessions, for a caller that can wait only so long. */
 int control__status(const char *socket, time_t seconds, json_t **result, struct error *err);
+
+/* A connection that the supervisor has given us, and that lasts. Zero it, and set fd. */
+struct control_link {
+	int fd;
+	bool asked;	  /* a reply is still to come */
+	struct buf reply; /* as much of it as has come */
+};
+
+/* As control__status(). After any error but -ETIMEDOUT or -ESHUTDOWN, the link is of no use. */
+int control__status_over(struct control_link *link, time_t seconds, json_t **result,
+			 struct error *err);
 
 struct control_paths {
 	char directory[PATH_MAX]; /* the session's files */

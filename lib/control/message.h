@@ -16,6 +16,10 @@
 #define CONTROL_DEFAULT_STATE_DIR "/var/lib/perfrecd"
 #define CONTROL_DEBUG_DIR ".debug"
 #define CONTROL_GROUP "perfrecd"
+/* Where the metrics program is to ask: a socket's path, or the number of a connection's descriptor.
+ */
+#define CONTROL_STATUS_SOCKET_VARIABLE "PERFRECD_STATUS_SOCKET"
+#define CONTROL_STATUS_FD_VARIABLE "PERFRECD_STATUS_FD"
 #define CONTROL_REQUEST_MAX (256 << 10)
 
 /* A request whose members have been checked. All of it belongs to json. */

@@ -20,6 +20,7 @@ static const char *const harmless_calls[] = {
 	"close", "dup", "dup2", "dup3", "fstat", "fstatfs", "getdents64", "fadvise64", "ftruncate",
 	"fsync", "fdatasync", "getcwd",
 	"recvmsg", "recvfrom", "sendmsg", "sendto", "accept", "accept4", "shutdown", "poll", "ppoll",
+	"setsockopt", "epoll_ctl", "epoll_wait", "epoll_pwait",
 	"brk", "mmap", "munmap", "mremap", "mprotect", "madvise",
 	"futex", "rseq", "set_robust_list", "sched_yield", "sched_getaffinity",
 	"rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sigaltstack", "restart_syscall",
@@ -60,6 +61,7 @@ static int allow_harmless_calls(scmp_filter_ctx filter)
 		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETFD },
 		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETFL },
 		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETFL },
+		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_OFD_GETLK },
 	};
 	int ret = 0;
 

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import socket
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -141,7 +142,7 @@ class Faults:
 class Daemon:
     """A private perfrecd, with its socket, config and state in one directory."""
 
-    def __init__(self, directory, config="", env=None, state=None, wrapper=()):
+    def __init__(self, directory, config="", env=None, state=None, wrapper=(), build=None):
         self.socket = directory / "control"
         self.state = state or directory / "state"
         self.config = directory / "perfrecd.conf"
@@ -149,10 +150,11 @@ class Daemon:
         self.config.write_text(config)
         self.env = env
         self.wrapper = wrapper
+        self.build = build or BUILD
         self.process = None
 
     def launch(self):
-        words = (*self.wrapper, BUILD / "perfrecd", "--config", self.config,
+        words = (*self.wrapper, self.build / "perfrecd", "--config", self.config,
                  "--socket", self.socket, "--state-dir", self.state)
         with open(self.log, "a") as log:
             self.process = subprocess.Popen([str(w) for w in words], env=self.env,
@@ -163,10 +165,15 @@ class Daemon:
     def _listens(self):
         assert self.process.poll() is None, self.log.read_text()
         with socket.socket(socket.AF_UNIX) as probe:
-            return probe.connect_ex(str(self.socket)) == 0
+            if probe.connect_ex(str(self.socket)):
+                return False
+            # A child of the daemon before may still hold that one's socket.
+            maker, _, _ = struct.unpack("3i", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+            return Path(f"/proc/{maker}").exists()
 
     def ctl(self, *words, **options):
-        return ctl("--socket", self.socket, *words, **options)
+        program = self.build / CTL.name
+        return run(program if program.exists() else CTL, "--socket", self.socket, *words, **options)
 
     def json(self, *words, **options):
         return json.loads(self.ctl("--json", *words, **options).stdout)

@@ -159,7 +159,7 @@ def test_systemd_accepts_the_units(scratch):
         pytest.skip("needs systemd-analyze")
     run("make", "-C", ROOT, "install-service", f"UNITDIR={scratch}", f"SYSUSERSDIR={scratch}",
         f"SBINDIR={BUILD}", f"BINDIR={BUILD}", f"LIBEXECDIR={BUILD}")
-    done = run("systemd-analyze", "verify", "--man=no", *scratch.glob("*.service"), scratch / "perfrecd.socket")
+    done = run("systemd-analyze", "verify", "--man=no", *scratch.glob("*.service"), *scratch.glob("*.socket"))
     assert "perfrecd" not in done.stderr
     (scratch / "etc").mkdir()
     if os.geteuid() == 0:

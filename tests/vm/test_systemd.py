@@ -107,6 +107,27 @@ def test_the_metrics_unit_serves_the_figures_of_status(out):
     assert int(series["perfrecd_processes"]) == len(out.text("recorder-pids").split()) + 1
 
 
+def groups(out, process, table):
+    numbers = " ".join(re.findall(r"^(?:Gid|Groups):(.*)", out.text(process), re.M)).split()
+    return {line.split(":")[0] for line in out.text(table).splitlines() if line.split(":")[2] in numbers}
+
+
+@scenario("metrics", SYSTEMD)
+def test_the_metrics_unit_can_read_status_and_nothing_else(out):
+    assert groups(out, "process", "groups") == {"perfrecd-status"}
+    assert out.json("read-status")["sessions"] == []
+    assert "only 'status'" in out.text("start-at-status")
+    assert "permission denied" in out.text("start-at-control") and "permission denied" in out.text("outsider")
+
+
+@scenario("state_dir", SYSTEMD)
+def test_a_session_outlives_the_units_state_directory(out):
+    ((tid, (hot, _)),) = out.truth().items()
+    assert hot_totals(leader_samples(out.files())) == {tid: hot}
+    assert out.text("mode") == "root perfrecd 750\n" and out.number("stored") == 0
+    assert out.text("journal").count("exiting, so that systemd makes") == 2
+
+
 @scenario("upload", SYSTEMD)
 def test_the_upload_unit_takes_its_keys_as_a_credential_and_sends_every_file(out):
     assert "upload" not in out.json("off") and out.text("states").split() == ["inactive", "active", "inactive"]

@@ -24,11 +24,22 @@ await has_ended
 note_state
 
 echo '[metrics]' >$CONFIG
+chown root:perfrecd $CONFIG
+chmod 640 $CONFIG
 systemctl reload perfrecd.service
 await serves
 note_state
 cat /proc/net/tcp >tcp
 cat "/proc/$(property MainPID perfrecd-metrics.service)/status" >process
+cat /etc/group >groups
+
+# What a member of its group can do.
+sed -i 's/^perfrecd-status:.*:$/&stranger/' /etc/group
+as stranger 'perfrecd-ctl --socket /run/perfrecd/status --json status' >read-status
+as stranger 'perfrecd-ctl --socket /run/perfrecd/status start -a' 2>start-at-status || :
+as stranger 'perfrecd-ctl start -a' 2>start-at-control || :
+sed -i 's/^\(perfrecd-status:.*:\)stranger$/\1/' /etc/group
+as stranger 'perfrecd-ctl --socket /run/perfrecd/status status' 2>outsider || :
 
 hold -n 1000
 ctl start --name s -N -e page-faults -c 1 -p "${held:?}"
@@ -52,3 +63,4 @@ systemctl reload perfrecd.service
 await has_ended
 note_state
 cp installed.conf $CONFIG
+chmod 644 $CONFIG
