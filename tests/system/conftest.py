@@ -6,6 +6,29 @@ from pathlib import Path
 import pytest
 
 import harness
+import sanitizers
+
+# These need a build that only their own make target gives.
+NEEDS = {"test_sanitizers.py": "PERFRECD_SANITIZER", "test_compatibility.py": "PERFRECD_RELEASED"}
+collect_ignore = [name for name, variable in NEEDS.items() if variable not in os.environ]
+REPORTS = pytest.StashKey()
+
+
+def pytest_configure(config):
+    # Before the tests are imported, as some copy the environment then.
+    if sanitizers.SANITIZER:
+        reports = config.stash[REPORTS] = sanitizers.Reports()
+        os.environ.update(reports.environment())
+        config.add_cleanup(reports.close)
+
+
+@pytest.fixture(autouse=True)
+def reports(request):
+    """Fails a test during which a sanitizer has reported on any process."""
+    found = request.config.stash.get(REPORTS, None)
+    yield found
+    if found and (text := found.take()):
+        pytest.fail(text, pytrace=False)
 
 
 @pytest.fixture
@@ -43,6 +66,9 @@ def launch(scratch, may_record):
     for each in daemons:
         if each.process.poll() is None:
             each.end()
+    for each in daemons:
+        log = each.log.read_text(errors="replace") if each.log.exists() else ""
+        assert not sanitizers.REPORT.search(log), log
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from harness import BUILD, ROOT, ctl, make, run
 from lab import LAB, Guest, scenario
-from test_systemd import hot_totals, saved_samples
+from test_systemd import groups, hot_totals, saved_samples
 
 (DEB,) = BUILD.glob("perfrecd_*.deb")
 
@@ -62,6 +62,12 @@ def test_the_service_runs_the_installed_program(out, step, version):
         "/usr/sbin/perfrecd", "/usr/libexec/perfrecd/perfrecd-metrics", "/usr/libexec/perfrecd/perfrecd-upload"}
     assert 'perfrecd_session_state{session="client",state="recording"} 1' in out.text(f"{step}.metrics")
     assert int(out.text("group").split(":")[2]) < 1000
+
+
+@pytest.mark.parametrize("step", ["upgraded", "again"])
+@scenario("package", DPKG)
+def test_an_upgrade_takes_the_metrics_program_out_of_the_group(out, step):
+    assert groups(out, f"{step}.metrics-process", f"{step}.groups") == {"perfrecd-status"}
 
 
 @scenario("package", DPKG)

@@ -33,12 +33,13 @@ vm-install: test-programs
 	@rm -rf $(VM)/install
 	@$(MAKE) -s --no-print-directory install DESTDIR=$(VM)/install >/dev/null
 
-# The package, and the same under an earlier version, from which to upgrade.
-vm-debs: deb-file
+# The package, and one from which to upgrade: the last release's or, with no history, the same.
+vm-debs: deb-file $(if $(HAS_RELEASE),released)
 	@rm -rf $(VM)/old && mkdir -p $(VM)
 	@cp $(B)/perfrecd_*.deb $(VM)/new.deb
-	@dpkg-deb -R $(VM)/new.deb $(VM)/old
-	@sed -i 's/^Version: .*/&~old/' $(VM)/old/DEBIAN/control
+	+@$(if $(HAS_RELEASE),$(RELEASE_MAKE) deb-file >/dev/null)
+	@dpkg-deb -R $(if $(HAS_RELEASE),$(RELEASED)/build/perfrecd_*.deb,$(VM)/new.deb) $(VM)/old
+	@sed -i 's/^Version: .*/Version: $(VERSION)~old/' $(VM)/old/DEBIAN/control
 	@dpkg-deb --root-owner-group -Znone -b $(VM)/old $(VM)/old.deb >/dev/null
 	@rm -r $(VM)/old
 

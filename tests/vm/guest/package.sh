@@ -9,6 +9,10 @@ recording() {
 	ctl status "$1" | grep -q '"state": "recording"'
 }
 
+serves() {
+	wget -qO "$1" http://127.0.0.1:9477/metrics && grep -qx 'perfrecd_up 1' "$1"
+}
+
 # Notes how things stand after a step.
 note() {
 	mkdir "$1"
@@ -26,8 +30,10 @@ work() {
 	await recording client
 	/root/deployed -n "$1" >>truth
 	ctl rotate client
-	await wget -qO "$2.metrics" http://127.0.0.1:9477/metrics
+	await serves "$2.metrics"
 	await pidof perfrecd-upload
+	cat "/proc/$(pidof perfrecd-metrics)/status" >"$2.metrics-process"
+	cat /etc/group >"$2.groups"
 	note "$2"
 }
 

@@ -1,0 +1,25 @@
+# `make test-compat` builds the last release from git's history, and gives today's programs what it wrote.
+
+RELEASE := a265857
+RELEASED := $(abspath $(B))/released
+HAS_RELEASE = $(shell git cat-file -e '$(RELEASE)^{commit}' 2>/dev/null && echo yes)
+# With its own flags, and no -Werror: a later compiler may find more to warn of.
+RELEASE_MAKE = $(MAKE) -s --no-print-directory -C $(RELEASED) B=build CI= \
+	$(if $(LIBPERF_SOURCE),LIBPERF_SOURCE=$(abspath $(LIBPERF_SOURCE)))
+
+.PHONY: test-compat released
+
+$(RELEASED)/unpacked:
+	@mkdir -p $(@D)
+	@git archive $(RELEASE) | tar -x -C $(@D)
+	@touch $@
+
+released: $(RELEASED)/unpacked | $(GENERATED)
+	@echo "  MAKE release $(RELEASE)"
+	+@$(RELEASE_MAKE) all >/dev/null
+
+test-compat:
+	@$(call install_packages,$(TEST_PACKAGES) git)
+	@$(SUBMAKE) test-programs $(if $(HAS_RELEASE),released)
+	@PERFRECD_BUILD=$(abspath $(B)) PERFRECD_RELEASED=$(RELEASED) $(PYTEST) -q -rsfE -p no:cacheprovider \
+		--timeout 300 tests/system/test_compatibility.py $(PYTEST_FLAGS)

@@ -1,0 +1,18 @@
+# The system tests of the daemon, its workers and its companions, on builds with sanitizers.
+
+SANITIZED_TESTS := $(patsubst %,tests/system/test_%.py,sanitizers daemon state_dir service companions \
+	companion_rights record flight disk crash saved_binaries upload)
+# Linked statically, the runtimes come before the tests' preloads, and share one report file.
+ASAN_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer \
+	-static-libasan -static-libubsan
+TSAN_FLAGS := -fsanitize=thread -static-libtsan
+
+.PHONY: test-asan test-tsan
+
+test-asan: SANITIZER_FLAGS = $(ASAN_FLAGS)
+test-tsan: SANITIZER_FLAGS = $(TSAN_FLAGS)
+test-asan test-tsan: test-%:
+	@$(call install_packages,$(TEST_PACKAGES) python3-pytest-xdist)
+	@$(SUBMAKE) B=$(B)/$* CFLAGS='-O1 -g' SANITIZE='$(SANITIZER_FLAGS)' test-programs
+	@PERFRECD_BUILD=$(abspath $(B)/$*) PERFRECD_SANITIZER=$* $(PYTEST) -q -rsfE -p no:cacheprovider \
+		--timeout 300 -n 3 $(SANITIZED_TESTS) $(PYTEST_FLAGS)

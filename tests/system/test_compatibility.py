@@ -1,0 +1,156 @@
+"""What the last release wrote, and what was built against it, works with today's programs."""
+
+import json
+import os
+import shutil
+import signal
+import types
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, FAULT_GROUP, ctl, perf, perf_samples, run, wait_for, workload
+from scraping import free_port, key, scrape
+from stores import ENVIRONMENT, StandIn, await_upload, section, write_keys
+from supervised import ask, await_status, is_gone, states
+
+RELEASED = Path(os.environ["PERFRECD_RELEASED"])
+OLD = RELEASED / "build"
+if not (OLD / "perfrecd").exists():
+    pytest.skip("needs the release's commit in git's history", allow_module_level=True)
+
+FAULTS = {"stopped": 300, "running": 500, "killed": 700, "configured": 900}
+
+
+def hot_faults(daemon, name):
+    """As stock perf counts them, with the saved binaries."""
+    return sum(s.symbol == "hot_faults" and s.event.startswith("page-faults") for path in daemon.files(name)
+               for s in perf_samples(path, "--buildid-dir", daemon.state / ".debug"))
+
+
+def contents(daemon):
+    paths = [*daemon.state.glob("*/*.perf.data"), *daemon.state.glob(".debug/.build-id/*/*/elf")]
+    return {path: path.read_bytes() for path in paths}
+
+
+def is_within(old, new):
+    """Every key of old is in new, with its value."""
+    if isinstance(old, dict):
+        return isinstance(new, dict) and all(name in new and is_within(old[name], new[name]) for name in old)
+    if isinstance(old, list):
+        return isinstance(new, list) and len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
+
+
+@pytest.fixture
+def store():
+    started = StandIn()
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def left(launch, faults, store, scratch):
+    """A state directory as the release leaves it when it is killed. The workload's binary is gone."""
+    program = Path(shutil.copy(workload("faults"), scratch / "app"))
+    loads = {name: faults("-n", count, "-l", program=program) for name, count in FAULTS.items()}
+    port = free_port()
+    daemon = launch(f"[daemon]\ntotal-size = 1G\nfree-floor = 1M\nsync-interval = 1s\n"
+                    f"[session-configured]\nrun = -e page-faults:u -c 1 \\\n  -p {loads['configured'].pid} -g\n"
+                    f"[metrics]\nlisten = {port}\n" + section(store.url, write_keys(scratch / "keys")),
+                    env=ENVIRONMENT, build=OLD)
+    await_status(daemon, "configured", state="recording")
+    for name in ("stopped", "running", "killed"):
+        daemon.ctl("start", "--name", name, "--group", FAULT_GROUP + "u", "-c", 1, "-p", loads[name].pid)
+    for load in loads.values():
+        load.go()
+        load.truth()
+    wait_for(lambda: program.read_bytes() in contents(daemon).values(), "the saved binary", 30)
+    stopped = daemon.json("stop", "stopped")
+    for name in ("running", "configured"):
+        daemon.ctl("rotate", name)
+    await_upload(daemon, state="idle", uploaded_files=3)
+    (still_open,) = daemon.state.glob("killed/*.open")
+    wait_for(lambda: perf("script", "-i", still_open, "-F", "ip,sym", status=None).stdout.count("hot_faults")
+             >= FAULTS["killed"], "the open file to hold every sample", 30)
+    wait_for(lambda: "samples" in (daemon.state / ".sessions/running.counts").read_text(), "the counts")
+
+    status = ask(daemon, "status")
+    pids = [each.get("worker_pid") or each.get("pid") for each in status["sessions"] + status["companions"]]
+    daemon.end(signal.SIGKILL)
+    wait_for(lambda: all(is_gone(pid) for pid in pids if pid), "its children to die")
+    loads["killed"].close()
+    program.unlink()
+    daemon.build = BUILD
+    return types.SimpleNamespace(daemon=daemon, stopped=stopped, port=port, files=contents(daemon))
+
+
+def test_the_sessions_go_on_and_their_files_are_whole(left):
+    daemon = left.daemon.launch()
+    await_status(daemon, "killed", state="stopped", reason="target-exited", files=1)
+    for name in ("running", "configured"):
+        await_status(daemon, name, state="recording")
+    assert set(states(daemon)) == set(FAULTS)
+    assert is_within(left.stopped["groups"], daemon.json("status", "stopped")["groups"])
+    assert daemon.json("status", "running")["groups"][0]["samples"] >= FAULTS["running"]
+    assert scrape(left.port)[key("session_state", session="running", state="recording")] == 1
+
+    for name, count in FAULTS.items():
+        daemon.ctl("stop", name)
+        assert hot_faults(daemon, name) == count
+        rows = daemon.json("report", name)["rows"]
+        assert [row["samples"] for row in rows if row["function"] == "hot_faults"] == [count]
+        ctl("verify", daemon.state / name)
+    assert not list(daemon.state.glob("*/*.open"))
+    now = contents(daemon)
+    assert len(left.files) > 3 and all(now.get(path) == content for path, content in left.files.items())
+
+
+def test_the_ledger_keeps_what_was_sent_from_going_again(left, store):
+    sent = {request.path for request in store.puts(".perf.data")}
+    daemon = left.daemon.launch()
+    await_status(daemon, "killed", files=1)
+    await_upload(daemon, state="idle", uploaded_files=lambda count: count >= 4)
+    paths = [request.path for request in store.puts(".perf.data")]
+    assert len(sent) == 3 and len(paths) == len(set(paths))
+    (recovered,) = daemon.files("killed")
+    assert store.objects[f"{os.uname().nodename}/killed/{recovered.name}"] == recovered.read_bytes()
+
+
+def test_its_client_works_with_todays_daemon(daemon, faults):
+    def old(*words):
+        return json.loads(run(OLD / "perfrecd-ctl", "--socket", daemon.socket, "--json", *words).stdout)
+
+    load = faults("-n", 400, "-l")
+    assert old("start", "--name", "a", "-e", "page-faults:u", "-c", 1, "-p", load.pid)["state"] == "recording"
+    load.go()
+    load.truth()
+    assert old("stop", "a")["files"] == 1
+    top = old("report", "a")["rows"][0]
+    assert (top["function"], top["samples"]) == ("hot_faults", 400)
+
+
+def test_its_config_means_the_same(scratch, root):
+    shipped = (RELEASED / "conf/perfrecd.conf").read_text()
+    settings = "".join(line.removeprefix("#") + "\n" for line in shipped.splitlines()
+                       if line.startswith(("[", "run", "#base", "#total", "#free", "#sync", "#[metrics", "#listen")))
+    for text in (shipped, settings):
+        (scratch / "conf").write_text(text)
+        old, new = (json.loads(run(build / "perfrecd", "--config", scratch / "conf", "--check-config").stdout)
+                    for build in (OLD, BUILD))
+        assert old["sessions"] and is_within(old, new)
+
+
+def test_its_example_runs_with_todays_library(scratch, may_record):
+    example = scratch / "example"
+    run("cc", "-I", RELEASED / "include", RELEASED / "docs/example.c", OLD / "libperfrecd.so.0", "-o", example)
+    today = {**os.environ, "LD_LIBRARY_PATH": str(BUILD), "LD_BIND_NOW": "1"}
+    assert str(BUILD / "libperfrecd.so.0") in run("ldd", example, env=today).stdout
+
+    for name, build in (("old", OLD), ("new", BUILD)):
+        run(build / "perfrecd-ctl", "record", "-o", scratch / name, "-N", "-e", "page-faults:u", "-c", 1,
+            "--", workload("faults"), "-n", 600)
+        (path,) = (scratch / name).glob("*.perf.data")
+        done = run(example, path, env=today)
+        wanted = [f"{int(s.time.replace('.', ''))} {s.event}" for s in perf_samples(path)]
+        assert len(wanted) > 600 and done.stdout.splitlines() == wanted and done.stderr == ""
