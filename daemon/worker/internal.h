@@ -56,6 +56,8 @@ void worker__fail_waiters(struct worker *worker, const struct error *err);
 /* requests.c; an error from these ends the session. */
 int worker__serve(struct worker *worker, struct error *err);
 void worker__set_sampling(struct worker *worker, bool on);
+/* Tells readers whether the open file stands for the time up to now. */
+void worker__mark_live(struct worker *worker);
 int worker__rotate(struct worker *worker, struct error *err);
 int worker__begin_snapshot(struct worker *worker, uint64_t after, struct error *err);
 int worker__end_snapshot(struct worker *worker, struct error *err);

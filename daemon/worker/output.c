@@ -154,6 +154,7 @@ static int begin_file(struct output *output)
 	forget_old_steps(&output->coverage, oldest);
 	output->coverage.from = output->options->overwrite ? oldest : now;
 	output->coverage.to = 0;
+	output->coverage.has_losses = false;
 	if (!header || describe_command(output, header) ||
 	    stream__describe(output->stream, past->next_id_set - past->nr, past->nr + 1, header))
 		return -ENOMEM;
@@ -299,6 +300,8 @@ static int seal(struct output *output, const struct stream_file *files, size_t n
 	int level = output->options->compression_level;
 
 	output->open = false;
+	for (size_t i = 0; i < nr_files; i++)
+		output->coverage.has_losses |= files[i].has_losses;
 	output->coverage.to = MAX(output->coverage.from, output->paused_at ?: output->stream->time);
 	if (describe_command(output, header) || stream_file__describe(files, nr_files, header) ||
 	    (level && header__set_compression(header, level, output->raw_size, output->size)))

@@ -4,16 +4,21 @@
 #include "worker/channel.h"
 #include "worker/internal.h"
 
-void worker__set_sampling(struct worker *worker, bool on)
+void worker__mark_live(struct worker *worker)
 {
 	const char *directory = worker->config->directory;
 
-	capture__set_sampling(worker->capture, on);
-	output__set_paused(&worker->output, !on);
-	if (!on)
+	if (worker->output.paused_at || worker->stalled)
 		close_fd(&worker->live_mark);
 	else if (worker->live_mark < 0 && directory && !worker->options->overwrite)
 		worker->live_mark = coverage__mark_live(directory, worker->output.coverage.from);
+}
+
+void worker__set_sampling(struct worker *worker, bool on)
+{
+	capture__set_sampling(worker->capture, on);
+	output__set_paused(&worker->output, !on);
+	worker__mark_live(worker);
 }
 
 int worker__rotate(struct worker *worker, struct error *err)

@@ -285,6 +285,7 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 		ret = worker__end_snapshot(worker, err);
 	if (!ret && now >= loop->next_flush) {
 		loop->next_flush = now + FLUSH_INTERVAL;
+		worker__mark_live(worker);
 		saver__refresh(worker->saver);
 		ret = worker__output_result(output__flush(&worker->output), err);
 	}

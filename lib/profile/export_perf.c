@@ -63,7 +63,7 @@ static int end_file(void *context, const struct replay_file *replayed, struct er
 
 	file->run.end = merge->backlog.size;
 	if (!ret && file->in_range) {
-		merge->summary->nr_files++;
+		merge->summary->nr_files += !replayed->chosen->later_part;
 		if (names__end_file(merge) ||
 		    backlog__add_run(&merge->backlog, &file->run, replayed->chosen->series))
 			ret = error__oom(err);
@@ -273,6 +273,18 @@ static int take_record(void *context, const struct replay_record *in, struct err
 	return take_other(merge, in, role, err);
 }
 
+/* The first file may be a part of a snapshot, with another wall clock than its header has. */
+static int set_clock(struct merge *merge, struct error *err)
+{
+	uint64_t wall, clock;
+	int clockid;
+
+	if (header__clock(merge->header, &clockid, &wall, &clock) &&
+	    header__set_clock(merge->header, clockid, clock + merge->first->wall_offset, clock))
+		return error__oom(err);
+	return 0;
+}
+
 int export__perf(const struct selection *selection, bool pipe, int fd,
 		 struct export_summary *summary, struct error *err)
 {
@@ -286,6 +298,7 @@ int export__perf(const struct selection *selection, bool pipe, int fd,
 	*summary = (struct export_summary){ 0 };
 	ret = ret ?: replay__run(selection, &ops, &merge, err);
 	ret = ret ?: merge__finish_header(&merge, err);
+	ret = ret ?: set_clock(&merge, err);
 	/* perf tells this feature's older forms by their size, which a pipe's padding changes. */
 	if (!ret && pipe)
 		header__drop_feature(merge.header, FEATURE_CPU_TOPOLOGY);

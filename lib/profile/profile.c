@@ -196,11 +196,16 @@ static void add_steps(struct builder *builder, const struct replay_record *recor
 		if (!step->selected || builder->uses[step->event].members[way] < 0)
 			continue;
 		member = &builder->profile->members[builder->uses[step->event].members[way]];
-		if (!member->samples++ && leader >= 0)
+		if (!member->samples && leader >= 0)
 			member->leader = leader;
+		member->samples += record->in_range;
 		member->total += step->value;
 		member->weights[stack] += step->value;
-		member->timeline[slot] += step->value;
+		if (record->spread)
+			timeline__spread(builder->profile, member - builder->profile->members,
+					 step->value, record->spread, record->file->asked);
+		else
+			member->timeline[slot] += step->value;
 	}
 }
 
@@ -211,10 +216,14 @@ static int add_sample(struct builder *builder, const struct replay_record *recor
 
 	if (learn_events(builder, record->file->header) || find_stack(builder, record, &stack))
 		return -ENOMEM;
-	profile->samples++;
-	profile->stacks[stack].samples++;
+	profile->samples += record->in_range;
+	profile->stacks[stack].samples += record->in_range;
+	/* Slots may move until all of its time has one. */
+	if (record->spread)
+		timeline__slot(profile, MAX(spread__extent(record->spread).since,
+					    record->file->asked->since));
 	slot = timeline__slot(profile, record->wall);
-	profile->timeline.slots[slot].samples++;
+	profile->timeline.slots[slot].samples += record->in_range;
 
 	for (size_t way = 0; way < NR_WAYS; way++)
 		add_steps(builder, record, way, stack, slot);
@@ -228,7 +237,7 @@ static int begin_file(void *context, const struct replay_file *file, struct erro
 
 	free(TAKE_PTR(builder->uses));
 	builder->nr_events = 0;
-	profile->nr_files++;
+	profile->nr_files += !file->chosen->later_part;
 	profile->has_clock &= file->chosen->has_clock;
 	builder->key.host =
 		interner__text(&profile->tables->texts,
@@ -269,7 +278,8 @@ static int arrange_members(struct profile *profile, const struct strings *named)
 	}
 	for (size_t turn = 0; turn < MAX(named->count, 1); turn++) {
 		for (size_t i = 0; i < count; i++) {
-			if (places[i] || !(named->count ? old[i].turn == turn : old[i].samples > 0))
+			if (places[i] ||
+			    !(named->count ? old[i].turn == turn : old[i].samples || old[i].total))
 				continue;
 			new[kept++] = old[i];
 			places[i] = kept;
@@ -319,7 +329,7 @@ static int build(struct builder *builder, struct symbols *symbols, struct error 
 	ret = replay__run(selection, &ops, builder, err);
 	if (ret && (ret != -ENODATA || !(builder->flags & PROFILE_MAY_BE_EMPTY)))
 		return ret;
-	auditor__finish(&builder->auditor);
+	auditor__finish(&builder->auditor, selection);
 	tell_problems(selection, symbols, known_problems);
 	return arrange_members(profile, &selection->query->filter.events) ? error__oom(err) : 0;
 }

@@ -67,7 +67,7 @@ struct profile_quality {
 	double lost_share;	  /* of the samples taken */
 	double throttled_share;	  /* of the recorded time, during which some event was throttled */
 	double multiplexed_share; /* of the time that events were enabled, spent off the PMU */
-	double gap_share;	  /* of the range, for which there is no file */
+	double gap_share;	  /* of the range asked for, for which there is no file */
 };
 
 struct profile {

@@ -39,13 +39,21 @@ static void take_loss(struct auditor *auditor, const struct replay_record *recor
 	struct profile *profile = auditor->profile;
 	bool in_ring = record->record->type == PERF_RECORD_LOST;
 
+	/* Time in which samples were lost was being recorded, so it is no gap. */
+	if (record->spread)
+		auditor->file.sampled =
+			range__hull(auditor->file.sampled, spread__extent(record->spread));
 	if (in_ring && record->file->chosen->ours) {
 		profile->quality.lost_sideband += lost;
 	} else if (!record->wall) {
 		*(in_ring ? &auditor->file.lost : &auditor->file.lost_untimed) += lost;
 	} else {
 		*(in_ring ? &auditor->file.lost : &auditor->file.lost_samples) += lost;
-		profile->timeline.slots[timeline__slot(profile, record->wall)].lost += lost;
+		if (record->spread)
+			timeline__spread(profile, TIMELINE_LOST, lost, record->spread,
+					 record->file->asked);
+		else
+			profile->timeline.slots[timeline__slot(profile, record->wall)].lost += lost;
 	}
 }
 
@@ -130,11 +138,12 @@ static double share(uint64_t part, uint64_t whole)
 	return whole ? MIN((double)part / (double)whole, 1) : 0;
 }
 
-void auditor__finish(struct auditor *auditor)
+void auditor__finish(struct auditor *auditor, const struct selection *selection)
 {
 	struct profile *profile = auditor->profile;
 	struct profile_quality *quality = &profile->quality;
 	uint64_t covered = 0, length;
+	struct range asked;
 
 	if (auditor->nr_spans)
 		qsort(auditor->spans, auditor->nr_spans, sizeof(*auditor->spans), compare_spans);
@@ -146,7 +155,8 @@ void auditor__finish(struct auditor *auditor)
 		covered += range__length(&fresh);
 		profile->range = range__hull(profile->range, auditor->spans[i]);
 	}
-	length = range__length(&profile->range);
+	asked = selection__asked(selection, profile->range);
+	length = range__length(&asked);
 
 	quality->lost_share = share(quality->lost, quality->lost + quality->samples);
 	quality->throttled_share = share(auditor->throttled_time, auditor->recorded_time);

@@ -24,5 +24,5 @@ struct auditor {
 int auditor__take(struct auditor *auditor, const struct replay_record *record, struct error *err);
 int auditor__end_file(struct auditor *auditor, const struct replay_file *file,
 		      const struct range *asked, struct error *err);
-void auditor__finish(struct auditor *auditor);
+void auditor__finish(struct auditor *auditor, const struct selection *selection);
 void auditor__release(struct auditor *auditor);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "profile/events.h"
+#include "profile/losses.h"
 #include "profile/machine.h"
 
 #define RECORDS_BETWEEN_REPORTS 1024
@@ -32,13 +33,14 @@ struct replay {
 	bool *wanted_events;
 	size_t nr_events;
 	uint64_t seen_until;
+	uint8_t loss[RECORD_MAX_SIZE]; /* a record whose count has been cut to the range */
 
 	/* The last record played, which tells a snapshot where its predecessor really ended. */
-	size_t last_series;
+	size_t last_number;
 	uint64_t last_time;
 
 	/* To explain an empty result. */
-	uint64_t nr_samples, nr_in_range, nr_with_cgroup, nr_selected;
+	uint64_t nr_samples, nr_in_range, nr_with_cgroup, nr_selected, nr_lost;
 	struct range sampled;
 	struct strings comms;
 	const char *last_comm;
@@ -148,9 +150,9 @@ static int judge(struct replay *replay, struct replay_record *out)
 	if (!replay->nr_selected && out->wall)
 		replay->sampled =
 			range__hull(replay->sampled, (struct range){ out->wall, out->wall + 1 });
-	if (!out->in_range)
+	if (!out->in_range && !out->spread)
 		return 0;
-	replay->nr_in_range++;
+	replay->nr_in_range += out->in_range;
 	replay->nr_with_cgroup += !!out->cgroup;
 
 	for (size_t i = 0; i < out->nr_steps; i++)
@@ -165,6 +167,56 @@ static int judge(struct replay *replay, struct replay_record *out)
 	return MIN(strings__add(&replay->comms, out->comm), 0);
 }
 
+static const struct spread *find_spread(const struct replay *replay, const struct record *record,
+					int32_t tid)
+{
+	return record->time > replay->seen_until ?
+		       spreads__find(&replay->file.chosen->spreads, record->time,
+				     MAX(record->event, 0), tid) :
+		       NULL;
+}
+
+static void cut_steps(struct replay *replay, struct replay_record *out)
+{
+	const struct spread *spread = find_spread(replay, out->record, out->sample->tid);
+	const struct range *range = &replay->query->range;
+
+	if (!spread || !spread__touches(spread, range))
+		return;
+	out->spread = spread;
+	for (size_t i = 0; i < out->nr_steps; i++)
+		replay->steps[i].value = spread__part(spread, replay->steps[i].value, range);
+	out->enabled = spread__part(spread, out->enabled, range);
+	out->running = spread__part(spread, out->running, range);
+}
+
+static void cut_loss(struct replay *replay, struct replay_record *out, struct record *record)
+{
+	size_t at = RECORD_HEAD + (record->type == PERF_RECORD_LOST ? sizeof(uint64_t) : 0);
+	uint64_t lost;
+
+	if (record->size < at + sizeof(lost))
+		return;
+	memcpy(&lost, record->data + at, sizeof(lost));
+	out->spread = find_spread(replay, record, SPREAD_OF_LOSS);
+	if (out->spread) {
+		lost = spread__part(out->spread, lost, &replay->query->range);
+		out->in_range = lost;
+		record->data = memcpy(replay->loss, record->data, record->size);
+		memcpy(replay->loss + at, &lost, sizeof(lost));
+	}
+	replay->nr_lost += out->in_range ? lost : 0;
+}
+
+/* The time of the last record that has a part in the range, though it may lie beyond it. */
+static uint64_t last_spread(const struct chosen_file *chosen, const struct range *range)
+{
+	for (size_t i = chosen->spreads.count; i-- > 0;)
+		if (spread__touches(&chosen->spreads.items[i], range))
+			return chosen->spreads.items[i].time;
+	return 0;
+}
+
 static int take_sample(struct replay *replay, struct replay_record *out, struct sample *sample,
 		       struct error *err)
 {
@@ -176,6 +228,8 @@ static int take_sample(struct replay *replay, struct replay_record *out, struct 
 	out->thread = machine__task(&replay->machine, sample->pid, sample->tid);
 	if (!out->thread || learn_events(replay) || take_steps(replay, out))
 		return error__oom(err);
+	if (replay->file.chosen->spreads.count)
+		cut_steps(replay, out);
 	out->comm = out->thread->comm;
 	if (sample->fields & PERF_SAMPLE_CGROUP)
 		out->cgroup = machine__cgroup(&replay->machine, sample->cgroup);
@@ -192,6 +246,7 @@ static int play_records(struct replay *replay, struct reader *reader, struct err
 {
 	const struct chosen_file *chosen = replay->file.chosen;
 	const struct range *range = &replay->query->range;
+	uint64_t needed_until = last_spread(chosen, range);
 	struct record record;
 	struct sample sample;
 	int ret;
@@ -200,13 +255,16 @@ static int play_records(struct replay *replay, struct reader *reader, struct err
 		struct replay_record out = { .file = &replay->file, .record = &record };
 
 		out.wall = record.time ? record.time + chosen->wall_offset : 0;
-		if (chosen->sorted && out.wall >= range->until)
+		if (record.time > chosen->part_until ||
+		    (chosen->sorted && out.wall >= range->until && record.time > needed_until))
 			return 0;
 		out.in_range =
 			!record.time || (out.wall >= range->since && out.wall < range->until &&
 					 record.time > replay->seen_until);
 		replay->last_time = record.time ?: replay->last_time;
 
+		if (losses__is_loss(chosen, &record))
+			cut_loss(replay, &out, &record);
 		if (record.type != PERF_RECORD_SAMPLE)
 			ret = machine__apply(&replay->machine, &record, err);
 		else if (record.event >= 0)
@@ -215,6 +273,10 @@ static int play_records(struct replay *replay, struct reader *reader, struct err
 			continue;
 		if (ret)
 			break;
+		if (out.wall >= range->until && record.time <= needed_until) {
+			out.wall = range->until - 1;
+			record.time = out.wall - chosen->wall_offset;
+		}
 
 		ret = replay->ops->record(replay->context, &out, err);
 		if (!ret && count % RECORDS_BETWEEN_REPORTS == 0)
@@ -256,11 +318,12 @@ static int play_file(struct replay *replay, const struct chosen_file *chosen, st
 		replay->damage = *err;
 		return 0;
 	}
-	replay->file = (struct replay_file){ chosen, reader__header(reader), &replay->machine };
+	replay->file = (struct replay_file){ chosen, reader__header(reader), &replay->query->range,
+					     &replay->machine };
 	replay->seen_until = chosen->seen_until;
-	if (chosen->seen_until && chosen->series == replay->last_series)
+	if (chosen->seen_until && chosen->follows_on && chosen->number == replay->last_number + 1)
 		replay->seen_until = MAX(chosen->seen_until, replay->last_time);
-	replay->last_series = chosen->series;
+	replay->last_number = chosen->number;
 	replay->last_time = 0;
 
 	ret = ops->begin ? ops->begin(replay->context, &replay->file, err) : 0;
@@ -276,11 +339,29 @@ static int play_file(struct replay *replay, const struct chosen_file *chosen, st
 	return ret;
 }
 
+static int explain_loss(const struct replay *replay, struct error *err)
+{
+	const struct query *query = replay->query;
+	autobuf struct buf names = { 0 };
+
+	if (range__is_all(&query->range))
+		error__set(err, ENODATA, "all the samples of %s were lost: %" PRIu64,
+			   strings__join(&query->sources, &names), replay->nr_lost);
+	else
+		error__set(err, ENODATA,
+			   "all the samples in the range %s were lost: about %" PRIu64,
+			   RANGE_TEXT(&query->range), replay->nr_lost);
+	return error__cure(err, "The recorder fell behind, or its disk was full. "
+				"Larger rings (-m) or a lower rate lose less.");
+}
+
 static int explain_no_samples(const struct replay *replay, struct error *err)
 {
 	const struct query *query = replay->query;
 	autobuf struct buf names = { 0 };
 
+	if (!replay->nr_in_range && replay->nr_lost)
+		return explain_loss(replay, err);
 	if (!replay->nr_samples && replay->damage.code)
 		return error__set(err, ENODATA, "no sample could be read");
 	if (!replay->nr_in_range && range__is_all(&query->range))
@@ -325,6 +406,13 @@ int replay__run(const struct selection *selection, const struct replay_ops *ops,
 	}
 	if (!ret && !replay->nr_selected)
 		ret = explain_no_samples(replay, err);
+	if (!ret && !replay->nr_in_range) {
+		struct error loss;
+
+		explain_loss(replay, &loss);
+		selection__notice(selection, "%s; the counts are those that later samples carried",
+				  loss.cause);
+	}
 	strings__release(&replay->comms);
 	interner__release(&replay->texts);
 	return ret;

@@ -15,6 +15,7 @@ struct step {
 struct replay_file {
 	const struct chosen_file *chosen;
 	const struct header *header;
+	const struct range *asked;
 	struct machine *machine; /* its tasks and maps so far: see machine.h */
 };
 
@@ -24,6 +25,13 @@ struct replay_record {
 	uint64_t wall; /* the record's time plus the file's wall_offset; 0 if it has no time */
 	/* Its time is in the range and no earlier snapshot had it. True if it has no time. */
 	bool in_range;
+	/*
+	 * For a loss, and for a sample that carries the counts of lost ones; else NULL. Its counts
+	 * are then only the part that falls in the range. Such a loss is in_range if any of it is,
+	 * and such a sample may be selected though it is not in_range: its steps count, but it does
+	 * not.
+	 */
+	const struct spread *spread;
 
 	/* The rest is for samples, and otherwise zero. */
 	bool selected; /* in range, through the filter, and with a selected step */
@@ -39,7 +47,10 @@ struct replay_record {
 /* Each gives 0, or a negative errno that ends the replay. begin and end may be NULL. */
 struct replay_ops {
 	int (*begin)(void *context, const struct replay_file *file, struct error *err);
-	/* Every record in time order, selected or not, once the tables have taken it in. */
+	/*
+	 * Every record in time order, selected or not, once the tables have taken it in. Those that
+	 * are played past the end of the range, to reach a loss, are given the range's last moment.
+	 */
 	int (*record)(void *context, const struct replay_record *record, struct error *err);
 	int (*end)(void *context, const struct replay_file *file, struct error *err);
 };

@@ -2,31 +2,14 @@
 /* Chooses files. Names say which headers are worth reading, and headers decide. */
 #include "profile/selection.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
+#include "profile/copies.h"
 #include "profile/events.h"
-#include "profile/sources.h"
-
-/* A name is floored to a second, and a file's first samples were taken before it was made. */
-#define NAME_SLACK (3 * SEC)
-/* A shorter pause between two files of a session is not a gap. */
-#define SEAM SEC
-/* How long after the next file's start a file may still be sealed. */
-#define SEAL_DELAY (10 * SEC)
-
-struct candidate {
-	struct found_file *found;
-	struct chosen_file file;
-	bool examined, readable;
-	bool timed;	 /* its header gives the times of its first and last samples */
-	bool snapshot;	 /* a flight recorder wrote it */
-	bool restarted;	 /* it does not follow on from the file before it */
-	bool damaged;	 /* what its header says may be wrong */
-	bool other_host; /* --host leaves it out */
-	uint64_t first, last, modified;
-};
+#include "profile/losses.h"
+#include "profile/shortlist.h"
 
 struct chooser {
 	struct selection *selection;
@@ -68,11 +51,6 @@ int selection__open(const struct chosen_file *file, unsigned int flags, struct r
 	return sealed ? reader__open(sealed, flags, reader, err) : error__oom(err);
 }
 
-static uint64_t named_start(const struct candidate *candidate)
-{
-	return MIN((uint64_t)candidate->found->name.start, INT64_MAX / SEC) * SEC;
-}
-
 /* Our command lines are "perfrecd --name NAME OPTIONS...". Gives NAME. */
 static const char *read_command(struct candidate *candidate, const struct header *header)
 {
@@ -82,6 +60,8 @@ static const char *read_command(struct candidate *candidate, const struct header
 	for (int i = 1; candidate->file.ours && (word = header__next_word(header, word)); i++) {
 		if (!strcmp(word, "--"))
 			break;
+		if (i == 1)
+			candidate->recorded = !strcmp(word, "--name");
 		if (i == 2)
 			session = word;
 		candidate->snapshot |= !strncasecmp(word, "--overwrite", strlen("--overwrite"));
@@ -90,31 +70,6 @@ static const char *read_command(struct candidate *candidate, const struct header
 	while (candidate->file.ours && word && (word = header__next_word(header, word)))
 		candidate->restarted |= !strcmp(word, STORE_RESTART_NOTE);
 	return session;
-}
-
-static void read_times(struct candidate *candidate, const struct header *header)
-{
-	struct chosen_file *file = &candidate->file;
-	uint64_t wall = 0, clock = 0;
-	int clockid;
-
-	file->has_clock = header__clock(header, &clockid, &wall, &clock);
-	file->wall_offset = wall - clock;
-	candidate->timed = header__sample_time(header, &candidate->first, &candidate->last) &&
-			   candidate->first && candidate->first <= candidate->last;
-	if (candidate->timed)
-		file->span = (struct range){ candidate->first + file->wall_offset,
-					     candidate->last + file->wall_offset + 1 };
-	if (!file->sorted || !file->has_clock)
-		return;
-
-	/* We read the clocks as a file begins; a snapshot holds what came before that. */
-	file->span = range__hull(file->span, (struct range){ wall, wall + 1 });
-	if (candidate->found->name.open) {
-		if (candidate->snapshot)
-			file->span.since = MIN(wall, named_start(candidate));
-		file->span.until = MAX(file->span.until, candidate->modified);
-	}
 }
 
 static int note_events(struct chooser *chooser, const struct header *header)
@@ -133,6 +88,8 @@ static int describe(struct chooser *chooser, struct candidate *candidate,
 {
 	const char *host = candidate->found->host ?: header__text(header, FEATURE_HOSTNAME) ?: "";
 	struct chosen_file *file = &candidate->file;
+	const struct found_file *next = candidate[1].found;
+	bool newest = !next || !next->named || next->folder != candidate->found->folder;
 	const char *series[3];
 	struct stat status;
 
@@ -147,7 +104,10 @@ static int describe(struct chooser *chooser, struct candidate *candidate,
 	    !interner__add(&chooser->series, series, sizeof(series), &file->series))
 		return -ENOMEM;
 	file->sorted = file->ours && candidate->found->named;
-	read_times(candidate, header);
+	/* In another's file, finding the losses takes a pass that only a range needs. */
+	file->lossless = !file->ours && range__is_all(&chooser->query->range);
+	if (candidate__read_times(candidate, header, newest, chooser->selection->now))
+		return -ENOMEM;
 
 	candidate->readable = true;
 	chooser->nr_readable++;
@@ -155,9 +115,9 @@ static int describe(struct chooser *chooser, struct candidate *candidate,
 	if (candidate->other_host)
 		return 0;
 	chooser->nr_clockless += !file->has_clock;
-	if (file->has_clock)
-		chooser->selection->recorded =
-			range__hull(chooser->selection->recorded, file->span);
+	for (size_t i = 0; file->has_clock && i <= candidate->nr_steps; i++)
+		chooser->selection->recorded = range__hull(chooser->selection->recorded,
+							   candidate__part(candidate, i).span);
 	return note_events(chooser, header);
 }
 
@@ -189,77 +149,47 @@ static int examine(struct chooser *chooser, struct candidate *candidate, struct 
 	return 0;
 }
 
-static bool is_wanted(const struct chooser *chooser, const struct candidate *candidate)
+static bool is_usable(const struct candidate *candidate)
+{
+	return candidate->readable && !candidate->other_host && !candidate->copy;
+}
+
+static bool part_is_wanted(const struct chooser *chooser, const struct candidate *candidate,
+			   struct range span)
 {
 	const struct range *range = &chooser->query->range;
-	struct range span = candidate->file.span;
 
-	if (!candidate->readable || candidate->other_host)
-		return false;
 	if (range__is_all(range) || !candidate->file.has_clock)
 		return range__is_all(range);
-	if (!candidate->timed)
-		span = (struct range){ span.since - MIN(span.since, NAME_SLACK), UINT64_MAX };
+	if (!candidate->timed && !candidate->ended)
+		span = (struct range){ candidate->snapshot ?
+					       0 :
+					       span.since - MIN(span.since, NAME_SLACK),
+				       UINT64_MAX };
 	span = range__overlap(span, *range);
 	return range__length(&span);
 }
 
-static int examine_all(struct chooser *chooser, struct candidate *files, size_t count,
-		       struct error *err)
+static bool is_wanted(const struct chooser *chooser, const struct candidate *candidate)
 {
-	int ret = 0;
-
-	for (size_t i = 0; !ret && i < count; i++)
-		ret = examine(chooser, &files[i], err);
-	return ret;
-}
-
-/* Names never go backwards, so after the clock did, a run of files has one start, a late one. */
-static int examine_clock_steps(struct chooser *chooser, struct candidate *files, size_t count,
-			       struct error *err)
-{
-	int ret = 0;
-
-	for (size_t i = 0, run; !ret && i < count; i += run) {
-		struct candidate *middle;
-
-		for (run = 1; i + run < count; run++)
-			if (named_start(&files[i + run]) != named_start(&files[i]))
-				break;
-		if (run == 1)
-			continue;
-		middle = &files[i + run / 2];
-		ret = examine(chooser, middle, err);
-		if (!ret && middle->file.span.since + NAME_SLACK < named_start(middle))
-			ret = examine_all(chooser, files + i, run, err);
-	}
-	return ret;
+	for (size_t i = 0; is_usable(candidate) && i <= candidate->nr_steps; i++)
+		if (part_is_wanted(chooser, candidate, candidate__part(candidate, i).span))
+			return true;
+	return false;
 }
 
 /* Examines those of one folder's named files that may hold a part of the range. */
 static int examine_by_name(struct chooser *chooser, struct candidate *files, size_t count,
 			   struct error *err)
 {
-	const struct range *range = &chooser->query->range;
-	bool one_session = true;
-	int ret = examine_clock_steps(chooser, files, count, err);
+	/* The first and the last tell what range there is. */
+	int ret = examine(chooser, files, err) ?: examine(chooser, &files[count - 1], err);
+	bool by_name = shortlist__applies(files, count);
 
-	for (size_t i = 1; i < count; i++)
-		one_session &= files[i].found->name.sequence > files[i - 1].found->name.sequence;
-
-	for (size_t i = 0; !ret && i < count; i++) {
-		const struct file_name *name = &files[i].found->name;
-		/* The next file but one, since the clock may have stepped back during this one. */
-		bool ended = one_session && i + 2 < count &&
-			     files[i + 2].found->name.sequence == name->sequence + 2 &&
-			     named_start(&files[i + 2]) + NAME_SLACK < range->since;
-		bool later = i && named_start(&files[i - 1]) > NAME_SLACK &&
-			     named_start(&files[i - 1]) - NAME_SLACK > range->until;
-
-		/* The first and the last tell what range there is. */
-		if (!i || i + 1 == count || !(ended || later) || is_wanted(chooser, &files[i - 1]))
+	for (size_t i = 1; !ret && i < count; i++)
+		if (!by_name || is_wanted(chooser, &files[i - 1]) ||
+		    shortlist__has(files, count, i, &chooser->query->range))
 			ret = examine(chooser, &files[i], err);
-	}
 	return ret;
 }
 
@@ -279,66 +209,129 @@ static int examine_folders(struct chooser *chooser, struct error *err)
 	return ret;
 }
 
-/* A file stands for the idle time after its last sample too, up to when it was sealed. */
-static void close_seams(struct chooser *chooser)
+static bool is_next(const struct candidate *candidate, const struct candidate *next)
 {
-	for (size_t i = 0; i + 1 < chooser->found.count; i++) {
-		struct candidate *this = &chooser->candidates[i], *next = this + 1;
-		uint64_t *until = &this->file.span.until, start = next->file.span.since;
-
-		if (!this->file.sorted || !next->file.sorted || !this->file.has_clock ||
-		    this->file.series != next->file.series || start <= *until)
-			continue;
-		if (this->modified < start + SEAL_DELAY)
-			*until = MAX(*until, this->modified);
-		if (*until + SEAM > start && !next->restarted)
-			*until = start;
-	}
+	return is_usable(candidate) && is_usable(next) && candidate->file.sorted &&
+	       next->file.sorted && candidate->file.series == next->file.series;
 }
 
-/* After a reboot the samples' clock starts again, and falls behind by all its time so far. */
-static bool same_boot(const struct candidate *earlier, const struct candidate *later)
+/* A loss in the range may be booked in the file after it, and may have begun in the one before. */
+static bool is_beside_range(const struct chooser *chooser, const struct candidate *candidate)
 {
-	return (uint64_t)llabs((int64_t)(later->file.wall_offset - earlier->file.wall_offset)) <
-	       earlier->last;
+	const struct range *range = &chooser->query->range;
+	const struct candidate *next = candidate + 1;
+
+	if (!is_usable(candidate) || !candidate->file.sorted || !candidate->file.has_clock)
+		return false;
+	if (candidate->file.span.since >= range->since)
+		return candidate > chooser->candidates && is_next(candidate - 1, candidate) &&
+		       candidate[-1].file.span.since < range->until;
+	if (is_next(candidate, next))
+		return next->file.span.until > range->since;
+	return !next->found || next->found->folder != candidate->found->folder || next->examined;
+}
+
+static int take_parts(struct chooser *chooser, const struct candidate *candidate,
+		      uint64_t seen_until, bool follows_on)
+{
+	struct selection *selection = chooser->selection;
+
+	for (size_t i = 0; i <= candidate->nr_steps; i++) {
+		struct chosen_file *file = ARRAY_APPEND(selection->files, selection->nr_files);
+
+		if (!file)
+			return -ENOMEM;
+		*file = candidate__part(candidate, i);
+		file->seen_until = MAX(file->seen_until, seen_until);
+		file->number = selection->nr_files;
+		file->follows_on = follows_on || i;
+		file->beside = !part_is_wanted(chooser, candidate, file->span);
+		file->path = strdup(file->path);
+		if (!file->path)
+			file->fd = -1;
+		if (!file->path ||
+		    (file->fd >= 0 && (file->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0)) < 0))
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 static int take_wanted(struct chooser *chooser)
 {
-	struct selection *selection = chooser->selection;
-	const struct candidate *previous = NULL;
+	struct candidate *first = chooser->candidates, *end = first + chooser->found.count;
+	const struct candidate *snapshot = NULL, *taken = NULL;
 
-	close_seams(chooser);
-	for (size_t i = 0; i < chooser->found.count; i++) {
-		struct candidate *candidate = &chooser->candidates[i];
-		struct chosen_file *file;
-		int host;
+	for (struct candidate *candidate = first; candidate + 1 < end; candidate++)
+		candidate__close_seam(candidate, candidate + 1);
+	for (const struct candidate *candidate = first; candidate < end; candidate++) {
+		bool wanted = is_wanted(chooser, candidate);
+		bool follows_on = taken && taken + 1 == candidate && is_next(taken, candidate) &&
+				  !candidate->restarted && candidate->begun >= taken->last;
+		uint64_t seen_until = 0;
 
-		if (!is_wanted(chooser, candidate)) {
-			if (candidate->damaged)
-				selection__notice(selection,
-						  "%s is left out by its header, which is damaged",
-						  candidate->file.path);
+		if (!wanted && candidate->damaged && !candidate->copy)
+			selection__notice(chooser->selection,
+					  "%s is left out by its header, which is damaged",
+					  candidate->file.path);
+		if (!wanted && !is_beside_range(chooser, candidate))
 			continue;
+		if (candidate->snapshot && candidate->file.sorted) {
+			if (snapshot && snapshot->file.series == candidate->file.series &&
+			    candidate__same_boot(snapshot, candidate))
+				seen_until = MAX(snapshot->last, snapshot->ended);
+			snapshot = candidate->timed ? candidate : snapshot;
 		}
-		host = strings__add(&selection->hosts, candidate->file.host);
-		file = host < 0 ? NULL : ARRAY_APPEND(selection->files, selection->nr_files);
-		if (!file)
+		if (take_parts(chooser, candidate, seen_until, follows_on))
 			return -ENOMEM;
-		*file = candidate->file;
-		file->host = selection->hosts.items[host];
-		candidate->found->path = NULL;
-		candidate->found->fd = -1;
-		selection->size += file->size;
-
-		if (!candidate->snapshot || !file->sorted)
-			continue;
-		if (previous && previous->file.series == file->series &&
-		    same_boot(previous, candidate))
-			file->seen_until = previous->last;
-		previous = candidate->timed ? candidate : previous;
+		taken = candidate;
 	}
 	return 0;
+}
+
+static void release_file(struct chosen_file *file)
+{
+	free(file->path);
+	close_fd(&file->fd);
+	spreads__release(&file->spreads);
+}
+
+/* Of the files beside the range, keeps those that have a loss in it. */
+static int keep_needed(struct selection *selection)
+{
+	size_t kept = 0;
+	int ret = 0;
+
+	for (size_t i = 0; i < selection->nr_files; i++) {
+		struct chosen_file file = selection->files[i];
+		bool needed = !file.beside;
+		int host;
+
+		for (size_t s = 0; !needed && s < file.spreads.count; s++)
+			needed = spread__touches(&file.spreads.items[s], &selection->query->range);
+		host = needed ? strings__add(&selection->hosts, file.host) : 0;
+		ret = MIN(ret, host);
+		if (!needed || host < 0) {
+			release_file(&file);
+			continue;
+		}
+		file.host = selection->hosts.items[host];
+		file.later_part = kept && !strcmp(selection->files[kept - 1].path, file.path);
+		selection->size += file.size;
+		selection->files[kept++] = file;
+	}
+	selection->nr_files = kept;
+	return ret;
+}
+
+struct range selection__asked(const struct selection *selection, struct range held)
+{
+	struct range asked = selection->query->range;
+
+	if (range__is_all(&asked))
+		return held;
+	asked.since = asked.since ?: held.since;
+	asked.until = MIN(asked.until, selection->now);
+	return range__hull(asked, held);
 }
 
 int selection__offer_range(const struct selection *selection, struct error *err)
@@ -410,7 +403,7 @@ static int compare_starts(const void *left, const void *right)
 
 	if (a->span.since != b->span.since)
 		return a->span.since < b->span.since ? -1 : 1;
-	return strcmp(a->path, b->path);
+	return strcmp(a->path, b->path) ?: (a->number > b->number) - (a->number < b->number);
 }
 
 static int add_debug_dirs(struct selection *selection, const struct strings *dirs)
@@ -442,7 +435,12 @@ static int choose(struct chooser *chooser, struct error *err)
 	ret = examine_folders(chooser, err);
 	if (ret)
 		return ret;
-	if (take_wanted(chooser))
+	if (copies__mark(chooser->candidates, found->count, selection) || take_wanted(chooser))
+		return error__oom(err);
+	ret = losses__spread(selection->files, selection->nr_files, chooser->query, err);
+	if (ret)
+		return ret;
+	if (keep_needed(selection))
 		return error__oom(err);
 	if (!selection->nr_files)
 		return explain_no_files(chooser, err);
@@ -464,8 +462,11 @@ int selection__new(const struct query *query, struct selection **out, struct err
 	if (!selection)
 		return error__oom(err);
 	selection->query = query;
+	selection->now = clock__now(CLOCK_REALTIME);
 	ret = choose(&chooser, err);
 
+	for (size_t i = 0; chooser.candidates && i < chooser.found.count; i++)
+		free(chooser.candidates[i].steps);
 	free(chooser.candidates);
 	found_files__release(&chooser.found);
 	interner__release(&chooser.texts);
@@ -481,10 +482,8 @@ void selection__free(struct selection *selection)
 {
 	if (!selection)
 		return;
-	for (size_t i = 0; i < selection->nr_files; i++) {
-		free(selection->files[i].path);
-		close_fd(&selection->files[i].fd);
-	}
+	for (size_t i = 0; i < selection->nr_files; i++)
+		release_file(&selection->files[i]);
 	free(selection->files);
 	strings__release(&selection->hosts);
 	strings__release(&selection->debug_dirs);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "perfdata/reader.h"
-#include "profile/when.h"
+#include "profile/spread.h"
 
 struct strings {
 	char **items;
@@ -58,6 +58,7 @@ struct query {
 
 void query__release(struct query *query);
 
+/* A snapshot in which the wall clock stepped is chosen in parts, one for each setting of it. */
 struct chosen_file {
 	char *path;
 	int fd;		  /* -1, but for a stream, which is held in a temporary file */
@@ -71,14 +72,22 @@ struct chosen_file {
 	struct range span; /* the time that it stands for; since == until if that is unknown */
 	/* Records up to this time of their own were in an earlier snapshot too; or 0. */
 	uint64_t seen_until;
-	size_t series; /* shared by the files of one session on one host */
+	uint64_t part_until; /* later records are another part's; or UINT64_MAX */
+	bool later_part;     /* an earlier part of the file is chosen too */
+	size_t series;	     /* shared by the files of one session on one host */
+	size_t number;	     /* rises through a series in the order of recording */
+	bool follows_on;     /* from the file or part that is numbered one less */
+	bool beside;	     /* it is outside the range, but may book a loss that was in it */
+	bool lossless;	     /* it is known to book no lost samples */
+	struct spreads spreads;
 };
 
 struct selection {
 	const struct query *query;
 	struct chosen_file *files; /* by start time; at least one */
 	size_t nr_files;
-	uint64_t size;	       /* of them all */
+	uint64_t size; /* of them all */
+	uint64_t now;
 	struct range recorded; /* by the wall clock, of all the sources; empty if it is unknown */
 	struct strings hosts;
 	struct strings debug_dirs; /* the query's, then those found */
@@ -92,6 +101,9 @@ DEFINE_CLEANUP(struct selection *, selection__free)
 /* reader__open() on a chosen file, which may have been sealed since. -ENOENT if it is gone. */
 int selection__open(const struct chosen_file *file, unsigned int flags, struct reader **reader,
 		    struct error *err);
+
+/* The range that was asked for, up to now. An open end is where held has its own. */
+struct range selection__asked(const struct selection *selection, struct range held);
 
 /* Gives err the cure of saying what range the sources do hold. */
 int selection__offer_range(const struct selection *selection, struct error *err);

@@ -57,6 +57,35 @@ size_t timeline__slot(struct profile *profile, uint64_t time)
 	return slot;
 }
 
+void timeline__spread(struct profile *profile, size_t member, uint64_t part,
+		      const struct spread *spread, const struct range *range)
+{
+	struct range extent = range__overlap(spread__extent(spread), *range);
+	double base = spread__share_before(spread, extent.since);
+	double whole = spread__share_before(spread, extent.until) - base;
+	struct timeline *timeline = &profile->timeline;
+	uint64_t done = 0;
+
+	if (!range__length(&extent) || whole <= 0)
+		return;
+	timeline__slot(profile, extent.until - 1);
+	for (size_t i = timeline__slot(profile, extent.since); done < part; i++) {
+		uint64_t room =
+			timeline->width - (extent.since - timeline->start) % timeline->width;
+		uint64_t *sum = member == TIMELINE_LOST ? &timeline->slots[i].lost :
+							  &profile->members[member].timeline[i];
+		double due;
+
+		extent.since += MIN(room, range__length(&extent));
+		due = (double)part * (spread__share_before(spread, extent.since) - base) / whole +
+		      0.5;
+		*sum -= done;
+		done = !range__length(&extent) || due >= (double)part ? part :
+									MAX(done, (uint64_t)due);
+		*sum += done;
+	}
+}
+
 void timeline__cover(struct profile *profile, struct range range)
 {
 	struct timeline *timeline = &profile->timeline;

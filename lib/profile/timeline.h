@@ -7,5 +7,12 @@
 /* The slot of a time. Making room may move what the profile's and its members' slots hold. */
 size_t timeline__slot(struct profile *profile, uint64_t time);
 
+/* In place of a member, for the slots' lost samples. */
+#define TIMELINE_LOST SIZE_MAX
+
+/* Adds to a member's timeline the part of a spread count that fell in a range. */
+void timeline__spread(struct profile *profile, size_t member, uint64_t part,
+		      const struct spread *spread, const struct range *range);
+
 /* Notes that files stand for a range, which overlaps none that was noted before. */
 void timeline__cover(struct profile *profile, struct range range);

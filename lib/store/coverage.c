@@ -9,6 +9,7 @@
 #define TO " to "
 #define STEPPED "# wall clock stepped at "
 #define BY " by "
+#define LOSSES "# samples were lost"
 
 void coverage__write(const struct coverage *coverage, struct buf *notes)
 {
@@ -17,6 +18,8 @@ void coverage__write(const struct coverage *coverage, struct buf *notes)
 			    coverage->steps[i].size);
 		buf__add_zeros(notes, 1);
 	}
+	if (coverage->has_losses)
+		buf__add(notes, LOSSES, sizeof(LOSSES));
 	if (coverage->to) {
 		buf__printf(notes, RECORDED "%" PRIu64 TO "%" PRIu64, coverage->from, coverage->to);
 		buf__add_zeros(notes, 1);
@@ -41,7 +44,9 @@ void coverage__read(struct coverage *coverage, const struct header *header)
 	int64_t numbers[2], last_step = 0;
 
 	coverage->from = coverage->to = coverage->nr_steps = 0;
+	coverage->has_losses = false;
 	for (const char *word = NULL; (word = header__next_word(header, word));) {
+		coverage->has_losses |= !strcmp(word, LOSSES);
 		if (parse(word, RECORDED, TO, numbers) && numbers[0] <= numbers[1]) {
 			coverage->from = numbers[0];
 			coverage->to = numbers[1];

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * What a recorder tells readers about time that its samples do not: when it was sampling, and
- * when the wall clock stepped. Times are by the samples' clock.
+ * What a recorder tells readers about time that its samples do not: when it was sampling, whether
+ * it lost any, and when the wall clock stepped. Times are by the samples' clock.
  */
 #pragma once
 
@@ -20,6 +20,7 @@ struct clock_step {
 
 struct coverage {
 	uint64_t from, to; /* both 0 if they are unknown */
+	bool has_losses;
 	size_t nr_steps;
 	struct clock_step steps[MAX_CLOCK_STEPS]; /* oldest first */
 };

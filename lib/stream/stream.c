@@ -130,6 +130,7 @@ static void book_loss(struct stream *stream, uint32_t type, const struct stream_
 	buf__add_u64(&stream->out, lost);
 	record__end(stream, start, event, -1, -1);
 	ledger->lost_in_files += lost;
+	stream->file.has_losses |= type == PERF_RECORD_LOST_SAMPLES;
 }
 
 void stream__book_losses(struct stream *stream)

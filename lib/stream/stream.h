@@ -83,6 +83,7 @@ struct stream_file {
 	struct dso **dsos;
 	size_t nr_dsos;
 	bool has_totals; /* READ records */
+	bool has_losses; /* LOST_SAMPLES records */
 };
 
 struct stream {

@@ -7,6 +7,7 @@ import pytest
 
 import harness
 import sanitizers
+import sessions
 
 # These need a build that only their own make target gives.
 NEEDS = {"test_sanitizers.py": "PERFRECD_SANITIZER", "test_compatibility.py": "PERFRECD_RELEASED"}
@@ -88,3 +89,10 @@ def faults():
     yield start
     for each in started:
         each.close()
+
+
+@pytest.fixture
+def on_demand():
+    started = sessions.OnDemand()
+    yield started
+    started.close()

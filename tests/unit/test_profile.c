@@ -142,7 +142,7 @@ static void the_shares_of_a_range_are_exact(void **state)
 	static struct profile profile = { .has_clock = true };
 	CLEANUP(header__free) struct header *header = header__new();
 	struct chosen_file chosen = { .ours = true, .span = { SEC, 2 * SEC } };
-	struct replay_file file = { &chosen, header, NULL };
+	struct replay_file file = { .chosen = &chosen, .header = header };
 	struct auditor auditor = { .profile = &profile };
 	struct error err;
 
@@ -161,7 +161,8 @@ static void the_shares_of_a_range_are_exact(void **state)
 	audit(&auditor, &file, PERF_RECORD_LOST, 4 * SEC, 5);
 	audit(&auditor, &file, PERF_RECORD_LOST_SAMPLES, 0, 5);
 	assert_int_equal(auditor__end_file(&auditor, &file, &RANGE_ALL, &err), 0);
-	auditor__finish(&auditor);
+	auditor__finish(&auditor,
+			&(struct selection){ .query = &(struct query){ .range = RANGE_ALL } });
 	auditor__release(&auditor);
 
 	assert_int_equal(profile.quality.lost_sideband, 50);

@@ -1,0 +1,120 @@
+"""A loss, and the counts of the lost samples, belong to the time in which it happened."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import ctl, perf_lost_samples, perf_samples, wait_for, workload
+from made_up import EPOCH
+from sessions import PERIOD, SessionFile, between, report
+
+LOST = 200
+
+
+def total(result):
+    return result["members"][0]["total"]
+
+
+def one_hole(folder, cut=None, booked=4.0, carried=LOST):
+    """100 samples a second for 6 s, less those from 2 s to 4 s. A new file may begin at cut."""
+    events = [(n / 100, PERIOD * (1 + carried * (n == 400))) for n in (*range(200), *range(400, 600))]
+    events = sorted([*events, (booked - 0.0001, None)], key=lambda event: event[0])
+    for sequence, (since, until) in enumerate([(0, cut), (cut, 6)] if cut else [(0, 6)], 1):
+        file = SessionFile(since)
+        for when, count in events:
+            if since <= when < until:
+                file.hit(when, "f", (count, count)) if count else file.lose(when, LOST)
+        file.seal(folder, sequence)
+
+
+@pytest.mark.parametrize("cut", [None, 1.995, 3, 3.99995, 4.105])
+@pytest.mark.parametrize("booked", [4, 4.3])
+def test_each_second_has_its_own_losses_and_counts(scratch, cut, booked):
+    one_hole(scratch, cut, booked)
+    seconds = [report(scratch, *between(n - 0.005, n + 0.995)) for n in range(6)]
+    assert [part["samples"] for part in seconds] == [100, 100, 0, 0, 100, 100]
+    assert [part["lost"] for part in seconds] == pytest.approx([0, 0, 100, 100, 0, 0], abs=1)
+    assert [total(part) for part in seconds] == pytest.approx([100 * PERIOD] * 6, abs=PERIOD)
+    assert (seconds[2]["lost_share"], seconds[2]["gap_share"]) == (1, 0)
+    assert sum(part["lost"] for part in seconds) == LOST
+    assert sum(map(total, seconds)) == total(report(scratch)) == 600 * PERIOD
+
+
+@pytest.mark.parametrize("verb", [("report",), ("export", "--format", "folded", "-o", "-")])
+@pytest.mark.parametrize("carried, status", [(0, 1), (LOST, 0)])
+def test_a_range_inside_a_loss_says_so(scratch, verb, carried, status):
+    one_hole(scratch, 3.99995, carried=carried)
+    said = ctl(*verb, scratch, *between(2.5, 3.5), status=status).stderr
+    assert re.search("all the samples in the range .* were lost: about (99|100)", said)
+
+
+def test_a_loss_after_the_last_sample_is_found(scratch):
+    SessionFile().steady(0, 2).lose(4, LOST).seal(scratch, 1)
+    assert re.search("were lost: about (99|100)", ctl("report", scratch, *between(2.5, 3.5), status=1).stderr)
+
+
+def test_a_loss_is_not_put_in_a_sleep_or_with_a_thread_that_was_sampled(scratch):
+    file = SessionFile().steady(0, 2).steady(30, 32)
+    for n in range(320, 340):
+        file.pid = 4200
+        file.hit(n / 10, "quiet", (PERIOD, PERIOD))
+    file.pid = 4100
+    file.lose(34, LOST).steady(34, 35).seal(scratch, 1)
+    assert report(scratch, *between(0, 31.9))["lost"] == 0
+    assert report(scratch, *between(32, 33))["lost"] == pytest.approx(100, abs=1)
+
+
+def test_exports_and_the_timeline_spread_it_too(scratch):
+    (scratch / "s").mkdir()
+    one_hole(scratch / "s")
+    ctl("export", scratch / "s", *between(0.995, 2.995), "-o", scratch / "part.data")
+    assert perf_lost_samples(scratch / "part.data") == pytest.approx(100, abs=1)
+    periods = [s.period for s in perf_samples(scratch / "part.data") if s.event.startswith("page-faults")]
+    assert sum(periods) == pytest.approx(200 * PERIOD, abs=PERIOD)
+    folded = ctl("export", scratch / "s", *between(3.995, 4.095), "--format", "folded", "-o", "-").stdout
+    assert int(folded.split()[-1]) == pytest.approx(10 * PERIOD, abs=PERIOD)
+
+    page = ctl("export", scratch / "s", "--format", "html", "-o", "-").stdout
+    timeline, _ = json.JSONDecoder().raw_decode(page[re.search(r'"timeline":\s*', page).end():])
+    start, step = timeline["start"] - EPOCH, timeline["step"]
+    lossy = [start + step * slot for slot, lost in enumerate(timeline["lost"]) if lost]
+    assert (lossy[0], lossy[-1]) == pytest.approx((2, 4), abs=2 * step)
+    assert sum(timeline["lost"]) == LOST and max(timeline["lost"]) <= 100 * step + 1
+    assert sum(timeline["load"][0]) == 600 * PERIOD and max(timeline["load"][0]) <= (100 * step + 2) * PERIOD
+
+
+@pytest.mark.parametrize("rotation", ["1h", "300ms"])
+def test_a_recorder_that_was_stopped(daemon, rotation):
+    def cpu_time():
+        with open(f"/proc/{busy.pid}/schedstat") as stat:
+            return int(stat.read().split()[0])
+
+    with subprocess.Popen([workload("phases"), "100000"]) as busy:
+        try:
+            os.sched_setaffinity(busy.pid, {min(os.sched_getaffinity(0))})
+            daemon.ctl("start", "--name", "a", "-e", "{cpu-clock,page-faults}:S", "-F", 2000, "-m", 8,
+                       "--rotate-time", rotation, "-p", busy.pid)
+            wait_for(lambda: daemon.json("status", "a")["groups"][0]["samples"] > 500, "samples")
+            worker = daemon.json("status", "a")["worker_pid"]
+            os.kill(worker, signal.SIGSTOP)
+            stopped = cpu_time()
+            wait_for(lambda: cpu_time() > stopped + 0.5e9, "the ring to fill", 60)
+            since = time.time()
+            wait_for(lambda: cpu_time() > stopped + 1.5e9, "a long loss", 60)
+            until = time.time()
+            os.kill(worker, signal.SIGCONT)
+            wait_for(lambda: cpu_time() > stopped + 1.8e9, "more samples", 60)
+            lost = daemon.json("stop", "a")["groups"][0]["lost"]
+        finally:
+            busy.kill()
+    inside = daemon.json("report", "a", "--since", f"@{since:.6f}", "--until", f"@{until:.6f}")
+    assert (inside["samples"], inside["lost_share"], inside["gap_share"]) == (0, 1, 0)
+    assert 0.4 * lost < inside["lost"] < lost == daemon.json("report", "a")["lost"]
+    assert 0.5e9 < total(inside) < 1.1e9 * (until - since)
+    after = daemon.json("report", "a", "--since", f"@{until:.6f}", "--until", f"@{until + 0.1:.6f}")
+    assert total(after) < 0.12e9
