@@ -2,7 +2,7 @@
 /*
  * Writes to open perf.data files fail while $BAD_DISK/fail exists, and block while $BAD_DISK/hang
  * does. With $BAD_DISK_STALL_MS, one write in each second takes that long. Each fdatasync adds
- * "PATH SIZE" to $BAD_DISK/synced.
+ * "PATH SIZE" to $BAD_DISK/synced, and blocks while $BAD_DISK/hang_sync exists.
  */
 #include <errno.h>
 #include <limits.h>
@@ -68,6 +68,8 @@ int fdatasync(int fd)
 	struct stat status;
 	FILE *log;
 
+	while (is_recording(fd, path) && !access(switch_path(name, "hang_sync"), F_OK))
+		usleep(10000);
 	if (is_recording(fd, path) && !fstat(fd, &status) &&
 	    (log = fopen(switch_path(name, "synced"), "a"))) {
 		fprintf(log, "%s %lld\n", path, (long long)status.st_size);
