@@ -99,6 +99,7 @@ int main(int argc, char **argv)
 {
 	struct error err = { 0 };
 
+	json__insist_on_memory();
 	log__open();
 	if (!run(argc, argv, &err))
 		return EXIT_SUCCESS;

@@ -119,8 +119,10 @@ int main(int argc, char **argv)
 	const char *socket = getenv("PERFRECD_SOCKET");
 	struct ctl ctl = { .socket = socket && *socket ? socket : NULL };
 	struct error err = { 0 };
-	int ret = run(&ctl, argc - 1, argv + 1, &err);
+	int ret;
 
+	json__insist_on_memory();
+	ret = run(&ctl, argc - 1, argv + 1, &err);
 	if (ret >= 0 && (fflush(stdout) || ferror(stdout)))
 		ret = error__errno(&err, errno, "cannot write the result");
 	if (ret >= 0)

@@ -4,8 +4,8 @@
 #pragma once
 
 #include <sys/stat.h>
-#include <uthash.h>
 
+#include "base/hash.h"
 #include "base/json.h"
 #include "store/sent.h"
 

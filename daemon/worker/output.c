@@ -420,7 +420,7 @@ void output__give_up(struct output *output)
 	const struct buf *written = spool__abandon(output->spool);
 	struct stream *stream = output->stream;
 
-	stream->out.size = 0;
+	buf__release(&stream->out);
 	for (size_t i = 0; i < stream->nr_events && !output->options->overwrite; i++) {
 		struct ledger *ledger = &stream->events[i].ledger;
 		struct receipt receipt = { 0 };

@@ -252,6 +252,8 @@ const struct buf *spool__abandon(struct spool *spool)
 	struct error ignored;
 
 	stop_thread(spool);
+	/* Even if the last retry worked, the rest of the queue is lost to that trouble. */
+	spool->state.stalled = spool->queue && !spool->state.failed;
 	/* Twice, as it is the second that writes again after a failure of the first. */
 	if (file_sink__sync(&spool->sink, &ignored))
 		file_sink__sync(&spool->sink, &ignored);
@@ -261,14 +263,20 @@ const struct buf *spool__abandon(struct spool *spool)
 
 int spool__salvage(struct spool *spool, uint64_t number, const struct buf *records)
 {
-	struct job *job = calloc(1, sizeof(*job));
 	struct error err;
-	int ret = job ? file_sink__salvage(&spool->sink, records, &err) : -ENOMEM;
+	int ret = file_sink__salvage(&spool->sink, records, &err);
+	struct job *job;
 
-	if (ret) {
-		free(job);
-		return ret;
+	if (ret && spool->sink.fd >= 0) {
+		error__prefix(&err, "the last file is not sealed, so samples that count as kept "
+				    "may be lost too");
+		spool->state.trouble = err;
 	}
+	if (ret)
+		return ret;
+	job = calloc(1, sizeof(*job));
+	if (!job)
+		return -ENOMEM;
 	job->number = number;
 	memcpy(job->name, spool->sink.name, sizeof(job->name));
 	DL_APPEND(spool->sealed, job);
@@ -389,9 +397,9 @@ bool spool__wait(struct spool *spool)
 	bool done;
 
 	pthread_mutex_lock(&spool->lock);
-	while (spool->queue && !spool->state.failed &&
-	       !wait_until(spool, spool->state.stalled ? patience : 0))
-		;
+	while (spool->queue && !spool->state.failed)
+		if (wait_until(spool, spool->state.stalled ? patience : 0) && spool->state.stalled)
+			break;
 	done = !spool->queue;
 	pthread_mutex_unlock(&spool->lock);
 	return done;

@@ -346,6 +346,8 @@ static int write_last_file(struct worker *worker, struct error *err)
 {
 	int ret = capture__settle(worker->capture, err);
 
+	if (ret == -ENOMEM)
+		return ret;
 	if (!worker->options->overwrite) {
 		int written = output__rotate(&worker->output, true);
 
@@ -368,7 +370,8 @@ static int finish(struct worker *worker, int result, struct error *err)
 		worker->end_reason = "failed";
 	worker__set_sampling(worker, false);
 	worker->ended = clock__now(CLOCK_REALTIME);
-	ret = write_last_file(worker, &later);
+	/* Records that memory did not suffice for leave a hole, which nothing may follow. */
+	ret = result == -ENOMEM ? error__oom(&later) : write_last_file(worker, &later);
 
 	if (worker->output.piped) {
 		sigset_t none;
@@ -377,7 +380,7 @@ static int finish(struct worker *worker, int result, struct error *err)
 		sigemptyset(&none);
 		sigprocmask(SIG_SETMASK, &none, NULL);
 	}
-	if (!spool__wait(worker->spool)) {
+	if (!spool__wait(worker->spool) || (ret == -ENOMEM && !worker->output.piped)) {
 		output__give_up(&worker->output);
 		spool__state(worker->spool, &spool);
 		worker->stalled = spool.stalled;

@@ -4,7 +4,13 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/memory.h"
 #include "base/text.h"
+
+void json__insist_on_memory(void)
+{
+	json_set_alloc_funcs(memory__insist, free);
+}
 
 json_t *json__text(const char *text)
 {

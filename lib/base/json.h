@@ -9,6 +9,12 @@
 
 #define autojson __attribute__((cleanup(json_decrefp)))
 
+/*
+ * For a program's main(). Short of memory, Jansson leaves out what it cannot build, and a message
+ * would go out with numbers missing. After this it uses memory__insist().
+ */
+void json__insist_on_memory(void);
+
 /* A JSON string from any bytes: text that is not UTF-8 goes through text__printable(). */
 json_t *json__text(const char *text);
 

@@ -2,6 +2,7 @@
 #include "perfdata/track.h"
 
 #include <inttypes.h>
+#include <zstd_errors.h>
 
 #include "perfdata/cursor.h"
 
@@ -127,6 +128,9 @@ static int unpack_more(struct track *track, struct error *err)
 	if (!out.dst)
 		return error__oom(err);
 	result = ZSTD_decompressStream(track->zstd, &out, &track->packed);
+	/* Not to be taken for damage, at which recovery cuts a file. */
+	if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+		return error__oom(err);
 	if (ZSTD_isError(result) && track->torn_chunk)
 		return cut_short(track, &track->last, err);
 	if (ZSTD_isError(result))

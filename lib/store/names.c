@@ -82,8 +82,14 @@ int names__list(int dir_fd, const char *path, struct stored_file **files, size_t
 		struct file_name name;
 		struct stat st;
 
-		if (!names__parse(entry->d_name, &name) ||
-		    fstatat(fd, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) || !S_ISREG(st.st_mode))
+		if (!names__parse(entry->d_name, &name))
+			continue;
+		if (fstatat(fd, entry->d_name, &st, AT_SYMLINK_NOFOLLOW)) {
+			if (errno == ENOENT)
+				continue;
+			return -errno;
+		}
+		if (!S_ISREG(st.st_mode))
 			continue;
 		file = ARRAY_APPEND(found, count);
 		if (!file)

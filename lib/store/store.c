@@ -161,15 +161,36 @@ static int rename_new(int dir, const char *from, const char *to)
 	return 0;
 }
 
+/*
+ * After a sync that failed the kernel takes the directory to be clean, and the next would write
+ * nothing. A name that comes and goes makes it write the entries again.
+ */
+static int sync_directory(int dir, bool again)
+{
+	static const char scratch[] = ".resync";
+
+	if (again) {
+		autoclose int fd =
+			openat(dir, scratch, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+		if (fd < 0 ? errno != EACCES : unlinkat(dir, scratch, 0) && errno != ENOENT)
+			return -errno;
+	}
+	return fsync(dir) && errno != EINVAL ? -errno : 0;
+}
+
 int store__sync(struct store *store)
 {
 	autoclose int above = openat(store->dir, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int ret = above >= 0	  ? sync_directory(above, store->sync_failed) :
+		  errno == EACCES ? 0 :
+				    -errno;
 
-	if (above < 0 && errno != EACCES && errno != ENOENT)
-		return -errno;
-	if (above >= 0 && fsync(above) && errno != EINVAL)
-		return -errno;
-	return fsync(store->dir) && errno != EINVAL ? -errno : 0;
+	if (!ret)
+		ret = sync_directory(store->dir, store->sync_failed);
+	/* A directory that has been deleted has nothing to sync. */
+	store->sync_failed = ret && ret != -ENOENT;
+	return store->sync_failed ? ret : 0;
 }
 
 static int publish(struct store *store, struct file_name from, struct file_name to)
@@ -180,12 +201,8 @@ static int publish(struct store *store, struct file_name from, struct file_name 
 	to.open = false;
 	store__look_at_directory(store, false);
 	ret = rename_new(store->dir, NAME_TEXT(&from), NAME_TEXT(&to));
-	if (!ret || ret == -ENOENT) {
+	if (!ret || ret == -ENOENT)
 		ret = store__sync(store);
-		/* A second sync would have nothing to write, so the retry must rename again. */
-		if (ret)
-			rename_new(store->dir, NAME_TEXT(&to), NAME_TEXT(&from));
-	}
 	store__look_at_directory(store, true);
 	/* On a retry the rename may be done already; remember() fails if the file is gone. */
 	return ret ?: remember(store, &to);

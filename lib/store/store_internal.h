@@ -29,6 +29,7 @@ struct store {
 	struct file_name *left_open;
 	size_t nr_left_open;
 	bool retry_recovery;
+	bool sync_failed;
 	uint64_t recovered;
 };
 

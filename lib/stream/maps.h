@@ -3,10 +3,10 @@
 #pragma once
 
 #include <stdbool.h>
-#include <uthash.h>
 
 #include "base/buf.h"
 #include "base/extents.h"
+#include "base/hash.h"
 #include "host/mapping.h"
 
 struct dso {

@@ -43,7 +43,8 @@ static const char *locate(char path[PATH_MAX], int fd, const char *name)
 	if (!disk || length < 0)
 		return NULL;
 	snprintf(path + length, PATH_MAX - length, "%s%s", name && length ? "/" : "", name ?: "");
-	return strncmp(path, disk, strlen(disk)) || strstr(path, "/.s") ? NULL : path;
+	/* The supervisor's own state, in .sessions, is left out. */
+	return strncmp(path, disk, strlen(disk)) != 0 || strstr(path, "/.sessions") ? NULL : path;
 }
 #define LOCATE(fd, name) locate((char[PATH_MAX]){ 0 }, fd, name)
 

@@ -85,7 +85,7 @@ def test_every_verb_tells_of_damage(sealed, scratch):
     good = scratch / "good"
     good.write_bytes(sealed.read_bytes())
     sealed.write_bytes(flipped(good.read_bytes(), 8 * HEADER))
-    for words in (["report"], ["top", "--count", 1], ["diff", good], ["inspect"], ["repair", "-o", scratch / "repaired"],
+    for words in (["report"], ["top", "--count", 1], ["diff", good], ["inspect"], ["repair", "-o", scratch / "new"],
                   *(["export", "--format", form, "-o", scratch / form] for form in ("perf", "folded", "pprof"))):
         assert "do not match their checksum" in ctl(*words, sealed).stderr, words
     assert "checksum" in ctl("verify", "-", input=sealed.read_bytes(), errors=None, status=1).stderr.decode()

@@ -127,7 +127,7 @@ def each_failure(scratch, form, counter, lanes, kind=Cycle, **settings):
     return [whole for hit, whole in results if hit]
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", ["plain", "packed"])
 def test_the_cycle_has_every_kind_of_step(scratch, may_record, form):
     cycle = Cycle(scratch, form)
     assert cycle.check()

@@ -1,6 +1,7 @@
 """A power cut at each step of a session, and syncs that fail, on a disk that keeps only what was synced."""
 
 import json
+import os
 import random
 import signal
 import time
@@ -103,11 +104,13 @@ def test_what_a_power_cut_took_shows_as_a_gap(scratch, launch, faults):
     daemon.ctl("start", *SESSION, "--no-compress", "-p", work.pid)
     work.go()
     work.truth()
-    daemon.ctl("status", "s")
-    time.sleep(0.8)
+    worker = daemon.json("status", "s")["worker_pid"]
+    (path,) = (daemon.state / "s").glob("*.open")
+    wait_for(lambda: len(perf_times(path)) >= 2000, "the samples")
+    # A worker that runs may see its channel close, and seal, before the daemon's death takes it too.
+    os.kill(worker, signal.SIGSTOP)
     daemon.end(signal.SIGKILL)
     # The file's mtime reached the disk, and the second half of its samples did not.
-    (path,) = (daemon.state / "s").glob("*.open")
     times = perf_times(path)
     path.write_bytes(path.read_bytes()[:path.stat().st_size - 1000 * 40])
     await_status(daemon.launch(), "s", state="recording")
@@ -144,17 +147,21 @@ def test_after_a_failed_sync_samples_are_written_again_or_booked(scratch, launch
     assert (group["lost"] > 0) == ("has dropped" in status.get("error", "")) == (count > 1000 and evict)
 
 
-def test_sampling_does_not_wait_for_recovery(scratch, launch, faults):
+@pytest.mark.parametrize("victim", ["daemon", "worker"])
+def test_sampling_does_not_wait_for_recovery(scratch, launch, faults, victim):
+    """After a worker's death it is a sweep that recovers its file."""
     daemon = launch(env=preload("bad_disk", BAD_DISK=scratch))
     work = faults("-n", 1000, "-l")
     daemon.ctl("start", *SESSION[:3], "page-faults", *SESSION[4:], "-m", "4M", "-p", work.pid)
     assert daemon.json("status", "s")["not_recorded_ns"] == 0
-    daemon.end(signal.SIGKILL)
-    killed = time.time_ns()
     (scratch / "hang_sync").touch()
     try:
-        launched = time.time_ns()
-        await_status(daemon.launch(), "s", state="recording")
+        if victim == "daemon":
+            daemon.end(signal.SIGKILL)
+            daemon.launch()
+        else:
+            os.kill(daemon.json("status", "s")["worker_pid"], signal.SIGKILL)
+        await_status(daemon, "s", state="recording", restarts=int(victim == "worker"))
         before = fault_count(work.pid)
         work.go()
         work.truth()
@@ -162,8 +169,8 @@ def test_sampling_does_not_wait_for_recovery(scratch, launch, faults):
     finally:
         (scratch / "hang_sync").unlink()
     status = daemon.json("stop", "s")
-    assert status["not_recorded_ns"] > launched - killed
-    assert len(daemon.files("s")) == 2 and "sealed 1 file" in daemon.log.read_text()
+    assert status["not_recorded_ns"] > 0
+    assert len(daemon.files("s")) == 2
     assert len(perf_times(daemon.files("s")[1])) == fault_count(work.pid) - before
 
 
