@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "host/proc.h"
 
 enum {
 	BOOT_ID_TEXT = 40,
@@ -90,11 +91,17 @@ static json_t *identify(pid_t pid)
 json_t *tasks__identify(const struct options *options, pid_t command)
 {
 	json_int_t now = (json_int_t)(clock__now(CLOCK_BOOTTIME) / (SEC / sysconf(_SC_CLK_TCK)));
+	autopids struct pid_list descendants = { 0 };
 	json_t *tasks = json_array();
 	char boot[BOOT_ID_TEXT];
 
 	for (size_t i = 0; i < options->nr_tasks; i++)
 		json_array_append_new(tasks, identify(options->tasks[i]));
+	/* They stay the session's when their parents end, and nothing leads to them any more. */
+	if (options->tree)
+		proc__descendants("", options->tasks, options->nr_tasks, &descendants);
+	for (size_t i = 0; i < descendants.nr; i++)
+		json_array_append_new(tasks, identify(descendants.pids[i]));
 	return json_pack("{ss sI so so*}", "boot_id", boot_id(boot), "since", now, "tasks", tasks,
 			 "command", command ? identify(command) : NULL);
 }
@@ -193,7 +200,8 @@ int tasks__retarget(const json_t *identity, struct options *options, pid_t *comm
 		return 0;
 	if (!options->nr_tasks)
 		return -ESRCH;
-	if (options->target == TARGET_TIDS || options->no_inherit)
+	options->tree_listed = options->no_inherit;
+	if (options->target == TARGET_TIDS || options->no_inherit || options->tree)
 		return 0;
 	return add_descendants(options, json__count(identity, "since"));
 }

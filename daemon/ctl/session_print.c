@@ -83,6 +83,7 @@ void session_print__details(FILE *out, const json_t *status)
 	print_field(out, "error", json__string(status, "error"));
 	print_field(out, "cure", json__string(status, "cure"));
 	print_field(out, "disk", json__string(status, "disk"));
+	print_field(out, "notice", json__string(status, "target_notice"));
 	if (json_array_size(json_object_get(status, "options"))) {
 		fprintf(out, "  %-10s", "options");
 		json_array_foreach(json_object_get(status, "options"), i, item)
@@ -121,6 +122,7 @@ static void print_row(FILE *out, int width, const json_t *status)
 	fputc('\n', out);
 	print_field(out, "error", json__string(status, "error"));
 	print_field(out, "disk", json__string(status, "disk"));
+	print_field(out, "notice", json__string(status, "target_notice"));
 	json_array_foreach(json_object_get(status, "fallbacks"), i, item)
 		print_field(out, "fallback", json__string(item, "effect"));
 }

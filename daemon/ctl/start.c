@@ -30,6 +30,8 @@ static void take_back(const struct ctl *ctl, const json_t *status)
 static void print(const struct ctl *ctl, const json_t *status)
 {
 	session_print__fallbacks(status);
+	if (*json__string(status, "target_notice"))
+		ctl__notice("%s", json__string(status, "target_notice"));
 	if (*json__string(status, "notice"))
 		ctl__notice("%s", json__string(status, "notice"));
 	if (ctl->json)

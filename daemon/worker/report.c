@@ -14,20 +14,28 @@ static json_t *path_of(const struct worker *worker, const char *name, const char
 	return json__text(path);
 }
 
+/* Samples tell the times best, but nothing of a wait for the PMU that none has ended yet. */
+static bool knows_more_by_read(const struct ledger *books)
+{
+	return !books->enabled || books->enabled_by_read + books->running >
+					  books->enabled + books->running_by_read + 100 * MSEC;
+}
+
 static json_t *group_status(const struct stream_event *first)
 {
 	const struct stream_event *end = first + first->group_size, *leader = first;
 	json_t *members = json_array(), *counts = json_object();
 	const struct ledger *books;
-	uint64_t enabled, running;
+	uint64_t enabled, running, throttled = 0;
 
 	/* A first event that cannot sample only heads the group, and the next one leads. */
 	while (!leader->planned->attr.sample_period && leader + 1 < end)
 		leader++;
 	books = &leader->ledger;
-	enabled = books->enabled ?: books->enabled_by_read;
-	running = books->enabled ? books->running : books->running_by_read;
+	enabled = knows_more_by_read(books) ? books->enabled_by_read : books->enabled;
+	running = knows_more_by_read(books) ? books->running_by_read : books->running;
 	for (const struct stream_event *event = first; event < end; event++) {
+		throttled += event->ledger.throttled;
 		if (event != leader)
 			json_array_append_new(members, json__text(event->planned->name));
 		json_object_set_new(counts, event->planned->name,
@@ -36,9 +44,8 @@ static json_t *group_status(const struct stream_event *first)
 	return json_pack("{so so sI sI sI so sI sI sf}", "leader",
 			 json__text(leader->planned->name), "members", members, "samples",
 			 (json_int_t)books->samples, "lost", (json_int_t)ledger__lost(books),
-			 "throttled", (json_int_t)books->throttled, "counts", counts,
-			 "time_enabled", (json_int_t)enabled, "time_running", (json_int_t)running,
-			 "counted_share",
+			 "throttled", (json_int_t)throttled, "counts", counts, "time_enabled",
+			 (json_int_t)enabled, "time_running", (json_int_t)running, "counted_share",
 			 running < enabled ? (double)running / (double)enabled : 1.0);
 }
 
@@ -88,6 +95,9 @@ json_t *worker__status(const struct worker *worker)
 	json_object_set_new(status, "sampled_until_ns",
 			    json_integer((json_int_t)(worker->ended ?: worker->began)));
 	json_object_set_new(status, "binaries", saver__status(worker->saver));
+	if (*capture__target_notice(worker->capture))
+		json_object_set_new(status, "target_notice",
+				    json__text(capture__target_notice(worker->capture)));
 	if (spool.stalled || spool.failed)
 		json_object_set_new(status, "disk", json__text(spool.trouble.cause));
 	else if (stream->dropping)

@@ -56,14 +56,18 @@ static int open_event(struct capture *capture, struct attachment *attachment,
 	return 0;
 }
 
-/* A member that does not sample writes only its exit totals, which go with its group's samples. */
+/*
+ * An event that does not sample writes only its exit totals, and from Linux 6.16, if it is the
+ * first, its group's throttles. They go with the group's samples.
+ */
 static const struct ring *output_of(const struct capture *capture,
 				    const struct opened_event *opened)
 {
 	const struct stream_event *event = opened->event;
 	const struct ring *ring = rings__find(capture, event, opened->cpu);
+	bool writes = event && (event->planned->attr.inherit_stat || event == event->leader);
 
-	for (size_t i = 0; !ring && event->planned->attr.inherit_stat && i < event->group_size; i++)
+	for (size_t i = 0; !ring && writes && i < event->group_size; i++)
 		ring = rings__find(capture, &event->leader[i], opened->cpu);
 	return ring;
 }
@@ -196,8 +200,8 @@ static bool read_group(const struct opened_event *opened, uint64_t words[READING
 	       reading->nr == opened->event->group_size;
 }
 
-void attachment__add_reads(const struct capture *capture, const struct attachment *attachment,
-			   struct readout *sums)
+static void attachment__add_reads(const struct capture *capture,
+				  const struct attachment *attachment, struct readout *sums)
 {
 	for (size_t i = 0; i < attachment->nr_events; i++) {
 		const struct stream_event *leader = attachment->events[i].event;
@@ -205,9 +209,14 @@ void attachment__add_reads(const struct capture *capture, const struct attachmen
 		struct reading reading;
 		struct readout *sum;
 
-		if (!read_group(&attachment->events[i], words, &reading))
+		if (!is_leader(&attachment->events[i]))
 			continue;
 		sum = &sums[leader - capture->stream->events];
+		if (!read_group(&attachment->events[i], words, &reading)) {
+			sum->evicted |= leader->planned->attr.pinned &&
+					!read(attachment->events[i].fd, words, sizeof(words));
+			continue;
+		}
 		for (size_t m = 0; m < reading.nr && reading.stride == 3; m++)
 			if (leader[m].planned->attr.sample_period)
 				sum[m].lost += reading.values[3 * m + 2];
@@ -217,6 +226,18 @@ void attachment__add_reads(const struct capture *capture, const struct attachmen
 	/* A task's counter on one CPU is enabled while it runs on any, so those do not add up. */
 	for (size_t i = 0; i < capture->stream->nr_events; i++)
 		sums[i].enabled += TAKE(sums[i].longest, 0);
+}
+
+const struct readout *capture__read_events(struct capture *capture)
+{
+	size_t count = capture->stream->nr_events;
+	struct readout *sums = capture->closed_reads + count;
+	struct attachment *attachment;
+
+	memcpy(sums, capture->closed_reads, count * sizeof(*sums));
+	DL_FOREACH(capture->attachments, attachment)
+		attachment__add_reads(capture, attachment, sums);
+	return sums;
 }
 
 static int write_totals(struct capture *capture, const struct attachment *attachment)

@@ -20,6 +20,16 @@ static void raise_soft_limit(int resource)
 	setrlimit(resource, &limit);
 }
 
+static int attach_target(struct capture *capture, struct error *err)
+{
+	if (capture->config.plan->unit_by_tasks)
+		return family__attach_unit(capture, err);
+	if (capture->config.options->target == TARGET_COMMAND)
+		return target__attach_task(capture, capture->config.command, err);
+	return capture->stream->per_task ? family__attach(capture, err) :
+					   target__attach(capture, err);
+}
+
 int capture__open(struct capture **opened, const struct capture_config *config, struct error *err)
 {
 	CLEANUP(capture__close) struct capture *capture = calloc(1, sizeof(*capture));
@@ -34,8 +44,10 @@ int capture__open(struct capture **opened, const struct capture_config *config, 
 	capture->cgroup.fd = capture->cgroup.watch = -1;
 	capture->awaiting_exec = config->options->target == TARGET_COMMAND;
 	capture->closed_reads = calloc(2 * stream->nr_events, sizeof(*capture->closed_reads));
-	if (!capture->closed_reads)
+	capture->group_watches = calloc(stream->nr_events, sizeof(*capture->group_watches));
+	if (!capture->closed_reads || !capture->group_watches)
 		return error__oom(err);
+	stream->per_task |= config->plan->unit_by_tasks;
 	stream->task_hooks = (struct task_hooks){
 		.load = scan__load_thread,
 		.forked = config->plan->follow_forks ? target__follow_fork : NULL,
@@ -49,7 +61,7 @@ int capture__open(struct capture **opened, const struct capture_config *config, 
 		return error__errno(err, -ret, "cannot read /sys/devices/system/cpu/online");
 	ret = rings__open_first(capture, &online, err);
 	if (!ret)
-		ret = target__attach(capture, err);
+		ret = attach_target(capture, err);
 	if (ret)
 		return ret;
 	if (scan__refresh(capture, false))
@@ -71,6 +83,8 @@ void capture__close(struct capture *capture)
 	rings__close(capture);
 	close_fd(&capture->cgroup.fd);
 	close_fd(&capture->cgroup.watch);
+	modules__release(&capture->modules);
+	free(capture->group_watches);
 	free(capture->closed_reads);
 	free(capture);
 }
@@ -81,6 +95,7 @@ void capture__set_sampling(struct capture *capture, bool on)
 
 	if (TAKE(capture->sampling, on) == on)
 		return;
+	capture->counters_due = !on;
 	DL_FOREACH(capture->attachments, attachment)
 		attachment__set_sampling(attachment, on);
 }
@@ -100,9 +115,15 @@ int capture__settle_fd(const struct capture *capture)
 	return capture->cgroup.watch;
 }
 
+const char *capture__target_notice(const struct capture *capture)
+{
+	return capture->target_notice;
+}
+
 bool capture__target_gone(const struct capture *capture)
 {
-	return capture->stream->per_task && !capture->attachments;
+	return capture->stream->per_task && !capture->attachments &&
+	       !capture->config.plan->unit_by_tasks;
 }
 
 /* An event hangs up once its thread, and every thread that inherited it, has exited. */
@@ -124,21 +145,9 @@ static int mark_ended(struct capture *capture)
 	return 0;
 }
 
-static const struct readout *read_events(struct capture *capture)
-{
-	size_t count = capture->stream->nr_events;
-	struct readout *sums = capture->closed_reads + count;
-	struct attachment *attachment;
-
-	memcpy(sums, capture->closed_reads, count * sizeof(*sums));
-	DL_FOREACH(capture->attachments, attachment)
-		attachment__add_reads(capture, attachment, sums);
-	return sums;
-}
-
 static void read_lost(struct capture *capture)
 {
-	const struct readout *sums = read_events(capture);
+	const struct readout *sums = capture__read_events(capture);
 
 	for (size_t i = 0; i < capture->stream->nr_events; i++) {
 		struct ledger *ledger = &capture->stream->events[i].ledger;
@@ -158,7 +167,7 @@ void capture__read_times(struct capture *capture)
 
 		if (!attrs__needs_counter(&stream->events[i].planned->attr))
 			continue;
-		sums = sums ?: read_events(capture);
+		sums = sums ?: capture__read_events(capture);
 		for (size_t m = 0; m < leader->group_size; m++) {
 			leader[m].ledger.enabled_by_read = sums[leader - stream->events].enabled;
 			leader[m].ledger.running_by_read = sums[leader - stream->events].running;
@@ -210,8 +219,12 @@ static int follow_host(struct capture *capture, struct error *err)
 	bool due = now >= capture->next_host_check, records_lost;
 	int ret = 0;
 
-	if (capture->cgroup.fd >= 0)
+	if (capture->config.plan->unit_by_tasks)
+		ret = family__follow_unit(capture, due, err);
+	else if (capture->cgroup.fd >= 0)
 		ret = target__follow_cgroup(capture, due, err);
+	if (!ret && (due || capture->counters_due))
+		ret = shortfall__check_counters(capture, TAKE(capture->counters_due, false), err);
 	if (ret || !due)
 		return ret;
 
@@ -228,11 +241,15 @@ int capture__settle(struct capture *capture, struct error *err)
 {
 	int ret;
 
+	if (capture->target_notice[0] && !TAKE(capture->target_notice_given, true))
+		capture__notice(capture, "%s", capture->target_notice);
 	if (capture->stream->per_task && mark_ended(capture))
 		return error__oom(err);
 	ret = capture__drain(capture, err);
 	if (!ret)
 		ret = settle_losses(capture, err);
+	if (!ret)
+		ret = shortfall__check_throttles(capture, err);
 	if (!ret && retire_ended(capture))
 		ret = error__oom(err);
 	return ret ? ret : follow_host(capture, err);

@@ -43,5 +43,8 @@ int capture__settle(struct capture *capture, struct error *err);
 /* Puts in the ledgers how long each group that takes turns on a PMU was enabled and counting. */
 void capture__read_times(struct capture *capture);
 
+/* What the user should know about the target, such as children that are left out; or "". */
+const char *capture__target_notice(const struct capture *capture);
+
 /* Every task of the target has ended. */
 bool capture__target_gone(const struct capture *capture);

@@ -6,6 +6,8 @@
 
 #include "capture/capture.h"
 #include "capture/ring.h"
+#include "host/modules.h"
+#include "host/unit.h"
 
 struct opened_event {
 	int fd;
@@ -41,6 +43,18 @@ struct readout {
 	uint64_t enabled;
 	uint64_t running;
 	uint64_t longest; /* of the enabled times in the attachment that is being read */
+	bool evicted;	  /* it is pinned, found no room on the PMU, and has been switched off */
+};
+
+/* What shortfall.c last saw of a group. */
+struct group_watch {
+	uint64_t samples; /* kept or lost */
+	uint64_t enabled;
+	uint64_t running;
+	uint64_t next_read;
+	uint64_t read_interval;
+	bool told_kept_off;
+	bool told_throttled;
 };
 
 struct capture {
@@ -60,8 +74,14 @@ struct capture {
 
 	struct attachment *attachments;
 	struct attachment *by_tid;
-	struct readout *closed_reads; /* for each event, of those that are closed */
+	struct readout *closed_reads;	   /* for each event, of those that are closed */
+	struct group_watch *group_watches; /* at the index of each group's first event */
+	bool counters_due;		   /* sampling has stopped, so this is the last chance */
 	struct cgroup_target cgroup;
+	struct unit_place unit;
+	char target_notice[PATH_MAX + 128];
+	bool target_notice_given;
+	struct modules modules;
 
 	uint64_t next_host_check;
 	uint64_t sideband_lost_seen;
@@ -71,6 +91,7 @@ struct capture {
 	uint64_t kernel_loaded_for; /* the number of a file */
 	uint64_t kernel_loaded_at;
 	uint64_t unattached;
+	uint64_t unattached_processes;
 };
 
 /* rings.c */
@@ -88,19 +109,31 @@ enum attach_scope {
 int attach__open(struct capture *capture, pid_t pid, pid_t tid, const struct cpus *cpus,
 		 enum attach_scope scope, struct error *err);
 void attachment__set_sampling(const struct attachment *attachment, bool on);
-void attachment__add_reads(const struct capture *capture, const struct attachment *attachment,
-			   struct readout *sums);
+/* Reads every descriptor. The sums, one for each event, last until the next call. */
+const struct readout *capture__read_events(struct capture *capture);
 /* Reads what only its descriptors can tell, and closes it. */
 int attachment__retire(struct capture *capture, struct attachment *attachment);
 void attachment__close(struct capture *capture, struct attachment *attachment);
 
 /* target.c */
+/* For whole CPUs, or a cgroup on them. */
 int target__attach(struct capture *capture, struct error *err);
+int target__attach_task(struct capture *capture, pid_t task, struct error *err);
+int target__locate_unit(struct capture *capture, struct error *err);
 int target__attach_cpu(struct capture *capture, int cpu, struct error *err);
 int target__reopen_cpus(struct capture *capture, struct error *err);
 int target__follow_fork(void *capture, pid_t pid, pid_t tid);
 int target__find_missed_forks(struct capture *capture);
 int target__follow_cgroup(struct capture *capture, bool due, struct error *err);
+
+/* family.c */
+int family__attach(struct capture *capture, struct error *err);
+int family__attach_unit(struct capture *capture, struct error *err);
+int family__follow_unit(struct capture *capture, bool due, struct error *err);
+
+/* shortfall.c */
+int shortfall__check_counters(struct capture *capture, bool last, struct error *err);
+int shortfall__check_throttles(struct capture *capture, struct error *err);
 
 /* scan.c */
 int scan__load_thread(void *capture, struct thread *thread);

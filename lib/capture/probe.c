@@ -6,7 +6,10 @@
 #include <time.h>
 
 #include "base/io.h"
+#include "capture/counters.h"
 #include "capture/event.h"
+#include "host/kernel.h"
+#include "host/unit.h"
 
 struct prober {
 	struct plan_host host; /* first, so that the callback finds the rest */
@@ -207,11 +210,35 @@ static int try_group(const struct plan_host *host, const struct perf_event_attr 
 	return ret < 0 ? event__explain(err, ret, name, &attrs[nr_attrs - 1], prober->pid, cpu) : 0;
 }
 
-int probe__plan(struct plan **plan, const struct options *options, struct error *err)
+static const char *why_no_counters(const struct plan_host *host,
+				   const struct perf_event_attr *attrs, size_t nr_attrs,
+				   const struct cpus *cpus)
+{
+	const struct prober *prober = (const struct prober *)host;
+
+	return counters__suffice(attrs, nr_attrs, prober->pid, cpus) ? NULL : counters__advice();
+}
+
+/* A unit that is not there is for the attach to report. */
+static bool needs_tasks_for_unit(const struct options *options)
+{
+	struct unit_place place;
+	struct error ignored;
+
+	return options->target == TARGET_UNIT &&
+	       !unit__locate("", options->cgroup, &place, &ignored) && !place.takes_events;
+}
+
+static int plan_for(struct plan **plan, const struct options *options, bool unit_by_tasks,
+		    struct error *err)
 {
 	struct probe_result results[NR_PLAN_PROBES] = { 0 };
 	struct prober prober = {
-		.host = { .root = "", .try_group = try_group },
+		.host = { .root = "",
+			  .try_group = try_group,
+			  .why_no_counters = why_no_counters,
+			  .why_kernel_hidden = kernel__why_hidden(""),
+			  .unit_by_tasks = unit_by_tasks },
 		.pid = plan__follows_tasks(options) ? 0 : -1,
 		.open_tracepoints = options->dry_run,
 	};
@@ -229,4 +256,15 @@ int probe__plan(struct plan **plan, const struct options *options, struct error 
 		prober.host.has[i] = !results[i].error;
 	prober.host.max_sample_rate = results[PROBE_SAMPLE_RATE].limit ?: INT_MAX;
 	return plan__make(plan, options, &prober.host, err);
+}
+
+int probe__plan(struct plan **plan, const struct options *options, struct error *err)
+{
+	struct options as_pids = *options;
+
+	if (!needs_tasks_for_unit(options))
+		return plan_for(plan, options, false, err);
+	as_pids.target = TARGET_PIDS;
+	as_pids.no_inherit = false;
+	return plan_for(plan, &as_pids, true, err);
 }

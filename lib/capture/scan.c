@@ -95,7 +95,10 @@ static int load_kernel(struct capture *capture)
 	struct tasks *tasks = &capture->stream->tasks;
 	struct loading loading = { .dsos = &tasks->dsos };
 
-	return adopt(&tasks->kernel, &loading, kernel__mappings("", add_mapping, &loading));
+	if (modules__refresh("", &capture->modules))
+		return -ENOMEM;
+	return adopt(&tasks->kernel, &loading,
+		     kernel__visit("", &capture->modules, add_mapping, &loading));
 }
 
 static int add_cgroup(void *context, uint64_t id, const char *path)

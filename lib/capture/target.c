@@ -73,7 +73,7 @@ static int load_task(struct capture *capture, pid_t pid, pid_t task)
  * A thread that a later scan finds may have inherited our events already. There is no telling,
  * so it gets its own too, and the stream keeps the samples of one set.
  */
-static int attach_task(struct capture *capture, pid_t task, struct error *err)
+int target__attach_task(struct capture *capture, pid_t task, struct error *err)
 {
 	bool alive = false, found_new = true;
 	pid_t pid = 0;
@@ -107,6 +107,29 @@ static int attach_task(struct capture *capture, pid_t task, struct error *err)
 	return load_task(capture, pid, task) ? error__oom(err) : 0;
 }
 
+/* Once it has been found, no unit of another manager or hierarchy can take its place. */
+int target__locate_unit(struct capture *capture, struct error *err)
+{
+	const char *name = capture->config.options->cgroup;
+	struct unit_place *known = &capture->unit, place;
+	int ret = unit__locate("", name, &place, err);
+
+	if (ret)
+		return ret;
+	if (place.takes_events == capture->config.plan->unit_by_tasks ||
+	    (known->directory[0] && (place.of_user || known->of_user) &&
+	     strcmp(place.directory, known->directory) != 0)) {
+		error__set(err, EAGAIN, "the unit '%s' has just started or moved", name);
+		return error__cure(err, "Try again.");
+	}
+	*known = place;
+	if (place.of_user)
+		snprintf(capture->target_notice, sizeof(capture->target_notice),
+			 "the system has no such unit, so a user's is recorded: %s",
+			 place.directory);
+	return 0;
+}
+
 static int open_cgroup(struct capture *capture, struct error *err)
 {
 	const struct options *options = capture->config.options;
@@ -115,10 +138,12 @@ static int open_cgroup(struct capture *capture, struct error *err)
 	struct stat status;
 	int fd, ret;
 
-	if (options->target == TARGET_UNIT)
-		ret = cgroup__locate_unit(cgroup->mount, options->cgroup, directory, err);
-	else
+	if (options->target == TARGET_UNIT) {
+		ret = target__locate_unit(capture, err);
+		memcpy(directory, capture->unit.directory, sizeof(directory));
+	} else {
 		ret = cgroup__locate(cgroup->mount, options->cgroup, directory, err);
+	}
 	if (ret)
 		return ret;
 	fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -172,19 +197,10 @@ int target__attach(struct capture *capture, struct error *err)
 	const struct options *options = capture->config.options;
 	int ret = 0;
 
-	if (options->target == TARGET_COMMAND)
-		return attach_task(capture, capture->config.command, err);
-	if (capture->stream->per_task) {
-		for (size_t i = 0; !ret && i < options->nr_tasks; i++)
-			ret = attach_task(capture, options->tasks[i], err);
-		return ret;
-	}
-
-	if (options->target != TARGET_SYSTEM) {
+	if (options->target == TARGET_CGROUP)
 		ret = cgroup__mount("", capture->cgroup.mount, err);
-		if (!ret)
-			ret = open_cgroup(capture, err);
-	}
+	if (!ret && options->target != TARGET_SYSTEM)
+		ret = open_cgroup(capture, err);
 	if (!ret)
 		ret = reserve_descriptors(capture, 1, err);
 	if (!ret)
@@ -209,32 +225,29 @@ int target__follow_fork(void *context, pid_t pid, pid_t tid)
 				  ret == -ESRCH ? "it ended before we could attach" : err.cause);
 }
 
-static void attach_missed_threads(struct capture *capture, pid_t pid, struct pid_list *processes)
+static void attach_missed_threads(struct capture *capture, pid_t pid)
 {
 	autopids struct pid_list threads = { 0 };
 
 	proc__threads("", pid, &threads);
-	for (size_t i = 0; i < threads.nr; i++) {
-		autopids struct pid_list children = { 0 };
-
+	for (size_t i = 0; i < threads.nr; i++)
 		if (!is_attached(capture, threads.pids[i]))
 			target__follow_fork(capture, pid, threads.pids[i]);
-		proc__children("", threads.pids[i], &children);
-		for (size_t c = 0; c < children.nr; c++)
-			if (!is_attached(capture, children.pids[c]))
-				pid_list__add(processes, children.pids[c]);
-	}
 }
 
 int target__find_missed_forks(struct capture *capture)
 {
-	autopids struct pid_list processes = { 0 };
+	autopids struct pid_list known = { 0 }, descendants = { 0 };
 
 	for (struct process *p = capture->stream->tasks.processes; p; p = p->hh.next)
-		if (p->pid != getpid() && pid_list__add(&processes, p->pid))
+		if (p->pid != getpid() && pid_list__add(&known, p->pid))
 			return -ENOMEM;
-	for (size_t i = 0; i < processes.nr; i++)
-		attach_missed_threads(capture, processes.pids[i], &processes);
+	if (proc__descendants("", known.pids, known.nr, &descendants))
+		return -ENOMEM;
+	for (size_t i = 0; i < known.nr; i++)
+		attach_missed_threads(capture, known.pids[i]);
+	for (size_t i = 0; i < descendants.nr; i++)
+		attach_missed_threads(capture, descendants.pids[i]);
 	return 0;
 }
 

@@ -10,30 +10,53 @@
 
 DEFINE_CLEANUP(FILE *, endmntent)
 
-int cgroup__mount(const char *root, char mount[PATH_MAX], struct error *err)
+static void keep_first(char mount[PATH_MAX], const char *root, const struct mntent *entry)
 {
-	CLEANUP(endmntent) FILE *mounts = NULL;
+	if (!mount[0])
+		snprintf(mount, PATH_MAX, "%s%s", root, entry->mnt_dir);
+}
+
+static int no_mount(struct error *err)
+{
+	error__set(err, ENOENT, "no cgroup file system is mounted");
+	return error__cure(err, "Mount one: mount -t cgroup2 none /sys/fs/cgroup");
+}
+
+int cgroup__mounts(const char *root, struct cgroup_mounts *mounts, struct error *err)
+{
+	CLEANUP(endmntent) FILE *list = NULL;
 	char text[2 * PATH_MAX];
 	struct mntent entry;
 
 	snprintf(text, sizeof(text), "%s/proc/self/mounts", root);
-	mounts = setmntent(text, "re");
-	if (!mounts)
+	list = setmntent(text, "re");
+	if (!list)
 		return error__errno(err, errno, "cannot read the list of mounts");
 
-	mount[0] = '\0';
-	while (getmntent_r(mounts, &entry, text, sizeof(text))) {
-		bool v1 = !strcmp(entry.mnt_type, "cgroup") && hasmntopt(&entry, "perf_event");
+	mounts->unified[0] = mounts->perf_event[0] = mounts->systemd[0] = '\0';
+	while (getmntent_r(list, &entry, text, sizeof(text))) {
+		bool v1 = !strcmp(entry.mnt_type, "cgroup");
 
-		if (v1 || (!mount[0] && !strcmp(entry.mnt_type, "cgroup2")))
-			snprintf(mount, PATH_MAX, "%s%s", root, entry.mnt_dir);
-		if (v1)
-			break;
+		if (!strcmp(entry.mnt_type, "cgroup2"))
+			keep_first(mounts->unified, root, &entry);
+		if (v1 && hasmntopt(&entry, "perf_event"))
+			keep_first(mounts->perf_event, root, &entry);
+		if (v1 && hasmntopt(&entry, "name=systemd"))
+			keep_first(mounts->systemd, root, &entry);
 	}
-	if (mount[0])
-		return 0;
-	error__set(err, ENOENT, "no cgroup file system is mounted");
-	return error__cure(err, "Mount one: mount -t cgroup2 none /sys/fs/cgroup");
+	return mounts->unified[0] || mounts->perf_event[0] || mounts->systemd[0] ? 0 :
+										   no_mount(err);
+}
+
+int cgroup__mount(const char *root, char mount[PATH_MAX], struct error *err)
+{
+	struct cgroup_mounts mounts;
+	int ret = cgroup__mounts(root, &mounts, err);
+
+	if (ret)
+		return ret;
+	memcpy(mount, mounts.perf_event[0] ? mounts.perf_event : mounts.unified, PATH_MAX);
+	return mount[0] ? 0 : no_mount(err);
 }
 
 /* Appends the children of a cgroup to a queue of NUL-separated paths. */
@@ -92,46 +115,4 @@ int cgroup__locate(const char *mount, const char *name, char directory[PATH_MAX]
 		return 0;
 	error__set(err, ENOENT, "there is no cgroup '%s' under %s", name, mount);
 	return error__cure(err, "/proc/PID/cgroup gives the cgroup of a process.");
-}
-
-struct unit_search {
-	char name[NAME_MAX + 1];
-	const char *mount;
-	char *directory;
-};
-
-static int match_unit(void *context, uint64_t id, const char *path)
-{
-	struct unit_search *search = context;
-
-	(void)id;
-	if (strcmp(strrchr(path, '/') + 1, search->name) != 0)
-		return 0;
-	snprintf(search->directory, PATH_MAX, "%s%s", search->mount, path);
-	return 1;
-}
-
-static bool has_unit_type(const char *unit)
-{
-	static const char *const types[] = { ".service", ".scope", ".slice",
-					     ".socket",	 ".mount", ".swap" };
-	const char *type = strrchr(unit, '.');
-
-	for (size_t i = 0; type && i < ARRAY_SIZE(types); i++)
-		if (!strcmp(type, types[i]))
-			return true;
-	return false;
-}
-
-int cgroup__locate_unit(const char *mount, const char *unit, char directory[PATH_MAX],
-			struct error *err)
-{
-	struct unit_search search = { .mount = mount, .directory = directory };
-
-	snprintf(search.name, sizeof(search.name), "%s%s", unit,
-		 has_unit_type(unit) ? "" : ".service");
-	if (cgroup__walk(mount, match_unit, &search) == 1)
-		return 0;
-	error__set(err, ENOENT, "the unit '%s' has no cgroup under %s", search.name, mount);
-	return error__cure(err, "Check its name, and that it is running: systemctl status");
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The cgroup hierarchy that perf events use: v1's if one has the controller, else v2's. */
+/* The cgroup hierarchies. */
 #pragma once
 
 #include <limits.h>
@@ -7,6 +7,15 @@
 
 #include "base/error.h"
 
+/* Where each is mounted, or "". */
+struct cgroup_mounts {
+	char unified[PATH_MAX];
+	char perf_event[PATH_MAX]; /* these two are v1's */
+	char systemd[PATH_MAX];
+};
+
+int cgroup__mounts(const char *root, struct cgroup_mounts *mounts, struct error *err);
+/* The one that perf events use: v1's if one has the controller, else v2's. */
 int cgroup__mount(const char *root, char mount[PATH_MAX], struct error *err);
 
 /* path begins with "/". Returns 0 to go on; anything else ends the walk and is returned. */
@@ -17,6 +26,3 @@ int cgroup__walk(const char *mount, cgroup_fn *visit, void *context);
 /* The directory of a cgroup, named from the hierarchy's root or by its whole path. */
 int cgroup__locate(const char *mount, const char *name, char directory[PATH_MAX],
 		   struct error *err);
-/* The directory of a running systemd unit. A name with no type is a service. */
-int cgroup__locate_unit(const char *mount, const char *unit, char directory[PATH_MAX],
-			struct error *err);

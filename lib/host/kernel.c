@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
+#include "base/io.h"
 #include "host/notes.h"
 
 /* _etext is tens of milliseconds into kallsyms, so the text is given more room than any needs. */
@@ -43,29 +44,57 @@ static int visit_text(const char *root, mapping_fn *visit, void *context)
 	return 0;
 }
 
-int kernel__mappings(const char *root, mapping_fn *visit, void *context)
+int kernel__visit(const char *root, const struct modules *modules, mapping_fn *visit, void *context)
 {
-	autofclose FILE *modules = open_under(root, "/proc/modules");
 	int ret = visit_text(root, visit, context);
-	autofree char *line = NULL;
-	size_t room = 0;
 
-	while (!ret && modules && getline(&line, &room, modules) > 0) {
-		struct mapping module = { .prot = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE };
-		char name[64], path[PATH_MAX];
-		uint64_t size;
+	for (size_t i = 0; !ret && i < modules->nr; i++) {
+		const struct module_text *text = &modules->items[i];
+		char path[PATH_MAX];
+		struct mapping module = { .start = text->start,
+					  .end = text->end,
+					  .prot = PROT_READ | PROT_EXEC,
+					  .flags = MAP_PRIVATE,
+					  .path = path };
 
-		if (sscanf(line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &size,
-			   &module.start) != 3 ||
-		    !module.start)
-			continue;
 		snprintf(path, sizeof(path), "%s/sys/module/%s/notes/.note.gnu.build-id", root,
-			 name);
+			 text->name);
 		notes__read_build_id(path, &module.identity.build_id);
-		snprintf(path, sizeof(path), "[%s]", name);
-		module.path = path;
-		module.end = module.start + size;
-		ret = visit(context, &module);
+		snprintf(path, sizeof(path), "[%s]", text->name);
+		ret = module.start < module.end ? visit(context, &module) : 0;
 	}
 	return ret;
+}
+
+int kernel__mappings(const char *root, mapping_fn *visit, void *context)
+{
+	automodules struct modules modules = { 0 };
+
+	return modules__list(root, &modules) ?: kernel__visit(root, &modules, visit, context);
+}
+
+static int found(void *context, const struct mapping *mapping)
+{
+	(void)context;
+	(void)mapping;
+	return 1;
+}
+
+const char *kernel__why_hidden(const char *root)
+{
+	autofclose FILE *kallsyms = open_under(root, "/proc/kallsyms");
+	char level[16];
+
+	if (visit_text(root, found, NULL))
+		return NULL;
+	if (!kallsyms || fgetc(kallsyms) == EOF)
+		return "/proc/kallsyms cannot be read: a container may mask it, as do "
+		       "ProtectKernelTunables= and ProtectKernelLogs= in a unit";
+	if (!io__read_line(level, sizeof(level), "%s/proc/sys/kernel/kptr_restrict", root) &&
+	    strtol(level, NULL, 10) > 1)
+		return "kernel.kptr_restrict is 2, which hides its addresses even from root: set "
+		       "it "
+		       "to 1";
+	return "kernel.kptr_restrict or kernel.perf_event_paranoid hides its addresses without "
+	       "CAP_SYSLOG: run it through the service, or with sudo";
 }

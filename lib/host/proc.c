@@ -95,6 +95,83 @@ int proc__status(const char *root, pid_t tid, struct task_status *status)
 	return 0;
 }
 
+struct birth {
+	pid_t parent, pid;
+	bool listed;
+};
+
+static int by_parent(const void *a, const void *b)
+{
+	const struct birth *first = a, *second = b;
+
+	return first->parent - second->parent ?: first->pid - second->pid;
+}
+
+/* The index of the parent's first child, or of where it would be. */
+static size_t first_child(const struct birth *births, size_t count, pid_t parent)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = (low + count) / 2;
+
+		if (births[middle].parent < parent)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+static int by_pid(const void *a, const void *b)
+{
+	return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+/* A zombie leader stands for its process while another thread runs. */
+static bool has_ended(const char *root, const struct task_status *status)
+{
+	autopids struct pid_list threads = { 0 };
+
+	return status->zombie && (proc__threads(root, status->pid, &threads) || threads.nr < 2);
+}
+
+/* Only some kernels have /proc/PID/task/TID/children, so every process is asked for its parent. */
+int proc__descendants(const char *root, const pid_t *tasks, size_t nr_tasks, struct pid_list *list)
+{
+	autopids struct pid_list all = { 0 }, family = { 0 };
+	autofree struct birth *births = NULL;
+	size_t nr_births = 0, nr_heads;
+	struct task_status status;
+	int ret = proc__processes(root, &all) == -ENOMEM ? -ENOMEM : 0;
+
+	for (size_t i = 0; !ret && i < nr_tasks; i++)
+		if (!proc__status(root, tasks[i], &status))
+			ret = pid_list__add(&family, status.pid);
+	nr_heads = family.nr;
+	if (ret || !nr_heads || !all.nr)
+		return ret;
+	qsort(family.pids, nr_heads, sizeof(pid_t), by_pid);
+
+	births = calloc(all.nr, sizeof(*births));
+	if (!births)
+		return -ENOMEM;
+	for (size_t i = 0; i < all.nr; i++)
+		if (all.pids[i] != getpid() &&
+		    !bsearch(&all.pids[i], family.pids, nr_heads, sizeof(pid_t), by_pid) &&
+		    !proc__status(root, all.pids[i], &status) && !has_ended(root, &status))
+			births[nr_births++] = (struct birth){ status.parent, all.pids[i], false };
+	qsort(births, nr_births, sizeof(*births), by_parent);
+
+	for (size_t i = 0; !ret && i < family.nr; i++)
+		for (size_t b = first_child(births, nr_births, family.pids[i]);
+		     !ret && b < nr_births && births[b].parent == family.pids[i]; b++)
+			if (!TAKE(births[b].listed, true))
+				ret = pid_list__add(&family, births[b].pid) ?:
+					      pid_list__add(list, births[b].pid);
+	return ret;
+}
+
 int proc__comm(const char *root, pid_t tid, char comm[COMM_SIZE])
 {
 	char text[COMM_SIZE] = { 0 };

@@ -18,10 +18,12 @@ struct pid_list {
 void pid_list__release(struct pid_list *list);
 int pid_list__add(struct pid_list *list, pid_t pid);
 
-/* These three append to the list. */
+/* These append to the list. */
 int proc__processes(const char *root, struct pid_list *list);
 int proc__threads(const char *root, pid_t pid, struct pid_list *list);
 int proc__children(const char *root, pid_t tid, struct pid_list *list);
+/* The living descendants of the tasks' processes, parents first; not the caller or its own. */
+int proc__descendants(const char *root, const pid_t *tasks, size_t nr_tasks, struct pid_list *list);
 
 struct task_status {
 	pid_t pid; /* of its thread group */

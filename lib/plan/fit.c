@@ -14,6 +14,7 @@ enum verdict {
 	ABSENT,	     /* this machine cannot count it */
 	COUNTS_ONLY, /* it opens, but not to sample */
 	NO_ROOM,     /* it opens, but not in this group */
+	NO_COUNTER,  /* it opens in this group, but others hold the counter that it needs */
 };
 
 struct fitter {
@@ -28,6 +29,7 @@ struct fitter {
 	struct perf_event_attr attrs[PLAN_MAX_GROUP_SIZE];
 	size_t count;
 	bool has_sampler;
+	bool kept_off; /* even the events taken so far find no counters */
 };
 
 #define NOTE(f, feature, ...) \
@@ -260,6 +262,29 @@ static int bar_kernel(struct fitter *f, struct request *request)
 	return NOTE(f, FALLBACK_KERNEL_SAMPLES, "only user space is sampled");
 }
 
+/*
+ * The kernel opens a group that can never get onto the PMU, and it then records nothing. Better
+ * to record it without the members that find no counter. Returns a verdict or an error.
+ */
+static int check_counter(struct fitter *f, const struct request *request, bool samples)
+{
+	const char *name = REQUEST_NAME(request), *why;
+
+	if (!f->host->why_no_counters || f->kept_off || !attrs__needs_counter(&request->attr))
+		return FITS;
+	why = f->host->why_no_counters(f->host, f->attrs, f->count + 1, &f->wanted->cpus);
+	if (!why)
+		return FITS;
+	if (f->count && f->wanted->modifiers & MODIFIER_WEAK)
+		return NO_ROOM;
+	if (f->has_sampler)
+		return NOTE(f, FALLBACK_PMU_BUSY, "%s is not recorded; %s", name, why) ?:
+											 NO_COUNTER;
+	/* There is no group without this one, and the counter may come free. */
+	f->kept_off = samples;
+	return samples ? NOTE(f, FALLBACK_PMU_BUSY, PMU_BUSY_EFFECT "; %s", name, why) : FITS;
+}
+
 /* Returns FITS if the event is now in the group, another verdict if not, or an error. */
 static int fit_event(struct fitter *f, const struct request *wanted)
 {
@@ -286,7 +311,7 @@ static int fit_event(struct fitter *f, const struct request *wanted)
 		verdict = judge(f, &got, samples);
 	}
 	if (verdict == FITS)
-		return take(f, &asked, &got, samples);
+		return check_counter(f, &got, samples) ?: take(f, &asked, &got, samples);
 	if (verdict == COUNTS_ONLY) {
 		error__set(f->err, EOPNOTSUPP, "'%s' can be counted here, but not sampled", name);
 		return error__cure(f->err, "Let another event read it: '{cpu-clock,%s}:S'.", name);
@@ -314,6 +339,10 @@ static int add_group(struct plan *plan, const struct fitter *f)
 		event->attr = f->attrs[i];
 		sample_type |= event->attr.sample_type;
 	}
+	/* A first event that only counts writes to the ring of the next, so their trailers match.
+	 */
+	if (f->count > 1 && !f->attrs[0].sample_period)
+		group->events[0].attr.sample_type |= f->attrs[1].sample_type & PERF_SAMPLE_CPU;
 	if (!(f->wanted->modifiers & MODIFIER_READ))
 		return 0;
 	/* One event has nothing to read. Without READ it inherits on any kernel. */
@@ -373,7 +402,7 @@ static int fit_events(struct plan *plan, struct fitter *f, struct error *left_ou
 		}
 		if (verdict == ABSENT && !left_out->code)
 			*left_out = *f->err;
-		else if (verdict != FITS && verdict != ABSENT)
+		else if (verdict != FITS && verdict != ABSENT && verdict != NO_COUNTER)
 			return verdict;
 		first_fits |= !i && verdict == FITS;
 	}

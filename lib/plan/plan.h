@@ -43,6 +43,8 @@ struct plan {
 	struct perf_event_attr sideband;
 	/* The groups cannot inherit, so each new thread needs them opened when it is seen. */
 	bool follow_forks;
+	/* No event can follow the unit's cgroup, so its processes are the target, as with --pid. */
+	bool unit_by_tasks;
 	/* The payload of TRACING_DATA; empty unless there are tracepoints. */
 	struct buf tracing_data;
 	struct fallback *fallbacks;

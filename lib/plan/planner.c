@@ -18,6 +18,16 @@ static bool any_samples(const struct plan *plan, uint64_t fields)
 	return false;
 }
 
+static bool samples_kernel(const struct plan *plan)
+{
+	for_each_event(event, plan)
+	{
+		if (event->attr.sample_period && !event->attr.exclude_kernel)
+			return true;
+	}
+	return false;
+}
+
 static bool may_multiplex(const struct plan *plan)
 {
 	for_each_event(event, plan) if (attrs__needs_counter(&event->attr)) return true;
@@ -72,12 +82,21 @@ static int note_kernel(struct plan *plan, const struct options *options,
 		  "samples do not carry their cgroup" },
 		{ !host->has[KERNEL_CLOCKID], FALLBACK_CLOCKID,
 		  "times are on the kernel's perf clock, not CLOCK_MONOTONIC" },
+		{ host->unit_by_tasks, FALLBACK_UNIT_PROCESSES,
+		  "with cgroup v1 no event can follow a unit, so its processes are attached one by "
+		  "one: each is missed for a moment after a restart, and is still sampled if it "
+		  "leaves the unit; boot with systemd.unified_cgroup_hierarchy=1 to avoid that" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
 		if (rows[i].taken &&
 		    plan__add_fallback(plan, rows[i].feature, "%s", rows[i].effect))
 			return error__oom(err);
+	if (host->why_kernel_hidden && samples_kernel(plan) &&
+	    plan__add_fallback(plan, FALLBACK_KERNEL_ADDRESSES,
+			       "samples in the kernel have no names, as %s",
+			       host->why_kernel_hidden))
+		return error__oom(err);
 	return 0;
 }
 
@@ -136,6 +155,7 @@ int plan__make(struct plan **result, const struct options *options, const struct
 		return -err->code;
 	}
 	plan->tracing_data = TAKE(requests.tracing_data, (struct buf){ 0 });
+	plan->unit_by_tasks = host->unit_by_tasks;
 	finish_attrs(plan, options, host);
 	ret = note_kernel(plan, options, host, err) ?: make_names_unique(plan, err);
 	if (!ret && options->strict && plan->nr_fallbacks)

@@ -28,6 +28,14 @@ enum kernel_feature {
 #define FALLBACK_BRANCH_STACK "branch-stack"
 #define FALLBACK_GROUP_LEADER "group-leader"
 #define FALLBACK_WEAK_GROUP "weak-group"
+#define FALLBACK_PMU_BUSY "pmu-busy"
+#define FALLBACK_GROUP_THROTTLED "group-throttled"
+#define FALLBACK_KERNEL_ADDRESSES "kernel-addresses"
+#define FALLBACK_UNIT_PROCESSES "unit-processes"
+#define FALLBACK_UNATTACHED_PROCESSES "unattached-processes"
+
+/* Takes the name of the event that samples. */
+#define PMU_BUSY_EFFECT "the group of %s records nothing while it finds no room on the PMU"
 
 struct plan_host {
 	const char *root; /* of sysfs and tracefs; "" for this host */
@@ -40,6 +48,15 @@ struct plan_host {
 	int (*try_group)(const struct plan_host *host, const struct perf_event_attr *attrs,
 			 size_t nr_attrs, const struct cpus *cpus, const char *name,
 			 struct error *err);
+	/*
+	 * For a group that opens: NULL if there are counters free for it, else what holds them and
+	 * the cure. May be NULL.
+	 */
+	const char *(*why_no_counters)(const struct plan_host *host,
+				       const struct perf_event_attr *attrs, size_t nr_attrs,
+				       const struct cpus *cpus);
+	const char *why_kernel_hidden; /* NULL if its addresses show */
+	bool unit_by_tasks;
 };
 
 /* With --strict, any fallback is an error. */

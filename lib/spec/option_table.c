@@ -287,6 +287,7 @@ static const struct option_row rows[] = {
 
 	{ "all-cpus", 'a', NO_VALUE, set_all_cpus, 0, 0 },
 	{ "pid", 'p', VALUE, add_tasks, 0, TARGET_PIDS },
+	{ "tree", 0, FLAG(tree, true) },
 	{ "tid", 't', VALUE, add_tasks, 0, TARGET_TIDS },
 	{ "cpu", 'C', VALUE, add_cpus, 0, 0 },
 	{ "cgroup", 'G', VALUE, set_cgroup, AT(cgroup), TARGET_CGROUP },

@@ -94,6 +94,8 @@ static int check_conflicts(const struct parser *p)
 	} conflicts[] = {
 		{ o->frequency && o->period, "-F and -c both set the rate: give one of them" },
 		{ p->all_cpus && o->nr_tasks, "-a cannot be combined with --pid or --tid" },
+		{ o->tree && o->target != TARGET_PIDS,
+		  "--tree needs --pid, whose running descendants it adds" },
 		{ p->compress && p->no_compress, "-z cannot be combined with --no-compress" },
 		{ o->all_user && o->all_kernel, "--all-user cannot be combined with --all-kernel" },
 		{ o->user_callchains && o->kernel_callchains,

@@ -57,6 +57,8 @@ struct options {
 	enum target_kind target;
 	pid_t *tasks; /* for TARGET_PIDS and TARGET_TIDS */
 	size_t nr_tasks;
+	bool tree;	  /* with the descendants that exist at the start */
+	bool tree_listed; /* tasks holds them already, and no others are wanted */
 	char *cgroup;	  /* the path or unit, for TARGET_CGROUP and TARGET_UNIT */
 	struct cpus cpus; /* empty for every CPU */
 

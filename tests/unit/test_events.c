@@ -32,7 +32,9 @@ static int try_group(const struct plan_host *host, const struct perf_event_attr 
 
 static struct plan *try_plan(const char *line, struct error *err)
 {
-	struct plan_host host = { fake_root__path(), { 0 }, 100000, try_group };
+	struct plan_host host = { .root = fake_root__path(),
+				  .max_sample_rate = 100000,
+				  .try_group = try_group };
 	CLEANUP(options__free) struct options *options = NULL;
 	CLEANUP(words__free) char **words = NULL;
 	struct plan *plan = NULL;
