@@ -86,7 +86,7 @@ const char *counters__advice(void)
 
 	if (!io__read_line(text, sizeof(text), "/proc/sys/kernel/nmi_watchdog") &&
 	    strcmp(text, "0") != 0)
-		return "the NMI watchdog holds a counter: set kernel.nmi_watchdog=0, or split the "
-		       "group";
+		return "pinned events hold counters, as the NMI watchdog's can: set "
+		       "kernel.nmi_watchdog=0, stop any program that pins them, or split the group";
 	return "pinned events of another program hold counters: stop it, or split the group";
 }
