@@ -1,7 +1,9 @@
 # The system tests of the daemon, its workers and its companions, on builds with sanitizers.
 
 SANITIZED_TESTS := $(patsubst %,tests/system/test_%.py,sanitizers daemon state_dir service companions \
-	companion_rights record flight disk crash saved_binaries upload)
+	companion_rights record flight disk saved_binaries upload)
+# Of the crash tests only this one, as the others kill by the dozen and want the machine to themselves.
+SANITIZED_TESTS += tests/system/test_crash.py::test_a_stopped_sessions_open_file_is_recovered
 # Linked statically, the runtimes come before the tests' preloads, and share one report file.
 ASAN_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer \
 	-static-libasan -static-libubsan
