@@ -1,9 +1,13 @@
 # The system tests of the daemon, its workers and its companions, on builds with sanitizers.
 
 SANITIZED_TESTS := $(patsubst %,tests/system/test_%.py,sanitizers daemon state_dir service companions \
-	companion_rights record flight disk saved_binaries upload)
+	companion_rights disk saved_binaries upload)
 # Of the crash tests only this one, as the others kill by the dozen and want the machine to themselves.
 SANITIZED_TESTS += tests/system/test_crash.py::test_a_stopped_sessions_open_file_is_recovered
+# These fill the CPUs, or use up the user's locked memory, so they run one at a time.
+SANITIZED_LONE_TESTS := tests/system/test_record.py tests/system/test_flight.py
+SANITIZED_PYTEST = PERFRECD_BUILD=$(abspath $(B)/$*) PERFRECD_SANITIZER=$* $(PYTEST) -q -rsfE \
+	-p no:cacheprovider --timeout 300 $(PYTEST_FLAGS)
 # Linked statically, the runtimes come before the tests' preloads, and share one report file.
 ASAN_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer \
 	-static-libasan -static-libubsan
@@ -16,5 +20,5 @@ test-tsan: SANITIZER_FLAGS = $(TSAN_FLAGS)
 test-asan test-tsan: test-%:
 	@$(call install_packages,$(TEST_PACKAGES) python3-pytest-xdist)
 	@$(SUBMAKE) B=$(B)/$* CFLAGS='-O1 -g' SANITIZE='$(SANITIZER_FLAGS)' test-programs
-	@PERFRECD_BUILD=$(abspath $(B)/$*) PERFRECD_SANITIZER=$* $(PYTEST) -q -rsfE -p no:cacheprovider \
-		--timeout 300 -n 3 $(SANITIZED_TESTS) $(PYTEST_FLAGS)
+	@$(SANITIZED_PYTEST) -n 3 $(SANITIZED_TESTS)
+	@$(SANITIZED_PYTEST) $(SANITIZED_LONE_TESTS)
