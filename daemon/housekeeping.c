@@ -11,11 +11,12 @@
 #include "base/units.h"
 #include "job.h"
 #include "log.h"
+#include "store/room.h"
 #include "store/sweep.h"
 
 /* Requests that come close together share a pass. */
 #define GATHERING (50 * MSEC)
-/* Saved binaries grow unannounced, so while files are being sealed they are measured this often. */
+/* Not all growth is announced, so while files are being sealed all is measured this often. */
 #define REMEASURE (600 * SEC)
 #define LONGEST_SLEEP (86400 * SEC)
 
@@ -78,17 +79,32 @@ static void report(const struct supervisor *sup, const json_t *result)
 			   SIZE_TEXT(sup->config->total_size), json__count(result, "evicted"));
 }
 
+static void note_excess(const struct supervisor *sup)
+{
+	uint64_t total = sup->config->total_size, found = sup->housekeeping.bytes_found;
+	static bool was_over;
+	bool over = total && found > total;
+
+	if (!TAKE(was_over, over) && over)
+		log__print(LOG_WARNING, NULL,
+			   "%s are stored, which is over total-size (%s): the running sessions' "
+			   "open and newest files, with their binaries, cannot be deleted. Raise "
+			   "total-size, or lower --rotate-size",
+			   SIZE_TEXT(found), SIZE_TEXT(total));
+}
+
 static void begin(void *context);
 
 static void finish(void *context, json_t *result, const struct error *err)
 {
-	uint64_t now = clock__now(CLOCK_REALTIME), expiry = json__count(result, "next_expiry");
+	uint64_t expiry = json__count(result, "next_expiry");
 	struct supervisor *sup = context;
 	struct housekeeping *house = &sup->housekeeping;
 	uint64_t total = sup->config->total_size;
 
 	house->running = false;
 	house->bytes_found = json__count(result, "bytes");
+	note_excess(sup);
 	report(sup, result);
 	if (err)
 		log__error(NULL, err);
@@ -97,9 +113,7 @@ static void finish(void *context, json_t *result, const struct error *err)
 	    (total && house->bytes_sealed && house->bytes_found + house->bytes_sealed > total))
 		housekeeping__request(sup);
 	else if (expiry)
-		timer__set(&house->timer,
-			   MIN((expiry > now ? expiry - now : 0) + GATHERING, LONGEST_SLEEP), begin,
-			   sup);
+		timer__set(&house->timer, MIN(expiry + GATHERING, LONGEST_SLEEP), begin, sup);
 }
 
 static void begin(void *context)
@@ -120,6 +134,7 @@ void housekeeping__request(struct supervisor *sup)
 {
 	struct housekeeping *house = &sup->housekeeping;
 
+	room__set_total_size(sup->state_dir, sup->config->total_size);
 	if (house->running)
 		house->again = true;
 	else if (!TAKE(house->requested, true))
@@ -130,6 +145,16 @@ void housekeeping__note_change(const struct session *session)
 {
 	if (session->options && session->options->keep_age && is_dormant(session))
 		housekeeping__request(session->sup);
+}
+
+void housekeeping__note_saved(struct supervisor *sup, uint64_t bytes)
+{
+	struct housekeeping *house = &sup->housekeeping;
+	uint64_t total = sup->config->total_size;
+
+	house->bytes_sealed += bytes;
+	if (total && house->bytes_found + house->bytes_sealed > total)
+		housekeeping__request(sup);
 }
 
 void housekeeping__note_sealed(struct session *session, const char *path)

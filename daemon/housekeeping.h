@@ -7,4 +7,6 @@
 void housekeeping__request(struct supervisor *sup);
 /* The session has stopped, paused or lost its worker. */
 void housekeeping__note_change(const struct session *session);
+/* A worker has put this much more into .debug. */
+void housekeeping__note_saved(struct supervisor *sup, uint64_t bytes);
 void housekeeping__note_sealed(struct session *session, const char *path);

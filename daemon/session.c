@@ -264,6 +264,8 @@ static void on_message(void *context, json_t *message)
 	} else if (!strcmp(event, "sealed")) {
 		state_file__save_counts_soon(session);
 		housekeeping__note_sealed(session, json__string(message, "file"));
+	} else if (!strcmp(event, "saved")) {
+		housekeeping__note_saved(session->sup, json__count(message, "bytes"));
 	} else if (!strcmp(event, "notice")) {
 		log__print(LOG_WARNING, session->name, "%s", json__string(message, "text"));
 	} else if (json__count(message, "id")) {

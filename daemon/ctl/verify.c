@@ -5,10 +5,11 @@
 
 #include "base/text.h"
 #include "ctl/inspect.h"
+#include "ctl/verify_binaries.h"
 
 struct verdicts {
 	const struct ctl *ctl;
-	json_t *files;
+	json_t *files, *damaged_binaries;
 	bool failed;
 };
 
@@ -109,13 +110,16 @@ static int verify_path(struct verdicts *verdicts, const char *path, struct error
 			verify_file(verdicts, (const char *)file.data);
 		free(entries[i]);
 	}
+	if (count >= 0 && strcmp(path, "-") != 0 &&
+	    !verify_binaries(path, verdicts->damaged_binaries))
+		verdicts->failed = true;
 	return ret;
 }
 
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
-	autojson json_t *files = json_array(), *result = NULL;
-	struct verdicts verdicts = { ctl, files, false };
+	autojson json_t *files = json_array(), *binaries = json_array(), *result = NULL;
+	struct verdicts verdicts = { ctl, files, binaries, false };
 	int ret = getopt_long(argc, argv, ":", (const struct option[]){ { 0 } }, NULL);
 
 	if (ret != -1)
@@ -128,7 +132,8 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 			return ret;
 	}
 	if (ctl->json) {
-		result = json_pack("{sb sO}", "ok", !verdicts.failed, "files", files);
+		result = json_pack("{sb sO sO*}", "ok", !verdicts.failed, "files", files,
+				   "damaged_binaries", json_array_size(binaries) ? binaries : NULL);
 		ctl__print_json(result);
 	}
 	return verdicts.failed;
@@ -137,5 +142,5 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 VERB(verify, .section = VERB_FILES, .arguments = "PATH...",
      .summary = "Check the checksums and every record of any perf.data; exit 1 on a fault",
      .help = "PATH is a file, a session's folder, a directory from perf record --threads,\n"
-	     "or - for stdin.\n",
+	     "or - for stdin. For a folder, its saved binaries are checked too.\n",
      .run = run);

@@ -221,7 +221,7 @@ int backlog__notice(struct backlog *backlog, const char *path)
 		return notice_binary(backlog, path, there ? &st : NULL);
 	if (there)
 		return take_in_file(lane, &(struct stored_file){ name, st.st_size, modified(&st) });
-	if (++lane->deletions < DELETIONS_BETWEEN_PRUNES)
+	if (++lane->deletions < DELETIONS_BETWEEN_PRUNES && !sent__ends_a_run(&lane->sent, &name))
 		return 0;
 	return backlog__scan_session(backlog, lane->name);
 }

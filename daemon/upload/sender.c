@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "store/binary_sum.h"
 #include "upload/object.h"
 
 /* The bucket's lifecycle rule may expire the name's object like any other. */
@@ -73,6 +74,26 @@ static int send_binary(struct s3 *s3, const char *object, int fd, uint64_t size,
 	return object__put(s3, object, fd, size, err);
 }
 
+/* All hosts share the bucket's binaries, so a damaged one must not get there. */
+static int check_binary(const char *state_dir, const char *name, int fd, uint64_t *size,
+			struct error *err)
+{
+	struct binary_sum sum;
+	char path[PATH_MAX];
+	int ret;
+
+	snprintf(path, sizeof(path), "%s/%s", state_dir, name);
+	ret = binary_sum__check(path, fd, &sum);
+	if (!ret)
+		*size = sum.size;
+	if (!ret || ret == -ENOKEY)
+		return 0;
+	if (ret != -EBADMSG)
+		return error__errno(err, -ret, "cannot check '%s'", path);
+	error__set(err, EOBJECT, "'%s' is damaged, and is not sent", path);
+	return error__cure(err, "It is saved again when it next gets samples. Or delete it.");
+}
+
 int sender__send(struct sender *sender, const struct backlog *backlog, const struct item *item,
 		 struct stat *st, struct error *err)
 {
@@ -80,6 +101,7 @@ int sender__send(struct sender *sender, const struct backlog *backlog, const str
 				  O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	bool binary = item->lane == backlog->binaries;
 	autobuf struct buf object = { 0 };
+	uint64_t size;
 
 	if (fd < 0 && errno == ENOENT)
 		return SENDER_GONE;
@@ -93,8 +115,10 @@ int sender__send(struct sender *sender, const struct backlog *backlog, const str
 	buf__printf(&object, "%s", item->path);
 	if (object.failed)
 		return error__oom(err);
+	size = st->st_size;
 	if (binary)
-		return send_binary(&sender->s3, (char *)object.data, fd, st->st_size, err);
+		return check_binary(backlog->state_dir, item->path, fd, &size, err) ?:
+			       send_binary(&sender->s3, (char *)object.data, fd, size, err);
 	return introduce_host(sender, err) ?:
-		       object__put(&sender->s3, (char *)object.data, fd, st->st_size, err);
+		       object__put(&sender->s3, (char *)object.data, fd, size, err);
 }

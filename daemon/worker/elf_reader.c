@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "worker/elf_reader.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,6 +12,13 @@
 #include "base/cleanup.h"
 #include "host/notes.h"
 #include "sandbox/sandbox.h"
+
+/* An answer takes microseconds. The second wait is longer, in case it is the disk that is slow. */
+enum {
+	FIRST_PATIENCE_MS = 1000,
+	SECOND_PATIENCE_MS = 10000,
+	DEATH_PATIENCE_MS = 1000
+};
 
 /* One byte, with a descriptor beside it. */
 struct parcel {
@@ -60,7 +69,7 @@ static void serve(int socket)
 	_exit(EXIT_SUCCESS);
 }
 
-int elf_reader__start(struct elf_reader *reader)
+static int spawn(struct elf_reader *reader)
 {
 	autoclose int ours = -1, theirs = -1;
 	int pair[2];
@@ -75,34 +84,66 @@ int elf_reader__start(struct elf_reader *reader)
 		return -errno;
 	if (!pid)
 		serve(theirs);
-	*reader = (struct elf_reader){ pid, TAKE_FD(ours), PTHREAD_MUTEX_INITIALIZER };
+	reader->pid = pid;
+	reader->socket = TAKE_FD(ours);
 	return 0;
+}
+
+int elf_reader__start(struct elf_reader *reader)
+{
+	*reader = (struct elf_reader){ 0, -1, PTHREAD_MUTEX_INITIALIZER };
+	return spawn(reader);
+}
+
+static bool is_readable(int fd, int patience_ms)
+{
+	return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, patience_ms)) > 0;
 }
 
 void elf_reader__stop(struct elf_reader *reader)
 {
+	autoclose int death = -1;
+
 	if (!reader->pid)
 		return;
 	close_fd(&reader->socket);
-	waitpid(TAKE(reader->pid, 0), NULL, 0);
+	death = pidfd_open(reader->pid, 0);
+	kill(reader->pid, SIGKILL);
+	/* One that is stuck in a file system dies only when that lets go. */
+	is_readable(death, DEATH_PATIENCE_MS);
+	waitpid(TAKE(reader->pid, 0), NULL, WNOHANG);
 }
 
-int elf_reader__build_id(struct elf_reader *reader, int fd, struct build_id *id)
+static bool ask(struct elf_reader *reader, int fd, struct build_id *id, int patience_ms)
 {
 	struct parcel parcel;
 	struct cmsghdr *rights = parcel__init(&parcel);
-	bool answered;
 
 	*rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
 				    .cmsg_level = SOL_SOCKET,
 				    .cmsg_type = SCM_RIGHTS };
 	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
 
+	if (!reader->pid && spawn(reader))
+		return false;
+	if (sendmsg(reader->socket, &parcel.message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 &&
+	    is_readable(reader->socket, patience_ms) &&
+	    recv(reader->socket, id, sizeof(*id), MSG_DONTWAIT) == sizeof(*id) &&
+	    id->size <= BUILD_ID_MAX)
+		return true;
+	elf_reader__stop(reader);
+	return false;
+}
+
+int elf_reader__build_id(struct elf_reader *reader, int fd, struct build_id *id)
+{
+	bool answered;
+
 	pthread_mutex_lock(&reader->lock);
-	answered = sendmsg(reader->socket, &parcel.message, MSG_NOSIGNAL) > 0 &&
-		   TEMP_FAILURE_RETRY(recv(reader->socket, id, sizeof(*id), 0)) == sizeof(*id);
+	answered =
+		ask(reader, fd, id, FIRST_PATIENCE_MS) || ask(reader, fd, id, SECOND_PATIENCE_MS);
 	pthread_mutex_unlock(&reader->lock);
-	if (answered && id->size <= BUILD_ID_MAX)
+	if (answered)
 		return 0;
 	*id = (struct build_id){ 0 };
 	return -ECHILD;

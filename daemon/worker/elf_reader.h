@@ -13,9 +13,12 @@ struct elf_reader {
 	pthread_mutex_t lock;
 };
 
-/* Forks, so it must come before any thread or perf event. Returns 0 or a negative errno. */
+/* Returns 0 or a negative errno. */
 int elf_reader__start(struct elf_reader *reader);
 void elf_reader__stop(struct elf_reader *reader);
 
-/* The id's size is 0 if the file has none. Any thread may call it. 0 or a negative errno. */
+/*
+ * The id's size is 0 if the file has none. Any thread may call it. A child that has died or hangs
+ * is replaced, and -ECHILD says that the new one gave no answer either.
+ */
 int elf_reader__build_id(struct elf_reader *reader, int fd, struct build_id *id);

@@ -51,6 +51,8 @@ void worker__notice(const struct worker *worker, const char *fmt, ...) printf_li
 void worker__announce(struct worker *worker);
 /* Passes on what the spool has done. Returns an error if it can do no more. */
 int worker__relay_news(struct worker *worker, struct error *err);
+/* Tells the supervisor what .debug has gained, for the sake of total-size. */
+void worker__relay_growth(const struct worker *worker);
 void worker__fail_waiters(struct worker *worker, const struct error *err);
 
 /* requests.c; an error from these ends the session. */

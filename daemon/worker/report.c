@@ -176,6 +176,15 @@ void worker__fail_waiters(struct worker *worker, const struct error *err)
 	answer_waiters(worker, UINT64_MAX, "error", error);
 }
 
+void worker__relay_growth(const struct worker *worker)
+{
+	uint64_t bytes = saver__take_growth(worker->saver);
+
+	if (bytes && worker->config->requests >= 0)
+		worker__send(worker,
+			     json_pack("{ss sI}", "event", "saved", "bytes", (json_int_t)bytes));
+}
+
 int worker__relay_news(struct worker *worker, struct error *err)
 {
 	char name[STORE_NAME_MAX];
@@ -187,6 +196,8 @@ int worker__relay_news(struct worker *worker, struct error *err)
 
 		worker__send(worker, json_pack("{ss sO}", "event", "sealed", "file", path));
 		answer_waiters(worker, file, "file", path);
+		if (file + !worker->options->overwrite == worker->output.number)
+			saver__note_sealed(worker->saver, worker->stream->file.number);
 		worker->files_expected++;
 		worker->seal_due = 0;
 	}

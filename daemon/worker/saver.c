@@ -18,6 +18,7 @@
 struct saver {
 	struct saver_config config;
 	struct elf_reader elf_reader;
+	struct leases leases;
 	struct errands opener, copier;
 	bool opener_hung; /* so do not wait for it again until it has caught up */
 	bool abandoned;
@@ -30,7 +31,8 @@ struct saver {
 	uint64_t next_collection;
 
 	pthread_mutex_t lock;
-	uint64_t saved, failed;
+	uint64_t saved, failed, repaired;
+	uint64_t growth, total_size;
 	char last_failure[256];
 };
 
@@ -40,24 +42,62 @@ struct request {
 	struct saver *saver;
 	pid_t pid, tid;
 	bool wants_saving;
+	uint64_t file; /* for the end of leases */
 	struct mapping mapping;
 	struct shelf_item *item;
 };
 
-static void report(void *context, const char *path, int result)
+static const char *explain(int error)
 {
-	const char *reason = result == -ESTALE ? "it has been replaced" :
-			     result == -ENOENT ? "it was gone before it could be opened" :
-						 strerror(-result);
+	switch (error) {
+	case -ESTALE:
+		return "it has been replaced";
+	case -ENOENT:
+		return "it was gone before it could be opened";
+	case -ENOSPC:
+		return "the disk has no room for it above free-floor";
+	case -EDQUOT:
+		return "total-size, or a quota, leaves no room for it";
+	case -ECHILD:
+		return "perfrecd-elf gave no answer about it";
+	default:
+		return strerror(-error);
+	}
+}
+
+static void report_failure(struct saver *saver, const char *path, int error)
+{
+	pthread_mutex_lock(&saver->lock);
+	saver->failed++;
+	snprintf(saver->last_failure, sizeof(saver->last_failure), "%.180s: %s", path,
+		 explain(error));
+	pthread_mutex_unlock(&saver->lock);
+}
+
+/* On the copier's thread. */
+static void report(void *context, const char *path, const struct save_outcome *outcome)
+{
 	struct saver *saver = context;
 
+	if (outcome->error)
+		report_failure(saver, path, outcome->error);
 	pthread_mutex_lock(&saver->lock);
-	saver->saved += !result;
-	saver->failed += !!result;
-	if (result)
-		snprintf(saver->last_failure, sizeof(saver->last_failure), "%.180s: %s", path,
-			 reason);
+	saver->saved += outcome->saved;
+	saver->repaired += outcome->saved && outcome->was_damaged;
+	saver->growth += outcome->growth;
+	saver->total_size = saver->shelf.room.total_size;
 	pthread_mutex_unlock(&saver->lock);
+}
+
+uint64_t saver__take_growth(struct saver *saver)
+{
+	uint64_t growth = 0;
+
+	pthread_mutex_lock(&saver->lock);
+	if (saver->total_size && saver->growth > saver->total_size / 1000)
+		growth = TAKE(saver->growth, 0);
+	pthread_mutex_unlock(&saver->lock);
+	return growth;
 }
 
 static void request__free(struct request *request)
@@ -93,15 +133,18 @@ static bool take_hold(struct request *request)
 {
 	struct shelf_item *item = request->item;
 	struct saver *saver = request->saver;
-	bool known = item->key.id.size;
+	bool known = item->key.id.size, there = false;
 
-	if (item->key.kind == BINARY_JIT_MAP) {
-		if (!saver->held)
-			binaries__touch(&item->key);
-		item->fd = pidfd_open(request->pid, 0);
-		return !jit_map_place__find(request->pid, &item->place);
+	if (known && !saver->held) {
+		leases__take(&saver->leases, &item->key.id, item->file);
+		there = binaries__touch(&item->key);
 	}
-	if (known && !saver->held && binaries__touch(&item->key))
+	if (item->key.kind == BINARY_JIT_MAP) {
+		item->fd = pidfd_open(request->pid, 0);
+		item->jit.pid = request->pid;
+		return !jit_map_place__find(request->pid, &item->jit.place);
+	}
+	if (there && binaries__known_sound(&item->key))
 		return false;
 	if (item->key.kind == BINARY_KERNEL || item->key.kind == BINARY_MODULE)
 		return true;
@@ -112,8 +155,15 @@ static bool take_hold(struct request *request)
 			mapped_file__open(request->tid, &request->mapping, check_build_id, request);
 	if (!known)
 		saver->answer = item->key.id;
+	if (there)
+		return true;
+	/* Another session may have saved it, and the copier may be busy for a long time. */
+	if (!known && item->key.id.size && request->wants_saving && !saver->held) {
+		leases__take(&saver->leases, &item->key.id, item->file);
+		binaries__touch(&item->key);
+	}
 	if (item->fd < 0 && request->wants_saving)
-		report(saver, item->path, item->fd);
+		report_failure(saver, item->path, item->fd);
 	return item->fd >= 0 && item->key.id.size && request->wants_saving;
 }
 
@@ -124,7 +174,7 @@ static void open_source(struct errand *errand)
 	if (!take_hold(request)) {
 		request__free(request);
 	} else if (errands__pending(&request->saver->copier) >= MAX_PENDING) {
-		report(request->saver, request->item->path, -EBUSY);
+		report_failure(request->saver, request->item->path, -EBUSY);
 		request__free(request);
 	} else {
 		errand->run = put_on_shelf;
@@ -152,12 +202,13 @@ static bool submit(struct saver *saver, const struct thread *thread, const struc
 	struct shelf_item *item = shelf_item__new(&key, map->dso->path);
 
 	if (!request || !item || errands__pending(&saver->opener) >= MAX_PENDING) {
-		report(saver, map->dso->path, -EBUSY);
+		report_failure(saver, map->dso->path, -EBUSY);
 		shelf_item__free(item);
 		free(request);
 		return false;
 	}
 	item->start = map->start;
+	item->file = map->dso->used_in;
 	*request = (struct request){
 		.errand.run = open_source,
 		.saver = saver,
@@ -183,6 +234,9 @@ static void examine(struct saver *saver, const struct thread *thread, const stru
 	/* A process of another ABI has another vDSO, and it lies below 4 GiB. */
 	if (kind == BINARY_VDSO && (sizeof(long) == 4 || map->start > UINT32_MAX))
 		dso->build_id = saver->vdso_id;
+	/* The stream's id for JIT code lasts only as long as the stream, so it is a last resort. */
+	if (kind == BINARY_JIT_MAP && dso->build_id.size && !TAKE(dso->examined, true))
+		jit_copy__identify(thread->process->pid, &dso->build_id);
 
 	if (dso->build_id.size) {
 		if (wants_saving)
@@ -220,13 +274,14 @@ void saver__identify_all(struct saver *saver, struct tasks *tasks)
 }
 
 /* An errand for the copier that needs nothing but the saver. */
-static void ask_copier(struct saver *saver, struct errands *first, void (*run)(struct errand *))
+static void ask_copier(struct saver *saver, struct errands *first, void (*run)(struct errand *),
+		       uint64_t file)
 {
 	struct request *request = saver->config.debug_dir ? calloc(1, sizeof(*request)) : NULL;
 
 	if (!request)
 		return;
-	*request = (struct request){ .errand.run = run, .saver = saver };
+	*request = (struct request){ .errand.run = run, .saver = saver, .file = file };
 	errands__add(first, &request->errand);
 }
 
@@ -234,8 +289,14 @@ static void refresh(struct errand *errand)
 {
 	struct saver *saver = ((struct request *)errand)->saver;
 
-	shelf__refresh(&saver->shelf);
+	shelf__refresh(&saver->shelf, false);
 	saver->has_items = saver->shelf.items;
+	free(errand);
+}
+
+static void refresh_last(struct errand *errand)
+{
+	shelf__refresh(&((struct request *)errand)->saver->shelf, true);
 	free(errand);
 }
 
@@ -249,7 +310,7 @@ static void hold_shelf(struct errand *errand)
 {
 	struct saver *saver = ((struct request *)errand)->saver;
 
-	refresh(errand);
+	refresh_last(errand);
 	saver->shelf.held = true;
 }
 
@@ -269,13 +330,33 @@ static void pass_on_release(struct errand *errand)
 void saver__hold(struct saver *saver, bool held)
 {
 	if (atomic_exchange(&saver->held, held) != held)
-		ask_copier(saver, &saver->opener, held ? pass_on_hold : pass_on_release);
+		ask_copier(saver, &saver->opener, held ? pass_on_hold : pass_on_release, 0);
+}
+
+static void end_leases(struct errand *errand)
+{
+	struct request *request = (struct request *)errand;
+
+	leases__end_before(&request->saver->leases, request->file);
+	free(errand);
+}
+
+static void pass_on_end_of_leases(struct errand *errand)
+{
+	errand->run = end_leases;
+	errands__add(&((struct request *)errand)->saver->copier, errand);
+}
+
+void saver__note_sealed(struct saver *saver, uint64_t file)
+{
+	if (errands__pending(&saver->opener) + errands__pending(&saver->copier) < MAX_PENDING)
+		ask_copier(saver, &saver->opener, pass_on_end_of_leases, file);
 }
 
 void saver__refresh(struct saver *saver)
 {
 	if (saver->has_items && !saver->held && !errands__pending(&saver->copier))
-		ask_copier(saver, &saver->copier, refresh);
+		ask_copier(saver, &saver->copier, refresh, 0);
 }
 
 static void collect(struct errand *errand)
@@ -295,7 +376,7 @@ static void collect(struct errand *errand)
 void saver__collect(struct saver *saver)
 {
 	if (errands__pending(&saver->copier) < MAX_PENDING)
-		ask_copier(saver, &saver->copier, collect);
+		ask_copier(saver, &saver->copier, collect, 0);
 }
 
 json_t *saver__status(struct saver *saver)
@@ -303,9 +384,10 @@ json_t *saver__status(struct saver *saver)
 	json_t *status;
 
 	pthread_mutex_lock(&saver->lock);
-	status = json_pack("{sI sI so*}", "saved", (json_int_t)saver->saved, "failed",
-			   (json_int_t)saver->failed, "last_failure",
-			   saver->failed ? json__text(saver->last_failure) : NULL);
+	status = json_pack("{sI sI so* so*}", "saved", (json_int_t)saver->saved, "failed",
+			   (json_int_t)saver->failed, "repaired",
+			   saver->repaired ? json_integer((json_int_t)saver->repaired) : NULL,
+			   "last_failure", saver->failed ? json__text(saver->last_failure) : NULL);
 	pthread_mutex_unlock(&saver->lock);
 	return status;
 }
@@ -321,8 +403,14 @@ int saver__open(struct saver **opened, const struct saver_config *config, struct
 	*saver = (struct saver){ .config = *config,
 				 .held = config->held,
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
-				 .shelf = { &saver->elf_reader, config->free_floor, config->held,
-					    .report = report, .context = saver } };
+				 .shelf = { &saver->elf_reader,
+					    &saver->leases,
+					    { .debug_dir = config->debug_dir,
+					      .free_floor = config->free_floor },
+					    config->held,
+					    .report = report,
+					    .context = saver } };
+	leases__init(&saver->leases, config->debug_dir);
 	ret = elf_reader__start(&saver->elf_reader);
 	if (!ret)
 		ret = errands__start(&saver->opener);
@@ -343,10 +431,11 @@ void saver__finish(struct saver *saver)
 	saver->abandoned = !errands__wait(&saver->opener, FINISH_PATIENCE);
 	if (!saver->copier.running)
 		return;
-	ask_copier(saver, &saver->copier, refresh);
+	ask_copier(saver, &saver->copier, refresh_last, 0);
 	saver->abandoned |= !errands__wait(&saver->copier, FINISH_PATIENCE);
 	if (saver->abandoned)
-		report(saver, "a binary", -ETIMEDOUT);
+		report_failure(saver, "a binary", -ETIMEDOUT);
+	leases__end_before(&saver->leases, UINT64_MAX);
 }
 
 void saver__close(struct saver *saver)
@@ -357,6 +446,7 @@ void saver__close(struct saver *saver)
 	errands__stop(&saver->opener);
 	errands__stop(&saver->copier);
 	shelf__release(&saver->shelf);
+	leases__release(&saver->leases);
 	elf_reader__stop(&saver->elf_reader);
 	free(saver);
 }

@@ -30,8 +30,12 @@ void saver__use_map(struct saver *saver, const struct thread *thread, const stru
 void saver__hold(struct saver *saver, bool held);
 /* Brings the saved JIT maps up to date. */
 void saver__refresh(struct saver *saver);
+/* The stream's files before this one are sealed, so their binaries need no lease. */
+void saver__note_sealed(struct saver *saver, uint64_t file);
+/* What .debug has gained, once that matters to total-size, and from then on anew. Else 0. */
+uint64_t saver__take_growth(struct saver *saver);
 /* Recordings have been deleted, so some binaries may be needed no more. */
 void saver__collect(struct saver *saver);
 
-/* {"saved": N, "failed": N, "last_failure": TEXT} */
+/* {"saved": N, "failed": N, "repaired": N, "last_failure": TEXT} */
 json_t *saver__status(struct saver *saver);

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <utlist.h>
 
@@ -19,8 +18,7 @@
 /* Each holds a descriptor or two. Past this many, the one unused for longest is let go. */
 #define MAX_ITEMS 512
 #define KALLSYMS_SIZE_GUESS (8 << 20)
-
-#define autodraft __attribute__((cleanup(binaries__abandon)))
+#define MODULE_SIZE_GUESS (256 << 10)
 
 int vdso__open(void)
 {
@@ -40,7 +38,7 @@ struct shelf_item *shelf_item__new(const struct binary_key *key, const char *pat
 	if (!item)
 		return NULL;
 	item->key = *key;
-	item->fd = item->place.directory = -1;
+	item->fd = item->jit.place.directory = -1;
 	memcpy(item->path, path, size);
 	return item;
 }
@@ -50,37 +48,18 @@ void shelf_item__free(struct shelf_item *item)
 	if (!item)
 		return;
 	close_fd(&item->fd);
-	close_fd(&item->place.directory);
+	close_fd(&item->jit.place.directory);
 	free(item);
 }
 
-static int copy_range(int to, int from, off_t start, off_t end)
+static int write_copy(struct shelf *shelf, const struct shelf_item *item, int to, uint64_t size)
 {
-	if (lseek(to, start, SEEK_SET) < 0)
-		return -errno;
-	while (start < end) {
-		ssize_t sent = sendfile(to, from, &start, end - start);
+	struct build_id id;
+	int ret = binaries__copy(to, item->fd, 0, size);
 
-		if (sent <= 0)
-			return sent ? -errno : -ESTALE;
-	}
-	return 0;
-}
-
-static int save_copy(struct shelf *shelf, const struct shelf_item *item, int fd, off_t size)
-{
-	autodraft struct binary_draft draft = { .fd = -1 };
-	int ret = binaries__begin(&item->key, size, shelf->free_floor, &draft);
-	struct build_id id = item->key.id;
-
-	if (!ret)
-		ret = copy_range(draft.fd, fd, 0, size);
 	/* It is the copy that is checked, as the original may be rewritten while we read it. */
-	if (!ret && item->key.kind != BINARY_JIT_MAP)
-		ret = elf_reader__build_id(shelf->elf_reader, draft.fd, &id);
-	if (!ret && memcmp(&id, &item->key.id, sizeof(id)) != 0)
-		ret = -ESTALE;
-	return ret ? ret : binaries__commit(&item->key, &draft);
+	ret = ret ?: elf_reader__build_id(shelf->elf_reader, to, &id);
+	return ret ?: memcmp(&id, &item->key.id, sizeof(id)) ? -ESTALE : 0;
 }
 
 /* The kernel's own list leaves out the modules, since each boot loads them somewhere else. */
@@ -110,48 +89,64 @@ static int write_text_symbols(FILE *out, const struct shelf_item *item)
 	return written ? 0 : -EPERM;
 }
 
-static int save_kallsyms(struct shelf *shelf, const struct shelf_item *item)
+static int write_symbols(const struct shelf_item *item, const char *path)
 {
+	autofclose FILE *out = fopen(path, "we");
+
+	return out ? write_text_symbols(out, item) : -errno;
+}
+
+static bool is_symbol_list(const struct shelf_item *item)
+{
+	return item->key.kind == BINARY_KERNEL || item->key.kind == BINARY_MODULE;
+}
+
+static int save_anew(struct shelf *shelf, const struct shelf_item *item, bool unchecked,
+		     uint64_t *growth)
+{
+	struct stat old = { 0 }, source = { .st_size = KALLSYMS_SIZE_GUESS };
 	autodraft struct binary_draft draft = { .fd = -1 };
-	int ret = binaries__begin(&item->key, KALLSYMS_SIZE_GUESS, shelf->free_floor, &draft);
-	autofclose FILE *out = ret ? NULL : fopen(draft.temporary, "we");
-
-	if (!ret)
-		ret = out ? write_text_symbols(out, item) : -errno;
-	return ret ? ret : binaries__commit(&item->key, &draft);
-}
-
-static int save_once(struct shelf *shelf, const struct shelf_item *item)
-{
-	struct stat status;
-
-	if (item->key.kind == BINARY_KERNEL || item->key.kind == BINARY_MODULE)
-		return save_kallsyms(shelf, item);
-	return fstat(item->fd, &status) ? -errno : save_copy(shelf, item, item->fd, status.st_size);
-}
-
-/* A JIT map mostly grows, so mostly only its end is copied. Many JITs write none. */
-static void save_jit_map(struct shelf *shelf, struct shelf_item *item)
-{
-	autoclose int fd = jit_map_place__open(&item->place), saved = -1;
-	struct stat status;
+	char path[PATH_MAX];
 	int ret;
 
-	if (fd < 0 || fstat(fd, &status) ||
-	    (status.st_ino == item->inode && (uint64_t)status.st_size == item->copied))
-		return;
-	if (status.st_ino == item->inode && (uint64_t)status.st_size > item->copied &&
-	    (uint64_t)status.st_size <= BINARY_MAX_SIZE) {
-		/* If it is gone, no recording needs it; the next sample in it brings it back. */
-		saved = binaries__reopen(&item->key);
-		ret = saved < 0 ? 0 : copy_range(saved, fd, (off_t)item->copied, status.st_size);
-	} else {
-		ret = save_copy(shelf, item, fd, status.st_size);
-	}
-	if (ret || !item->inode)
-		shelf->report(shelf->context, "a JIT map", ret);
-	item->inode = status.st_ino;
-	item->copied = ret ? UINT64_MAX : (uint64_t)status.st_size;
+	if (item->key.kind == BINARY_MODULE)
+		source.st_size = MODULE_SIZE_GUESS;
+	if (!is_symbol_list(item) && (item->fd < 0 || fstat(item->fd, &source)))
+		return item->fd < 0 ? item->fd : -errno;
+	if ((uint64_t)source.st_size > BINARY_MAX_SIZE)
+		return -EFBIG;
+	stat(binaries__path(&item->key, path), &old);
+	/* A program has its build-id also when it is stripped, so the larger copy is the better. */
+	if (unchecked && !is_symbol_list(item) && old.st_size > source.st_size)
+		return -EEXIST;
+
+	ret = room__claim(&shelf->room, source.st_size, MAX(source.st_size - old.st_size, 0));
+	ret = ret ?: binaries__begin(&item->key, &draft);
+	if (!ret)
+		ret = is_symbol_list(item) ? write_symbols(item, draft.temporary) :
+					     write_copy(shelf, item, draft.fd, source.st_size);
+	ret = ret ?: binaries__commit(&item->key, &draft);
+	*growth = ret ? 0 : draft.digest.size;
+	return ret;
+}
+
+static struct save_outcome save_once(struct shelf *shelf, const struct shelf_item *item)
+{
+	autoclose int lock = binaries__lock(&item->key);
+	struct save_outcome outcome = { .error = MIN(lock, 0) };
+	int found;
+
+	binaries__touch(&item->key);
+	found = lock < 0 ? 0 : binaries__check(&item->key);
+	if (!found)
+		return outcome;
+	outcome.error = save_anew(shelf, item, found == -ENOKEY, &outcome.growth);
+	/* One that was saved with no checksum still serves, if it cannot be given one. */
+	if (found == -ENOKEY)
+		outcome.error = 0;
+	outcome.saved = !outcome.error && found != -ENOKEY;
+	outcome.was_damaged = found == -EBADMSG;
+	return outcome;
 }
 
 static void drop(struct shelf *shelf, struct shelf_item *item)
@@ -161,18 +156,21 @@ static void drop(struct shelf *shelf, struct shelf_item *item)
 	shelf_item__free(item);
 }
 
-static void save(struct shelf *shelf, struct shelf_item *item)
+static void save(struct shelf *shelf, struct shelf_item *item, bool last)
 {
-	bool finished = true;
+	bool jit = item->key.kind == BINARY_JIT_MAP;
+	bool finished = !jit || item->fd < 0 ||
+			poll(&(struct pollfd){ .fd = item->fd, .events = POLLIN }, 1, 0);
+	struct save_outcome outcome = { 0 };
 
-	if (item->key.kind == BINARY_JIT_MAP) {
-		finished = poll(&(struct pollfd){ .fd = item->fd, .events = POLLIN }, 1, 0) ||
-			   item->fd < 0;
-		save_jit_map(shelf, item);
-	} else if (!binaries__touch(&item->key)) {
-		shelf->report(shelf->context, item->path, save_once(shelf, item));
+	if (!jit || jit_copy__is_due(&item->jit, &item->key, last || finished)) {
+		leases__take(shelf->leases, &item->key.id, item->file);
+		outcome = jit ? jit_copy__update(&item->jit, &item->key, &shelf->room,
+						 last || finished) :
+				save_once(shelf, item);
+		shelf->report(shelf->context, jit ? "a JIT map" : item->path, &outcome);
 	}
-	if (finished)
+	if (finished || item->jit.superseded)
 		drop(shelf, item);
 }
 
@@ -183,27 +181,25 @@ void shelf__put(struct shelf *shelf, struct shelf_item *item)
 	while (known && memcmp(&known->key.id, &item->key.id, sizeof(item->key.id)) != 0)
 		known = known->next;
 	if (known) {
-		if (!shelf->held && binaries__touch(&item->key)) {
-			item->inode = known->inode;
-			item->copied = known->copied;
-		}
+		item->jit.progress = known->jit.progress;
 		drop(shelf, known);
 	}
+	item->jit.wanted = true;
 	if (shelf->nr_items == MAX_ITEMS)
 		drop(shelf, shelf->items);
 	DL_APPEND(shelf->items, item);
 	shelf->nr_items++;
 	if (!shelf->held)
-		save(shelf, item);
+		save(shelf, item, false);
 }
 
-void shelf__refresh(struct shelf *shelf)
+void shelf__refresh(struct shelf *shelf, bool last)
 {
 	struct shelf_item *item, *next;
 
 	DL_FOREACH_SAFE(shelf->items, item, next)
 		if (!shelf->held)
-			save(shelf, item);
+			save(shelf, item, last);
 }
 
 void shelf__release(struct shelf *shelf)

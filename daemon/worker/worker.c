@@ -287,6 +287,7 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 		loop->next_flush = now + FLUSH_INTERVAL;
 		worker__mark_live(worker);
 		saver__refresh(worker->saver);
+		worker__relay_growth(worker);
 		ret = worker__output_result(output__flush(&worker->output), err);
 	}
 
@@ -391,6 +392,7 @@ static int finish(struct worker *worker, int result, struct error *err)
 	if (worker__relay_news(worker, &later))
 		ret = -later.code;
 	saver__finish(worker->saver);
+	worker__relay_growth(worker);
 	if (ret && !result)
 		*err = later;
 	return result ? result : ret;

@@ -9,6 +9,7 @@
  * Events are {"event": EVENT, "status": STATUS}:
  *   started   sampling has begun, or will at the command's exec
  *   sealed    with "file"
+ *   saved     with "bytes": what saved binaries have gained, once that matters to total-size
  *   notice    with "text": a later fallback, trouble with the disk, a recovered file
  *   ended     always the last; with "error" if it failed, else "reason" (stopped, duration or
  *             target-exited). If it never started there is no status.

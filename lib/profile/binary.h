@@ -12,6 +12,8 @@
 
 #define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
 
+struct binary_sum;
+
 struct symbols {
 	char **directories; /* searched before perf_cache */
 	size_t nr_directories;
@@ -41,8 +43,9 @@ struct binary {
 	struct symbols *symbols;
 	bool loaded;
 	struct symtab table;
-	const char *problem; /* why the table is empty */
+	const char *problem; /* why the table is empty, or what is amiss with it */
 	bool replaced;
+	bool damaged; /* a saved copy is */
 
 	/* The table of one kernel serves all of its boots. */
 	struct binary *unrelocated;
@@ -60,7 +63,8 @@ bool binary__link_address(struct binary *binary, uint64_t address, uint64_t map_
 
 /* binary_search.c */
 
-/* Says why there will be no names. A refused build-id stays the reason, whatever fails later. */
+/* Says why there will be no names. A refused build-id or checksum stays the reason, whatever fails
+ * later. */
 void binary__set_problem(struct binary *binary, const char *problem);
 void binary__set_replaced(struct binary *binary, const char *problem);
 
@@ -71,8 +75,12 @@ void binary__set_replaced(struct binary *binary, const char *problem);
 bool binary__saved_path(const struct binary *binary, size_t index, const char *name,
 			char path[PATH_MAX]);
 
+/* Gives a descriptor, unless its checksum shows damage. sum->size is how much of it to read. */
+int binary__open_saved_file(struct binary *binary, const char *path, struct binary_sum *sum);
+
 /* Each of these gives a file with the right build-id, or NULL. */
 struct elf_file *binary__open_at(struct binary *binary, const char *path);
+struct elf_file *binary__open_saved(struct binary *binary, const char *name);
 struct elf_file *binary__open(struct binary *binary);
 /* file is what binary__open() gave. The result has the section of this name. */
 struct elf_file *binary__open_debug(struct binary *binary, const struct elf_file *file,

@@ -8,14 +8,13 @@
 #include "profile/binary.h"
 #include "profile/elf_symbols.h"
 #include "profile/symbol_lines.h"
+#include "store/binary_sum.h"
 
 #define SYMBOL_LIST_MAX ((size_t)1 << 30)
 #define MODULE_NAME_MAX 80
 
-static int read_list(const char *path, int flags, struct buf *text)
+static int read_list(int fd, size_t size, struct buf *text)
 {
-	size_t size = 0;
-	autoclose int fd = regular_file__open(path, flags, &size);
 	int ret;
 
 	text->size = 0;
@@ -30,15 +29,32 @@ static int read_list(const char *path, int flags, struct buf *text)
 	return ret;
 }
 
-static bool read_saved_list(const struct binary *binary, const char *name, struct buf *text)
+static bool read_saved_list(struct binary *binary, const char *name, struct buf *text)
 {
 	char path[PATH_MAX];
 
 	for (size_t i = 0; binary__saved_path(binary, i, name, path); i++) {
-		if (read_list(path, 0, text) == 0)
-			return true;
+		struct binary_sum sum = { 0 };
+		autoclose int fd = binary__open_saved_file(binary, path, &sum);
+
+		if (read_list(fd, sum.size, text))
+			continue;
+		binary->problem =
+			sum.partial ?
+				"they may be missing or out of date, as the disk's limits left "
+				"no room to save its list to the end" :
+				NULL;
+		return true;
 	}
 	return false;
+}
+
+static int read_local_list(const char *path, struct buf *text)
+{
+	size_t size = 0;
+	autoclose int fd = regular_file__open(path, O_NOFOLLOW, &size);
+
+	return read_list(fd, size, text);
 }
 
 static void load_elf(struct binary *binary)
@@ -60,7 +76,10 @@ static void load_elf(struct binary *binary)
 	if (file)
 		elf_symbols__add(table, file, SHT_DYNSYM);
 	binary->replaced = false;
-	binary->problem = table->nr_symbols ? NULL : "it is stripped, and no debug file was found";
+	if (table->nr_symbols)
+		binary->problem = NULL;
+	else
+		binary__set_problem(binary, "it is stripped, and no debug file was found");
 	if (file)
 		elf_symbols__add_plt(table, file);
 }
@@ -72,8 +91,10 @@ static void load_jit(struct binary *binary)
 
 	if (read_saved_list(binary, "perf.map", &text))
 		ret = 0;
+	else if (binary->damaged)
+		return;
 	else if (binary->key.local)
-		ret = read_list(binary->key.path, O_NOFOLLOW, &text);
+		ret = read_local_list(binary->key.path, &text);
 	if (!ret)
 		jit_map__parse((char *)text.data, text.size, &binary->table);
 	if (ret == -EFBIG)
@@ -132,11 +153,9 @@ static bool load_vmlinux(struct binary *binary)
 		{ SYSTEM_DEBUG_DIRECTORY "/boot/vmlinux-", "" },
 		{ SYSTEM_DEBUG_DIRECTORY "/lib/modules/", "/vmlinux" },
 	};
-	CLEANUP(elf_file__close) struct elf_file *file = NULL;
+	CLEANUP(elf_file__close) struct elf_file *file = binary__open_saved(binary, "elf");
 	char path[PATH_MAX];
 
-	for (size_t i = 0; !file && binary__saved_path(binary, i, "elf", path); i++)
-		file = binary__open_at(binary, path);
 	for (size_t i = 0; !file && i < ARRAY_SIZE(places); i++) {
 		snprintf(path, sizeof(path), "%s%s%s", places[i].before, binary->key.release,
 			 places[i].after);
@@ -159,10 +178,14 @@ static void load_kernel(struct binary *binary)
 	    (read_saved_list(binary, "kallsyms", &text) && load_kallsyms(binary, &text)) ||
 	    (is_running(binary, &running) &&
 	     load_kallsyms(binary, live_kallsyms(binary->symbols))) ||
-	    load_vmlinux(binary))
+	    load_vmlinux(binary)) {
+		binary->problem = NULL;
 		symtab__settle(&binary->table);
-	else if (is_running(binary, &running))
-		binary->problem = "its symbols were not saved, and /proc/kallsyms hides addresses";
+		return;
+	}
+	if (is_running(binary, &running))
+		binary__set_problem(
+			binary, "its symbols were not saved, and /proc/kallsyms hides addresses");
 	else if (binary->key.build_id.size)
 		binary__set_replaced(binary, "its symbols were not saved, and the running kernel "
 					     "has another build-id");
@@ -234,6 +257,9 @@ void binary__load(struct binary *binary)
 		load_jit(binary);
 	else
 		load_elf(binary);
+	if (binary->damaged && !binary->problem)
+		binary->problem =
+			"its saved copy is damaged, so they come from another of the same build";
 	if (symtab__index(&binary->table,
 			  kind == BINARY_JIT ? SYMTAB_LATER_WINS : SYMTAB_INNER_WINS)) {
 		symtab__release(&binary->table);

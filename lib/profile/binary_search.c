@@ -3,18 +3,19 @@
 #include <elfutils/libdwelf.h>
 
 #include "profile/binary.h"
+#include "store/binary_sum.h"
 
 #define DELETED " (deleted)"
 
 void binary__set_problem(struct binary *binary, const char *problem)
 {
-	if (!binary->replaced)
+	if (!binary->replaced && !binary->damaged)
 		binary->problem = problem;
 }
 
 void binary__set_replaced(struct binary *binary, const char *problem)
 {
-	binary->problem = problem;
+	binary__set_problem(binary, problem);
 	binary->replaced = true;
 }
 
@@ -69,13 +70,40 @@ struct elf_file *binary__open_at(struct binary *binary, const char *path)
 	return open_with_id(path, &binary->key.build_id);
 }
 
-static struct elf_file *open_saved(struct binary *binary, const char *name)
+int binary__open_saved_file(struct binary *binary, const char *path, struct binary_sum *sum)
+{
+	size_t size = 0;
+	autoclose int fd = regular_file__open(path, 0, &size);
+	int ret;
+
+	/* An empty file is not opened, but is damage if it has a checksum. */
+	if (fd < 0)
+		ret = fd == -ENOEXEC && !binary_sum__read(path, sum) ? -EBADMSG : fd;
+	else
+		ret = binary_sum__check(path, fd, sum);
+	if (ret == -ENOKEY)
+		*sum = (struct binary_sum){ .size = size };
+	if (!ret || ret == -ENOKEY)
+		return TAKE_FD(fd);
+	if (ret == -EBADMSG || ret == -EIO) {
+		binary->problem =
+			"its saved copy is damaged or was rewritten (the checksum differs)";
+		binary->damaged = true;
+	}
+	return ret;
+}
+
+struct elf_file *binary__open_saved(struct binary *binary, const char *name)
 {
 	struct elf_file *file = NULL;
 	char path[PATH_MAX];
 
-	for (size_t i = 0; !file && binary__saved_path(binary, i, name, path); i++)
-		file = binary__open_at(binary, path);
+	for (size_t i = 0; !file && binary__saved_path(binary, i, name, path); i++) {
+		struct binary_sum sum;
+		autoclose int fd = binary__open_saved_file(binary, path, &sum);
+
+		file = fd < 0 ? NULL : binary__open_at(binary, path);
+	}
 	return file;
 }
 
@@ -138,10 +166,10 @@ static struct elf_file *open_local(struct binary *binary)
 struct elf_file *binary__open(struct binary *binary)
 {
 	struct elf_file *file =
-		open_saved(binary, binary->key.kind == BINARY_VDSO ? "vdso" : "elf");
+		binary__open_saved(binary, binary->key.kind == BINARY_VDSO ? "vdso" : "elf");
 
 	/* In the caches of old perf, the link leads to the file itself. */
-	file = file ?: open_saved(binary, "");
+	file = file ?: binary__open_saved(binary, "");
 	return file ?: open_local(binary);
 }
 
@@ -198,7 +226,7 @@ struct elf_file *binary__open_debug(struct binary *binary, const struct elf_file
 				    const char *section)
 {
 	struct build_id id = file ? file->build_id : binary->key.build_id;
-	struct elf_file *debug = if_it_has(open_saved(binary, "debug"), section);
+	struct elf_file *debug = if_it_has(binary__open_saved(binary, "debug"), section);
 	char path[PATH_MAX];
 
 	/* The saved copy may be a stripped one of the same build. */

@@ -303,8 +303,9 @@ static void tell_problems(const struct selection *selection, const struct symbol
 	const struct symbols_problem *problems = symbols__problems(symbols, &count);
 
 	for (size_t i = known; i < MIN(count, known + MAX_PROBLEMS_TOLD); i++)
-		selection__notice(selection, "no function names for %s: %s", problems[i].path,
-				  problems[i].reason);
+		selection__notice(selection, "%s %s: %s",
+				  problems[i].has_names ? "the names of" : "no function names for",
+				  problems[i].path, problems[i].reason);
 	if (count > known + MAX_PROBLEMS_TOLD)
 		selection__notice(selection, "no function names for %zu more binaries",
 				  count - known - MAX_PROBLEMS_TOLD);

@@ -199,7 +199,8 @@ static void list_problem(struct binary *binary, const char *reason, bool replace
 	string->reported = reason;
 	problem = ARRAY_APPEND(symbols->problems, symbols->nr_problems);
 	if (problem)
-		*problem = (struct symbols_problem){ path, reason, replaced };
+		*problem = (struct symbols_problem){ path, reason, replaced,
+						     binary->table.nr_symbols };
 }
 
 static void load_once(struct binary *binary)

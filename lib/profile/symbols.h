@@ -63,11 +63,13 @@ const char *symbols__name(struct symbols *symbols, struct symbol *symbol);
 const char *binary__function(struct binary *binary, uint64_t address, uint64_t map_start,
 			     uint64_t map_offset);
 
-/* A binary that was asked for names and had none to give. Both are text from outside. */
+/* A binary that was asked for names and had none to give, or gave them with a caveat. Both are text
+ * from outside. */
 struct symbols_problem {
 	const char *path;
 	const char *reason; /* such as "the file there now has another build-id" */
 	bool replaced;	    /* a file was found, and refused for its build-id */
+	bool has_names;
 };
 
 /* Each path and reason is listed once. The list lasts until the next look-up. */

@@ -4,8 +4,9 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "base/clock.h"
 #include "store/store.h"
@@ -25,7 +26,7 @@ static char *entry_path(const struct binary_key *key, const char *file, char pat
 	return path;
 }
 
-static char *payload_path(const struct binary_key *key, char path[PATH_MAX])
+char *binaries__path(const struct binary_key *key, char path[PATH_MAX])
 {
 	static const char *const names[] = {
 		[BINARY_ELF] = "elf",	       [BINARY_VDSO] = "vdso",
@@ -38,47 +39,105 @@ static char *payload_path(const struct binary_key *key, char path[PATH_MAX])
 
 bool binaries__touch(const struct binary_key *key)
 {
-	/* The kernel's own "now" is coarse, and could fall before the start of the file. */
+	/* The kernel's own "now" is coarse, and so could change nothing. */
 	struct timespec now = clock__timespec(clock__now(CLOCK_REALTIME));
 	char path[PATH_MAX];
 
 	return !utimensat(AT_FDCWD, entry_path(key, "", path), (struct timespec[]){ now, now },
 			  0) &&
-	       !access(payload_path(key, path), F_OK);
+	       !access(binaries__path(key, path), F_OK);
 }
 
-int binaries__begin(const struct binary_key *key, uint64_t size, uint64_t free_floor,
-		    struct binary_draft *draft)
+bool binaries__known_sound(const struct binary_key *key)
 {
 	char path[PATH_MAX];
-	struct statvfs disk;
+
+	return binary_sum__known_sound(binaries__path(key, path));
+}
+
+int binaries__check(const struct binary_key *key)
+{
+	autoclose int fd = -1;
+	struct binary_sum sum;
+	char path[PATH_MAX];
+	struct stat status;
 	int ret;
 
-	draft->fd = -1;
-	if (size > BINARY_MAX_SIZE)
-		return -EFBIG;
-	ret = store__make_directory(entry_path(key, "", path));
+	if (binary_sum__known_sound(binaries__path(key, path)))
+		return 0;
+	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &status))
+		return -errno;
+	ret = binary_sum__check(path, fd, &sum);
+	if (!ret)
+		binary_sum__note_sound(path, &status);
+	return ret == -EIO ? -EBADMSG : ret;
+}
+
+int binaries__lock(const struct binary_key *key)
+{
+	autoclose int dir = -1;
+	char path[PATH_MAX];
+	int ret = store__make_directory(entry_path(key, "", path));
+
 	if (ret)
 		return ret;
-	if (!statvfs(path, &disk) && (uint64_t)disk.f_bavail * disk.f_frsize < size + free_floor)
-		return -ENOSPC;
-	draft->fd = mkostemp(entry_path(key, ".draft-XXXXXX", draft->temporary), O_CLOEXEC);
+	dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return dir < 0 || TEMP_FAILURE_RETRY(flock(dir, LOCK_EX)) ? -errno : TAKE_FD(dir);
+}
+
+int binaries__begin(const struct binary_key *key, struct binary_draft *draft)
+{
+	draft->fd = mkostemp(entry_path(key, BINARY_DRAFT_PREFIX "XXXXXX", draft->temporary),
+			     O_CLOEXEC);
 	return draft->fd < 0 || fchmod(draft->fd, 0640) ? -errno : 0;
+}
+
+int binaries__copy(int to, int from, uint64_t start, uint64_t end)
+{
+	off_t at = (off_t)start;
+
+	if (lseek(to, at, SEEK_SET) < 0)
+		return -errno;
+	while ((uint64_t)at < end) {
+		ssize_t sent = sendfile(to, from, &at, end - at);
+
+		if (sent <= 0)
+			return sent ? -errno : -ESTALE;
+	}
+	return 0;
+}
+
+/* perf 6.1 looks for a module's ELF under the kernel's file name. */
+static int link_for_old_perf(const struct binary_key *key, const char *path)
+{
+	char other[PATH_MAX];
+
+	unlink(entry_path(key, "kallsyms", other));
+	return link(path, other) ? -errno : 0;
 }
 
 int binaries__commit(const struct binary_key *key, struct binary_draft *draft)
 {
 	char path[PATH_MAX];
+	struct stat status;
+	int ret;
 
-	if (fdatasync(draft->fd) || rename(draft->temporary, payload_path(key, path)))
+	if (fstat(draft->fd, &status) || fdatasync(draft->fd))
 		return -errno;
+	binaries__path(key, path);
+	digest__begin(&draft->digest);
+	ret = digest__read(&draft->digest, draft->fd, status.st_size);
+	ret = ret ?: binary_sum__write(path, digest__sum(&draft->digest), true);
+	if (ret || rename(draft->temporary, path))
+		return ret ?: -errno;
 	close_fd(&draft->fd);
-	/* perf 6.1 looks for a module's ELF under the kernel's file name. */
-	if (key->kind == BINARY_MODULE &&
-	    link(path, entry_path(key, "kallsyms", draft->temporary)) && errno != EEXIST)
-		return -errno;
+	if (key->kind == BINARY_MODULE)
+		ret = link_for_old_perf(key, path);
+	if (!ret && !stat(path, &status))
+		binary_sum__note_sound(path, &status);
 	binaries__touch(key);
-	return 0;
+	return ret;
 }
 
 void binaries__abandon(struct binary_draft *draft)
@@ -86,12 +145,4 @@ void binaries__abandon(struct binary_draft *draft)
 	if (draft->fd >= 0)
 		unlink(draft->temporary);
 	close_fd(&draft->fd);
-}
-
-int binaries__reopen(const struct binary_key *key)
-{
-	char path[PATH_MAX];
-	int fd = open(payload_path(key, path), O_WRONLY | O_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
 }

@@ -8,8 +8,10 @@
 #include "base/build_id.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "store/binary_sum.h"
 
 #define BINARY_MAX_SIZE (UINT64_C(2) << 30)
+#define BINARY_DRAFT_PREFIX ".draft-"
 /* Longer than a writer takes from one file to the next. */
 #define BINARIES_GRACE (2 * SEC)
 
@@ -27,27 +29,46 @@ struct binary_key {
 	struct build_id id;
 };
 
-/* Marks it as in use from now on, which keeps the collector off. False if it is not saved. */
+/* All that return an int give 0, or a descriptor where they say so, or a negative errno. */
+
+char *binaries__path(const struct binary_key *key, char path[PATH_MAX]);
+/* Shows a collector that is under way that it has been used. False if it is not saved. */
 bool binaries__touch(const struct binary_key *key);
+/* True if it is saved, and that is known to be sound without reading it. */
+bool binaries__known_sound(const struct binary_key *key);
+/* -ENOENT if it is not saved, -ENOKEY if it has no checksum, -EBADMSG if it is damaged. */
+int binaries__check(const struct binary_key *key);
+/* Keeps other writers off its entry until the returned descriptor is closed. */
+int binaries__lock(const struct binary_key *key);
+
+/* What came of seeing to one of them. */
+struct save_outcome {
+	int error;
+	bool saved; /* where there was none, or a damaged one */
+	bool was_damaged;
+	uint64_t growth; /* bytes */
+};
 
 /* A file on its way in. It gets its name only once it is whole and on the disk. */
 struct binary_draft {
 	int fd;
 	char temporary[PATH_MAX];
+	struct digest digest; /* once it is committed */
 };
 
-/* These return 0 or a negative errno. -ENOSPC if size more bytes would pass the floor. */
-int binaries__begin(const struct binary_key *key, uint64_t size, uint64_t free_floor,
-		    struct binary_draft *draft);
+#define autodraft __attribute__((cleanup(binaries__abandon)))
+
+/* The caller holds a lease on the id and the entry's lock. */
+int binaries__begin(const struct binary_key *key, struct binary_draft *draft);
+/* Copies a range to the same place in another file. -ESTALE if the source ends first. */
+int binaries__copy(int to, int from, uint64_t start, uint64_t end);
 int binaries__commit(const struct binary_key *key, struct binary_draft *draft);
 /* Throws away a draft that was not committed. */
 void binaries__abandon(struct binary_draft *draft);
-/* Opens a saved JIT map, the one kind that grows, for writing. */
-int binaries__reopen(const struct binary_key *key);
 
 /*
- * Deletes what no recording needs. The recordings are those in the directory that holds
- * debug_dir, and in its subdirectories. Anything touched within grace nanoseconds stays, for the
- * sake of a writer whose file does not exist yet.
+ * Deletes what no recording needs and no writer has a lease on. The recordings are those in the
+ * directory that holds debug_dir, and in its subdirectories. What has no checksum comes from a
+ * writer that takes no leases, and stays if it was touched within grace nanoseconds.
  */
 int binaries__collect(const char *debug_dir, uint64_t grace);

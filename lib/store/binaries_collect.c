@@ -5,170 +5,64 @@
  * and headers are read only for an entry that has lost its witness.
  */
 #include <fcntl.h>
-#include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
-#include "base/clock.h"
+#include "base/cleanup.h"
 #include "base/io.h"
-#include "perfdata/reader.h"
 #include "store/binaries.h"
-#include "store/names.h"
+#include "store/inventory.h"
 
 #define WITNESSES ".witnesses"
 
-struct entry {
-	char id[BUILD_ID_TEXT];
-	const char *path;    /* under .debug */
-	const char *witness; /* under the directory above it */
-};
-
-struct collection {
-	int debug;
-	int recordings;
-	struct entry *entries;
-	size_t nr_entries;
+struct search {
+	const struct inventory *inventory;
 	size_t nr_doubtful;
-	struct buf paths, notes, files; /* NUL-separated text that the entries point into */
-	uint64_t in_use_since;
+	const char *path; /* of the recording that is being read */
 };
-
-#define for_each_text(text, buf)                                                         \
-	for (char *text = (char *)(buf)->data; text < (char *)(buf)->data + (buf)->size; \
-	     text += strlen(text) + 1)
-
-/* Appends the paths that lie depth levels below a directory. Hidden names are passed over. */
-static void list_below(int root, const char *path, int depth, struct buf *out)
-{
-	int fd = openat(root, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	autoclosedir DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-	const struct dirent *each;
-	char child[PATH_MAX];
-
-	out->failed |= !dir && errno != ENOENT && errno != ENOTDIR;
-	while (dir && (each = readdir(dir))) {
-		if (each->d_name[0] == '.')
-			continue;
-		snprintf(child, sizeof(child), "%s/%s", path, each->d_name);
-		if (depth > 1)
-			list_below(root, child, depth - 1, out);
-		else
-			buf__add(out, child, strlen(child) + 1);
-	}
-}
-
-static int by_id(const void *a, const void *b)
-{
-	return strcmp(a, b);
-}
-
-static struct entry *find_entry(const struct collection *all, const char *id)
-{
-	return bsearch(id, all->entries, all->nr_entries, sizeof(*all->entries), by_id);
-}
-
-static int list_entries(struct collection *all)
-{
-	list_below(all->debug, ".build-id", 2, &all->paths);
-	list_below(all->debug, "[kernel.kallsyms]", 1, &all->paths);
-	for_each_text(path, &all->paths) {
-		struct entry *entry = ARRAY_APPEND(all->entries, all->nr_entries);
-		size_t length = 0;
-
-		if (!entry)
-			return -ENOMEM;
-		entry->path = path;
-		for (const char *c = strchr(path, '/'); *c && length + 1 < sizeof(entry->id); c++)
-			if (*c != '/')
-				entry->id[length++] = *c;
-	}
-	if (all->entries)
-		qsort(all->entries, all->nr_entries, sizeof(*all->entries), by_id);
-	return all->paths.failed ? -EIO : 0;
-}
 
 /* The notes are an id and a path in turn, each ended by a NUL. */
-static void load_witnesses(struct collection *all)
+static void load_witnesses(const struct inventory *inventory, struct buf *notes)
 {
 	const char *id = NULL;
 
-	io__read_file(all->debug, WITNESSES, 64 << 20, &all->notes);
-	for_each_text(text, &all->notes) {
-		struct entry *entry = id ? find_entry(all, id) : NULL;
+	io__read_file(inventory->debug, WITNESSES, 64 << 20, notes);
+	for_each_text(text, notes) {
+		struct inventory_entry *entry = id ? inventory__find(inventory, id) : NULL;
 
-		if (entry && !faccessat(all->recordings, text, F_OK, 0))
+		if (entry && !faccessat(inventory->recordings, text, F_OK, 0))
 			entry->witness = text;
 		id = id ? NULL : text;
 	}
 }
 
 /* They are only a cache, so they need neither a sync nor a check. */
-static void save_witnesses(const struct collection *all)
+static void save_witnesses(const struct inventory *inventory)
 {
 	autoclose int fd =
-		openat(all->debug, WITNESSES, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0640);
+		openat(inventory->debug, WITNESSES, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0640);
 	autobuf struct buf notes = { 0 };
 
-	for (const struct entry *e = all->entries; e < all->entries + all->nr_entries; e++) {
-		if (e->witness) {
-			buf__add(&notes, e->id, strlen(e->id) + 1);
-			buf__add(&notes, e->witness, strlen(e->witness) + 1);
+	for_each_entry(entry, inventory)
+	{
+		if (entry->witness) {
+			buf__add(&notes, entry->id, strlen(entry->id) + 1);
+			buf__add(&notes, entry->witness, strlen(entry->witness) + 1);
 		}
 	}
 	io__write(fd, notes.data, notes.size);
 }
 
-static bool is_doubtful(const struct collection *all, const struct entry *entry)
+static bool is_doubtful(const struct inventory_entry *entry)
 {
-	struct stat status;
-
-	return !entry->witness && !fstatat(all->debug, entry->path, &status, AT_SYMLINK_NOFOLLOW) &&
-	       S_ISDIR(status.st_mode) &&
-	       status.st_mtim.tv_sec * SEC + status.st_mtim.tv_nsec < all->in_use_since;
+	return !entry->witness && !entry->in_use;
 }
 
-static size_t count_doubtful(const struct collection *all)
+static void note_witness(void *context, struct inventory_entry *entry)
 {
-	size_t count = 0;
+	struct search *search = context;
 
-	for (size_t i = 0; i < all->nr_entries; i++)
-		count += is_doubtful(all, &all->entries[i]);
-	return count;
-}
-
-/* An open file has no list of build-ids yet, but whatever it needs was touched since it began. */
-static int consult(struct collection *all, const char *path, bool open)
-{
-	autoclose int fd = openat(all->recordings, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	CLEANUP(reader__free) struct reader *reader = NULL;
-	const struct header *header;
-	uint64_t began, unused;
-	struct error err;
-	int clock, ret;
-
-	/* An open file that has gone was sealed under a name that our listing may lack. */
-	if (fd < 0)
-		return errno == ENOENT && !open ? 0 : -errno;
-	ret = reader__open_fd(fd, path, READER_HEADER_ONLY, &reader, &err);
-	if (ret)
-		return ret == -ENOMEM || ret == -EIO ? ret : 0;
-	header = reader__header(reader);
-	if (open) {
-		began = header__clock(header, &clock, &began, &unused) ? began : 0;
-		all->in_use_since = MIN(all->in_use_since, began);
-		return 0;
-	}
-	for (size_t i = 0; i < header->nr_build_ids; i++) {
-		char id[BUILD_ID_TEXT];
-		struct entry *entry =
-			find_entry(all, build_id__format(&header->build_ids[i].id, id));
-
-		if (entry && !entry->witness) {
-			all->nr_doubtful -= all->nr_doubtful && is_doubtful(all, entry);
-			entry->witness = path;
-		}
-	}
-	return 0;
+	search->nr_doubtful -= is_doubtful(entry);
+	entry->witness = entry->witness ?: search->path;
 }
 
 static int newest_first(const void *a, const void *b)
@@ -176,80 +70,57 @@ static int newest_first(const void *a, const void *b)
 	return strcmp(strrchr(*(char *const *)b, '/'), strrchr(*(char *const *)a, '/'));
 }
 
-static int find_witnesses(struct collection *all)
+static int consult(struct search *search, const struct buf *paths)
 {
-	autofree char **sealed = NULL;
-	size_t nr_sealed = 0;
+	autofree char **sorted = NULL;
+	size_t count = 0;
 	int ret = 0;
 
-	list_below(all->recordings, ".", 1, &all->files);
-	list_below(all->recordings, ".", 2, &all->files);
-	if (all->files.failed)
-		return -EIO;
-	for_each_text(path, &all->files) {
-		struct file_name name;
-
-		if (ret || !names__parse(strrchr(path, '/') + 1, &name))
-			continue;
-		if (name.open)
-			ret = consult(all, path, true);
-		else if (!ARRAY_APPEND(sealed, nr_sealed))
-			ret = -ENOMEM;
-		else
-			sealed[nr_sealed - 1] = path;
+	for_each_text(path, paths) {
+		if (!ARRAY_APPEND(sorted, count))
+			return -ENOMEM;
+		sorted[count - 1] = path;
 	}
-
-	all->nr_doubtful = count_doubtful(all);
-	if (sealed && all->nr_doubtful)
-		qsort(sealed, nr_sealed, sizeof(*sealed), newest_first);
-	for (size_t i = 0; !ret && i < nr_sealed && all->nr_doubtful; i++)
-		ret = consult(all, sealed[i], false);
+	if (sorted)
+		qsort(sorted, count, sizeof(*sorted), newest_first);
+	for (size_t i = 0; !ret && i < count && search->nr_doubtful; i++) {
+		search->path = sorted[i];
+		ret = inventory__visit_needs(search->inventory, sorted[i], note_witness, search);
+	}
 	return ret;
 }
 
-static void remove_entry(const struct collection *all, const struct entry *entry)
+static int collect(const char *debug_dir, uint64_t grace)
 {
-	int fd = openat(all->debug, entry->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	autoclosedir DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-	const struct dirent *each;
+	autobuf struct buf notes = { 0 }, sealed = { 0 }, open = { 0 };
+	autoinventory struct inventory inventory = { 0 };
+	struct search search = { .inventory = &inventory };
+	int ret = inventory__take(&inventory, debug_dir, grace);
 
-	while (dir && (each = readdir(dir)))
-		unlinkat(fd, each->d_name, 0);
-	unlinkat(all->debug, entry->path, AT_REMOVEDIR);
-}
-
-static int collect(struct collection *all)
-{
-	int ret = list_entries(all);
-
-	if (ret || !all->nr_entries)
+	if (ret || !inventory.nr_entries)
 		return ret;
-	load_witnesses(all);
-	if (!count_doubtful(all))
+	if (TEMP_FAILURE_RETRY(flock(inventory.debug, LOCK_EX)))
+		return -errno;
+	load_witnesses(&inventory, &notes);
+	for_each_entry(entry, &inventory) search.nr_doubtful += is_doubtful(entry);
+	if (!search.nr_doubtful)
 		return 0;
-	ret = find_witnesses(all);
-	for (size_t i = 0; !ret && i < all->nr_entries; i++)
-		if (is_doubtful(all, &all->entries[i]))
-			remove_entry(all, &all->entries[i]);
-	save_witnesses(all);
+	/* Open files cost the most, and matter only if their writer has died with its leases. */
+	ret = inventory__list_recordings(&inventory, &sealed, &open);
+	ret = ret ?: consult(&search, &sealed);
+	ret = ret ?: consult(&search, &open);
+	for_each_entry(entry, &inventory) if (!ret && is_doubtful(entry))
+		inventory__remove(&inventory, entry);
+	save_witnesses(&inventory);
 	return ret;
 }
 
 int binaries__collect(const char *debug_dir, uint64_t grace)
 {
-	struct collection all = { .in_use_since = clock__now(CLOCK_REALTIME) - grace };
-	autoclose int debug = open(debug_dir, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	autoclose int recordings = debug < 0 ? -1 : openat(debug, "..", O_PATH | O_CLOEXEC);
-	int ret;
+	int ret = -ENOENT;
 
-	if (recordings < 0 || flock(debug, LOCK_EX))
-		return errno == ENOENT ? 0 : -errno;
-	all.debug = debug;
-	all.recordings = recordings;
-	ret = collect(&all);
-	free(all.entries);
-	buf__release(&all.paths);
-	buf__release(&all.notes);
-	buf__release(&all.files);
+	/* An open file that has gone was sealed under a name that the listing may lack. */
+	for (int tries = 0; ret == -ENOENT && tries < 3; tries++)
+		ret = collect(debug_dir, grace);
 	return ret;
 }

@@ -6,7 +6,6 @@
 #include <sys/statvfs.h>
 
 #include "base/buf.h"
-#include "base/clock.h"
 #include "store/sent.h"
 #include "store/store_internal.h"
 #include "store/upload_books.h"
@@ -58,21 +57,31 @@ static void check_floor(struct store *store)
 	store->below_floor = below;
 }
 
-static bool oldest_has_expired(const struct store *store, uint64_t now)
+static void look_at_clock(struct store *store)
 {
-	uint64_t sealed = store->files[store->first].modified, age = store->retention.keep_age;
+	size_t count = store->end - store->first;
 
-	return age && now > sealed && now - sealed > age;
+	if (!store->ages.now)
+		ages__load(&store->ages, store->dir, ".");
+	ages__look(&store->ages, count ? store->files + store->first : NULL, count);
+	ages__save(&store->ages, store->dir);
 }
 
-static bool one_must_go(const struct store *store, uint64_t now)
+static bool oldest_has_expired(const struct store *store)
+{
+	uint64_t age = store->retention.keep_age;
+
+	return age && ages__of(&store->ages, &store->files[store->first]) > age;
+}
+
+static bool one_must_go(const struct store *store)
 {
 	const struct retention *limits = &store->retention;
 	size_t count = store->end - store->first;
 
 	if (!count)
 		return false;
-	if (oldest_has_expired(store, now) || (limits->keep_files && count > limits->keep_files))
+	if (oldest_has_expired(store) || (limits->keep_files && count > limits->keep_files))
 		return true;
 	if (count == 1)
 		return false;
@@ -89,7 +98,7 @@ static size_t choose_victim(const struct store *store, const struct sent *sent, 
 	return store->first;
 }
 
-static int delete_excess(struct store *store, uint64_t now, struct error *err)
+static int delete_excess(struct store *store, struct error *err)
 {
 	autofree char *above = strdup(store->path), *own = strdup(store->path);
 	const char *state_dir = above ? dirname(above) : NULL;
@@ -103,9 +112,9 @@ static int delete_excess(struct store *store, uint64_t now, struct error *err)
 	destination = upload_books__read(state_dir).destination;
 	if (destination)
 		sent__load(&sent, state_dir, basename(own), destination);
-	while (one_must_go(store, now)) {
-		size_t at = oldest_has_expired(store, now) ? store->first :
-							     choose_victim(store, &sent, &from);
+	while (one_must_go(store)) {
+		size_t at = oldest_has_expired(store) ? store->first :
+							choose_victim(store, &sent, &from);
 		char name[STORE_NAME_MAX];
 
 		/* One file that cannot be deleted must not shield all those after it. */
@@ -121,7 +130,6 @@ static int delete_excess(struct store *store, uint64_t now, struct error *err)
 
 int store__retain(struct store *store, struct error *err)
 {
-	uint64_t now = clock__now(CLOCK_REALTIME);
 	int ret = catch_up(store, err);
 
 	if (ret)
@@ -129,8 +137,11 @@ int store__retain(struct store *store, struct error *err)
 	if (store->retry_recovery)
 		store__recover_all(store);
 	check_floor(store);
-	if (one_must_go(store, now))
-		ret = delete_excess(store, now, err);
+	look_at_clock(store);
+	if (one_must_go(store))
+		ret = delete_excess(store, err);
+	if (store->first == store->end)
+		look_at_clock(store);
 	store__look_at_directory(store, true);
 	store->changed_by_others = ret != 0;
 	store->bytes_retained = store->bytes;

@@ -121,6 +121,13 @@ bool sent__has(const struct sent *sent, const struct stored_file *file)
 	return run && file->modified <= run->modified;
 }
 
+bool sent__ends_a_run(const struct sent *sent, const struct file_name *name)
+{
+	const struct sent_run *run = run_of(sent, name);
+
+	return run && !precedes(*name, last_of(run));
+}
+
 static void join_with_next(struct sent *sent, size_t at, const struct file_name *unsent)
 {
 	struct sent_run *run = &sent->runs[at], *next = run + 1;

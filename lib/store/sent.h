@@ -35,6 +35,8 @@ void sent__decode(struct sent *sent, const void *data, size_t size, uint64_t des
 int sent__save(const struct sent *sent, const char *state_dir, const char *session,
 	       uint64_t destination);
 
+/* Once the last file of a run has gone, a clock that is set back can give out names inside it. */
+bool sent__ends_a_run(const struct sent *sent, const struct file_name *name);
 bool sent__has(const struct sent *sent, const struct stored_file *file);
 /* before and after are the nearest files that are still to go, or NULL. No run grows across them.
  */

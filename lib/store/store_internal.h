@@ -4,6 +4,7 @@
 
 #include <time.h>
 
+#include "store/ages.h"
 #include "store/store.h"
 
 struct store {
@@ -22,6 +23,7 @@ struct store {
 	bool changed_by_others;
 	unsigned int unscanned_changes;
 
+	struct ages ages;
 	uint64_t bytes_retained; /* at the end of the last store__retain() */
 	uint64_t floor_cap;	 /* the footprint when free space fell below the floor */
 	bool below_floor;

@@ -9,19 +9,15 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "store/ages.h"
 #include "store/binaries.h"
+#include "store/eviction.h"
+#include "store/inventory.h"
 #include "store/sent.h"
 #include "store/upload_books.h"
 
 enum {
-	DEBUG_DEPTH_MAX = 128
-};
-
-/* A sealed file that the total may claim. */
-struct candidate {
-	const struct sweep_session *session;
-	struct stored_file file;
-	bool unsent; /* upload is on, and has yet to send it */
+	DEPTH_MAX = 128
 };
 
 struct sweep {
@@ -29,10 +25,8 @@ struct sweep {
 	struct sweep_result *result;
 	struct error *err;
 	int ret;
-	uint64_t now;
 	uint64_t destination;
-	struct candidate *candidates;
-	size_t nr_candidates;
+	struct eviction eviction;
 };
 
 static const struct sweep_session *find_session(const struct sweep_plan *plan, const char *name)
@@ -95,11 +89,11 @@ static void tend_directories(struct sweep *sweep)
 			tend_directory(sweep, entry->d_name);
 }
 
-static bool delete_file(struct sweep *sweep, const struct candidate *victim)
+static bool delete_file(struct sweep *sweep, const struct eviction_candidate *victim)
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/%s/%s", sweep->plan->state_dir, victim->session->name,
+	snprintf(path, sizeof(path), "%s/%s/%s", sweep->plan->state_dir, victim->session,
 		 NAME_TEXT(&victim->file.name));
 	if (!unlink(path)) {
 		sweep->ret =
@@ -114,50 +108,66 @@ static bool delete_file(struct sweep *sweep, const struct candidate *victim)
 }
 
 /* Deletes a dormant session's file if it is too old, or else notes when it will be. */
-static bool expire(struct sweep *sweep, const struct candidate *each)
+static bool expire(struct sweep *sweep, const struct eviction_candidate *each, uint64_t age)
 {
-	uint64_t age = each->session->retention.keep_age, expiry = each->file.modified + age;
-	uint64_t *next = &sweep->result->next_expiry;
+	const struct sweep_session *session = &sweep->plan->sessions[each->session_index];
+	uint64_t limit = session->retention.keep_age, *next = &sweep->result->next_expiry;
 
-	if (!each->session->dormant || !age || expiry < age)
+	if (!session->dormant || !limit)
 		return false;
-	if (expiry <= sweep->now)
+	if (age >= limit)
 		return delete_file(sweep, each);
-	*next = *next ? MIN(*next, expiry) : expiry;
+	*next = *next ? MIN(*next, limit - age) : limit - age;
 	return false;
 }
 
-static void gather(struct sweep *sweep, const struct sweep_session *session)
+static void gather(struct sweep *sweep, size_t index)
 {
+	const struct sweep_session *session = &sweep->plan->sessions[index];
+	struct eviction *eviction = &sweep->eviction;
 	autofree struct stored_file *files = NULL;
 	autosent struct sent sent = { 0 };
-	size_t count = 0, newest = 0;
+	size_t count = 0, nr_sealed = 0;
+	int64_t sealed = 0;
 	char path[PATH_MAX];
+	struct ages ages;
 
 	snprintf(path, sizeof(path), "%s/%s", sweep->plan->state_dir, session->name);
+	ages__load(&ages, AT_FDCWD, path);
 	names__list(AT_FDCWD, path, &files, &count);
 	if (sweep->destination)
 		sent__load(&sent, sweep->plan->state_dir, session->name, sweep->destination);
-	for (size_t i = 0; i < count; i++)
-		if (!files[i].name.open)
-			newest = i;
 	for (size_t i = 0; i < count; i++) {
-		struct candidate each = { session, files[i],
-					  sweep->destination && !sent__has(&sent, &files[i]) };
+		sweep->result->bytes += files[i].size;
+		if (!files[i].name.open)
+			files[nr_sealed++] = files[i];
+	}
+	ages__look(&ages, files, nr_sealed);
+	for (size_t i = 0; i < nr_sealed; i++) {
+		uint64_t age = ages__of(&ages, &files[i]);
+		int64_t stamp = ages.now - (int64_t)MIN(age, INT64_MAX);
+		struct eviction_candidate each = {
+			.session = session->name,
+			.session_index = index,
+			.file = files[i],
+			.sealed = sealed = i ? MAX(sealed, stamp) : stamp,
+			.unsent = sweep->destination && !sent__has(&sent, &files[i]),
+		};
 
-		sweep->result->bytes += each.file.size;
 		/* Someone may just have been told the path of a live session's newest file. */
-		if (each.file.name.open || expire(sweep, &each) || (session->live && i == newest))
+		if (expire(sweep, &each, age) || (session->live && i == nr_sealed - 1))
 			continue;
-		if (!ARRAY_APPEND(sweep->candidates, sweep->nr_candidates)) {
+		if (!ARRAY_APPEND(eviction->candidates, eviction->nr_candidates)) {
 			sweep->ret = error__oom(sweep->err);
 			return;
 		}
-		sweep->candidates[sweep->nr_candidates - 1] = each;
+		eviction->candidates[eviction->nr_candidates - 1] = each;
 	}
 }
 
-static uint64_t tree_size(int parent, const char *path, int depth)
+/* At depth 0 only hidden names count: the others there are recordings, or are not ours. */
+/* NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it. */
+static uint64_t hidden_size(int parent, const char *path, int depth)
 {
 	int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	autoclosedir DIR *dir = fd < 0 ? NULL : fdopendir(fd);
@@ -170,70 +180,82 @@ static uint64_t tree_size(int parent, const char *path, int depth)
 		return 0;
 	}
 	while ((entry = readdir(dir))) {
-		if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
-		    fstatat(fd, entry->d_name, &st, AT_SYMLINK_NOFOLLOW))
+		if ((!depth && entry->d_name[0] != '.') || !strcmp(entry->d_name, ".") ||
+		    !strcmp(entry->d_name, "..") ||
+		    fstatat(fd, entry->d_name, &st, depth ? AT_SYMLINK_NOFOLLOW : 0))
 			continue;
 		if (S_ISREG(st.st_mode))
 			size += st.st_size;
-		else if (S_ISDIR(st.st_mode) && depth < DEBUG_DEPTH_MAX)
-			size += tree_size(fd, entry->d_name, depth + 1);
+		else if (S_ISDIR(st.st_mode) && depth < DEPTH_MAX)
+			size += hidden_size(fd, entry->d_name, depth + 1);
 	}
 	return size;
 }
 
-/* The order in which the total claims files of any session: uploaded first, then the oldest. */
-static int victim_order(const void *a, const void *b)
+/* Drops the saved binaries that no file needs, and measures all that we keep beside the files. */
+static uint64_t tend_the_rest(const struct sweep *sweep)
 {
-	const struct candidate *left = a, *right = b;
-	const struct stored_file *x = &left->file, *y = &right->file;
+	const struct sweep_plan *plan = sweep->plan;
+	char path[PATH_MAX];
+	uint64_t size;
 
-	if (left->unsent != right->unsent)
-		return left->unsent - right->unsent;
-	if (x->modified != y->modified)
-		return x->modified < y->modified ? -1 : 1;
-	return names__compare(&x->name, &y->name);
+	binaries__collect(plan->debug_dir, sweep->eviction.grace);
+	size = hidden_size(AT_FDCWD, plan->state_dir, 0);
+	for (size_t i = 0; i < plan->nr_sessions; i++) {
+		snprintf(path, sizeof(path), "%s/%s", plan->state_dir, plan->sessions[i].name);
+		size += hidden_size(AT_FDCWD, path, 0);
+	}
+	return size;
 }
 
-/* Drops the saved binaries that no file needs, and gives the size of the rest. */
-static uint64_t tend_binaries(const struct sweep_plan *plan)
+/* A writer that is killed leaves its draft behind. */
+static void remove_drafts(const struct sweep *sweep)
 {
-	bool live = false;
+	autoinventory struct inventory inventory = { 0 };
 
-	for (size_t i = 0; i < plan->nr_sessions; i++)
-		live |= plan->sessions[i].live;
-	binaries__collect(plan->debug_dir, live ? BINARIES_GRACE : 0);
-	return tree_size(AT_FDCWD, plan->debug_dir, 0);
+	if (!inventory__take(&inventory, sweep->plan->debug_dir, sweep->eviction.grace))
+		for_each_entry(entry, &inventory) inventory__remove_drafts(&inventory, entry);
 }
 
 static void apply_total(struct sweep *sweep)
 {
-	uint64_t total = sweep->plan->total_size;
-	/* A little room, so that the very next file does not call for another pass. */
-	uint64_t goal = total - total / 100;
+	struct eviction *eviction = &sweep->eviction;
 
-	if (!total || sweep->result->bytes <= total || !sweep->candidates)
+	eviction->bytes = sweep->result->bytes;
+	if (!eviction->total_size || eviction->bytes <= eviction->total_size ||
+	    !eviction->candidates)
 		return;
-	qsort(sweep->candidates, sweep->nr_candidates, sizeof(*sweep->candidates), victim_order);
-	for (size_t i = 0; i < sweep->nr_candidates && sweep->result->bytes > goal; i++)
-		sweep->result->evicted += delete_file(sweep, &sweep->candidates[i]);
+	if (eviction__choose(eviction))
+		sweep->ret = error__oom(sweep->err);
+	for (size_t i = 0; i < eviction->nr_candidates; i++)
+		if (eviction->candidates[i].chosen)
+			sweep->result->evicted += delete_file(sweep, &eviction->candidates[i]);
 }
 
 int sweep__run(const struct sweep_plan *plan, struct sweep_result *result, struct error *err)
 {
-	struct sweep sweep = { .plan = plan, .result = result, .err = err };
-	uint64_t binaries;
+	struct sweep sweep = { .plan = plan,
+			       .result = result,
+			       .err = err,
+			       .eviction = { .debug_dir = plan->debug_dir,
+					     .total_size = plan->total_size,
+					     .nr_sessions = plan->nr_sessions } };
+	uint64_t rest;
 
 	*result = (struct sweep_result){ 0 };
 	tend_directories(&sweep);
 	sweep.destination = upload_books__read(plan->state_dir).destination;
-	sweep.now = clock__now(CLOCK_REALTIME);
-	for (size_t i = 0; i < plan->nr_sessions; i++)
-		gather(&sweep, &plan->sessions[i]);
-	binaries = tend_binaries(plan);
-	result->bytes += binaries;
+	for (size_t i = 0; i < plan->nr_sessions; i++) {
+		if (plan->sessions[i].live)
+			sweep.eviction.grace = BINARIES_GRACE;
+		gather(&sweep, i);
+	}
+	remove_drafts(&sweep);
+	rest = tend_the_rest(&sweep);
+	result->bytes += rest;
 	apply_total(&sweep);
 	if (result->evicted)
-		result->bytes += tend_binaries(plan) - binaries;
-	free(sweep.candidates);
+		result->bytes += tend_the_rest(&sweep) - rest;
+	free(sweep.eviction.candidates);
 	return sweep.ret;
 }

@@ -13,17 +13,17 @@ struct sweep_session {
 
 struct sweep_plan {
 	const char *state_dir;
-	const char *debug_dir; /* counts towards the total */
+	const char *debug_dir; /* in state_dir */
 	uint64_t total_size;   /* 0 for no limit */
 	const struct sweep_session *sessions;
 	size_t nr_sessions;
 };
 
 struct sweep_result {
-	uint64_t bytes; /* what is left: the sessions' files, open ones too, and debug_dir */
+	uint64_t bytes; /* what is left: the sessions' files, and all under a hidden name */
 	uint64_t recovered, left_open;
 	uint64_t evicted;     /* files deleted for the total */
-	uint64_t next_expiry; /* wall clock at which a dormant session's file is too old, or 0 */
+	uint64_t next_expiry; /* how long until a dormant session's file is too old, or 0 */
 };
 
 /*

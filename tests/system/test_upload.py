@@ -1,6 +1,7 @@
 """The uploader against a store that fails to order."""
 
 import json
+import fcntl
 import os
 import re
 import shutil
@@ -246,6 +247,30 @@ def test_a_session_that_is_made_again_is_sent_again(store, uploading):
     place(daemon, f"s/{file_name(1)}", b"another")
     await_upload(daemon, state="idle", uploaded_files=2)
     assert list(store.objects.values()) == [b"another"]
+
+
+def test_a_name_that_a_clock_set_back_gives_out_again_is_sent(store, uploading):
+    daemon = uploading()
+    place_files(daemon, 1, 2)
+    await_upload(daemon, state="idle", uploaded_files=2)
+    for path in daemon.files("s"):
+        path.unlink()
+    wait_for(lambda: not (daemon.state / ".upload/sent/s").exists(), "the ledger to forget them")
+    staged = daemon.state.parent / "staged"
+    staged.write_bytes(b"another")
+    os.utime(staged, (time.time() - 3600,) * 2)
+    staged.rename(daemon.state / "s" / file_name(1))
+    await_upload(daemon, state="idle", uploaded_files=3)
+
+
+def test_a_damaged_binary_is_not_sent(store, uploading):
+    daemon = uploading()
+    place(daemon, ".debug/.checksums/abcdef.elf", b"3 0123456789abcdef whole\n")
+    with open(daemon.state / ".debug/.leases", "w+") as leases:
+        fcntl.lockf(leases, fcntl.LOCK_SH)
+        place_binary(daemon, BINARY, b"elf")
+        await_upload(daemon, error=has("is damaged"))
+    assert not store.objects
 
 
 def test_a_refused_file_stays_in_the_backlog_between_two_that_went(store, uploading):

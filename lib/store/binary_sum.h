@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The checksums of what is saved in .debug. They lie apart, in .debug/.checksums, so the saved
+ * files stay as perf wants them. Each call takes the path of the saved file.
+ */
+#pragma once
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "perfdata/checksum.h"
+
+#define BINARY_SUMS_DIR ".checksums"
+
+struct binary_sum {
+	uint64_t size; /* a JIT list may be longer, while it is being added to */
+	uint64_t value;
+	bool partial; /* a JIT list whose later state there was no room for */
+};
+
+/* The sum of a file's first bytes, which can be carried on. */
+struct digest {
+	XXH64_state_t state;
+	uint64_t size;
+};
+
+/* All that return an int give 0 or a negative errno. */
+
+void digest__begin(struct digest *digest);
+/* Reads on, up to end. -ENODATA if the file ends first. */
+int digest__read(struct digest *digest, int fd, uint64_t end);
+struct binary_sum digest__sum(const struct digest *digest);
+
+static inline bool binary_sum__equal(struct binary_sum a, struct binary_sum b)
+{
+	return a.size == b.size && a.value == b.value;
+}
+
+/* False if the path is not that of a file in an entry of .debug. */
+bool binary_sum__path(const char *saved, char path[PATH_MAX]);
+/* The other way, from a name in BINARY_SUMS_DIR. False if that is no checksum's. */
+bool binary_sum__saved_path(const char *debug_dir, const char *sum_name, char saved[PATH_MAX]);
+
+/* These two give -ENOKEY if the file has no checksum, and -EBADMSG for damage. */
+int binary_sum__read(const char *saved, struct binary_sum *sum);
+/* Reads the whole file, which is open as fd. */
+int binary_sum__check(const char *saved, int fd, struct binary_sum *sum);
+
+/* With replacing, the file that is there now stays valid, as the new one has yet to be renamed. */
+int binary_sum__write(const char *saved, struct binary_sum sum, bool replacing);
+
+/* Notes that the file, as status shows it, was found sound. */
+void binary_sum__note_sound(const char *saved, const struct stat *status);
+/* True if that was noted within a day, and neither the file nor its checksum has changed since. */
+bool binary_sum__known_sound(const char *saved);

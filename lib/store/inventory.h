@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The entries of a .debug directory, and which recordings need them. */
+#pragma once
+
+#include <string.h>
+#include <time.h>
+
+#include "base/buf.h"
+#include "base/build_id.h"
+
+/* One directory under .debug. */
+struct inventory_entry {
+	char id[BUILD_ID_TEXT];
+	const char *path; /* under .debug */
+	struct timespec touched;
+	bool in_use; /* by a writer, for samples that may be in no file yet */
+
+	/* For whoever took the inventory. */
+	const char *witness;
+	uint64_t size;
+	size_t users;
+};
+
+struct inventory {
+	const char *debug_dir;
+	int debug, recordings, leases;
+	struct inventory_entry *entries; /* in the order of their ids */
+	size_t nr_entries;
+	struct buf paths;
+};
+
+#define autoinventory __attribute__((cleanup(inventory__release)))
+
+#define for_each_entry(entry, inventory)                           \
+	for (struct inventory_entry *entry = (inventory)->entries; \
+	     entry && entry < (inventory)->entries + (inventory)->nr_entries; entry++)
+
+#define for_each_text(text, buf)                                                                 \
+	for (char *text = (char *)(buf)->data; text && text < (char *)(buf)->data + (buf)->size; \
+	     text += strlen(text) + 1)
+
+/* All that return an int give 0 or a negative errno. */
+
+/* It is empty if there is no such directory. grace is as for binaries__collect(). */
+int inventory__take(struct inventory *inventory, const char *debug_dir, uint64_t grace);
+void inventory__release(struct inventory *inventory);
+struct inventory_entry *inventory__find(const struct inventory *inventory, const char *id);
+
+/* The bytes of an entry's files and of their checksums. */
+uint64_t inventory__measure(const struct inventory *inventory, const struct inventory_entry *entry);
+/* These two do nothing if a writer has used the entry since the inventory was taken. */
+void inventory__remove(const struct inventory *inventory, const struct inventory_entry *entry);
+void inventory__remove_drafts(const struct inventory *inventory,
+			      const struct inventory_entry *entry);
+
+/* Appends the paths of the sealed and of the open recordings, each ended by a NUL. */
+int inventory__list_recordings(const struct inventory *inventory, struct buf *sealed,
+			       struct buf *open);
+
+typedef void inventory_visit(void *context, struct inventory_entry *entry);
+
+/*
+ * Visits each entry that a recording needs, perhaps more than once. For a sealed one that takes
+ * its header, and for an open one all its records. -ENOENT if an open one has been sealed.
+ */
+int inventory__visit_needs(const struct inventory *inventory, const char *path,
+			   inventory_visit *visit, void *context);
