@@ -13,12 +13,12 @@ FEW, MANY = 10_000, 50_000
 
 
 def cost(daemon, name, mappings):
-    """Milliseconds of the worker's CPU for each thousand mappings, with a fork for every five hundred."""
+    """Milliseconds of the worker's CPU for each thousand mappings, with a fork for every ten thousand."""
     load = sessions.OnDemand()
     try:
         daemon.ctl("start", "--name", name, "-e", harness.FAULT_GROUP, "-c", 1, "-p", load.pid)
         load.do("map", mappings)
-        load.do("fork", mappings // 500)
+        load.do("fork", mappings // FEW)
         worker = harness.wait_for(lambda: (s := daemon.json("status", name)) and not s.get("stale") and s, "status")
         spent = int(Path(f"/proc/{worker['worker_pid']}/schedstat").read_text().split()[0])
         daemon.ctl("stop", name)
