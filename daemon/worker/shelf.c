@@ -101,8 +101,7 @@ static bool is_symbol_list(const struct shelf_item *item)
 	return item->key.kind == BINARY_KERNEL || item->key.kind == BINARY_MODULE;
 }
 
-static int save_anew(struct shelf *shelf, const struct shelf_item *item, bool unchecked,
-		     uint64_t *growth)
+static int save_anew(struct shelf *shelf, const struct shelf_item *item, uint64_t *growth)
 {
 	struct stat old = { 0 }, source = { .st_size = KALLSYMS_SIZE_GUESS };
 	autodraft struct binary_draft draft = { .fd = -1 };
@@ -116,10 +115,6 @@ static int save_anew(struct shelf *shelf, const struct shelf_item *item, bool un
 	if ((uint64_t)source.st_size > BINARY_MAX_SIZE)
 		return -EFBIG;
 	stat(binaries__path(&item->key, path), &old);
-	/* A program has its build-id also when it is stripped, so the larger copy is the better. */
-	if (unchecked && !is_symbol_list(item) && old.st_size > source.st_size)
-		return -EEXIST;
-
 	ret = room__claim(&shelf->room, source.st_size, MAX(source.st_size - old.st_size, 0));
 	ret = ret ?: binaries__begin(&item->key, &draft);
 	if (!ret)
@@ -130,6 +125,27 @@ static int save_anew(struct shelf *shelf, const struct shelf_item *item, bool un
 	return ret;
 }
 
+/* One that was saved with no checksum stays as it is, and gets one if it equals its source. */
+static void adopt(const struct shelf_item *item)
+{
+	char path[PATH_MAX];
+	autoclose int fd = open(binaries__path(&item->key, path), O_RDONLY | O_CLOEXEC);
+	struct digest ours, theirs;
+	struct stat saved, source;
+
+	if (fd < 0 || item->fd < 0 || fstat(fd, &saved) || fstat(item->fd, &source) ||
+	    saved.st_size != source.st_size)
+		return;
+	digest__begin(&ours);
+	digest__begin(&theirs);
+	if (digest__read(&ours, fd, saved.st_size) ||
+	    digest__read(&theirs, item->fd, saved.st_size))
+		return;
+	if (binary_sum__equal(digest__sum(&ours), digest__sum(&theirs)) &&
+	    !binary_sum__write(path, digest__sum(&ours), false))
+		binary_sum__note_sound(path, &saved);
+}
+
 static struct save_outcome save_once(struct shelf *shelf, const struct shelf_item *item)
 {
 	autoclose int lock = binaries__lock(&item->key);
@@ -138,13 +154,12 @@ static struct save_outcome save_once(struct shelf *shelf, const struct shelf_ite
 
 	binaries__touch(&item->key);
 	found = lock < 0 ? 0 : binaries__check(&item->key);
-	if (!found)
-		return outcome;
-	outcome.error = save_anew(shelf, item, found == -ENOKEY, &outcome.growth);
-	/* One that was saved with no checksum still serves, if it cannot be given one. */
 	if (found == -ENOKEY)
-		outcome.error = 0;
-	outcome.saved = !outcome.error && found != -ENOKEY;
+		adopt(item);
+	if (!found || found == -ENOKEY)
+		return outcome;
+	outcome.error = save_anew(shelf, item, &outcome.growth);
+	outcome.saved = !outcome.error;
 	outcome.was_damaged = found == -EBADMSG;
 	return outcome;
 }

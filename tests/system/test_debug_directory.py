@@ -246,11 +246,18 @@ def test_what_was_saved_with_no_checksum_is_used(daemon, release):
     program = release()
     program.sample(daemon, "s")
     daemon.ctl("stop", "s")
-    program.path.unlink()
+    program.path.rename(program.path.with_name("away"))
     shutil.rmtree(daemon.state / ".debug/.checksums")
     sweep(daemon)
     assert report(daemon, "s")[0]["hot_faults"] == 100
     ctl("verify", daemon.state / "s")
+
+    inode = program.saved(daemon).stat().st_ino
+    program.path.with_name("away").rename(program.path)
+    program.sample(daemon, "t")
+    daemon.ctl("stop", "t")
+    assert program.saved(daemon).stat().st_ino == inode
+    assert (daemon.state / f".debug/.checksums/{program.id}.elf").exists()
 
 
 def test_a_damaged_jit_map_is_saved_again_or_gives_no_name(daemon, jit):
