@@ -1,4 +1,5 @@
 #!/bin/sh
+# shellcheck disable=SC2154 # hold sets $held
 # The kernel's own wall clock steps a day forward while the target is idle.
 launch
 hold -m -n 1000
