@@ -49,6 +49,12 @@ static int open_event(struct capture *capture, struct attachment *attachment,
 		err->code = EBADMSG;
 		return error__cure(err, "The event's format file in tracefs lists its fields.");
 	}
+	if (event && attr.sample_period && attachment->tid > 0) {
+		uint64_t id;
+
+		if (!ioctl(fd, PERF_EVENT_IOC_ID, &id))
+			buf__add(&event->opened_ids, &id, sizeof(id));
+	}
 	opened = ARRAY_APPEND(attachment->events, attachment->nr_events);
 	if (!opened)
 		return error__oom(err);

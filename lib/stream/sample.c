@@ -23,7 +23,8 @@ struct sample {
 	const uint64_t *read;
 	const uint64_t *rest;
 	const uint64_t *end;
-	uint64_t instance;
+	uint64_t id;	   /* of the event that we opened, unless it is a stranger's */
+	uint64_t instance; /* of the copy that counted it, or 0 if the sample does not say */
 	struct reading reading;
 };
 
@@ -43,7 +44,8 @@ static bool parse(struct sample *sample, const struct stream_event *event,
 	sample->rest = sample->read;
 	if (sample->read > sample->end)
 		return false;
-	sample->instance = type & PERF_SAMPLE_STREAM_ID ? sample->cpu[-1] : sample->head->id;
+	sample->id = sample->head->id;
+	sample->instance = type & PERF_SAMPLE_STREAM_ID ? sample->cpu[-1] : sample->id;
 
 	if (type & PERF_SAMPLE_READ) {
 		if (!reading__parse(&sample->reading, attr->read_format, sample->read,
@@ -51,10 +53,33 @@ static bool parse(struct sample *sample, const struct stream_event *event,
 		    sample->reading.nr != event->group_size)
 			return false;
 		sample->rest = sample->reading.end;
+		/*
+		 * When several samplers take one software event, Linux 6.12 gives each the ids of
+		 * the first, who may be a stranger. Those among the values are always our own.
+		 */
+		sample->id = sample->reading
+				     .values[(event - event->leader) * sample->reading.stride + 1];
+		if (sample->id != sample->head->id)
+			sample->instance = type & PERF_SAMPLE_STREAM_ID ? 0 : sample->id;
 	}
 	return !(type & PERF_SAMPLE_CALLCHAIN) ||
 	       (sample->rest < sample->end &&
 		*sample->rest < (uint64_t)(sample->end - sample->rest));
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+static bool is_ours(const struct stream_event *event, uint64_t id)
+{
+	const struct buf *ids = &event->opened_ids;
+
+	return ids->size &&
+	       bsearch(&id, ids->data, ids->size / sizeof(id), sizeof(id), compare_ids);
 }
 
 /* Takes a lane's baseline out of a list; by instance too, unless that is 0. */
@@ -141,11 +166,13 @@ static void rebase(struct stream_event *event, struct baseline *baseline,
 {
 	const struct reading *reading = &sample->reading;
 
-	if (baseline->instance != sample->instance) {
-		baseline->instance = sample->instance;
+	/* With no instance to go by, only a fall shows a new counter. */
+	if (baseline->instance && sample->instance ? baseline->instance != sample->instance :
+						     reading->values[0] < baseline->values[0]) {
 		baseline->enabled = baseline->running = 0;
 		memset(baseline->values, 0, reading->nr * sizeof(uint64_t));
 	}
+	baseline->instance = sample->instance;
 	for (size_t i = 0; i < reading->nr; i++) {
 		uint64_t value = reading->values[i * reading->stride];
 		uint64_t step = advance(baseline->values[i], value);
@@ -287,9 +314,12 @@ int sample__feed(struct stream *stream, struct lane *lane, const struct perf_eve
 		if (!baseline)
 			return -ENOMEM;
 		/* One that was born during the attach can have our events twice. Keep one. */
-		if (baseline->id && baseline->id != sample.head->id)
-			return 0;
-		baseline->id = sample.head->id;
+		if (baseline->id != sample.id &&
+		    (sample.type & PERF_SAMPLE_READ || is_ours(event, sample.id))) {
+			if (baseline->id)
+				return 0;
+			baseline->id = sample.id;
+		}
 	} else {
 		baseline = find_baseline(&lane->baseline, NULL, lane, &sample);
 		if (!baseline)

@@ -56,6 +56,8 @@ void stream__free(struct stream *stream)
 	totals__release(stream);
 	tasks__release(&stream->tasks);
 	buf__release(&stream->out);
+	for (size_t i = 0; stream->events && i < stream->nr_events; i++)
+		buf__release(&stream->events[i].opened_ids);
 	free(stream->events);
 	free(stream);
 }

@@ -46,6 +46,7 @@ struct stream_event {
 	uint64_t sum_enabled;
 	uint64_t sum_running;
 	struct ledger ledger;
+	struct buf opened_ids; /* the kernel's, for each time that we opened it, and so rising */
 };
 
 /* The records of one ring: those of one sampling event on one CPU, or that CPU's side band. */
