@@ -29,6 +29,7 @@ static void say(const char *what, int result)
 
 static void try_all(int number)
 {
+	/* NOLINTNEXTLINE(bugprone-signal-handler): a handler must leave errno as it was. */
 	int saved = errno;
 
 	(void)number;
