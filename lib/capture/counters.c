@@ -86,7 +86,7 @@ const char *counters__advice(void)
 
 	if (!io__read_line(text, sizeof(text), "/proc/sys/kernel/nmi_watchdog") &&
 	    strcmp(text, "0") != 0)
-		return "pinned events hold counters, as the NMI watchdog's can: set "
+		return "pinned events hold counters, as the NMI watchdog can: set "
 		       "kernel.nmi_watchdog=0, stop any program that pins them, or split the group";
 	return "pinned events of another program hold counters: stop it, or split the group";
 }
