@@ -4,7 +4,6 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <ini.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -18,11 +17,9 @@ struct reader {
 	unsigned int lines_read;
 	unsigned int line; /* where the line in hand began */
 	char *section;
-	bool awaits_setting; /* inih has a line, and has not yet called back with it */
 	conf_handler *handler;
 	void *context;
 	struct error *err;
-	int ret;
 };
 
 static char *trim(char *text)
@@ -59,8 +56,8 @@ static void clean_line(char *text)
 	}
 }
 
-/* Takes the next line, with those that a final backslash joins to it. */
-static char *take_line(struct reader *reader, char *out, size_t size)
+/* Takes the next line, with those that a final backslash joins to it. NULL if it is too long. */
+static char *take_line(struct reader *reader, char out[CONF_LINE_MAX])
 {
 	size_t used = 0;
 	char *line;
@@ -71,12 +68,8 @@ static char *take_line(struct reader *reader, char *out, size_t size)
 
 		while (stop < reader->end && *stop != '\n' && *stop != '\r')
 			stop++;
-		if (used + (stop - reader->next) >= MIN(size, CONF_LINE_MAX)) {
-			reader->ret =
-				error__set(reader->err, E2BIG, "the line is longer than %d bytes",
-					   CONF_LINE_MAX - 1);
+		if (used + (stop - reader->next) >= CONF_LINE_MAX)
 			return NULL;
-		}
 		*(char *)mempcpy(out + used, reader->next, stop - reader->next) = '\0';
 		reader->next = stop + (stop < reader->end) +
 			       (reader->end - stop > 1 && stop[0] == '\r' && stop[1] == '\n');
@@ -88,10 +81,9 @@ static char *take_line(struct reader *reader, char *out, size_t size)
 			break;
 		out[--used] = '\0';
 	} while (reader->next < reader->end);
-	return memmove(out, line, strlen(line) + 1);
+	return line;
 }
 
-/* inih cuts a section's name at 49 bytes and reports no empty section, so headings stop here. */
 static int enter_section(struct reader *reader, char *line)
 {
 	char *close = strchr(line, ']');
@@ -108,29 +100,6 @@ static int enter_section(struct reader *reader, char *line)
 			       reader->err);
 }
 
-static int not_a_setting(struct reader *reader)
-{
-	error__set(reader->err, EINVAL, "expected 'key = value' or '[section]'");
-	return error__cure(reader->err, "To go on in the next line, end a line with a backslash.");
-}
-
-static char *feed_inih(char *out, int size, void *stream)
-{
-	struct reader *reader = stream;
-
-	if (reader->awaits_setting)
-		reader->ret = not_a_setting(reader);
-	while (!reader->ret && reader->next < reader->end && take_line(reader, out, size)) {
-		if (out[0] == '[') {
-			reader->ret = enter_section(reader, out);
-		} else if (out[0]) {
-			reader->awaits_setting = true;
-			return out;
-		}
-	}
-	return NULL;
-}
-
 static char *unquote(char *value)
 {
 	size_t length = strlen(value);
@@ -142,32 +111,41 @@ static char *unquote(char *value)
 	return value + 1;
 }
 
-static int take_setting(struct reader *reader, const char *name, const char *text)
+static int take_setting(struct reader *reader, char *line)
 {
-	autofree char *key = strdup(name), *value = strdup(text);
+	char *value = line, *key = trim(strsep(&value, "=:"));
 
-	if (!key || !value)
-		return error__oom(reader->err);
-	if (!isalpha((unsigned char)key[0]))
-		return not_a_setting(reader);
+	if (!value || !isalpha((unsigned char)key[0])) {
+		error__set(reader->err, EINVAL, "expected 'key = value' or '[section]'");
+		return error__cure(reader->err,
+				   "To go on in the next line, end a line with a backslash.");
+	}
 	if (!reader->section)
 		return error__set(reader->err, EINVAL, "'%s' stands before any [section]", key);
 	for (char *c = key; *c; c++)
 		*c = *c == '_' ? '-' : (char)tolower((unsigned char)*c);
 	return reader->handler(
 		reader->context,
-		&(struct conf_entry){ reader->line, reader->section, key, unquote(value) },
+		&(struct conf_entry){ reader->line, reader->section, key, unquote(trim(value)) },
 		reader->err);
 }
 
-static int on_setting(void *user, const char *section, const char *name, const char *value)
+static int take_lines(struct reader *reader)
 {
-	struct reader *reader = user;
+	autofree char *room = malloc(CONF_LINE_MAX);
+	int ret = room ? 0 : error__oom(reader->err);
 
-	(void)section;
-	reader->awaits_setting = false;
-	reader->ret = take_setting(reader, name, value);
-	return !reader->ret;
+	while (!ret && reader->next < reader->end) {
+		char *line = take_line(reader, room);
+
+		if (!line)
+			ret = error__set(reader->err, E2BIG, "the line is longer than %d bytes",
+					 CONF_LINE_MAX - 1);
+		else if (*line)
+			ret = *line == '[' ? enter_section(reader, line) :
+					     take_setting(reader, line);
+	}
+	return ret;
 }
 
 int conf_file__blame(struct error *err, const char *path, unsigned int line)
@@ -182,6 +160,7 @@ int conf_file__parse_from(const char *section, const char *path, const char *tex
 	struct reader reader = {
 		.next = text, .end = text + size, .handler = handler, .context = context, .err = err
 	};
+	int ret;
 
 	if (memchr(text, '\0', size)) {
 		error__set(err, EINVAL, "the file holds NUL bytes, as UTF-16 does");
@@ -194,12 +173,9 @@ int conf_file__parse_from(const char *section, const char *path, const char *tex
 	if (section && !reader.section)
 		return error__oom(err);
 
-	ini_max_line = CONF_LINE_MAX;
-	ini_allow_multiline = false;
-	ini_allow_inline_comments = false;
-	ini_parse_stream(feed_inih, &reader, on_setting, &reader);
+	ret = take_lines(&reader);
 	free(reader.section);
-	return reader.ret ? conf_file__blame(err, path, reader.line) : 0;
+	return ret ? conf_file__blame(err, path, reader.line) : 0;
 }
 
 int conf_file__parse(const char *path, const char *text, size_t size, conf_handler *handler,

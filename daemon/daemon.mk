@@ -1,5 +1,5 @@
-PACKAGES += libsystemd-dev libinih-dev
-MODULES += libsystemd inih
+PACKAGES += libsystemd-dev
+MODULES += libsystemd
 INSTALL_TARGETS += install-daemon
 INSTALLED += $(SBINDIR)/perfrecd
 TO_LIBEXECDIR := $(shell realpath -ms --relative-to='$(SBINDIR)' '$(LIBEXECDIR)')
