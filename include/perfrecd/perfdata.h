@@ -72,6 +72,18 @@ int perfrecd_record__callchain(const struct perfrecd_record *record, uint64_t *e
 /* The running count of an event of the sample's group, as stored. -ENOENT if it has none. */
 int perfrecd_record__count(const struct perfrecd_record *record, int event, uint64_t *count);
 
+/* The records that say whose a sample is. Each of these gives -ENOENT for any other type. */
+
+/* COMM: a thread has a new name. Gives 1 if its process has run exec(), and so lost its maps. */
+int perfrecd_record__comm(const struct perfrecd_record *record, int32_t *pid, int32_t *tid,
+			  const char **name);
+/* FORK: a new thread has its parent's name and, if it is a new process, its parent's maps. */
+int perfrecd_record__fork(const struct perfrecd_record *record, int32_t *pid, int32_t *tid,
+			  int32_t *parent_pid, int32_t *parent_tid);
+/* MMAP and MMAP2: a process has mapped a file from offset on. pid is -1 for the kernel. */
+int perfrecd_record__mmap(const struct perfrecd_record *record, int32_t *pid, uint64_t *start,
+			  uint64_t *length, uint64_t *offset, const char **path);
+
 enum perfrecd_write_flag {
 	PERFRECD_PIPE = 1 << 0, /* pipe layout, to any descriptor; else to an empty regular file */
 	PERFRECD_COMPRESS = 1 << 1,

@@ -255,6 +255,61 @@ int perfrecd_record__count(const struct perfrecd_record *record, int event, uint
 	return ret ?: error__set(&last, ENOENT, "the record holds no count of event %d", event);
 }
 
+static int decode_as(const struct perfrecd_record *record, uint32_t type,
+		     struct record_fields *fields)
+{
+	uint32_t has = record->record.type;
+
+	if ((has == PERF_RECORD_MMAP2 ? PERF_RECORD_MMAP : has) != type)
+		return error__set(&last, ENOENT, "the record is no %s", record__name(type));
+	return record__decode(&record->record, fields, &last);
+}
+
+int perfrecd_record__comm(const struct perfrecd_record *record, int32_t *pid, int32_t *tid,
+			  const char **name)
+{
+	struct record_fields fields = { 0 };
+	int ret = decode_as(record, PERF_RECORD_COMM, &fields);
+
+	if (ret)
+		return ret;
+	*pid = fields.pid;
+	*tid = fields.tid;
+	*name = fields.name;
+	return !!(record->record.misc & PERF_RECORD_MISC_COMM_EXEC);
+}
+
+int perfrecd_record__fork(const struct perfrecd_record *record, int32_t *pid, int32_t *tid,
+			  int32_t *parent_pid, int32_t *parent_tid)
+{
+	struct record_fields fields = { 0 };
+	int ret = decode_as(record, PERF_RECORD_FORK, &fields);
+
+	if (ret)
+		return ret;
+	*pid = fields.pid;
+	*tid = fields.tid;
+	*parent_pid = fields.ppid;
+	*parent_tid = fields.ptid;
+	return 0;
+}
+
+int perfrecd_record__mmap(const struct perfrecd_record *record, int32_t *pid, uint64_t *start,
+			  uint64_t *length, uint64_t *offset, const char **path)
+{
+	struct record_fields fields = { 0 };
+	int ret = decode_as(record, PERF_RECORD_MMAP, &fields);
+
+	if (ret)
+		return ret;
+	*pid = fields.pid;
+	*start = fields.start;
+	*length = fields.length;
+	*offset = fields.file_offset;
+	*path = fields.name;
+	return 0;
+}
+
 int perfrecd_writer__open(int fd, unsigned int flags, const struct perfrecd_reader *like,
 			  struct perfrecd_writer **out)
 {

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import ROOT, make, run
+from harness import ROOT, make, perf, record, run, sealed_files, workload
 from perfdata_forms import Form
 
 
@@ -43,3 +43,20 @@ def test_exactly_the_declared_functions_are_exported(prefix):
 def test_it_needs_only_zstd(prefix):
     needed = re.findall(r"NEEDED\s+lib(\w+)", run("objdump", "-p", prefix / "lib/libperfrecd.so").stdout)
     assert sorted(needed) == ["c", "zstd"]
+
+
+@pytest.mark.parametrize("recorder", ["perfrecd", "perf"])
+def test_a_program_can_tell_whose_a_sample_is(prefix, scratch, may_record, recorder):
+    run("cc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", ROOT / "docs/whose.c", "-o", scratch / "whose",
+        f"-I{prefix}/include", f"-L{prefix}/lib", "-lperfrecd", f"-Wl,-rpath,{prefix}/lib")
+    words = ("-e", "page-faults:u", "-c", 1, "--", "sh", "-c", f"{workload('faults')} -t 2 -p 2 -n 50; true")
+    if recorder == "perf":
+        perf("record", "-N", "-o", scratch / "a.perf.data", *words)
+    else:
+        record(scratch, *words)
+    path, = sealed_files(scratch)
+
+    lines = perf("script", "-i", path, "-F", "pid,comm,ip,dso").stdout.splitlines()
+    expected = [f"{pid} {comm} {binary[1:-1]}" for comm, pid, _, binary in map(str.split, lines)]
+    assert sum(line.endswith(f" faults {workload('faults')}") for line in expected) >= 500
+    assert sorted(run(scratch / "whose", path).stdout.splitlines()) == sorted(expected)
