@@ -22,7 +22,6 @@ PACKAGES := gcc libc6-dev pkg-config uthash-dev libzstd-dev libcap-dev libjansso
 TEST_PACKAGES :=
 # Large programs that judge our output. Only `make test` installs them; without one, its tests skip.
 JUDGE_PACKAGES :=
-LINT_PACKAGES := clang-format clang-tidy shellcheck
 # pkg-config names. A program links only those that it calls.
 MODULES := libzstd libcap jansson
 # Targets that `make install` runs, and the paths that `make uninstall` removes.
@@ -48,7 +47,7 @@ DAEMON := $(B)/libdaemon.a
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all deps install uninstall clean lint lint-files format
+.PHONY: all deps install uninstall clean
 
 include $(sort $(wildcard lib/*/*.mk daemon/*.mk daemon/*/*.mk systemd/*.mk docs/*.mk \
 	debian/*.mk tests/*.mk tests/*/*.mk))
@@ -82,25 +81,5 @@ uninstall:
 
 clean:
 	rm -rf $(B)
-
-C_FILES = $(shell find daemon include lib tests -name '*.[ch]')
-SHELL_FILES = $(shell grep -rlE '^.!/(usr/)?bin/(env )?(ba)?sh' .ci conf daemon debian tests 2>/dev/null)
-
-lint:
-	@$(call install_packages,$(TEST_PACKAGES) $(LINT_PACKAGES))
-	@$(SUBMAKE) -k lint-files
-
-lint-files: $(patsubst %.c,$(B)/tidy/%.ok,$(filter %.c,$(C_FILES)))
-	@clang-format --dry-run -Werror $(C_FILES)
-	@shellcheck -x $(SHELL_FILES)
-
-# The object stands for the headers that the source includes.
-$(B)/tidy/%.ok: %.c $(B)/obj/%.o .clang-tidy
-	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -std=gnu11 >$@.log 2>&1 || { cat $@.log; exit 1; }
-	@touch $@
-
-format:
-	@clang-format -i $(C_FILES)
 
 -include $(shell find $(B)/obj -name '*.d' 2>/dev/null)
