@@ -41,6 +41,7 @@ LINK = $(CC) $(ALL_CFLAGS) -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLA
 # Installs what building needs, and the packages given.
 install_packages = .ci/install-packages $(foreach p,$(PACKAGES) $(1),'$(p)')
 objects = $(patsubst %.c,$(B)/obj/%.o,$(wildcard $(1)))
+objects_under = $(call objects,$(sort $(shell find $(1) -name '*.c' ! -name '*.bpf.c')))
 CORE := $(B)/libcore.a
 DAEMON := $(B)/libdaemon.a
 
@@ -49,7 +50,7 @@ DAEMON := $(B)/libdaemon.a
 .SECONDARY:
 .PHONY: all deps install uninstall clean
 
-include $(sort $(wildcard lib/*/*.mk daemon/*.mk daemon/*/*.mk systemd/*.mk docs/*.mk \
+include $(sort $(wildcard lib/*/*.mk lib/*/*/*.mk daemon/*/*.mk systemd/*.mk docs/*.mk \
 	debian/*.mk tests/*.mk tests/*/*.mk))
 
 all: $(B)/perfrecd-ctl
@@ -59,14 +60,14 @@ $(B)/obj/%.o: %.c | $(GENERATED)
 	@echo "  CC  $<"
 	@$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(CORE): $(call objects,lib/*/*.c) $(EXTRA_CORE)
-$(DAEMON): $(filter-out %/main.o,$(call objects,daemon/*.c daemon/worker/*.c))
+$(CORE): $(call objects_under,lib) $(EXTRA_CORE)
+$(DAEMON): $(filter-out %/main.o,$(call objects_under,daemon/common daemon/config daemon/supervisor))
 $(CORE) $(DAEMON):
 	@mkdir -p $(@D)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-$(B)/perfrecd-ctl: $(call objects,daemon/ctl/*.c) $(DAEMON) $(CORE)
+$(B)/perfrecd-ctl: $(call objects_under,daemon/ctl) $(DAEMON) $(CORE)
 	@echo "  LD  $@"
 	@$(LINK)
 

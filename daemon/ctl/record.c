@@ -9,7 +9,7 @@
 #include "ctl/ctl.h"
 #include "ctl/dry_run.h"
 #include "ctl/session_print.h"
-#include "worker/worker.h"
+#include "recorder/worker.h"
 
 struct recording {
 	struct command command;

@@ -9,8 +9,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "common/log.h"
 #include "control/client.h"
-#include "log.h"
 #include "metrics/page.h"
 #include "sandbox/sandbox.h"
 

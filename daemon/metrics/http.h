@@ -2,7 +2,7 @@
 /* Serves /metrics. */
 #pragma once
 
-#include "config_metrics.h"
+#include "config/config_metrics.h"
 
 /*
  * Returns only on failure. It asks over link_fd, and gives up all else. If that is -1, it asks at

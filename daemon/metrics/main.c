@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "companion_main.h"
+#include "common/sidecar_main.h"
 #include "control/message.h"
 #include "metrics/http.h"
 

@@ -2,7 +2,7 @@
 /* The store's keys, from a file in any of the forms that people keep them in. */
 #pragma once
 
-#include "config_upload.h"
+#include "config/config_upload.h"
 
 #define KEYS_FILE_MAX 65536
 

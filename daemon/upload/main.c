@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "companion_main.h"
+#include "common/sidecar_main.h"
 #include "control/message.h"
 #include "upload/uploader.h"
 

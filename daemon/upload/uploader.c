@@ -7,11 +7,11 @@
 
 #include "base/clock.h"
 #include "base/io.h"
-#include "log.h"
+#include "common/log.h"
+#include "supervisor/upload_status.h"
 #include "upload/schedule.h"
 #include "upload/sender.h"
 #include "upload/watch.h"
-#include "upload_status.h"
 
 enum {
 	LOCK_TRIES = 200,

@@ -2,7 +2,7 @@
 /* Sends what the state directory holds, and then each file as it comes. */
 #pragma once
 
-#include "config_upload.h"
+#include "config/config_upload.h"
 
 /* Returns only if it cannot start. A signal may end it at any moment: it leaves nothing torn. */
 int uploader__run(const struct upload_config *config, const char *state_dir, struct error *err);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A control request, as far as the daemon takes it before it starts a worker. */
-#include "config.h"
+#include "config/config.h"
 #include "control/message.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

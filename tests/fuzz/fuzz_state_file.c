@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A session's two state files, one after the other, and the status that is made of them. */
-#include "state_file.h"
-#include "status.h"
-#include "tasks.h"
+#include "supervisor/state_file.h"
+#include "supervisor/status.h"
+#include "supervisor/tasks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,6 +3,6 @@ OLD_LIBPERF_CTL := $(B)/tests/perfrecd-ctl-old-libperf
 
 test-programs: $(OLD_LIBPERF_CTL)
 
-$(OLD_LIBPERF_CTL): $(call objects,tests/libperf/*.c daemon/ctl/*.c) $(DAEMON) $(CORE)
+$(OLD_LIBPERF_CTL): $(call objects_under,tests/libperf daemon/ctl) $(DAEMON) $(CORE)
 	@mkdir -p $(@D)
 	@$(LINK) -Wl,--wrap=perf_mmap__read_done

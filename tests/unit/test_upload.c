@@ -4,7 +4,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "config.h"
+#include "config/config.h"
 #include "unit.h"
 #include "upload/reply.h"
 #include "upload/schedule.h"

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The config: [daemon] and [session-NAME], and the companions' sections, checked. */
+#pragma once
+
+#include "base/json.h"
+#include "config/conf_section.h"
+#include "spec/options.h"
+
+#define MAX_RUNNING_SESSIONS 256
+
+enum {
+	COMPANION_METRICS,
+	COMPANION_UPLOAD,
+	NR_COMPANIONS
+};
+
+/* A program that runs beside the daemon, and reads a section of its own. */
+extern const struct config_companion {
+	const char *section;
+	const char *program;
+	/* Refuses what the program would, and puts the file and line in err. */
+	int (*check)(const struct conf_section *section, const char *path, struct error *err);
+} config__companions[NR_COMPANIONS];
+
+struct config_session {
+	char name[SESSION_NAME_MAX + 1];
+	unsigned int line; /* of its run setting */
+	json_t *words;	   /* options that are known to parse */
+};
+
+struct config {
+	char *base; /* NULL if it is not set */
+	unsigned int base_line;
+	uint64_t total_size; /* 0 for no limit */
+	uint64_t sync_interval;
+	/* The free-space floor is the sum of these; one of them is 0. */
+	uint64_t floor_bytes;
+	double floor_percent;
+
+	struct config_session *sessions;
+	size_t nr_sessions;
+	struct conf_section companions[NR_COMPANIONS];
+};
+
+/* A path of NULL is the default file, which need not exist. */
+int config__load(struct config **config, const char *path, struct error *err);
+int config__parse(struct config **config, const char *text, size_t size, struct error *err);
+void config__free(struct config *config);
+DEFINE_CLEANUP(struct config *, config__free)
+
+const struct config_session *config__find(const struct config *config, const char *name);
+json_t *config__to_json(const struct config *config);
+
+/*
+ * Parses the options of a session that the daemon is to run, and refuses those that would have it
+ * run a command or write where it is told. command, which may be NULL, is run by the client.
+ */
+int config__parse_options(struct options **options, const json_t *words, const json_t *command,
+			  struct error *err);

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The [metrics] section of the config. */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "config/conf_section.h"
+
+#define METRICS_DEFAULT_PORT 9477
+
+struct config_metrics {
+	union {
+		struct sockaddr any;
+		struct sockaddr_in v4;
+		struct sockaddr_in6 v6;
+	} address;
+};
+
+int config_metrics__parse(struct config_metrics *config, const struct conf_section *section,
+			  const char *path, struct error *err);
+int config_metrics__check(const struct conf_section *section, const char *path, struct error *err);

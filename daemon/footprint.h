@@ -1,8 +1,0 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
-/* The CPU time and memory of all our processes. */
-#pragma once
-
-#include "supervisor.h"
-
-/* {"processes", "cpu_seconds", "resident_bytes"}. The CPU time never falls. */
-json_t *footprint__status(const struct supervisor *sup);

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The supervisor's children. */
+#include "supervisor/process/child.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "control/channel.h"
+#include "supervisor/process/timer.h"
+
+enum {
+	CHILD_CHANNEL = 3
+};
+
+struct child {
+	const struct child_ops *ops; /* NULL once it is disowned */
+	void *context;
+	pid_t pid;
+	int channel, extra_fd;
+	sd_event_source *messages, *end;
+};
+
+static unsigned int nr_children;
+
+static int enter_child(const struct child *child, enum role role, int channel, pid_t parent)
+{
+	int extra = child->extra_fd < 0 ? -1 : fcntl(child->extra_fd, F_DUPFD, CHILD_EXTRA_FD + 1);
+	sigset_t blocked;
+
+	/* Above all the state directory's lock and the clients' sockets must not live on here. */
+	if (dup2(channel, CHILD_CHANNEL) < 0 || fcntl(CHILD_CHANNEL, F_SETFD, FD_CLOEXEC))
+		return -errno;
+	if (child->extra_fd >= 0 && (extra < 0 || dup2(extra, CHILD_EXTRA_FD) < 0))
+		return -errno;
+	closefrom(extra < 0 ? CHILD_EXTRA_FD : CHILD_EXTRA_FD + 1);
+	if (rights__become(role) || prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+		return -EPERM;
+	prctl(PR_SET_NAME, child->ops->title);
+
+	/* A worker reads these itself; to unblock them even briefly would let one kill it. */
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGTERM);
+	sigaddset(&blocked, SIGINT);
+	sigaddset(&blocked, SIGUSR2);
+	signal(SIGHUP, SIG_IGN);
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	return child->ops->run(child->context, CHILD_CHANNEL);
+}
+
+/* Returns false once nothing more is waiting. */
+static bool deliver_one(struct child *child)
+{
+	autojson json_t *message = NULL;
+	int ret = channel__receive(child->channel, &message);
+
+	if (!ret && child->ops)
+		child->ops->message(child->context, message);
+	if (!ret || ret == -EBADMSG)
+		return true;
+	if (ret != -EAGAIN)
+		sd_event_source_set_enabled(child->messages, SD_EVENT_OFF);
+	return false;
+}
+
+static int on_readable(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	(void)source, (void)fd, (void)events;
+	deliver_one(context);
+	return 0;
+}
+
+static void child__free(struct child *child)
+{
+	sd_event_source_disable_unref(child->messages);
+	sd_event_source_disable_unref(child->end);
+	close_fd(&child->channel);
+	free(child);
+}
+
+static int on_end(sd_event_source *source, const siginfo_t *info, void *context)
+{
+	struct child *child = context;
+	struct error why = { 0 };
+
+	(void)source;
+	while (deliver_one(child))
+		;
+	if (child->ops && info->si_code != CLD_EXITED)
+		error__set(&why, ECHILD, "%s was killed by signal %d (%s)", child->ops->title,
+			   info->si_status, strsignal(info->si_status));
+	else if (child->ops && info->si_status)
+		error__set(&why, ECHILD, "%s exited with status %d", child->ops->title,
+			   info->si_status);
+	nr_children--;
+	if (child->ops)
+		child->ops->exit(child->context, why.code ? &why : NULL);
+	child__free(child);
+	return 0;
+}
+
+static int fork_and_watch(struct child *child, enum role role)
+{
+	autoclose int theirs = -1;
+	pid_t parent = getpid();
+	int pair[2], ret;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
+		return -errno;
+	child->channel = pair[0];
+	theirs = pair[1];
+	if (fcntl(child->channel, F_SETFL, O_NONBLOCK))
+		return -errno;
+	ret = sd_event_add_io(timer__loop(), &child->messages, child->channel, EPOLLIN, on_readable,
+			      child);
+	if (ret < 0)
+		return ret;
+
+	child->pid = fork();
+	if (child->pid < 0)
+		return -errno;
+	if (!child->pid)
+		_exit(enter_child(child, role, theirs, parent) ? EXIT_FAILURE : EXIT_SUCCESS);
+	ret = sd_event_add_child(timer__loop(), &child->end, child->pid, WEXITED, on_end, child);
+	if (ret < 0) {
+		kill(child->pid, SIGKILL);
+		waitpid(child->pid, NULL, 0);
+	}
+	return MIN(ret, 0);
+}
+
+int child__spawn_with(struct child **out, const struct child_ops *ops, enum role role, int extra_fd,
+		      void *context, struct error *err)
+{
+	struct child *child = malloc(sizeof(*child));
+	int ret;
+
+	if (!child)
+		return error__oom(err);
+	*child = (struct child){
+		.ops = ops, .context = context, .channel = -1, .extra_fd = extra_fd
+	};
+	ret = fork_and_watch(child, role);
+	if (ret) {
+		child__free(child);
+		return error__errno(err, -ret, "cannot start %s", ops->title);
+	}
+	nr_children++;
+	*out = child;
+	return 0;
+}
+
+int child__spawn(struct child **out, const struct child_ops *ops, enum role role, void *context,
+		 struct error *err)
+{
+	return child__spawn_with(out, ops, role, -1, context, err);
+}
+
+void child__disown(struct child *child)
+{
+	child->ops = NULL;
+}
+
+pid_t child__pid(const struct child *child)
+{
+	return child->pid;
+}
+
+int child__send(struct child *child, const json_t *message)
+{
+	return channel__send(child->channel, message);
+}
+
+void child__signal(struct child *child, int signal)
+{
+	kill(child->pid, signal);
+}
+
+unsigned int child__count(void)
+{
+	return nr_children;
+}

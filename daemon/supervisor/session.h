@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A session as the supervisor sees it: what it is meant to do, and the worker that does it. */
+#pragma once
+
+#include "store/store.h"
+#include "supervisor/process/child.h"
+#include "supervisor/supervisor.h"
+
+enum session_origin {
+	ORIGIN_CLIENT,
+	ORIGIN_CONFIG,
+	ORIGIN_RETIRED, /* gone from the config; kept so that its files still expire */
+};
+
+enum session_wish {
+	WISH_RECORD,
+	WISH_PAUSE,
+	WISH_STOP
+};
+
+struct waiter;
+
+struct session {
+	struct supervisor *sup;
+	struct session *prev, *next;
+	char name[SESSION_NAME_MAX + 1];
+	char *directory;
+
+	/* What its state files hold. Times are wall clock. */
+	enum session_origin origin;
+	enum session_wish wish;
+	json_t *words, *command;
+	json_t *identity;    /* of its processes; see tasks.h */
+	uint64_t started_at; /* 0 until a worker has begun to sample */
+	uint64_t ends_at;    /* 0 for no end */
+	char reason[32];     /* why it stopped */
+	json_t *carried;     /* the status that earlier workers add up to */
+	uint64_t restarts;
+	struct error error; /* the latest failure; its code is 0 if there was none */
+	bool state_unsaved, counts_unsaved, unsynced;
+
+	struct options *options; /* NULL if the stored words no longer parse */
+	/* A client's start leaves no trace unless it works; until then it shadows its namesake. */
+	bool provisional;
+	struct session *shadowed;
+	pid_t held_command;
+
+	struct child *worker;
+	json_t *latest;	       /* the worker's last status */
+	bool sampling;	       /* it has said "started" */
+	bool ending;	       /* it has been told to stop */
+	bool outdated;	       /* it runs options that have been replaced */
+	bool swept;	       /* housekeeping has been asked for since it sealed its first file */
+	uint64_t launched_at;  /* monotonic */
+	unsigned int failures; /* in a row */
+	struct timer timer;    /* with a worker, for its start or end; without, for the next try */
+	uint64_t last_request;
+	struct waiter *waiters;
+
+	/* Its directory as it was last listed. */
+	struct store_usage usage;
+	uint64_t usage_mtime;
+};
+
+/* Adds a stopped session with no options to the supervisor. NULL if memory is short. */
+struct session *session__new(struct supervisor *sup, const char *name);
+/* It must have no worker. */
+void session__free(struct session *session);
+struct session *session__find(const struct supervisor *sup, const char *name);
+
+/* Begins anew with these words, and no counts. A worker that runs is replaced. */
+int session__define(struct session *session, json_t *words, json_t *command, struct error *err);
+/* Starts a worker if there should be one and is none. Waiters learn how it went. */
+void session__launch(struct session *session);
+/* Has the worker seal its file and end; another follows unless the daemon is exiting. */
+void session__recycle(struct session *session);
+void session__stop(struct session *session, const char *reason);
+void session__set_wish(struct session *session, enum session_wish wish);
+
+static inline bool session__is_over(const struct session *session)
+{
+	return session->wish == WISH_STOP && !session->worker;
+}

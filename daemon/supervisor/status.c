@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A session's status. */
+#include "supervisor/status.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "supervisor/session.h"
+
+/* A file system stamps times this coarsely, so a later change may leave a fresh one as it is. */
+#define MTIME_GRAIN (20 * MSEC)
+
+static void set_count(json_t *object, const char *key, uint64_t value)
+{
+	json_object_set_new(object, key, json_integer((json_int_t)MIN(value, INT64_MAX)));
+}
+
+static void add_count(json_t *sum, const json_t *earlier, const char *key)
+{
+	if (json_object_get(earlier, key))
+		set_count(sum, key, json__count(sum, key) + json__count(earlier, key));
+}
+
+static void add_group(json_t *sum, const json_t *earlier)
+{
+	static const char *const keys[] = { "samples", "lost", "throttled", "time_enabled",
+					    "time_running" };
+	json_t *counts = json_object_get(earlier, "counts"), *count;
+	const char *event;
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		add_count(sum, earlier, keys[i]);
+	json_object_foreach(counts, event, count)
+		add_count(json_object_get(sum, "counts"), counts, event);
+	if (json__count(sum, "time_enabled"))
+		json_object_set_new(sum, "counted_share",
+				    json_real((double)json__count(sum, "time_running") /
+					      (double)json__count(sum, "time_enabled")));
+}
+
+json_t *status__add(const json_t *earlier, const json_t *later)
+{
+	json_t *sum = json_deep_copy(later ? later : earlier), *group;
+	size_t i;
+
+	if (!earlier || !later)
+		return sum;
+	add_count(sum, earlier, "lost_sideband");
+	add_count(sum, earlier, "not_recorded_ns");
+	json_array_foreach(json_object_get(sum, "groups"), i, group) {
+		const json_t *before = json_array_get(json_object_get(earlier, "groups"), i);
+
+		/* After a reboot, other hardware may have given the group another leader. */
+		if (!strcmp(json__string(before, "leader"), json__string(group, "leader")))
+			add_group(group, before);
+	}
+	return sum;
+}
+
+static void count_files(struct session *session)
+{
+	uint64_t now = clock__now(CLOCK_REALTIME), mtime = 0;
+	autofree struct stored_file *files = NULL;
+	size_t count = 0;
+	struct stat st;
+
+	if (!stat(session->directory, &st))
+		mtime = st.st_mtim.tv_sec * SEC + st.st_mtim.tv_nsec;
+	if (mtime && mtime == session->usage_mtime)
+		return;
+	session->usage_mtime = mtime + MTIME_GRAIN < now ? mtime : 0;
+	session->usage = (struct store_usage){ 0 };
+	names__list(AT_FDCWD, session->directory, &files, &count);
+	for (size_t i = 0; i < count; i++) {
+		if (files[i].name.open)
+			continue;
+		session->usage.files++;
+		session->usage.bytes += files[i].size;
+		session->usage.last_sealed = files[i].modified;
+	}
+}
+
+static const char *state_of(const struct session *session)
+{
+	if (session->wish == WISH_STOP)
+		return session->worker ? "stopping" : "stopped";
+	if (!session->worker)
+		return session->error.code ? "failed" : "stopped";
+	if (!session->sampling || session->outdated)
+		return "starting";
+	return json__string(session->latest, "state");
+}
+
+static void set_text(json_t *status, const char *key, const char *text)
+{
+	if (*text)
+		json_object_set_new(status, key, json__text(text));
+}
+
+static void add_own_facts(json_t *status, const struct session *session)
+{
+	set_text(status, "name", session->name);
+	set_text(status, "state", state_of(session));
+	set_text(status, "directory", session->directory);
+	set_text(status, "origin", session->origin == ORIGIN_CLIENT ? "client" : "config");
+	set_text(status, "reason", session->reason);
+	json_object_set(status, "options", session->words);
+	if (session->command)
+		json_object_set(status, "command", session->command);
+	if (json_object_get(session->identity, "command"))
+		set_count(status, "command_pid",
+			  json__count(json_object_get(session->identity, "command"), "pid"));
+	set_count(status, "started", session->started_at / SEC);
+	if (session->ends_at)
+		set_count(status, "ends", session->ends_at / SEC);
+	set_count(status, "restarts", session->restarts);
+	if (session->error.code) {
+		set_text(status, "error", session->error.cause);
+		set_text(status, "cure", session->error.cure);
+	}
+	if (session->worker)
+		set_count(status, "worker_pid", child__pid(session->worker));
+}
+
+json_t *status__of(struct session *session, bool recount)
+{
+	autojson json_t *counts = status__add(session->carried, session->latest);
+	json_t *status = json_pack("{ss ss si si s[] s[] si}", "name", "", "state", "", "files", 0,
+				   "bytes", 0, "groups", "fallbacks", "lost_sideband", 0);
+
+	json_object_update(status, counts);
+	if (!session->latest) {
+		json_object_del(status, "open_file");
+		json_object_del(status, "disk");
+		json_object_del(status, "seal_overdue");
+	}
+	if (recount || !counts) {
+		count_files(session);
+		set_count(status, "files", session->usage.files);
+		set_count(status, "bytes", session->usage.bytes);
+		set_count(status, "last_sealed", session->usage.last_sealed / SEC);
+	}
+	add_own_facts(status, session);
+	return status;
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The state of the daemon's one long-lived process, which its parts share. */
+#pragma once
+
+#include <limits.h>
+
+#include "config/config.h"
+#include "supervisor/process/timer.h"
+
+#define SESSIONS_DIR ".sessions"
+
+struct server;
+struct session;
+
+struct housekeeping {
+	struct timer timer;
+	bool requested, running, again;
+	uint64_t last_run; /* monotonic */
+	/* What the last pass found, and what was sealed since it began: never below the truth. */
+	uint64_t bytes_found, bytes_sealed;
+};
+
+struct supervisor {
+	const char *config_path; /* NULL for the default */
+	const char *socket_path; /* likewise */
+	bool no_companions;	 /* a service manager runs them */
+	struct config *config;
+	unsigned int reloads_begun, reloads_applied;
+
+	char *state_dir; /* absolute */
+	char *debug_dir;
+	bool state_dir_overridden;
+	int state_fd, sessions_fd, lock_fd;
+	struct error state_error; /* why the directory cannot be made anew; else its code is 0 */
+	json_t *erasers; /* by session name, the pid of the job that is deleting its files */
+	struct server *status_server;
+
+	struct session *sessions;
+	struct housekeeping housekeeping;
+	struct timer save_timer, sync_timer;
+	bool exiting;
+};
+
+/* Runs until SIGTERM or SIGINT. Any path may be NULL for its default. */
+int supervisor__run(const char *config_path, const char *socket_path, const char *state_dir,
+		    bool no_companions, struct error *err);

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Names a session's processes so that a pid is never mistaken for its reuse. */
+#include "supervisor/tasks.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "host/proc.h"
+
+enum {
+	BOOT_ID_TEXT = 40,
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	/* User and system time: its own, then that of the children that it has reaped. */
+	STAT_FIRST_TIME = 14,
+	STAT_LAST_TIME = 17,
+	STAT_THREADS = 20,
+	STAT_START_TIME = 22,
+	STAT_RESIDENT = 24
+};
+
+struct task {
+	pid_t pid, parent;
+	uint64_t start_time; /* clock ticks since boot */
+	struct task_usage usage;
+};
+
+static bool read_task(pid_t pid, struct task *task)
+{
+	char text[1024], *rest;
+	bool zombie = false;
+
+	*task = (struct task){ .pid = pid };
+	if (io__read_line(text, sizeof(text), "/proc/%d/stat", pid))
+		return false;
+	/* The second field is the name in brackets, which may hold anything. */
+	rest = strrchr(text, ')');
+	for (int field = STAT_STATE - 1; rest; field++) {
+		const char *value = strsep(&rest, " ");
+
+		if (field == STAT_STATE)
+			zombie = *value == 'Z' || *value == 'X';
+		if (field == STAT_PARENT)
+			task->parent = (pid_t)strtol(value, NULL, 10);
+		if (field == STAT_THREADS && zombie && strtol(value, NULL, 10) <= 1)
+			return false;
+		if (field >= STAT_FIRST_TIME && field <= STAT_LAST_TIME)
+			task->usage.cpu_ticks += strtoull(value, NULL, 10);
+		if (field == STAT_START_TIME)
+			task->start_time = strtoull(value, NULL, 10);
+		if (field == STAT_RESIDENT) {
+			task->usage.resident_pages = strtoull(value, NULL, 10);
+			return true;
+		}
+	}
+	return false;
+}
+
+pid_t tasks__parent(pid_t pid)
+{
+	struct task task;
+
+	return read_task(pid, &task) ? task.parent : 0;
+}
+
+bool tasks__usage(pid_t pid, struct task_usage *usage)
+{
+	struct task task;
+
+	if (!read_task(pid, &task))
+		return false;
+	*usage = task.usage;
+	return true;
+}
+
+static const char *boot_id(char text[BOOT_ID_TEXT])
+{
+	io__read_line(text, BOOT_ID_TEXT, "/proc/sys/kernel/random/boot_id");
+	return text;
+}
+
+static json_t *identify(pid_t pid)
+{
+	struct task task;
+
+	read_task(pid, &task);
+	return json_pack("{si sI}", "pid", pid, "start_time", (json_int_t)task.start_time);
+}
+
+json_t *tasks__identify(const struct options *options, pid_t command)
+{
+	json_int_t now = (json_int_t)(clock__now(CLOCK_BOOTTIME) / (SEC / sysconf(_SC_CLK_TCK)));
+	autopids struct pid_list descendants = { 0 };
+	json_t *tasks = json_array();
+	char boot[BOOT_ID_TEXT];
+
+	for (size_t i = 0; i < options->nr_tasks; i++)
+		json_array_append_new(tasks, identify(options->tasks[i]));
+	/* They stay the session's when their parents end, and nothing leads to them any more. */
+	if (options->tree)
+		proc__descendants("", options->tasks, options->nr_tasks, &descendants);
+	for (size_t i = 0; i < descendants.nr; i++)
+		json_array_append_new(tasks, identify(descendants.pids[i]));
+	return json_pack("{ss sI so so*}", "boot_id", boot_id(boot), "since", now, "tasks", tasks,
+			 "command", command ? identify(command) : NULL);
+}
+
+/* Its pid if the task is still the same one, else 0. Pid 1 is init in every boot. */
+static pid_t living_pid(const json_t *identity, const json_t *known)
+{
+	pid_t pid = (pid_t)json__count(known, "pid");
+	char boot[BOOT_ID_TEXT];
+	struct task task;
+
+	if (pid == 1)
+		return pid;
+	if (!read_task(pid, &task) || task.start_time != json__count(known, "start_time"))
+		return 0;
+	return strcmp(json__string(identity, "boot_id"), boot_id(boot)) ? 0 : pid;
+}
+
+bool tasks__alive(const json_t *identity)
+{
+	const json_t *command = json_object_get(identity, "command");
+	const json_t *tasks = json_object_get(identity, "tasks"), *task;
+	size_t i;
+
+	if (command && !living_pid(identity, command))
+		return false;
+	json_array_foreach(tasks, i, task)
+		if (living_pid(identity, task))
+			return true;
+	return !json_array_size(tasks);
+}
+
+static int add_target(struct options *options, pid_t pid)
+{
+	if (!pid)
+		return 0;
+	if (!ARRAY_APPEND(options->tasks, options->nr_tasks))
+		return -ENOMEM;
+	options->tasks[options->nr_tasks - 1] = pid;
+	return 0;
+}
+
+static bool is_target(const struct options *options, pid_t pid)
+{
+	for (size_t i = 0; i < options->nr_tasks; i++)
+		if (options->tasks[i] == pid)
+			return true;
+	return false;
+}
+
+/* The processes born to the target during the session had inherited the last worker's events. */
+static int add_descendants(struct options *options, uint64_t since)
+{
+	autoclosedir DIR *proc = opendir("/proc");
+	autofree struct task *young = NULL;
+	const struct dirent *entry;
+	size_t nr_young = 0;
+
+	while (proc && (entry = readdir(proc))) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+		struct task task;
+
+		if (pid <= 0 || !read_task(pid, &task) || task.start_time < since ||
+		    is_target(options, pid))
+			continue;
+		if (!ARRAY_APPEND(young, nr_young))
+			return -ENOMEM;
+		young[nr_young - 1] = task;
+	}
+	for (size_t parent = 0; parent < options->nr_tasks; parent++)
+		for (size_t i = 0; i < nr_young; i++)
+			if (young[i].parent == options->tasks[parent] &&
+			    add_target(options, TAKE(young[i].pid, 0)))
+				return -ENOMEM;
+	return 0;
+}
+
+int tasks__retarget(const json_t *identity, struct options *options, pid_t *command)
+{
+	const json_t *task;
+	size_t i;
+
+	*command = living_pid(identity, json_object_get(identity, "command"));
+	free(TAKE_PTR(options->tasks));
+	options->nr_tasks = 0;
+	json_array_foreach(json_object_get(identity, "tasks"), i, task)
+		if (add_target(options, living_pid(identity, task)))
+			return -ENOMEM;
+	/* The command is past its exec, so it is now a process like any other. */
+	if (options->target == TARGET_COMMAND) {
+		options->target = TARGET_PIDS;
+		if (add_target(options, TAKE(*command, 0)))
+			return -ENOMEM;
+	}
+	if (options->target != TARGET_PIDS && options->target != TARGET_TIDS)
+		return 0;
+	if (!options->nr_tasks)
+		return -ESRCH;
+	options->tree_listed = options->no_inherit;
+	if (options->target == TARGET_TIDS || options->no_inherit || options->tree)
+		return 0;
+	return add_descendants(options, json__count(identity, "since"));
+}

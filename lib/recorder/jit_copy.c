@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "recorder/jit_copy.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/io.h"
+
+#define PROBE_SIZE 4096
+/* The wait between two whole readings of a map, by its size: about a thousandth of a CPU. */
+#define PROOF_PAUSE_PER_BYTE 500
+
+/* Fields of /proc/PID/stat. An exec changes the addresses, and a zombie has none. */
+enum {
+	STAT_STATE = 3,
+	STAT_START_TIME = 22,
+	STAT_START_CODE = 26,
+	STAT_END_CODE,
+	STAT_START_STACK
+};
+
+bool jit_copy__identify(pid_t pid, struct build_id *id)
+{
+	uint64_t fields[STAT_START_STACK + 1] = { 0 }, words[2];
+	char boot[40], text[1024], *rest;
+
+	if (io__read_line(boot, sizeof(boot), "/proc/sys/kernel/random/boot_id") ||
+	    io__read_line(text, sizeof(text), "/proc/%d/stat", pid) || !(rest = strrchr(text, ')')))
+		return false;
+	strsep(&rest, " ");
+	for (size_t i = STAT_STATE; rest && i < ARRAY_SIZE(fields); i++) {
+		const char *field = strsep(&rest, " ");
+
+		if (i == STAT_START_TIME || i >= STAT_START_CODE)
+			fields[i] = strtoull(field, NULL, 10);
+	}
+	if (!fields[STAT_START_CODE])
+		return false;
+	words[0] = XXH64(fields, sizeof(fields), XXH64(boot, strlen(boot), 0));
+	words[1] = fields[STAT_START_TIME] << 24 ^ (uint64_t)pid;
+	id->size = BUILD_ID_MAX;
+	memcpy(mempcpy(id->bytes, words, sizeof(words)), "jit!", 4);
+	return true;
+}
+
+static bool is_unchanged(const struct stat *a, const struct stat *b)
+{
+	return a->st_ino == b->st_ino && a->st_size == b->st_size &&
+	       a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+}
+
+static bool may_read_whole(const struct jit_progress *progress, bool last)
+{
+	return last || clock__now(CLOCK_MONOTONIC) >= progress->proof_due;
+}
+
+/* Many JITs write no map, and one that is being rewritten is empty for a moment. */
+static int open_map(const struct jit_copy *copy, struct stat *status)
+{
+	autoclose int fd = jit_map_place__open(&copy->place);
+
+	return fd < 0 || fstat(fd, status) || !status->st_size ? -1 : TAKE_FD(fd);
+}
+
+bool jit_copy__is_due(const struct jit_copy *copy, const struct binary_key *key, bool last)
+{
+	const struct jit_progress *progress = &copy->progress;
+	struct stat status;
+	autoclose int fd = open_map(copy, &status);
+	char path[PATH_MAX];
+
+	if (fd < 0)
+		return false;
+	if (copy->wanted)
+		return true;
+	/* If it has gone, no recording needs it; the next sample in its code brings it back. */
+	if (!progress->failing && access(binaries__path(key, path), F_OK))
+		return !progress->counted;
+	if (progress->failing)
+		return may_read_whole(progress, last);
+	return last || !is_unchanged(&status, &progress->seen) || !binaries__known_sound(key) ||
+	       (progress->unproven && may_read_whole(progress, last));
+}
+
+/* One update: the map, and the saved copy if there is a sound one. */
+struct update {
+	struct jit_progress *progress;
+	const struct binary_key *key;
+	struct room *room;
+	char path[PATH_MAX];
+	int map, saved;
+	struct stat status; /* of the map */
+	struct binary_sum sum;
+};
+
+static bool probe_matches(const struct update *update, uint64_t offset)
+{
+	size_t size = MIN(PROBE_SIZE, update->sum.size - offset);
+	char ours[PROBE_SIZE], theirs[PROBE_SIZE];
+
+	return !io__pread(update->saved, ours, size, (off_t)offset) &&
+	       !io__pread(update->map, theirs, size, (off_t)offset) && !memcmp(ours, theirs, size);
+}
+
+static void note_whole_reading(const struct update *update)
+{
+	update->progress->unproven = false;
+	update->progress->proof_due =
+		clock__now(CLOCK_MONOTONIC) +
+		MIN((uint64_t)update->status.st_size, BINARY_MAX_SIZE) * PROOF_PAUSE_PER_BYTE;
+}
+
+/* True if the map begins with the saved copy. The digest is then that of the copy. */
+static bool has_only_grown(const struct update *update, bool last)
+{
+	struct jit_progress *progress = update->progress;
+	uint64_t size = update->sum.size;
+
+	if (update->saved < 0 || (uint64_t)update->status.st_size < size ||
+	    !probe_matches(update, 0) || !probe_matches(update, size - MIN(size, PROBE_SIZE)))
+		return false;
+	if (binary_sum__equal(digest__sum(&progress->digest), update->sum)) {
+		progress->unproven |= !is_unchanged(&update->status, &progress->seen);
+		if (!last && !(progress->unproven && may_read_whole(progress, last)))
+			return true;
+	}
+	note_whole_reading(update);
+	digest__begin(&progress->digest);
+	return !digest__read(&progress->digest, update->map, size) &&
+	       binary_sum__equal(digest__sum(&progress->digest), update->sum);
+}
+
+/* How much of the map may be saved: all, or the whole lines within the limit. */
+static uint64_t allowed_size(const struct update *update)
+{
+	uint64_t most = room__jit_list_max(update->room);
+	size_t size = MIN(most, PROBE_SIZE);
+	char tail[PROBE_SIZE];
+	const char *end;
+
+	if ((uint64_t)update->status.st_size <= most)
+		return update->status.st_size;
+	if (io__pread(update->map, tail, size, (off_t)(most - size)))
+		return 0;
+	end = memrchr(tail, '\n', size);
+	return end ? most - size + (end + 1 - tail) : 0;
+}
+
+/* The checksum follows the bytes, and readers take no more than it covers. */
+static int append(struct update *update, uint64_t end)
+{
+	struct digest digest = update->progress->digest;
+	uint64_t start = update->sum.size;
+	int ret = room__claim(update->room, end - start, end - start);
+
+	if (ret)
+		return ret;
+	ret = binaries__copy(update->saved, update->map, start, end);
+	if (!ret && (ftruncate(update->saved, (off_t)end) || fdatasync(update->saved)))
+		ret = -errno;
+	ret = ret ?: digest__read(&digest, update->saved, end);
+	ret = ret ?: binary_sum__write(update->path, digest__sum(&digest), false);
+	if (ret)
+		return ftruncate(update->saved, (off_t)start) ? -errno : ret;
+	update->progress->digest = digest;
+	update->progress->unproven = true;
+	update->sum = digest__sum(&digest);
+	return 0;
+}
+
+static int replace(struct update *update, uint64_t end)
+{
+	autodraft struct binary_draft draft = { .fd = -1 };
+	int ret = room__claim(update->room, end, end - MIN(end, update->sum.size));
+
+	note_whole_reading(update);
+	ret = ret ?: binaries__begin(update->key, &draft);
+	ret = ret ?: binaries__copy(draft.fd, update->map, 0, end);
+	ret = ret ?: binaries__commit(update->key, &draft);
+	if (ret)
+		return ret;
+	update->progress->digest = draft.digest;
+	update->sum = digest__sum(&draft.digest);
+	return 0;
+}
+
+/* So that a reader can say why some code has no name. */
+static void mark(struct update *update, bool partial)
+{
+	struct stat status;
+
+	if (!update->sum.size)
+		return;
+	if (TAKE(update->sum.partial, partial) != partial)
+		binary_sum__write(update->path, update->sum, false);
+	if (!stat(update->path, &status))
+		binary_sum__note_sound(update->path, &status);
+}
+
+static bool runs_another_program(const struct jit_copy *copy, const struct binary_key *key)
+{
+	struct build_id now;
+
+	return jit_copy__identify(copy->pid, &now) && memcmp(&now, &key->id, sizeof(now)) != 0;
+}
+
+static int follow(struct jit_copy *copy, struct update *update, bool last)
+{
+	bool grown = has_only_grown(update, last);
+	uint64_t end = allowed_size(update);
+	int ret = 0;
+
+	copy->superseded = !grown && runs_another_program(copy, update->key);
+	if (copy->superseded)
+		return 0;
+	if (grown && end > update->sum.size)
+		ret = append(update, end);
+	else if (!grown && end)
+		ret = replace(update, end);
+	if (!ret && update->sum.size < (uint64_t)update->status.st_size)
+		ret = -EDQUOT;
+	mark(update, ret);
+	return ret;
+}
+
+struct save_outcome jit_copy__update(struct jit_copy *copy, const struct binary_key *key,
+				     struct room *room, bool last)
+{
+	struct jit_progress *progress = &copy->progress;
+	struct update update = { .progress = progress, .key = key, .room = room, .saved = -1 };
+	autoclose int lock = binaries__lock(key), map = open_map(copy, &update.status), saved = -1;
+	int ret = MIN(lock, 0), found = ret ?: binaries__check(key);
+	struct save_outcome outcome = { .was_damaged = found == -EBADMSG };
+	uint64_t before;
+
+	if (map < 0)
+		return outcome;
+	binaries__path(key, update.path);
+	if (!found && !binary_sum__read(update.path, &update.sum))
+		saved = open(update.path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+	/* After a crash in the middle of a replacement, the checksum is ahead of the file. */
+	if (saved >= 0 && lseek(saved, 0, SEEK_END) < (off_t)update.sum.size)
+		close_fd(&saved);
+	update.map = map;
+	update.saved = saved;
+	before = update.sum.size;
+	ret = ret ?: follow(copy, &update, last);
+
+	copy->wanted = false;
+	progress->seen = update.status;
+	outcome.growth = update.sum.size - MIN(before, update.sum.size);
+	outcome.saved = update.sum.size && (!TAKE(progress->counted, true) || outcome.was_damaged);
+	outcome.error = TAKE(progress->failing, ret != 0) ? 0 : ret;
+	return outcome;
+}

@@ -1,0 +1,452 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "recorder/saver.h"
+
+#include <stdatomic.h>
+#include <sys/pidfd.h>
+
+#include "base/clock.h"
+#include "base/work_queue.h"
+#include "host/kernel.h"
+#include "host/notes.h"
+#include "recorder/copier.h"
+
+/* How long draining waits for a build-id, which takes microseconds unless a file system hangs. */
+#define IDENTIFY_PATIENCE (200 * MSEC)
+#define FINISH_PATIENCE (20 * SEC)
+#define MAX_PENDING 4096
+
+struct saver {
+	struct saver_config config;
+	struct elf_reader elf_reader;
+	struct leases leases;
+	struct errands opener, copier;
+	bool opener_hung; /* so do not wait for it again until it has caught up */
+	bool abandoned;
+	struct build_id answer;
+	struct build_id vdso_id;
+	atomic_bool held;
+	atomic_bool has_items;
+
+	struct shelf shelf; /* these two are the copier's */
+	uint64_t next_collection;
+
+	pthread_mutex_t lock;
+	uint64_t saved, failed, repaired;
+	uint64_t growth, total_size;
+	char last_failure[256];
+};
+
+/* One use of a mapping, on its way from the opener to the copier. */
+struct request {
+	struct errand errand;
+	struct saver *saver;
+	pid_t pid, tid;
+	bool wants_saving;
+	uint64_t file; /* for the end of leases */
+	struct mapping mapping;
+	struct shelf_item *item;
+};
+
+static const char *explain(int error)
+{
+	switch (error) {
+	case -ESTALE:
+		return "it has been replaced";
+	case -ENOENT:
+		return "it was gone before it could be opened";
+	case -ENOSPC:
+		return "the disk has no room for it above free-floor";
+	case -EDQUOT:
+		return "total-size, or a quota, leaves no room for it";
+	case -ECHILD:
+		return "perfrecd-elf gave no answer about it";
+	default:
+		return strerror(-error);
+	}
+}
+
+static void report_failure(struct saver *saver, const char *path, int error)
+{
+	pthread_mutex_lock(&saver->lock);
+	saver->failed++;
+	snprintf(saver->last_failure, sizeof(saver->last_failure), "%.180s: %s", path,
+		 explain(error));
+	pthread_mutex_unlock(&saver->lock);
+}
+
+/* On the copier's thread. */
+static void report(void *context, const char *path, const struct save_outcome *outcome)
+{
+	struct saver *saver = context;
+
+	if (outcome->error)
+		report_failure(saver, path, outcome->error);
+	pthread_mutex_lock(&saver->lock);
+	saver->saved += outcome->saved;
+	saver->repaired += outcome->saved && outcome->was_damaged;
+	saver->growth += outcome->growth;
+	saver->total_size = saver->shelf.room.total_size;
+	pthread_mutex_unlock(&saver->lock);
+}
+
+uint64_t saver__take_growth(struct saver *saver)
+{
+	uint64_t growth = 0;
+
+	pthread_mutex_lock(&saver->lock);
+	if (saver->total_size && saver->growth > saver->total_size / 1000)
+		growth = TAKE(saver->growth, 0);
+	pthread_mutex_unlock(&saver->lock);
+	return growth;
+}
+
+static void request__free(struct request *request)
+{
+	shelf_item__free(request->item);
+	free(request);
+}
+
+static void put_on_shelf(struct errand *errand)
+{
+	struct request *request = (struct request *)errand;
+	struct saver *saver = request->saver;
+
+	shelf__put(&saver->shelf, TAKE_PTR(request->item));
+	saver->has_items = saver->shelf.items;
+	request__free(request);
+}
+
+/* Learns the build-id if the mapping has none, and otherwise insists on it. */
+static int check_build_id(void *context, int fd)
+{
+	struct request *request = context;
+	struct build_id *wanted = &request->item->key.id, found;
+	int ret = elf_reader__build_id(&request->saver->elf_reader, fd, &found);
+
+	if (!ret && !wanted->size)
+		*wanted = found;
+	return ret ? ret : memcmp(wanted, &found, sizeof(found)) ? -ESTALE : 0;
+}
+
+/* Gets hold of what the copier will need. Returns false if there is nothing for it to do. */
+static bool take_hold(struct request *request)
+{
+	struct shelf_item *item = request->item;
+	struct saver *saver = request->saver;
+	bool known = item->key.id.size, there = false;
+
+	if (known && !saver->held) {
+		leases__take(&saver->leases, &item->key.id, item->file);
+		there = binaries__touch(&item->key);
+	}
+	if (item->key.kind == BINARY_JIT_MAP) {
+		item->fd = pidfd_open(request->pid, 0);
+		item->jit.pid = request->pid;
+		return !jit_map_place__find(request->pid, &item->jit.place);
+	}
+	if (there && binaries__known_sound(&item->key))
+		return false;
+	if (item->key.kind == BINARY_KERNEL || item->key.kind == BINARY_MODULE)
+		return true;
+
+	item->fd =
+		item->key.kind == BINARY_VDSO ?
+			vdso__open() :
+			mapped_file__open(request->tid, &request->mapping, check_build_id, request);
+	if (!known)
+		saver->answer = item->key.id;
+	if (there)
+		return true;
+	/* Another session may have saved it, and the copier may be busy for a long time. */
+	if (!known && item->key.id.size && request->wants_saving && !saver->held) {
+		leases__take(&saver->leases, &item->key.id, item->file);
+		binaries__touch(&item->key);
+	}
+	if (item->fd < 0 && request->wants_saving)
+		report_failure(saver, item->path, item->fd);
+	return item->fd >= 0 && item->key.id.size && request->wants_saving;
+}
+
+static void open_source(struct errand *errand)
+{
+	struct request *request = (struct request *)errand;
+
+	if (!take_hold(request)) {
+		request__free(request);
+	} else if (errands__pending(&request->saver->copier) >= MAX_PENDING) {
+		report_failure(request->saver, request->item->path, -EBUSY);
+		request__free(request);
+	} else {
+		errand->run = put_on_shelf;
+		errands__add(&request->saver->copier, errand);
+	}
+}
+
+static bool kind_of(const struct thread *thread, const char *path, enum binary_kind *kind)
+{
+	if (!thread)
+		*kind = strncmp(path, KERNEL_NAME, strlen(KERNEL_NAME)) ? BINARY_MODULE :
+									  BINARY_KERNEL;
+	else if (!strcmp(path, ANONYMOUS_PATH))
+		*kind = BINARY_JIT_MAP;
+	else
+		*kind = strcmp(path, "[vdso]") ? BINARY_ELF : BINARY_VDSO;
+	return *kind != BINARY_ELF || path[0] == '/';
+}
+
+static bool submit(struct saver *saver, const struct thread *thread, const struct map *map,
+		   enum binary_kind kind, bool wants_saving)
+{
+	struct binary_key key = { saver->config.debug_dir, kind, map->dso->build_id };
+	struct request *request = calloc(1, sizeof(*request));
+	struct shelf_item *item = shelf_item__new(&key, map->dso->path);
+
+	if (!request || !item || errands__pending(&saver->opener) >= MAX_PENDING) {
+		report_failure(saver, map->dso->path, -EBUSY);
+		shelf_item__free(item);
+		free(request);
+		return false;
+	}
+	item->start = map->start;
+	item->file = map->dso->used_in;
+	*request = (struct request){
+		.errand.run = open_source,
+		.saver = saver,
+		.pid = thread ? thread->process->pid : 0,
+		.tid = thread ? thread->tid : 0,
+		.wants_saving = wants_saving,
+		.mapping = { map->start, map->end, .identity = map->dso->identity,
+			     .path = item->path },
+		.item = item,
+	};
+	errands__add(&saver->opener, &request->errand);
+	return true;
+}
+
+static void examine(struct saver *saver, const struct thread *thread, const struct map *map,
+		    bool wants_saving)
+{
+	struct dso *dso = map->dso;
+	enum binary_kind kind;
+
+	if (!kind_of(thread, dso->path, &kind))
+		return;
+	/* A process of another ABI has another vDSO, and it lies below 4 GiB. */
+	if (kind == BINARY_VDSO && (sizeof(long) == 4 || map->start > UINT32_MAX))
+		dso->build_id = saver->vdso_id;
+	/* The stream's id for JIT code lasts only as long as the stream, so it is a last resort. */
+	if (kind == BINARY_JIT_MAP && dso->build_id.size && !TAKE(dso->examined, true))
+		jit_copy__identify(thread->process->pid, &dso->build_id);
+
+	if (dso->build_id.size) {
+		if (wants_saving)
+			submit(saver, thread, map, kind, true);
+		return;
+	}
+	if (kind != BINARY_ELF || dso->examined ||
+	    (saver->opener_hung && errands__pending(&saver->opener)))
+		return;
+	dso->examined = wants_saving || !saver->config.debug_dir;
+	if (!submit(saver, thread, map, kind, wants_saving))
+		return;
+	saver->opener_hung = !errands__wait(&saver->opener, IDENTIFY_PATIENCE);
+	if (saver->opener_hung)
+		dso->examined = false;
+	else
+		dso->build_id = saver->answer;
+}
+
+void saver__use_map(struct saver *saver, const struct thread *thread, const struct map *map)
+{
+	examine(saver, thread, map, saver->config.debug_dir);
+}
+
+void saver__identify_all(struct saver *saver, struct tasks *tasks)
+{
+	for (const struct process *p = tasks->processes; p; p = p->hh.next) {
+		for (const struct map *map = maps__next(&p->maps, 0); map;
+		     map = maps__next(&p->maps, map->end)) {
+			/* No file has this number, so it serves to ask about each dso just once. */
+			if (TAKE(map->dso->used_in, UINT64_MAX) != UINT64_MAX)
+				examine(saver, p->threads, map, false);
+		}
+	}
+}
+
+/* An errand for the copier that needs nothing but the saver. */
+static void ask_copier(struct saver *saver, struct errands *first, void (*run)(struct errand *),
+		       uint64_t file)
+{
+	struct request *request = saver->config.debug_dir ? calloc(1, sizeof(*request)) : NULL;
+
+	if (!request)
+		return;
+	*request = (struct request){ .errand.run = run, .saver = saver, .file = file };
+	errands__add(first, &request->errand);
+}
+
+static void refresh(struct errand *errand)
+{
+	struct saver *saver = ((struct request *)errand)->saver;
+
+	shelf__refresh(&saver->shelf, false);
+	saver->has_items = saver->shelf.items;
+	free(errand);
+}
+
+static void refresh_last(struct errand *errand)
+{
+	shelf__refresh(&((struct request *)errand)->saver->shelf, true);
+	free(errand);
+}
+
+static void release_shelf(struct errand *errand)
+{
+	((struct request *)errand)->saver->shelf.held = false;
+	refresh(errand);
+}
+
+static void hold_shelf(struct errand *errand)
+{
+	struct saver *saver = ((struct request *)errand)->saver;
+
+	refresh_last(errand);
+	saver->shelf.held = true;
+}
+
+/* It goes by way of the opener, so that the files that were asked for earlier come first. */
+static void pass_on_hold(struct errand *errand)
+{
+	errand->run = hold_shelf;
+	errands__add(&((struct request *)errand)->saver->copier, errand);
+}
+
+static void pass_on_release(struct errand *errand)
+{
+	errand->run = release_shelf;
+	errands__add(&((struct request *)errand)->saver->copier, errand);
+}
+
+void saver__hold(struct saver *saver, bool held)
+{
+	if (atomic_exchange(&saver->held, held) != held)
+		ask_copier(saver, &saver->opener, held ? pass_on_hold : pass_on_release, 0);
+}
+
+static void end_leases(struct errand *errand)
+{
+	struct request *request = (struct request *)errand;
+
+	leases__end_before(&request->saver->leases, request->file);
+	free(errand);
+}
+
+static void pass_on_end_of_leases(struct errand *errand)
+{
+	errand->run = end_leases;
+	errands__add(&((struct request *)errand)->saver->copier, errand);
+}
+
+void saver__note_sealed(struct saver *saver, uint64_t file)
+{
+	if (errands__pending(&saver->opener) + errands__pending(&saver->copier) < MAX_PENDING)
+		ask_copier(saver, &saver->opener, pass_on_end_of_leases, file);
+}
+
+void saver__refresh(struct saver *saver)
+{
+	if (saver->has_items && !saver->held && !errands__pending(&saver->copier))
+		ask_copier(saver, &saver->copier, refresh, 0);
+}
+
+static void collect(struct errand *errand)
+{
+	struct saver *saver = ((struct request *)errand)->saver;
+	uint64_t spent = clock__now(CLOCK_THREAD_CPUTIME_ID);
+
+	free(errand);
+	if (clock__now(CLOCK_MONOTONIC) < saver->next_collection)
+		return;
+	binaries__collect(saver->config.debug_dir, BINARIES_GRACE);
+	/* However many files there are, this takes at most a thousandth of a CPU. */
+	spent = clock__now(CLOCK_THREAD_CPUTIME_ID) - spent;
+	saver->next_collection = clock__now(CLOCK_MONOTONIC) + 1000 * spent;
+}
+
+void saver__collect(struct saver *saver)
+{
+	if (errands__pending(&saver->copier) < MAX_PENDING)
+		ask_copier(saver, &saver->copier, collect, 0);
+}
+
+json_t *saver__status(struct saver *saver)
+{
+	json_t *status;
+
+	pthread_mutex_lock(&saver->lock);
+	status = json_pack("{sI sI so* so*}", "saved", (json_int_t)saver->saved, "failed",
+			   (json_int_t)saver->failed, "repaired",
+			   saver->repaired ? json_integer((json_int_t)saver->repaired) : NULL,
+			   "last_failure", saver->failed ? json__text(saver->last_failure) : NULL);
+	pthread_mutex_unlock(&saver->lock);
+	return status;
+}
+
+int saver__open(struct saver **opened, const struct saver_config *config, struct error *err)
+{
+	struct saver *saver = malloc(sizeof(*saver));
+	autoclose int vdso = vdso__open();
+	int ret;
+
+	if (!saver)
+		return error__oom(err);
+	*saver = (struct saver){ .config = *config,
+				 .held = config->held,
+				 .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .shelf = { &saver->elf_reader,
+					    &saver->leases,
+					    { .debug_dir = config->debug_dir,
+					      .free_floor = config->free_floor },
+					    config->held,
+					    .report = report,
+					    .context = saver } };
+	leases__init(&saver->leases, config->debug_dir);
+	ret = elf_reader__start(&saver->elf_reader);
+	if (!ret)
+		ret = errands__start(&saver->opener);
+	if (!ret && config->debug_dir)
+		ret = errands__start(&saver->copier);
+	if (ret) {
+		saver__close(saver);
+		return error__errno(err, -ret, "cannot start the reading of binaries");
+	}
+	/* The vDSO is the kernel's, so it is safe to read here. */
+	notes__elf_build_id(vdso, &saver->vdso_id);
+	*opened = saver;
+	return 0;
+}
+
+void saver__finish(struct saver *saver)
+{
+	saver->abandoned = !errands__wait(&saver->opener, FINISH_PATIENCE);
+	if (!saver->copier.running)
+		return;
+	ask_copier(saver, &saver->copier, refresh_last, 0);
+	saver->abandoned |= !errands__wait(&saver->copier, FINISH_PATIENCE);
+	if (saver->abandoned)
+		report_failure(saver, "a binary", -ETIMEDOUT);
+	leases__end_before(&saver->leases, UINT64_MAX);
+}
+
+void saver__close(struct saver *saver)
+{
+	/* A thread that hangs still uses all of it, and the process is about to end. */
+	if (!saver || saver->abandoned)
+		return;
+	errands__stop(&saver->opener);
+	errands__stop(&saver->copier);
+	shelf__release(&saver->shelf);
+	leases__release(&saver->leases);
+	elf_reader__stop(&saver->elf_reader);
+	free(saver);
+}
