@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "ctl/ctl.h"
+#include "ctl/common/ctl.h"
 
 enum {
 	EXIT_USAGE = 2

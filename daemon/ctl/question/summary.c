@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What a profile covers and how far it can be trusted, for people and as JSON. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "ctl/question/question.h"
+
+/* Something, however little, is never shown as nothing. */
+static void print_share(FILE *out, const char *before, double share, const char *after)
+{
+	fprintf(out, "%s%s%.*f%% %s", before, share > 0 && share < 0.001 ? "<" : "", share > 0,
+		share > 0 ? MAX(100 * share, 0.1) : 0, after);
+}
+
+void ctl__print_summary(FILE *out, const struct profile *profile)
+{
+	const struct profile_quality *quality = &profile->quality;
+	uint64_t length = range__length(&profile->range);
+	autobuf struct buf hosts = { 0 };
+
+	if (profile->has_clock && length)
+		fprintf(out, "Range:    %s (%s)\n", RANGE_TEXT(&profile->range), SPAN_TEXT(length));
+	else
+		fprintf(out, "Range:    %s, at an unknown time of day\n", SPAN_TEXT(length));
+	fprintf(out, "Samples:  %" PRIu64 " in %zu file%s%s%s\n", profile->samples,
+		profile->nr_files, profile->nr_files == 1 ? "" : "s",
+		profile->hosts.count ? " from " : "",
+		PRINTABLE(strings__join(&profile->hosts, &hosts)));
+
+	print_share(out, "Quality:  ", quality->lost_share, "lost");
+	if (quality->lost)
+		fprintf(out, " (%" PRIu64 " samples)", quality->lost);
+	print_share(out, ", ", quality->throttled_share, "throttled");
+	print_share(out, ", ", quality->multiplexed_share, "multiplexed");
+	if (quality->gap_share > 0)
+		print_share(out, ", ", quality->gap_share, "not recorded");
+	fputc('\n', out);
+	if (quality->lost_sideband)
+		fprintf(out,
+			"          %" PRIu64 " records of tasks and maps were lost: "
+			"some names may be missing\n",
+			quality->lost_sideband);
+	for (size_t i = 0; i < profile->fallbacks.count; i++)
+		fprintf(out, "Fallback: %s\n", PRINTABLE(profile->fallbacks.items[i]));
+}
+
+static json_t *fallback_json(const char *text)
+{
+	const char *colon = strstr(text, ": ") ?: strchr(text, '\0');
+	autofree char *feature = strndup(text, colon - text);
+
+	return json_pack("{s:o, s:o}", "feature", json__text(feature ?: ""), "effect",
+			 json__text(*colon ? colon + 2 : ""));
+}
+
+static json_t *moment_json(const struct profile *profile, uint64_t moment)
+{
+	return profile->has_clock && moment ? json_string(WHEN_UTC(moment)) : json_null();
+}
+
+json_t *ctl__summary_json(const struct profile *profile)
+{
+	const struct profile_quality *quality = &profile->quality;
+	json_t *hosts = json_array(), *members = json_array(), *fallbacks = json_array();
+
+	for (size_t i = 0; i < profile->hosts.count; i++)
+		json_array_append_new(hosts, json__text(profile->hosts.items[i]));
+	for (size_t i = 0; i < profile->fallbacks.count; i++)
+		json_array_append_new(fallbacks, fallback_json(profile->fallbacks.items[i]));
+	for (const struct profile_member *member = profile->members;
+	     member < profile->members + profile->nr_members; member++)
+		json_array_append_new(
+			members, json_pack("{s:o, s:s, s:I, s:I}", "name", json__text(member->name),
+					   "unit", member->unit, "total", (json_int_t)member->total,
+					   "samples", (json_int_t)member->samples));
+
+	/* clang-format off */
+	return json_pack("{s:o, s:o, s:f, s:I, s:o, s:I, s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:o, s:o}",
+			 "since", moment_json(profile, profile->range.since),
+			 "until", moment_json(profile, profile->range.until),
+			 "seconds", (double)range__length(&profile->range) / SEC,
+			 "files", (json_int_t)profile->nr_files,
+			 "hosts", hosts,
+			 "samples", (json_int_t)profile->samples,
+			 "lost", (json_int_t)quality->lost,
+			 "lost_sideband", (json_int_t)quality->lost_sideband,
+			 "throttled", (json_int_t)quality->throttles,
+			 "lost_share", quality->lost_share,
+			 "throttled_share", quality->throttled_share,
+			 "multiplexed_share", quality->multiplexed_share,
+			 "gap_share", quality->gap_share,
+			 "fallbacks", fallbacks,
+			 "members", members);
+	/* clang-format on */
+}

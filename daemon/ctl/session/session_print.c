@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A session's status, as a person reads it. */
+#include "ctl/session/session_print.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "ctl/common/ctl.h"
+
+#define TEXT(object, key) PRINTABLE(json__string(object, key))
+
+static uint64_t sum_of_groups(const json_t *status, const char *key)
+{
+	const json_t *group;
+	uint64_t sum = 0;
+	size_t i;
+
+	json_array_foreach(json_object_get(status, "groups"), i, group)
+		sum += json__count(group, key);
+	return sum;
+}
+
+void session_print__fallbacks(const json_t *status)
+{
+	const json_t *fallback;
+	size_t i;
+
+	json_array_foreach(json_object_get(status, "fallbacks"), i, fallback)
+		ctl__notice("fallback %s: %s", json__string(fallback, "feature"),
+			    json__string(fallback, "effect"));
+}
+
+void session_print__summary(FILE *out, const json_t *status)
+{
+	uint64_t files = json__count(status, "files");
+
+	if (*json__string(status, "name"))
+		fprintf(out, "%s: ", TEXT(status, "name"));
+	fprintf(out,
+		"%" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64 " throttled, %" PRIu64
+		" side-band records lost",
+		sum_of_groups(status, "samples"), sum_of_groups(status, "lost"),
+		sum_of_groups(status, "throttled"), json__count(status, "lost_sideband"));
+	if (*json__string(status, "directory"))
+		fprintf(out, "; %" PRIu64 " file%s, %s, in %s", files, files == 1 ? "" : "s",
+			SIZE_TEXT(json__count(status, "bytes")), TEXT(status, "directory"));
+	fputc('\n', out);
+}
+
+static void print_field(FILE *out, const char *label, const char *text)
+{
+	if (*text)
+		fprintf(out, "  %-10s %s\n", label, PRINTABLE(text));
+}
+
+static void print_group(FILE *out, const json_t *group)
+{
+	const json_t *share = json_object_get(group, "counted_share"), *count;
+	const char *event;
+
+	fprintf(out, "  %-10s %s: %" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64 " throttled",
+		"group", TEXT(group, "leader"), json__count(group, "samples"),
+		json__count(group, "lost"), json__count(group, "throttled"));
+	if (json_is_number(share) && json_number_value(share) < 0.9995)
+		fprintf(out, ", counted %.1f%% of the time", 100 * json_number_value(share));
+	fputc('\n', out);
+	json_object_foreach(json_object_get(group, "counts"), event, count)
+		fprintf(out, "  %-10s %20lld  %s\n", "", json_integer_value(count),
+			PRINTABLE(event));
+}
+
+void session_print__details(FILE *out, const json_t *status)
+{
+	const json_t *item;
+	size_t i;
+
+	fprintf(out, "%s: %s\n", TEXT(status, "name"), TEXT(status, "state"));
+	print_field(out, "reason", json__string(status, "reason"));
+	print_field(out, "error", json__string(status, "error"));
+	print_field(out, "cure", json__string(status, "cure"));
+	print_field(out, "disk", json__string(status, "disk"));
+	print_field(out, "notice", json__string(status, "target_notice"));
+	if (json_array_size(json_object_get(status, "options"))) {
+		fprintf(out, "  %-10s", "options");
+		json_array_foreach(json_object_get(status, "options"), i, item)
+			fprintf(out, " %s",
+				json_is_string(item) ? PRINTABLE(json_string_value(item)) : "");
+		fputc('\n', out);
+	}
+	fprintf(out, "  %-10s %" PRIu64 ", %s, in %s\n", "files", json__count(status, "files"),
+		SIZE_TEXT(json__count(status, "bytes")), TEXT(status, "directory"));
+	json_array_foreach(json_object_get(status, "groups"), i, item)
+		print_group(out, item);
+	if (json__count(status, "lost_sideband"))
+		fprintf(out, "  %-10s %" PRIu64 " records lost\n", "side-band",
+			json__count(status, "lost_sideband"));
+	if (json__count(status, "restarts"))
+		fprintf(out, "  %-10s %" PRIu64 "\n", "restarts", json__count(status, "restarts"));
+	if (json__count(status, "not_recorded_ns"))
+		fprintf(out, "  %-10s %.3f s not recorded across restarts\n", "gaps",
+			(double)json__count(status, "not_recorded_ns") / SEC);
+	json_array_foreach(json_object_get(status, "fallbacks"), i, item)
+		fprintf(out, "  %-10s %s: %s\n", "fallback", TEXT(item, "feature"),
+			TEXT(item, "effect"));
+}
+
+static void print_row(FILE *out, int width, const json_t *status)
+{
+	const json_t *item;
+	size_t i;
+
+	fprintf(out, "%-*s  %-10s %12" PRIu64 " %9" PRIu64 " %6" PRIu64 " %10s ", width,
+		TEXT(status, "name"), TEXT(status, "state"), sum_of_groups(status, "samples"),
+		sum_of_groups(status, "lost"), json__count(status, "files"),
+		SIZE_TEXT(json__count(status, "bytes")));
+	json_array_foreach(json_object_get(status, "groups"), i, item)
+		fprintf(out, " %s", TEXT(item, "leader"));
+	fputc('\n', out);
+	print_field(out, "error", json__string(status, "error"));
+	print_field(out, "disk", json__string(status, "disk"));
+	print_field(out, "notice", json__string(status, "target_notice"));
+	json_array_foreach(json_object_get(status, "fallbacks"), i, item)
+		print_field(out, "fallback", json__string(item, "effect"));
+}
+
+void session_print__table(FILE *out, const json_t *sessions)
+{
+	int width = strlen("NAME");
+	const json_t *status;
+	size_t i;
+
+	json_array_foreach(sessions, i, status)
+		width = MAX(width, (int)strlen(json__string(status, "name")));
+	fprintf(out, "%-*s  %-10s %12s %9s %6s %10s  %s\n", width, "NAME", "STATE", "SAMPLES",
+		"LOST", "FILES", "SIZE", "LEADERS");
+	json_array_foreach(sessions, i, status)
+		print_row(out, width, status);
+}

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* export: writes a range of recordings in a format that another program reads. */
+#include "profile/export.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "ctl/question/outfile.h"
+#include "ctl/question/question.h"
+
+#define FORMAT_NAMES "perf, pipe, folded, pprof or html"
+
+enum format {
+	FORMAT_PERF,
+	FORMAT_PIPE,
+	FORMAT_FOLDED,
+	FORMAT_PPROF,
+	FORMAT_HTML,
+	NR_FORMATS
+};
+
+static const struct {
+	const char *name;
+	bool binary;
+	const char *endings[4];
+} formats[NR_FORMATS] = {
+	[FORMAT_PERF] = { "perf", true, { ".data", ".perf" } },
+	[FORMAT_PIPE] = { "pipe", true, { ".pipe" } },
+	[FORMAT_FOLDED] = { "folded", false, { ".folded", ".collapsed", ".txt" } },
+	[FORMAT_PPROF] = { "pprof", true, { ".pprof", ".pb.gz", ".pprof.gz", ".prof" } },
+	[FORMAT_HTML] = { "html", false, { ".html", ".htm" } },
+};
+
+struct request {
+	const char *format_name;
+	const char *output;
+	const char *title;
+	enum format format;
+};
+
+static bool has_ending(const char *path, enum format format)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats->endings); i++) {
+		const char *ending = formats[format].endings[i];
+
+		if (ending && strlen(path) >= strlen(ending) &&
+		    !strcasecmp(path + strlen(path) - strlen(ending), ending))
+			return true;
+	}
+	return false;
+}
+
+static int choose_format(struct request *request, struct error *err)
+{
+	const char *name = request->format_name;
+
+	for (request->format = 0; request->format < NR_FORMATS; request->format++)
+		if (name ? !strcasecmp(name, formats[request->format].name) :
+			   has_ending(request->output, request->format))
+			return 0;
+	if (name)
+		error__usage(err, "unknown format '%s'", name);
+	else if (strcmp(request->output, "-") != 0)
+		error__usage(err, "the name '%s' does not tell the format", request->output);
+	else
+		error__usage(err, "export needs a format, or -o with a name that tells it");
+	return error__cure(err, "Give --format " FORMAT_NAMES ".");
+}
+
+static int parse(int argc, char **argv, struct request *request, struct query *query,
+		 struct error *err)
+{
+	static const struct option options[] = {
+		{ "format", required_argument, NULL, 'f' },
+		{ "output", required_argument, NULL, 'o' },
+		{ "title", required_argument, NULL, 'T' },
+		SELECTION_OPTIONS,
+		{ 0 },
+	};
+	int option, ret = 0;
+
+	while (!ret && (option = getopt_long(argc, argv, ":f:o:" SELECTION_SHORT_OPTIONS, options,
+					     NULL)) != -1) {
+		if (option == 'f')
+			request->format_name = optarg;
+		else if (option == 'o')
+			request->output = optarg;
+		else if (option == 'T')
+			request->title = optarg;
+		else
+			ret = ctl__query_option(query, option, argv, err);
+	}
+	if (!ret && !*request->output)
+		return error__usage(err, "-o needs a file name, or - for stdout");
+	return ret ?: choose_format(request, err);
+}
+
+static int check_stdout(const struct ctl *ctl, const struct request *request, struct error *err)
+{
+	if (strcmp(request->output, "-") != 0)
+		return 0;
+	if (ctl->json)
+		return error__usage(err,
+				    "--json and the export cannot share stdout: give -o a file");
+	if (formats[request->format].binary && isatty(STDOUT_FILENO))
+		return error__usage(err, "the %s format is binary: give -o a file, or use a pipe",
+				    formats[request->format].name);
+	return 0;
+}
+
+/* The last part of the first source's path, so that a shared page tells no more than that. */
+static char *default_title(char *out, size_t size, char **sources, int count)
+{
+	const char *end = sources[0] + strlen(sources[0]), *start;
+
+	while (end > sources[0] + 1 && end[-1] == '/')
+		end--;
+	for (start = end - (end > sources[0]); start > sources[0] && start[-1] != '/';)
+		start--;
+	snprintf(out, size, count > 1 ? "%.*s and %d more" : "%.*s", (int)(end - start), start,
+		 count - 1);
+	return out;
+}
+
+static int write_profile(const struct request *request, const struct profile *profile, int fd,
+			 struct error *err)
+{
+	if (request->format == FORMAT_FOLDED)
+		return export__folded(profile, fd, err);
+	if (request->format == FORMAT_PPROF)
+		return export__pprof(profile, fd, err);
+	return export__html(profile, request->title, fd, err);
+}
+
+static void report(const struct ctl *ctl, const struct request *request,
+		   const struct profile *profile, const struct export_summary *summary)
+{
+	autojson json_t *result = NULL;
+
+	if (!ctl->json) {
+		if (profile)
+			ctl__print_summary(stderr, profile);
+		if (strcmp(request->output, "-") != 0 &&
+		    strcmp(request->output, "/dev/stdout") != 0)
+			printf("%s: %" PRIu64 " samples from %zu %s\n", PRINTABLE(request->output),
+			       summary->samples, summary->nr_files,
+			       summary->nr_files == 1 ? "file" : "files");
+		return;
+	}
+	result = profile ? ctl__summary_json(profile) : json_object();
+	json_object_update_new(result,
+			       json_pack("{so ss sI sI}", "output", json__text(request->output),
+					 "format", formats[request->format].name, "samples",
+					 (json_int_t)summary->samples, "files",
+					 (json_int_t)summary->nr_files));
+	ctl__print_json(result);
+}
+
+static bool is_perf_data(enum format format)
+{
+	return format == FORMAT_PERF || format == FORMAT_PIPE;
+}
+
+static int open_and_confine(const struct request *request, struct outfile *out, struct error *err)
+{
+	struct broker broker = outfile__broker(out);
+	int ret = outfile__open(out, request->output, err);
+
+	/* It may hold stacks and registers, so like a recording it is not for everyone. */
+	if (is_perf_data(request->format))
+		out->mode &= ~S_IRWXO;
+	return ret ?: sandbox__enter(&broker, err);
+}
+
+static int export(const struct ctl *ctl, const struct request *request,
+		  const struct selection *selection, struct outfile *out, struct error *err)
+{
+	CLEANUP(profile__free) struct profile *profile = NULL;
+	struct export_summary summary = { 0 };
+	int ret = outfile__spare_sources(out, selection, err);
+
+	if (ret)
+		return ret;
+	if (is_perf_data(request->format)) {
+		/* File layout begins with what is known last, so a stream gets pipe layout. */
+		ret = export__perf(selection, request->format == FORMAT_PIPE || out->in_place,
+				   out->fd, &summary, err);
+	} else {
+		ret = profile__build(selection,
+				     request->format == FORMAT_PPROF ? PROFILE_BY_HOST : 0,
+				     &profile, err);
+		ctl__end_progress();
+		if (ret)
+			return ret;
+		summary = (struct export_summary){ profile->samples, profile->nr_files };
+		ret = write_profile(request, profile, out->fd, err);
+	}
+	ctl__end_progress();
+	ret = ctl__interrupted(err) ?: ret;
+	ret = ret ?: outfile__commit(out, err);
+	if (!ret)
+		report(ctl, request, profile, &summary);
+	return ret;
+}
+
+static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
+{
+	autoquery struct query query = ctl__new_query();
+	CLEANUP(selection__free) struct selection *selection = NULL;
+	autooutfile struct outfile out = OUTFILE_INIT;
+	struct request request = { .output = "-" };
+	char title[256];
+	int ret = parse(argc, argv, &request, &query, err);
+
+	ret = ret ?: check_stdout(ctl, &request, err);
+	ret = ret ?: ctl__query_sources(ctl, &query, argc - optind, argv + optind, err);
+	ret = ret ?: open_and_confine(&request, &out, err);
+	ret = ret ?: selection__new(&query, &selection, err);
+	ctl__end_progress();
+	if (ret)
+		return ret;
+	if (!request.title)
+		request.title = default_title(title, sizeof(title), argv + optind, argc - optind);
+	return export(ctl, &request, selection, &out, err);
+}
+
+VERB(export, .section = VERB_ANSWERS, .arguments = "SOURCE... [--format FORMAT] -o OUT",
+     .summary = "Write a flame graph page, folded stacks, a pprof profile or one perf.data",
+     .help = "  -f, --format FORMAT  " FORMAT_NAMES "; by default OUT's ending tells:\n"
+	     "                       .data, .pipe, .folded, .pb.gz or .html\n"
+	     "  -o, --output OUT     the file to write; - is stdout, the default\n"
+	     "  --title TEXT         the heading of the page\n",
+     .more_help = selection_help, .run = run);

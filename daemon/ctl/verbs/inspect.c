@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* inspect: what a perf.data holds. */
+#include "ctl/inspect/inspect.h"
+
+#include <getopt.h>
+
+/* Past this many unknown types, the rest are counted together. */
+#define MAX_UNKNOWN_TYPES 64
+
+struct type_count {
+	uint32_t type;
+	uint64_t count;
+};
+
+struct census {
+	uint64_t known[RECORD_TYPES_KNOWN];
+	struct type_count unknown[MAX_UNKNOWN_TYPES];
+	size_t nr_unknown_types;
+	uint64_t nr_unknown, nr_compressed, nr_damaged;
+	uint64_t lost_records, lost_samples;
+	struct error damage;
+	struct sample_totals samples;
+	uint64_t lost_by_event[MAX_EVENTS];
+};
+
+static void add_up(uint64_t *sum, uint64_t more)
+{
+	if (__builtin_add_overflow(*sum, more, sum))
+		*sum = UINT64_MAX;
+}
+
+static void count_type(struct census *census, uint32_t type)
+{
+	size_t i = 0;
+
+	if (record__is_compressed(type)) {
+		census->nr_compressed++;
+		return;
+	}
+	if (record__name(type)) {
+		census->known[type]++;
+		return;
+	}
+	census->nr_unknown++;
+	while (i < census->nr_unknown_types && census->unknown[i].type != type)
+		i++;
+	if (i == MAX_UNKNOWN_TYPES)
+		return;
+	census->nr_unknown_types = MAX(census->nr_unknown_types, i + 1);
+	census->unknown[i].type = type;
+	census->unknown[i].count++;
+}
+
+static int count_loss(struct census *census, const struct record *record, struct error *err)
+{
+	struct record_fields fields;
+	int ret = record__decode(record, &fields, err);
+
+	if (ret)
+		return ret;
+	if (record->type == PERF_RECORD_LOST) {
+		add_up(&census->lost_records, fields.lost);
+		return 0;
+	}
+	add_up(&census->lost_samples, fields.lost);
+	if (record->event >= 0)
+		add_up(&census->lost_by_event[record->event], fields.lost);
+	return 0;
+}
+
+static void count_record(struct census *census, const struct header *header,
+			 const struct record *record)
+{
+	struct sample sample;
+	struct error err;
+	int ret = 0;
+
+	if (record->type == PERF_RECORD_SAMPLE) {
+		sample_totals__add(&census->samples, record->event, record->time);
+		ret = sample__decode(header, record, &sample, &err);
+	} else {
+		count_type(census, record->type);
+		if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
+			ret = count_loss(census, record, &err);
+	}
+	if (ret && !census->nr_damaged++)
+		census->damage = err;
+}
+
+static void add_type(json_t *summary, const char *name, uint32_t type, uint64_t count)
+{
+	json_object_set_new(json_object_get(summary, "records"), name, json_count(count));
+	json_object_set_new(json_object_get(summary, "record_types"), name, json_integer(type));
+}
+
+static void add_census(json_t *summary, const struct census *census)
+{
+	json_t *attr;
+	size_t i;
+
+	json_object_update_new(summary,
+			       json_pack("{s{} s{} so so so so so}", "records", "record_types",
+					 "compressed_records", json_count(census->nr_compressed),
+					 "unknown_records", json_count(census->nr_unknown),
+					 "damaged_records", json_count(census->nr_damaged),
+					 "lost_records", json_count(census->lost_records),
+					 "lost_samples", json_count(census->lost_samples)));
+	for (uint32_t type = 0; type < RECORD_TYPES_KNOWN; type++)
+		if (census->known[type])
+			add_type(summary, record__name(type), type, census->known[type]);
+	for (i = 0; i < census->nr_unknown_types; i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "UNKNOWN_%u", census->unknown[i].type);
+		add_type(summary, name, census->unknown[i].type, census->unknown[i].count);
+	}
+	json_array_foreach(json_object_get(summary, "attrs"), i, attr) {
+		json_object_set_new(attr, "samples", json_count(census->samples.by_event[i]));
+		json_object_set_new(attr, "lost_samples", json_count(census->lost_by_event[i]));
+	}
+	if (census->samples.last_time) {
+		json_object_set_new(summary, "first_time", json_count(census->samples.first_time));
+		json_object_set_new(summary, "last_time", json_count(census->samples.last_time));
+	}
+}
+
+static void dump_record(const struct ctl *ctl, const struct header *header,
+			const struct record *record, bool first)
+{
+	autojson json_t *fields = inspect__record(header, record);
+
+	if (ctl->json) {
+		fputs(first ? "\n" : ",\n", stdout);
+		json_dumpf(fields, stdout, JSON_ENSURE_ASCII);
+	} else {
+		inspect__print_record(fields);
+	}
+}
+
+static int take_census(const struct ctl *ctl, struct reader *reader, bool dump,
+		       struct census *census, struct error *err)
+{
+	const struct header *header = reader__header(reader);
+	struct record record;
+	int ret;
+
+	for (bool first = true; (ret = reader__next(reader, &record, err)) > 0; first = false) {
+		count_record(census, header, &record);
+		if (dump)
+			dump_record(ctl, header, &record, first);
+		else if (record.type == PERF_RECORD_SAMPLE)
+			reader__skim(reader, &record, &census->samples);
+		if (dump && ferror(stdout))
+			return error__errno(err, errno, "cannot write the dump");
+	}
+	census->known[PERF_RECORD_SAMPLE] = census->samples.count;
+	if (census->nr_damaged)
+		ctl__notice("warning: %llu records cannot be decoded; the first: %s",
+			    (unsigned long long)census->nr_damaged, census->damage.cause);
+	if (ret == -EBADMSG)
+		error__cure(err, "'perfrecd-ctl repair' keeps the records before the damage.");
+	return ret;
+}
+
+static int report(const struct ctl *ctl, struct reader *reader, bool header_only, bool dump,
+		  struct error *err)
+{
+	autofree struct census *census = calloc(1, sizeof(*census));
+	autojson json_t *summary = NULL;
+	int ret;
+
+	if (!census)
+		return error__oom(err);
+	/* A dump is printed as it is read, since it may be larger than memory. */
+	if (dump && ctl->json)
+		fputs("{\"dump\": [", stdout);
+	ret = header_only ? 0 : take_census(ctl, reader, dump, census, err);
+	print_warnings(reader);
+	if (ret && !dump)
+		return ret;
+
+	summary = inspect__header(reader);
+	if (!summary)
+		return error__oom(err);
+	if (!header_only)
+		add_census(summary, census);
+	if (dump && ctl->json) {
+		fputs("\n],", stdout);
+		json_dumpf(summary, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_EMBED);
+		puts("}");
+	} else if (ctl->json) {
+		ctl__print_json(summary);
+	} else {
+		fputs(dump ? "\n" : "", stdout);
+		inspect__print_summary(summary);
+	}
+	if (ret)
+		ctl__print_error(err);
+	return !!ret;
+}
+
+static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
+{
+	static const struct option options[] = {
+		{ "header-only", no_argument, NULL, 'H' },
+		{ "dump", no_argument, NULL, 'D' },
+		{ "time-order", no_argument, NULL, 'T' },
+		{ 0 },
+	};
+	CLEANUP(reader__free) struct reader *reader = NULL;
+	unsigned int flags = READER_EVERY_RECORD;
+	bool dump = false;
+	int ret;
+
+	while ((ret = getopt_long(argc, argv, ":D", options, NULL)) != -1) {
+		if (ret == 'H')
+			flags |= READER_HEADER_ONLY;
+		else if (ret == 'T')
+			flags |= READER_TIME_ORDER;
+		else if (ret == 'D')
+			dump = true;
+		else
+			return ctl__bad_option(ret, argv, err);
+	}
+	if (argc - optind != 1)
+		return error__usage(err, "inspect takes one PATH, or - for stdin");
+	if (dump && flags & READER_HEADER_ONLY)
+		return error__usage(err, "--dump prints the records, which --header-only skips");
+
+	ret = reader__open(argv[optind], flags, &reader, err);
+	return ret ?: report(ctl, reader, flags & READER_HEADER_ONLY, dump, err);
+}
+
+VERB(inspect, .section = VERB_FILES, .arguments = "[OPTIONS] PATH",
+     .summary = "Show the header, events, record counts and loss of any perf.data",
+     .help = "PATH is a file, a directory from perf record --threads, or - for stdin.\n"
+	     "      --header-only   read no records; in a pipe, stop where the features end\n"
+	     "  -D, --dump          print every record with its fields\n"
+	     "      --time-order    dump in time order instead of file order\n",
+     .run = run);

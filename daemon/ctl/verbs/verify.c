@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* verify: reads every record and field of each perf.data, and tells the first fault in it. */
+#include <getopt.h>
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "ctl/inspect/inspect.h"
+#include "ctl/inspect/verify_binaries.h"
+
+struct verdicts {
+	const struct ctl *ctl;
+	json_t *files, *damaged_binaries;
+	bool failed;
+};
+
+static int check_record(const struct header *header, const struct record *record, struct error *err)
+{
+	struct record_fields fields;
+	struct sample sample;
+	int ret;
+
+	if (record->type != PERF_RECORD_SAMPLE)
+		return record__decode(record, &fields, err);
+	ret = sample__decode(header, record, &sample, err);
+	if (ret || !header->nr_ids || !(sample.read_format & PERF_FORMAT_ID))
+		return ret;
+	for (size_t i = 0; i < sample.nr_values; i++) {
+		uint64_t id = sample__value(&sample, i).id;
+
+		if (header__find_event(header, id) < 0)
+			return record__fault(record, err, "decoding the sample",
+					     "no event has the id %" PRIu64 " of a value in it",
+					     id);
+	}
+	return 0;
+}
+
+static int check_file(const char *path, uint64_t *nr_samples, bool *checksummed, struct error *err)
+{
+	CLEANUP(reader__free) struct reader *reader = NULL;
+	const struct reader_status *status;
+	struct record record;
+	int ret = reader__open(path, 0, &reader, err);
+
+	if (ret)
+		return ret;
+	status = reader__status(reader);
+	*checksummed = status->checksummed;
+	while (!ret && !status->fault.code && (ret = reader__next(reader, &record, err)) > 0) {
+		ret = check_record(reader__header(reader), &record, err);
+		*nr_samples += record.type == PERF_RECORD_SAMPLE;
+	}
+	if (status->fault.code)
+		*err = status->fault;
+	if (status->mismatch && !status->truncated)
+		return error__cure(err,
+				   "Use another copy if there is one. 'perfrecd-ctl repair' keeps "
+				   "what can be read, but cannot tell which values changed.");
+	if (ret || status->fault.code)
+		return error__cure(err,
+				   "'perfrecd-ctl repair' makes a valid file of what is whole.");
+	if (!reader__header(reader)->nr_events)
+		return error__set(err, EBADMSG, "%s: reading the header: it describes no event",
+				  path);
+	print_warnings(reader);
+	return 0;
+}
+
+static void verify_file(struct verdicts *verdicts, const char *path)
+{
+	uint64_t nr_samples = 0;
+	struct error err;
+	bool checksummed = false, ok = !check_file(path, &nr_samples, &checksummed, &err);
+
+	verdicts->failed |= !ok;
+	json_array_append_new(verdicts->files,
+			      json_pack("{so sb so sb so*}", "path", json__text(path), "ok", ok,
+					"samples", json_count(nr_samples), "checksum", checksummed,
+					"fault", ok ? NULL : json__text(err.cause)));
+	if (!ok)
+		ctl__print_error(&err);
+	else if (!verdicts->ctl->json)
+		printf("%s: ok, %" PRIu64 " samples%s\n", PRINTABLE(path), nr_samples,
+		       checksummed ? "" : "; it has no checksum");
+}
+
+static int is_sealed_name(const struct dirent *entry)
+{
+	const char *suffix = strstr(entry->d_name, ".perf.data");
+
+	return suffix && !strcmp(suffix, ".perf.data");
+}
+
+/* A session's folder stands for its sealed files. */
+static int verify_path(struct verdicts *verdicts, const char *path, struct error *err)
+{
+	autofree struct dirent **entries = NULL;
+	int count = strcmp(path, "-") ? scandir(path, &entries, is_sealed_name, alphasort) : 0;
+	int ret = 0;
+
+	if (count <= 0)
+		verify_file(verdicts, path);
+	for (int i = 0; i < count; i++) {
+		autobuf struct buf file = { 0 };
+
+		buf__printf(&file, "%s/%s", path, entries[i]->d_name);
+		if (file.failed)
+			ret = error__oom(err);
+		else
+			verify_file(verdicts, (const char *)file.data);
+		free(entries[i]);
+	}
+	if (count >= 0 && strcmp(path, "-") != 0 &&
+	    !verify_binaries(path, verdicts->damaged_binaries))
+		verdicts->failed = true;
+	return ret;
+}
+
+static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
+{
+	autojson json_t *files = json_array(), *binaries = json_array(), *result = NULL;
+	struct verdicts verdicts = { ctl, files, binaries, false };
+	int ret = getopt_long(argc, argv, ":", (const struct option[]){ { 0 } }, NULL);
+
+	if (ret != -1)
+		return ctl__bad_option(ret, argv, err);
+	if (optind == argc)
+		return error__usage(err, "verify needs a PATH, or - for stdin");
+	for (int i = optind; i < argc; i++) {
+		ret = verify_path(&verdicts, argv[i], err);
+		if (ret)
+			return ret;
+	}
+	if (ctl->json) {
+		result = json_pack("{sb sO sO*}", "ok", !verdicts.failed, "files", files,
+				   "damaged_binaries", json_array_size(binaries) ? binaries : NULL);
+		ctl__print_json(result);
+	}
+	return verdicts.failed;
+}
+
+VERB(verify, .section = VERB_FILES, .arguments = "PATH...",
+     .summary = "Check the checksums and every record of any perf.data; exit 1 on a fault",
+     .help = "PATH is a file, a session's folder, a directory from perf record --threads,\n"
+	     "or - for stdin. For a folder, its saved binaries are checked too.\n",
+     .run = run);
