@@ -3,7 +3,7 @@
 
 #include "perfdata/cursor.h"
 #include "perfdata/feature.h"
-#include "perfdata/packer.h"
+#include "perfdata/write/packer.h"
 
 struct id_slot {
 	uint64_t id;

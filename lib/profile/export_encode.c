@@ -2,7 +2,7 @@
 /* Turns the merged entries into records, with the output's ids, sums and pids. */
 #include <inttypes.h>
 
-#include "perfdata/writer.h"
+#include "perfdata/write/writer.h"
 #include "profile/export_merge.h"
 
 /* A reader sorts, and holds, no more than two rounds. */

@@ -2,7 +2,7 @@
 /* Turns sources, a range and filters into the list of files that an answer comes from. */
 #pragma once
 
-#include "perfdata/reader.h"
+#include "perfdata/read/reader.h"
 #include "profile/spread.h"
 
 struct strings {

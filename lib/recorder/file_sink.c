@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 #include "base/io.h"
-#include "perfdata/layout.h"
-#include "perfdata/recover.h"
+#include "perfdata/repair/recover.h"
+#include "perfdata/write/layout.h"
 
 /* Set aside past the end of the file, so that it can be sealed on a full disk. */
 #define SEAL_ROOM (64 * 1024)

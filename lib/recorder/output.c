@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "host/describe.h"
 #include "perfdata/format.h"
-#include "perfdata/layout.h"
+#include "perfdata/write/layout.h"
 
 /* One block of zstd's, and small enough to be compressed while it is in the CPU's cache. */
 #define BATCH_SIZE (120 * 1024)

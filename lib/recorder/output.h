@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "perfdata/packer.h"
+#include "perfdata/write/packer.h"
 #include "recorder/flight_buffer.h"
 #include "recorder/spool.h"
 #include "store/coverage.h"

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "perfdata/reader.h"
+#include "perfdata/read/reader.h"
 #include "store/binaries.h"
 #include "store/leases.h"
 #include "store/names.h"

@@ -10,8 +10,8 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
-#include "perfdata/reader.h"
-#include "perfdata/recover.h"
+#include "perfdata/read/reader.h"
+#include "perfdata/repair/recover.h"
 #include "store/store_internal.h"
 
 enum {

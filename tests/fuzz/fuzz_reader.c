@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
-#include "perfdata/recover.h"
-#include "perfdata/salvage.h"
+#include "perfdata/repair/recover.h"
+#include "perfdata/repair/salvage.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -4,7 +4,7 @@
 #include <zstd.h>
 
 #include "perfdata/format.h"
-#include "perfdata/packer.h"
+#include "perfdata/write/packer.h"
 #include "unit.h"
 
 #define RECORD_SIZE 256

@@ -5,9 +5,9 @@
 
 #include "base/io.h"
 #include "host/describe.h"
-#include "perfdata/reader.h"
-#include "perfdata/recover.h"
-#include "perfdata/writer.h"
+#include "perfdata/read/reader.h"
+#include "perfdata/repair/recover.h"
+#include "perfdata/write/writer.h"
 #include "unit.h"
 
 #define ROUND_SPAN 1000

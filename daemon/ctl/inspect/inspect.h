@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ctl/common/ctl.h"
-#include "perfdata/reader.h"
+#include "perfdata/read/reader.h"
 
 /* Jansson's integers are signed, and a file may hold any number. */
 static inline json_t *json_count(uint64_t count)

@@ -5,7 +5,7 @@
 
 #include "control/message.h"
 #include "ctl/common/ctl.h"
-#include "perfdata/reader.h"
+#include "perfdata/read/reader.h"
 #include "store/binary_sum.h"
 #include "store/names.h"
 

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ctl/inspect/inspect.h"
-#include "perfdata/salvage.h"
+#include "perfdata/repair/salvage.h"
 
 #define MAX_LEVEL 22
 

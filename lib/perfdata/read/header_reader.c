@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perfdata/intake.h"
+#include "perfdata/read/header_reader.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

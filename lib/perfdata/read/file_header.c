@@ -7,7 +7,7 @@
 #include "perfdata/checksum.h"
 #include "perfdata/cursor.h"
 #include "perfdata/feature.h"
-#include "perfdata/intake.h"
+#include "perfdata/read/header_reader.h"
 
 /* Headers grew by the table of event types, and then by the feature bitmap. */
 #define OLDEST_HEADER offsetof(struct file_header, event_types)

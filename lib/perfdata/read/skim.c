@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perfdata/skim.h"
+#include "perfdata/read/skim.h"
 
 #include "perfdata/record.h"
 

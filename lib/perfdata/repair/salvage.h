@@ -2,8 +2,8 @@
 /* Copies what is whole in any perf.data to a new, valid one. */
 #pragma once
 
-#include "perfdata/reader.h"
-#include "perfdata/writer.h"
+#include "perfdata/read/reader.h"
+#include "perfdata/write/writer.h"
 
 struct salvage {
 	uint64_t nr_records, nr_samples; /* that were kept */

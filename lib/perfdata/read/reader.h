@@ -4,8 +4,8 @@
 
 #include <sys/types.h>
 
+#include "perfdata/read/skim.h"
 #include "perfdata/sample.h"
-#include "perfdata/skim.h"
 
 enum reader_flag {
 	/* Records that have a time come sorted by it; the others come as they are met. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perfdata/sorter.h"
+#include "perfdata/read/sorter.h"
 
 struct entry {
 	uint64_t time;

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perfdata/recover.h"
+#include "perfdata/repair/recover.h"
 
 #include <fcntl.h>
 
 #include "base/io.h"
-#include "perfdata/layout.h"
-#include "perfdata/reader.h"
+#include "perfdata/read/reader.h"
 #include "perfdata/tally.h"
+#include "perfdata/write/layout.h"
 
 #define NAME "the open file"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perfdata/salvage.h"
+#include "perfdata/repair/salvage.h"
 
 #include "perfdata/tally.h"
 #include "perfdata/tracing.h"

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perfdata/writer.h"
+#include "perfdata/write/writer.h"
 
 #include "base/io.h"
-#include "perfdata/layout.h"
-#include "perfdata/packer.h"
 #include "perfdata/record.h"
+#include "perfdata/write/layout.h"
+#include "perfdata/write/packer.h"
 
 struct writer {
 	int fd;

@@ -2,8 +2,8 @@
 /* Builds a reader's header, from the sections of a file or from the records of a pipe. */
 #pragma once
 
-#include "perfdata/reader.h"
-#include "perfdata/track.h"
+#include "perfdata/read/reader.h"
+#include "perfdata/read/record_reader.h"
 
 enum warning_kind {
 	WARNING_TORN,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perfdata/packer.h"
+#include "perfdata/write/packer.h"
 
 #include <zstd.h>
 

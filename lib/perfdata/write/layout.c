@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perfdata/layout.h"
+#include "perfdata/write/layout.h"
 
 #include "base/io.h"
 #include "perfdata/feature.h"

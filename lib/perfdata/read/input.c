@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perfdata/source.h"
+#include "perfdata/read/input.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perfdata/track.h"
+#include "perfdata/read/record_reader.h"
 
 #include <inttypes.h>
 #include <zstd_errors.h>

@@ -4,8 +4,8 @@
 
 #include <zstd.h>
 
+#include "perfdata/read/input.h"
 #include "perfdata/record.h"
-#include "perfdata/source.h"
 
 /* From track__next(): the run ends in something that is no whole record, as err says. */
 #define TRACK_TORN (-EPIPE)

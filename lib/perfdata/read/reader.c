@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "perfdata/reader.h"
+#include "perfdata/read/reader.h"
 
 #include <byteswap.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
-#include "perfdata/intake.h"
-#include "perfdata/sorter.h"
+#include "perfdata/read/header_reader.h"
+#include "perfdata/read/sorter.h"
 
 /* What time order may hold back. The files of a directory have no rounds, but are read abreast. */
 #define SORT_WINDOW (256 << 20)

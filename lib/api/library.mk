@@ -3,14 +3,14 @@
 PACKAGES += libxxhash-dev
 OBJCOPY ?= objcopy
 SONAME := libperfrecd.so.0
-PUBLIC_OBJECTS := $(B)/obj/lib/perfdata/public.o $(CORE)
+PUBLIC_OBJECTS := $(B)/obj/lib/api/public.o $(CORE)
 
 all: $(B)/libperfrecd.a $(B)/$(SONAME)
 
-$(B)/$(SONAME): $(PUBLIC_OBJECTS) lib/perfdata/libperfrecd.map
+$(B)/$(SONAME): $(PUBLIC_OBJECTS) lib/api/libperfrecd.map
 	@echo "  LD  $@"
 	@$(CC) $(ALL_CFLAGS) -shared -Wl,-soname,$(SONAME),--gc-sections,-z,relro,-z,now \
-		-Wl,--version-script,lib/perfdata/libperfrecd.map $(LDFLAGS) -o $@ \
+		-Wl,--version-script,lib/api/libperfrecd.map $(LDFLAGS) -o $@ \
 		$(PUBLIC_OBJECTS) $(shell $(PKG_CONFIG) --libs libzstd)
 
 # One object whose inner symbols are local, so that they cannot clash with a program's own.
@@ -31,7 +31,7 @@ install-library: $(B)/libperfrecd.a $(B)/$(SONAME)
 	install -Dm644 -t $(DESTDIR)$(LIBDIR) $^
 	ln -sf $(SONAME) $(DESTDIR)$(LIBDIR)/libperfrecd.so
 	sed -e 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|' \
-		lib/perfdata/libperfrecd.pc.in | \
+		lib/api/libperfrecd.pc.in | \
 		install -Dm644 /dev/stdin $(DESTDIR)$(LIBDIR)/pkgconfig/libperfrecd.pc
 
 # The tests decode a torn stream with zstd, and the benchmark takes peak memory from time.

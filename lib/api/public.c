@@ -3,9 +3,9 @@
 #include <perfrecd/perfdata.h>
 
 #include "perfdata/feature.h"
-#include "perfdata/reader.h"
+#include "perfdata/read/reader.h"
 #include "perfdata/tally.h"
-#include "perfdata/writer.h"
+#include "perfdata/write/writer.h"
 
 struct perfrecd_record {
 	const struct header *header;
