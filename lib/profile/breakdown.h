@@ -2,7 +2,7 @@
 /* Sums one profile, or two side by side, by function, process, binary, cgroup, PMU or host. */
 #pragma once
 
-#include "profile/intern.h"
+#include "base/intern.h"
 #include "profile/profile.h"
 
 enum breakdown_key {

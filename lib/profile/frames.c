@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "profile/frames.h"
 
-#include "profile/machine.h"
-#include "profile/unwind.h"
+#include "query/machine.h"
+#include "unwind/saved_stack.h"
 
 #define KERNEL_LABEL "[kernel.kallsyms]"
 #define CACHE_BITS 16

@@ -2,10 +2,10 @@
 /* Turns a sample's addresses into the frames of a profile. */
 #pragma once
 
-#include "profile/intern.h"
+#include "base/intern.h"
 #include "profile/profile.h"
-#include "profile/replay.h"
-#include "profile/symbols.h"
+#include "query/replay.h"
+#include "symbols/symbols.h"
 
 /* Deeper stacks lose their outermost frames. */
 #define MAX_STACK_DEPTH 8192

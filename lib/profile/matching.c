@@ -4,8 +4,8 @@
 
 #include <ctype.h>
 
-#include "profile/binary.h"
-#include "profile/intern.h"
+#include "base/intern.h"
+#include "symbols/binary.h"
 
 #define DIGITS "0123456789"
 #define DELETED " (deleted)"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "profile/symbols.h"
+#include "symbols/symbols.h"
 
 struct binary_match {
 	const char *path;

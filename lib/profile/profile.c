@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "profile/profile.h"
 
-#include "profile/events.h"
 #include "profile/frames.h"
-#include "profile/hybrid.h"
 #include "profile/quality.h"
 #include "profile/timeline.h"
+#include "query/events.h"
+#include "query/hybrid.h"
 
 #define MAX_PROBLEMS_TOLD 5
 

@@ -2,7 +2,7 @@
 /* The samples of a selection, summed by distinct stack. All text is raw: escape it on output. */
 #pragma once
 
-#include "profile/selection.h"
+#include "query/selection.h"
 
 #define UNKNOWN_NAME "[unknown]"
 

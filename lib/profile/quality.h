@@ -2,7 +2,7 @@
 /* Works out a profile's range, and how much of it was lost, throttled, multiplexed or missed. */
 #pragma once
 
-#include "profile/replay.h"
+#include "query/replay.h"
 
 struct profile;
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The ratios of members that people know by name. */
-#include "profile/events.h"
 #include "profile/profile.h"
+#include "query/events.h"
 
 /* Of the rules for one numerator, the first that the members allow is taken. */
 static const struct {

@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "profile/when.h"
+#include "query/when.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

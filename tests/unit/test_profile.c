@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Times as people type them, filters, the timeline and the books of a profile. */
 #include "base/clock.h"
-#include "profile/events.h"
 #include "profile/quality.h"
 #include "profile/timeline.h"
+#include "query/events.h"
 #include "unit.h"
 
 /* Sunday 2026-03-01 14:02:30 in the zone below. */

@@ -9,10 +9,10 @@
 
 #include "base/io.h"
 #include "host/kernel.h"
-#include "profile/demangle.h"
-#include "profile/symbols.h"
-#include "profile/symtab.h"
 #include "store/module_elf.h"
+#include "symbols/demangle.h"
+#include "symbols/symbols.h"
+#include "symbols/symtab.h"
 #include "workshop.h"
 
 #define ID_A "aa112233445566778899aabbccddeeff00112233"

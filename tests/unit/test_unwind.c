@@ -6,7 +6,7 @@
 #include <string.h>
 #include <ucontext.h>
 
-#include "profile/unwind.h"
+#include "unwind/saved_stack.h"
 #include "workshop.h"
 
 #define MAX_FRAMES 64

@@ -2,7 +2,7 @@
 /* The file of an -o option, which appears whole or not at all. */
 #pragma once
 
-#include "profile/selection.h"
+#include "query/selection.h"
 #include "sandbox/sandbox.h"
 
 struct outfile {

@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "ctl/question/outfile.h"
 #include "ctl/question/table.h"
-#include "profile/export.h"
+#include "export/export.h"
 #include "profile/matching.h"
-#include "profile/symbols.h"
+#include "symbols/symbols.h"
 
 enum {
 	OPTION_BASE_SINCE = 0x1200,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* export: writes a range of recordings in a format that another program reads. */
-#include "profile/export.h"
+#include "export/export.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ctl/verbs/report.h"
-#include "profile/symbols.h"
 #include "sandbox/sandbox.h"
+#include "symbols/symbols.h"
 
 /* Symbols are read again after this long, since a JIT's map keeps growing. */
 #define SYMBOLS_LIFE (30 * SEC)

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "base/numbers.h"
+
+#include <uthash.h>
+
+struct numbers {
+	UT_hash_handle hh;
+	uint64_t value;
+	char key[];
+};
+
+uint64_t *numbers__find(struct numbers *numbers, const void *key, size_t size)
+{
+	struct numbers *found;
+
+	HASH_FIND(hh, numbers, key, size, found);
+	return found ? &found->value : NULL;
+}
+
+uint64_t *numbers__get(struct numbers **numbers, const void *key, size_t size)
+{
+	uint64_t *value = numbers__find(*numbers, key, size);
+	struct numbers *added = value ? NULL : calloc(1, sizeof(*added) + size);
+
+	if (!added)
+		return value;
+	memcpy(added->key, key, size);
+	HASH_ADD_KEYPTR(hh, *numbers, added->key, size, added);
+	return &added->value;
+}
+
+void numbers__clear(struct numbers **numbers)
+{
+	struct numbers *item = *numbers, *next;
+
+	HASH_CLEAR(hh, *numbers);
+	for (; item; item = next) {
+		next = item->hh.next;
+		free(item);
+	}
+}

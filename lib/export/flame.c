@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "export/flame.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+char *export__printable(const char *text)
+{
+	size_t size = strlen("\\xNN") * strlen(text) + 1;
+	autofree char *roomy = malloc(size);
+
+	return roomy ? strdup(text__printable(roomy, size, text)) : NULL;
+}
+
+static const char *last_component(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash && slash[1] ? slash + 1 : path;
+}
+
+static bool has_symbol(const struct profile_frame *frame)
+{
+	return strcmp(frame->function, UNKNOWN_NAME) != 0;
+}
+
+char *export__frame_name(const struct profile_frame *frame)
+{
+	const char *binary = last_component(frame->binary);
+	autofree char *bracketed = NULL;
+
+	if (has_symbol(frame) || !*binary)
+		return export__printable(frame->function);
+	if (*binary == '[')
+		return export__printable(binary);
+	return asprintf(&bracketed, "[%s]", binary) < 0 ? NULL : export__printable(bracketed);
+}
+
+static int add_label(struct flame *flame, char *name, const char *binary, enum label_kind kind)
+{
+	struct label *label = name ? ARRAY_APPEND(flame->labels, flame->nr_labels) : NULL;
+
+	if (!label) {
+		free(name);
+		return -ENOMEM;
+	}
+	*label = (struct label){ name, last_component(binary), kind, flame->nr_labels - 1 };
+	return 0;
+}
+
+static int add_frame_labels(struct flame *flame, const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->nr_frames; i++) {
+		const struct profile_frame *frame = &profile->frames[i];
+		enum label_kind kind = frame->kernel	 ? LABEL_KERNEL :
+				       has_symbol(frame) ? LABEL_USER :
+							   LABEL_UNKNOWN;
+
+		if (add_label(flame, export__frame_name(frame), frame->binary, kind))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* Takes the rows' labels from *storage on. */
+static int add_rows(struct flame *flame, const struct profile *profile, uint32_t side,
+		    uint32_t **storage)
+{
+	__attribute__((cleanup(numbers__clear))) struct numbers *comms = NULL;
+	size_t first_frame = flame->nr_labels;
+
+	if (add_frame_labels(flame, profile))
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->nr_stacks; i++) {
+		const struct profile_stack *stack = &profile->stacks[i];
+		const char *comm = *stack->comm ? stack->comm : UNKNOWN_NAME;
+		uint64_t *label = numbers__get(&comms, comm, strlen(comm));
+
+		if (!label)
+			return -ENOMEM;
+		if (!*label) {
+			if (add_label(flame, export__printable(comm), "", LABEL_PROCESS))
+				return -ENOMEM;
+			*label = flame->nr_labels;
+		}
+		flame->rows[flame->nr_rows++] =
+			(struct flame_row){ *storage, stack->depth + 1, side, i };
+		*(*storage)++ = *label - 1;
+		for (uint32_t left = stack->depth; left; left--)
+			*(*storage)++ = first_frame + stack->frames[left - 1];
+	}
+	return 0;
+}
+
+static int compare_labels(const void *left, const void *right)
+{
+	const struct label *a = left, *b = right;
+
+	return strcmp(a->name, b->name) ?: strcmp(a->binary, b->binary) ?: (int)(a->kind - b->kind);
+}
+
+/* Sorts the labels and joins the equal ones, so that rows can be compared by number. */
+static int rank_labels(struct flame *flame, size_t nr_stored, bool by_name)
+{
+	autofree uint32_t *ranks = calloc(flame->nr_labels, sizeof(*ranks));
+	size_t kept = 0;
+
+	if (!ranks)
+		return -ENOMEM;
+	qsort(flame->labels, flame->nr_labels, sizeof(*flame->labels), compare_labels);
+	for (size_t i = 0; i < flame->nr_labels; i++) {
+		const struct label label = flame->labels[i];
+		const struct label *last = kept ? &flame->labels[kept - 1] : NULL;
+
+		if (last &&
+		    !(by_name ? strcmp(last->name, label.name) : compare_labels(last, &label)))
+			free(label.name);
+		else
+			flame->labels[kept++] = label;
+		ranks[label.origin] = kept - 1;
+	}
+	flame->nr_labels = kept;
+	for (size_t i = 0; i < nr_stored; i++)
+		flame->storage[i] = ranks[flame->storage[i]];
+	return 0;
+}
+
+uint32_t flame_row__shared(const struct flame_row *a, const struct flame_row *b)
+{
+	uint32_t shared = 0, most = MIN(a->depth, b->depth);
+
+	while (shared < most && a->labels[shared] == b->labels[shared])
+		shared++;
+	return shared;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct flame_row *a = left, *b = right;
+	uint32_t at = flame_row__shared(a, b);
+
+	if (at == a->depth || at == b->depth)
+		return (a->depth > b->depth) - (a->depth < b->depth);
+	return a->labels[at] < b->labels[at] ? -1 : 1;
+}
+
+const struct flame_row *flame__run_end(const struct flame *flame, const struct flame_row *row)
+{
+	const struct flame_row *end = row + 1;
+
+	while (end < flame->rows + flame->nr_rows && !compare_rows(row, end))
+		end++;
+	return end;
+}
+
+int flame__build(struct flame *flame, const struct profile *const *profiles, size_t nr_profiles,
+		 bool by_name)
+{
+	size_t nr_rows = 0, nr_stored = 0;
+	uint32_t *storage;
+
+	for (size_t side = 0; side < nr_profiles; side++) {
+		nr_rows += profiles[side]->nr_stacks;
+		for (size_t i = 0; i < profiles[side]->nr_stacks; i++)
+			nr_stored += profiles[side]->stacks[i].depth + 1;
+	}
+	if (!nr_rows)
+		return 0;
+	flame->rows = calloc(nr_rows, sizeof(*flame->rows));
+	flame->storage = storage = calloc(nr_stored, sizeof(*storage));
+	if (!flame->rows || !storage)
+		return -ENOMEM;
+	for (size_t side = 0; side < nr_profiles; side++)
+		if (add_rows(flame, profiles[side], side, &storage))
+			return -ENOMEM;
+	if (rank_labels(flame, nr_stored, by_name))
+		return -ENOMEM;
+	qsort(flame->rows, nr_rows, sizeof(*flame->rows), compare_rows);
+	return 0;
+}
+
+void flame__release(struct flame *flame)
+{
+	for (size_t i = 0; i < flame->nr_labels; i++)
+		free(flame->labels[i].name);
+	free(flame->labels);
+	free(flame->rows);
+	free(flame->storage);
+}

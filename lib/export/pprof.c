@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* pprof's format: one gzipped protocol buffer, whose top-level fields may come in any order. */
+#include <fcntl.h>
+#include <zlib.h>
+
+#include "base/numbers.h"
+#include "export/export.h"
+#include "export/flame.h"
+
+#define FLUSH_SIZE (256 << 10)
+
+/* The numbers of the fields that we write, message by message. */
+/* clang-format off */
+enum {
+	TOP_SAMPLE_TYPE = 1, TOP_SAMPLE = 2, TOP_MAPPING = 3, TOP_LOCATION = 4, TOP_FUNCTION = 5,
+	TOP_STRING = 6, TOP_TIME = 9, TOP_DURATION = 10, TOP_PERIOD_TYPE = 11, TOP_COMMENT = 13,
+	TOP_DEFAULT_TYPE = 14,
+	TYPE_NAME = 1, TYPE_UNIT = 2,
+	STACK_LOCATIONS = 1, STACK_VALUES = 2, STACK_TAG = 3,
+	TAG_KEY = 1, TAG_TEXT = 2,
+	MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7,
+	LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4,
+	LINE_FUNCTION = 1,
+	FUNCTION_ID = 1, FUNCTION_NAME = 2,
+};
+/* clang-format on */
+
+enum wire_type {
+	WIRE_VARINT = 0,
+	WIRE_BYTES = 2
+};
+
+struct pprof {
+	gzFile file;
+	struct buf top, message, part; /* each is nested in the one before */
+	struct numbers *strings, *mappings;
+	uint64_t nr_strings, nr_mappings;
+};
+
+static void pprof__release(struct pprof *pprof)
+{
+	if (pprof->file)
+		gzclose(pprof->file);
+	buf__release(&pprof->top);
+	buf__release(&pprof->message);
+	buf__release(&pprof->part);
+	numbers__clear(&pprof->strings);
+	numbers__clear(&pprof->mappings);
+}
+
+static void add_varint(struct buf *out, uint64_t value)
+{
+	uint8_t bytes[10], *at = bytes;
+
+	for (; value > 0x7f; value >>= 7)
+		*at++ = value | 0x80;
+	*at++ = value;
+	buf__add(out, bytes, at - bytes);
+}
+
+static void add_number(struct buf *out, unsigned int field, uint64_t value)
+{
+	add_varint(out, field << 3 | WIRE_VARINT);
+	add_varint(out, value);
+}
+
+static void add_bytes(struct buf *out, unsigned int field, const void *data, size_t size)
+{
+	add_varint(out, field << 3 | WIRE_BYTES);
+	add_varint(out, size);
+	buf__add(out, data, size);
+}
+
+/* Empties the inner buffer. */
+static void add_nested(struct buf *out, unsigned int field, struct buf *inner)
+{
+	add_bytes(out, field, inner->data, TAKE(inner->size, 0));
+	out->failed |= inner->failed;
+}
+
+/* The index of a text in the string table, whose entry 0 is the empty one. */
+static uint64_t intern(struct pprof *pprof, const char *text)
+{
+	uint64_t *index = text ? numbers__get(&pprof->strings, text, strlen(text)) : NULL;
+	autofree char *printable = NULL;
+
+	if (index && (*index || !*text))
+		return *index;
+	printable = index ? export__printable(text) : NULL;
+	if (!printable) {
+		pprof->top.failed = true;
+		return 0;
+	}
+	add_bytes(&pprof->top, TOP_STRING, printable, strlen(printable));
+	return *index = ++pprof->nr_strings;
+}
+
+static void add_type(struct pprof *pprof, unsigned int field, const struct profile_member *member)
+{
+	add_number(&pprof->message, TYPE_NAME, intern(pprof, member->name));
+	add_number(&pprof->message, TYPE_UNIT, intern(pprof, member->unit));
+	add_nested(&pprof->top, field, &pprof->message);
+}
+
+static void add_description(struct pprof *pprof, const struct profile *profile)
+{
+	const struct profile_quality *quality = &profile->quality;
+	char shares[128];
+
+	for (size_t i = 0; i < profile->nr_members; i++)
+		add_type(pprof, TOP_SAMPLE_TYPE, &profile->members[i]);
+	add_type(pprof, TOP_PERIOD_TYPE, profile->members);
+	add_number(&pprof->top, TOP_DEFAULT_TYPE, intern(pprof, profile->members->name));
+	if (profile->has_clock)
+		add_number(&pprof->top, TOP_TIME, profile->range.since);
+	add_number(&pprof->top, TOP_DURATION, profile->range.until - profile->range.since);
+
+	snprintf(shares, sizeof(shares), "%.2f%% lost, %.2f%% throttled, %.2f%% multiplexed",
+		 100 * quality->lost_share, 100 * quality->throttled_share,
+		 100 * quality->multiplexed_share);
+	add_number(&pprof->top, TOP_COMMENT, intern(pprof, shares));
+	for (size_t i = 0; i < profile->fallbacks.count; i++)
+		add_number(&pprof->top, TOP_COMMENT, intern(pprof, profile->fallbacks.items[i]));
+}
+
+static uint64_t find_mapping(struct pprof *pprof, const char *binary)
+{
+	uint64_t *id = numbers__get(&pprof->mappings, binary, strlen(binary));
+
+	pprof->top.failed |= !id;
+	if (!id || *id)
+		return id ? *id : 0;
+	*id = ++pprof->nr_mappings;
+	add_number(&pprof->message, MAPPING_ID, *id);
+	add_number(&pprof->message, MAPPING_FILE, intern(pprof, binary));
+	/* Or pprof would look for names in whatever file has that path now. */
+	add_number(&pprof->message, MAPPING_HAS_FUNCTIONS, true);
+	add_nested(&pprof->top, TOP_MAPPING, &pprof->message);
+	return *id;
+}
+
+/* A frame is one function and one location, with the same id. */
+static void add_frame(struct pprof *pprof, const struct profile_frame *frame, uint64_t id)
+{
+	autofree char *name = export__frame_name(frame);
+	uint64_t mapping = find_mapping(pprof, frame->binary);
+
+	add_number(&pprof->message, FUNCTION_ID, id);
+	add_number(&pprof->message, FUNCTION_NAME, intern(pprof, name));
+	add_nested(&pprof->top, TOP_FUNCTION, &pprof->message);
+
+	add_number(&pprof->message, LOCATION_ID, id);
+	add_number(&pprof->message, LOCATION_MAPPING, mapping);
+	add_number(&pprof->part, LINE_FUNCTION, id);
+	add_nested(&pprof->message, LOCATION_LINE, &pprof->part);
+	add_nested(&pprof->top, TOP_LOCATION, &pprof->message);
+}
+
+static void add_tag(struct pprof *pprof, const char *key, const char *text)
+{
+	if (!*text)
+		return;
+	add_number(&pprof->part, TAG_KEY, intern(pprof, key));
+	add_number(&pprof->part, TAG_TEXT, intern(pprof, text));
+	add_nested(&pprof->message, STACK_TAG, &pprof->part);
+}
+
+static void add_stack(struct pprof *pprof, const struct profile *profile, size_t index)
+{
+	const struct profile_stack *stack = &profile->stacks[index];
+
+	for (uint32_t i = 0; i < stack->depth; i++)
+		add_varint(&pprof->part, stack->frames[i] + 1);
+	add_nested(&pprof->message, STACK_LOCATIONS, &pprof->part);
+	for (size_t i = 0; i < profile->nr_members; i++)
+		add_varint(&pprof->part, profile->members[i].weights[index]);
+	add_nested(&pprof->message, STACK_VALUES, &pprof->part);
+	add_tag(pprof, "comm", stack->comm);
+	add_tag(pprof, "host", stack->host);
+	add_nested(&pprof->top, TOP_SAMPLE, &pprof->message);
+}
+
+static int write_failed(struct error *err)
+{
+	return error__errno(err, errno ?: EIO, "cannot write the profile");
+}
+
+static int flush(struct pprof *pprof, struct error *err)
+{
+	size_t size = TAKE(pprof->top.size, 0);
+
+	if (pprof->top.failed)
+		return error__oom(err);
+	return gzfwrite(pprof->top.data, 1, size, pprof->file) == size ? 0 : write_failed(err);
+}
+
+int export__pprof(const struct profile *profile, int fd, struct error *err)
+{
+	__attribute__((cleanup(pprof__release))) struct pprof pprof = { 0 };
+	int own = fcntl(fd, F_DUPFD_CLOEXEC, 0), ret = 0;
+
+	pprof.file = gzdopen(own, "wb");
+	if (!pprof.file) {
+		close_fd(&own);
+		return write_failed(err);
+	}
+	add_bytes(&pprof.top, TOP_STRING, "", 0);
+	add_description(&pprof, profile);
+	for (size_t i = 0; i < profile->nr_frames; i++)
+		add_frame(&pprof, &profile->frames[i], i + 1);
+	for (size_t i = 0; !ret && i < profile->nr_stacks; i++) {
+		add_stack(&pprof, profile, i);
+		if (pprof.top.size >= FLUSH_SIZE)
+			ret = flush(&pprof, err);
+	}
+	ret = ret ?: flush(&pprof, err);
+	return ret ?: gzclose(TAKE_PTR(pprof.file)) == Z_OK ? 0 : write_failed(err);
+}

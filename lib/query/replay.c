@@ -1,0 +1,419 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "query/replay.h"
+
+#include <inttypes.h>
+
+#include "query/events.h"
+#include "query/losses.h"
+#include "query/machine.h"
+
+#define RECORDS_BETWEEN_REPORTS 1024
+/* A read value takes at least eight bytes of its record. */
+#define MAX_STEPS (RECORD_MAX_SIZE / 8)
+#define MAX_NAMES_OFFERED 64
+
+struct shared_counter {
+	UT_hash_handle hh;
+	struct counter counter;
+};
+
+struct replay {
+	const struct selection *selection;
+	const struct query *query;
+	const struct replay_ops *ops;
+	void *context;
+	struct interner texts;
+	uint64_t bytes_done;
+	struct step steps[MAX_STEPS];
+
+	/* Of the file in hand. */
+	struct replay_file file;
+	struct machine machine;
+	struct shared_counter *counters;
+	bool *wanted_events;
+	size_t nr_events;
+	uint64_t seen_until;
+	uint8_t loss[RECORD_MAX_SIZE]; /* a record whose count has been cut to the range */
+
+	/* The last record played, which tells a snapshot where its predecessor really ended. */
+	size_t last_number;
+	uint64_t last_time;
+
+	/* To explain an empty result. */
+	uint64_t nr_samples, nr_in_range, nr_with_cgroup, nr_selected, nr_lost;
+	struct range sampled;
+	struct strings comms;
+	const char *last_comm;
+	struct error damage;
+};
+
+/* A pipe may bring more events at any point. */
+static int learn_events(struct replay *replay)
+{
+	const struct header *header = replay->file.header;
+	const struct filter *filter = &replay->query->filter;
+	char label[EVENT_LABEL_MAX];
+
+	while (replay->nr_events < header->nr_events) {
+		size_t event = replay->nr_events;
+		bool *wanted = ARRAY_APPEND(replay->wanted_events, replay->nr_events);
+
+		if (!wanted)
+			return -ENOMEM;
+		*wanted = !filter->events.count ||
+			  filter__has_event(filter, event__label(label, header, event));
+	}
+	return 0;
+}
+
+static struct counter *task_counter(struct task *task, uint64_t id)
+{
+	struct counter *counter;
+
+	for (size_t i = task->nr_counters; i-- > 0;)
+		if (task->counters[i].id == id)
+			return &task->counters[i];
+	counter = ARRAY_APPEND(task->counters, task->nr_counters);
+	if (counter)
+		counter->id = id;
+	return counter;
+}
+
+static struct counter *shared_counter(struct replay *replay, uint64_t id)
+{
+	struct shared_counter *shared;
+
+	HASH_FIND_BYHASHVALUE(hh, replay->counters, &id, sizeof(id), (unsigned int)id, shared);
+	if (!shared) {
+		shared = calloc(1, sizeof(*shared));
+		if (!shared)
+			return NULL;
+		shared->counter.id = id;
+		HASH_ADD_BYHASHVALUE(hh, replay->counters, counter.id, sizeof(id), (unsigned int)id,
+				     shared);
+	}
+	return &shared->counter;
+}
+
+/* A sum that went down belongs to a new counter, such as that of a reused tid. */
+static uint64_t advance(uint64_t *last, uint64_t now)
+{
+	uint64_t before = TAKE(*last, now);
+
+	return now >= before ? now - before : now;
+}
+
+static int take_steps(struct replay *replay, struct replay_record *out)
+{
+	const struct header *header = replay->file.header;
+	const struct sample *sample = out->sample;
+	int event = out->record->event;
+	/* With inherit, each thread reads a counter of its own under the one id. */
+	bool per_thread = header->events[event].attr.inherit && sample->fields & PERF_SAMPLE_TID;
+
+	out->steps = replay->steps;
+	out->nr_steps = MAX(sample->nr_values, 1);
+	replay->steps[0] =
+		(struct step){ event, sample->id, sample->period, replay->wanted_events[event] };
+
+	for (size_t i = 0; i < sample->nr_values; i++) {
+		struct sample_value value = sample__value(sample, i);
+		struct step *step = &replay->steps[i];
+		struct counter *counter;
+
+		step->id = value.id;
+		if (sample->read_format & PERF_FORMAT_ID) {
+			step->event = header__find_event(header, value.id);
+		} else {
+			step->event = event + i < header->nr_events ? event + (int)i : -1;
+			value.id = (sample->id ?: (uint64_t)event) * MAX_STEPS + i;
+		}
+		counter = per_thread ? task_counter(out->thread, value.id) :
+				       shared_counter(replay, value.id);
+		if (!counter)
+			return -ENOMEM;
+		step->value = advance(&counter->value, value.value);
+		step->selected = step->event >= 0 && replay->wanted_events[step->event];
+		if (!i) {
+			out->enabled = advance(&counter->enabled, sample->time_enabled);
+			out->running = advance(&counter->running, sample->time_running);
+		}
+	}
+	return 0;
+}
+
+static int judge(struct replay *replay, struct replay_record *out)
+{
+	const struct filter *filter = &replay->query->filter;
+
+	replay->nr_samples++;
+	if (!replay->nr_selected && out->wall)
+		replay->sampled =
+			range__hull(replay->sampled, (struct range){ out->wall, out->wall + 1 });
+	if (!out->in_range && !out->spread)
+		return 0;
+	replay->nr_in_range += out->in_range;
+	replay->nr_with_cgroup += !!out->cgroup;
+
+	for (size_t i = 0; i < out->nr_steps; i++)
+		out->selected |= out->steps[i].selected;
+	out->selected = out->selected && filter__has_task(filter, out->sample->pid, out->comm) &&
+			filter__has_cgroup(filter, out->cgroup);
+	replay->nr_selected += out->selected;
+
+	if (replay->nr_selected || replay->comms.count == MAX_NAMES_OFFERED ||
+	    TAKE(replay->last_comm, out->comm) == out->comm)
+		return 0;
+	return MIN(strings__add(&replay->comms, out->comm), 0);
+}
+
+static const struct spread *find_spread(const struct replay *replay, const struct record *record,
+					int32_t tid)
+{
+	return record->time > replay->seen_until ?
+		       spreads__find(&replay->file.chosen->spreads, record->time,
+				     MAX(record->event, 0), tid) :
+		       NULL;
+}
+
+static void cut_steps(struct replay *replay, struct replay_record *out)
+{
+	const struct spread *spread = find_spread(replay, out->record, out->sample->tid);
+	const struct range *range = &replay->query->range;
+
+	if (!spread || !spread__touches(spread, range))
+		return;
+	out->spread = spread;
+	for (size_t i = 0; i < out->nr_steps; i++)
+		replay->steps[i].value = spread__part(spread, replay->steps[i].value, range);
+	out->enabled = spread__part(spread, out->enabled, range);
+	out->running = spread__part(spread, out->running, range);
+}
+
+static void cut_loss(struct replay *replay, struct replay_record *out, struct record *record)
+{
+	size_t at = RECORD_HEAD + (record->type == PERF_RECORD_LOST ? sizeof(uint64_t) : 0);
+	uint64_t lost;
+
+	if (record->size < at + sizeof(lost))
+		return;
+	memcpy(&lost, record->data + at, sizeof(lost));
+	out->spread = find_spread(replay, record, SPREAD_OF_LOSS);
+	if (out->spread) {
+		lost = spread__part(out->spread, lost, &replay->query->range);
+		out->in_range = lost;
+		record->data = memcpy(replay->loss, record->data, record->size);
+		memcpy(replay->loss + at, &lost, sizeof(lost));
+	}
+	replay->nr_lost += out->in_range ? lost : 0;
+}
+
+/* The time of the last record that has a part in the range, though it may lie beyond it. */
+static uint64_t last_spread(const struct chosen_file *chosen, const struct range *range)
+{
+	for (size_t i = chosen->spreads.count; i-- > 0;)
+		if (spread__touches(&chosen->spreads.items[i], range))
+			return chosen->spreads.items[i].time;
+	return 0;
+}
+
+static int take_sample(struct replay *replay, struct replay_record *out, struct sample *sample,
+		       struct error *err)
+{
+	int ret = sample__decode(replay->file.header, out->record, sample, err);
+
+	if (ret)
+		return ret;
+	out->sample = sample;
+	out->thread = machine__task(&replay->machine, sample->pid, sample->tid);
+	if (!out->thread || learn_events(replay) || take_steps(replay, out))
+		return error__oom(err);
+	if (replay->file.chosen->spreads.count)
+		cut_steps(replay, out);
+	out->comm = out->thread->comm;
+	if (sample->fields & PERF_SAMPLE_CGROUP)
+		out->cgroup = machine__cgroup(&replay->machine, sample->cgroup);
+	return judge(replay, out) ? error__oom(err) : 0;
+}
+
+static void note_damage(struct replay *replay, const struct error *err)
+{
+	selection__notice(replay->selection, "%s; the rest of the file is left out", err->cause);
+	replay->damage = *err;
+}
+
+static int play_records(struct replay *replay, struct reader *reader, struct error *err)
+{
+	const struct chosen_file *chosen = replay->file.chosen;
+	const struct range *range = &replay->query->range;
+	uint64_t needed_until = last_spread(chosen, range);
+	struct record record;
+	struct sample sample;
+	int ret;
+
+	for (uint64_t count = 0; (ret = reader__next(reader, &record, err)) > 0; count++) {
+		struct replay_record out = { .file = &replay->file, .record = &record };
+
+		out.wall = record.time ? record.time + chosen->wall_offset : 0;
+		if (record.time > chosen->part_until ||
+		    (chosen->sorted && out.wall >= range->until && record.time > needed_until))
+			return 0;
+		out.in_range =
+			!record.time || (out.wall >= range->since && out.wall < range->until &&
+					 record.time > replay->seen_until);
+		replay->last_time = record.time ?: replay->last_time;
+
+		if (losses__is_loss(chosen, &record))
+			cut_loss(replay, &out, &record);
+		if (record.type != PERF_RECORD_SAMPLE)
+			ret = machine__apply(&replay->machine, &record, err);
+		else if (record.event >= 0)
+			ret = take_sample(replay, &out, &sample, err);
+		else
+			continue;
+		if (ret)
+			break;
+		if (out.wall >= range->until && record.time <= needed_until) {
+			out.wall = range->until - 1;
+			record.time = out.wall - chosen->wall_offset;
+		}
+
+		ret = replay->ops->record(replay->context, &out, err);
+		if (!ret && count % RECORDS_BETWEEN_REPORTS == 0)
+			ret = observer__progress(&replay->query->observer, "Reading",
+						 replay->bytes_done +
+							 MIN(record.offset, chosen->size),
+						 replay->selection->size, err);
+		if (ret)
+			return ret;
+	}
+	if (ret && ret != -ENOMEM)
+		note_damage(replay, err);
+	return ret == -ENOMEM ? ret : 0;
+}
+
+static void forget_file(struct replay *replay)
+{
+	struct shared_counter *shared = replay->counters;
+
+	HASH_CLEAR(hh, replay->counters);
+	while (shared)
+		free(TAKE(shared, shared->hh.next));
+	machine__release(&replay->machine);
+	free(TAKE_PTR(replay->wanted_events));
+	replay->nr_events = 0;
+}
+
+static int play_file(struct replay *replay, const struct chosen_file *chosen, struct error *err)
+{
+	CLEANUP(reader__free) struct reader *reader = NULL;
+	const struct replay_ops *ops = replay->ops;
+	const struct reader_status *status;
+	int ret = selection__open(chosen, chosen->sorted ? 0 : READER_TIME_ORDER, &reader, err);
+
+	if (ret == -ENOMEM)
+		return ret;
+	if (ret) {
+		selection__notice(replay->selection, "left out: %s", err->cause);
+		replay->damage = *err;
+		return 0;
+	}
+	replay->file = (struct replay_file){ chosen, reader__header(reader), &replay->query->range,
+					     &replay->machine };
+	replay->seen_until = chosen->seen_until;
+	if (chosen->seen_until && chosen->follows_on && chosen->number == replay->last_number + 1)
+		replay->seen_until = MAX(chosen->seen_until, replay->last_time);
+	replay->last_number = chosen->number;
+	replay->last_time = 0;
+
+	ret = ops->begin ? ops->begin(replay->context, &replay->file, err) : 0;
+	ret = ret ?: play_records(replay, reader, err);
+	if (!ret && ops->end)
+		ret = ops->end(replay->context, &replay->file, err);
+	forget_file(replay);
+
+	/* A file that is being written may well end in half a record. */
+	status = reader__status(reader);
+	if (!ret && status->fault.code && !(chosen->sorted && status->mode == READER_PIPE))
+		selection__notice(replay->selection, "%s", status->fault.cause);
+	return ret;
+}
+
+static int explain_loss(const struct replay *replay, struct error *err)
+{
+	const struct query *query = replay->query;
+	autobuf struct buf names = { 0 };
+
+	if (range__is_all(&query->range))
+		error__set(err, ENODATA, "all the samples of %s were lost: %" PRIu64,
+			   strings__join(&query->sources, &names), replay->nr_lost);
+	else
+		error__set(err, ENODATA,
+			   "all the samples in the range %s were lost: about %" PRIu64,
+			   RANGE_TEXT(&query->range), replay->nr_lost);
+	return error__cure(err, "The recorder fell behind, or its disk was full. "
+				"Larger rings (-m) or a lower rate lose less.");
+}
+
+static int explain_no_samples(const struct replay *replay, struct error *err)
+{
+	const struct query *query = replay->query;
+	autobuf struct buf names = { 0 };
+
+	if (!replay->nr_in_range && replay->nr_lost)
+		return explain_loss(replay, err);
+	if (!replay->nr_samples && replay->damage.code)
+		return error__set(err, ENODATA, "no sample could be read");
+	if (!replay->nr_in_range && range__is_all(&query->range))
+		return error__set(err, ENODATA, "there are no samples in %s",
+				  strings__join(&query->sources, &names));
+	if (!replay->nr_in_range) {
+		struct selection known = *replay->selection;
+
+		known.recorded = range__hull(known.recorded, replay->sampled);
+		error__set(err, ENODATA, "there are no samples in the range %s",
+			   RANGE_TEXT(&query->range));
+		return selection__offer_range(&known, err);
+	}
+	if (query->filter.cgroups.count && !replay->nr_with_cgroup) {
+		error__set(err, ENODATA, "these samples do not say which cgroup they are from");
+		return error__cure(err, "Record with --all-cgroups.");
+	}
+	error__set(err, ENODATA, "none of the %" PRIu64 " samples in the range passes the filters",
+		   replay->nr_in_range);
+	return error__cure(err,
+			   "They are from: %s\n'report --by process' or '--by cgroup' lists them.",
+			   strings__join(&replay->comms, &names));
+}
+
+int replay__run(const struct selection *selection, const struct replay_ops *ops, void *context,
+		struct error *err)
+{
+	autofree struct replay *replay = calloc(1, sizeof(*replay));
+	int ret = 0;
+
+	if (!replay)
+		return error__oom(err);
+	replay->selection = selection;
+	replay->query = selection->query;
+	replay->ops = ops;
+	replay->context = context;
+	replay->machine.texts = &replay->texts;
+
+	for (size_t i = 0; !ret && i < selection->nr_files; i++) {
+		ret = play_file(replay, &selection->files[i], err);
+		replay->bytes_done += selection->files[i].size;
+	}
+	if (!ret && !replay->nr_selected)
+		ret = explain_no_samples(replay, err);
+	if (!ret && !replay->nr_in_range) {
+		struct error loss;
+
+		explain_loss(replay, &loss);
+		selection__notice(selection, "%s; the counts are those that later samples carried",
+				  loss.cause);
+	}
+	strings__release(&replay->comms);
+	interner__release(&replay->texts);
+	return ret;
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Plays a selection's files record by record, and says what each sample counts for. */
+#pragma once
+
+#include "query/selection.h"
+
+/* What one event counted since its last sample: a difference of read values, or the period. */
+struct step {
+	int event; /* in the file's header; -1 for an id that the header lacks */
+	uint64_t id;
+	uint64_t value;
+	bool selected; /* it passes --event */
+};
+
+struct replay_file {
+	const struct chosen_file *chosen;
+	const struct header *header;
+	const struct range *asked;
+	struct machine *machine; /* its tasks and maps so far: see machine.h */
+};
+
+struct replay_record {
+	const struct replay_file *file;
+	const struct record *record;
+	uint64_t wall; /* the record's time plus the file's wall_offset; 0 if it has no time */
+	/* Its time is in the range and no earlier snapshot had it. True if it has no time. */
+	bool in_range;
+	/*
+	 * For a loss, and for a sample that carries the counts of lost ones; else NULL. Its counts
+	 * are then only the part that falls in the range. Such a loss is in_range if any of it is,
+	 * and such a sample may be selected though it is not in_range: its steps count, but it does
+	 * not.
+	 */
+	const struct spread *spread;
+
+	/* The rest is for samples, and otherwise zero. */
+	bool selected; /* in range, through the filter, and with a selected step */
+	const struct sample *sample;
+	const struct step *steps; /* one for each read value, in their order; else just one */
+	size_t nr_steps;
+	uint64_t enabled, running; /* steps of the two time fields, where it has them */
+	const char *comm;	   /* both last as long as the replay */
+	const char *cgroup;	   /* NULL if the file does not say */
+	struct task *thread;
+};
+
+/* Each gives 0, or a negative errno that ends the replay. begin and end may be NULL. */
+struct replay_ops {
+	int (*begin)(void *context, const struct replay_file *file, struct error *err);
+	/*
+	 * Every record in time order, selected or not, once the tables have taken it in. Those that
+	 * are played past the end of the range, to reach a loss, are given the range's last moment.
+	 */
+	int (*record)(void *context, const struct replay_record *record, struct error *err);
+	int (*end)(void *context, const struct replay_file *file, struct error *err);
+};
+
+/*
+ * One file after the other; files of different series may overlap in time. A damaged file gives
+ * what it can, and a notice. May be run more than once. If no sample was selected it gives
+ * -ENODATA, after the last callback, with an error that explains why.
+ */
+int replay__run(const struct selection *selection, const struct replay_ops *ops, void *context,
+		struct error *err);

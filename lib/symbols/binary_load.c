@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Fills the table of each kind of binary from the best source that there is. */
+#include <fcntl.h>
+
+#include "base/io.h"
+#include "host/kernel.h"
+#include "host/notes.h"
+#include "store/binary_sum.h"
+#include "symbols/binary.h"
+#include "symbols/elf_symbols.h"
+#include "symbols/symbol_lines.h"
+
+#define SYMBOL_LIST_MAX ((size_t)1 << 30)
+#define MODULE_NAME_MAX 80
+
+static int read_list(int fd, size_t size, struct buf *text)
+{
+	int ret;
+
+	text->size = 0;
+	if (fd < 0)
+		return fd;
+	if (size > SYMBOL_LIST_MAX)
+		return -EFBIG;
+	if (!buf__reserve(text, size))
+		return -ENOMEM;
+	ret = io__pread(fd, text->data, size, 0);
+	text->size = ret ? 0 : size;
+	return ret;
+}
+
+static bool read_saved_list(struct binary *binary, const char *name, struct buf *text)
+{
+	char path[PATH_MAX];
+
+	for (size_t i = 0; binary__saved_path(binary, i, name, path); i++) {
+		struct binary_sum sum = { 0 };
+		autoclose int fd = binary__open_saved_file(binary, path, &sum);
+
+		if (read_list(fd, sum.size, text))
+			continue;
+		binary->problem =
+			sum.partial ?
+				"they may be missing or out of date, as the disk's limits left "
+				"no room to save its list to the end" :
+				NULL;
+		return true;
+	}
+	return false;
+}
+
+static int read_local_list(const char *path, struct buf *text)
+{
+	size_t size = 0;
+	autoclose int fd = regular_file__open(path, O_NOFOLLOW, &size);
+
+	return read_list(fd, size, text);
+}
+
+static void load_elf(struct binary *binary)
+{
+	CLEANUP(elf_file__close) struct elf_file *file = binary__open(binary);
+	CLEANUP(elf_file__close) struct elf_file *debug = NULL;
+	struct symtab *table = &binary->table;
+	GElf_Shdr header;
+
+	if (!file || !elf_file__section(file, ".symtab", &header)) {
+		debug = binary__open_debug(binary, file, ".symtab");
+		if (file && !debug)
+			elf_file__open_mini_debug(file, &debug);
+	}
+	if (!file && !debug)
+		return;
+	table->failed = elf_layout__read(&binary->layout, file ?: debug, !file);
+	elf_symbols__add(table, debug ?: file, SHT_SYMTAB);
+	if (file)
+		elf_symbols__add(table, file, SHT_DYNSYM);
+	binary->replaced = false;
+	if (table->nr_symbols)
+		binary->problem = NULL;
+	else
+		binary__set_problem(binary, "it is stripped, and no debug file was found");
+	if (file)
+		elf_symbols__add_plt(table, file);
+}
+
+static void load_jit(struct binary *binary)
+{
+	autobuf struct buf text = { 0 };
+	int ret = -ENOENT;
+
+	if (read_saved_list(binary, "perf.map", &text))
+		ret = 0;
+	else if (binary->damaged)
+		return;
+	else if (binary->key.local)
+		ret = read_local_list(binary->key.path, &text);
+	if (!ret)
+		jit_map__parse((char *)text.data, text.size, &binary->table);
+	if (ret == -EFBIG)
+		binary->problem = "the list of generated code is larger than 1 GiB";
+	else if (ret == -EACCES)
+		binary->problem = "permission to read the list of generated code is denied";
+	else if (!binary->table.nr_symbols)
+		binary->problem = "no list of this process's generated code was found";
+}
+
+/* The kernel takes tens of milliseconds to write it, so one copy serves every module. */
+static const struct buf *live_kallsyms(struct symbols *symbols)
+{
+	if (!symbols->live_kallsyms.size)
+		io__read_file(AT_FDCWD, "/proc/kallsyms", SYMBOL_LIST_MAX, &symbols->live_kallsyms);
+	return &symbols->live_kallsyms;
+}
+
+static bool is_running(const struct binary *binary, const struct build_id *running)
+{
+	return binary->key.build_id.size ? build_id__matches(&binary->key.build_id, running) :
+					   binary->key.local;
+}
+
+static const char *reference_name(const struct binary *binary)
+{
+	const char *bracket = strrchr(binary->key.path, ']');
+
+	return bracket && bracket[1] ? bracket + 1 : "_text";
+}
+
+/* Without the reference's address the others are of no use, or are hidden as zeros. */
+static bool keep_if_placed(struct binary *binary, uint64_t reference)
+{
+	binary->reference_in_table = reference;
+	if (!reference)
+		symtab__release(&binary->table);
+	return binary->table.nr_symbols;
+}
+
+static bool load_kallsyms(struct binary *binary, const struct buf *text)
+{
+	struct kallsyms_filter filter = { .reference = reference_name(binary) };
+
+	return text->size && keep_if_placed(binary, kallsyms__parse((char *)text->data, text->size,
+								    &filter, &binary->table));
+}
+
+static bool load_vmlinux(struct binary *binary)
+{
+	static const struct {
+		const char *before, *after;
+	} places[] = {
+		{ "/boot/vmlinux-", "" },
+		{ "/lib/modules/", "/build/vmlinux" },
+		{ SYSTEM_DEBUG_DIRECTORY "/boot/vmlinux-", "" },
+		{ SYSTEM_DEBUG_DIRECTORY "/lib/modules/", "/vmlinux" },
+	};
+	CLEANUP(elf_file__close) struct elf_file *file = binary__open_saved(binary, "elf");
+	char path[PATH_MAX];
+
+	for (size_t i = 0; !file && i < ARRAY_SIZE(places); i++) {
+		snprintf(path, sizeof(path), "%s%s%s", places[i].before, binary->key.release,
+			 places[i].after);
+		file = binary__open_at(binary, path);
+	}
+	file = file ?: binary__open_debug(binary, NULL, ".symtab");
+	if (!file)
+		return false;
+	elf_symbols__add(&binary->table, file, SHT_SYMTAB);
+	return keep_if_placed(binary, elf_symbols__value(file, reference_name(binary)));
+}
+
+static void load_kernel(struct binary *binary)
+{
+	autobuf struct buf text = { 0 };
+	struct build_id running = { 0 };
+
+	notes__read_build_id("/sys/kernel/notes", &running);
+	if ((read_saved_list(binary, NULL, &text) && load_kallsyms(binary, &text)) ||
+	    (read_saved_list(binary, "kallsyms", &text) && load_kallsyms(binary, &text)) ||
+	    (is_running(binary, &running) &&
+	     load_kallsyms(binary, live_kallsyms(binary->symbols))) ||
+	    load_vmlinux(binary)) {
+		binary->problem = NULL;
+		symtab__settle(&binary->table);
+		return;
+	}
+	if (is_running(binary, &running))
+		binary__set_problem(
+			binary, "its symbols were not saved, and /proc/kallsyms hides addresses");
+	else if (binary->key.build_id.size)
+		binary__set_replaced(binary, "its symbols were not saved, and the running kernel "
+					     "has another build-id");
+	else
+		binary->problem = "it was recorded elsewhere, without a build-id";
+}
+
+struct live_module {
+	char name[MODULE_NAME_MAX];
+	uint64_t start;
+	struct build_id build_id;
+};
+
+/* perf names a module by its file, where it finds one: .../snd-pcm.ko.xz is [snd_pcm]. */
+static void module_name(const char *path, char name[MODULE_NAME_MAX])
+{
+	const char *base = basename(path);
+
+	base += *base == '[';
+	snprintf(name, MODULE_NAME_MAX, "[%.*s]", (int)strcspn(base, ".]"), base);
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+}
+
+static int note_module(void *context, const struct mapping *mapping)
+{
+	struct live_module *module = context;
+
+	if (strcmp(mapping->path, module->name) == 0) {
+		module->start = mapping->start;
+		module->build_id = mapping->identity.build_id;
+	}
+	return 0;
+}
+
+static void load_live_module(struct binary *binary)
+{
+	struct live_module module = { 0 };
+	struct kallsyms_filter filter = { .module = module.name };
+	const struct buf *text;
+
+	module_name(binary->key.path, module.name);
+	kernel__mappings("", note_module, &module);
+	if (!module.start || !is_running(binary, &module.build_id))
+		return;
+	filter.base = module.start;
+	text = live_kallsyms(binary->symbols);
+	if (text->size)
+		kallsyms__parse((char *)text->data, text->size, &filter, &binary->table);
+}
+
+static void load_module(struct binary *binary)
+{
+	load_live_module(binary);
+	symtab__settle(&binary->table);
+	if (!binary->table.nr_symbols)
+		load_elf(binary);
+}
+
+void binary__load(struct binary *binary)
+{
+	enum binary_kind kind = binary->key.kind;
+
+	if (kind == BINARY_KERNEL)
+		load_kernel(binary);
+	else if (kind == BINARY_MODULE)
+		load_module(binary);
+	else if (kind == BINARY_JIT)
+		load_jit(binary);
+	else
+		load_elf(binary);
+	if (binary->damaged && !binary->problem)
+		binary->problem =
+			"its saved copy is damaged, so they come from another of the same build";
+	if (symtab__index(&binary->table,
+			  kind == BINARY_JIT ? SYMTAB_LATER_WINS : SYMTAB_INNER_WINS)) {
+		symtab__release(&binary->table);
+		binary->problem = "there is not enough memory for its symbols";
+	}
+}
