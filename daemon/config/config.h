@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The config: [daemon] and [session-NAME], and the companions' sections, checked. */
+/* The config: [daemon] and [session-NAME], and the sidecars' sections, checked. */
 #pragma once
 
 #include "base/json.h"
@@ -9,18 +9,18 @@
 #define MAX_RUNNING_SESSIONS 256
 
 enum {
-	COMPANION_METRICS,
-	COMPANION_UPLOAD,
-	NR_COMPANIONS
+	SIDECAR_METRICS,
+	SIDECAR_UPLOAD,
+	NR_SIDECARS
 };
 
 /* A program that runs beside the daemon, and reads a section of its own. */
-extern const struct config_companion {
+extern const struct config_sidecar {
 	const char *section;
 	const char *program;
 	/* Refuses what the program would, and puts the file and line in err. */
 	int (*check)(const struct conf_section *section, const char *path, struct error *err);
-} config__companions[NR_COMPANIONS];
+} config__sidecars[NR_SIDECARS];
 
 struct config_session {
 	char name[SESSION_NAME_MAX + 1];
@@ -39,7 +39,7 @@ struct config {
 
 	struct config_session *sessions;
 	size_t nr_sessions;
-	struct conf_section companions[NR_COMPANIONS];
+	struct conf_section sidecars[NR_SIDECARS];
 };
 
 /* A path of NULL is the default file, which need not exist. */

@@ -162,7 +162,7 @@ static void write_object(struct page *page, const json_t *object)
 		page->metric->write(page, object);
 }
 
-static void in_footprint(struct page *page, const json_t *status)
+static void in_resource_usage(struct page *page, const json_t *status)
 {
 	write_object(page, json_object_get(status, "footprint"));
 }
@@ -225,10 +225,10 @@ static const struct metric metrics[] = {
 	{ "build_info", write_object, text_as_label, "version", "The daemon's version." },
 	{ "stored_limit_bytes", write_object, number, "total_size",
 	  "The config's total-size, or 0 for no limit." },
-	{ "processes", in_footprint, number, "processes", "Processes that perfrecd runs." },
-	{ "cpu_seconds_total", in_footprint, number, "cpu_seconds",
+	{ "processes", in_resource_usage, number, "processes", "Processes that perfrecd runs." },
+	{ "cpu_seconds_total", in_resource_usage, number, "cpu_seconds",
 	  "User and system time of all of perfrecd's processes." },
-	{ "resident_memory_bytes", in_footprint, number, "resident_bytes",
+	{ "resident_memory_bytes", in_resource_usage, number, "resident_bytes",
 	  "Sum of the resident sizes of perfrecd's processes." },
 
 	{ "samples_total", in_groups, number, "samples", "Samples that the leader has taken." },

@@ -212,7 +212,7 @@ static void apply(struct reload *reload)
 		apply_session(reload, &config->sessions[i], old);
 	housekeeping__request(sup);
 	upload_status__configure(sup);
-	companions__update(sup, old, notes);
+	sidecars__update(sup, old, notes);
 	if (json_array_size(notes))
 		json_object_set(reload->changes, "notes", notes);
 }

@@ -5,4 +5,4 @@
 #include "supervisor/supervisor.h"
 
 /* {"processes", "cpu_seconds", "resident_bytes"}. The CPU time never falls. */
-json_t *footprint__status(const struct supervisor *sup);
+json_t *resource_usage__status(const struct supervisor *sup);

@@ -18,7 +18,7 @@
 
 #define STOP_PATIENCE (5 * SEC)
 
-static struct companion {
+static struct sidecar {
 	struct supervisor *sup;
 	struct child_ops ops;
 	struct child *child;
@@ -27,13 +27,13 @@ static struct companion {
 	bool stopping;
 	unsigned int failures, restarts;
 	struct error error; /* of the last run */
-} companions[NR_COMPANIONS];
+} sidecars[NR_SIDECARS];
 
-static bool is_wanted(const struct companion *companion)
+static bool is_wanted(const struct sidecar *sidecar)
 {
-	const struct supervisor *sup = companion->sup;
+	const struct supervisor *sup = sidecar->sup;
 
-	return !sup->exiting && sup->config->companions[companion - companions].count;
+	return !sup->exiting && sup->config->sidecars[sidecar - sidecars].count;
 }
 
 /* Beside our own binary in a build tree, and in LIBEXECDIR once installed. */
@@ -65,9 +65,9 @@ static int confine_uploader(const struct supervisor *sup, struct error *err)
 	return confine__to_network(err);
 }
 
-static void become(const struct companion *companion, struct error *err)
+static void become(const struct sidecar *sidecar, struct error *err)
 {
-	const struct supervisor *sup = companion->sup;
+	const struct supervisor *sup = sidecar->sup;
 	const char *socket = sup->socket_path ? sup->socket_path : CONTROL_DEFAULT_SOCKET;
 	const char *config = sup->config_path ? sup->config_path : CONF_DEFAULT_PATH;
 	char path[PATH_MAX] = "/proc/self/exe", fd[16];
@@ -79,12 +79,12 @@ static void become(const struct companion *companion, struct error *err)
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	snprintf(fd, sizeof(fd), "%d", CHILD_EXTRA_FD);
-	if (companion == &companions[COMPANION_METRICS])
+	if (sidecar == &sidecars[SIDECAR_METRICS])
 		setenv(CONTROL_STATUS_FD_VARIABLE, fd, true);
 	else if (confine_uploader(sup, err))
 		return;
-	if (!find_program(companion->ops.title, path))
-		execl(path, companion->ops.title, "--config", config, "--socket", socket,
+	if (!find_program(sidecar->ops.title, path))
+		execl(path, sidecar->ops.title, "--config", config, "--socket", socket,
 		      "--state-dir", sup->state_dir, (char *)NULL);
 	error__errno(err, errno, "cannot run '%s'", path);
 	error__cure(err, "Install it with the daemon, or take its section out of the config.");
@@ -103,130 +103,128 @@ static int execute(void *context, int channel)
 
 static void note_failure(void *context, json_t *message)
 {
-	struct companion *companion = context;
+	struct sidecar *sidecar = context;
 
-	json__to_error(message, &companion->error);
+	json__to_error(message, &sidecar->error);
 }
 
 static void launch(void *context);
 
 static void ended(void *context, const struct error *why)
 {
-	struct companion *companion = context;
+	struct sidecar *sidecar = context;
 
-	companion->child = NULL;
-	timer__cancel(&companion->timer);
-	if (companion->stopping) {
-		companion->stopping = false;
-		launch(companion);
+	sidecar->child = NULL;
+	timer__cancel(&sidecar->timer);
+	if (sidecar->stopping) {
+		sidecar->stopping = false;
+		launch(sidecar);
 		return;
 	}
-	if (!companion->error.code && why)
-		companion->error = *why;
-	else if (!companion->error.code)
-		error__set(&companion->error, ECHILD, "%s has exited", companion->ops.title);
-	log__error(NULL, &companion->error);
-	companion->restarts++;
-	timer__set(&companion->timer, timer__back_off(companion->launched_at, &companion->failures),
-		   launch, companion);
+	if (!sidecar->error.code && why)
+		sidecar->error = *why;
+	else if (!sidecar->error.code)
+		error__set(&sidecar->error, ECHILD, "%s has exited", sidecar->ops.title);
+	log__error(NULL, &sidecar->error);
+	sidecar->restarts++;
+	timer__set(&sidecar->timer, timer__back_off(sidecar->launched_at, &sidecar->failures),
+		   launch, sidecar);
 }
 
-static int spawn(struct companion *companion, struct error *err)
+static int spawn(struct sidecar *sidecar, struct error *err)
 {
 	autoclose int status = -1;
 
-	if (companion == &companions[COMPANION_METRICS]) {
-		int ret = server__connect(companion->sup->status_server);
+	if (sidecar == &sidecars[SIDECAR_METRICS]) {
+		int ret = server__connect(sidecar->sup->status_server);
 
 		if (ret < 0)
-			return error__errno(err, -ret, "cannot start %s", companion->ops.title);
+			return error__errno(err, -ret, "cannot start %s", sidecar->ops.title);
 		status = ret;
 	}
-	return child__spawn_with(&companion->child, &companion->ops, ROLE_COMPANION, status,
-				 companion, err);
+	return child__spawn_with(&sidecar->child, &sidecar->ops, ROLE_SIDECAR, status, sidecar,
+				 err);
 }
 
 static void launch(void *context)
 {
-	struct companion *companion = context;
+	struct sidecar *sidecar = context;
 	struct error err;
 
-	timer__cancel(&companion->timer);
-	companion->error = (struct error){ 0 };
-	if (!is_wanted(companion))
+	timer__cancel(&sidecar->timer);
+	sidecar->error = (struct error){ 0 };
+	if (!is_wanted(sidecar))
 		return;
-	companion->launched_at = clock__now(CLOCK_MONOTONIC);
-	if (spawn(companion, &err))
-		ended(companion, &err);
+	sidecar->launched_at = clock__now(CLOCK_MONOTONIC);
+	if (spawn(sidecar, &err))
+		ended(sidecar, &err);
 }
 
 static void kill_now(void *context)
 {
-	struct companion *companion = context;
+	struct sidecar *sidecar = context;
 
-	child__signal(companion->child, SIGKILL);
+	child__signal(sidecar->child, SIGKILL);
 }
 
 /* The next one starts only when this one has gone, and has left its port or its lock. */
-static void stop(struct companion *companion)
+static void stop(struct sidecar *sidecar)
 {
-	if (companion->stopping)
+	if (sidecar->stopping)
 		return;
-	companion->stopping = true;
-	child__signal(companion->child, SIGTERM);
-	timer__set(&companion->timer, STOP_PATIENCE, kill_now, companion);
+	sidecar->stopping = true;
+	child__signal(sidecar->child, SIGTERM);
+	timer__set(&sidecar->timer, STOP_PATIENCE, kill_now, sidecar);
 }
 
-void companions__restart(size_t which)
+void sidecars__restart(size_t which)
 {
-	if (companions[which].child)
-		stop(&companions[which]);
+	if (sidecars[which].child)
+		stop(&sidecars[which]);
 }
 
-void companions__update(struct supervisor *sup, const struct config *old, json_t *notes)
+void sidecars__update(struct supervisor *sup, const struct config *old, json_t *notes)
 {
-	for (size_t i = 0; i < NR_COMPANIONS; i++) {
-		const char *program = config__companions[i].program;
-		struct companion *companion = &companions[i];
-		bool changed = old && !conf_section__equal(&old->companions[i],
-							   &sup->config->companions[i]);
+	for (size_t i = 0; i < NR_SIDECARS; i++) {
+		const char *program = config__sidecars[i].program;
+		struct sidecar *sidecar = &sidecars[i];
+		bool changed =
+			old && !conf_section__equal(&old->sidecars[i], &sup->config->sidecars[i]);
 
 		if (changed)
 			json_array_append_new(
 				notes,
-				json_sprintf("[%s] has changed%s.", config__companions[i].section,
-					     sup->no_companions ? ", which takes effect through "
-								  "'systemctl reload perfrecd'" :
-								  ""));
-		if (sup->no_companions)
+				json_sprintf("[%s] has changed%s.", config__sidecars[i].section,
+					     sup->no_sidecars ? ", which takes effect through "
+								"'systemctl reload perfrecd'" :
+								""));
+		if (sup->no_sidecars)
 			continue;
-		companion->sup = sup;
-		companion->ops = (struct child_ops){ program, execute, note_failure, ended };
-		companion->failures = 0;
-		if (!companion->child)
-			launch(companion);
+		sidecar->sup = sup;
+		sidecar->ops = (struct child_ops){ program, execute, note_failure, ended };
+		sidecar->failures = 0;
+		if (!sidecar->child)
+			launch(sidecar);
 		else if (changed || sup->exiting)
-			stop(companion);
+			stop(sidecar);
 	}
 }
 
-json_t *companions__status(const struct supervisor *sup)
+json_t *sidecars__status(const struct supervisor *sup)
 {
 	json_t *all = json_array();
 
-	for (size_t i = 0; i < NR_COMPANIONS && !sup->no_companions; i++) {
-		const struct companion *companion = &companions[i];
+	for (size_t i = 0; i < NR_SIDECARS && !sup->no_sidecars; i++) {
+		const struct sidecar *sidecar = &sidecars[i];
 
-		if (!is_wanted(companion))
+		if (!is_wanted(sidecar))
 			continue;
 		json_array_append_new(
 			all,
-			json_pack("{ss so* si so*}", "name", companion->ops.title, "pid",
-				  companion->child ? json_integer(child__pid(companion->child)) :
-						     NULL,
-				  "restarts", (int)companion->restarts, "error",
-				  companion->error.code ? json__text(companion->error.cause) :
-							  NULL));
+			json_pack("{ss so* si so*}", "name", sidecar->ops.title, "pid",
+				  sidecar->child ? json_integer(child__pid(sidecar->child)) : NULL,
+				  "restarts", (int)sidecar->restarts, "error",
+				  sidecar->error.code ? json__text(sidecar->error.cause) : NULL));
 	}
 	return all;
 }

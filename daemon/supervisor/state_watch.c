@@ -72,7 +72,7 @@ static void move_in(struct supervisor *sup)
 	DL_FOREACH(sup->sessions, session)
 		if (session->worker && !session->provisional && !session->options->overwrite)
 			session__recycle(session);
-	companions__restart(COMPANION_UPLOAD);
+	sidecars__restart(SIDECAR_UPLOAD);
 	housekeeping__request(sup);
 }
 

@@ -36,7 +36,7 @@ static void begin_exit(struct supervisor *sup)
 	sd_notify(0, "STOPPING=1");
 	DL_FOREACH(sup->sessions, session)
 		session__recycle(session);
-	companions__update(sup, NULL, NULL);
+	sidecars__update(sup, NULL, NULL);
 }
 
 static void after_state_check(struct supervisor *sup)
@@ -166,7 +166,7 @@ static int serve(struct supervisor *sup, struct error *err)
 	DL_FOREACH(sup->sessions, session)
 		session__launch(session);
 	housekeeping__request(sup);
-	companions__update(sup, NULL, NULL);
+	sidecars__update(sup, NULL, NULL);
 
 	log__print(LOG_INFO, NULL, "version " PERFRECD_VERSION " is ready, and records to %s",
 		   sup->state_dir);
@@ -179,7 +179,7 @@ static int serve(struct supervisor *sup, struct error *err)
 }
 
 int supervisor__run(const char *config_path, const char *socket_path, const char *state_dir,
-		    bool no_companions, struct error *err)
+		    bool no_sidecars, struct error *err)
 {
 	/* It lasts as long as the process does, like the loop whose sources point into it. */
 	static struct supervisor sup;
@@ -187,7 +187,7 @@ int supervisor__run(const char *config_path, const char *socket_path, const char
 
 	sup.config_path = config_path;
 	sup.socket_path = socket_path;
-	sup.no_companions = no_companions;
+	sup.no_sidecars = no_sidecars;
 	if (set_up_loop(&sup, err) || config__load(&sup.config, config_path, err))
 		return -err->code;
 	rights__join_group();

@@ -10,7 +10,7 @@
 #include "base/io.h"
 #include "common/log.h"
 #include "config/config_upload.h"
-#include "store/upload_books.h"
+#include "store/upload_state.h"
 
 /* A change within this time of the last may leave a file's time stamp as it was. */
 #define STAMP_GRAIN (20 * MSEC)
@@ -24,9 +24,9 @@ void upload_status__configure(const struct supervisor *sup)
 	struct error already_checked;
 	int ret;
 
-	config_upload__parse(&config, &sup->config->companions[COMPANION_UPLOAD], sup->config_path,
+	config_upload__parse(&config, &sup->config->sidecars[SIDECAR_UPLOAD], sup->config_path,
 			     &already_checked);
-	ret = upload_books__set_destination(sup->state_dir, config_upload__destination(&config));
+	ret = upload_state__set_destination(sup->state_dir, config_upload__destination(&config));
 	if (ret)
 		log__print(LOG_WARNING, NULL,
 			   "retention cannot be told which files are uploaded: %s", strerror(-ret));
@@ -144,7 +144,7 @@ void upload_status__add(json_t *daemon, const struct supervisor *sup)
 	/* The uploader writes its report before the ledger, so no file is in neither. */
 	count_backlog(sup, &files, &bytes);
 	report = read_report(sup);
-	deleted = upload_books__read(sup->state_dir).deleted_unsent;
+	deleted = upload_state__read(sup->state_dir).deleted_unsent;
 	status = describe_state(sup, report, files);
 	json_object_update_new(
 		status,

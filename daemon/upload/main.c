@@ -17,7 +17,7 @@ static int take_base(void *context, const struct conf_entry *entry, struct error
 	return 0;
 }
 
-static int run(const struct companion_start *start, struct error *err)
+static int run(const struct sidecar_start *start, struct error *err)
 {
 	char base[PATH_MAX] = CONTROL_DEFAULT_STATE_DIR;
 	struct upload_config config;
@@ -33,9 +33,9 @@ static int run(const struct companion_start *start, struct error *err)
 
 int main(int argc, char **argv)
 {
-	static const struct companion_program program = {
+	static const struct sidecar_program program = {
 		"upload", "Sends perfrecd's sealed files and saved binaries to an S3 store.", run
 	};
 
-	return companion_main__run(&program, argc, argv);
+	return sidecar_main__run(&program, argc, argv);
 }

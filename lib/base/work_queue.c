@@ -7,81 +7,81 @@
 
 static void *run(void *context)
 {
-	struct errands *errands = context;
+	struct work_queue *queue = context;
 
-	pthread_mutex_lock(&errands->lock);
-	while (errands->queue || !errands->quit) {
-		struct errand *errand = errands->queue;
+	pthread_mutex_lock(&queue->lock);
+	while (queue->items || !queue->quit) {
+		struct work *work = queue->items;
 
-		if (!errand) {
-			pthread_cond_wait(&errands->changed, &errands->lock);
+		if (!work) {
+			pthread_cond_wait(&queue->changed, &queue->lock);
 			continue;
 		}
-		DL_DELETE(errands->queue, errand);
-		pthread_mutex_unlock(&errands->lock);
-		errand->run(errand);
-		pthread_mutex_lock(&errands->lock);
-		errands->done++;
-		pthread_cond_broadcast(&errands->changed);
+		DL_DELETE(queue->items, work);
+		pthread_mutex_unlock(&queue->lock);
+		work->run(work);
+		pthread_mutex_lock(&queue->lock);
+		queue->done++;
+		pthread_cond_broadcast(&queue->changed);
 	}
-	pthread_mutex_unlock(&errands->lock);
+	pthread_mutex_unlock(&queue->lock);
 	return NULL;
 }
 
-int errands__start(struct errands *errands)
+int work_queue__start(struct work_queue *queue)
 {
 	int ret;
 
-	*errands = (struct errands){ .lock = PTHREAD_MUTEX_INITIALIZER,
-				     .changed = PTHREAD_COND_INITIALIZER };
-	ret = pthread_create(&errands->thread, NULL, run, errands);
-	errands->running = !ret;
+	*queue = (struct work_queue){ .lock = PTHREAD_MUTEX_INITIALIZER,
+				      .changed = PTHREAD_COND_INITIALIZER };
+	ret = pthread_create(&queue->thread, NULL, run, queue);
+	queue->running = !ret;
 	return -ret;
 }
 
-void errands__stop(struct errands *errands)
+void work_queue__stop(struct work_queue *queue)
 {
-	if (!errands->running)
+	if (!queue->running)
 		return;
-	pthread_mutex_lock(&errands->lock);
-	errands->quit = true;
-	pthread_cond_broadcast(&errands->changed);
-	pthread_mutex_unlock(&errands->lock);
-	pthread_join(errands->thread, NULL);
-	errands->running = false;
+	pthread_mutex_lock(&queue->lock);
+	queue->quit = true;
+	pthread_cond_broadcast(&queue->changed);
+	pthread_mutex_unlock(&queue->lock);
+	pthread_join(queue->thread, NULL);
+	queue->running = false;
 }
 
-void errands__add(struct errands *errands, struct errand *errand)
+void work_queue__add(struct work_queue *queue, struct work *work)
 {
-	pthread_mutex_lock(&errands->lock);
-	DL_APPEND(errands->queue, errand);
-	errands->added++;
-	pthread_mutex_unlock(&errands->lock);
-	pthread_cond_broadcast(&errands->changed);
+	pthread_mutex_lock(&queue->lock);
+	DL_APPEND(queue->items, work);
+	queue->added++;
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_broadcast(&queue->changed);
 }
 
-uint64_t errands__pending(struct errands *errands)
+uint64_t work_queue__pending(struct work_queue *queue)
 {
 	uint64_t pending;
 
-	pthread_mutex_lock(&errands->lock);
-	pending = errands->added - errands->done;
-	pthread_mutex_unlock(&errands->lock);
+	pthread_mutex_lock(&queue->lock);
+	pending = queue->added - queue->done;
+	pthread_mutex_unlock(&queue->lock);
 	return pending;
 }
 
-bool errands__wait(struct errands *errands, uint64_t patience)
+bool work_queue__wait(struct work_queue *queue, uint64_t patience)
 {
 	struct timespec deadline = clock__timespec(clock__now(CLOCK_MONOTONIC) + patience);
 	uint64_t goal;
 	bool done;
 
-	pthread_mutex_lock(&errands->lock);
-	goal = errands->added;
-	while (errands->done < goal && !pthread_cond_clockwait(&errands->changed, &errands->lock,
-							       CLOCK_MONOTONIC, &deadline))
+	pthread_mutex_lock(&queue->lock);
+	goal = queue->added;
+	while (queue->done < goal &&
+	       !pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC, &deadline))
 		;
-	done = errands->done >= goal;
-	pthread_mutex_unlock(&errands->lock);
+	done = queue->done >= goal;
+	pthread_mutex_unlock(&queue->lock);
 	return done;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A thread that runs errands in order, for work that may block and must not hold up draining. */
+/* A thread that runs work in order, for work that may block and must not hold up draining. */
 #pragma once
 
 #include <pthread.h>
@@ -7,27 +7,27 @@
 #include <stdint.h>
 
 /* The first member of a malloc'ed struct. */
-struct errand {
-	struct errand *prev, *next;
-	/* Does the work and frees the errand. */
-	void (*run)(struct errand *errand);
+struct work {
+	struct work *prev, *next;
+	/* Does the work and frees the work. */
+	void (*run)(struct work *work);
 };
 
-struct errands {
+struct work_queue {
 	pthread_t thread;
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	struct errand *queue;
+	struct work *items;
 	uint64_t added, done;
 	bool running, quit;
 };
 
 /* Returns 0 or a negative errno. */
-int errands__start(struct errands *errands);
+int work_queue__start(struct work_queue *queue);
 /* Runs what is queued, then ends the thread. */
-void errands__stop(struct errands *errands);
+void work_queue__stop(struct work_queue *queue);
 
-void errands__add(struct errands *errands, struct errand *errand);
-uint64_t errands__pending(struct errands *errands);
-/* Waits for the errands added so far, but no longer than patience. True if they are done. */
-bool errands__wait(struct errands *errands, uint64_t patience);
+void work_queue__add(struct work_queue *queue, struct work *work);
+uint64_t work_queue__pending(struct work_queue *queue);
+/* Waits for the work added so far, but no longer than patience. True if they are done. */
+bool work_queue__wait(struct work_queue *queue, uint64_t patience);

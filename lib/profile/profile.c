@@ -42,7 +42,7 @@ struct builder {
 	const struct selection *selection;
 	unsigned int flags;
 	struct framer *framer;
-	struct auditor auditor;
+	struct quality_meter meter;
 	size_t stack_room; /* of each member's weights */
 	struct stack_key key;
 	struct last_text comm, cgroup;
@@ -254,14 +254,15 @@ static int take_record(void *context, const struct replay_record *record, struct
 
 	if (record->selected && add_sample(builder, record))
 		return error__oom(err);
-	return auditor__take(&builder->auditor, record, err);
+	return quality_meter__take(&builder->meter, record, err);
 }
 
 static int end_file(void *context, const struct replay_file *file, struct error *err)
 {
 	struct builder *builder = context;
 
-	return auditor__end_file(&builder->auditor, file, &builder->selection->query->range, err);
+	return quality_meter__end_file(&builder->meter, file, &builder->selection->query->range,
+				       err);
 }
 
 /* Puts members in the order that --event gave, and drops those that no sample carried. */
@@ -330,7 +331,7 @@ static int build(struct builder *builder, struct symbols *symbols, struct error 
 	ret = replay__run(selection, &ops, builder, err);
 	if (ret && (ret != -ENODATA || !(builder->flags & PROFILE_MAY_BE_EMPTY)))
 		return ret;
-	auditor__finish(&builder->auditor, selection);
+	quality_meter__finish(&builder->meter, selection);
 	tell_problems(selection, symbols, known_problems);
 	return arrange_members(profile, &selection->query->filter.events) ? error__oom(err) : 0;
 }
@@ -350,14 +351,14 @@ int profile__build(const struct selection *selection, unsigned int flags, struct
 	if (!profile->tables)
 		return error__oom(err);
 	profile->has_clock = true;
-	builder->profile = builder->auditor.profile = profile;
+	builder->profile = builder->meter.profile = profile;
 	builder->selection = selection;
 	builder->flags = flags;
 	builder->stack_room = 64;
 
 	ret = build(builder, shared ?: own, err);
 	framer__free(builder->framer);
-	auditor__release(&builder->auditor);
+	quality_meter__release(&builder->meter);
 	free(builder->uses);
 	if (!ret)
 		*out = TAKE_PTR(profile);

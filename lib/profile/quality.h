@@ -7,7 +7,7 @@
 struct profile;
 
 /* Zero but for the profile, whose range, timeline and quality it fills in. */
-struct auditor {
+struct quality_meter {
 	struct profile *profile;
 	struct range *spans; /* one for each file */
 	size_t nr_spans;
@@ -21,8 +21,9 @@ struct auditor {
 	} file;
 };
 
-int auditor__take(struct auditor *auditor, const struct replay_record *record, struct error *err);
-int auditor__end_file(struct auditor *auditor, const struct replay_file *file,
-		      const struct range *asked, struct error *err);
-void auditor__finish(struct auditor *auditor, const struct selection *selection);
-void auditor__release(struct auditor *auditor);
+int quality_meter__take(struct quality_meter *meter, const struct replay_record *record,
+			struct error *err);
+int quality_meter__end_file(struct quality_meter *meter, const struct replay_file *file,
+			    const struct range *asked, struct error *err);
+void quality_meter__finish(struct quality_meter *meter, const struct selection *selection);
+void quality_meter__release(struct quality_meter *meter);

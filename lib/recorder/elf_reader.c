@@ -21,31 +21,32 @@ enum {
 };
 
 /* One byte, with a descriptor beside it. */
-struct parcel {
+struct fd_message {
 	struct msghdr message;
 	struct iovec data;
 	char byte;
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
-static struct cmsghdr *parcel__init(struct parcel *parcel)
+static struct cmsghdr *fd_message__init(struct fd_message *envelope)
 {
-	*parcel = (struct parcel){ .data = { &parcel->byte, 1 },
-				   .message = { .msg_iov = &parcel->data,
-						.msg_iovlen = 1,
-						.msg_control = parcel->control,
-						.msg_controllen = sizeof(parcel->control) } };
-	return (struct cmsghdr *)parcel->control;
+	*envelope =
+		(struct fd_message){ .data = { &envelope->byte, 1 },
+				     .message = { .msg_iov = &envelope->data,
+						  .msg_iovlen = 1,
+						  .msg_control = envelope->control,
+						  .msg_controllen = sizeof(envelope->control) } };
+	return (struct cmsghdr *)envelope->control;
 }
 
 static bool answer_one(int socket)
 {
 	struct build_id id = { 0 };
-	struct parcel parcel;
-	struct cmsghdr *rights = parcel__init(&parcel);
+	struct fd_message envelope;
+	struct cmsghdr *rights = fd_message__init(&envelope);
 	autoclose int fd = -1;
 
-	if (TEMP_FAILURE_RETRY(recvmsg(socket, &parcel.message, 0)) <= 0 ||
+	if (TEMP_FAILURE_RETRY(recvmsg(socket, &envelope.message, 0)) <= 0 ||
 	    rights->cmsg_type != SCM_RIGHTS)
 		return false;
 	memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
@@ -116,8 +117,8 @@ void elf_reader__stop(struct elf_reader *reader)
 
 static bool ask(struct elf_reader *reader, int fd, struct build_id *id, int patience_ms)
 {
-	struct parcel parcel;
-	struct cmsghdr *rights = parcel__init(&parcel);
+	struct fd_message envelope;
+	struct cmsghdr *rights = fd_message__init(&envelope);
 
 	*rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
 				    .cmsg_level = SOL_SOCKET,
@@ -126,7 +127,7 @@ static bool ask(struct elf_reader *reader, int fd, struct build_id *id, int pati
 
 	if (!reader->pid && spawn(reader))
 		return false;
-	if (sendmsg(reader->socket, &parcel.message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 &&
+	if (sendmsg(reader->socket, &envelope.message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 &&
 	    is_readable(reader->socket, patience_ms) &&
 	    recv(reader->socket, id, sizeof(*id), MSG_DONTWAIT) == sizeof(*id) &&
 	    id->size <= BUILD_ID_MAX)

@@ -1,45 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "recorder/flight_buffer.h"
 
-int past__add(struct past *past, struct stream_file *file, struct buf *records, size_t limit)
+int flight_buffer__add(struct flight_buffer *flight, struct stream_file *file, struct buf *records,
+		       size_t limit)
 {
-	struct stream_file *files = reallocarray(past->files, past->nr + 1, sizeof(*files));
-	struct buf *bufs = reallocarray(past->records, past->nr + 1, sizeof(*bufs));
+	struct stream_file *files = reallocarray(flight->files, flight->nr + 1, sizeof(*files));
+	struct buf *bufs = reallocarray(flight->records, flight->nr + 1, sizeof(*bufs));
 
-	past->files = files ? files : past->files;
-	past->records = bufs ? bufs : past->records;
+	flight->files = files ? files : flight->files;
+	flight->records = bufs ? bufs : flight->records;
 	if (!files || !bufs) {
 		stream_file__release(file);
 		return -ENOMEM;
 	}
-	files[past->nr] = *file;
-	bufs[past->nr] = TAKE(*records, (struct buf){ 0 });
-	past->size += bufs[past->nr++].size;
-	past->next_id_set++;
+	files[flight->nr] = *file;
+	bufs[flight->nr] = TAKE(*records, (struct buf){ 0 });
+	flight->size += bufs[flight->nr++].size;
+	flight->next_id_set++;
 
 	/* Each snapshot ends a segment too, so their number needs a bound of its own. */
-	while (past->nr > 1 && (past->size > limit || past->nr > 16 * PAST_SEGMENTS))
-		past__forget(past, 1);
+	while (flight->nr > 1 && (flight->size > limit || flight->nr > 16 * FLIGHT_SEGMENTS))
+		flight_buffer__forget(flight, 1);
 	return 0;
 }
 
-void past__forget(struct past *past, size_t nr)
+void flight_buffer__forget(struct flight_buffer *flight, size_t nr)
 {
 	if (!nr)
 		return;
 	for (size_t i = 0; i < nr; i++) {
-		past->size -= past->records[i].size;
-		buf__release(&past->records[i]);
-		stream_file__release(&past->files[i]);
+		flight->size -= flight->records[i].size;
+		buf__release(&flight->records[i]);
+		stream_file__release(&flight->files[i]);
 	}
-	past->nr -= nr;
-	memmove(past->files, past->files + nr, past->nr * sizeof(*past->files));
-	memmove(past->records, past->records + nr, past->nr * sizeof(*past->records));
+	flight->nr -= nr;
+	memmove(flight->files, flight->files + nr, flight->nr * sizeof(*flight->files));
+	memmove(flight->records, flight->records + nr, flight->nr * sizeof(*flight->records));
 }
 
-void past__release(struct past *past)
+void flight_buffer__release(struct flight_buffer *flight)
 {
-	past__forget(past, past->nr);
-	free(TAKE_PTR(past->files));
-	free(TAKE_PTR(past->records));
+	flight_buffer__forget(flight, flight->nr);
+	free(TAKE_PTR(flight->files));
+	free(TAKE_PTR(flight->records));
 }

@@ -8,9 +8,9 @@
 #include "stream/stream.h"
 
 /* The past is cut this fine, so dropping the oldest segment costs little of it. */
-#define PAST_SEGMENTS 16
+#define FLIGHT_SEGMENTS 16
 
-struct past {
+struct flight_buffer {
 	struct stream_file *files; /* oldest first */
 	struct buf *records;
 	size_t nr;
@@ -19,6 +19,7 @@ struct past {
 };
 
 /* Takes over the file and its records, then drops the oldest segments until limit holds. */
-int past__add(struct past *past, struct stream_file *file, struct buf *records, size_t limit);
-void past__forget(struct past *past, size_t nr);
-void past__release(struct past *past);
+int flight_buffer__add(struct flight_buffer *flight, struct stream_file *file, struct buf *records,
+		       size_t limit);
+void flight_buffer__forget(struct flight_buffer *flight, size_t nr);
+void flight_buffer__release(struct flight_buffer *flight);

@@ -77,9 +77,9 @@ static int describe_command(const struct output *output, struct header *header)
 /* The time of the oldest sample that a flight recorder holds, or else now. */
 static uint64_t oldest_moment(const struct output *output, uint64_t now)
 {
-	for (size_t i = 0; i < output->past.nr; i++)
-		if (output->past.files[i].first_time)
-			return output->past.files[i].first_time;
+	for (size_t i = 0; i < output->flight.nr; i++)
+		if (output->flight.files[i].first_time)
+			return output->flight.files[i].first_time;
 	return output->stream->file.first_time ?: now;
 }
 
@@ -144,7 +144,7 @@ static uint64_t time_for_name(struct output *output, uint64_t oldest)
 static int begin_file(struct output *output)
 {
 	CLEANUP(header__free) struct header *header = header__clone(output->host);
-	const struct past *past = &output->past;
+	const struct flight_buffer *flight = &output->flight;
 	autobuf struct buf preamble = { 0 };
 	uint64_t now, oldest;
 	struct error err;
@@ -156,7 +156,8 @@ static int begin_file(struct output *output)
 	output->coverage.to = 0;
 	output->coverage.has_losses = false;
 	if (!header || describe_command(output, header) ||
-	    stream__describe(output->stream, past->next_id_set - past->nr, past->nr + 1, header))
+	    stream__describe(output->stream, flight->next_id_set - flight->nr, flight->nr + 1,
+			     header))
 		return -ENOMEM;
 	if (!output->stream->plan->sideband.use_clockid)
 		oldest = now;
@@ -177,8 +178,8 @@ int output__start(struct output *output, struct error *err)
 {
 	const struct options *options = output->options;
 	const struct buf *tracing = &output->stream->plan->tracing_data;
-	uint64_t cut =
-		options->overwrite ? options->overwrite_size / PAST_SEGMENTS : options->rotate_size;
+	uint64_t cut = options->overwrite ? options->overwrite_size / FLIGHT_SEGMENTS :
+					    options->rotate_size;
 	int level = options->compression_level;
 	uint64_t now;
 
@@ -197,7 +198,7 @@ int output__start(struct output *output, struct error *err)
 
 void output__release(struct output *output)
 {
-	past__release(&output->past);
+	flight_buffer__release(&output->flight);
 	buf__release(&output->segment);
 	buf__release(&output->packed);
 	header__free(TAKE_PTR(output->header));
@@ -290,8 +291,8 @@ static int end_segment(struct output *output, size_t limit)
 
 	if (ret)
 		return ret;
-	stream__begin_file(output->stream, output->past.next_id_set + 1, &file);
-	return past__add(&output->past, &file, &output->segment, limit);
+	stream__begin_file(output->stream, output->flight.next_id_set + 1, &file);
+	return flight_buffer__add(&output->flight, &file, &output->segment, limit);
 }
 
 static int seal(struct output *output, const struct stream_file *files, size_t nr_files)
@@ -362,7 +363,7 @@ static int cut_if_full(struct output *output)
 		return full && !output->piped ? output__rotate(output, false) : 0;
 	}
 	if (output->open ||
-	    output->segment.size + output->packed.size < options->overwrite_size / PAST_SEGMENTS)
+	    output->segment.size + output->packed.size < options->overwrite_size / FLIGHT_SEGMENTS)
 		return 0;
 	return end_segment(output, options->overwrite_size);
 }
@@ -395,9 +396,9 @@ int output__begin_snapshot(struct output *output)
 
 	if (!ret)
 		ret = begin_file(output);
-	for (size_t i = 0; !ret && i < output->past.nr; i++) {
-		buf__add(&output->packed, output->past.records[i].data,
-			 output->past.records[i].size);
+	for (size_t i = 0; !ret && i < output->flight.nr; i++) {
+		buf__add(&output->packed, output->flight.records[i].data,
+			 output->flight.records[i].size);
 		ret = output->packed.failed ? -ENOMEM : send_packed(output);
 	}
 	return ret;
@@ -408,10 +409,10 @@ int output__end_snapshot(struct output *output)
 	int ret = end_segment(output, SIZE_MAX);
 
 	if (!ret)
-		ret = seal(output, output->past.files, output->past.nr);
+		ret = seal(output, output->flight.files, output->flight.nr);
 	output->stream->dropping = false;
 	if (TAKE(output->segment_overflowed, false))
-		past__forget(&output->past, output->past.nr);
+		flight_buffer__forget(&output->flight, output->flight.nr);
 	return ret;
 }
 

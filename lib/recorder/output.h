@@ -35,7 +35,7 @@ struct output {
 	struct coverage coverage;
 	uint64_t paused_at; /* by the samples' clock; 0 while sampling */
 
-	struct past past;
+	struct flight_buffer flight;
 	struct buf segment;
 	bool segment_overflowed;
 };

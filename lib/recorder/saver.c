@@ -19,7 +19,7 @@ struct saver {
 	struct saver_config config;
 	struct elf_reader elf_reader;
 	struct leases leases;
-	struct errands opener, copier;
+	struct work_queue opener, copier;
 	bool opener_hung; /* so do not wait for it again until it has caught up */
 	bool abandoned;
 	struct build_id answer;
@@ -38,7 +38,7 @@ struct saver {
 
 /* One use of a mapping, on its way from the opener to the copier. */
 struct request {
-	struct errand errand;
+	struct work work;
 	struct saver *saver;
 	pid_t pid, tid;
 	bool wants_saving;
@@ -106,9 +106,9 @@ static void request__free(struct request *request)
 	free(request);
 }
 
-static void put_on_shelf(struct errand *errand)
+static void put_on_shelf(struct work *work)
 {
-	struct request *request = (struct request *)errand;
+	struct request *request = (struct request *)work;
 	struct saver *saver = request->saver;
 
 	shelf__put(&saver->shelf, TAKE_PTR(request->item));
@@ -167,18 +167,18 @@ static bool take_hold(struct request *request)
 	return item->fd >= 0 && item->key.id.size && request->wants_saving;
 }
 
-static void open_source(struct errand *errand)
+static void open_source(struct work *work)
 {
-	struct request *request = (struct request *)errand;
+	struct request *request = (struct request *)work;
 
 	if (!take_hold(request)) {
 		request__free(request);
-	} else if (errands__pending(&request->saver->copier) >= MAX_PENDING) {
+	} else if (work_queue__pending(&request->saver->copier) >= MAX_PENDING) {
 		report_failure(request->saver, request->item->path, -EBUSY);
 		request__free(request);
 	} else {
-		errand->run = put_on_shelf;
-		errands__add(&request->saver->copier, errand);
+		work->run = put_on_shelf;
+		work_queue__add(&request->saver->copier, work);
 	}
 }
 
@@ -201,7 +201,7 @@ static bool submit(struct saver *saver, const struct thread *thread, const struc
 	struct request *request = calloc(1, sizeof(*request));
 	struct shelf_item *item = shelf_item__new(&key, map->dso->path);
 
-	if (!request || !item || errands__pending(&saver->opener) >= MAX_PENDING) {
+	if (!request || !item || work_queue__pending(&saver->opener) >= MAX_PENDING) {
 		report_failure(saver, map->dso->path, -EBUSY);
 		shelf_item__free(item);
 		free(request);
@@ -210,7 +210,7 @@ static bool submit(struct saver *saver, const struct thread *thread, const struc
 	item->start = map->start;
 	item->file = map->dso->used_in;
 	*request = (struct request){
-		.errand.run = open_source,
+		.work.run = open_source,
 		.saver = saver,
 		.pid = thread ? thread->process->pid : 0,
 		.tid = thread ? thread->tid : 0,
@@ -219,7 +219,7 @@ static bool submit(struct saver *saver, const struct thread *thread, const struc
 			     .path = item->path },
 		.item = item,
 	};
-	errands__add(&saver->opener, &request->errand);
+	work_queue__add(&saver->opener, &request->work);
 	return true;
 }
 
@@ -244,12 +244,12 @@ static void examine(struct saver *saver, const struct thread *thread, const stru
 		return;
 	}
 	if (kind != BINARY_ELF || dso->examined ||
-	    (saver->opener_hung && errands__pending(&saver->opener)))
+	    (saver->opener_hung && work_queue__pending(&saver->opener)))
 		return;
 	dso->examined = wants_saving || !saver->config.debug_dir;
 	if (!submit(saver, thread, map, kind, wants_saving))
 		return;
-	saver->opener_hung = !errands__wait(&saver->opener, IDENTIFY_PATIENCE);
+	saver->opener_hung = !work_queue__wait(&saver->opener, IDENTIFY_PATIENCE);
 	if (saver->opener_hung)
 		dso->examined = false;
 	else
@@ -273,58 +273,58 @@ void saver__identify_all(struct saver *saver, struct tasks *tasks)
 	}
 }
 
-/* An errand for the copier that needs nothing but the saver. */
-static void ask_copier(struct saver *saver, struct errands *first, void (*run)(struct errand *),
+/* An work for the copier that needs nothing but the saver. */
+static void ask_copier(struct saver *saver, struct work_queue *first, void (*run)(struct work *),
 		       uint64_t file)
 {
 	struct request *request = saver->config.debug_dir ? calloc(1, sizeof(*request)) : NULL;
 
 	if (!request)
 		return;
-	*request = (struct request){ .errand.run = run, .saver = saver, .file = file };
-	errands__add(first, &request->errand);
+	*request = (struct request){ .work.run = run, .saver = saver, .file = file };
+	work_queue__add(first, &request->work);
 }
 
-static void refresh(struct errand *errand)
+static void refresh(struct work *work)
 {
-	struct saver *saver = ((struct request *)errand)->saver;
+	struct saver *saver = ((struct request *)work)->saver;
 
 	shelf__refresh(&saver->shelf, false);
 	saver->has_items = saver->shelf.items;
-	free(errand);
+	free(work);
 }
 
-static void refresh_last(struct errand *errand)
+static void refresh_last(struct work *work)
 {
-	shelf__refresh(&((struct request *)errand)->saver->shelf, true);
-	free(errand);
+	shelf__refresh(&((struct request *)work)->saver->shelf, true);
+	free(work);
 }
 
-static void release_shelf(struct errand *errand)
+static void release_shelf(struct work *work)
 {
-	((struct request *)errand)->saver->shelf.held = false;
-	refresh(errand);
+	((struct request *)work)->saver->shelf.held = false;
+	refresh(work);
 }
 
-static void hold_shelf(struct errand *errand)
+static void hold_shelf(struct work *work)
 {
-	struct saver *saver = ((struct request *)errand)->saver;
+	struct saver *saver = ((struct request *)work)->saver;
 
-	refresh_last(errand);
+	refresh_last(work);
 	saver->shelf.held = true;
 }
 
 /* It goes by way of the opener, so that the files that were asked for earlier come first. */
-static void pass_on_hold(struct errand *errand)
+static void pass_on_hold(struct work *work)
 {
-	errand->run = hold_shelf;
-	errands__add(&((struct request *)errand)->saver->copier, errand);
+	work->run = hold_shelf;
+	work_queue__add(&((struct request *)work)->saver->copier, work);
 }
 
-static void pass_on_release(struct errand *errand)
+static void pass_on_release(struct work *work)
 {
-	errand->run = release_shelf;
-	errands__add(&((struct request *)errand)->saver->copier, errand);
+	work->run = release_shelf;
+	work_queue__add(&((struct request *)work)->saver->copier, work);
 }
 
 void saver__hold(struct saver *saver, bool held)
@@ -333,38 +333,38 @@ void saver__hold(struct saver *saver, bool held)
 		ask_copier(saver, &saver->opener, held ? pass_on_hold : pass_on_release, 0);
 }
 
-static void end_leases(struct errand *errand)
+static void end_leases(struct work *work)
 {
-	struct request *request = (struct request *)errand;
+	struct request *request = (struct request *)work;
 
 	leases__end_before(&request->saver->leases, request->file);
-	free(errand);
+	free(work);
 }
 
-static void pass_on_end_of_leases(struct errand *errand)
+static void pass_on_end_of_leases(struct work *work)
 {
-	errand->run = end_leases;
-	errands__add(&((struct request *)errand)->saver->copier, errand);
+	work->run = end_leases;
+	work_queue__add(&((struct request *)work)->saver->copier, work);
 }
 
 void saver__note_sealed(struct saver *saver, uint64_t file)
 {
-	if (errands__pending(&saver->opener) + errands__pending(&saver->copier) < MAX_PENDING)
+	if (work_queue__pending(&saver->opener) + work_queue__pending(&saver->copier) < MAX_PENDING)
 		ask_copier(saver, &saver->opener, pass_on_end_of_leases, file);
 }
 
 void saver__refresh(struct saver *saver)
 {
-	if (saver->has_items && !saver->held && !errands__pending(&saver->copier))
+	if (saver->has_items && !saver->held && !work_queue__pending(&saver->copier))
 		ask_copier(saver, &saver->copier, refresh, 0);
 }
 
-static void collect(struct errand *errand)
+static void collect(struct work *work)
 {
-	struct saver *saver = ((struct request *)errand)->saver;
+	struct saver *saver = ((struct request *)work)->saver;
 	uint64_t spent = clock__now(CLOCK_THREAD_CPUTIME_ID);
 
-	free(errand);
+	free(work);
 	if (clock__now(CLOCK_MONOTONIC) < saver->next_collection)
 		return;
 	binaries__collect(saver->config.debug_dir, BINARIES_GRACE);
@@ -375,7 +375,7 @@ static void collect(struct errand *errand)
 
 void saver__collect(struct saver *saver)
 {
-	if (errands__pending(&saver->copier) < MAX_PENDING)
+	if (work_queue__pending(&saver->copier) < MAX_PENDING)
 		ask_copier(saver, &saver->copier, collect, 0);
 }
 
@@ -413,9 +413,9 @@ int saver__open(struct saver **opened, const struct saver_config *config, struct
 	leases__init(&saver->leases, config->debug_dir);
 	ret = elf_reader__start(&saver->elf_reader);
 	if (!ret)
-		ret = errands__start(&saver->opener);
+		ret = work_queue__start(&saver->opener);
 	if (!ret && config->debug_dir)
-		ret = errands__start(&saver->copier);
+		ret = work_queue__start(&saver->copier);
 	if (ret) {
 		saver__close(saver);
 		return error__errno(err, -ret, "cannot start the reading of binaries");
@@ -428,11 +428,11 @@ int saver__open(struct saver **opened, const struct saver_config *config, struct
 
 void saver__finish(struct saver *saver)
 {
-	saver->abandoned = !errands__wait(&saver->opener, FINISH_PATIENCE);
+	saver->abandoned = !work_queue__wait(&saver->opener, FINISH_PATIENCE);
 	if (!saver->copier.running)
 		return;
 	ask_copier(saver, &saver->copier, refresh_last, 0);
-	saver->abandoned |= !errands__wait(&saver->copier, FINISH_PATIENCE);
+	saver->abandoned |= !work_queue__wait(&saver->copier, FINISH_PATIENCE);
 	if (saver->abandoned)
 		report_failure(saver, "a binary", -ETIMEDOUT);
 	leases__end_before(&saver->leases, UINT64_MAX);
@@ -443,8 +443,8 @@ void saver__close(struct saver *saver)
 	/* A thread that hangs still uses all of it, and the process is about to end. */
 	if (!saver || saver->abandoned)
 		return;
-	errands__stop(&saver->opener);
-	errands__stop(&saver->copier);
+	work_queue__stop(&saver->opener);
+	work_queue__stop(&saver->copier);
 	shelf__release(&saver->shelf);
 	leases__release(&saver->leases);
 	elf_reader__stop(&saver->elf_reader);

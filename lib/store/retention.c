@@ -8,7 +8,7 @@
 #include "base/buf.h"
 #include "store/sent.h"
 #include "store/store_internal.h"
-#include "store/upload_books.h"
+#include "store/upload_state.h"
 
 enum {
 	CHANGES_BETWEEN_SCANS = 64
@@ -109,7 +109,7 @@ static int delete_excess(struct store *store, struct error *err)
 
 	if (!above || !own)
 		return error__oom(err);
-	destination = upload_books__read(state_dir).destination;
+	destination = upload_state__read(state_dir).destination;
 	if (destination)
 		sent__load(&sent, state_dir, basename(own), destination);
 	while (one_must_go(store)) {
@@ -125,7 +125,7 @@ static int delete_excess(struct store *store, struct error *err)
 			ret = error__errno(err, errno, "cannot delete '%s/%s'", store->path, name);
 		forget(store, at);
 	}
-	return upload_books__count_unsent(state_dir, unsent, err) ?: ret;
+	return upload_state__count_unsent(state_dir, unsent, err) ?: ret;
 }
 
 int store__retain(struct store *store, struct error *err)

@@ -25,7 +25,7 @@ struct store {
 
 	struct ages ages;
 	uint64_t bytes_retained; /* at the end of the last store__retain() */
-	uint64_t floor_cap;	 /* the footprint when free space fell below the floor */
+	uint64_t floor_cap;	 /* the bytes in use when free space fell below the floor */
 	bool below_floor;
 
 	struct file_name *left_open;

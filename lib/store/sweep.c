@@ -14,7 +14,7 @@
 #include "store/eviction.h"
 #include "store/inventory.h"
 #include "store/sent.h"
-#include "store/upload_books.h"
+#include "store/upload_state.h"
 
 enum {
 	DEPTH_MAX = 128
@@ -97,7 +97,7 @@ static bool delete_file(struct sweep *sweep, const struct eviction_candidate *vi
 		 NAME_TEXT(&victim->file.name));
 	if (!unlink(path)) {
 		sweep->ret =
-			upload_books__count_unsent(sweep->plan->state_dir, victim->unsent, sweep->err) ?:
+			upload_state__count_unsent(sweep->plan->state_dir, victim->unsent, sweep->err) ?:
 				sweep->ret;
 	} else if (errno != ENOENT) {
 		sweep->ret = error__errno(sweep->err, errno, "cannot delete '%s'", path);
@@ -244,7 +244,7 @@ int sweep__run(const struct sweep_plan *plan, struct sweep_result *result, struc
 
 	*result = (struct sweep_result){ 0 };
 	tend_directories(&sweep);
-	sweep.destination = upload_books__read(plan->state_dir).destination;
+	sweep.destination = upload_state__read(plan->state_dir).destination;
 	for (size_t i = 0; i < plan->nr_sessions; i++) {
 		if (plan->sessions[i].live)
 			sweep.eviction.grace = BINARIES_GRACE;

@@ -121,7 +121,7 @@ static void the_timeline_keeps_every_time_in_its_slot(void **state)
 	assert_in_range(timeline->nr_slots, TIMELINE_SLOTS / 2, TIMELINE_SLOTS);
 }
 
-static void audit(struct auditor *auditor, const struct replay_file *file, uint32_t type,
+static void audit(struct quality_meter *meter, const struct replay_file *file, uint32_t type,
 		  uint64_t time, uint64_t count)
 {
 	uint64_t words[4] = { 0, count, count };
@@ -134,7 +134,7 @@ static void audit(struct auditor *auditor, const struct replay_file *file, uint3
 	played.sample = type == PERF_RECORD_SAMPLE ? &sample : NULL;
 	played.enabled = 100;
 	played.running = count;
-	assert_int_equal(auditor__take(auditor, &played, &err), 0);
+	assert_int_equal(quality_meter__take(meter, &played, &err), 0);
 }
 
 static void the_shares_of_a_range_are_exact(void **state)
@@ -143,27 +143,27 @@ static void the_shares_of_a_range_are_exact(void **state)
 	CLEANUP(header__free) struct header *header = header__new();
 	struct chosen_file chosen = { .ours = true, .span = { SEC, 2 * SEC } };
 	struct replay_file file = { .chosen = &chosen, .header = header };
-	struct auditor auditor = { .profile = &profile };
+	struct quality_meter meter = { .profile = &profile };
 	struct error err;
 
 	(void)state;
 	assert_int_equal(
 		header__add_event(header, &(struct perf_event_attr){ 0 }, "cycles", NULL, 0), 0);
-	audit(&auditor, &file, PERF_RECORD_SAMPLE, SEC, 75);
-	audit(&auditor, &file, PERF_RECORD_LOST_SAMPLES, SEC, 4);
-	audit(&auditor, &file, PERF_RECORD_LOST, SEC, 50);
-	audit(&auditor, &file, PERF_RECORD_THROTTLE, SEC, 0);
-	audit(&auditor, &file, PERF_RECORD_UNTHROTTLE, SEC + 4 * MSEC, 0);
-	assert_int_equal(auditor__end_file(&auditor, &file, &RANGE_ALL, &err), 0);
+	audit(&meter, &file, PERF_RECORD_SAMPLE, SEC, 75);
+	audit(&meter, &file, PERF_RECORD_LOST_SAMPLES, SEC, 4);
+	audit(&meter, &file, PERF_RECORD_LOST, SEC, 50);
+	audit(&meter, &file, PERF_RECORD_THROTTLE, SEC, 0);
+	audit(&meter, &file, PERF_RECORD_UNTHROTTLE, SEC + 4 * MSEC, 0);
+	assert_int_equal(quality_meter__end_file(&meter, &file, &RANGE_ALL, &err), 0);
 
 	/* perf tells of the same drops twice. */
 	chosen = (struct chosen_file){ .span = { 4 * SEC, 5 * SEC } };
-	audit(&auditor, &file, PERF_RECORD_LOST, 4 * SEC, 5);
-	audit(&auditor, &file, PERF_RECORD_LOST_SAMPLES, 0, 5);
-	assert_int_equal(auditor__end_file(&auditor, &file, &RANGE_ALL, &err), 0);
-	auditor__finish(&auditor,
-			&(struct selection){ .query = &(struct query){ .range = RANGE_ALL } });
-	auditor__release(&auditor);
+	audit(&meter, &file, PERF_RECORD_LOST, 4 * SEC, 5);
+	audit(&meter, &file, PERF_RECORD_LOST_SAMPLES, 0, 5);
+	assert_int_equal(quality_meter__end_file(&meter, &file, &RANGE_ALL, &err), 0);
+	quality_meter__finish(
+		&meter, &(struct selection){ .query = &(struct query){ .range = RANGE_ALL } });
+	quality_meter__release(&meter);
 
 	assert_int_equal(profile.quality.lost_sideband, 50);
 	assert_float_equal(profile.quality.lost_share, 0.9, 1e-6);

@@ -25,12 +25,12 @@ static void print_upload(const json_t *upload)
 		printf("         %s\n", PRINTABLE(json__string(upload, "cure")));
 }
 
-static void print_failing_companions(const json_t *companions)
+static void print_failing_sidecars(const json_t *sidecars)
 {
 	const json_t *each;
 	size_t i;
 
-	json_array_foreach(companions, i, each)
+	json_array_foreach(sidecars, i, each)
 		if (*json__string(each, "error"))
 			printf("\nError: %s\n  It is being tried again. See the daemon's log.\n",
 			       PRINTABLE(json__string(each, "error")));
@@ -57,7 +57,7 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	if (!ctl->json && json_object_get(status, "upload"))
 		print_upload(json_object_get(status, "upload"));
 	if (!ctl->json)
-		print_failing_companions(json_object_get(status, "companions"));
+		print_failing_sidecars(json_object_get(status, "companions"));
 	return 0;
 }
 

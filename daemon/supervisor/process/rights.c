@@ -28,7 +28,7 @@ static const uint64_t role_caps[] = {
 	[ROLE_WORKER] = WORKER_CAPS,
 	[ROLE_HOUSEKEEPER] = FILE_CAPS,
 	/* no_new_privs keeps exec from giving root's capabilities back. */
-	[ROLE_COMPANION] = 0,
+	[ROLE_SIDECAR] = 0,
 };
 
 static gid_t group = NO_GROUP;

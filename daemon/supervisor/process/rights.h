@@ -10,7 +10,7 @@ enum role {
 	ROLE_SUPERVISOR,
 	ROLE_WORKER,
 	ROLE_HOUSEKEEPER,
-	ROLE_COMPANION,
+	ROLE_SIDECAR,
 };
 
 /* Takes on the group perfrecd where it can, so that the socket and the files belong to it. */

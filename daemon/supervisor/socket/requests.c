@@ -116,12 +116,12 @@ static void finish_status(void *context)
 	if (!call->request->name) {
 		result = describe_daemon(call->sup);
 		json_object_set(result, "sessions", sessions);
-		json_object_set_new(result, "companions", companions__status(call->sup));
+		json_object_set_new(result, "companions", sidecars__status(call->sup));
 		if (call->sup->state_error.code)
 			json_object_set_new(result, "state_error",
 					    json__text(call->sup->state_error.cause));
 		upload_status__add(result, call->sup);
-		json_object_set_new(result, "footprint", footprint__status(call->sup));
+		json_object_set_new(result, "footprint", resource_usage__status(call->sup));
 		end_call(call, result, NULL);
 	} else if (json_array_size(sessions)) {
 		end_call(call, json_incref(json_array_get(sessions, 0)), NULL);

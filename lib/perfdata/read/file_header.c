@@ -14,8 +14,8 @@
 #define EVENT_TYPE_NAME 64
 
 struct file {
-	struct intake *intake;
-	struct track *track;
+	struct header_reader *headers;
+	struct record_reader *records;
 	struct file_header start;
 	uint64_t size;
 	bool swap;
@@ -31,7 +31,7 @@ static printf_like(5, 6) int fault(const struct file *file, struct error *err, u
 	vsnprintf(reason, sizeof(reason), fmt, args);
 	va_end(args);
 	return error__set(err, EBADMSG, "%s: at offset %" PRIu64 " (%#" PRIx64 "): reading %s: %s",
-			  file->intake->name, offset, offset, stage, reason);
+			  file->headers->name, offset, offset, stage, reason);
 }
 
 static bool holds(const struct file *file, struct section section)
@@ -41,7 +41,7 @@ static bool holds(const struct file *file, struct section section)
 
 static int load(const struct file *file, struct section section, struct buf *out, struct error *err)
 {
-	const struct source *source = &file->track->source;
+	const struct input *input = &file->records->input;
 	void *room;
 	int ret;
 
@@ -49,9 +49,9 @@ static int load(const struct file *file, struct section section, struct buf *out
 	room = buf__reserve(out, section.size);
 	if (!room)
 		return error__oom(err);
-	ret = io__pread(source->fd, room, section.size, source->base + section.offset);
+	ret = io__pread(input->fd, room, section.size, input->base + section.offset);
 	if (ret)
-		return error__errno(err, -ret, "cannot read %s", file->intake->name);
+		return error__errno(err, -ret, "cannot read %s", file->headers->name);
 	out->size = section.size;
 	return 0;
 }
@@ -86,12 +86,11 @@ static void take_bitmap(struct cursor *in, uint64_t *bits)
 
 static int read_start(struct file *file, struct error *err)
 {
-	struct source *source = &file->track->source;
-	struct cursor in = { .left = source__fill(source, sizeof(file->start)),
-			     .swap = file->swap };
+	struct input *input = &file->records->input;
+	struct cursor in = { .left = input__fill(input, sizeof(file->start)), .swap = file->swap };
 	struct file_header *start = &file->start;
 
-	in.at = source__at(source);
+	in.at = input__at(input);
 	start->magic = cursor__u64(&in);
 	start->size = cursor__u64(&in);
 	if (start->size < OLDEST_HEADER || start->size > MAX_ATTR_SIZE)
@@ -117,7 +116,7 @@ static int read_start(struct file *file, struct error *err)
 
 static int read_event(struct file *file, uint64_t offset, struct buf *bytes, struct error *err)
 {
-	struct header *header = file->intake->header;
+	struct header *header = file->headers->header;
 	size_t size = file->start.attr_size - sizeof(struct section), stated;
 	int ret = load(file, (struct section){ offset, file->start.attr_size }, bytes, err);
 	struct cursor in = cursor_of(file, bytes);
@@ -153,26 +152,29 @@ static int read_event(struct file *file, uint64_t offset, struct buf *bytes, str
  */
 static int read_old_preamble(struct file *file, struct error *err)
 {
-	struct track track = { .name = file->track->name, .swap = file->swap, .unsized = true };
+	struct record_reader records = { .name = file->records->name,
+					 .swap = file->swap,
+					 .unsized = true };
 	struct record record;
 	struct error ignored;
 
-	track.source = (struct source){ .fd = file->track->source.fd,
-					.base = file->track->source.base,
+	records.input = (struct input){ .fd = file->records->input.fd,
+					.base = file->records->input.base,
 					.offset = sizeof(file->start),
 					.end = MIN(file->start.data.offset, file->size) };
-	while (source__has(&track.source, RECORD_HEAD) &&
-	       (track__peek(&track) != RECORD_FEATURE ||
-		!load_u16(source__at(&track.source) + offsetof(struct perf_event_header, size))))
-		source__take(&track.source, RECORD_HEAD);
-	while (track__next(&track, &record, &ignored) > 0 && record__is_header(record.type)) {
-		if (track.swap)
-			record__swap(file->intake->header, (uint8_t *)record.data);
-		if (intake__record(file->intake, &track, &record, &ignored))
+	while (input__has(&records.input, RECORD_HEAD) &&
+	       (record_reader__peek(&records) != RECORD_FEATURE ||
+		!load_u16(input__at(&records.input) + offsetof(struct perf_event_header, size))))
+		input__take(&records.input, RECORD_HEAD);
+	while (record_reader__next(&records, &record, &ignored) > 0 &&
+	       record__is_header(record.type)) {
+		if (records.swap)
+			record__swap(file->headers->header, (uint8_t *)record.data);
+		if (header_reader__record(file->headers, &records, &record, &ignored))
 			break;
 	}
-	track__release(&track);
-	return intake__settle(file->intake, err);
+	record_reader__release(&records);
+	return header_reader__settle(file->headers, err);
 }
 
 static int read_events(struct file *file, struct error *err)
@@ -197,12 +199,12 @@ static int read_events(struct file *file, struct error *err)
 		      "truncated: the file ends at offset %" PRIu64, file->size);
 		if (start->attrs.offset > start->data.offset)
 			ret = read_old_preamble(file, err);
-		if (!ret && !file->intake->header->nr_events) {
+		if (!ret && !file->headers->header->nr_events) {
 			*err = cut;
 			return -err->code;
 		}
-		if (holds(file, start->data) || file->intake->header_only)
-			intake__fault(file->intake, WARNING_TORN, &cut);
+		if (holds(file, start->data) || file->headers->header_only)
+			header_reader__fault(file->headers, WARNING_TORN, &cut);
 		return ret;
 	}
 	for (uint64_t i = 0; !ret && i < start->attrs.size / start->attr_size; i++)
@@ -223,8 +225,8 @@ static int read_event_types(struct file *file, struct error *err)
 	for (struct cursor in = cursor_of(file, &bytes); !ret && in.left >= each;) {
 		uint64_t config = cursor__u64(&in);
 
-		if (intake__event_type(file->intake, config, cursor__take(&in, EVENT_TYPE_NAME),
-				       EVENT_TYPE_NAME))
+		if (header_reader__event_type(file->headers, config,
+					      cursor__take(&in, EVENT_TYPE_NAME), EVENT_TYPE_NAME))
 			ret = error__oom(err);
 	}
 	return ret;
@@ -243,17 +245,17 @@ static int read_feature(struct file *file, unsigned int feature, struct section 
 		      "truncated: feature %s (%u) of size %" PRIu64
 		      " runs past the end of the file",
 		      name, feature, section.size);
-		intake__fault(file->intake, WARNING_TORN, &cut);
+		header_reader__fault(file->headers, WARNING_TORN, &cut);
 		return 0;
 	}
-	file->intake->features_size += section.size;
-	if (file->intake->features_size > MAX_FEATURES_SIZE)
+	file->headers->features_size += section.size;
+	if (file->headers->features_size > MAX_FEATURES_SIZE)
 		return fault(file, err, section.offset, "the features",
 			     "feature %s (%u) of size %" PRIu64
 			     " takes them past the limit of %d MiB",
 			     name, feature, section.size, MAX_FEATURES_SIZE >> 20);
 	ret = load(file, section, &bytes, err);
-	return ret ?: intake__feature(file->intake, feature, section.offset, &bytes, err);
+	return ret ?: header_reader__feature(file->headers, feature, section.offset, &bytes, err);
 }
 
 static struct section feature_table(const struct file *file)
@@ -279,8 +281,8 @@ static int read_features(struct file *file, struct error *err)
 		fault(file, &cut, table.offset, "the features",
 		      "truncated: the file ends at offset %" PRIu64, file->size);
 		/* A cut in the records is told of when it is reached, with the record. */
-		if (holds(file, file->start.data) || file->intake->header_only)
-			intake__fault(file->intake, WARNING_TORN, &cut);
+		if (holds(file, file->start.data) || file->headers->header_only)
+			header_reader__fault(file->headers, WARNING_TORN, &cut);
 		return 0;
 	}
 	ret = load(file, table, &bytes, err);
@@ -312,15 +314,15 @@ static bool is_unfinished(struct file *file)
 
 static int check_sums(struct file *file, struct error *err)
 {
-	const struct source *source = &file->track->source;
-	struct reader_status *status = &file->intake->status;
+	const struct input *input = &file->records->input;
+	struct reader_status *status = &file->headers->status;
 	struct checksum_verdict verdict;
 	struct error damage;
-	int ret = checksum__check(source->fd, source->base, file->size, !file->intake->header_only,
+	int ret = checksum__check(input->fd, input->base, file->size, !file->headers->header_only,
 				  &verdict);
 
 	if (ret)
-		return error__errno(err, -ret, "cannot read %s", file->intake->name);
+		return error__errno(err, -ret, "cannot read %s", file->headers->name);
 	status->checksummed = verdict.present;
 	status->checksum = verdict.value;
 	status->mismatch = verdict.damage;
@@ -330,14 +332,15 @@ static int check_sums(struct file *file, struct error *err)
 	fault(file, &damage, verdict.offset, "the checksums",
 	      "%s: %s, so any number or name from it may be wrong",
 	      verdict.value ? "damaged" : "truncated or damaged", verdict.damage);
-	intake__fault(file->intake, WARNING_CHECKSUM, &damage);
+	header_reader__fault(file->headers, WARNING_CHECKSUM, &damage);
 	status->truncated |= !verdict.value;
 	return 0;
 }
 
-int intake__file(struct intake *intake, struct track *track, struct error *err)
+int header_reader__file(struct header_reader *headers, struct record_reader *records,
+			struct error *err)
 {
-	struct file file = { intake, track, .size = track->source.end, .swap = track->swap };
+	struct file file = { headers, records, .size = records->input.end, .swap = records->swap };
 	const struct section *data = &file.start.data;
 	struct error cut;
 	int ret = read_start(&file, err);
@@ -349,19 +352,19 @@ int intake__file(struct intake *intake, struct track *track, struct error *err)
 	if (ret)
 		return ret;
 
-	track->unsized = is_unfinished(&file);
-	if (track->unsized) {
+	records->unsized = is_unfinished(&file);
+	if (records->unsized) {
 		fault(&file, &cut, offsetof(struct file_header, data.size), "the header",
 		      "truncated: the data size field is 0, as when perf record is killed");
-		intake__fault(intake, WARNING_TORN, &cut);
+		header_reader__fault(headers, WARNING_TORN, &cut);
 	} else {
-		track->promised = data->offset + data->size;
+		records->promised = data->offset + data->size;
 		ret = read_features(&file, err);
 	}
-	source__seek(&track->source, MIN(data->offset, file.size),
-		     track->unsized ? file.size : MIN(track->promised, file.size));
-	intake->status.data_offset = data->offset;
+	input__seek(&records->input, MIN(data->offset, file.size),
+		    records->unsized ? file.size : MIN(records->promised, file.size));
+	headers->status.data_offset = data->offset;
 	if (!ret)
 		ret = read_event_types(&file, err);
-	return ret ?: intake__settle(intake, err);
+	return ret ?: header_reader__settle(headers, err);
 }

@@ -14,58 +14,61 @@
 #define FIRST_PRIVATE_FEATURE 128
 #define STAGE "reading the header"
 
-void intake__release(struct intake *intake)
+void header_reader__release(struct header_reader *headers)
 {
-	header__free(intake->header);
-	buf__release(&intake->event_desc);
-	buf__release(&intake->group_desc);
-	buf__release(&intake->kept);
-	for (size_t i = 0; i < intake->status.nr_warnings; i++)
-		free(intake->status.warnings[i]);
+	header__free(headers->header);
+	buf__release(&headers->event_desc);
+	buf__release(&headers->group_desc);
+	buf__release(&headers->kept);
+	for (size_t i = 0; i < headers->status.nr_warnings; i++)
+		free(headers->status.warnings[i]);
 }
 
-void intake__warn(struct intake *intake, enum warning_kind kind, const char *fmt, ...)
+void header_reader__warn(struct header_reader *headers, enum warning_kind kind, const char *fmt,
+			 ...)
 {
-	struct reader_status *status = &intake->status;
+	struct reader_status *status = &headers->status;
 	va_list args;
 
-	if (intake->warned & 1U << kind)
+	if (headers->warned & 1U << kind)
 		return;
-	intake->warned |= 1U << kind;
+	headers->warned |= 1U << kind;
 	va_start(args, fmt);
 	if (vasprintf(&status->warnings[status->nr_warnings], fmt, args) >= 0)
 		status->nr_warnings++;
 	va_end(args);
 }
 
-void intake__fault(struct intake *intake, enum warning_kind kind, const struct error *fault)
+void header_reader__fault(struct header_reader *headers, enum warning_kind kind,
+			  const struct error *fault)
 {
-	if (!intake->status.fault.code)
-		intake->status.fault = *fault;
-	intake->status.truncated |= kind == WARNING_TORN;
-	intake__warn(intake, kind, "%s", fault->cause);
+	if (!headers->status.fault.code)
+		headers->status.fault = *fault;
+	headers->status.truncated |= kind == WARNING_TORN;
+	header_reader__warn(headers, kind, "%s", fault->cause);
 }
 
-int intake__feature(struct intake *intake, uint64_t feature, uint64_t offset, struct buf *bytes,
-		    struct error *err)
+int header_reader__feature(struct header_reader *headers, uint64_t feature, uint64_t offset,
+			   struct buf *bytes, struct error *err)
 {
 	size_t size = bytes->size;
 	struct error fault;
 	int ret = 0;
 
 	if (!feature__name(feature)) {
-		intake->status.unknown_features++;
-		if (intake->status.mode == READER_PIPE || feature < FIRST_PRIVATE_FEATURE)
-			intake__warn(intake, WARNING_NEW_FEATURE,
-				     "%s: feature %" PRIu64 " is newer than this program knows; "
-				     "unknown features are skipped",
-				     intake->name, feature);
+		headers->status.unknown_features++;
+		if (headers->status.mode == READER_PIPE || feature < FIRST_PRIVATE_FEATURE)
+			header_reader__warn(headers, WARNING_NEW_FEATURE,
+					    "%s: feature %" PRIu64
+					    " is newer than this program knows; "
+					    "unknown features are skipped",
+					    headers->name, feature);
 	}
-	intake->status.compressed |= feature == FEATURE_COMPRESSED;
+	headers->status.compressed |= feature == FEATURE_COMPRESSED;
 	if (bytes->failed)
 		ret = -ENOMEM;
 	else if (feature < FEATURE_BITS)
-		ret = feature__read(intake->header, feature, bytes, intake->status.swapped);
+		ret = feature__read(headers->header, feature, bytes, headers->status.swapped);
 	buf__release(bytes);
 	if (ret != -EBADMSG)
 		return ret ? error__oom(err) : 0;
@@ -73,13 +76,13 @@ int intake__feature(struct intake *intake, uint64_t feature, uint64_t offset, st
 		   "%s: at offset %" PRIu64 " (%#" PRIx64 "), feature %s (%" PRIu64
 		   ") of size %zu: "
 		   "%s: its fields do not fit in it, or do not fit the events",
-		   intake->name, offset, offset, feature__name(feature), feature, size, STAGE);
-	intake__fault(intake, WARNING_DAMAGED_FEATURE, &fault);
+		   headers->name, offset, offset, feature__name(feature), feature, size, STAGE);
+	header_reader__fault(headers, WARNING_DAMAGED_FEATURE, &fault);
 	return 0;
 }
 
 /* A held section begins with the offset at which it was found. */
-static int take_held(struct intake *intake, unsigned int feature, struct buf *held,
+static int take_held(struct header_reader *headers, unsigned int feature, struct buf *held,
 		     struct error *err)
 {
 	uint64_t offset;
@@ -89,28 +92,28 @@ static int take_held(struct intake *intake, unsigned int feature, struct buf *he
 	offset = load_u64(held->data);
 	held->size -= sizeof(offset);
 	memmove(held->data, held->data + sizeof(offset), held->size);
-	return intake__feature(intake, feature, offset, held, err);
+	return header_reader__feature(headers, feature, offset, held, err);
 }
 
-int intake__settle(struct intake *intake, struct error *err)
+int header_reader__settle(struct header_reader *headers, struct error *err)
 {
 	int ret;
 
-	if (intake->settled)
+	if (headers->settled)
 		return 0;
-	intake->settled = true;
-	ret = take_held(intake, FEATURE_EVENT_DESC, &intake->event_desc, err);
+	headers->settled = true;
+	ret = take_held(headers, FEATURE_EVENT_DESC, &headers->event_desc, err);
 	if (!ret)
-		ret = take_held(intake, FEATURE_GROUP_DESC, &intake->group_desc, err);
-	if (!ret && event_names__complete(intake->header))
+		ret = take_held(headers, FEATURE_GROUP_DESC, &headers->group_desc, err);
+	if (!ret && event_names__complete(headers->header))
 		ret = error__oom(err);
 	return ret;
 }
 
-static int take_attr(struct intake *intake, const struct record *record, struct cursor *in,
+static int take_attr(struct header_reader *headers, const struct record *record, struct cursor *in,
 		     struct error *err)
 {
-	struct header *header = intake->header;
+	struct header *header = headers->header;
 	size_t size = in->left < 8 ? 0 : load_u32(in->at + 4) ?: PERF_ATTR_SIZE_VER0;
 	const void *attr = cursor__take(in, size);
 
@@ -127,32 +130,33 @@ static int take_attr(struct intake *intake, const struct record *record, struct 
 	while (in->left >= sizeof(uint64_t))
 		if (header__add_id(header, header->nr_events - 1, cursor__u64(in)))
 			return error__oom(err);
-	if (intake->settled && event_names__add_late(header, header->nr_events - 1))
+	if (headers->settled && event_names__add_late(header, header->nr_events - 1))
 		return error__oom(err);
 	return 0;
 }
 
 /* Reading on moves the record's bytes, which the reader has yet to give out. */
-static bool keep_record(struct intake *intake, struct record *record)
+static bool keep_record(struct header_reader *headers, struct record *record)
 {
-	intake->kept.size = 0;
-	buf__add(&intake->kept, record->data, record->size);
-	record->data = intake->kept.data;
-	return !intake->kept.failed;
+	headers->kept.size = 0;
+	buf__add(&headers->kept, record->data, record->size);
+	record->data = headers->kept.data;
+	return !headers->kept.failed;
 }
 
 /* The marker's id is the writer's count of features, so only its place tells it from a feature. */
-static bool is_marker(const struct intake *intake, struct track *track, uint64_t feature)
+static bool is_marker(const struct header_reader *headers, struct record_reader *records,
+		      uint64_t feature)
 {
-	if (feature__may_be_empty(feature) && feature > intake->last_feature)
+	if (feature__may_be_empty(feature) && feature > headers->last_feature)
 		return false;
-	if (intake->header_only && !source__ready(&track->source, MARKER_PATIENCE_MS))
+	if (headers->header_only && !input__ready(&records->input, MARKER_PATIENCE_MS))
 		return true;
-	return track__peek(track) != RECORD_FEATURE;
+	return record_reader__peek(records) != RECORD_FEATURE;
 }
 
-static int take_feature(struct intake *intake, struct track *track, struct record *record,
-			struct cursor *in, struct error *err)
+static int take_feature(struct header_reader *headers, struct record_reader *records,
+			struct record *record, struct cursor *in, struct error *err)
 {
 	uint64_t feature = cursor__u64(in);
 	struct buf bytes = { 0 }, *into = &bytes;
@@ -160,29 +164,31 @@ static int take_feature(struct intake *intake, struct track *track, struct recor
 	if (in->overrun)
 		return record__fault(record, err, STAGE, "it is too short to name a feature");
 	if (!in->left) {
-		if (!keep_record(intake, record))
+		if (!keep_record(headers, record))
 			return error__oom(err);
-		if (is_marker(intake, track, feature)) {
-			intake->status.has_marker = true;
-			intake->status.marker = feature;
-			return intake__settle(intake, err);
+		if (is_marker(headers, records, feature)) {
+			headers->status.has_marker = true;
+			headers->status.marker = feature;
+			return header_reader__settle(headers, err);
 		}
 	}
-	intake->last_feature = feature;
-	if (!in->left && feature < FEATURE_BITS && header__has(intake->header, feature))
+	headers->last_feature = feature;
+	if (!in->left && feature < FEATURE_BITS && header__has(headers->header, feature))
 		return 0;
 
-	if (!intake->settled && (feature == FEATURE_EVENT_DESC || feature == FEATURE_GROUP_DESC)) {
-		into = feature == FEATURE_EVENT_DESC ? &intake->event_desc : &intake->group_desc;
+	if (!headers->settled && (feature == FEATURE_EVENT_DESC || feature == FEATURE_GROUP_DESC)) {
+		into = feature == FEATURE_EVENT_DESC ? &headers->event_desc : &headers->group_desc;
 		into->size = 0;
 		buf__add_u64(into, record->offset);
 	}
 	buf__add(into, in->at, in->left);
-	return into == &bytes ? intake__feature(intake, feature, record->offset, &bytes, err) : 0;
+	return into == &bytes ?
+		       header_reader__feature(headers, feature, record->offset, &bytes, err) :
+		       0;
 }
 
-static int take_tracing_data(struct intake *intake, struct track *track, struct record *record,
-			     struct cursor *in, struct error *err)
+static int take_tracing_data(struct header_reader *headers, struct record_reader *records,
+			     struct record *record, struct cursor *in, struct error *err)
 {
 	autobuf struct buf bytes = { 0 };
 	uint32_t size = cursor__u32(in);
@@ -191,24 +197,25 @@ static int take_tracing_data(struct intake *intake, struct track *track, struct 
 
 	if (!record->payload_size)
 		buf__add(&bytes, in->at, MIN(size, in->left));
-	if (!keep_record(intake, record))
+	if (!keep_record(headers, record))
 		return error__oom(err);
 	record->payload_size = 0;
-	while ((got = track__payload(track, &part, err)) > 0)
+	while ((got = record_reader__payload(records, &part, err)) > 0)
 		buf__add(&bytes, part, got);
 	if (got < 0)
 		return got;
-	intake->status.tracing_in_records |= !header__has(intake->header, FEATURE_TRACING_DATA);
-	if (header__take_feature(intake->header, FEATURE_TRACING_DATA, &bytes) ||
-	    event_names__from_tracing(intake->header))
+	headers->status.tracing_in_records |= !header__has(headers->header, FEATURE_TRACING_DATA);
+	if (header__take_feature(headers->header, FEATURE_TRACING_DATA, &bytes) ||
+	    event_names__from_tracing(headers->header))
 		return error__oom(err);
 	return 0;
 }
 
-int intake__event_type(struct intake *intake, uint64_t config, const char *name, size_t size)
+int header_reader__event_type(struct header_reader *headers, uint64_t config, const char *name,
+			      size_t size)
 {
 	autofree char *text = strndup(name, size);
-	struct header *header = intake->header;
+	struct header *header = headers->header;
 
 	for (size_t i = 0; text && *text && i < header->nr_events; i++) {
 		const struct header_event *event = &header->events[i];
@@ -221,52 +228,52 @@ int intake__event_type(struct intake *intake, uint64_t config, const char *name,
 	return text ? 0 : -ENOMEM;
 }
 
-static int take_update(struct intake *intake, struct cursor *in)
+static int take_update(struct header_reader *headers, struct cursor *in)
 {
 	enum {
 		UPDATE_NAME = 2
 	};
 	uint64_t kind = cursor__u64(in);
-	int event = header__find_event(intake->header, cursor__u64(in));
+	int event = header__find_event(headers->header, cursor__u64(in));
 	const char *name = cursor__text(in, in->left);
 
 	if (kind != UPDATE_NAME || event < 0 || !*name)
 		return 0;
-	return header__name_event(intake->header, event, name);
+	return header__name_event(headers->header, event, name);
 }
 
-int intake__record(struct intake *intake, struct track *track, struct record *record,
-		   struct error *err)
+int header_reader__record(struct header_reader *headers, struct record_reader *records,
+			  struct record *record, struct error *err)
 {
 	struct cursor in = { .at = record->data + RECORD_HEAD, .left = record->size - RECORD_HEAD };
 	uint64_t config;
 	int ret = 0;
 
 	if (record__is_header(record->type)) {
-		intake->features_size += record->size + record->payload_size;
-		if (intake->features_size > MAX_FEATURES_SIZE)
+		headers->features_size += record->size + record->payload_size;
+		if (headers->features_size > MAX_FEATURES_SIZE)
 			return record__fault(record, err, STAGE,
 					     "the header is larger than the limit of %d MiB",
 					     MAX_FEATURES_SIZE >> 20);
 	}
 	switch (record->type) {
 	case RECORD_ATTR:
-		return take_attr(intake, record, &in, err);
+		return take_attr(headers, record, &in, err);
 	case RECORD_FEATURE:
-		return take_feature(intake, track, record, &in, err);
+		return take_feature(headers, records, record, &in, err);
 	case RECORD_TRACING_DATA:
-		return take_tracing_data(intake, track, record, &in, err);
+		return take_tracing_data(headers, records, record, &in, err);
 	case RECORD_BUILD_ID:
-		ret = feature__read_build_ids(intake->header, record->data, record->size, false);
+		ret = feature__read_build_ids(headers->header, record->data, record->size, false);
 		if (ret == -EBADMSG)
 			return record__fault(record, err, STAGE, "its fields do not fit in it");
 		break;
 	case RECORD_EVENT_TYPE:
 		config = cursor__u64(&in);
-		ret = intake__event_type(intake, config, (const char *)in.at, in.left);
+		ret = header_reader__event_type(headers, config, (const char *)in.at, in.left);
 		break;
 	case RECORD_EVENT_UPDATE:
-		ret = take_update(intake, &in);
+		ret = take_update(headers, &in);
 		break;
 	default:
 		break;

@@ -13,7 +13,7 @@ enum warning_kind {
 	WARNING_LATE_RECORDS,
 };
 
-struct intake {
+struct header_reader {
 	const char *name;
 	struct header *header;
 	struct reader_status status;
@@ -28,23 +28,26 @@ struct intake {
 	struct buf kept;
 };
 
-void intake__release(struct intake *intake);
+void header_reader__release(struct header_reader *headers);
 
-void intake__warn(struct intake *intake, enum warning_kind kind, const char *fmt, ...)
-	printf_like(3, 4);
+void header_reader__warn(struct header_reader *headers, enum warning_kind kind, const char *fmt,
+			 ...) printf_like(3, 4);
 /* Notes damage that reading can go on after. */
-void intake__fault(struct intake *intake, enum warning_kind kind, const struct error *fault);
+void header_reader__fault(struct header_reader *headers, enum warning_kind kind,
+			  const struct error *fault);
 
 /* Adds the section that was found at offset, and empties it. Damage in it is only noted. */
-int intake__feature(struct intake *intake, uint64_t feature, uint64_t offset, struct buf *bytes,
-		    struct error *err);
+int header_reader__feature(struct header_reader *headers, uint64_t feature, uint64_t offset,
+			   struct buf *bytes, struct error *err);
 
 /* Takes what a tool's record adds to the header, if anything. */
-int intake__record(struct intake *intake, struct track *track, struct record *record,
-		   struct error *err);
+int header_reader__record(struct header_reader *headers, struct record_reader *records,
+			  struct record *record, struct error *err);
 /* Gives a name from the table of event types, which old files have, to its tracepoint. */
-int intake__event_type(struct intake *intake, uint64_t config, const char *name, size_t size);
-int intake__settle(struct intake *intake, struct error *err);
+int header_reader__event_type(struct header_reader *headers, uint64_t config, const char *name,
+			      size_t size);
+int header_reader__settle(struct header_reader *headers, struct error *err);
 
-/* Reads the header of a file in file layout, and sets the track to its records. */
-int intake__file(struct intake *intake, struct track *track, struct error *err);
+/* Reads the header of a file in file layout, and sets the record reader to its records. */
+int header_reader__file(struct header_reader *headers, struct record_reader *records,
+			struct error *err);

@@ -13,72 +13,72 @@
 #define FIRST_READ 4096
 #define LARGEST_READ (128 * 1024)
 
-void source__release(struct source *source)
+void input__release(struct input *input)
 {
-	buf__release(&source->bytes);
-	source->head = 0;
+	buf__release(&input->bytes);
+	input->head = 0;
 }
 
-void *source__room(struct source *source, size_t more)
+void *input__room(struct input *input, size_t more)
 {
-	if (source->head) {
-		memmove(source->bytes.data, source__at(source), source__held(source));
-		source->bytes.size -= source->head;
-		source->head = 0;
+	if (input->head) {
+		memmove(input->bytes.data, input__at(input), input__held(input));
+		input->bytes.size -= input->head;
+		input->head = 0;
 	}
-	return buf__reserve(&source->bytes, more);
+	return buf__reserve(&input->bytes, more);
 }
 
 static bool wait_for_input(int fd, int timeout_ms)
 {
-	struct pollfd input = { .fd = fd, .events = POLLIN };
+	struct pollfd wanted = { .fd = fd, .events = POLLIN };
 
-	return TEMP_FAILURE_RETRY(poll(&input, 1, timeout_ms)) != 0;
+	return TEMP_FAILURE_RETRY(poll(&wanted, 1, timeout_ms)) != 0;
 }
 
-size_t source__fill(struct source *source, size_t size)
+size_t input__fill(struct input *input, size_t size)
 {
-	while (source__held(source) < size && !source->error) {
-		uint64_t next = source->offset + source__held(source);
-		size_t step = MIN(MAX(source->offset, FIRST_READ), LARGEST_READ);
+	while (input__held(input) < size && !input->error) {
+		uint64_t next = input->offset + input__held(input);
+		size_t step = MIN(MAX(input->offset, FIRST_READ), LARGEST_READ);
 		void *room;
 		ssize_t n;
 
-		if (next >= source->end)
+		if (next >= input->end)
 			break;
-		step = MIN(step, source->end - next);
-		room = source__room(source, step);
+		step = MIN(step, input->end - next);
+		room = input__room(input, step);
 		if (!room) {
-			source->error = -ENOMEM;
+			input->error = -ENOMEM;
 			break;
 		}
-		n = source->stream ? read(source->fd, room, step) :
-				     pread(source->fd, room, step, source->base + next);
+		n = input->stream ? read(input->fd, room, step) :
+				    pread(input->fd, room, step, input->base + next);
 		if (n > 0)
-			source->bytes.size += n;
+			input->bytes.size += n;
 		else if (n == 0)
-			source->end = next;
+			input->end = next;
 		else if (errno == EAGAIN)
-			wait_for_input(source->fd, -1);
+			wait_for_input(input->fd, -1);
 		else if (errno != EINTR)
-			source->error = -errno;
+			input->error = -errno;
 	}
-	return source__held(source);
+	return input__held(input);
 }
 
-void source__seek(struct source *source, uint64_t offset, uint64_t end)
+void input__seek(struct input *input, uint64_t offset, uint64_t end)
 {
-	source->bytes.size = source->head = 0;
-	source->offset = offset;
-	source->end = end;
+	input->bytes.size = input->head = 0;
+	input->offset = offset;
+	input->end = end;
 }
 
-bool source__ready(const struct source *source, int timeout_ms)
+bool input__ready(const struct input *input, int timeout_ms)
 {
-	return !source->stream || source__held(source) || wait_for_input(source->fd, timeout_ms);
+	return !input->stream || input__held(input) || wait_for_input(input->fd, timeout_ms);
 }
 
-int source__spool(struct source *source)
+int input__spool(struct input *input)
 {
 	autoclose int fd = -1;
 	char path[PATH_MAX];
@@ -88,17 +88,17 @@ int source__spool(struct source *source)
 	if (fd < 0)
 		return -errno;
 	unlink(path);
-	while (source__has(source, 1)) {
-		int ret = io__write(fd, source__at(source), source__held(source));
+	while (input__has(input, 1)) {
+		int ret = io__write(fd, input__at(input), input__held(input));
 
 		if (ret)
 			return ret;
-		source__take(source, source__held(source));
+		input__take(input, input__held(input));
 	}
-	if (source->error)
-		return source->error;
-	source__seek(source, 0, source->offset);
-	source->fd = fd;
-	source->stream = false;
+	if (input->error)
+		return input->error;
+	input__seek(input, 0, input->offset);
+	input->fd = fd;
+	input->stream = false;
 	return TAKE_FD(fd);
 }

@@ -5,9 +5,9 @@
 
 #include "base/buf.h"
 
-#define SOURCE_NO_END UINT64_MAX
+#define INPUT_NO_END UINT64_MAX
 
-struct source {
+struct input {
 	int fd;
 	bool stream;	 /* read in sequence, not by offset */
 	uint64_t base;	 /* where in the descriptor offset 0 is */
@@ -18,41 +18,41 @@ struct source {
 	size_t head;
 };
 
-void source__release(struct source *source);
+void input__release(struct input *input);
 
 /* Reads until size bytes are at hand, or there are no more. Returns how many are. */
-size_t source__fill(struct source *source, size_t size);
+size_t input__fill(struct input *input, size_t size);
 
-static inline size_t source__held(const struct source *source)
+static inline size_t input__held(const struct input *input)
 {
-	return source->bytes.size - source->head;
+	return input->bytes.size - input->head;
 }
 
-static inline bool source__has(struct source *source, size_t size)
+static inline bool input__has(struct input *input, size_t size)
 {
-	return source__held(source) >= size || source__fill(source, size) >= size;
+	return input__held(input) >= size || input__fill(input, size) >= size;
 }
 
 /* The bytes at hand, which stay where they are until the next fill. */
-static inline uint8_t *source__at(const struct source *source)
+static inline uint8_t *input__at(const struct input *input)
 {
-	return source->bytes.data + source->head;
+	return input->bytes.data + input->head;
 }
 
-static inline void source__take(struct source *source, size_t size)
+static inline void input__take(struct input *input, size_t size)
 {
-	source->head += size;
-	source->offset += size;
+	input->head += size;
+	input->offset += size;
 }
 
 /* Moves the bytes at hand to the front, and gives room for more after them, or NULL. */
-void *source__room(struct source *source, size_t more);
+void *input__room(struct input *input, size_t more);
 
 /* Moves to another range of a file. */
-void source__seek(struct source *source, uint64_t offset, uint64_t end);
+void input__seek(struct input *input, uint64_t offset, uint64_t end);
 
 /* Whether a fill would find a byte, or the end, within the time. */
-bool source__ready(const struct source *source, int timeout_ms);
+bool input__ready(const struct input *input, int timeout_ms);
 
 /* Copies a stream from its first byte to an unnamed file, and reads that. Returns its fd. */
-int source__spool(struct source *source);
+int input__spool(struct input *input);

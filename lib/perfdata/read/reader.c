@@ -15,7 +15,7 @@
 
 /* The records of one file. A directory has one for its header and one for each data.N. */
 struct part {
-	struct track track;
+	struct record_reader records;
 	char *path;
 	int own_fd;
 	bool started, ended;
@@ -24,7 +24,7 @@ struct part {
 
 struct reader {
 	unsigned int flags;
-	struct intake intake;
+	struct header_reader headers;
 	struct part *parts, *current;
 	size_t nr_parts;
 	struct sorter sorter;
@@ -37,7 +37,7 @@ struct reader {
 
 static void part__close(struct part *part)
 {
-	track__release(&part->track);
+	record_reader__release(&part->records);
 	close_fd(&part->own_fd);
 	part->ended = true;
 }
@@ -52,18 +52,18 @@ void reader__free(struct reader *reader)
 	}
 	free(reader->parts);
 	sorter__release(&reader->sorter);
-	intake__release(&reader->intake);
+	header_reader__release(&reader->headers);
 	free(reader);
 }
 
 const struct header *reader__header(const struct reader *reader)
 {
-	return reader->intake.header;
+	return reader->headers.header;
 }
 
 const struct reader_status *reader__status(const struct reader *reader)
 {
-	return &reader->intake.status;
+	return &reader->headers.status;
 }
 
 static int add_part(struct reader *reader, const char *directory, const char *name)
@@ -78,8 +78,8 @@ static int add_part(struct reader *reader, const char *directory, const char *na
 		part->path = NULL;
 		return -ENOMEM;
 	}
-	part->track.name = part->path;
-	part->track.source.end = SOURCE_NO_END;
+	part->records.name = part->path;
+	part->records.input.end = INPUT_NO_END;
 	return 0;
 }
 
@@ -88,80 +88,81 @@ static int part__open(struct part *part, struct error *err)
 	part->own_fd = open(part->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (part->own_fd < 0)
 		return error__errno(err, errno, "cannot open %s", part->path);
-	part->track.source.fd = part->own_fd;
+	part->records.input.fd = part->own_fd;
 	part->started = true;
 	return 0;
 }
 
 /* Done after the first read: a file that is sealed meanwhile must be as long as its header says. */
-static void find_end(struct source *source)
+static void find_end(struct input *input)
 {
 	struct stat status;
 
-	if (!source->stream && !fstat(source->fd, &status)) {
-		uint64_t size = MAX((uint64_t)status.st_size, source->base) - source->base;
+	if (!input->stream && !fstat(input->fd, &status)) {
+		uint64_t size = MAX((uint64_t)status.st_size, input->base) - input->base;
 
-		source->end = MAX(MIN(source->end, size), source__held(source));
+		input->end = MAX(MIN(input->end, size), input__held(input));
 	}
 }
 
 /* Sealing puts a feature table where a reader that began with the pipe expects a record. */
-static bool was_sealed_here(const struct reader *reader, const struct track *track)
+static bool was_sealed_here(const struct reader *reader, const struct record_reader *records)
 {
 	struct file_header start;
 
-	return reader->intake.status.mode == READER_PIPE && !track->source.stream &&
-	       !io__pread(track->source.fd, &start, sizeof(start), track->source.base) &&
+	return reader->headers.status.mode == READER_PIPE && !records->input.stream &&
+	       !io__pread(records->input.fd, &start, sizeof(start), records->input.base) &&
 	       start.size == sizeof(start) &&
-	       start.data.offset + start.data.size == track->whole_end;
+	       start.data.offset + start.data.size == records->whole_end;
 }
 
 /* Gives 0 if reading may go on with the other parts. */
 static int end_part(struct reader *reader, int ret, struct error *err)
 {
-	struct intake *intake = &reader->intake;
+	struct header_reader *headers = &reader->headers;
 	struct part *part = reader->current;
 
 	if (part == reader->parts)
-		intake->status.whole_end = part->track.whole_end;
-	if (ret == -EBADMSG && was_sealed_here(reader, &part->track))
+		headers->status.whole_end = part->records.whole_end;
+	if (ret == -EBADMSG && was_sealed_here(reader, &part->records))
 		ret = 0;
 	/* A perf that was killed while it wrote its features leaves them after the records. */
-	if (ret == TRACK_TORN || (ret == -EBADMSG && part->track.unsized &&
-				  intake->status.mode != READER_PIPE && intake->status.truncated)) {
-		intake__fault(intake, WARNING_TORN, err);
+	if (ret == RECORDS_TORN ||
+	    (ret == -EBADMSG && part->records.unsized && headers->status.mode != READER_PIPE &&
+	     headers->status.truncated)) {
+		header_reader__fault(headers, WARNING_TORN, err);
 		ret = 0;
 	}
 	part__close(part);
-	return ret ?: intake__settle(intake, err);
+	return ret ?: header_reader__settle(headers, err);
 }
 
 static int take_tool_record(struct reader *reader, struct record *record, struct error *err)
 {
-	struct intake *intake = &reader->intake;
-	int ret = record__is_header(record->type) ? 0 : intake__settle(intake, err);
+	struct header_reader *headers = &reader->headers;
+	int ret = record__is_header(record->type) ? 0 : header_reader__settle(headers, err);
 
-	intake->status.compressed |= record__is_compressed(record->type);
-	return ret ?: intake__record(intake, &reader->current->track, record, err) ?: 1;
+	headers->status.compressed |= record__is_compressed(record->type);
+	return ret ?: header_reader__record(headers, &reader->current->records, record, err) ?: 1;
 }
 
 static inline int next_of_part(struct reader *reader, struct record *record, struct error *err)
 {
-	struct intake *intake = &reader->intake;
-	struct track *track = &reader->current->track;
-	int ret = track__next(track, record, err);
+	struct header_reader *headers = &reader->headers;
+	struct record_reader *records = &reader->current->records;
+	int ret = record_reader__next(records, record, err);
 
 	if (ret <= 0)
 		return end_part(reader, ret, err);
-	if (track->swap)
-		record__swap(intake->header, (uint8_t *)record->data);
+	if (records->swap)
+		record__swap(headers->header, (uint8_t *)record->data);
 	if (record->type >= RECORD_FIRST_TOOL) {
 		ret = take_tool_record(reader, record, err);
 		return ret < 0 ? end_part(reader, ret, err) : 1;
 	}
-	if (!intake->settled && (ret = intake__settle(intake, err)))
+	if (!headers->settled && (ret = header_reader__settle(headers, err)))
 		return ret;
-	sample__place(intake->header, record);
+	sample__place(headers->header, record);
 	return 1;
 }
 
@@ -190,9 +191,9 @@ static int choose_part(struct reader *reader, struct error *err)
 	ret = part__open(best, err);
 	if (ret)
 		return ret;
-	best->track.swap = reader->intake.status.swapped;
-	best->track.unsized = true;
-	find_end(&best->track.source);
+	best->records.swap = reader->headers.status.swapped;
+	best->records.unsized = true;
+	find_end(&best->records.input);
 	return 1;
 }
 
@@ -224,13 +225,13 @@ static void end_reading(struct reader *reader, int ret, const struct error *err)
 
 static int give_end(struct reader *reader, struct error *err)
 {
-	struct intake *intake = &reader->intake;
+	struct header_reader *headers = &reader->headers;
 
-	intake->status.late_records = reader->sorter.nr_late;
+	headers->status.late_records = reader->sorter.nr_late;
 	if (reader->sorter.nr_late)
-		intake__warn(intake, WARNING_LATE_RECORDS,
-			     "%s: %llu records came too late to be put in time order", intake->name,
-			     (unsigned long long)reader->sorter.nr_late);
+		header_reader__warn(headers, WARNING_LATE_RECORDS,
+				    "%s: %llu records came too late to be put in time order",
+				    headers->name, (unsigned long long)reader->sorter.nr_late);
 	if (reader->failure.code)
 		*err = reader->failure;
 	return -reader->failure.code;
@@ -287,99 +288,100 @@ int reader__next(struct reader *reader, struct record *record, struct error *err
 
 void reader__skim(struct reader *reader, const struct record *sample, struct sample_totals *totals)
 {
-	struct track *track = &reader->current->track;
-	struct source *from = sample->packed ? &track->unpacked : &track->source;
+	struct record_reader *records = &reader->current->records;
+	struct input *from = sample->packed ? &records->unpacked : &records->input;
 
-	if (!(reader->flags & READER_TIME_ORDER) && !track->swap)
-		source__take(from, sample_totals__skim(totals, reader->intake.header,
-						       source__at(from), source__held(from)));
+	if (!(reader->flags & READER_TIME_ORDER) && !records->swap)
+		input__take(from, sample_totals__skim(totals, reader->headers.header,
+						      input__at(from), input__held(from)));
 }
 
 ssize_t reader__payload(struct reader *reader, const void **data, struct error *err)
 {
-	ssize_t size =
-		reader->current->ended ? 0 : track__payload(&reader->current->track, data, err);
+	ssize_t size = reader->current->ended ?
+			       0 :
+			       record_reader__payload(&reader->current->records, data, err);
 
-	return size == TRACK_TORN ? -err->code : size;
+	return size == RECORDS_TORN ? -err->code : size;
 }
 
 static int read_preamble(struct reader *reader, struct error *err)
 {
-	struct intake *intake = &reader->intake;
+	struct header_reader *headers = &reader->headers;
 	struct part *part = reader->current;
 	struct record record;
 	int ret = 1;
 
-	source__take(&part->track.source, sizeof(struct pipe_header));
-	part->track.unsized = true;
-	intake->status.data_offset = part->track.source.offset;
-	if (reader->flags & READER_EVERY_RECORD && !intake->header_only)
+	input__take(&part->records.input, sizeof(struct pipe_header));
+	part->records.unsized = true;
+	headers->status.data_offset = part->records.input.offset;
+	if (reader->flags & READER_EVERY_RECORD && !headers->header_only)
 		return 0;
-	while (ret > 0 && !(intake->header_only && intake->status.has_marker) &&
-	       record__is_header(track__peek(&part->track))) {
+	while (ret > 0 && !(headers->header_only && headers->status.has_marker) &&
+	       record__is_header(record_reader__peek(&part->records))) {
 		ret = next_of_part(reader, &record, err);
 		if (ret > 0)
-			intake->status.data_offset = part->track.source.offset;
+			headers->status.data_offset = part->records.input.offset;
 	}
-	return ret < 0 ? ret : intake__settle(intake, err);
+	return ret < 0 ? ret : header_reader__settle(headers, err);
 }
 
-static int read_magic(struct track *track, bool *is_pipe, struct error *err)
+static int read_magic(struct record_reader *records, bool *is_pipe, struct error *err)
 {
-	size_t held = source__fill(&track->source, sizeof(struct pipe_header));
+	size_t held = input__fill(&records->input, sizeof(struct pipe_header));
 	struct pipe_header start;
 
-	if (track->source.error)
-		return error__errno(err, -track->source.error, "cannot read %s", track->name);
+	if (records->input.error)
+		return error__errno(err, -records->input.error, "cannot read %s", records->name);
 	if (held < sizeof(start))
 		return error__set(err, ENODATA, "%s: at offset %zu: reading the header: %s",
-				  track->name, held,
+				  records->name, held,
 				  held ? "the file is too short to be a perf.data" :
 					 "the file is empty");
-	memcpy(&start, source__at(&track->source), sizeof(start));
+	memcpy(&start, input__at(&records->input), sizeof(start));
 	if (!memcmp(&start.magic, FORMAT_MAGIC_V1, sizeof(start.magic)))
-		track->swap = start.size > UINT32_MAX;
+		records->swap = start.size > UINT32_MAX;
 	else if (start.magic == FORMAT_MAGIC || start.magic == bswap_64(FORMAT_MAGIC))
-		track->swap = start.magic != FORMAT_MAGIC;
+		records->swap = start.magic != FORMAT_MAGIC;
 	else
 		return error__set(err, EBADMSG,
 				  "%s: at offset 0: reading the header: it is not a perf.data, "
 				  "whose magic is PERFILE2",
-				  track->name);
-	*is_pipe = (track->swap ? bswap_64(start.size) : start.size) == sizeof(start);
+				  records->name);
+	*is_pipe = (records->swap ? bswap_64(start.size) : start.size) == sizeof(start);
 	return 0;
 }
 
 /* Reads the header from the first part, whose source is set. */
 static int read_header(struct reader *reader, struct error *err)
 {
-	struct intake *intake = &reader->intake;
+	struct header_reader *headers = &reader->headers;
 	struct part *part = reader->parts;
-	struct source *source = &part->track.source;
+	struct input *input = &part->records.input;
 	bool is_pipe = false;
-	int ret = read_magic(&part->track, &is_pipe, err);
+	int ret = read_magic(&part->records, &is_pipe, err);
 
 	if (ret)
 		return ret;
 	part->started = true;
-	intake->name = part->path;
-	intake->status.swapped = part->track.swap;
-	if (source->stream && (!is_pipe || reader->flags & READER_SPOOL)) {
-		ret = source__spool(source);
+	headers->name = part->path;
+	headers->status.swapped = part->records.swap;
+	if (input->stream && (!is_pipe || reader->flags & READER_SPOOL)) {
+		ret = input__spool(input);
 		if (ret < 0)
 			return error__errno(err, -ret, "cannot copy %s to a temporary file",
 					    part->path);
 		close_fd(&part->own_fd);
 		part->own_fd = ret;
-		source__fill(source, sizeof(struct pipe_header));
-		if (source->error)
-			return error__errno(err, -source->error, "cannot read %s", part->path);
+		input__fill(input, sizeof(struct pipe_header));
+		if (input->error)
+			return error__errno(err, -input->error, "cannot read %s", part->path);
 	}
-	find_end(source);
+	find_end(input);
 	if (!is_pipe)
-		return intake__file(intake, &part->track, err);
-	if (intake->status.mode == READER_FILE)
-		intake->status.mode = READER_PIPE;
+		return header_reader__file(headers, &part->records, err);
+	if (headers->status.mode == READER_FILE)
+		headers->status.mode = READER_PIPE;
 	return read_preamble(reader, err);
 }
 
@@ -388,16 +390,16 @@ static struct reader *reader__new(const char *directory, const char *name, unsig
 	CLEANUP(reader__free) struct reader *reader = calloc(1, sizeof(*reader));
 
 	if (!reader || add_part(reader, directory, name) ||
-	    !(reader->intake.header = header__new()))
+	    !(reader->headers.header = header__new()))
 		return NULL;
 	reader->flags = flags;
-	reader->intake.header_only = flags & READER_HEADER_ONLY;
-	reader->intake.status.mode = directory ? READER_DIR : READER_FILE;
+	reader->headers.header_only = flags & READER_HEADER_ONLY;
+	reader->headers.status.mode = directory ? READER_DIR : READER_FILE;
 	reader->sorter.window = directory ? DIRECTORY_SORT_WINDOW : SORT_WINDOW;
 	return TAKE_PTR(reader);
 }
 
-static int open_source(struct source source, const char *name, unsigned int flags,
+static int open_source(struct input input, const char *name, unsigned int flags,
 		       struct reader **out, struct error *err)
 {
 	CLEANUP(reader__free) struct reader *reader = reader__new(NULL, name, flags);
@@ -405,7 +407,7 @@ static int open_source(struct source source, const char *name, unsigned int flag
 
 	if (!reader)
 		return error__oom(err);
-	reader->parts->track.source = source;
+	reader->parts->records.input = input;
 	ret = read_header(reader, err);
 	if (!ret)
 		*out = TAKE_PTR(reader);
@@ -415,7 +417,7 @@ static int open_source(struct source source, const char *name, unsigned int flag
 int reader__open_range(int fd, uint64_t offset, uint64_t size, const char *name, unsigned int flags,
 		       struct reader **reader, struct error *err)
 {
-	return open_source((struct source){ .fd = fd, .base = offset, .end = size }, name, flags,
+	return open_source((struct input){ .fd = fd, .base = offset, .end = size }, name, flags,
 			   reader, err);
 }
 
@@ -429,9 +431,9 @@ static bool is_stream(int fd)
 int reader__open_fd(int fd, const char *name, unsigned int flags, struct reader **reader,
 		    struct error *err)
 {
-	struct source source = { .fd = fd, .stream = is_stream(fd), .end = SOURCE_NO_END };
+	struct input input = { .fd = fd, .stream = is_stream(fd), .end = INPUT_NO_END };
 
-	return open_source(source, name, flags, reader, err);
+	return open_source(input, name, flags, reader, err);
 }
 
 static int is_data_file(const struct dirent *entry)
@@ -484,7 +486,7 @@ int reader__open(const char *path, unsigned int flags, struct reader **out, stru
 		ret = add_data_files(reader, path, err);
 	if (ret)
 		return ret;
-	reader->parts->track.source.stream = is_stream(reader->parts->own_fd);
+	reader->parts->records.input.stream = is_stream(reader->parts->own_fd);
 	ret = read_header(reader, err);
 	if (!ret)
 		*out = TAKE_PTR(reader);

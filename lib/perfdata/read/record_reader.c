@@ -9,16 +9,17 @@
 #define UNPACK_STEP (128 * 1024)
 #define FRAMING "reading the record"
 
-void track__release(struct track *track)
+void record_reader__release(struct record_reader *records)
 {
-	source__release(&track->source);
-	source__release(&track->unpacked);
-	ZSTD_freeDCtx(TAKE_PTR(track->zstd));
+	input__release(&records->input);
+	input__release(&records->unpacked);
+	ZSTD_freeDCtx(TAKE_PTR(records->zstd));
 }
 
-static inline void read_head(const struct track *track, const uint8_t *at, struct record *record)
+static inline void read_head(const struct record_reader *records, const uint8_t *at,
+			     struct record *record)
 {
-	struct cursor in = { .at = at, .left = RECORD_HEAD, .swap = track->swap };
+	struct cursor in = { .at = at, .left = RECORD_HEAD, .swap = records->swap };
 
 	record->data = at;
 	record->type = cursor__u32(&in);
@@ -26,60 +27,61 @@ static inline void read_head(const struct track *track, const uint8_t *at, struc
 	record->size = cursor__u16(&in);
 }
 
-static inline void take_record(const struct track *track, struct source *from,
+static inline void take_record(const struct record_reader *records, struct input *from,
 			       struct record *record)
 {
-	record->data = source__at(from);
-	if (track->swap) {
+	record->data = input__at(from);
+	if (records->swap) {
 		const struct perf_event_header head = { record->type, record->misc, record->size };
 
-		memcpy(source__at(from), &head, sizeof(head));
+		memcpy(input__at(from), &head, sizeof(head));
 	}
-	source__take(from, record->size);
+	input__take(from, record->size);
 }
 
-static struct cursor body_of(const struct track *track, const struct record *record)
+static struct cursor body_of(const struct record_reader *records, const struct record *record)
 {
 	return (struct cursor){ .at = record->data + RECORD_HEAD,
 				.left = record->size - RECORD_HEAD,
-				.swap = track->swap };
+				.swap = records->swap };
 }
 
-static int torn(const struct track *track, const struct record *record, const char *reason,
-		struct error *err)
+static int torn(const struct record_reader *records, const struct record *record,
+		const char *reason, struct error *err)
 {
-	if (track->source.error)
-		return error__errno(err, -track->source.error, "cannot read %s", track->name);
+	if (records->input.error)
+		return error__errno(err, -records->input.error, "cannot read %s", records->name);
 	record__fault(record, err, FRAMING, "%s", reason);
-	return TRACK_TORN;
+	return RECORDS_TORN;
 }
 
 /* A record that the data ends in is a torn tail, unless all that the header promised is there. */
-static int cut_short(const struct track *track, const struct record *record, struct error *err)
+static int cut_short(const struct record_reader *records, const struct record *record,
+		     struct error *err)
 {
-	if (!track->unsized && !track->source.error && track->source.end >= track->promised)
+	if (!records->unsized && !records->input.error && records->input.end >= records->promised)
 		return record__fault(record, err, FRAMING, "it runs past the end of the data");
-	return torn(track, record, "truncated: the file ends inside it", err);
+	return torn(records, record, "truncated: the file ends inside it", err);
 }
 
-ssize_t track__payload(struct track *track, const void **data, struct error *err)
+ssize_t record_reader__payload(struct record_reader *records, const void **data, struct error *err)
 {
 	size_t size;
 
-	if (!track->payload_left)
+	if (!records->payload_left)
 		return 0;
-	if (!source__has(&track->source, 1))
-		return cut_short(track, &track->last, err);
-	size = MIN(track->payload_left, source__held(&track->source));
-	*data = source__at(&track->source);
-	source__take(&track->source, size);
-	track->payload_left -= size;
+	if (!input__has(&records->input, 1))
+		return cut_short(records, &records->last, err);
+	size = MIN(records->payload_left, input__held(&records->input));
+	*data = input__at(&records->input);
+	input__take(&records->input, size);
+	records->payload_left -= size;
 	return size;
 }
 
-static int begin_payload(struct track *track, struct record *record, struct error *err)
+static int begin_payload(struct record_reader *records, struct record *record, struct error *err)
 {
-	struct cursor in = body_of(track, record);
+	struct cursor in = body_of(records, record);
 	uint64_t size = record->type == RECORD_AUXTRACE ? cursor__u64(&in) : cursor__u32(&in);
 
 	if (in.overrun)
@@ -89,18 +91,18 @@ static int begin_payload(struct track *track, struct record *record, struct erro
 		return 1;
 	if (record->packed)
 		return record__fault(record, err, FRAMING, "its payload cannot be compressed");
-	if (size > track->source.end - track->source.offset)
-		return cut_short(track, record, err);
-	record->payload_size = track->payload_left = size;
-	track->last = *record;
+	if (size > records->input.end - records->input.offset)
+		return cut_short(records, record, err);
+	record->payload_size = records->payload_left = size;
+	records->last = *record;
 	return 1;
 }
 
 /* Takes a compressed record, of which only size bytes may be there. */
-static int begin_chunk(struct track *track, const struct record *record, size_t size,
+static int begin_chunk(struct record_reader *records, const struct record *record, size_t size,
 		       struct error *err)
 {
-	struct cursor in = body_of(track, record);
+	struct cursor in = body_of(records, record);
 
 	in.left = size - RECORD_HEAD;
 	if (record->type == RECORD_COMPRESSED2) {
@@ -111,68 +113,68 @@ static int begin_chunk(struct track *track, const struct record *record, size_t 
 					     "its data does not fit in it");
 		in.left = MIN(in.left, unpadded);
 	}
-	if (!track->zstd && !(track->zstd = ZSTD_createDCtx()))
+	if (!records->zstd && !(records->zstd = ZSTD_createDCtx()))
 		return error__oom(err);
-	track->packed = (ZSTD_inBuffer){ in.at, in.left, 0 };
-	track->unpacking = true;
-	track->chunk_size = 0;
-	track->last = *record;
+	records->packed = (ZSTD_inBuffer){ in.at, in.left, 0 };
+	records->unpacking = true;
+	records->chunk_size = 0;
+	records->last = *record;
 	return 1;
 }
 
-static int unpack_more(struct track *track, struct error *err)
+static int unpack_more(struct record_reader *records, struct error *err)
 {
-	ZSTD_outBuffer out = { source__room(&track->unpacked, UNPACK_STEP), UNPACK_STEP, 0 };
+	ZSTD_outBuffer out = { input__room(&records->unpacked, UNPACK_STEP), UNPACK_STEP, 0 };
 	size_t result;
 
 	if (!out.dst)
 		return error__oom(err);
-	result = ZSTD_decompressStream(track->zstd, &out, &track->packed);
+	result = ZSTD_decompressStream(records->zstd, &out, &records->packed);
 	/* Not to be taken for damage, at which recovery cuts a file. */
 	if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
 		return error__oom(err);
-	if (ZSTD_isError(result) && track->torn_chunk)
-		return cut_short(track, &track->last, err);
+	if (ZSTD_isError(result) && records->torn_chunk)
+		return cut_short(records, &records->last, err);
 	if (ZSTD_isError(result))
-		return record__fault(&track->last, err, "decompressing", "%s",
+		return record__fault(&records->last, err, "decompressing", "%s",
 				     ZSTD_getErrorName(result));
-	track->unpacked.bytes.size += out.pos;
-	track->unpacking = track->packed.pos < track->packed.size || out.pos == out.size;
-	track->chunk_size += out.pos;
-	track->barren = !track->chunk_size;
-	if (track->chunk_size > MAX_CHUNK_SIZE)
-		return record__fault(&track->last, err, "decompressing",
+	records->unpacked.bytes.size += out.pos;
+	records->unpacking = records->packed.pos < records->packed.size || out.pos == out.size;
+	records->chunk_size += out.pos;
+	records->barren = !records->chunk_size;
+	if (records->chunk_size > MAX_CHUNK_SIZE)
+		return record__fault(&records->last, err, "decompressing",
 				     "it holds more than the limit of %d MiB",
 				     MAX_CHUNK_SIZE >> 20);
 	return 0;
 }
 
 /* Gives 0 when the compressed records so far hold no further whole record. */
-static int next_unpacked(struct track *track, struct record *record, struct error *err)
+static int next_unpacked(struct record_reader *records, struct record *record, struct error *err)
 {
-	struct source *from = &track->unpacked;
+	struct input *from = &records->unpacked;
 
 	record->packed = true;
-	record->offset = track->last.offset;
+	record->offset = records->last.offset;
 	for (;;) {
 		int ret;
 
-		if (source__held(from) >= RECORD_HEAD) {
-			read_head(track, source__at(from), record);
+		if (input__held(from) >= RECORD_HEAD) {
+			read_head(records, input__at(from), record);
 			if (record->size < RECORD_HEAD)
 				return record__fault(record, err, FRAMING, "its size is too small");
 			if (record__is_compressed(record->type))
 				return record__fault(record, err, FRAMING, "it is nested");
-			if (record->size <= source__held(from))
+			if (record->size <= input__held(from))
 				break;
 		}
-		if (!track->unpacking)
-			return track->torn_chunk ? cut_short(track, &track->last, err) : 0;
-		ret = unpack_more(track, err);
+		if (!records->unpacking)
+			return records->torn_chunk ? cut_short(records, &records->last, err) : 0;
+		ret = unpack_more(records, err);
 		if (ret)
 			return ret;
 	}
-	take_record(track, from, record);
+	take_record(records, from, record);
 	return 1;
 }
 
@@ -183,120 +185,122 @@ static bool is_text(const uint8_t *bytes, size_t size)
 	return !size;
 }
 
-static bool only_zeros_follow(struct source *source)
+static bool only_zeros_follow(struct input *input)
 {
-	for (; source__has(source, 1); source__take(source, 1))
-		if (*source__at(source))
+	for (; input__has(input, 1); input__take(input, 1))
+		if (*input__at(input))
 			return false;
 	return true;
 }
 
-static int end_of_data(struct track *track, struct record *record, struct error *err)
+static int end_of_data(struct record_reader *records, struct record *record, struct error *err)
 {
-	struct source *source = &track->source;
+	struct input *input = &records->input;
 	uint8_t head[RECORD_HEAD] = { 0 };
 
-	if (source__held(source)) {
-		memcpy(head, source__at(source), source__held(source));
-		read_head(track, head, record);
+	if (input__held(input)) {
+		memcpy(head, input__at(input), input__held(input));
+		read_head(records, head, record);
 		record->data = NULL;
-		return cut_short(track, record, err);
+		return cut_short(records, record, err);
 	}
-	if (source->error)
-		return error__errno(err, -source->error, "cannot read %s", track->name);
-	if (source->offset < track->promised) {
+	if (input->error)
+		return error__errno(err, -input->error, "cannot read %s", records->name);
+	if (input->offset < records->promised) {
 		error__set(err, EBADMSG,
 			   "%s: at offset %" PRIu64 " (%#" PRIx64 "): reading the records: "
 			   "truncated: the header says that they go on to offset %" PRIu64,
-			   track->name, source->offset, source->offset, track->promised);
-		return TRACK_TORN;
+			   records->name, input->offset, input->offset, records->promised);
+		return RECORDS_TORN;
 	}
-	if (source__held(&track->unpacked))
-		return torn(track, &track->last, "truncated: the data in it ends inside a record",
-			    err);
+	if (input__held(&records->unpacked))
+		return torn(records, &records->last,
+			    "truncated: the data in it ends inside a record", err);
 	return 0;
 }
 
 /* For a record whose head makes no sense, or that is not all there. */
-static int bad_record(struct track *track, struct record *record, struct error *err)
+static int bad_record(struct record_reader *records, struct record *record, struct error *err)
 {
-	struct source *source = &track->source;
+	struct input *input = &records->input;
 	int ret;
 
-	if (track->unsized && is_text(source__at(source), RECORD_HEAD))
-		return torn(track, record, "text follows the records, such as perf's own messages",
-			    err);
+	if (records->unsized && is_text(input__at(input), RECORD_HEAD))
+		return torn(records, record,
+			    "text follows the records, such as perf's own messages", err);
 	if (record->size < RECORD_HEAD) {
-		if (track->unsized && !record->size && source__has(source, RECORD_HEAD)) {
-			source__take(source, RECORD_HEAD - sizeof(record->size));
-			if (only_zeros_follow(source))
-				return torn(track, record, "truncated: only zeros follow", err);
+		if (records->unsized && !record->size && input__has(input, RECORD_HEAD)) {
+			input__take(input, RECORD_HEAD - sizeof(record->size));
+			if (only_zeros_follow(input))
+				return torn(records, record, "truncated: only zeros follow", err);
 		}
 		return record__fault(record, err, FRAMING, "its size is too small");
 	}
 	if (!record__is_compressed(record->type))
-		return cut_short(track, record, err);
+		return cut_short(records, record, err);
 
 	/* The zstd blocks that are whole still hold samples. */
-	record->data = source__at(source);
-	ret = begin_chunk(track, record, source__held(source), err);
-	track->torn_chunk = true;
-	return ret < 0 ? ret : next_unpacked(track, record, err);
+	record->data = input__at(input);
+	ret = begin_chunk(records, record, input__held(input), err);
+	records->torn_chunk = true;
+	return ret < 0 ? ret : next_unpacked(records, record, err);
 }
 
-static inline int next_stored(struct track *track, struct record *record, struct error *err)
+static inline int next_stored(struct record_reader *records, struct record *record,
+			      struct error *err)
 {
-	struct source *source = &track->source;
+	struct input *input = &records->input;
 
 	record->packed = false;
-	record->offset = source->offset;
+	record->offset = input->offset;
 	/* Zeros pass for empty zstd blocks, but perf fails on a record that yields nothing. */
-	if (!source__held(&track->unpacked) && !track->barren)
-		track->whole_end = source->offset;
-	track->barren = false;
-	if (!source__has(source, RECORD_HEAD))
-		return end_of_data(track, record, err);
-	read_head(track, source__at(source), record);
+	if (!input__held(&records->unpacked) && !records->barren)
+		records->whole_end = input->offset;
+	records->barren = false;
+	if (!input__has(input, RECORD_HEAD))
+		return end_of_data(records, record, err);
+	read_head(records, input__at(input), record);
 	if (record->size < RECORD_HEAD ||
-	    (record->type > UINT16_MAX && track->unsized &&
-	     is_text(source__at(source), RECORD_HEAD)) ||
-	    !source__has(source, record->size))
-		return bad_record(track, record, err);
-	take_record(track, source, record);
-	return record__is_compressed(record->type) ? begin_chunk(track, record, record->size, err) :
-						     1;
+	    (record->type > UINT16_MAX && records->unsized &&
+	     is_text(input__at(input), RECORD_HEAD)) ||
+	    !input__has(input, record->size))
+		return bad_record(records, record, err);
+	take_record(records, input, record);
+	return record__is_compressed(record->type) ?
+		       begin_chunk(records, record, record->size, err) :
+		       1;
 }
 
-int track__next(struct track *track, struct record *record, struct error *err)
+int record_reader__next(struct record_reader *records, struct record *record, struct error *err)
 {
 	const void *unwanted;
 	int ret = 0;
 
-	while (track->payload_left) {
-		ssize_t size = track__payload(track, &unwanted, err);
+	while (records->payload_left) {
+		ssize_t size = record_reader__payload(records, &unwanted, err);
 
 		if (size < 0)
 			return size;
 	}
-	record->file = track->name;
+	record->file = records->name;
 	record->event = -1;
 	record->time = record->payload_size = 0;
-	if (track->zstd)
-		ret = next_unpacked(track, record, err);
+	if (records->zstd)
+		ret = next_unpacked(records, record, err);
 	if (!ret)
-		ret = next_stored(track, record, err);
+		ret = next_stored(records, record, err);
 	if (ret > 0 && (record->type == RECORD_AUXTRACE || record->type == RECORD_TRACING_DATA))
-		return begin_payload(track, record, err);
+		return begin_payload(records, record, err);
 	return ret;
 }
 
-uint32_t track__peek(struct track *track)
+uint32_t record_reader__peek(struct record_reader *records)
 {
 	struct record record;
 
-	if (track->unpacking || source__held(&track->unpacked) ||
-	    !source__has(&track->source, RECORD_HEAD))
+	if (records->unpacking || input__held(&records->unpacked) ||
+	    !input__has(&records->input, RECORD_HEAD))
 		return 0;
-	read_head(track, source__at(&track->source), &record);
+	read_head(records, input__at(&records->input), &record);
 	return record.type;
 }

@@ -7,12 +7,12 @@
 #include "perfdata/read/input.h"
 #include "perfdata/record.h"
 
-/* From track__next(): the run ends in something that is no whole record, as err says. */
-#define TRACK_TORN (-EPIPE)
+/* From record_reader__next(): the run ends in something that is no whole record, as err says. */
+#define RECORDS_TORN (-EPIPE)
 
-struct track {
+struct record_reader {
 	const char *name;
-	struct source source;
+	struct input input;
 	bool swap;
 	bool unsized;	   /* nothing says where its records end, so a torn tail is likely */
 	uint64_t promised; /* where a header says that they end, or 0 */
@@ -27,19 +27,19 @@ struct track {
 	bool torn_chunk;
 	bool barren;
 	uint64_t chunk_size;
-	struct source unpacked;
+	struct input unpacked;
 };
 
-void track__release(struct track *track);
+void record_reader__release(struct record_reader *records);
 
 /*
  * Gives 1 and the next record, 0 at the end, or a negative errno. A compressed record comes out
  * itself, and then the records in it. The body is left in the writer's byte order.
  */
-int track__next(struct track *track, struct record *record, struct error *err);
+int record_reader__next(struct record_reader *records, struct record *record, struct error *err);
 
 /* The type of the next record, without taking it; 0 if there is none. */
-uint32_t track__peek(struct track *track);
+uint32_t record_reader__peek(struct record_reader *records);
 
 /* Gives the size of the next part of the last record's payload, 0 at its end, or an error. */
-ssize_t track__payload(struct track *track, const void **data, struct error *err);
+ssize_t record_reader__payload(struct record_reader *records, const void **data, struct error *err);

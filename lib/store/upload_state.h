@@ -9,13 +9,13 @@
 
 #include "base/error.h"
 
-struct upload_books {
+struct upload_state {
 	uint64_t destination;	 /* stands for endpoint, bucket and prefix; 0 if upload is off */
 	uint64_t deleted_unsent; /* files that retention took before they were uploaded */
 };
 
 /* All zeros if upload has never been on. */
-struct upload_books upload_books__read(const char *state_dir);
+struct upload_state upload_state__read(const char *state_dir);
 /* Returns 0 or a negative errno. */
-int upload_books__set_destination(const char *state_dir, uint64_t destination);
-int upload_books__count_unsent(const char *state_dir, uint64_t files, struct error *err);
+int upload_state__set_destination(const char *state_dir, uint64_t destination);
+int upload_state__count_unsent(const char *state_dir, uint64_t files, struct error *err);
