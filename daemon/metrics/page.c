@@ -15,7 +15,7 @@ struct page {
 	time_t now;
 	const struct metric *metric;
 	bool announced;
-	struct label {
+	struct metric_label {
 		const char *name, *value;
 	} labels[MAX_LABELS];
 	size_t nr_labels;
@@ -66,7 +66,7 @@ static void put(struct page *page, json_int_t value)
 
 static void push_label(struct page *page, const char *name, const char *value)
 {
-	page->labels[page->nr_labels++] = (struct label){ name, value };
+	page->labels[page->nr_labels++] = (struct metric_label){ name, value };
 }
 
 static void put_labelled(struct page *page, const char *name, const char *text, json_int_t value)

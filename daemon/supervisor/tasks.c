@@ -20,18 +20,18 @@ enum {
 	STAT_RESIDENT = 24
 };
 
-struct task {
+struct task_stat {
 	pid_t pid, parent;
 	uint64_t start_time; /* clock ticks since boot */
 	struct task_usage usage;
 };
 
-static bool read_task(pid_t pid, struct task *task)
+static bool read_task(pid_t pid, struct task_stat *task)
 {
 	char text[1024], *rest;
 	bool zombie = false;
 
-	*task = (struct task){ .pid = pid };
+	*task = (struct task_stat){ .pid = pid };
 	if (io__read_line(text, sizeof(text), "/proc/%d/stat", pid))
 		return false;
 	/* The second field is the name in brackets, which may hold anything. */
@@ -59,14 +59,14 @@ static bool read_task(pid_t pid, struct task *task)
 
 pid_t tasks__parent(pid_t pid)
 {
-	struct task task;
+	struct task_stat task;
 
 	return read_task(pid, &task) ? task.parent : 0;
 }
 
 bool tasks__usage(pid_t pid, struct task_usage *usage)
 {
-	struct task task;
+	struct task_stat task;
 
 	if (!read_task(pid, &task))
 		return false;
@@ -82,7 +82,7 @@ static const char *boot_id(char text[BOOT_ID_TEXT])
 
 static json_t *identify(pid_t pid)
 {
-	struct task task;
+	struct task_stat task;
 
 	read_task(pid, &task);
 	return json_pack("{si sI}", "pid", pid, "start_time", (json_int_t)task.start_time);
@@ -111,7 +111,7 @@ static pid_t living_pid(const json_t *identity, const json_t *known)
 {
 	pid_t pid = (pid_t)json__count(known, "pid");
 	char boot[BOOT_ID_TEXT];
-	struct task task;
+	struct task_stat task;
 
 	if (pid == 1)
 		return pid;
@@ -156,13 +156,13 @@ static bool is_target(const struct options *options, pid_t pid)
 static int add_descendants(struct options *options, uint64_t since)
 {
 	autoclosedir DIR *proc = opendir("/proc");
-	autofree struct task *young = NULL;
+	autofree struct task_stat *young = NULL;
 	const struct dirent *entry;
 	size_t nr_young = 0;
 
 	while (proc && (entry = readdir(proc))) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-		struct task task;
+		struct task_stat task;
 
 		if (pid <= 0 || !read_task(pid, &task) || task.start_time < since ||
 		    is_target(options, pid))

@@ -43,63 +43,65 @@ static bool is_binary(const char *path)
 	       !fnmatch(patterns[1], path, FNM_PATHNAME);
 }
 
-static struct lane *find_lane(const struct backlog *backlog, const char *name, size_t length)
+static struct upload_queue *find_queue(const struct backlog *backlog, const char *name,
+				       size_t length)
 {
-	struct lane *lane = backlog->lanes;
+	struct upload_queue *queue = backlog->queues;
 
-	while (lane && (strncmp(lane->name, name, length) != 0 || lane->name[length]))
-		lane = lane->next;
-	return lane;
+	while (queue && (strncmp(queue->name, name, length) != 0 || queue->name[length]))
+		queue = queue->next;
+	return queue;
 }
 
-static struct lane *add_lane(struct backlog *backlog, const char *name)
+static struct upload_queue *add_queue(struct backlog *backlog, const char *name)
 {
-	struct lane *lane = calloc(1, sizeof(*lane) + strlen(name) + 1);
+	struct upload_queue *queue = calloc(1, sizeof(*queue) + strlen(name) + 1);
 
-	if (!lane)
+	if (!queue)
 		return NULL;
-	memcpy(lane->name, name, strlen(name) + 1);
-	DL_APPEND(backlog->lanes, lane);
-	return lane;
+	memcpy(queue->name, name, strlen(name) + 1);
+	DL_APPEND(backlog->queues, queue);
+	return queue;
 }
 
-static struct item *find_item(const struct lane *lane, const char *path)
+static struct upload_item *find_item(const struct upload_queue *queue, const char *path)
 {
-	struct item *item;
+	struct upload_item *item;
 
-	HASH_FIND_STR(lane->items, path, item);
+	HASH_FIND_STR(queue->items, path, item);
 	return item;
 }
 
-static int add_item(struct lane *lane, const char *path, struct file_name name, uint64_t not_before)
+static int add_item(struct upload_queue *queue, const char *path, struct file_name name,
+		    uint64_t not_before)
 {
-	struct item *item;
+	struct upload_item *item;
 
-	if (find_item(lane, path))
+	if (find_item(queue, path))
 		return 0;
 	item = calloc(1, sizeof(*item) + strlen(path) + 1);
 	if (!item)
 		return -ENOMEM;
 	memcpy(item->path, path, strlen(path) + 1);
-	item->lane = lane;
+	item->queue = queue;
 	item->name = name;
 	item->not_before = not_before;
-	HASH_ADD_STR(lane->items, path, item);
+	HASH_ADD_STR(queue->items, path, item);
 	return 0;
 }
 
-void backlog__set_refused(struct backlog *backlog, struct item *item, bool refused)
+void backlog__set_refused(struct backlog *backlog, struct upload_item *item, bool refused)
 {
 	backlog->nr_refused += refused;
 	backlog->nr_refused -= TAKE(item->refused, refused);
 }
 
-static void drop_item(struct backlog *backlog, struct item *item)
+static void drop_item(struct backlog *backlog, struct upload_item *item)
 {
 	if (!item)
 		return;
 	backlog__set_refused(backlog, item, false);
-	HASH_DEL(item->lane->items, item);
+	HASH_DEL(item->queue->items, item);
 	free(item);
 }
 
@@ -147,7 +149,7 @@ int backlog__init(struct backlog *backlog, const char *state_dir, int state_fd,
 {
 	*backlog = (struct backlog){ state_dir, state_fd, destination,
 				     .sent_binaries = json_object() };
-	backlog->binaries = add_lane(backlog, CONTROL_DEBUG_DIR);
+	backlog->binaries = add_queue(backlog, CONTROL_DEBUG_DIR);
 	if (!backlog->binaries || !backlog->sent_binaries)
 		return -ENOMEM;
 	load_sent_binaries(backlog);
@@ -155,35 +157,35 @@ int backlog__init(struct backlog *backlog, const char *state_dir, int state_fd,
 	return 0;
 }
 
-static int take_in_file(struct lane *lane, const struct stored_file *file)
+static int take_in_file(struct upload_queue *queue, const struct stored_file *file)
 {
 	char path[PATH_MAX];
 
-	if (file->name.open || sent__has(&lane->sent, file))
+	if (file->name.open || sent__has(&queue->sent, file))
 		return 0;
-	snprintf(path, sizeof(path), "%s/%s", lane->name, NAME_TEXT(&file->name));
-	return add_item(lane, path, file->name, 0);
+	snprintf(path, sizeof(path), "%s/%s", queue->name, NAME_TEXT(&file->name));
+	return add_item(queue, path, file->name, 0);
 }
 
 int backlog__scan_session(struct backlog *backlog, const char *name)
 {
-	struct lane *lane = find_lane(backlog, name, strlen(name));
+	struct upload_queue *queue = find_queue(backlog, name, strlen(name));
 	autofree struct stored_file *files = NULL;
 	size_t count = 0;
 	int ret = names__list(backlog->state_fd, name, &files, &count);
 
 	if (ret)
 		return ret == -ENOENT ? 0 : ret;
-	if (!lane) {
-		lane = add_lane(backlog, name);
-		if (!lane)
+	if (!queue) {
+		queue = add_queue(backlog, name);
+		if (!queue)
 			return -ENOMEM;
-		sent__load(&lane->sent, backlog->state_dir, name, backlog->destination);
+		sent__load(&queue->sent, backlog->state_dir, name, backlog->destination);
 	}
-	lane->deletions = 0;
-	lane->unsaved |= sent__prune(&lane->sent, files, count);
+	queue->deletions = 0;
+	queue->unsaved |= sent__prune(&queue->sent, files, count);
 	for (size_t i = 0; !ret && i < count; i++)
-		ret = take_in_file(lane, &files[i]);
+		ret = take_in_file(queue, &files[i]);
 	return ret;
 }
 
@@ -205,48 +207,49 @@ static int notice_binary(struct backlog *backlog, const char *path, const struct
 
 int backlog__notice(struct backlog *backlog, const char *path)
 {
-	struct lane *lane = find_lane(backlog, path, strcspn(path, "/"));
+	struct upload_queue *queue = find_queue(backlog, path, strcspn(path, "/"));
 	struct file_name name = { 0 };
 	struct stat st;
 	bool there;
 
-	if (!lane ||
-	    (lane == backlog->binaries ? !is_binary(path) :
-					 !names__parse(basename(path), &name) || name.open))
+	if (!queue ||
+	    (queue == backlog->binaries ? !is_binary(path) :
+					  !names__parse(basename(path), &name) || name.open))
 		return 0;
 	there = !fstatat(backlog->state_fd, path, &st, AT_SYMLINK_NOFOLLOW) && S_ISREG(st.st_mode);
 	if (!there)
-		drop_item(backlog, find_item(lane, path));
-	if (lane == backlog->binaries)
+		drop_item(backlog, find_item(queue, path));
+	if (queue == backlog->binaries)
 		return notice_binary(backlog, path, there ? &st : NULL);
 	if (there)
-		return take_in_file(lane, &(struct stored_file){ name, st.st_size, modified(&st) });
-	if (++lane->deletions < DELETIONS_BETWEEN_PRUNES && !sent__ends_a_run(&lane->sent, &name))
+		return take_in_file(queue,
+				    &(struct stored_file){ name, st.st_size, modified(&st) });
+	if (++queue->deletions < DELETIONS_BETWEEN_PRUNES && !sent__ends_a_run(&queue->sent, &name))
 		return 0;
-	return backlog__scan_session(backlog, lane->name);
+	return backlog__scan_session(backlog, queue->name);
 }
 
 void backlog__drop_session(struct backlog *backlog, const char *name)
 {
-	struct lane *lane = find_lane(backlog, name, strlen(name));
-	struct item *item, *next;
+	struct upload_queue *queue = find_queue(backlog, name, strlen(name));
+	struct upload_item *item, *next;
 
-	if (!lane)
+	if (!queue)
 		return;
-	HASH_ITER(hh, lane->items, item, next)
+	HASH_ITER(hh, queue->items, item, next)
 		drop_item(backlog, item);
-	sent__release(&lane->sent);
-	sent__save(&lane->sent, backlog->state_dir, name, backlog->destination);
-	DL_DELETE(backlog->lanes, lane);
-	free(lane);
+	sent__release(&queue->sent);
+	sent__save(&queue->sent, backlog->state_dir, name, backlog->destination);
+	DL_DELETE(backlog->queues, queue);
+	free(queue);
 }
 
-static int note_file(const struct item *item, const struct stat *st)
+static int note_file(const struct upload_item *item, const struct stat *st)
 {
 	struct stored_file file = { item->name, st->st_size, modified(st) };
 	const struct file_name *before = NULL, *after = NULL;
 
-	for (const struct item *other = item->lane->items; other; other = other->hh.next) {
+	for (const struct upload_item *other = item->queue->items; other; other = other->hh.next) {
 		int order = names__compare(&other->name, &file.name);
 
 		if (order < 0 && (!before || names__compare(&other->name, before) > 0))
@@ -254,38 +257,38 @@ static int note_file(const struct item *item, const struct stat *st)
 		if (order > 0 && (!after || names__compare(&other->name, after) < 0))
 			after = &other->name;
 	}
-	return sent__add(&item->lane->sent, &file, before, after);
+	return sent__add(&item->queue->sent, &file, before, after);
 }
 
-int backlog__finish(struct backlog *backlog, struct item *item, const struct stat *sent)
+int backlog__finish(struct backlog *backlog, struct upload_item *item, const struct stat *sent)
 {
-	struct lane *lane = item->lane;
+	struct upload_queue *queue = item->queue;
 	int ret = 0;
 
-	if (sent && lane == backlog->binaries)
+	if (sent && queue == backlog->binaries)
 		ret = json_object_set_new(backlog->sent_binaries, item->path,
 					  json_integer((json_int_t)stamp(sent)));
 	else if (sent)
 		ret = note_file(item, sent);
-	lane->unsaved |= sent != NULL;
+	queue->unsaved |= sent != NULL;
 	drop_item(backlog, item);
 	return ret ? -ENOMEM : 0;
 }
 
 int backlog__save(struct backlog *backlog)
 {
-	struct lane *lane;
+	struct upload_queue *queue;
 	int last = 0;
 
-	DL_FOREACH(backlog->lanes, lane) {
+	DL_FOREACH(backlog->queues, queue) {
 		int ret;
 
-		if (!lane->unsaved)
+		if (!queue->unsaved)
 			continue;
-		ret = lane == backlog->binaries ? save_sent_binaries(backlog) :
-						  sent__save(&lane->sent, backlog->state_dir,
-							     lane->name, backlog->destination);
-		lane->unsaved = ret;
+		ret = queue == backlog->binaries ? save_sent_binaries(backlog) :
+						   sent__save(&queue->sent, backlog->state_dir,
+							      queue->name, backlog->destination);
+		queue->unsaved = ret;
 		last = ret ?: last;
 	}
 	return last;

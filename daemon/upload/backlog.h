@@ -9,9 +9,9 @@
 #include "base/json.h"
 #include "store/sent.h"
 
-struct item {
+struct upload_item {
 	UT_hash_handle hh;
-	struct lane *lane;
+	struct upload_queue *queue;
 	struct file_name name; /* of a sealed file */
 	uint64_t not_before;   /* monotonic */
 	unsigned int failures;
@@ -20,9 +20,9 @@ struct item {
 };
 
 /* The items of one session, or all the binaries, in the order in which they were found. */
-struct lane {
-	struct lane *prev, *next;
-	struct item *items;
+struct upload_queue {
+	struct upload_queue *prev, *next;
+	struct upload_item *items;
 	struct sent sent;
 	bool unsaved;
 	unsigned int deletions; /* since its ledger was pruned */
@@ -33,7 +33,7 @@ struct backlog {
 	const char *state_dir;
 	int state_fd;
 	uint64_t destination;
-	struct lane *lanes, *binaries;
+	struct upload_queue *queues, *binaries;
 	json_t *sent_binaries; /* a stamp of each path's size and time */
 	size_t nr_refused;
 };
@@ -50,9 +50,9 @@ int backlog__notice(struct backlog *backlog, const char *path);
 /* Forgets a session whose directory has gone. */
 void backlog__drop_session(struct backlog *backlog, const char *name);
 
-void backlog__set_refused(struct backlog *backlog, struct item *item, bool refused);
+void backlog__set_refused(struct backlog *backlog, struct upload_item *item, bool refused);
 /* Frees the item. sent is the file as it was sent, or NULL if it has gone. */
-int backlog__finish(struct backlog *backlog, struct item *item, const struct stat *sent);
+int backlog__finish(struct backlog *backlog, struct upload_item *item, const struct stat *sent);
 /* Writes the ledgers that have changed. */
 int backlog__save(struct backlog *backlog);
 

@@ -14,7 +14,7 @@
 #define CSV_HEADING "Access key ID,Secret access key"
 #define FORM "It needs the lines 'aws_access_key_id = ID' and 'aws_secret_access_key = SECRET'."
 
-struct reading {
+struct key_parser {
 	struct keys *keys;
 	const char *profile; /* NULL for any */
 	unsigned int nr_ids; /* in all profiles */
@@ -46,7 +46,7 @@ static int take_entry(void *context, const struct conf_entry *entry, struct erro
 	const char *name = entry->key ? without(without(entry->key, "export "), "aws-") : "";
 	const char *profile = without(entry->section, "profile ");
 	size_t length = entry->key ? strlen(entry->value) : 0;
-	struct reading *reading = context;
+	struct key_parser *reading = context;
 	struct keys *keys = reading->keys;
 	bool is_id = !strcmp(name, "access-key-id");
 
@@ -65,7 +65,7 @@ static int take_entry(void *context, const struct conf_entry *entry, struct erro
 static int read_settings(struct keys *keys, const char *path, const char *text, size_t size,
 			 const char *profile, struct error *err)
 {
-	struct reading reading = { keys, *profile ? profile : "default", 0 };
+	struct key_parser reading = { keys, *profile ? profile : "default", 0 };
 	int ret = conf_file__parse_from("default", path, text, size, take_entry, &reading, err);
 
 	if (ret || *profile || *keys->id || !reading.nr_ids)

@@ -15,12 +15,12 @@ static uint64_t backoff(const struct schedule *schedule, unsigned int failures)
 }
 
 /* After a failure, one that has never failed is the better test of whether the store works. */
-static struct item *due_in(const struct schedule *schedule, const struct lane *lane, uint64_t now,
-			   uint64_t *wake)
+static struct upload_item *due_in(const struct schedule *schedule, const struct upload_queue *queue,
+				  uint64_t now, uint64_t *wake)
 {
-	struct item *first = NULL;
+	struct upload_item *first = NULL;
 
-	for (struct item *item = lane->items; item; item = item->hh.next) {
+	for (struct upload_item *item = queue->items; item; item = item->hh.next) {
 		bool pauses = item->failures || schedule->pause_is_for_all;
 		uint64_t due = MAX(item->not_before, pauses ? schedule->pause_ends : 0);
 
@@ -36,27 +36,27 @@ static struct item *due_in(const struct schedule *schedule, const struct lane *l
 
 /*
  * Binaries go first, so that a file in the bucket has its names. Beyond that, and while tries fail,
- * the lanes take turns.
+ * the queues take turns.
  */
-struct item *schedule__next(const struct schedule *schedule, struct backlog *backlog, uint64_t now,
-			    uint64_t *wake)
+struct upload_item *schedule__next(const struct schedule *schedule, struct backlog *backlog,
+				   uint64_t now, uint64_t *wake)
 {
-	struct item *item = NULL;
-	struct lane *lane;
+	struct upload_item *item = NULL;
+	struct upload_queue *queue;
 
 	*wake = UINT64_MAX;
 	if (!schedule->failures)
 		item = due_in(schedule, backlog->binaries, now, wake);
-	for (lane = backlog->lanes; lane && !item; lane = lane->next)
-		item = due_in(schedule, lane, now, wake);
+	for (queue = backlog->queues; queue && !item; queue = queue->next)
+		item = due_in(schedule, queue, now, wake);
 	if (item) {
-		DL_DELETE(backlog->lanes, item->lane);
-		DL_APPEND(backlog->lanes, item->lane);
+		DL_DELETE(backlog->queues, item->queue);
+		DL_APPEND(backlog->queues, item->queue);
 	}
 	return item;
 }
 
-void schedule__failed(struct schedule *schedule, struct item *item, uint64_t now)
+void schedule__failed(struct schedule *schedule, struct upload_item *item, uint64_t now)
 {
 	/* That a bad file fails once more says nothing of the others. */
 	schedule->pause_is_for_all = !item || !item->refused || !item->failures;

@@ -13,8 +13,8 @@ struct schedule {
 };
 
 /* An item that is due. If there is none, *wake is when one will be, or UINT64_MAX. */
-struct item *schedule__next(const struct schedule *schedule, struct backlog *backlog, uint64_t now,
-			    uint64_t *wake);
+struct upload_item *schedule__next(const struct schedule *schedule, struct backlog *backlog,
+				   uint64_t now, uint64_t *wake);
 /* item is NULL if the failure came before one was tried. */
-void schedule__failed(struct schedule *schedule, struct item *item, uint64_t now);
+void schedule__failed(struct schedule *schedule, struct upload_item *item, uint64_t now);
 void schedule__succeeded(struct schedule *schedule);

@@ -94,12 +94,12 @@ static int check_binary(const char *state_dir, const char *name, int fd, uint64_
 	return error__cure(err, "It is saved again when it next gets samples. Or delete it.");
 }
 
-int sender__send(struct sender *sender, const struct backlog *backlog, const struct item *item,
-		 struct stat *st, struct error *err)
+int sender__send(struct sender *sender, const struct backlog *backlog,
+		 const struct upload_item *item, struct stat *st, struct error *err)
 {
 	autoclose int fd = openat(backlog->state_fd, item->path,
 				  O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	bool binary = item->lane == backlog->binaries;
+	bool binary = item->queue == backlog->binaries;
 	autobuf struct buf object = { 0 };
 	uint64_t size;
 

@@ -19,5 +19,5 @@ enum sender_result {
 
 int sender__init(struct sender *sender, const struct upload_config *config, struct error *err);
 /* Returns a sender_result, or a negative errno as s3__request() does. *st is the file as sent. */
-int sender__send(struct sender *sender, const struct backlog *backlog, const struct item *item,
-		 struct stat *st, struct error *err);
+int sender__send(struct sender *sender, const struct backlog *backlog,
+		 const struct upload_item *item, struct stat *st, struct error *err);

@@ -138,9 +138,9 @@ static bool load_keys(struct uploader *up)
 	return false;
 }
 
-static void attempt(struct uploader *up, struct item *item)
+static void attempt(struct uploader *up, struct upload_item *item)
 {
-	bool binary = item->lane == up->backlog.binaries;
+	bool binary = item->queue == up->backlog.binaries;
 	struct error err = { 0 };
 	struct stat st;
 	int ret = sender__send(&up->sender, &up->backlog, item, &st, &err);
@@ -182,7 +182,7 @@ static uint64_t mend(struct uploader *up, uint64_t now)
 /* Makes one try if one is due. Returns when the next will be. */
 static uint64_t step(struct uploader *up, uint64_t now)
 {
-	struct item *item;
+	struct upload_item *item;
 	uint64_t wake;
 
 	if (up->no_keys.code && now < up->schedule.pause_ends)

@@ -38,13 +38,13 @@ char *export__frame_name(const struct profile_frame *frame)
 
 static int add_label(struct flame *flame, char *name, const char *binary, enum label_kind kind)
 {
-	struct label *label = name ? ARRAY_APPEND(flame->labels, flame->nr_labels) : NULL;
+	struct flame_label *label = name ? ARRAY_APPEND(flame->labels, flame->nr_labels) : NULL;
 
 	if (!label) {
 		free(name);
 		return -ENOMEM;
 	}
-	*label = (struct label){ name, last_component(binary), kind, flame->nr_labels - 1 };
+	*label = (struct flame_label){ name, last_component(binary), kind, flame->nr_labels - 1 };
 	return 0;
 }
 
@@ -94,7 +94,7 @@ static int add_rows(struct flame *flame, const struct profile *profile, uint32_t
 
 static int compare_labels(const void *left, const void *right)
 {
-	const struct label *a = left, *b = right;
+	const struct flame_label *a = left, *b = right;
 
 	return strcmp(a->name, b->name) ?: strcmp(a->binary, b->binary) ?: (int)(a->kind - b->kind);
 }
@@ -109,8 +109,8 @@ static int rank_labels(struct flame *flame, size_t nr_stored, bool by_name)
 		return -ENOMEM;
 	qsort(flame->labels, flame->nr_labels, sizeof(*flame->labels), compare_labels);
 	for (size_t i = 0; i < flame->nr_labels; i++) {
-		const struct label label = flame->labels[i];
-		const struct label *last = kept ? &flame->labels[kept - 1] : NULL;
+		const struct flame_label label = flame->labels[i];
+		const struct flame_label *last = kept ? &flame->labels[kept - 1] : NULL;
 
 		if (last &&
 		    !(by_name ? strcmp(last->name, label.name) : compare_labels(last, &label)))

@@ -12,7 +12,7 @@ enum label_kind {
 	LABEL_UNKNOWN
 };
 
-struct label {
+struct flame_label {
 	char *name;	    /* printable */
 	const char *binary; /* its last component, raw; "" for a process */
 	enum label_kind kind;
@@ -27,7 +27,7 @@ struct flame_row {
 };
 
 struct flame {
-	struct label *labels; /* distinct, by name */
+	struct flame_label *labels; /* distinct, by name */
 	size_t nr_labels;
 	struct flame_row
 		*rows; /* a row comes before those that extend it; equal ones are adjacent */

@@ -195,7 +195,7 @@ static json_t *labels_json(const struct flame *flame)
 	autojson json_t *binaries = json_array(), *binary_of = json_array();
 
 	for (size_t i = 0; i < flame->nr_labels; i++) {
-		const struct label *label = &flame->labels[i];
+		const struct flame_label *label = &flame->labels[i];
 		uint64_t *binary = numbers__get(&known, label->binary, strlen(label->binary));
 
 		if (!binary ||

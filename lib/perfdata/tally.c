@@ -8,7 +8,7 @@
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 
-struct binary_key {
+struct tallied_key {
 	struct build_id id;
 	char path[PATH_MAX];
 };
@@ -31,7 +31,7 @@ void tally__release(struct tally *tally)
 		free(TAKE(binary, binary->hh.next));
 }
 
-static size_t make_key(struct binary_key *key, const struct build_id *id, const char *path)
+static size_t make_key(struct tallied_key *key, const struct build_id *id, const char *path)
 {
 	/* The kernel's map is named after the symbol that it starts at, too. */
 	size_t length = strncmp(path, KERNEL_NAME, strlen(KERNEL_NAME)) ?
@@ -47,7 +47,7 @@ static int add_binary(struct tally *tally, const struct record *record)
 {
 	struct tallied_binary *binary;
 	struct record_fields fields;
-	struct binary_key key;
+	struct tallied_key key;
 	struct error ignored;
 	size_t size;
 
@@ -88,7 +88,7 @@ int tally__add(struct tally *tally, const struct record *record)
 int tally__apply(struct tally *tally, struct header *header)
 {
 	struct tallied_binary *binary;
-	struct binary_key key;
+	struct tallied_key key;
 
 	for (size_t i = 0; i < header->nr_build_ids; i++) {
 		size_t size = make_key(&key, &header->build_ids[i].id, header->build_ids[i].path);

@@ -6,7 +6,7 @@
 /* Core PMUs past this many stay apart. Real CPUs have up to four. */
 #define MAX_CORE_PMUS 16
 
-struct work {
+struct pmu_work {
 	const char *stem;    /* the name without a PMU or a number */
 	const char *meaning; /* equal for events that count the same thing */
 	size_t first;	     /* of those that it is one with */
@@ -16,7 +16,7 @@ struct joiner {
 	const struct header *header;
 	struct interner *texts;
 	struct joined_event *events;
-	struct work *work;
+	struct pmu_work *work;
 	const char *cores[MAX_CORE_PMUS];
 	size_t nr_cores;
 };
@@ -48,7 +48,7 @@ static bool describe(struct joiner *joiner, size_t index)
 	/* A generic event names its PMU in the upper half of config. */
 	uint32_t chosen = generic ? attr->config >> 32 : 0;
 	struct joined_event *event = &joiner->events[index];
-	struct work *work = &joiner->work[index];
+	struct pmu_work *work = &joiner->work[index];
 	char text[EVENT_LABEL_MAX];
 	struct event_parts parts;
 	const char *pmu;
@@ -137,7 +137,7 @@ struct joined_event *hybrid__join(const struct header *header, struct interner *
 {
 	size_t count = header->nr_events;
 	autofree struct joined_event *events = calloc(count + 1, sizeof(*events));
-	autofree struct work *work = calloc(count + 1, sizeof(*work));
+	autofree struct pmu_work *work = calloc(count + 1, sizeof(*work));
 	struct joiner joiner = { header, texts, events, work, .nr_cores = 0 };
 	uint32_t all;
 

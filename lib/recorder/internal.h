@@ -9,7 +9,7 @@
 #include "recorder/worker.h"
 
 /* A request that is answered once a file has been sealed. */
-struct waiter {
+struct pending_reply {
 	json_int_t id;
 	uint64_t file;
 };
@@ -38,7 +38,7 @@ struct worker {
 	uint64_t began, ended; /* its sampling, by the wall clock */
 
 	uint64_t files_expected; /* in the directory, if none has been deleted */
-	struct waiter *waiters;
+	struct pending_reply *waiters;
 	size_t nr_waiters;
 };
 

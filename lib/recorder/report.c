@@ -159,7 +159,7 @@ static void answer_waiters(struct worker *worker, uint64_t file, const char *key
 	size_t kept = 0;
 
 	for (size_t i = 0; i < worker->nr_waiters; i++) {
-		struct waiter waiter = worker->waiters[i];
+		struct pending_reply waiter = worker->waiters[i];
 
 		if (waiter.file <= file)
 			worker__send(worker, json_pack("{sI sO}", "id", waiter.id, key, value));

@@ -81,11 +81,11 @@ static int check_can_write(struct worker *worker, bool snapshot, struct error *r
 
 static int wait_for_file(struct worker *worker, json_int_t id, uint64_t file, struct error *err)
 {
-	struct waiter *waiter = ARRAY_APPEND(worker->waiters, worker->nr_waiters);
+	struct pending_reply *waiter = ARRAY_APPEND(worker->waiters, worker->nr_waiters);
 
 	if (!waiter)
 		return error__oom(err);
-	*waiter = (struct waiter){ .id = id, .file = file };
+	*waiter = (struct pending_reply){ .id = id, .file = file };
 	return 0;
 }
 

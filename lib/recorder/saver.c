@@ -37,7 +37,7 @@ struct saver {
 };
 
 /* One use of a mapping, on its way from the opener to the copier. */
-struct request {
+struct map_request {
 	struct work work;
 	struct saver *saver;
 	pid_t pid, tid;
@@ -100,7 +100,7 @@ uint64_t saver__take_growth(struct saver *saver)
 	return growth;
 }
 
-static void request__free(struct request *request)
+static void request__free(struct map_request *request)
 {
 	shelf_item__free(request->item);
 	free(request);
@@ -108,7 +108,7 @@ static void request__free(struct request *request)
 
 static void put_on_shelf(struct work *work)
 {
-	struct request *request = (struct request *)work;
+	struct map_request *request = (struct map_request *)work;
 	struct saver *saver = request->saver;
 
 	shelf__put(&saver->shelf, TAKE_PTR(request->item));
@@ -119,7 +119,7 @@ static void put_on_shelf(struct work *work)
 /* Learns the build-id if the mapping has none, and otherwise insists on it. */
 static int check_build_id(void *context, int fd)
 {
-	struct request *request = context;
+	struct map_request *request = context;
 	struct build_id *wanted = &request->item->key.id, found;
 	int ret = elf_reader__build_id(&request->saver->elf_reader, fd, &found);
 
@@ -129,7 +129,7 @@ static int check_build_id(void *context, int fd)
 }
 
 /* Gets hold of what the copier will need. Returns false if there is nothing for it to do. */
-static bool take_hold(struct request *request)
+static bool take_hold(struct map_request *request)
 {
 	struct shelf_item *item = request->item;
 	struct saver *saver = request->saver;
@@ -169,7 +169,7 @@ static bool take_hold(struct request *request)
 
 static void open_source(struct work *work)
 {
-	struct request *request = (struct request *)work;
+	struct map_request *request = (struct map_request *)work;
 
 	if (!take_hold(request)) {
 		request__free(request);
@@ -198,7 +198,7 @@ static bool submit(struct saver *saver, const struct thread *thread, const struc
 		   enum binary_kind kind, bool wants_saving)
 {
 	struct binary_key key = { saver->config.debug_dir, kind, map->dso->build_id };
-	struct request *request = calloc(1, sizeof(*request));
+	struct map_request *request = calloc(1, sizeof(*request));
 	struct shelf_item *item = shelf_item__new(&key, map->dso->path);
 
 	if (!request || !item || work_queue__pending(&saver->opener) >= MAX_PENDING) {
@@ -209,7 +209,7 @@ static bool submit(struct saver *saver, const struct thread *thread, const struc
 	}
 	item->start = map->start;
 	item->file = map->dso->used_in;
-	*request = (struct request){
+	*request = (struct map_request){
 		.work.run = open_source,
 		.saver = saver,
 		.pid = thread ? thread->process->pid : 0,
@@ -277,17 +277,17 @@ void saver__identify_all(struct saver *saver, struct tasks *tasks)
 static void ask_copier(struct saver *saver, struct work_queue *first, void (*run)(struct work *),
 		       uint64_t file)
 {
-	struct request *request = saver->config.debug_dir ? calloc(1, sizeof(*request)) : NULL;
+	struct map_request *request = saver->config.debug_dir ? calloc(1, sizeof(*request)) : NULL;
 
 	if (!request)
 		return;
-	*request = (struct request){ .work.run = run, .saver = saver, .file = file };
+	*request = (struct map_request){ .work.run = run, .saver = saver, .file = file };
 	work_queue__add(first, &request->work);
 }
 
 static void refresh(struct work *work)
 {
-	struct saver *saver = ((struct request *)work)->saver;
+	struct saver *saver = ((struct map_request *)work)->saver;
 
 	shelf__refresh(&saver->shelf, false);
 	saver->has_items = saver->shelf.items;
@@ -296,19 +296,19 @@ static void refresh(struct work *work)
 
 static void refresh_last(struct work *work)
 {
-	shelf__refresh(&((struct request *)work)->saver->shelf, true);
+	shelf__refresh(&((struct map_request *)work)->saver->shelf, true);
 	free(work);
 }
 
 static void release_shelf(struct work *work)
 {
-	((struct request *)work)->saver->shelf.held = false;
+	((struct map_request *)work)->saver->shelf.held = false;
 	refresh(work);
 }
 
 static void hold_shelf(struct work *work)
 {
-	struct saver *saver = ((struct request *)work)->saver;
+	struct saver *saver = ((struct map_request *)work)->saver;
 
 	refresh_last(work);
 	saver->shelf.held = true;
@@ -318,13 +318,13 @@ static void hold_shelf(struct work *work)
 static void pass_on_hold(struct work *work)
 {
 	work->run = hold_shelf;
-	work_queue__add(&((struct request *)work)->saver->copier, work);
+	work_queue__add(&((struct map_request *)work)->saver->copier, work);
 }
 
 static void pass_on_release(struct work *work)
 {
 	work->run = release_shelf;
-	work_queue__add(&((struct request *)work)->saver->copier, work);
+	work_queue__add(&((struct map_request *)work)->saver->copier, work);
 }
 
 void saver__hold(struct saver *saver, bool held)
@@ -335,7 +335,7 @@ void saver__hold(struct saver *saver, bool held)
 
 static void end_leases(struct work *work)
 {
-	struct request *request = (struct request *)work;
+	struct map_request *request = (struct map_request *)work;
 
 	leases__end_before(&request->saver->leases, request->file);
 	free(work);
@@ -344,7 +344,7 @@ static void end_leases(struct work *work)
 static void pass_on_end_of_leases(struct work *work)
 {
 	work->run = end_leases;
-	work_queue__add(&((struct request *)work)->saver->copier, work);
+	work_queue__add(&((struct map_request *)work)->saver->copier, work);
 }
 
 void saver__note_sealed(struct saver *saver, uint64_t file)
@@ -361,7 +361,7 @@ void saver__refresh(struct saver *saver)
 
 static void collect(struct work *work)
 {
-	struct saver *saver = ((struct request *)work)->saver;
+	struct saver *saver = ((struct map_request *)work)->saver;
 	uint64_t spent = clock__now(CLOCK_THREAD_CPUTIME_ID);
 
 	free(work);

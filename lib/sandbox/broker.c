@@ -17,7 +17,7 @@
 /* In place of open()'s flags: the text is for the answer() hook. */
 #define ASK (-1)
 
-struct request {
+struct broker_request {
 	int flags;
 	char text[PATH_MAX];
 };
@@ -107,7 +107,7 @@ static int open_to_read(int dir, const char *path, int flags)
 
 static bool serve_one(int socket, const struct broker *broker)
 {
-	struct request request = { 0 };
+	struct broker_request request = { 0 };
 	autoclose int dir = -1, fd = -1;
 	int ret = receive_with_fd(socket, &request, sizeof(request) - 1, &dir);
 
@@ -166,7 +166,7 @@ int broker__start(const struct broker *broker)
 
 static int exchange(int flags, const char *text, int dir, int *fd)
 {
-	struct request request = { .flags = flags };
+	struct broker_request request = { .flags = flags };
 	size_t length = strlen(text);
 	int ret = -EPIPE, result = 0;
 
@@ -174,7 +174,7 @@ static int exchange(int flags, const char *text, int dir, int *fd)
 		return -ENAMETOOLONG;
 	memcpy(request.text, text, length + 1);
 	pthread_mutex_lock(&channel_lock);
-	if (send_with_fd(channel, &request, offsetof(struct request, text) + length, dir))
+	if (send_with_fd(channel, &request, offsetof(struct broker_request, text) + length, dir))
 		ret = receive_with_fd(channel, &result, sizeof(result), fd);
 	pthread_mutex_unlock(&channel_lock);
 	return ret ?: result;

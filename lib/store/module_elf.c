@@ -7,7 +7,7 @@
 
 #include "base/io.h"
 
-enum section {
+enum elf_section {
 	TEXT = 1,
 	NOTE,
 	SYMBOLS,

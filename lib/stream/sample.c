@@ -15,7 +15,7 @@ struct sample_head {
 	uint64_t time;
 };
 
-struct sample {
+struct ring_sample {
 	const struct sample_head *head;
 	uint64_t type;
 	const uint64_t *address; /* each of these is where the field is, or would be */
@@ -28,7 +28,7 @@ struct sample {
 	struct reading reading;
 };
 
-static bool parse(struct sample *sample, const struct stream_event *event,
+static bool parse(struct ring_sample *sample, const struct stream_event *event,
 		  const struct perf_event_header *record)
 {
 	const struct perf_event_attr *attr = &event->planned->attr;
@@ -110,7 +110,7 @@ static struct baseline *take_from_sibling(struct thread *thread, const struct la
 
 /* Finds or makes the baseline of the counter that a sample came from, and puts it first. */
 static struct baseline *find_baseline(struct baseline **list, struct thread *thread,
-				      const struct lane *lane, const struct sample *sample)
+				      const struct lane *lane, const struct ring_sample *sample)
 {
 	struct baseline *baseline = *list;
 
@@ -162,7 +162,7 @@ static uint64_t advance(uint64_t from, uint64_t to)
 
 /* Moves the baseline on to this sample. The file's sums take the step only if it is kept. */
 static void rebase(struct stream_event *event, struct baseline *baseline,
-		   const struct sample *sample, bool kept)
+		   const struct ring_sample *sample, bool kept)
 {
 	const struct reading *reading = &sample->reading;
 
@@ -224,7 +224,8 @@ static inline int cover(struct stream *stream, struct thread *thread, uint64_t c
 	return 0;
 }
 
-static int announce_names(struct stream *stream, struct thread *thread, const struct sample *sample)
+static int announce_names(struct stream *stream, struct thread *thread,
+			  const struct ring_sample *sample)
 {
 	int mode = sample->head->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	uint64_t context = mode == PERF_RECORD_MISC_USER   ? PERF_CONTEXT_USER :
@@ -253,7 +254,7 @@ static int announce_names(struct stream *stream, struct thread *thread, const st
 }
 
 static int write_sample(struct stream *stream, const struct stream_event *event,
-			const struct sample *sample)
+			const struct ring_sample *sample)
 {
 	struct sample_head *head = buf__reserve(&stream->out, sample->head->header.size);
 	uint64_t *out;
@@ -293,7 +294,7 @@ int sample__feed(struct stream *stream, struct lane *lane, const struct perf_eve
 	struct stream_event *event = lane->event;
 	struct thread *thread = NULL;
 	struct baseline *baseline;
-	struct sample sample;
+	struct ring_sample sample;
 	int ret;
 
 	/* A thread born while its parent's group was half open has a copy with members missing. */

@@ -10,7 +10,7 @@
 
 typedef int demangler_fn(const char *name, int options, demangle_callbackref add, void *context);
 
-struct output {
+struct demangled {
 	char *text;
 	size_t size;
 	jmp_buf full;
@@ -18,7 +18,7 @@ struct output {
 
 static void add_piece(const char *piece, size_t size, void *context)
 {
-	struct output *out = context;
+	struct demangled *out = context;
 
 	/* Back references let a short name grow exponentially, and libiberty cannot be stopped. */
 	if (size >= DEMANGLED_MAX - out->size)
@@ -30,7 +30,7 @@ static void add_piece(const char *piece, size_t size, void *context)
 
 static bool demangle_with(demangler_fn *demangler, const char *name, char *text)
 {
-	struct output out = { .text = text };
+	struct demangled out = { .text = text };
 
 	if (setjmp(out.full))
 		return false;

@@ -7,7 +7,7 @@
 
 #define MAX_DEPTH 16
 
-struct machine {
+struct expression_stack {
 	const struct frame_state *frame;
 	uint64_t cfa;
 	uint64_t stack[MAX_DEPTH];
@@ -26,7 +26,7 @@ bool frame_state__read(const struct frame_state *frame, uint64_t address, uint64
 	return true;
 }
 
-static bool push(struct machine *machine, uint64_t value)
+static bool push(struct expression_stack *machine, uint64_t value)
 {
 	if (machine->depth == MAX_DEPTH)
 		return false;
@@ -34,7 +34,7 @@ static bool push(struct machine *machine, uint64_t value)
 	return true;
 }
 
-static bool pop(struct machine *machine, uint64_t *value)
+static bool pop(struct expression_stack *machine, uint64_t *value)
 {
 	if (!machine->depth)
 		return false;
@@ -42,14 +42,14 @@ static bool pop(struct machine *machine, uint64_t *value)
 	return true;
 }
 
-static bool push_register(struct machine *machine, uint64_t number, uint64_t offset)
+static bool push_register(struct expression_stack *machine, uint64_t number, uint64_t offset)
 {
 	uint64_t value;
 
 	return frame_state__get(machine->frame, number, &value) && push(machine, value + offset);
 }
 
-static bool run_binary(struct machine *machine, uint8_t atom)
+static bool run_binary(struct expression_stack *machine, uint8_t atom)
 {
 	uint64_t a, b;
 
@@ -80,7 +80,7 @@ static bool run_binary(struct machine *machine, uint8_t atom)
 }
 
 /* The operations that compilers, linkers and hand-written assembly use to describe frames. */
-static bool run(struct machine *machine, const Dwarf_Op *op)
+static bool run(struct expression_stack *machine, const Dwarf_Op *op)
 {
 	uint64_t top;
 
@@ -115,7 +115,8 @@ static bool run(struct machine *machine, const Dwarf_Op *op)
 	}
 }
 
-static bool evaluate(struct machine *machine, const Dwarf_Op *ops, size_t nr_ops, uint64_t *result)
+static bool evaluate(struct expression_stack *machine, const Dwarf_Op *ops, size_t nr_ops,
+		     uint64_t *result)
 {
 	for (size_t i = 0; i < nr_ops; i++) {
 		if (!run(machine, &ops[i]))
@@ -127,13 +128,13 @@ static bool evaluate(struct machine *machine, const Dwarf_Op *ops, size_t nr_ops
 bool frame_state__cfa(const struct frame_state *frame, const Dwarf_Op *ops, size_t nr_ops,
 		      uint64_t *cfa)
 {
-	return evaluate(&(struct machine){ .frame = frame }, ops, nr_ops, cfa);
+	return evaluate(&(struct expression_stack){ .frame = frame }, ops, nr_ops, cfa);
 }
 
 bool frame_state__fetch(const struct frame_state *frame, const Dwarf_Op *ops, size_t nr_ops,
 			uint64_t cfa, uint64_t *value)
 {
-	struct machine machine = { .frame = frame, .cfa = cfa };
+	struct expression_stack machine = { .frame = frame, .cfa = cfa };
 
 	return evaluate(&machine, ops, nr_ops, value) &&
 	       (machine.is_value || frame_state__read(frame, *value, value));

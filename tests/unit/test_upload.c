@@ -175,15 +175,15 @@ static void a_run_does_not_grow_across_a_number_that_was_used_again(void **state
 
 static void waits_double_up_to_the_limit_but_spare_a_new_file(void **state)
 {
-	struct item bad = { .refused = true }, fresh = { 0 };
+	struct upload_item bad = { .refused = true }, fresh = { 0 };
 	struct schedule schedule = { .max_backoff = 60 * SEC };
-	struct lane binaries = { 0 }, lane = { .items = &bad };
+	struct upload_queue binaries = { 0 }, queue = { .items = &bad };
 	struct backlog backlog = { .binaries = &binaries };
 	uint64_t now = SEC, wake;
 
 	(void)state;
-	bad.lane = fresh.lane = &lane;
-	DL_APPEND(backlog.lanes, &lane);
+	bad.queue = fresh.queue = &queue;
+	DL_APPEND(backlog.queues, &queue);
 	for (uint64_t longest = SEC; bad.failures < 100; longest = MIN(2 * longest, 60 * SEC)) {
 		assert_ptr_equal(schedule__next(&schedule, &backlog, now, &wake), &bad);
 		schedule__failed(&schedule, &bad, now);

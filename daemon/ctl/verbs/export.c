@@ -32,7 +32,7 @@ static const struct {
 	[FORMAT_HTML] = { "html", false, { ".html", ".htm" } },
 };
 
-struct request {
+struct export_options {
 	const char *format_name;
 	const char *output;
 	const char *title;
@@ -51,7 +51,7 @@ static bool has_ending(const char *path, enum format format)
 	return false;
 }
 
-static int choose_format(struct request *request, struct error *err)
+static int choose_format(struct export_options *request, struct error *err)
 {
 	const char *name = request->format_name;
 
@@ -68,7 +68,7 @@ static int choose_format(struct request *request, struct error *err)
 	return error__cure(err, "Give --format " FORMAT_NAMES ".");
 }
 
-static int parse(int argc, char **argv, struct request *request, struct query *query,
+static int parse(int argc, char **argv, struct export_options *request, struct query *query,
 		 struct error *err)
 {
 	static const struct option options[] = {
@@ -96,7 +96,8 @@ static int parse(int argc, char **argv, struct request *request, struct query *q
 	return ret ?: choose_format(request, err);
 }
 
-static int check_stdout(const struct ctl *ctl, const struct request *request, struct error *err)
+static int check_stdout(const struct ctl *ctl, const struct export_options *request,
+			struct error *err)
 {
 	if (strcmp(request->output, "-") != 0)
 		return 0;
@@ -123,8 +124,8 @@ static char *default_title(char *out, size_t size, char **sources, int count)
 	return out;
 }
 
-static int write_profile(const struct request *request, const struct profile *profile, int fd,
-			 struct error *err)
+static int write_profile(const struct export_options *request, const struct profile *profile,
+			 int fd, struct error *err)
 {
 	if (request->format == FORMAT_FOLDED)
 		return export__folded(profile, fd, err);
@@ -133,7 +134,7 @@ static int write_profile(const struct request *request, const struct profile *pr
 	return export__html(profile, request->title, fd, err);
 }
 
-static void report(const struct ctl *ctl, const struct request *request,
+static void report(const struct ctl *ctl, const struct export_options *request,
 		   const struct profile *profile, const struct export_summary *summary)
 {
 	autojson json_t *result = NULL;
@@ -162,7 +163,8 @@ static bool is_perf_data(enum format format)
 	return format == FORMAT_PERF || format == FORMAT_PIPE;
 }
 
-static int open_and_confine(const struct request *request, struct outfile *out, struct error *err)
+static int open_and_confine(const struct export_options *request, struct outfile *out,
+			    struct error *err)
 {
 	struct broker broker = outfile__broker(out);
 	int ret = outfile__open(out, request->output, err);
@@ -173,7 +175,7 @@ static int open_and_confine(const struct request *request, struct outfile *out, 
 	return ret ?: sandbox__enter(&broker, err);
 }
 
-static int export(const struct ctl *ctl, const struct request *request,
+static int export(const struct ctl *ctl, const struct export_options *request,
 		  const struct selection *selection, struct outfile *out, struct error *err)
 {
 	CLEANUP(profile__free) struct profile *profile = NULL;
@@ -209,7 +211,7 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	autoquery struct query query = ctl__new_query();
 	CLEANUP(selection__free) struct selection *selection = NULL;
 	autooutfile struct outfile out = OUTFILE_INIT;
-	struct request request = { .output = "-" };
+	struct export_options request = { .output = "-" };
 	char title[256];
 	int ret = parse(argc, argv, &request, &query, err);
 

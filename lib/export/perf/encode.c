@@ -15,7 +15,7 @@ struct encoder {
 	struct writer *writer;
 	struct buf record;
 	const struct merged_event *first; /* the side band is stored as this one's */
-	struct numbers *pid_holders;	  /* an output pid to its lane's index, plus one */
+	struct numbers *pid_holders;	  /* an output pid to its chain's index, plus one */
 	uint64_t nr_moved_pids;
 	size_t round_size;
 };
@@ -27,27 +27,27 @@ static void encoder__release(struct encoder *encoder)
 	numbers__clear(&encoder->pid_holders);
 }
 
-/* A reader has one table of tasks, so lanes that overlap in time must not share a pid or tid. */
-static int32_t own_pid(struct encoder *encoder, struct lane *lane, int32_t pid)
+/* A reader has one table of tasks, so chains that overlap in time must not share a pid or tid. */
+static int32_t own_pid(struct encoder *encoder, struct run_chain *chain, int32_t pid)
 {
-	struct lane *lanes = encoder->merge->backlog.lanes;
+	struct run_chain *chains = encoder->merge->spill.chains;
 	uint64_t *own, *holder;
 	int32_t spare = pid;
 
-	if (pid <= 0 || !lane || encoder->merge->backlog.nr_lanes == 1)
+	if (pid <= 0 || !chain || encoder->merge->spill.nr_chains == 1)
 		return pid;
-	own = numbers__get(&lane->pids, &pid, sizeof(pid));
+	own = numbers__get(&chain->pids, &pid, sizeof(pid));
 	if (own && *own)
 		return *own;
 	while ((holder = numbers__get(&encoder->pid_holders, &spare, sizeof(spare))) && *holder &&
-	       !lanes[*holder - 1].done)
+	       !chains[*holder - 1].done)
 		spare = ((int64_t)spare + PID_STRIDE) % INT32_MAX ?: PID_STRIDE;
 	if (!own || !holder) {
 		encoder->record.failed = true;
 		return pid;
 	}
 	encoder->nr_moved_pids += spare != pid;
-	*holder = lane - lanes + 1;
+	*holder = chain - chains + 1;
 	return *own = spare;
 }
 
@@ -58,7 +58,7 @@ static void add_if(struct buf *out, uint64_t present, uint64_t value)
 }
 
 /* The fields that a sample and a trailer share come in the same order in both. */
-static void add_identity(struct buf *out, uint64_t type, const struct entry *entry)
+static void add_identity(struct buf *out, uint64_t type, const struct merge_entry *entry)
 {
 	if (type & PERF_SAMPLE_TID) {
 		buf__add_u32(out, entry->pid);
@@ -79,7 +79,8 @@ static void add_times(struct buf *out, const struct merged_event *event)
 }
 
 /* Readers take the difference from the last value of an id, so each is a sum over the output. */
-static void add_values(struct buf *out, struct merged_event *events, const struct entry *entry)
+static void add_values(struct buf *out, struct merged_event *events,
+		       const struct merge_entry *entry)
 {
 	struct merged_event *event = &events[entry->event];
 	uint64_t count = 0;
@@ -104,7 +105,7 @@ static void add_values(struct buf *out, struct merged_event *events, const struc
 	}
 }
 
-static void add_sample(struct buf *out, struct merged_event *events, struct entry *entry)
+static void add_sample(struct buf *out, struct merged_event *events, struct merge_entry *entry)
 {
 	const struct merged_event *event = &events[entry->event];
 	uint64_t type = event->attr.sample_type;
@@ -115,7 +116,7 @@ static void add_sample(struct buf *out, struct merged_event *events, struct entr
 	add_if(out, type & PERF_SAMPLE_PERIOD, entry->period);
 	if (type & PERF_SAMPLE_READ)
 		add_values(out, events, entry);
-	buf__add(out, entry__body(entry), entry->body_size);
+	buf__add(out, merge_entry__body(entry), entry->body_size);
 }
 
 /* How many pids and tids the body of a record begins with. */
@@ -137,20 +138,20 @@ static size_t nr_leading_pids(uint32_t type)
 	}
 }
 
-static void set_word(struct entry *entry, size_t index, uint64_t value)
+static void set_word(struct merge_entry *entry, size_t index, uint64_t value)
 {
 	if ((index + 1) * sizeof(value) <= entry->body_size)
-		store_u64(entry__body(entry) + index * sizeof(value), value);
+		store_u64(merge_entry__body(entry) + index * sizeof(value), value);
 }
 
-static void rewrite_body(struct encoder *encoder, struct lane *lane, struct entry *entry,
-			 uint64_t id)
+static void rewrite_body(struct encoder *encoder, struct run_chain *chain,
+			 struct merge_entry *entry, uint64_t id)
 {
 	size_t nr_pids = MIN(nr_leading_pids(entry->type), entry->body_size / sizeof(int32_t));
-	int32_t *pids = (int32_t *)entry__body(entry);
+	int32_t *pids = (int32_t *)merge_entry__body(entry);
 
 	for (size_t i = 0; i < nr_pids; i++)
-		pids[i] = own_pid(encoder, lane, pids[i]);
+		pids[i] = own_pid(encoder, chain, pids[i]);
 	if (entry->type == PERF_RECORD_FORK || entry->type == PERF_RECORD_EXIT) {
 		set_word(entry, 2, entry->time);
 	} else if (entry->type == PERF_RECORD_THROTTLE || entry->type == PERF_RECORD_UNTHROTTLE) {
@@ -192,7 +193,8 @@ static int end_record(struct encoder *encoder, struct error *err)
 	return writer__add(encoder->writer, &round, err);
 }
 
-static int encode(void *context, struct lane *lane, struct entry *entry, struct error *err)
+static int encode(void *context, struct run_chain *chain, struct merge_entry *entry,
+		  struct error *err)
 {
 	const struct perf_event_header head = { .type = entry->type, .misc = entry->misc };
 	struct encoder *encoder = context;
@@ -202,8 +204,8 @@ static int encode(void *context, struct lane *lane, struct entry *entry, struct 
 
 	if (!event->id && is_of_its_event(entry->type))
 		return 0;
-	entry->pid = own_pid(encoder, lane, entry->pid);
-	entry->tid = own_pid(encoder, lane, entry->tid);
+	entry->pid = own_pid(encoder, chain, entry->pid);
+	entry->tid = own_pid(encoder, chain, entry->tid);
 	out->size = 0;
 	buf__add(out, &head, sizeof(head));
 	if (entry->type == PERF_RECORD_SAMPLE) {
@@ -211,8 +213,8 @@ static int encode(void *context, struct lane *lane, struct entry *entry, struct 
 		return end_record(encoder, err);
 	}
 	event = event->id ? event : encoder->first;
-	rewrite_body(encoder, lane, entry, event->id);
-	buf__add(out, entry__body(entry), ALIGN8(entry->body_size));
+	rewrite_body(encoder, chain, entry, event->id);
+	buf__add(out, merge_entry__body(entry), ALIGN8(entry->body_size));
 	add_identity(out, event->attr.sample_type, entry);
 	add_if(out, event->attr.sample_type & PERF_SAMPLE_IDENTIFIER, event->id);
 	return end_record(encoder, err);
@@ -224,14 +226,14 @@ static int encode_kernel_maps(struct encoder *encoder, struct error *err)
 	uint64_t time = UINT64_MAX;
 	int ret = 0;
 
-	for (size_t i = 0; i < merge->backlog.nr_runs; i++)
-		time = MIN(time, merge->backlog.runs[i].first);
+	for (size_t i = 0; i < merge->spill.nr_runs; i++)
+		time = MIN(time, merge->spill.runs[i].first);
 	for (size_t at = 0; !ret && at < merge->kernel_maps.size;) {
-		struct entry *entry = (struct entry *)(merge->kernel_maps.data + at);
+		struct merge_entry *entry = (struct merge_entry *)(merge->kernel_maps.data + at);
 
 		entry->time = time;
 		ret = encode(encoder, NULL, entry, err);
-		at += entry__size(entry);
+		at += merge_entry__size(entry);
 	}
 	return ret;
 }
@@ -248,9 +250,7 @@ int merge__write(struct merge *merge, bool pipe, int fd, struct error *err)
 	while (!encoder.first->id)
 		encoder.first++;
 	ret = ret ?: encode_kernel_maps(&encoder, err);
-	ret = ret   ?:
-		      backlog__play(&merge->backlog, &selection->query->observer, encode, &encoder,
-				    err);
+	ret = ret ?: spill__play(&merge->spill, &selection->query->observer, encode, &encoder, err);
 	ret = ret ?: writer__finish(encoder.writer, merge->header, err);
 	if (!ret && encoder.nr_moved_pids)
 		selection__notice(selection,

@@ -118,14 +118,14 @@ int merge__take_events(struct merge *merge, struct error *err)
 	return ret;
 }
 
-struct tracepoint {
+struct tracepoint_name {
 	uint64_t id;
 	char name[256];
 };
 
 static int name_tracepoint(void *context, uint64_t id, const char *system, const char *name)
 {
-	struct tracepoint *wanted = context;
+	struct tracepoint_name *wanted = context;
 
 	if (id == wanted->id)
 		snprintf(wanted->name, sizeof(wanted->name), "%s:%s", system, name);
@@ -137,7 +137,7 @@ static bool describes_tracepoints(const struct buf *data, const struct header *h
 				  const struct buf *own)
 {
 	for (size_t i = 0; i < header->nr_events; i++) {
-		struct tracepoint here = { .id = header->events[i].attr.config }, there = here;
+		struct tracepoint_name here = { .id = header->events[i].attr.config }, there = here;
 
 		if (header->events[i].attr.type != PERF_TYPE_TRACEPOINT)
 			continue;

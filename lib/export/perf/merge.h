@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The parts of the perf.data export. A pipe's header comes first, yet depends on every source, so
- * the records that are kept wait in a backlog. From there they are merged by time and encoded anew.
+ * the records that are kept wait in a spill file. From there they are merged by time and encoded
+ * anew.
  */
 #pragma once
 
@@ -12,7 +13,7 @@
 #define READ_TIME_FIELDS (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 /* A record without the fields that depend on its file. */
-struct entry {
+struct merge_entry {
 	uint64_t time; /* by the output's clock */
 	uint64_t ip, addr, period;
 	uint64_t enabled, running; /* steps, not sums */
@@ -28,27 +29,27 @@ struct entry {
 	} steps[];
 };
 
-static inline uint8_t *entry__body(struct entry *entry)
+static inline uint8_t *merge_entry__body(struct merge_entry *entry)
 {
 	return (uint8_t *)&entry->steps[entry->nr_steps];
 }
 
-static inline size_t entry__size(const struct entry *entry)
+static inline size_t merge_entry__size(const struct merge_entry *entry)
 {
 	return sizeof(*entry) + entry->nr_steps * sizeof(*entry->steps) + ALIGN8(entry->body_size);
 }
 
 /* The entries of one file. */
 struct run {
-	uint64_t offset, end; /* in the backlog */
+	uint64_t offset, end; /* in the spill file */
 	uint64_t first, last; /* the times of what was in range; earlier names move up to first */
 	int32_t *pids;	      /* the processes that it wants, sorted */
 	size_t nr_pids;
-	size_t next; /* in its lane; 0 for none */
+	size_t next; /* in its chain; 0 for none */
 };
 
 /* Runs of one series that follow each other in time, and whose pids mean the same. */
-struct lane {
+struct run_chain {
 	size_t run, last_run;
 	bool done;
 	uint64_t time; /* of its next entry */
@@ -57,28 +58,30 @@ struct lane {
 	struct numbers *pids; /* to those of the output */
 };
 
-struct backlog {
+struct spill {
 	int fd;
 	struct buf unwritten;
 	uint64_t size;
 	struct run *runs;
 	size_t nr_runs;
-	struct lane *lanes;
-	size_t nr_lanes;
-	struct numbers *lane_of_series; /* its index plus one */
+	struct run_chain *chains;
+	size_t nr_chains;
+	struct numbers *chain_of_series; /* its index plus one */
 };
 
-int backlog__open(struct backlog *backlog, struct error *err);
-void backlog__release(struct backlog *backlog);
+int spill__open(struct spill *spill, struct error *err);
+void spill__release(struct spill *spill);
 /* Adds a copy of the entry's fixed part, and gives it to be filled in before the next call. */
-struct entry *backlog__add(struct backlog *backlog, const struct entry *entry, struct error *err);
+struct merge_entry *spill__add(struct spill *spill, const struct merge_entry *entry,
+			       struct error *err);
 /* Takes the run and its pids. Gives 0 or -ENOMEM. */
-int backlog__add_run(struct backlog *backlog, struct run *run, size_t series);
+int spill__add_run(struct spill *spill, struct run *run, size_t series);
 
-typedef int entry_visitor(void *context, struct lane *lane, struct entry *entry, struct error *err);
+typedef int entry_visitor(void *context, struct run_chain *chain, struct merge_entry *entry,
+			  struct error *err);
 /* Visits the wanted entries of all runs, in time order. */
-int backlog__play(struct backlog *backlog, const struct observer *observer, entry_visitor *visit,
-		  void *context, struct error *err);
+int spill__play(struct spill *spill, const struct observer *observer, entry_visitor *visit,
+		void *context, struct error *err);
 
 struct merged_event {
 	struct perf_event_attr attr;
@@ -113,7 +116,7 @@ struct merge {
 	const struct chosen_file *first; /* whose clock the output has */
 	struct range sample_times;	 /* the first and the last */
 	struct header *header;
-	struct backlog backlog;
+	struct spill spill;
 	struct merged_event *events;
 	size_t nr_events;
 	struct strings words;	      /* fallbacks, for the command line */
@@ -158,13 +161,14 @@ int merge__finish_header(struct merge *merge, struct error *err);
 int names__want_process(struct merge *merge, int32_t pid);
 int names__take_fork(struct merge *merge, const struct record_fields *fields);
 /* These two may change the entry's body. */
-int names__take_map(struct merge *merge, struct entry *entry, const struct record_fields *fields);
-int names__take_cgroup(struct merge *merge, struct entry *entry,
+int names__take_map(struct merge *merge, struct merge_entry *entry,
+		    const struct record_fields *fields);
+int names__take_cgroup(struct merge *merge, struct merge_entry *entry,
 		       const struct record_fields *fields);
 /* Gives 1 if the map is news to the output, and is of its kernel. */
 int names__take_kernel_map(struct merge *merge, const struct record_fields *fields);
 /* Makes a sample's kernel addresses and cgroup id mean in the output what they did in its file. */
-void names__translate(struct merge *merge, struct entry *entry, const struct sample *sample);
+void names__translate(struct merge *merge, struct merge_entry *entry, const struct sample *sample);
 /* Lists the wanted processes in the run, and their build-ids in the header. */
 int names__end_file(struct merge *merge);
 void names__forget_file(struct merge_file *file);

@@ -89,11 +89,12 @@ int names__take_fork(struct merge *merge, const struct record_fields *fields)
 	return child->parent ? 0 : -ENOMEM;
 }
 
-int names__take_map(struct merge *merge, struct entry *entry, const struct record_fields *fields)
+int names__take_map(struct merge *merge, struct merge_entry *entry,
+		    const struct record_fields *fields)
 {
 	struct process_needs *process = get_process(&merge->file, fields->pid);
 	struct mapped_path *path = look_up_path(&merge->file, fields->name), **slot;
-	uint8_t *identity = entry__body(entry) + MMAP2_IDENTITY;
+	uint8_t *identity = merge_entry__body(entry) + MMAP2_IDENTITY;
 
 	if (!process || !path || !(slot = ARRAY_APPEND(process->paths, process->nr_paths)))
 		return -ENOMEM;
@@ -110,7 +111,8 @@ int names__take_map(struct merge *merge, struct entry *entry, const struct recor
 }
 
 /* A cgroup keeps its id, unless an earlier file gave that to another path. */
-int names__take_cgroup(struct merge *merge, struct entry *entry, const struct record_fields *fields)
+int names__take_cgroup(struct merge *merge, struct merge_entry *entry,
+		       const struct record_fields *fields)
 {
 	uint64_t *by_path = numbers__get(&merge->cgroup_paths, fields->name, strlen(fields->name));
 	uint64_t *own = numbers__get(&merge->file.cgroups, &fields->id, sizeof(fields->id));
@@ -125,7 +127,7 @@ int names__take_cgroup(struct merge *merge, struct entry *entry, const struct re
 			return -ENOMEM;
 		*by_path = id;
 	}
-	store_u64(entry__body(entry), *own = *by_path);
+	store_u64(merge_entry__body(entry), *own = *by_path);
 	return 0;
 }
 
@@ -199,7 +201,7 @@ static uint64_t move_address(const struct merge *merge, uint64_t address, bool *
 	return address & NAMELESS_MASK;
 }
 
-static void move_addresses(struct merge *merge, struct entry *entry, unaligned_u64 *frames,
+static void move_addresses(struct merge *merge, struct merge_entry *entry, unaligned_u64 *frames,
 			   size_t nr_frames)
 {
 	bool in_kernel = (entry->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
@@ -216,11 +218,11 @@ static void move_addresses(struct merge *merge, struct entry *entry, unaligned_u
 	merge->nr_unnamed += unnamed;
 }
 
-void names__translate(struct merge *merge, struct entry *entry, const struct sample *sample)
+void names__translate(struct merge *merge, struct merge_entry *entry, const struct sample *sample)
 {
 	const uint64_t later =
 		PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE | PERF_SAMPLE_AUX;
-	uint8_t *body = entry__body(entry);
+	uint8_t *body = merge_entry__body(entry);
 	uint64_t *cgroup;
 
 	/* The call chain, after its length, is the first thing in the body. */

@@ -30,7 +30,7 @@ static void merge__release(struct merge *merge)
 	}
 	free(merge->events);
 	header__free(merge->header);
-	backlog__release(&merge->backlog);
+	spill__release(&merge->spill);
 	strings__release(&merge->words);
 	numbers__clear(&merge->listed);
 	numbers__clear(&merge->cgroups);
@@ -51,7 +51,7 @@ static int begin_file(void *context, const struct replay_file *replayed, struct 
 		file->shift = chosen->wall_offset - merge->first->wall_offset;
 	if (file->shift + SAME_CLOCK < 2 * SAME_CLOCK)
 		file->shift = 0;
-	file->run.offset = merge->backlog.size;
+	file->run.offset = merge->spill.size;
 	return merge__take_events(merge, err);
 }
 
@@ -61,11 +61,11 @@ static int end_file(void *context, const struct replay_file *replayed, struct er
 	struct merge_file *file = &merge->file;
 	int ret = merge__take_events(merge, err) ?: merge__take_features(merge, err);
 
-	file->run.end = merge->backlog.size;
+	file->run.end = merge->spill.size;
 	if (!ret && file->in_range) {
 		merge->summary->nr_files += !replayed->chosen->later_part;
 		if (names__end_file(merge) ||
-		    backlog__add_run(&merge->backlog, &file->run, replayed->chosen->series))
+		    spill__add_run(&merge->spill, &file->run, replayed->chosen->series))
 			ret = error__oom(err);
 	}
 	forget_file(file);
@@ -73,19 +73,19 @@ static int end_file(void *context, const struct replay_file *replayed, struct er
 }
 
 /* Times never go back within a file, and a record without one has that of the last. */
-static struct entry new_entry(struct merge_file *file, const struct record *record,
-			      const struct sample *sample)
+static struct merge_entry new_entry(struct merge_file *file, const struct record *record,
+				    const struct sample *sample)
 {
 	if (record->time && (int64_t)(record->time + file->shift) > 0)
 		file->time = MAX(file->time, record->time + file->shift);
-	return (struct entry){ .time = file->time,
-			       .pid = sample->pid,
-			       .tid = sample->tid,
-			       .cpu = sample->cpu,
-			       .owner = -1,
-			       .event = record->event >= 0 ? file->events[record->event] : 0,
-			       .type = record->type,
-			       .misc = record->misc };
+	return (struct merge_entry){ .time = file->time,
+				     .pid = sample->pid,
+				     .tid = sample->tid,
+				     .cpu = sample->cpu,
+				     .owner = -1,
+				     .event = record->event >= 0 ? file->events[record->event] : 0,
+				     .type = record->type,
+				     .misc = record->misc };
 }
 
 static void widen_run(struct merge_file *file)
@@ -119,7 +119,7 @@ static int take_sample(struct merge *merge, const struct replay_record *in, stru
 {
 	const struct sample *sample = in->sample;
 	struct merge_file *file = &merge->file;
-	struct entry head = new_entry(file, in->record, sample), *entry;
+	struct merge_entry head = new_entry(file, in->record, sample), *entry;
 	size_t offset = body_offset(sample), nr_steps = 0;
 
 	head.ip = sample->ip;
@@ -130,7 +130,7 @@ static int take_sample(struct merge *merge, const struct replay_record *in, stru
 	head.body_size = in->record->size - offset;
 	for (size_t i = 0; i < sample->nr_values; i++)
 		head.nr_steps += in->steps[i].event >= 0;
-	entry = backlog__add(&merge->backlog, &head, err);
+	entry = spill__add(&merge->spill, &head, err);
 	if (!entry)
 		return -err->code;
 
@@ -143,15 +143,15 @@ static int take_sample(struct merge *merge, const struct replay_record *in, stru
 				(struct entry_step){ file->events[step->event], step->value };
 	}
 	merge->events[entry->event].selected = true;
-	memcpy(entry__body(entry), in->record->data + offset, entry->body_size);
+	memcpy(merge_entry__body(entry), in->record->data + offset, entry->body_size);
 	names__translate(merge, entry, sample);
 	widen_run(file);
 	count_sample(merge, entry->time);
 	return names__want_process(merge, sample->pid) ? error__oom(err) : 0;
 }
 
-static int take_kernel_map(struct merge *merge, struct entry *head, const struct record *record,
-			   const struct record_fields *fields)
+static int take_kernel_map(struct merge *merge, struct merge_entry *head,
+			   const struct record *record, const struct record_fields *fields)
 {
 	struct buf *maps = &merge->kernel_maps;
 	int news = names__take_kernel_map(merge, fields);
@@ -164,7 +164,7 @@ static int take_kernel_map(struct merge *merge, struct entry *head, const struct
 	return maps->failed ? -ENOMEM : 0;
 }
 
-enum role {
+enum record_role {
 	ROLE_NONE,
 	ROLE_TASK,   /* names a process or its maps, for any later sample */
 	ROLE_KERNEL, /* likewise for code that the kernel made */
@@ -173,7 +173,7 @@ enum role {
 	ROLE_ACTIVITY, /* belongs to its moment and its process */
 };
 
-static enum role role_of(uint32_t type)
+static enum record_role role_of(uint32_t type)
 {
 	switch (type) {
 	case PERF_RECORD_COMM:
@@ -207,7 +207,8 @@ static bool is_map(uint32_t type)
 	return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2;
 }
 
-static int take_names(struct merge *merge, struct entry *entry, const struct record_fields *fields)
+static int take_names(struct merge *merge, struct merge_entry *entry,
+		      const struct record_fields *fields)
 {
 	const struct filter *filter = &merge->selection->query->filter;
 
@@ -224,13 +225,13 @@ static int take_names(struct merge *merge, struct entry *entry, const struct rec
 	return 0;
 }
 
-static int take_other(struct merge *merge, const struct replay_record *in, enum role role,
+static int take_other(struct merge *merge, const struct replay_record *in, enum record_role role,
 		      struct error *err)
 {
 	const struct record *record = in->record;
 	struct merge_file *file = &merge->file;
 	struct record_fields fields;
-	struct entry head, *entry;
+	struct merge_entry head, *entry;
 	struct sample trailer;
 
 	/* What cannot be decoded here, the next reader could not use either. */
@@ -251,17 +252,17 @@ static int take_other(struct merge *merge, const struct replay_record *in, enum 
 	if (role == ROLE_LOSS || role == ROLE_ACTIVITY ||
 	    (record->time && in->in_range && file->in_range))
 		widen_run(file);
-	entry = backlog__add(&merge->backlog, &head, err);
+	entry = spill__add(&merge->spill, &head, err);
 	if (!entry)
 		return -err->code;
-	memcpy(entry__body(entry), record->data + RECORD_HEAD, entry->body_size);
+	memcpy(merge_entry__body(entry), record->data + RECORD_HEAD, entry->body_size);
 	return take_names(merge, entry, &fields) ? error__oom(err) : 0;
 }
 
 static int take_record(void *context, const struct replay_record *in, struct error *err)
 {
 	struct merge *merge = context;
-	enum role role = role_of(in->record->type);
+	enum record_role role = role_of(in->record->type);
 	int ret = merge__take_events(merge, err);
 
 	merge->has_aux |= in->record->type == RECORD_AUXTRACE;
@@ -289,11 +290,10 @@ int export__perf(const struct selection *selection, bool pipe, int fd,
 		 struct export_summary *summary, struct error *err)
 {
 	static const struct replay_ops ops = { begin_file, take_record, end_file };
-	__attribute__((cleanup(merge__release))) struct merge merge = { .selection = selection,
-									.summary = summary,
-									.header = header__new(),
-									.backlog.fd = -1 };
-	int ret = merge.header ? backlog__open(&merge.backlog, err) : error__oom(err);
+	__attribute__((cleanup(merge__release))) struct merge merge = {
+		.selection = selection, .summary = summary, .header = header__new(), .spill.fd = -1
+	};
+	int ret = merge.header ? spill__open(&merge.spill, err) : error__oom(err);
 
 	*summary = (struct export_summary){ 0 };
 	ret = ret ?: replay__run(selection, &ops, &merge, err);

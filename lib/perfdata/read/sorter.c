@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "perfdata/read/sorter.h"
 
-struct entry {
+struct held_record {
 	uint64_t time;
 	uint64_t offset;
 	const char *file;
@@ -12,14 +12,14 @@ struct entry {
 
 _Static_assert(MAX_EVENTS <= INT16_MAX, "an entry holds an event's index");
 
-static struct entry *entries_of(const struct sorter *sorter)
+static struct held_record *entries_of(const struct sorter *sorter)
 {
-	return (struct entry *)sorter->entries.data;
+	return (struct held_record *)sorter->entries.data;
 }
 
 static size_t count_of(const struct sorter *sorter)
 {
-	return sorter->entries.size / sizeof(struct entry);
+	return sorter->entries.size / sizeof(struct held_record);
 }
 
 void sorter__release(struct sorter *sorter)
@@ -31,7 +31,7 @@ void sorter__release(struct sorter *sorter)
 
 static int compare_entries(const void *left, const void *right)
 {
-	const struct entry *a = left, *b = right;
+	const struct held_record *a = left, *b = right;
 
 	if (a->time != b->time)
 		return a->time < b->time ? -1 : 1;
@@ -41,7 +41,7 @@ static int compare_entries(const void *left, const void *right)
 static void sort(struct sorter *sorter)
 {
 	if (sorter->unsorted)
-		qsort(sorter->entries.data, count_of(sorter), sizeof(struct entry),
+		qsort(sorter->entries.data, count_of(sorter), sizeof(struct held_record),
 		      compare_entries);
 	sorter->unsorted = false;
 }
@@ -61,7 +61,7 @@ static void compact(struct sorter *sorter)
 
 	kept.size = 0;
 	for (size_t i = 0; i < left; i++) {
-		struct entry entry = entries_of(sorter)[sorter->nr_due + i];
+		struct held_record entry = entries_of(sorter)[sorter->nr_due + i];
 		const uint8_t *data = sorter->bytes.data + entry.at;
 
 		entry.at = kept.size;
@@ -70,14 +70,14 @@ static void compact(struct sorter *sorter)
 	}
 	sorter->spare = sorter->bytes;
 	sorter->bytes = kept;
-	sorter->entries.size = kept.failed ? 0 : left * sizeof(struct entry);
+	sorter->entries.size = kept.failed ? 0 : left * sizeof(struct held_record);
 	sorter->next = sorter->nr_due = 0;
 }
 
 int sorter__push(struct sorter *sorter, const struct record *record)
 {
-	struct entry entry = { record->time,  record->offset, record->file, 0,
-			       record->event, record->packed };
+	struct held_record entry = { record->time,  record->offset, record->file, 0,
+				     record->event, record->packed };
 
 	if (sorter->nr_due)
 		compact(sorter);
@@ -113,7 +113,7 @@ void sorter__end(struct sorter *sorter)
 bool sorter__pop(struct sorter *sorter, struct record *record)
 {
 	struct perf_event_header head;
-	const struct entry *entry;
+	const struct held_record *entry;
 
 	if (sorter->next == sorter->nr_due)
 		return false;
