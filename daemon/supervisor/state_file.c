@@ -323,7 +323,7 @@ static void load(struct supervisor *sup, const char *name)
 	struct session *session;
 	struct error err;
 
-	if (options__check_name(name, &err))
+	if (session_name__check(name, &err))
 		return;
 	session = session__new(sup, name);
 	if (!session)

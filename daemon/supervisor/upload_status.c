@@ -79,7 +79,7 @@ static void count_backlog(const struct supervisor *sup, uint64_t *files, uint64_
 	while (dir && (entry = readdir(dir))) {
 		json_t *count;
 
-		if (options__check_name(entry->d_name, &ignored))
+		if (session_name__check(entry->d_name, &ignored))
 			continue;
 		count = count_session(sup, entry->d_name);
 		*files += json__count(count, "files");

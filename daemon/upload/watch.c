@@ -71,7 +71,7 @@ static bool is_session(const char *path)
 {
 	struct error ignored;
 
-	return !options__check_name(path, &ignored);
+	return !session_name__check(path, &ignored);
 }
 
 static bool may_hold_binaries(const char *path)

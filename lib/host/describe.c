@@ -88,7 +88,7 @@ static void add_cpu_lists(struct buf *out, const char *root, const struct cpus *
 			continue;
 		cpus__for_each(sibling, &siblings)
 			cpus__add(&listed, sibling);
-		feature__add_string(&lists, list);
+		header__write_string(&lists, list);
 		count++;
 	}
 	buf__add_u32(out, count);
@@ -146,8 +146,8 @@ static void add_capabilities(struct buf *out, const struct pmu *pmu)
 	buf__add_u32(out, caps.count);
 	listing__for_each(name, &caps) {
 		io__read_line(value, sizeof(value), "%s/caps/%s", pmu->directory, name);
-		feature__add_string(out, name);
-		feature__add_string(out, value);
+		header__write_string(out, name);
+		header__write_string(out, value);
 	}
 }
 
@@ -166,10 +166,10 @@ static int describe_cores(struct header *header, const struct pmus *pmus)
 	buf__add_u32(&topology, pmus->nr_cores);
 	for (const struct pmu *pmu = pmus->items; pmu < pmus->items + pmus->nr_cores; pmu++) {
 		add_capabilities(&caps, pmu);
-		feature__add_string(&caps, pmu->name);
+		header__write_string(&caps, pmu->name);
 		io__read_line(list, sizeof(list), "%s/cpus", pmu->directory);
-		feature__add_string(&topology, pmu->name);
-		feature__add_string(&topology, list);
+		header__write_string(&topology, pmu->name);
+		header__write_string(&topology, list);
 	}
 	return header__take_feature(header, FEATURE_PMU_CAPS, &caps) ||
 	       header__take_feature(header, FEATURE_HYBRID_TOPOLOGY, &topology);
@@ -185,7 +185,7 @@ static int describe_pmus(struct header *header, const char *root)
 	buf__add_u32(&mappings, pmus.count);
 	pmus__for_each(pmu, &pmus) {
 		buf__add_u32(&mappings, pmu->type);
-		feature__add_string(&mappings, pmu->name);
+		header__write_string(&mappings, pmu->name);
 	}
 	return header__take_feature(header, FEATURE_PMU_MAPPINGS, &mappings) ||
 	       describe_cores(header, &pmus);

@@ -5,9 +5,9 @@
 
 #include "perfdata/cursor.h"
 #include "perfdata/record.h"
+#include "perfdata/swap.h"
 
 /* perf works out where CPU_TOPOLOGY ends on the assumption that strings are padded so. */
-#define STRING_ALIGN 64
 
 struct feature {
 	const char *name;
@@ -22,15 +22,6 @@ struct feature {
 	bool (*write)(const struct header *header, struct buf *out);
 	int (*read)(struct header *header, struct cursor *in);
 };
-
-void feature__add_string(struct buf *out, const char *text)
-{
-	size_t length = strlen(text), padded = roundup(length + 1, STRING_ALIGN);
-
-	buf__add_u32(out, padded);
-	buf__add(out, text, length);
-	buf__add_zeros(out, padded - length);
-}
 
 static size_t used_size(const void *data, size_t size)
 {
@@ -78,7 +69,7 @@ void feature__write_events(const struct header *header, size_t max_ids, struct b
 
 		header_event__write_attr(event, attr_size, out);
 		buf__add_u32(out, nr_ids);
-		feature__add_string(out, event->name ?: "");
+		header__write_string(out, event->name ?: "");
 		buf__add(out, event->ids, nr_ids * sizeof(uint64_t));
 	}
 }
@@ -147,7 +138,7 @@ static bool write_groups(const struct header *header, struct buf *out)
 		return false;
 	buf__add_u32(out, header->nr_groups);
 	for (size_t i = 0; i < header->nr_groups; i++) {
-		feature__add_string(out, header->groups[i].name);
+		header__write_string(out, header->groups[i].name);
 		buf__add_u32(out, header->groups[i].leader);
 		buf__add_u32(out, header->groups[i].nr_members);
 	}

@@ -19,8 +19,6 @@ int feature__read(struct header *header, unsigned int feature, struct buf *bytes
 /* Whether a section of no bytes is a whole value of this feature. */
 bool feature__may_be_empty(uint64_t feature);
 
-void feature__add_string(struct buf *out, const char *text);
-
 /* EVENT_DESC with at most max_ids ids an event. */
 void feature__write_events(const struct header *header, size_t max_ids, struct buf *out);
 

@@ -14,6 +14,9 @@
 #define FEATURE_BITS 256
 #define RECORD_MAX_SIZE UINT16_MAX
 
+/* The most that we compress at once, and so the most that a reader must hold. */
+#define PACKER_MAX_INPUT (256 * 1024)
+
 /* Limits on what a file may claim. */
 #define MAX_ATTR_SIZE 4096
 #define MAX_EVENTS 16384

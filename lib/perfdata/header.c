@@ -2,8 +2,8 @@
 #include "perfdata/header.h"
 
 #include "perfdata/cursor.h"
-#include "perfdata/feature.h"
-#include "perfdata/write/packer.h"
+
+#define STRING_ALIGN 64
 
 struct id_slot {
 	uint64_t id;
@@ -220,11 +220,20 @@ int header__set_feature(struct header *header, unsigned int feature, const void 
 	return header__take_feature(header, feature, &bytes);
 }
 
+void header__write_string(struct buf *out, const char *text)
+{
+	size_t length = strlen(text), padded = roundup(length + 1, STRING_ALIGN);
+
+	buf__add_u32(out, padded);
+	buf__add(out, text, length);
+	buf__add_zeros(out, padded - length);
+}
+
 int header__set_text(struct header *header, unsigned int feature, const char *text)
 {
 	struct buf bytes = { 0 };
 
-	feature__add_string(&bytes, text);
+	header__write_string(&bytes, text);
 	return header__take_feature(header, feature, &bytes);
 }
 
@@ -234,7 +243,7 @@ int header__set_cmdline(struct header *header, const char *const *words, size_t 
 
 	buf__add_u32(&bytes, nr_words);
 	for (size_t i = 0; i < nr_words; i++)
-		feature__add_string(&bytes, words[i]);
+		header__write_string(&bytes, words[i]);
 	return header__take_feature(header, FEATURE_CMDLINE, &bytes);
 }
 

@@ -104,6 +104,8 @@ int header__set_feature(struct header *header, unsigned int feature, const void 
 int header__take_feature(struct header *header, unsigned int feature, struct buf *bytes);
 int header__set_text(struct header *header, unsigned int feature, const char *text);
 void header__drop_feature(struct header *header, unsigned int feature);
+/* Appends a string as features hold it. */
+void header__write_string(struct buf *out, const char *text);
 
 /* The index of the event that has this id, or -1. */
 int header__find_event(const struct header *header, uint64_t id);

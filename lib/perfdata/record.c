@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "perfdata/cursor.h"
-#include "perfdata/sample.h"
+#include "perfdata/swap.h"
 
 struct record_type {
 	const char *name;
@@ -174,41 +174,6 @@ int record__decode(const struct record *record, struct record_fields *out, struc
 	return 0;
 }
 
-static void swap_fields(const char *shape, uint8_t *at, size_t left)
-{
-	const char *again = NULL;
-
-	for (; *shape || (shape = again); shape++) {
-		size_t size = *shape == 'x' ? 8 : *shape - '0';
-
-		if (*shape == '*') {
-			again = shape + 1;
-			continue;
-		}
-		if (size > left)
-			return;
-		if (*shape == '2')
-			store_u16(at, bswap_16(load_u16(at)));
-		else if (*shape == '4')
-			store_u32(at, bswap_32(load_u32(at)));
-		else if (*shape == '8')
-			store_u64(at, bswap_64(load_u64(at)));
-		at += size;
-		left -= size;
-	}
-}
-
-void attr__swap(void *attr, size_t size)
-{
-	const size_t at = offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t);
-	/* Each flag is one bit but precise_ip. */
-	static const uint8_t widths[] = { 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 0 };
-
-	swap_fields("44888888448888448422448*8", attr, size);
-	if (size >= at + sizeof(uint64_t))
-		store_u64((char *)attr + at, bitfields__swap(load_u64((char *)attr + at), widths));
-}
-
 static void swap_cpu_map(uint8_t *at, size_t size)
 {
 	enum {
@@ -219,18 +184,18 @@ static void swap_cpu_map(uint8_t *at, size_t size)
 
 	if (size < 6)
 		return;
-	swap_fields("2", at, size);
+	fields__swap("2", at, size);
 	if (load_u16(at) == LIST) {
-		swap_fields("*2", at + 2, size - 2);
+		fields__swap("*2", at + 2, size - 2);
 	} else if (load_u16(at) == RANGE) {
-		swap_fields("22", at + 4, size - 4);
+		fields__swap("22", at + 4, size - 4);
 	} else if (load_u16(at) == MASK) {
-		swap_fields("22", at + 2, size - 2);
-		swap_fields(load_u16(at + 4) == 4 ? "*4" : "4*8", at + 6, size - 6);
+		fields__swap("22", at + 2, size - 2);
+		fields__swap(load_u16(at + 4) == 4 ? "*4" : "4*8", at + 6, size - 6);
 	}
 }
 
-void record__swap(const struct header *header, uint8_t *data)
+void record__swap_body(uint8_t *data, size_t size)
 {
 	enum {
 		UPDATE_SCALE = 1,
@@ -238,28 +203,23 @@ void record__swap(const struct header *header, uint8_t *data)
 	};
 	struct perf_event_header head;
 	uint8_t *body = data + sizeof(head);
-	size_t size;
 
 	memcpy(&head, data, sizeof(head));
-	size = head.size - sizeof(head);
-	if (head.type < RECORD_FIRST_TOOL)
-		size -= sample__swap(header, data);
-
 	if (head.type == PERF_RECORD_MMAP2 && head.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		swap_fields("44888xxx44", body, size);
+		fields__swap("44888xxx44", body, size);
 	} else if (head.type == RECORD_ATTR && size >= PERF_ATTR_SIZE_VER0) {
 		size_t attr_size = MIN(bswap_32(load_u32(body + 4)) ?: PERF_ATTR_SIZE_VER0, size);
 
 		attr__swap(body, attr_size);
-		swap_fields("*8", body + attr_size, size - attr_size);
+		fields__swap("*8", body + attr_size, size - attr_size);
 	} else if (head.type == RECORD_CPU_MAP) {
 		swap_cpu_map(body, size);
 	} else if (record__name(head.type)) {
-		swap_fields(types[head.type].shape, body, size);
+		fields__swap(types[head.type].shape, body, size);
 	}
 
 	if (head.type == RECORD_EVENT_UPDATE && size > 16 && load_u64(body) == UPDATE_SCALE)
-		swap_fields("8", body + 16, size - 16);
+		fields__swap("8", body + 16, size - 16);
 	if (head.type == RECORD_EVENT_UPDATE && size > 16 && load_u64(body) == UPDATE_CPUS)
 		swap_cpu_map(body + 16, size - 16);
 }

@@ -55,6 +55,8 @@ struct record_fields {
 
 int record__decode(const struct record *record, struct record_fields *fields, struct error *err);
 
-/* Turns the body of a record from the other byte order, in place. Its head is done already. */
-void record__swap(const struct header *header, uint8_t *data);
-void attr__swap(void *attr, size_t size);
+/*
+ * Turns size bytes after a record's head, which are its body less any sample_id, from the other
+ * byte order, in place. The head is done already.
+ */
+void record__swap_body(uint8_t *data, size_t size);

@@ -2,6 +2,7 @@
 #include "perfdata/sample.h"
 
 #include "perfdata/cursor.h"
+#include "perfdata/swap.h"
 
 #define BRANCH_COUNTERS (1U << 19)
 #define HAS(type, field) (!!((type)&PERF_SAMPLE_##field))
@@ -11,25 +12,6 @@
 
 /* One walk both decodes and swaps. It is inlined twice, so that decoding pays nothing for that. */
 #define WALK static inline __attribute__((always_inline))
-
-uint64_t bitfields__swap(uint64_t word, const uint8_t *widths)
-{
-	uint64_t swapped = 0;
-
-	for (unsigned int low = 0, width; low < 64; low += width) {
-		unsigned int high;
-		uint64_t mask;
-
-		width = *widths ? *widths++ : 1;
-		high = 64 - low - width;
-		mask = (UINT64_C(1) << width) - 1;
-		if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
-			swapped |= (word >> high & mask) << low;
-		else
-			swapped |= (word >> low & mask) << high;
-	}
-	return swapped;
-}
 
 WALK uint32_t take_u32(struct cursor *in)
 {
@@ -253,7 +235,8 @@ int sample__decode(const struct header *header, const struct record *record, str
 	return 0;
 }
 
-size_t sample__swap(const struct header *header, uint8_t *data)
+/* Of another record it swaps the trailer. Returns how many bytes at the end that was. */
+static size_t sample__swap(const struct header *header, uint8_t *data)
 {
 	struct cursor in = { .at = data + RECORD_HEAD, .swap = true };
 	struct perf_event_header head;
@@ -272,4 +255,14 @@ size_t sample__swap(const struct header *header, uint8_t *data)
 	}
 	take_sample(&in, &header->events[event].attr, &sample);
 	return head.size - sizeof(head);
+}
+
+void sample__swap_record(const struct header *header, uint8_t *data)
+{
+	struct perf_event_header head;
+	size_t done;
+
+	memcpy(&head, data, sizeof(head));
+	done = head.type < RECORD_FIRST_TOOL ? sample__swap(header, data) : 0;
+	record__swap_body(data, head.size - sizeof(head) - done);
 }

@@ -73,11 +73,5 @@ static inline struct sample_value sample__value(const struct sample *sample, siz
 /* Sets the event and time of one of the kernel's records, without decoding the rest. */
 void sample__place(const struct header *header, struct record *record);
 
-/* Swaps a sample, or the trailer of another record. Returns how many bytes at its end that was. */
-size_t sample__swap(const struct header *header, uint8_t *data);
-
-/*
- * Reorders C bit-fields, which the other byte order lays out from the other end of the word.
- * widths ends with 0, after which every field is one bit.
- */
-uint64_t bitfields__swap(uint64_t word, const uint8_t *widths);
+/* Turns any record from the other byte order, in place. Its head is done already. */
+void sample__swap_record(const struct header *header, uint8_t *data);

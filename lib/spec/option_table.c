@@ -78,7 +78,7 @@ static int set_text(struct parser *p, const char *value)
 
 static int set_name(struct parser *p, const char *value)
 {
-	return options__check_name(value, p->err) ?: set_text(p, value);
+	return session_name__check(value, p->err) ?: set_text(p, value);
 }
 
 static int add_event(struct parser *p, const char *value)

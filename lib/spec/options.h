@@ -7,8 +7,8 @@
 #include "base/cleanup.h"
 #include "base/cpus.h"
 #include "base/error.h"
+#include "spec/session_name.h"
 
-#define SESSION_NAME_MAX 64
 #define DEFAULT_COMPRESSION_LEVEL (-1)
 #define DEFAULT_FREQUENCY 99
 #define DEFAULT_STACK_SIZE 8192
@@ -108,6 +108,3 @@ extern const char options__help[];
 int options__parse(struct options **options, int argc, char *const *argv, struct error *err);
 void options__free(struct options *options);
 DEFINE_CLEANUP(struct options *, options__free)
-
-/* A session's name must be safe as a directory name, a metric label and an object key. */
-int options__check_name(const char *name, struct error *err);

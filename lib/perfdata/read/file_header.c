@@ -8,6 +8,7 @@
 #include "perfdata/cursor.h"
 #include "perfdata/feature.h"
 #include "perfdata/read/header_reader.h"
+#include "perfdata/swap.h"
 
 /* Headers grew by the table of event types, and then by the feature bitmap. */
 #define OLDEST_HEADER offsetof(struct file_header, event_types)
@@ -169,7 +170,7 @@ static int read_old_preamble(struct file *file, struct error *err)
 	while (record_reader__next(&records, &record, &ignored) > 0 &&
 	       record__is_header(record.type)) {
 		if (records.swap)
-			record__swap(file->headers->header, (uint8_t *)record.data);
+			sample__swap_record(file->headers->header, (uint8_t *)record.data);
 		if (header_reader__record(file->headers, &records, &record, &ignored))
 			break;
 	}

@@ -155,7 +155,7 @@ static inline int next_of_part(struct reader *reader, struct record *record, str
 	if (ret <= 0)
 		return end_part(reader, ret, err);
 	if (records->swap)
-		record__swap(headers->header, (uint8_t *)record->data);
+		sample__swap_record(headers->header, (uint8_t *)record->data);
 	if (record->type >= RECORD_FIRST_TOOL) {
 		ret = take_tool_record(reader, record, err);
 		return ret < 0 ? end_part(reader, ret, err) : 1;

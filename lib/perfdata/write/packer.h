@@ -4,9 +4,7 @@
 
 #include "base/buf.h"
 #include "base/cleanup.h"
-
-/* The most that one call takes, and so the most that a reader must hold. */
-#define PACKER_MAX_INPUT (256 * 1024)
+#include "perfdata/format.h"
 
 struct packer;
 
