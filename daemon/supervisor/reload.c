@@ -10,6 +10,7 @@
 #include "common/log.h"
 #include "config/conf_file.h"
 #include "supervisor/housekeeping.h"
+#include "supervisor/lifecycle.h"
 #include "supervisor/process/job.h"
 #include "supervisor/sidecars.h"
 #include "supervisor/state_file.h"

@@ -68,15 +68,6 @@ struct session *session__new(struct supervisor *sup, const char *name);
 void session__free(struct session *session);
 struct session *session__find(const struct supervisor *sup, const char *name);
 
-/* Begins anew with these words, and no counts. A worker that runs is replaced. */
-int session__define(struct session *session, json_t *words, json_t *command, struct error *err);
-/* Starts a worker if there should be one and is none. Waiters learn how it went. */
-void session__launch(struct session *session);
-/* Has the worker seal its file and end; another follows unless the daemon is exiting. */
-void session__recycle(struct session *session);
-void session__stop(struct session *session, const char *reason);
-void session__set_wish(struct session *session, enum session_wish wish);
-
 static inline bool session__is_over(const struct session *session)
 {
 	return session->wish == WISH_STOP && !session->worker;

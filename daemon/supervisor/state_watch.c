@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "common/log.h"
 #include "supervisor/housekeeping.h"
+#include "supervisor/lifecycle.h"
 #include "supervisor/sidecars.h"
 #include "supervisor/state_dir.h"
 #include "supervisor/state_file.h"

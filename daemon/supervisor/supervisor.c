@@ -10,6 +10,7 @@
 #include "common/log.h"
 #include "control/message.h"
 #include "supervisor/housekeeping.h"
+#include "supervisor/lifecycle.h"
 #include "supervisor/reload.h"
 #include "supervisor/session.h"
 #include "supervisor/sidecars.h"

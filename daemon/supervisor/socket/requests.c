@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "common/log.h"
 #include "supervisor/housekeeping.h"
+#include "supervisor/lifecycle.h"
 #include "supervisor/process/job.h"
 #include "supervisor/reload.h"
 #include "supervisor/resource_usage.h"
