@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/numbers.h"
 
-#include <uthash.h>
+#include "base/hash.h"
 
 struct numbers {
 	UT_hash_handle hh;

@@ -18,7 +18,7 @@
 /* Of one name's candidates, only so many are compared with each binary. */
 #define MAX_CANDIDATES 64
 
-struct place {
+struct binary_side {
 	const char *path;	  /* a profile's own string */
 	const char *name, *shape; /* the last part of the path and all of it, without versions */
 	const struct binary *binary;
@@ -32,7 +32,7 @@ struct place {
 
 struct matcher {
 	struct interner paths, texts;
-	struct place *places; /* numbered as the paths are */
+	struct binary_side *places; /* numbered as the paths are */
 	size_t nr_places;
 };
 
@@ -84,9 +84,9 @@ static const char *without_versions(struct interner *texts, const char *path)
 	return out.failed ? NULL : interner__text(texts, out.size ? (char *)out.data : path);
 }
 
-static struct place *find_place(struct matcher *matcher, const char *path)
+static struct binary_side *find_place(struct matcher *matcher, const char *path)
 {
-	struct place *place;
+	struct binary_side *place;
 	size_t number;
 
 	if (!interner__add(&matcher->paths, path, strlen(path), &number))
@@ -129,7 +129,7 @@ static int compare_names(const void *left, const void *right)
 						       (a_length > b_length) - (a_length < b_length);
 }
 
-static int list_functions(struct place *place)
+static int list_functions(struct binary_side *place)
 {
 	const struct symtab *table = &place->binary->table;
 
@@ -154,7 +154,7 @@ struct overlap {
 	size_t sampled, sampled_and_shared; /* of both binaries together */
 };
 
-static struct overlap compare_functions(const struct place *a, const struct place *b)
+static struct overlap compare_functions(const struct binary_side *a, const struct binary_side *b)
 {
 	struct overlap overlap = { 0 };
 
@@ -176,7 +176,7 @@ static struct overlap compare_functions(const struct place *a, const struct plac
 }
 
 /* 0 for different programs, and else the higher the more alike. */
-static double likeness(const struct place *a, const struct place *b)
+static double likeness(const struct binary_side *a, const struct binary_side *b)
 {
 	bool like_path = a->shape == b->shape;
 	struct overlap overlap;
@@ -197,9 +197,9 @@ static double likeness(const struct place *a, const struct place *b)
 }
 
 /* Counts a binary that only one side has as its nearest kin on the other. */
-static int match(struct matcher *matcher, struct place *place, size_t other_side)
+static int match(struct matcher *matcher, struct binary_side *place, size_t other_side)
 {
-	struct place *best = NULL;
+	struct binary_side *best = NULL;
 	size_t nr_compared = 0;
 	double most = 0;
 
@@ -207,7 +207,7 @@ static int match(struct matcher *matcher, struct place *place, size_t other_side
 	    !place->binary)
 		return 0;
 	for (size_t i = 0; i < matcher->nr_places && nr_compared < MAX_CANDIDATES; i++) {
-		struct place *other = &matcher->places[i];
+		struct binary_side *other = &matcher->places[i];
 		double score;
 
 		if (other->name != place->name || !other->on_side[other_side] || !other->binary)
@@ -233,7 +233,7 @@ static int match(struct matcher *matcher, struct place *place, size_t other_side
 static int find_places(struct matcher *matcher, struct profile *const sides[2],
 		       const struct symbols *symbols)
 {
-	struct place *place;
+	struct binary_side *place;
 
 	for (size_t side = 0; side < 2; side++) {
 		for (size_t i = 0; i < sides[side]->nr_frames; i++) {
@@ -294,7 +294,7 @@ int matching__unify(struct profile *before, struct profile *after, const struct 
 		for (size_t i = 0; !ret && i < matcher.nr_places; i++)
 			ret = match(&matcher, &matcher.places[i], !side);
 	for (size_t i = 0; !ret && i < matcher.nr_places; i++) {
-		const struct place *place = &matcher.places[i];
+		const struct binary_side *place = &matcher.places[i];
 		struct binary_match *added;
 
 		if (!place->counted_as)
@@ -308,7 +308,7 @@ int matching__unify(struct profile *before, struct profile *after, const struct 
 	for (size_t side = 0; !ret && side < 2; side++) {
 		for (size_t i = 0; i < sides[side]->nr_frames; i++) {
 			struct profile_frame *frame = &sides[side]->frames[i];
-			const struct place *place = find_place(&matcher, frame->binary);
+			const struct binary_side *place = find_place(&matcher, frame->binary);
 
 			if (place && place->counted_as)
 				frame->binary = place->counted_as;

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "query/holes.h"
 
-#include <uthash.h>
-
 #include "base/buf.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/hash.h"
 
 /* A recorder that runs books a loss within this long of its end. */
 #define BOOKING_DELAY SEC

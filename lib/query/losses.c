@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "query/losses.h"
 
-#include <uthash.h>
-
+#include "base/hash.h"
 #include "query/holes.h"
 
 #define RECORDS_BETWEEN_REPORTS 4096

@@ -2,9 +2,8 @@
 /* The tasks, maps and cgroups that one file's records have told of so far. */
 #pragma once
 
-#include <uthash.h>
-
 #include "base/extents.h"
+#include "base/hash.h"
 #include "base/intern.h"
 #include "perfdata/sample.h"
 #include "symbols/symbols.h"

@@ -4,8 +4,8 @@
 
 #include <limits.h>
 #include <sys/utsname.h>
-#include <uthash.h>
 
+#include "base/hash.h"
 #include "symbols/elf_file.h"
 #include "symbols/symbols.h"
 #include "symbols/symtab.h"

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Works out which names the exported samples need, and keeps those of different hosts apart. */
-#include <uthash.h>
 
 #include "export/perf/merge.h"
+
+#include "base/hash.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 /* Where the device and inode, or else the build-id, lie in the body of an MMAP2. */
