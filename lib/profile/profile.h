@@ -3,8 +3,7 @@
 #pragma once
 
 #include "query/selection.h"
-
-#define UNKNOWN_NAME "[unknown]"
+#include "symbols/location.h"
 
 /* Strings are interned: within one profile, equal text has one address. None is NULL. */
 struct profile_frame {

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A place in the code. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum location_kind {
+	LOCATION_USER,
+	LOCATION_KERNEL,
+	LOCATION_JIT,
+	LOCATION_INTERPRETED,
+};
+
+/* The strings are text from outside, and belong to whoever made the location. None is NULL. */
+struct location {
+	const char *binary;   /* a path, "[kernel.kallsyms]", "[vdso]" and the like */
+	const char *function; /* UNKNOWN_NAME if there is no symbol */
+	const char *file;     /* "" if it is unknown, or was not asked for */
+	uint64_t address;     /* the offset in the binary; 0 if it was not asked for */
+	uint32_t line;	      /* likewise */
+	uint8_t kind;	      /* enum location_kind */
+	bool inlined;	      /* into the frame that calls it */
+};
+
+#define UNKNOWN_NAME "[unknown]"
