@@ -117,16 +117,17 @@ static int try_group(struct capture *capture, struct attachment *attachment,
 
 /*
  * A fork between the opening of a leader and of a member leaves the child half a group (ECHILD),
- * or hands it the leader's context (EINVAL). Closing the leader undoes both.
+ * or hands it the leader's context (EINVAL). Closing the leader undoes both. An exit in between
+ * takes the leader away (ENODEV), and the next attempt finds the thread gone.
  */
 static int open_group(struct capture *capture, struct attachment *attachment,
 		      struct stream_event *leader, int cpu, struct error *err)
 {
-	int attempts = leader->planned->attr.inherit ? GROUP_ATTEMPTS : 1, ret;
+	int attempts = leader->planned->attr.inherit ? GROUP_ATTEMPTS : 2, ret;
 
 	do
 		ret = try_group(capture, attachment, leader, cpu, err);
-	while ((ret == -ECHILD || ret == -EINVAL) && --attempts);
+	while ((ret == -ECHILD || ret == -EINVAL || ret == -ENODEV) && --attempts);
 	return ret;
 }
 
