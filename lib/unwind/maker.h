@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Makes a binary's unwind table. This parses the binary, so it is not for a privileged process. */
+#pragma once
+
+#include "base/buf.h"
+
+/*
+ * Fills an empty block for unwind_table__adopt(). debug_fd is a file of debug information
+ * that may hold .debug_frame, or -1. Fails with -ENOEXEC for a file that is no 64-bit ELF of an
+ * architecture that we unwind, -EBADMSG for a broken one, and -EFBIG past the limits in
+ * docs/stacks.md. Below those, time and memory grow in step with the unwind data.
+ */
+int unwind_table__make(int fd, int debug_fd, struct buf *block, struct error *err);

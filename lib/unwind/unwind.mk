@@ -1,0 +1,6 @@
+PACKAGES += zlib1g-dev
+MODULES += zlib
+TEST_PACKAGES += musl-tools
+JUDGE_PACKAGES += clang lld golang-go
+
+$(B)/tests/workloads/stacks: WORKLOAD_FLAGS := -O2 -fomit-frame-pointer -fno-stack-clash-protection
