@@ -50,7 +50,6 @@ int capture__open(struct capture **opened, const struct capture_config *config, 
 	stream->per_task |= config->plan->unit_by_tasks;
 	stream->task_hooks = (struct task_hooks){
 		.load = scan__load_thread,
-		.forked = config->plan->follow_forks ? target__follow_fork : NULL,
 		.context = capture,
 	};
 
@@ -250,7 +249,8 @@ int capture__settle(struct capture *capture, struct error *err)
 		ret = settle_losses(capture, err);
 	if (!ret)
 		ret = shortfall__check_throttles(capture, err);
-	if (!ret && retire_ended(capture))
+	/* A thread's totals come after its samples. */
+	if (!ret && capture__held_from(capture) == UINT64_MAX && retire_ended(capture))
 		ret = error__oom(err);
 	return ret ? ret : follow_host(capture, err);
 }

@@ -6,10 +6,22 @@
 
 #include "stream/stream.h"
 
+/* What records pass through on their way to the stream. It may hold them back, in order. */
+struct capture_stage {
+	/* behind says that the rings have been filling faster than they are drained. */
+	int (*begin_pass)(void *context, bool behind);
+	int (*feed)(void *context, struct lane *lane, const struct perf_event_header *record,
+		    uint64_t time);
+	/* The time of the first record that it holds, or UINT64_MAX. */
+	uint64_t (*held_from)(const void *context);
+	void *context; /* NULL if there is no stage */
+};
+
 struct capture_config {
 	const struct options *options;
 	struct plan *plan; /* gains the fallbacks that only opening shows */
 	struct stream *stream;
+	struct capture_stage stage;
 	pid_t command;
 	bool eager_sideband; /* wake for each of its records */
 	/* Tells of a change in the host that the capture has followed. */

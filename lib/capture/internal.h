@@ -83,6 +83,7 @@ struct capture {
 	bool target_notice_given;
 	struct modules modules;
 
+	uint64_t behind_until; /* a pass that begins before this is behind */
 	uint64_t next_host_check;
 	uint64_t sideband_lost_seen;
 	size_t threads_at_sweep;
@@ -93,6 +94,13 @@ struct capture {
 	uint64_t unattached;
 	uint64_t unattached_processes;
 };
+
+static inline uint64_t capture__held_from(const struct capture *capture)
+{
+	const struct capture_stage *stage = &capture->config.stage;
+
+	return stage->context ? stage->held_from(stage->context) : UINT64_MAX;
+}
 
 /* rings.c */
 int rings__open_first(struct capture *capture, const struct cpus *online, struct error *err);
@@ -122,7 +130,7 @@ int target__attach_task(struct capture *capture, pid_t task, struct error *err);
 int target__locate_unit(struct capture *capture, struct error *err);
 int target__attach_cpu(struct capture *capture, int cpu, struct error *err);
 int target__reopen_cpus(struct capture *capture, struct error *err);
-int target__follow_fork(void *capture, pid_t pid, pid_t tid);
+int target__follow_fork(struct capture *capture, pid_t pid, pid_t tid);
 int target__find_missed_forks(struct capture *capture);
 int target__follow_cgroup(struct capture *capture, bool due, struct error *err);
 

@@ -8,6 +8,7 @@
 #define KIB ((size_t)1024)
 #define SIDEBAND_RING (512 * KIB)
 #define SMALLEST_RING (64 * KIB)
+#define FEWEST_SAMPLES 3
 #define LARGEST_RING (4096 * KIB)
 /* What the rings of one session may take between them, unless -m says otherwise. */
 #define RINGS_BUDGET (64 * KIB * KIB)
@@ -55,9 +56,13 @@ static size_t wanted_size(const struct capture *capture, const struct stream_eve
 		need = SIDEBAND_RING;
 	else if (event->planned->attr.freq)
 		need = 4 * event->planned->attr.sample_freq * typical_sample_size(event);
+	/* Copies of 32 KiB would ask for 13 MiB at 99 Hz. Half a second's room has lost nothing. */
+	if (event && event->planned->attr.freq && attr__needs_unwinding(&event->planned->attr))
+		need /= 8;
 
 	share = RINGS_BUDGET / (samplers + 1) / MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-	while (size < MIN(need, LARGEST_RING) && 2 * size <= share)
+	while ((size < MIN(need, LARGEST_RING) && 2 * size <= share) ||
+	       (event && size < FEWEST_SAMPLES * typical_sample_size(event)))
 		size *= 2;
 	return size;
 }
@@ -104,9 +109,9 @@ static int grow_tables(struct capture *capture, size_t nr_cpus)
 }
 
 /* A wake-up costs as much as hundreds of samples, but a small ring needs its room for a burst. */
-static size_t wake_level(size_t size)
+static size_t wake_level(size_t size, const struct perf_event_attr *attr)
 {
-	return size >= LARGEST_RING ? size / 2 : size / 4;
+	return size >= LARGEST_RING && !attr__needs_unwinding(attr) ? size / 2 : size / 4;
 }
 
 static int add_ring(struct capture *capture, struct stream_event *event, int cpu, struct error *err)
@@ -116,7 +121,7 @@ static int add_ring(struct capture *capture, struct stream_event *event, int cpu
 	struct lane lane = { .event = event, .cpu = cpu };
 	struct ring **slot = table_slot(capture, event, cpu);
 	size_t size = ring_size(capture, event);
-	size_t watermark = !event && capture->config.eager_sideband ? 1 : wake_level(size);
+	size_t watermark = !event && capture->config.eager_sideband ? 1 : wake_level(size, like);
 	int ret;
 
 	if (*slot)

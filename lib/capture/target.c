@@ -210,9 +210,8 @@ int target__attach(struct capture *capture, struct error *err)
 	return ret;
 }
 
-int target__follow_fork(void *context, pid_t pid, pid_t tid)
+int target__follow_fork(struct capture *capture, pid_t pid, pid_t tid)
 {
-	struct capture *capture = context;
 	struct error err, unused;
 	int ret = attach__open(capture, pid, tid, &capture->cpus, ATTACH_UNINHERITED, &err);
 

@@ -3,6 +3,8 @@
 
 #include <time.h>
 
+#include "unwind/unwind.h"
+
 /* The registers that a stack dump comes with: all that the kernel gives, as perf asks. */
 #if defined(__x86_64__)
 #define USER_REGISTERS UINT64_C(0xff0fff)
@@ -98,10 +100,16 @@ static void set_call_graph(struct perf_event_attr *attr, const struct request *r
 	attr->exclude_callchain_user = options->kernel_callchains;
 	attr->exclude_callchain_kernel = options->user_callchains;
 	if (request->call_graph == CALL_GRAPH_DWARF) {
-		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_type |= STACK_COPY_FIELDS;
 		attr->sample_regs_user = USER_REGISTERS;
-		attr->sample_stack_user = request->stack_size;
+		attr->sample_stack_user = request->stack_size ?: DEFAULT_STACK_SIZE;
 		attr->exclude_callchain_user = 1;
+	} else if (request->call_graph == CALL_GRAPH_AUTO) {
+		if (!unwind_arch__native() || attr->exclude_callchain_user)
+			return;
+		attr->sample_type |= STACK_COPY_FIELDS;
+		attr->sample_regs_user = unwind_arch__perf_registers(unwind_arch__native());
+		attr->sample_stack_user = request->stack_size ?: DEFAULT_AUTO_STACK_SIZE;
 	} else if (request->call_graph == CALL_GRAPH_LBR) {
 		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
 					   PERF_SAMPLE_BRANCH_NO_CYCLES |

@@ -27,6 +27,14 @@ struct plan_event {
 	char *filter;		     /* for PERF_EVENT_IOC_SET_FILTER, or NULL */
 };
 
+#define STACK_COPY_FIELDS (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+
+/* --call-graph auto takes the kernel's user chain as well as the copy, and dwarf does not. */
+static inline bool attr__needs_unwinding(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_STACK_USER && !attr->exclude_callchain_user;
+}
+
 struct plan_group {
 	struct plan_event *events;
 	size_t nr_events;

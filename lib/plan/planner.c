@@ -34,6 +34,14 @@ static bool may_multiplex(const struct plan *plan)
 	return false;
 }
 
+/* perf's unwinder reads .eh_frame through the mappings that are not executable. */
+static bool stores_stack_copies(const struct plan *plan)
+{
+	for_each_event(event, plan) if (event->attr.sample_type & PERF_SAMPLE_STACK_USER &&
+					!attr__needs_unwinding(&event->attr)) return true;
+	return false;
+}
+
 /* Sets what all events must agree on, which is known only once every group is fitted. */
 static void finish_attrs(struct plan *plan, const struct options *options,
 			 const struct plan_host *host)
@@ -41,8 +49,7 @@ static void finish_attrs(struct plan *plan, const struct options *options,
 	struct perf_event_attr *sideband = &plan->sideband;
 
 	*sideband = attrs__sideband(options, host);
-	/* perf's unwinder reads .eh_frame through the mappings that are not executable. */
-	sideband->mmap_data = any_samples(plan, PERF_SAMPLE_ADDR | PERF_SAMPLE_STACK_USER);
+	sideband->mmap_data = any_samples(plan, PERF_SAMPLE_ADDR) || stores_stack_copies(plan);
 	if (options->stat || options->running_time || may_multiplex(plan))
 		sideband->read_format |=
 			PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;

@@ -21,16 +21,29 @@ void worker__set_sampling(struct worker *worker, bool on)
 	worker__mark_live(worker);
 }
 
+int worker__catch_up(struct worker *worker, struct error *err)
+{
+	uint64_t now = stream__now(worker->stream);
+	int ret = capture__settle(worker->capture, err);
+
+	while (!ret && unwind_stage__held_from(worker->unwinding) <= now) {
+		/* The rings go on filling meanwhile. */
+		poll(&(struct pollfd){ unwind_stage__fd(worker->unwinding), POLLIN, 0 }, 1, 5);
+		ret = capture__settle(worker->capture, err);
+	}
+	return ret;
+}
+
 int worker__rotate(struct worker *worker, struct error *err)
 {
-	int ret = capture__settle(worker->capture, err);
+	int ret = worker__catch_up(worker, err);
 
 	return ret ? ret : worker__output_result(output__rotate(&worker->output, false), err);
 }
 
 int worker__end_snapshot(struct worker *worker, struct error *err)
 {
-	int ret = capture__settle(worker->capture, err);
+	int ret = worker__catch_up(worker, err);
 
 	worker->snapshot_end = UINT64_MAX;
 	saver__hold(worker->saver, true);
@@ -96,7 +109,7 @@ static int set_paused(struct worker *worker, bool paused, struct error *err)
 
 	worker->paused = paused;
 	worker__set_sampling(worker, !paused);
-	ret = capture__settle(worker->capture, err);
+	ret = worker__catch_up(worker, err);
 	if (ret || !paused || worker->options->overwrite || output__is_empty(&worker->output))
 		return ret;
 	return worker__rotate(worker, err);

@@ -9,6 +9,8 @@
 #include "host/kernel.h"
 #include "host/notes.h"
 #include "recorder/copier.h"
+#include "recorder/cut_mark.h"
+#include "unwind/cut.h"
 
 /* How long draining waits for a build-id, which takes microseconds unless a file system hangs. */
 #define IDENTIFY_PATIENCE (200 * MSEC)
@@ -152,6 +154,7 @@ static bool take_hold(struct map_request *request)
 	item->fd =
 		item->key.kind == BINARY_VDSO ?
 			vdso__open() :
+		request->mapping.start == CUT_MARK_START ? cut_mark__open() :
 			mapped_file__open(request->tid, &request->mapping, check_build_id, request);
 	if (!known)
 		saver->answer = item->key.id;
@@ -191,7 +194,7 @@ static bool kind_of(const struct thread *thread, const char *path, enum binary_k
 		*kind = BINARY_JIT_MAP;
 	else
 		*kind = strcmp(path, "[vdso]") ? BINARY_ELF : BINARY_VDSO;
-	return *kind != BINARY_ELF || path[0] == '/';
+	return *kind != BINARY_ELF || path[0] == '/' || !strcmp(path, CUT_MARK_NAME);
 }
 
 static bool submit(struct saver *saver, const struct thread *thread, const struct map *map,
@@ -259,6 +262,11 @@ static void examine(struct saver *saver, const struct thread *thread, const stru
 void saver__use_map(struct saver *saver, const struct thread *thread, const struct map *map)
 {
 	examine(saver, thread, map, saver->config.debug_dir);
+}
+
+int saver__build_id(struct saver *saver, int fd, struct build_id *id)
+{
+	return elf_reader__build_id(&saver->elf_reader, fd, id);
 }
 
 void saver__identify_all(struct saver *saver, struct tasks *tasks)

@@ -26,6 +26,7 @@ enum {
 	POLL_NEWS,
 	POLL_COMMAND,
 	POLL_HOST,
+	POLL_TABLES,
 	POLL_CLOCK,
 	NR_FIXED_POLLS
 };
@@ -71,6 +72,27 @@ static void use_map(void *context, const struct thread *thread, const struct map
 	const struct worker *worker = context;
 
 	saver__use_map(worker->saver, thread, map);
+}
+
+static int identify(void *context, int fd, struct build_id *id)
+{
+	const struct worker *worker = context;
+
+	return saver__build_id(worker->saver, fd, id);
+}
+
+static int open_unwinding(struct worker *worker, struct error *err)
+{
+	struct unwind_tables_config tables = {
+		.debug_dir = saves_binaries(worker) ? worker->config->debug_dir : NULL,
+		.read_only = worker->options->overwrite,
+		.free_floor = worker->config->free_floor,
+		.identify = identify,
+		.notice = relay_notice,
+		.context = worker,
+	};
+
+	return unwind_stage__open(&worker->unwinding, worker->stream, &tables, err);
 }
 
 static int open_stream(struct worker *worker, struct error *err)
@@ -171,12 +193,13 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 
 	if (open_loop(worker, loop, err) ||
 	    pressure__start(&worker->pressure, worker->options, now, err) ||
-	    open_stream(worker, err))
+	    open_stream(worker, err) || open_unwinding(worker, err))
 		return -err->code;
 
 	/* The directory comes last, so that a start that fails leaves nothing behind. */
 	capture.plan = worker->plan;
 	capture.stream = worker->stream;
+	capture.stage = unwind_stage__for_capture(worker->unwinding);
 	loop->alert_to_sideband = worker->stream->per_task && saves_binaries(worker);
 	/* A thread that cannot inherit goes unsampled until we have seen its fork. */
 	capture.eager_sideband = loop->alert_to_sideband || worker->plan->follow_forks;
@@ -309,6 +332,7 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 		[POLL_REQUESTS] = { worker->config->requests, POLLIN, 0 },
 		[POLL_NEWS] = { spool__news_fd(worker->spool), POLLIN, 0 },
 		[POLL_COMMAND] = { loop->command, POLLIN, 0 },
+		[POLL_TABLES] = { unwind_stage__fd(worker->unwinding), POLLIN, 0 },
 		[POLL_HOST] = { capture__settle_fd(worker->capture), POLLIN, 0 },
 		[POLL_CLOCK] = { loop->clock, POLLIN, 0 },
 	};
@@ -345,7 +369,7 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 
 static int write_last_file(struct worker *worker, struct error *err)
 {
-	int ret = capture__settle(worker->capture, err);
+	int ret = worker__catch_up(worker, err);
 
 	if (ret == -ENOMEM)
 		return ret;
@@ -401,6 +425,7 @@ static int finish(struct worker *worker, int result, struct error *err)
 static void release(struct worker *worker, struct loop *loop)
 {
 	capture__close(worker->capture);
+	unwind_stage__close(worker->unwinding);
 	saver__close(worker->saver);
 	output__release(&worker->output);
 	spool__close(worker->spool);

@@ -204,7 +204,6 @@ int options__parse(struct options **options, int argc, char *const *argv, struct
 		return error__oom(err);
 	*o = (struct options){
 		.words = calloc(1, sizeof(*o->words)),
-		.stack_size = DEFAULT_STACK_SIZE,
 		.compression_level = DEFAULT_COMPRESSION_LEVEL,
 		.save_binaries = true,
 		.rotate_time = UNSET,

@@ -12,6 +12,7 @@
 #define DEFAULT_COMPRESSION_LEVEL (-1)
 #define DEFAULT_FREQUENCY 99
 #define DEFAULT_STACK_SIZE 8192
+#define DEFAULT_AUTO_STACK_SIZE 32768
 
 enum target_kind {
 	TARGET_SYSTEM,
@@ -26,7 +27,8 @@ enum call_graph {
 	CALL_GRAPH_NONE,
 	CALL_GRAPH_FP,
 	CALL_GRAPH_DWARF,
-	CALL_GRAPH_LBR
+	CALL_GRAPH_LBR,
+	CALL_GRAPH_AUTO
 };
 
 /* One --group or -e, with the --filter that follows it. */
@@ -70,7 +72,7 @@ struct options {
 	bool frequency_max; /* -F max: the plan takes the kernel's ceiling */
 	bool strict_frequency;
 	enum call_graph call_graph;
-	uint32_t stack_size; /* for CALL_GRAPH_DWARF */
+	uint32_t stack_size; /* for CALL_GRAPH_DWARF and _AUTO; 0 for their defaults */
 	uint16_t max_stack;  /* frames for CALL_GRAPH_FP; 0 for the kernel's limit */
 	bool stat;
 	bool no_inherit;

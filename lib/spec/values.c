@@ -46,8 +46,8 @@ int values__call_graph(const char *text, enum call_graph *mode, uint32_t *stack_
 	if (!copy)
 		return error__oom(err);
 	name = values__trim(strsep(&size, ","));
-	if (!strcasecmp(name, "dwarf")) {
-		*mode = CALL_GRAPH_DWARF;
+	if (!strcasecmp(name, "dwarf") || !strcasecmp(name, "auto")) {
+		*mode = strcasecmp(name, "auto") ? CALL_GRAPH_DWARF : CALL_GRAPH_AUTO;
 		return size ? values__stack_size(size, stack_size, err) : 0;
 	}
 	if (!strcasecmp(name, "fp")) {
@@ -61,7 +61,7 @@ int values__call_graph(const char *text, enum call_graph *mode, uint32_t *stack_
 		*mode = CALL_GRAPH_NONE;
 	} else {
 		error__usage(err, "'%s' is not a kind of call graph", text);
-		return error__cure(err, "Write fp[,FRAMES], dwarf[,BYTES] or lbr.");
+		return error__cure(err, "Write auto[,BYTES], fp[,FRAMES], dwarf[,BYTES] or lbr.");
 	}
 	return 0;
 }

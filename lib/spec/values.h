@@ -7,7 +7,7 @@
 /* Removes the white space around text, in place. */
 char *values__trim(char *text);
 
-/* "fp[,FRAMES]", "dwarf[,BYTES]", "lbr" or "no". Sets the size that it is given, if any. */
+/* "auto[,BYTES]", "fp[,FRAMES]", "dwarf[,BYTES]", "lbr" or "no". Sets the size, if it has one. */
 int values__call_graph(const char *text, enum call_graph *mode, uint32_t *stack_size,
 		       uint16_t *max_stack, struct error *err);
 int values__stack_size(const char *text, uint32_t *stack_size, struct error *err);

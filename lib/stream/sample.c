@@ -35,7 +35,8 @@ static bool parse(struct ring_sample *sample, const struct stream_event *event,
 	uint64_t type = attr->sample_type;
 
 	sample->head = (const struct sample_head *)record;
-	sample->type = type;
+	/* The unwind stage has taken its fields out by now. */
+	sample->type = type & (event->stored.sample_type | ~(uint64_t)STACK_COPY_FIELDS);
 	sample->end = (const uint64_t *)record + record->size / 8;
 	sample->address = (const uint64_t *)(sample->head + 1);
 	sample->cpu =

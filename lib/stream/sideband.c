@@ -50,16 +50,6 @@ static bool holds_text(const struct perf_event_header *record, size_t fixed)
 	       memchr((const char *)record + fixed, 0, record->size - fixed);
 }
 
-static int apply_fork(struct stream *stream, const struct task_record *record)
-{
-	int ret = tasks__fork(&stream->tasks, record->pid, record->tid, record->parent_pid,
-			      record->parent_tid);
-
-	if (ret || !stream->task_hooks.forked)
-		return ret;
-	return stream->task_hooks.forked(stream->task_hooks.context, record->pid, record->tid);
-}
-
 static void apply_exit(struct stream *stream, const struct task_record *record)
 {
 	struct thread *thread = tasks__find(&stream->tasks, record->tid);
@@ -135,7 +125,7 @@ int sideband__feed(struct stream *stream, const struct perf_event_header *record
 		return 0;
 
 	if (record->type == PERF_RECORD_FORK)
-		return apply_fork(stream, task);
+		return tasks__fork(&stream->tasks, task->pid, task->tid, task->parent_pid, task->parent_tid);
 	if (record->type == PERF_RECORD_EXIT)
 		apply_exit(stream, task);
 	if (record->type == PERF_RECORD_COMM && holds_text(record, sizeof(*comm)))

@@ -8,6 +8,10 @@ static struct perf_event_attr stored_attr(struct perf_event_attr attr)
 {
 	attr.sample_type &= ~(uint64_t)PERF_SAMPLE_STREAM_ID;
 	attr.read_format &= ~(uint64_t)PERF_FORMAT_LOST;
+	if (attr__needs_unwinding(&attr)) {
+		attr.sample_type &= ~(uint64_t)STACK_COPY_FIELDS;
+		attr.sample_regs_user = 0;
+	}
 	/* The values are sums for each id; with inherit, newer readers would split them by thread.
 	 */
 	if (attr.sample_type & PERF_SAMPLE_READ)

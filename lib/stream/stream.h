@@ -70,8 +70,6 @@ struct stream_hooks {
 struct task_hooks {
 	/* Fills in a thread that has no name, or whose process is stale. */
 	int (*load)(void *context, struct thread *thread);
-	/* A thread was born. May be NULL. */
-	int (*forked)(void *context, pid_t pid, pid_t tid);
 	void *context;
 };
 

@@ -3,6 +3,7 @@
 #include "ctl/session/session_print.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -34,6 +35,26 @@ void session_print__fallbacks(const json_t *status)
 			    json__string(fallback, "effect"));
 }
 
+/* The share of whole stacks, rounded down, and the main cause of the rest with its cure. */
+static void print_stacks(FILE *out, const json_t *stacks)
+{
+	double share = json_number_value(json_object_get(stacks, "whole_stack_share"));
+
+	fprintf(out, "  %-10s %.1f%% whole", "stacks", floor(1000 * share) / 10);
+	if (*json__string(stacks, "cause"))
+		fprintf(out, "; most often, %s\n  %-10s cure: %s", TEXT(stacks, "cause"), "", TEXT(stacks, "cure"));
+	fputc('\n', out);
+}
+
+/* A few are cut on any host, and a short report need not say so. */
+static void print_poor_stacks(FILE *out, const json_t *status)
+{
+	const json_t *stacks = json_object_get(status, "stacks");
+
+	if (stacks && json_number_value(json_object_get(stacks, "whole_stack_share")) < 0.95)
+		print_stacks(out, stacks);
+}
+
 void session_print__summary(FILE *out, const json_t *status)
 {
 	uint64_t files = json__count(status, "files");
@@ -49,6 +70,7 @@ void session_print__summary(FILE *out, const json_t *status)
 		fprintf(out, "; %" PRIu64 " file%s, %s, in %s", files, files == 1 ? "" : "s",
 			SIZE_TEXT(json__count(status, "bytes")), TEXT(status, "directory"));
 	fputc('\n', out);
+	print_poor_stacks(out, status);
 }
 
 static void print_field(FILE *out, const char *label, const char *text)
@@ -95,6 +117,8 @@ void session_print__details(FILE *out, const json_t *status)
 		SIZE_TEXT(json__count(status, "bytes")), TEXT(status, "directory"));
 	json_array_foreach(json_object_get(status, "groups"), i, item)
 		print_group(out, item);
+	if (json_object_get(status, "stacks"))
+		print_stacks(out, json_object_get(status, "stacks"));
 	if (json__count(status, "lost_sideband"))
 		fprintf(out, "  %-10s %" PRIu64 " records lost\n", "side-band",
 			json__count(status, "lost_sideband"));

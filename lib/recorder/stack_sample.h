@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A sample as the kernel gives it for --call-graph auto, and the same with only a call chain. */
+#pragma once
+
+#include "stream/stream.h"
+#include "unwind/unwind.h"
+
+#define RECORD_MAX_WORDS (UINT16_MAX / 8)
+
+/* Pointers lead into the record, whose parts come in this order. */
+struct stack_sample {
+	const struct perf_event_header *record;
+	pid_t pid, tid;
+	const uint64_t *chain;	    /* its length, then the addresses */
+	const uint64_t *user_chain; /* at PERF_CONTEXT_USER; or else the same as the next */
+	const uint64_t *after_chain;
+	const uint64_t *registers; /* their ABI, then their values */
+	const uint64_t *stack;	   /* its room, its bytes, then how many are filled */
+	const uint64_t *after_stack;
+	const uint64_t *end;
+	struct unwind_sample saved;
+};
+
+/* False if the record is not what the attr promises. */
+bool stack_sample__parse(struct stack_sample *sample, const struct perf_event_attr *attr,
+			 const struct perf_event_header *record);
+
+/* The same record without the unfilled room for its stack, and its size. */
+size_t stack_sample__trimmed_size(const struct stack_sample *sample);
+void stack_sample__trim(const struct stack_sample *sample, struct perf_event_header *out);
+
+/* The record without registers or stack, and with these user frames and their mark. */
+void stack_sample__rewrite(const struct stack_sample *sample, const struct unwound_stack *stack,
+			   uint64_t out[RECORD_MAX_WORDS]);

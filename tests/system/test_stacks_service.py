@@ -1,0 +1,146 @@
+"""--call-graph auto in the daemon's sessions: groups, targets, rotation, and the tables' cache and process."""
+
+import collections
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from callers import folded, is_cut, share, user_chains
+from harness import FAULT_GROUP, perf_samples, record, sealed_files, wait_for, workload
+
+AUTO = ("-e", "cpu-clock", "-F", 499, "--call-graph", "auto")
+WHOLE = r"^_start;.*\bmain;outer;by_callback;.+;compare;spin$"
+
+
+@pytest.fixture
+def busy():
+    with subprocess.Popen([workload("stacks"), "60", "callback"]) as process:
+        wait_for(lambda: "libc" in Path(f"/proc/{process.pid}/maps").read_text(), "the workload")
+        yield process.pid
+        process.kill()
+
+
+def wait_for_samples(daemon, name, more=30):
+    def samples():
+        return daemon.json("status", name)["groups"][0]["samples"]
+
+    goal = samples() + more
+    wait_for(lambda: samples() >= goal, "samples", timeout=30)
+
+
+def assert_whole(files):
+    for path in files:
+        stacks = [stack for stack in folded(user_chains([path])) if stack.endswith("spin")]
+        assert stacks and share(stacks, WHOLE) == 1
+
+
+def descendants_named(pid, name):
+    children = [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+    return ([child for child in children if Path(f"/proc/{child}/comm").read_text() == f"{name}\n"]
+            or [found for child in children for found in descendants_named(child, name)])
+
+
+@pytest.mark.parametrize("target", ["-p", "-t"])
+def test_each_rotated_file_has_whole_stacks(daemon, busy, target):
+    daemon.ctl("start", "--name", "s", *AUTO, target, busy)
+    for verb in ("rotate", "rotate", "stop"):
+        wait_for_samples(daemon, "s")
+        daemon.ctl(verb, "s")
+    assert len(daemon.files("s")) == 3
+    assert_whole(daemon.files("s"))
+    assert "whole" in daemon.ctl("status", "s").stdout
+
+
+def test_an_inherited_group_keeps_its_totals(daemon, faults):
+    work = faults("-t", 2, "-p", 2, "-n", 3000)
+    status = daemon.json("start", "--name", "s", "-e", FAULT_GROUP, "-c", 100, "--call-graph", "auto", "-p", work.pid)
+    if status["fallbacks"]:
+        pytest.skip(status["fallbacks"][0]["effect"])
+    work.go()
+    truth = work.truth()
+    assert daemon.json("stop", "s")["groups"][0]["lost"] == 0
+    sums = collections.Counter()
+    for sample in perf_samples(*daemon.files("s")):
+        sums[sample.tid, sample.event] += sample.period
+    for tid, (_, every) in truth.items():
+        # What a task does after its last sample on each CPU is in none.
+        assert every - 100 * os.cpu_count() <= sums[tid, "minor-faults"] == sums[tid, "page-faults"] <= every + 100
+    hot = [chain for chain in user_chains(daemon.files("s")) if chain[-1].symbol == "hot_faults"]
+    assert len(hot) > 100 and not any(map(is_cut, hot))
+
+
+def test_a_flight_recorder_writes_no_table_and_has_whole_stacks(daemon, busy):
+    daemon.ctl("start", "--name", "s", *AUTO, "--overwrite", "-p", busy)
+    wait_for_samples(daemon, "s")
+    assert not list(daemon.state.rglob("unwind"))
+    daemon.ctl("snapshot", "s")
+    assert_whole(daemon.files("s"))
+
+
+def test_a_table_is_made_once_and_again_if_it_is_damaged(daemon, busy):
+    def tables(name):
+        daemon.ctl("start", "--name", name, *AUTO, "-p", busy)
+        wait_for_samples(daemon, name)
+        books = daemon.json("stop", name)["stacks"]["tables"]
+        assert_whole(daemon.files(name))
+        return books
+
+    assert tables("first")["made"] >= 2
+    assert tables("second")["cached"] >= 2
+    for path in daemon.state.glob(".debug/.build-id/*/*/unwind"):
+        damaged = bytearray(path.read_bytes())
+        damaged[len(damaged) // 2] ^= 1
+        path.write_bytes(damaged)
+    assert tables("third")["cached"] == 0
+    assert tables("fourth")["cached"] >= 2
+
+
+def test_the_table_maker_has_no_capability_and_is_replaced(daemon, busy):
+    daemon.ctl("start", "--name", "s", *AUTO, "-p", busy)
+    daemon.ctl("start", "--name", "idle", *AUTO, "-N", "-p", busy)
+    for maker in descendants_named(daemon.process.pid, "perfrecd-unwind"):
+        assert "CapPrm:\t0000000000000000" in Path(f"/proc/{maker}/status").read_text()
+    daemon.ctl("stop", "s")
+    daemon.ctl("stop", "idle")
+    wait_for(lambda: not descendants_named(daemon.process.pid, "perfrecd-unwind"), "the makers' end")
+
+    os.kill(busy, signal.SIGSTOP)
+    daemon.ctl("start", "--name", "again", *AUTO, "-N", "-p", busy)
+    (maker,) = descendants_named(daemon.process.pid, "perfrecd-unwind")
+    os.kill(maker, signal.SIGKILL)
+    wait_for(lambda: "\nState:\tZ" in Path(f"/proc/{maker}/status").read_text(), "its death")
+    os.kill(busy, signal.SIGCONT)
+    wait_for_samples(daemon, "again")
+    daemon.ctl("stop", "again")
+    assert_whole(daemon.files("again"))
+
+
+def test_samples_wait_for_a_table_only_so_long_and_none_is_lost(daemon, busy):
+    os.kill(busy, signal.SIGSTOP)
+    daemon.ctl("start", "--name", "s", *AUTO, "-N", "-p", busy)
+    (maker,) = descendants_named(daemon.process.pid, "perfrecd-unwind")
+    os.kill(maker, signal.SIGSTOP)
+    try:
+        os.kill(busy, signal.SIGCONT)
+        wait_for_samples(daemon, "s")
+        daemon.ctl("rotate", "s")
+    finally:
+        os.kill(maker, signal.SIGCONT)
+    wait_for(lambda: daemon.json("status", "s")["stacks"]["whole"] > 30, "whole stacks")
+    status = daemon.json("stop", "s")
+    late = user_chains(daemon.files("s")[:1])
+    assert all(map(is_cut, late)) and status["stacks"]["cut"]["table-late"] >= len(late) >= 30
+    assert status["groups"][0]["lost"] == 0
+
+
+@pytest.mark.usefixtures("may_record")
+def test_a_flood_is_booked_to_the_last_sample(scratch):
+    """Each fault copies a stack, which is more than the recorder may be able to follow."""
+    status = record(scratch, "-e", "page-faults", "-c", 1, "--call-graph", "auto", "--",
+                    workload("faults"), "-t", 2, "-n", 10000, "-d", 300)
+    chains = user_chains(sealed_files(scratch))
+    assert sum(map(is_cut, chains)) == sum(status["stacks"]["cut"].values())
+    assert status["groups"][0]["samples"] + status["groups"][0]["lost"] >= 20000
