@@ -27,7 +27,8 @@ static int follow_fork(struct capture *capture, const struct perf_event_header *
 {
 	const pid_t *ids = (const pid_t *)(record + 1); /* pid, its parent's, then tid */
 
-	if (!capture->config.plan->follow_forks || record->size < sizeof(*record) + 4 * sizeof(*ids) || ids[0] <= 0)
+	if (!capture->config.plan->follow_forks ||
+	    record->size < sizeof(*record) + 4 * sizeof(*ids) || ids[0] <= 0)
 		return 0;
 	return target__follow_fork(capture, ids[0], ids[2]);
 }
@@ -48,7 +49,10 @@ static int merge(struct capture *capture, uint64_t cut)
 
 	while (size) {
 		struct ring *ring = heap[0];
-		int ret = stage->context ? stage->feed(stage->context, &ring->lane, ring->record, ring->time) : stream__feed(capture->stream, &ring->lane, ring->record, ring->time);
+		int ret = stage->context ? stage->feed(stage->context, &ring->lane, ring->record,
+						       ring->time) :
+					   stream__feed(capture->stream, &ring->lane, ring->record,
+							ring->time);
 
 		if (!ret && ring->record->type == PERF_RECORD_FORK)
 			ret = follow_fork(capture, ring->record);
@@ -85,7 +89,8 @@ int capture__drain(struct capture *capture, struct error *err)
 {
 	bool our_clock = capture->config.plan->sideband.use_clockid;
 	uint64_t cut = our_clock ? stream__now(capture->stream) : UINT64_MAX;
-	int ret = capture->config.stage.context ? merge_through_stage(capture, cut) : merge(capture, cut);
+	int ret = capture->config.stage.context ? merge_through_stage(capture, cut) :
+						  merge(capture, cut);
 
 	for (size_t i = 0; i < capture->nr_rings; i++)
 		if (ring__end(capture->rings[i]))

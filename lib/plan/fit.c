@@ -360,7 +360,8 @@ static void share_sample_layout(struct fitter *f)
 		for (size_t j = 0; j < f->count; j++) {
 			struct perf_event_attr *to = &f->attrs[i], *from = &f->attrs[j];
 
-			to->exclude_callchain_user |= !to->sample_period && from->sample_stack_user &&
+			to->exclude_callchain_user |= !to->sample_period &&
+						      from->sample_stack_user &&
 						      from->exclude_callchain_user;
 			to->sample_regs_user = to->sample_regs_user ?: from->sample_regs_user;
 			to->sample_stack_user = to->sample_stack_user ?: from->sample_stack_user;

@@ -2,11 +2,10 @@
 #include "profile/frames.h"
 
 #include "query/machine.h"
-#include "unwind/saved_stack.h"
+#include "symbols/saved_stack.h"
 
 #define KERNEL_LABEL "[kernel.kallsyms]"
 #define CACHE_BITS 16
-#define MAX_UNWOUND 1024
 
 /* What an address came to in one version of a set of regions. */
 struct cached_frame {
@@ -21,6 +20,7 @@ struct framer {
 	struct symbols *symbols;
 	struct interner frame_keys;
 	const struct replay_record *record;
+	struct unwound_stack unwound;
 	struct cached_frame cache[1 << CACHE_BITS];
 };
 
@@ -141,16 +141,16 @@ static inline int find_frame(struct framer *framer, uint64_t context, uint64_t a
 	return frame;
 }
 
-static bool find_unwind_map(void *context, uint64_t address, struct unwind_map *map)
+static enum unwind_code find_code(void *context, uint64_t address, struct unwind_mapping *map)
 {
 	struct framer *framer = context;
 	const struct region *region =
 		regions__find(framer->record->thread->leader->regions, address);
 
 	if (!region || (!region->image->binary && load_image(framer, region->image)))
-		return false;
-	*map = (struct unwind_map){ region->image->binary, region->start, region->offset };
-	return true;
+		return CODE_UNMAPPED;
+	*map = (struct unwind_mapping){ region->start, region->end, region->offset, NULL };
+	return binary__unwind_code(region->image->binary, &map->table);
 }
 
 /* Adds to depth frames, and gives the new depth. A chain begins by repeating the sample's ip. */
@@ -224,6 +224,22 @@ static int add_branch_calls(struct framer *framer, uint64_t context, uint32_t *f
 	return frame < 0 ? frame : depth;
 }
 
+static int add_saved_stack(struct framer *framer, uint32_t *frames, int depth)
+{
+	const struct replay_record *record = framer->record;
+	const struct header *header = record->file->header;
+	struct unwound_stack *stack = &framer->unwound;
+	uint64_t addresses[UNWIND_MAX_FRAMES];
+
+	saved_stack__unwind(header__text(header, FEATURE_ARCH),
+			    &header->events[record->record->event].attr, record->sample,
+			    &(struct unwind_process){ .find = find_code, .context = framer },
+			    stack);
+	for (size_t i = 0; i < stack->depth; i++)
+		addresses[i] = unwind_frame__address(&stack->frames[i]);
+	return add_chain(framer, PERF_CONTEXT_USER, addresses, stack->depth, frames, depth);
+}
+
 int framer__stack(struct framer *framer, const struct replay_record *record, bool leaf_only,
 		  uint32_t frames[MAX_STACK_DEPTH])
 {
@@ -232,9 +248,7 @@ int framer__stack(struct framer *framer, const struct replay_record *record, boo
 	uint64_t context = mode == PERF_RECORD_MISC_USER   ? PERF_CONTEXT_USER :
 			   mode == PERF_RECORD_MISC_KERNEL ? PERF_CONTEXT_KERNEL :
 							     PERF_CONTEXT_GUEST;
-	uint64_t unwound[MAX_UNWOUND];
 	int leaf, depth;
-	size_t count;
 
 	framer->record = record;
 	leaf = find_frame(framer, context, sample->ip);
@@ -249,7 +263,5 @@ int framer__stack(struct framer *framer, const struct replay_record *record, boo
 	if (depth < 0 || !sample->stack.size || has_user_frames(sample))
 		return depth;
 
-	count = unwind__sample(header__text(record->file->header, FEATURE_ARCH) ?: "", sample,
-			       find_unwind_map, framer, unwound, MAX_UNWOUND);
-	return add_chain(framer, PERF_CONTEXT_USER, unwound, count, frames, depth);
+	return add_saved_stack(framer, frames, depth);
 }

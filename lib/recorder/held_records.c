@@ -5,10 +5,10 @@
 
 static size_t size_with(size_t record_size)
 {
-	return offsetof(struct held_record, record) + ALIGN8(record_size);
+	return offsetof(struct waiting_record, record) + ALIGN8(record_size);
 }
 
-struct held_record *held_records__add(struct held_records *held, size_t record_size)
+struct waiting_record *held_records__add(struct held_records *held, size_t record_size)
 {
 	size_t size = size_with(record_size), used = held->end - held->first;
 
@@ -33,7 +33,7 @@ struct held_record *held_records__add(struct held_records *held, size_t record_s
 	if (held->end + size > HELD_MAX_BYTES)
 		return NULL;
 	held->added++;
-	return (struct held_record *)(held->bytes + TAKE(held->end, held->end + size));
+	return (struct waiting_record *)(held->bytes + TAKE(held->end, held->end + size));
 }
 
 void held_records__remove_first(struct held_records *held)

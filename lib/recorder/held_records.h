@@ -6,7 +6,7 @@
 
 #define HELD_MAX_BYTES ((size_t)8 << 20)
 
-struct held_record {
+struct waiting_record {
 	struct lane *lane;
 	uint64_t time;
 	uint64_t held_at;
@@ -23,10 +23,11 @@ struct held_records {
 void held_records__release(struct held_records *held);
 
 /* Adds a record of this size, for the caller to fill in. NULL if there is no room. */
-struct held_record *held_records__add(struct held_records *held, size_t record_size);
+struct waiting_record *held_records__add(struct held_records *held, size_t record_size);
 void held_records__remove_first(struct held_records *held);
 
-static inline struct held_record *held_records__first(const struct held_records *held)
+static inline struct waiting_record *held_records__first(const struct held_records *held)
 {
-	return held->first < held->end ? (struct held_record *)(held->bytes + held->first) : NULL;
+	return held->first < held->end ? (struct waiting_record *)(held->bytes + held->first) :
+					 NULL;
 }

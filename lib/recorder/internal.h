@@ -6,8 +6,8 @@
 #include "recorder/output.h"
 #include "recorder/pressure.h"
 #include "recorder/saver.h"
-#include "recorder/worker.h"
 #include "recorder/unwind_stage.h"
+#include "recorder/worker.h"
 
 /* A request that is answered once a file has been sealed. */
 struct pending_reply {

@@ -154,7 +154,8 @@ static bool take_hold(struct map_request *request)
 	item->fd =
 		item->key.kind == BINARY_VDSO ?
 			vdso__open() :
-		request->mapping.start == CUT_MARK_START ? cut_mark__open() :
+		request->mapping.start == CUT_MARK_START ?
+			cut_mark__open() :
 			mapped_file__open(request->tid, &request->mapping, check_build_id, request);
 	if (!known)
 		saver->answer = item->key.id;

@@ -4,8 +4,8 @@
 #include "perfdata/cursor.h"
 #include "stream/reading.h"
 
-#define BEFORE_READ                                                                       \
-	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |   \
+#define BEFORE_READ                                                                     \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
 	 PERF_SAMPLE_ADDR | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
 #define TID_WORD 3
 
@@ -21,9 +21,10 @@ static void skip_to_chain(struct cursor *cursor, const struct perf_event_attr *a
 
 	cursor__array(cursor, 1 + __builtin_popcountll(attr->sample_type & BEFORE_READ), 8);
 	if (attr->sample_type & PERF_SAMPLE_READ)
-		cursor__take(cursor, reading__parse(&reading, attr->read_format, here(cursor), end) ?
-					     (reading.end - here(cursor)) * sizeof(*end) :
-					     UINT64_MAX);
+		cursor__take(cursor,
+			     reading__parse(&reading, attr->read_format, here(cursor), end) ?
+				     (reading.end - here(cursor)) * sizeof(*end) :
+				     UINT64_MAX);
 }
 
 static void skip_to_registers(struct cursor *cursor, const struct perf_event_attr *attr)
@@ -33,7 +34,8 @@ static void skip_to_registers(struct cursor *cursor, const struct perf_event_att
 	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) {
 		uint64_t count = cursor__u64(cursor);
 
-		cursor__take(cursor, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX ? 8 : 0);
+		cursor__take(cursor,
+			     attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX ? 8 : 0);
 		cursor__array(cursor, count, sizeof(struct perf_branch_entry));
 	}
 }
@@ -132,7 +134,8 @@ void stack_sample__rewrite(const struct stack_sample *sample, const struct unwou
 			   uint64_t words[RECORD_MAX_WORDS])
 {
 	const uint64_t *start = (const uint64_t *)sample->record;
-	size_t later = (sample->registers - sample->after_chain) + (sample->end - sample->after_stack);
+	size_t later =
+		(sample->registers - sample->after_chain) + (sample->end - sample->after_stack);
 	uint64_t *length = words + (sample->chain - start);
 	uint64_t *out = copy_words(words, start, sample->user_chain);
 

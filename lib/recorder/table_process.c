@@ -76,7 +76,8 @@ static void serve(int socket)
 	if (dup2(socket, STDIN_FILENO) < 0 || cap_set_proc(cap_init()))
 		_exit(EXIT_FAILURE);
 	closefrom(STDIN_FILENO + 1);
-	/* It ends with its socket, so that the last samples before a Ctrl-C get their tables too. */
+	/* It ends with its socket, so that the last samples before a Ctrl-C get their tables too.
+	 */
 	sigfillset(&blocked);
 	sigdelset(&blocked, SIGALRM);
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
@@ -180,9 +181,10 @@ static bool read_by(int fd, void *data, size_t size, uint64_t deadline)
 
 static int no_answer(struct error *err)
 {
-	return error__set(err, ECHILD,
-			  "perfrecd-unwind died over it, or took more than %d s of CPU or %d s in all",
-			  MAX_CPU_SECONDS, MAX_SECONDS);
+	return error__set(
+		err, ECHILD,
+		"perfrecd-unwind died over it, or took more than %d s of CPU or %d s in all",
+		MAX_CPU_SECONDS, MAX_SECONDS);
 }
 
 int table_process__make(struct table_process *process, int binary, struct unwind_table **table,

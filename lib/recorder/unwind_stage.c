@@ -153,7 +153,7 @@ static int pass_on(struct unwind_stage *stage, struct lane *lane,
 /* Passes on the first record that waits even if its table has not come, if it must. */
 static int release(struct unwind_stage *stage, bool must)
 {
-	struct held_record *first;
+	struct waiting_record *first;
 
 	while ((first = held_records__first(&stage->held))) {
 		int ret = pass_on(stage, first->lane, &first->record, first->time,
@@ -174,12 +174,12 @@ static bool hold(struct unwind_stage *stage, struct lane *lane,
 	struct stack_sample sample;
 	bool trims = is_stack_sample(lane, record) &&
 		     stack_sample__parse(&sample, &lane->event->planned->attr, record);
-	struct held_record *held = held_records__add(
+	struct waiting_record *held = held_records__add(
 		&stage->held, trims ? stack_sample__trimmed_size(&sample) : record->size);
 
 	if (!held)
 		return false;
-	*held = (struct held_record){ lane, time, stage->now, *record };
+	*held = (struct waiting_record){ lane, time, stage->now, *record };
 	if (trims)
 		stack_sample__trim(&sample, &held->record);
 	else
@@ -187,7 +187,8 @@ static bool hold(struct unwind_stage *stage, struct lane *lane,
 	return true;
 }
 
-static int feed(void *context, struct lane *lane, const struct perf_event_header *record, uint64_t time)
+static int feed(void *context, struct lane *lane, const struct perf_event_header *record,
+		uint64_t time)
 {
 	struct unwind_stage *stage = context;
 	int ret;
@@ -217,7 +218,7 @@ static int begin_pass(void *context, bool behind)
 
 uint64_t unwind_stage__held_from(const struct unwind_stage *stage)
 {
-	const struct held_record *first = stage ? held_records__first(&stage->held) : NULL;
+	const struct waiting_record *first = stage ? held_records__first(&stage->held) : NULL;
 
 	return first ? first->time : UINT64_MAX;
 }

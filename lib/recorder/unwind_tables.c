@@ -8,10 +8,10 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "recorder/table_cache.h"
-#include "recorder/table_process.h"
 #include "base/work_queue.h"
 #include "recorder/copier.h"
+#include "recorder/table_cache.h"
+#include "recorder/table_process.h"
 
 /* Two, so that a binary which takes long holds up no other. */
 #define NR_FETCHERS 2
@@ -81,17 +81,6 @@ struct unwind_tables {
 static bool is_vdso(const char *path)
 {
 	return !strcmp(path, "[vdso]");
-}
-
-/* Memory that has a name like a file's. Some JITs keep their code there, and some load ELF. */
-static bool is_shared_memory(const char *path)
-{
-	static const char *const prefixes[] = { "/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
-			return true;
-	return false;
 }
 
 /* Learns the build-id if the mapping has none, and otherwise insists on it. */
@@ -270,7 +259,7 @@ static void take_in(struct unwind_tables *tables, struct table_request *request)
 		++*(request->cached ? &tables->counts.cached : &tables->counts.made);
 		if (slot->table->header.nr_broken)
 			notice(tables, request, "some of its unwind rules are broken");
-	} else if (error == ENOEXEC || is_shared_memory(request->path)) {
+	} else if (error == ENOEXEC || unwind__is_shared_memory(request->path)) {
 		slot->code = CODE_GENERATED;
 	} else {
 		slot->code = CODE_UNREADABLE;

@@ -125,7 +125,8 @@ int sideband__feed(struct stream *stream, const struct perf_event_header *record
 		return 0;
 
 	if (record->type == PERF_RECORD_FORK)
-		return tasks__fork(&stream->tasks, task->pid, task->tid, task->parent_pid, task->parent_tid);
+		return tasks__fork(&stream->tasks, task->pid, task->tid, task->parent_pid,
+				   task->parent_tid);
 	if (record->type == PERF_RECORD_EXIT)
 		apply_exit(stream, task);
 	if (record->type == PERF_RECORD_COMM && holds_text(record, sizeof(*comm)))

@@ -53,7 +53,8 @@ struct binary {
 
 	struct elf_layout layout;
 	bool assumed_vdso; /* ours stands in for it, with no build-id to prove that right */
-	struct cfi *cfi;   /* NULL until it is asked for */
+	bool tried_unwind_table;
+	struct unwind_table *unwind_table;
 	UT_hash_handle hh;
 };
 

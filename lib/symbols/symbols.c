@@ -3,8 +3,8 @@
 
 #include "host/kernel.h"
 #include "symbols/binary.h"
-#include "symbols/cfi.h"
 #include "symbols/demangle.h"
+#include "unwind/table.h"
 
 struct interned {
 	UT_hash_handle hh;
@@ -56,7 +56,7 @@ void symbols__free(struct symbols *symbols)
 	HASH_ITER(hh, symbols->binaries, binary, next_binary) {
 		HASH_DEL(symbols->binaries, binary);
 		symtab__release(&binary->table);
-		cfi__free(binary->cfi);
+		unwind_table__free(binary->unwind_table);
 		free(binary->layout.code);
 		free(binary);
 	}

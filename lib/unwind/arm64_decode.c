@@ -86,8 +86,8 @@ static void describe_stack(uint32_t word, struct instruction *out)
 		else
 			return;
 		out->amount = out->change == SP_GROWS ? -sum : sum;
-	} else if (to == SP && ((word & 0xbfe00000) == 0x8b200000 || /* add or sub of a register */
-				(word & 0xff800000) == 0x92000000 || /* and */
+	} else if (to == SP && ((word & 0xbfe00000) == 0x8b200000 ||  /* add or sub of a register */
+				(word & 0xff800000) == 0x92000000 ||  /* and */
 				(word & 0xffa0f800) == 0x04205000)) { /* addvl */
 		out->change = SP_UNKNOWN;
 	} else if (word == 0xd280001d || word == 0xaa1f03fd) {

@@ -242,7 +242,8 @@ int table_builder__write(struct table_builder *builder, uint16_t machine, struct
 	header->nr_rules = builder->rules.size / sizeof(struct unwind_rule);
 	lay_rows(builder, &layout);
 	size = (header->nr_buckets + 1) * sizeof(uint32_t) + (size_t)header->nr_rows * 3;
-	if (builder->failure || sizeof(*header) + builder->rules.size + size > UNWIND_TABLE_MAX_SIZE)
+	if (builder->failure ||
+	    sizeof(*header) + builder->rules.size + size > UNWIND_TABLE_MAX_SIZE)
 		return error__set(err, EFBIG, "it has more unwind data than a table can hold");
 
 	buf__reserve(block, sizeof(*header) + builder->rules.size + size);

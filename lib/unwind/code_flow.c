@@ -15,7 +15,7 @@ enum {
 	IS_CALLED = 2,
 	IS_POINTED_AT = 4,
 	NEVER_RETURNS = 8,
-	HAS_FRAME = 16, /* an instruction begins here, and its frame has been worked out */
+	HAS_FRAME = 16,	  /* an instruction begins here, and its frame has been worked out */
 	IS_SUPPOSED = 32, /* but only for the function at hand, which may yet fail */
 };
 
@@ -222,8 +222,7 @@ static bool follow(struct code_flow *flow, struct flow_step step, bool after_cal
 	}
 	if (!is_in_gap(flow, step.at))
 		return true;
-	if (flow->flags[step.at] & HAS_FRAME)
-	{
+	if (flow->flags[step.at] & HAS_FRAME) {
 		flow->confirmed |= step.shape.depth && !(flow->flags[step.at] & IS_SUPPOSED);
 		return agree(&flow->shapes[step.at], &step.shape);
 	}
@@ -257,7 +256,8 @@ static bool suppose(struct code_flow *flow, uint32_t at, struct frame_shape shap
 		flow->builder->failure = ENOMEM;
 	holds &= flow->confirmed;
 	for (size_t i = 0; i < flow->reached.size / sizeof(uint32_t); i++)
-		flow->flags[((const uint32_t *)flow->reached.data)[i]] &= ~(IS_SUPPOSED | (holds ? 0 : HAS_FRAME));
+		flow->flags[((const uint32_t *)flow->reached.data)[i]] &=
+			~(IS_SUPPOSED | (holds ? 0 : HAS_FRAME));
 	if (!holds)
 		flow->at_switch = at_switch;
 	return holds;
@@ -272,7 +272,9 @@ static void explain(struct code_flow *flow, uint32_t at, const struct instructio
 	if (flags & IS_CALLED)
 		flow->at_switch = empty;
 	if (!flow->at_switch.depth || !suppose(flow, at, flow->at_switch, false))
-		suppose(flow, at, empty, flags & IS_CALLED || (flags & IS_POINTED_AT && (!flow->at_switch.depth || first->amount > 0)));
+		suppose(flow, at, empty,
+			flags & IS_CALLED || (flags & IS_POINTED_AT &&
+					      (!flow->at_switch.depth || first->amount > 0)));
 }
 
 static void find_frames(struct code_flow *flow)
@@ -287,7 +289,8 @@ static void find_frames(struct code_flow *flow)
 			continue;
 		}
 		if (!(flow->flags[at] & HAS_FRAME) &&
-		    (flow->flags[at] & IS_CALLED || (may_begin && instruction.flow != FLOW_PADDING)))
+		    (flow->flags[at] & IS_CALLED ||
+		     (may_begin && instruction.flow != FLOW_PADDING)))
 			explain(flow, at, &instruction);
 		if (instruction.flow != FLOW_PADDING)
 			may_begin = instruction.flow >= FLOW_JUMP ||

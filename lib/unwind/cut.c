@@ -9,7 +9,8 @@ static const struct stack_cut_text texts[NR_STACK_CUTS] = {
 			     "the kernel's copy stopped at a stack page that was not in memory, "
 			     "as in a large buffer that is mostly unused",
 			     "build with -fno-omit-frame-pointer or -fstack-clash-protection" },
-	[CUT_OTHER_STACK] = { "other-stack", "the callers are on another stack, as with sigaltstack",
+	[CUT_OTHER_STACK] = { "other-stack",
+			      "the callers are on another stack, as with sigaltstack",
 			      "build with -fno-omit-frame-pointer" },
 	[CUT_NO_RULES] = { "no-rules", "some code has neither unwind rules nor a frame pointer",
 			   "build it with -fasynchronous-unwind-tables, or have its JIT keep frame "

@@ -26,6 +26,14 @@ static int make_room(struct buf *bytes, uint64_t size, struct error *err)
 	return 0;
 }
 
+static int read_at(const struct elf_parts *elf, void *data, uint64_t size, uint64_t offset)
+{
+	if (!elf->image)
+		return io__pread(elf->fd, data, size, offset);
+	memcpy(data, elf->image + offset, size);
+	return 0;
+}
+
 int elf_parts__read(const struct elf_parts *elf, uint64_t offset, uint64_t size, struct buf *bytes,
 		    struct error *err)
 {
@@ -34,7 +42,7 @@ int elf_parts__read(const struct elf_parts *elf, uint64_t offset, uint64_t size,
 	if (offset > elf->size || size > elf->size - offset)
 		return error__set(err, EBADMSG, "its headers point past its end");
 	ret = make_room(bytes, size, err);
-	if (!ret && (ret = io__pread(elf->fd, bytes->data, size, offset)))
+	if (!ret && (ret = read_at(elf, bytes->data, size, offset)))
 		error__errno(err, -ret, "cannot read it");
 	return ret;
 }
@@ -57,16 +65,11 @@ static void read_sections(struct elf_parts *elf)
 		elf->sections.size = 0;
 }
 
-int elf_parts__open(struct elf_parts *elf, int fd, struct error *err)
+static int read_headers(struct elf_parts *elf, struct error *err)
 {
 	const Elf64_Ehdr *header = &elf->header;
-	struct stat status;
 
-	*elf = (struct elf_parts){ .fd = fd };
-	if (fstat(fd, &status))
-		return error__errno(err, errno, "cannot read it");
-	elf->size = status.st_size;
-	if (io__pread(fd, &elf->header, sizeof(*header), 0) ||
+	if (elf->size < sizeof(*header) || read_at(elf, &elf->header, sizeof(*header), 0) ||
 	    memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
 	    header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
 	    __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__)
@@ -77,6 +80,23 @@ int elf_parts__open(struct elf_parts *elf, int fd, struct error *err)
 	read_sections(elf);
 	return elf_parts__read(elf, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr),
 			       &elf->segments, err);
+}
+
+int elf_parts__open(struct elf_parts *elf, int fd, struct error *err)
+{
+	struct stat status;
+
+	*elf = (struct elf_parts){ .fd = fd };
+	if (fstat(fd, &status))
+		return error__errno(err, errno, "cannot read it");
+	elf->size = status.st_size;
+	return read_headers(elf, err);
+}
+
+int elf_parts__open_image(struct elf_parts *elf, const void *image, size_t size, struct error *err)
+{
+	*elf = (struct elf_parts){ .fd = -1, .image = image, .size = size };
+	return read_headers(elf, err);
 }
 
 void elf_parts__release(struct elf_parts *elf)

@@ -10,6 +10,7 @@
 
 struct elf_parts {
 	int fd;
+	const uint8_t *image; /* in place of fd */
 	uint64_t size;
 	Elf64_Ehdr header;
 	struct buf segments, sections, names;
@@ -21,13 +22,14 @@ struct elf_part {
 	uint64_t address;
 };
 
-#define elf_parts__for_each_segment(elf, segment)                          \
-	for (const Elf64_Phdr *segment = (const void *)(elf)->segments.data, \
+#define elf_parts__for_each_segment(elf, segment)                                       \
+	for (const Elf64_Phdr *segment = (const void *)(elf)->segments.data,            \
 			      *end_ = segment ? segment + (elf)->header.e_phnum : NULL; \
 	     segment != end_; segment++)
 
 /* The descriptor stays the caller's. Release it after a failure too. */
 int elf_parts__open(struct elf_parts *elf, int fd, struct error *err);
+int elf_parts__open_image(struct elf_parts *elf, const void *image, size_t size, struct error *err);
 void elf_parts__release(struct elf_parts *elf);
 
 /* The section of this name, if it has contents; or NULL. */

@@ -95,10 +95,10 @@ static void find_trampolines(struct table_maker *maker, const uint8_t *code,
 			uint32_t place = gaps->start + (at - code);
 
 			/* A return address is looked up one byte earlier. */
-			table_builder__add_span(&maker->builder,
-						place - MIN(place - gap->start,
-							    maker->arch->instruction_alignment),
-						place + pattern->size, RULE_SIGNAL);
+			table_builder__add_span(
+				&maker->builder,
+				place - MIN(place - gap->start, maker->arch->instruction_alignment),
+				place + pattern->size, RULE_SIGNAL);
 		}
 	}
 }

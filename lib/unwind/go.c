@@ -94,11 +94,12 @@ static void add_functions(struct table_maker *maker, const struct go_table *tabl
 		if (index.overrun ||
 		    !table_builder__work(&maker->builder, 1 + maker->elf.header.e_phnum))
 			return;
-		if (next > entry && elf_parts__code_offset(&maker->elf,
-							   table->header.text_start + entry,
-							   next - entry, &start))
-			add_function(maker, table, cursor_in(table, table->header.functions, offset),
-				     start, start + (next - entry));
+		if (next > entry &&
+		    elf_parts__code_offset(&maker->elf, table->header.text_start + entry,
+					   next - entry, &start))
+			add_function(maker, table,
+				     cursor_in(table, table->header.functions, offset), start,
+				     start + (next - entry));
 		entry = next;
 	}
 }
@@ -113,8 +114,9 @@ static uint64_t start_of_text(const struct elf_parts *elf)
 
 int add_go_rules(struct table_maker *maker, struct error *err)
 {
-	const Elf64_Shdr *section = elf_parts__section(&maker->elf, ".gopclntab") ?:
-				    elf_parts__section(&maker->elf, ".data.rel.ro.gopclntab");
+	const Elf64_Shdr *section =
+		elf_parts__section(&maker->elf, ".gopclntab") ?:
+			elf_parts__section(&maker->elf, ".data.rel.ro.gopclntab");
 	struct go_table table = { 0 };
 	struct go_header *header = &table.header;
 	int ret = section ? elf_parts__read_section(&maker->elf, section, &table.part, err) : 0;

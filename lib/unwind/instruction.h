@@ -17,17 +17,18 @@ enum instruction_flow {
 };
 
 enum stack_change {
-	SP_GROWS,	/* by amount, which is mostly 0 */
-	SP_FROM_FP,	/* sp = fp + amount */
-	SP_UNKNOWN,	/* it gets some other value */
-	FP_FROM_SP,	/* fp = sp + amount */
+	SP_GROWS,   /* by amount, which is mostly 0 */
+	SP_FROM_FP, /* sp = fp + amount */
+	SP_UNKNOWN, /* it gets some other value */
+	FP_FROM_SP, /* fp = sp + amount */
 	FP_CLEARED,
 };
 
 struct instruction {
 	uint8_t size;
 	enum instruction_flow flow;
-	/* From this instruction to where it goes; or, with FLOW_NEXT, to what it takes the address of. */
+	/* From this instruction to where it goes; or, with FLOW_NEXT, to what it takes the address
+	 * of. */
 	bool has_target;
 	int64_t target;
 

@@ -6,15 +6,12 @@
 
 /* Go's table comes before .debug_frame, which does not say where Go changes stacks. */
 static int (*const sources[])(struct table_maker *maker, struct error *err) = {
-	add_eh_frame_rules, add_go_rules,     add_debug_frame_rules,
-	add_plt_rules,	    add_signal_rules, add_entry_rule, add_inferred_rules,
+	add_eh_frame_rules, add_go_rules,   add_debug_frame_rules, add_plt_rules,
+	add_signal_rules,   add_entry_rule, add_inferred_rules,
 };
 
-static int make(struct table_maker *maker, int fd, int debug_fd, struct buf *block,
-		struct error *err)
+static int make(struct table_maker *maker, int debug_fd, struct buf *block, struct error *err)
 {
-	if (elf_parts__open(&maker->elf, fd, err))
-		return -err->code;
 	maker->arch = unwind_arch__of_machine(maker->elf.header.e_machine);
 	if (!maker->arch)
 		return error__set(err, ENOEXEC, "it is neither for x86-64 nor for arm64");
@@ -29,13 +26,24 @@ static int make(struct table_maker *maker, int fd, int debug_fd, struct buf *blo
 	return table_builder__write(&maker->builder, maker->arch->machine, block, err);
 }
 
+static void table_maker__release(struct table_maker *maker)
+{
+	elf_parts__release(&maker->elf);
+	elf_parts__release(&maker->debug_elf);
+	table_builder__release(&maker->builder);
+}
+
 int unwind_table__make(int fd, int debug_fd, struct buf *block, struct error *err)
 {
-	struct table_maker maker = { 0 };
-	int ret = make(&maker, fd, debug_fd, block, err);
+	__attribute__((cleanup(table_maker__release))) struct table_maker maker = { 0 };
 
-	elf_parts__release(&maker.elf);
-	elf_parts__release(&maker.debug_elf);
-	table_builder__release(&maker.builder);
-	return ret;
+	return elf_parts__open(&maker.elf, fd, err) ?: make(&maker, debug_fd, block, err);
+}
+
+int unwind_table__make_from_image(const void *image, size_t size, struct buf *block,
+				  struct error *err)
+{
+	__attribute__((cleanup(table_maker__release))) struct table_maker maker = { 0 };
+
+	return elf_parts__open_image(&maker.elf, image, size, err) ?: make(&maker, -1, block, err);
 }

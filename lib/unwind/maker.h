@@ -11,3 +11,5 @@
  * docs/stacks.md. Below those, time and memory grow in step with the unwind data.
  */
 int unwind_table__make(int fd, int debug_fd, struct buf *block, struct error *err);
+int unwind_table__make_from_image(const void *image, size_t size, struct buf *block,
+				  struct error *err);

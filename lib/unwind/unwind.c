@@ -32,6 +32,16 @@ struct walk {
 	enum unwind_code code;
 };
 
+bool unwind__is_shared_memory(const char *path)
+{
+	static const char *const prefixes[] = { "/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+			return true;
+	return false;
+}
+
 static uint64_t word_at(const void *words, size_t index)
 {
 	uint64_t word;
@@ -195,7 +205,8 @@ static enum stack_cut find_cfa(const struct walk *walk, const struct unwind_rule
 	uint64_t base, index = 0;
 
 	if (!get(walk, rule->cfa_base, &base)) {
-		/* A frame pointer has brought us here without sp, but it tells the frame's place. */
+		/* A frame pointer has brought us here without sp, but it tells the frame's place.
+		 */
 		if (!rule->frame_record || rule->slots[SLOT_FP].base != BASE_CFA ||
 		    !get(walk, walk->fp, &base))
 			return CUT_BAD_RULES;
@@ -238,7 +249,8 @@ static void restore_registers(struct walk *walk, const struct unwind_rule *rule,
 			found = slot == SLOT_SP || walk->known & BIT(numbers[slot]);
 		} else if (!place_of(walk, rule->slots[slot], cfa, value)) {
 			found = false;
-		} else if (rule->slots[slot].load && !stack_copy__read(&walk->copy, *value, value)) {
+		} else if (rule->slots[slot].load &&
+			   !stack_copy__read(&walk->copy, *value, value)) {
 			/* An epilogue has popped it, and compilers do not bother to say so. */
 			found = walk->exact && *value < walk->copy.start &&
 				get(walk, numbers[slot], value);

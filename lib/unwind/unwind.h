@@ -74,6 +74,9 @@ enum unwind_code {
 	CODE_PENDING,	 /* the walk ends with CUT_TABLE_LATE, and may be tried again */
 };
 
+/* Whether a path names memory. If that is no ELF file, or cannot be read, it is CODE_GENERATED. */
+bool unwind__is_shared_memory(const char *path);
+
 struct unwind_mapping {
 	uint64_t start, end;
 	uint64_t offset; /* of start, in the file */

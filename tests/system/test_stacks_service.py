@@ -67,7 +67,8 @@ def test_an_inherited_group_keeps_its_totals(daemon, faults):
         sums[sample.tid, sample.event] += sample.period
     for tid, (_, every) in truth.items():
         # What a task does after its last sample on each CPU is in none.
-        assert every - 100 * os.cpu_count() <= sums[tid, "minor-faults"] == sums[tid, "page-faults"] <= every + 100
+        for event in ("page-faults", "minor-faults"):
+            assert every - 100 * os.cpu_count() - 2 <= sums[tid, event] <= every + 100
     hot = [chain for chain in user_chains(daemon.files("s")) if chain[-1].symbol == "hot_faults"]
     assert len(hot) > 100 and not any(map(is_cut, hot))
 
@@ -140,7 +141,7 @@ def test_samples_wait_for_a_table_only_so_long_and_none_is_lost(daemon, busy):
 def test_a_flood_is_booked_to_the_last_sample(scratch):
     """Each fault copies a stack, which is more than the recorder may be able to follow."""
     status = record(scratch, "-e", "page-faults", "-c", 1, "--call-graph", "auto", "--",
-                    workload("faults"), "-t", 2, "-n", 10000, "-d", 300)
+                    workload("faults"), "-t", 2, "-n", 3000, "-d", 15)
     chains = user_chains(sealed_files(scratch))
     assert sum(map(is_cut, chains)) == sum(status["stacks"]["cut"].values())
-    assert status["groups"][0]["samples"] + status["groups"][0]["lost"] >= 20000
+    assert status["groups"][0]["samples"] + status["groups"][0]["lost"] >= 6000

@@ -24,7 +24,7 @@ static int make(int fd, int debug_fd, struct unwind_table **table)
 	autobuf struct buf block = { 0 };
 
 	return unwind_table__make(fd, debug_fd, &block, &err) ?:
-	       unwind_table__adopt(TAKE_PTR(block.data), block.size, table);
+		       unwind_table__adopt(TAKE_PTR(block.data), block.size, table);
 }
 
 static struct unwind_table *table_of(const char *path)
@@ -105,7 +105,8 @@ static size_t compare_with_libdw(const char *path)
 			compare_slot(frame, column, rule->slots[SLOT_RETURN_ADDRESS]);
 			for (int s = SLOT_FP; s < NR_RULE_SLOTS; s++)
 				if (arch->slot_registers[s] != NO_REGISTER)
-					compare_slot(frame, arch->slot_registers[s], rule->slots[s]);
+					compare_slot(frame, arch->slot_registers[s],
+						     rule->slots[s]);
 		}
 		rows++;
 	}
@@ -123,8 +124,7 @@ static void test_every_rule_of_the_c_library_is_libdws(void **state)
 /* Whether two rules find the return address in one place, where they begin from one register. */
 static bool rules_agree(const struct unwind_rule *a, const struct unwind_rule *b)
 {
-	return a->kind == b->kind &&
-	       (a->cfa_base != b->cfa_base || a->cfa_offset == b->cfa_offset);
+	return a->kind == b->kind && (a->cfa_base != b->cfa_base || a->cfa_offset == b->cfa_offset);
 }
 
 /* With its rules hidden, they must be worked out again from the machine code. */
@@ -147,7 +147,8 @@ static void test_inferred_rules_are_the_compilers(void **state)
 		found += ours->kind != RULE_NONE;
 		wrong += ours->kind != RULE_NONE && !rules_agree(ours, theirs);
 	}
-	print_message("of %zu bytes, %zu have an inferred rule and %zu another\n", all, found, wrong);
+	print_message("of %zu bytes, %zu have an inferred rule and %zu another\n", all, found,
+		      wrong);
 	assert_true(found > all * 8 / 10 && found < all);
 	/* Some of its assembly has wrong rules of its own. */
 	assert_true(wrong < found / 200);
@@ -197,10 +198,11 @@ static void test_rules_are_found_wherever_they_are_kept(void **state)
 
 	(void)state;
 	workshop__write("app.c", program);
-	workshop__run("cc -O2 app.c -o eh && cp eh headless && "
-		      "cc -O2 -g -fno-asynchronous-unwind-tables -fno-unwind-tables app.c -o debug && "
-		      "objcopy --compress-debug-sections=zlib debug packed && "
-		      "objcopy --only-keep-debug debug only && strip -o stripped debug");
+	workshop__run(
+		"cc -O2 app.c -o eh && cp eh headless && "
+		"cc -O2 -g -fno-asynchronous-unwind-tables -fno-unwind-tables app.c -o debug && "
+		"objcopy --compress-debug-sections=zlib debug packed && "
+		"objcopy --only-keep-debug debug only && strip -o stripped debug");
 	assert_same_rules("eh", "debug", ".text");
 	assert_same_rules("eh", "packed", ".text");
 
@@ -298,7 +300,8 @@ static void test_damage_gives_an_error_or_a_sound_table(void **state)
 			look_everywhere(made);
 
 		damage(block, sound->size, &seed);
-		refused_tables += !!unwind_table__adopt(block, sound->size - !(round % 50), &adopted);
+		refused_tables +=
+			!!unwind_table__adopt(block, sound->size - !(round % 50), &adopted);
 		if (adopted)
 			look_everywhere(adopted);
 	}

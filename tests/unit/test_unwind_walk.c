@@ -140,7 +140,8 @@ static void test_own_stack_through_libc_and_a_signal(void **state)
 	for (size_t size = 0; size < own.copy_size; size += 4) {
 		unwind_own(size);
 		assert_in_range(stack.depth, 1, whole.depth);
-		assert_int_equal(stack.cut, stack.depth < whole.depth ? CUT_COPY_SHORT : STACK_WHOLE);
+		assert_int_equal(stack.cut,
+				 stack.depth < whole.depth ? CUT_COPY_SHORT : STACK_WHOLE);
 		for (size_t i = 0; i < stack.depth; i++)
 			assert_int_equal(stack.frames[i].pc, whole.frames[i].pc);
 	}
@@ -198,18 +199,18 @@ static int tear_down(void **state)
 	return workshop__leave(state);
 }
 
-#define SET(array, ...) \
+#define SET(array, ...)                   \
 	(memset(array, 0, sizeof(array)), \
 	 memcpy(array, (uint64_t[]){ __VA_ARGS__ }, sizeof((uint64_t[]){ __VA_ARGS__ })))
-#define EXPECT(verdict, ...)                                                   \
-	do {                                                                   \
-		const uint64_t expected[] = { __VA_ARGS__ };                   \
-		unwind(&made.sample, &made.process, &stack);                   \
-		assert_string_equal(stack_cut__text(stack.cut)->key,           \
-				    stack_cut__text(verdict)->key);            \
-		assert_int_equal(stack.depth, ARRAY_SIZE(expected));           \
-		for (size_t i = 0; i < stack.depth; i++)                       \
-			assert_int_equal(stack.frames[i].pc, expected[i]);     \
+#define EXPECT(verdict, ...)                                               \
+	do {                                                               \
+		const uint64_t expected[] = { __VA_ARGS__ };               \
+		unwind(&made.sample, &made.process, &stack);               \
+		assert_string_equal(stack_cut__text(stack.cut)->key,       \
+				    stack_cut__text(verdict)->key);        \
+		assert_int_equal(stack.depth, ARRAY_SIZE(expected));       \
+		for (size_t i = 0; i < stack.depth; i++)                   \
+			assert_int_equal(stack.frames[i].pc, expected[i]); \
 	} while (0)
 
 static const char arm64_source[] = ".text\n"
@@ -276,20 +277,21 @@ static void test_arm64_signal_frame(void **state)
 }
 
 /* The last instruction of each function is a call, so its return address is past its end. */
-static const char x86_source[] = ".text\n"
-				 "frameless: .cfi_startproc\n sub $24, %rsp\n"
-				 " .cfi_def_cfa_offset 32\n .org 0x1b\n call framed\n .cfi_endproc\n"
-				 ".org 0x100\n"
-				 "framed: .cfi_startproc\n push %rbp\n .cfi_def_cfa_offset 16\n"
-				 " .cfi_offset %rbp, -16\n mov %rsp, %rbp\n"
-				 " .cfi_def_cfa_register %rbp\n .org 0x11b\n call framed\n"
-				 " .cfi_endproc\n"
-				 ".org 0x200\n"
-				 "still: .cfi_startproc\n .cfi_def_cfa_offset 0\n"
-				 " .cfi_offset %rip, 0\n .org 0x220\n .cfi_endproc\n"
-				 ".org 0x300\n"
-				 ".globl _start\n_start: .cfi_startproc\n .cfi_undefined %rip\n"
-				 " .org 0x31b\n call framed\n .cfi_endproc\n";
+static const char x86_source[] =
+	".text\n"
+	"frameless: .cfi_startproc\n sub $24, %rsp\n"
+	" .cfi_def_cfa_offset 32\n .org 0x1b\n call framed\n .cfi_endproc\n"
+	".org 0x100\n"
+	"framed: .cfi_startproc\n push %rbp\n .cfi_def_cfa_offset 16\n"
+	" .cfi_offset %rbp, -16\n mov %rsp, %rbp\n"
+	" .cfi_def_cfa_register %rbp\n .org 0x11b\n call framed\n"
+	" .cfi_endproc\n"
+	".org 0x200\n"
+	"still: .cfi_startproc\n .cfi_def_cfa_offset 0\n"
+	" .cfi_offset %rip, 0\n .org 0x220\n .cfi_endproc\n"
+	".org 0x300\n"
+	".globl _start\n_start: .cfi_startproc\n .cfi_undefined %rip\n"
+	" .org 0x31b\n call framed\n .cfi_endproc\n";
 
 enum {
 	FRAMELESS = 0x20,
@@ -308,7 +310,8 @@ static void give_chain(const uint64_t *chain, size_t length, size_t words_copied
 
 static void test_the_kernels_chain_is_used_only_where_it_is_right(void **state)
 {
-	uint64_t chain[] = { CODE + 0x10, CODE + FRAMED, CODE + FRAMED, CODE + FRAMED, CODE + START };
+	uint64_t chain[] = { CODE + 0x10, CODE + FRAMED, CODE + FRAMED, CODE + FRAMED,
+			     CODE + START };
 
 	(void)state;
 	assemble("x86_64", ".eh_frame", x86_source);
@@ -396,7 +399,8 @@ static void test_a_runtime_steps_across_its_frames(void **state)
 	assemble("x86_64", ".eh_frame", x86_source);
 	made.process.step = step_in_runtime;
 	SET(made.registers, WORD(8), STACK, JIT);
-	SET(made.words, [2] = JIT + 8, [5] = JIT + 0x900, [8] = 1, CODE + FRAMELESS, [13] = CODE + START);
+	SET(made.words, [2] = JIT + 8, [5] = JIT + 0x900, [8] = 1,
+	    CODE + FRAMELESS, [13] = CODE + START);
 	EXPECT(STACK_WHOLE, JIT, JIT + 8, JIT + 0x900, CODE + FRAMELESS, CODE + START);
 	made.sample.stack_size = 5 * 8;
 	EXPECT(CUT_COPY_SHORT, JIT, JIT + 8);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * stacks SECONDS WAY [ARGUMENT...]: spends CPU time below main > outer > by_WAY, built without frame
- * pointers. As a library, with -DPLUGIN=NAME, it has NAME() below plugin().
+ * stacks SECONDS WAY [ARGUMENT...]: spends CPU time below main > outer > by_WAY, built without
+ * frame pointers. As a library, with -DPLUGIN=NAME, it has NAME() below plugin().
  */
 #include <dlfcn.h>
 #include <pthread.h>

@@ -42,7 +42,8 @@ static void print_stacks(FILE *out, const json_t *stacks)
 
 	fprintf(out, "  %-10s %.1f%% whole", "stacks", floor(1000 * share) / 10);
 	if (*json__string(stacks, "cause"))
-		fprintf(out, "; most often, %s\n  %-10s cure: %s", TEXT(stacks, "cause"), "", TEXT(stacks, "cure"));
+		fprintf(out, "; most often, %s\n  %-10s cure: %s", TEXT(stacks, "cause"), "",
+			TEXT(stacks, "cure"));
 	fputc('\n', out);
 }
 
