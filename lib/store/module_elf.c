@@ -82,7 +82,16 @@ int module_elf__write(const struct module_elf *elf, const struct build_id *id, i
 	add_section(&file, &sections[SECTION_NAMES], section_names, sizeof(section_names));
 
 	header.e_type = ET_REL;
-	header.e_entry = header.e_phoff = header.e_phnum = header.e_phentsize = 0;
+	header.e_entry = 0;
+	/* The kernel, and our own check of a copy, find a build-id by its segment. */
+	header.e_phoff = file.size;
+	header.e_phnum = 1;
+	buf__add(&file,
+		 &(ElfW(Phdr)){ .p_type = PT_NOTE,
+				.p_offset = sections[NOTE].sh_offset,
+				.p_filesz = sections[NOTE].sh_size,
+				.p_align = 4 },
+		 sizeof(ElfW(Phdr)));
 	header.e_shoff = file.size;
 	header.e_shnum = NR_SECTIONS;
 	header.e_shstrndx = SECTION_NAMES;

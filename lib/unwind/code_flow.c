@@ -43,6 +43,7 @@ struct code_flow {
 
 	/* For the function at hand. What follows a call comes last, as the call may not return. */
 	struct buf steps, after_calls, reached;
+	bool is_known, is_case; /* it is a function for certain; it is supposed to be a case */
 	bool confirmed;
 };
 
@@ -232,7 +233,12 @@ static bool follow(struct code_flow *flow, struct flow_step step, bool after_cal
 	flow->shapes[step.at] = step.shape;
 	buf__add_u32(&flow->reached, step.at);
 	if (!apply(&instruction, &step.shape))
-		return instruction.change != SP_GROWS;
+		return flow->is_known && instruction.change != SP_GROWS;
+	/* A function begins where a frame pointer is set up, so a case or a jump cannot lead there.
+	 */
+	if (step.shape.fp_is_set && !flow->shapes[step.at].fp_is_set &&
+	    (flow->is_case || (flow->arch->record_gives_sp && step.shape.fp_slot != 8)))
+		return false;
 	flow->confirmed |= step.shape.outermost ? instruction.flow == FLOW_CALL :
 						  flow->shapes[step.at].depth && !step.shape.depth;
 	return go_on(flow, step.at, &instruction, &step.shape);
@@ -246,7 +252,8 @@ static bool suppose(struct code_flow *flow, uint32_t at, struct frame_shape shap
 	bool holds, after_call = false;
 
 	flow->steps.size = flow->after_calls.size = flow->reached.size = 0;
-	flow->confirmed = is_known;
+	flow->confirmed = flow->is_known = is_known;
+	flow->is_case = shape.depth;
 	while ((holds = follow(flow, step, after_call))) {
 		after_call = !take_step(&flow->steps, &step);
 		if (after_call && !take_step(&flow->after_calls, &step))

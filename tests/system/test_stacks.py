@@ -216,8 +216,8 @@ def test_a_container_whose_files_only_it_can_see(scratch):
     inside.mkdir()
     if run("unshare", "-mpf", "true", status=None).returncode:
         pytest.skip("needs the right to make namespaces")
-    status = record(scratch / "out", *AUTO, "--", "unshare", "-mpf", "sh", "-c",
-                    f"mount -t tmpfs none {inside} && mv {program} {inside}/app && exec chroot {inside} /app 1 callback")
+    script = f"mount -t tmpfs none {inside} && mv {program} {inside}/app && exec chroot {inside} /app 1 callback"
+    status = record(scratch / "out", *AUTO, "--", "unshare", "-mpf", "sh", "-c", script)
     chains = user_chains(sealed_files(scratch / "out"), "--buildid-dir", scratch / "out" / ".debug", comm="app")
     assert_all_of(folded(chains), "spin", WAYS["callback"])
     assert status["stacks"]["tables"]["failed"] == 0

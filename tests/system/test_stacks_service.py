@@ -38,7 +38,8 @@ def assert_whole(files):
 
 
 def descendants_named(pid, name):
-    children = [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for path in lists for child in path.read_text().split()]
     return ([child for child in children if Path(f"/proc/{child}/comm").read_text() == f"{name}\n"]
             or [found for child in children for found in descendants_named(child, name)])
 

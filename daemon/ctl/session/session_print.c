@@ -148,6 +148,7 @@ static void print_row(FILE *out, int width, const json_t *status)
 	print_field(out, "error", json__string(status, "error"));
 	print_field(out, "disk", json__string(status, "disk"));
 	print_field(out, "notice", json__string(status, "target_notice"));
+	print_poor_stacks(out, status);
 	json_array_foreach(json_object_get(status, "fallbacks"), i, item)
 		print_field(out, "fallback", json__string(item, "effect"));
 }
