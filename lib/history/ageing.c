@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "history/ageing.h"
+
+#include "history/growth.h"
+#include "history/sweep.h"
+
+#define DAY (86400 * SEC)
+/* The index of the log. */
+#define BESIDE_DATABASE 32768
+/* Each step but the first is only taken when nothing else would be left but to drop a day. */
+static const size_t thinning_divisors[] = { 1, 4, 32, SIZE_MAX };
+
+static const struct {
+	double share;	/* of the room, once every grain is short of it */
+	uint64_t reach; /* stacks are thinned for the sake of reaching back so far */
+} aims[NR_GRAINS] = { { 0.48, 7 * DAY }, { 0.45, 366 * DAY }, { 0.07, 366 * DAY } };
+
+struct ager {
+	struct history *history;
+	uint64_t keep_size;
+	const struct history_cursor *cursors;
+	size_t nr_cursors;
+	int64_t newest;		       /* the last moment of all */
+	int64_t bytes[NR_GRAINS];      /* as measure() found them, less what has gone since */
+	int64_t next_thin[NR_GRAINS];  /* serials before these have been seen to */
+	int64_t next_close[NR_GRAINS]; /* likewise, for dropping them in favour of a parent */
+	int64_t dictionary, swept;     /* sizes: now, and after the last sweep */
+	int64_t freed;		       /* since the last sweep of this run */
+};
+
+/* The steps below give 1 if they did something, 0 if they found nothing to do, or an error. */
+
+static int measure(struct ager *ager, struct error *err)
+{
+	struct database *database = &ager->history->database;
+	int ret = 0;
+
+	for (int grain = 0; !ret && grain < NR_GRAINS; grain++)
+		ret = database__number(database, "SELECT total(bytes) FROM parts WHERE grain = ?",
+				       NUMBERS(grain), &ager->bytes[grain], err);
+	ret = ret   ?:
+		      database__number(database,
+				       "SELECT max(until) FROM parts WHERE NOT has_parent",
+				       NO_NUMBERS, &ager->newest, err);
+	ret = ret ?: database__get(database, SETTING_SWEPT_SIZE, &ager->swept, err);
+	return ret ?: history__dictionary_size(ager->history, &ager->dictionary, err);
+}
+
+static int find_part(struct ager *ager, enum grain grain, int64_t serial, struct history_part *part,
+		     struct error *err)
+{
+	autoparts struct history_parts found = { 0 };
+	int ret = history__parts_from(ager->history, grain, MAX(serial, 1), 1, &found, err);
+
+	*part = found.count ? *found.items : (struct history_part){ 0 };
+	return ret ?: (int)found.count;
+}
+
+static bool is_spared(const struct ager *ager, int64_t first, int64_t last)
+{
+	for (const struct history_cursor *at = ager->cursors; at < ager->cursors + ager->nr_cursors;
+	     at++)
+		if (last > at->sent && first <= MAX(at->sending, at->sent + 1))
+			return true;
+	return false;
+}
+
+static void account(struct ager *ager, enum grain grain, uint64_t before, uint64_t after)
+{
+	ager->bytes[grain] -= (int64_t)(before - after);
+	ager->freed += (int64_t)(before - after);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): children are of a finer grain. */
+static int drop_children(struct ager *ager, struct history_part *parent, struct error *err)
+{
+	autoparts struct history_parts children = { 0 };
+	int ret = TAKE(parent->has_children, false) ?
+			  history__children(ager->history, parent, &children, err) :
+			  0;
+
+	for (size_t i = 0; !ret && i < children.count; i++) {
+		ret = drop_children(ager, &children.items[i], err) ?:
+			      history__delete(ager->history, &children.items[i], err);
+		account(ager, children.items[i].grain, children.items[i].bytes, 0);
+	}
+	return ret;
+}
+
+static size_t stacks_left(const struct history_part *part)
+{
+	return grain__stacks(part->grain) /
+	       thinning_divisors[MIN(part->thinned, ARRAY_SIZE(thinning_divisors) - 1)];
+}
+
+/* A small history has to roll up an hour or a day before it is over, and so gets it in pieces. */
+static int join_previous(struct ager *ager, const struct history_part *part, struct error *err)
+{
+	struct history_part pair[2] = { [1] = *part }, parent = { 0 }, joined;
+	int ret = find_part(ager, part->grain, part->first - 1, pair, err);
+
+	if (ret > 0 && pair->has_parent)
+		ret = find_part(ager, part->grain + 1, pair->first, &parent, err);
+	if (ret <= 0 || pair->last + 1 != part->first || pair->start != part->start ||
+	    pair->has_children || pair->has_parent != part->has_parent ||
+	    (pair->has_parent && parent.last < part->last) ||
+	    is_spared(ager, pair->first, part->last))
+		return MIN(ret, 0);
+	joined = *pair;
+	joined.last = part->last;
+	ret = history__store_sum(ager->history, pair, 2, &joined, stacks_left(&joined), err);
+	account(ager, part->grain, pair->bytes + part->bytes, joined.bytes);
+	return ret ?: history__delete(ager->history, part, err);
+}
+
+/* Lets the oldest parts of a grain go, for which their parent then stands. */
+static int coarsen(struct ager *ager, enum grain grain, struct error *err)
+{
+	struct history_part child, parent;
+	int ret;
+
+	do {
+		ret = find_part(ager, grain, ager->next_close[grain], &child, err);
+		if (ret <= 0 || !child.has_parent)
+			return MIN(ret, 0);
+		ret = find_part(ager, grain + 1, child.first, &parent, err);
+		if (ret < 0)
+			return ret;
+		if (!ret || !parent.has_children || parent.first > child.first)
+			return database__damaged(&ager->history->database,
+						 "an hour or a day is missing", err);
+		ager->next_close[grain] = parent.last + 1;
+	} while (is_spared(ager, parent.first, parent.last));
+
+	ret = drop_children(ager, &parent, err) ?: history__update(ager->history, &parent, err);
+	return ret ?: join_previous(ager, &parent, err) ?: 1;
+}
+
+static int thin(struct ager *ager, enum grain grain, unsigned int level, struct error *err)
+{
+	struct history_part part, thinned;
+	int ret;
+
+	do {
+		ret = find_part(ager, grain, ager->next_thin[grain], &part, err);
+		if (ret <= 0)
+			return ret;
+		ager->next_thin[grain] = part.last + 1;
+	} while (part.thinned >= level || (level == 1 && is_spared(ager, part.first, part.last)));
+
+	thinned = part;
+	thinned.thinned = level;
+	ret = history__store_sum(ager->history, &part, 1, &thinned, stacks_left(&thinned), err);
+	account(ager, grain, part.bytes, thinned.bytes);
+	return ret ?: 1;
+}
+
+static int drop(struct ager *ager, struct history_part *part, struct error *err)
+{
+	account(ager, part->grain, part->bytes, 0);
+	return drop_children(ager, part, err) ?: history__delete(ager->history, part, err) ?: 1;
+}
+
+static int relieve(struct ager *ager, enum grain grain, struct error *err)
+{
+	struct history_part oldest;
+	int ret = find_part(ager, grain, 0, &oldest, err);
+	bool reaches = oldest.extent.until + aims[grain].reach <= (uint64_t)ager->newest;
+
+	if (ret <= 0)
+		return ret;
+	if (grain == GRAIN_DAY)
+		return reaches && !oldest.has_children ? drop(ager, &oldest, err) :
+							 thin(ager, grain, 1, err);
+	return (reaches ? 0 : thin(ager, grain, 1, err)) ?: coarsen(ager, grain, err);
+}
+
+/* Tries each grain, beginning with the one that is furthest over its share. */
+static int relieve_any(struct ager *ager, struct error *err)
+{
+	bool tried[NR_GRAINS] = { false };
+	int ret = 0;
+
+	for (int round = 0; !ret && round < NR_GRAINS; round++) {
+		int most = -1;
+
+		for (int grain = 0; grain < NR_GRAINS; grain++)
+			if (!tried[grain] &&
+			    (most < 0 || (double)ager->bytes[grain] / aims[grain].share >
+						 (double)ager->bytes[most] / aims[most].share))
+				most = grain;
+		tried[most] = true;
+		ret = relieve(ager, most, err);
+	}
+	return ret;
+}
+
+static int sweep(struct ager *ager, bool at_any_price, struct error *err)
+{
+	bool worth_it = (uint64_t)ager->dictionary > ager->keep_size / 32 &&
+			(ager->dictionary > ager->swept + ager->swept / 4 ||
+			 ager->freed > MAX(ager->dictionary, (int64_t)(ager->keep_size / 4)));
+
+	if (!(at_any_price ? ager->freed || ager->dictionary != ager->swept : worth_it))
+		return 0;
+	ager->freed = 0;
+	return history__sweep(ager->history, err) ?: measure(ager, err) ?: 1;
+}
+
+static int drop_oldest(struct ager *ager, struct error *err)
+{
+	autoparts struct history_parts roots = { 0 };
+	struct history_part *oldest = NULL;
+	size_t closed = 0;
+	int ret = history__roots(ager->history, &roots, err);
+
+	for (struct history_part *root = roots.items; root < roots.items + roots.count; root++) {
+		closed += root->first > 0;
+		if (root->first && (!oldest || root->extent.until < oldest->extent.until))
+			oldest = root;
+	}
+	/* The last day must be whole: a drop is only ever from the far end. */
+	if (ret || closed < 2 || oldest->start / DAY == (uint64_t)(ager->newest - 1) / DAY)
+		return ret;
+	return drop(ager, oldest, err);
+}
+
+static int last_resort(struct ager *ager, unsigned int *level, struct error *err)
+{
+	int ret = 0;
+
+	for (int grain = 0; !ret && grain < GRAIN_DAY; grain++)
+		ret = history__roll_up_all(ager->history, grain, err) ?:
+			      measure(ager, err)		      ?:
+									coarsen(ager, grain, err);
+	ret = ret ?: sweep(ager, true, err);
+	while (!ret && *level < ARRAY_SIZE(thinning_divisors)) {
+		int thinned = 0;
+
+		ager->next_thin[GRAIN_DAY] = 0;
+		while ((ret = thin(ager, GRAIN_DAY, *level, err)) > 0)
+			thinned = 1;
+		ret = ret ?: thinned;
+		++*level;
+	}
+	return ret ?: drop_oldest(ager, err);
+}
+
+int history__age(struct history *history, uint64_t keep_size, const struct history_cursor *cursors,
+		 size_t nr_cursors, struct error *err)
+{
+	struct ager ager = { history, keep_size, cursors, .nr_cursors = nr_cursors };
+	uint64_t size, limit = keep_size - MIN(keep_size, BESIDE_DATABASE);
+	int ret = database__size(&history->database, &size, err);
+	unsigned int level = 2;
+
+	if (ret || size <= limit)
+		return ret;
+	ret = measure(&ager, err) ?: 1;
+	/* Somewhat more than is needed, so that the next runs have nothing to do. */
+	while (ret > 0 && size > limit - limit / 64) {
+		ret = sweep(&ager, false, err) ?: relieve_any(&ager, err);
+		if (!ret && size > limit)
+			ret = last_resort(&ager, &level, err);
+		if (ret > 0)
+			ret = database__size(&history->database, &size, err) ?: 1;
+	}
+	return ret < 0 ? ret :
+			 database__run(&history->database, "PRAGMA incremental_vacuum", NO_NUMBERS,
+				       err);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Keeps a history within a size. It goes by size alone, so no setting of the clock costs data. */
+#pragma once
+
+#include "history/cursor.h"
+
+/*
+ * Gives up, in this order: detail of old stacks, old minutes and hours for their parents, and the
+ * oldest days. The newest root always stays. What the cursors are about to pass keeps its grain.
+ */
+int history__age(struct history *history, uint64_t keep_size, const struct history_cursor *cursors,
+		 size_t nr_cursors, struct error *err);

@@ -1,0 +1,2 @@
+PACKAGES += libsqlite3-dev
+MODULES += sqlite3

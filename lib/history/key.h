@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What the samples of a block have in common, as a run of fields: a letter, a text and a NUL each.
+ * Readers pass over letters that they do not know.
+ */
+#pragma once
+
+#include <string.h>
+
+#include "base/buf.h"
+
+enum key_field {
+	/* One for each member, the leader first. The two after it describe it. */
+	FIELD_MEMBER = 'm',
+	FIELD_UNIT = 'u',
+	FIELD_CORES = 'o',
+	FIELD_HOST = 'h',
+	FIELD_PMU = 'p',
+	FIELD_WAIT = 'w',
+	/* Capitals are those that can take any number of values. */
+	FIELD_COMM = 'C',
+	FIELD_CGROUP = 'G',
+	FIELD_LABEL = 'L', /* KEY=VALUE */
+};
+
+/* The comm of the keys that a summary had no room to tell apart. */
+#define OTHER_NAME "[other]"
+
+static inline void key__add(struct buf *key, enum key_field field, const char *text)
+{
+	buf__add(key, &(char){ (char)field }, 1);
+	buf__add(key, text, strlen(text) + 1);
+}
+
+/* Each field begins with its letter. */
+#define FOR_EACH_FIELD(field, key, size) \
+	for (const char *field = (key); field < (key) + (size); field += strlen(field) + 1)

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "history/ledger.h"
+
+#define RUNS_WHERE(condition)                                                         \
+	"SELECT start, sequence, last_start, last_sequence, since, until FROM files " \
+	"WHERE " condition " ORDER BY start, sequence"
+
+static int list_runs(struct history *history, const char *sql, const int64_t *numbers,
+		     size_t nr_numbers, struct file_run **runs, size_t *count, struct error *err)
+{
+	autoreset sqlite3_stmt *query =
+		database__query(&history->database, sql, numbers, nr_numbers, err);
+	int ret;
+
+	while ((ret = database__step(&history->database, query, err)) > 0) {
+		struct file_run *run = ARRAY_APPEND(*runs, *count);
+		int64_t n[6];
+
+		if (!run)
+			return error__oom(err);
+		for (size_t i = 0; i < ARRAY_SIZE(n); i++)
+			n[i] = sqlite3_column_int64(query, (int)i);
+		*run = (struct file_run){ { n[0], n[1], false },
+					  { n[2], n[3], false },
+					  { n[4], n[5] } };
+	}
+	return ret;
+}
+
+int history__files(struct history *history, struct range range, struct file_run **runs,
+		   size_t *count, struct error *err)
+{
+	return list_runs(history, RUNS_WHERE("until > ? AND since < ?"),
+			 NUMBERS(MIN(range.since, INT64_MAX), MIN(range.until, INT64_MAX)), runs,
+			 count, err);
+}
+
+int history__has_file(struct history *history, const struct file_name *name, struct error *err)
+{
+	int64_t found;
+
+	return database__number(&history->database,
+				"SELECT 1 FROM files WHERE start = ?1 AND sequence = ?2 UNION ALL"
+				" SELECT 1 FROM files INDEXED BY runs WHERE last_sequence > sequence"
+				" AND ?1 BETWEEN start AND last_start"
+				" AND ?2 BETWEEN sequence AND last_sequence",
+				NUMBERS(name->start, name->sequence), &found, err) ?:
+		       (int)found;
+}
+
+static int write_run(struct history *history, const struct file_run *run, struct error *err)
+{
+	return database__run(&history->database,
+			     "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)",
+			     NUMBERS(run->first.start, run->first.sequence, run->last.start,
+				     run->last.sequence, run->span.since, run->span.until),
+			     err);
+}
+
+int history__note_file(struct history *history, const struct file_name *name, struct range span,
+		       struct error *err)
+{
+	return write_run(history, &(struct file_run){ *name, *name, span }, err);
+}
+
+int history__compact_files(struct history *history, const struct file_name *before,
+			   struct error *err)
+{
+	autofree struct file_run *runs = NULL;
+	size_t count = 0;
+	int ret = list_runs(history, RUNS_WHERE("(start, sequence) < (?, ?)"),
+			    NUMBERS(before->start, before->sequence), &runs, &count, err);
+
+	for (size_t i = 1, head = 0; !ret && i < count; i++) {
+		if (runs[i].first.sequence - 1 != runs[head].last.sequence) {
+			head = i;
+			continue;
+		}
+		runs[head].last = runs[i].last;
+		runs[head].span = range__hull(runs[head].span, runs[i].span);
+		ret = write_run(history, &runs[head], err) ?:
+							     database__run(&history->database,
+									   "DELETE FROM files WHERE start = ? AND sequence = ?",
+									   NUMBERS(runs[i].first.start, runs[i].first.sequence),
+									   err);
+	}
+	return ret;
+}
