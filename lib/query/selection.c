@@ -5,16 +5,19 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <sys/stat.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "query/copies.h"
 #include "query/events.h"
 #include "query/losses.h"
 #include "query/shortlist.h"
+#include "store/history_files.h"
 
 struct chooser {
 	struct selection *selection;
 	const struct query *query;
-	struct found_files found;
+	struct found_files found; /* borrowed */
 	struct candidate *candidates;
 	struct interner texts, series;
 	struct strings hosts, events; /* all that were met */
@@ -38,17 +41,31 @@ void selection__notice(const struct selection *selection, const char *fmt, ...)
 int selection__open(const struct chosen_file *file, unsigned int flags, struct reader **reader,
 		    struct error *err)
 {
-	const char *suffix = strrchr(file->path, '.');
-	autofree char *sealed = NULL;
+	const char *suffix = strrchr(file->path, '.'), *name = strrchr(file->path, '/');
+	autobuf struct buf other = { 0 };
+	struct error first;
 	int ret;
 
 	if (file->fd >= 0)
 		return reader__open_fd(file->fd, file->path, flags, reader, err);
 	ret = reader__open(file->path, flags, reader, err);
-	if (ret != -ENOENT || !suffix || strcmp(suffix, STORE_OPEN_SUFFIX) != 0)
+	if (ret != -ENOENT || !suffix || !name)
 		return ret;
-	sealed = strndup(file->path, suffix - file->path);
-	return sealed ? reader__open(sealed, flags, reader, err) : error__oom(err);
+	if (!strcmp(suffix, STORE_OPEN_SUFFIX))
+		buf__printf(&other, "%.*s", (int)(suffix - file->path), file->path);
+	else
+		buf__printf(&other, "%.*s/" HISTORY_WAITING_DIR "%s", (int)(name - file->path),
+			    file->path, name);
+	first = *err;
+	ret = other.failed ? error__oom(err) : reader__open((char *)other.data, flags, reader, err);
+	if (ret == -ENOENT)
+		*err = first;
+	return ret;
+}
+
+static uint64_t origin_of(const char *host, const char *session)
+{
+	return XXH64(session, strlen(session), XXH64(host, strlen(host), 0));
 }
 
 /* Our command lines are "perfrecd --name NAME OPTIONS...". Gives NAME. */
@@ -103,6 +120,8 @@ static int describe(struct chooser *chooser, struct candidate *candidate,
 	if (!series[0] || !series[1] || strings__add(&chooser->hosts, host) < 0 ||
 	    !interner__add(&chooser->series, series, sizeof(series), &file->series))
 		return -ENOMEM;
+	file->origin = origin_of(host, series[1]);
+	file->snapshot = candidate->snapshot;
 	file->sorted = file->ours && candidate->found->named;
 	/* In another's file, finding the losses takes a pass that only a range needs. */
 	file->lossless = !file->ours && range__is_all(&chooser->query->range);
@@ -418,10 +437,8 @@ static int choose(struct chooser *chooser, struct error *err)
 {
 	struct selection *selection = chooser->selection;
 	struct found_files *found = &chooser->found;
-	int ret = sources__find(chooser->query, found, err);
+	int ret;
 
-	if (ret)
-		return ret;
 	chooser->candidates = calloc(found->count + 1, sizeof(*chooser->candidates));
 	if (!chooser->candidates || add_debug_dirs(selection, &chooser->query->debug_dirs) ||
 	    add_debug_dirs(selection, &found->debug_dirs))
@@ -453,10 +470,11 @@ static int choose(struct chooser *chooser, struct error *err)
 	return check_events(chooser, err);
 }
 
-int selection__new(const struct query *query, struct selection **out, struct error *err)
+int selection__choose(const struct query *query, const struct found_files *found,
+		      struct selection **out, struct error *err)
 {
 	CLEANUP(selection__free) struct selection *selection = calloc(1, sizeof(*selection));
-	struct chooser chooser = { .selection = selection, .query = query };
+	struct chooser chooser = { .selection = selection, .query = query, .found = *found };
 	int ret;
 
 	if (!selection)
@@ -468,7 +486,6 @@ int selection__new(const struct query *query, struct selection **out, struct err
 	for (size_t i = 0; chooser.candidates && i < chooser.found.count; i++)
 		free(chooser.candidates[i].steps);
 	free(chooser.candidates);
-	found_files__release(&chooser.found);
 	interner__release(&chooser.texts);
 	interner__release(&chooser.series);
 	strings__release(&chooser.hosts);
@@ -476,6 +493,34 @@ int selection__new(const struct query *query, struct selection **out, struct err
 	if (!ret)
 		*out = TAKE_PTR(selection);
 	return ret;
+}
+
+int selection__new(const struct query *query, struct selection **out, struct error *err)
+{
+	struct found_files found = { 0 };
+	int ret = sources__find(query, &found, err) ?: selection__choose(query, &found, out, err);
+
+	found_files__release(&found);
+	return ret;
+}
+
+void selection__leave_out(struct selection *selection,
+			  bool (*unwanted)(void *context, const struct chosen_file *file),
+			  void *context)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < selection->nr_files; i++) {
+		struct chosen_file *file = &selection->files[i];
+
+		if (unwanted(context, file)) {
+			selection->size -= file->size;
+			release_file(file);
+		} else {
+			selection->files[kept++] = *file;
+		}
+	}
+	selection->nr_files = kept;
 }
 
 void selection__free(struct selection *selection)

@@ -65,6 +65,7 @@ struct chosen_file {
 	const char *host; /* "" if the file does not say */
 	uint64_t size;
 	bool ours;	/* perfrecd wrote it */
+	bool snapshot;	/* a flight recorder did */
 	bool sorted;	/* its records are known to be in time order */
 	bool has_clock; /* without one, its times below are the samples' own */
 	/* Added, with wrap-around, to a record's time, it gives the wall clock. */
@@ -75,6 +76,7 @@ struct chosen_file {
 	uint64_t part_until; /* later records are another part's; or UINT64_MAX */
 	bool later_part;     /* an earlier part of the file is chosen too */
 	size_t series;	     /* shared by the files of one session on one host */
+	uint64_t origin;     /* a hash of that session's and host's names, the same for a copy */
 	size_t number;	     /* rises through a series in the order of recording */
 	bool follows_on;     /* from the file or part that is numbered one less */
 	bool beside;	     /* it is outside the range, but may book a loss that was in it */
@@ -95,10 +97,19 @@ struct selection {
 
 /* The query must outlive the selection. A range without files is an error that explains it. */
 int selection__new(const struct query *query, struct selection **selection, struct error *err);
+/* The same from files that have been found already, which stay the caller's. */
+struct found_files;
+int selection__choose(const struct query *query, const struct found_files *found,
+		      struct selection **selection, struct error *err);
+/* Takes out the files for which a function says true. None may be left. */
+void selection__leave_out(struct selection *selection,
+			  bool (*unwanted)(void *context, const struct chosen_file *file),
+			  void *context);
 void selection__free(struct selection *selection);
 DEFINE_CLEANUP(struct selection *, selection__free)
 
-/* reader__open() on a chosen file, which may have been sealed since. -ENOENT if it is gone. */
+/* reader__open() on a chosen file, which may have been sealed or put to wait since. -ENOENT if it
+ * is gone. */
 int selection__open(const struct chosen_file *file, unsigned int flags, struct reader **reader,
 		    struct error *err);
 

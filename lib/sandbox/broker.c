@@ -105,6 +105,27 @@ static int open_to_read(int dir, const char *path, int flags)
 	return flags & O_PATH || may_be_read(status.st_mode) ? TAKE_FD(fd) : -ENODEV;
 }
 
+static bool may_be_written(const struct broker *broker, const char *path)
+{
+	size_t length = broker->writable ? strlen(broker->writable) : 0;
+
+	return length && !strncmp(path, broker->writable, length) && !strchr(path + length, '/');
+}
+
+static int open_to_write(const char *path, int flags)
+{
+	autoclose int fd = -1;
+	struct stat status;
+
+	if (!lstat(path, &status) && !S_ISREG(status.st_mode))
+		return -EPERM;
+	fd = open(path, (flags & (O_CREAT | O_EXCL)) | O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+		  0666);
+	if (fd < 0 || fstat(fd, &status))
+		return -errno;
+	return S_ISREG(status.st_mode) ? TAKE_FD(fd) : -EPERM;
+}
+
 static bool serve_one(int socket, const struct broker *broker)
 {
 	struct broker_request request = { 0 };
@@ -117,6 +138,8 @@ static bool serve_one(int socket, const struct broker *broker)
 		ret = broker->answer ? broker->answer(broker->context, request.text, &fd) : -EINVAL;
 	else if ((request.flags & O_TMPFILE) == O_TMPFILE)
 		ret = fd = open_nameless(request.text);
+	else if (request.flags & O_ACCMODE && may_be_written(broker, request.text))
+		ret = fd = open_to_write(request.text, request.flags);
 	else
 		ret = fd = open_to_read(dir < 0 ? AT_FDCWD : dir, request.text, request.flags);
 	ret = MIN(ret, 0);

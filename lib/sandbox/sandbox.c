@@ -61,6 +61,8 @@ static int allow_harmless_calls(scmp_filter_ctx filter)
 		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETFD },
 		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETFL },
 		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETFL },
+		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETLK },
+		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETLK },
 		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_OFD_GETLK },
 	};
 	int ret = 0;

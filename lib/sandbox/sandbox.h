@@ -14,6 +14,8 @@ struct broker {
 	/* Cleans up once the confined process has ended, however it did. May be NULL. */
 	void (*finish)(void *context);
 	void *context;
+	/* Files in one folder whose paths begin so may be made and written too. May be NULL. */
+	const char *writable;
 };
 
 /*

@@ -78,7 +78,7 @@ static void use_paths(void)
 	char byte = 0;
 	int fd = -1;
 
-	EXPECT(!sandbox__enter(&(struct broker){ hand_over_a_pipe, NULL, "pipe" }, &err));
+	EXPECT(!sandbox__enter(&(struct broker){ hand_over_a_pipe, NULL, "pipe", NULL }, &err));
 	EXPECT(sandbox__ask("other", NULL) == -ENOENT);
 	EXPECT(!sandbox__ask("pipe", &fd) && read(fd, &byte, 1) == 1 && byte == 'y');
 

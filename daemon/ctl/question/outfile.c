@@ -137,7 +137,7 @@ static void discard(void *context)
 
 struct broker outfile__broker(struct outfile *out)
 {
-	return (struct broker){ give_name, discard, out };
+	return (struct broker){ .answer = give_name, .finish = discard, .context = out };
 }
 
 int outfile__commit(struct outfile *out, struct error *err)
