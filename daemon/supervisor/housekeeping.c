@@ -9,8 +9,8 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/units.h"
+#include "binaries/room.h"
 #include "common/log.h"
-#include "store/room.h"
 #include "store/sweep.h"
 #include "supervisor/process/job.h"
 

@@ -7,7 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "store/binary_sum.h"
+#include "binaries/binary_sum.h"
 #include "upload/object.h"
 
 /* The bucket's lifecycle rule may expire the name's object like any other. */

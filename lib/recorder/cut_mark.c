@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "store/module_elf.h"
+#include "binaries/module_elf.h"
 #include "unwind/cut.h"
 
 const struct mapping cut_mark_mapping = {

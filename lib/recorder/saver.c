@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/work_queue.h"
+#include "binaries/copier.h"
 #include "host/kernel.h"
 #include "host/notes.h"
-#include "recorder/copier.h"
 #include "recorder/cut_mark.h"
 #include "unwind/cut.h"
 

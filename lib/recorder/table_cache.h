@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "store/binaries.h"
-#include "store/room.h"
+#include "binaries/entry.h"
+#include "binaries/room.h"
 #include "unwind/table.h"
 
 /* NULL if there is none, or if it is damaged or from another version. */

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/work_queue.h"
-#include "recorder/copier.h"
+#include "binaries/copier.h"
 #include "recorder/table_cache.h"
 #include "recorder/table_process.h"
 

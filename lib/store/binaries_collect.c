@@ -9,8 +9,8 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "store/binaries.h"
-#include "store/inventory.h"
+#include "binaries/entry.h"
+#include "binaries/inventory.h"
 
 #define WITNESSES ".witnesses"
 

@@ -8,7 +8,7 @@
 #include <limits.h>
 
 #include "base/cleanup.h"
-#include "store/inventory.h"
+#include "binaries/inventory.h"
 
 /* What would be left if the chosen files went. */
 struct trial {

@@ -9,10 +9,10 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "binaries/entry.h"
+#include "binaries/inventory.h"
 #include "store/ages.h"
-#include "store/binaries.h"
 #include "store/eviction.h"
-#include "store/inventory.h"
 #include "store/sent.h"
 #include "store/upload_state.h"
 

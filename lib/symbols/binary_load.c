@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "base/io.h"
+#include "binaries/binary_sum.h"
 #include "host/kernel.h"
 #include "host/notes.h"
-#include "store/binary_sum.h"
 #include "symbols/binary.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/symbol_lines.h"

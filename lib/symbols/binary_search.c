@@ -2,7 +2,7 @@
 /* Finds the files of a binary, and refuses those of any other build. */
 #include <elfutils/libdwelf.h>
 
-#include "store/binary_sum.h"
+#include "binaries/binary_sum.h"
 #include "symbols/binary.h"
 
 #define DELETED " (deleted)"

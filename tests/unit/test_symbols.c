@@ -8,8 +8,8 @@
 #include <sys/utsname.h>
 
 #include "base/io.h"
+#include "binaries/module_elf.h"
 #include "host/kernel.h"
-#include "store/module_elf.h"
 #include "symbols/demangle.h"
 #include "symbols/symbols.h"
 #include "symbols/symtab.h"

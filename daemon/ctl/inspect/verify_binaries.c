@@ -3,10 +3,10 @@
 
 #include <fcntl.h>
 
+#include "binaries/binary_sum.h"
 #include "control/message.h"
 #include "ctl/common/ctl.h"
 #include "perfdata/read/reader.h"
-#include "store/binary_sum.h"
 #include "store/names.h"
 
 static void note_needs(const char *path, json_t *ids)

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "store/inventory.h"
+#include "binaries/inventory.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "binaries/entry.h"
+#include "binaries/leases.h"
 #include "perfdata/read/reader.h"
-#include "store/binaries.h"
-#include "store/leases.h"
 #include "store/names.h"
 
 /* A touch from further ahead than this was made by a wrong clock. */

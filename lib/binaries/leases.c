@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "store/leases.h"
+#include "binaries/leases.h"
 
 #include <fcntl.h>
 #include <limits.h>

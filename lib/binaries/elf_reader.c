@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "recorder/elf_reader.h"
+#include "binaries/elf_reader.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -8,7 +8,7 @@
 #include "base/build_id.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "store/binary_sum.h"
+#include "binaries/binary_sum.h"
 
 #define BINARY_MAX_SIZE (UINT64_C(2) << 30)
 #define BINARY_DRAFT_PREFIX ".draft-"

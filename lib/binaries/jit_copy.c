@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "recorder/jit_copy.h"
+#include "binaries/jit_copy.h"
 
 #include <fcntl.h>
 #include <string.h>

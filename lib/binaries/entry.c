@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Puts files into .debug. */
-#include "store/binaries.h"
+#include "binaries/entry.h"
 
 #include <fcntl.h>
 #include <string.h>

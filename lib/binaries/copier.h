@@ -2,9 +2,9 @@
 /* The copying side of a saver. Only its copying thread may use a shelf. */
 #pragma once
 
-#include "recorder/elf_reader.h"
-#include "recorder/jit_copy.h"
-#include "store/leases.h"
+#include "binaries/elf_reader.h"
+#include "binaries/jit_copy.h"
+#include "binaries/leases.h"
 
 /* Something to save, with whatever keeps it reachable. */
 struct shelf_item {

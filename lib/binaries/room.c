@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "store/room.h"
+#include "binaries/room.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "store/inventory.h"
+#include "binaries/inventory.h"
 
 /* In the state directory, since a reload changes it under workers that run on. */
 #define TOTAL_SIZE_FILE ".total-size"

@@ -3,7 +3,7 @@
  * A checksum's file has the line "SIZE XXH64 whole" or "SIZE XXH64 partial". A second line is that
  * of the file which this one replaced.
  */
-#include "store/binary_sum.h"
+#include "binaries/binary_sum.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -2,9 +2,9 @@
 /* Keeps the saved copy of one process's JIT map equal to the map, which grows or is rewritten. */
 #pragma once
 
+#include "binaries/entry.h"
+#include "binaries/room.h"
 #include "host/mapped_file.h"
-#include "store/binaries.h"
-#include "store/room.h"
 
 struct jit_progress {
 	struct stat seen;      /* the map at the last update */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "recorder/copier.h"
+#include "binaries/copier.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,7 +13,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "store/module_elf.h"
+#include "binaries/module_elf.h"
 
 /* Each holds a descriptor or two. Past this many, the one unused for longest is let go. */
 #define MAX_ITEMS 512

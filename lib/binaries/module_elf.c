@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "store/module_elf.h"
+#include "binaries/module_elf.h"
 
 #include <errno.h>
 #include <link.h>
