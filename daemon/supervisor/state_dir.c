@@ -7,6 +7,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/io.h"
+#include "binaries/layout.h"
 #include "control/message.h"
 #include "store/store.h"
 
@@ -42,7 +44,7 @@ static int hold(struct supervisor *sup, int tries, struct error *err)
 {
 	autoclose int state = -1, sessions = -1, lock = -1;
 	const char *path = sup->state_dir;
-	int ret = store__make_directory(path);
+	int ret = io__make_directory(path);
 
 	if (ret)
 		return explain(-ret, path, err);
@@ -71,7 +73,7 @@ static int hold(struct supervisor *sup, int tries, struct error *err)
 
 int state_dir__open(struct supervisor *sup, const char *path, struct error *err)
 {
-	int ret = store__make_directory(path);
+	int ret = io__make_directory(path);
 
 	sup->state_fd = sup->sessions_fd = sup->lock_fd = -1;
 	if (ret)
@@ -81,7 +83,7 @@ int state_dir__open(struct supervisor *sup, const char *path, struct error *err)
 		return explain(errno, path, err);
 	if (strlen(sup->state_dir) > PATH_MAX / 2)
 		return explain(ENAMETOOLONG, path, err);
-	if (asprintf(&sup->debug_dir, "%s/" CONTROL_DEBUG_DIR, sup->state_dir) < 0) {
+	if (asprintf(&sup->debug_dir, "%s/" DEBUG_DIR_NAME, sup->state_dir) < 0) {
 		sup->debug_dir = NULL;
 		return error__oom(err);
 	}

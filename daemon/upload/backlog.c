@@ -10,6 +10,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "binaries/layout.h"
 #include "control/message.h"
 
 #define SENT_BINARIES UPLOAD_DIR "/binaries.json"
@@ -25,22 +26,6 @@ static uint64_t modified(const struct stat *st)
 static uint64_t stamp(const struct stat *st)
 {
 	return (modified(st) + st->st_size) & INT64_MAX;
-}
-
-bool backlog__is_jit_map(const char *path)
-{
-	return !strcmp(basename(path), "perf.map");
-}
-
-static bool is_binary(const char *path)
-{
-	static const char *const patterns[] = {
-		CONTROL_DEBUG_DIR "/.build-id/*/*/@(elf|vdso|kallsyms|perf.map)",
-		CONTROL_DEBUG_DIR "/\\[kernel.kallsyms\\]/*/kallsyms",
-	};
-
-	return !fnmatch(patterns[0], path, FNM_EXTMATCH | FNM_PATHNAME) ||
-	       !fnmatch(patterns[1], path, FNM_PATHNAME);
 }
 
 static struct upload_queue *find_queue(const struct backlog *backlog, const char *name,
@@ -149,7 +134,7 @@ int backlog__init(struct backlog *backlog, const char *state_dir, int state_fd,
 {
 	*backlog = (struct backlog){ state_dir, state_fd, destination,
 				     .sent_binaries = json_object() };
-	backlog->binaries = add_queue(backlog, CONTROL_DEBUG_DIR);
+	backlog->binaries = add_queue(backlog, DEBUG_DIR_NAME);
 	if (!backlog->binaries || !backlog->sent_binaries)
 		return -ENOMEM;
 	load_sent_binaries(backlog);
@@ -199,7 +184,7 @@ static int notice_binary(struct backlog *backlog, const char *path, const struct
 	}
 	if (sent == stamp(st))
 		return 0;
-	if (sent && backlog__is_jit_map(path))
+	if (sent && layout__is_jit_list(path))
 		wait = st->st_size / JIT_MAP_RATE * SEC;
 	return add_item(backlog->binaries, path, (struct file_name){ 0 },
 			clock__now(CLOCK_MONOTONIC) + wait);
@@ -213,7 +198,7 @@ int backlog__notice(struct backlog *backlog, const char *path)
 	bool there;
 
 	if (!queue ||
-	    (queue == backlog->binaries ? !is_binary(path) :
+	    (queue == backlog->binaries ? !layout__is_saved_file(path) :
 					  !names__parse(basename(path), &name) || name.open))
 		return 0;
 	there = !fstatat(backlog->state_fd, path, &st, AT_SYMLINK_NOFOLLOW) && S_ISREG(st.st_mode);

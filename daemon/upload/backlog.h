@@ -55,6 +55,3 @@ void backlog__set_refused(struct backlog *backlog, struct upload_item *item, boo
 int backlog__finish(struct backlog *backlog, struct upload_item *item, const struct stat *sent);
 /* Writes the ledgers that have changed. */
 int backlog__save(struct backlog *backlog);
-
-/* The one kind of binary that changes under its id. */
-bool backlog__is_jit_map(const char *path);

@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "binaries/binary_sum.h"
+#include "binaries/layout.h"
 #include "upload/object.h"
 
 /* The bucket's lifecycle rule may expire the name's object like any other. */
@@ -60,7 +61,7 @@ static int send_binary(struct s3 *s3, const char *object, int fd, uint64_t size,
 	struct s3_request head = { "HEAD", object, .text = "" };
 	int ret;
 
-	if (backlog__is_jit_map(object))
+	if (layout__is_jit_list(object))
 		return object__put(s3, object, fd, size, err);
 	ret = s3__request(s3, &head, err);
 	/* A program has its build-id also when it is stripped, so the larger copy is the better. */

@@ -7,13 +7,12 @@
 #include <sys/inotify.h>
 
 #include "base/cleanup.h"
+#include "binaries/layout.h"
 #include "control/message.h"
 #include "spec/options.h"
 
 #define COMES (IN_CREATE | IN_MOVED_TO)
 #define GOES (IN_DELETE | IN_MOVED_FROM)
-/* The slashes in .debug/.build-id/ab/cdef */
-#define BINARY_DEPTH 3
 
 struct watched {
 	UT_hash_handle hh;
@@ -74,16 +73,6 @@ static bool is_session(const char *path)
 	return !session_name__check(path, &ignored);
 }
 
-static bool may_hold_binaries(const char *path)
-{
-	size_t length = strlen(CONTROL_DEBUG_DIR), depth = 0;
-
-	for (const char *c = path; *c; c++)
-		depth += *c == '/';
-	return !strncmp(path, CONTROL_DEBUG_DIR, length) &&
-	       (!path[length] || path[length] == '/') && depth <= BINARY_DEPTH;
-}
-
 static char *join(char out[PATH_MAX], const char *directory, const char *name)
 {
 	snprintf(out, PATH_MAX, "%s%s%s", directory, *directory ? "/" : "", name);
@@ -116,7 +105,7 @@ static int take_in_entries(struct watch *watch, const char *path)
 static void take_in(struct watch *watch, const char *path)
 {
 	note(watch, backlog__notice(watch->backlog, path), path);
-	if (*path && !is_session(path) && !may_hold_binaries(path))
+	if (*path && !is_session(path) && !layout__may_hold_saved_files(path))
 		return;
 	note(watch, add_watch(watch, path), path);
 	if (is_session(path))

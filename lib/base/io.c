@@ -131,3 +131,23 @@ int io__read_line(char *text, size_t size, const char *path_fmt, ...)
 	text[n] = '\0';
 	return 0;
 }
+
+int io__make_directory(const char *path)
+{
+	char parent[PATH_MAX], *slash;
+	int ret;
+
+	if (!mkdir(path, 0750) || errno == EEXIST)
+		return 0;
+	if (errno != ENOENT)
+		return -errno;
+	snprintf(parent, sizeof(parent), "%s", path);
+	slash = strrchr(parent, '/');
+	if (!slash || slash == parent)
+		return -ENOENT;
+	*slash = '\0';
+	ret = io__make_directory(parent);
+	if (ret)
+		return ret;
+	return !mkdir(path, 0750) || errno == EEXIST ? 0 : -errno;
+}

@@ -17,6 +17,8 @@ int io__read_file(int dir_fd, const char *path, size_t limit, struct buf *out);
 int io__read_plain_file(const char *path, size_t limit, struct buf *out);
 /* Writes a hidden file beside path, syncs it and renames it. One writer at a time. */
 int io__replace_file(const char *path, const void *data, size_t size);
+/* Makes a directory and those above it. */
+int io__make_directory(const char *path);
 
 /* Reads a small file of /proc or /sys into text, without its trailing white space. */
 int io__read_line(char *text, size_t size, const char *path_fmt, ...) printf_like(3, 4);

@@ -12,6 +12,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "binaries/layout.h"
 
 #define SUM_FILE_MAX 256
 #define READ_SIZE (64 << 10)
@@ -45,43 +46,6 @@ struct binary_sum digest__sum(const struct digest *digest)
 	return (struct binary_sum){ digest->size, XXH64_digest(&digest->state), false };
 }
 
-static const char *slash_before(const char *path, const char *end)
-{
-	return end ? memrchr(path, '/', end - path) : NULL;
-}
-
-bool binary_sum__path(const char *saved, char path[PATH_MAX])
-{
-	const char *name = strrchr(saved, '/'), *id = slash_before(saved, name);
-	const char *above = slash_before(saved, id), *top = slash_before(saved, above);
-
-	if (above && !strncmp(above, "/[kernel.kallsyms]/", id + 1 - above))
-		snprintf(path, PATH_MAX, "%.*s/" BINARY_SUMS_DIR "/%.*s.%s", (int)(above - saved),
-			 saved, (int)(name - id - 1), id + 1, name + 1);
-	else if (top && !strncmp(top, "/.build-id/", above + 1 - top))
-		snprintf(path, PATH_MAX, "%.*s/" BINARY_SUMS_DIR "/%.2s%.*s.%s", (int)(top - saved),
-			 saved, above + 1, (int)(name - id - 1), id + 1, name + 1);
-	else
-		return false;
-	return true;
-}
-
-bool binary_sum__saved_path(const char *debug_dir, const char *sum_name, char saved[PATH_MAX])
-{
-	int length = (int)strcspn(sum_name, ".");
-	const char *name = sum_name + length + 1;
-
-	if (length < 2 || !sum_name[length])
-		return false;
-	if (!strcmp(name, "kallsyms"))
-		snprintf(saved, PATH_MAX, "%s/[kernel.kallsyms]/%.*s/%s", debug_dir, length,
-			 sum_name, name);
-	else
-		snprintf(saved, PATH_MAX, "%s/.build-id/%.2s/%.*s/%s", debug_dir, sum_name,
-			 length - 2, sum_name + 2, name);
-	return true;
-}
-
 static bool parse_line(char *line, struct binary_sum *sum)
 {
 	sum->size = strtoull(line, &line, 10);
@@ -97,7 +61,7 @@ static int read_sums(const char *saved, struct binary_sum sums[2])
 	char path[PATH_MAX], *rest;
 	int count = 0, ret;
 
-	if (!binary_sum__path(saved, path))
+	if (!layout__sum_path(saved, path))
 		return -ENOKEY;
 	ret = io__read_plain_file(path, SUM_FILE_MAX, &text);
 	if (ret == -ENOENT || ret == -ENOTDIR)
@@ -123,7 +87,7 @@ int binary_sum__read(const char *saved, struct binary_sum *sum)
 
 int binary_sum__check(const char *saved, int fd, struct binary_sum *sum)
 {
-	bool grows = !strcmp(basename(saved), "perf.map");
+	bool grows = layout__is_jit_list(saved);
 	struct binary_sum sums[2];
 	int count = read_sums(saved, sums);
 	struct stat status;
@@ -162,7 +126,7 @@ int binary_sum__write(const char *saved, struct binary_sum sum, bool replacing)
 	char path[PATH_MAX], *slash;
 	struct binary_sum old;
 
-	if (!binary_sum__path(saved, path))
+	if (!layout__sum_path(saved, path))
 		return -EINVAL;
 	slash = strrchr(path, '/');
 	*slash = '\0';
@@ -180,7 +144,7 @@ void binary_sum__note_sound(const char *saved, const struct stat *status)
 {
 	char path[PATH_MAX];
 
-	if (binary_sum__path(saved, path))
+	if (layout__sum_path(saved, path))
 		utimensat(AT_FDCWD, path, (struct timespec[]){ status->st_ctim, status->st_ctim },
 			  0);
 }
@@ -191,7 +155,7 @@ bool binary_sum__known_sound(const char *saved)
 	struct stat file, sum;
 	char path[PATH_MAX];
 
-	return binary_sum__path(saved, path) && !stat(saved, &file) && !stat(path, &sum) &&
+	return layout__sum_path(saved, path) && !stat(saved, &file) && !stat(path, &sum) &&
 	       sum.st_mtim.tv_sec == file.st_ctim.tv_sec &&
 	       sum.st_mtim.tv_nsec == file.st_ctim.tv_nsec &&
 	       labs(now - sum.st_ctim.tv_sec) < RECHECK_SECONDS;

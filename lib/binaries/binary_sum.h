@@ -10,8 +10,6 @@
 
 #include "perfdata/checksum.h"
 
-#define BINARY_SUMS_DIR ".checksums"
-
 struct binary_sum {
 	uint64_t size; /* a JIT list may be longer, while it is being added to */
 	uint64_t value;
@@ -35,11 +33,6 @@ static inline bool binary_sum__equal(struct binary_sum a, struct binary_sum b)
 {
 	return a.size == b.size && a.value == b.value;
 }
-
-/* False if the path is not that of a file in an entry of .debug. */
-bool binary_sum__path(const char *saved, char path[PATH_MAX]);
-/* The other way, from a name in BINARY_SUMS_DIR. False if that is no checksum's. */
-bool binary_sum__saved_path(const char *debug_dir, const char *sum_name, char saved[PATH_MAX]);
 
 /* These two give -ENOKEY if the file has no checksum, and -EBADMSG for damage. */
 int binary_sum__read(const char *saved, struct binary_sum *sum);

@@ -16,7 +16,7 @@
 #include "binaries/module_elf.h"
 
 /* Each holds a descriptor or two. Past this many, the one unused for longest is let go. */
-#define MAX_ITEMS 512
+#define MAX_JOBS 512
 #define KALLSYMS_SIZE_GUESS (8 << 20)
 #define MODULE_SIZE_GUESS (256 << 10)
 
@@ -30,40 +30,40 @@ int vdso__open(void)
 	return TAKE_FD(fd);
 }
 
-struct shelf_item *shelf_item__new(const struct binary_key *key, const char *path)
+struct copy_job *copy_job__new(const struct binary_key *key, const char *path)
 {
 	size_t size = strlen(path) + 1;
-	struct shelf_item *item = calloc(1, sizeof(*item) + size);
+	struct copy_job *job = calloc(1, sizeof(*job) + size);
 
-	if (!item)
+	if (!job)
 		return NULL;
-	item->key = *key;
-	item->fd = item->jit.place.directory = -1;
-	memcpy(item->path, path, size);
-	return item;
+	job->key = *key;
+	job->fd = job->jit.place.directory = -1;
+	memcpy(job->path, path, size);
+	return job;
 }
 
-void shelf_item__free(struct shelf_item *item)
+void copy_job__free(struct copy_job *job)
 {
-	if (!item)
+	if (!job)
 		return;
-	close_fd(&item->fd);
-	close_fd(&item->jit.place.directory);
-	free(item);
+	close_fd(&job->fd);
+	close_fd(&job->jit.place.directory);
+	free(job);
 }
 
-static int write_copy(struct shelf *shelf, const struct shelf_item *item, int to, uint64_t size)
+static int write_copy(struct copier *copier, const struct copy_job *job, int to, uint64_t size)
 {
 	struct build_id id;
-	int ret = binaries__copy(to, item->fd, 0, size);
+	int ret = binaries__copy(to, job->fd, 0, size);
 
 	/* It is the copy that is checked, as the original may be rewritten while we read it. */
-	ret = ret ?: elf_reader__build_id(shelf->elf_reader, to, &id);
-	return ret ?: memcmp(&id, &item->key.id, sizeof(id)) ? -ESTALE : 0;
+	ret = ret ?: elf_reader__build_id(copier->elf_reader, to, &id);
+	return ret ?: memcmp(&id, &job->key.id, sizeof(id)) ? -ESTALE : 0;
 }
 
 /* The kernel's own list leaves out the modules, since each boot loads them somewhere else. */
-static int write_text_symbols(FILE *out, const struct shelf_item *item)
+static int write_text_symbols(FILE *out, const struct copy_job *job)
 {
 	__attribute__((cleanup(module_elf__release))) struct module_elf elf = { 0 };
 	autofclose FILE *kallsyms = fopen("/proc/kallsyms", "re");
@@ -76,149 +76,148 @@ static int write_text_symbols(FILE *out, const struct shelf_item *item)
 
 		if (!address || *rest != ' ' || !rest[1] || !strchr("tTwW", rest[1]))
 			continue;
-		if (item->key.kind == BINARY_KERNEL)
+		if (job->key.kind == BINARY_KERNEL)
 			written += !module && fputs(line, out) >= 0;
-		else if (module && module > rest + 3 && address >= item->start &&
-			 !strncmp(module + 1, item->path, strlen(item->path)))
-			module_elf__add(&elf, address - item->start, rest + 3, module - rest - 3);
+		else if (module && module > rest + 3 && address >= job->start &&
+			 !strncmp(module + 1, job->path, strlen(job->path)))
+			module_elf__add(&elf, address - job->start, rest + 3, module - rest - 3);
 	}
 	if (elf.text_size)
-		return module_elf__write(&elf, &item->key.id, fileno(out));
+		return module_elf__write(&elf, &job->key.id, fileno(out));
 	if (fflush(out) || ferror(out))
 		return -errno;
 	return written ? 0 : -EPERM;
 }
 
-static int write_symbols(const struct shelf_item *item, const char *path)
+static int write_symbols(const struct copy_job *job, const char *path)
 {
 	autofclose FILE *out = fopen(path, "we");
 
-	return out ? write_text_symbols(out, item) : -errno;
+	return out ? write_text_symbols(out, job) : -errno;
 }
 
-static bool is_symbol_list(const struct shelf_item *item)
+static bool is_symbol_list(const struct copy_job *job)
 {
-	return item->key.kind == BINARY_KERNEL || item->key.kind == BINARY_MODULE;
+	return job->key.kind == BINARY_KERNEL || job->key.kind == BINARY_MODULE;
 }
 
-static int save_anew(struct shelf *shelf, const struct shelf_item *item, uint64_t *growth)
+static int save_anew(struct copier *copier, const struct copy_job *job, uint64_t *growth)
 {
 	struct stat old = { 0 }, source = { .st_size = KALLSYMS_SIZE_GUESS };
 	autodraft struct binary_draft draft = { .fd = -1 };
 	char path[PATH_MAX];
 	int ret;
 
-	if (item->key.kind == BINARY_MODULE)
+	if (job->key.kind == BINARY_MODULE)
 		source.st_size = MODULE_SIZE_GUESS;
-	if (!is_symbol_list(item) && (item->fd < 0 || fstat(item->fd, &source)))
-		return item->fd < 0 ? item->fd : -errno;
+	if (!is_symbol_list(job) && (job->fd < 0 || fstat(job->fd, &source)))
+		return job->fd < 0 ? job->fd : -errno;
 	if ((uint64_t)source.st_size > BINARY_MAX_SIZE)
 		return -EFBIG;
-	stat(binaries__path(&item->key, path), &old);
-	ret = room__claim(&shelf->room, source.st_size, MAX(source.st_size - old.st_size, 0));
-	ret = ret ?: binaries__begin(&item->key, &draft);
+	stat(binaries__path(&job->key, path), &old);
+	ret = room__claim(&copier->room, source.st_size, MAX(source.st_size - old.st_size, 0));
+	ret = ret ?: binaries__begin(&job->key, &draft);
 	if (!ret)
-		ret = is_symbol_list(item) ? write_symbols(item, draft.temporary) :
-					     write_copy(shelf, item, draft.fd, source.st_size);
-	ret = ret ?: binaries__commit(&item->key, &draft);
+		ret = is_symbol_list(job) ? write_symbols(job, draft.temporary) :
+					    write_copy(copier, job, draft.fd, source.st_size);
+	ret = ret ?: binaries__commit(&job->key, &draft);
 	*growth = ret ? 0 : draft.digest.size;
 	return ret;
 }
 
 /* One that was saved with no checksum stays as it is, and gets one if it equals its source. */
-static void adopt(const struct shelf_item *item)
+static void adopt(const struct copy_job *job)
 {
 	char path[PATH_MAX];
-	autoclose int fd = open(binaries__path(&item->key, path), O_RDONLY | O_CLOEXEC);
+	autoclose int fd = open(binaries__path(&job->key, path), O_RDONLY | O_CLOEXEC);
 	struct digest ours, theirs;
 	struct stat saved, source;
 
-	if (fd < 0 || item->fd < 0 || fstat(fd, &saved) || fstat(item->fd, &source) ||
+	if (fd < 0 || job->fd < 0 || fstat(fd, &saved) || fstat(job->fd, &source) ||
 	    saved.st_size != source.st_size)
 		return;
 	digest__begin(&ours);
 	digest__begin(&theirs);
-	if (digest__read(&ours, fd, saved.st_size) ||
-	    digest__read(&theirs, item->fd, saved.st_size))
+	if (digest__read(&ours, fd, saved.st_size) || digest__read(&theirs, job->fd, saved.st_size))
 		return;
 	if (binary_sum__equal(digest__sum(&ours), digest__sum(&theirs)) &&
 	    !binary_sum__write(path, digest__sum(&ours), false))
 		binary_sum__note_sound(path, &saved);
 }
 
-static struct save_outcome save_once(struct shelf *shelf, const struct shelf_item *item)
+static struct save_outcome save_once(struct copier *copier, const struct copy_job *job)
 {
-	autoclose int lock = binaries__lock(&item->key);
+	autoclose int lock = binaries__lock(&job->key);
 	struct save_outcome outcome = { .error = MIN(lock, 0) };
 	int found;
 
-	binaries__touch(&item->key);
-	found = lock < 0 ? 0 : binaries__check(&item->key);
+	binaries__touch(&job->key);
+	found = lock < 0 ? 0 : binaries__check(&job->key);
 	if (found == -ENOKEY)
-		adopt(item);
+		adopt(job);
 	if (!found || found == -ENOKEY)
 		return outcome;
-	outcome.error = save_anew(shelf, item, &outcome.growth);
+	outcome.error = save_anew(copier, job, &outcome.growth);
 	outcome.saved = !outcome.error;
 	outcome.was_damaged = found == -EBADMSG;
 	return outcome;
 }
 
-static void drop(struct shelf *shelf, struct shelf_item *item)
+static void drop(struct copier *copier, struct copy_job *job)
 {
-	DL_DELETE(shelf->items, item);
-	shelf->nr_items--;
-	shelf_item__free(item);
+	DL_DELETE(copier->jobs, job);
+	copier->nr_jobs--;
+	copy_job__free(job);
 }
 
-static void save(struct shelf *shelf, struct shelf_item *item, bool last)
+static void save(struct copier *copier, struct copy_job *job, bool last)
 {
-	bool jit = item->key.kind == BINARY_JIT_MAP;
-	bool finished = !jit || item->fd < 0 ||
-			poll(&(struct pollfd){ .fd = item->fd, .events = POLLIN }, 1, 0);
+	bool jit = job->key.kind == BINARY_JIT;
+	bool finished = !jit || job->fd < 0 ||
+			poll(&(struct pollfd){ .fd = job->fd, .events = POLLIN }, 1, 0);
 	struct save_outcome outcome = { 0 };
 
-	if (!jit || jit_copy__is_due(&item->jit, &item->key, last || finished)) {
-		leases__take(shelf->leases, &item->key.id, item->file);
-		outcome = jit ? jit_copy__update(&item->jit, &item->key, &shelf->room,
+	if (!jit || jit_copy__is_due(&job->jit, &job->key, last || finished)) {
+		leases__take(copier->leases, &job->key.id, job->file);
+		outcome = jit ? jit_copy__update(&job->jit, &job->key, &copier->room,
 						 last || finished) :
-				save_once(shelf, item);
-		shelf->report(shelf->context, jit ? "a JIT map" : item->path, &outcome);
+				save_once(copier, job);
+		copier->report(copier->context, jit ? "a JIT map" : job->path, &outcome);
 	}
-	if (finished || item->jit.superseded)
-		drop(shelf, item);
+	if (finished || job->jit.superseded)
+		drop(copier, job);
 }
 
-void shelf__put(struct shelf *shelf, struct shelf_item *item)
+void copier__add(struct copier *copier, struct copy_job *job)
 {
-	struct shelf_item *known = shelf->items;
+	struct copy_job *known = copier->jobs;
 
-	while (known && memcmp(&known->key.id, &item->key.id, sizeof(item->key.id)) != 0)
+	while (known && memcmp(&known->key.id, &job->key.id, sizeof(job->key.id)) != 0)
 		known = known->next;
 	if (known) {
-		item->jit.progress = known->jit.progress;
-		drop(shelf, known);
+		job->jit.progress = known->jit.progress;
+		drop(copier, known);
 	}
-	item->jit.wanted = true;
-	if (shelf->nr_items == MAX_ITEMS)
-		drop(shelf, shelf->items);
-	DL_APPEND(shelf->items, item);
-	shelf->nr_items++;
-	if (!shelf->held)
-		save(shelf, item, false);
+	job->jit.wanted = true;
+	if (copier->nr_jobs == MAX_JOBS)
+		drop(copier, copier->jobs);
+	DL_APPEND(copier->jobs, job);
+	copier->nr_jobs++;
+	if (!copier->held)
+		save(copier, job, false);
 }
 
-void shelf__refresh(struct shelf *shelf, bool last)
+void copier__refresh(struct copier *copier, bool last)
 {
-	struct shelf_item *item, *next;
+	struct copy_job *job, *next;
 
-	DL_FOREACH_SAFE(shelf->items, item, next)
-		if (!shelf->held)
-			save(shelf, item, last);
+	DL_FOREACH_SAFE(copier->jobs, job, next)
+		if (!copier->held)
+			save(copier, job, last);
 }
 
-void shelf__release(struct shelf *shelf)
+void copier__release(struct copier *copier)
 {
-	while (shelf->items)
-		drop(shelf, shelf->items);
+	while (copier->jobs)
+		drop(copier, copier->jobs);
 }

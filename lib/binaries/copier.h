@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The copying side of a saver. Only its copying thread may use a shelf. */
+/* The copying side of a saver. Only one thread may use a copier. */
 #pragma once
 
 #include "binaries/elf_reader.h"
@@ -7,8 +7,8 @@
 #include "binaries/leases.h"
 
 /* Something to save, with whatever keeps it reachable. */
-struct shelf_item {
-	struct shelf_item *prev, *next;
+struct copy_job {
+	struct copy_job *prev, *next;
 	struct binary_key key;
 	uint64_t file;	     /* the stream's number of the last file that needs it */
 	int fd;		     /* of an ELF file; a pidfd for a JIT map; or a negative errno */
@@ -17,26 +17,26 @@ struct shelf_item {
 	char path[];
 };
 
-struct shelf {
+struct copier {
 	struct elf_reader *elf_reader;
 	struct leases *leases;
 	struct room room;
 	bool held;
-	/* Held items, and the JIT maps of live processes. The oldest is first. */
-	struct shelf_item *items;
-	size_t nr_items;
+	/* Held jobs, and the JIT maps of live processes. The oldest is first. */
+	struct copy_job *jobs;
+	size_t nr_jobs;
 	void (*report)(void *context, const char *path, const struct save_outcome *outcome);
 	void *context;
 };
 
-struct shelf_item *shelf_item__new(const struct binary_key *key, const char *path);
-void shelf_item__free(struct shelf_item *item);
+struct copy_job *copy_job__new(const struct binary_key *key, const char *path);
+void copy_job__free(struct copy_job *job);
 
-/* Takes over an item, and saves it unless the shelf is held. */
-void shelf__put(struct shelf *shelf, struct shelf_item *item);
-/* Saves the items that were held, and how JIT maps have changed; if last, whatever it costs. */
-void shelf__refresh(struct shelf *shelf, bool last);
-void shelf__release(struct shelf *shelf);
+/* Takes over a job, and saves it unless the copier is held. */
+void copier__add(struct copier *copier, struct copy_job *job);
+/* Saves the jobs that were held, and how JIT maps have changed; if last, whatever it costs. */
+void copier__refresh(struct copier *copier, bool last);
+void copier__release(struct copier *copier);
 
 /* A file that holds this process's vDSO, which is that of every process of our ABI. */
 int vdso__open(void);

@@ -8,34 +8,9 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
-#include "store/store.h"
-
-/* Where perf's own cache has a link to a directory named after the binary, ours has the directory.
- */
-static char *entry_path(const struct binary_key *key, const char *file, char path[PATH_MAX])
-{
-	char hex[BUILD_ID_TEXT] = { 0 };
-
-	build_id__format(&key->id, hex);
-	if (key->kind == BINARY_KERNEL)
-		snprintf(path, PATH_MAX, "%s/[kernel.kallsyms]/%s/%s", key->debug_dir, hex, file);
-	else
-		snprintf(path, PATH_MAX, "%s/.build-id/%.2s/%s/%s", key->debug_dir, hex, hex + 2,
-			 file);
-	return path;
-}
-
-char *binaries__path(const struct binary_key *key, char path[PATH_MAX])
-{
-	static const char *const names[] = {
-		[BINARY_ELF] = "elf",	       [BINARY_VDSO] = "vdso",
-		[BINARY_KERNEL] = "kallsyms",  [BINARY_MODULE] = "elf",
-		[BINARY_JIT_MAP] = "perf.map",
-	};
-
-	return entry_path(key, names[key->kind], path);
-}
+#include "base/io.h"
 
 bool binaries__touch(const struct binary_key *key)
 {
@@ -43,8 +18,8 @@ bool binaries__touch(const struct binary_key *key)
 	struct timespec now = clock__timespec(clock__now(CLOCK_REALTIME));
 	char path[PATH_MAX];
 
-	return !utimensat(AT_FDCWD, entry_path(key, "", path), (struct timespec[]){ now, now },
-			  0) &&
+	return !utimensat(AT_FDCWD, layout__entry_path(key, "", path),
+			  (struct timespec[]){ now, now }, 0) &&
 	       !access(binaries__path(key, path), F_OK);
 }
 
@@ -78,7 +53,7 @@ int binaries__lock(const struct binary_key *key)
 {
 	autoclose int dir = -1;
 	char path[PATH_MAX];
-	int ret = store__make_directory(entry_path(key, "", path));
+	int ret = io__make_directory(layout__entry_path(key, "", path));
 
 	if (ret)
 		return ret;
@@ -88,8 +63,8 @@ int binaries__lock(const struct binary_key *key)
 
 int binaries__begin(const struct binary_key *key, struct binary_draft *draft)
 {
-	draft->fd = mkostemp(entry_path(key, BINARY_DRAFT_PREFIX "XXXXXX", draft->temporary),
-			     O_CLOEXEC);
+	draft->fd = mkostemp(
+		layout__entry_path(key, BINARY_DRAFT_PREFIX "XXXXXX", draft->temporary), O_CLOEXEC);
 	return draft->fd < 0 || fchmod(draft->fd, 0640) ? -errno : 0;
 }
 
@@ -113,7 +88,7 @@ static int link_for_old_perf(const struct binary_key *key, const char *path)
 {
 	char other[PATH_MAX];
 
-	unlink(entry_path(key, "kallsyms", other));
+	unlink(layout__entry_path(key, ENTRY_KALLSYMS, other));
 	return link(path, other) ? -errno : 0;
 }
 

@@ -9,29 +9,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "binaries/binary_sum.h"
+#include "binaries/layout.h"
 
 #define BINARY_MAX_SIZE (UINT64_C(2) << 30)
-#define BINARY_DRAFT_PREFIX ".draft-"
-/* Longer than a writer takes from one file to the next. */
-#define BINARIES_GRACE (2 * SEC)
-
-enum binary_kind {
-	BINARY_ELF,
-	BINARY_VDSO,
-	BINARY_KERNEL,
-	BINARY_MODULE,
-	BINARY_JIT_MAP
-};
-
-struct binary_key {
-	const char *debug_dir;
-	enum binary_kind kind;
-	struct build_id id;
-};
 
 /* All that return an int give 0, or a descriptor where they say so, or a negative errno. */
 
-char *binaries__path(const struct binary_key *key, char path[PATH_MAX]);
 /* Shows a collector that is under way that it has been used. False if it is not saved. */
 bool binaries__touch(const struct binary_key *key);
 /* True if it is saved, and that is known to be sound without reading it. */
@@ -65,10 +48,3 @@ int binaries__copy(int to, int from, uint64_t start, uint64_t end);
 int binaries__commit(const struct binary_key *key, struct binary_draft *draft);
 /* Throws away a draft that was not committed. */
 void binaries__abandon(struct binary_draft *draft);
-
-/*
- * Deletes what no recording needs and no writer has a lease on. The recordings are those in the
- * directory that holds debug_dir, and in its subdirectories. What has no checksum comes from a
- * writer that takes no leases, and stays if it was touched within grace nanoseconds.
- */
-int binaries__collect(const char *debug_dir, uint64_t grace);

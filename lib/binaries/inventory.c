@@ -4,10 +4,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/cleanup.h"
 #include "binaries/entry.h"
 #include "binaries/leases.h"
-#include "perfdata/read/reader.h"
-#include "store/names.h"
 
 /* A touch from further ahead than this was made by a wrong clock. */
 #define FUTURE_MAX (7200 * SEC)
@@ -22,9 +21,8 @@ static DIR *open_directory(int root, const char *path, int flags)
 	return dir;
 }
 
-/* Appends the paths that lie depth levels below a directory. Hidden names are passed over. */
 /* NOLINTNEXTLINE(misc-no-recursion): depth bounds it. */
-static void list_below(int root, const char *path, int depth, struct buf *out)
+void inventory__list_below(int root, const char *path, int depth, struct buf *out)
 {
 	autoclosedir DIR *dir = open_directory(root, path, 0);
 	const struct dirent *each;
@@ -36,7 +34,7 @@ static void list_below(int root, const char *path, int depth, struct buf *out)
 			continue;
 		snprintf(child, sizeof(child), "%s/%s", path, each->d_name);
 		if (depth > 1)
-			list_below(root, child, depth - 1, out);
+			inventory__list_below(root, child, depth - 1, out);
 		else
 			buf__add(out, child, strlen(child) + 1);
 	}
@@ -70,7 +68,7 @@ static bool next_file(const struct inventory *inventory, const struct inventory_
 		snprintf(file->path, PATH_MAX, "%s/%s/%s", inventory->debug_dir, entry->path,
 			 file->name);
 		if (strcmp(file->name, ".") != 0 && strcmp(file->name, "..") != 0 &&
-		    binary_sum__path(file->path, file->sum))
+		    layout__sum_path(file->path, file->sum))
 			return true;
 	}
 	return false;
@@ -124,8 +122,8 @@ int inventory__take(struct inventory *inventory, const char *debug_dir, uint64_t
 		inventory->recordings = openat(inventory->debug, "..", O_PATH | O_CLOEXEC);
 	if (inventory->recordings < 0)
 		return errno == ENOENT ? 0 : -errno;
-	list_below(inventory->debug, ".build-id", 2, &inventory->paths);
-	list_below(inventory->debug, "[kernel.kallsyms]", 1, &inventory->paths);
+	inventory__list_below(inventory->debug, ENTRIES_DIR, 2, &inventory->paths);
+	inventory__list_below(inventory->debug, KERNELS_DIR, 1, &inventory->paths);
 	if (inventory->paths.failed || !inventory->paths.size)
 		return inventory->paths.failed ? -EIO : 0;
 
@@ -209,54 +207,4 @@ void inventory__remove_drafts(const struct inventory *inventory,
 			      const struct inventory_entry *entry)
 {
 	remove_files(inventory, entry, BINARY_DRAFT_PREFIX);
-}
-
-int inventory__list_recordings(const struct inventory *inventory, struct buf *sealed,
-			       struct buf *open)
-{
-	autobuf struct buf all = { 0 };
-
-	list_below(inventory->recordings, ".", 1, &all);
-	list_below(inventory->recordings, ".", 2, &all);
-	for_each_text(path, &all) {
-		struct file_name name;
-
-		if (names__parse(basename(path), &name))
-			buf__add(name.open ? open : sealed, path, strlen(path) + 1);
-	}
-	return all.failed || sealed->failed || open->failed ? -EIO : 0;
-}
-
-static void visit_id(const struct inventory *inventory, const struct build_id *id,
-		     inventory_visit *visit, void *context)
-{
-	char hex[BUILD_ID_TEXT];
-	struct inventory_entry *entry = inventory__find(inventory, build_id__format(id, hex));
-
-	if (entry)
-		visit(context, entry);
-}
-
-int inventory__visit_needs(const struct inventory *inventory, const char *path,
-			   inventory_visit *visit, void *context)
-{
-	autoclose int fd = openat(inventory->recordings, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	int ret = fd < 0 ? -errno : 0;
-	CLEANUP(reader__free) struct reader *reader = NULL;
-	struct record_fields fields;
-	struct file_name name;
-	struct record record;
-	struct error err;
-	bool open = names__parse(basename(path), &name) && name.open;
-
-	if (ret)
-		return ret == -ENOENT && !open ? 0 : ret;
-	ret = reader__open_fd(fd, path, open ? 0 : READER_HEADER_ONLY, &reader, &err);
-	for (size_t i = 0; !ret && i < reader__header(reader)->nr_build_ids; i++)
-		visit_id(inventory, &reader__header(reader)->build_ids[i].id, visit, context);
-	while (open && ret >= 0 && (ret = reader__next(reader, &record, &err)) > 0)
-		if (record.type == PERF_RECORD_MMAP2 && !record__decode(&record, &fields, &err))
-			visit_id(inventory, &fields.build_id, visit, context);
-	/* What cannot be read for its own damage needs no names. */
-	return ret == -ENOMEM || ret == -EIO ? ret : 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The entries of a .debug directory, and which recordings need them. */
+/* The entries of a .debug directory. */
 #pragma once
 
 #include <string.h>
@@ -41,7 +41,10 @@ struct inventory {
 
 /* All that return an int give 0 or a negative errno. */
 
-/* It is empty if there is no such directory. grace is as for binaries__collect(). */
+/*
+ * It is empty if there is no such directory. What has no checksum comes from a writer that takes
+ * no leases, and is in use if it was touched within grace nanoseconds.
+ */
 int inventory__take(struct inventory *inventory, const char *debug_dir, uint64_t grace);
 void inventory__release(struct inventory *inventory);
 struct inventory_entry *inventory__find(const struct inventory *inventory, const char *id);
@@ -53,15 +56,5 @@ void inventory__remove(const struct inventory *inventory, const struct inventory
 void inventory__remove_drafts(const struct inventory *inventory,
 			      const struct inventory_entry *entry);
 
-/* Appends the paths of the sealed and of the open recordings, each ended by a NUL. */
-int inventory__list_recordings(const struct inventory *inventory, struct buf *sealed,
-			       struct buf *open);
-
-typedef void inventory_visit(void *context, struct inventory_entry *entry);
-
-/*
- * Visits each entry that a recording needs, perhaps more than once. For a sealed one that takes
- * its header, and for an open one all its records. -ENOENT if an open one has been sealed.
- */
-int inventory__visit_needs(const struct inventory *inventory, const char *path,
-			   inventory_visit *visit, void *context);
+/* Appends the paths that lie depth levels below a directory. Hidden names are passed over. */
+void inventory__list_below(int root, const char *path, int depth, struct buf *out);

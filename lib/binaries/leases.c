@@ -8,10 +8,10 @@
 
 #include "base/cleanup.h"
 #include "base/hash.h"
+#include "base/io.h"
+#include "binaries/layout.h"
 #include "perfdata/checksum.h"
-#include "store/store.h"
 
-#define LEASES ".leases"
 #define OPEN_FLAGS (O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC)
 
 struct lease {
@@ -51,12 +51,12 @@ static void follow_file(struct leases *leases)
 	struct stat named, ours;
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/" LEASES, leases->debug_dir);
+	snprintf(path, sizeof(path), "%s/" LEASES_FILE, leases->debug_dir);
 	if (leases->fd >= 0 && !stat(path, &named) && !fstat(leases->fd, &ours) &&
 	    named.st_dev == ours.st_dev && named.st_ino == ours.st_ino)
 		return;
 	close_fd(&leases->fd);
-	store__make_directory(leases->debug_dir);
+	io__make_directory(leases->debug_dir);
 	leases->fd = open(path, OPEN_FLAGS, 0640);
 	for (const struct lease *each = leases->held; each; each = each->hh.next)
 		set_lock(leases->fd, F_OFD_SETLKW, each->id, F_RDLCK);
@@ -99,7 +99,7 @@ void leases__end_before(struct leases *leases, uint64_t file)
 
 int leases__open(int debug)
 {
-	int fd = openat(debug, LEASES, OPEN_FLAGS, 0640);
+	int fd = openat(debug, LEASES_FILE, OPEN_FLAGS, 0640);
 
 	return fd < 0 ? -errno : fd;
 }

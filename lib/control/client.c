@@ -9,6 +9,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "binaries/layout.h"
 #include "spec/options.h"
 
 enum {
@@ -180,7 +181,7 @@ int control__locate(const char *socket, const char *name, struct control_paths *
 	if (!control__call(socket, "info", NULL, NULL, &info, &unreached))
 		state_dir = json__string(info, "state_dir");
 	snprintf(paths->directory, sizeof(paths->directory), "%s/%s", state_dir, name);
-	snprintf(paths->debug_dir, sizeof(paths->debug_dir), "%s/" CONTROL_DEBUG_DIR, state_dir);
+	snprintf(paths->debug_dir, sizeof(paths->debug_dir), "%s/" DEBUG_DIR_NAME, state_dir);
 	if (!stat(paths->directory, &st))
 		return 0;
 	if (errno != ENOENT) {

@@ -14,7 +14,6 @@
 #define CONTROL_VERSION 1
 #define CONTROL_DEFAULT_SOCKET "/run/perfrecd/control"
 #define CONTROL_DEFAULT_STATE_DIR "/var/lib/perfrecd"
-#define CONTROL_DEBUG_DIR ".debug"
 #define CONTROL_GROUP "perfrecd"
 /* Where the metrics program is to ask: a socket's path, or the number of a connection's descriptor.
  */

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "binaries/layout.h"
 
 #define MAX_DEPTH 32
 #define HOST_FILE_MAX 256
@@ -24,9 +25,9 @@ static int find_debug_dirs(struct found_files *found, const char *folder)
 	int length = strlen(folder);
 
 	for (int level = 0; level <= DEBUG_DIR_LEVELS && length > 0; level++) {
-		char path[PATH_MAX + sizeof("/.debug")];
+		char path[PATH_MAX + sizeof("/" DEBUG_DIR_NAME)];
 
-		snprintf(path, sizeof(path), "%.*s/.debug", length, folder);
+		snprintf(path, sizeof(path), "%.*s/" DEBUG_DIR_NAME, length, folder);
 		if (!access(path, F_OK) && strings__add(&found->debug_dirs, path) < 0)
 			return -ENOMEM;
 		while (--length > 0 && folder[length] != '/')

@@ -10,6 +10,7 @@
 #include "host/kernel.h"
 #include "host/notes.h"
 #include "recorder/cut_mark.h"
+#include "store/needs.h"
 #include "unwind/cut.h"
 
 /* How long draining waits for a build-id, which takes microseconds unless a file system hangs. */
@@ -21,15 +22,15 @@ struct saver {
 	struct saver_config config;
 	struct elf_reader elf_reader;
 	struct leases leases;
-	struct work_queue opener, copier;
+	struct work_queue opener, copy_queue;
 	bool opener_hung; /* so do not wait for it again until it has caught up */
 	bool abandoned;
 	struct build_id answer;
 	struct build_id vdso_id;
 	atomic_bool held;
-	atomic_bool has_items;
+	atomic_bool has_jobs;
 
-	struct shelf shelf; /* these two are the copier's */
+	struct copier copier; /* these two are the copier's */
 	uint64_t next_collection;
 
 	pthread_mutex_t lock;
@@ -46,7 +47,7 @@ struct map_request {
 	bool wants_saving;
 	uint64_t file; /* for the end of leases */
 	struct mapping mapping;
-	struct shelf_item *item;
+	struct copy_job *job;
 };
 
 static const char *explain(int error)
@@ -87,7 +88,7 @@ static void report(void *context, const char *path, const struct save_outcome *o
 	saver->saved += outcome->saved;
 	saver->repaired += outcome->saved && outcome->was_damaged;
 	saver->growth += outcome->growth;
-	saver->total_size = saver->shelf.room.total_size;
+	saver->total_size = saver->copier.room.total_size;
 	pthread_mutex_unlock(&saver->lock);
 }
 
@@ -104,17 +105,17 @@ uint64_t saver__take_growth(struct saver *saver)
 
 static void request__free(struct map_request *request)
 {
-	shelf_item__free(request->item);
+	copy_job__free(request->job);
 	free(request);
 }
 
-static void put_on_shelf(struct work *work)
+static void hand_to_copier(struct work *work)
 {
 	struct map_request *request = (struct map_request *)work;
 	struct saver *saver = request->saver;
 
-	shelf__put(&saver->shelf, TAKE_PTR(request->item));
-	saver->has_items = saver->shelf.items;
+	copier__add(&saver->copier, TAKE_PTR(request->job));
+	saver->has_jobs = saver->copier.jobs;
 	request__free(request);
 }
 
@@ -122,7 +123,7 @@ static void put_on_shelf(struct work *work)
 static int check_build_id(void *context, int fd)
 {
 	struct map_request *request = context;
-	struct build_id *wanted = &request->item->key.id, found;
+	struct build_id *wanted = &request->job->key.id, found;
 	int ret = elf_reader__build_id(&request->saver->elf_reader, fd, &found);
 
 	if (!ret && !wanted->size)
@@ -133,42 +134,41 @@ static int check_build_id(void *context, int fd)
 /* Gets hold of what the copier will need. Returns false if there is nothing for it to do. */
 static bool take_hold(struct map_request *request)
 {
-	struct shelf_item *item = request->item;
+	struct copy_job *job = request->job;
 	struct saver *saver = request->saver;
-	bool known = item->key.id.size, there = false;
+	bool known = job->key.id.size, there = false;
 
 	if (known && !saver->held) {
-		leases__take(&saver->leases, &item->key.id, item->file);
-		there = binaries__touch(&item->key);
+		leases__take(&saver->leases, &job->key.id, job->file);
+		there = binaries__touch(&job->key);
 	}
-	if (item->key.kind == BINARY_JIT_MAP) {
-		item->fd = pidfd_open(request->pid, 0);
-		item->jit.pid = request->pid;
-		return !jit_map_place__find(request->pid, &item->jit.place);
+	if (job->key.kind == BINARY_JIT) {
+		job->fd = pidfd_open(request->pid, 0);
+		job->jit.pid = request->pid;
+		return !jit_map_place__find(request->pid, &job->jit.place);
 	}
-	if (there && binaries__known_sound(&item->key))
+	if (there && binaries__known_sound(&job->key))
 		return false;
-	if (item->key.kind == BINARY_KERNEL || item->key.kind == BINARY_MODULE)
+	if (job->key.kind == BINARY_KERNEL || job->key.kind == BINARY_MODULE)
 		return true;
 
-	item->fd =
-		item->key.kind == BINARY_VDSO ?
-			vdso__open() :
-		request->mapping.start == CUT_MARK_START ?
-			cut_mark__open() :
-			mapped_file__open(request->tid, &request->mapping, check_build_id, request);
+	job->fd = job->key.kind == BINARY_VDSO ? vdso__open() :
+		  request->mapping.start == CUT_MARK_START ?
+						 cut_mark__open() :
+						 mapped_file__open(request->tid, &request->mapping,
+								   check_build_id, request);
 	if (!known)
-		saver->answer = item->key.id;
+		saver->answer = job->key.id;
 	if (there)
 		return true;
 	/* Another session may have saved it, and the copier may be busy for a long time. */
-	if (!known && item->key.id.size && request->wants_saving && !saver->held) {
-		leases__take(&saver->leases, &item->key.id, item->file);
-		binaries__touch(&item->key);
+	if (!known && job->key.id.size && request->wants_saving && !saver->held) {
+		leases__take(&saver->leases, &job->key.id, job->file);
+		binaries__touch(&job->key);
 	}
-	if (item->fd < 0 && request->wants_saving)
-		report_failure(saver, item->path, item->fd);
-	return item->fd >= 0 && item->key.id.size && request->wants_saving;
+	if (job->fd < 0 && request->wants_saving)
+		report_failure(saver, job->path, job->fd);
+	return job->fd >= 0 && job->key.id.size && request->wants_saving;
 }
 
 static void open_source(struct work *work)
@@ -177,12 +177,12 @@ static void open_source(struct work *work)
 
 	if (!take_hold(request)) {
 		request__free(request);
-	} else if (work_queue__pending(&request->saver->copier) >= MAX_PENDING) {
-		report_failure(request->saver, request->item->path, -EBUSY);
+	} else if (work_queue__pending(&request->saver->copy_queue) >= MAX_PENDING) {
+		report_failure(request->saver, request->job->path, -EBUSY);
 		request__free(request);
 	} else {
-		work->run = put_on_shelf;
-		work_queue__add(&request->saver->copier, work);
+		work->run = hand_to_copier;
+		work_queue__add(&request->saver->copy_queue, work);
 	}
 }
 
@@ -192,10 +192,10 @@ static bool kind_of(const struct thread *thread, const char *path, enum binary_k
 		*kind = strncmp(path, KERNEL_NAME, strlen(KERNEL_NAME)) ? BINARY_MODULE :
 									  BINARY_KERNEL;
 	else if (!strcmp(path, ANONYMOUS_PATH))
-		*kind = BINARY_JIT_MAP;
+		*kind = BINARY_JIT;
 	else
-		*kind = strcmp(path, "[vdso]") ? BINARY_ELF : BINARY_VDSO;
-	return *kind != BINARY_ELF || path[0] == '/' || !strcmp(path, CUT_MARK_NAME);
+		*kind = strcmp(path, "[vdso]") ? BINARY_USER : BINARY_VDSO;
+	return *kind != BINARY_USER || path[0] == '/' || !strcmp(path, CUT_MARK_NAME);
 }
 
 static bool submit(struct saver *saver, const struct thread *thread, const struct map *map,
@@ -203,16 +203,16 @@ static bool submit(struct saver *saver, const struct thread *thread, const struc
 {
 	struct binary_key key = { saver->config.debug_dir, kind, map->dso->build_id };
 	struct map_request *request = calloc(1, sizeof(*request));
-	struct shelf_item *item = shelf_item__new(&key, map->dso->path);
+	struct copy_job *job = copy_job__new(&key, map->dso->path);
 
-	if (!request || !item || work_queue__pending(&saver->opener) >= MAX_PENDING) {
+	if (!request || !job || work_queue__pending(&saver->opener) >= MAX_PENDING) {
 		report_failure(saver, map->dso->path, -EBUSY);
-		shelf_item__free(item);
+		copy_job__free(job);
 		free(request);
 		return false;
 	}
-	item->start = map->start;
-	item->file = map->dso->used_in;
+	job->start = map->start;
+	job->file = map->dso->used_in;
 	*request = (struct map_request){
 		.work.run = open_source,
 		.saver = saver,
@@ -220,8 +220,8 @@ static bool submit(struct saver *saver, const struct thread *thread, const struc
 		.tid = thread ? thread->tid : 0,
 		.wants_saving = wants_saving,
 		.mapping = { map->start, map->end, .identity = map->dso->identity,
-			     .path = item->path },
-		.item = item,
+			     .path = job->path },
+		.job = job,
 	};
 	work_queue__add(&saver->opener, &request->work);
 	return true;
@@ -239,7 +239,7 @@ static void examine(struct saver *saver, const struct thread *thread, const stru
 	if (kind == BINARY_VDSO && (sizeof(long) == 4 || map->start > UINT32_MAX))
 		dso->build_id = saver->vdso_id;
 	/* The stream's id for JIT code lasts only as long as the stream, so it is a last resort. */
-	if (kind == BINARY_JIT_MAP && dso->build_id.size && !TAKE(dso->examined, true))
+	if (kind == BINARY_JIT && dso->build_id.size && !TAKE(dso->examined, true))
 		jit_copy__identify(thread->process->pid, &dso->build_id);
 
 	if (dso->build_id.size) {
@@ -247,7 +247,7 @@ static void examine(struct saver *saver, const struct thread *thread, const stru
 			submit(saver, thread, map, kind, true);
 		return;
 	}
-	if (kind != BINARY_ELF || dso->examined ||
+	if (kind != BINARY_USER || dso->examined ||
 	    (saver->opener_hung && work_queue__pending(&saver->opener)))
 		return;
 	dso->examined = wants_saving || !saver->config.debug_dir;
@@ -282,7 +282,7 @@ void saver__identify_all(struct saver *saver, struct tasks *tasks)
 	}
 }
 
-/* An work for the copier that needs nothing but the saver. */
+/* Work for the copier that needs nothing but the saver. */
 static void ask_copier(struct saver *saver, struct work_queue *first, void (*run)(struct work *),
 		       uint64_t file)
 {
@@ -298,42 +298,42 @@ static void refresh(struct work *work)
 {
 	struct saver *saver = ((struct map_request *)work)->saver;
 
-	shelf__refresh(&saver->shelf, false);
-	saver->has_items = saver->shelf.items;
+	copier__refresh(&saver->copier, false);
+	saver->has_jobs = saver->copier.jobs;
 	free(work);
 }
 
 static void refresh_last(struct work *work)
 {
-	shelf__refresh(&((struct map_request *)work)->saver->shelf, true);
+	copier__refresh(&((struct map_request *)work)->saver->copier, true);
 	free(work);
 }
 
-static void release_shelf(struct work *work)
+static void release_copier(struct work *work)
 {
-	((struct map_request *)work)->saver->shelf.held = false;
+	((struct map_request *)work)->saver->copier.held = false;
 	refresh(work);
 }
 
-static void hold_shelf(struct work *work)
+static void hold_copier(struct work *work)
 {
 	struct saver *saver = ((struct map_request *)work)->saver;
 
 	refresh_last(work);
-	saver->shelf.held = true;
+	saver->copier.held = true;
 }
 
 /* It goes by way of the opener, so that the files that were asked for earlier come first. */
 static void pass_on_hold(struct work *work)
 {
-	work->run = hold_shelf;
-	work_queue__add(&((struct map_request *)work)->saver->copier, work);
+	work->run = hold_copier;
+	work_queue__add(&((struct map_request *)work)->saver->copy_queue, work);
 }
 
 static void pass_on_release(struct work *work)
 {
-	work->run = release_shelf;
-	work_queue__add(&((struct map_request *)work)->saver->copier, work);
+	work->run = release_copier;
+	work_queue__add(&((struct map_request *)work)->saver->copy_queue, work);
 }
 
 void saver__hold(struct saver *saver, bool held)
@@ -353,19 +353,20 @@ static void end_leases(struct work *work)
 static void pass_on_end_of_leases(struct work *work)
 {
 	work->run = end_leases;
-	work_queue__add(&((struct map_request *)work)->saver->copier, work);
+	work_queue__add(&((struct map_request *)work)->saver->copy_queue, work);
 }
 
 void saver__note_sealed(struct saver *saver, uint64_t file)
 {
-	if (work_queue__pending(&saver->opener) + work_queue__pending(&saver->copier) < MAX_PENDING)
+	if (work_queue__pending(&saver->opener) + work_queue__pending(&saver->copy_queue) <
+	    MAX_PENDING)
 		ask_copier(saver, &saver->opener, pass_on_end_of_leases, file);
 }
 
 void saver__refresh(struct saver *saver)
 {
-	if (saver->has_items && !saver->held && !work_queue__pending(&saver->copier))
-		ask_copier(saver, &saver->copier, refresh, 0);
+	if (saver->has_jobs && !saver->held && !work_queue__pending(&saver->copy_queue))
+		ask_copier(saver, &saver->copy_queue, refresh, 0);
 }
 
 static void collect(struct work *work)
@@ -384,8 +385,8 @@ static void collect(struct work *work)
 
 void saver__collect(struct saver *saver)
 {
-	if (work_queue__pending(&saver->copier) < MAX_PENDING)
-		ask_copier(saver, &saver->copier, collect, 0);
+	if (work_queue__pending(&saver->copy_queue) < MAX_PENDING)
+		ask_copier(saver, &saver->copy_queue, collect, 0);
 }
 
 json_t *saver__status(struct saver *saver)
@@ -412,19 +413,19 @@ int saver__open(struct saver **opened, const struct saver_config *config, struct
 	*saver = (struct saver){ .config = *config,
 				 .held = config->held,
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
-				 .shelf = { &saver->elf_reader,
-					    &saver->leases,
-					    { .debug_dir = config->debug_dir,
-					      .free_floor = config->free_floor },
-					    config->held,
-					    .report = report,
-					    .context = saver } };
+				 .copier = { &saver->elf_reader,
+					     &saver->leases,
+					     { .debug_dir = config->debug_dir,
+					       .free_floor = config->free_floor },
+					     config->held,
+					     .report = report,
+					     .context = saver } };
 	leases__init(&saver->leases, config->debug_dir);
 	ret = elf_reader__start(&saver->elf_reader);
 	if (!ret)
 		ret = work_queue__start(&saver->opener);
 	if (!ret && config->debug_dir)
-		ret = work_queue__start(&saver->copier);
+		ret = work_queue__start(&saver->copy_queue);
 	if (ret) {
 		saver__close(saver);
 		return error__errno(err, -ret, "cannot start the reading of binaries");
@@ -438,10 +439,10 @@ int saver__open(struct saver **opened, const struct saver_config *config, struct
 void saver__finish(struct saver *saver)
 {
 	saver->abandoned = !work_queue__wait(&saver->opener, FINISH_PATIENCE);
-	if (!saver->copier.running)
+	if (!saver->copy_queue.running)
 		return;
-	ask_copier(saver, &saver->copier, refresh_last, 0);
-	saver->abandoned |= !work_queue__wait(&saver->copier, FINISH_PATIENCE);
+	ask_copier(saver, &saver->copy_queue, refresh_last, 0);
+	saver->abandoned |= !work_queue__wait(&saver->copy_queue, FINISH_PATIENCE);
 	if (saver->abandoned)
 		report_failure(saver, "a binary", -ETIMEDOUT);
 	leases__end_before(&saver->leases, UINT64_MAX);
@@ -453,8 +454,8 @@ void saver__close(struct saver *saver)
 	if (!saver || saver->abandoned)
 		return;
 	work_queue__stop(&saver->opener);
-	work_queue__stop(&saver->copier);
-	shelf__release(&saver->shelf);
+	work_queue__stop(&saver->copy_queue);
+	copier__release(&saver->copier);
 	leases__release(&saver->leases);
 	elf_reader__stop(&saver->elf_reader);
 	free(saver);

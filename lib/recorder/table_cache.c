@@ -2,21 +2,11 @@
 /* A file is a table and its checksum, which stands in for a sync. */
 #include "recorder/table_cache.h"
 
-#include <libgen.h>
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "base/io.h"
 #include "perfdata/checksum.h"
-#include "store/store.h"
-
-static char *table_path(const struct binary_key *key, char path[PATH_MAX])
-{
-	char *name = strrchr(binaries__path(key, path), '/');
-
-	if (name)
-		snprintf(name, path + PATH_MAX - name, "/unwind");
-	return path;
-}
 
 struct unwind_table *table_cache__read(const struct binary_key *key)
 {
@@ -26,8 +16,8 @@ struct unwind_table *table_cache__read(const struct binary_key *key)
 	uint64_t sum;
 	size_t size;
 
-	if (io__read_plain_file(table_path(key, path), UNWIND_TABLE_MAX_SIZE + sizeof(sum),
-				&file) ||
+	if (io__read_plain_file(layout__entry_path(key, ENTRY_UNWIND, path),
+				UNWIND_TABLE_MAX_SIZE + sizeof(sum), &file) ||
 	    file.size < sizeof(sum))
 		return NULL;
 	size = file.size - sizeof(sum);
@@ -45,11 +35,11 @@ int table_cache__write(const struct binary_key *key, const struct unwind_table *
 	char path[PATH_MAX];
 	int ret = room__claim(room, table->size, table->size);
 
-	ret = ret ?: store__make_directory(dirname(table_path(key, path)));
+	ret = ret ?: io__make_directory(layout__entry_path(key, "", path));
 	ret = ret ?: binaries__begin(key, &draft);
 	ret = ret ?: io__write(draft.fd, table->block, table->size);
 	ret = ret ?: io__write(draft.fd, &sum, sizeof(sum));
-	if (ret || rename(draft.temporary, table_path(key, path)))
+	if (ret || rename(draft.temporary, layout__entry_path(key, ENTRY_UNWIND, path)))
 		return ret ?: -errno;
 	close_fd(&draft.fd);
 	return 0;

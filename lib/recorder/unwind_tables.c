@@ -181,7 +181,7 @@ static void ask(struct unwind_tables *tables, struct table_slot *slot, const str
 		.tid = thread->tid,
 		.mapping = { map->start, map->end, .identity = dso->identity,
 			     .path = request->path },
-		.binary = { tables->config.debug_dir, BINARY_ELF, slot->key.id },
+		.binary = { tables->config.debug_dir, BINARY_USER, slot->key.id },
 	};
 	memcpy(request->path, dso->path, strlen(dso->path) + 1);
 	tables->nr_fetching++;

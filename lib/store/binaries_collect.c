@@ -9,10 +9,8 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "binaries/entry.h"
-#include "binaries/inventory.h"
-
-#define WITNESSES ".witnesses"
+#include "binaries/layout.h"
+#include "store/needs.h"
 
 struct search {
 	const struct inventory *inventory;
@@ -25,7 +23,7 @@ static void load_witnesses(const struct inventory *inventory, struct buf *notes)
 {
 	const char *id = NULL;
 
-	io__read_file(inventory->debug, WITNESSES, 64 << 20, notes);
+	io__read_file(inventory->debug, WITNESSES_FILE, 64 << 20, notes);
 	for_each_text(text, notes) {
 		struct inventory_entry *entry = id ? inventory__find(inventory, id) : NULL;
 
@@ -38,8 +36,8 @@ static void load_witnesses(const struct inventory *inventory, struct buf *notes)
 /* They are only a cache, so they need neither a sync nor a check. */
 static void save_witnesses(const struct inventory *inventory)
 {
-	autoclose int fd =
-		openat(inventory->debug, WITNESSES, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0640);
+	autoclose int fd = openat(inventory->debug, WITNESSES_FILE,
+				  O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0640);
 	autobuf struct buf notes = { 0 };
 
 	for_each_entry(entry, inventory)
@@ -85,7 +83,7 @@ static int consult(struct search *search, const struct buf *paths)
 		qsort(sorted, count, sizeof(*sorted), newest_first);
 	for (size_t i = 0; !ret && i < count && search->nr_doubtful; i++) {
 		search->path = sorted[i];
-		ret = inventory__visit_needs(search->inventory, sorted[i], note_witness, search);
+		ret = needs__visit(search->inventory, sorted[i], note_witness, search);
 	}
 	return ret;
 }
@@ -106,7 +104,7 @@ static int collect(const char *debug_dir, uint64_t grace)
 	if (!search.nr_doubtful)
 		return 0;
 	/* Open files cost the most, and matter only if their writer has died with its leases. */
-	ret = inventory__list_recordings(&inventory, &sealed, &open);
+	ret = needs__list_recordings(&inventory, &sealed, &open);
 	ret = ret ?: consult(&search, &sealed);
 	ret = ret ?: consult(&search, &open);
 	for_each_entry(entry, &inventory) if (!ret && is_doubtful(entry))

@@ -8,7 +8,7 @@
 #include <limits.h>
 
 #include "base/cleanup.h"
-#include "binaries/inventory.h"
+#include "store/needs.h"
 
 /* What would be left if the chosen files went. */
 struct trial {
@@ -57,10 +57,10 @@ static int count_users(struct trial *trial)
 		entry->users = entry->in_use;
 		trial->bytes -= entry->in_use ? 0 : MIN(entry->size, trial->bytes);
 	}
-	ret = inventory__list_recordings(&trial->inventory, &paths, &paths);
+	ret = needs__list_recordings(&trial->inventory, &paths, &paths);
 	/* A file that cannot be read just now makes the choice less exact, and no more. */
 	for_each_text(path, &paths)
-		inventory__visit_needs(&trial->inventory, path, add_user, trial);
+		needs__visit(&trial->inventory, path, add_user, trial);
 	return ret;
 }
 
@@ -75,8 +75,7 @@ static void set_chosen(struct trial *trial, struct eviction_candidate *each, boo
 		trial->bytes += each->file.size;
 	snprintf(path, sizeof(path), "%s/%s", each->session, NAME_TEXT(&each->file.name));
 	if (trial->inventory.nr_entries)
-		inventory__visit_needs(&trial->inventory, path, chosen ? drop_user : add_user,
-				       trial);
+		needs__visit(&trial->inventory, path, chosen ? drop_user : add_user, trial);
 }
 
 static int choose(const struct eviction *eviction, struct trial *trial)

@@ -10,6 +10,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "base/io.h"
 #include "perfdata/read/reader.h"
 #include "perfdata/repair/recover.h"
 #include "store/store_internal.h"
@@ -21,26 +22,6 @@ enum {
 
 /* Further apart than this, a file's last sample and its mtime are by clocks that differ. */
 #define LONGEST_UNSYNCED (600 * SEC)
-
-int store__make_directory(const char *path)
-{
-	char parent[PATH_MAX], *slash;
-	int ret;
-
-	if (!mkdir(path, 0750) || errno == EEXIST)
-		return 0;
-	if (errno != ENOENT)
-		return -errno;
-	snprintf(parent, sizeof(parent), "%s", path);
-	slash = strrchr(parent, '/');
-	if (!slash || slash == parent)
-		return -ENOENT;
-	*slash = '\0';
-	ret = store__make_directory(parent);
-	if (ret)
-		return ret;
-	return !mkdir(path, 0750) || errno == EEXIST ? 0 : -errno;
-}
 
 void store__look_at_directory(struct store *store, bool after_own_change)
 {
@@ -57,7 +38,7 @@ void store__look_at_directory(struct store *store, bool after_own_change)
 static int lock_directory(struct store *store, struct error *err)
 {
 	autoclose int dir = -1;
-	int ret = store__make_directory(store->path);
+	int ret = io__make_directory(store->path);
 
 	if (!ret && (dir = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
 		ret = -errno;

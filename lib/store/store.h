@@ -60,6 +60,3 @@ int store__erase(struct store *store, struct error *err);
 void store__usage(const struct store *store, struct store_usage *usage);
 /* When the newest file that was there at the claim, or is sealed, was last written; or 0. */
 uint64_t store__last_write(const struct store *store);
-
-/* Makes a directory and those above it. Returns 0 or a negative errno. */
-int store__make_directory(const char *path);

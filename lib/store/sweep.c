@@ -9,10 +9,9 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
-#include "binaries/entry.h"
-#include "binaries/inventory.h"
 #include "store/ages.h"
 #include "store/eviction.h"
+#include "store/needs.h"
 #include "store/sent.h"
 #include "store/upload_state.h"
 

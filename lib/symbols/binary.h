@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 #include "base/hash.h"
+#include "binaries/layout.h"
 #include "symbols/elf_file.h"
 #include "symbols/symbols.h"
 #include "symbols/symtab.h"
@@ -28,7 +29,7 @@ struct symbols {
 };
 
 /* Only what decides the names, so that hosts and processes share a binary. It is hashed whole. */
-struct binary_key {
+struct symtab_key {
 	const char *path;    /* interned */
 	const char *release; /* interned; for the kernel only */
 	uint64_t reference;
@@ -39,7 +40,7 @@ struct binary_key {
 };
 
 struct binary {
-	struct binary_key key;
+	struct symtab_key key;
 	struct symbols *symbols;
 	bool loaded;
 	struct symtab table;
@@ -70,8 +71,8 @@ void binary__set_problem(struct binary *binary, const char *problem);
 void binary__set_replaced(struct binary *binary, const char *problem);
 
 /*
- * Writes the index-th place where a file may be saved, as DIRECTORY/.build-id/ab/rest/NAME, or
- * with no name as DIRECTORY/[kernel.kallsyms]/abrest/kallsyms. False when there are no more.
+ * Writes the index-th place where a file may be saved, under this name in its entry, or with no
+ * name as the kernel's list. False when there are no more.
  */
 bool binary__saved_path(const struct binary *binary, size_t index, const char *name,
 			char path[PATH_MAX]);

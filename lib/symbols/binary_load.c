@@ -89,7 +89,7 @@ static void load_jit(struct binary *binary)
 	autobuf struct buf text = { 0 };
 	int ret = -ENOENT;
 
-	if (read_saved_list(binary, "perf.map", &text))
+	if (read_saved_list(binary, ENTRY_JIT_MAP, &text))
 		ret = 0;
 	else if (binary->damaged)
 		return;
@@ -153,7 +153,7 @@ static bool load_vmlinux(struct binary *binary)
 		{ SYSTEM_DEBUG_DIRECTORY "/boot/vmlinux-", "" },
 		{ SYSTEM_DEBUG_DIRECTORY "/lib/modules/", "/vmlinux" },
 	};
-	CLEANUP(elf_file__close) struct elf_file *file = binary__open_saved(binary, "elf");
+	CLEANUP(elf_file__close) struct elf_file *file = binary__open_saved(binary, ENTRY_ELF);
 	char path[PATH_MAX];
 
 	for (size_t i = 0; !file && i < ARRAY_SIZE(places); i++) {
@@ -175,7 +175,7 @@ static void load_kernel(struct binary *binary)
 
 	notes__read_build_id("/sys/kernel/notes", &running);
 	if ((read_saved_list(binary, NULL, &text) && load_kallsyms(binary, &text)) ||
-	    (read_saved_list(binary, "kallsyms", &text) && load_kallsyms(binary, &text)) ||
+	    (read_saved_list(binary, ENTRY_KALLSYMS, &text) && load_kallsyms(binary, &text)) ||
 	    (is_running(binary, &running) &&
 	     load_kallsyms(binary, live_kallsyms(binary->symbols))) ||
 	    load_vmlinux(binary)) {

@@ -38,21 +38,16 @@ bool binary__saved_path(const struct binary *binary, size_t index, const char *n
 	const struct symbols *symbols = binary->symbols;
 	struct build_id forms[] = { binary->key.build_id, without_padding(binary->key.build_id) };
 	size_t nr_forms = forms[0].size == forms[1].size ? 1 : 2, place = index / nr_forms;
-	const char *directory = NULL;
-	char id[BUILD_ID_TEXT];
+	struct binary_key key = { NULL, name ? BINARY_USER : BINARY_KERNEL,
+				  forms[index % nr_forms] };
 
 	if (place < symbols->nr_directories)
-		directory = symbols->directories[place];
+		key.debug_dir = symbols->directories[place];
 	else if (place == symbols->nr_directories)
-		directory = symbols->perf_cache;
-	if (!directory || !forms[0].size)
+		key.debug_dir = symbols->perf_cache;
+	if (!key.debug_dir || !forms[0].size)
 		return false;
-	build_id__format(&forms[index % nr_forms], id);
-	if (name)
-		snprintf(path, PATH_MAX, "%s/.build-id/%.2s/%s%s%s", directory, id, id + 2,
-			 *name ? "/" : "", name);
-	else
-		snprintf(path, PATH_MAX, "%s/[kernel.kallsyms]/%s/kallsyms", directory, id);
+	layout__entry_path(&key, name ?: ENTRY_KALLSYMS, path);
 	return true;
 }
 
@@ -137,7 +132,7 @@ static const char *why_not_opened(int code)
 static struct elf_file *open_local(struct binary *binary)
 {
 	CLEANUP(elf_file__close) struct elf_file *file = NULL;
-	const struct binary_key *key = &binary->key;
+	const struct symtab_key *key = &binary->key;
 	char path[PATH_MAX];
 	int ret = -ENOENT;
 
@@ -165,8 +160,7 @@ static struct elf_file *open_local(struct binary *binary)
 
 struct elf_file *binary__open(struct binary *binary)
 {
-	struct elf_file *file =
-		binary__open_saved(binary, binary->key.kind == BINARY_VDSO ? "vdso" : "elf");
+	struct elf_file *file = binary__open_saved(binary, layout__file_of(binary->key.kind));
 
 	/* In the caches of old perf, the link leads to the file itself. */
 	file = file ?: binary__open_saved(binary, "");
@@ -226,7 +220,7 @@ struct elf_file *binary__open_debug(struct binary *binary, const struct elf_file
 				    const char *section)
 {
 	struct build_id id = file ? file->build_id : binary->key.build_id;
-	struct elf_file *debug = if_it_has(binary__open_saved(binary, "debug"), section);
+	struct elf_file *debug = if_it_has(binary__open_saved(binary, ENTRY_DEBUG_INFO), section);
 	char path[PATH_MAX];
 
 	/* The saved copy may be a stripped one of the same build. */

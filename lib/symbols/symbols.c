@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "symbols/symbols.h"
 
-#include "host/kernel.h"
 #include "symbols/binary.h"
 #include "symbols/demangle.h"
 #include "unwind/table.h"
@@ -12,35 +11,12 @@ struct interned {
 	char text[];
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-enum binary_kind binary_kind__of(const char *path, bool in_kernel)
-{
-	static const char *const anonymous[] = {
-		"//anon", "[anon", "/anon_hugepage", "/dev/zero", "/SYSV", "[heap]", "[stack",
-	};
-
-	if (in_kernel)
-		return starts_with(path, KERNEL_NAME) || strstr(path, "vmlinux") ? BINARY_KERNEL :
-										   BINARY_MODULE;
-	if (starts_with(path, "[vdso"))
-		return BINARY_VDSO;
-	for (size_t i = 0; i < ARRAY_SIZE(anonymous); i++) {
-		if (starts_with(path, anonymous[i]))
-			return BINARY_JIT;
-	}
-	return BINARY_USER;
-}
-
 struct symbols *symbols__new(void)
 {
 	autofree struct symbols *symbols = calloc(1, sizeof(*symbols));
 	const char *home = getenv("HOME");
 
-	if (!symbols || (home && asprintf(&symbols->perf_cache, "%s/.debug", home) < 0))
+	if (!symbols || (home && asprintf(&symbols->perf_cache, "%s/" DEBUG_DIR_NAME, home) < 0))
 		return NULL;
 	uname(&symbols->host);
 	return TAKE_PTR(symbols);
@@ -105,7 +81,7 @@ static const char *intern(struct symbols *symbols, const char *text)
 	return string->text;
 }
 
-static struct binary *binary_of(struct symbols *symbols, const struct binary_key *key)
+static struct binary *binary_of(struct symbols *symbols, const struct symtab_key *key)
 {
 	struct binary *binary;
 
@@ -147,14 +123,14 @@ static void copy_build_id(struct build_id *to, const struct build_id *from)
 struct binary *symbols__binary(struct symbols *symbols, const struct binary_query *query)
 {
 	struct binary *binary, *unrelocated = NULL;
-	struct binary_key key;
+	struct symtab_key key;
 	char list[32];
 
 	memset(&key, 0, sizeof(key));
 	copy_build_id(&key.build_id, &query->build_id);
 	key.kind = query->kind;
 	/* Runtimes that keep no page both writable and executable put their code in a memfd. */
-	if (key.kind == BINARY_USER && !key.build_id.size && starts_with(query->path, "/memfd:"))
+	if (key.kind == BINARY_USER && !key.build_id.size && binary_path__is_memfd(query->path))
 		key.kind = BINARY_JIT;
 	if (key.kind == BINARY_JIT) {
 		snprintf(list, sizeof(list), "/tmp/perf-%d.map", query->pid);

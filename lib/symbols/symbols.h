@@ -6,20 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/build_id.h"
 #include "base/cleanup.h"
+#include "binaries/key.h"
 
 struct symbols;
 struct binary;
 struct symbol;
-
-enum binary_kind {
-	BINARY_USER,
-	BINARY_KERNEL,
-	BINARY_MODULE,
-	BINARY_VDSO,
-	BINARY_JIT, /* anonymous executable memory */
-};
 
 /* What a recording says about a mapped file. Any string but the path may be NULL. */
 struct binary_query {
@@ -31,9 +23,6 @@ struct binary_query {
 	const char *release;
 	uint64_t reference; /* BINARY_KERNEL: the map's offset, where the path's symbol was */
 };
-
-/* The kind of an executable map. in_kernel is the processor mode of its MMAP record. */
-enum binary_kind binary_kind__of(const char *path, bool in_kernel);
 
 /* Searches perf's cache in the home directory too. NULL without memory. */
 struct symbols *symbols__new(void);

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "binaries/binary_sum.h"
-#include "control/message.h"
+#include "binaries/layout.h"
 #include "ctl/common/ctl.h"
 #include "perfdata/read/reader.h"
 #include "store/names.h"
@@ -69,10 +69,10 @@ bool verify_binaries(const char *folder, json_t *faults)
 	const struct dirent *entry;
 	bool own, sound = true;
 
-	snprintf(debug, sizeof(debug), "%s/" CONTROL_DEBUG_DIR, folder);
+	snprintf(debug, sizeof(debug), "%s/" DEBUG_DIR_NAME, folder);
 	own = !access(debug, F_OK);
 	if (!own)
-		snprintf(debug, sizeof(debug), "%s/../" CONTROL_DEBUG_DIR, folder);
+		snprintf(debug, sizeof(debug), "%s/../" DEBUG_DIR_NAME, folder);
 	if (snprintf(path, sizeof(path), "%s/" BINARY_SUMS_DIR, debug) < (int)sizeof(path))
 		sums = opendir(path);
 	if (sums && !own)
@@ -81,7 +81,7 @@ bool verify_binaries(const char *folder, json_t *faults)
 		size_t id_length = strcspn(entry->d_name, ".");
 
 		if ((own || json_object_getn(needed, entry->d_name, id_length)) &&
-		    binary_sum__saved_path(debug, entry->d_name, path))
+		    layout__summed_path(debug, entry->d_name, path))
 			sound &= verify_one(path, faults);
 	}
 	return sound;

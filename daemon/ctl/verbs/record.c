@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "binaries/layout.h"
 #include "ctl/common/ctl.h"
 #include "ctl/session/command.h"
 #include "ctl/session/dry_run.h"
@@ -110,7 +111,7 @@ static int record(const struct ctl *ctl, const struct options *options, struct r
 	json_t *status;
 
 	if (!piped && options->save_binaries &&
-	    asprintf(&debug_dir, "%s/.debug", options->output) < 0)
+	    asprintf(&debug_dir, "%s/" DEBUG_DIR_NAME, options->output) < 0)
 		return error__oom(err);
 	config.debug_dir = debug_dir;
 	if (options->command && command__hold(&recording->command, options->command, piped, err))

@@ -11,8 +11,9 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
+#include "base/cleanup.h"
+#include "base/io.h"
 #include "control/message.h"
-#include "store/store.h"
 
 enum {
 	ANSWER_MS = 250
@@ -100,7 +101,7 @@ static int listen_at(const struct sockaddr_un *address)
 {
 	autoclose int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	struct sockaddr_un copy = *address;
-	int ret = fd < 0 ? -errno : store__make_directory(dirname(copy.sun_path));
+	int ret = fd < 0 ? -errno : io__make_directory(dirname(copy.sun_path));
 	mode_t mask = umask(0117);
 
 	if (!ret &&
