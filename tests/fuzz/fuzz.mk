@@ -29,7 +29,7 @@ $(FUZZ_NAMES:%=fuzz-%): fuzz-%: fuzz-programs
 		-print_final_stats=1 -artifact_prefix=$(FUZZ_B)/$*/ \
 		$(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(FUZZ_FLAGS) $(FUZZ_B)/$*/corpus
 
-$(B)/tests/fuzz/fuzz_events $(B)/tests/fuzz/fuzz_sysfs: $(B)/obj/tests/unit/fake_root.o
+$(addprefix $(B)/tests/fuzz/fuzz_,binary_sum events host_lists sysfs): $(B)/obj/tests/unit/fake_root.o
 
 $(B)/tests/fuzz/fuzz_%: $(B)/obj/tests/fuzz/fuzz_%.o $(DAEMON) $(CORE)
 	@mkdir -p $(@D)
