@@ -48,10 +48,6 @@ int capture__open(struct capture **opened, const struct capture_config *config, 
 	if (!capture->closed_reads || !capture->group_watches)
 		return error__oom(err);
 	stream->per_task |= config->plan->unit_by_tasks;
-	stream->task_hooks = (struct task_hooks){
-		.load = scan__load_thread,
-		.context = capture,
-	};
 
 	raise_soft_limit(RLIMIT_NOFILE);
 	raise_soft_limit(RLIMIT_MEMLOCK);
@@ -82,6 +78,7 @@ void capture__close(struct capture *capture)
 	rings__close(capture);
 	close_fd(&capture->cgroup.fd);
 	close_fd(&capture->cgroup.watch);
+	pid_list__release(&capture->unit_processes);
 	modules__release(&capture->modules);
 	free(capture->group_watches);
 	free(capture->closed_reads);
@@ -144,7 +141,7 @@ static int mark_ended(struct capture *capture)
 	return 0;
 }
 
-static void read_lost(struct capture *capture)
+void capture__read_losses(struct capture *capture)
 {
 	const struct readout *sums = capture__read_events(capture);
 
@@ -174,31 +171,22 @@ void capture__read_times(struct capture *capture)
 	}
 }
 
-/*
- * The kernel writes a LOST record only with the next record that fits, and a read shows no loss
- * while an inherited child lives. So a ring that was full and has gone quiet needs a write.
- */
-static int settle_losses(struct capture *capture, struct error *err)
+bool capture__may_hide_loss(const struct capture *capture)
 {
-	bool doubtful = false;
-	int ret;
-
 	for (size_t i = 0; i < capture->nr_rings; i++)
-		doubtful |= capture->rings[i]->may_hide_loss;
-	if (!doubtful)
-		return 0;
+		if (capture->rings[i]->may_hide_loss)
+			return true;
+	return false;
+}
 
-	ret = capture__drain(capture, err);
-	for (size_t i = 0; !ret && i < capture->nr_rings; i++) {
+void capture__reveal_losses(struct capture *capture)
+{
+	for (size_t i = 0; i < capture->nr_rings; i++) {
 		struct ring *ring = capture->rings[i];
 
 		if (TAKE(ring->may_hide_loss, false) && !ring->record && !ring->pass_bytes)
 			ring__reveal_loss(ring);
 	}
-	if (!ret)
-		ret = capture__drain(capture, err);
-	read_lost(capture);
-	return ret;
 }
 
 static int retire_ended(struct capture *capture)
@@ -214,12 +202,12 @@ static int retire_ended(struct capture *capture)
 
 static int follow_host(struct capture *capture, struct error *err)
 {
-	uint64_t lost = ledger__lost(&capture->stream->sideband), now = clock__now(CLOCK_MONOTONIC);
-	bool due = now >= capture->next_host_check, records_lost;
+	uint64_t lost = ledger__lost(&capture->stream->sideband);
+	bool due = capture->host_check_due, records_lost;
 	int ret = 0;
 
 	if (capture->config.plan->unit_by_tasks)
-		ret = family__follow_unit(capture, due, err);
+		ret = family__attach_listed(capture, err);
 	else if (capture->cgroup.fd >= 0)
 		ret = target__follow_cgroup(capture, due, err);
 	if (!ret && (due || capture->counters_due))
@@ -227,7 +215,7 @@ static int follow_host(struct capture *capture, struct error *err)
 	if (ret || !due)
 		return ret;
 
-	capture->next_host_check = now + HOST_CHECK_INTERVAL;
+	capture->next_host_check = clock__now(CLOCK_MONOTONIC) + HOST_CHECK_INTERVAL;
 	records_lost = TAKE(capture->sideband_lost_seen, lost) != lost;
 	if (scan__refresh(capture, records_lost) ||
 	    (records_lost && capture->config.plan->follow_forks &&
@@ -236,21 +224,24 @@ static int follow_host(struct capture *capture, struct error *err)
 	return watch__host(capture, err);
 }
 
-int capture__settle(struct capture *capture, struct error *err)
+int capture__begin_settling(struct capture *capture, struct error *err)
 {
-	int ret;
-
 	if (capture->target_notice[0] && !TAKE(capture->target_notice_given, true))
 		capture__notice(capture, "%s", capture->target_notice);
 	if (capture->stream->per_task && mark_ended(capture))
 		return error__oom(err);
-	ret = capture__drain(capture, err);
-	if (!ret)
-		ret = settle_losses(capture, err);
-	if (!ret)
-		ret = shortfall__check_throttles(capture, err);
+	capture->host_check_due = clock__now(CLOCK_MONOTONIC) >= capture->next_host_check;
+	return capture->config.plan->unit_by_tasks ?
+		       family__list_unit(capture, capture->host_check_due, err) :
+		       0;
+}
+
+int capture__end_settling(struct capture *capture, bool caught_up, struct error *err)
+{
+	int ret = shortfall__check_throttles(capture, err);
+
 	/* A thread's totals come after its samples. */
-	if (!ret && capture__held_from(capture) == UINT64_MAX && retire_ended(capture))
+	if (!ret && caught_up && retire_ended(capture))
 		ret = error__oom(err);
 	return ret ? ret : follow_host(capture, err);
 }

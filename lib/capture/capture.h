@@ -1,27 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Opens a plan's events on a target, and drains their rings into a stream in time order. */
+/* Opens a plan's events on a target, and gives their rings' records in time order. */
 #pragma once
 
 #include <poll.h>
 
 #include "stream/stream.h"
 
-/* What records pass through on their way to the stream. It may hold them back, in order. */
-struct capture_stage {
-	/* behind says that the rings have been filling faster than they are drained. */
-	int (*begin_pass)(void *context, bool behind);
-	int (*feed)(void *context, struct lane *lane, const struct perf_event_header *record,
-		    uint64_t time);
-	/* The time of the first record that it holds, or UINT64_MAX. */
-	uint64_t (*held_from)(const void *context);
-	void *context; /* NULL if there is no stage */
-};
-
 struct capture_config {
 	const struct options *options;
 	struct plan *plan; /* gains the fallbacks that only opening shows */
 	struct stream *stream;
-	struct capture_stage stage;
+	int program; /* BPF, for the events that are unwound; or -1 */
 	pid_t command;
 	bool eager_sideband; /* wake for each of its records */
 	/* Tells of a change in the host that the capture has followed. */
@@ -43,14 +32,34 @@ void capture__add_pollfds(const struct capture *capture, bool sideband, struct b
 /* A descriptor that is readable when it is time to settle at once, or -1. */
 int capture__settle_fd(const struct capture *capture);
 
-/* Feeds the stream everything up to now. */
-int capture__drain(struct capture *capture, struct error *err);
+/*
+ * A pass is begin, any number of nexts, end. It has the records from before it began, each of
+ * which lasts until the next call. One that is resumed has what the last one left, and no more.
+ */
+void capture__begin_pass(struct capture *capture, bool resumed);
+bool capture__next(struct capture *capture, struct ring_record *record);
+int capture__end_pass(struct capture *capture);
+/* The rings have been filling faster than they are drained. */
+bool capture__is_behind(const struct capture *capture);
+/* The time up to which the last pass was to go; 0 if the records' clock is not ours. */
+uint64_t capture__drained_until(const struct capture *capture);
+
+/* Fills in from /proc a thread that has no name, or whose process is stale. */
+int capture__load_thread(struct capture *capture, struct thread *thread);
 
 /*
- * Drains, then follows the host: tasks that ended, CPUs and cgroups that came back, records and
- * samples that were lost. Afterwards the stream's ledgers are up to date.
+ * These go around a pass, and follow the host: tasks that ended or joined, CPUs and cgroups that
+ * came back. caught_up says that the stream has taken all records of the pass.
  */
-int capture__settle(struct capture *capture, struct error *err);
+int capture__begin_settling(struct capture *capture, struct error *err);
+int capture__end_settling(struct capture *capture, bool caught_up, struct error *err);
+
+/* A ring has been so full that the kernel may hold a count of drops that it has not written. */
+bool capture__may_hide_loss(const struct capture *capture);
+/* Makes the kernel write that count to each such ring that the last pass found empty. */
+void capture__reveal_losses(struct capture *capture);
+/* Puts in the ledgers the losses that read() shows. */
+void capture__read_losses(struct capture *capture);
 
 /* Puts in the ledgers how long each group that takes turns on a PMU was enabled and counting. */
 void capture__read_times(struct capture *capture);

@@ -33,69 +33,81 @@ static int follow_fork(struct capture *capture, const struct perf_event_header *
 	return target__follow_fork(capture, ids[0], ids[2]);
 }
 
-static int merge(struct capture *capture, uint64_t cut)
-{
-	const struct capture_stage *stage = &capture->config.stage;
-	struct ring **heap = capture->heap;
-	size_t size = 0;
-
-	for (size_t i = 0; i < capture->nr_rings; i++) {
-		ring__begin(capture->rings[i]);
-		if (is_due(capture->rings[i], cut))
-			heap[size++] = capture->rings[i];
-	}
-	for (size_t i = size / 2; i-- > 0;)
-		sift_down(heap, size, i);
-
-	while (size) {
-		struct ring *ring = heap[0];
-		int ret = stage->context ? stage->feed(stage->context, &ring->lane, ring->record,
-						       ring->time) :
-					   stream__feed(capture->stream, &ring->lane, ring->record,
-							ring->time);
-
-		if (!ret && ring->record->type == PERF_RECORD_FORK)
-			ret = follow_fork(capture, ring->record);
-		ring__next(ring);
-		if (ret)
-			return ret;
-		if (!is_due(ring, cut))
-			heap[0] = heap[--size];
-		if (size > 1)
-			sift_down(heap, size, 0);
-	}
-	return 0;
-}
-
-/* A ring was over half full, and the next pass is due after less rest than this one took. */
-static int merge_through_stage(struct capture *capture, uint64_t cut)
-{
-	const struct capture_stage *stage = &capture->config.stage;
-	uint64_t began = clock__now(CLOCK_MONOTONIC);
-	int ret = stage->begin_pass(stage->context, began < capture->behind_until);
-
-	ret = ret ?: merge(capture, cut);
-	for (size_t i = 0; i < capture->nr_rings; i++)
-		if (capture->rings[i]->pass_bytes > capture->rings[i]->size / 2)
-			capture->behind_until = 2 * clock__now(CLOCK_MONOTONIC) - began;
-	return ret;
-}
-
 /*
  * Whatever led to a record from before the cut, such as the mmap of the code that it samples, was
  * in a ring before the cut too. So no margin is needed.
  */
-int capture__drain(struct capture *capture, struct error *err)
+void capture__begin_pass(struct capture *capture, bool resumed)
 {
-	bool our_clock = capture->config.plan->sideband.use_clockid;
-	uint64_t cut = our_clock ? stream__now(capture->stream) : UINT64_MAX;
-	int ret = capture->config.stage.context ? merge_through_stage(capture, cut) :
-						  merge(capture, cut);
+	struct ring_merge *merge = &capture->merge;
 
-	for (size_t i = 0; i < capture->nr_rings; i++)
-		if (ring__end(capture->rings[i]))
-			ret = -ENOMEM;
-	if (our_clock && capture__held_from(capture) == UINT64_MAX)
-		capture->stream->time = MAX(capture->stream->time, cut);
-	return ret ? error__errno(err, -ret, "cannot take in the kernel's records") : 0;
+	if (!resumed) {
+		merge->began = clock__now(CLOCK_MONOTONIC);
+		merge->behind = merge->began < merge->behind_until;
+		merge->cut = capture->config.plan->sideband.use_clockid ?
+				     merge->began - capture->stream->namespace_offset :
+				     UINT64_MAX;
+	}
+	merge->size = 0;
+	for (size_t i = 0; i < capture->nr_rings; i++) {
+		ring__begin(capture->rings[i], resumed);
+		if (is_due(capture->rings[i], merge->cut))
+			merge->heap[merge->size++] = capture->rings[i];
+	}
+	for (size_t i = merge->size / 2; i-- > 0;)
+		sift_down(merge->heap, merge->size, i);
+}
+
+static void drop_taken(struct ring_merge *merge)
+{
+	if (!TAKE(merge->first_taken, false))
+		return;
+	ring__next(merge->heap[0]);
+	if (!is_due(merge->heap[0], merge->cut))
+		merge->heap[0] = merge->heap[--merge->size];
+	if (merge->size > 1)
+		sift_down(merge->heap, merge->size, 0);
+}
+
+bool capture__next(struct capture *capture, struct ring_record *record)
+{
+	struct ring_merge *merge = &capture->merge;
+	struct ring *ring;
+
+	drop_taken(merge);
+	if (!merge->size)
+		return false;
+	ring = merge->heap[0];
+	merge->first_taken = true;
+	*record = (struct ring_record){ &ring->lane, ring->time, ring->record };
+	if (ring->record->type == PERF_RECORD_FORK)
+		merge->error = merge->error ?: follow_fork(capture, ring->record);
+	return true;
+}
+
+int capture__end_pass(struct capture *capture)
+{
+	struct ring_merge *merge = &capture->merge;
+
+	drop_taken(merge);
+	for (size_t i = 0; i < capture->nr_rings; i++) {
+		struct ring *ring = capture->rings[i];
+
+		/* The next pass is behind if it comes after less rest than this one took. */
+		if (ring->pass_bytes > ring->size / 2)
+			merge->behind_until = 2 * clock__now(CLOCK_MONOTONIC) - merge->began;
+		if (ring__end(ring))
+			merge->error = -ENOMEM;
+	}
+	return TAKE(merge->error, 0);
+}
+
+bool capture__is_behind(const struct capture *capture)
+{
+	return capture->merge.behind;
+}
+
+uint64_t capture__drained_until(const struct capture *capture)
+{
+	return capture->merge.cut == UINT64_MAX ? 0 : capture->merge.cut;
 }

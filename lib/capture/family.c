@@ -114,29 +114,32 @@ static void watch_unit(struct capture *capture)
 	inotify_add_watch(capture->cgroup.watch, directory, IN_CREATE | IN_MODIFY);
 }
 
-static int attach_unit_processes(struct capture *capture, bool started, struct error *err)
+static int list_unit(struct capture *capture, struct error *err)
 {
-	autopids struct pid_list processes = { 0 };
+	watch_unit(capture);
+	pid_list__release(&capture->unit_processes);
+	return unit__processes(&capture->unit, &capture->unit_processes) ? error__oom(err) : 0;
+}
+
+int family__attach_listed(struct capture *capture, struct error *err)
+{
+	const struct pid_list *processes = &capture->unit_processes;
 	int ret = 0;
 
-	watch_unit(capture);
-	if (unit__processes(&capture->unit, &processes))
-		return error__oom(err);
-	/* Those that have inherited our events are known from their FORK records. */
-	if (started)
-		ret = capture__drain(capture, err);
-	for (size_t i = 0; !ret && i < processes.nr; i++)
-		if (processes.pids[i] != getpid() && !is_known(capture, processes.pids[i]))
-			ret = attach_relative(capture, processes.pids[i], err);
+	for (size_t i = 0; !ret && i < processes->nr; i++)
+		if (processes->pids[i] != getpid() && !is_known(capture, processes->pids[i]))
+			ret = attach_relative(capture, processes->pids[i], err);
 	return ret;
 }
 
 int family__attach_unit(struct capture *capture, struct error *err)
 {
-	return target__locate_unit(capture, err) ?: attach_unit_processes(capture, false, err);
+	return target__locate_unit(capture, err) ?:
+		       list_unit(capture, err)	 ?:
+						   family__attach_listed(capture, err);
 }
 
-int family__follow_unit(struct capture *capture, bool due, struct error *err)
+int family__list_unit(struct capture *capture, bool due, struct error *err)
 {
 	struct error stopped;
 	char events[4096];
@@ -146,5 +149,5 @@ int family__follow_unit(struct capture *capture, bool due, struct error *err)
 	/* It may come back in another slice. */
 	if (due && access(capture->unit.directory, F_OK) != 0)
 		target__locate_unit(capture, &stopped);
-	return attach_unit_processes(capture, true, err);
+	return list_unit(capture, err);
 }

@@ -57,6 +57,18 @@ struct group_watch {
 	bool told_throttled;
 };
 
+/* The pass that is under way, or else the last one. */
+struct ring_merge {
+	struct ring **heap; /* the rings that have a record for it, the earliest first */
+	size_t size;
+	bool first_taken; /* the earliest record has been given out */
+	int error;
+	uint64_t cut;
+	uint64_t began;
+	uint64_t behind_until; /* a pass that begins before this is behind */
+	bool behind;
+};
+
 struct capture {
 	struct capture_config config;
 	struct stream *stream;
@@ -66,7 +78,6 @@ struct capture {
 	struct cpus cpus; /* those that have rings */
 	struct ring **rings;
 	size_t nr_rings;
-	struct ring **heap;
 	/* For each CPU up to the highest, a ring or NULL for each event and then the side band. */
 	struct ring **ring_table;
 	size_t nr_table_cpus;
@@ -79,12 +90,14 @@ struct capture {
 	bool counters_due;		   /* sampling has stopped, so this is the last chance */
 	struct cgroup_target cgroup;
 	struct unit_place unit;
+	struct pid_list unit_processes; /* as listed before the last pass */
 	char target_notice[PATH_MAX + 128];
 	bool target_notice_given;
 	struct modules modules;
 
-	uint64_t behind_until; /* a pass that begins before this is behind */
+	struct ring_merge merge;
 	uint64_t next_host_check;
+	bool host_check_due;
 	uint64_t sideband_lost_seen;
 	size_t threads_at_sweep;
 	size_t cgroups_at_scan;
@@ -94,13 +107,6 @@ struct capture {
 	uint64_t unattached;
 	uint64_t unattached_processes;
 };
-
-static inline uint64_t capture__held_from(const struct capture *capture)
-{
-	const struct capture_stage *stage = &capture->config.stage;
-
-	return stage->context ? stage->held_from(stage->context) : UINT64_MAX;
-}
 
 /* rings.c */
 int rings__open_first(struct capture *capture, const struct cpus *online, struct error *err);
@@ -137,20 +143,23 @@ int target__follow_cgroup(struct capture *capture, bool due, struct error *err);
 /* family.c */
 int family__attach(struct capture *capture, struct error *err);
 int family__attach_unit(struct capture *capture, struct error *err);
-int family__follow_unit(struct capture *capture, bool due, struct error *err);
+/* A pass comes between these, so that those who inherited our events are known by their FORK. */
+int family__list_unit(struct capture *capture, bool due, struct error *err);
+int family__attach_listed(struct capture *capture, struct error *err);
 
 /* shortfall.c */
 int shortfall__check_counters(struct capture *capture, bool last, struct error *err);
 int shortfall__check_throttles(struct capture *capture, struct error *err);
 
 /* scan.c */
-int scan__load_thread(void *capture, struct thread *thread);
 int scan__process(struct capture *capture, pid_t pid);
 int scan__everything(struct capture *capture);
 int scan__refresh(struct capture *capture, bool records_lost);
 
 /* watch.c */
 int watch__host(struct capture *capture, struct error *err);
+
+/* notice.c */
 void capture__notice(const struct capture *capture, const char *fmt, ...) printf_like(2, 3);
 /* Notes a fallback, or with --strict and before sampling has begun refuses it. */
 int capture__fall_back(struct capture *capture, struct error *err, const char *feature,

@@ -148,9 +148,10 @@ void ring__next(struct ring *ring)
 	ring->pass_bytes += ring->record->size;
 }
 
-void ring__begin(struct ring *ring)
+void ring__begin(struct ring *ring, bool resumed)
 {
-	ring->previous_pass_bytes = TAKE(ring->pass_bytes, 0);
+	if (!resumed)
+		ring->previous_pass_bytes = TAKE(ring->pass_bytes, 0);
 	if (!perf_mmap__read_init(ring->map) && !ring->record)
 		ring__next(ring);
 }
@@ -197,7 +198,7 @@ void ring__reveal_loss(struct ring *ring)
 		return;
 
 	/* A write that came first has done the job, and ours could now be dropped and counted. */
-	ring__begin(ring);
+	ring__begin(ring, false);
 	if (!ring->record)
 		write_comm_record(ring);
 	ring__end(ring);

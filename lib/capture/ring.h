@@ -36,7 +36,7 @@ void ring__close(struct ring *ring);
 DEFINE_CLEANUP(struct ring *, ring__close)
 
 /* A pass is begin, any number of nexts, end. A record that is left waits for the next pass. */
-void ring__begin(struct ring *ring);
+void ring__begin(struct ring *ring, bool resumed);
 void ring__next(struct ring *ring);
 int ring__end(struct ring *ring);
 

@@ -91,7 +91,7 @@ struct ring *rings__find(const struct capture *capture, const struct stream_even
 static int grow_tables(struct capture *capture, size_t nr_cpus)
 {
 	size_t row = (capture->stream->nr_events + 1) * sizeof(struct ring *);
-	struct ring ***tables[] = { &capture->ring_table, &capture->rings, &capture->heap };
+	struct ring ***tables[] = { &capture->ring_table, &capture->rings, &capture->merge.heap };
 
 	if (nr_cpus <= capture->nr_table_cpus)
 		return 0;
@@ -158,7 +158,7 @@ void rings__close(struct capture *capture)
 		ring__close(capture->rings[--capture->nr_rings]);
 	free(TAKE_PTR(capture->ring_table));
 	free(TAKE_PTR(capture->rings));
-	free(TAKE_PTR(capture->heap));
+	free(TAKE_PTR(capture->merge.heap));
 	capture->nr_table_cpus = 0;
 	capture->cpus = (struct cpus){ 0 };
 }

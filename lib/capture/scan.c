@@ -37,9 +37,8 @@ static void presume_dead(struct stream *stream, struct thread *thread)
 	tasks__exit(&stream->tasks, thread, stream__now(stream));
 }
 
-int scan__load_thread(void *context, struct thread *thread)
+int capture__load_thread(struct capture *capture, struct thread *thread)
 {
-	struct capture *capture = context;
 	struct tasks *tasks = &capture->stream->tasks;
 	struct loading loading = { .dsos = &tasks->dsos };
 	struct process *process = thread->process;
@@ -75,7 +74,7 @@ int scan__process(struct capture *capture, pid_t pid)
 			return -ENOMEM;
 		/* A leader that has exited shows no maps, though its other threads do. */
 		thread->process->stale |= !thread->process->maps.nr && i == 1;
-		ret = scan__load_thread(capture, thread);
+		ret = capture__load_thread(capture, thread);
 	}
 	return ret;
 }

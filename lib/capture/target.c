@@ -66,7 +66,7 @@ static int load_task(struct capture *capture, pid_t pid, pid_t task)
 	if (capture->config.options->target != TARGET_TIDS)
 		return scan__process(capture, pid);
 	thread = tasks__get(&capture->stream->tasks, pid, task);
-	return thread ? scan__load_thread(capture, thread) : -ENOMEM;
+	return thread ? capture__load_thread(capture, thread) : -ENOMEM;
 }
 
 /*

@@ -1,47 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Follows the changes in the host that the kernel does not report: CPUs and the rate ceiling. */
 #include <inttypes.h>
-#include <stdarg.h>
 #include <sys/ioctl.h>
 #include <utlist.h>
 
 #include "base/io.h"
 #include "capture/internal.h"
-
-void capture__notice(const struct capture *capture, const char *fmt, ...)
-{
-	char text[PATH_MAX + 256];
-	va_list args;
-
-	va_start(args, fmt);
-	vsnprintf(text, sizeof(text), fmt, args);
-	va_end(args);
-	capture->config.notice(capture->config.context, text);
-}
-
-int capture__fall_back(struct capture *capture, struct error *err, const char *feature,
-		       const char *fmt, ...)
-{
-	struct plan *plan = capture->config.plan;
-	char effect[sizeof(plan->fallbacks->effect)];
-	bool started = capture->next_host_check;
-	size_t known = plan->nr_fallbacks;
-	va_list args;
-
-	va_start(args, fmt);
-	vsnprintf(effect, sizeof(effect), fmt, args);
-	va_end(args);
-
-	if (capture->config.options->strict && !started) {
-		error__set(err, EOPNOTSUPP, "--strict refuses a fallback: %s: %s", feature, effect);
-		return error__cure(err, "Remove the cause, or leave out --strict.");
-	}
-	if (plan__add_fallback(plan, feature, "%s", effect))
-		return error__oom(err);
-	if (started && plan->nr_fallbacks > known)
-		capture__notice(capture, "fallback %s: %s", feature, effect);
-	return 0;
-}
 
 /* Going offline switches a CPU's events off for good, with no error. Their clock stops. */
 static bool has_died(struct attachment *attachment)

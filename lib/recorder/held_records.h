@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The kernel's records that wait, in order, behind a sample whose unwind table is not there yet. */
+/* The kernel's records that wait, in order, behind a sample that a stage holds back. */
 #pragma once
 
 #include "stream/stream.h"

@@ -2,11 +2,9 @@
 /* The state of a worker, which its parts share. */
 #pragma once
 
-#include "capture/capture.h"
-#include "recorder/output.h"
+#include "recorder/pipeline.h"
 #include "recorder/pressure.h"
 #include "recorder/saver.h"
-#include "recorder/unwind_stage.h"
 #include "recorder/worker.h"
 
 /* A request that is answered once a file has been sealed. */
@@ -23,8 +21,8 @@ struct worker {
 	struct capture *capture;
 	struct spool *spool;
 	struct saver *saver;
-	struct unwind_stage *unwinding; /* NULL without --call-graph auto */
 	struct output output;
+	struct pipeline pipeline; /* joins those above */
 	struct pressure pressure;
 
 	bool paused;
@@ -62,8 +60,6 @@ int worker__serve(struct worker *worker, struct error *err);
 void worker__set_sampling(struct worker *worker, bool on);
 /* Tells readers whether the open file stands for the time up to now. */
 void worker__mark_live(struct worker *worker);
-/* Settles, and waits until the stream has all up to now, though a stage may be holding some. */
-int worker__catch_up(struct worker *worker, struct error *err);
 int worker__rotate(struct worker *worker, struct error *err);
 int worker__begin_snapshot(struct worker *worker, uint64_t after, struct error *err);
 int worker__end_snapshot(struct worker *worker, struct error *err);

@@ -183,7 +183,7 @@ int output__start(struct output *output, struct error *err)
 	int level = options->compression_level;
 	uint64_t now;
 
-	output->stream->batch_size = cut ? MIN(BATCH_SIZE, MAX(cut / 8, 1024)) : BATCH_SIZE;
+	output->batch_size = cut ? MIN(BATCH_SIZE, MAX(cut / 8, 1024)) : BATCH_SIZE;
 	output->host = header__new();
 	output->packer = level ? packer__new(level) : NULL;
 	if (!output->host || (level && !output->packer) ||
@@ -353,29 +353,32 @@ int output__follow_clock(struct output *output)
 	return ret ?: begin_file(output);
 }
 
-static int cut_if_full(struct output *output)
+static bool is_full(const struct output *output)
 {
 	const struct options *options = output->options;
 
-	if (!options->overwrite) {
-		bool full = options->rotate_size && output->size >= options->rotate_size;
-
-		return full && !output->piped ? output__rotate(output, false) : 0;
-	}
-	if (output->open ||
-	    output->segment.size + output->packed.size < options->overwrite_size / FLIGHT_SEGMENTS)
-		return 0;
-	return end_segment(output, options->overwrite_size);
+	if (!options->overwrite)
+		return options->rotate_size && output->size >= options->rotate_size &&
+		       !output->piped;
+	return !output->open && output->segment.size + output->packed.size >=
+					options->overwrite_size / FLIGHT_SEGMENTS;
 }
 
-int output__take_batch(void *context)
+int output__cut(struct output *output)
 {
-	struct output *output = context;
+	output->full = false;
+	return output->options->overwrite ? end_segment(output, output->options->overwrite_size) :
+					    output__rotate(output, false);
+}
+
+int output__take_batch(struct output *output)
+{
 	int ret = pack(output, false);
 
 	if (!ret && output->packed.size >= HANDOVER_SIZE)
 		ret = hand_over(output);
-	return ret ? ret : cut_if_full(output);
+	output->full = !ret && is_full(output);
+	return ret;
 }
 
 int output__flush(struct output *output)
@@ -387,7 +390,8 @@ int output__flush(struct output *output)
 	ret = pack(output, false);
 	if (!ret)
 		ret = hand_over(output);
-	return ret ? ret : cut_if_full(output);
+	output->full = !ret && is_full(output);
+	return ret;
 }
 
 int output__begin_snapshot(struct output *output)

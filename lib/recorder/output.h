@@ -20,6 +20,8 @@ struct output {
 	struct header *host; /* the features that describe the machine */
 	struct packer *packer;
 	struct buf packed; /* not yet handed over */
+	size_t batch_size;
+	bool full; /* the file, or a flight recorder's segment, has reached its size */
 
 	bool open;	 /* the spool has a file; for a flight recorder, a snapshot */
 	uint64_t number; /* of that file, from 1 */
@@ -45,10 +47,13 @@ struct output {
 int output__start(struct output *output, struct error *err);
 void output__release(struct output *output);
 
-/* The stream's flush hook. It rotates by size. */
-int output__take_batch(void *output);
+/* Compresses the stream's records. It is due when they reach batch_size. */
+int output__take_batch(struct output *output);
 /* Sends all that has been recorded, and all that has been lost, on its way to the file. */
 int output__flush(struct output *output);
+
+/* Either of those may leave it full, and then this begins the next file or segment. */
+int output__cut(struct output *output);
 
 bool output__is_empty(const struct output *output);
 /* Has the file sealed. Unless it is the last, the next one begins. */

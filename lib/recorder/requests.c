@@ -21,29 +21,16 @@ void worker__set_sampling(struct worker *worker, bool on)
 	worker__mark_live(worker);
 }
 
-int worker__catch_up(struct worker *worker, struct error *err)
-{
-	uint64_t now = stream__now(worker->stream);
-	int ret = capture__settle(worker->capture, err);
-
-	while (!ret && unwind_stage__held_from(worker->unwinding) <= now) {
-		/* The rings go on filling meanwhile. */
-		poll(&(struct pollfd){ unwind_stage__fd(worker->unwinding), POLLIN, 0 }, 1, 5);
-		ret = capture__settle(worker->capture, err);
-	}
-	return ret;
-}
-
 int worker__rotate(struct worker *worker, struct error *err)
 {
-	int ret = worker__catch_up(worker, err);
+	int ret = pipeline__catch_up(&worker->pipeline, err);
 
 	return ret ? ret : worker__output_result(output__rotate(&worker->output, false), err);
 }
 
 int worker__end_snapshot(struct worker *worker, struct error *err)
 {
-	int ret = worker__catch_up(worker, err);
+	int ret = pipeline__catch_up(&worker->pipeline, err);
 
 	worker->snapshot_end = UINT64_MAX;
 	saver__hold(worker->saver, true);
@@ -61,7 +48,7 @@ int worker__begin_snapshot(struct worker *worker, uint64_t after, struct error *
 		return 0;
 	}
 	worker->snapshot_end = end;
-	ret = capture__settle(worker->capture, err);
+	ret = pipeline__settle(&worker->pipeline, err);
 	if (!ret)
 		ret = worker__output_result(output__begin_snapshot(&worker->output), err);
 	saver__hold(worker->saver, false);
@@ -109,7 +96,7 @@ static int set_paused(struct worker *worker, bool paused, struct error *err)
 
 	worker->paused = paused;
 	worker__set_sampling(worker, !paused);
-	ret = worker__catch_up(worker, err);
+	ret = pipeline__catch_up(&worker->pipeline, err);
 	if (ret || !paused || worker->options->overwrite || output__is_empty(&worker->output))
 		return ret;
 	return worker__rotate(worker, err);
@@ -129,7 +116,7 @@ static int serve_one(struct worker *worker, const json_t *request, struct error 
 		return 0;
 	}
 	if (!strcmp(verb, "status")) {
-		ret = capture__settle(worker->capture, err);
+		ret = pipeline__settle(&worker->pipeline, err);
 	} else if (!strcmp(verb, "pause") || !strcmp(verb, "resume")) {
 		ret = set_paused(worker, !strcmp(verb, "pause"), err);
 		if (!ret && worker->output.number != file && !worker->stalled)

@@ -26,7 +26,7 @@ void saver__close(struct saver *saver);
 void saver__identify_all(struct saver *saver, struct tasks *tasks);
 /* The size of the id is 0 if the file has none. Any thread may call it. */
 int saver__build_id(struct saver *saver, int fd, struct build_id *id);
-/* What the stream's use_map hook calls for. */
+/* For a map that a file's samples use for the first time. thread is NULL for the kernel. */
 void saver__use_map(struct saver *saver, const struct thread *thread, const struct map *map);
 
 void saver__hold(struct saver *saver, bool held);

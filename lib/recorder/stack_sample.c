@@ -7,7 +7,6 @@
 #define BEFORE_READ                                                                     \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
 	 PERF_SAMPLE_ADDR | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
-#define TID_WORD 3
 
 static const uint64_t *here(const struct cursor *cursor)
 {
@@ -46,6 +45,7 @@ bool stack_sample__parse(struct stack_sample *sample, const struct perf_event_at
 	struct cursor cursor = { .at = (const uint8_t *)record, .left = record->size };
 	struct unwind_sample *saved = &sample->saved;
 	const uint64_t *words = here(&cursor);
+	const struct sample_head *head = (const void *)record;
 	uint64_t room;
 
 	*sample = (struct stack_sample){ record, .end = words + record->size / 8 };
@@ -71,8 +71,9 @@ bool stack_sample__parse(struct stack_sample *sample, const struct perf_event_at
 	    saved->stack_size > room)
 		return false;
 
-	sample->pid = (uint32_t)words[TID_WORD];
-	sample->tid = words[TID_WORD] >> 32;
+	sample->ip = head->ip;
+	sample->pid = head->pid;
+	sample->tid = head->tid;
 	for (sample->user_chain = sample->chain + 1;
 	     sample->user_chain < sample->after_chain && *sample->user_chain != PERF_CONTEXT_USER;)
 		sample->user_chain++;
@@ -131,7 +132,7 @@ static uint64_t *add_frames(uint64_t *out, const uint64_t *limit, const struct u
 }
 
 void stack_sample__rewrite(const struct stack_sample *sample, const struct unwound_stack *stack,
-			   uint64_t words[RECORD_MAX_WORDS])
+			   uint64_t ip, uint64_t words[RECORD_MAX_WORDS])
 {
 	const uint64_t *start = (const uint64_t *)sample->record;
 	size_t later =
@@ -139,6 +140,7 @@ void stack_sample__rewrite(const struct stack_sample *sample, const struct unwou
 	uint64_t *length = words + (sample->chain - start);
 	uint64_t *out = copy_words(words, start, sample->user_chain);
 
+	((struct sample_head *)words)->ip = ip;
 	out = add_frames(out, words + RECORD_MAX_WORDS - later, stack);
 	*length = out - length - 1;
 	out = copy_words(out, sample->after_chain, sample->registers);

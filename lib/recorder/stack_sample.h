@@ -10,6 +10,7 @@
 /* Pointers lead into the record, whose parts come in this order. */
 struct stack_sample {
 	const struct perf_event_header *record;
+	uint64_t ip;
 	pid_t pid, tid;
 	const uint64_t *chain;	    /* its length, then the addresses */
 	const uint64_t *user_chain; /* at PERF_CONTEXT_USER; or else the same as the next */
@@ -25,10 +26,16 @@ struct stack_sample {
 bool stack_sample__parse(struct stack_sample *sample, const struct perf_event_attr *attr,
 			 const struct perf_event_header *record);
 
+/* A kernel thread has no user stack, and nor has one that is far into its exit. */
+static inline bool stack_sample__has_user_stack(const struct stack_sample *sample)
+{
+	return sample->saved.registers && sample->user_chain < sample->after_chain;
+}
+
 /* The same record without the unfilled room for its stack, and its size. */
 size_t stack_sample__trimmed_size(const struct stack_sample *sample);
 void stack_sample__trim(const struct stack_sample *sample, struct perf_event_header *out);
 
-/* The record without registers or stack, and with these user frames and their mark. */
+/* The record without registers or stack, and with this ip, these user frames and their mark. */
 void stack_sample__rewrite(const struct stack_sample *sample, const struct unwound_stack *stack,
-			   uint64_t out[RECORD_MAX_WORDS]);
+			   uint64_t ip, uint64_t out[RECORD_MAX_WORDS]);

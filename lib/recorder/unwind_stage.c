@@ -1,33 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "recorder/unwind_stage.h"
-
+/*
+ * --call-graph auto: turns each sample's registers and stack copy into its callers. A sample that
+ * needs a table which is still being fetched is held back.
+ */
 #include <sys/mman.h>
 
-#include "base/clock.h"
 #include "recorder/cut_mark.h"
-#include "recorder/held_records.h"
-#include "recorder/stack_sample.h"
+#include "recorder/stage.h"
+#include "recorder/unwind_tables.h"
 
-/* How long samples wait for one table, and how long one record waits in all. */
+/* How long samples wait for one table. */
 #define TABLE_PATIENCE (2 * SEC)
-#define RECORD_PATIENCE (4 * SEC)
-/* What pass_on() returns for a sample that it has left alone. */
-#define MUST_WAIT 1
 
 struct unwind_stage {
-	struct stream *stream;
+	struct stage_config config;
 	struct unwind_tables *tables;
-	struct held_records held;
-	uint64_t now;	   /* when this pass began */
-	uint64_t deadline; /* of the first record that waits */
-	bool behind;
+	struct pass pass;
 	uint64_t stacks[NR_STACK_CUTS];
 
-	/* For the sample at hand. */
-	struct thread *thread;
+	struct staged_sample *sample; /* the one at hand */
 	uint64_t table_asked_at;
-	struct unwound_stack stack;
-	uint64_t record[RECORD_MAX_WORDS];
 };
 
 static const struct map *find_code_map(const struct thread *thread, uint64_t address)
@@ -40,211 +32,76 @@ static const struct map *find_code_map(const struct thread *thread, uint64_t add
 static enum unwind_code find_code(void *context, uint64_t address, struct unwind_mapping *mapping)
 {
 	struct unwind_stage *stage = context;
-	const struct map *map = find_code_map(stage->thread, address);
+	const struct map *map = find_code_map(stage->sample->thread, address);
 
 	if (!map)
 		return CODE_UNMAPPED;
 	*mapping = (struct unwind_mapping){ map->start, map->end, map->offset, NULL };
-	return unwind_tables__find(stage->tables, stage->thread, map, &mapping->table,
+	return unwind_tables__find(stage->tables, stage->sample->thread, map, &mapping->table,
 				   &stage->table_asked_at);
 }
 
+static enum unwind_step step(void *context, const struct stack_copy *stack,
+			     const struct unwind_frame *frames, size_t depth, uint64_t link,
+			     struct unwind_frame *caller)
+{
+	const struct staged_sample *sample = ((struct unwind_stage *)context)->sample;
+
+	return sample->step(sample->stepper, stack, frames, depth, link, caller);
+}
+
 /* Where there is no frame pointer, the kernel takes any word of the stack for an address. */
-static void keep_kernel_chain(struct unwind_stage *stage, const struct stack_sample *sample,
-			      enum stack_cut cut)
+static void keep_kernel_chain(struct staged_sample *sample, enum stack_cut cut)
 {
-	const uint64_t *chain = sample->saved.chain;
-	struct unwound_stack *stack = &stage->stack;
-	size_t length = MIN(sample->saved.chain_length, UNWIND_MAX_FRAMES), i;
+	const uint64_t *chain = sample->raw.saved.chain;
+	size_t length = MIN(sample->raw.saved.chain_length, UNWIND_MAX_FRAMES), i;
 
-	for (i = 0; i < length && (!i || find_code_map(stage->thread, chain[i] - 1)); i++)
-		stack->frames[i] = (struct unwind_frame){ .pc = chain[i], .exact = !i };
-	stack->depth = i;
-	stack->cut = cut;
+	for (i = 0; i < length && (!i || find_code_map(sample->thread, chain[i] - 1)); i++)
+		sample->stack->frames[i] = (struct unwind_frame){ .pc = chain[i], .exact = !i };
+	sample->stack->depth = i;
+	sample->stack->cut = cut;
 }
 
-static int find_thread(struct unwind_stage *stage, const struct stack_sample *sample)
+static int find_callers(void *context, struct staged_sample *sample)
 {
-	struct stream *stream = stage->stream;
+	struct unwind_process process = { find_code, sample->step ? step : NULL, context };
+	struct unwind_stage *stage = context;
 
-	stage->thread = NULL;
-	if (sample->pid <= 0 || sample->tid <= 0)
-		return 0;
-	stage->thread = tasks__get(&stream->tasks, sample->pid, sample->tid);
-	if (!stage->thread)
-		return -ENOMEM;
-	return stage->thread->process->stale ?
-		       stream->task_hooks.load(stream->task_hooks.context, stage->thread) :
-		       0;
-}
-
-/* A kernel thread has no user stack, and nor has one that is far into its exit. */
-static bool has_user_stack(const struct stack_sample *sample)
-{
-	return sample->saved.registers && sample->user_chain < sample->after_chain;
-}
-
-static void find_callers(struct unwind_stage *stage, struct stack_sample *sample)
-{
-	struct unwind_process process = { .find = find_code, .context = stage };
-
-	sample->saved.arch = unwind_arch__native();
-	if (*sample->registers != PERF_SAMPLE_REGS_ABI_64)
-		keep_kernel_chain(stage, sample, CUT_FOREIGN_ABI);
-	else if (stage->behind)
-		keep_kernel_chain(stage, sample, CUT_BEHIND);
+	stage->sample = sample;
+	sample->raw.saved.arch = unwind_arch__native();
+	if (*sample->raw.registers != PERF_SAMPLE_REGS_ABI_64)
+		keep_kernel_chain(sample, CUT_FOREIGN_ABI);
+	else if (stage->pass.behind)
+		keep_kernel_chain(sample, CUT_BEHIND);
 	else
-		unwind(&sample->saved, &process, &stage->stack);
-}
-
-static int map_the_mark(struct unwind_stage *stage)
-{
-	struct maps *maps = stage->thread ? &stage->thread->process->maps : NULL;
-
-	if (!maps || maps__find(maps, CUT_MARK_START))
-		return 0;
-	return maps__insert(maps, &stage->stream->tasks.dsos, &cut_mark_mapping);
-}
-
-static bool is_stack_sample(const struct lane *lane, const struct perf_event_header *record)
-{
-	return record->type == PERF_RECORD_SAMPLE && lane->event &&
-	       attr__needs_unwinding(&lane->event->planned->attr);
-}
-
-/* Gives a record to the stream, unless it is worth waiting for, up to the time given. */
-static int pass_on(struct unwind_stage *stage, struct lane *lane,
-		   const struct perf_event_header *record, uint64_t time, uint64_t wait_until)
-{
-	struct unwound_stack *stack = &stage->stack;
-	struct stack_sample sample;
-	uint64_t kept;
-	int ret;
-
-	if (!is_stack_sample(lane, record))
-		return stream__feed(stage->stream, lane, record, time);
-	if (!stack_sample__parse(&sample, &lane->event->planned->attr, record)) {
-		lane->event->ledger.dropped++;
-		return 0;
-	}
-
-	stack->depth = 0;
-	if (has_user_stack(&sample) && !stage->stream->dropping) {
-		ret = find_thread(stage, &sample);
-		if (ret)
-			return ret;
-		find_callers(stage, &sample);
-		if (stack->cut == CUT_TABLE_LATE) {
-			stage->deadline = MIN(wait_until, stage->table_asked_at + TABLE_PATIENCE);
-			if (stage->now < stage->deadline)
-				return MUST_WAIT;
-		}
-		if (stack->cut != STACK_WHOLE && map_the_mark(stage))
-			return -ENOMEM;
-	}
-	stack_sample__rewrite(&sample, stack, stage->record);
-	kept = lane->event->ledger.samples;
-	ret = stream__feed(stage->stream, lane, (const void *)stage->record, time);
-	if (stack->depth)
-		stage->stacks[stack->cut] += lane->event->ledger.samples - kept;
-	return ret;
-}
-
-/* Passes on the first record that waits even if its table has not come, if it must. */
-static int release(struct unwind_stage *stage, bool must)
-{
-	struct waiting_record *first;
-
-	while ((first = held_records__first(&stage->held))) {
-		int ret = pass_on(stage, first->lane, &first->record, first->time,
-				  TAKE(must, false) ? 0 : first->held_at + RECORD_PATIENCE);
-
-		if (ret == MUST_WAIT)
-			break;
-		held_records__remove_first(&stage->held);
-		if (ret)
-			return ret;
-	}
+		unwind(&sample->raw.saved, &process, sample->stack);
+	if (sample->stack->cut == CUT_TABLE_LATE && sample->may_hold &&
+	    stage->pass.now < stage->table_asked_at + TABLE_PATIENCE)
+		return STAGE_HOLD;
 	return 0;
 }
 
-static bool hold(struct unwind_stage *stage, struct lane *lane,
-		 const struct perf_event_header *record, uint64_t time)
+static void count_stack(void *context, const struct staged_sample *sample)
 {
-	struct stack_sample sample;
-	bool trims = is_stack_sample(lane, record) &&
-		     stack_sample__parse(&sample, &lane->event->planned->attr, record);
-	struct waiting_record *held = held_records__add(
-		&stage->held, trims ? stack_sample__trimmed_size(&sample) : record->size);
-
-	if (!held)
-		return false;
-	*held = (struct waiting_record){ lane, time, stage->now, *record };
-	if (trims)
-		stack_sample__trim(&sample, &held->record);
-	else
-		memcpy(&held->record, record, record->size);
-	return true;
+	((struct unwind_stage *)context)->stacks[sample->stack->cut]++;
 }
 
-static int feed(void *context, struct lane *lane, const struct perf_event_header *record,
-		uint64_t time)
-{
-	struct unwind_stage *stage = context;
-	int ret;
-
-	while (held_records__first(&stage->held)) {
-		if (hold(stage, lane, record, time))
-			return 0;
-		ret = release(stage, true);
-		if (ret)
-			return ret;
-	}
-	ret = pass_on(stage, lane, record, time, stage->now + RECORD_PATIENCE);
-	if (ret != MUST_WAIT)
-		return ret;
-	return hold(stage, lane, record, time) ? 0 : pass_on(stage, lane, record, time, 0);
-}
-
-static int begin_pass(void *context, bool behind)
+static void begin_pass(void *context, const struct pass *pass)
 {
 	struct unwind_stage *stage = context;
 
-	stage->now = clock__now(CLOCK_MONOTONIC);
-	stage->behind = behind;
-	unwind_tables__update(stage->tables, stage->now);
-	return release(stage, false);
+	stage->pass = *pass;
+	unwind_tables__update(stage->tables, pass->now);
 }
 
-uint64_t unwind_stage__held_from(const struct unwind_stage *stage)
+static int tables_fd(const void *context)
 {
-	const struct waiting_record *first = stage ? held_records__first(&stage->held) : NULL;
-
-	return first ? first->time : UINT64_MAX;
+	return unwind_tables__fd(((const struct unwind_stage *)context)->tables);
 }
 
-static uint64_t held_from(const void *stage)
+static json_t *status(const void *context)
 {
-	return unwind_stage__held_from(stage);
-}
-
-struct capture_stage unwind_stage__for_capture(struct unwind_stage *stage)
-{
-	return (struct capture_stage){ begin_pass, feed, held_from, stage };
-}
-
-int unwind_stage__fd(const struct unwind_stage *stage)
-{
-	return stage ? unwind_tables__fd(stage->tables) : -1;
-}
-
-uint64_t unwind_stage__deadline(const struct unwind_stage *stage)
-{
-	return stage && held_records__first(&stage->held) ? stage->deadline : UINT64_MAX;
-}
-
-json_t *unwind_stage__status(const struct unwind_stage *stage)
-{
+	const struct unwind_stage *stage = context;
 	const struct table_counts *tables = unwind_tables__counts(stage->tables);
 	const uint64_t *stacks = stage->stacks;
 	uint64_t total = stacks[STACK_WHOLE];
@@ -268,31 +125,55 @@ json_t *unwind_stage__status(const struct unwind_stage *stage)
 			 (json_int_t)tables->failed, "bytes", (json_int_t)tables->bytes);
 }
 
-int unwind_stage__open(struct unwind_stage **opened, struct stream *stream,
-		       const struct unwind_tables_config *config, struct error *err)
+static int identify(void *context, int fd, struct build_id *id)
 {
-	autofree struct unwind_stage *stage = NULL;
-	bool wanted = false;
+	return saver__build_id(((struct stage_config *)context)->saver, fd, id);
+}
 
-	for (size_t i = 0; i < stream->nr_events; i++)
-		wanted |= attr__needs_unwinding(&stream->events[i].planned->attr);
-	if (!wanted)
+static void relay_notice(void *context, const char *text)
+{
+	const struct stage_config *config = context;
+
+	config->notice(config->context, text);
+}
+
+static int open_stage(void **opened, const struct stage_config *config, struct error *err)
+{
+	struct unwind_tables_config tables = { .debug_dir = config->debug_dir,
+					       .read_only = config->options->overwrite,
+					       .free_floor = config->free_floor,
+					       .identify = identify,
+					       .notice = relay_notice };
+	autofree struct unwind_stage *stage = NULL;
+
+	if (!stage_config__unwinds(config))
 		return 0;
 	stage = calloc(1, sizeof(*stage));
 	if (!stage)
 		return error__oom(err);
-	stage->stream = stream;
-	if (unwind_tables__open(&stage->tables, config, err))
+	stage->config = *config;
+	tables.context = &stage->config;
+	if (unwind_tables__open(&stage->tables, &tables, err))
 		return -err->code;
 	*opened = TAKE_PTR(stage);
 	return 0;
 }
 
-void unwind_stage__close(struct unwind_stage *stage)
+static void close_stage(void *context)
 {
-	if (!stage)
-		return;
-	held_records__release(&stage->held);
+	struct unwind_stage *stage = context;
+
 	unwind_tables__close(stage->tables);
 	free(stage);
 }
+
+const struct stage_type unwind_stage = {
+	.status_key = "stacks",
+	.open = open_stage,
+	.close = close_stage,
+	.fd = tables_fd,
+	.begin_pass = begin_pass,
+	.sample = find_callers,
+	.written = count_stack,
+	.status = status,
+};

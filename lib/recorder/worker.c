@@ -26,7 +26,6 @@ enum {
 	POLL_NEWS,
 	POLL_COMMAND,
 	POLL_HOST,
-	POLL_TABLES,
 	POLL_CLOCK,
 	NR_FIXED_POLLS
 };
@@ -60,39 +59,23 @@ static void relay_notice(void *worker, const char *text)
 	worker__notice(worker, "%s", text);
 }
 
-static int take_batch(void *context)
+static int open_pipeline(struct worker *worker, struct error *err)
 {
-	struct worker *worker = context;
-
-	return output__take_batch(&worker->output);
-}
-
-static void use_map(void *context, const struct thread *thread, const struct map *map)
-{
-	const struct worker *worker = context;
-
-	saver__use_map(worker->saver, thread, map);
-}
-
-static int identify(void *context, int fd, struct build_id *id)
-{
-	const struct worker *worker = context;
-
-	return saver__build_id(worker->saver, fd, id);
-}
-
-static int open_unwinding(struct worker *worker, struct error *err)
-{
-	struct unwind_tables_config tables = {
+	struct stage_config stages = {
+		.options = worker->options,
+		.plan = worker->plan,
+		.stream = worker->stream,
+		.saver = worker->saver,
 		.debug_dir = saves_binaries(worker) ? worker->config->debug_dir : NULL,
-		.read_only = worker->options->overwrite,
 		.free_floor = worker->config->free_floor,
-		.identify = identify,
 		.notice = relay_notice,
 		.context = worker,
 	};
 
-	return unwind_stage__open(&worker->unwinding, worker->stream, &tables, err);
+	worker->pipeline = (struct pipeline){ .stream = worker->stream,
+					      .saver = worker->saver,
+					      .output = &worker->output };
+	return pipeline__open(&worker->pipeline, &stages, err);
 }
 
 static int open_stream(struct worker *worker, struct error *err)
@@ -108,7 +91,6 @@ static int open_stream(struct worker *worker, struct error *err)
 	if (!stream)
 		return error__oom(err);
 	stream->namespace_offset = clock__namespace_offset();
-	stream->hooks = (struct stream_hooks){ take_batch, use_map, worker };
 	if (saver.debug_dir && getrandom(&stream->jit_salt, sizeof(stream->jit_salt), 0) < 0)
 		return error__errno(err, errno, "cannot get a random number");
 	return 0;
@@ -193,21 +175,23 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 
 	if (open_loop(worker, loop, err) ||
 	    pressure__start(&worker->pressure, worker->options, now, err) ||
-	    open_stream(worker, err) || open_unwinding(worker, err))
+	    open_stream(worker, err) || open_pipeline(worker, err))
 		return -err->code;
 
 	/* The directory comes last, so that a start that fails leaves nothing behind. */
 	capture.plan = worker->plan;
 	capture.stream = worker->stream;
-	capture.stage = unwind_stage__for_capture(worker->unwinding);
+	capture.program = stages__program(&worker->pipeline.stages);
 	loop->alert_to_sideband = worker->stream->per_task && saves_binaries(worker);
 	/* A thread that cannot inherit goes unsampled until we have seen its fork. */
 	capture.eager_sideband = loop->alert_to_sideband || worker->plan->follow_forks;
 	if (capture__open(&worker->capture, &capture, err) || open_output(worker, err))
 		return -err->code;
+	worker->pipeline.capture = worker->capture;
 	/* A command's maps are still ours, and its exec is about to replace them. */
 	if (worker->options->target != TARGET_COMMAND)
 		saver__identify_all(worker->saver, &worker->stream->tasks);
+	stages__start(&worker->pipeline.stages);
 	/* For this thread alone, so that a busy host does not keep it from a full ring. */
 	if (getpriority(PRIO_PROCESS, gettid()) == 0)
 		setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
@@ -287,11 +271,11 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 	int ret;
 
 	if (now < MIN(loop->next_settle, worker->next_rotation)) {
-		ret = capture__drain(worker->capture, err);
+		ret = pipeline__drain(&worker->pipeline, err);
 	} else {
 		loop->settle_interval = MIN(2 * loop->settle_interval, SETTLE_INTERVAL);
 		loop->next_settle = now + loop->settle_interval;
-		ret = capture__settle(worker->capture, err);
+		ret = pipeline__settle(&worker->pipeline, err);
 		if (!ret)
 			ret = watch_pressure(worker, now, err);
 	}
@@ -311,7 +295,7 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 		worker__mark_live(worker);
 		saver__refresh(worker->saver);
 		worker__relay_growth(worker);
-		ret = worker__output_result(output__flush(&worker->output), err);
+		ret = worker__output_result(pipeline__flush(&worker->pipeline), err);
 	}
 
 	if (now >= loop->end && !worker->end_reason)
@@ -332,7 +316,6 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 		[POLL_REQUESTS] = { worker->config->requests, POLLIN, 0 },
 		[POLL_NEWS] = { spool__news_fd(worker->spool), POLLIN, 0 },
 		[POLL_COMMAND] = { loop->command, POLLIN, 0 },
-		[POLL_TABLES] = { unwind_stage__fd(worker->unwinding), POLLIN, 0 },
 		[POLL_HOST] = { capture__settle_fd(worker->capture), POLLIN, 0 },
 		[POLL_CLOCK] = { loop->clock, POLLIN, 0 },
 	};
@@ -341,6 +324,7 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 
 	loop->pollfds.size = 0;
 	buf__add(&loop->pollfds, fixed, sizeof(fixed));
+	stages__add_pollfds(&worker->pipeline.stages, &loop->pollfds);
 	/* While alert we look often enough, and need not wake for each side-band record. */
 	capture__add_pollfds(worker->capture,
 			     loop->settle_interval > ALERT_INTERVAL || worker->plan->follow_forks,
@@ -369,7 +353,7 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 
 static int write_last_file(struct worker *worker, struct error *err)
 {
-	int ret = worker__catch_up(worker, err);
+	int ret = pipeline__catch_up(&worker->pipeline, err);
 
 	if (ret == -ENOMEM)
 		return ret;
@@ -425,7 +409,7 @@ static int finish(struct worker *worker, int result, struct error *err)
 static void release(struct worker *worker, struct loop *loop)
 {
 	capture__close(worker->capture);
-	unwind_stage__close(worker->unwinding);
+	pipeline__close(&worker->pipeline);
 	saver__close(worker->saver);
 	output__release(&worker->output);
 	spool__close(worker->spool);

@@ -67,16 +67,10 @@ void announce__comm(struct stream *stream, const struct thread *thread)
 	write_comm(stream, thread->process->pid, thread->tid, thread->comm);
 }
 
-int announce__thread(struct stream *stream, struct thread *thread)
+void announce__thread(struct stream *stream, struct thread *thread)
 {
 	struct process *process = thread->process;
 
-	if (process->stale || !thread->comm[0]) {
-		int ret = stream->task_hooks.load(stream->task_hooks.context, thread);
-
-		if (ret)
-			return ret;
-	}
 	/* A FORK makes perf drop what it knew under that tid, so everything else comes again. */
 	if (process->announced < stream->file.first_announcement) {
 		process->announced = ++stream->announcements;
@@ -89,12 +83,11 @@ int announce__thread(struct stream *stream, struct thread *thread)
 		announce__comm(stream, thread);
 	}
 	thread->announced = process->announced;
-	return 0;
 }
 
 void announce__exit(struct stream *stream, struct thread *thread)
 {
-	if (!is_announced(stream, thread))
+	if (!stream__has_announced(stream, thread))
 		return;
 	write_task(stream, PERF_RECORD_EXIT, thread->process, thread->tid);
 	/* perf forgets a thread at its EXIT, and the maps with their leader. */
@@ -144,18 +137,26 @@ static int identify_jit_code(struct stream *stream, struct process *process, str
 	return map__reidentify(map, &identity);
 }
 
-static void note_use(struct stream *stream, const struct thread *thread, const struct map *map)
+static bool is_first_use(const struct stream *stream, const struct map *map)
 {
-	if (stream->hooks.use_map && map->prot & PROT_EXEC &&
-	    TAKE(map->dso->used_in, stream->file.number) != stream->file.number)
-		stream->hooks.use_map(stream->hooks.context, thread, map);
+	return map->prot & PROT_EXEC &&
+	       TAKE(map->dso->used_in, stream->file.number) != stream->file.number;
+}
+
+static int add_needed(struct stream *stream, struct needed_map needed)
+{
+	struct needed_map *slot = ARRAY_APPEND(stream->needed_maps, stream->nr_needed_maps);
+
+	if (!slot)
+		return -ENOMEM;
+	*slot = needed;
+	return 0;
 }
 
 static int announce_map(struct stream *stream, const struct thread *thread,
 			const struct map *shared)
 {
 	struct process *process = thread ? thread->process : &stream->tasks.kernel;
-	struct stream_file *file = &stream->file;
 	struct map *map;
 
 	if (shared->announced == process->announced)
@@ -168,19 +169,38 @@ static int announce_map(struct stream *stream, const struct thread *thread,
 	if (thread && stream->jit_salt && map->prot & PROT_EXEC &&
 	    !strcmp(map->dso->path, ANONYMOUS_PATH) && identify_jit_code(stream, process, map))
 		return -ENOMEM;
-	if (thread)
-		note_use(stream, thread, map);
-	write_map(stream, thread ? process->pid : -1, map);
+	return add_needed(stream,
+			  (struct needed_map){ thread, *map, .unwritten = true,
+					       .first_use = thread && is_first_use(stream, map) });
+}
 
-	if (map->dso->listed_in != file->number && map->dso->build_id.size) {
-		struct dso **slot = ARRAY_APPEND(file->dsos, file->nr_dsos);
+static int list_dso(struct stream_file *file, struct dso *dso)
+{
+	struct dso **slot;
 
-		if (!slot)
-			return -ENOMEM;
-		*slot = dso__get(map->dso);
-		map->dso->listed_in = file->number;
-	}
+	if (dso->listed_in == file->number || !dso->build_id.size)
+		return 0;
+	slot = ARRAY_APPEND(file->dsos, file->nr_dsos);
+	if (!slot)
+		return -ENOMEM;
+	*slot = dso__get(dso);
+	dso->listed_in = file->number;
 	return 0;
+}
+
+int announce__needed_maps(struct stream *stream)
+{
+	size_t count = TAKE(stream->nr_needed_maps, 0);
+	autofree struct needed_map *maps = TAKE_PTR(stream->needed_maps);
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < count; i++) {
+		if (!maps[i].unwritten)
+			continue;
+		write_map(stream, maps[i].thread ? maps[i].thread->process->pid : -1, &maps[i].map);
+		ret = list_dso(&stream->file, maps[i].map.dso);
+	}
+	return ret;
 }
 
 /* perf wants the kernel's own map even with no sample in it, first, and in one piece. */
@@ -204,7 +224,7 @@ int announce__kernel(struct stream *stream)
 		else
 			ret = -ENOMEM;
 	}
-	return ret;
+	return ret ?: announce__needed_maps(stream);
 }
 
 int announce__address(struct stream *stream, const struct thread *thread, uint64_t address)
@@ -214,8 +234,9 @@ int announce__address(struct stream *stream, const struct thread *thread, uint64
 
 	if (!map)
 		return 0;
-	if (!thread)
-		note_use(stream, NULL, map);
+	if (!thread && is_first_use(stream, map) &&
+	    add_needed(stream, (struct needed_map){ .map = *map, .first_use = true }))
+		return -ENOMEM;
 	process->maps.covered[1] = process->maps.covered[0];
 	process->maps.covered[0] =
 		(struct address_range){ map->start, MIN(map->end, PERF_CONTEXT_MAX) - map->start };

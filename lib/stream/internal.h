@@ -2,7 +2,6 @@
 /* What the parts of the stream share. */
 #pragma once
 
-#include "stream/reading.h"
 #include "stream/stream.h"
 
 /* A record that is being written: begin, add its fields to stream->out, end. */
@@ -12,21 +11,17 @@ void record__end(struct stream *stream, size_t start, const struct stream_event 
 		 pid_t tid);
 
 int announce__kernel(struct stream *stream);
-int announce__thread(struct stream *stream, struct thread *thread);
+void announce__thread(struct stream *stream, struct thread *thread);
 void announce__comm(struct stream *stream, const struct thread *thread);
 void announce__exit(struct stream *stream, struct thread *thread);
-/* thread is NULL for the kernel's addresses. */
+/* These two only add to needed_maps. thread is NULL for the kernel's addresses. */
 int announce__address(struct stream *stream, const struct thread *thread, uint64_t address);
 int announce__all_maps(struct stream *stream, const struct thread *thread);
+int announce__needed_maps(struct stream *stream);
 void announce__cgroup(struct stream *stream, uint64_t id);
 
-static inline bool is_announced(const struct stream *stream, const struct thread *thread)
-{
-	return thread->announced == thread->process->announced &&
-	       thread->announced >= stream->file.first_announcement;
-}
-
-int sample__feed(struct stream *stream, struct lane *lane, const struct perf_event_header *record);
+int sample__take(struct stream *stream, const struct ring_record *record,
+		 struct stream_sample *sample);
 int sideband__feed(struct stream *stream, const struct perf_event_header *record);
 int totals__feed(struct stream *stream, struct lane *lane, const struct perf_event_header *record);
 void totals__release(struct stream *stream);

@@ -15,7 +15,7 @@ struct dso {
 	unsigned int references;
 	bool kernel;
 	bool examined;		  /* its file has been asked for a build-id */
-	uint64_t used_in;	  /* the last file in which the use_map hook heard of it */
+	uint64_t used_in;	  /* the last file whose samples ran its code */
 	uint64_t listed_in;	  /* the last file that needed it */
 	struct build_id build_id; /* from the identity, or found out later */
 	/* These two are the key. */

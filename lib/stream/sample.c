@@ -5,30 +5,7 @@
 /* These hold addresses that only a reader can find, so any map may be needed. */
 #define NEEDS_ALL_MAPS (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_ADDR)
 
-/* The words that every planned sample begins with. */
-struct sample_head {
-	struct perf_event_header header;
-	uint64_t id;
-	uint64_t ip;
-	pid_t pid;
-	pid_t tid;
-	uint64_t time;
-};
-
-struct ring_sample {
-	const struct sample_head *head;
-	uint64_t type;
-	const uint64_t *address; /* each of these is where the field is, or would be */
-	const uint64_t *cpu;
-	const uint64_t *read;
-	const uint64_t *rest;
-	const uint64_t *end;
-	uint64_t id;	   /* of the event that we opened, unless it is a stranger's */
-	uint64_t instance; /* of the copy that counted it, or 0 if the sample does not say */
-	struct reading reading;
-};
-
-static bool parse(struct ring_sample *sample, const struct stream_event *event,
+static bool parse(struct stream_sample *sample, const struct stream_event *event,
 		  const struct perf_event_header *record)
 {
 	const struct perf_event_attr *attr = &event->planned->attr;
@@ -111,7 +88,7 @@ static struct baseline *take_from_sibling(struct thread *thread, const struct la
 
 /* Finds or makes the baseline of the counter that a sample came from, and puts it first. */
 static struct baseline *find_baseline(struct baseline **list, struct thread *thread,
-				      const struct lane *lane, const struct ring_sample *sample)
+				      const struct lane *lane, const struct stream_sample *sample)
 {
 	struct baseline *baseline = *list;
 
@@ -163,7 +140,7 @@ static uint64_t advance(uint64_t from, uint64_t to)
 
 /* Moves the baseline on to this sample. The file's sums take the step only if it is kept. */
 static void rebase(struct stream_event *event, struct baseline *baseline,
-		   const struct ring_sample *sample, bool kept)
+		   const struct stream_sample *sample, bool kept)
 {
 	const struct reading *reading = &sample->reading;
 
@@ -225,9 +202,9 @@ static inline int cover(struct stream *stream, struct thread *thread, uint64_t c
 	return 0;
 }
 
-static int announce_names(struct stream *stream, struct thread *thread,
-			  const struct ring_sample *sample)
+int stream__find_maps(struct stream *stream, const struct stream_sample *sample)
 {
+	struct thread *thread = sample->thread;
 	int mode = sample->head->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	uint64_t context = mode == PERF_RECORD_MISC_USER   ? PERF_CONTEXT_USER :
 			   mode == PERF_RECORD_MISC_KERNEL ? PERF_CONTEXT_KERNEL :
@@ -236,8 +213,8 @@ static int announce_names(struct stream *stream, struct thread *thread,
 
 	if (stream->tasks.kernel.announced < stream->file.first_announcement)
 		ret = announce__kernel(stream);
-	if (!ret && thread && (!is_announced(stream, thread) || thread->process->stale))
-		ret = announce__thread(stream, thread);
+	if (!ret && thread && !stream__has_announced(stream, thread))
+		announce__thread(stream, thread);
 	if (!ret && thread && sample->type & NEEDS_ALL_MAPS)
 		ret = announce__all_maps(stream, thread);
 	if (!ret)
@@ -245,17 +222,11 @@ static int announce_names(struct stream *stream, struct thread *thread,
 	if (!ret && sample->type & PERF_SAMPLE_CALLCHAIN)
 		ret = cover(stream, thread, context, sample->rest + 1,
 			    sample->rest + 1 + *sample->rest);
-	if (sample->type & PERF_SAMPLE_CGROUP) {
-		uint64_t later =
-			sample->type & (PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE);
-
-		announce__cgroup(stream, sample->end[-1 - __builtin_popcountll(later)]);
-	}
 	return ret;
 }
 
 static int write_sample(struct stream *stream, const struct stream_event *event,
-			const struct ring_sample *sample)
+			const struct stream_sample *sample)
 {
 	struct sample_head *head = buf__reserve(&stream->out, sample->head->header.size);
 	uint64_t *out;
@@ -290,50 +261,50 @@ static int write_sample(struct stream *stream, const struct stream_event *event,
 	return 0;
 }
 
-int sample__feed(struct stream *stream, struct lane *lane, const struct perf_event_header *record)
+int sample__take(struct stream *stream, const struct ring_record *record,
+		 struct stream_sample *sample)
 {
+	struct lane *lane = record->lane;
 	struct stream_event *event = lane->event;
 	struct thread *thread = NULL;
 	struct baseline *baseline;
-	struct ring_sample sample;
-	int ret;
 
 	/* A thread born while its parent's group was half open has a copy with members missing. */
-	if (!parse(&sample, event, record))
+	if (!parse(sample, event, record->header))
 		return 0;
 
 	/* The idle task, and tasks outside our pid namespace, have pid 0. */
-	if (sample.head->pid > 0 && sample.head->tid > 0) {
+	if (sample->head->pid > 0 && sample->head->tid > 0) {
 		thread = stream->tasks.recent;
-		if (!thread || thread->tid != sample.head->tid ||
-		    thread->process->pid != sample.head->pid)
-			thread = tasks__get(&stream->tasks, sample.head->pid, sample.head->tid);
+		if (!thread || thread->tid != sample->head->tid ||
+		    thread->process->pid != sample->head->pid)
+			thread = tasks__get(&stream->tasks, sample->head->pid, sample->head->tid);
 		if (!thread)
 			return -ENOMEM;
 	}
 	if (stream->per_task && thread) {
-		baseline = find_baseline(&thread->baselines, thread, lane, &sample);
+		baseline = find_baseline(&thread->baselines, thread, lane, sample);
 		if (!baseline)
 			return -ENOMEM;
 		/* One that was born during the attach can have our events twice. Keep one. */
-		if (baseline->id != sample.id &&
-		    (sample.type & PERF_SAMPLE_READ || is_ours(event, sample.id))) {
+		if (baseline->id != sample->id &&
+		    (sample->type & PERF_SAMPLE_READ || is_ours(event, sample->id))) {
 			if (baseline->id)
 				return 0;
-			baseline->id = sample.id;
+			baseline->id = sample->id;
 		}
 	} else {
-		baseline = find_baseline(&lane->baseline, NULL, lane, &sample);
+		baseline = find_baseline(&lane->baseline, NULL, lane, sample);
 		if (!baseline)
 			return -ENOMEM;
 	}
 
-	if (sample.type & PERF_SAMPLE_READ) {
-		rebase(event, baseline, &sample, !stream->dropping);
+	if (sample->type & PERF_SAMPLE_READ) {
+		rebase(event, baseline, sample, !stream->dropping);
 	} else {
-		baseline->instance = sample.instance;
-		event->ledger.count += sample.type & PERF_SAMPLE_PERIOD ?
-					       sample.read[-1] :
+		baseline->instance = sample->instance;
+		event->ledger.count += sample->type & PERF_SAMPLE_PERIOD ?
+					       sample->read[-1] :
 					       event->stored.sample_period;
 	}
 	if (stream->dropping) {
@@ -341,12 +312,24 @@ int sample__feed(struct stream *stream, struct lane *lane, const struct perf_eve
 		return 0;
 	}
 
-	ret = announce_names(stream, thread, &sample);
-	if (ret)
-		return ret;
-	event->ledger.samples++;
+	sample->event = event;
+	sample->thread = thread;
+	return STREAM_SAMPLE;
+}
+
+int stream__write_sample(struct stream *stream, const struct stream_sample *sample)
+{
+	if (stream->nr_needed_maps && announce__needed_maps(stream))
+		return -ENOMEM;
+	if (sample->type & PERF_SAMPLE_CGROUP) {
+		uint64_t later =
+			sample->type & (PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE);
+
+		announce__cgroup(stream, sample->end[-1 - __builtin_popcountll(later)]);
+	}
+	sample->event->ledger.samples++;
 	if (!stream->file.first_time)
 		stream->file.first_time = stream->time;
 	stream->file.last_time = stream->time;
-	return write_sample(stream, event, &sample);
+	return write_sample(stream, sample->event, sample);
 }

@@ -75,7 +75,7 @@ static int apply_comm(struct stream *stream, const struct comm_record *record)
 
 	if (stream->dropping)
 		thread->process->announced = 0;
-	else if (is_announced(stream, thread) ||
+	else if (stream__has_announced(stream, thread) ||
 		 (thread->tid == record->pid &&
 		  thread->process->announced >= stream->file.first_announcement))
 		announce__comm(stream, thread);

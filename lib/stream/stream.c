@@ -26,7 +26,7 @@ struct stream *stream__new(const struct plan *plan, bool per_task)
 
 	if (!stream)
 		return NULL;
-	*stream = (struct stream){ .plan = plan, .per_task = per_task, .batch_size = SIZE_MAX };
+	*stream = (struct stream){ .plan = plan, .per_task = per_task };
 	for (size_t g = 0; g < plan->nr_groups; g++)
 		stream->nr_events += plan->groups[g].nr_events;
 	event = stream->events = calloc(MAX(stream->nr_events, 1), sizeof(*event));
@@ -60,6 +60,7 @@ void stream__free(struct stream *stream)
 	totals__release(stream);
 	tasks__release(&stream->tasks);
 	buf__release(&stream->out);
+	free(stream->needed_maps);
 	for (size_t i = 0; stream->events && i < stream->nr_events; i++)
 		buf__release(&stream->events[i].opened_ids);
 	free(stream->events);
@@ -103,23 +104,14 @@ static int feed_other(struct stream *stream, struct lane *lane,
 	return record->type == PERF_RECORD_READ ? totals__feed(stream, lane, record) : 0;
 }
 
-int stream__feed(struct stream *stream, struct lane *lane, const struct perf_event_header *record,
-		 uint64_t time)
+int stream__take(struct stream *stream, const struct ring_record *record,
+		 struct stream_sample *sample)
 {
-	int ret;
-
-	/* A record that was in flight while its ring was read is a moment late. Files stay sorted.
-	 */
-	stream->time = MAX(stream->time, time);
-	if (record->type == PERF_RECORD_SAMPLE && lane->event)
-		ret = sample__feed(stream, lane, record);
-	else
-		ret = feed_other(stream, lane, record);
-
-	if (ret || stream->out.failed)
-		return ret ? ret : -ENOMEM;
-	return stream->out.size >= stream->batch_size ? stream->hooks.flush(stream->hooks.context) :
-							0;
+	/* A record that was in flight while its ring was read is late. Files stay sorted. */
+	stream->time = MAX(stream->time, record->time);
+	if (record->header->type == PERF_RECORD_SAMPLE && record->lane->event)
+		return sample__take(stream, record, sample);
+	return feed_other(stream, record->lane, record->header);
 }
 
 static void book_loss(struct stream *stream, uint32_t type, const struct stream_event *event,

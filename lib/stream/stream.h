@@ -4,13 +4,14 @@
  *
  * Side-band records only update the task table. A task, mapping or cgroup is announced in a file
  * just before the first sample that needs it. Group values are rebased, and the kernel's many ids
- * become one for each event.
+ * become one for each event. It calls nothing outside itself.
  */
 #pragma once
 
 #include "base/clock.h"
 #include "perfdata/header.h"
 #include "plan/plan.h"
+#include "stream/reading.h"
 #include "stream/tasks.h"
 
 /* The books of one event, since the stream began. */
@@ -56,21 +57,44 @@ struct lane {
 	struct baseline *baseline; /* for a counter that covers every task */
 };
 
-struct stream_hooks {
-	/* stream->out has reached the batch size, between two records. It may begin a new file. */
-	int (*flush)(void *context);
-	/*
-	 * A sample is the first of its file to need this map's dso, and this is the moment to find
-	 * its build-id. thread is NULL for the kernel. May be NULL.
-	 */
-	void (*use_map)(void *context, const struct thread *thread, const struct map *map);
-	void *context;
+struct ring_record {
+	struct lane *lane;
+	uint64_t time;
+	const struct perf_event_header *header; /* the rest of it follows */
 };
 
-struct task_hooks {
-	/* Fills in a thread that has no name, or whose process is stale. */
-	int (*load)(void *context, struct thread *thread);
-	void *context;
+/* The words that every planned sample begins with. */
+struct sample_head {
+	struct perf_event_header header;
+	uint64_t id;
+	uint64_t ip;
+	pid_t pid;
+	pid_t tid;
+	uint64_t time;
+};
+
+/* A sample between being taken and being written. Its pointers lead into the record. */
+struct stream_sample {
+	struct stream_event *event;
+	struct thread *thread; /* NULL for the idle task, and outside our pid namespace */
+	const struct sample_head *head;
+	uint64_t type;
+	const uint64_t *address; /* each of these is where the field is, or would be */
+	const uint64_t *cpu;
+	const uint64_t *read;
+	const uint64_t *rest;
+	const uint64_t *end;
+	uint64_t id;	   /* of the event that we opened, unless it is a stranger's */
+	uint64_t instance; /* of the copy that counted it, or 0 if the sample does not say */
+	struct reading reading;
+};
+
+/* A map that the sample at hand needs. */
+struct needed_map {
+	const struct thread *thread; /* NULL for the kernel's */
+	struct map map;
+	bool unwritten;
+	bool first_use; /* of its dso in this file, and so the moment to find its build-id */
 };
 
 /* What the header of the current file must say. */
@@ -93,8 +117,6 @@ struct stream {
 	/* If not 0, a random number from which JIT code gets a build-id to be saved under. */
 	uint64_t jit_salt;
 	uint64_t namespace_offset; /* see clock__namespace_offset() */
-	struct stream_hooks hooks;
-	struct task_hooks task_hooks;
 
 	struct tasks tasks;
 	struct child_totals *child_totals;
@@ -104,7 +126,8 @@ struct stream {
 
 	struct stream_file file;
 	struct buf out;
-	size_t batch_size;
+	struct needed_map *needed_maps;
+	size_t nr_needed_maps;
 	bool dropping; /* the output has no room: samples are booked as lost */
 };
 
@@ -132,9 +155,31 @@ static inline uint64_t lane__time(const struct lane *lane, const struct perf_eve
 	return nr_words > from_end ? words[nr_words - from_end] : 0;
 }
 
-/* Takes one record. Returns 0, -ENOMEM, or what a hook returned. */
-int stream__feed(struct stream *stream, struct lane *lane, const struct perf_event_header *record,
-		 uint64_t time);
+static inline bool stream__has_announced(const struct stream *stream, const struct thread *thread)
+{
+	return thread->announced == thread->process->announced &&
+	       thread->announced >= stream->file.first_announcement;
+}
+
+/* Whether /proc knows more about a sample's thread than the task table does. */
+static inline bool stream__needs_loading(const struct stream *stream, const struct thread *thread)
+{
+	return thread->process->stale ||
+	       (!thread->comm[0] && !stream__has_announced(stream, thread));
+}
+
+#define STREAM_SAMPLE 1
+
+/*
+ * Applies a record to the task table and the books. Returns 0 or -ENOMEM; or STREAM_SAMPLE for a
+ * sample that is to be kept, which then needs the next two calls, before any other record.
+ */
+int stream__take(struct stream *stream, const struct ring_record *record,
+		 struct stream_sample *sample);
+/* Announces its thread, and lists the maps that the file lacks for it in needed_maps. */
+int stream__find_maps(struct stream *stream, const struct stream_sample *sample);
+/* Writes those maps, with the build-ids that they have by now, and then the sample. */
+int stream__write_sample(struct stream *stream, const struct stream_sample *sample);
 
 /* Writes the totals of a thread that we attached to, from a read of its group after its exit. */
 int stream__thread_totals(struct stream *stream, const struct stream_event *leader, pid_t pid,

@@ -27,13 +27,6 @@ struct fixture {
 	uint64_t time;
 };
 
-static int load_nothing(void *context, struct thread *thread)
-{
-	(void)context;
-	thread->process->stale = false;
-	return 0;
-}
-
 static int set_up(void **state)
 {
 	struct fixture *f = *state = calloc(1, sizeof(*f));
@@ -48,7 +41,6 @@ static int set_up(void **state)
 	f->group = (struct plan_group){ .events = f->events, .nr_events = 2 };
 	f->plan = (struct plan){ .groups = &f->group, .nr_groups = 1 };
 	f->stream = stream__new(&f->plan, true);
-	f->stream->task_hooks.load = load_nothing;
 	f->cpus[0].event = f->cpus[1].event = f->stream->events;
 	return 0;
 }
@@ -70,9 +62,16 @@ static void feed(struct fixture *f, struct lane *lane, uint32_t type, uint16_t m
 		 uint64_t *words, size_t size)
 {
 	struct perf_event_header header = { type, misc, size };
+	struct ring_record record = { lane, f->time += MSEC, (void *)words };
+	struct stream_sample taken;
+	int ret;
 
 	memcpy(words, &header, sizeof(header));
-	assert_int_equal(stream__feed(f->stream, lane, (void *)words, f->time += MSEC), 0);
+	ret = stream__take(f->stream, &record, &taken);
+	if (ret == STREAM_SAMPLE)
+		ret = stream__find_maps(f->stream, &taken) ?:
+							     stream__write_sample(f->stream, &taken);
+	assert_int_equal(ret, 0);
 }
 
 static void sample(struct fixture *f, int cpu, pid_t pid, uint64_t id, uint64_t instance,

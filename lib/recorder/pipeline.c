@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "recorder/pipeline.h"
+
+#include "recorder/cut_mark.h"
+
+/* How long one record may be held, whatever the stages want. */
+#define RECORD_PATIENCE (4 * SEC)
+/* While catching up, as the rings go on filling. */
+#define CATCH_UP_PAUSE_MS 5
+
+/* For the sample that is going through the stages. */
+struct staged_room {
+	struct unwound_stack stack;
+	uint64_t record[RECORD_MAX_WORDS];
+};
+
+int pipeline__open(struct pipeline *pipeline, const struct stage_config *config, struct error *err)
+{
+	int ret = stages__open(&pipeline->stages, config, err);
+
+	if (ret || !pipeline->stages.nr)
+		return ret;
+	pipeline->room = malloc(sizeof(*pipeline->room));
+	return pipeline->room ? 0 : error__oom(err);
+}
+
+void pipeline__close(struct pipeline *pipeline)
+{
+	stages__close(&pipeline->stages);
+	held_records__release(&pipeline->held);
+	free(TAKE_PTR(pipeline->room));
+}
+
+/* The saver finds a binary's build-id just before the file's first mapping of it is written. */
+static int write_sample(struct pipeline *pipeline, const struct stream_sample *sample)
+{
+	struct stream *stream = pipeline->stream;
+	int ret = 0;
+
+	if (sample->thread && stream__needs_loading(stream, sample->thread))
+		ret = capture__load_thread(pipeline->capture, sample->thread);
+	ret = ret ?: stream__find_maps(stream, sample);
+	if (ret)
+		return ret;
+	for (size_t i = 0; i < stream->nr_needed_maps; i++) {
+		const struct needed_map *needed = &stream->needed_maps[i];
+
+		if (needed->first_use)
+			saver__use_map(pipeline->saver, needed->thread, &needed->map);
+	}
+	return stream__write_sample(stream, sample);
+}
+
+static int write_record(struct pipeline *pipeline, const struct ring_record *record)
+{
+	struct stream *stream = pipeline->stream;
+	struct stream_sample sample;
+	int ret = stream__take(stream, record, &sample);
+
+	if (ret == STREAM_SAMPLE)
+		ret = write_sample(pipeline, &sample);
+	if (ret || stream->out.failed)
+		return ret ?: -ENOMEM;
+	return stream->out.size < pipeline->output->batch_size ?
+		       0 :
+		       output__take_batch(pipeline->output);
+}
+
+static bool is_staged(const struct ring_record *record)
+{
+	return record->header->type == PERF_RECORD_SAMPLE && record->lane->event &&
+	       attr__needs_unwinding(&record->lane->event->planned->attr);
+}
+
+static int find_thread(struct pipeline *pipeline, struct staged_sample *sample)
+{
+	if (sample->raw.pid <= 0 || sample->raw.tid <= 0)
+		return 0;
+	sample->thread = tasks__get(&pipeline->stream->tasks, sample->raw.pid, sample->raw.tid);
+	if (!sample->thread)
+		return -ENOMEM;
+	return sample->thread->process->stale ?
+		       capture__load_thread(pipeline->capture, sample->thread) :
+		       0;
+}
+
+static int map_cut_mark(struct stream *stream, const struct staged_sample *sample)
+{
+	struct maps *maps = sample->thread ? &sample->thread->process->maps : NULL;
+
+	if (sample->stack->cut == STACK_WHOLE || !maps || maps__find(maps, CUT_MARK_START))
+		return 0;
+	return maps__insert(maps, &stream->tasks.dsos, &cut_mark_mapping);
+}
+
+/* Writes a record, unless it gives STAGE_HOLD: then nothing has happened to it yet. */
+static int pass_on(struct pipeline *pipeline, const struct ring_record *record, bool may_hold)
+{
+	struct stream_event *event = record->lane->event;
+	struct staged_room *room = pipeline->room;
+	struct staged_sample sample;
+	uint64_t written;
+	int ret = 0;
+
+	if (!is_staged(record))
+		return write_record(pipeline, record);
+	sample = (struct staged_sample){ event, record->time, .stack = &room->stack,
+					 .may_hold = may_hold };
+	if (!stack_sample__parse(&sample.raw, &event->planned->attr, record->header)) {
+		event->ledger.dropped++;
+		return 0;
+	}
+	sample.ip = sample.raw.ip;
+	sample.stack->depth = 0;
+	if (stack_sample__has_user_stack(&sample.raw) && !pipeline->stream->dropping)
+		ret = find_thread(pipeline, &sample)			 ?:
+			      stages__sample(&pipeline->stages, &sample) ?:
+			      map_cut_mark(pipeline->stream, &sample);
+	if (ret)
+		return ret;
+
+	stack_sample__rewrite(&sample.raw, sample.stack, sample.ip, room->record);
+	written = event->ledger.samples;
+	ret = write_record(pipeline, &(struct ring_record){ record->lane, record->time,
+							    (const void *)room->record });
+	if (sample.stack->depth && event->ledger.samples != written)
+		stages__written(&pipeline->stages, &sample);
+	return ret;
+}
+
+/* Passes on the oldest record that is held, or gives STAGE_HOLD. */
+static int release_first(struct pipeline *pipeline, bool must)
+{
+	struct waiting_record *first = held_records__first(&pipeline->held);
+	int ret =
+		pass_on(pipeline, &(struct ring_record){ first->lane, first->time, &first->record },
+			!must && pipeline->pass.now < first->held_at + RECORD_PATIENCE);
+
+	if (ret != STAGE_HOLD)
+		held_records__remove_first(&pipeline->held);
+	return ret;
+}
+
+static bool is_holding(const struct pipeline *pipeline)
+{
+	return held_records__first(&pipeline->held);
+}
+
+/* Stops where a stage holds a record again, or the file is full. */
+static int release(struct pipeline *pipeline)
+{
+	int ret = 0;
+
+	while (!ret && is_holding(pipeline) && !pipeline->output->full)
+		ret = release_first(pipeline, false);
+	return ret == STAGE_HOLD ? 0 : ret;
+}
+
+static bool hold(struct pipeline *pipeline, const struct ring_record *record)
+{
+	struct stack_sample sample;
+	bool trims =
+		is_staged(record) &&
+		stack_sample__parse(&sample, &record->lane->event->planned->attr, record->header);
+	struct waiting_record *held =
+		held_records__add(&pipeline->held, trims ? stack_sample__trimmed_size(&sample) :
+							   record->header->size);
+
+	if (!held)
+		return false;
+	*held = (struct waiting_record){ record->lane, record->time, pipeline->pass.now,
+					 *record->header };
+	if (trims)
+		stack_sample__trim(&sample, &held->record);
+	else
+		memcpy(&held->record, record->header, record->header->size);
+	return true;
+}
+
+/* Records keep their order: behind one that is held, all are, and a full queue pushes it out. */
+static int feed(struct pipeline *pipeline, const struct ring_record *record)
+{
+	int ret;
+
+	while (is_holding(pipeline)) {
+		if (hold(pipeline, record))
+			return 0;
+		ret = release_first(pipeline, true) ?: release(pipeline);
+		if (ret)
+			return ret;
+	}
+	ret = pass_on(pipeline, record, true);
+	if (ret != STAGE_HOLD)
+		return ret;
+	return hold(pipeline, record) ? 0 : pass_on(pipeline, record, false);
+}
+
+static int feed_stages(struct pipeline *pipeline, const struct ring_record *record)
+{
+	stages__peek(&pipeline->stages, record);
+	return feed(pipeline, record);
+}
+
+/* It ends early when the file is full. */
+static int run_pass(struct pipeline *pipeline, bool resumed)
+{
+	struct ring_record record;
+	int ret, ended;
+
+	capture__begin_pass(pipeline->capture, resumed);
+	pipeline->pass =
+		(struct pass){ clock__now(CLOCK_MONOTONIC), capture__is_behind(pipeline->capture) };
+	stages__begin_pass(&pipeline->stages, &pipeline->pass);
+	ret = release(pipeline);
+	while (!ret && !pipeline->output->full && capture__next(pipeline->capture, &record))
+		ret = pipeline->stages.nr ? feed_stages(pipeline, &record) :
+					    write_record(pipeline, &record);
+	ended = capture__end_pass(pipeline->capture);
+	return ret ?: ended;
+}
+
+int pipeline__drain(struct pipeline *pipeline, struct error *err)
+{
+	struct stream *stream = pipeline->stream;
+	int ret = run_pass(pipeline, false);
+
+	while (!ret && pipeline->output->full) {
+		stages__flush(&pipeline->stages);
+		ret = output__cut(pipeline->output) ?: run_pass(pipeline, true);
+	}
+	if (!is_holding(pipeline))
+		stream->time = MAX(stream->time, capture__drained_until(pipeline->capture));
+	return ret ? error__errno(err, -ret, "cannot take in the kernel's records") : 0;
+}
+
+/*
+ * The kernel writes a LOST record only with the next record that fits, and a read shows no loss
+ * while an inherited child lives. So a ring that was full and has gone quiet needs a write.
+ */
+static int settle_losses(struct pipeline *pipeline, struct error *err)
+{
+	int ret;
+
+	if (!capture__may_hide_loss(pipeline->capture))
+		return 0;
+	ret = pipeline__drain(pipeline, err);
+	if (!ret) {
+		capture__reveal_losses(pipeline->capture);
+		ret = pipeline__drain(pipeline, err);
+	}
+	capture__read_losses(pipeline->capture);
+	return ret;
+}
+
+int pipeline__settle(struct pipeline *pipeline, struct error *err)
+{
+	if (capture__begin_settling(pipeline->capture, err) || pipeline__drain(pipeline, err) ||
+	    settle_losses(pipeline, err))
+		return -err->code;
+	return capture__end_settling(pipeline->capture, !is_holding(pipeline), err);
+}
+
+int pipeline__catch_up(struct pipeline *pipeline, struct error *err)
+{
+	uint64_t now = stream__now(pipeline->stream);
+	int ret = pipeline__settle(pipeline, err);
+
+	while (!ret && is_holding(pipeline) && held_records__first(&pipeline->held)->time <= now) {
+		autobuf struct buf pollfds = { 0 };
+
+		stages__add_pollfds(&pipeline->stages, &pollfds);
+		poll((struct pollfd *)pollfds.data, pollfds.size / sizeof(struct pollfd),
+		     CATCH_UP_PAUSE_MS);
+		ret = pipeline__settle(pipeline, err);
+	}
+	stages__flush(&pipeline->stages);
+	return ret;
+}
+
+int pipeline__flush(struct pipeline *pipeline)
+{
+	int ret;
+
+	stages__flush(&pipeline->stages);
+	ret = output__flush(pipeline->output);
+	return ret || !pipeline->output->full ? ret : output__cut(pipeline->output);
+}
