@@ -8,7 +8,7 @@
 #include "capture/capture.h"
 #include "recorder/held_records.h"
 #include "recorder/output.h"
-#include "recorder/stages.h"
+#include "recorder/stages/stages.h"
 
 struct pipeline {
 	/* Set by the caller, who owns them. */

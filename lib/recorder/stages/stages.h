@@ -2,7 +2,7 @@
 /* The stages that a session has open. Each call goes to them in the order of the table. */
 #pragma once
 
-#include "recorder/stage.h"
+#include "recorder/stages/stage.h"
 
 #define MAX_STAGES 4
 

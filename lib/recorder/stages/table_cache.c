@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A file is a table and its checksum, which stands in for a sync. */
-#include "recorder/table_cache.h"
+#include "recorder/stages/table_cache.h"
 
 #include <string.h>
 

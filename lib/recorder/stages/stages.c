@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "recorder/stages.h"
+#include "recorder/stages/stages.h"
 
 #include <poll.h>
 

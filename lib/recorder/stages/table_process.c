@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "recorder/table_process.h"
+#include "recorder/stages/table_process.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "recorder/stack_sample.h"
+#include "recorder/stages/stack_sample.h"
 
 #include "perfdata/cursor.h"
 #include "stream/reading.h"

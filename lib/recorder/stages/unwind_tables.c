@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "recorder/unwind_tables.h"
+#include "recorder/stages/unwind_tables.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -10,8 +10,8 @@
 #include "base/hash.h"
 #include "base/work_queue.h"
 #include "binaries/copier.h"
-#include "recorder/table_cache.h"
-#include "recorder/table_process.h"
+#include "recorder/stages/table_cache.h"
+#include "recorder/stages/table_process.h"
 
 /* Two, so that a binary which takes long holds up no other. */
 #define NR_FETCHERS 2

@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 #include "recorder/saver.h"
-#include "recorder/stack_sample.h"
+#include "recorder/stages/stack_sample.h"
 
 /* What a session gives its stages. What it points to outlives them. */
 struct stage_config {

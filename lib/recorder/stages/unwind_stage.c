@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 
 #include "recorder/cut_mark.h"
-#include "recorder/stage.h"
-#include "recorder/unwind_tables.h"
+#include "recorder/stages/stage.h"
+#include "recorder/stages/unwind_tables.h"
 
 /* How long samples wait for one table. */
 #define TABLE_PATIENCE (2 * SEC)
