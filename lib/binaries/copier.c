@@ -145,6 +145,15 @@ static void adopt(const struct copy_job *job)
 		binary_sum__note_sound(path, &saved);
 }
 
+static bool has_grown(const struct copy_job *job)
+{
+	struct stat saved, source;
+	char path[PATH_MAX];
+
+	return job->grows && !stat(binaries__path(&job->key, path), &saved) &&
+	       (fstat(job->fd, &source) || source.st_size > saved.st_size);
+}
+
 static struct save_outcome save_once(struct copier *copier, const struct copy_job *job)
 {
 	autoclose int lock = binaries__lock(&job->key);
@@ -155,10 +164,10 @@ static struct save_outcome save_once(struct copier *copier, const struct copy_jo
 	found = lock < 0 ? 0 : binaries__check(&job->key);
 	if (found == -ENOKEY)
 		adopt(job);
-	if (!found || found == -ENOKEY)
+	if ((!found || found == -ENOKEY) && (lock < 0 || !has_grown(job)))
 		return outcome;
 	outcome.error = save_anew(copier, job, &outcome.growth);
-	outcome.saved = !outcome.error;
+	outcome.saved = !outcome.error && found && found != -ENOKEY;
 	outcome.was_damaged = found == -EBADMSG;
 	return outcome;
 }

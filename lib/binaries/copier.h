@@ -14,6 +14,7 @@ struct copy_job {
 	int fd;		     /* of an ELF file; a pidfd for a JIT map; or a negative errno */
 	struct jit_copy jit; /* of a JIT map */
 	uint64_t start;	     /* of a module */
+	bool grows;	     /* it takes the place of a smaller file with its build-id */
 	char path[];
 };
 

@@ -21,22 +21,46 @@ static const char section_names[] = "\0.text\0.note.gnu.build-id\0.symtab\0.strt
 /* This program's own header, which the linker names, and which tells the machine. */
 extern const ElfW(Ehdr) __ehdr_start;
 
-void module_elf__add(struct module_elf *elf, uint64_t offset, const char *name, size_t length)
+static void add_symbol(struct module_elf *elf, ElfW(Sym) symbol, const char *name, size_t length)
 {
 	if (!elf->names.size) {
-		buf__add_zeros(&elf->symbols, sizeof(ElfW(Sym)));
+		buf__add_zeros(&elf->symbols, sizeof(symbol));
 		buf__add_zeros(&elf->names, 1);
 	}
-	buf__add(&elf->symbols,
-		 &(ElfW(Sym)){ .st_name = elf->names.size,
-			       .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
-			       .st_shndx = TEXT,
-			       .st_value = offset },
-		 sizeof(ElfW(Sym)));
+	symbol.st_name = elf->names.size;
+	buf__add(&elf->symbols, &symbol, sizeof(symbol));
 	buf__add(&elf->names, name, length);
 	buf__add_zeros(&elf->names, 1);
-	if (offset >= elf->text_size)
-		elf->text_size = offset + 1;
+	elf->nr_locals += ELF64_ST_BIND(symbol.st_info) == STB_LOCAL;
+	if (symbol.st_shndx == TEXT && symbol.st_value >= elf->text_size)
+		elf->text_size = symbol.st_value + (symbol.st_size ?: 1);
+}
+
+void module_elf__add(struct module_elf *elf, uint64_t offset, const char *name, size_t length)
+{
+	add_symbol(elf,
+		   (ElfW(Sym)){ .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
+				.st_shndx = TEXT,
+				.st_value = offset },
+		   name, length);
+}
+
+void module_elf__add_file(struct module_elf *elf, const char *path)
+{
+	add_symbol(
+		elf,
+		(ElfW(Sym)){ .st_info = ELF64_ST_INFO(STB_LOCAL, STT_FILE), .st_shndx = SHN_ABS },
+		path, strlen(path));
+}
+
+void module_elf__add_local(struct module_elf *elf, uint64_t offset, uint64_t size, const char *name)
+{
+	add_symbol(elf,
+		   (ElfW(Sym)){ .st_info = ELF64_ST_INFO(STB_LOCAL, STT_FUNC),
+				.st_shndx = TEXT,
+				.st_value = offset,
+				.st_size = size },
+		   name, strlen(name));
 }
 
 static void add_section(struct buf *file, ElfW(Shdr) * section, const void *data, size_t size)
@@ -61,7 +85,7 @@ int module_elf__write(const struct module_elf *elf, const struct build_id *id, i
 		[NOTE] = { .sh_type = SHT_NOTE, .sh_addralign = 4 },
 		[SYMBOLS] = { .sh_type = SHT_SYMTAB,
 			      .sh_link = NAMES,
-			      .sh_info = 1,
+			      .sh_info = 1 + elf->nr_locals,
 			      .sh_entsize = sizeof(ElfW(Sym)) },
 		[NAMES] = { .sh_type = SHT_STRTAB },
 		[SECTION_NAMES] = { .sh_type = SHT_STRTAB },

@@ -175,7 +175,7 @@ static void open_source(struct work *work)
 {
 	struct map_request *request = (struct map_request *)work;
 
-	if (!take_hold(request)) {
+	if (!request->job->grows && !take_hold(request)) {
 		request__free(request);
 	} else if (work_queue__pending(&request->saver->copy_queue) >= MAX_PENDING) {
 		report_failure(request->saver, request->job->path, -EBUSY);
@@ -268,6 +268,27 @@ void saver__use_map(struct saver *saver, const struct thread *thread, const stru
 int saver__build_id(struct saver *saver, int fd, struct build_id *id)
 {
 	return elf_reader__build_id(&saver->elf_reader, fd, id);
+}
+
+void saver__save_made(struct saver *saver, const struct mapping *mapping, int fd, uint64_t file)
+{
+	struct binary_key key = { saver->config.debug_dir, BINARY_USER,
+				  mapping->identity.build_id };
+	struct map_request *request = calloc(1, sizeof(*request));
+	struct copy_job *job = copy_job__new(&key, mapping->path);
+
+	if (fd < 0 || !request || !job || work_queue__pending(&saver->opener) >= MAX_PENDING) {
+		report_failure(saver, mapping->path, fd < 0 ? fd : -EBUSY);
+		close_fd(&fd);
+		copy_job__free(job);
+		free(request);
+		return;
+	}
+	job->fd = fd;
+	job->file = file;
+	job->grows = true;
+	*request = (struct map_request){ .work.run = open_source, .saver = saver, .job = job };
+	work_queue__add(&saver->opener, &request->work);
 }
 
 void saver__identify_all(struct saver *saver, struct tasks *tasks)

@@ -29,6 +29,12 @@ int saver__build_id(struct saver *saver, int fd, struct build_id *id);
 /* For a map that a file's samples use for the first time. thread is NULL for the kernel. */
 void saver__use_map(struct saver *saver, const struct thread *thread, const struct map *map);
 
+/*
+ * Saves an ELF of symbols that we made, for the stream's file of this number, unless as much of it
+ * is saved. It takes the descriptor; a negative errno in its place counts as a failure.
+ */
+void saver__save_made(struct saver *saver, const struct mapping *mapping, int fd, uint64_t file);
+
 void saver__hold(struct saver *saver, bool held);
 /* Brings the saved JIT maps up to date. */
 void saver__refresh(struct saver *saver);

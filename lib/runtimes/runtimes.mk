@@ -1,0 +1,22 @@
+# The BPF program is built with clang whatever CC is, and is the same for every machine.
+BPF_CC ?= clang
+PACKAGES += clang libbpf-dev
+MODULES += libbpf
+
+SAMPLER_OBJECT := $(B)/obj/lib/runtimes/bpf/sampler.bpf.o
+EXTRA_CPPFLAGS += -DSAMPLER_OBJECT='"$(SAMPLER_OBJECT)"'
+
+# libbpf needs the BTF that -g gives. The host's headers serve, as only fixed-size types are used.
+$(SAMPLER_OBJECT): lib/runtimes/bpf/sampler.bpf.c
+	@mkdir -p $(@D)
+	@echo "  BPF $<"
+	@$(BPF_CC) -target bpf -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Wall $(if $(CI),-Werror) -Ilib \
+		-idirafter /usr/include/$$($(BPF_CC) -print-multiarch) -MMD -MP -c -o $@ $<
+
+$(B)/obj/lib/runtimes/sampler.o: $(SAMPLER_OBJECT)
+
+TEST_PACKAGES += gunicorn python3-dev
+
+.PHONY: pythons
+pythons:
+	@.ci/install-pythons $(abspath $(B))/pythons

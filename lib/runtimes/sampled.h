@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the BPF program and the recorder tell each other. Both compile this. */
+#pragma once
+
+#include <linux/types.h>
+
+#define SAMPLED_MAX_FRAMES 256
+#define SAMPLED_MAX_IMAGES 2048
+#define SAMPLED_LAYOUT_WORDS 16
+
+struct code_range {
+	__u64 start, end;
+};
+
+static inline int code_range__has(const struct code_range *range, __u64 address)
+{
+	return address >= range->start && address < range->end;
+}
+
+/*
+ * What exec gave an address space, and fork keeps. The program looks a process up by it, so a
+ * forked worker is known from its first instruction, and a process that execs is at once unknown.
+ */
+struct image_key {
+	__u64 start_code, end_code, start_stack;
+};
+
+struct interpreter_code {
+	struct code_range own;	/* native frames here are left out from among its functions */
+	struct code_range loop; /* the native function that runs them */
+};
+
+/* The part that a runtime fills in. */
+struct sampled_image {
+	struct interpreter_code code;
+	__u64 salt; /* random, so that no process can choose the keys of another's functions */
+	__u64 layout[SAMPLED_LAYOUT_WORDS];
+};
+
+struct image_entry {
+	struct sampled_image image;
+	__u32 runtime;	     /* its row in the table */
+	__u32 pid_namespace; /* the recorder's, by inode */
+};
+
+/* A frame's anchor is one of these, or an address among the locals of the native frame it ran in.
+ */
+#define ANCHOR_AS_CALLER 0 /* it ran in the same one as its caller */
+#define ANCHOR_NEXT_LOOP 1 /* it had one of the loop's frames to itself */
+
+struct sampled_frame {
+	__u64 key; /* a hash of all that names its function, and not an address; 0 if unreadable */
+	__u64 anchor;
+	__s64 position; /* in the function, in the runtime's own terms */
+};
+
+enum sampled_type {
+	SAMPLED_STACK = 1,
+	SAMPLED_NOTE,
+};
+
+struct sampled_stack {
+	__u32 type;
+	__u32 runtime;
+	__u32 tid;
+	__u16 depth;
+	__u16 cut; /* there are outer frames that it lacks */
+	__u64 ip;
+	__u64 began, ended; /* when the program ran */
+	struct interpreter_code code;
+	struct sampled_frame frames[SAMPLED_MAX_FRAMES]; /* the innermost first; depth are sent */
+};
+
+/* Comes before the first stack with this key, and goes on with what the runtime needs to name it.
+ */
+struct sampled_note {
+	__u32 type;
+	__u32 runtime;
+	__u64 key;
+};

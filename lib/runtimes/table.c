@@ -1,0 +1,6 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "runtimes/python/python.h"
+
+const struct runtime *const runtime_table[MAX_RUNTIMES + 1] = {
+	&python_runtime,
+};
