@@ -3,11 +3,12 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "query/selection.h"
 
 /* Each writes to a descriptor that stays the caller's. The first member is the default weight. */
 
-int export__folded(const struct profile *profile, int fd, struct error *err);
-int export__pprof(const struct profile *profile, int fd, struct error *err);
+int export__folded(const struct profile *profile, const char *title, int fd, struct error *err);
+int export__pprof(const struct profile *profile, const char *title, int fd, struct error *err);
 int export__html(const struct profile *profile, const char *title, int fd, struct error *err);
 /* A flame graph coloured by the change in each frame's share, for the members that both have. */
 int export__html_diff(const struct profile *before, const struct profile *after, const char *title,
@@ -21,3 +22,17 @@ struct export_summary {
 /* One uncompressed perf.data in time order. Unless it is a pipe, fd is an empty regular file. */
 int export__perf(const struct selection *selection, bool pipe, int fd,
 		 struct export_summary *summary, struct error *err);
+
+/* A format is made either from a profile or straight from the records of files. */
+struct export_format {
+	const char *name;
+	const char *endings[4]; /* of the file names that mean it; the first is for help */
+	bool binary;
+	unsigned int flags; /* the enum profile_flag that it needs */
+	int (*write)(const struct profile *profile, const char *title, int fd, struct error *err);
+	bool pipe; /* for perf.data, which has no write() */
+};
+
+/* By its name or, if that is NULL, by the ending of a path. Gives usage errors. */
+int export__find_format(const char *name, const char *path, const struct export_format **format,
+			struct error *err);

@@ -19,12 +19,12 @@ static const char *last_component(const char *path)
 	return slash && slash[1] ? slash + 1 : path;
 }
 
-static bool has_symbol(const struct profile_frame *frame)
+static bool has_symbol(const struct location *frame)
 {
 	return strcmp(frame->function, UNKNOWN_NAME) != 0;
 }
 
-char *export__frame_name(const struct profile_frame *frame)
+char *export__frame_name(const struct location *frame)
 {
 	const char *binary = last_component(frame->binary);
 	autofree char *bracketed = NULL;
@@ -51,10 +51,10 @@ static int add_label(struct flame *flame, char *name, const char *binary, enum l
 static int add_frame_labels(struct flame *flame, const struct profile *profile)
 {
 	for (size_t i = 0; i < profile->nr_frames; i++) {
-		const struct profile_frame *frame = &profile->frames[i];
-		enum label_kind kind = frame->kernel	 ? LABEL_KERNEL :
-				       has_symbol(frame) ? LABEL_USER :
-							   LABEL_UNKNOWN;
+		const struct location *frame = &profile->frames[i];
+		enum label_kind kind = frame->kind == LOCATION_KERNEL ? LABEL_KERNEL :
+				       has_symbol(frame)	      ? LABEL_USER :
+									LABEL_UNKNOWN;
 
 		if (add_label(flame, export__frame_name(frame), frame->binary, kind))
 			return -ENOMEM;
@@ -73,7 +73,7 @@ static int add_rows(struct flame *flame, const struct profile *profile, uint32_t
 		return -ENOMEM;
 	for (size_t i = 0; i < profile->nr_stacks; i++) {
 		const struct profile_stack *stack = &profile->stacks[i];
-		const char *comm = *stack->comm ? stack->comm : UNKNOWN_NAME;
+		const char *comm = *stack->key->comm ? stack->key->comm : UNKNOWN_NAME;
 		uint64_t *label = numbers__get(&comms, comm, strlen(comm));
 
 		if (!label)

@@ -50,4 +50,4 @@ const struct flame_row *flame__run_end(const struct flame *flame, const struct f
 /* These give new printable text of any length, or NULL. */
 char *export__printable(const char *text);
 /* A frame without a symbol goes by its binary, as "[libc.so.6]". */
-char *export__frame_name(const struct profile_frame *frame);
+char *export__frame_name(const struct location *frame);

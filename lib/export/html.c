@@ -85,7 +85,7 @@ static void add_share(json_t *facts, const char *name, double share)
 
 static json_t *facts_json(const struct profile *profile, const char *range_name)
 {
-	const struct profile_quality *quality = &profile->quality;
+	const struct quality *quality = &profile->quality;
 	uint64_t length = profile->range.until - profile->range.since;
 	json_t *facts = json_array();
 
@@ -95,11 +95,11 @@ static json_t *facts_json(const struct profile *profile, const char *range_name)
 	add_hosts(facts, &profile->hosts);
 	add_fact(facts, "Samples", false, "%" PRIu64 " in %zu %s", profile->samples,
 		 profile->nr_files, profile->nr_files == 1 ? "file" : "files");
-	add_share(facts, "Lost", quality->lost_share);
-	add_share(facts, "Throttled", quality->throttled_share);
-	add_share(facts, "Multiplexed", quality->multiplexed_share);
-	if (quality->gap_share > 0)
-		add_share(facts, "Not recorded", quality->gap_share);
+	add_share(facts, "Lost", quality__lost_share(quality));
+	add_share(facts, "Throttled", quality__throttled_share(quality));
+	add_share(facts, "Multiplexed", quality__multiplexed_share(quality));
+	if (profile->gap_share > 0)
+		add_share(facts, "Not recorded", profile->gap_share);
 	return facts;
 }
 
@@ -110,11 +110,12 @@ static void add_notes(json_t *notes, const struct profile *profile, const char *
 
 		json_array_append_new(notes, json_sprintf("%s%s", prefix, text ?: ""));
 	}
-	if (profile->quality.lost_sideband)
+	if (profile->quality.counts[QUALITY_LOST_SIDEBAND])
 		json_array_append_new(notes,
 				      json_sprintf("%s%" PRIu64 " records that name processes "
 						   "were lost, so some names may be missing",
-						   prefix, profile->quality.lost_sideband));
+						   prefix,
+						   profile->quality.counts[QUALITY_LOST_SIDEBAND]));
 }
 
 static json_t *counts_json(const void *first, size_t stride, size_t count)

@@ -104,7 +104,7 @@ static void add_type(struct pprof *pprof, unsigned int field, const struct profi
 
 static void add_description(struct pprof *pprof, const struct profile *profile)
 {
-	const struct profile_quality *quality = &profile->quality;
+	const struct quality *quality = &profile->quality;
 	char shares[128];
 
 	for (size_t i = 0; i < profile->nr_members; i++)
@@ -116,8 +116,8 @@ static void add_description(struct pprof *pprof, const struct profile *profile)
 	add_number(&pprof->top, TOP_DURATION, profile->range.until - profile->range.since);
 
 	snprintf(shares, sizeof(shares), "%.2f%% lost, %.2f%% throttled, %.2f%% multiplexed",
-		 100 * quality->lost_share, 100 * quality->throttled_share,
-		 100 * quality->multiplexed_share);
+		 100 * quality__lost_share(quality), 100 * quality__throttled_share(quality),
+		 100 * quality__multiplexed_share(quality));
 	add_number(&pprof->top, TOP_COMMENT, intern(pprof, shares));
 	for (size_t i = 0; i < profile->fallbacks.count; i++)
 		add_number(&pprof->top, TOP_COMMENT, intern(pprof, profile->fallbacks.items[i]));
@@ -140,7 +140,7 @@ static uint64_t find_mapping(struct pprof *pprof, const char *binary)
 }
 
 /* A frame is one function and one location, with the same id. */
-static void add_frame(struct pprof *pprof, const struct profile_frame *frame, uint64_t id)
+static void add_frame(struct pprof *pprof, const struct location *frame, uint64_t id)
 {
 	autofree char *name = export__frame_name(frame);
 	uint64_t mapping = find_mapping(pprof, frame->binary);
@@ -175,8 +175,8 @@ static void add_stack(struct pprof *pprof, const struct profile *profile, size_t
 	for (size_t i = 0; i < profile->nr_members; i++)
 		add_varint(&pprof->part, profile->members[i].weights[index]);
 	add_nested(&pprof->message, STACK_VALUES, &pprof->part);
-	add_tag(pprof, "comm", stack->comm);
-	add_tag(pprof, "host", stack->host);
+	add_tag(pprof, "comm", stack->key->comm);
+	add_tag(pprof, "host", stack->key->host);
 	add_nested(&pprof->top, TOP_SAMPLE, &pprof->message);
 }
 
@@ -194,11 +194,12 @@ static int flush(struct pprof *pprof, struct error *err)
 	return gzfwrite(pprof->top.data, 1, size, pprof->file) == size ? 0 : write_failed(err);
 }
 
-int export__pprof(const struct profile *profile, int fd, struct error *err)
+int export__pprof(const struct profile *profile, const char *title, int fd, struct error *err)
 {
 	__attribute__((cleanup(pprof__release))) struct pprof pprof = { 0 };
 	int own = fcntl(fd, F_DUPFD_CLOEXEC, 0), ret = 0;
 
+	(void)title;
 	pprof.file = gzdopen(own, "wb");
 	if (!pprof.file) {
 		close_fd(&own);

@@ -1,47 +1,60 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "profile/breakdown.h"
 
+/* A row's names are those that a stack's key gives, and those that a frame gives. */
+typedef const char *const *half_row;
+
 struct summer {
 	struct breakdown *breakdown;
-	unsigned int keys;
-	bool children;
+	const struct breakdown_options *options;
 	const struct profile *const *profiles;
 	size_t nr_profiles;
 	size_t nr_stacks; /* so far, of all the profiles */
-	const char *names[NR_BREAKDOWN_KEYS];
+	struct buf scratch;
 };
 
-unsigned int breakdown__profile_flags(const struct breakdown_options *options)
+static half_row find_half(struct summer *summer, const struct profile_key *key,
+			  const struct location *frame)
 {
-	return (options->keys & 1 << BY_HOST ? PROFILE_BY_HOST : 0) |
-	       (options->keys & 1 << BY_CGROUP ? PROFILE_BY_CGROUP : 0) |
-	       (options->keys & 1 << BY_PMU ? PROFILE_BY_PMU : 0) |
-	       (options->keys & 1 << BY_PID ? PROFILE_BY_PID : 0) |
-	       (options->children ? 0 : PROFILE_LEAF_ONLY);
+	const struct breakdown_options *options = summer->options;
+	const char *names[MAX_COLUMNS] = { NULL };
+
+	for (size_t i = 0; i < options->nr_columns; i++) {
+		const struct breakdown_column *column = &options->columns[i];
+		const char *name;
+
+		if (column->key->of_frame != !!frame)
+			continue;
+		summer->scratch.size = 0;
+		name = column->key->text(&(struct breakdown_item){
+			key, frame, column->title + strlen(column->key->name), &summer->scratch });
+		if (summer->scratch.failed)
+			return NULL;
+		names[i] = interner__text(&summer->breakdown->texts, *name ? name : UNKNOWN_NAME);
+		if (!names[i])
+			return NULL;
+	}
+	return interner__add(&summer->breakdown->halves, names,
+			     options->nr_columns * sizeof(*names), NULL);
 }
 
-static bool set_name(struct summer *summer, enum breakdown_key key, const char *name)
-{
-	if (!(summer->keys & 1 << key))
-		return true;
-	summer->names[key] = interner__text(&summer->breakdown->texts, *name ? name : UNKNOWN_NAME);
-	return summer->names[key];
-}
-
-static struct breakdown_row *find_row(struct summer *summer)
+static struct breakdown_row *find_row(struct summer *summer, half_row of_key, half_row of_frame)
 {
 	struct breakdown *breakdown = summer->breakdown;
+	const half_row pair[] = { of_key, of_frame };
 	struct breakdown_row *row;
 	size_t number;
-	const char *const *names =
-		interner__add(&breakdown->keys, summer->names, sizeof(summer->names), &number);
 
-	if (!names || number < breakdown->nr_rows)
-		return names ? &breakdown->rows[number] : NULL;
+	if (!of_key || !of_frame || !interner__add(&breakdown->pairs, pair, sizeof(pair), &number))
+		return NULL;
+	if (number < breakdown->nr_rows)
+		return &breakdown->rows[number];
 	row = ARRAY_APPEND(breakdown->rows, breakdown->nr_rows);
 	if (!row)
 		return NULL;
-	row->names = names;
+	row->number = number;
+	for (size_t i = 0; i < summer->options->nr_columns; i++)
+		row->names[i] = of_key[i] ?: of_frame[i];
 	for (size_t side = 0; side < summer->nr_profiles; side++) {
 		row->sums[side] = calloc(1 + summer->profiles[side]->nr_members, sizeof(uint64_t));
 		if (!row->sums[side])
@@ -50,31 +63,47 @@ static struct breakdown_row *find_row(struct summer *summer)
 	return row;
 }
 
-static int add_stack(struct summer *summer, size_t side, size_t index)
+static int add_to_row(struct summer *summer, struct breakdown_row *row, size_t side, size_t stack)
 {
 	const struct profile *profile = summer->profiles[side];
-	const struct profile_stack *stack = &profile->stacks[index];
-	char pid[16];
+	const struct breakdown *breakdown = summer->breakdown;
 
-	summer->nr_stacks++;
-	snprintf(pid, sizeof(pid), "%d", stack->pid);
-	if (!set_name(summer, BY_HOST, stack->host) || !set_name(summer, BY_PMU, stack->pmu) ||
-	    !set_name(summer, BY_CGROUP, stack->cgroup) ||
-	    !set_name(summer, BY_COMM, stack->comm) || !set_name(summer, BY_PID, pid))
+	if (TAKE(row->last_stack, summer->nr_stacks) == summer->nr_stacks)
+		return 0;
+	row->sums[side][0] += profile->stacks[stack].samples;
+	for (size_t m = 0; m < profile->nr_members; m++)
+		row->sums[side][1 + m] += profile->members[m].weights[stack];
+	return breakdown->added ? breakdown->added(breakdown->context, row->number, stack) : 0;
+}
+
+static int add_side(struct summer *summer, size_t side)
+{
+	bool children = breakdown__profile_flags(summer->options) & PROFILE_TOTALS;
+	const struct profile *profile = summer->profiles[side];
+	autofree half_row *of_frames = calloc(profile->nr_frames + 1, sizeof(*of_frames));
+	const struct profile_key *key = NULL;
+	half_row of_key = NULL;
+
+	if (!of_frames)
 		return -ENOMEM;
+	for (size_t i = 0; i < profile->nr_stacks; i++) {
+		const struct profile_stack *stack = &profile->stacks[i];
 
-	for (uint32_t i = 0; i < (summer->children ? stack->depth : 1); i++) {
-		const struct profile_frame *frame = &profile->frames[stack->frames[i]];
-		struct breakdown_row *row;
-
-		if (!set_name(summer, BY_FUNCTION, frame->function) ||
-		    !set_name(summer, BY_BINARY, frame->binary) || !(row = find_row(summer)))
-			return -ENOMEM;
-		if (TAKE(row->last_stack, summer->nr_stacks) == summer->nr_stacks)
+		if (stack->key->caller_only && !children)
 			continue;
-		row->sums[side][0] += stack->samples;
-		for (size_t m = 0; m < profile->nr_members; m++)
-			row->sums[side][1 + m] += profile->members[m].weights[index];
+		if (TAKE(key, stack->key) != stack->key)
+			of_key = find_half(summer, key, NULL);
+		summer->nr_stacks++;
+		for (uint32_t f = 0; f < (children ? stack->depth : 1); f++) {
+			uint32_t frame = stack->frames[f];
+			struct breakdown_row *row;
+
+			if (!of_frames[frame])
+				of_frames[frame] = find_half(summer, NULL, &profile->frames[frame]);
+			row = find_row(summer, of_key, of_frames[frame]);
+			if (!row || add_to_row(summer, row, side, i))
+				return -ENOMEM;
+		}
 	}
 	return 0;
 }
@@ -82,14 +111,13 @@ static int add_stack(struct summer *summer, size_t side, size_t index)
 int breakdown__build(struct breakdown *breakdown, const struct breakdown_options *options,
 		     const struct profile *const *profiles, size_t nr_profiles)
 {
-	struct summer summer = { breakdown, options->keys, options->children, profiles, nr_profiles,
-				 0,	    { NULL } };
+	struct summer summer = { breakdown, options, profiles, nr_profiles, 0, { 0 } };
+	int ret = 0;
 
-	for (size_t side = 0; side < nr_profiles; side++)
-		for (size_t i = 0; i < profiles[side]->nr_stacks; i++)
-			if (add_stack(&summer, side, i))
-				return -ENOMEM;
-	return 0;
+	for (size_t side = 0; !ret && side < nr_profiles; side++)
+		ret = add_side(&summer, side);
+	buf__release(&summer.scratch);
+	return ret;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -97,8 +125,8 @@ static int compare_rows(const void *left, const void *right)
 	const struct breakdown_row *a = left, *b = right;
 	int order = (a->rank < b->rank) - (a->rank > b->rank);
 
-	for (size_t key = 0; !order && key < NR_BREAKDOWN_KEYS; key++)
-		order = a->names[key] ? strverscmp(a->names[key], b->names[key]) : 0;
+	for (size_t i = 0; !order && i < MAX_COLUMNS && a->names[i]; i++)
+		order = strverscmp(a->names[i], b->names[i]);
 	return order;
 }
 
@@ -116,5 +144,6 @@ void breakdown__release(struct breakdown *breakdown)
 	free(TAKE_PTR(breakdown->rows));
 	breakdown->nr_rows = 0;
 	interner__release(&breakdown->texts);
-	interner__release(&breakdown->keys);
+	interner__release(&breakdown->halves);
+	interner__release(&breakdown->pairs);
 }

@@ -1,46 +1,70 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Sums one profile, or two side by side, by function, process, binary, cgroup, PMU or host. */
+/* Sums one profile, or two side by side, by function, process, label and so on. */
 #pragma once
 
 #include "base/intern.h"
+#include "base/labels.h"
 #include "profile/profile.h"
 
-enum breakdown_key {
-	BY_HOST,
-	BY_PMU,
-	BY_CGROUP,
-	BY_COMM,
-	BY_PID,
-	BY_FUNCTION,
-	BY_BINARY,
-	NR_BREAKDOWN_KEYS
+#define MAX_COLUMNS 16
+
+/* What a key may take its text from. */
+struct breakdown_item {
+	const struct profile_key *key;
+	const struct location *frame;
+	const char *argument;
+	struct buf *scratch; /* empty, for a text that has to be made */
+};
+
+/* Something that --by can name. */
+struct breakdown_key {
+	const char *name;  /* its title, and its name in JSON */
+	const char *words; /* that --by takes for it, between spaces; the first is for help */
+	const char *with;  /* the name of a key that it brings with it, or NULL */
+	unsigned int flags;
+	bool of_frame, numeric;
+	const char *(*text)(const struct breakdown_item *item);
+};
+
+struct breakdown_column {
+	const struct breakdown_key *key;
+	char title[sizeof("label:") + LABEL_KEY_MAX];
 };
 
 struct breakdown_options {
-	unsigned int keys; /* a bit for each enum breakdown_key */
-	bool children;	   /* a sample counts for every frame of its stack, and once for each */
+	struct breakdown_column columns[MAX_COLUMNS]; /* in the order of the table of keys */
+	size_t nr_columns;
+	bool children; /* a sample counts for every frame of its stack, and once for each */
 };
+
+/* Sets the columns from a list such as "label:version,function". Gives usage errors. */
+int breakdown__parse(struct breakdown_options *options, const char *list, struct error *err);
+/* The column with this title, or -1. */
+int breakdown__column(const struct breakdown_options *options, const char *title);
+/* The enum profile_flag that a profile needs for this. */
+unsigned int breakdown__profile_flags(const struct breakdown_options *options);
 
 #define MAX_SIDES 2
 
 struct breakdown_row {
-	const char *const *names; /* one for each key; NULL for those that were not asked for */
+	const char *names[MAX_COLUMNS]; /* one for each column, and then NULL */
 	/* For each profile: its samples, then each of its members' weights. */
 	uint64_t *sums[MAX_SIDES];
 	double rank;	   /* the caller's, for breakdown__sort() */
+	size_t number;	   /* its index before sorting */
 	size_t last_stack; /* that was added, counted from 1 */
 };
 
 struct breakdown {
 	struct breakdown_row *rows;
 	size_t nr_rows;
-	struct interner texts, keys;
+	struct interner texts, halves, pairs;
+	/* If set, it hears of each stack that is added to a row, and gives 0 or -ENOMEM. */
+	int (*added)(void *context, size_t row, size_t stack);
+	void *context;
 };
 
 #define autobreakdown __attribute__((cleanup(breakdown__release)))
-
-/* The enum profile_flag that a profile needs for this. */
-unsigned int breakdown__profile_flags(const struct breakdown_options *options);
 
 /* Gives 0 or -ENOMEM. */
 int breakdown__build(struct breakdown *breakdown, const struct breakdown_options *options,

@@ -16,21 +16,21 @@ struct cached_frame {
 
 struct framer {
 	struct profile *profile;
-	struct interner *texts;
+	struct interner texts;
 	struct symbols *symbols;
-	struct interner frame_keys;
+	unsigned int flags;
 	const struct replay_record *record;
 	struct unwound_stack unwound;
 	struct cached_frame cache[1 << CACHE_BITS];
 };
 
-struct framer *framer__new(struct profile *profile, struct interner *texts, struct symbols *symbols)
+struct framer *framer__new(struct profile *profile, struct symbols *symbols, unsigned int flags)
 {
 	struct framer *framer = calloc(1, sizeof(*framer));
 
 	if (framer) {
 		framer->profile = profile;
-		framer->texts = texts;
+		framer->flags = flags;
 		framer->symbols = symbols;
 	}
 	return framer;
@@ -39,30 +39,17 @@ struct framer *framer__new(struct profile *profile, struct interner *texts, stru
 void framer__free(struct framer *framer)
 {
 	if (framer)
-		interner__release(&framer->frame_keys);
+		interner__release(&framer->texts);
 	free(framer);
 }
 
 static int add_frame(struct framer *framer, const char *function, const char *binary, bool kernel)
 {
-	struct profile *profile = framer->profile;
-	struct profile_frame key, *frame;
-	size_t number;
+	const struct location location = { .binary = binary,
+					   .function = function,
+					   .kind = kernel ? LOCATION_KERNEL : LOCATION_USER };
 
-	memset(&key, 0, sizeof(key));
-	key.function = interner__text(framer->texts, function ?: UNKNOWN_NAME);
-	key.binary = interner__text(framer->texts, binary);
-	key.kernel = kernel;
-	if (!key.function || !key.binary ||
-	    !interner__add(&framer->frame_keys, &key, sizeof(key), &number))
-		return -ENOMEM;
-	if (number == profile->nr_frames) {
-		frame = ARRAY_APPEND(profile->frames, profile->nr_frames);
-		if (!frame)
-			return -ENOMEM;
-		*frame = key;
-	}
-	return number;
+	return profile__frame(framer->profile, &location);
 }
 
 /* perf lists the kernel under the path of its vmlinux, if it found one. */
@@ -94,7 +81,7 @@ static int load_image(struct framer *framer, struct image *image)
 		label = KERNEL_LABEL;
 	else if (image->kind == BINARY_JIT)
 		label = "[jit]";
-	image->label = interner__text(framer->texts, label);
+	image->label = interner__text(&framer->texts, label);
 	image->binary = symbols__binary(framer->symbols, &query);
 	return image->label && image->binary ? 0 : -ENOMEM;
 }

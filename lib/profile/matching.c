@@ -266,21 +266,30 @@ static const char *find_comm(struct profile *const sides[2], const char *path)
 {
 	for (size_t side = 0; side < 2; side++)
 		for (size_t i = 0; i < sides[side]->nr_stacks; i++)
-			if (is_comm_of(sides[side]->stacks[i].comm, path))
-				return sides[side]->stacks[i].comm;
+			if (is_comm_of(sides[side]->stacks[i].key->comm, path))
+				return sides[side]->stacks[i].key->comm;
 	return NULL;
 }
 
 /* A program whose name has its version gives its process that name too. */
-static void rename_process(struct profile *const sides[2], const struct binary_match *match)
+static int rename_process(struct profile *const sides[2], const struct binary_match *match)
 {
 	const char *old = find_comm(sides, match->path);
 	const char *comm = old ? find_comm(sides, match->counted_as) : NULL;
 
-	for (size_t side = 0; comm && side < 2; side++)
-		for (size_t i = 0; i < sides[side]->nr_stacks; i++)
-			if (!strcmp(sides[side]->stacks[i].comm, old))
-				sides[side]->stacks[i].comm = comm;
+	for (size_t side = 0; comm && side < 2; side++) {
+		for (size_t i = 0; i < sides[side]->nr_stacks; i++) {
+			struct profile_stack *stack = &sides[side]->stacks[i];
+			struct profile_key key = *stack->key;
+
+			if (strcmp(TAKE(key.comm, comm), old) != 0)
+				continue;
+			stack->key = profile__key(sides[side], &key);
+			if (!stack->key)
+				return -ENOMEM;
+		}
+	}
+	return 0;
 }
 
 int matching__unify(struct profile *before, struct profile *after, const struct symbols *symbols,
@@ -303,11 +312,11 @@ int matching__unify(struct profile *before, struct profile *after, const struct 
 		if (!added)
 			return -ENOMEM;
 		*added = (struct binary_match){ place->path, place->counted_as };
-		rename_process(sides, added);
+		ret = rename_process(sides, added);
 	}
 	for (size_t side = 0; !ret && side < 2; side++) {
 		for (size_t i = 0; i < sides[side]->nr_frames; i++) {
-			struct profile_frame *frame = &sides[side]->frames[i];
+			struct location *frame = &sides[side]->frames[i];
 			const struct binary_side *place = find_place(&matcher, frame->binary);
 
 			if (place && place->counted_as)

@@ -1,368 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "profile/profile.h"
 
-#include "profile/frames.h"
-#include "profile/quality.h"
+#include <limits.h>
+
+#include "base/clock.h"
+#include "base/intern.h"
 #include "profile/timeline.h"
 #include "query/events.h"
-#include "query/hybrid.h"
 
-#define MAX_PROBLEMS_TOLD 5
+#define FIRST_STACK_ROOM 64
 
-struct profile_tables {
-	struct interner texts, stacks;
-};
-
-/* What makes a stack distinct. It has no padding, and ends after its last frame. */
-struct stack_key {
-	const char *comm, *host, *cgroup, *pmu;
-	int32_t pid;
+/* What makes a stack distinct. It ends after its last frame. */
+struct stack_identity {
+	const struct profile_key *key;
 	uint32_t frames[MAX_STACK_DEPTH];
 };
 
-/* The profile's copy of a string of the replay's, which is mostly the same as the last. */
-struct last_text {
-	const char *theirs, *ours;
-};
-
-/* On a hybrid CPU, --event may ask for all core PMUs' events as one, for one alone, or both. */
-enum {
-	JOINED,
-	ALONE,
-	NR_WAYS
-};
-
-struct event_use {
-	int members[NR_WAYS]; /* or -1 */
-	const char *pmu;
-};
-
-struct builder {
-	struct profile *profile;
-	const struct selection *selection;
-	unsigned int flags;
-	struct framer *framer;
-	struct quality_meter meter;
+struct profile_tables {
+	struct interner texts, keys, frames, stacks;
 	size_t stack_room; /* of each member's weights */
-	struct stack_key key;
-	struct last_text comm, cgroup;
-
-	/* One for each event of the file in hand. */
-	struct event_use *uses;
-	size_t nr_events;
+	size_t last_slot;
+	bool *passing; /* for each frame so far, whether --function matches it */
+	size_t nr_judged;
+	struct stack_identity wanted;
 };
 
-static const char *keep_text(struct builder *builder, struct last_text *last, const char *text)
+struct profile *profile__new(uint64_t step)
 {
-	if (last->theirs != text)
-		*last = (struct last_text){ text, interner__text(&builder->profile->tables->texts,
-								 text) };
-	return last->ours;
-}
+	struct profile *profile = calloc(1, sizeof(*profile));
 
-static int add_member(struct builder *builder, const struct perf_event_attr *attr, const char *name,
-		      uint32_t cores, size_t turn)
-{
-	bool is_time =
-		attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-						     attr->config == PERF_COUNT_SW_TASK_CLOCK);
-	struct profile *profile = builder->profile;
-	struct profile_member *member;
-
-	for (size_t i = 0; i < profile->nr_members; i++)
-		if (profile->members[i].name == name)
-			return i;
-	member = ARRAY_APPEND(profile->members, profile->nr_members);
-	if (!member)
-		return -ENOMEM;
-	member->name = name;
-	member->unit = is_time ? "nanoseconds" : "count";
-	member->leader = profile->nr_members - 1;
-	member->cores = cores;
-	member->turn = turn;
-	member->weights = calloc(builder->stack_room, sizeof(*member->weights));
-	return member->weights ? (int)member->leader : -ENOMEM;
-}
-
-static bool names_all(const struct joined_event *events, size_t index, const char *name)
-{
-	size_t i = index;
-
-	do {
-		if (!event__is_named(events[i].label, name))
-			return false;
-		i = events[i].next;
-	} while (i != index);
-	return true;
-}
-
-static int learn_event(struct builder *builder, const struct perf_event_attr *attr,
-		       const struct joined_event *events, size_t index, struct event_use *use)
-{
-	const struct strings *named = &builder->selection->query->filter.events;
-	const struct joined_event *event = &events[index];
-
-	*use = (struct event_use){ { -1, -1 }, builder->flags & PROFILE_BY_PMU ? event->pmu : "" };
-	for (size_t turn = 0; turn < MAX(named->count, 1); turn++) {
-		bool joined = !named->count || names_all(events, index, named->items[turn]);
-		int *member = &use->members[joined ? JOINED : ALONE];
-
-		if (*member >= 0 || !(joined || event__is_named(event->label, named->items[turn])))
-			continue;
-		*member = joined ? add_member(builder, attr, event->name, event->cores, turn) :
-				   add_member(builder, attr, event->label, event->own_cores, turn);
-		if (*member < 0)
-			return -ENOMEM;
+	if (!profile || !(profile->tables = calloc(1, sizeof(*profile->tables)))) {
+		free(profile);
+		return NULL;
 	}
-	return 0;
-}
-
-/* All at once, so that members come in the order of the header and not of their first samples. */
-static int learn_events(struct builder *builder, const struct header *header)
-{
-	autofree struct joined_event *events = NULL;
-
-	if (builder->nr_events == header->nr_events)
-		return 0;
-	events = hybrid__join(header, &builder->profile->tables->texts);
-	while (builder->nr_events < header->nr_events) {
-		size_t event = builder->nr_events;
-		struct event_use *use = ARRAY_APPEND(builder->uses, builder->nr_events);
-
-		if (!events || !use ||
-		    learn_event(builder, &header->events[event].attr, events, event, use))
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-static int grow_weights(struct builder *builder)
-{
-	size_t room = builder->stack_room;
-
-	for (size_t i = 0; i < builder->profile->nr_members; i++) {
-		struct profile_member *member = &builder->profile->members[i];
-		uint64_t *weights = reallocarray(member->weights, 2 * room, sizeof(*weights));
-
-		if (!weights)
-			return -ENOMEM;
-		memset(weights + room, 0, room * sizeof(*weights));
-		member->weights = weights;
-	}
-	builder->stack_room = 2 * room;
-	return 0;
-}
-
-static int find_stack(struct builder *builder, const struct replay_record *record, size_t *index)
-{
-	struct profile *profile = builder->profile;
-	struct stack_key *key = &builder->key;
-	const struct stack_key *kept;
-	struct profile_stack *stack;
-	int depth = framer__stack(builder->framer, record, builder->flags & PROFILE_LEAF_ONLY,
-				  key->frames);
-
-	key->comm = keep_text(builder, &builder->comm, record->comm);
-	key->cgroup =
-		keep_text(builder, &builder->cgroup,
-			  builder->flags & PROFILE_BY_CGROUP ? record->cgroup ?: UNKNOWN_NAME : "");
-	key->pmu = builder->uses[record->record->event].pmu;
-	key->pid = builder->flags & PROFILE_BY_PID ? record->sample->pid : 0;
-	if (depth < 0 || !key->comm || !key->cgroup)
-		return -ENOMEM;
-	kept = interner__add(&profile->tables->stacks, key,
-			     offsetof(struct stack_key, frames) + depth * sizeof(*key->frames),
-			     index);
-	if (!kept || *index < profile->nr_stacks)
-		return kept ? 0 : -ENOMEM;
-
-	stack = ARRAY_APPEND(profile->stacks, profile->nr_stacks);
-	if (!stack)
-		return -ENOMEM;
-	*stack = (struct profile_stack){ key->comm, key->host, key->cgroup,  key->pmu,
-					 key->pid,  depth,     kept->frames, 0 };
-	return profile->nr_stacks > builder->stack_room ? grow_weights(builder) : 0;
-}
-
-static void add_steps(struct builder *builder, const struct replay_record *record, size_t way,
-		      size_t stack, size_t slot)
-{
-	int leader = builder->uses[record->record->event].members[way];
-
-	for (const struct step *step = record->steps; step < record->steps + record->nr_steps;
-	     step++) {
-		struct profile_member *member;
-
-		if (!step->selected || builder->uses[step->event].members[way] < 0)
-			continue;
-		member = &builder->profile->members[builder->uses[step->event].members[way]];
-		if (!member->samples && leader >= 0)
-			member->leader = leader;
-		member->samples += record->in_range;
-		member->total += step->value;
-		member->weights[stack] += step->value;
-		if (record->spread)
-			timeline__spread(builder->profile, member - builder->profile->members,
-					 step->value, record->spread, record->file->asked);
-		else
-			member->timeline[slot] += step->value;
-	}
-}
-
-static int add_sample(struct builder *builder, const struct replay_record *record)
-{
-	struct profile *profile = builder->profile;
-	size_t stack, slot = 0;
-
-	if (learn_events(builder, record->file->header) || find_stack(builder, record, &stack))
-		return -ENOMEM;
-	profile->samples += record->in_range;
-	profile->stacks[stack].samples += record->in_range;
-	/* Slots may move until all of its time has one. */
-	if (record->spread)
-		timeline__slot(profile, MAX(spread__extent(record->spread).since,
-					    record->file->asked->since));
-	slot = timeline__slot(profile, record->wall);
-	profile->timeline.slots[slot].samples += record->in_range;
-
-	for (size_t way = 0; way < NR_WAYS; way++)
-		add_steps(builder, record, way, stack, slot);
-	return 0;
-}
-
-static int begin_file(void *context, const struct replay_file *file, struct error *err)
-{
-	struct builder *builder = context;
-	struct profile *profile = builder->profile;
-
-	free(TAKE_PTR(builder->uses));
-	builder->nr_events = 0;
-	profile->nr_files += !file->chosen->later_part;
-	profile->has_clock &= file->chosen->has_clock;
-	builder->key.host =
-		interner__text(&profile->tables->texts,
-			       builder->flags & PROFILE_BY_HOST ? file->chosen->host : "");
-	if (!builder->key.host ||
-	    (*file->chosen->host && strings__add(&profile->hosts, file->chosen->host) < 0))
-		return error__oom(err);
-	return 0;
-}
-
-static int take_record(void *context, const struct replay_record *record, struct error *err)
-{
-	struct builder *builder = context;
-
-	if (record->selected && add_sample(builder, record))
-		return error__oom(err);
-	return quality_meter__take(&builder->meter, record, err);
-}
-
-static int end_file(void *context, const struct replay_file *file, struct error *err)
-{
-	struct builder *builder = context;
-
-	return quality_meter__end_file(&builder->meter, file, &builder->selection->query->range,
-				       err);
-}
-
-/* Puts members in the order that --event gave, and drops those that no sample carried. */
-static int arrange_members(struct profile *profile, const struct strings *named)
-{
-	struct profile_member *old = profile->members;
-	autofree size_t *places = calloc(profile->nr_members + 1, sizeof(*places)); /* from 1 */
-	size_t count = profile->nr_members, kept = 0;
-	struct profile_member *new = calloc(count + 1, sizeof(*new));
-
-	if (!places || !new) {
-		free(new);
-		return -ENOMEM;
-	}
-	for (size_t turn = 0; turn < MAX(named->count, 1); turn++) {
-		for (size_t i = 0; i < count; i++) {
-			if (places[i] ||
-			    !(named->count ? old[i].turn == turn : old[i].samples || old[i].total))
-				continue;
-			new[kept++] = old[i];
-			places[i] = kept;
-			old[i].weights = NULL;
-		}
-	}
-	for (size_t i = 0; i < kept; i++)
-		new[i].leader = places[new[i].leader] ? places[new[i].leader] - 1 : i;
-	for (size_t i = 0; i < count; i++)
-		free(old[i].weights);
-	free(old);
-	profile->members = new;
-	profile->nr_members = kept;
-	return 0;
-}
-
-static void tell_problems(const struct selection *selection, const struct symbols *symbols,
-			  size_t known)
-{
-	size_t count;
-	const struct symbols_problem *problems = symbols__problems(symbols, &count);
-
-	for (size_t i = known; i < MIN(count, known + MAX_PROBLEMS_TOLD); i++)
-		selection__notice(selection, "%s %s: %s",
-				  problems[i].has_names ? "the names of" : "no function names for",
-				  problems[i].path, problems[i].reason);
-	if (count > known + MAX_PROBLEMS_TOLD)
-		selection__notice(selection, "no function names for %zu more binaries",
-				  count - known - MAX_PROBLEMS_TOLD);
-}
-
-static int build(struct builder *builder, struct symbols *symbols, struct error *err)
-{
-	static const struct replay_ops ops = { begin_file, take_record, end_file };
-	const struct selection *selection = builder->selection;
-	struct profile *profile = builder->profile;
-	size_t known_problems;
-	int ret;
-
-	for (size_t i = 0; i < selection->debug_dirs.count; i++)
-		if (symbols__add_directory(symbols, selection->debug_dirs.items[i]))
-			return error__oom(err);
-	builder->framer = framer__new(profile, &profile->tables->texts, symbols);
-	if (!builder->framer)
-		return error__oom(err);
-	symbols__problems(symbols, &known_problems);
-
-	ret = replay__run(selection, &ops, builder, err);
-	if (ret && (ret != -ENODATA || !(builder->flags & PROFILE_MAY_BE_EMPTY)))
-		return ret;
-	quality_meter__finish(&builder->meter, selection);
-	tell_problems(selection, symbols, known_problems);
-	return arrange_members(profile, &selection->query->filter.events) ? error__oom(err) : 0;
-}
-
-int profile__build(const struct selection *selection, unsigned int flags, struct profile **out,
-		   struct error *err)
-{
-	CLEANUP(profile__free) struct profile *profile = calloc(1, sizeof(*profile));
-	struct symbols *shared = selection->query->symbols;
-	CLEANUP(symbols__free) struct symbols *own = shared ? NULL : symbols__new();
-	autofree struct builder *builder = calloc(1, sizeof(*builder));
-	int ret;
-
-	if (!profile || !builder || !(shared ?: own))
-		return error__oom(err);
-	profile->tables = calloc(1, sizeof(*profile->tables));
-	if (!profile->tables)
-		return error__oom(err);
+	profile->tables->stack_room = FIRST_STACK_ROOM;
 	profile->has_clock = true;
-	builder->profile = builder->meter.profile = profile;
-	builder->selection = selection;
-	builder->flags = flags;
-	builder->stack_room = 64;
-
-	ret = build(builder, shared ?: own, err);
-	framer__free(builder->framer);
-	quality_meter__release(&builder->meter);
-	free(builder->uses);
-	if (!ret)
-		*out = TAKE_PTR(profile);
-	return ret;
+	profile->step = step;
+	profile->now = clock__now(CLOCK_REALTIME);
+	return profile;
 }
 
 void profile__free(struct profile *profile)
@@ -374,14 +49,381 @@ void profile__free(struct profile *profile)
 	free(profile->members);
 	free(profile->frames);
 	free(profile->stacks);
+	free(profile->slots);
+	free(profile->covered);
 	strings__release(&profile->hosts);
 	strings__release(&profile->fallbacks);
-	if (profile->tables) {
-		interner__release(&profile->tables->texts);
-		interner__release(&profile->tables->stacks);
-	}
+	interner__release(&profile->tables->texts);
+	interner__release(&profile->tables->keys);
+	interner__release(&profile->tables->frames);
+	interner__release(&profile->tables->stacks);
+	free(profile->tables->passing);
 	free(profile->tables);
 	free(profile);
+}
+
+static bool keep(struct profile *profile, const char **text)
+{
+	*text = interner__text(&profile->tables->texts, *text ?: "");
+	return *text;
+}
+
+const struct profile_key *profile__key(struct profile *profile, const struct profile_key *key)
+{
+	struct profile_key own = *key;
+
+	if (!keep(profile, &own.comm) || !keep(profile, &own.host) || !keep(profile, &own.cgroup) ||
+	    !keep(profile, &own.pmu) || !keep(profile, &own.labels) || !keep(profile, &own.group))
+		return NULL;
+	return interner__add(&profile->tables->keys, &own, sizeof(own), NULL);
+}
+
+int profile__frame(struct profile *profile, const struct location *location)
+{
+	struct location own, *frame;
+	size_t number;
+
+	/* Field by field, since its padding is hashed too. */
+	memset(&own, 0, sizeof(own));
+	own.binary = location->binary;
+	own.function = location->function ?: UNKNOWN_NAME;
+	own.file = location->file;
+	own.address = location->address;
+	own.line = location->line;
+	own.kind = location->kind;
+	own.inlined = location->inlined;
+	if (!keep(profile, &own.binary) || !keep(profile, &own.function) ||
+	    !keep(profile, &own.file) ||
+	    !interner__add(&profile->tables->frames, &own, sizeof(own), &number))
+		return -ENOMEM;
+	if (number < profile->nr_frames)
+		return number;
+	frame = ARRAY_APPEND(profile->frames, profile->nr_frames);
+	if (!frame)
+		return -ENOMEM;
+	*frame = own;
+	return number;
+}
+
+int profile__member(struct profile *profile, const char *name, const char *unit)
+{
+	struct profile_member *member;
+
+	if (!keep(profile, &name) || !keep(profile, &unit))
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->nr_members; i++)
+		if (profile->members[i].name == name)
+			return i;
+	member = ARRAY_APPEND(profile->members, profile->nr_members);
+	if (!member)
+		return -ENOMEM;
+	member->name = name;
+	member->unit = unit;
+	member->leader = profile->nr_members - 1;
+	member->turn = SIZE_MAX;
+	member->weights = calloc(profile->tables->stack_room, sizeof(*member->weights));
+	return member->weights ? (int)member->leader : -ENOMEM;
+}
+
+static int grow_weights(struct profile *profile)
+{
+	size_t room = profile->tables->stack_room;
+
+	for (size_t i = 0; i < profile->nr_members; i++) {
+		struct profile_member *member = &profile->members[i];
+		uint64_t *weights = reallocarray(member->weights, 2 * room, sizeof(*weights));
+
+		if (!weights)
+			return -ENOMEM;
+		memset(weights + room, 0, room * sizeof(*weights));
+		member->weights = weights;
+	}
+	profile->tables->stack_room = 2 * room;
+	return 0;
+}
+
+int profile__stack(struct profile *profile, const struct profile_key *key, const uint32_t *frames,
+		   uint32_t depth)
+{
+	struct profile_tables *tables = profile->tables;
+	const struct stack_identity *kept;
+	struct profile_stack *stack;
+	size_t index;
+
+	depth = MIN(depth, MAX_STACK_DEPTH);
+	tables->wanted.key = key;
+	memcpy(tables->wanted.frames, frames, depth * sizeof(*frames));
+	kept = interner__add(&tables->stacks, &tables->wanted,
+			     offsetof(struct stack_identity, frames) + depth * sizeof(*frames),
+			     &index);
+	if (!kept || index > INT_MAX)
+		return -ENOMEM;
+	if (index < profile->nr_stacks)
+		return index;
+	if (index == tables->stack_room && grow_weights(profile))
+		return -ENOMEM;
+	stack = ARRAY_APPEND(profile->stacks, profile->nr_stacks);
+	if (!stack)
+		return -ENOMEM;
+	*stack = (struct profile_stack){ .key = key, .frames = kept->frames, .depth = depth };
+	return index;
+}
+
+int profile__passes(struct profile *profile, const struct filter *filter, const uint32_t *frames,
+		    uint32_t depth)
+{
+	struct profile_tables *tables = profile->tables;
+
+	if (!filter->functions.count)
+		return 1;
+	while (tables->nr_judged < profile->nr_frames) {
+		const char *function = profile->frames[tables->nr_judged].function;
+		bool *passing = ARRAY_APPEND(tables->passing, tables->nr_judged);
+
+		if (!passing)
+			return -ENOMEM;
+		*passing = filter__has_function(filter, function);
+	}
+	for (uint32_t i = 0; i < depth; i++)
+		if (tables->passing[frames[i]])
+			return 1;
+	return 0;
+}
+
+static struct quality *slot_quality(struct profile *profile, uint64_t time)
+{
+	size_t low = 0, high = profile->nr_slots, last = profile->tables->last_slot;
+	uint64_t start;
+
+	if (last < high && time - profile->slots[last].start < profile->step)
+		return &profile->slots[last].quality;
+	start = time - time % profile->step;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (profile->slots[middle].start < start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low == profile->nr_slots || profile->slots[low].start != start) {
+		if (!ARRAY_APPEND(profile->slots, profile->nr_slots))
+			return NULL;
+		memmove(&profile->slots[low + 1], &profile->slots[low],
+			(profile->nr_slots - 1 - low) * sizeof(*profile->slots));
+		profile->slots[low] = (struct profile_slot){ .start = start };
+	}
+	profile->tables->last_slot = low;
+	return &profile->slots[low].quality;
+}
+
+static int add_to_slot(struct profile *profile, uint64_t time, const struct quality *quality)
+{
+	struct quality *slot = slot_quality(profile, time);
+
+	if (slot)
+		quality__add(slot, quality);
+	return slot ? 0 : -ENOMEM;
+}
+
+int profile__add_quality(struct profile *profile, uint64_t time, const struct quality *quality)
+{
+	quality__add(&profile->quality, quality);
+	return profile->step ? add_to_slot(profile, time, quality) : 0;
+}
+
+int profile__count(struct profile *profile, uint64_t time, enum quality_count what, uint64_t count)
+{
+	struct quality *slot;
+
+	profile->quality.counts[what] += count;
+	if (!profile->step || !count)
+		return 0;
+	slot = slot_quality(profile, time);
+	if (slot)
+		slot->counts[what] += count;
+	return slot ? 0 : -ENOMEM;
+}
+
+int profile__cover(struct profile *profile, struct range recorded)
+{
+	struct range *last =
+		profile->nr_covered ? &profile->covered[profile->nr_covered - 1] : NULL;
+
+	if (!range__length(&recorded))
+		return 0;
+	if (!last || recorded.since > last->until || recorded.until < last->since)
+		last = ARRAY_APPEND(profile->covered, profile->nr_covered);
+	if (last)
+		*last = range__hull(*last, recorded);
+	return last ? 0 : -ENOMEM;
+}
+
+/* members gets the place in into of each of from's. */
+static int merge_members(struct profile *into, const struct profile *from, size_t *members)
+{
+	for (size_t i = 0; i < from->nr_members; i++) {
+		size_t known = into->nr_members;
+		int found = profile__member(into, from->members[i].name, from->members[i].unit);
+
+		if (found < 0)
+			return found;
+		members[i] = found;
+		if ((size_t)found == known) {
+			into->members[found].cores = from->members[i].cores;
+			into->members[found].turn = from->members[i].turn;
+		}
+	}
+	for (size_t i = 0; i < from->nr_members; i++) {
+		struct profile_member *member = &into->members[members[i]];
+
+		if (!member->samples)
+			member->leader = members[from->members[i].leader];
+		member->samples += from->members[i].samples;
+		member->total += from->members[i].total;
+	}
+	return 0;
+}
+
+static int merge_stacks(struct profile *into, const struct profile *from, const size_t *members)
+{
+	autofree uint32_t *places = calloc(from->nr_frames + 1, sizeof(*places));
+	autofree uint32_t *frames = calloc(MAX_STACK_DEPTH, sizeof(*frames));
+	const struct profile_key *theirs = NULL, *ours = NULL;
+
+	if (!places || !frames)
+		return -ENOMEM;
+	for (size_t i = 0; i < from->nr_frames; i++) {
+		int frame = profile__frame(into, &from->frames[i]);
+
+		if (frame < 0)
+			return frame;
+		places[i] = frame;
+	}
+	for (size_t i = 0; i < from->nr_stacks; i++) {
+		const struct profile_stack *stack = &from->stacks[i];
+		int index;
+
+		if (TAKE(theirs, stack->key) != stack->key)
+			ours = profile__key(into, theirs);
+		for (uint32_t f = 0; f < stack->depth; f++)
+			frames[f] = places[stack->frames[f]];
+		index = ours ? profile__stack(into, ours, frames, stack->depth) : -ENOMEM;
+		if (index < 0)
+			return index;
+		into->stacks[index].samples += stack->samples;
+		for (size_t m = 0; m < from->nr_members; m++)
+			into->members[members[m]].weights[index] += from->members[m].weights[i];
+	}
+	return 0;
+}
+
+int profile__merge(struct profile *into, const struct profile *from)
+{
+	autofree size_t *members = calloc(from->nr_members + 1, sizeof(*members));
+	int ret = members ? merge_members(into, from, members) : -ENOMEM;
+
+	ret = ret ?: merge_stacks(into, from, members);
+	ret = ret ?: strings__add_all(&into->hosts, &from->hosts);
+	ret = ret ?: strings__add_all(&into->fallbacks, &from->fallbacks);
+	for (size_t i = 0; !ret && i < from->nr_covered; i++)
+		ret = profile__cover(into, from->covered[i]);
+	for (size_t i = 0; !ret && into->step && i < from->nr_slots; i++)
+		ret = add_to_slot(into, from->slots[i].start, &from->slots[i].quality);
+	if (ret)
+		return ret;
+	timeline__merge(into, from, members);
+	quality__add(&into->quality, &from->quality);
+	into->samples += from->samples;
+	into->nr_files += from->nr_files;
+	into->has_clock &= from->has_clock;
+	into->now = MIN(into->now, from->now);
+	return 0;
+}
+
+static bool takes_turn(const struct profile_member *member, const struct strings *named,
+		       size_t turn)
+{
+	if (!named->count)
+		return member->samples || member->total;
+	if (member->turn == SIZE_MAX)
+		return event__is_named(member->name, named->items[turn]);
+	return member->turn == turn;
+}
+
+static int arrange_members(struct profile *profile, const struct strings *named)
+{
+	struct profile_member *old = profile->members;
+	autofree size_t *places = calloc(profile->nr_members + 1, sizeof(*places)); /* from 1 */
+	size_t count = profile->nr_members, kept = 0;
+	struct profile_member *new = NULL;
+
+	if (!places)
+		return -ENOMEM;
+	for (size_t turn = 0; turn < MAX(named->count, 1); turn++) {
+		for (size_t i = 0; i < count; i++) {
+			if (places[i] || !takes_turn(&old[i], named, turn))
+				continue;
+			if (!ARRAY_APPEND(new, kept)) {
+				free(new);
+				return -ENOMEM;
+			}
+			new[kept - 1] = old[i];
+			places[i] = kept;
+		}
+	}
+	for (size_t i = 0; i < kept; i++)
+		new[i].leader = places[new[i].leader] ? places[new[i].leader] - 1 : i;
+	for (size_t i = 0; i < count; i++)
+		if (!places[i])
+			free(old[i].weights);
+	free(old);
+	profile->members = new;
+	profile->nr_members = kept;
+	return 0;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct range *a = left, *b = right;
+
+	return (a->since > b->since) - (a->since < b->since);
+}
+
+static void join_covered(struct profile *profile)
+{
+	struct range *covered = profile->covered;
+	size_t last = 0;
+
+	if (!profile->nr_covered)
+		return;
+	qsort(covered, profile->nr_covered, sizeof(*covered), compare_starts);
+	for (size_t i = 1; i < profile->nr_covered; i++) {
+		if (covered[i].since > covered[last].until)
+			covered[++last] = covered[i];
+		else
+			covered[last] = range__hull(covered[last], covered[i]);
+	}
+	profile->nr_covered = last + 1;
+}
+
+int profile__finish(struct profile *profile, const struct query *query)
+{
+	uint64_t covered = 0, length;
+	struct range asked;
+
+	join_covered(profile);
+	for (size_t i = 0; i < profile->timeline.nr_slots; i++)
+		profile->timeline.slots[i].covered = 0;
+	for (size_t i = 0; i < profile->nr_covered; i++) {
+		timeline__cover(profile, profile->covered[i]);
+		covered += range__length(&profile->covered[i]);
+		profile->range = range__hull(profile->range, profile->covered[i]);
+	}
+	asked = query__asked(query, profile->now, profile->range);
+	length = range__length(&asked);
+	profile->gap_share = profile->has_clock ? share_of(length - covered, length) : 0;
+	return arrange_members(profile, &query->filter.events);
 }
 
 int profile__find_member(const struct profile *profile, const char *name)

@@ -1,25 +1,56 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The samples of a selection, summed by distinct stack. All text is raw: escape it on output. */
+/*
+ * Samples summed by distinct stack. Files, summaries and threads each make a part, and parts merge.
+ * All text is raw: escape it on output. Within a profile equal text has one address, never NULL.
+ */
 #pragma once
 
-#include "query/selection.h"
+#include "profile/quality.h"
+#include "query/query.h"
 #include "symbols/location.h"
 
-/* Strings are interned: within one profile, equal text has one address. None is NULL. */
-struct profile_frame {
-	const char *function; /* UNKNOWN_NAME if there is no symbol */
-	const char *binary;   /* a path, "[kernel.kallsyms]", "[vdso]" and the like */
-	bool kernel;
+/* Deeper stacks lose their outermost frames. */
+#define MAX_STACK_DEPTH 8192
+
+/* What a question needs. A source may leave out whatever is not asked for. */
+enum profile_flag {
+	PROFILE_BY_PID = 1 << 0,
+	PROFILE_BY_HOST = 1 << 1,
+	PROFILE_BY_CGROUP = 1 << 2,
+	PROFILE_LEAF_ONLY = 1 << 3,    /* every stack has one frame, and nothing is unwound */
+	PROFILE_MAY_BE_EMPTY = 1 << 4, /* no samples, and perhaps no members, is not an error */
+	PROFILE_BY_PMU = 1 << 5,
+	PROFILE_BY_COMM = 1 << 6,
+	PROFILE_BY_TID = 1 << 7,
+	PROFILE_BY_LABELS = 1 << 8,
+	PROFILE_BY_GROUP = 1 << 9,
+	/* Raw files give whole stacks and both names whatever these three say. */
+	PROFILE_BY_FUNCTION = 1 << 10,
+	PROFILE_BY_BINARY = 1 << 11,
+	PROFILE_TOTALS = 1 << 12, /* each function's total, for which caller_only rows will do */
+
+	/* For a flame graph. */
+	PROFILE_STACKS = PROFILE_BY_COMM | PROFILE_BY_FUNCTION | PROFILE_BY_BINARY,
+};
+
+/* What tells equal stacks apart. Each field is "" or 0 unless its flag was given. No padding. */
+struct profile_key {
+	const char *comm, *host, *cgroup, *pmu;
+	const char *labels; /* a set, as in base/labels.h */
+	const char *group;  /* the name of the member that took the samples */
+	uint64_t slot;	    /* its start, a multiple of the profile's step */
+	int32_t pid, tid;
+	/*
+	 * Its stacks have one frame, and stand for samples that had it as a caller. They count only
+	 * for --children. Their sums may be negative, by wrapping round.
+	 */
+	uint64_t caller_only;
 };
 
 struct profile_stack {
-	const char *comm;
-	const char *host;	/* "" unless PROFILE_BY_HOST */
-	const char *cgroup;	/* "" unless PROFILE_BY_CGROUP */
-	const char *pmu;	/* "" unless PROFILE_BY_PMU */
-	int32_t pid;		/* 0 unless PROFILE_BY_PID */
-	uint32_t depth;		/* at least 1 */
+	const struct profile_key *key;
 	const uint32_t *frames; /* indexes into the profile's frames, the leaf first */
+	uint32_t depth;		/* at least 1 */
 	uint64_t samples;
 };
 
@@ -34,7 +65,7 @@ struct profile_member {
 	const char *unit; /* "nanoseconds" or "count" */
 	size_t leader;	  /* the member whose samples carry it, which may be itself */
 	uint32_t cores;	  /* a bit for each core PMU that counted it, or 0 if all did */
-	size_t turn;	  /* which item of --event named it */
+	size_t turn;	  /* which item of --event named it; SIZE_MAX to go by its name */
 	uint64_t total;
 	uint64_t samples;  /* that carry it */
 	uint64_t *weights; /* one for each stack */
@@ -48,7 +79,7 @@ struct timeline_slot {
 	uint64_t covered;   /* nanoseconds that some file stands for; 0 in a gap */
 };
 
-/* Slot i begins at start + i * width. */
+/* The outline of a whole profile over time: see timeline.h. Slot i begins at start + i * width. */
 struct timeline {
 	uint64_t start;
 	uint64_t width;
@@ -56,21 +87,13 @@ struct timeline {
 	struct timeline_slot slots[TIMELINE_SLOTS];
 };
 
-/* How far the range can be trusted. Filters do not narrow it, since a lost sample has no owner. */
-struct profile_quality {
-	uint64_t samples; /* in the range, before the filters */
-	uint64_t lost;
-	uint64_t lost_sideband; /* records that name processes and maps */
-	uint64_t throttles;
-	/* Each from 0 to 1. */
-	double lost_share;	  /* of the samples taken */
-	double throttled_share;	  /* of the recorded time, during which some event was throttled */
-	double multiplexed_share; /* of the time that events were enabled, spent off the PMU */
-	double gap_share;	  /* of the range asked for, for which there is no file */
+struct profile_slot {
+	uint64_t start;
+	struct quality quality;
 };
 
 struct profile {
-	struct profile_frame *frames;
+	struct location *frames;
 	size_t nr_frames;
 	struct profile_stack *stacks;
 	size_t nr_stacks;
@@ -80,30 +103,68 @@ struct profile {
 
 	uint64_t samples;
 	size_t nr_files;
-	bool has_clock;	    /* if not, range and timeline are by the samples' own clock */
-	struct range range; /* the part of the range asked for that the files span */
+	bool has_clock; /* if not, all times are by the samples' own clock */
 	struct timeline timeline;
-	struct profile_quality quality;
 	struct strings hosts;
 	struct strings fallbacks; /* "feature: effect" */
+
+	struct quality quality;
+	uint64_t step;		    /* 0, or the length of the slots */
+	struct profile_slot *slots; /* in time order; only those of which anything is known */
+	size_t nr_slots;
+	struct range *covered; /* the time that was recorded; in order and apart once finished */
+	size_t nr_covered;
+	uint64_t now; /* when the sources were looked at */
+
+	/* From profile__finish(). */
+	struct range range; /* the part of the range asked for that the sources span */
+	double gap_share;   /* of the range asked for, which was not recorded */
 
 	struct profile_tables *tables;
 };
 
-enum profile_flag {
-	PROFILE_BY_PID = 1 << 0,
-	PROFILE_BY_HOST = 1 << 1,
-	PROFILE_BY_CGROUP = 1 << 2,
-	PROFILE_LEAF_ONLY = 1 << 3,    /* every stack has one frame, and nothing is unwound */
-	PROFILE_MAY_BE_EMPTY = 1 << 4, /* no samples, and perhaps no members, is not an error */
-	PROFILE_BY_PMU = 1 << 5,
-};
-
-/* flags are enum profile_flag. The profile does not refer to the selection. */
-int profile__build(const struct selection *selection, unsigned int flags, struct profile **profile,
-		   struct error *err);
+/* An empty one, with a clock. NULL without memory. */
+struct profile *profile__new(uint64_t step);
 void profile__free(struct profile *profile);
 DEFINE_CLEANUP(struct profile *, profile__free)
+
+/* These find a thing or add it. They copy strings, take NULL as "", and fail only for memory. */
+const struct profile_key *profile__key(struct profile *profile, const struct profile_key *key);
+int profile__frame(struct profile *profile, const struct location *location);
+int profile__member(struct profile *profile, const char *name, const char *unit);
+/* key is from profile__key(). Gives the stack's index. */
+int profile__stack(struct profile *profile, const struct profile_key *key, const uint32_t *frames,
+		   uint32_t depth);
+
+/* These add to a stack's sums and, unless it is caller_only, to the totals. */
+static inline void profile__add_samples(struct profile *profile, size_t stack, uint64_t samples)
+{
+	profile->stacks[stack].samples += samples;
+	profile->samples += profile->stacks[stack].key->caller_only ? 0 : samples;
+}
+
+static inline void profile__add_weight(struct profile *profile, size_t stack, size_t member,
+				       uint64_t weight, uint64_t samples)
+{
+	profile->members[member].weights[stack] += weight;
+	if (profile->stacks[stack].key->caller_only)
+		return;
+	profile->members[member].total += weight;
+	profile->members[member].samples += samples;
+}
+
+/* These give 0 or -ENOMEM. Quality counts for the whole, and for the slot that holds the time. */
+int profile__add_quality(struct profile *profile, uint64_t time, const struct quality *quality);
+int profile__count(struct profile *profile, uint64_t time, enum quality_count what, uint64_t count);
+int profile__cover(struct profile *profile, struct range recorded);
+/* Both have the same step. Either may have been finished; into must then be finished again. */
+int profile__merge(struct profile *into, const struct profile *from);
+/* Orders the members by --event, drops those that are unused, and works out range and gaps. */
+int profile__finish(struct profile *profile, const struct query *query);
+
+/* Whether a stack passes --function: 1, 0 or -ENOMEM. A profile is asked with one filter only. */
+int profile__passes(struct profile *profile, const struct filter *filter, const uint32_t *frames,
+		    uint32_t depth);
 
 /* The member that --event NAME would mean, or -1. */
 int profile__find_member(const struct profile *profile, const char *name);

@@ -1,29 +1,39 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Works out a profile's range, and how much of it was lost, throttled, multiplexed or missed. */
+/* How far a span of time can be trusted, as counts that add up across files, slots and hosts. */
 #pragma once
 
-#include "query/replay.h"
+#include <stdint.h>
 
-struct profile;
-
-/* Zero but for the profile, whose range, timeline and quality it fills in. */
-struct quality_meter {
-	struct profile *profile;
-	struct range *spans; /* one for each file */
-	size_t nr_spans;
-	uint64_t recorded_time, throttled_time, enabled_time, running_time;
-
-	struct {
-		struct range sampled;
-		uint64_t lost, lost_samples, lost_untimed;
-		uint64_t throttle_depth;
-		struct range throttle;
-	} file;
+/* Filters do not narrow these, since a lost sample has no owner. Times are in nanoseconds. */
+enum quality_count {
+	QUALITY_SAMPLES,
+	QUALITY_LOST,
+	QUALITY_LOST_SIDEBAND, /* records that name processes and maps */
+	QUALITY_THROTTLES,
+	QUALITY_RECORDED_TIME, /* summed over the files, which may overlap */
+	QUALITY_THROTTLED_TIME,
+	QUALITY_ENABLED_TIME,
+	QUALITY_RUNNING_TIME,
+	QUALITY_FOLDED, /* samples whose stacks a summary has shortened */
+	NR_QUALITY_COUNTS
 };
 
-int quality_meter__take(struct quality_meter *meter, const struct replay_record *record,
-			struct error *err);
-int quality_meter__end_file(struct quality_meter *meter, const struct replay_file *file,
-			    const struct range *asked, struct error *err);
-void quality_meter__finish(struct quality_meter *meter, const struct selection *selection);
-void quality_meter__release(struct quality_meter *meter);
+/* Summaries store the counts under these names, so none ever changes. */
+extern const char *const quality_names[NR_QUALITY_COUNTS];
+
+struct quality {
+	uint64_t counts[NR_QUALITY_COUNTS];
+};
+
+void quality__add(struct quality *into, const struct quality *from);
+
+/* Each from 0 to 1. */
+double quality__lost_share(const struct quality *quality);	  /* of the samples taken */
+double quality__throttled_share(const struct quality *quality);	  /* of the recorded time */
+double quality__multiplexed_share(const struct quality *quality); /* of the time enabled */
+double quality__folded_share(const struct quality *quality);	  /* of the samples kept */
+
+static inline double share_of(uint64_t part, uint64_t whole)
+{
+	return whole ? (double)part / (double)whole : 0;
+}

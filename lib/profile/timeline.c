@@ -11,23 +11,30 @@ static size_t moved(const struct timeline *from, const struct timeline *to, size
 	return (from->start + slot * from->width - to->start) / to->width;
 }
 
-static void regroup(struct profile *profile, uint64_t first, uint64_t last)
+static uint64_t last_start(const struct timeline *timeline)
 {
-	struct timeline *old = &profile->timeline, new = { .width = old->width };
+	return timeline->start + (timeline->nr_slots - 1) * timeline->width;
+}
+
+static void add_slot(struct timeline_slot *into, const struct timeline_slot *from)
+{
+	into->samples += from->samples;
+	into->lost += from->lost;
+	into->throttled += from->throttled;
+	into->covered += from->covered;
+}
+
+static void regroup(struct profile *profile, uint64_t first, uint64_t last, uint64_t width)
+{
+	struct timeline *old = &profile->timeline, new = { .width = MAX(old->width, width) };
 
 	while (last / new.width - first / new.width >= TIMELINE_SLOTS)
 		new.width *= 2;
 	new.start = first - first % new.width;
 	new.nr_slots = (last - new.start) / new.width + 1;
 
-	for (size_t i = 0; i < old->nr_slots; i++) {
-		struct timeline_slot *slot = &new.slots[moved(old, &new, i)];
-
-		slot->samples += old->slots[i].samples;
-		slot->lost += old->slots[i].lost;
-		slot->throttled += old->slots[i].throttled;
-		slot->covered += old->slots[i].covered;
-	}
+	for (size_t i = 0; i < old->nr_slots; i++)
+		add_slot(&new.slots[moved(old, &new, i)], &old->slots[i]);
 	for (size_t m = 0; m < profile->nr_members; m++) {
 		uint64_t *weights = profile->members[m].timeline, sums[TIMELINE_SLOTS] = { 0 };
 
@@ -44,13 +51,11 @@ size_t timeline__slot(struct profile *profile, uint64_t time)
 	size_t slot;
 
 	if (!timeline->nr_slots) {
-		timeline->width = FIRST_WIDTH;
-		regroup(profile, time, time);
+		regroup(profile, time, time, FIRST_WIDTH);
 	} else if (time < timeline->start) {
-		regroup(profile, time,
-			timeline->start + (timeline->nr_slots - 1) * timeline->width);
+		regroup(profile, time, last_start(timeline), 0);
 	} else if ((time - timeline->start) / timeline->width >= TIMELINE_SLOTS) {
-		regroup(profile, timeline->start, time);
+		regroup(profile, timeline->start, time, 0);
 	}
 	slot = (time - timeline->start) / timeline->width;
 	timeline->nr_slots = MAX(timeline->nr_slots, slot + 1);
@@ -99,5 +104,24 @@ void timeline__cover(struct profile *profile, struct range range)
 
 		timeline->slots[i].covered += part;
 		range.since += part;
+	}
+}
+
+void timeline__merge(struct profile *into, const struct profile *from, const size_t *members)
+{
+	const struct timeline *theirs = &from->timeline;
+	struct timeline *ours = &into->timeline;
+	const struct timeline *known = ours->nr_slots ? ours : theirs;
+
+	if (!theirs->nr_slots)
+		return;
+	regroup(into, MIN(known->start, theirs->start), MAX(last_start(known), last_start(theirs)),
+		theirs->width);
+	for (size_t i = 0; i < theirs->nr_slots; i++) {
+		size_t slot = moved(theirs, ours, i);
+
+		add_slot(&ours->slots[slot], &theirs->slots[i]);
+		for (size_t m = 0; m < from->nr_members; m++)
+			into->members[members[m]].timeline[slot] += from->members[m].timeline[i];
 	}
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "query/spread.h"
 
 /* The slot of a time. Making room may move what the profile's and its members' slots hold. */
 size_t timeline__slot(struct profile *profile, uint64_t time);
@@ -16,3 +17,6 @@ void timeline__spread(struct profile *profile, size_t member, uint64_t part,
 
 /* Notes that files stand for a range, which overlaps none that was noted before. */
 void timeline__cover(struct profile *profile, struct range range);
+
+/* members has the place in into of each of from's members. */
+void timeline__merge(struct profile *into, const struct profile *from, const size_t *members);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "query/chosen_file.h"
 #include "query/sources.h"
 #include "store/coverage.h"
 

@@ -101,7 +101,7 @@ static const struct candidate *find_original(const struct member *first, const s
 	return NULL;
 }
 
-int copies__mark(struct candidate *candidates, size_t count, const struct selection *selection)
+int copies__mark(struct candidate *candidates, size_t count, const struct observer *observer)
 {
 	autofree struct member *members = calloc(count + 1, sizeof(*members));
 	size_t nr_members, nr_copies = 0;
@@ -119,10 +119,10 @@ int copies__mark(struct candidate *candidates, size_t count, const struct select
 		original = find_original(&members[first], &members[i]);
 		members[i].candidate->copy = original;
 		if (original && !nr_copies++)
-			selection__notice(selection, "left out: %s is a copy of %s",
-					  members[i].candidate->file.path, original->file.path);
+			observer__notice(observer, "left out: %s is a copy of %s",
+					 members[i].candidate->file.path, original->file.path);
 	}
 	if (nr_copies > 1)
-		selection__notice(selection, "more copies left out: %zu", nr_copies - 1);
+		observer__notice(observer, "more copies left out: %zu", nr_copies - 1);
 	return 0;
 }

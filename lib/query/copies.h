@@ -5,4 +5,4 @@
 #include "query/candidate.h"
 
 /* Marks all but the best of each such set as copies, with a notice. Gives 0 or -ENOMEM. */
-int copies__mark(struct candidate *candidates, size_t count, const struct selection *selection);
+int copies__mark(struct candidate *candidates, size_t count, const struct observer *observer);

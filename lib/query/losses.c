@@ -29,7 +29,7 @@ static bool has_loss(const struct chosen_file *file, struct sample_totals *skimm
 	struct record record;
 	struct error ignored;
 
-	if (selection__open(file, 0, &reader, &ignored))
+	if (chosen_file__open(file, 0, &reader, &ignored))
 		return false;
 	while (reader__next(reader, &record, &ignored) > 0) {
 		if (losses__is_loss(file, &record))
@@ -139,7 +139,7 @@ static int survey_file(struct survey *survey, struct chosen_file *file, struct e
 	struct error ignored;
 	int ret = 0;
 
-	if (selection__open(file, file->sorted ? 0 : READER_TIME_ORDER, &reader, &ignored))
+	if (chosen_file__open(file, file->sorted ? 0 : READER_TIME_ORDER, &reader, &ignored))
 		return 0;
 	for (uint64_t count = 1; !ret && reader__next(reader, &record, &ignored) > 0; count++) {
 		if (!record.time)

@@ -2,7 +2,8 @@
 /* Reads ahead through the files that have losses, to tell which time each loss belongs to. */
 #pragma once
 
-#include "query/selection.h"
+#include "query/chosen_file.h"
+#include "query/query.h"
 
 /* Fills in the files' spreads. Those of one series must be together, and in their order. */
 int losses__spread(struct chosen_file *files, size_t count, const struct query *query,

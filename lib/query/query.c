@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A query's lists, and what its filter lets through. */
+#include "query/query.h"
+
+#include <fnmatch.h>
+#include <stdarg.h>
+
+#include "base/labels.h"
 #include "query/events.h"
-#include "query/selection.h"
 
 /* The kernel cuts a task's name to this many bytes. */
 #define COMM_LENGTH 15
@@ -29,6 +34,14 @@ int strings__add(struct strings *strings, const char *text)
 		return -ENOMEM;
 	*slot = TAKE_PTR(copy);
 	return strings->count - 1;
+}
+
+int strings__add_all(struct strings *strings, const struct strings *others)
+{
+	for (size_t i = 0; i < others->count; i++)
+		if (strings__add(strings, others->items[i]) < 0)
+			return -ENOMEM;
+	return 0;
 }
 
 const char *strings__join(const struct strings *strings, struct buf *out)
@@ -116,11 +129,61 @@ bool filter__has_event(const struct filter *filter, const char *event)
 	return any(&filter->events, event, event__is_named);
 }
 
+bool filter__has_labels(const struct filter *filter, const char *labels)
+{
+	for (size_t i = 0; i < filter->labels.count; i++) {
+		const char *item = filter->labels.items[i];
+		struct label wanted, held;
+		char pair[sizeof(held)];
+
+		labels__next(&item, &wanted);
+		snprintf(pair, sizeof(pair), "%s=%s", wanted.key,
+			 labels__get(labels, wanted.key, &held));
+		if (strings__find(&filter->labels, pair) < 0)
+			return false;
+	}
+	return true;
+}
+
+/* A name such as operator[] or [unknown] stands for itself too. */
+static bool is_function(const char *function, const char *glob)
+{
+	return !strcmp(function, glob) || !fnmatch(glob, function, 0);
+}
+
+bool filter__has_function(const struct filter *filter, const char *function)
+{
+	return any(&filter->functions, function, is_function);
+}
+
+void observer__notice(const struct observer *observer, const char *fmt, ...)
+{
+	char text[1536];
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(text, sizeof(text), fmt, args);
+	va_end(args);
+	if (observer->notice)
+		observer->notice(observer->context, text);
+}
+
 int observer__progress(const struct observer *observer, const char *doing, uint64_t done,
 		       uint64_t total, struct error *err)
 {
 	return observer->progress ? observer->progress(observer->context, doing, done, total, err) :
 				    0;
+}
+
+struct range query__asked(const struct query *query, uint64_t now, struct range held)
+{
+	struct range asked = query->range;
+
+	if (range__is_all(&asked))
+		return held;
+	asked.since = asked.since ?: held.since;
+	asked.until = MIN(asked.until, now);
+	return range__hull(asked, held);
 }
 
 void query__release(struct query *query)
@@ -132,4 +195,6 @@ void query__release(struct query *query)
 	strings__release(&query->filter.cgroups);
 	strings__release(&query->filter.hosts);
 	strings__release(&query->filter.events);
+	strings__release(&query->filter.labels);
+	strings__release(&query->filter.functions);
 }

@@ -24,7 +24,7 @@ struct replay {
 	void *context;
 	struct interner texts;
 	uint64_t bytes_done;
-	struct step steps[MAX_STEPS];
+	struct step steps[MAX_STEPS], cut_steps[MAX_STEPS];
 
 	/* Of the file in hand. */
 	struct replay_file file;
@@ -176,36 +176,86 @@ static const struct spread *find_spread(const struct replay *replay, const struc
 		       NULL;
 }
 
-static void cut_steps(struct replay *replay, struct replay_record *out)
+static void spread_sample(const struct replay *replay, struct replay_record *out)
 {
 	const struct spread *spread = find_spread(replay, out->record, out->sample->tid);
-	const struct range *range = &replay->query->range;
 
-	if (!spread || !spread__touches(spread, range))
-		return;
-	out->spread = spread;
-	for (size_t i = 0; i < out->nr_steps; i++)
-		replay->steps[i].value = spread__part(spread, replay->steps[i].value, range);
-	out->enabled = spread__part(spread, out->enabled, range);
-	out->running = spread__part(spread, out->running, range);
+	if (spread && spread__touches(spread, &replay->query->range))
+		out->spread = spread;
 }
 
-static void cut_loss(struct replay *replay, struct replay_record *out, struct record *record)
+static size_t offset_of_lost(const struct record *record)
 {
-	size_t at = RECORD_HEAD + (record->type == PERF_RECORD_LOST ? sizeof(uint64_t) : 0);
+	return RECORD_HEAD + (record->type == PERF_RECORD_LOST ? sizeof(uint64_t) : 0);
+}
+
+static void spread_loss(struct replay *replay, struct replay_record *out)
+{
+	size_t at = offset_of_lost(out->record);
 	uint64_t lost;
 
-	if (record->size < at + sizeof(lost))
+	if (out->record->size < at + sizeof(lost))
 		return;
-	memcpy(&lost, record->data + at, sizeof(lost));
-	out->spread = find_spread(replay, record, SPREAD_OF_LOSS);
+	memcpy(&lost, out->record->data + at, sizeof(lost));
+	out->spread = find_spread(replay, out->record, SPREAD_OF_LOSS);
 	if (out->spread) {
 		lost = spread__part(out->spread, lost, &replay->query->range);
 		out->in_range = lost;
-		record->data = memcpy(replay->loss, record->data, record->size);
-		memcpy(replay->loss + at, &lost, sizeof(lost));
 	}
 	replay->nr_lost += out->in_range ? lost : 0;
+}
+
+/* Cuts the counts of a record that has a spread to out.part. */
+static int deliver_part(struct replay *replay, struct replay_record out, struct error *err)
+{
+	struct record record = *out.record;
+	size_t at = offset_of_lost(&record);
+	uint64_t lost;
+
+	if (out.sample) {
+		for (size_t i = 0; i < out.nr_steps; i++) {
+			replay->cut_steps[i] = out.steps[i];
+			replay->cut_steps[i].value =
+				spread__part(out.spread, out.steps[i].value, &out.part);
+		}
+		out.steps = replay->cut_steps;
+		out.enabled = spread__part(out.spread, out.enabled, &out.part);
+		out.running = spread__part(out.spread, out.running, &out.part);
+		out.in_range &= out.wall >= out.part.since && out.wall < out.part.until;
+		if (!out.in_range && !spread__touches(out.spread, &out.part))
+			return 0;
+	} else {
+		memcpy(&lost, record.data + at, sizeof(lost));
+		lost = spread__part(out.spread, lost, &out.part);
+		out.in_range = lost;
+		record.data = memcpy(replay->loss, record.data, record.size);
+		memcpy(replay->loss + at, &lost, sizeof(lost));
+		out.record = &record;
+	}
+	return replay->ops->record(replay->context, &out, err);
+}
+
+static int deliver(struct replay *replay, struct replay_record *out, struct error *err)
+{
+	uint64_t step = replay->query->step;
+	struct range extent;
+	int ret = 0;
+
+	out->part = replay->query->range;
+	if (!out->spread) {
+		out->slot = step ? out->wall - out->wall % step : 0;
+		return replay->ops->record(replay->context, out, err);
+	}
+	if (!step)
+		return deliver_part(replay, *out, err);
+	extent = range__overlap(spread__extent(out->spread), out->part);
+	for (out->slot = extent.since - extent.since % step;
+	     !ret && range__length(&extent) && out->slot < extent.until; out->slot += step) {
+		out->part = range__overlap((struct range){ out->slot, out->slot + step },
+					   replay->query->range);
+		ret = deliver_part(replay, *out, err);
+	}
+	return ret;
 }
 
 /* The time of the last record that has a part in the range, though it may lie beyond it. */
@@ -229,7 +279,7 @@ static int take_sample(struct replay *replay, struct replay_record *out, struct 
 	if (!out->thread || learn_events(replay) || take_steps(replay, out))
 		return error__oom(err);
 	if (replay->file.chosen->spreads.count)
-		cut_steps(replay, out);
+		spread_sample(replay, out);
 	out->comm = out->thread->comm;
 	if (sample->fields & PERF_SAMPLE_CGROUP)
 		out->cgroup = machine__cgroup(&replay->machine, sample->cgroup);
@@ -264,7 +314,7 @@ static int play_records(struct replay *replay, struct reader *reader, struct err
 		replay->last_time = record.time ?: replay->last_time;
 
 		if (losses__is_loss(chosen, &record))
-			cut_loss(replay, &out, &record);
+			spread_loss(replay, &out);
 		if (record.type != PERF_RECORD_SAMPLE)
 			ret = machine__apply(&replay->machine, &record, err);
 		else if (record.event >= 0)
@@ -278,7 +328,7 @@ static int play_records(struct replay *replay, struct reader *reader, struct err
 			record.time = out.wall - chosen->wall_offset;
 		}
 
-		ret = replay->ops->record(replay->context, &out, err);
+		ret = deliver(replay, &out, err);
 		if (!ret && count % RECORDS_BETWEEN_REPORTS == 0)
 			ret = observer__progress(&replay->query->observer, "Reading",
 						 replay->bytes_done +
@@ -309,7 +359,7 @@ static int play_file(struct replay *replay, const struct chosen_file *chosen, st
 	CLEANUP(reader__free) struct reader *reader = NULL;
 	const struct replay_ops *ops = replay->ops;
 	const struct reader_status *status;
-	int ret = selection__open(chosen, chosen->sorted ? 0 : READER_TIME_ORDER, &reader, err);
+	int ret = chosen_file__open(chosen, chosen->sorted ? 0 : READER_TIME_ORDER, &reader, err);
 
 	if (ret == -ENOMEM)
 		return ret;

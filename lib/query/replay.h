@@ -32,6 +32,10 @@ struct replay_record {
 	 * not.
 	 */
 	const struct spread *spread;
+	struct range part; /* to which those counts were cut */
+	/* With a step: the start of its slot. One with a spread comes once for each that it
+	 * touches. */
+	uint64_t slot;
 
 	/* The rest is for samples, and otherwise zero. */
 	bool selected; /* in range, through the filter, and with a selected step */

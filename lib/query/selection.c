@@ -3,7 +3,6 @@
 #include "query/selection.h"
 
 #include <fcntl.h>
-#include <stdarg.h>
 #include <sys/stat.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -12,7 +11,6 @@
 #include "query/events.h"
 #include "query/losses.h"
 #include "query/shortlist.h"
-#include "store/history_files.h"
 
 struct chooser {
 	struct selection *selection;
@@ -24,44 +22,6 @@ struct chooser {
 	size_t nr_examined, nr_readable, nr_clockless;
 	struct error unreadable;
 };
-
-void selection__notice(const struct selection *selection, const char *fmt, ...)
-{
-	const struct observer *observer = &selection->query->observer;
-	char text[1536];
-	va_list args;
-
-	va_start(args, fmt);
-	vsnprintf(text, sizeof(text), fmt, args);
-	va_end(args);
-	if (observer->notice)
-		observer->notice(observer->context, text);
-}
-
-int selection__open(const struct chosen_file *file, unsigned int flags, struct reader **reader,
-		    struct error *err)
-{
-	const char *suffix = strrchr(file->path, '.'), *name = strrchr(file->path, '/');
-	autobuf struct buf other = { 0 };
-	struct error first;
-	int ret;
-
-	if (file->fd >= 0)
-		return reader__open_fd(file->fd, file->path, flags, reader, err);
-	ret = reader__open(file->path, flags, reader, err);
-	if (ret != -ENOENT || !suffix || !name)
-		return ret;
-	if (!strcmp(suffix, STORE_OPEN_SUFFIX))
-		buf__printf(&other, "%.*s", (int)(suffix - file->path), file->path);
-	else
-		buf__printf(&other, "%.*s/" HISTORY_WAITING_DIR "%s", (int)(name - file->path),
-			    file->path, name);
-	first = *err;
-	ret = other.failed ? error__oom(err) : reader__open((char *)other.data, flags, reader, err);
-	if (ret == -ENOENT)
-		*err = first;
-	return ret;
-}
 
 static uint64_t origin_of(const char *host, const char *session)
 {
@@ -152,7 +112,7 @@ static int examine(struct chooser *chooser, struct candidate *candidate, struct 
 				 chooser->nr_examined++, chooser->found.count, err);
 	if (ret)
 		return ret;
-	ret = selection__open(&candidate->file, READER_HEADER_ONLY, &reader, err);
+	ret = chosen_file__open(&candidate->file, READER_HEADER_ONLY, &reader, err);
 	candidate->damaged = !ret && reader__status(reader)->mismatch;
 	if (!ret)
 		return describe(chooser, candidate, reader__header(reader)) ? error__oom(err) : 0;
@@ -342,17 +302,6 @@ static int keep_needed(struct selection *selection)
 	return ret;
 }
 
-struct range selection__asked(const struct selection *selection, struct range held)
-{
-	struct range asked = selection->query->range;
-
-	if (range__is_all(&asked))
-		return held;
-	asked.since = asked.since ?: held.since;
-	asked.until = MIN(asked.until, selection->now);
-	return range__hull(asked, held);
-}
-
 int selection__offer_range(const struct selection *selection, struct error *err)
 {
 	if (!range__length(&selection->recorded))
@@ -425,14 +374,6 @@ static int compare_starts(const void *left, const void *right)
 	return strcmp(a->path, b->path) ?: (a->number > b->number) - (a->number < b->number);
 }
 
-static int add_debug_dirs(struct selection *selection, const struct strings *dirs)
-{
-	for (size_t i = 0; i < dirs->count; i++)
-		if (strings__add(&selection->debug_dirs, dirs->items[i]) < 0)
-			return -ENOMEM;
-	return 0;
-}
-
 static int choose(struct chooser *chooser, struct error *err)
 {
 	struct selection *selection = chooser->selection;
@@ -440,8 +381,9 @@ static int choose(struct chooser *chooser, struct error *err)
 	int ret;
 
 	chooser->candidates = calloc(found->count + 1, sizeof(*chooser->candidates));
-	if (!chooser->candidates || add_debug_dirs(selection, &chooser->query->debug_dirs) ||
-	    add_debug_dirs(selection, &found->debug_dirs))
+	if (!chooser->candidates ||
+	    strings__add_all(&selection->debug_dirs, &chooser->query->debug_dirs) ||
+	    strings__add_all(&selection->debug_dirs, &found->debug_dirs))
 		return error__oom(err);
 	for (size_t i = 0; i < found->count; i++)
 		chooser->candidates[i] = (struct candidate){
@@ -452,7 +394,8 @@ static int choose(struct chooser *chooser, struct error *err)
 	ret = examine_folders(chooser, err);
 	if (ret)
 		return ret;
-	if (copies__mark(chooser->candidates, found->count, selection) || take_wanted(chooser))
+	if (copies__mark(chooser->candidates, found->count, &chooser->query->observer) ||
+	    take_wanted(chooser))
 		return error__oom(err);
 	ret = losses__spread(selection->files, selection->nr_files, chooser->query, err);
 	if (ret)

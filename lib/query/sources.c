@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "binaries/layout.h"
+#include "perfdata/format.h"
 
 #define MAX_DEPTH 32
 #define HOST_FILE_MAX 256

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "query/selection.h"
+#include "query/query.h"
 #include "store/names.h"
 
 struct found_file {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Times as people type them, filters, the timeline and the books of a profile. */
 #include "base/clock.h"
-#include "profile/quality.h"
+#include "profile/meter.h"
 #include "profile/timeline.h"
 #include "query/events.h"
 #include "unit.h"
@@ -139,11 +139,11 @@ static void audit(struct quality_meter *meter, const struct replay_file *file, u
 
 static void the_shares_of_a_range_are_exact(void **state)
 {
-	static struct profile profile = { .has_clock = true };
+	CLEANUP(profile__free) struct profile *profile = profile__new(0);
 	CLEANUP(header__free) struct header *header = header__new();
 	struct chosen_file chosen = { .ours = true, .span = { SEC, 2 * SEC } };
-	struct replay_file file = { .chosen = &chosen, .header = header };
-	struct quality_meter meter = { .profile = &profile };
+	struct replay_file file = { .chosen = &chosen, .header = header, .asked = &RANGE_ALL };
+	struct quality_meter meter = { .profile = profile };
 	struct error err;
 
 	(void)state;
@@ -154,22 +154,20 @@ static void the_shares_of_a_range_are_exact(void **state)
 	audit(&meter, &file, PERF_RECORD_LOST, SEC, 50);
 	audit(&meter, &file, PERF_RECORD_THROTTLE, SEC, 0);
 	audit(&meter, &file, PERF_RECORD_UNTHROTTLE, SEC + 4 * MSEC, 0);
-	assert_int_equal(quality_meter__end_file(&meter, &file, &RANGE_ALL, &err), 0);
+	assert_int_equal(quality_meter__end_file(&meter, &file, &err), 0);
 
 	/* perf tells of the same drops twice. */
 	chosen = (struct chosen_file){ .span = { 4 * SEC, 5 * SEC } };
 	audit(&meter, &file, PERF_RECORD_LOST, 4 * SEC, 5);
 	audit(&meter, &file, PERF_RECORD_LOST_SAMPLES, 0, 5);
-	assert_int_equal(quality_meter__end_file(&meter, &file, &RANGE_ALL, &err), 0);
-	quality_meter__finish(
-		&meter, &(struct selection){ .query = &(struct query){ .range = RANGE_ALL } });
-	quality_meter__release(&meter);
+	assert_int_equal(quality_meter__end_file(&meter, &file, &err), 0);
+	assert_int_equal(profile__finish(profile, &(struct query){ .range = RANGE_ALL }), 0);
 
-	assert_int_equal(profile.quality.lost_sideband, 50);
-	assert_float_equal(profile.quality.lost_share, 0.9, 1e-6);
-	assert_float_equal(profile.quality.throttled_share, 0.002, 1e-6);
-	assert_float_equal(profile.quality.multiplexed_share, 0.25, 1e-6);
-	assert_float_equal(profile.quality.gap_share, 0.5, 1e-6);
+	assert_int_equal(profile->quality.counts[QUALITY_LOST_SIDEBAND], 50);
+	assert_float_equal(quality__lost_share(&profile->quality), 0.9, 1e-6);
+	assert_float_equal(quality__throttled_share(&profile->quality), 0.002, 1e-6);
+	assert_float_equal(quality__multiplexed_share(&profile->quality), 0.25, 1e-6);
+	assert_float_equal(profile->gap_share, 0.5, 1e-6);
 }
 
 int main(void)

@@ -5,7 +5,7 @@
 #include <getopt.h>
 
 #include "ctl/common/ctl.h"
-#include "profile/profile.h"
+#include "profile/build.h"
 
 enum {
 	OPTION_SINCE = 0x1000,

@@ -16,7 +16,7 @@ static void print_share(FILE *out, const char *before, double share, const char 
 
 void ctl__print_summary(FILE *out, const struct profile *profile)
 {
-	const struct profile_quality *quality = &profile->quality;
+	const struct quality *quality = &profile->quality;
 	uint64_t length = range__length(&profile->range);
 	autobuf struct buf hosts = { 0 };
 
@@ -29,19 +29,19 @@ void ctl__print_summary(FILE *out, const struct profile *profile)
 		profile->hosts.count ? " from " : "",
 		PRINTABLE(strings__join(&profile->hosts, &hosts)));
 
-	print_share(out, "Quality:  ", quality->lost_share, "lost");
-	if (quality->lost)
-		fprintf(out, " (%" PRIu64 " samples)", quality->lost);
-	print_share(out, ", ", quality->throttled_share, "throttled");
-	print_share(out, ", ", quality->multiplexed_share, "multiplexed");
-	if (quality->gap_share > 0)
-		print_share(out, ", ", quality->gap_share, "not recorded");
+	print_share(out, "Quality:  ", quality__lost_share(quality), "lost");
+	if (quality->counts[QUALITY_LOST])
+		fprintf(out, " (%" PRIu64 " samples)", quality->counts[QUALITY_LOST]);
+	print_share(out, ", ", quality__throttled_share(quality), "throttled");
+	print_share(out, ", ", quality__multiplexed_share(quality), "multiplexed");
+	if (profile->gap_share > 0)
+		print_share(out, ", ", profile->gap_share, "not recorded");
 	fputc('\n', out);
-	if (quality->lost_sideband)
+	if (quality->counts[QUALITY_LOST_SIDEBAND])
 		fprintf(out,
 			"          %" PRIu64 " records of tasks and maps were lost: "
 			"some names may be missing\n",
-			quality->lost_sideband);
+			quality->counts[QUALITY_LOST_SIDEBAND]);
 	for (size_t i = 0; i < profile->fallbacks.count; i++)
 		fprintf(out, "Fallback: %s\n", PRINTABLE(profile->fallbacks.items[i]));
 }
@@ -62,7 +62,7 @@ static json_t *moment_json(const struct profile *profile, uint64_t moment)
 
 json_t *ctl__summary_json(const struct profile *profile)
 {
-	const struct profile_quality *quality = &profile->quality;
+	const struct quality *quality = &profile->quality;
 	json_t *hosts = json_array(), *members = json_array(), *fallbacks = json_array();
 
 	for (size_t i = 0; i < profile->hosts.count; i++)
@@ -84,13 +84,13 @@ json_t *ctl__summary_json(const struct profile *profile)
 			 "files", (json_int_t)profile->nr_files,
 			 "hosts", hosts,
 			 "samples", (json_int_t)profile->samples,
-			 "lost", (json_int_t)quality->lost,
-			 "lost_sideband", (json_int_t)quality->lost_sideband,
-			 "throttled", (json_int_t)quality->throttles,
-			 "lost_share", quality->lost_share,
-			 "throttled_share", quality->throttled_share,
-			 "multiplexed_share", quality->multiplexed_share,
-			 "gap_share", quality->gap_share,
+			 "lost", (json_int_t)quality->counts[QUALITY_LOST],
+			 "lost_sideband", (json_int_t)quality->counts[QUALITY_LOST_SIDEBAND],
+			 "throttled", (json_int_t)quality->counts[QUALITY_THROTTLES],
+			 "lost_share", quality__lost_share(quality),
+			 "throttled_share", quality__throttled_share(quality),
+			 "multiplexed_share", quality__multiplexed_share(quality),
+			 "gap_share", profile->gap_share,
 			 "fallbacks", fallbacks,
 			 "members", members);
 	/* clang-format on */

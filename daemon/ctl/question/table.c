@@ -12,45 +12,13 @@
 /* One long C++ name must not push every row's binary off the screen. */
 #define WIDEST_PADDING 48
 
-static const char *const key_names[NR_BREAKDOWN_KEYS] = {
-	[BY_HOST] = "host",	    [BY_CGROUP] = "cgroup", [BY_COMM] = "comm", [BY_PID] = "pid",
-	[BY_FUNCTION] = "function", [BY_BINARY] = "binary", [BY_PMU] = "pmu",
-};
-
-static int parse_keys(const char *list, unsigned int *keys, struct error *err)
+struct table_options table__defaults(void)
 {
-	static const struct {
-		const char *words;
-		unsigned int keys;
-	} choices[] = {
-		{ " function functions symbol sym ", 1 << BY_FUNCTION | 1 << BY_BINARY },
-		{ " binary binaries dso ", 1 << BY_BINARY },
-		{ " process processes pid ", 1 << BY_COMM | 1 << BY_PID },
-		{ " comm command ", 1 << BY_COMM },
-		{ " cgroup cgroups ", 1 << BY_CGROUP },
-		{ " host hosts ", 1 << BY_HOST },
-		{ " pmu pmus ", 1 << BY_PMU },
-	};
+	struct table_options options = { 0 };
+	struct error ignored;
 
-	*keys = 0;
-	list += strspn(list, ", ");
-	do {
-		int length = strcspn(list, ", ");
-		size_t i = 0;
-		char word[64];
-
-		snprintf(word, sizeof(word), " %.*s ", MIN(length, 32), list);
-		while (i < ARRAY_SIZE(choices) && !strcasestr(choices[i].words, word))
-			i++;
-		if (i == ARRAY_SIZE(choices)) {
-			error__usage(err, "cannot sum by '%.*s'", length, list);
-			return error__cure(err, "Choose from function, binary, process, comm, "
-						"cgroup, host and pmu. --event picks the weight.");
-		}
-		*keys |= choices[i].keys;
-		list += length;
-	} while (*(list += strspn(list, ", ")));
-	return 0;
+	breakdown__parse(&options.breakdown, "function", &ignored);
+	return options;
 }
 
 int table__option(struct table_options *options, struct query *query, int option, char **argv,
@@ -60,7 +28,7 @@ int table__option(struct table_options *options, struct query *query, int option
 
 	switch (option) {
 	case 's':
-		return parse_keys(optarg, &options->breakdown.keys, err);
+		return breakdown__parse(&options->breakdown, optarg, err);
 	case 'n':
 		if (units__parse_number(optarg, 0, UINT32_MAX, &limit, err))
 			return error__prefix(err, "--limit");
@@ -122,18 +90,17 @@ void table__weight(struct table *table, const struct profile_member *member, uin
 		table__number(table, "%" PRIu64, weight);
 }
 
-void table__end_row(struct table *table, unsigned int keys, const struct breakdown_row *row)
+void table__end_row(struct table *table, const struct breakdown_options *columns,
+		    const struct breakdown_row *row)
 {
-	for (size_t key = 0; key < NR_BREAKDOWN_KEYS; key++) {
-		const char *name = row ? row->names[key] : key_names[key];
+	for (size_t i = 0; i < columns->nr_columns; i++) {
+		const struct breakdown_column *column = &columns->columns[i];
+		const char *name = (row ? row->names[i] : column->title) ?: "";
 
-		if (!(keys & 1 << key))
-			continue;
-		name = name ?: "";
 		/* Beside a function, the file's name is enough. */
-		if (key == BY_BINARY && keys & 1 << BY_FUNCTION)
+		if (!strcmp(column->title, "binary") && breakdown__column(columns, "function") >= 0)
 			name = basename(name);
-		add_cell(table, key == BY_PID ? '>' : '<', name);
+		add_cell(table, column->key->numeric ? '>' : '<', name);
 	}
 	table->nr_columns = table->nr_columns ?: table->nr_cells;
 }
@@ -175,16 +142,15 @@ void table__release(struct table *table)
 	buf__release(&table->cells);
 }
 
-json_t *row__names_json(const struct breakdown_row *row)
+json_t *row__names_json(const struct breakdown_options *columns, const struct breakdown_row *row)
 {
 	json_t *object = json_object();
 
-	for (size_t key = 0; key < NR_BREAKDOWN_KEYS; key++)
-		if (row->names[key])
-			json_object_set_new(
-				object, key_names[key],
-				key == BY_PID ? json_integer(strtol(row->names[key], NULL, 10)) :
-						json__text(row->names[key]));
+	for (size_t i = 0; i < columns->nr_columns; i++)
+		json_object_set_new(object, columns->columns[i].title,
+				    columns->columns[i].key->numeric ?
+					    json_integer(strtol(row->names[i], NULL, 10)) :
+					    json__text(row->names[i]));
 	return object;
 }
 

@@ -31,10 +31,8 @@ struct table_options {
 	size_t limit; /* 0 until it is given */
 };
 
-#define TABLE_DEFAULTS                                              \
-	{                                                           \
-		.breakdown.keys = 1 << BY_FUNCTION | 1 << BY_BINARY \
-	}
+/* By function. */
+struct table_options table__defaults(void);
 
 /* Takes one result of getopt_long(), or hands it on to ctl__query_option(). */
 int table__option(struct table_options *options, struct query *query, int option, char **argv,
@@ -57,16 +55,12 @@ void table__member_title(struct table *table, const char *prefix,
 			 const struct profile_member *member);
 void table__weight(struct table *table, const struct profile_member *member, uint64_t weight);
 /* Ends a row with its names, or with their titles if row is NULL. */
-void table__end_row(struct table *table, unsigned int keys, const struct breakdown_row *row);
+void table__end_row(struct table *table, const struct breakdown_options *columns,
+		    const struct breakdown_row *row);
 int table__print(const struct table *table, FILE *out, struct error *err);
 void table__release(struct table *table);
 
-static inline double share_of(uint64_t part, uint64_t whole)
-{
-	return whole ? (double)part / (double)whole : 0;
-}
-
 /* New objects: a row's names; and its "samples", "values", "shares" and "ratios" in a profile. */
-json_t *row__names_json(const struct breakdown_row *row);
+json_t *row__names_json(const struct breakdown_options *columns, const struct breakdown_row *row);
 json_t *row__figures_json(const struct breakdown_row *row, size_t side,
 			  const struct profile *profile);

@@ -126,7 +126,7 @@ static int load_side(struct diff *diff, enum side side, const struct outfile *ou
 	query.range = side == BEFORE ? diff->base : query.range;
 	ret = selection__new(&query, &selection, err);
 	if (!ret && diff->output) {
-		flags &= ~PROFILE_LEAF_ONLY;
+		flags = (flags & ~(PROFILE_LEAF_ONLY | PROFILE_TOTALS)) | PROFILE_STACKS;
 		ret = outfile__spare_sources(out, selection, err);
 	}
 	ret = ret ?: profile__build(selection, flags, &diff->profiles[side], err);
@@ -172,7 +172,7 @@ static double row_change(const struct diff *diff, const struct breakdown_row *ro
 static int print_table(const struct diff *diff, struct error *err)
 {
 	static const char *const titles[MAX_SIDES] = { "Before", "After" };
-	unsigned int keys = diff->options.breakdown.keys;
+	const struct breakdown_options *keys = &diff->options.breakdown;
 	autotable struct table table = { 0 };
 
 	for (enum side side = BEFORE; side <= AFTER; side++) {
@@ -222,7 +222,7 @@ static int print_json(const struct diff *diff, struct error *err)
 
 	for (size_t i = 0; i < table__rows(&diff->options, &diff->breakdown, true); i++) {
 		const struct breakdown_row *row = &diff->breakdown.rows[i];
-		json_t *object = row__names_json(row);
+		json_t *object = row__names_json(&diff->options.breakdown, row);
 
 		json_object_set_new(object, "change", json_real(row_change(diff, row)));
 		json_object_set_new(object, "before", row__figures_json(row, BEFORE, before));
@@ -242,7 +242,7 @@ static int print_json(const struct diff *diff, struct error *err)
 
 static int run_diff(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
-	__attribute__((cleanup(diff__release))) struct diff diff = { .options = TABLE_DEFAULTS,
+	__attribute__((cleanup(diff__release))) struct diff diff = { .options = table__defaults(),
 								     .query = ctl__new_query(),
 								     .base = RANGE_ALL };
 	autooutfile struct outfile out = OUTFILE_INIT;

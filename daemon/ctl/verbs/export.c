@@ -9,64 +9,12 @@
 #include "ctl/question/outfile.h"
 #include "ctl/question/question.h"
 
-#define FORMAT_NAMES "perf, pipe, folded, pprof or html"
-
-enum format {
-	FORMAT_PERF,
-	FORMAT_PIPE,
-	FORMAT_FOLDED,
-	FORMAT_PPROF,
-	FORMAT_HTML,
-	NR_FORMATS
-};
-
-static const struct {
-	const char *name;
-	bool binary;
-	const char *endings[4];
-} formats[NR_FORMATS] = {
-	[FORMAT_PERF] = { "perf", true, { ".data", ".perf" } },
-	[FORMAT_PIPE] = { "pipe", true, { ".pipe" } },
-	[FORMAT_FOLDED] = { "folded", false, { ".folded", ".collapsed", ".txt" } },
-	[FORMAT_PPROF] = { "pprof", true, { ".pprof", ".pb.gz", ".pprof.gz", ".prof" } },
-	[FORMAT_HTML] = { "html", false, { ".html", ".htm" } },
-};
-
 struct export_options {
 	const char *format_name;
 	const char *output;
 	const char *title;
-	enum format format;
+	const struct export_format *format;
 };
-
-static bool has_ending(const char *path, enum format format)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(formats->endings); i++) {
-		const char *ending = formats[format].endings[i];
-
-		if (ending && strlen(path) >= strlen(ending) &&
-		    !strcasecmp(path + strlen(path) - strlen(ending), ending))
-			return true;
-	}
-	return false;
-}
-
-static int choose_format(struct export_options *request, struct error *err)
-{
-	const char *name = request->format_name;
-
-	for (request->format = 0; request->format < NR_FORMATS; request->format++)
-		if (name ? !strcasecmp(name, formats[request->format].name) :
-			   has_ending(request->output, request->format))
-			return 0;
-	if (name)
-		error__usage(err, "unknown format '%s'", name);
-	else if (strcmp(request->output, "-") != 0)
-		error__usage(err, "the name '%s' does not tell the format", request->output);
-	else
-		error__usage(err, "export needs a format, or -o with a name that tells it");
-	return error__cure(err, "Give --format " FORMAT_NAMES ".");
-}
 
 static int parse(int argc, char **argv, struct export_options *request, struct query *query,
 		 struct error *err)
@@ -93,7 +41,9 @@ static int parse(int argc, char **argv, struct export_options *request, struct q
 	}
 	if (!ret && !*request->output)
 		return error__usage(err, "-o needs a file name, or - for stdout");
-	return ret ?: choose_format(request, err);
+	return ret   ?:
+		       export__find_format(request->format_name, request->output, &request->format,
+					   err);
 }
 
 static int check_stdout(const struct ctl *ctl, const struct export_options *request,
@@ -104,9 +54,9 @@ static int check_stdout(const struct ctl *ctl, const struct export_options *requ
 	if (ctl->json)
 		return error__usage(err,
 				    "--json and the export cannot share stdout: give -o a file");
-	if (formats[request->format].binary && isatty(STDOUT_FILENO))
+	if (request->format->binary && isatty(STDOUT_FILENO))
 		return error__usage(err, "the %s format is binary: give -o a file, or use a pipe",
-				    formats[request->format].name);
+				    request->format->name);
 	return 0;
 }
 
@@ -122,16 +72,6 @@ static char *default_title(char *out, size_t size, char **sources, int count)
 	snprintf(out, size, count > 1 ? "%.*s and %d more" : "%.*s", (int)(end - start), start,
 		 count - 1);
 	return out;
-}
-
-static int write_profile(const struct export_options *request, const struct profile *profile,
-			 int fd, struct error *err)
-{
-	if (request->format == FORMAT_FOLDED)
-		return export__folded(profile, fd, err);
-	if (request->format == FORMAT_PPROF)
-		return export__pprof(profile, fd, err);
-	return export__html(profile, request->title, fd, err);
 }
 
 static void report(const struct ctl *ctl, const struct export_options *request,
@@ -150,17 +90,11 @@ static void report(const struct ctl *ctl, const struct export_options *request,
 		return;
 	}
 	result = profile ? ctl__summary_json(profile) : json_object();
-	json_object_update_new(result,
-			       json_pack("{so ss sI sI}", "output", json__text(request->output),
-					 "format", formats[request->format].name, "samples",
-					 (json_int_t)summary->samples, "files",
-					 (json_int_t)summary->nr_files));
+	json_object_update_new(
+		result, json_pack("{so ss sI sI}", "output", json__text(request->output), "format",
+				  request->format->name, "samples", (json_int_t)summary->samples,
+				  "files", (json_int_t)summary->nr_files));
 	ctl__print_json(result);
-}
-
-static bool is_perf_data(enum format format)
-{
-	return format == FORMAT_PERF || format == FORMAT_PIPE;
 }
 
 static int open_and_confine(const struct export_options *request, struct outfile *out,
@@ -170,7 +104,7 @@ static int open_and_confine(const struct export_options *request, struct outfile
 	int ret = outfile__open(out, request->output, err);
 
 	/* It may hold stacks and registers, so like a recording it is not for everyone. */
-	if (is_perf_data(request->format))
+	if (!request->format->write)
 		out->mode &= ~S_IRWXO;
 	return ret ?: sandbox__enter(&broker, err);
 }
@@ -184,19 +118,17 @@ static int export(const struct ctl *ctl, const struct export_options *request,
 
 	if (ret)
 		return ret;
-	if (is_perf_data(request->format)) {
+	if (!request->format->write) {
 		/* File layout begins with what is known last, so a stream gets pipe layout. */
-		ret = export__perf(selection, request->format == FORMAT_PIPE || out->in_place,
-				   out->fd, &summary, err);
+		ret = export__perf(selection, request->format->pipe || out->in_place, out->fd,
+				   &summary, err);
 	} else {
-		ret = profile__build(selection,
-				     request->format == FORMAT_PPROF ? PROFILE_BY_HOST : 0,
-				     &profile, err);
+		ret = profile__build(selection, request->format->flags, &profile, err);
 		ctl__end_progress();
 		if (ret)
 			return ret;
 		summary = (struct export_summary){ profile->samples, profile->nr_files };
-		ret = write_profile(request, profile, out->fd, err);
+		ret = request->format->write(profile, request->title, out->fd, err);
 	}
 	ctl__end_progress();
 	ret = ctl__interrupted(err) ?: ret;
@@ -229,7 +161,8 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 
 VERB(export, .section = VERB_ANSWERS, .arguments = "SOURCE... [--format FORMAT] -o OUT",
      .summary = "Write a flame graph page, folded stacks, a pprof profile or one perf.data",
-     .help = "  -f, --format FORMAT  " FORMAT_NAMES "; by default OUT's ending tells:\n"
+     .help = "  -f, --format FORMAT  perf, pipe, folded, pprof or html; by default OUT's ending "
+	     "tells:\n"
 	     "                       .data, .pipe, .folded, .pb.gz or .html\n"
 	     "  -o, --output OUT     the file to write; - is stdout, the default\n"
 	     "  --title TEXT         the heading of the page\n",

@@ -17,7 +17,8 @@ static int rank_rows(struct breakdown *breakdown, const struct profile *profile,
 	return 0;
 }
 
-static void add_titles(struct table *table, const struct profile *profile, unsigned int keys)
+static void add_titles(struct table *table, const struct profile *profile,
+		       const struct breakdown_options *keys)
 {
 	struct profile_ratio ratios[MAX_RATIOS];
 	size_t nr_ratios = profile__ratios(profile, ratios);
@@ -31,8 +32,8 @@ static void add_titles(struct table *table, const struct profile *profile, unsig
 	table__end_row(table, keys, NULL);
 }
 
-static void add_row(struct table *table, const struct profile *profile, unsigned int keys,
-		    const struct breakdown_row *row)
+static void add_row(struct table *table, const struct profile *profile,
+		    const struct breakdown_options *keys, const struct breakdown_row *row)
 {
 	struct profile_ratio ratios[MAX_RATIOS];
 	size_t nr_ratios = profile__ratios(profile, ratios);
@@ -55,18 +56,19 @@ static void add_row(struct table *table, const struct profile *profile, unsigned
 	table__end_row(table, keys, row);
 }
 
-static int add_total(struct table *table, const struct profile *profile, unsigned int keys)
+static int add_total(struct table *table, const struct profile *profile,
+		     const struct breakdown_options *keys)
 {
 	autofree uint64_t *sums = calloc(1 + profile->nr_members, sizeof(*sums));
-	const char *names[NR_BREAKDOWN_KEYS] = { NULL };
+	struct breakdown_row total = { .sums = { sums } };
 
 	if (!sums)
 		return -ENOMEM;
 	sums[0] = profile->samples;
 	for (size_t i = 0; i < profile->nr_members; i++)
 		sums[1 + i] = profile->members[i].total;
-	names[31 - __builtin_clz(keys)] = "(total)";
-	add_row(table, profile, keys, &(struct breakdown_row){ .names = names, .sums = { sums } });
+	total.names[keys->nr_columns - 1] = "(total)";
+	add_row(table, profile, keys, &total);
 	return 0;
 }
 
@@ -74,7 +76,7 @@ int report__print(FILE *out, const struct profile *profile, const struct table_o
 		  struct error *err)
 {
 	autobreakdown struct breakdown breakdown = { 0 };
-	unsigned int keys = options->breakdown.keys;
+	const struct breakdown_options *keys = &options->breakdown;
 	autotable struct table table = { 0 };
 	size_t count;
 
@@ -106,7 +108,7 @@ int report__json(const struct profile *profile, const struct table_options *opti
 	if (rank_rows(&breakdown, profile, options, err))
 		return -err->code;
 	for (size_t i = 0; i < table__rows(options, &breakdown, true); i++) {
-		json_t *row = row__names_json(&breakdown.rows[i]);
+		json_t *row = row__names_json(&options->breakdown, &breakdown.rows[i]);
 
 		json_object_update_new(row, row__figures_json(&breakdown.rows[i], 0, profile));
 		if (json_array_append_new(rows, row))
@@ -123,7 +125,7 @@ static int run_report(const struct ctl *ctl, int argc, char **argv, struct error
 	static const struct option long_options[] = { TABLE_OPTIONS, { NULL, 0, NULL, 0 } };
 	CLEANUP(profile__free) struct profile *profile = NULL;
 	autoquery struct query query = ctl__new_query();
-	struct table_options options = TABLE_DEFAULTS;
+	struct table_options options = table__defaults();
 	autojson json_t *json = NULL;
 	int ret = 0, option;
 

@@ -132,7 +132,9 @@ static int watch(const struct top *top, struct query *query, struct error *err)
 
 static int run_top(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
-	struct top top = { TABLE_DEFAULTS, 10 * SEC, 2 * SEC, 0, ctl->json, isatty(STDOUT_FILENO) };
+	struct top top = {
+		table__defaults(), 10 * SEC, 2 * SEC, 0, ctl->json, isatty(STDOUT_FILENO)
+	};
 	autoquery struct query query = ctl__new_query();
 	int ret = parse(&top, &query, argc, argv, err);
 

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The table of formats. */
+#include "export/export.h"
+
+static const struct export_format formats[] = {
+	{ "perf", { ".data", ".perf" }, .binary = true },
+	{ "pipe", { ".pipe" }, .binary = true, .pipe = true },
+	{ "folded",
+	  { ".folded", ".collapsed", ".txt" },
+	  .flags = PROFILE_STACKS,
+	  .write = export__folded },
+	{ "pprof",
+	  { ".pb.gz", ".pprof", ".pprof.gz", ".prof" },
+	  .binary = true,
+	  .flags = PROFILE_STACKS | PROFILE_BY_HOST | PROFILE_BY_LABELS,
+	  .write = export__pprof },
+	{ "html", { ".html", ".htm" }, .flags = PROFILE_STACKS, .write = export__html },
+};
+
+static bool has_ending(const char *path, const struct export_format *format)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(format->endings); i++) {
+		const char *ending = format->endings[i];
+
+		if (ending && strlen(path) >= strlen(ending) &&
+		    !strcasecmp(path + strlen(path) - strlen(ending), ending))
+			return true;
+	}
+	return false;
+}
+
+int export__find_format(const char *name, const char *path, const struct export_format **format,
+			struct error *err)
+{
+	autobuf struct buf names = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (name ? !strcasecmp(name, formats[i].name) : has_ending(path, &formats[i])) {
+			*format = &formats[i];
+			return 0;
+		}
+		if (i)
+			buf__printf(&names, i + 1 < ARRAY_SIZE(formats) ? ", " : " or ");
+		buf__printf(&names, "%s", formats[i].name);
+	}
+	if (name)
+		error__usage(err, "unknown format '%s'", name);
+	else if (strcmp(path, "-") != 0)
+		error__usage(err, "the name '%s' does not tell the format", path);
+	else
+		error__usage(err, "export needs a format, or -o with a name that tells it");
+	return error__cure(err, "Give --format %s.", names.failed ? "" : (char *)names.data);
+}

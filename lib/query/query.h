@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What is asked: sources, a range and filters. */
+#pragma once
+
+#include <string.h>
+
+#include "base/buf.h"
+#include "base/cleanup.h"
+#include "query/when.h"
+
+struct strings {
+	char **items;
+	size_t count;
+};
+
+/* Adds a copy unless it is there already. Gives its index, or -ENOMEM. */
+int strings__add(struct strings *strings, const char *text);
+/* Gives 0 or -ENOMEM. */
+int strings__add_all(struct strings *strings, const struct strings *others);
+int strings__find(const struct strings *strings, const char *text);
+/* Adds "a, b, c" to out, and only the first few of a long list. Gives out's text. */
+const char *strings__join(const struct strings *strings, struct buf *out);
+void strings__release(struct strings *strings);
+
+/* A sample must pass every list that is not empty, by matching any one of its items. */
+struct filter {
+	int32_t *pids;
+	size_t nr_pids;
+	struct strings comms;
+	struct strings cgroups; /* each with everything below it */
+	struct strings hosts;
+	struct strings events;
+	struct strings labels;	  /* "KEY=VALUE"; those of one key are a list of their own */
+	struct strings functions; /* globs, of which any frame of the stack may match any */
+};
+
+bool filter__has_task(const struct filter *filter, int32_t pid, const char *comm);
+/* cgroup may be NULL. */
+bool filter__has_cgroup(const struct filter *filter, const char *cgroup);
+bool filter__has_host(const struct filter *filter, const char *host);
+bool filter__has_event(const struct filter *filter, const char *event);
+/* labels is a set, as in base/labels.h. "KEY=" asks for those without the label. */
+bool filter__has_labels(const struct filter *filter, const char *labels);
+bool filter__has_function(const struct filter *filter, const char *function);
+
+/* How long work talks to its caller. Either function may be NULL. */
+struct observer {
+	/* Called often. A negative errno stops the work, which returns it. */
+	int (*progress)(void *context, const char *doing, uint64_t done, uint64_t total,
+			struct error *err);
+	void (*notice)(void *context, const char *text);
+	void *context;
+};
+
+int observer__progress(const struct observer *observer, const char *doing, uint64_t done,
+		       uint64_t total, struct error *err);
+void observer__notice(const struct observer *observer, const char *fmt, ...) printf_like(2, 3);
+
+/* Owns all that it points to. */
+struct query {
+	struct strings sources;	   /* files and folders; "-" is stdin */
+	struct strings debug_dirs; /* saved binaries, besides any .debug in or above a source */
+	struct range range;
+	uint64_t step; /* 0, or sums are kept apart by slots of this length, counted from 1970 */
+	/* With a step, summaries may sum all but this many functions as one; 0 for no limit. */
+	size_t max_functions;
+	struct filter filter;
+	struct observer observer;
+	struct symbols
+		*symbols; /* borrowed, so that several profiles read a binary once; or NULL */
+};
+
+void query__release(struct query *query);
+
+/* The range that was asked for, up to now. An open end is where held has its own. */
+struct range query__asked(const struct query *query, uint64_t now, struct range held);
