@@ -13,6 +13,7 @@ WAYS = {
     "one event, inherited": ("late", "-e", "cpu-clock"),
     "group, inherited": ("late", "-e", GROUP),
     "group, --no-inherit": ("early", "-e", GROUP, "--no-inherit"),
+    "one event, --call-graph auto": ("late", "-e", "cpu-clock", "--call-graph", "auto"),
     "group, --cgroup": ("late", "-e", GROUP),
 }
 
