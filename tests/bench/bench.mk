@@ -13,6 +13,7 @@ $(B)/tests/bench/floor: $(B)/obj/tests/bench/floor.o
 	@mkdir -p $(@D)
 	@$(LINK)
 
-$(B)/tests/bench/unwind_copies: $(B)/obj/tests/bench/unwind_copies.o $(CORE)
+$(B)/tests/bench/unwind_copies: $(B)/obj/tests/bench/unwind_copies.o \
+		$(B)/obj/tests/bench/libdw_stack.o $(CORE)
 	@mkdir -p $(@D)
 	@$(LINK)

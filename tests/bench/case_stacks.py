@@ -1,39 +1,47 @@
 """--call-graph auto on Debian's own programs, and beside `perf record --call-graph dwarf -z`."""
 
 import collections
+import contextlib
 import functools
+import glob
 import os
 import re
 import shutil
 import statistics
 import sys
 import time
-from pathlib import Path
 
 from callers import is_cut, user_chains
-from case_steady import cpu_so_far
 from harness import BUILD, ctl, perf, run as run_program, sealed_files
-from recorders import family, metered, perf_record, perfrecd, row, scratch
+from recorders import CHEAPEST, family, metered, perf_record, perfrecd, row, scratch, text_of
 from shipped import PROGRAMS
 
 WARM_UP = 2
 SECONDS = 10
+AUTO = ("--call-graph", "auto")
 SIDE_BY_SIDE = ("-e", "cpu-clock", "-F", 499)
 SIDE_SECONDS = 3
+EQUAL = "the same as "
 DWARF = "perf record --call-graph dwarf,32768 -z"
+
+
+def recorder_cpu(pid):
+    """Of its living threads, to the nanosecond."""
+    return sum(int(text_of(path).partition(" ")[0] or 0) for member in family(pid)
+               for path in glob.glob(f"/proc/{member}/task/*/schedstat")) / 1e9
 
 
 def workload_cpu(pid):
     """With the children that have ended."""
     ticks = 0
     for member in family(pid):
-        ticks += sum(map(int, Path(f"/proc/{member}/stat").read_text().rpartition(")")[2].split()[11:15]))
+        ticks += sum(map(int, text_of(f"/proc/{member}/stat").rpartition(")")[2].split()[11:15]))
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def ring_mib(pid):
     areas = (re.match(r"(\w+)-(\w+)", line) for member in family(pid)
-             for line in Path(f"/proc/{member}/maps").read_text().splitlines() if "[perf_event]" in line)
+             for line in text_of(f"/proc/{member}/maps").splitlines() if "[perf_event]" in line)
     return sum(int(area[2], 16) - int(area[1], 16) for area in areas) / 2**20
 
 
@@ -53,12 +61,20 @@ def reaches_entry(chain):
                                   or (root.symbol == "[unknown]" and "libc.so" in root.binary))
 
 
+@contextlib.contextmanager
+def under_load(recorder, load):
+    """The load begins once it is recorded, and ends after the recorder's meter has stopped."""
+    with contextlib.ExitStack() as afterwards, recorder as result:
+        afterwards.enter_context(load())
+        yield result
+
+
 def always_on(directory, pid, load):
-    with perfrecd(directory, "-e", "cpu-clock", "-F", 99, "--call-graph", "auto", "-p", pid) as result, load():
+    with under_load(perfrecd(directory, "-e", "cpu-clock", "-F", 99, *AUTO, "-p", pid), load) as result:
         time.sleep(WARM_UP)
-        before = cpu_so_far(result.pid), workload_cpu(pid)
+        before = recorder_cpu(result.pid), workload_cpu(pid)
         time.sleep(SECONDS)
-        result.warm = cpu_so_far(result.pid) - before[0]
+        result.warm = recorder_cpu(result.pid) - before[0]
         result.percent = 100 * result.warm / (workload_cpu(pid) - before[1])
         result.rings = ring_mib(result.pid)
     result.chains = user_chains(files := sealed_files(directory / "state" / "s0"))
@@ -83,35 +99,39 @@ def perf_stacks(path):
     return stacks
 
 
-def difference(ours, verdict, theirs):
-    if ours == theirs:
-        return "equal"
-    if ours[:len(theirs)] == theirs and verdict == "whole":
-        return "perf stops early, and ours goes on to the entry point"
-    if theirs[:len(ours)] == ours:
-        return f"perf goes on where ours is marked {verdict}"
+def difference(ours, verdict, by_perf, by_libdw):
+    if ours in (by_perf, by_libdw):
+        return EQUAL + ("perf script" if ours == by_perf else "libdw, but not perf script")
+    if ours[:len(by_libdw)] == by_libdw and verdict == "whole":
+        return "libdw stops early, and ours goes on to the entry point"
+    if by_libdw[:len(ours)] == ours:
+        return f"libdw goes on where ours is marked {verdict}"
     return f"other frames, where ours is {verdict}"
 
 
-def compare(path, theirs):
-    """How our frames differ from perf's on the same copies, and the microseconds that each took us."""
-    kinds, times = collections.Counter(), []
-    for line in run_program(BUILD / "tests" / "bench" / "unwind_copies", path).stdout.splitlines():
-        tid, when, verdict, nanoseconds, *frames = line.split()
-        kinds[difference([int(frame, 16) for frame in frames], verdict, theirs[int(tid), int(when)])] += 1
-        times.append(int(nanoseconds) / 1e3)
-    return kinds, times
+def unwind_copies(*words):
+    for line in run_program(BUILD / "tests" / "bench" / "unwind_copies", *words).stdout.splitlines():
+        tid, when, verdict, nanoseconds, frames = line.split(maxsplit=4)
+        ours, by_libdw = ([int(frame, 16) for frame in part.split()] for part in frames.split("|"))
+        yield (int(tid), int(when)), int(nanoseconds), verdict, ours, by_libdw
+
+
+def compare(path, by_perf):
+    """How our frames differ from theirs on the same copies, and the microseconds that each took us."""
+    kinds = collections.Counter(difference(ours, verdict, by_perf[key], by_libdw)
+                                for key, _, verdict, ours, by_libdw in unwind_copies(path, "libdw"))
+    return kinds, [nanoseconds / 1e3 for _, nanoseconds, *_ in unwind_copies(path)]
 
 
 def side_by_side(directory, pid, load):
-    with perfrecd(directory, *SIDE_BY_SIDE, "--call-graph", "auto", "-p", pid) as ours, load():
+    with under_load(perfrecd(directory, *SIDE_BY_SIDE, *AUTO, "-p", pid), load) as ours:
         time.sleep(SIDE_SECONDS)
     ours.chains = user_chains(sealed_files(directory / "state" / "s0"))
     with metered() as ours.reading:
-        _, ours.wait = timed(lambda: ctl("export", directory / "state" / "s0", "-f", "html", "-o", directory / "a.html"))
+        _, ours.wait = timed(lambda: ctl("export", "state/s0", "-f", "html", "-o", "graph.html", cwd=directory))
 
-    with perf_record(directory, *SIDE_BY_SIDE, "--call-graph", "dwarf,32768", "-z", "-B", "-N", "-m", "4M",
-                     "-p", pid) as theirs, load():
+    words = (*SIDE_BY_SIDE, "--call-graph", "dwarf,32768", *CHEAPEST, "-m", "4M", "-p", pid)
+    with under_load(perf_record(directory, *words), load) as theirs:
         time.sleep(SIDE_SECONDS)
     with metered() as theirs.reading:
         stacks, theirs.wait = timed(lambda: perf_stacks(theirs.files[0]))
@@ -129,11 +149,13 @@ def rows_of(name, steady, ours, theirs):
 
     chains = steady.chains + ours.chains
     compared = ours.kinds.total()
+    unlike = sum(count for kind, count in ours.kinds.items() if not kind.startswith(EQUAL))
+    missing = sum(not reaches_entry(chain) for chain in chains)
     for kind, count in ours.kinds.most_common():
         print(f"  {name}: {count} of {compared}: {kind}", file=sys.stderr)
     return [
-        limited("stacks that miss the entry point", "%", 100 * sum(not reaches_entry(c) for c in chains) / len(chains), 1),
-        limited("stacks that differ from perf script's", "%", 100 * (compared - ours.kinds["equal"]) / compared, 0.1),
+        limited("stacks that miss the entry point", "%", 100 * missing / len(chains), 1),
+        limited("stacks unlike perf script's and libdw's", "%", 100 * unlike / compared, 0.1),
         limited("unwinding a sample", "µs", statistics.mean(ours.times), 5),
         limited("a sample on the disk", "bytes", steady.bytes / steady.samples, 60),
         limited("CPU at 99 Hz, once warm", "% of the workload's", steady.percent, 0.3),

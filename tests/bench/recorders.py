@@ -37,9 +37,16 @@ def scratch():
         yield Path(path)
 
 
+def text_of(path):
+    """Of a file in /proc; none once its task has ended."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path(path).read_text()
+    return ""
+
+
 def family(pid):
     children = (int(child) for path in Path(f"/proc/{pid}/task").glob("*/children")
-                for child in path.read_text().split())
+                for child in text_of(path).split())
     return [pid, *(descendant for child in children for descendant in family(child))]
 
 
@@ -47,8 +54,8 @@ def resident_mib(pid):
     """Of a process and its descendants, rings aside. A page that they share counts in each."""
     total = 0
     for member in family(pid):
-        for area in re.split(r"\n(?=[0-9a-f]+-)", Path(f"/proc/{member}/smaps").read_text()):
-            if "[perf_event]" not in area:
+        for area in re.split(r"\n(?=[0-9a-f]+-)", text_of(f"/proc/{member}/smaps")):
+            if area and "[perf_event]" not in area:
                 total += int(re.search(r"^Rss: +(\d+)", area, re.M)[1])
     return total / 1024
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * unwind_copies FILE: unwinds the stack copies of a recording of this host. For each it prints the
- * thread, the time, the verdict, the nanoseconds that it took, and its frames' offsets in their files.
+ * unwind_copies FILE [libdw]: unwinds the stack copies of a recording of this host. For each it
+ * prints the thread, the time, the verdict, the nanoseconds that it took, and its frames' offsets
+ * in their files; then a bar, and libdw's frames if they are asked for.
  */
 #include <elf.h>
 #include <fcntl.h>
@@ -10,6 +11,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "libdw_stack.h"
 #include "perfdata/read/reader.h"
 #include "stream/tasks.h"
 #include "symbols/saved_stack.h"
@@ -17,6 +19,7 @@
 #include "unwind/table.h"
 
 static struct tasks tasks;
+static bool by_libdw;
 static uint64_t time_making_tables;
 
 static int make_table(const char *path, struct buf *block)
@@ -27,7 +30,8 @@ static int make_table(const char *path, struct buf *block)
 
 	if (strcmp(path, "[vdso]") != 0)
 		return unwind_table__make(fd, -1, block, &err);
-	return unwind_table__make_from_image(vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr), block, &err);
+	return unwind_table__make_from_image(
+		vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr), block, &err);
 }
 
 static const struct unwind_table *table_of(struct dso *dso)
@@ -36,7 +40,7 @@ static const struct unwind_table *table_of(struct dso *dso)
 		UT_hash_handle hh;
 		struct dso *dso;
 		struct unwind_table *table;
-	} *all;
+	} * all;
 	struct made_table *made;
 
 	HASH_FIND_PTR(all, &dso, made);
@@ -63,11 +67,19 @@ static enum unwind_code find_code(void *maps, uint64_t address, struct unwind_ma
 	return mapping->table ? CODE_TABLE : CODE_GENERATED;
 }
 
+static void print_offset(const struct maps *maps, uint64_t address)
+{
+	const struct map *map = maps__find(maps, address);
+
+	printf(" %" PRIx64, map ? address - map->start + map->offset : address);
+}
+
 static void print_stack(const struct header *header, const struct record *record,
 			const struct sample *sample, struct maps *maps)
 {
 	static struct unwound_stack stack;
-	uint64_t began = clock__now(CLOCK_MONOTONIC);
+	uint64_t began = clock__now(CLOCK_MONOTONIC), addresses[UNWIND_MAX_FRAMES];
+	size_t count;
 
 	saved_stack__unwind(header__text(header, FEATURE_ARCH), &header->events[record->event].attr,
 			    sample, &(struct unwind_process){ .find = find_code, .context = maps },
@@ -75,12 +87,12 @@ static void print_stack(const struct header *header, const struct record *record
 	began += TAKE(time_making_tables, 0);
 	printf("%d %" PRIu64 " %s %" PRIu64, sample->tid, sample->time,
 	       stack_cut__text(stack.cut)->key, clock__now(CLOCK_MONOTONIC) - began);
-	for (size_t i = 0; i < stack.depth; i++) {
-		uint64_t address = unwind_frame__address(&stack.frames[i]);
-		const struct map *map = maps__find(maps, address);
-
-		printf(" %" PRIx64, map ? address - map->start + map->offset : address);
-	}
+	for (size_t i = 0; i < stack.depth; i++)
+		print_offset(maps, unwind_frame__address(&stack.frames[i]));
+	printf(" |");
+	count = by_libdw ? libdw_stack__unwind(sample, maps, addresses, ARRAY_SIZE(addresses)) : 0;
+	for (size_t i = 0; i < count; i++)
+		print_offset(maps, addresses[i]);
 	putchar('\n');
 }
 
@@ -110,6 +122,7 @@ int main(int argc, char **argv)
 	struct error err;
 	int ret = reader__open(argc > 1 ? argv[1] : "-", READER_TIME_ORDER, &reader, &err);
 
+	by_libdw = argc > 2;
 	while (ret >= 0 && (ret = reader__next(reader, &record, &err)) > 0) {
 		struct thread *thread;
 
@@ -117,8 +130,10 @@ int main(int argc, char **argv)
 			if (!record__decode(&record, &fields, &err))
 				apply(&record, &fields);
 		} else if (!sample__decode(reader__header(reader), &record, &sample, &err) &&
-			   sample.stack.size && (thread = tasks__get(&tasks, sample.pid, sample.tid))) {
-			print_stack(reader__header(reader), &record, &sample, &thread->process->maps);
+			   sample.stack.size &&
+			   (thread = tasks__get(&tasks, sample.pid, sample.tid))) {
+			print_stack(reader__header(reader), &record, &sample,
+				    &thread->process->maps);
 		}
 	}
 	if (ret)
