@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/capability.h>
+#include <sys/prctl.h>
 
 #include "base/cleanup.h"
 #include "sandbox/broker.h"
@@ -91,11 +92,13 @@ static int load_filter(bool with_paths)
 	return ret;
 }
 
-static int drop_capabilities(void)
+int sandbox__drop_capabilities(void)
 {
 	cap_t none = cap_init();
-	int ret = !none || cap_set_proc(none) ? -errno : 0;
+	int ret = 0;
 
+	if (!none || cap_set_proc(none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+		ret = -errno;
 	cap_free(none);
 	return ret;
 }
@@ -107,7 +110,7 @@ int sandbox__enter(const struct broker *broker, struct error *err)
 
 	if (ret)
 		return error__errno(err, -ret, "cannot start the process that opens files");
-	ret = drop_capabilities();
+	ret = sandbox__drop_capabilities();
 	if (ret)
 		return error__errno(err, -ret, "cannot drop capabilities");
 	if (off && *off == '1')

@@ -29,5 +29,8 @@ struct broker {
  */
 int sandbox__enter(const struct broker *broker, struct error *err);
 
+/* Only the first step of that, which no exec can undo. Gives 0 or a negative errno. */
+int sandbox__drop_capabilities(void);
+
 /* What the broker's answer() gives. fd may be NULL. */
 int sandbox__ask(const char *request, int *fd);

@@ -26,6 +26,7 @@ struct symbols {
 	struct interned *strings;
 	struct symbols_problem *problems;
 	size_t nr_problems;
+	int fetch_error; /* why debuginfod is not asked again */
 };
 
 /* Only what decides the names, so that hosts and processes share a binary. It is hashed whole. */
@@ -56,8 +57,16 @@ struct binary {
 	bool assumed_vdso; /* ours stands in for it, with no build-id to prove that right */
 	bool tried_unwind_table;
 	struct unwind_table *unwind_table;
+
+	/* Read when they are first asked for. */
+	bool tried_lines;
+	struct source_lines *lines;
+	struct symtab source_files; /* of a runtime's functions */
 	UT_hash_handle hh;
 };
+
+/* A copy that lasts as long as symbols does. NULL without memory. */
+const char *symbols__keep(struct symbols *symbols, const char *text);
 
 /* The linker's address for one in a map of a user binary or the vDSO. */
 bool binary__link_address(struct binary *binary, uint64_t address, uint64_t map_start,

@@ -7,7 +7,9 @@
 #include "host/kernel.h"
 #include "host/notes.h"
 #include "symbols/binary.h"
+#include "symbols/debug_files.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/go_symbols.h"
 #include "symbols/symbol_lines.h"
 
 #define SYMBOL_LIST_MAX ((size_t)1 << 30)
@@ -57,6 +59,19 @@ static int read_local_list(const char *path, struct buf *text)
 	return read_list(fd, size, text);
 }
 
+/* Gives a file that has them, or adds Go's own. A server is the last resort. */
+static struct elf_file *find_stripped_names(struct binary *binary, const struct elf_file *file)
+{
+	struct elf_file *debug = binary__open_debug(binary, file, ".symtab");
+
+	if (debug || (file && (go_symbols__add(&binary->table, file->fd) ||
+			       !elf_file__open_mini_debug(file, &debug))))
+		return debug;
+	if (binary->key.kind == BINARY_VDSO)
+		return NULL;
+	return debug_file__fetch(binary->symbols, file ? &file->build_id : &binary->key.build_id);
+}
+
 static void load_elf(struct binary *binary)
 {
 	CLEANUP(elf_file__close) struct elf_file *file = binary__open(binary);
@@ -64,14 +79,11 @@ static void load_elf(struct binary *binary)
 	struct symtab *table = &binary->table;
 	GElf_Shdr header;
 
-	if (!file || !elf_file__section(file, ".symtab", &header)) {
-		debug = binary__open_debug(binary, file, ".symtab");
-		if (file && !debug)
-			elf_file__open_mini_debug(file, &debug);
-	}
+	if (!file || !elf_file__section(file, ".symtab", &header))
+		debug = find_stripped_names(binary, file);
 	if (!file && !debug)
 		return;
-	table->failed = elf_layout__read(&binary->layout, file ?: debug, !file);
+	table->failed |= elf_layout__read(&binary->layout, file ?: debug, !file);
 	elf_symbols__add(table, debug ?: file, SHT_SYMTAB);
 	if (file)
 		elf_symbols__add(table, file, SHT_DYNSYM);

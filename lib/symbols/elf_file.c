@@ -172,6 +172,8 @@ int elf_layout__read(struct elf_layout *layout, const struct elf_file *file, boo
 	GElf_Phdr segment, *added;
 
 	layout->no_offsets = is_debug_file;
+	layout->unlinked = file->header.e_type == ET_REL;
+	layout->entry = file->header.e_entry;
 	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
 		if (segment.p_type != PT_LOAD)
 			continue;
@@ -208,6 +210,10 @@ static bool address_without_offsets(const struct elf_layout *layout, uint64_t ma
 bool elf_layout__address(const struct elf_layout *layout, uint64_t map_offset, uint64_t distance,
 			 uint64_t *address)
 {
+	if (layout->unlinked) {
+		*address = map_offset + distance;
+		return true;
+	}
 	if (layout->no_offsets)
 		return address_without_offsets(layout, map_offset, distance, address);
 	for (size_t i = 0; i < layout->nr_code; i++) {

@@ -44,6 +44,8 @@ struct elf_layout {
 	GElf_Phdr *code; /* the executable segments */
 	size_t nr_code;
 	uint64_t base;	 /* the address of the start of the file */
+	uint64_t entry;	 /* where a program starts, or 0 */
+	bool unlinked;	 /* it has symbols alone, at their offsets in its map */
 	bool no_offsets; /* from a debug file, which keeps only the addresses */
 };
 

@@ -3,6 +3,7 @@
 
 #include <endian.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 struct symbol_section {
@@ -92,6 +93,31 @@ void elf_symbols__add(struct symtab *table, const struct elf_file *file, uint32_
 		symtab__add(table, symbol, name, strlen(name));
 	}
 	symtab__settle(table);
+}
+
+void elf_symbols__add_files(struct symtab *table, const struct elf_file *file)
+{
+	GElf_Shdr header;
+	struct symbol_section section =
+		symbol_section__of(file->elf, elf_file__section_of_type(file, SHT_SYMTAB, &header));
+	struct symbol *open = NULL;
+	const char *name, *source = "";
+	GElf_Sym entry;
+
+	for (int i = 0; (name = symbol_section__get(&section, i, &entry)) && !table->failed; i++) {
+		if (GELF_ST_TYPE(entry.st_info) == STT_FILE) {
+			source = name;
+			open = NULL;
+		} else if (open) {
+			open->size = entry.st_value + entry.st_size - open->start;
+		} else if (*source) {
+			symtab__add(
+				table,
+				(struct symbol){ .start = entry.st_value, .size = entry.st_size },
+				source, strnlen(source, PATH_MAX));
+			open = table->failed ? NULL : &table->symbols[table->nr_symbols - 1];
+		}
+	}
 }
 
 uint64_t elf_symbols__value(const struct elf_file *file, const char *wanted)

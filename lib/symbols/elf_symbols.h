@@ -13,3 +13,6 @@ void elf_symbols__add_plt(struct symtab *table, const struct elf_file *file);
 
 /* The value of a symbol of any type, or 0. */
 uint64_t elf_symbols__value(const struct elf_file *file, const char *name);
+
+/* For a file whose functions follow their source's STT_FILE in order: each run, under that name. */
+void elf_symbols__add_files(struct symtab *table, const struct elf_file *file);

@@ -3,6 +3,7 @@
 
 #include "symbols/binary.h"
 #include "symbols/demangle.h"
+#include "symbols/source_lines.h"
 #include "unwind/table.h"
 
 struct interned {
@@ -32,6 +33,8 @@ void symbols__free(struct symbols *symbols)
 	HASH_ITER(hh, symbols->binaries, binary, next_binary) {
 		HASH_DEL(symbols->binaries, binary);
 		symtab__release(&binary->table);
+		symtab__release(&binary->source_files);
+		source_lines__free(binary->lines);
 		unwind_table__free(binary->unwind_table);
 		free(binary->layout.code);
 		free(binary);
@@ -65,7 +68,7 @@ int symbols__add_directory(struct symbols *symbols, const char *directory)
 	return 0;
 }
 
-static const char *intern(struct symbols *symbols, const char *text)
+const char *symbols__keep(struct symbols *symbols, const char *text)
 {
 	size_t size = strlen(text);
 	struct interned *string;
@@ -138,13 +141,13 @@ struct binary *symbols__binary(struct symbols *symbols, const struct binary_quer
 	}
 	if (key.kind == BINARY_JIT || !key.build_id.size)
 		key.local = is_local(symbols, query, key.kind);
-	key.path = intern(symbols, key.kind == BINARY_JIT ? list : query->path);
+	key.path = symbols__keep(symbols, key.kind == BINARY_JIT ? list : query->path);
 	if (!key.path)
 		return NULL;
 	if (key.kind != BINARY_KERNEL)
 		return binary_of(symbols, &key);
 
-	key.release = intern(symbols, query->release ?: "");
+	key.release = symbols__keep(symbols, query->release ?: "");
 	if (!key.release || !(unrelocated = binary_of(symbols, &key)))
 		return NULL;
 	key.reference = query->reference;
@@ -240,9 +243,9 @@ static const char *make_name(struct symbols *symbols, const struct symbol *symbo
 	autobuf struct buf stub = { 0 };
 
 	if (!symbol->plt)
-		return intern(symbols, name);
+		return symbols__keep(symbols, name);
 	buf__printf(&stub, "%s@plt", name);
-	return stub.failed ? NULL : intern(symbols, (char *)stub.data);
+	return stub.failed ? NULL : symbols__keep(symbols, (char *)stub.data);
 }
 
 const char *symbols__name(struct symbols *symbols, struct symbol *symbol)

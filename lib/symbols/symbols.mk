@@ -1,8 +1,9 @@
 # libiberty has the demanglers. It is a static library, where libstdc++ would load with every verb.
-PACKAGES += libelf-dev libdw-dev libiberty-dev liblzma-dev zlib1g-dev
+PACKAGES += libdebuginfod-dev libelf-dev libdw-dev libiberty-dev liblzma-dev zlib1g-dev
 MODULES += libelf libdw liblzma zlib
 EXTRA_LIBS += -liberty
 
 # Debian's nodejs conflicts with other builds of it, so one that is installed is left alone.
 TEST_PACKAGES += $(if $(shell command -v node),,nodejs)
+TEST_PACKAGES += debuginfod dwz golang-go $(if $(shell command -v rustc),,rustc)
 $(B)/tests/workloads/frameless: WORKLOAD_FLAGS := -fomit-frame-pointer

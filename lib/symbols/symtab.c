@@ -179,13 +179,28 @@ int symtab__index(struct symtab *table, enum symtab_overlap overlap)
 	return 0;
 }
 
-struct symbol *symtab__find(const struct symtab *table, uint64_t address)
+/* How many ranges start at or before the address. */
+static size_t ranges_until(const struct symtab *table, uint64_t address)
 {
 	size_t first = 0;
 
 	if (!table->nr_ranges || address < table->starts[0])
-		return NULL;
+		return 0;
 	for (size_t count = table->nr_ranges; count > 1; count -= count / 2)
 		first += table->starts[first + count / 2] <= address ? count / 2 : 0;
-	return table->owners[first];
+	return first + 1;
+}
+
+struct symbol *symtab__find(const struct symtab *table, uint64_t address)
+{
+	size_t count = ranges_until(table, address);
+
+	return count ? table->owners[count - 1] : NULL;
+}
+
+struct symbol *symtab__next(const struct symtab *table, uint64_t address)
+{
+	size_t count = ranges_until(table, address);
+
+	return count < table->nr_ranges ? table->owners[count] : NULL;
 }

@@ -52,6 +52,9 @@ int symtab__index(struct symtab *table, enum symtab_overlap overlap);
 
 struct symbol *symtab__find(const struct symtab *table, uint64_t address);
 
+/* The symbol that follows an address which has none, or NULL. */
+struct symbol *symtab__next(const struct symtab *table, uint64_t address);
+
 static inline const char *symtab__raw_name(const struct symtab *table, const struct symbol *symbol)
 {
 	return (const char *)table->names.data + symbol->name_at;

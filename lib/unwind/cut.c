@@ -33,6 +33,8 @@ static const struct stack_cut_text texts[NR_STACK_CUTS] = {
 			    "record with --call-graph auto, or raise that setting" },
 	[CUT_FRAME_POINTERS] = { "frame-pointers", "some code keeps no frame pointer",
 				 "record with --call-graph auto" },
+	[CUT_BRANCH_STACK] = { "branch-stack", "the processor keeps only the last 16 or 32 calls",
+			       "record with --call-graph auto" },
 };
 
 const struct stack_cut_text *stack_cut__text(enum stack_cut cut)

@@ -22,6 +22,7 @@ enum stack_cut {
 	CUT_BEHIND,	    /* the recorder could not keep up */
 	CUT_MAX_STACK,	    /* -g: the kernel stopped at kernel.perf_event_max_stack */
 	CUT_FRAME_POINTERS, /* -g: the chain ends in code that keeps no frame pointer */
+	CUT_BRANCH_STACK,   /* lbr: the processor had forgotten the outer calls */
 	NR_STACK_CUTS
 };
 

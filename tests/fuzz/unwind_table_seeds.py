@@ -5,24 +5,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+import go_table_seeds
+
 SOURCE = """
 int outside(void *);
 static int cases(int n) { switch (n) { case 0: return outside(0); case 1: return 7; case 2: return outside(&n) + 1;
                                        case 3: return n * 9; case 4: return outside(outside); } return 0; }
 int realigned(int n) { char a[64] __attribute__((aligned(64))), b[n]; return outside(a) + outside(b) + cases(n); }
 """
-# A header, two entries of the index, one function, and its frame sizes.
-GO_TABLE = r"""
-asm(".section .gopclntab, \"a\"; .long 0xfffffff1; .byte 0, 0, 1, 8; .quad 1, 0, 0, 0, 0, 0, 128, 72;"
-    ".long 0, 12, 32; .long 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0; .byte 0, 2, 4, 16, 20, 15, 8, 0; .text");
-"""
 NO_RULES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 FORMS = {"eh": ["-fasynchronous-unwind-tables"], "none": NO_RULES, "debug": [*NO_RULES, "-g1"],
-         "packed": [*NO_RULES, "-g1", "-gz"], "go": NO_RULES}
+         "packed": [*NO_RULES, "-g1", "-gz"]}
 
 targets = ["--target=x86_64-linux-gnu", "--target=aarch64-linux-gnu"] if shutil.which("ld.lld") else ["-pipe"]
 for number, target in enumerate(targets):
     for name, flags in FORMS.items():
         subprocess.run(["clang", target, *(["-fuse-ld=lld"] if len(targets) > 1 else []), "-O2", "-fPIC", "-shared",
                         "-nostdlib", *flags, "-xc", "-", "-o", Path(sys.argv[1], f"{name}-{number}")],
-                       input=SOURCE + (GO_TABLE if name == "go" else ""), text=True, check=True)
+                       input=SOURCE, text=True, check=True)
+go_table_seeds.write(sys.argv[1])

@@ -13,6 +13,8 @@ import sessions
 NEEDS = {"test_sanitizers.py": "PERFRECD_SANITIZER", "test_compatibility.py": "PERFRECD_RELEASED"}
 collect_ignore = [name for name, variable in NEEDS.items() if variable not in os.environ]
 REPORTS = pytest.StashKey()
+# Distributions set it, and no test may ask a server that it did not start.
+os.environ.pop("DEBUGINFOD_URLS", None)
 
 
 def pytest_configure(config):
