@@ -55,9 +55,10 @@ static int open_event(struct capture *capture, struct attachment *attachment,
 		if (!ioctl(fd, PERF_EVENT_IOC_ID, &id))
 			buf__add(&event->opened_ids, &id, sizeof(id));
 	}
-	if (capture->config.program >= 0 && attr__needs_unwinding(&attr) &&
-	    ioctl(fd, PERF_EVENT_IOC_SET_BPF, capture->config.program))
-		return error__errno(err, errno, "cannot attach a BPF program to '%s'", name);
+	/* A tracepoint or a probe takes only programs of its own kind. */
+	if (capture->config.program >= 0 && event && attr.sample_period &&
+	    attr__needs_unwinding(&attr))
+		event->has_program = !ioctl(fd, PERF_EVENT_IOC_SET_BPF, capture->config.program);
 	opened = ARRAY_APPEND(attachment->events, attachment->nr_events);
 	if (!opened)
 		return error__oom(err);

@@ -24,15 +24,15 @@ static void attach(struct attached *process, const struct inquiry *inquiry, int 
 {
 	const struct runtime *runtime = runtime_table[inquiry->runtime];
 	struct attach_answer found = { .image.sampled.salt = inquiry->salt };
-	struct modules modules = { 0 };
+	struct loaded_files files = { 0 };
 
 	detach(process);
 	process->memory.fd = TAKE_FD(fds[ATTACH_MEMORY]);
-	found.result = modules__read(&modules, TAKE_FD(fds[ATTACH_MAPS])) ?
+	found.result = loaded_files__read(&files, TAKE_FD(fds[ATTACH_MAPS])) ?
 			       -EAGAIN :
-			       runtime->attach(&process->state, &process->memory, &modules,
+			       runtime->attach(&process->state, &process->memory, &files,
 					       &found.image, &found.err);
-	modules__release(&modules);
+	loaded_files__release(&files);
 	process->generated = found.image.generated;
 	if (found.result)
 		close_fd(&process->memory.fd);

@@ -74,7 +74,7 @@ static int start(struct inspector *inspector, uint64_t now)
 
 	if (now < inspector->next_start)
 		return -ECHILD;
-	inspector->next_start = now + RESTART_INTERVAL;
+	inspector->next_start = inspector->life ? now + RESTART_INTERVAL : 0;
 	inspector->answer = inspector->answer ?: malloc(MAX_ANSWER + 1);
 	if (!inspector->answer || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
 		return -errno;

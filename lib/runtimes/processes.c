@@ -150,7 +150,7 @@ static int inspect_process(struct runtime_processes *processes, struct runtime_p
 static void attach(struct runtime_processes *processes, struct runtime_process *process,
 		   uint32_t runtime, bool is_sampled, uint64_t now)
 {
-	struct attachment *attachment = &process->runtimes[runtime];
+	struct attached_runtime *attachment = &process->runtimes[runtime];
 	struct inquiry inquiry = { .type = INQUIRE_ATTACH, .runtime = runtime };
 	const bool *free_slot = memchr(processes->slots, false, sizeof(processes->slots));
 	struct attach_answer found = { 0 };
@@ -164,9 +164,9 @@ static void attach(struct runtime_processes *processes, struct runtime_process *
 		ret = inspect_process(processes, process, &inquiry, &found, &err);
 	}
 	if (!ret) {
-		*attachment = (struct attachment){ .attached = true,
-						   .slot = inquiry.slot,
-						   .generated = found.image.generated };
+		*attachment = (struct attached_runtime){ .attached = true,
+							 .slot = inquiry.slot,
+							 .generated = found.image.generated };
 		processes->slots[inquiry.slot] = true;
 		processes->nr_attached++;
 		if (runtime_table[runtime]->learn)
@@ -182,7 +182,7 @@ static void attach(struct runtime_processes *processes, struct runtime_process *
 static void detach(struct runtime_processes *processes, struct runtime_process *process, bool tell)
 {
 	for (uint32_t i = 0; i < MAX_RUNTIMES; i++) {
-		struct attachment *attachment = &process->runtimes[i];
+		struct attached_runtime *attachment = &process->runtimes[i];
 		struct inquiry inquiry = { INQUIRE_DETACH, i, .slot = attachment->slot };
 		struct answer answer;
 

@@ -7,7 +7,7 @@
 #include "runtimes/sampler.h"
 
 /* One runtime in one process. */
-struct attachment {
+struct attached_runtime {
 	bool attached;
 	uint32_t slot;
 	uint64_t next_try, delay;
@@ -22,7 +22,7 @@ struct runtime_process {
 	struct image_key key;
 	struct shared_image *image;
 	bool shares_our_tids; /* it has been seen to be in our pid namespace */
-	struct attachment runtimes[MAX_RUNTIMES];
+	struct attached_runtime runtimes[MAX_RUNTIMES];
 };
 
 /* It starts zeroed, but for the first group. */

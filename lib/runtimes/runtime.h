@@ -13,7 +13,7 @@
 
 #include "base/error.h"
 #include "runtimes/address.h"
-#include "runtimes/module.h"
+#include "runtimes/loaded.h"
 #include "runtimes/sampled.h"
 #include "unwind/unwind.h"
 
@@ -39,8 +39,9 @@ struct runtime_image {
 struct runtime_step {
 	const struct stack_copy *stack; /* from the callee's stack pointer up */
 	struct unwind_frame frame;
-	uint64_t link; /* arm64's x30 where the frame is exact, or else 0 */
-	uint64_t time; /* of the sample, by CLOCK_MONOTONIC */
+	uint64_t link;	       /* arm64's x30 where the frame is exact, or else 0 */
+	uint64_t time;	       /* of the sample, by the host's CLOCK_MONOTONIC */
+	uint64_t clock_offset; /* clock__namespace_offset(), which the inspector cannot read */
 	/* The frame that this one called, whether native or not; all 0 for the innermost. */
 	struct unwind_frame callee;
 };
@@ -52,11 +53,11 @@ struct runtime {
 	bool (*claims)(const char *path);
 
 	/*
-	 * The memory lasts until detach(), and the modules only for this call. Returns 0, or:
+	 * The memory lasts until detach(), and the files only for this call. Returns 0, or:
 	 * -ENOEXEC if it is not this runtime after all; -EAGAIN to be asked again later; -ENOTSUP,
 	 * with a cause and a cure for the user in err, for a build that cannot be read.
 	 */
-	int (*attach)(void **state, struct memory *memory, const struct modules *modules,
+	int (*attach)(void **state, struct memory *memory, const struct loaded_files *files,
 		      struct runtime_image *image, struct error *err);
 	void (*detach)(void *state);
 

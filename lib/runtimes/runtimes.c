@@ -30,7 +30,7 @@ struct runtimes {
 	struct functions functions;
 	struct cached_place *places; /* in pairs, the later used first */
 	char *fallbacks[MAX_FALLBACKS];
-	uint64_t now;
+	uint64_t now, clock_offset;
 	uint64_t samples, unnamed_frames;
 
 	/* For the sample at hand. */
@@ -90,6 +90,7 @@ struct runtimes *runtimes__new(const struct runtimes_config *config)
 	if (!runtimes)
 		return NULL;
 	runtimes->config = *config;
+	runtimes->clock_offset = clock__namespace_offset();
 	runtimes->now = clock__now(CLOCK_MONOTONIC);
 	runtimes->processes.fall_back = fall_back;
 	runtimes->processes.context = runtimes;
@@ -123,7 +124,7 @@ void runtimes__tend(struct runtimes *runtimes, uint64_t now)
 {
 	runtimes->now = now;
 	if (runtimes->processes.sampler)
-		sampler__drain(runtimes->processes.sampler, now);
+		sampler__drain(runtimes->processes.sampler, now - runtimes->clock_offset);
 	runtime_processes__sweep(&runtimes->processes, now);
 }
 
@@ -193,13 +194,14 @@ static void ask_steps(struct runtimes *runtimes, uint32_t runtime, const struct 
 {
 	uint64_t from = depth ? frames[depth - 1].sp : 0;
 	size_t skipped = from > stack->start ? MIN(from - stack->start, stack->size) : 0;
-	struct inquiry inquiry = {
-		.type = INQUIRE_STEP,
-		.runtime = runtime,
-		.slot = runtimes->process->runtimes[runtime].slot,
-		.stack_start = stack->start + skipped,
-		.step = { .frame = frames[depth], .link = link, .time = runtimes->sample.time }
-	};
+	struct inquiry inquiry = { .type = INQUIRE_STEP,
+				   .runtime = runtime,
+				   .slot = runtimes->process->runtimes[runtime].slot,
+				   .stack_start = stack->start + skipped,
+				   .step = { .frame = frames[depth],
+					     .link = link,
+					     .time = runtimes->sample.time,
+					     .clock_offset = runtimes->clock_offset } };
 	struct answer answer;
 
 	if (depth)
@@ -227,7 +229,7 @@ enum unwind_step runtimes__step(struct runtimes *runtimes, const struct stack_co
 	const struct stepped_frame *stepped = stepped_at(runtimes, frames, depth);
 
 	for (uint32_t i = 0; runtimes->process && !stepped && runtime_table[i]; i++) {
-		const struct attachment *attachment = &runtimes->process->runtimes[i];
+		const struct attached_runtime *attachment = &runtimes->process->runtimes[i];
 
 		if (!attachment->attached ||
 		    !code_range__has(&attachment->generated, unwind_frame__address(&frames[depth])))
@@ -326,7 +328,7 @@ static const struct sampled_stack *read_blocked(struct runtimes *runtimes,
 						struct sampled_stack *stack)
 {
 	for (uint32_t i = 0; runtimes->process && runtime_table[i]; i++) {
-		const struct attachment *attachment = &runtimes->process->runtimes[i];
+		const struct attached_runtime *attachment = &runtimes->process->runtimes[i];
 		struct inquiry inquiry = { INQUIRE_BLOCKED, i, .slot = attachment->slot };
 		struct answer answer;
 

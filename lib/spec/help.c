@@ -12,6 +12,8 @@ const char options__help[] =
 	"  -g                      call chains by frame pointer\n"
 	"  --call-graph MODE       auto[,BYTES] for whole stacks; or fp[,FRAMES],\n"
 	"                          dwarf[,BYTES] or lbr, as in perf\n"
+	"  --no-runtimes           with auto, an interpreter's own functions and not its "
+	"program's\n"
 	"  -s, --stat              each thread's totals when it exits\n"
 	"  -d, -W                  data addresses; weights, such as load latency\n"
 	"  -b, -j KINDS            taken branches: all, or some kinds such as any_call,u\n"

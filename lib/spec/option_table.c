@@ -325,6 +325,8 @@ static const struct option_row rows[] = {
 	{ "mmap-pages", 'm', VALUE, set_ring_size, 0, 0 },
 	{ "compression-level", 'z', OPTIONAL_VALUE, set_compression, 0, 0 },
 	{ "no-compress", 0, NO_VALUE, set_no_compression, 0, 0 },
+	{ "runtimes", 0, FLAG(runtimes, true) },
+	{ "no-runtimes", 0, FLAG(runtimes, false) },
 	{ "save-binaries", 0, FLAG(save_binaries, true) },
 	{ "no-save-binaries", 0, FLAG(save_binaries, false) },
 	{ "no-buildid-cache", 'N', FLAG(save_binaries, false) },

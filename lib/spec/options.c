@@ -206,6 +206,7 @@ int options__parse(struct options **options, int argc, char *const *argv, struct
 		.words = calloc(1, sizeof(*o->words)),
 		.compression_level = DEFAULT_COMPRESSION_LEVEL,
 		.save_binaries = true,
+		.runtimes = true,
 		.rotate_time = UNSET,
 		.rotate_size = UNSET,
 		.keep_size = 1 << 30,

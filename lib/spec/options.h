@@ -87,6 +87,7 @@ struct options {
 	uint64_t ring_size;    /* a power of two times the page size; 0 to work it out */
 	int compression_level; /* zstd's; 0 for no compression */
 	bool save_binaries;
+	bool runtimes; /* --call-graph auto has the functions of Python and its like */
 
 	uint64_t rotate_time;
 	uint64_t rotate_size;

@@ -47,6 +47,7 @@ struct stream_event {
 	uint64_t sum_enabled;
 	uint64_t sum_running;
 	struct ledger ledger;
+	bool has_program;      /* the stages' BPF program runs for its samples */
 	struct buf opened_ids; /* the kernel's, for each time that we opened it, and so rising */
 };
 

@@ -151,6 +151,7 @@ void tasks__exec(struct tasks *tasks, struct thread *thread)
 	maps__clear(&process->maps);
 	process->stale = false;
 	process->announced = process->jit_serial = 0;
+	process->runtimes = (struct process_runtimes){ 0 };
 }
 
 void tasks__exit(struct tasks *tasks, struct thread *thread, uint64_t time)

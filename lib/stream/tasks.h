@@ -18,6 +18,14 @@ struct baseline {
 	uint64_t values[];
 };
 
+/* What the runtimes' stage has found in a process's maps. It is all 0 after a fork or an exec. */
+struct process_runtimes {
+	uint64_t program;
+	unsigned int claims;
+	size_t nr_maps;
+	uint64_t next_search;
+};
+
 struct process {
 	UT_hash_handle hh;
 	pid_t pid;
@@ -27,6 +35,7 @@ struct process {
 	size_t nr_loaded_maps; /* when /proc was last asked */
 	uint64_t announced;    /* rises with each announcement; 0 when it needs a new one */
 	uint64_t jit_serial;   /* tells this program's JIT code from any other's; 0 until needed */
+	struct process_runtimes runtimes;
 	struct maps maps;
 	struct thread *threads;
 };

@@ -18,8 +18,8 @@
 
 /* CAP_DAC_OVERRIDE is held only if the state directory belongs to another user. */
 #define FILE_CAPS (BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_DAC_OVERRIDE))
-#define WORKER_CAPS                                                                \
-	(FILE_CAPS | BIT(CAP_PERFMON) | BIT(CAP_SYS_ADMIN) | BIT(CAP_SYS_PTRACE) | \
+#define WORKER_CAPS                                                                               \
+	(FILE_CAPS | BIT(CAP_PERFMON) | BIT(CAP_SYS_ADMIN) | BIT(CAP_SYS_PTRACE) | BIT(CAP_BPF) | \
 	 BIT(CAP_SYSLOG) | BIT(CAP_IPC_LOCK) | BIT(CAP_SYS_NICE) | BIT(CAP_CHECKPOINT_RESTORE))
 
 static const uint64_t role_caps[] = {

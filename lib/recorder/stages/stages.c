@@ -3,10 +3,11 @@
 
 #include <poll.h>
 
-extern const struct stage_type unwind_stage;
+extern const struct stage_type unwind_stage, runtime_stage;
 
 static const struct stage_type *const table[] = {
 	&unwind_stage,
+	&runtime_stage,
 };
 
 _Static_assert(ARRAY_SIZE(table) <= MAX_STAGES, "MAX_STAGES is too small");

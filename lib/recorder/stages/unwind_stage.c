@@ -8,6 +8,7 @@
 #include "recorder/cut_mark.h"
 #include "recorder/stages/stage.h"
 #include "recorder/stages/unwind_tables.h"
+#include "runtimes/address.h"
 
 /* How long samples wait for one table. */
 #define TABLE_PATIENCE (2 * SEC)
@@ -26,7 +27,7 @@ static const struct map *find_code_map(const struct thread *thread, uint64_t add
 {
 	const struct map *map = thread ? maps__find(&thread->process->maps, address) : NULL;
 
-	return map && map->prot & PROT_EXEC && map->start != CUT_MARK_START ? map : NULL;
+	return map && map->prot & PROT_EXEC && map->start < RUNTIME_ADDRESS_START ? map : NULL;
 }
 
 static enum unwind_code find_code(void *context, uint64_t address, struct unwind_mapping *mapping)

@@ -50,27 +50,27 @@ static bool claims(const char *path)
 	return strstr(basename(path), "python");
 }
 
-static int attach(void **state, struct memory *memory, const struct modules *modules,
+static int attach(void **state, struct memory *memory, const struct loaded_files *files,
 		  struct runtime_image *image, struct error *err)
 {
 	struct interpreter_code *code = &image->sampled.code;
 	struct python_process *process;
 	struct python_layout layout;
-	struct module module;
-	const char *path = modules__find(modules, memory, LOOP, &module);
+	struct loaded_elf elf;
+	const char *path = loaded_files__find(files, memory, LOOP, &elf);
 	uint64_t loop_size = 0;
 	int ret;
 
-	if (!path && !modules__find(modules, memory, OLD_LOOP, &module))
+	if (!path && !loaded_files__find(files, memory, OLD_LOOP, &elf))
 		return -ENOEXEC;
-	ret = python_layout__find(&layout, &module, modules, err);
+	ret = python_layout__find(&layout, &elf, files, err);
 	if (ret || !path)
 		return ret ?: -ENOEXEC;
 	memcpy(image->sampled.layout, &layout, sizeof(layout));
-	code->loop.start = module__symbol(&module, LOOP, &loop_size);
+	code->loop.start = loaded_elf__symbol(&elf, LOOP, &loop_size);
 	code->loop.end = code->loop.start + loop_size;
 	/* A program that has the interpreter linked in has functions of its own beside it. */
-	code->own = claims(path) ? (struct code_range){ module.start, module.end } : code->loop;
+	code->own = claims(path) ? (struct code_range){ elf.start, elf.end } : code->loop;
 
 	process = malloc(sizeof(*process));
 	if (!process)

@@ -127,15 +127,14 @@ static bool read_offsets(struct python_layout *layout, struct memory *memory, ui
 }
 
 /* Py_Version is new in 3.11. Before that, each of these functions was. */
-static uint64_t find_version(const struct module *module)
+static uint64_t find_version(const struct loaded_elf *elf)
 {
-	uint64_t address = module__symbol(module, "Py_Version", NULL);
-	unsigned int minor = module__symbol(module, "Py_NewRef", NULL)	   ? 10 :
-			     module__symbol(module, "PyCMethod_New", NULL) ? 9 :
-									     8;
+	uint64_t address = loaded_elf__symbol(elf, "Py_Version", NULL);
+	unsigned int minor = loaded_elf__symbol(elf, "Py_NewRef", NULL)	    ? 10 :
+			     loaded_elf__symbol(elf, "PyCMethod_New", NULL) ? 9 :
+									      8;
 
-	return address ? memory__word(module->memory, address) :
-			 3 << 24 | minor << 16 | FINAL_RELEASE;
+	return address ? memory__word(elf->memory, address) : 3 << 24 | minor << 16 | FINAL_RELEASE;
 }
 
 static uint8_t word_end(uint8_t a, uint8_t b, uint8_t c, uint8_t d)
@@ -144,22 +143,22 @@ static uint8_t word_end(uint8_t a, uint8_t b, uint8_t c, uint8_t d)
 }
 
 /* A program that refers to a library's variable may hold the copy of it that is in use. */
-static uint64_t find_variable(const struct module *module, const struct modules *modules,
+static uint64_t find_variable(const struct loaded_elf *elf, const struct loaded_files *files,
 			      const char *name)
 {
-	struct module program;
+	struct loaded_elf program;
 	uint64_t copy = 0;
 
-	if (modules->nr && module__open(&program, module->memory, modules->places[0].start))
-		copy = module__symbol(&program, name, NULL);
-	return copy ?: module__symbol(module, name, NULL);
+	if (files->nr && loaded_elf__open(&program, elf->memory, files->places[0].start))
+		copy = loaded_elf__symbol(&program, name, NULL);
+	return copy ?: loaded_elf__symbol(elf, name, NULL);
 }
 
-int python_layout__find(struct python_layout *layout, const struct module *module,
-			const struct modules *modules, struct error *err)
+int python_layout__find(struct python_layout *layout, const struct loaded_elf *elf,
+			const struct loaded_files *files, struct error *err)
 {
-	uint64_t runtime = find_variable(module, modules, "_PyRuntime");
-	uint64_t version = find_version(module);
+	uint64_t runtime = find_variable(elf, files, "_PyRuntime");
+	uint64_t version = find_version(elf);
 	unsigned int minor = version >> 16 & 0xff;
 
 	if (!version)
@@ -172,18 +171,18 @@ int python_layout__find(struct python_layout *layout, const struct module *modul
 		return refuse(err, "a pre-release of Python", minor);
 
 	if (minor >= FIRST_MINOR_WITH_OFFSETS) {
-		*layout = (struct python_layout){ .minor = minor,
-						  .shims = { module->start, module->end } };
-		if (!read_offsets(layout, module->memory, runtime))
+		*layout =
+			(struct python_layout){ .minor = minor, .shims = { elf->start, elf->end } };
+		if (!read_offsets(layout, elf->memory, runtime))
 			return refuse(err, "an unusual build of Python", minor);
-	} else if (module__symbol(module, "_Py_ForgetReference", NULL)) {
+	} else if (loaded_elf__symbol(elf, "_Py_ForgetReference", NULL)) {
 		/* Only --with-trace-refs has this function, and a larger header in each object. */
 		return refuse(err, "a build that traces references, of Python", minor);
 	} else {
 		*layout = layouts[minor - FIRST_MINOR];
 	}
 	layout->interpreters += runtime;
-	layout->code_type = find_variable(module, modules, "PyCode_Type");
+	layout->code_type = find_variable(elf, files, "PyCode_Type");
 	layout->thread_size = word_end(layout->thread_id, layout->thread_next, layout->thread_frame,
 				       layout->thread_cframe);
 	layout->frame_size =

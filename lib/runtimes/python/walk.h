@@ -28,7 +28,7 @@ struct python_walk {
 	__u64 next_thread;
 	__u64 thread, thread_id; /* the one that is in object */
 	__u64 frame, cframe;
-	__u64 last_code, last_key; /* recursion and a module's own calls save reads */
+	__u64 last_code, last_key; /* recursion and a elf's own calls save reads */
 	__u64 last_file, last_file_hash;
 	__u64 object[PYTHON_OBJECT_MAX / 8 + 1];
 	struct sampled_stack stack;

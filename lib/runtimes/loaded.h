@@ -9,21 +9,21 @@
 
 #include "runtimes/memory.h"
 
-struct module_place {
+struct loaded_file {
 	uint64_t start; /* of a map of the file's first page */
 	char *path;
 };
 
-struct modules {
-	struct module_place *places; /* by address */
+struct loaded_files {
+	struct loaded_file *places; /* by address */
 	size_t nr;
 };
 
 /* Reads an open /proc/PID/maps, and closes it. Returns 0 or a negative errno. */
-int modules__read(struct modules *modules, int maps_fd);
-void modules__release(struct modules *modules);
+int loaded_files__read(struct loaded_files *files, int maps_fd);
+void loaded_files__release(struct loaded_files *files);
 
-struct module {
+struct loaded_elf {
 	struct memory *memory;
 	uint64_t start, end; /* of all its segments */
 	uint64_t bias;
@@ -31,10 +31,10 @@ struct module {
 };
 
 /* False unless it is a dynamic 64-bit ELF of this machine. */
-bool module__open(struct module *module, struct memory *memory, uint64_t start);
+bool loaded_elf__open(struct loaded_elf *elf, struct memory *memory, uint64_t start);
 /* The address of a symbol that it defines, or 0. size may be NULL. */
-uint64_t module__symbol(const struct module *module, const char *name, uint64_t *size);
+uint64_t loaded_elf__symbol(const struct loaded_elf *elf, const char *name, uint64_t *size);
 
-/* Opens the first module that defines a symbol, and returns its path, or NULL. */
-const char *modules__find(const struct modules *modules, struct memory *memory, const char *symbol,
-			  struct module *module);
+/* Opens the first file that defines a symbol, and returns its path, or NULL. */
+const char *loaded_files__find(const struct loaded_files *files, struct memory *memory,
+			       const char *symbol, struct loaded_elf *elf);
