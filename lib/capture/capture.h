@@ -39,7 +39,7 @@ int capture__settle_fd(const struct capture *capture);
 void capture__begin_pass(struct capture *capture, bool resumed);
 bool capture__next(struct capture *capture, struct ring_record *record);
 int capture__end_pass(struct capture *capture);
-/* The rings have been filling faster than they are drained. */
+/* The ring of the last record is on its way to overflowing. */
 bool capture__is_behind(const struct capture *capture);
 /* The time up to which the last pass was to go; 0 if the records' clock is not ours. */
 uint64_t capture__drained_until(const struct capture *capture);

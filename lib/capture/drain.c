@@ -43,7 +43,6 @@ void capture__begin_pass(struct capture *capture, bool resumed)
 
 	if (!resumed) {
 		merge->began = clock__now(CLOCK_MONOTONIC);
-		merge->behind = merge->began < merge->behind_until;
 		merge->cut = capture->config.plan->sideband.use_clockid ?
 				     merge->began - capture->stream->namespace_offset :
 				     UINT64_MAX;
@@ -90,21 +89,15 @@ int capture__end_pass(struct capture *capture)
 	struct ring_merge *merge = &capture->merge;
 
 	drop_taken(merge);
-	for (size_t i = 0; i < capture->nr_rings; i++) {
-		struct ring *ring = capture->rings[i];
-
-		/* The next pass is behind if it comes after less rest than this one took. */
-		if (ring->pass_bytes > ring->size / 2)
-			merge->behind_until = 2 * clock__now(CLOCK_MONOTONIC) - merge->began;
-		if (ring__end(ring))
+	for (size_t i = 0; i < capture->nr_rings; i++)
+		if (ring__end(capture->rings[i]))
 			merge->error = -ENOMEM;
-	}
 	return TAKE(merge->error, 0);
 }
 
 bool capture__is_behind(const struct capture *capture)
 {
-	return capture->merge.behind;
+	return capture->merge.first_taken && ring__is_overflowing(capture->merge.heap[0]);
 }
 
 uint64_t capture__drained_until(const struct capture *capture)

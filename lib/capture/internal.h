@@ -65,8 +65,6 @@ struct ring_merge {
 	int error;
 	uint64_t cut;
 	uint64_t began;
-	uint64_t behind_until; /* a pass that begins before this is behind */
-	bool behind;
 };
 
 struct capture {

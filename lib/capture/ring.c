@@ -148,12 +148,32 @@ void ring__next(struct ring *ring)
 	ring->pass_bytes += ring->record->size;
 }
 
+static uint64_t head_of(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED);
+}
+
 void ring__begin(struct ring *ring, bool resumed)
 {
-	if (!resumed)
+	if (!resumed) {
+		ring->earlier_bytes += ring->pass_bytes;
 		ring->previous_pass_bytes = TAKE(ring->pass_bytes, 0);
+	}
 	if (!perf_mmap__read_init(ring->map) && !ring->record)
 		ring__next(ring);
+	/* libperf does not show the control page, but the very first record lies just after it. */
+	if (!ring->control && ring->record)
+		ring->control = (const void *)((const char *)ring->record - getpagesize());
+	if (ring->control && !resumed)
+		ring->head_at_begin = head_of(ring);
+}
+
+bool ring__is_overflowing(const struct ring *ring)
+{
+	uint64_t head = head_of(ring);
+
+	return head - ring->earlier_bytes - ring->pass_bytes > ring->size / 2 &&
+	       head - ring->head_at_begin > ring->pass_bytes / 2 + ring->size / 32;
 }
 
 int ring__end(struct ring *ring)

@@ -19,6 +19,9 @@ struct ring {
 	size_t pass_bytes;
 	size_t previous_pass_bytes;
 	size_t unreleased_bytes;
+	uint64_t earlier_bytes; /* of all passes before this one */
+	uint64_t head_at_begin;
+	const struct perf_event_mmap_page *control; /* NULL until the first record */
 	struct buf held;
 	struct perf_evlist *evlist;
 	struct perf_mmap *map;
@@ -39,6 +42,8 @@ DEFINE_CLEANUP(struct ring *, ring__close)
 void ring__begin(struct ring *ring, bool resumed);
 void ring__next(struct ring *ring);
 int ring__end(struct ring *ring);
+/* In a pass: it is over half full, and fills at over half the pace at which it is drained. */
+bool ring__is_overflowing(const struct ring *ring);
 
 /* Makes the kernel write the drops that it holds for an idle ring, by writing to it. */
 void ring__reveal_loss(struct ring *ring);

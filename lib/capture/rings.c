@@ -8,10 +8,12 @@
 #define KIB ((size_t)1024)
 #define SIDEBAND_RING (512 * KIB)
 #define SMALLEST_RING (64 * KIB)
-#define FEWEST_SAMPLES 3
 #define LARGEST_RING (4096 * KIB)
 /* What the rings of one session may take between them, unless -m says otherwise. */
 #define RINGS_BUDGET (64 * KIB * KIB)
+/* Stack copies in one ring: it is never given less room than the first, and wants the second. */
+#define FEWEST_COPIES 3
+#define ENOUGH_COPIES 7
 
 bool capture__samples_on(const struct capture *capture, const struct stream_event *event, int cpu)
 {
@@ -61,8 +63,7 @@ static size_t wanted_size(const struct capture *capture, const struct stream_eve
 		need /= 8;
 
 	share = RINGS_BUDGET / (samplers + 1) / MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-	while ((size < MIN(need, LARGEST_RING) && 2 * size <= share) ||
-	       (event && size < FEWEST_SAMPLES * typical_sample_size(event)))
+	while (size < MIN(need, LARGEST_RING) && 2 * size <= share)
 		size *= 2;
 	return size;
 }
@@ -70,8 +71,12 @@ static size_t wanted_size(const struct capture *capture, const struct stream_eve
 static size_t ring_size(const struct capture *capture, const struct stream_event *event)
 {
 	size_t wanted = wanted_size(capture, event), page = getpagesize();
+	size_t size = MAX(wanted >> capture->ring_shrink, MAX(MIN(wanted, 8 * page), page));
 
-	return MAX(wanted >> capture->ring_shrink, MAX(MIN(wanted, 8 * page), page));
+	while (event && attr__needs_unwinding(&event->planned->attr) &&
+	       size < FEWEST_COPIES * typical_sample_size(event))
+		size *= 2;
+	return size;
 }
 
 static struct ring **table_slot(const struct capture *capture, const struct stream_event *event,
@@ -190,6 +195,28 @@ static int open_all(struct capture *capture, const struct cpus *online, struct e
 	return 0;
 }
 
+static int check_room_for_copies(struct capture *capture, const struct cpus *online,
+				 struct error *err)
+{
+	const struct stream *stream = capture->stream;
+
+	for (const struct stream_event *event = stream->events;
+	     event < stream->events + stream->nr_events; event++) {
+		size_t copies = ring_size(capture, event) / typical_sample_size(event);
+
+		if (event->planned->attr.sample_period &&
+		    attr__needs_unwinding(&event->planned->attr) && copies < ENOUGH_COPIES &&
+		    !capture->config.options->ring_size)
+			return capture__fall_back(capture, err, "ring-size",
+						  "on %d CPUs, %s leaves a ring room for only %zu "
+						  "stack copies, so a short stall loses samples; "
+						  "-m 512K for each sampling event would do",
+						  cpus__count(online), SIZE_TEXT(RINGS_BUDGET),
+						  copies);
+	}
+	return 0;
+}
+
 /* The allowance is shared with this user's other recorders, so only the kernel knows what is left.
  */
 int rings__open_first(struct capture *capture, const struct cpus *online, struct error *err)
@@ -210,7 +237,7 @@ int rings__open_first(struct capture *capture, const struct cpus *online, struct
 		tried = locked_memory(capture, online);
 	}
 	if (ret || tried == wanted)
-		return ret;
+		return ret ?: check_room_for_copies(capture, online, err);
 	return capture__fall_back(capture, err, "ring-size",
 				  "the rings take %s, not %s, as no more memory may be locked",
 				  SIZE_TEXT(tried), SIZE_TEXT(wanted));

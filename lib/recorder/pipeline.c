@@ -105,7 +105,8 @@ static int pass_on(struct pipeline *pipeline, const struct ring_record *record, 
 	if (!is_staged(record))
 		return write_record(pipeline, record);
 	sample = (struct staged_sample){ event, record->time, .stack = &room->stack,
-					 .may_hold = may_hold };
+					 .may_hold = may_hold,
+					 .behind = capture__is_behind(pipeline->capture) };
 	if (!stack_sample__parse(&sample.raw, &event->planned->attr, record->header)) {
 		event->ledger.dropped++;
 		return 0;
@@ -208,8 +209,7 @@ static int run_pass(struct pipeline *pipeline, bool resumed)
 	int ret, ended;
 
 	capture__begin_pass(pipeline->capture, resumed);
-	pipeline->pass =
-		(struct pass){ clock__now(CLOCK_MONOTONIC), capture__is_behind(pipeline->capture) };
+	pipeline->pass = (struct pass){ clock__now(CLOCK_MONOTONIC) };
 	stages__begin_pass(&pipeline->stages, &pipeline->pass);
 	ret = release(pipeline);
 	while (!ret && !pipeline->output->full && capture__next(pipeline->capture, &record))

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import struct
 import subprocess
@@ -78,13 +79,27 @@ def test_stacks_are_whole_however_a_program_was_built(scratch, kind):
     assert share(stacks, FROM_START + "by_library") > 0.95
 
 
-def test_the_plt_and_the_vdso_have_their_callers(scratch):
+def test_the_vdso_has_its_callers(scratch):
     record(scratch, *AUTO, "--", STACKS, 0.5, "library")
     chains = user_chains(sealed_files(scratch))
     in_vdso = [chain for chain in chains if chain[-1].binary == "[vdso]"]
-    in_plt = [chain for chain in chains if chain[-1].binary == str(STACKS) and "plt" in chain[-1].symbol]
     assert len(in_vdso) >= 3 and share(folded(in_vdso), FROM_START) == 1
-    assert len(in_plt) >= 3 and share(folded(in_plt), FROM_START + "by_library;[^;]+$") == 1
+
+
+def test_a_plt_stub_has_its_callers(scratch):
+    """A timer seldom stops at a stub's one jump, but a breakpoint does."""
+    program = build(scratch / "program", "-no-pie", "-Wl,-z,lazy")
+    stub = re.search(r"^0*(\w+) <snprintf@plt>:", run("objdump", "-d", program).stdout, re.M)[1]
+    # On x86-64 its third instruction comes after a push, and runs only once.
+    places = [int(stub, 16) + offset for offset in ((0, 11) if platform.machine() == "x86_64" else (0, 12))]
+    events = [word for place in places for word in ("-e", f"mem:{place:#x}:x")]
+    done = ctl("record", "-o", scratch / "out", *events, "-c", 1, "--call-graph", "auto", "-m", "8M", "--",
+               program, 0, "library", status=None)
+    if done.returncode:
+        pytest.skip(done.stderr)
+    chains = user_chains(sealed_files(scratch / "out"))
+    assert len({chain[-1].address for chain in chains}) == 2
+    assert share(folded(chains), FROM_START + "by_library;[^;]+$") == 1
 
 
 def test_libraries_that_take_turns_at_one_address(scratch):
@@ -221,6 +236,17 @@ def test_a_container_whose_files_only_it_can_see(scratch):
     chains = user_chains(sealed_files(scratch / "out"), "--buildid-dir", scratch / "out" / ".debug", comm="app")
     assert_all_of(folded(chains), "spin", WAYS["callback"])
     assert status["stacks"]["tables"]["failed"] == 0
+
+
+def test_a_script_of_short_commands(scratch):
+    """In the middle of an exec there is no user stack, and so none that was cut."""
+    status, stacks = stacks_of(scratch, "sh", "-c", "for i in $(seq 150); do /bin/true; done")
+    assert status["stacks"]["cut"].get("no-map", 0) < 0.02 * len(stacks) and share(stacks, "truncated") < 0.15
+
+
+def test_a_small_ring_still_holds_a_copy(scratch):
+    status = record(scratch, *AUTO, "-F", 99, "-m", 4, "--", STACKS, 0.2, "callback")
+    assert status["stacks"]["whole"] > 0
 
 
 def test_a_wrong_size_is_refused():

@@ -2,6 +2,8 @@
 
 import collections
 import os
+import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -9,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from callers import folded, is_cut, share, user_chains
-from harness import FAULT_GROUP, perf_samples, record, sealed_files, wait_for, workload
+from harness import FAULT_GROUP, perf, perf_samples, record, sealed_files, wait_for, workload
 
 AUTO = ("-e", "cpu-clock", "-F", 499, "--call-graph", "auto")
 WHOLE = r"^_start;.*\bmain;outer;by_callback;.+;compare;spin$"
@@ -139,10 +141,18 @@ def test_samples_wait_for_a_table_only_so_long_and_none_is_lost(daemon, busy):
 
 
 @pytest.mark.usefixtures("may_record")
-def test_a_flood_is_booked_to_the_last_sample(scratch):
-    """Each fault copies a stack, which is more than the recorder may be able to follow."""
-    status = record(scratch, "-e", "page-faults", "-c", 1, "--call-graph", "auto", "--",
-                    workload("faults"), "-t", 2, "-n", 3000, "-d", 15)
-    chains = user_chains(sealed_files(scratch))
-    assert sum(map(is_cut, chains)) == sum(status["stacks"]["cut"].values())
-    assert status["groups"][0]["samples"] + status["groups"][0]["lost"] >= 6000
+def test_a_recorder_that_is_behind_keeps_the_kernels_chain_and_books_it(scratch):
+    """Unwinding 1,000 frames takes longer than a page fault with its sample."""
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs a CPU on which the rings fill while they are drained")
+
+    def falls_behind():
+        shutil.rmtree(scratch / "out", ignore_errors=True)
+        status = record(scratch / "out", "-N", "-e", "page-faults", "-c", 1, "--call-graph", "auto", "--",
+                        workload("faults"), "-t", 2, "-n", 3000, "-d", 1000)
+        return status if status["stacks"]["cut"].get("behind") else None
+
+    status = wait_for(falls_behind, "the recorder to fall behind", timeout=120)
+    assert status["groups"][0]["samples"] + status["groups"][0]["lost"] >= 9000
+    dump = perf("script", "-i", *sealed_files(scratch / "out"), "--max-stack", 130, "-F", "ip,dso").stdout
+    assert len(re.findall(r" b0 \(\[truncated\]\)", dump)) == status["stacks"]["cut"]["behind"]

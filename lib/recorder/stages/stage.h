@@ -25,7 +25,6 @@ struct stage_config {
 /* One turn through the rings. */
 struct pass {
 	uint64_t now; /* when it began, by CLOCK_MONOTONIC */
-	bool behind;  /* the rings have been filling faster than they are drained */
 };
 
 struct staged_sample {
@@ -45,6 +44,7 @@ struct staged_sample {
 	uint64_t ip;
 
 	bool may_hold; /* false once it has waited too long, or the queue is full */
+	bool behind;   /* a ring is about to overflow, so it should cost as little as it can */
 };
 
 /* From sample(): it waits with every later record, and comes again from prepare() on. */

@@ -56,11 +56,24 @@ static void keep_kernel_chain(struct staged_sample *sample, enum stack_cut cut)
 {
 	const uint64_t *chain = sample->raw.saved.chain;
 	size_t length = MIN(sample->raw.saved.chain_length, UNWIND_MAX_FRAMES), i;
+	const struct map *map = NULL;
 
-	for (i = 0; i < length && (!i || find_code_map(sample->thread, chain[i] - 1)); i++)
+	for (i = 0; i < length; i++) {
+		if (i && (!map || chain[i] <= map->start || chain[i] > map->end) &&
+		    !(map = find_code_map(sample->thread, chain[i] - 1)))
+			break;
 		sample->stack->frames[i] = (struct unwind_frame){ .pc = chain[i], .exact = !i };
+	}
 	sample->stack->depth = i;
 	sample->stack->cut = cut;
+}
+
+/* In an exec the registers are those of a program that has gone, and there is no user stack. */
+static bool is_between_programs(const struct staged_sample *sample)
+{
+	return sample->stack->cut == CUT_NO_MAP && !sample->raw.saved.stack_size &&
+	       (sample->raw.record->misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
+		       PERF_RECORD_MISC_KERNEL;
 }
 
 static int find_callers(void *context, struct staged_sample *sample)
@@ -72,13 +85,19 @@ static int find_callers(void *context, struct staged_sample *sample)
 	sample->raw.saved.arch = unwind_arch__native();
 	if (*sample->raw.registers != PERF_SAMPLE_REGS_ABI_64)
 		keep_kernel_chain(sample, CUT_FOREIGN_ABI);
-	else if (stage->pass.behind)
+	else if (sample->behind)
 		keep_kernel_chain(sample, CUT_BEHIND);
 	else
 		unwind(&sample->raw.saved, &process, sample->stack);
 	if (sample->stack->cut == CUT_TABLE_LATE && sample->may_hold &&
 	    stage->pass.now < stage->table_asked_at + TABLE_PATIENCE)
 		return STAGE_HOLD;
+	if (sample->stack->cut == CUT_TABLE_LATE && sample->stack->depth == 1)
+		keep_kernel_chain(sample, CUT_TABLE_LATE);
+	if (is_between_programs(sample)) {
+		sample->stack->depth = 0;
+		sample->stack->cut = STACK_WHOLE;
+	}
 	return 0;
 }
 
