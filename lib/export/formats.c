@@ -12,7 +12,7 @@ static const struct export_format formats[] = {
 	{ "pprof",
 	  { ".pb.gz", ".pprof", ".pprof.gz", ".prof" },
 	  .binary = true,
-	  .flags = PROFILE_STACKS | PROFILE_BY_HOST | PROFILE_BY_LABELS,
+	  .flags = PROFILE_STACKS | PROFILE_BY_HOST | PROFILE_BY_LABELS | PROFILE_ANY_DETAIL,
 	  .write = export__pprof },
 	{ "html", { ".html", ".htm" }, .flags = PROFILE_STACKS, .write = export__html },
 };

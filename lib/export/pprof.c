@@ -18,10 +18,11 @@ enum {
 	TYPE_NAME = 1, TYPE_UNIT = 2,
 	STACK_LOCATIONS = 1, STACK_VALUES = 2, STACK_TAG = 3,
 	TAG_KEY = 1, TAG_TEXT = 2,
-	MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7, MAPPING_HAS_FILES = 8,
+	MAPPING_HAS_LINES = 9, MAPPING_HAS_INLINED = 10,
 	LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4,
-	LINE_FUNCTION = 1,
-	FUNCTION_ID = 1, FUNCTION_NAME = 2,
+	LINE_FUNCTION = 1, LINE_NUMBER = 2,
+	FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4,
 };
 /* clang-format on */
 
@@ -33,8 +34,10 @@ enum wire_type {
 struct pprof {
 	gzFile file;
 	struct buf top, message, part; /* each is nested in the one before */
-	struct numbers *strings, *mappings;
-	uint64_t nr_strings, nr_mappings;
+	struct numbers *strings, *mappings, *functions, *locations;
+	uint64_t nr_strings, nr_mappings, nr_functions, nr_locations;
+	uint64_t *function_of, *location_of; /* for each frame; the second where it stands alone */
+	struct buf stack;
 };
 
 static void pprof__release(struct pprof *pprof)
@@ -46,6 +49,11 @@ static void pprof__release(struct pprof *pprof)
 	buf__release(&pprof->part);
 	numbers__clear(&pprof->strings);
 	numbers__clear(&pprof->mappings);
+	numbers__clear(&pprof->functions);
+	numbers__clear(&pprof->locations);
+	free(pprof->function_of);
+	free(pprof->location_of);
+	buf__release(&pprof->stack);
 }
 
 static void add_varint(struct buf *out, uint64_t value)
@@ -135,25 +143,53 @@ static uint64_t find_mapping(struct pprof *pprof, const char *binary)
 	add_number(&pprof->message, MAPPING_FILE, intern(pprof, binary));
 	/* Or pprof would look for names in whatever file has that path now. */
 	add_number(&pprof->message, MAPPING_HAS_FUNCTIONS, true);
+	add_number(&pprof->message, MAPPING_HAS_FILES, true);
+	add_number(&pprof->message, MAPPING_HAS_LINES, true);
+	add_number(&pprof->message, MAPPING_HAS_INLINED, true);
 	add_nested(&pprof->top, TOP_MAPPING, &pprof->message);
 	return *id;
 }
 
-/* A frame is one function and one location, with the same id. */
-static void add_frame(struct pprof *pprof, const struct location *frame, uint64_t id)
+static uint64_t find_function(struct pprof *pprof, const struct location *frame)
 {
 	autofree char *name = export__frame_name(frame);
-	uint64_t mapping = find_mapping(pprof, frame->binary);
+	const uint64_t texts[] = { intern(pprof, name), intern(pprof, frame->file) };
+	uint64_t *id = numbers__get(&pprof->functions, texts, sizeof(texts));
 
-	add_number(&pprof->message, FUNCTION_ID, id);
-	add_number(&pprof->message, FUNCTION_NAME, intern(pprof, name));
+	pprof->top.failed |= !id;
+	if (!id || *id)
+		return id ? *id : 0;
+	*id = ++pprof->nr_functions;
+	add_number(&pprof->message, FUNCTION_ID, *id);
+	add_number(&pprof->message, FUNCTION_NAME, texts[0]);
+	add_number(&pprof->message, FUNCTION_FILE, texts[1]);
 	add_nested(&pprof->top, TOP_FUNCTION, &pprof->message);
+	return *id;
+}
 
-	add_number(&pprof->message, LOCATION_ID, id);
+/* A location is a frame together with those that were inlined into it. */
+static uint64_t find_location(struct pprof *pprof, const struct profile *profile,
+			      const uint32_t *frames, size_t count)
+{
+	uint64_t *id = count == 1 ?
+			       &pprof->location_of[*frames] :
+			       numbers__get(&pprof->locations, frames, count * sizeof(*frames));
+	uint64_t mapping;
+
+	pprof->top.failed |= !id;
+	if (!id || *id)
+		return id ? *id : 0;
+	*id = ++pprof->nr_locations;
+	mapping = find_mapping(pprof, profile->frames[*frames].binary);
+	add_number(&pprof->message, LOCATION_ID, *id);
 	add_number(&pprof->message, LOCATION_MAPPING, mapping);
-	add_number(&pprof->part, LINE_FUNCTION, id);
-	add_nested(&pprof->message, LOCATION_LINE, &pprof->part);
+	for (size_t i = 0; i < count; i++) {
+		add_number(&pprof->part, LINE_FUNCTION, pprof->function_of[frames[i]]);
+		add_number(&pprof->part, LINE_NUMBER, profile->frames[frames[i]].line);
+		add_nested(&pprof->message, LOCATION_LINE, &pprof->part);
+	}
 	add_nested(&pprof->top, TOP_LOCATION, &pprof->message);
+	return *id;
 }
 
 static void add_tag(struct pprof *pprof, const char *key, const char *text)
@@ -169,9 +205,14 @@ static void add_stack(struct pprof *pprof, const struct profile *profile, size_t
 {
 	const struct profile_stack *stack = &profile->stacks[index];
 
-	for (uint32_t i = 0; i < stack->depth; i++)
-		add_varint(&pprof->part, stack->frames[i] + 1);
-	add_nested(&pprof->message, STACK_LOCATIONS, &pprof->part);
+	for (uint32_t first = 0, end = 1; first < stack->depth; end++) {
+		if (end < stack->depth && profile->frames[stack->frames[end - 1]].inlined)
+			continue;
+		add_varint(&pprof->stack,
+			   find_location(pprof, profile, stack->frames + first, end - first));
+		first = end;
+	}
+	add_nested(&pprof->message, STACK_LOCATIONS, &pprof->stack);
 	for (size_t i = 0; i < profile->nr_members; i++)
 		add_varint(&pprof->part, profile->members[i].weights[index]);
 	add_nested(&pprof->message, STACK_VALUES, &pprof->part);
@@ -205,10 +246,14 @@ int export__pprof(const struct profile *profile, const char *title, int fd, stru
 		close_fd(&own);
 		return write_failed(err);
 	}
+	pprof.function_of = calloc(profile->nr_frames + 1, sizeof(*pprof.function_of));
+	pprof.location_of = calloc(profile->nr_frames + 1, sizeof(*pprof.location_of));
+	if (!pprof.function_of || !pprof.location_of)
+		return error__oom(err);
 	add_bytes(&pprof.top, TOP_STRING, "", 0);
 	add_description(&pprof, profile);
 	for (size_t i = 0; i < profile->nr_frames; i++)
-		add_frame(&pprof, &profile->frames[i], i + 1);
+		pprof.function_of[i] = find_function(&pprof, &profile->frames[i]);
 	for (size_t i = 0; !ret && i < profile->nr_stacks; i++) {
 		add_stack(&pprof, profile, i);
 		if (pprof.top.size >= FLUSH_SIZE)

@@ -6,6 +6,7 @@
 #include "profile/timeline.h"
 #include "query/events.h"
 #include "query/hybrid.h"
+#include "symbols/locate.h"
 
 #define MAX_PROBLEMS_TOLD 5
 
@@ -189,6 +190,8 @@ static int add_sample(struct builder *builder, const struct replay_record *recor
 		return depth;
 	if (learn_events(builder, record->file->header) || find_key(builder, record))
 		return -ENOMEM;
+	if (framer__count(builder->framer, record))
+		return -ENOMEM;
 	stack = profile__stack(profile, builder->key, builder->frames, depth);
 	if (stack < 0)
 		return stack;
@@ -250,10 +253,23 @@ static void tell_problems(const struct selection *selection, const struct symbol
 				  count - known - MAX_PROBLEMS_TOLD);
 }
 
+static void tell_missing_lines(const struct builder *builder)
+{
+	const struct strings *binaries = framer__without_lines(builder->framer);
+	autobuf struct buf list = { 0 };
+
+	if (binaries->count && builder->flags & (PROFILE_BY_LINE | PROFILE_INLINED))
+		selection__notice(builder->selection,
+				  "no lines or inlined functions for %s: build with -g, install "
+				  "debug packages, or set DEBUGINFOD_URLS",
+				  strings__join(binaries, &list));
+}
+
 static int build(struct builder *builder, struct symbols *symbols, struct error *err)
 {
 	static const struct replay_ops ops = { begin_file, take_record, end_file };
 	const struct selection *selection = builder->selection;
+	int known_fetch_error = symbols__fetch_error(symbols);
 	size_t known_problems;
 	int ret;
 
@@ -269,6 +285,12 @@ static int build(struct builder *builder, struct symbols *symbols, struct error 
 	if (ret && (ret != -ENODATA || !(builder->flags & PROFILE_MAY_BE_EMPTY)))
 		return ret;
 	tell_problems(selection, symbols, known_problems);
+	tell_missing_lines(builder);
+	if (symbols__fetch_error(symbols) != known_fetch_error)
+		selection__notice(selection, "no debug files from DEBUGINFOD_URLS: %s",
+				  symbols__fetch_error(symbols) == ELIBACC ?
+					  "libdebuginfod is not installed" :
+					  strerror(symbols__fetch_error(symbols)));
 	return 0;
 }
 
@@ -285,7 +307,7 @@ int profile__read(struct profile *profile, const struct selection *selection, un
 	profile->now = MIN(profile->now, selection->now);
 	builder->profile = builder->meter.profile = profile;
 	builder->selection = selection;
-	builder->flags = flags;
+	builder->flags = flags | (selection->query->with_inlined ? PROFILE_INLINED : 0);
 
 	ret = build(builder, shared ?: own, err);
 	framer__free(builder->framer);

@@ -1,254 +1,319 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "profile/frames.h"
 
-#include "query/machine.h"
+#include "profile/sites.h"
+#include "symbols/entry_points.h"
+#include "symbols/locate.h"
 #include "symbols/saved_stack.h"
 
-#define KERNEL_LABEL "[kernel.kallsyms]"
-#define CACHE_BITS 16
-
-/* What an address came to in one version of a set of regions. */
-struct cached_frame {
-	uint64_t version;
-	uint64_t address;
-	uint32_t frame;
-};
+/* kernel.perf_event_max_stack, unless it was changed. No file says. */
+#define USUAL_MAX_STACK 127
+/* The sample has no stack, or only a binary that cannot be read would show where it ends. */
+#define NOT_JUDGED NR_STACK_CUTS
 
 struct framer {
-	struct profile *profile;
-	struct interner texts;
-	struct symbols *symbols;
-	unsigned int flags;
-	const struct replay_record *record;
+	struct sites sites;
 	struct unwound_stack unwound;
-	struct cached_frame cache[1 << CACHE_BITS];
+	uint32_t mark; /* its frame, counted from 1 */
+
+	/* Of the sample in hand. */
+	const struct sample *sample;
+	const struct perf_event_attr *attr;
+	uint64_t context;
+	size_t user;	  /* where the user's part of its chain begins, or the chain's length */
+	uint32_t *frames; /* NULL once no more are wanted */
+	uint32_t depth;
+	uint32_t outer; /* the last frame that is not inlined */
+	bool at_leaf;	/* no address of the chain has been taken */
+	enum name_gap gap;
+	enum stack_cut cut;
 };
 
 struct framer *framer__new(struct profile *profile, struct symbols *symbols, unsigned int flags)
 {
 	struct framer *framer = calloc(1, sizeof(*framer));
 
-	if (framer) {
-		framer->profile = profile;
-		framer->flags = flags;
-		framer->symbols = symbols;
-	}
+	if (!framer)
+		return NULL;
+	framer->sites.profile = profile;
+	framer->sites.symbols = symbols;
+	if (flags & (PROFILE_BY_LINE | PROFILE_ANY_DETAIL))
+		framer->sites.flags |= LOCATE_LINES;
+	if (flags & (PROFILE_INLINED | PROFILE_ANY_DETAIL))
+		framer->sites.flags |= LOCATE_INLINED;
 	return framer;
 }
 
 void framer__free(struct framer *framer)
 {
 	if (framer)
-		interner__release(&framer->texts);
+		sites__release(&framer->sites);
 	free(framer);
 }
 
-static int add_frame(struct framer *framer, const char *function, const char *binary, bool kernel)
+const struct strings *framer__without_lines(const struct framer *framer)
 {
-	const struct location location = { .binary = binary,
-					   .function = function,
-					   .kind = kernel ? LOCATION_KERNEL : LOCATION_USER };
-
-	return profile__frame(framer->profile, &location);
+	return &framer->sites.without_lines;
 }
 
-/* perf lists the kernel under the path of its vmlinux, if it found one. */
-static bool is_listed_as(const struct image *image, const struct header_build_id *listed)
+/* The last place is kept for the mark. */
+static void push(struct framer *framer, const struct site *site)
 {
-	if (image->kind != BINARY_KERNEL)
-		return !strcmp(listed->path, image->path);
-	return listed->cpumode == PERF_RECORD_MISC_KERNEL &&
-	       (!strcmp(listed->path, KERNEL_LABEL) || strstr(listed->path, "vmlinux"));
+	if (framer->depth + site->nr_inlined + 1 >= MAX_STACK_DEPTH) {
+		framer->cut = CUT_TOO_DEEP;
+		framer->frames = NULL;
+	}
+	if (!framer->frames)
+		return;
+	for (size_t i = 0; i < site->nr_inlined; i++)
+		framer->frames[framer->depth++] = site->inlined[i];
+	framer->frames[framer->depth++] = framer->outer = site->frame;
 }
 
-static int load_image(struct framer *framer, struct image *image)
+static bool is_in_last_function(const struct framer *framer, const struct site *site)
 {
-	const struct replay_file *file = framer->record->file;
-	const struct header *header = file->header;
-	struct binary_query query = { .kind = image->kind,
-				      .path = image->path,
-				      .build_id = image->build_id,
-				      .pid = image->pid,
-				      .host = header__text(header, FEATURE_HOSTNAME),
-				      .release = header__text(header, FEATURE_OSRELEASE),
-				      .reference = image->reference };
-	const char *label = image->path;
+	const struct location *a = &framer->sites.profile->frames[site->frame];
+	const struct location *b = &framer->sites.profile->frames[framer->outer];
 
-	for (size_t i = 0; !query.build_id.size && i < header->nr_build_ids; i++)
-		if (is_listed_as(image, &header->build_ids[i]))
-			query.build_id = header->build_ids[i].id;
-	if (image->kind == BINARY_KERNEL)
-		label = KERNEL_LABEL;
-	else if (image->kind == BINARY_JIT)
-		label = "[jit]";
-	image->label = interner__text(&framer->texts, label);
-	image->binary = symbols__binary(framer->symbols, &query);
-	return image->label && image->binary ? 0 : -ENOMEM;
+	return a->function == b->function && a->binary == b->binary;
 }
 
-static int look_up(struct framer *framer, const struct regions *regions, uint64_t address,
-		   bool kernel)
+/* A chain begins by repeating the sample's ip, give or take some skid. NULL without memory. */
+static const struct site *add_address(struct framer *framer, uint64_t context, uint64_t address)
 {
-	const struct region *region = regions__find(regions, address);
-	struct image *image = region ? region->image : NULL;
+	const struct site *site = sites__find(&framer->sites, context, address);
 
-	if (!image)
-		return add_frame(framer, NULL, UNKNOWN_NAME, kernel);
-	if (image->function)
-		return add_frame(framer, image->function, "[bpf]", true);
-	if (!image->binary && load_image(framer, image))
-		return -ENOMEM;
-	return add_frame(framer,
-			 binary__function(image->binary, address, region->start, region->offset),
-			 image->label, kernel);
+	if (site && !(TAKE(framer->at_leaf, false) && is_in_last_function(framer, site)))
+		push(framer, site);
+	return site;
 }
 
-static inline int find_frame(struct framer *framer, uint64_t context, uint64_t address)
+static bool is_address(uint64_t word)
 {
-	bool kernel = context == PERF_CONTEXT_KERNEL;
-	const struct regions *regions = NULL;
-	struct cached_frame *cached;
-	uint64_t hash;
-	int frame;
-
-	if (kernel)
-		regions = framer->record->file->machine->kernel;
-	else if (context == PERF_CONTEXT_USER)
-		regions = framer->record->thread->leader->regions;
-	if (!regions)
-		return look_up(framer, NULL, address, kernel);
-
-	hash = (address ^ regions->version << 32) * UINT64_C(0x9e3779b97f4a7c15);
-	cached = &framer->cache[hash >> (64 - CACHE_BITS)];
-	if (cached->version == regions->version && cached->address == address)
-		return cached->frame;
-	frame = look_up(framer, regions, address, kernel);
-	if (frame >= 0)
-		*cached = (struct cached_frame){ regions->version, address, frame };
-	return frame;
+	return word && word < PERF_CONTEXT_MAX && !stack_cut__of_mark(word);
 }
 
-static enum unwind_code find_code(void *context, uint64_t address, struct unwind_mapping *map)
+/*
+ * The first address of each context is an instruction. The others are return addresses, which lie
+ * in the next function if a call was the last instruction of its own.
+ */
+static int add_chain(struct framer *framer, size_t count)
 {
-	struct framer *framer = context;
-	const struct region *region =
-		regions__find(framer->record->thread->leader->regions, address);
+	uint64_t context = framer->context;
+	bool exact = true;
 
-	if (!region || (!region->image->binary && load_image(framer, region->image)))
-		return CODE_UNMAPPED;
-	*map = (struct unwind_mapping){ region->start, region->end, region->offset, NULL };
-	return binary__unwind_code(region->image->binary, &map->table);
-}
+	for (size_t i = 0; i < count; i++) {
+		uint64_t word = framer->sample->frames[i];
+		const struct site *site;
 
-/* Adds to depth frames, and gives the new depth. A chain begins by repeating the sample's ip. */
-static int add_chain(struct framer *framer, uint64_t context, const unaligned_u64 *addresses,
-		     size_t count, uint32_t *frames, int depth)
-{
-	bool may_repeat = depth == 1;
-
-	for (size_t i = 0; i < count && depth < MAX_STACK_DEPTH; i++) {
-		int frame;
-
-		if (addresses[i] >= PERF_CONTEXT_MAX) {
-			context = addresses[i];
-			continue;
+		if (word >= PERF_CONTEXT_MAX) {
+			context = word;
+			exact = true;
 		}
-		if (!addresses[i] ||
+		if (!is_address(word) ||
 		    (context != PERF_CONTEXT_KERNEL && context != PERF_CONTEXT_USER))
 			continue;
-		frame = find_frame(framer, context, addresses[i]);
-		if (frame < 0)
-			return frame;
-		if (!TAKE(may_repeat, false) || (uint32_t)frame != frames[0])
-			frames[depth++] = frame;
+		site = add_address(framer, context, word - !exact);
+		if (!site)
+			return -ENOMEM;
+		exact = site->trap;
 	}
-	return depth;
+	return 0;
 }
 
-static bool has_user_frames(const struct sample *sample)
+/* What the user's frames that have been seen so far say of their stack. */
+struct verdict {
+	bool entry, unreadable;
+};
+
+static int weigh(struct framer *framer, uint64_t address, struct verdict *verdict)
 {
-	for (size_t i = 0; i + 1 < sample->nr_frames; i++)
-		if (sample->frames[i] == PERF_CONTEXT_USER)
-			return true;
-	return false;
+	const struct site *site = sites__find(&framer->sites, PERF_CONTEXT_USER, address);
+
+	if (!site)
+		return -ENOMEM;
+	verdict->entry |= site->entry == ENTRY_YES;
+	verdict->unreadable |= site->entry == ENTRY_UNKNOWN;
+	return 0;
 }
 
-static bool has_call_stack(const struct replay_record *record)
+static enum stack_cut cut_of(struct verdict verdict, enum stack_cut otherwise)
 {
-	const struct perf_event_attr *attr =
-		&record->file->header->events[record->record->event].attr;
+	if (verdict.entry)
+		return STACK_WHOLE;
+	return verdict.unreadable ? NOT_JUDGED : otherwise;
+}
 
-	return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
-	       attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+static bool is_at_kernels_limit(const struct framer *framer)
+{
+	size_t limit = framer->attr->sample_max_stack ?: USUAL_MAX_STACK, count = 0;
+
+	for (size_t i = 0; framer->sample->nr_frames >= limit && i < framer->sample->nr_frames; i++)
+		count += framer->sample->frames[i] < PERF_CONTEXT_MAX;
+	return count >= limit;
+}
+
+/* Past the entry point a chain may go on through whatever its register held. */
+static int judge_frame_pointers(struct framer *framer)
+{
+	const struct sample *sample = framer->sample;
+	struct verdict verdict = { 0 };
+
+	for (size_t i = sample->nr_frames; i-- > framer->user && !verdict.entry;)
+		if (is_address(sample->frames[i]) &&
+		    weigh(framer, sample->frames[i] - (i > framer->user), &verdict))
+			return -ENOMEM;
+	if (!verdict.entry && is_at_kernels_limit(framer))
+		framer->cut = CUT_MAX_STACK;
+	else if (framer->user < sample->nr_frames)
+		framer->cut = cut_of(verdict, CUT_FRAME_POINTERS);
+	else if (framer->context == PERF_CONTEXT_KERNEL && sample->nr_frames &&
+		 (!framer->attr->exclude_callchain_user || framer->attr->sample_stack_user))
+		framer->cut = STACK_WHOLE; /* a kernel thread */
+	return 0;
+}
+
+static int add_plain_chain(struct framer *framer)
+{
+	const struct sample *sample = framer->sample;
+	enum stack_cut marked = STACK_WHOLE;
+
+	if (sample->nr_frames)
+		marked = stack_cut__of_mark(sample->frames[sample->nr_frames - 1]);
+	if (marked || attr__was_unwound(framer->attr))
+		framer->cut = marked;
+	else if (judge_frame_pointers(framer))
+		return -ENOMEM;
+	return framer->frames ? add_chain(framer, sample->nr_frames) : 0;
 }
 
 /*
  * With --call-graph lbr the branches are the user calls that have not returned, the last first. Of
  * the chain, only the kernel's part and the first user address are good without frame pointers.
  */
-static int add_branch_calls(struct framer *framer, uint64_t context, uint32_t *frames)
+static int add_branch_calls(struct framer *framer)
 {
-	const struct sample *sample = framer->record->sample;
-	size_t user = 0;
-	int depth, frame;
+	const struct sample *sample = framer->sample;
+	struct verdict verdict = { 0 };
+	const struct site *site;
 
-	while (user < sample->nr_frames && sample->frames[user] != PERF_CONTEXT_USER)
-		user++;
-	depth = add_chain(framer, context, sample->frames, MIN(user + 2, sample->nr_frames), frames,
-			  1);
+	if (add_chain(framer, MIN(framer->user + 1, sample->nr_frames)))
+		return -ENOMEM;
 	/* A kernel thread has no user calls, whatever the registers hold. */
-	if (depth < 0 || !sample->nr_branches ||
-	    (user == sample->nr_frames && context != PERF_CONTEXT_USER))
-		return depth;
-
+	if (framer->user == sample->nr_frames && framer->context != PERF_CONTEXT_USER) {
+		framer->cut = STACK_WHOLE;
+		return 0;
+	}
+	if (weigh(framer,
+		  framer->user < sample->nr_frames ? sample->frames[framer->user] : sample->ip,
+		  &verdict))
+		return -ENOMEM;
 	/* The function that was called last may have jumped on to another. */
-	frame = find_frame(framer, PERF_CONTEXT_USER, sample->branches[1]);
-	if (frame >= 0 && (uint32_t)frame != frames[depth - 1] && depth < MAX_STACK_DEPTH)
-		frames[depth++] = frame;
-	for (size_t i = 0; frame >= 0 && i < sample->nr_branches && depth < MAX_STACK_DEPTH; i++)
-		frames[depth++] = frame =
-			find_frame(framer, PERF_CONTEXT_USER, sample->branches[3 * i]);
-	return frame < 0 ? frame : depth;
+	if (sample->nr_branches) {
+		site = sites__find(&framer->sites, PERF_CONTEXT_USER, sample->branches[1]);
+		if (!site)
+			return -ENOMEM;
+		if (!is_in_last_function(framer, site))
+			push(framer, &(struct site){ .frame = site->frame });
+	}
+	framer->at_leaf = false;
+	for (size_t i = 0; i < sample->nr_branches; i++)
+		if (!add_address(framer, PERF_CONTEXT_USER, sample->branches[3 * i]) ||
+		    weigh(framer, sample->branches[3 * i], &verdict))
+			return -ENOMEM;
+	if (framer->cut == NOT_JUDGED)
+		framer->cut = cut_of(verdict, CUT_BRANCH_STACK);
+	return 0;
 }
 
-static int add_saved_stack(struct framer *framer, uint32_t *frames, int depth)
+static int add_saved_stack(struct framer *framer, const struct header *header)
 {
-	const struct replay_record *record = framer->record;
-	const struct header *header = record->file->header;
 	struct unwound_stack *stack = &framer->unwound;
-	uint64_t addresses[UNWIND_MAX_FRAMES];
 
-	saved_stack__unwind(header__text(header, FEATURE_ARCH),
-			    &header->events[record->record->event].attr, record->sample,
-			    &(struct unwind_process){ .find = find_code, .context = framer },
-			    stack);
+	saved_stack__unwind(
+		header__text(header, FEATURE_ARCH), framer->attr, framer->sample,
+		&(struct unwind_process){ .find = sites__find_code, .context = &framer->sites },
+		stack);
+	framer->cut = stack->cut;
+	if (!framer->frames)
+		return 0;
+	if (add_chain(framer, framer->sample->nr_frames))
+		return -ENOMEM;
 	for (size_t i = 0; i < stack->depth; i++)
-		addresses[i] = unwind_frame__address(&stack->frames[i]);
-	return add_chain(framer, PERF_CONTEXT_USER, addresses, stack->depth, frames, depth);
+		if (!add_address(framer, PERF_CONTEXT_USER,
+				 unwind_frame__address(&stack->frames[i])))
+			return -ENOMEM;
+	return 0;
+}
+
+static int add_callers(struct framer *framer, const struct header *header)
+{
+	const struct sample *sample = framer->sample;
+	const struct perf_event_attr *attr = framer->attr;
+
+	framer->user = 0;
+	while (framer->user < sample->nr_frames &&
+	       sample->frames[framer->user++] != PERF_CONTEXT_USER)
+		;
+	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+	    attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
+		return add_branch_calls(framer);
+	if (attr->sample_type & PERF_SAMPLE_STACK_USER && sample->user_regs.count &&
+	    framer->user == sample->nr_frames)
+		return add_saved_stack(framer, header);
+	return add_plain_chain(framer);
 }
 
 int framer__stack(struct framer *framer, const struct replay_record *record, bool leaf_only,
 		  uint32_t frames[MAX_STACK_DEPTH])
 {
-	const struct sample *sample = record->sample;
-	int mode = record->record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	uint64_t context = mode == PERF_RECORD_MISC_USER   ? PERF_CONTEXT_USER :
-			   mode == PERF_RECORD_MISC_KERNEL ? PERF_CONTEXT_KERNEL :
-							     PERF_CONTEXT_GUEST;
-	int leaf, depth;
+	static const struct location mark = { .binary = CUT_MARK_NAME, .function = CUT_MARK_NAME };
+	int mode = record->record->misc & PERF_RECORD_MISC_CPUMODE_MASK, frame;
+	const struct site *leaf;
 
-	framer->record = record;
-	leaf = find_frame(framer, context, sample->ip);
-	if (leaf < 0)
-		return leaf;
-	frames[0] = leaf;
+	framer->sites.record = record;
+	framer->sample = record->sample;
+	framer->attr = &record->file->header->events[record->record->event].attr;
+	framer->context = mode == PERF_RECORD_MISC_USER	  ? PERF_CONTEXT_USER :
+			  mode == PERF_RECORD_MISC_KERNEL ? PERF_CONTEXT_KERNEL :
+							    PERF_CONTEXT_GUEST;
+	framer->frames = frames;
+	framer->depth = 0;
+	framer->at_leaf = true;
+	framer->cut = NOT_JUDGED;
+	leaf = sites__find(&framer->sites, framer->context, record->sample->ip);
+	if (!leaf)
+		return -ENOMEM;
+	framer->gap = leaf->gap;
+	push(framer, leaf);
+
+	/* The stack is judged all the same. */
+	if (leaf_only)
+		framer->frames = NULL;
+	if (add_callers(framer, record->file->header))
+		return -ENOMEM;
 	if (leaf_only)
 		return 1;
-	if (has_call_stack(record))
-		return add_branch_calls(framer, context, frames);
-	depth = add_chain(framer, context, sample->frames, sample->nr_frames, frames, 1);
-	if (depth < 0 || !sample->stack.size || has_user_frames(sample))
-		return depth;
+	if (framer->cut == STACK_WHOLE || framer->cut == NOT_JUDGED)
+		return framer->depth;
+	if (!framer->mark) {
+		frame = profile__frame(framer->sites.profile, &mark);
+		if (frame < 0)
+			return frame;
+		framer->mark = frame + 1;
+	}
+	frames[framer->depth] = framer->mark - 1;
+	return framer->depth + 1;
+}
 
-	return add_saved_stack(framer, frames, depth);
+int framer__count(struct framer *framer, const struct replay_record *record)
+{
+	struct profile *profile = framer->sites.profile;
+
+	if (!record->in_range)
+		return 0;
+	if (framer->cut != NOT_JUDGED &&
+	    profile__count(profile, record->slot, QUALITY_STACKS + framer->cut, 1))
+		return -ENOMEM;
+	return profile__count(profile, record->slot, QUALITY_NAMES + framer->gap, 1);
 }

@@ -52,6 +52,14 @@ static const char *function_of(const struct breakdown_item *item)
 	return item->frame->function;
 }
 
+static const char *line_of(const struct breakdown_item *item)
+{
+	if (!*item->frame->file)
+		return UNKNOWN_NAME;
+	buf__printf(item->scratch, "%s:%u", item->frame->file, item->frame->line);
+	return (char *)item->scratch->data;
+}
+
 static const char *binary_of(const struct breakdown_item *item)
 {
 	return item->frame->binary;
@@ -67,6 +75,8 @@ static const struct breakdown_key keys[] = {
 	{ "pid", " process processes pid ", "comm", PROFILE_BY_PID, .numeric = true,
 	  .text = pid_of },
 	{ "tid", " thread threads tid ", "pid", PROFILE_BY_TID, .numeric = true, .text = tid_of },
+	{ "line", " line lines srcline ", "function", PROFILE_BY_LINE, .of_frame = true,
+	  .text = line_of },
 	{ "function", " function functions symbol sym ", "binary", PROFILE_BY_FUNCTION,
 	  .of_frame = true, .text = function_of },
 	{ "binary", " binary binaries dso ", .flags = PROFILE_BY_BINARY, .of_frame = true,

@@ -17,7 +17,7 @@ enum profile_flag {
 	PROFILE_BY_PID = 1 << 0,
 	PROFILE_BY_HOST = 1 << 1,
 	PROFILE_BY_CGROUP = 1 << 2,
-	PROFILE_LEAF_ONLY = 1 << 3,    /* every stack has one frame, and nothing is unwound */
+	PROFILE_LEAF_ONLY = 1 << 3,    /* every stack has one frame */
 	PROFILE_MAY_BE_EMPTY = 1 << 4, /* no samples, and perhaps no members, is not an error */
 	PROFILE_BY_PMU = 1 << 5,
 	PROFILE_BY_COMM = 1 << 6,
@@ -28,6 +28,10 @@ enum profile_flag {
 	PROFILE_BY_FUNCTION = 1 << 10,
 	PROFILE_BY_BINARY = 1 << 11,
 	PROFILE_TOTALS = 1 << 12, /* each function's total, for which caller_only rows will do */
+	/* Summaries have neither lines nor inlined functions, so only files can give these two. */
+	PROFILE_BY_LINE = 1 << 20,
+	PROFILE_INLINED = 1 << 21,    /* as does the query's with_inlined */
+	PROFILE_ANY_DETAIL = 1 << 22, /* both, from those sources that have them */
 
 	/* For a flame graph. */
 	PROFILE_STACKS = PROFILE_BY_COMM | PROFILE_BY_FUNCTION | PROFILE_BY_BINARY,

@@ -4,6 +4,9 @@
 
 #include <stdint.h>
 
+#include "symbols/name_gap.h"
+#include "unwind/cut.h"
+
 /* Filters do not narrow these, since a lost sample has no owner. Times are in nanoseconds. */
 enum quality_count {
 	QUALITY_SAMPLES,
@@ -15,7 +18,10 @@ enum quality_count {
 	QUALITY_ENABLED_TIME,
 	QUALITY_RUNNING_TIME,
 	QUALITY_FOLDED, /* samples whose stacks a summary has shortened */
-	NR_QUALITY_COUNTS
+	/* Of the samples that were read and passed the filters: one count for each cause. */
+	QUALITY_STACKS,
+	QUALITY_NAMES = QUALITY_STACKS + NR_STACK_CUTS,
+	NR_QUALITY_COUNTS = QUALITY_NAMES + NR_NAME_GAPS
 };
 
 /* Summaries store the counts under these names, so none ever changes. */
@@ -32,6 +38,17 @@ double quality__lost_share(const struct quality *quality);	  /* of the samples t
 double quality__throttled_share(const struct quality *quality);	  /* of the recorded time */
 double quality__multiplexed_share(const struct quality *quality); /* of the time enabled */
 double quality__folded_share(const struct quality *quality);	  /* of the samples kept */
+
+/* How many of the samples have a name, or a whole stack, and why most of the rest have not. */
+struct quality_part {
+	uint64_t samples; /* that could be judged; if none, the rest is zero */
+	double share;
+	double cause_share;
+	const char *key, *cause, *cure; /* NULL if all have */
+};
+
+struct quality_part quality__names(const struct quality *quality);
+struct quality_part quality__stacks(const struct quality *quality);
 
 static inline double share_of(uint64_t part, uint64_t whole)
 {

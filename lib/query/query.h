@@ -64,6 +64,7 @@ struct query {
 	uint64_t step; /* 0, or sums are kept apart by slots of this length, counted from 1970 */
 	/* With a step, summaries may sum all but this many functions as one; 0 for no limit. */
 	size_t max_functions;
+	bool with_inlined; /* inlined functions are frames of their own */
 	struct filter filter;
 	struct observer observer;
 	struct symbols

@@ -32,6 +32,7 @@ static void locate_in_runtime(struct binary *binary, uint64_t address, uint64_t 
 		location->kind = LOCATION_INTERPRETED;
 	else
 		location->kind = LOCATION_JIT;
+	location->inlined = runtime_address__kind(address) == RUNTIME_INLINED;
 	if (!(flags & LOCATE_LINES))
 		return;
 	if (!TAKE(binary->tried_lines, true)) {
@@ -100,10 +101,25 @@ static int locate_in_source(struct binary *binary, uint64_t link_address, unsign
 	return 0;
 }
 
+/* No call comes before these, so the return address that leads to one is its first byte. */
+static const char *trampoline_after(struct binary *binary, uint64_t address, uint64_t map_start,
+				    uint64_t map_offset)
+{
+	static const char *const names[] = { "__restore_rt", "__kernel_rt_sigreturn",
+					     "__start_context", "__startcontext" };
+	const char *next = binary__function(binary, address + 1, map_start, map_offset);
+
+	for (size_t i = 0; next && i < ARRAY_SIZE(names); i++)
+		if (!strcmp(next, names[i]))
+			return next;
+	return NULL;
+}
+
 int binary__locate(struct binary *binary, uint64_t address, uint64_t map_start, uint64_t map_offset,
 		   unsigned int flags, struct located *found)
 {
-	const char *function = binary__function(binary, address, map_start, map_offset);
+	const char *function = binary__function(binary, address, map_start, map_offset) ?:
+				       trampoline_after(binary, address, map_start, map_offset);
 	struct location *location = found->locations;
 	enum binary_kind kind = binary->key.kind;
 	uint64_t link_address;

@@ -5,6 +5,10 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "symbols/debuginfod.h"
+
+#define COMMIT "commit"
+
 static bool is_same_file(const char *path, const struct stat *file)
 {
 	struct stat status;
@@ -113,18 +117,19 @@ int outfile__spare_sources(const struct outfile *out, const struct selection *se
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): it is a hook. */
-static int give_name(void *context, const char *request, int *fd)
+static int give_name(struct outfile *out)
 {
-	struct outfile *out = context;
-
-	(void)request;
-	(void)fd;
 	if (!out->temporary)
 		return 0;
 	if (fchmod(out->fd, out->mode) || fdatasync(out->fd) || rename(out->temporary, out->path))
 		return -errno;
 	free(TAKE_PTR(out->temporary));
 	return 0;
+}
+
+static int answer(void *context, const char *request, int *fd)
+{
+	return strcmp(request, COMMIT) ? debuginfod__answer(NULL, request, fd) : give_name(context);
 }
 
 static void discard(void *context)
@@ -137,12 +142,12 @@ static void discard(void *context)
 
 struct broker outfile__broker(struct outfile *out)
 {
-	return (struct broker){ .answer = give_name, .finish = discard, .context = out };
+	return (struct broker){ .answer = answer, .finish = discard, .context = out };
 }
 
 int outfile__commit(struct outfile *out, struct error *err)
 {
-	int ret = sandbox__ask("commit", NULL);
+	int ret = sandbox__ask(COMMIT, NULL);
 
 	if (ret)
 		return error__errno(err, -ret, "cannot create %s", out->path);

@@ -18,6 +18,7 @@ const char selection_help[] =
 	"  -G, --cgroup LIST   only these cgroups, and those below them\n"
 	"  --host LIST         only the files of these hosts\n"
 	"  -e, --event LIST    only these events; the first is the weight\n"
+	"  --inline            show inlined functions as frames of their own\n"
 	"  --buildid-dir DIR   look for saved binaries here too\n";
 
 struct query ctl__new_query(void)
@@ -117,6 +118,9 @@ int ctl__query_option(struct query *query, int option, char **argv, struct error
 	case 'e':
 	case OPTION_EVENT:
 		return add_list(&filter->events, optarg, true, err);
+	case OPTION_INLINE:
+		query->with_inlined = true;
+		return 0;
 	case OPTION_BUILDID_DIR:
 		return add_debug_dir(query, optarg, err);
 	default:

@@ -16,6 +16,7 @@ enum {
 	OPTION_HOST,
 	OPTION_EVENT,
 	OPTION_BUILDID_DIR,
+	OPTION_INLINE,
 };
 
 /* For a verb's getopt_long() tables. */
@@ -29,6 +30,7 @@ enum {
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP }, \
 	{ "host", required_argument, NULL, OPTION_HOST },     \
 	{ "event", required_argument, NULL, OPTION_EVENT },   \
+	{ "inline", no_argument, NULL, OPTION_INLINE },       \
 	{ "buildid-dir", required_argument, NULL, OPTION_BUILDID_DIR }
 /* clang-format on */
 

@@ -14,9 +14,27 @@ static void print_share(FILE *out, const char *before, double share, const char 
 		share > 0 ? MAX(100 * share, 0.1) : 0, after);
 }
 
+/* Nor is a little less than all shown as all. */
+static void print_part(FILE *out, const struct quality_part *part, const char *what)
+{
+	if (part->samples && !part->cause)
+		fprintf(out, ", 100%% %s", what);
+	else if (part->samples)
+		print_share(out, ", ", MIN(part->share, 0.999), what);
+}
+
+static void print_cause(FILE *out, const struct quality_part *part, const char *what)
+{
+	if (part->cause_share < 0.001)
+		return;
+	print_share(out, "          ", part->cause_share, what);
+	fprintf(out, ": %s\n            Cure: %s\n", part->cause, part->cure);
+}
+
 void ctl__print_summary(FILE *out, const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
+	struct quality_part names = quality__names(quality), stacks = quality__stacks(quality);
 	uint64_t length = range__length(&profile->range);
 	autobuf struct buf hosts = { 0 };
 
@@ -36,7 +54,11 @@ void ctl__print_summary(FILE *out, const struct profile *profile)
 	print_share(out, ", ", quality__multiplexed_share(quality), "multiplexed");
 	if (profile->gap_share > 0)
 		print_share(out, ", ", profile->gap_share, "not recorded");
+	print_part(out, &names, "named");
+	print_part(out, &stacks, "whole stacks");
 	fputc('\n', out);
+	print_cause(out, &names, "have no name");
+	print_cause(out, &stacks, "are truncated");
 	if (quality->counts[QUALITY_LOST_SIDEBAND])
 		fprintf(out,
 			"          %" PRIu64 " records of tasks and maps were lost: "
@@ -60,9 +82,23 @@ static json_t *moment_json(const struct profile *profile, uint64_t moment)
 	return profile->has_clock && moment ? json_string(WHEN_UTC(moment)) : json_null();
 }
 
+static json_t *share_json(const struct quality_part *part)
+{
+	return part->samples ? json_real(part->share) : json_null();
+}
+
+static json_t *cause_json(const struct quality_part *part)
+{
+	if (!part->cause)
+		return json_null();
+	return json_pack("{s:s, s:f, s:s, s:s}", "key", part->key, "share", part->cause_share,
+			 "cause", part->cause, "cure", part->cure);
+}
+
 json_t *ctl__summary_json(const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
+	struct quality_part names = quality__names(quality), stacks = quality__stacks(quality);
 	json_t *hosts = json_array(), *members = json_array(), *fallbacks = json_array();
 
 	for (size_t i = 0; i < profile->hosts.count; i++)
@@ -77,7 +113,8 @@ json_t *ctl__summary_json(const struct profile *profile)
 					   "samples", (json_int_t)member->samples));
 
 	/* clang-format off */
-	return json_pack("{s:o, s:o, s:f, s:I, s:o, s:I, s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:o, s:o}",
+	return json_pack("{s:o, s:o, s:f, s:I, s:o, s:I, s:I, s:I, s:I, s:f, s:f, s:f, s:f, "
+			 "s:o, s:o, s:o, s:o, s:o, s:o}",
 			 "since", moment_json(profile, profile->range.since),
 			 "until", moment_json(profile, profile->range.until),
 			 "seconds", (double)range__length(&profile->range) / SEC,
@@ -91,6 +128,10 @@ json_t *ctl__summary_json(const struct profile *profile)
 			 "throttled_share", quality__throttled_share(quality),
 			 "multiplexed_share", quality__multiplexed_share(quality),
 			 "gap_share", profile->gap_share,
+			 "named_share", share_json(&names),
+			 "unnamed", cause_json(&names),
+			 "whole_stack_share", share_json(&stacks),
+			 "truncated_stacks", cause_json(&stacks),
 			 "fallbacks", fallbacks,
 			 "members", members);
 	/* clang-format on */

@@ -98,7 +98,8 @@ void table__end_row(struct table *table, const struct breakdown_options *columns
 		const char *name = (row ? row->names[i] : column->title) ?: "";
 
 		/* Beside a function, the file's name is enough. */
-		if (!strcmp(column->title, "binary") && breakdown__column(columns, "function") >= 0)
+		if ((!strcmp(column->title, "binary") || !strcmp(column->title, "line")) &&
+		    breakdown__column(columns, "function") >= 0)
 			name = basename(name);
 		add_cell(table, column->key->numeric ? '>' : '<', name);
 	}

@@ -21,9 +21,10 @@ enum {
 	SELECTION_OPTIONS
 /* clang-format on */
 
-#define TABLE_HELP                                                                                 \
-	"  -s, --by LIST       function (the default), binary, process, comm, cgroup, host, pmu\n" \
-	"  -n, --limit ROWS    show this many rows; 0 for all\n"                                   \
+#define TABLE_HELP                                                                            \
+	"  -s, --by LIST       function (the default), line, binary, process, comm, cgroup, " \
+	"host, pmu\n"                                                                         \
+	"  -n, --limit ROWS    show this many rows; 0 for all\n"                              \
 	"  --children          count a sample for every function on its stack\n"
 
 struct table_options {

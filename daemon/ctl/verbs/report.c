@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "sandbox/sandbox.h"
+#include "symbols/debuginfod.h"
 
 static int rank_rows(struct breakdown *breakdown, const struct profile *profile,
 		     const struct table_options *options, struct error *err)
@@ -133,7 +134,7 @@ static int run_report(const struct ctl *ctl, int argc, char **argv, struct error
 					     NULL)) != -1)
 		ret = table__option(&options, &query, option, argv, err);
 	ret = ret ?: ctl__query_sources(ctl, &query, argc - optind, argv + optind, err);
-	ret = ret ?: sandbox__enter(&(struct broker){ 0 }, err);
+	ret = ret ?: sandbox__enter(&(struct broker){ .answer = debuginfod__answer }, err);
 	ret = ret   ?:
 		      ctl__build_profile(&query, breakdown__profile_flags(&options.breakdown),
 					 &profile, err);

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "ctl/verbs/report.h"
 #include "sandbox/sandbox.h"
+#include "symbols/debuginfod.h"
 #include "symbols/symbols.h"
 
 /* Symbols are read again after this long, since a JIT's map keeps growing. */
@@ -139,7 +140,7 @@ static int run_top(const struct ctl *ctl, int argc, char **argv, struct error *e
 	int ret = parse(&top, &query, argc, argv, err);
 
 	ret = ret ?: ctl__query_sources(ctl, &query, argc - optind, argv + optind, err);
-	ret = ret ?: sandbox__enter(&(struct broker){ 0 }, err);
+	ret = ret ?: sandbox__enter(&(struct broker){ .answer = debuginfod__answer }, err);
 	return ret ?: watch(&top, &query, err);
 }
 

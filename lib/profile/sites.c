@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "profile/sites.h"
+
+#include "query/machine.h"
+#include "runtimes/address.h"
+#include "symbols/entry_points.h"
+#include "symbols/locate.h"
+#include "symbols/saved_stack.h"
+
+#define KERNEL_LABEL "[kernel.kallsyms]"
+
+void sites__release(struct sites *sites)
+{
+	interner__release(&sites->kept);
+	strings__release(&sites->without_lines);
+}
+
+static const char *label_of(struct sites *sites, const struct region *region)
+{
+	const struct image *image = region->image;
+	char runtime[32];
+
+	if (image->kind == BINARY_KERNEL)
+		return KERNEL_LABEL;
+	if (image->kind == BINARY_JIT)
+		return "[jit]";
+	if (!runtime_address__is(region->start))
+		return interner__text(&sites->kept, image->path);
+	/* All of a runtime's maps, such as [python-1a2b3c4d], are one binary. */
+	snprintf(runtime, sizeof(runtime), "%.*s]", (int)strcspn(image->path, "-]"), image->path);
+	return interner__text(&sites->kept, runtime);
+}
+
+/* perf lists the kernel under the path of its vmlinux, if it found one. */
+static bool is_listed_as(const struct image *image, const struct header_build_id *listed)
+{
+	if (image->kind != BINARY_KERNEL)
+		return !strcmp(listed->path, image->path);
+	return listed->cpumode == PERF_RECORD_MISC_KERNEL &&
+	       (!strcmp(listed->path, KERNEL_LABEL) || strstr(listed->path, "vmlinux"));
+}
+
+static int load_image(struct sites *sites, const struct region *region)
+{
+	struct image *image = region->image;
+	const struct replay_file *file = sites->record->file;
+	const struct header *header = file->header;
+	struct binary_query query = { .kind = image->kind,
+				      .path = image->path,
+				      .build_id = image->build_id,
+				      .pid = image->pid,
+				      .host = header__text(header, FEATURE_HOSTNAME),
+				      .release = header__text(header, FEATURE_OSRELEASE),
+				      .reference = image->reference };
+
+	for (size_t i = 0; !query.build_id.size && i < header->nr_build_ids; i++)
+		if (is_listed_as(image, &header->build_ids[i]))
+			query.build_id = header->build_ids[i].id;
+	image->label = label_of(sites, region);
+	image->binary = symbols__binary(sites->symbols, &query);
+	return image->label && image->binary ? 0 : -ENOMEM;
+}
+
+/* The kernel's entries for interrupts and exceptions, on x86-64 and on arm64. */
+static bool is_trap(const struct location *location)
+{
+	return location->kind == LOCATION_KERNEL &&
+	       (!strncmp(location->function, "asm_", strlen("asm_")) ||
+		!strncmp(location->function, "el1h_64_", strlen("el1h_64_")));
+}
+
+static int locate(struct sites *sites, const struct region *region, uint64_t address,
+		  struct located *found, struct site *site)
+{
+	struct image *image = region->image;
+
+	if ((!image->binary && load_image(sites, region)) ||
+	    binary__locate(image->binary, address, region->start, region->offset, sites->flags,
+			   found))
+		return -ENOMEM;
+	for (size_t i = 0; i < found->count; i++)
+		found->locations[i].binary = image->label;
+	site->entry = binary__is_entry(image->binary, address, region->start, region->offset);
+	site->trap = is_trap(found->locations);
+	if (found->no_lines && strings__add(&sites->without_lines, image->label) < 0)
+		return -ENOMEM;
+	return 0;
+}
+
+static int look_up(struct sites *sites, const struct regions *regions, uint64_t address,
+		   bool kernel, struct site *site)
+{
+	const struct region *region = regions__find(regions, address);
+	uint32_t frames[MAX_SOURCE_FRAMES] = { 0 };
+	struct located found;
+
+	*site = (struct site){ 0 };
+	found.count = 1;
+	if (!region) {
+		found.locations[0] =
+			(struct location){ .binary = UNKNOWN_NAME,
+					   .function = UNKNOWN_NAME,
+					   .kind = kernel ? LOCATION_KERNEL : LOCATION_USER };
+		found.gap = kernel ? NAME_KERNEL_HIDDEN : NAME_NO_MAP;
+	} else if (region->image->function) {
+		found.locations[0] = (struct location){ .binary = "[bpf]",
+							.function = region->image->function,
+							.kind = LOCATION_KERNEL };
+		found.gap = NAME_KNOWN;
+	} else if (locate(sites, region, address, &found, site)) {
+		return -ENOMEM;
+	}
+	for (size_t i = 0; i < found.count; i++) {
+		int frame = profile__frame(sites->profile, &found.locations[i]);
+
+		if (frame < 0)
+			return frame;
+		site->frame = frames[i] = frame;
+	}
+	site->gap = found.gap;
+	site->nr_inlined = found.count - 1;
+	if (site->nr_inlined)
+		site->inlined = interner__add(&sites->kept, frames,
+					      site->nr_inlined * sizeof(*frames), NULL);
+	return site->nr_inlined && !site->inlined ? -ENOMEM : 0;
+}
+
+const struct site *sites__find(struct sites *sites, uint64_t context, uint64_t address)
+{
+	bool kernel = context == PERF_CONTEXT_KERNEL;
+	const struct regions *regions = NULL;
+	struct cached_site *cached;
+	uint64_t version;
+
+	if (kernel)
+		regions = sites->record->file->machine->kernel;
+	else if (context == PERF_CONTEXT_USER)
+		regions = sites->record->thread->leader->regions;
+	version = regions ? regions->version : UINT64_MAX - kernel;
+	cached = &sites->cache[(address ^ version << 32) * UINT64_C(0x9e3779b97f4a7c15) >>
+			       (64 - SITE_CACHE_BITS)];
+	if (cached->version == version && cached->address == address)
+		return &cached->site;
+	cached->version = 0;
+	if (look_up(sites, regions, address, kernel, &cached->site))
+		return NULL;
+	cached->version = version;
+	cached->address = address;
+	return &cached->site;
+}
+
+enum unwind_code sites__find_code(void *context, uint64_t address, struct unwind_mapping *map)
+{
+	struct sites *sites = context;
+	const struct region *region =
+		regions__find(sites->record->thread->leader->regions, address);
+
+	if (!region || (!region->image->binary && load_image(sites, region)))
+		return CODE_UNMAPPED;
+	*map = (struct unwind_mapping){ region->start, region->end, region->offset, NULL };
+	return binary__unwind_code(region->image->binary, &map->table);
+}
