@@ -295,9 +295,9 @@ def test_a_failed_write_leaves_the_old_output(scratch, ending):
 
 
 def test_ctrl_c_leaves_no_output(scratch):
-    """strace holds the export as it unlinks the file of its backlog, by when the output is open."""
+    """strace holds the export as it enters its sandbox, by when the output is open."""
     source = Recording().hit(0, "f").save(scratch / "s.perf")
-    words = ("strace", "-D", "-o", "/dev/null", "-e", "inject=unlink,unlinkat:delay_exit=2s:when=1",
+    words = ("strace", "-D", "-o", "/dev/null", "-e", "inject=seccomp:delay_exit=2s:when=1",
              CTL, "export", source, "-o", scratch / "out.data")
     with subprocess.Popen([str(w) for w in words], stderr=subprocess.DEVNULL) as process:
         wait_for(lambda: len(list(scratch.iterdir())) > 1, "the temporary file")

@@ -98,6 +98,25 @@ def test_a_power_cut_at_each_step(scratch, launch, faults, form):
                 assert len(samples_in(name, found[name])) >= len(samples_in(name, content))
 
 
+def test_an_unwritten_sector_in_a_compressed_record_makes_up_no_sample(scratch, launch, faults):
+    daemon = launch()
+    work = faults("-n", 8000, "-l")
+    daemon.ctl("start", *SESSION, "-p", work.pid)
+    work.go()
+    work.truth()
+    (path,) = (daemon.state / "s").glob("*.open")
+    wait_for(lambda: len(perf_times(path)) >= 8000, "the samples")
+    content, truth = path.read_bytes(), perf_times(path)
+    for at in range(len(content) // 512 * 512, 8192, -512):
+        store(scratch / "cuts" / str(at), {path.name: (content[:at] + bytes(512) + content[at + 512:])[:len(content)]})
+
+    launch(state=scratch / "cuts")
+    wait_for(lambda: not list(scratch.glob("cuts/*/*.open")), "every file to be recovered", 60)
+    kept = [perf_times(each) for each in scratch.glob("cuts/*/*.perf.data")]
+    assert len(kept) > 5 and any(kept)
+    assert all(times == truth[:len(times)] for times in kept)
+
+
 def test_what_a_power_cut_took_shows_as_a_gap(scratch, launch, faults):
     daemon = launch()
     work = faults("-n", 2000, "-s", 1, "-l")

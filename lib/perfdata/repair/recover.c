@@ -9,6 +9,8 @@
 #include "perfdata/write/layout.h"
 
 #define NAME "the open file"
+/* The least that a disk writes, or fails to. */
+#define SECTOR 512
 
 static int no_preamble(struct error *err)
 {
@@ -39,14 +41,32 @@ static bool is_sound(const struct header *header, const struct record *record)
 	       sample__value(&sample, sample.nr_values - 1).id;
 }
 
+/*
+ * A power cut can leave a sector of zeros in the midst of a compressed record, and zstd may make
+ * wrong samples of it and notice nothing. Its own output never holds such a sector.
+ */
+static int find_unwritten_sector(int fd, uint64_t start, uint64_t *found)
+{
+	static const uint8_t zeros[SECTOR];
+	uint8_t block[64 * SECTOR];
+	ssize_t size;
+
+	*found = roundup(start, SECTOR);
+	while ((size = TEMP_FAILURE_RETRY(pread(fd, block, sizeof(block), *found))) > 0)
+		for (ssize_t at = 0; at < size; at += SECTOR, *found += SECTOR)
+			if (!memcmp(block + at, zeros, MIN(size - at, SECTOR)))
+				return 0;
+	return size ? -errno : 0;
+}
+
 /* Finds where the whole records end: at a torn one, or at what an unfinished seal appended. */
 static int find_data_end(int fd, uint64_t *end, struct error *err)
 {
 	CLEANUP(reader__free) struct reader *reader = NULL;
 	const struct reader_status *status;
-	uint64_t unsound = 0;
+	uint64_t unsound = 0, written;
 	struct record record;
-	int ret = reader__open_fd(fd, NAME, 0, &reader, err);
+	int level, ret = reader__open_fd(fd, NAME, 0, &reader, err);
 
 	if (ret)
 		return ret == -EBADMSG ? no_preamble(err) : ret;
@@ -54,6 +74,16 @@ static int find_data_end(int fd, uint64_t *end, struct error *err)
 	if (!status->has_marker || !reader__header(reader)->nr_events)
 		return no_preamble(err);
 
+	if (header__compression(reader__header(reader), &level)) {
+		ret = find_unwritten_sector(fd, status->data_offset, &written);
+		if (ret)
+			return error__errno(err, -ret, "cannot read " NAME);
+		reader__free(TAKE_PTR(reader));
+		ret = reader__open_range(fd, 0, written, NAME, 0, &reader, err);
+		if (ret)
+			return ret;
+		status = reader__status(reader);
+	}
 	while ((ret = reader__next(reader, &record, err)) > 0) {
 		if (record.type == RECORD_FINISHED_ROUND && record.size > RECORD_HEAD) {
 			*end = record.offset;
