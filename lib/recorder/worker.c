@@ -12,12 +12,12 @@
 #include "capture/probe.h"
 #include "recorder/internal.h"
 
-/* For the rings that never fill. */
-#define SETTLE_INTERVAL (250 * MSEC)
-/* After a target forks or maps, as a binary can be saved only while its process lives. */
+/* Every sample is in the open file within a second. A steady target wakes us for nothing else. */
+#define FLUSH_INTERVAL (900 * MSEC)
+/* While tasks fork or map, as a binary can be saved only while its process lives. */
+#define BUSY_INTERVAL (FLUSH_INTERVAL / 4)
+/* The same for a target of processes, which have less to tell than a host. */
 #define ALERT_INTERVAL (15 * MSEC)
-/* With the interval above, this has every sample in the open file within a second. */
-#define FLUSH_INTERVAL (450 * MSEC)
 #define DRAIN_NICENESS (-10)
 
 enum {
@@ -34,9 +34,9 @@ struct loop {
 	int signals;
 	int command; /* a pidfd */
 	int clock;   /* readable once the wall clock is set, or the host wakes from suspend */
-	bool alert_to_sideband;
 	uint64_t sideband_seen;
-	uint64_t settle_interval;
+	/* It is the shortest after a side-band record, and then doubles up to the longest. */
+	uint64_t settle_interval, shortest_interval, longest_interval;
 	uint64_t next_settle;
 	uint64_t next_flush;
 	uint64_t end;
@@ -164,6 +164,12 @@ static uint64_t time_after(uint64_t now, uint64_t span)
 	return span ? now + span : UINT64_MAX;
 }
 
+/* No record tells of pressure, or of a process that is moved into a unit. */
+static bool must_keep_looking(const struct worker *worker)
+{
+	return worker->options->nr_triggers || worker->plan->unit_by_tasks;
+}
+
 static int start(struct worker *worker, struct loop *loop, struct error *err)
 {
 	const struct worker_config *config = worker->config;
@@ -182,9 +188,8 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 	capture.plan = worker->plan;
 	capture.stream = worker->stream;
 	capture.program = stages__program(&worker->pipeline.stages);
-	loop->alert_to_sideband = worker->stream->per_task && saves_binaries(worker);
 	/* A thread that cannot inherit goes unsampled until we have seen its fork. */
-	capture.eager_sideband = loop->alert_to_sideband || worker->plan->follow_forks;
+	capture.eager_sideband = saves_binaries(worker) || worker->plan->follow_forks;
 	if (capture__open(&worker->capture, &capture, err) || open_output(worker, err))
 		return -err->code;
 	worker->pipeline.capture = worker->capture;
@@ -198,8 +203,11 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 	worker__set_sampling(worker, !worker->paused);
 
 	now = clock__now(CLOCK_MONOTONIC);
-	loop->settle_interval = SETTLE_INTERVAL;
-	loop->next_settle = now + SETTLE_INTERVAL;
+	loop->shortest_interval =
+		worker->stream->per_task && saves_binaries(worker) ? ALERT_INTERVAL : BUSY_INTERVAL;
+	loop->longest_interval = must_keep_looking(worker) ? BUSY_INTERVAL : FLUSH_INTERVAL;
+	loop->settle_interval = BUSY_INTERVAL;
+	loop->next_settle = now + BUSY_INTERVAL;
 	loop->next_flush = now + FLUSH_INTERVAL;
 	loop->end = time_after(now, config->duration);
 	if (config->directory)
@@ -270,19 +278,19 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
 	int ret;
 
-	if (now < MIN(loop->next_settle, worker->next_rotation)) {
+	if (now < MIN(MIN(loop->next_settle, loop->next_flush), worker->next_rotation)) {
 		ret = pipeline__drain(&worker->pipeline, err);
 	} else {
-		loop->settle_interval = MIN(2 * loop->settle_interval, SETTLE_INTERVAL);
+		loop->settle_interval = MIN(2 * loop->settle_interval, loop->longest_interval);
 		loop->next_settle = now + loop->settle_interval;
 		ret = pipeline__settle(&worker->pipeline, err);
 		if (!ret)
 			ret = watch_pressure(worker, now, err);
 	}
-	if (loop->alert_to_sideband && loop->sideband_seen != worker->stream->sideband.count) {
+	if (loop->sideband_seen != worker->stream->sideband.count) {
 		loop->sideband_seen = worker->stream->sideband.count;
-		loop->settle_interval = ALERT_INTERVAL;
-		loop->next_settle = MIN(loop->next_settle, now + ALERT_INTERVAL);
+		loop->settle_interval = loop->shortest_interval;
+		loop->next_settle = MIN(loop->next_settle, now + loop->shortest_interval);
 	}
 	if (!ret)
 		ret = follow_clock(worker, err);
@@ -307,7 +315,7 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 
 static int turn(struct worker *worker, struct loop *loop, struct error *err)
 {
-	uint64_t due = MIN(MIN(loop->next_settle, loop->end),
+	uint64_t due = MIN(MIN(MIN(loop->next_settle, loop->next_flush), loop->end),
 			   MIN(worker->next_rotation, worker->snapshot_end));
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
 	struct timespec timeout = clock__timespec(due > now ? due - now : 0);
@@ -327,7 +335,8 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 	stages__add_pollfds(&worker->pipeline.stages, &loop->pollfds);
 	/* While alert we look often enough, and need not wake for each side-band record. */
 	capture__add_pollfds(worker->capture,
-			     loop->settle_interval > ALERT_INTERVAL || worker->plan->follow_forks,
+			     loop->settle_interval > loop->shortest_interval ||
+				     worker->plan->follow_forks,
 			     &loop->pollfds);
 	if (loop->pollfds.failed)
 		return error__oom(err);
