@@ -18,7 +18,7 @@ from shipped import PROGRAMS
 
 WARM_UP = 2
 SECONDS = 10
-AUTO = ("--call-graph", "auto")
+AUTO = ("--call-graph", "auto", "--no-runtimes")
 SIDE_BY_SIDE = ("-e", "cpu-clock", "-F", 499)
 SIDE_SECONDS = 3
 EQUAL = "the same as "

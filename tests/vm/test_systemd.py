@@ -159,8 +159,10 @@ def test_a_members_command_runs_as_the_member_and_is_reported_with_names(out):
 
 
 @scenario("use", SYSTEMD)
-def test_stacks_without_frame_pointers_are_whole_system_wide(out):
-    stacks = [line for line in out.text("dwarf.folded").splitlines() if ";innermost" in line]
+@pytest.mark.parametrize("mode", ["dwarf", "auto"])
+def test_stacks_without_frame_pointers_are_whole_system_wide(out, mode):
+    assert out.json("auto.status")["stacks"]["tables"]["failed"] == 0
+    stacks = [line for line in out.text(f"{mode}.folded").splitlines() if ";innermost" in line]
     whole = r"frameless;_start;.*;main;shop::cart::checkout;shop::Cart::total;.*;compare;innermost"
     assert stacks and all(re.match(whole, stack) for stack in stacks), stacks
 

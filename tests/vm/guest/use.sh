@@ -24,6 +24,10 @@ as member "perfrecd-ctl start --name dwarf -e cpu-clock -F 49 -a --call-graph dw
 as member "perfrecd-ctl stop dwarf"
 as member "perfrecd-ctl export dwarf --comm frameless --format folded" >dwarf.folded
 as member "perfrecd-ctl --json report system" >system.report
+as member "perfrecd-ctl start --name auto -e cpu-clock -F 49 -a --call-graph auto"
+"$WORKLOADS/frameless" 1
+as member "perfrecd-ctl --json stop auto" >auto.status
+as member "perfrecd-ctl export auto --comm frameless --format folded" >auto.folded
 
 as member "perfrecd-ctl start --name switch -e sched:sched_switch -a"
 for _ in 1 2; do

@@ -1,0 +1,48 @@
+"""--call-graph auto on older kernels, on arm64, and on many CPUs."""
+
+import re
+
+import pytest
+
+from callers import folded, share, user_chains
+from lab import Guest, scenario
+
+GUESTS = (Guest("linux-6.1", kernel="6.1"), Guest("linux-6.12"), Guest("arm64", arch="arm64", cpus=1))
+WIDE = Guest("64-cpus", cpus=64)
+FROM_START = r"^_start;.*\bmain;outer;"
+
+pytestmark = pytest.mark.usefixtures("judge")
+
+
+def stacks_of(out, name):
+    return folded(user_chains(out.files(name), "--buildid-dir", out.path / "callback" / ".debug", comm="stacks"))
+
+
+def assert_callers_of_spin(stacks, pattern):
+    there = [stack for stack in stacks if stack.endswith("spin")]
+    assert len(there) > 20 and share(there, pattern) == 1, there
+
+
+@scenario("stacks", *GUESTS)
+def test_stacks_are_whole(out):
+    assert_callers_of_spin(stacks_of(out, "callback"), FROM_START + "by_callback;.+;compare;spin$")
+    assert_callers_of_spin(stacks_of(out, "system"), FROM_START + "by_callback;.+;compare;spin$")
+    assert_callers_of_spin(stacks_of(out, "signal"), FROM_START + "by_signal;.+;on_signal;spin$")
+    assert_callers_of_spin(stacks_of(out, "thread"), "^[^;]+;[^;]+;in_thread;spin$")
+    in_loop = [stack for stack in stacks_of(out, "library") if "ld-linux" not in stack]
+    assert share(in_loop, FROM_START + "by_library") > 0.85
+    assert set(out.json("library.status")["stacks"]["cut"]) <= {"copy-short"}
+
+
+@scenario("stacks", *GUESTS)
+def test_a_cut_stack_is_marked(out):
+    assert_callers_of_spin(stacks_of(out, "sparse_buffer"), r"^\[truncated\];(outer;)?by_sparse_buffer;spin$")
+    assert out.json("sparse_buffer.status")["stacks"]["cut"]["copy-short"] > 20
+
+
+@scenario("stacks_wide", WIDE)
+def test_the_rings_of_64_cpus_stay_within_a_sessions_limit(out):
+    sizes = [int(end, 16) - int(start, 16) - 4096 for start, end in re.findall(r"^(\w+)-(\w+)", out.text("maps"), re.M)]
+    assert len(sizes) == 128 and sum(sizes) <= 64 << 20
+    assert "ring-size" not in out.fallbacks()
+    assert_callers_of_spin(stacks_of(out, "s"), FROM_START + "by_callback;.+;compare;spin$")
