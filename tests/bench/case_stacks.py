@@ -14,11 +14,10 @@ import time
 from callers import is_cut, user_chains
 from harness import BUILD, ctl, perf, run as run_program, sealed_files
 from recorders import CHEAPEST, family, metered, perf_record, perfrecd, row, scratch, text_of
-from shipped import PROGRAMS
+from shipped import PROGRAMS, python3
 
 WARM_UP = 2
 SECONDS = 10
-AUTO = ("--call-graph", "auto", "--no-runtimes")
 SIDE_BY_SIDE = ("-e", "cpu-clock", "-F", 499)
 SIDE_SECONDS = 3
 EQUAL = "the same as "
@@ -69,8 +68,8 @@ def under_load(recorder, load):
         yield result
 
 
-def always_on(directory, pid, load):
-    with under_load(perfrecd(directory, "-e", "cpu-clock", "-F", 99, *AUTO, "-p", pid), load) as result:
+def always_on(directory, auto, pid, load):
+    with under_load(perfrecd(directory, "-e", "cpu-clock", "-F", 99, *auto, "-p", pid), load) as result:
         time.sleep(WARM_UP)
         before = recorder_cpu(result.pid), workload_cpu(pid)
         time.sleep(SECONDS)
@@ -123,8 +122,8 @@ def compare(path, by_perf):
     return kinds, [nanoseconds / 1e3 for _, nanoseconds, *_ in unwind_copies(path)]
 
 
-def side_by_side(directory, pid, load):
-    with under_load(perfrecd(directory, *SIDE_BY_SIDE, *AUTO, "-p", pid), load) as ours:
+def side_by_side(directory, auto, pid, load):
+    with under_load(perfrecd(directory, *SIDE_BY_SIDE, *auto, "-p", pid), load) as ours:
         time.sleep(SIDE_SECONDS)
     ours.chains = user_chains(sealed_files(directory / "state" / "s0"))
     with metered() as ours.reading:
@@ -177,6 +176,8 @@ def run():
         with scratch() as directory:
             (directory / "work").mkdir()
             with program(directory / "work") as (pid, load):
-                steady = always_on(directory, pid, load)
-                rows += rows_of(program.__name__, steady, *side_by_side(directory, pid, load))
+                # Python's own frames have a case of their own.
+                auto = ("--call-graph", "auto", *(["--no-runtimes"] if program is python3 else []))
+                steady = always_on(directory, auto, pid, load)
+                rows += rows_of(program.__name__, steady, *side_by_side(directory, auto, pid, load))
     return rows
