@@ -54,7 +54,7 @@ def test_each_rotated_file_has_whole_stacks(daemon, busy, target):
         daemon.ctl(verb, "s")
     assert len(daemon.files("s")) == 3
     assert_whole(daemon.files("s"))
-    assert "whole" in daemon.ctl("status", "s").stdout
+    assert "% whole" in daemon.ctl("status", "s").stdout
 
 
 def test_an_inherited_group_keeps_its_totals(daemon, faults):

@@ -94,7 +94,7 @@ FRAME static void by_other_stack(void)
 
 FRAME static void *in_thread(void *unused)
 {
-	for (int i = 0; i < 20; i++)
+	for (int i = 0; i < 100; i++)
 		spin();
 	KEEP(0);
 	return unused;

@@ -12,6 +12,8 @@
 #include "base/units.h"
 #include "ctl/common/ctl.h"
 
+/* A few stacks are cut on any host, and a short report need not say so. */
+#define POOR_STACK_SHARE 0.95
 #define TEXT(object, key) PRINTABLE(json__string(object, key))
 
 static uint64_t sum_of_groups(const json_t *status, const char *key)
@@ -36,24 +38,18 @@ void session_print__fallbacks(const json_t *status)
 }
 
 /* The share of whole stacks, rounded down, and the main cause of the rest with its cure. */
-static void print_stacks(FILE *out, const json_t *stacks)
+static void print_stacks(FILE *out, const json_t *status, double if_at_most)
 {
-	double share = json_number_value(json_object_get(stacks, "whole_stack_share"));
+	const json_t *stacks = json_object_get(status, "stacks");
+	const json_t *share = json_object_get(stacks, "whole_stack_share");
 
-	fprintf(out, "  %-10s %.1f%% whole", "stacks", floor(1000 * share) / 10);
+	if (!share || json_number_value(share) > if_at_most)
+		return;
+	fprintf(out, "  %-10s %.1f%% whole", "stacks", floor(1000 * json_number_value(share)) / 10);
 	if (*json__string(stacks, "cause"))
 		fprintf(out, "; most often, %s\n  %-10s cure: %s", TEXT(stacks, "cause"), "",
 			TEXT(stacks, "cure"));
 	fputc('\n', out);
-}
-
-/* A few are cut on any host, and a short report need not say so. */
-static void print_poor_stacks(FILE *out, const json_t *status)
-{
-	const json_t *stacks = json_object_get(status, "stacks");
-
-	if (stacks && json_number_value(json_object_get(stacks, "whole_stack_share")) < 0.95)
-		print_stacks(out, stacks);
 }
 
 void session_print__summary(FILE *out, const json_t *status)
@@ -71,7 +67,7 @@ void session_print__summary(FILE *out, const json_t *status)
 		fprintf(out, "; %" PRIu64 " file%s, %s, in %s", files, files == 1 ? "" : "s",
 			SIZE_TEXT(json__count(status, "bytes")), TEXT(status, "directory"));
 	fputc('\n', out);
-	print_poor_stacks(out, status);
+	print_stacks(out, status, POOR_STACK_SHARE);
 }
 
 static void print_field(FILE *out, const char *label, const char *text)
@@ -118,8 +114,7 @@ void session_print__details(FILE *out, const json_t *status)
 		SIZE_TEXT(json__count(status, "bytes")), TEXT(status, "directory"));
 	json_array_foreach(json_object_get(status, "groups"), i, item)
 		print_group(out, item);
-	if (json_object_get(status, "stacks"))
-		print_stacks(out, json_object_get(status, "stacks"));
+	print_stacks(out, status, 1);
 	if (json__count(status, "lost_sideband"))
 		fprintf(out, "  %-10s %" PRIu64 " records lost\n", "side-band",
 			json__count(status, "lost_sideband"));
@@ -148,7 +143,7 @@ static void print_row(FILE *out, int width, const json_t *status)
 	print_field(out, "error", json__string(status, "error"));
 	print_field(out, "disk", json__string(status, "disk"));
 	print_field(out, "notice", json__string(status, "target_notice"));
-	print_poor_stacks(out, status);
+	print_stacks(out, status, POOR_STACK_SHARE);
 	json_array_foreach(json_object_get(status, "fallbacks"), i, item)
 		print_field(out, "fallback", json__string(item, "effect"));
 }
