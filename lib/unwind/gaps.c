@@ -29,7 +29,7 @@ static int close_window(struct table_maker *maker, struct code_window *window, s
 
 	if (window->gaps.failed)
 		return error__oom(err);
-	if (!count || !table_builder__work(&maker->builder, size / 64))
+	if (!count || !table_builder__work(&maker->builder, size / 16))
 		return 0;
 	if (elf_parts__read(&maker->elf, gaps->start, size, &window->code, err))
 		return -err->code;
