@@ -17,7 +17,7 @@ _perfrecd_value() {
 	--state-dir | --buildid-dir) _filedir -d ;;
 	--format) _perfrecd_offer perf pipe folded pprof html ;;
 	--by) _perfrecd_offer function line binary process comm cgroup host pmu ;;
-	--call-graph) _perfrecd_offer fp dwarf lbr ;;
+	--call-graph) _perfrecd_offer auto fp dwarf lbr ;;
 	--group | --event | -e)
 		_perfrecd_offer "$("$1" events 2>/dev/null | awk '/^[[:alnum:]_.:\/-]+ / { print $1 }')"
 		__ltrim_colon_completions "$cur"

@@ -32,7 +32,7 @@ case $option in
 --state-dir | --buildid-dir) _files -/ ;;
 --format) _wanted formats expl format compadd perf pipe folded pprof html ;;
 --by) _values -s , key function line binary process comm cgroup host pmu ;;
---call-graph) _wanted modes expl mode compadd fp dwarf lbr ;;
+--call-graph) _wanted modes expl mode compadd auto fp dwarf lbr ;;
 --group | --event | -e)
 	found=(${(f)"$($program events 2>/dev/null)"})
 	_wanted events expl event compadd -- ${found%% *}
