@@ -205,6 +205,16 @@ static void write_binaries(struct page *page, const json_t *session)
 	write_object(page, json_object_get(session, "binaries"));
 }
 
+static void write_history(struct page *page, const json_t *session)
+{
+	write_object(page, json_object_get(session, "history"));
+}
+
+static void in_history(struct page *page, const json_t *status)
+{
+	each_session(page, status, write_history);
+}
+
 static void in_sessions(struct page *page, const json_t *status)
 {
 	each_session(page, status, write_object);
@@ -265,6 +275,17 @@ static const struct metric metrics[] = {
 	  "Binaries that the worker has saved." },
 	{ "session_unsaved_binaries_total", in_binaries, number, "failed",
 	  "Binaries that the worker could not save." },
+	{ "session_history_bytes", in_history, number, "bytes", "The size of its summaries." },
+	{ "session_history_limit_bytes", in_history, number, "limit_bytes",
+	  "The size within which its summaries are kept, or 0 for no limit." },
+	{ "session_history_age_seconds", in_history, age, "since",
+	  "How far back its summaries go." },
+	{ "session_history_backlog_files", in_history, number, "backlog_files",
+	  "Sealed files that are not summed yet." },
+	{ "session_history_missed_files_total", in_history, number, "missed_files",
+	  "Files that were deleted before they were summed." },
+	{ "session_history_failing", in_history, flag, "error",
+	  "Whether the last run of the summarizer failed." },
 
 	{ "upload_state", in_upload, text_as_label, "state", "The state that upload is in." },
 	{ "upload_failing", in_upload, flag, "error", "Whether upload reports an error." },

@@ -49,8 +49,9 @@ static int sweep(void *context, json_t *out, struct error *err)
 		each->live = session->worker;
 		each->dormant = is_dormant(session);
 		if (options)
-			each->retention = (struct retention){ options->keep_size, options->keep_age,
-							      options->keep_files, 0 };
+			each->retention =
+				(struct retention){ options->keep_size, options->keep_age,
+						    options->keep_files, 0, options->history };
 	}
 	plan.sessions = sessions;
 	ret = sweep__run(&plan, &result, err);

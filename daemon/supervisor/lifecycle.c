@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/pidfd.h>
-#include <sys/statvfs.h>
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -16,6 +15,7 @@
 #include "supervisor/housekeeping.h"
 #include "supervisor/state_file.h"
 #include "supervisor/status.h"
+#include "supervisor/summaries.h"
 #include "supervisor/tasks.h"
 #include "supervisor/waiter.h"
 
@@ -157,6 +157,7 @@ static void lose_worker(struct session *session, const json_t *last, const struc
 		housekeeping__request(session->sup);
 	else
 		housekeeping__note_change(session);
+	summaries__catch_up(session);
 
 	waiter__resolve(session, AWAIT_END, last, err);
 	if (!err)
@@ -220,6 +221,7 @@ static void on_message(void *context, json_t *message)
 	} else if (!strcmp(event, "sealed")) {
 		state_file__save_counts_soon(session);
 		housekeeping__note_sealed(session, json__string(message, "file"));
+		summaries__note_sealed(session, json__string(message, "file"));
 	} else if (!strcmp(event, "saved")) {
 		housekeeping__note_saved(session->sup, json__count(message, "bytes"));
 	} else if (!strcmp(event, "notice")) {
@@ -236,16 +238,6 @@ static void on_death(void *context, const struct error *why)
 
 	error__set(&silent, ECHILD, "the worker exited without a word");
 	lose_worker(context, NULL, why ? why : &silent);
-}
-
-static uint64_t free_floor(const struct supervisor *sup)
-{
-	struct statvfs fs;
-
-	if (sup->config->floor_bytes || statvfs(sup->state_dir, &fs))
-		return sup->config->floor_bytes;
-	return (uint64_t)((double)fs.f_blocks * (double)fs.f_frsize * sup->config->floor_percent /
-			  100);
 }
 
 static void send_to_supervisor(void *context, const json_t *message)
@@ -276,7 +268,8 @@ static int run_worker(void *context, int channel)
 		.command = session->held_command,
 		.duration = session->options->duration,
 		.sync_interval = session->sup->config->sync_interval,
-		.free_floor = free_floor(session->sup),
+		.free_floor = session__free_floor(session),
+		.summarized = session->options->history,
 		.sampled_until =
 			MAX(session->started_at, json__count(session->carried, "sampled_until_ns")),
 		.paused = session->wish == WISH_PAUSE,

@@ -3,6 +3,7 @@
 #include "supervisor/session.h"
 
 #include <string.h>
+#include <sys/statvfs.h>
 #include <utlist.h>
 
 struct session *session__new(struct supervisor *sup, const char *name)
@@ -46,4 +47,14 @@ struct session *session__find(const struct supervisor *sup, const char *name)
 		if (!strcmp(session->name, name))
 			return session;
 	return NULL;
+}
+
+uint64_t session__free_floor(const struct session *session)
+{
+	const struct config *config = session->sup->config;
+	struct statvfs fs;
+
+	if (config->floor_bytes || statvfs(session->sup->state_dir, &fs))
+		return config->floor_bytes;
+	return (uint64_t)((double)fs.f_blocks * (double)fs.f_frsize * config->floor_percent / 100);
 }

@@ -20,6 +20,17 @@ enum session_wish {
 
 struct waiter;
 
+/* What summaries.c knows of a session. Times are monotonic. */
+struct summaries {
+	bool pending, urgent;
+	bool checked; /* for damage, since the daemon started */
+	uint64_t pending_since, rests_until;
+	uint64_t new_files, new_bytes; /* since the last run began */
+	uint64_t cpu_time;
+	unsigned int failures; /* in a row */
+	struct error error;    /* of the last run */
+};
+
 struct session {
 	struct supervisor *sup;
 	struct session *prev, *next;
@@ -56,6 +67,7 @@ struct session {
 	struct timer timer;    /* with a worker, for its start or end; without, for the next try */
 	uint64_t last_request;
 	struct waiter *waiters;
+	struct summaries summaries;
 
 	/* Its directory as it was last listed. */
 	struct store_usage usage;
@@ -67,6 +79,8 @@ struct session *session__new(struct supervisor *sup, const char *name);
 /* It must have no worker. */
 void session__free(struct session *session);
 struct session *session__find(const struct supervisor *sup, const char *name);
+/* The config's free-floor in bytes, for the file system that the session is on. */
+uint64_t session__free_floor(const struct session *session);
 
 static inline bool session__is_over(const struct session *session)
 {

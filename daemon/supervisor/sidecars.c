@@ -2,7 +2,6 @@
 /* Runs the programs that have a network, each while the config has its section. */
 #include "supervisor/sidecars.h"
 
-#include <libgen.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,6 +13,7 @@
 #include "control/message.h"
 #include "store/sent.h"
 #include "supervisor/process/child.h"
+#include "supervisor/process/programs.h"
 #include "supervisor/socket/server.h"
 
 #define STOP_PATIENCE (5 * SEC)
@@ -36,21 +36,6 @@ static bool is_wanted(const struct sidecar *sidecar)
 	return !sup->exiting && sup->config->sidecars[sidecar - sidecars].count;
 }
 
-/* Beside our own binary in a build tree, and in LIBEXECDIR once installed. */
-static int find_program(const char *name, char path[PATH_MAX])
-{
-	char exe[PATH_MAX / 2] = "";
-	const char *directory;
-
-	if (readlink("/proc/self/exe", exe, sizeof(exe) - 1) < 0)
-		return -errno;
-	directory = dirname(exe);
-	snprintf(path, PATH_MAX, "%s/%s", directory, name);
-	if (access(path, F_OK))
-		snprintf(path, PATH_MAX, "%s/" SBINDIR_TO_LIBEXECDIR "/%s", directory, name);
-	return 0;
-}
-
 /* The metrics program confines itself, once it has its port. */
 static int confine_uploader(const struct supervisor *sup, struct error *err)
 {
@@ -70,7 +55,7 @@ static void become(const struct sidecar *sidecar, struct error *err)
 	const struct supervisor *sup = sidecar->sup;
 	const char *socket = sup->socket_path ? sup->socket_path : CONTROL_DEFAULT_SOCKET;
 	const char *config = sup->config_path ? sup->config_path : CONF_DEFAULT_PATH;
-	char path[PATH_MAX] = "/proc/self/exe", fd[16];
+	char path[PATH_MAX], fd[16];
 	sigset_t none;
 
 	/* A service manager is to hear from the supervisor alone. */
@@ -83,7 +68,7 @@ static void become(const struct sidecar *sidecar, struct error *err)
 		setenv(CONTROL_STATUS_FD_VARIABLE, fd, true);
 	else if (confine_uploader(sup, err))
 		return;
-	if (!find_program(sidecar->ops.title, path))
+	if (!program__find(sidecar->ops.title, path))
 		execl(path, sidecar->ops.title, "--config", config, "--socket", socket,
 		      "--state-dir", sup->state_dir, (char *)NULL);
 	error__errno(err, errno, "cannot run '%s'", path);

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "supervisor/session.h"
+#include "supervisor/summaries.h"
 
 /* A file system stamps times this coarsely, so a later change may leave a fresh one as it is. */
 #define MTIME_GRAIN (20 * MSEC)
@@ -143,5 +144,6 @@ json_t *status__of(struct session *session, bool recount)
 		set_count(status, "last_sealed", session->usage.last_sealed / SEC);
 	}
 	add_own_facts(status, session);
+	json_object_set_new(status, "history", summaries__status(session));
 	return status;
 }

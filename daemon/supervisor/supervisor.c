@@ -20,6 +20,7 @@
 #include "supervisor/state_dir.h"
 #include "supervisor/state_file.h"
 #include "supervisor/state_watch.h"
+#include "supervisor/summaries.h"
 #include "supervisor/upload_status.h"
 
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR2 };
@@ -38,6 +39,7 @@ static void begin_exit(struct supervisor *sup)
 	DL_FOREACH(sup->sessions, session)
 		session__recycle(session);
 	sidecars__update(sup, NULL, NULL);
+	summaries__interrupt(NULL);
 }
 
 static void after_state_check(struct supervisor *sup)
@@ -164,8 +166,10 @@ static int serve(struct supervisor *sup, struct error *err)
 	upload_status__configure(sup);
 	load_sessions(sup);
 	reload__adopt_at_start(sup);
-	DL_FOREACH(sup->sessions, session)
+	DL_FOREACH(sup->sessions, session) {
+		summaries__catch_up(session);
 		session__launch(session);
+	}
 	housekeeping__request(sup);
 	sidecars__update(sup, NULL, NULL);
 

@@ -18,7 +18,7 @@ $(B)/obj/libexecdir: FORCE
 	@mkdir -p $(@D)
 	@echo '$(TO_LIBEXECDIR)' | cmp -s - $@ || echo '$(TO_LIBEXECDIR)' >$@
 
-$(B)/obj/daemon/supervisor/sidecars.o: $(B)/obj/libexecdir
+$(B)/obj/daemon/supervisor/process/programs.o: $(B)/obj/libexecdir
 
 install-daemon: $(B)/perfrecd
 	install -Dm755 $< $(DESTDIR)$(SBINDIR)/perfrecd

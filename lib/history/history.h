@@ -25,6 +25,11 @@ static inline uint64_t grain__length(enum grain grain)
 	return grain == GRAIN_MINUTE ? 60 * SEC : grain == GRAIN_HOUR ? 3600 * SEC : 86400 * SEC;
 }
 
+static inline const char *grain__name(uint64_t length)
+{
+	return length > 3600 * SEC ? "day" : length > 60 * SEC ? "hour" : "minute";
+}
+
 /* The most stacks that a new part keeps. */
 static inline size_t grain__stacks(enum grain grain)
 {

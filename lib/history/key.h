@@ -10,17 +10,23 @@
 #include "base/buf.h"
 
 enum key_field {
-	/* One for each member, the leader first. The two after it describe it. */
-	FIELD_MEMBER = 'm',
-	FIELD_UNIT = 'u',
-	FIELD_CORES = 'o',
+	FIELD_MEMBER = 'm', /* one for each weight of a row, the leader first */
 	FIELD_HOST = 'h',
 	FIELD_PMU = 'p',
-	FIELD_WAIT = 'w',
 	/* Capitals are those that can take any number of values. */
 	FIELD_COMM = 'C',
 	FIELD_CGROUP = 'G',
-	FIELD_LABEL = 'L', /* KEY=VALUE */
+	FIELD_LABELS = 'L', /* a set, as in base/labels.h */
+
+	/*
+	 * The name of a summary's count is made of fields too. It is one of these, a host, or all
+	 * the members of a file in their order, each followed by its unit and cores.
+	 */
+	FIELD_QUALITY = 'q', /* one of quality_names */
+	FIELD_FALLBACK = 'f',
+	FIELD_NOTICE = 'n', /* what reading the files had to say */
+	FIELD_UNIT = 'u',
+	FIELD_CORES = 'o',
 };
 
 /* The comm of the keys that a summary had no room to tell apart. */

@@ -106,7 +106,10 @@ struct profile {
 	size_t nr_members;
 
 	uint64_t samples;
-	size_t nr_files;
+	size_t nr_files;      /* that recorded the range, whether they are still there or not */
+	size_t nr_files_read; /* and what the answer was made from, by answer__profile() */
+	size_t nr_summaries;
+	uint64_t grain; /* the length of the coarsest summary */
 	bool has_clock; /* if not, all times are by the samples' own clock */
 	struct timeline timeline;
 	struct strings hosts;

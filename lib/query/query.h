@@ -56,6 +56,8 @@ int observer__progress(const struct observer *observer, const char *doing, uint6
 		       uint64_t total, struct error *err);
 void observer__notice(const struct observer *observer, const char *fmt, ...) printf_like(2, 3);
 
+struct found_files;
+
 /* Owns all that it points to. */
 struct query {
 	struct strings sources;	   /* files and folders; "-" is stdin */
@@ -66,6 +68,12 @@ struct query {
 	size_t max_functions;
 	bool with_inlined; /* inlined functions are frames of their own */
 	struct filter filter;
+	bool no_history;    /* only files are read */
+	bool prefers_files; /* wherever they are all still there */
+	/* May refuse the files that the sources hold, before any is read. May be NULL. */
+	int (*vet)(const void *context, const struct query *query, const struct found_files *found,
+		   struct error *err);
+	const void *vet_context;
 	struct observer observer;
 	struct symbols
 		*symbols; /* borrowed, so that several profiles read a binary once; or NULL */

@@ -80,7 +80,7 @@ static int describe(struct chooser *chooser, struct candidate *candidate,
 	if (!series[0] || !series[1] || strings__add(&chooser->hosts, host) < 0 ||
 	    !interner__add(&chooser->series, series, sizeof(series), &file->series))
 		return -ENOMEM;
-	file->origin = origin_of(host, series[1]);
+	file->origin = origin_of(header__text(header, FEATURE_HOSTNAME) ?: "", series[1]);
 	file->snapshot = candidate->snapshot;
 	file->sorted = file->ours && candidate->found->named;
 	/* In another's file, finding the losses takes a pass that only a range needs. */

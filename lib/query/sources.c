@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "binaries/layout.h"
 #include "perfdata/format.h"
+#include "store/history_files.h"
 
 #define MAX_DEPTH 32
 #define HOST_FILE_MAX 256
@@ -123,6 +124,23 @@ static bool is_ignored(const char *name)
 	return *name == '.' || (suffix && !strcmp(suffix, ".partial"));
 }
 
+/* A file that waits to be summed goes by its former path: see selection__open(). */
+static int add_history(struct search *search, const char *folder, struct error *err)
+{
+	autofree struct stored_file *waiting = NULL;
+	char path[PATH_MAX + STORE_NAME_MAX];
+	size_t count = 0;
+	int ret = strings__add(&search->found->histories, folder) < 0 ? error__oom(err) : 0;
+
+	snprintf(path, sizeof(path), "%s/" HISTORY_WAITING_DIR, folder);
+	names__list(AT_FDCWD, path, &waiting, &count);
+	for (size_t i = 0; !ret && i < count; i++) {
+		snprintf(path, sizeof(path), "%s/%s", folder, NAME_TEXT(&waiting[i].name));
+		ret = add_file(search, path, false, err);
+	}
+	return ret;
+}
+
 static int add_folder(struct search *search, const char *folder, int depth, struct error *err);
 
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it. */
@@ -157,6 +175,7 @@ static int add_folder(struct search *search, const char *folder, int depth, stru
 {
 	const struct observer *observer = &search->query->observer;
 	autoclosedir DIR *dir = NULL;
+	bool has_history = false;
 	size_t number;
 	int ret = 0;
 
@@ -181,8 +200,9 @@ static int add_folder(struct search *search, const char *folder, int depth, stru
 		ret = observer__progress(observer, "Looking for files", 0, 0, err);
 		if (!ret && !is_ignored(entry->d_name))
 			ret = add_entry(search, folder, entry, depth, err);
+		has_history |= !strcmp(entry->d_name, HISTORY_DIR);
 	}
-	return ret;
+	return ret ?: has_history ? add_history(search, folder, err) : 0;
 }
 
 static int add_source(struct search *search, const char *source, struct error *err)
@@ -259,6 +279,11 @@ static void release_file(struct found_file *file)
 	close_fd(&file->fd);
 }
 
+static int compare_texts(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
 int sources__find(const struct query *query, struct found_files *found, struct error *err)
 {
 	struct search search = { query, found, .nr_visited = 0 };
@@ -268,6 +293,9 @@ int sources__find(const struct query *query, struct found_files *found, struct e
 	for (size_t i = 0; !ret && i < query->sources.count; i++)
 		ret = add_source(&search, query->sources.items[i], err);
 	interner__release(&search.visited);
+	if (found->histories.count)
+		qsort(found->histories.items, found->histories.count, sizeof(char *),
+		      compare_texts);
 	if (ret || !found->count)
 		return ret;
 
@@ -288,6 +316,7 @@ void found_files__release(struct found_files *found)
 		release_file(&found->files[--found->count]);
 	free(TAKE_PTR(found->files));
 	strings__release(&found->debug_dirs);
+	strings__release(&found->histories);
 	interner__release(&found->folders);
 	interner__release(&found->hosts);
 }

@@ -21,6 +21,7 @@ struct found_files {
 	struct found_file *files;
 	size_t count;
 	struct strings debug_dirs;
+	struct strings histories; /* the folders that have summaries */
 	struct interner folders, hosts;
 };
 

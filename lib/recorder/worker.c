@@ -103,7 +103,7 @@ static int open_output(struct worker *worker, struct error *err)
 	struct spool_config spool = {
 		.directory = config->directory,
 		.retention = { options->keep_size, options->keep_age, options->keep_files,
-			       config->free_floor },
+			       config->free_floor, config->summarized },
 		.sync_interval = config->sync_interval,
 	};
 	struct spool_state state;

@@ -30,6 +30,7 @@ struct worker_config {
 	uint64_t duration;     /* what is left of --duration; 0 for no end */
 	uint64_t sync_interval;
 	uint64_t free_floor;
+	bool summarized; /* see struct retention */
 	/* For a session that goes on: until when it is known to have sampled, by the wall clock. */
 	uint64_t sampled_until;
 	bool paused;

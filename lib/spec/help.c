@@ -38,6 +38,8 @@ const char options__help[] =
 	"  --keep-files N          or past this count\n"
 	"  --switch-output[=SIZE|TIME|signal], --switch-max-files N\n"
 	"                          perf's spellings of rotation and --keep-files\n"
+	"  --keep-history SIZE     age the daemon's summaries to stay within this (1G)\n"
+	"  --no-history            make none\n"
 	"  --duration TIME         stop after this long\n"
 	"  -z[LEVEL], --no-compress\n"
 	"                          zstd's level (-1), or no compression\n"

@@ -338,6 +338,8 @@ static const struct option_row rows[] = {
 	{ "keep-size", 0, VALUE, set_size, AT(keep_size), 0 },
 	{ "keep-age", 0, VALUE, set_span, AT(keep_age), 0 },
 	{ "keep-files", 0, VALUE, set_count, AT(keep_files), 0 },
+	{ "keep-history", 0, VALUE, set_size, AT(keep_history), 0 },
+	{ "no-history", 0, FLAG(history, false) },
 	{ "switch-max-files", 0, VALUE, set_count, AT(keep_files), 0 },
 	{ "duration", 0, VALUE, set_span, AT(duration), 0 },
 

@@ -210,6 +210,8 @@ int options__parse(struct options **options, int argc, char *const *argv, struct
 		.rotate_time = UNSET,
 		.rotate_size = UNSET,
 		.keep_size = 1 << 30,
+		.keep_history = DEFAULT_KEEP_HISTORY,
+		.history = true,
 		.overwrite_size = UNSET,
 		.trigger_cooldown = UNSET,
 	};

@@ -45,6 +45,8 @@ struct trigger_option {
 };
 
 /* Times are nanoseconds. A limit of 0 is no limit. Defaults are filled in by the parser. */
+#define DEFAULT_KEEP_HISTORY (1 << 30)
+
 struct options {
 	/* The words as given, without --name, -o and the command: they parse to the same again. */
 	char **words;
@@ -94,6 +96,8 @@ struct options {
 	uint64_t keep_size;
 	uint64_t keep_age;
 	uint64_t keep_files;
+	uint64_t keep_history;
+	bool history; /* the daemon keeps summaries */
 	uint64_t duration;
 
 	bool overwrite;

@@ -9,6 +9,8 @@
 
 #define HISTORY_DIR ".history"
 #define HISTORY_WAITING_DIR HISTORY_DIR "/waiting"
+/* Even a small database takes about this much, for which total-size evicts no recording. */
+#define HISTORY_ALLOWANCE (256 << 10)
 /* However small --keep-size is, so many bytes may wait. */
 #define LEAST_WAITING_ROOM (16 << 20)
 #define MAX_WAITING_FILES 1024

@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 
 #include "base/buf.h"
+#include "store/history_files.h"
 #include "store/sent.h"
 #include "store/store_internal.h"
 #include "store/upload_state.h"
@@ -98,10 +99,25 @@ static size_t choose_victim(const struct store *store, const struct sent *sent, 
 	return store->first;
 }
 
+/* Like unlinkat(). A full disk waits for no summary. */
+static int dispose_of(const struct store *store, const struct stored_file *file, bool summed)
+{
+	uint64_t room = MAX(store->retention.keep_size / 4, LEAST_WAITING_ROOM);
+
+	if (!summed && !store->below_floor && history_files__hold(store->dir, file, room))
+		return 0;
+	if (unlinkat(store->dir, NAME_TEXT(&file->name), 0))
+		return -1;
+	if (!summed)
+		history_progress__count_missed(store->dir, ".");
+	return 0;
+}
+
 static int delete_excess(struct store *store, struct error *err)
 {
 	autofree char *above = strdup(store->path), *own = strdup(store->path);
 	const char *state_dir = above ? dirname(above) : NULL;
+	struct history_progress progress = history_progress__read(store->dir, ".");
 	autosent struct sent sent = { 0 };
 	uint64_t destination, unsent = 0;
 	size_t from = 0;
@@ -112,6 +128,8 @@ static int delete_excess(struct store *store, struct error *err)
 	destination = upload_state__read(state_dir).destination;
 	if (destination)
 		sent__load(&sent, state_dir, basename(own), destination);
+	if (store->below_floor || !store->retention.summarized)
+		history_files__give_up(store->dir);
 	while (one_must_go(store)) {
 		size_t at = oldest_has_expired(store) ? store->first :
 							choose_victim(store, &sent, &from);
@@ -119,7 +137,9 @@ static int delete_excess(struct store *store, struct error *err)
 
 		/* One file that cannot be deleted must not shield all those after it. */
 		names__format(&store->files[at].name, name);
-		if (!unlinkat(store->dir, name, 0))
+		if (!dispose_of(store, &store->files[at],
+				!store->retention.summarized ||
+					history_progress__has(&progress, &store->files[at].name)))
 			unsent += destination && !sent__has(&sent, &store->files[at]);
 		else if (errno != ENOENT)
 			ret = error__errno(err, errno, "cannot delete '%s/%s'", store->path, name);
@@ -156,6 +176,7 @@ int store__erase(struct store *store, struct error *err)
 		if (unlinkat(store->dir, NAME_TEXT(&store->files[store->first].name), 0) &&
 		    errno != ENOENT)
 			return error__errno(err, errno, "cannot empty '%s'", store->path);
+	history_files__erase(store->dir);
 	rmdir(store->path);
 	return 0;
 }

@@ -14,6 +14,7 @@ struct retention {
 	uint64_t keep_age; /* nanoseconds */
 	uint64_t keep_files;
 	uint64_t free_floor; /* bytes of the file system; below them the session stops growing */
+	bool summarized;     /* a summarizer sums the files, and should have each before it goes */
 };
 
 struct store_usage {

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "store/ages.h"
 #include "store/eviction.h"
+#include "store/history_files.h"
 #include "store/needs.h"
 #include "store/sent.h"
 #include "store/upload_state.h"
@@ -88,6 +89,18 @@ static void tend_directories(struct sweep *sweep)
 			tend_directory(sweep, entry->d_name);
 }
 
+static void count_if_missed(const struct sweep *sweep, const struct eviction_candidate *victim)
+{
+	struct history_progress progress;
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", sweep->plan->state_dir, victim->session);
+	progress = history_progress__read(AT_FDCWD, path);
+	if (sweep->plan->sessions[victim->session_index].retention.summarized &&
+	    !history_progress__has(&progress, &victim->file.name))
+		history_progress__count_missed(AT_FDCWD, path);
+}
+
 static bool delete_file(struct sweep *sweep, const struct eviction_candidate *victim)
 {
 	char path[PATH_MAX];
@@ -95,6 +108,7 @@ static bool delete_file(struct sweep *sweep, const struct eviction_candidate *vi
 	snprintf(path, sizeof(path), "%s/%s/%s", sweep->plan->state_dir, victim->session,
 		 NAME_TEXT(&victim->file.name));
 	if (!unlink(path)) {
+		count_if_missed(sweep, victim);
 		sweep->ret =
 			upload_state__count_unsent(sweep->plan->state_dir, victim->unsent, sweep->err) ?:
 				sweep->ret;
@@ -103,6 +117,24 @@ static bool delete_file(struct sweep *sweep, const struct eviction_candidate *vi
 		return false;
 	}
 	sweep->result->bytes -= victim->file.size;
+	return true;
+}
+
+static bool hold_for_summary(struct sweep *sweep, const struct eviction_candidate *each)
+{
+	autoclose int dir = -1;
+	struct history_progress progress;
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", sweep->plan->state_dir, each->session);
+	dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	progress = history_progress__read(dir, ".");
+	if (history_progress__has(&progress, &each->file.name) ||
+	    !history_files__hold(dir, &each->file, LEAST_WAITING_ROOM))
+		return false;
+	sweep->ret = upload_state__count_unsent(sweep->plan->state_dir, each->unsent, sweep->err) ?:
+			     sweep->ret;
+	sweep->result->bytes -= each->file.size;
 	return true;
 }
 
@@ -115,7 +147,8 @@ static bool expire(struct sweep *sweep, const struct eviction_candidate *each, u
 	if (!session->dormant || !limit)
 		return false;
 	if (age >= limit)
-		return delete_file(sweep, each);
+		return (session->retention.summarized && hold_for_summary(sweep, each)) ||
+		       delete_file(sweep, each);
 	*next = *next ? MIN(*next, limit - age) : limit - age;
 	return false;
 }
@@ -196,13 +229,16 @@ static uint64_t tend_the_rest(const struct sweep *sweep)
 {
 	const struct sweep_plan *plan = sweep->plan;
 	char path[PATH_MAX];
-	uint64_t size;
+	uint64_t size, history;
 
 	binaries__collect(plan->debug_dir, sweep->eviction.grace);
 	size = hidden_size(AT_FDCWD, plan->state_dir, 0);
 	for (size_t i = 0; i < plan->nr_sessions; i++) {
 		snprintf(path, sizeof(path), "%s/%s", plan->state_dir, plan->sessions[i].name);
 		size += hidden_size(AT_FDCWD, path, 0);
+		snprintf(strchr(path, '\0'), sizeof(path) - strlen(path), "/" HISTORY_DIR);
+		history = hidden_size(AT_FDCWD, path, 1);
+		size -= MIN(size, MIN(history, HISTORY_ALLOWANCE));
 	}
 	return size;
 }

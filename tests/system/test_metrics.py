@@ -30,6 +30,7 @@ GROUP = {"leader": HOSTILE, "samples": 2**63 - 1, "lost": 4, "throttled": 6, "co
 SESSION = {"name": "s", "state": "recording", "files": 1, "bytes": 2, "last_sealed": 1, "restarts": 9,
            "lost_sideband": 5, "seal_overdue": 0, "disk": "full", "stale": True, "groups": [GROUP, GROUP],
            "binaries": {"saved": 12, "failed": 13},
+           "history": {"bytes": 14, "limit_bytes": 15, "since": 1, "backlog_files": 16, "missed_files": 17},
            "fallbacks": [{"feature": "hardware-pmu"}, {"feature": "hardware-pmu"}, {"feature": "clockid"}]}
 EVERYTHING = {"version": "1", "total_size": 0, "sessions": [SESSION], "upload": UPLOAD,
               "footprint": {"processes": 1, "cpu_seconds": 0.5, "resident_bytes": 4096}}

@@ -59,7 +59,8 @@ def test_the_service_runs_the_installed_program(out, step, version):
     assert out.text(f"{step}/troubled") == ""
     # A process of the version before would show as "(deleted)".
     assert set(out.text(f"{step}/running").splitlines()) == {
-        "/usr/sbin/perfrecd", "/usr/libexec/perfrecd/perfrecd-metrics", "/usr/libexec/perfrecd/perfrecd-upload"}
+        "/usr/sbin/perfrecd", "/usr/libexec/perfrecd/perfrecd-metrics", "/usr/libexec/perfrecd/perfrecd-upload",
+        "/usr/libexec/perfrecd/perfrecd-summarize"}
     assert 'perfrecd_session_state{session="client",state="recording"} 1' in out.text(f"{step}.metrics")
     assert int(out.text("group").split(":")[2]) < 1000
 

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "query/sources.h"
 #include "symbols/debuginfod.h"
 
 #define COMMIT "commit"
@@ -29,10 +30,9 @@ static bool is_recording_in(const char *path, const char *folder)
 }
 
 /* A file that the range left out is a source too. */
-static bool is_source(const char *path, const struct stat *file, const struct selection *selection)
+static bool is_source(const char *path, const struct stat *file, const struct strings *sources,
+		      const struct found_files *found)
 {
-	const struct strings *sources = &selection->query->sources;
-
 	for (size_t i = 0; i < sources->count; i++) {
 		const char *source =
 			strcmp(sources->items[i], "-") ? sources->items[i] : "/dev/stdin";
@@ -40,8 +40,8 @@ static bool is_source(const char *path, const struct stat *file, const struct se
 		if (is_same_file(source, file) || is_recording_in(path, source))
 			return true;
 	}
-	for (size_t i = 0; i < selection->nr_files; i++)
-		if (is_same_file(selection->files[i].path, file))
+	for (size_t i = 0; i < found->count; i++)
+		if (is_same_file(found->files[i].path, file))
 			return true;
 	return false;
 }
@@ -102,18 +102,25 @@ int outfile__open(struct outfile *out, const char *path, struct error *err)
 	return out->fd < 0 ? error__errno(err, errno, "cannot write to %s", path) : 0;
 }
 
-int outfile__spare_sources(const struct outfile *out, const struct selection *selection,
-			   struct error *err)
+static int refuse_sources(const void *context, const struct query *query,
+			  const struct found_files *found, struct error *err)
 {
+	const struct outfile *out = context;
 	const char *path = out->given;
 	struct stat status;
 
 	if (stat_output(path, &status) || !S_ISREG(status.st_mode) ||
-	    !is_source(is_stdout(path) ? "/dev/stdout" : path, &status, selection))
+	    !is_source(is_stdout(path) ? "/dev/stdout" : path, &status, &query->sources, found))
 		return 0;
 	error__set(err, EEXIST, "%s is one of the sources, which are never overwritten",
 		   is_stdout(path) ? "stdout" : path);
 	return error__cure(err, "Give -o another name.");
+}
+
+void outfile__spare_sources(const struct outfile *out, struct query *query)
+{
+	query->vet = refuse_sources;
+	query->vet_context = out;
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): it is a hook. */

@@ -24,9 +24,8 @@ struct outfile {
 int outfile__open(struct outfile *out, const char *path, struct error *err);
 /* For sandbox__enter(), after which only the broker can name or remove the file. */
 struct broker outfile__broker(struct outfile *out);
-/* Refuses an output that is a file of the selection. */
-int outfile__spare_sources(const struct outfile *out, const struct selection *selection,
-			   struct error *err);
+/* Has the query refuse an output that is one of its files. */
+void outfile__spare_sources(const struct outfile *out, struct query *query);
 /* Has the broker give the file its name. */
 int outfile__commit(struct outfile *out, struct error *err);
 /* Removes it, unless it was committed. */

@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "answer/answer.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "control/client.h"
@@ -19,7 +20,8 @@ const char selection_help[] =
 	"  --host LIST         only the files of these hosts\n"
 	"  -e, --event LIST    only these events; the first is the weight\n"
 	"  --inline            show inlined functions as frames of their own\n"
-	"  --buildid-dir DIR   look for saved binaries here too\n";
+	"  --buildid-dir DIR   look for saved binaries here too\n"
+	"  --no-history        read only the raw files, and no summaries\n";
 
 struct query ctl__new_query(void)
 {
@@ -121,7 +123,11 @@ int ctl__query_option(struct query *query, int option, char **argv, struct error
 	case OPTION_INLINE:
 		query->with_inlined = true;
 		return 0;
+	case OPTION_NO_HISTORY:
+		query->no_history = true;
+		return 0;
 	case OPTION_BUILDID_DIR:
+		query->prefers_files = true;
 		return add_debug_dir(query, optarg, err);
 	default:
 		return ctl__bad_option(option, argv, err);
@@ -132,11 +138,11 @@ int ctl__query_option(struct query *query, int option, char **argv, struct error
 static bool holds_recordings(const char *path)
 {
 	autoquery struct query query = { .range = RANGE_ALL };
-	CLEANUP(selection__free) struct selection *selection = NULL;
+	struct range recorded;
 	struct error ignored;
 
 	return strings__add(&query.sources, path) >= 0 &&
-	       !selection__new(&query, &selection, &ignored);
+	       !answer__recorded(&query, &recorded, &ignored);
 }
 
 static int add_source(const struct ctl *ctl, struct query *query, const char *source,
@@ -177,10 +183,8 @@ int ctl__query_sources(const struct ctl *ctl, struct query *query, int count, ch
 int ctl__build_profile(const struct query *query, unsigned int flags, struct profile **profile,
 		       struct error *err)
 {
-	CLEANUP(selection__free) struct selection *selection = NULL;
-	int ret = selection__new(query, &selection, err);
+	int ret = answer__profile(query, flags, profile, err);
 
-	ret = ret ?: profile__build(selection, flags, profile, err);
 	ctl__end_progress();
 	return ret;
 }

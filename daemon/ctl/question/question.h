@@ -17,6 +17,7 @@ enum {
 	OPTION_EVENT,
 	OPTION_BUILDID_DIR,
 	OPTION_INLINE,
+	OPTION_NO_HISTORY,
 };
 
 /* For a verb's getopt_long() tables. */
@@ -31,6 +32,7 @@ enum {
 	{ "host", required_argument, NULL, OPTION_HOST },     \
 	{ "event", required_argument, NULL, OPTION_EVENT },   \
 	{ "inline", no_argument, NULL, OPTION_INLINE },       \
+	{ "no-history", no_argument, NULL, OPTION_NO_HISTORY }, \
 	{ "buildid-dir", required_argument, NULL, OPTION_BUILDID_DIR }
 /* clang-format on */
 
@@ -56,7 +58,7 @@ int ctl__query_sources(const struct ctl *ctl, struct query *query, int count, ch
 /* Reads the value of --since or the like. "now" is one moment for the whole command line. */
 int ctl__parse_time(const char *text, uint64_t *moment, struct error *err);
 
-/* selection__new() and profile__build() in one. */
+/* answer__profile(), with the progress line taken off afterwards. */
 int ctl__build_profile(const struct query *query, unsigned int flags, struct profile **profile,
 		       struct error *err);
 

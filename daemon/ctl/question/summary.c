@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ctl/question/question.h"
+#include "history/history.h"
 
 /* Something, however little, is never shown as nothing. */
 static void print_share(FILE *out, const char *before, double share, const char *after)
@@ -31,6 +32,24 @@ static void print_cause(FILE *out, const struct quality_part *part, const char *
 	fprintf(out, ": %s\n            Cure: %s\n", part->cause, part->cure);
 }
 
+static void print_sources(FILE *out, const struct profile *profile)
+{
+	if (!profile->nr_summaries)
+		return;
+	fprintf(out, ", read from %zu summar%s by the %s", profile->nr_summaries,
+		profile->nr_summaries == 1 ? "y" : "ies", grain__name(profile->grain));
+	if (profile->nr_files_read)
+		fprintf(out, " and %zu raw file%s", profile->nr_files_read,
+			profile->nr_files_read == 1 ? "" : "s");
+}
+
+static json_t *sources_json(const struct profile *profile)
+{
+	return json_pack("{sI sI ss?}", "files", (json_int_t)profile->nr_files_read, "summaries",
+			 (json_int_t)profile->nr_summaries, "grain",
+			 profile->nr_summaries ? grain__name(profile->grain) : NULL);
+}
+
 void ctl__print_summary(FILE *out, const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
@@ -42,10 +61,11 @@ void ctl__print_summary(FILE *out, const struct profile *profile)
 		fprintf(out, "Range:    %s (%s)\n", RANGE_TEXT(&profile->range), SPAN_TEXT(length));
 	else
 		fprintf(out, "Range:    %s, at an unknown time of day\n", SPAN_TEXT(length));
-	fprintf(out, "Samples:  %" PRIu64 " in %zu file%s%s%s\n", profile->samples,
-		profile->nr_files, profile->nr_files == 1 ? "" : "s",
-		profile->hosts.count ? " from " : "",
+	fprintf(out, "Samples:  %" PRIu64 " in %zu file%s%s%s", profile->samples, profile->nr_files,
+		profile->nr_files == 1 ? "" : "s", profile->hosts.count ? " from " : "",
 		PRINTABLE(strings__join(&profile->hosts, &hosts)));
+	print_sources(out, profile);
+	fputc('\n', out);
 
 	print_share(out, "Quality:  ", quality__lost_share(quality), "lost");
 	if (quality->counts[QUALITY_LOST])
@@ -56,6 +76,8 @@ void ctl__print_summary(FILE *out, const struct profile *profile)
 		print_share(out, ", ", profile->gap_share, "not recorded");
 	print_part(out, &names, "named");
 	print_part(out, &stacks, "whole stacks");
+	if (quality->counts[QUALITY_FOLDED])
+		print_share(out, ", ", quality__folded_share(quality), "in folded stacks");
 	fputc('\n', out);
 	print_cause(out, &names, "have no name");
 	print_cause(out, &stacks, "are truncated");
@@ -114,7 +136,7 @@ json_t *ctl__summary_json(const struct profile *profile)
 
 	/* clang-format off */
 	return json_pack("{s:o, s:o, s:f, s:I, s:o, s:I, s:I, s:I, s:I, s:f, s:f, s:f, s:f, "
-			 "s:o, s:o, s:o, s:o, s:o, s:o}",
+			 "s:o, s:o, s:o, s:o, s:f, s:o, s:o, s:o}",
 			 "since", moment_json(profile, profile->range.since),
 			 "until", moment_json(profile, profile->range.until),
 			 "seconds", (double)range__length(&profile->range) / SEC,
@@ -132,6 +154,8 @@ json_t *ctl__summary_json(const struct profile *profile)
 			 "unnamed", cause_json(&names),
 			 "whole_stack_share", share_json(&stacks),
 			 "truncated_stacks", cause_json(&stacks),
+			 "folded_share", quality__folded_share(quality),
+			 "read_from", sources_json(profile),
 			 "fallbacks", fallbacks,
 			 "members", members);
 	/* clang-format on */

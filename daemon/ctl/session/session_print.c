@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ctl/common/ctl.h"
+#include "query/when.h"
 
 /* A few stacks are cut on any host, and a short report need not say so. */
 #define POOR_STACK_SHARE 0.95
@@ -92,6 +93,23 @@ static void print_group(FILE *out, const json_t *group)
 			PRINTABLE(event));
 }
 
+static void print_history(FILE *out, const json_t *history)
+{
+	struct range reach = { json__count(history, "since") * SEC,
+			       json__count(history, "until") * SEC };
+
+	if (!history)
+		return;
+	fprintf(out, "  %-10s %s%s%s; files to be summed: %" PRIu64, "history",
+		SIZE_TEXT(json__count(history, "bytes")), reach.until ? ", " : "",
+		reach.until ? RANGE_TEXT(&reach) : "", json__count(history, "backlog_files"));
+	if (json__count(history, "missed_files"))
+		fprintf(out, ", deleted before they were: %" PRIu64,
+			json__count(history, "missed_files"));
+	fputc('\n', out);
+	print_field(out, "history", json__string(history, "error"));
+}
+
 void session_print__details(FILE *out, const json_t *status)
 {
 	const json_t *item;
@@ -112,6 +130,7 @@ void session_print__details(FILE *out, const json_t *status)
 	}
 	fprintf(out, "  %-10s %" PRIu64 ", %s, in %s\n", "files", json__count(status, "files"),
 		SIZE_TEXT(json__count(status, "bytes")), TEXT(status, "directory"));
+	print_history(out, json_object_get(status, "history"));
 	json_array_foreach(json_object_get(status, "groups"), i, item)
 		print_group(out, item);
 	print_stacks(out, status, 1);
@@ -142,6 +161,7 @@ static void print_row(FILE *out, int width, const json_t *status)
 	fputc('\n', out);
 	print_field(out, "error", json__string(status, "error"));
 	print_field(out, "disk", json__string(status, "disk"));
+	print_field(out, "history", json__string(json_object_get(status, "history"), "error"));
 	print_field(out, "notice", json__string(status, "target_notice"));
 	print_stacks(out, status, POOR_STACK_SHARE);
 	json_array_foreach(json_object_get(status, "fallbacks"), i, item)

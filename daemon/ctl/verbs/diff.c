@@ -117,20 +117,17 @@ static int find_side(const struct ctl *ctl, struct diff *diff, enum side side, c
 static int load_side(struct diff *diff, enum side side, const struct outfile *out,
 		     struct error *err)
 {
-	CLEANUP(selection__free) struct selection *selection = NULL;
 	unsigned int flags = breakdown__profile_flags(&diff->options.breakdown);
 	struct query query = diff->query;
 	int ret;
 
 	query.sources = diff->sources[side];
 	query.range = side == BEFORE ? diff->base : query.range;
-	ret = selection__new(&query, &selection, err);
-	if (!ret && diff->output) {
+	if (diff->output) {
 		flags = (flags & ~(PROFILE_LEAF_ONLY | PROFILE_TOTALS)) | PROFILE_STACKS;
-		ret = outfile__spare_sources(out, selection, err);
+		outfile__spare_sources(out, &query);
 	}
-	ret = ret ?: profile__build(selection, flags, &diff->profiles[side], err);
-	ctl__end_progress();
+	ret = ctl__build_profile(&query, flags, &diff->profiles[side], err);
 	return blame(side, ret, err);
 }
 

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "answer/answer.h"
 #include "base/text.h"
 #include "ctl/question/outfile.h"
 #include "ctl/question/question.h"
@@ -110,21 +111,21 @@ static int open_and_confine(const struct export_options *request, struct outfile
 }
 
 static int export(const struct ctl *ctl, const struct export_options *request,
-		  const struct selection *selection, struct outfile *out, struct error *err)
+		  const struct query *query, struct outfile *out, struct error *err)
 {
+	CLEANUP(selection__free) struct selection *selection = NULL;
 	CLEANUP(profile__free) struct profile *profile = NULL;
 	struct export_summary summary = { 0 };
-	int ret = outfile__spare_sources(out, selection, err);
+	int ret;
 
-	if (ret)
-		return ret;
 	if (!request->format->write) {
+		ret = answer__selection(query, "single samples", &selection, err);
 		/* File layout begins with what is known last, so a stream gets pipe layout. */
-		ret = export__perf(selection, request->format->pipe || out->in_place, out->fd,
-				   &summary, err);
+		ret = ret   ?:
+			      export__perf(selection, request->format->pipe || out->in_place,
+					   out->fd, &summary, err);
 	} else {
-		ret = profile__build(selection, request->format->flags, &profile, err);
-		ctl__end_progress();
+		ret = ctl__build_profile(query, request->format->flags, &profile, err);
 		if (ret)
 			return ret;
 		summary = (struct export_summary){ profile->samples, profile->nr_files };
@@ -141,7 +142,6 @@ static int export(const struct ctl *ctl, const struct export_options *request,
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
 	autoquery struct query query = ctl__new_query();
-	CLEANUP(selection__free) struct selection *selection = NULL;
 	autooutfile struct outfile out = OUTFILE_INIT;
 	struct export_options request = { .output = "-" };
 	char title[256];
@@ -150,13 +150,12 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	ret = ret ?: check_stdout(ctl, &request, err);
 	ret = ret ?: ctl__query_sources(ctl, &query, argc - optind, argv + optind, err);
 	ret = ret ?: open_and_confine(&request, &out, err);
-	ret = ret ?: selection__new(&query, &selection, err);
-	ctl__end_progress();
 	if (ret)
 		return ret;
+	outfile__spare_sources(&out, &query);
 	if (!request.title)
 		request.title = default_title(title, sizeof(title), argv + optind, argc - optind);
-	return export(ctl, &request, selection, &out, err);
+	return export(ctl, &request, &query, &out, err);
 }
 
 VERB(export, .section = VERB_ANSWERS, .arguments = "SOURCE... [--format FORMAT] -o OUT",

@@ -17,6 +17,7 @@
 #include "supervisor/state_file.h"
 #include "supervisor/state_watch.h"
 #include "supervisor/status.h"
+#include "supervisor/summaries.h"
 #include "supervisor/tasks.h"
 #include "supervisor/upload_status.h"
 #include "supervisor/waiter.h"
@@ -402,6 +403,7 @@ static int serve_remove(struct call *call, struct error *err)
 		return 0;
 	}
 	log__print(LOG_INFO, session->name, "removed by user %u", client__peer(call->client)->uid);
+	summaries__interrupt(session->name);
 	state_file__remove(session);
 	session__free(session);
 	if (call->request->keep_files)

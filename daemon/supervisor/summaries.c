@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "supervisor/summaries.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "common/log.h"
+#include "control/channel.h"
+#include "store/history_files.h"
+#include "supervisor/housekeeping.h"
+#include "supervisor/process/programs.h"
+
+#define PROGRAM "perfrecd-summarize"
+/*
+ * A run loads symbols anew, which costs more than a file does. So a session rests until its last
+ * run comes to this part of the host's CPU time, or for LONGEST_REST.
+ */
+#define PARTS_OF_HOST 4000
+#define LONGEST_REST (600 * SEC)
+#define SHORTEST_REST (200 * MSEC)
+
+static struct summarizer {
+	struct supervisor *sup;
+	struct timer timer;
+	struct child *child;
+	char name[SESSION_NAME_MAX + 1]; /* of the session in hand */
+	uint64_t launched_at, cpu_time, bytes_before;
+	struct error error;
+} summarizer;
+
+static void schedule(void);
+
+static bool is_wanted(const struct session *session)
+{
+	return session->options && session->options->history && !session->provisional;
+}
+
+/* Recordings come first in the total. */
+static uint64_t keep_size(const struct session *session)
+{
+	uint64_t own = session->options->keep_history, total = session->sup->config->total_size;
+	uint64_t most = total ? MAX(total / 4, HISTORY_ALLOWANCE) : 0;
+
+	return own && most ? MIN(own, most) : MAX(own, most);
+}
+
+static int execute(void *context, int channel)
+{
+	const struct session *session = context;
+	autojson json_t *request =
+		json_pack("{sI sI sb}", "keep_size", (json_int_t)MIN(keep_size(session), INT64_MAX),
+			  "free_floor", (json_int_t)MIN(session__free_floor(session), INT64_MAX),
+			  "check", !session->summaries.checked);
+	autofree char *text = json_dumps(request, JSON_COMPACT);
+	autojson json_t *failure = NULL;
+	char path[PATH_MAX];
+	struct error err;
+	sigset_t none;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	if (!program__find(PROGRAM, path) && text && dup2(channel, STDOUT_FILENO) >= 0)
+		execl(path, PROGRAM, session->directory, text, (char *)NULL);
+	error__errno(&err, errno, "cannot run '%s'", path);
+	error__cure(&err, "Install it with the daemon, or record with --no-history.");
+	failure = json_pack("{so}", "error", json__from_error(&err));
+	channel__send(channel, failure);
+	return -err.code;
+}
+
+static void on_message(void *context, json_t *message)
+{
+	(void)context;
+	if (json_object_get(message, "error"))
+		json__to_error(json_object_get(message, "error"), &summarizer.error);
+	if (*json__string(message, "notice"))
+		log__print(LOG_WARNING, summarizer.name, "summaries: %s",
+			   json__string(message, "notice"));
+	summarizer.cpu_time = json__count(message, "cpu_ns");
+}
+
+static void note_end(struct session *session, const struct error *why)
+{
+	struct summaries *state = &session->summaries;
+	uint64_t bytes = history_progress__read(AT_FDCWD, session->directory).bytes;
+	uint64_t rest = MIN(summarizer.cpu_time, LONGEST_REST) * PARTS_OF_HOST / get_nprocs();
+
+	state->cpu_time += summarizer.cpu_time;
+	if (why && (why->code != state->error.code || !state->failures))
+		log__print(LOG_WARNING, session->name, "summaries have stopped: %s", why->cause);
+	state->error = why ? *why : (struct error){ 0 };
+	state->checked |= !why;
+	/* One that fails for good is tried with each later file, and lets an idle daemon sleep. */
+	if (why) {
+		rest = timer__back_off(clock__now(CLOCK_MONOTONIC), &state->failures);
+		state->pending |= state->failures < 4;
+	} else {
+		state->failures = 0;
+	}
+	state->rests_until = clock__now(CLOCK_MONOTONIC) + MIN(rest, LONGEST_REST);
+	if (bytes > summarizer.bytes_before)
+		housekeeping__note_saved(session->sup, bytes - summarizer.bytes_before);
+}
+
+static void on_end(void *context, const struct error *why)
+{
+	struct session *session = session__find(summarizer.sup, summarizer.name);
+
+	(void)context;
+	summarizer.child = NULL;
+	if (session && !summarizer.sup->exiting)
+		note_end(session, summarizer.error.code ? &summarizer.error : why);
+	schedule();
+}
+
+static void launch(struct session *session)
+{
+	static const struct child_ops ops = { PROGRAM, execute, on_message, on_end };
+	struct summaries *state = &session->summaries;
+	struct error err;
+
+	state->pending = state->urgent = false;
+	state->new_files = state->new_bytes = 0;
+	summarizer.error.code = 0;
+	summarizer.cpu_time = 0;
+	summarizer.launched_at = clock__now(CLOCK_MONOTONIC);
+	summarizer.bytes_before = history_progress__read(AT_FDCWD, session->directory).bytes;
+	snprintf(summarizer.name, sizeof(summarizer.name), "%s", session->name);
+	if (child__spawn(&summarizer.child, &ops, ROLE_SIDECAR, session, &err))
+		on_end(NULL, &err);
+}
+
+static uint64_t due_at(const struct session *session)
+{
+	const struct summaries *state = &session->summaries;
+	uint64_t age = session->options->keep_age, due = state->rests_until;
+
+	if (state->failures)
+		return due;
+	if (state->urgent)
+		due = 0;
+	else if (age)
+		due = MIN(due, state->pending_since + age / 2);
+	return MAX(due, summarizer.launched_at + SHORTEST_REST);
+}
+
+static void launch_next(void *context)
+{
+	uint64_t now = clock__now(CLOCK_MONOTONIC);
+	struct session *session, *next = NULL;
+
+	(void)context;
+	if (summarizer.child || summarizer.sup->exiting)
+		return;
+	DL_FOREACH(summarizer.sup->sessions, session)
+		if (session->summaries.pending && is_wanted(session) &&
+		    (!next || due_at(session) < due_at(next) ||
+		     (due_at(session) == due_at(next) &&
+		      session->summaries.pending_since < next->summaries.pending_since)))
+			next = session;
+	if (next && due_at(next) <= now)
+		launch(next);
+	else if (next)
+		timer__set(&summarizer.timer, due_at(next) - now, launch_next, NULL);
+}
+
+static void schedule(void)
+{
+	timer__set(&summarizer.timer, 0, launch_next, NULL);
+}
+
+static void request(struct session *session, bool urgent)
+{
+	struct summaries *state = &session->summaries;
+
+	if (!TAKE(state->pending, true))
+		state->pending_since = clock__now(CLOCK_MONOTONIC);
+	state->urgent |= urgent;
+	summarizer.sup = session->sup;
+	schedule();
+}
+
+/* It is urgent once half of what retention keeps is not summed. */
+void summaries__note_sealed(struct session *session, const char *path)
+{
+	const struct options *options = session->options;
+	uint64_t total = session->sup->config->total_size;
+	struct summaries *state = &session->summaries;
+	struct stat status;
+
+	if (!is_wanted(session))
+		return;
+	state->new_files++;
+	state->new_bytes += stat(path, &status) ? 0 : status.st_size;
+	request(session,
+		(options->keep_files && 2 * state->new_files >= options->keep_files) ||
+			(options->keep_size && 2 * state->new_bytes >= options->keep_size) ||
+			(total && 8 * state->new_bytes >= total));
+}
+
+/* Gives how many sealed files are not summed. */
+static size_t count_backlog(const struct session *session, const struct history_progress *progress)
+{
+	autofree struct stored_file *files = NULL;
+	size_t count = 0, backlog = 0;
+
+	history_files__list(session->directory, &files, &count);
+	for (size_t i = 0; i < count; i++)
+		backlog += !files[i].name.open && !history_progress__has(progress, &files[i].name);
+	return backlog;
+}
+
+void summaries__catch_up(struct session *session)
+{
+	struct history_progress progress;
+
+	if (!is_wanted(session))
+		return;
+	progress = history_progress__read(AT_FDCWD, session->directory);
+	if (progress.minute_open || count_backlog(session, &progress))
+		request(session, true);
+}
+
+void summaries__interrupt(const char *name)
+{
+	if (!summarizer.child || (name && strcmp(name, summarizer.name) != 0))
+		return;
+	child__signal(summarizer.child, SIGKILL);
+	*summarizer.name = '\0';
+}
+
+json_t *summaries__status(const struct session *session)
+{
+	const struct summaries *state = &session->summaries;
+	struct history_progress progress;
+
+	if (!session->options || !session->options->history)
+		return NULL;
+	progress = history_progress__read(AT_FDCWD, session->directory);
+	return json_pack(
+		"{sI sI sI sI sI sI sf so*}", "bytes", (json_int_t)MIN(progress.bytes, INT64_MAX),
+		"limit_bytes", (json_int_t)MIN(keep_size(session), INT64_MAX), "since",
+		(json_int_t)(progress.since / SEC), "until", (json_int_t)(progress.until / SEC),
+		"backlog_files", (json_int_t)count_backlog(session, &progress), "missed_files",
+		(json_int_t)MIN(progress.missed, INT64_MAX), "cpu_seconds",
+		(double)state->cpu_time / SEC, "error",
+		state->error.code ? json__text(state->error.cause) : NULL);
+}

@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "answer/folders.h"
+
+#include "profile/build.h"
+
+int summed_folder__open(struct summed_folder *folder, const struct query *query,
+			struct history **out, struct error *err)
+{
+	CLEANUP(history__close) struct history *history = NULL;
+	autoparts struct history_parts roots = { 0 };
+	int ret = history__open(folder->path, false, &history, err);
+	int64_t origin = 0;
+
+	history_plan__release(&folder->plan);
+	ret = ret ?: database__get(&history->database, SETTING_ORIGIN, &origin, err);
+	ret = ret ?: history__roots(history, &roots, err);
+	ret = ret   ?:
+		      history_plan__make(&folder->plan, history, folder->path, query->range,
+					 query->step, err);
+	folder->origin = origin;
+	for (size_t i = 0; i < roots.count; i++)
+		folder->reach = range__hull(folder->reach, roots.items[i].extent);
+	if (!ret)
+		*out = TAKE_PTR(history);
+	return ret;
+}
+
+static void leave_out(struct summed_folder *folder)
+{
+	history_plan__release(&folder->plan);
+	*folder = (struct summed_folder){ folder->path, .unusable = true };
+}
+
+bool summed_folder__give_up(struct summed_folder *folder, const struct query *query,
+			    const struct error *err)
+{
+	bool spoilt = err->code == EBADMSG || err->code == EPROTONOSUPPORT;
+
+	if (err->code == ENOMEM || err->code == EINTR)
+		return false;
+	if (err->code != ENOENT)
+		observer__notice(&query->observer, "%s. Only the raw files are used%s", err->cause,
+				 spoilt ? "; 'perfrecd-ctl summarize' keeps it aside, and makes "
+					  "summaries anew from those" :
+					  "");
+	leave_out(folder);
+	return true;
+}
+
+/* Two recordings that began in one second have the same names, but not the same times. */
+static bool has_file(const struct summed_folder *folder, uint64_t origin,
+		     const struct file_name *name, uint64_t until)
+{
+	const struct file_run *run =
+		folder->origin == origin ? history_plan__find_file(&folder->plan, name) : NULL;
+
+	return run && (run->span.until == until || names__compare(&run->last, name));
+}
+
+static bool share_files(const struct summed_folder *a, const struct summed_folder *b)
+{
+	for (size_t i = 0; a->origin == b->origin && i < a->plan.nr_summed; i++)
+		if (has_file(b, a->origin, &a->plan.summed[i].last, a->plan.summed[i].span.until))
+			return true;
+	return false;
+}
+
+static void leave_out_copies(struct summed_folders *folders, const struct query *query)
+{
+	for (struct summed_folder *a = folders->items; a < folders->items + folders->count; a++) {
+		for (struct summed_folder *b = folders->items; b < a; b++) {
+			struct summed_folder *lesser;
+
+			if (!share_files(a, b) && !share_files(b, a))
+				continue;
+			lesser = history_plan__count_files(&a->plan, query->range) <=
+						 history_plan__count_files(&b->plan, query->range) ?
+					 a :
+					 b;
+			observer__notice(&query->observer,
+					 "the summaries of %s are left out: they are of the same "
+					 "recording as those of %s",
+					 lesser->path, (lesser == a ? b : a)->path);
+			leave_out(lesser);
+		}
+	}
+}
+
+int summed_folders__survey(struct summed_folders *folders, const struct found_files *found,
+			   const struct query *query, struct error *err)
+{
+	folders->items = calloc(found->histories.count + 1, sizeof(*folders->items));
+	if (!folders->items)
+		return error__oom(err);
+	while (folders->count < found->histories.count) {
+		CLEANUP(history__close) struct history *history = NULL;
+		struct summed_folder *folder = &folders->items[folders->count];
+
+		folder->path = found->histories.items[folders->count++];
+		if (summed_folder__open(folder, query, &history, err) &&
+		    !summed_folder__give_up(folder, query, err))
+			return -err->code;
+	}
+	leave_out_copies(folders, query);
+	return 0;
+}
+
+void summed_folders__release(struct summed_folders *folders)
+{
+	while (folders->count)
+		history_plan__release(&folders->items[--folders->count].plan);
+	free(TAKE_PTR(folders->items));
+}
+
+const struct summed_folder *summed_folders__find(const struct summed_folders *folders,
+						 const struct chosen_file *file)
+{
+	const char *slash = strrchr(file->path, '/');
+	struct file_name name;
+
+	if (!slash || !names__parse(slash + 1, &name))
+		return NULL;
+	for (const struct summed_folder *folder = folders->items;
+	     folder < folders->items + folders->count; folder++) {
+		bool own = !strncmp(file->path, folder->path, slash - file->path) &&
+			   !folder->path[slash - file->path];
+
+		if (own ? !!history_plan__find_file(&folder->plan, &name) :
+			  has_file(folder, file->origin, &name, file->span.until))
+			return folder;
+	}
+	return NULL;
+}
+
+/* A piece of the range, in which each folder's summaries stand for all of its files or for none. */
+struct piece {
+	const struct summed_folders *folders;
+	struct query query;
+	struct interner paths; /* of the files read so far, in any piece */
+	size_t nr_read, nr_unsummed;
+};
+
+static bool stands_for(const struct summed_folder *folder, struct range range)
+{
+	return folder && folder->plan.range.since <= range.since &&
+	       range.until <= folder->plan.range.until;
+}
+
+static bool is_summed(void *context, const struct chosen_file *file)
+{
+	const struct piece *piece = context;
+
+	return stands_for(summed_folders__find(piece->folders, file), piece->query.range);
+}
+
+/* Keeps the files that may be needed, and those beside them, which tell of their edges. */
+static int shortlist(const struct piece *piece, const struct found_files *found,
+		     struct found_files *kept)
+{
+	autofree bool *needed = calloc(found->count + 2, sizeof(*needed)); /* from 1 */
+	const struct summed_folder *folder = NULL;
+	bool has_others = false;
+
+	kept->files = calloc(found->count + 1, sizeof(*kept->files));
+	if (!needed || !kept->files)
+		return -ENOMEM;
+	for (size_t i = 0; i < found->count; i++) {
+		const struct found_file *file = &found->files[i];
+
+		if (!i || file->folder != file[-1].folder) {
+			folder = NULL;
+			for (size_t f = 0; !folder && f < piece->folders->count; f++)
+				if (!strcmp(piece->folders->items[f].path, file->folder))
+					folder = &piece->folders->items[f];
+		}
+		needed[1 + i] = !file->named || !stands_for(folder, piece->query.range) ||
+				!history_plan__find_file(&folder->plan, &file->name);
+		has_others |= !file->named;
+	}
+	/* Only its header tells that a file with another name is a copy. */
+	for (size_t i = 0; i < found->count; i++)
+		if (has_others || needed[i] || needed[i + 1] || needed[i + 2])
+			kept->files[kept->count++] = found->files[i];
+	return 0;
+}
+
+static int read_piece(struct piece *piece, const struct found_files *found, unsigned int flags,
+		      struct profile *profile, struct error *err)
+{
+	struct found_files kept = { .debug_dirs = found->debug_dirs };
+	CLEANUP(selection__free) struct selection *selection = NULL;
+	int ret = shortlist(piece, found, &kept) ? error__oom(err) : 0;
+
+	if (!ret && kept.count)
+		ret = selection__choose(&piece->query, &kept, &selection, err);
+	free(kept.files);
+	/* That no file or event is here says nothing of the whole. */
+	if (!selection)
+		return ret == -ENODATA || (ret == -ENOENT && piece->query.filter.events.count) ?
+			       0 :
+			       ret;
+	selection__leave_out(selection, is_summed, piece);
+	for (const struct chosen_file *file = selection->files;
+	     file < selection->files + selection->nr_files; file++) {
+		size_t number;
+
+		if (!interner__add(&piece->paths, file->path, strlen(file->path), &number))
+			return error__oom(err);
+		if (number < piece->nr_read)
+			continue;
+		piece->nr_read++;
+		piece->nr_unsummed += !summed_folders__find(piece->folders, file);
+	}
+	return selection->nr_files ?
+		       profile__read(profile, selection, flags | PROFILE_MAY_BE_EMPTY, err) :
+		       0;
+}
+
+static uint64_t next_edge(const struct summed_folders *folders, struct range rest)
+{
+	for (size_t i = 0; i < folders->count; i++) {
+		const struct range *range = &folders->items[i].plan.range;
+		uint64_t edge = range->since > rest.since ? range->since : range->until;
+
+		if (range__length(range) && edge > rest.since)
+			rest.until = MIN(rest.until, edge);
+	}
+	return rest.until;
+}
+
+int summed_folders__read_files(const struct summed_folders *folders,
+			       const struct found_files *found, const struct query *query,
+			       unsigned int flags, struct profile *profile, struct error *err)
+{
+	struct piece piece = { folders, .query = *query };
+	size_t nr_files = profile->nr_files;
+	int ret = 0;
+
+	for (struct range rest = query->range; !ret && range__length(&rest);
+	     rest.since = piece.query.range.until) {
+		piece.query.range = (struct range){ rest.since, next_edge(folders, rest) };
+		ret = read_piece(&piece, found, flags, profile, err);
+	}
+	profile->nr_files = nr_files + piece.nr_unsummed;
+	profile->nr_files_read = piece.nr_read;
+	interner__release(&piece.paths);
+	return ret;
+}

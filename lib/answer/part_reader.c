@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "answer/part_reader.h"
+
+#include "history/key.h"
+#include "history/path.h"
+#include "query/events.h"
+
+#define MAX_NOTICES 5
+#define LEFT_OUT UINT64_MAX
+
+/* Ends after its last member. */
+struct group_name {
+	const struct profile_key *key;
+	int members[MAX_SUMS_WIDTH];
+};
+
+int part_reader__begin(struct part_reader *reader, struct gathering *gathering,
+		       struct history *history, struct error *err)
+{
+	int64_t last;
+
+	*reader = (struct part_reader){ gathering, history, .group_of_key.width = 1,
+					.last_function = -1, .counts_seen.width = 1 };
+	if (database__number(&history->database, "SELECT max(id) FROM functions", NO_NUMBERS, &last,
+			     err))
+		return -err->code;
+	last = MAX(0, MIN(last, UINT32_MAX));
+	reader->frames = calloc(last + 1, sizeof(*reader->frames));
+	if (!reader->frames)
+		return error__oom(err);
+	reader->last_function = last;
+	return 0;
+}
+
+void part_reader__release(struct part_reader *reader)
+{
+	for (size_t i = 0; i < reader->nr_groups; i++)
+		for (size_t table = 0; table < NR_SUMMARY_TABLES; table++)
+			sums__release(&reader->groups[i].tables[table]);
+	free(reader->groups);
+	free(reader->frames);
+	sums__release(&reader->group_of_key);
+	sums__release(&reader->counts_seen);
+	interner__release(&reader->group_names);
+}
+
+static const char *field_of(const char *text, size_t size, enum key_field wanted)
+{
+	FOR_EACH_FIELD(field, text, size)
+	if (*field == (char)wanted)
+		return field + 1;
+	return "";
+}
+
+static bool passes(const struct filter *filter, const char *text, size_t size)
+{
+	const char *cgroup = field_of(text, size, FIELD_CGROUP);
+	bool has_event = false;
+
+	FOR_EACH_FIELD(field, text, size)
+	has_event |= *field == FIELD_MEMBER && filter__has_event(filter, field + 1);
+	return has_event && filter__has_task(filter, 0, field_of(text, size, FIELD_COMM)) &&
+	       filter__has_cgroup(filter, *cgroup == '/' ? cgroup : NULL) &&
+	       filter__has_host(filter, field_of(text, size, FIELD_HOST)) &&
+	       filter__has_labels(filter, field_of(text, size, FIELD_LABELS));
+}
+
+static const struct profile_key *project(const struct gathering *gathering, const char *text,
+					 size_t size)
+{
+#define IF_ASKED(flag, field) (gathering->flags & (flag) ? field_of(text, size, field) : NULL)
+	return profile__key(gathering->profile,
+			    &(struct profile_key){
+				    .comm = IF_ASKED(PROFILE_BY_COMM, FIELD_COMM),
+				    .host = IF_ASKED(PROFILE_BY_HOST, FIELD_HOST),
+				    .cgroup = IF_ASKED(PROFILE_BY_CGROUP, FIELD_CGROUP),
+				    .pmu = IF_ASKED(PROFILE_BY_PMU, FIELD_PMU),
+				    .labels = IF_ASKED(PROFILE_BY_LABELS, FIELD_LABELS),
+				    .group = IF_ASKED(PROFILE_BY_GROUP, FIELD_MEMBER),
+			    });
+#undef IF_ASKED
+}
+
+/* Gives the group's number from 1, or 0 without memory. */
+static size_t find_group(struct part_reader *reader, const char *text, size_t size)
+{
+	const struct strings *events = &reader->gathering->query->filter.events;
+	struct group_name name = { .key = project(reader->gathering, text, size) };
+	struct profile *profile = reader->gathering->profile;
+	size_t count = 0, ranked = 0, number;
+	const struct group_name *kept;
+	struct key_group *group;
+
+	FOR_EACH_FIELD(field, text, size)
+	{
+		if (*field != FIELD_MEMBER || count + 1 == MAX_SUMS_WIDTH)
+			continue;
+		name.members[count] = profile__member(profile, field + 1, "count");
+		if (name.members[count] < 0)
+			return 0;
+		profile->members[name.members[count++]].leader = name.members[0];
+		if (!ranked && events->count && event__is_named(field + 1, *events->items))
+			ranked = count;
+	}
+	kept = name.key ? interner__add(&reader->group_names, &name,
+					offsetof(struct group_name, members) + count * sizeof(int),
+					&number) :
+			  NULL;
+	if (!kept || number < reader->nr_groups)
+		return kept ? number + 1 : 0;
+	group = ARRAY_APPEND(reader->groups, reader->nr_groups);
+	if (!group)
+		return 0;
+	*group = (struct key_group){ *name.key, kept->members, .ranked_column = ranked };
+	for (size_t table = 0; table < NR_SUMMARY_TABLES; table++)
+		group->tables[table].width = 1 + count;
+	return reader->nr_groups;
+}
+
+int part_reader__group(struct part_reader *reader, const struct summary_block *block,
+		       struct key_group **group, struct error *err)
+{
+	uint64_t *number = sums__row(&reader->group_of_key, block->key);
+	struct gathering *gathering = reader->gathering;
+	const char *text;
+	size_t size;
+
+	*group = NULL;
+	if (number && !*number) {
+		if (dictionary__get(&reader->history->dictionary, ENTRY_TEXT, block->key, &text,
+				    &size, err))
+			return -err->code;
+		gathering->has_other |= !strcmp(field_of(text, size, FIELD_COMM), OTHER_NAME);
+		*number = passes(&gathering->query->filter, text, size) ?
+				  find_group(reader, text, size) :
+				  LEFT_OUT;
+	}
+	if (!number || !*number)
+		return error__oom(err);
+	if (*number == LEFT_OUT)
+		return 0;
+	if (reader->groups[*number - 1].tables->width != block->tables->width)
+		return database__explain(&reader->history->database, -EBADMSG, err);
+	*group = &reader->groups[*number - 1];
+	return 0;
+}
+
+uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t id, struct error *err)
+{
+	const struct gathering *gathering = reader->gathering;
+	unsigned int keys = gathering__needs_stacks(gathering) ? ~0u : gathering->flags;
+	bool by_name = keys & PROFILE_BY_FUNCTION, by_binary = keys & PROFILE_BY_BINARY;
+	struct stored_function function = { LOCATION_USER, FOLDED_NAME, FOLDED_NAME };
+	bool excess;
+	int frame;
+
+	if (id > reader->last_function) {
+		database__explain(&reader->history->database, -EBADMSG, err);
+		return FRAME_UNKNOWN;
+	}
+	if (id != FOLDED_FUNCTION &&
+	    dictionary__function(&reader->history->dictionary, id, &function, err))
+		return FRAME_UNKNOWN;
+	excess = function.kind == EXCESS_OF_NAME || function.kind == EXCESS_OF_BINARY;
+	if (excess && (by_name == by_binary || by_name != (function.kind == EXCESS_OF_NAME)))
+		return reader->frames[id] = FRAME_UNUSED;
+	frame = profile__frame(gathering->profile,
+			       &(struct location){
+				       .binary = by_binary ? function.binary : UNKNOWN_NAME,
+				       .function = by_name ? function.name : UNKNOWN_NAME,
+				       .kind = by_name && by_binary ? function.kind : LOCATION_USER,
+			       });
+	if (frame < 0) {
+		error__oom(err);
+		return FRAME_UNKNOWN;
+	}
+	return reader->frames[id] = (FIRST_FRAME + frame) | (excess ? FRAME_IS_EXCESS : 0);
+}
+
+static int take_members(struct profile *profile, const char *text, size_t size)
+{
+	FOR_EACH_FIELD(field, text, size)
+	{
+		size_t rest = size - (field - text);
+		int member = *field == FIELD_MEMBER ?
+				     profile__member(profile, field + 1,
+						     field_of(field, rest, FIELD_UNIT)) :
+				     0;
+
+		if (member < 0)
+			return member;
+		if (*field == FIELD_MEMBER)
+			profile->members[member].cores =
+				strtoul(field_of(field, rest, FIELD_CORES), NULL, 10);
+	}
+	return 0;
+}
+
+/* Gives the quality count that it is, NR_QUALITY_COUNTS for any other, or -1. */
+static int take_name(struct gathering *gathering, const char *text, size_t size)
+{
+	struct profile *profile = gathering->profile;
+	int ret = 0;
+
+	for (int i = 0; *text == FIELD_QUALITY && i < NR_QUALITY_COUNTS; i++)
+		if (!strcmp(text + 1, quality_names[i]))
+			return i;
+	if (*text == FIELD_MEMBER)
+		ret = take_members(profile, text, size);
+	else if (*text == FIELD_HOST && filter__has_host(&gathering->query->filter, text + 1))
+		ret = strings__add(&profile->hosts, text + 1);
+	else if (*text == FIELD_FALLBACK)
+		ret = strings__add(&profile->fallbacks, text + 1);
+	else if (*text == FIELD_NOTICE && gathering->notices.count < MAX_NOTICES)
+		ret = strings__add(&gathering->notices, text + 1);
+	return ret < 0 ? -1 : NR_QUALITY_COUNTS;
+}
+
+int part_reader__counts(struct part_reader *reader, const struct summary *summary,
+			struct quality *quality, struct error *err)
+{
+	const struct filter *filter = &reader->gathering->query->filter;
+	struct dictionary *dictionary = &reader->history->dictionary;
+	const struct sums *counts = &summary->counts;
+	bool has_host = !filter->hosts.count;
+	const char *text;
+	size_t size;
+
+	*quality = (struct quality){ .counts[QUALITY_FOLDED] = summary->folded };
+	for (size_t row = 0; !has_host && row < counts->count; row++) {
+		if (dictionary__get(dictionary, ENTRY_TEXT, counts->ids[row], &text, &size, err))
+			return -err->code;
+		has_host = *text == FIELD_HOST && filter__has_host(filter, text + 1);
+	}
+	for (size_t row = 0; has_host && row < counts->count; row++) {
+		uint64_t *meaning = sums__row(&reader->counts_seen, counts->ids[row]); /* from 1 */
+
+		if (meaning && !*meaning) {
+			if (dictionary__get(dictionary, ENTRY_TEXT, counts->ids[row], &text, &size,
+					    err))
+				return -err->code;
+			*meaning = take_name(reader->gathering, text, size) + 1;
+		}
+		if (!meaning || !*meaning)
+			return error__oom(err);
+		if (*meaning <= NR_QUALITY_COUNTS)
+			quality->counts[*meaning - 1] += *sums__at(counts, row);
+	}
+	return has_host;
+}

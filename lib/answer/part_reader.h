@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Says what one history's keys, functions and counts are in a profile. */
+#pragma once
+
+#include "base/intern.h"
+#include "history/history.h"
+#include "profile/profile.h"
+
+/* For query->max_functions: how heavy each of the profile's frames is. Zero is empty. */
+struct frame_ranking {
+	struct frame_rank *frames;
+	size_t count;
+};
+
+struct gathering {
+	struct profile *profile;
+	const struct query *query;
+	unsigned int flags; /* enum profile_flag */
+	struct frame_ranking ranking;
+	struct strings notices; /* the first few that the summaries kept */
+	bool has_other;		/* some samples had lost their comm, cgroup and labels */
+};
+
+/* Whether the question takes stacks, which may be folded, and not only the exact sums. */
+static inline bool gathering__needs_stacks(const struct gathering *gathering)
+{
+	return !(gathering->flags & (PROFILE_LEAF_ONLY | PROFILE_TOTALS)) ||
+	       gathering->query->filter.functions.count;
+}
+
+/* Where the sums go of all the keys that a question does not tell apart. */
+struct key_group {
+	struct profile_key key; /* but for its slot */
+	const int *members;	/* the profile's, for each weight */
+	size_t ranked_column;	/* that of the first --event, or else the samples */
+	struct sums tables[NR_SUMMARY_TABLES];
+};
+
+struct part_reader {
+	struct gathering *gathering;
+	struct history *history;
+	struct sums group_of_key; /* from 1; UINT64_MAX if the filter leaves it out */
+	struct interner group_names;
+	struct key_group *groups;
+	size_t nr_groups;
+	uint32_t *frames; /* by function: see below */
+	int64_t last_function;
+	struct sums counts_seen;
+};
+
+#define autopart_reader __attribute__((cleanup(part_reader__release)))
+
+int part_reader__begin(struct part_reader *reader, struct gathering *gathering,
+		       struct history *history, struct error *err);
+void part_reader__release(struct part_reader *reader);
+
+/* group is NULL if the filter leaves the block out, and lasts until the next call. */
+int part_reader__group(struct part_reader *reader, const struct summary_block *block,
+		       struct key_group **group, struct error *err);
+
+/* A function comes to one of the profile's frames, counted from FIRST_FRAME, with this flag or not.
+ */
+#define FRAME_IS_EXCESS (UINT32_C(1) << 31)
+enum {
+	FRAME_UNKNOWN,
+	FRAME_UNUSED, /* an excess that the question does not have */
+	FIRST_FRAME
+};
+
+uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t function, struct error *err);
+
+/* FRAME_UNKNOWN on errors. */
+static inline uint32_t part_reader__frame(struct part_reader *reader, uint32_t function,
+					  struct error *err)
+{
+	if (function <= reader->last_function && reader->frames[function])
+		return reader->frames[function];
+	return part_reader__find_frame(reader, function, err);
+}
+
+/*
+ * Takes in a summary's members, hosts, fallbacks and notices, and gives its quality. Gives 1, or 0
+ * if --host leaves all of it out.
+ */
+int part_reader__counts(struct part_reader *reader, const struct summary *summary,
+			struct quality *quality, struct error *err);

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The summarizer's work, inside the sandbox. */
+#pragma once
+
+#include "summarizer/summarizer.h"
+
+/*
+ * Sums the sealed files that the history lacks, and ages it. dir is open on its folder. result is
+ * kept true to the last commit.
+ */
+int history__update_from_files(const char *folder, int dir,
+			       const struct summarizer_options *options,
+			       struct summarizer_result *result, struct error *err);

@@ -1,0 +1,259 @@
+"""Summaries give what the files gave, once the files are gone, and say what they cannot."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness import CTL, FAULT_GROUP, ctl, perf_samples, record, run, sealed_files, workload
+from histories import (database, delete_files, figures, session, sql, stored_size, sums, without_files)
+from sessions import SessionFile, between, report
+
+HOUR, DAY = 3600, 86400
+
+
+def summarize(*words, **options):
+    return json.loads(ctl("summarize", "--json", *words, **options).stdout)
+
+
+def folded(*words):
+    return sorted(ctl("export", "-f", "folded", *words).stdout.splitlines())
+
+
+@pytest.fixture
+def minutes(scratch):
+    """Ten files of 50 s from second 20 on, summed."""
+    folder = session(scratch / "web", range(20, 520, 50))
+    assert summarize(folder)["files"] == 10
+    return folder
+
+
+def test_a_real_recording_without_its_files(scratch, may_record):
+    folder = scratch / "real"
+    record(folder, "-e", FAULT_GROUP, "-c", 7, "-e", "cpu-clock/period=200000/", "-g", "--rotate-time", "200ms",
+           "--", workload("faults"), "-t", 2, "-d", 5, "-n", 20000, "-s", 1)
+    questions = [(), ("--children",), ("--children", "--by", "binary"), ("--by", "comm,function"),
+                 ("--children", "-e", "minor-faults"), ("-e", "cpu-clock,page-faults"), ("--by", "host,pmu"),
+                 ("--comm", "faults")]
+    expected = [figures(folder, *words) for words in questions]
+    stacks = folded(folder)
+    faults = sum(sample.period for path in sealed_files(folder) for sample in perf_samples(path)
+                 if sample.event == "minor-faults")
+    summarize(folder)
+    delete_files(folder)
+    shutil.rmtree(folder / ".debug", ignore_errors=True)
+
+    assert [figures(folder, *words) for words in questions] == expected
+    assert folded(folder) == stacks
+    assert report(folder, "-e", "minor-faults")["members"][0]["total"] == faults >= 20000
+
+
+def test_every_function_and_member_equals_that_of_the_files(minutes):
+    for words in ((), ("--children",), ("--children", "--by", "binary"), ("--by", "comm")):
+        assert figures(without_files(minutes), *words) == figures(minutes, "--no-history", *words)
+    assert report(minutes)["read_from"] == {"files": 0, "summaries": 9, "grain": "minute"}
+    assert "9 summaries by the minute" in ctl("report", minutes).stdout
+    assert report(minutes, "--no-history")["read_from"] == {"files": 10, "summaries": 0, "grain": None}
+
+
+def test_each_file_counts_once(minutes, scratch):
+    expected = sums(minutes, "--no-history")
+    assert summarize(minutes)["files"] == 0
+    shutil.copytree(minutes, scratch / "backup", ignore=shutil.ignore_patterns(".history"))
+    delete_files(minutes, keep=1)
+    summarize(minutes)
+    for path in sealed_files(scratch / "backup"):
+        shutil.copy(path, minutes)
+    assert summarize(minutes)["files"] == 0
+    assert sums(minutes) == sums(minutes, scratch / "backup") == sums(scratch / "backup", minutes) == expected
+    summarize(scratch / "backup")
+    assert sums(minutes, scratch / "backup") == expected
+
+
+@pytest.mark.parametrize("span", [(65, 400), (60, 180), (70, 100), (0, 130.5), (300.001, 9999)])
+def test_files_fill_in_the_edges(minutes, span):
+    assert figures(minutes, "--children", *between(*span)) == figures(minutes, "--children", "--no-history",
+                                                                      *between(*span))
+
+
+def test_only_the_edges_are_read(minutes):
+    assert report(minutes, *between(100, 400))["read_from"] == {"files": 3, "summaries": 4, "grain": "minute"}
+
+
+def test_files_that_are_not_summed_yet_count_too(scratch):
+    folder = session(scratch / "web", range(20, 520, 50))
+    expected = figures(folder, "--children")
+    late = [path.rename(scratch / path.name) for path in sealed_files(folder)[3::3]]
+    summarize(folder)
+    for path in late:
+        shutil.copy(path, folder)
+    assert report(folder)["read_from"]["files"] == 3
+    assert sums(folder) == {key: expected[key] for key in sums(folder)}
+    assert summarize(folder)["files"] == 3
+    assert sums(without_files(folder)) == sums(folder, "--no-history")
+
+
+def test_an_edge_whose_files_are_gone_takes_its_whole_minute_and_says_so(minutes):
+    expected = sums(minutes, "--no-history", *between(60, 410))
+    delete_files(minutes, keep=4)
+    assert sums(minutes, *between(100, 410)) == expected
+    assert "so the answer is for" in ctl("report", minutes, *between(100, 410)).stderr
+
+
+@pytest.mark.parametrize("words", [("report", "--pid", 4100), ("report", "--by", "process"),
+                                   ("export", "-f", "perf", "-o", "/dev/null")])
+def test_what_summaries_lack_is_told_with_the_reach_of_the_files(minutes, words):
+    utc = {"env": {**os.environ, "TZ": "UTC"}}
+    assert "summaries" not in ctl(*words, minutes).stderr
+    delete_files(minutes, keep=2)
+    assert "raw files go back to 2026-03-01 14:07:00" in ctl(*words, minutes, *between(0, 200), status=1, **utc).stderr
+    assert "is left out" in ctl(*words, minutes).stderr
+    delete_files(minutes)
+    assert "no raw files are left" in ctl(*words, minutes, status=1).stderr
+
+
+def test_questions_with_no_answer(minutes):
+    delete_files(minutes)
+    for words, message in ((("-e", "cycles"), "The events are: page-faults, minor-faults"),
+                           (("--comm", "nobody"), "passes the filters"), (("--host", "beta"), "that host"),
+                           (between(DAY, 2 * DAY), "The summaries run from")):
+        assert message in ctl("report", minutes, *words, status=1).stderr
+
+
+def test_losses_and_gaps_outlive_the_files(scratch):
+    folder = scratch / "web"
+    folder.mkdir()
+    SessionFile(0).steady(0, 50, rate=2).steady(80, 90, rate=2).lose(90, 60).seal(folder, 1)
+    SessionFile(200).steady(200, 250, rate=2).seal(folder, 2)
+    summarize(folder)
+    for span in ((), between(0, 60), between(60, 240)):
+        assert figures(without_files(folder), *span) == figures(folder, "--no-history", *span)
+    result = report(without_files(folder))
+    assert result["lost"] == 60 and result["gap_share"] > 0.4
+
+
+def test_a_bucket_of_several_hosts(scratch):
+    bucket = scratch / "bucket"
+    folders = [session(bucket / host / "web", range(n, 300, 50), seed=n, host=host)
+               for n, host in enumerate(("alpha", "beta"))]
+    questions = [("--by", "host,function"), ("--host", "beta"), ("--children",)]
+    expected = [figures(bucket, *words) for words in questions]
+    assert [each["folder"] for each in summarize(bucket)["folders"]] == list(map(str, folders))
+    delete_files(folders[0])
+    assert [figures(bucket, *words) for words in questions] == expected
+
+
+def test_ageing_keeps_every_sum_within_the_size(scratch):
+    folder = session(scratch / "web", range(0, 3 * DAY, HOUR // 2), each=100, depth=9)
+    expected, day = sums(folder), between(10 * HOUR, 34 * HOUR)
+    of_a_day, own = sums(folder, *day), figures(folder)["rows"]
+    summarize(folder)
+    delete_files(folder)
+    assert (report(folder)["folded_share"], report(folder, *between(0, 60))["read_from"]["grain"]) == (0, "minute")
+
+    for limit in (stored_size(folder) * 9 // 10, 150_000):
+        summarize(folder, "--keep-history", limit)
+        assert stored_size(folder) <= limit
+        assert (sums(folder), sums(folder, *day), figures(folder)["rows"]) == (expected, of_a_day, own)
+    result = report(folder, *between(0, 60))
+    assert result["read_from"]["grain"] == "day" and 0.5 < report(folder)["folded_share"] <= 1
+    lines = folded(folder)
+    assert any("[folded]" in line for line in lines)
+    assert sum(int(line.split()[-1]) for line in lines) == expected["members"][0]["total"]
+
+    session(folder, [3 * DAY], first=1000, each=2000, depth=12)
+    summarize(folder)
+    assert stored_size(folder) <= 150_000
+
+
+def test_files_are_preferred_to_folded_stacks_while_they_are_few(scratch):
+    folder = session(scratch / "web", [0], each=8000, depth=10)
+    stacks = folded(folder)
+    summarize(folder)
+    assert folded(folder) == stacks != folded(without_files(folder))
+    assert "[folded]" in ctl("export", "-f", "folded", without_files(folder)).stderr
+
+
+def cut_short(folder):
+    os.truncate(database(folder), database(folder).stat().st_size // 2)
+
+
+def flip_a_bit(folder):
+    ((data,),) = sql(folder, "SELECT data FROM sums ORDER BY id LIMIT 1")
+    whole = bytearray(database(folder).read_bytes())
+    whole[whole.index(data) + len(data) // 2] ^= 1
+    database(folder).write_bytes(whole)
+
+
+@pytest.mark.parametrize("spoil, word", [
+    (cut_short, "damaged"), (flip_a_bit, "damaged"),
+    (lambda folder: database(folder).write_text("not a database\n" * 100), "damaged"),
+    (lambda folder: sql(folder, "DROP TABLE functions"), "damaged"),
+    (lambda folder: sql(folder, "PRAGMA user_version = 2"), "newer")])
+def test_a_database_that_cannot_be_used_is_kept_aside(minutes, spoil, word):
+    delete_files(minutes, keep=5)
+    expected = sums(minutes, "--no-history")
+    spoil(minutes)
+    spoilt = database(minutes).read_bytes()
+
+    assert word in ctl("report", minutes).stderr and sums(minutes) == expected
+    done = ctl("summarize", minutes)
+    assert word in done.stderr and f"{word}-1.db" in done.stderr
+    assert (minutes / ".history" / f"{word}-1.db").read_bytes() == spoilt
+    assert sums(without_files(minutes)) == expected
+
+
+@pytest.mark.parametrize("lost", [(), ("-shm",), ("-wal", "-shm")])
+def test_it_takes_no_right_to_write_to_read(minutes, root, scratch, lost):
+    expected = sums(minutes, "--no-history")
+    delete_files(minutes)
+    for suffix in lost:
+        (minutes / ".history" / f"summaries.db{suffix}").unlink()
+    scratch.chmod(0o755)
+    shutil.copy(CTL, scratch)
+    before = sorted((minutes / ".history").iterdir())
+    result = json.loads(run(scratch / CTL.name, "report", "--json", "--children", "--limit", 0, minutes,
+                            user=65534, group=65534, extra_groups=[]).stdout)
+    assert result["rows"] == expected["rows"] and sorted((minutes / ".history").iterdir()) == before
+    assert "cannot write" in run(scratch / CTL.name, "summarize", minutes, user=65534, status=1).stderr
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640])
+def test_summaries_are_as_private_as_the_files(scratch, root, mode):
+    folder = session(scratch / "web", [0])
+    for path in sealed_files(folder):
+        os.chown(path, 0, 4242)
+        path.chmod(mode)
+    summarize(folder)
+    assert {(path.stat().st_mode & 0o777, path.stat().st_gid) for path in (folder / ".history").iterdir()} == {
+        (mode, 4242)}
+
+
+def test_summarizers_take_turns(scratch):
+    folder = session(scratch / "web", range(0, 2000, 50))
+    runs = [subprocess.Popen([CTL, "summarize", "--json", folder], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            for _ in range(3)]
+    assert sorted(json.loads(each.communicate()[0])["files"] for each in runs) == [0, 0, 40]
+
+
+def test_a_file_that_cannot_be_read_holds_up_no_other(scratch):
+    folder = session(scratch / "web", range(0, 200, 50))
+    bad = sealed_files(folder)[1]
+    good = bad.read_bytes()
+    bad.write_bytes(b"garbage" * 100)
+    (result,) = summarize(folder)["folders"]
+    assert (result["files"], result["left_out"]) == (3, 1)
+    bad.write_bytes(good)
+    assert summarize(folder)["files"] == 1
+    assert sums(without_files(folder)) == sums(folder, "--no-history")
+
+
+def test_bad_usage(scratch):
+    assert "no files of a session" in ctl("summarize", scratch, status=1).stderr
+    folder = session(scratch / "web", [0])
+    assert "not a folder" in ctl("summarize", sealed_files(folder)[0], status=2).stderr
+    assert "--keep-history" in ctl("summarize", folder, "--keep-history", "much", status=2).stderr
+    assert "name a folder" in ctl("summarize", status=2).stderr
+    assert summarize(folder)["folders"][0]["since"].startswith("2026-03-01T14:00:00")
