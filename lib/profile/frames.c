@@ -8,7 +8,7 @@
 
 /* kernel.perf_event_max_stack, unless it was changed. No file says. */
 #define USUAL_MAX_STACK 127
-/* The sample has no stack, or only a binary that cannot be read would show where it ends. */
+/* The sample has no user stack, or only a binary that cannot be read would show where it ends. */
 #define NOT_JUDGED NR_STACK_CUTS
 
 struct framer {
@@ -167,9 +167,6 @@ static int judge_frame_pointers(struct framer *framer)
 		framer->cut = CUT_MAX_STACK;
 	else if (framer->user < sample->nr_frames)
 		framer->cut = cut_of(verdict, CUT_FRAME_POINTERS);
-	else if (framer->context == PERF_CONTEXT_KERNEL && sample->nr_frames &&
-		 (!framer->attr->exclude_callchain_user || framer->attr->sample_stack_user))
-		framer->cut = STACK_WHOLE; /* a kernel thread */
 	return 0;
 }
 
@@ -180,7 +177,7 @@ static int add_plain_chain(struct framer *framer)
 
 	if (sample->nr_frames)
 		marked = stack_cut__of_mark(sample->frames[sample->nr_frames - 1]);
-	if (marked || attr__was_unwound(framer->attr))
+	if (marked || (attr__was_unwound(framer->attr) && framer->user < sample->nr_frames))
 		framer->cut = marked;
 	else if (judge_frame_pointers(framer))
 		return -ENOMEM;
@@ -200,10 +197,8 @@ static int add_branch_calls(struct framer *framer)
 	if (add_chain(framer, MIN(framer->user + 1, sample->nr_frames)))
 		return -ENOMEM;
 	/* A kernel thread has no user calls, whatever the registers hold. */
-	if (framer->user == sample->nr_frames && framer->context != PERF_CONTEXT_USER) {
-		framer->cut = STACK_WHOLE;
+	if (framer->user == sample->nr_frames && framer->context != PERF_CONTEXT_USER)
 		return 0;
-	}
 	if (weigh(framer,
 		  framer->user < sample->nr_frames ? sample->frames[framer->user] : sample->ip,
 		  &verdict))

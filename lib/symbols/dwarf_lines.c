@@ -10,14 +10,14 @@
 #define MAX_RANGES ((size_t)1 << 26)
 #define NONE UINT32_MAX
 
-struct code_span {
+struct owned_span {
 	uint64_t start, end;
 	uint32_t owner; /* a later one lies inside an earlier one */
 	uint32_t outer; /* the nearest span before it that was still open at its start */
 };
 
 struct span_index {
-	struct code_span *spans;
+	struct owned_span *spans;
 	size_t count;
 };
 
@@ -48,7 +48,7 @@ struct dwarf_lines {
 
 static int by_start_then_owner(const void *left, const void *right)
 {
-	const struct code_span *a = left, *b = right;
+	const struct owned_span *a = left, *b = right;
 
 	if (a->start != b->start)
 		return a->start < b->start ? -1 : 1;
@@ -91,7 +91,7 @@ static int add_spans(struct dwarf_lines *lines, struct dwarf_unit *unit, struct 
 	int count = 0;
 
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-		struct code_span *span;
+		struct owned_span *span;
 
 		if (!lines->ranges_left)
 			return -E2BIG;
@@ -103,7 +103,7 @@ static int add_spans(struct dwarf_lines *lines, struct dwarf_unit *unit, struct 
 		span = ARRAY_APPEND(index->spans, index->count);
 		if (!span)
 			return -ENOMEM;
-		*span = (struct code_span){ start, end, owner, NONE };
+		*span = (struct owned_span){ start, end, owner, NONE };
 		count++;
 	}
 	return count;

@@ -69,6 +69,12 @@ static const char *name_of(struct symbols *symbols, const struct source_frame *f
 	return demangle(frame->function, text) ? symbols__keep(symbols, text) : frame->function;
 }
 
+/* Start-up code and stubs have no lines, however the program was built. */
+static bool is_from_linker(const char *function)
+{
+	return strchr("_.[", *function) || strstr(function, "@plt");
+}
+
 /* The outermost function keeps its symbol's name, so that it is the same with and without flags. */
 static int locate_in_source(struct binary *binary, uint64_t link_address, unsigned int flags,
 			    struct located *found)
@@ -79,8 +85,8 @@ static int locate_in_source(struct binary *binary, uint64_t link_address, unsign
 
 	if (!TAKE(binary->tried_lines, true))
 		binary->lines = source_lines__read(binary);
-	found->no_lines = !binary->lines;
 	count = binary->lines ? source_lines__find(binary->lines, link_address, frames) : 0;
+	found->no_lines = !count && (!binary->lines || !is_from_linker(outer.function));
 	if (!count)
 		return 0;
 	found->count = flags & LOCATE_INLINED ? count : 1;

@@ -18,7 +18,7 @@ struct located {
 	struct location locations[MAX_SOURCE_FRAMES];
 	size_t count;	   /* at least 1 */
 	enum name_gap gap; /* of the last */
-	bool no_lines;	   /* they were wanted of a program or library that has none */
+	bool no_lines;	   /* they were wanted, and a program or library has none there */
 };
 
 /* address is in a map of the binary that has this start and offset. Gives 0 or -ENOMEM. */

@@ -2,11 +2,6 @@
 // A comment that ends a line names it for the tests.
 package main
 
-import (
-	"os"
-	"strconv"
-)
-
 var sink uint64 = 1
 
 func churn(rounds int) {
@@ -39,8 +34,7 @@ func search() { thirty() } // search
 func browse() { ten() } // browse
 
 func main() {
-	turns, _ := strconv.Atoi(os.Args[1])
-	for ; turns > 0; turns-- {
+	for turn := 0; turn < 200; turn++ {
 		checkout(&cart{}) // main-checkout
 		search()          // main-search
 		browse()          // main-browse
