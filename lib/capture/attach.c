@@ -5,6 +5,7 @@
 
 #include "capture/event.h"
 #include "capture/internal.h"
+#include "plan/off_cpu.h"
 #include "stream/reading.h"
 
 /* A thread that forks without pause can spoil an attempt at its group, but not every one. */
@@ -16,10 +17,10 @@ static void close_from(struct attachment *attachment, size_t first)
 		close(attachment->events[--attachment->nr_events].fd);
 }
 
-static int open_event(struct capture *capture, struct attachment *attachment,
-		      struct stream_event *event, int cpu, int group_fd, struct error *err)
+static int open_attr(struct capture *capture, struct attachment *attachment,
+		     struct stream_event *event, struct perf_event_attr attr, int cpu, int group_fd,
+		     struct error *err)
 {
-	struct perf_event_attr attr = event ? event->planned->attr : capture->config.plan->sideband;
 	const char *name = event ? event->planned->name : "dummy";
 	bool in_cgroup = event && capture->cgroup.fd >= 0;
 	struct opened_event *opened;
@@ -64,6 +65,24 @@ static int open_event(struct capture *capture, struct attachment *attachment,
 		return error__oom(err);
 	*opened = (struct opened_event){ .fd = TAKE_FD(fd), .cpu = cpu, .event = event };
 	return 0;
+}
+
+static int open_event(struct capture *capture, struct attachment *attachment,
+		      struct stream_event *event, int cpu, int group_fd, struct error *err)
+{
+	const struct perf_event_attr *attr =
+		event ? &event->planned->attr : &capture->config.plan->sideband;
+	int ret;
+
+	if (!event || !event->planned->off_cpu)
+		return open_attr(capture, attachment, event, *attr, cpu, group_fd, err);
+	ret = open_attr(capture, attachment, event, off_cpu__switch_records(attr), cpu, -1, err);
+	if (ret || attr->exclude_kernel)
+		return ret;
+	ret = open_attr(capture, attachment, event, off_cpu__switch_samples(attr), cpu, -1, err);
+	if (!ret)
+		attachment->events[attachment->nr_events - 1].samples_switches = true;
+	return ret;
 }
 
 /*
@@ -183,7 +202,7 @@ int attach__open(struct capture *capture, pid_t pid, pid_t tid, const struct cpu
 			earlier->indexed = false;
 	}
 	if (capture->sampling)
-		attachment__set_sampling(attachment, true);
+		attachment__set_sampling(capture, attachment);
 	return 0;
 }
 
@@ -192,12 +211,29 @@ static bool is_leader(const struct opened_event *opened)
 	return opened->event && opened->event == opened->event->leader;
 }
 
-void attachment__set_sampling(const struct attachment *attachment, bool on)
+static void switch_event(const struct capture *capture, const struct opened_event *opened)
+{
+	bool on = capture->sampling && !(opened->samples_switches && capture->switch_samples_rest);
+
+	ioctl(opened->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void attachment__set_sampling(const struct capture *capture, const struct attachment *attachment)
 {
 	for (size_t i = 0; i < attachment->nr_events; i++)
 		if (is_leader(&attachment->events[i]))
-			ioctl(attachment->events[i].fd,
-			      on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+			switch_event(capture, &attachment->events[i]);
+}
+
+void capture__rest_switch_samples(struct capture *capture, bool rests)
+{
+	const struct attachment *attachment;
+
+	capture->switch_samples_rest = rests;
+	DL_FOREACH(capture->attachments, attachment)
+		for (size_t i = 0; i < attachment->nr_events; i++)
+			if (attachment->events[i].samples_switches)
+				switch_event(capture, &attachment->events[i]);
 }
 
 static bool read_group(const struct opened_event *opened, uint64_t words[READING_WORDS],
@@ -259,7 +295,8 @@ static int write_totals(struct capture *capture, const struct attachment *attach
 		uint64_t words[READING_WORDS];
 		struct reading reading;
 
-		if (read_group(&attachment->events[i], words, &reading))
+		if (read_group(&attachment->events[i], words, &reading) &&
+		    !attachment->events[i].event->planned->off_cpu)
 			ret = stream__thread_totals(capture->stream, attachment->events[i].event,
 						    attachment->pid, attachment->tid, words);
 	}

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "capture/internal.h"
+#include "host/cgroup.h"
 #include "plan/attrs.h"
 
 #define HOST_CHECK_INTERVAL SEC
@@ -93,7 +94,28 @@ void capture__set_sampling(struct capture *capture, bool on)
 		return;
 	capture->counters_due = !on;
 	DL_FOREACH(capture->attachments, attachment)
-		attachment__set_sampling(attachment, on);
+		attachment__set_sampling(capture, attachment);
+}
+
+bool capture__is_sampling(const struct capture *capture)
+{
+	return capture->sampling;
+}
+
+int capture__list_threads(const struct capture *capture, struct pid_list *threads)
+{
+	int ret = 0;
+
+	if (capture->cgroup.fd >= 0)
+		return cgroup__threads(capture->cgroup.directory, threads) == -ENOMEM ? -ENOMEM : 0;
+	for (const struct attachment *each = capture->by_tid; each && !ret; each = each->hh.next)
+		ret = pid_list__add(threads, each->tid);
+	if (capture->stream->per_task)
+		return ret;
+	for (const struct thread *each = capture->stream->tasks.threads; each && !ret;
+	     each = each->hh.next)
+		ret = pid_list__add(threads, each->tid);
+	return ret;
 }
 
 void capture__add_pollfds(const struct capture *capture, bool sideband, struct buf *pollfds)

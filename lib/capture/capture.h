@@ -26,6 +26,12 @@ void capture__close(struct capture *capture);
 DEFINE_CLEANUP(struct capture *, capture__close)
 
 void capture__set_sampling(struct capture *capture, bool on);
+bool capture__is_sampling(const struct capture *capture);
+/* For --off-cpu: switches the samples of context switches off or on again, but not their records.
+ */
+void capture__rest_switch_samples(struct capture *capture, bool rests);
+/* Appends the threads that the events are on, but for those that only inherited them. */
+int capture__list_threads(const struct capture *capture, struct pid_list *threads);
 
 /* Appends a struct pollfd for each ring; any of them that is ready calls for a drain. */
 void capture__add_pollfds(const struct capture *capture, bool sideband, struct buf *pollfds);

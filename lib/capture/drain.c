@@ -97,7 +97,11 @@ int capture__end_pass(struct capture *capture)
 
 bool capture__is_behind(const struct capture *capture)
 {
-	return capture->merge.first_taken && ring__is_overflowing(capture->merge.heap[0]);
+	const struct ring *ring = capture->merge.first_taken ? capture->merge.heap[0] : NULL;
+
+	/* No flood of switches is a reason to give a sample less. */
+	return ring && !(ring->lane.event && ring->lane.event->planned->off_cpu) &&
+	       ring__is_overflowing(ring);
 }
 
 uint64_t capture__drained_until(const struct capture *capture)

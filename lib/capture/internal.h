@@ -13,6 +13,7 @@ struct opened_event {
 	int fd;
 	int cpu;
 	struct stream_event *event; /* NULL for the side band */
+	bool samples_switches;
 };
 
 /* The events on one thread, which its descendants inherit; or those of one whole CPU. */
@@ -71,6 +72,7 @@ struct capture {
 	struct capture_config config;
 	struct stream *stream;
 	bool sampling;
+	bool switch_samples_rest;
 	bool awaiting_exec;
 
 	struct cpus cpus; /* those that have rings */
@@ -120,7 +122,7 @@ enum attach_scope {
 };
 int attach__open(struct capture *capture, pid_t pid, pid_t tid, const struct cpus *cpus,
 		 enum attach_scope scope, struct error *err);
-void attachment__set_sampling(const struct attachment *attachment, bool on);
+void attachment__set_sampling(const struct capture *capture, const struct attachment *attachment);
 /* Reads every descriptor. The sums, one for each event, last until the next call. */
 const struct readout *capture__read_events(struct capture *capture);
 /* Reads what only its descriptors can tell, and closes it. */

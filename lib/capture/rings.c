@@ -20,6 +20,9 @@ bool capture__samples_on(const struct capture *capture, const struct stream_even
 	const struct plan_group *group = capture->config.plan->groups;
 	const struct cpus *asked = &capture->config.options->cpus;
 
+	/* A wait that began on one of the CPUs may end on any. */
+	if (event->planned->off_cpu)
+		return true;
 	while (group->events != event->leader->planned)
 		group++;
 	return (cpus__next(asked, 0) < 0 || cpus__has(asked, cpu)) &&

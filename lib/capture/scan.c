@@ -4,6 +4,8 @@
 #include "capture/internal.h"
 #include "host/cgroup.h"
 #include "host/kernel.h"
+#include "runtimes/address.h"
+#include "unwind/cut.h"
 
 struct loading {
 	struct maps maps;
@@ -17,9 +19,26 @@ static int add_mapping(void *context, const struct mapping *mapping)
 	return maps__insert(&loading->maps, loading->dsos, mapping);
 }
 
+/* /proc knows nothing of those, and the stack of a wait that goes on still has their addresses. */
+static int keep_made_up_maps(const struct process *process, struct loading *loading)
+{
+	int ret = 0;
+
+	for (const struct map *map = maps__next(&process->maps, RUNTIME_ADDRESS_START);
+	     !ret && map && map->start <= CUT_MARK_START;
+	     map = maps__next(&process->maps, map->end))
+		ret = add_mapping(loading,
+				  &(struct mapping){ map->start, map->end, map->offset, map->prot,
+						     map->flags, .identity = map->dso->identity,
+						     .path = map->dso->path });
+	return ret;
+}
+
 /* A process that has gone has no maps to show, and keeps those that we knew. */
 static int adopt(struct process *process, struct loading *loading, int result)
 {
+	if (!result && loading->maps.nr)
+		result = keep_made_up_maps(process, loading);
 	if (!result && loading->maps.nr) {
 		maps__clear(&process->maps);
 		process->maps = loading->maps;

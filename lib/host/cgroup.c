@@ -116,3 +116,60 @@ int cgroup__locate(const char *mount, const char *name, char directory[PATH_MAX]
 	error__set(err, ENOENT, "there is no cgroup '%s' under %s", name, mount);
 	return error__cure(err, "/proc/PID/cgroup gives the cgroup of a process.");
 }
+
+int cgroup__of_task(const char *root, pid_t tid, char path[PATH_MAX])
+{
+	autofclose FILE *file = NULL;
+	char line[PATH_MAX + 256];
+	int ret = -ENOENT;
+
+	snprintf(line, sizeof(line), "%s/proc/%d/cgroup", root, tid);
+	file = fopen(line, "re");
+	while (file && fgets(line, sizeof(line), file)) {
+		char *name = strstr(line, ":/");
+		bool in_v1;
+
+		if (!name)
+			continue;
+		*name++ = '\0';
+		in_v1 = strstr(line, "perf_event");
+		if (!in_v1 && strcmp(line, "0:") != 0)
+			continue;
+		snprintf(path, PATH_MAX, "%.*s", (int)strcspn(name, "\n"), name);
+		ret = 0;
+		if (in_v1)
+			break;
+	}
+	return ret;
+}
+
+struct thread_search {
+	const char *directory;
+	struct pid_list *list;
+};
+
+static int add_threads(void *context, uint64_t id, const char *path)
+{
+	static const char *const names[] = { "cgroup.threads", "tasks" }; /* in v2 and v1 */
+	const struct thread_search *search = context;
+	autofclose FILE *threads = NULL;
+	char name[2 * PATH_MAX];
+	int ret = 0;
+	pid_t tid;
+
+	(void)id;
+	for (size_t i = 0; !threads && i < ARRAY_SIZE(names); i++) {
+		snprintf(name, sizeof(name), "%s%s/%s", search->directory, path, names[i]);
+		threads = fopen(name, "re");
+	}
+	while (!ret && threads && fscanf(threads, "%d", &tid) == 1)
+		ret = tid > 0 ? pid_list__add(search->list, tid) : 0;
+	return ret;
+}
+
+int cgroup__threads(const char *directory, struct pid_list *list)
+{
+	struct thread_search search = { directory, list };
+
+	return cgroup__walk(directory, add_threads, &search);
+}

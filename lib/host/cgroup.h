@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "host/proc.h"
 
 /* Where each is mounted, or "". */
 struct cgroup_mounts {
@@ -26,3 +27,8 @@ int cgroup__walk(const char *mount, cgroup_fn *visit, void *context);
 /* The directory of a cgroup, named from the hierarchy's root or by its whole path. */
 int cgroup__locate(const char *mount, const char *name, char directory[PATH_MAX],
 		   struct error *err);
+
+/* These two return 0 or a negative errno. A task's is in the hierarchy that perf events use. */
+int cgroup__of_task(const char *root, pid_t tid, char path[PATH_MAX]);
+/* Appends the threads of a cgroup and of those below it. */
+int cgroup__threads(const char *directory, struct pid_list *list);

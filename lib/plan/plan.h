@@ -25,6 +25,11 @@ struct plan_event {
 	char *name;		     /* as perf would show it, and unique in the plan */
 	struct perf_event_attr attr; /* it samples if sample_period is not 0 */
 	char *filter;		     /* for PERF_EVENT_IOC_SET_FILTER, or NULL */
+	/*
+	 * It is the last event, and alone in its group. The recorder makes its samples, which the
+	 * attr describes, from the two events of plan/off_cpu.h.
+	 */
+	bool off_cpu;
 };
 
 #define STACK_COPY_FIELDS (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)

@@ -5,6 +5,7 @@
 
 #include "plan/attrs.h"
 #include "plan/fit.h"
+#include "plan/off_cpu.h"
 
 #define for_each_event(event, plan)                                 \
 	for (struct plan_group *group_ = (plan)->groups;            \
@@ -62,8 +63,8 @@ static void finish_attrs(struct plan *plan, const struct options *options,
 
 		attr->read_format = sideband->read_format;
 		attr->enable_on_exec = attr->disabled && sideband->enable_on_exec;
-		attr->inherit = sideband->inherit && !plan->follow_forks;
-		attr->inherit_stat = attr->inherit && options->stat;
+		attr->inherit = sideband->inherit && (!plan->follow_forks || event->off_cpu);
+		attr->inherit_stat = attr->inherit && options->stat && !event->off_cpu;
 		if (attr->inherit && attr->sample_type & PERF_SAMPLE_READ)
 			attr->sample_type |= PERF_SAMPLE_STREAM_ID;
 	}
@@ -161,6 +162,8 @@ int plan__make(struct plan **result, const struct options *options, const struct
 		*err = left_out;
 		return -err->code;
 	}
+	if (options->off_cpu && off_cpu__add(plan, options, host, err))
+		return -err->code;
 	plan->tracing_data = TAKE(requests.tracing_data, (struct buf){ 0 });
 	plan->unit_by_tasks = host->unit_by_tasks;
 	finish_attrs(plan, options, host);

@@ -33,6 +33,8 @@ enum kernel_feature {
 #define FALLBACK_KERNEL_ADDRESSES "kernel-addresses"
 #define FALLBACK_UNIT_PROCESSES "unit-processes"
 #define FALLBACK_UNATTACHED_PROCESSES "unattached-processes"
+#define FALLBACK_SWITCH_RATE "switch-rate"
+#define FALLBACK_WAIT_STACKS "wait-stacks"
 
 /* Takes the name of the event that samples. */
 #define PMU_BUSY_EFFECT "the group of %s records nothing while it finds no room on the PMU"

@@ -28,6 +28,9 @@ const char *const quality_names[NR_QUALITY_COUNTS] = {
 	[QUALITY_STACKS + CUT_MAX_STACK] = "stacks_max_stack",
 	[QUALITY_STACKS + CUT_FRAME_POINTERS] = "stacks_frame_pointers",
 	[QUALITY_STACKS + CUT_BRANCH_STACK] = "stacks_branch_stack",
+	[QUALITY_STACKS + CUT_SHORT_WAIT] = "stacks_short_wait",
+	[QUALITY_STACKS + CUT_UNREAD] = "stacks_unread",
+	[QUALITY_STACKS + CUT_NO_REGISTERS] = "stacks_no_registers",
 	[QUALITY_NAMES + NAME_KNOWN] = "names_named",
 	[QUALITY_NAMES + NAME_NO_MAP] = "names_no_map",
 	[QUALITY_NAMES + NAME_NO_BINARY] = "names_no_binary",
@@ -36,7 +39,7 @@ const char *const quality_names[NR_QUALITY_COUNTS] = {
 	[QUALITY_NAMES + NAME_KERNEL_HIDDEN] = "names_kernel_hidden",
 	[QUALITY_NAMES + NAME_UNCHECKED] = "names_unchecked",
 };
-_Static_assert(NR_STACK_CUTS == 15 && NR_NAME_GAPS == 7, "each cause needs a name above");
+_Static_assert(NR_STACK_CUTS == 18 && NR_NAME_GAPS == 7, "each cause needs a name above");
 
 void quality__add(struct quality *into, const struct quality *from)
 {

@@ -84,13 +84,29 @@ static int find_thread(struct pipeline *pipeline, struct staged_sample *sample)
 		       0;
 }
 
-static int map_cut_mark(struct stream *stream, const struct staged_sample *sample)
+static int map_cut_mark(struct stream *stream, struct thread *thread)
 {
-	struct maps *maps = sample->thread ? &sample->thread->process->maps : NULL;
+	struct maps *maps = thread ? &thread->process->maps : NULL;
 
-	if (sample->stack->cut == STACK_WHOLE || !maps || maps__find(maps, CUT_MARK_START))
+	if (!maps || maps__find(maps, CUT_MARK_START))
 		return 0;
 	return maps__insert(maps, &stream->tasks.dsos, &cut_mark_mapping);
+}
+
+static int run_stages(struct pipeline *pipeline, struct staged_sample *sample)
+{
+	const struct stack_sample *raw = &sample->raw;
+	enum stack_cut cut = STACK_WHOLE;
+	int ret = raw->saved.chain ? find_thread(pipeline, sample) : 0;
+
+	if (!ret && stack_sample__has_user_stack(raw)) {
+		ret = stages__sample(&pipeline->stages, sample);
+		cut = sample->stack->cut;
+	} else if (raw->saved.chain) {
+		/* A stage has made it, from frames that it had kept. */
+		cut = stack_cut__of_mark(raw->after_chain[-1]);
+	}
+	return ret || cut == STACK_WHOLE ? ret : map_cut_mark(pipeline->stream, sample->thread);
 }
 
 /* Writes a record, unless it gives STAGE_HOLD: then nothing has happened to it yet. */
@@ -113,12 +129,10 @@ static int pass_on(struct pipeline *pipeline, const struct ring_record *record, 
 	}
 	sample.ip = sample.raw.ip;
 	sample.stack->depth = 0;
-	if (stack_sample__has_user_stack(&sample.raw) && !pipeline->stream->dropping)
-		ret = find_thread(pipeline, &sample)			 ?:
-			      stages__sample(&pipeline->stages, &sample) ?:
-			      map_cut_mark(pipeline->stream, &sample);
+	if (!pipeline->stream->dropping)
+		ret = run_stages(pipeline, &sample);
 	if (ret)
-		return ret;
+		return ret == STAGE_DROP ? 0 : ret;
 
 	stack_sample__rewrite(&sample.raw, sample.stack, sample.ip, room->record);
 	written = event->ledger.samples;
@@ -196,10 +210,41 @@ static int feed(struct pipeline *pipeline, const struct ring_record *record)
 	return hold(pipeline, record) ? 0 : pass_on(pipeline, record, false);
 }
 
+static int feed_made(struct pipeline *pipeline, const struct made_records *made)
+{
+	struct buf *records = made->records;
+	int ret = records && records->failed ? -ENOMEM : 0;
+
+	if (!records)
+		return 0;
+	for (size_t at = 0; !ret && at < records->size;) {
+		const struct perf_event_header *header = (const void *)(records->data + at);
+
+		ret = feed(pipeline, &(struct ring_record){
+					     made->lane, lane__time(made->lane, header), header });
+		at += header->size;
+	}
+	records->size = 0;
+	return ret;
+}
+
 static int feed_stages(struct pipeline *pipeline, const struct ring_record *record)
 {
+	struct made_records made = { 0 };
+	int verdict, ret;
+
 	stages__peek(&pipeline->stages, record);
-	return feed(pipeline, record);
+	verdict = stages__divert(&pipeline->stages, record, &made);
+	ret = verdict < 0 ? verdict : feed_made(pipeline, &made);
+	return ret || verdict == STAGE_DROP ? ret : feed(pipeline, record);
+}
+
+static int end_pass(struct pipeline *pipeline)
+{
+	struct made_records made = { 0 };
+
+	return stages__end_pass(&pipeline->stages, &pipeline->pass, &made) ?:
+		       feed_made(pipeline, &made);
 }
 
 /* It ends early when the file is full. */
@@ -209,14 +254,16 @@ static int run_pass(struct pipeline *pipeline, bool resumed)
 	int ret, ended;
 
 	capture__begin_pass(pipeline->capture, resumed);
-	pipeline->pass = (struct pass){ clock__now(CLOCK_MONOTONIC) };
+	pipeline->pass =
+		(struct pass){ clock__now(CLOCK_MONOTONIC), pipeline->capture,
+			       capture__drained_until(pipeline->capture), pipeline->ends_file };
 	stages__begin_pass(&pipeline->stages, &pipeline->pass);
 	ret = release(pipeline);
 	while (!ret && !pipeline->output->full && capture__next(pipeline->capture, &record))
 		ret = pipeline->stages.nr ? feed_stages(pipeline, &record) :
 					    write_record(pipeline, &record);
 	ended = capture__end_pass(pipeline->capture);
-	return ret ?: ended;
+	return ret || ended || pipeline->output->full ? ret ?: ended : end_pass(pipeline);
 }
 
 int pipeline__drain(struct pipeline *pipeline, struct error *err)
@@ -229,7 +276,7 @@ int pipeline__drain(struct pipeline *pipeline, struct error *err)
 		ret = output__cut(pipeline->output) ?: run_pass(pipeline, true);
 	}
 	if (!is_holding(pipeline))
-		stream->time = MAX(stream->time, capture__drained_until(pipeline->capture));
+		stream->time = MAX(stream->time, pipeline->pass.until);
 	return ret ? error__errno(err, -ret, "cannot take in the kernel's records") : 0;
 }
 
@@ -262,9 +309,13 @@ int pipeline__settle(struct pipeline *pipeline, struct error *err)
 
 int pipeline__catch_up(struct pipeline *pipeline, struct error *err)
 {
-	uint64_t now = stream__now(pipeline->stream);
-	int ret = pipeline__settle(pipeline, err);
+	uint64_t now;
+	int ret;
 
+	pipeline->ends_file = true;
+	ret = pipeline__settle(pipeline, err);
+	pipeline->ends_file = false;
+	now = stream__now(pipeline->stream);
 	while (!ret && is_holding(pipeline) && held_records__first(&pipeline->held)->time <= now) {
 		autobuf struct buf pollfds = { 0 };
 

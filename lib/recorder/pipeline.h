@@ -20,6 +20,7 @@ struct pipeline {
 	struct stages stages;
 	struct held_records held;
 	struct pass pass;
+	bool ends_file;		  /* for the passes that follow */
 	struct staged_room *room; /* NULL without stages */
 };
 

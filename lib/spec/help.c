@@ -14,6 +14,7 @@ const char options__help[] =
 	"                          dwarf[,BYTES] or lbr, as in perf\n"
 	"  --no-runtimes           with auto, an interpreter's own functions and not its "
 	"program's\n"
+	"  --off-cpu               add offcpu-time: how long threads wait, and where\n"
 	"  -s, --stat              each thread's totals when it exits\n"
 	"  -d, -W                  data addresses; weights, such as load latency\n"
 	"  -b, -j KINDS            taken branches: all, or some kinds such as any_call,u\n"

@@ -309,6 +309,7 @@ static const struct option_row rows[] = {
 	{ "all-user", 0, FLAG(all_user, true) },
 	{ "all-kernel", 0, FLAG(all_kernel, true) },
 	{ "stat", 's', FLAG(stat, true) },
+	{ "off-cpu", 0, FLAG(off_cpu, true) },
 	{ "running-time", 0, FLAG(running_time, true) },
 	{ "branch-any", 'b', NO_VALUE, set_branch_filter, 0, 0 },
 	{ "branch-filter", 'j', VALUE, set_branch_filter, 0, 0 },
@@ -363,7 +364,7 @@ static const struct option_row rows[] = {
 static const char perf_only[] =
 	" -D -I -n -q -r -S -u -v --affinity --aio --aux-sample --buildid-all --clang-opt"
 	" --clang-path --control --debuginfod --delay --exclude-perf --intr-regs --kcore --max-size"
-	" --mmap-flush --namespaces --no-buffering --no-samples --num-thread-synthesize --off-cpu"
+	" --mmap-flush --namespaces --no-buffering --no-samples --num-thread-synthesize"
 	" --per-thread --proc-map-timeout --quiet --realtime --setup-filter --snapshot"
 	" --switch-events --switch-output-event --synth --tail-synthesize --threads --transaction"
 	" --uid --user-regs --verbose --vmlinux ";

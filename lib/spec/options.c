@@ -167,7 +167,9 @@ static int fill_defaults(struct parser *p)
 		o->overwrite_size = 16 << 20;
 	if (o->trigger_cooldown == UNSET)
 		o->trigger_cooldown = 300 * SEC;
-	return o->nr_events ? 0 : option_table__find_letter('e')->set(p, "cycles");
+	return o->nr_events ?
+		       0 :
+		       option_table__find_letter('e')->set(p, o->off_cpu ? "cpu-clock" : "cycles");
 }
 
 static int read_words(struct parser *p, int argc, char *const *argv)

@@ -76,6 +76,7 @@ struct options {
 	enum call_graph call_graph;
 	uint32_t stack_size; /* for CALL_GRAPH_DWARF and _AUTO; 0 for their defaults */
 	uint16_t max_stack;  /* frames for CALL_GRAPH_FP; 0 for the kernel's limit */
+	bool off_cpu;
 	bool stat;
 	bool no_inherit;
 	bool all_user;

@@ -35,6 +35,14 @@ static const struct stack_cut_text texts[NR_STACK_CUTS] = {
 				 "record with --call-graph auto" },
 	[CUT_BRANCH_STACK] = { "branch-stack", "the processor keeps only the last 16 or 32 calls",
 			       "record with --call-graph auto" },
+	[CUT_SHORT_WAIT] = { "short-wait", "some waits ended before their stacks could be read",
+			     "none; their time and innermost frames are right" },
+	[CUT_UNREAD] = { "unread", "a waiting thread's stack could not be read",
+			 "record through the service or with sudo, for CAP_SYS_PTRACE" },
+	[CUT_NO_REGISTERS] = { "no-registers",
+			       "a wait began unsampled, as before the session, and /proc does not "
+			       "show the frame pointer that its callers need",
+			       "start the session before the wait" },
 };
 
 const struct stack_cut_text *stack_cut__text(enum stack_cut cut)

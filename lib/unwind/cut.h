@@ -23,6 +23,9 @@ enum stack_cut {
 	CUT_MAX_STACK,	    /* -g: the kernel stopped at kernel.perf_event_max_stack */
 	CUT_FRAME_POINTERS, /* -g: the chain ends in code that keeps no frame pointer */
 	CUT_BRANCH_STACK,   /* lbr: the processor had forgotten the outer calls */
+	CUT_SHORT_WAIT,	    /* --off-cpu: no wait at this place lasted until its stack was read */
+	CUT_UNREAD,	    /* --off-cpu: the process's memory could not be read */
+	CUT_NO_REGISTERS,   /* --off-cpu: a frame needs a register that /proc does not show */
 	NR_STACK_CUTS
 };
 

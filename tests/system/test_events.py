@@ -256,7 +256,7 @@ def test_the_configs_of_perf_daemons_manual(launch, scratch, ticker):
 
 
 @pytest.mark.parametrize("option", ["--switch-output-event sched:sched_switch", "--tail-synthesize",
-                                    "-S", "--control fifo:ctl", "--threads=2", "--off-cpu", "-u root"])
+                                    "-S", "--control fifo:ctl", "--threads=2", "--namespaces", "-u root"])
 def test_an_option_that_we_lack_is_refused_by_name(scratch, option):
     (scratch / "conf").write_text(f"[daemon]\nbase=/opt/perfdata\n[session-a]\nrun = -a {option}\n")
     done = run(BUILD / "perfrecd", "--check-config", "--config", scratch / "conf", status=1)

@@ -106,7 +106,7 @@ static void triggers(void **state)
 static void refusals_name_the_cause(void **state)
 {
 	static const char *const cases[][2] = {
-		{ "--off-cpu", "'--off-cpu' is not supported" },
+		{ "--namespaces", "'--namespaces' is not supported" },
 		{ "-au root", "'-u' is not supported" },
 		{ "--rotate-tim=1", "unknown option '--rotate-tim'" },
 		{ "-pid 1", "two dashes" },

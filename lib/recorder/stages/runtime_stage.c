@@ -143,18 +143,21 @@ static void prepare(void *context, struct staged_sample *sample)
 
 	if (process)
 		search_maps(stage, process);
-	if (!process || !process->runtimes.claims)
+	/* Of a wait that is over, the process has nothing more to tell. */
+	if (!process || !process->runtimes.claims ||
+	    (sample->event->planned->off_cpu && !sample->blocked))
 		return;
 	runtimes__begin(stage->runtimes,
-			&(struct runtime_sample){ .pid = process->pid,
-						  .tid = sample->thread->tid,
-						  .program = process->runtimes.program,
-						  .claims = process->runtimes.claims,
-						  .time = sample->time,
-						  .ip = sample->raw.ip,
-						  .kind = sample->event->has_program ?
-								  SAMPLE_WITH_PROGRAM :
-								  SAMPLE_WITHOUT_PROGRAM });
+			&(struct runtime_sample){
+				.pid = process->pid,
+				.tid = sample->thread->tid,
+				.program = process->runtimes.program,
+				.claims = process->runtimes.claims,
+				.time = sample->time,
+				.ip = sample->raw.ip,
+				.kind = sample->blocked		   ? SAMPLE_BLOCKED :
+					sample->event->has_program ? SAMPLE_WITH_PROGRAM :
+								     SAMPLE_WITHOUT_PROGRAM });
 	sample->step = step;
 	sample->stepper = stage->runtimes;
 }

@@ -113,7 +113,8 @@ void stack_sample__trim(const struct stack_sample *sample, struct perf_event_hea
 }
 
 /* A context marker says that the next address is exact, as the first of each context is. */
-static uint64_t *add_frames(uint64_t *out, const uint64_t *limit, const struct unwound_stack *stack)
+uint64_t *unwound_stack__to_chain(const struct unwound_stack *stack, uint64_t *out,
+				  const uint64_t *limit)
 {
 	enum stack_cut cut = stack->cut;
 
@@ -138,10 +139,11 @@ void stack_sample__rewrite(const struct stack_sample *sample, const struct unwou
 	size_t later =
 		(sample->registers - sample->after_chain) + (sample->end - sample->after_stack);
 	uint64_t *length = words + (sample->chain - start);
-	uint64_t *out = copy_words(words, start, sample->user_chain);
+	uint64_t *out = copy_words(
+		words, start, sample->saved.registers ? sample->user_chain : sample->after_chain);
 
 	((struct sample_head *)words)->ip = ip;
-	out = add_frames(out, words + RECORD_MAX_WORDS - later, stack);
+	out = unwound_stack__to_chain(stack, out, words + RECORD_MAX_WORDS - later);
 	*length = out - length - 1;
 	out = copy_words(out, sample->after_chain, sample->registers);
 	out = copy_words(out, sample->after_stack, sample->end);

@@ -36,6 +36,11 @@ static inline bool stack_sample__has_user_stack(const struct stack_sample *sampl
 size_t stack_sample__trimmed_size(const struct stack_sample *sample);
 void stack_sample__trim(const struct stack_sample *sample, struct perf_event_header *out);
 
-/* The record without registers or stack, and with this ip, these user frames and their mark. */
+/* Writes the frames and their mark as a chain has them, and gives the end. */
+uint64_t *unwound_stack__to_chain(const struct unwound_stack *stack, uint64_t *out,
+				  const uint64_t *limit);
+
+/* The record without registers or stack, and with this ip, these user frames and their mark. One
+ * that has no registers keeps its own. */
 void stack_sample__rewrite(const struct stack_sample *sample, const struct unwound_stack *stack,
 			   uint64_t ip, uint64_t out[RECORD_MAX_WORDS]);

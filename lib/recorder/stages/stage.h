@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "capture/capture.h"
 #include "recorder/saver.h"
 #include "recorder/stages/stack_sample.h"
 
@@ -25,6 +26,15 @@ struct stage_config {
 /* One turn through the rings. */
 struct pass {
 	uint64_t now; /* when it began, by CLOCK_MONOTONIC */
+	struct capture *capture;
+	uint64_t until; /* it has the records up to this time, by their clock */
+	bool ends_file; /* or a snapshot, or the session */
+};
+
+/* Samples of a stage's own, which go on as if a ring had given them. The buffer is then emptied. */
+struct made_records {
+	struct lane *lane;
+	struct buf *records;
 };
 
 struct staged_sample {
@@ -32,6 +42,7 @@ struct staged_sample {
 	uint64_t time;
 	struct thread *thread;	 /* with its maps as they were; NULL if it has no pid here */
 	struct stack_sample raw; /* what the kernel saved */
+	bool blocked;		 /* --off-cpu copied its stack, and the thread is still there */
 
 	/* A stage that knows the frames of generated code lends these in prepare(). */
 	enum unwind_step (*step)(void *stage, const struct stack_copy *stack,
@@ -49,6 +60,8 @@ struct staged_sample {
 
 /* From sample(): it waits with every later record, and comes again from prepare() on. */
 #define STAGE_HOLD 1
+/* From sample() or divert(): it goes no further. */
+#define STAGE_DROP 2
 
 /* All but open() and close() may be NULL. An int is 0 or a negative errno, which ends the session.
  */
@@ -67,8 +80,11 @@ struct stage_type {
 	void (*begin_pass)(void *stage, const struct pass *pass);
 	/* Sees each record as it leaves its ring, even while earlier ones are held. */
 	void (*peek)(void *stage, const struct ring_record *record);
+	/* The same, and the end of a pass, for the one stage that makes samples. */
+	int (*divert)(void *stage, const struct ring_record *record, struct made_records *made);
+	int (*end_pass)(void *stage, const struct pass *pass, struct made_records *made);
 
-	/* For each sample with a user stack: every prepare(), then every sample(), row by row. */
+	/* For each sample with a user stack: prepare() up the table, then sample() down it. */
 	void (*prepare)(void *stage, struct staged_sample *sample);
 	int (*sample)(void *stage, struct staged_sample *sample);
 	void (*written)(void *stage, const struct staged_sample *sample);

@@ -3,11 +3,12 @@
 
 #include <poll.h>
 
-extern const struct stage_type unwind_stage, runtime_stage;
+extern const struct stage_type unwind_stage, runtime_stage, wait_stage;
 
 static const struct stage_type *const table[] = {
 	&unwind_stage,
 	&runtime_stage,
+	&wait_stage,
 };
 
 _Static_assert(ARRAY_SIZE(table) <= MAX_STAGES, "MAX_STAGES is too small");
@@ -73,12 +74,29 @@ void stages__peek(const struct stages *stages, const struct ring_record *record)
 		stage->type->peek(stage->state, record);
 }
 
+int stages__divert(const struct stages *stages, const struct ring_record *record,
+		   struct made_records *made)
+{
+	FOR_EACH_WITH(divert, stages)
+		return stage->type->divert(stage->state, record, made);
+	return 0;
+}
+
+int stages__end_pass(const struct stages *stages, const struct pass *pass,
+		     struct made_records *made)
+{
+	FOR_EACH_WITH(end_pass, stages)
+		return stage->type->end_pass(stage->state, pass, made);
+	return 0;
+}
+
 int stages__sample(const struct stages *stages, struct staged_sample *sample)
 {
 	int ret = 0;
 
-	FOR_EACH_WITH(prepare, stages)
-		stage->type->prepare(stage->state, sample);
+	for (size_t i = stages->nr; i-- > 0;)
+		if (stages->list[i].type->prepare)
+			stages->list[i].type->prepare(stages->list[i].state, sample);
 	FOR_EACH_WITH(sample, stages)
 		ret = ret ?: stage->type->sample(stage->state, sample);
 	return ret;

@@ -26,6 +26,10 @@ void stages__start(const struct stages *stages);
 void stages__add_pollfds(const struct stages *stages, struct buf *pollfds);
 void stages__begin_pass(const struct stages *stages, const struct pass *pass);
 void stages__peek(const struct stages *stages, const struct ring_record *record);
+int stages__divert(const struct stages *stages, const struct ring_record *record,
+		   struct made_records *made);
+int stages__end_pass(const struct stages *stages, const struct pass *pass,
+		     struct made_records *made);
 /* Stops at the first stage that does not return 0. */
 int stages__sample(const struct stages *stages, struct staged_sample *sample);
 void stages__written(const struct stages *stages, const struct staged_sample *sample);
