@@ -25,25 +25,25 @@ static uint64_t find_cgroup(const struct stream *stream, pid_t tid)
 }
 
 /* For a wait whose start had no sample. */
-static int ask_proc(struct stack_reader *reader, const struct waiter *waiter,
+static int ask_proc(struct stack_reader *reader, const struct timed_thread *timed,
 		    struct wait_place *place, uint64_t kernel[WAIT_MAX_KERNEL_FRAMES])
 {
 	struct blocked_thread thread;
-	int ret = blocked__read(waiter->tid, &thread);
+	int ret = blocked__read(timed->tid, &thread);
 
 	if (ret)
 		return ret;
 	if (!stack_reader__covers(reader, thread.cpu))
 		return -EAGAIN;
 	*place = (struct wait_place){
-		.cgroup = waiter->at.place.cgroup ?: find_cgroup(reader->stream, waiter->tid),
+		.cgroup = timed->at.place.cgroup ?: find_cgroup(reader->stream, timed->tid),
 		.cpu = thread.cpu,
 		.abi = thread.sp > UINT32_MAX ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32,
 		.pc = thread.pc,
 		.sp = thread.sp,
-		.fp = waiter__frame_pointer_at(waiter, thread.pc, thread.sp),
+		.fp = timed_thread__frame_pointer_at(timed, thread.pc, thread.sp),
 		.kernel = kernel,
-		.nr_kernel = blocked__kernel_stack(waiter->tid, &reader->functions, kernel,
+		.nr_kernel = blocked__kernel_stack(timed->tid, &reader->functions, kernel,
 						   WAIT_MAX_KERNEL_FRAMES),
 	};
 	reader->functions_used_at = stream__now(reader->stream);
@@ -65,43 +65,43 @@ static int copy_stack(struct stack_reader *reader, struct wait_stack *stack, siz
 }
 
 /* It may have woken and exited since the last pass, and then the next one has the records. */
-static void note_gone(struct waits *waits, struct waiter *waiter, uint64_t time)
+static void note_gone(struct waits *waits, struct timed_thread *timed, uint64_t time)
 {
-	if (TAKE(waiter->seemed_gone, true))
-		waits__set_state(waits, waiter, WAITER_EXITED, time);
+	if (TAKE(timed->seemed_gone, true))
+		waits__set_state(waits, timed, THREAD_EXITED, time);
 }
 
-static void read_one(struct stack_reader *reader, struct waits *waits, struct waiter *waiter,
+static void read_one(struct stack_reader *reader, struct waits *waits, struct timed_thread *timed,
 		     uint64_t time)
 {
-	struct wait_place place = waiter->at.place;
+	struct wait_place place = timed->at.place;
 	uint64_t kernel[WAIT_MAX_KERNEL_FRAMES];
 	struct blocked_thread unused;
 	struct wait_stack *stack;
-	int ret = waiter->placed ? 0 : ask_proc(reader, waiter, &place, kernel);
+	int ret = timed->placed ? 0 : ask_proc(reader, timed, &place, kernel);
 
 	/* Of one that we saw block, the switch record will tell the end. */
-	if (ret == -EAGAIN && waiter->state == WAITER_UNKNOWN)
-		waits__set_state(waits, waiter, WAITER_RUNNING, time);
+	if (ret == -EAGAIN && timed->state == THREAD_UNKNOWN)
+		waits__set_state(waits, timed, THREAD_RUNNING, time);
 	if (ret == -ESRCH)
-		note_gone(waits, waiter, time);
+		note_gone(waits, timed, time);
 	if (ret)
 		return;
-	stack = wait_stack__new(waiter->tid, waiter->state == WAITER_RUNNABLE, &place, CUT_UNREAD);
+	stack = wait_stack__new(timed->tid, timed->state == THREAD_RUNNABLE, &place, CUT_UNREAD);
 	if (!stack) {
 		waits->out.failed = true;
 		return;
 	}
 	ret = place.pc ? copy_stack(reader, stack, waits->attr->sample_stack_user) : 0;
-	if (ret == -ESRCH && blocked__read(waiter->tid, &unused) == -ESRCH) {
+	if (ret == -ESRCH && blocked__read(timed->tid, &unused) == -ESRCH) {
 		wait_stack__free(stack);
-		note_gone(waits, waiter, time);
+		note_gone(waits, timed, time);
 		return;
 	}
 	stack->read_at = stream__now(reader->stream);
-	waits__set_stack(waits, waiter, stack);
+	waits__set_stack(waits, timed, stack);
 	if (stack->copy)
-		wait_sample__add(&waits->out, waits->attr, waiter->pid, stack, time, 0);
+		wait_sample__add(&waits->out, waits->attr, timed->pid, stack, time, 0);
 }
 
 void stack_reader__read(struct stack_reader *reader, struct waits *waits, uint64_t time,
@@ -109,15 +109,15 @@ void stack_reader__read(struct stack_reader *reader, struct waits *waits, uint64
 {
 	uint64_t began = clock__now(CLOCK_THREAD_CPUTIME_ID);
 	size_t limit = waits->out.size + MAX_BYTES, count = 0;
-	struct waiter *waiter, *next;
+	struct timed_thread *timed, *next;
 
 	if (reader->functions.loaded && time > reader->functions_used_at + FUNCTIONS_LIFE)
 		kernel_functions__release(&reader->functions);
-	DL_FOREACH_SAFE2(waits->unread, waiter, next, next_unread)
+	DL_FOREACH_SAFE2(waits->unread, timed, next, next_unread)
 	{
-		if (!waiter__wants_reading(waiter, time))
+		if (!timed_thread__wants_reading(timed, time))
 			continue;
-		read_one(reader, waits, waiter, time);
+		read_one(reader, waits, timed, time);
 		if (waits->out.size > limit ||
 		    (++count % 8 == 0 && clock__now(CLOCK_THREAD_CPUTIME_ID) - began > allowance))
 			break;

@@ -36,37 +36,37 @@ static bool has_own_key(const struct wait_site *site)
 	return site->key > SITE_UNPLACED;
 }
 
-static void write_sample(struct waits *waits, const struct waiter *waiter,
+static void write_sample(struct waits *waits, const struct timed_thread *timed,
 			 const struct wait_stack *stack, uint64_t time, uint64_t period)
 {
 	if (period)
-		wait_sample__add(&waits->out, waits->attr, waiter->pid, stack, time, period);
+		wait_sample__add(&waits->out, waits->attr, timed->pid, stack, time, period);
 }
 
-static void write_site(struct waits *waits, const struct waiter *waiter, struct wait_site *site,
-		       uint64_t time)
+static void write_site(struct waits *waits, const struct timed_thread *timed,
+		       struct wait_site *site, uint64_t time)
 {
-	write_sample(waits, waiter, site->stack, time, TAKE(site->sum, 0));
+	write_sample(waits, timed, site->stack, time, TAKE(site->sum, 0));
 }
 
-static void remove_site(struct waits *waits, struct waiter *waiter, struct wait_site *site,
+static void remove_site(struct waits *waits, struct timed_thread *timed, struct wait_site *site,
 			uint64_t time)
 {
-	write_site(waits, waiter, site, time);
-	LL_DELETE(waiter->sites, site);
-	waiter->nr_sites--;
+	write_site(waits, timed, site, time);
+	LL_DELETE(timed->sites, site);
+	timed->nr_sites--;
 	wait_stack__free(site->stack);
 	free(site);
 }
 
-static uint64_t site_key(const struct waiter *waiter)
+static uint64_t site_key(const struct timed_thread *timed)
 {
-	const struct wait_place *place = &waiter->at.place;
+	const struct wait_place *place = &timed->at.place;
 	uint64_t key = ~place->sp;
 
-	if (waiter->state == WAITER_RUNNABLE || waiter->state == WAITER_NEW)
+	if (timed->state == THREAD_RUNNABLE || timed->state == THREAD_NEW)
 		return SITE_RUNNABLE;
-	if (!waiter->placed)
+	if (!timed->placed)
 		return SITE_UNPLACED;
 	for (size_t i = 0; i <= place->nr_kernel; i++) {
 		key = (key << 23 | key >> 41) * UINT64_C(0x9e3779b97f4a7c15);
@@ -75,47 +75,47 @@ static uint64_t site_key(const struct waiter *waiter)
 	return MAX(key, SITE_UNPLACED + 1);
 }
 
-static struct wait_stack *unread_stack(const struct waiter *waiter, uint64_t key)
+static struct wait_stack *unread_stack(const struct timed_thread *timed, uint64_t key)
 {
-	struct wait_place nowhere = { .cgroup = waiter->at.place.cgroup,
-				      .cpu = waiter->at.place.cpu };
+	struct wait_place nowhere = { .cgroup = timed->at.place.cgroup,
+				      .cpu = timed->at.place.cpu };
 
-	return wait_stack__new(waiter->tid, key == SITE_RUNNABLE,
-			       waiter->placed ? &waiter->at.place : &nowhere, CUT_SHORT_WAIT);
+	return wait_stack__new(timed->tid, key == SITE_RUNNABLE,
+			       timed->placed ? &timed->at.place : &nowhere, CUT_SHORT_WAIT);
 }
 
-static struct wait_site *add_site(struct waits *waits, struct waiter *waiter, uint64_t key,
+static struct wait_site *add_site(struct waits *waits, struct timed_thread *timed, uint64_t key,
 				  uint64_t time)
 {
 	autofree struct wait_site *site = calloc(1, sizeof(*site));
 
-	if (!site || !(site->stack = unread_stack(waiter, key)))
+	if (!site || !(site->stack = unread_stack(timed, key)))
 		return NULL;
-	if (waiter->nr_sites == MAX_SITES) {
-		struct wait_site *oldest = waiter->sites;
+	if (timed->nr_sites == MAX_SITES) {
+		struct wait_site *oldest = timed->sites;
 
 		while (oldest->next)
 			oldest = oldest->next;
-		remove_site(waits, waiter, oldest, time);
+		remove_site(waits, timed, oldest, time);
 	}
 	site->key = key;
-	waiter->nr_sites++;
+	timed->nr_sites++;
 	return TAKE_PTR(site);
 }
 
 /* The site of the wait that is under way. NULL without memory. */
-static struct wait_site *get_site(struct waits *waits, struct waiter *waiter, uint64_t time)
+static struct wait_site *get_site(struct waits *waits, struct timed_thread *timed, uint64_t time)
 {
-	uint64_t key = site_key(waiter);
+	uint64_t key = site_key(timed);
 	struct wait_site *site;
 
-	LL_SEARCH_SCALAR(waiter->sites, site, key, key);
+	LL_SEARCH_SCALAR(timed->sites, site, key, key);
 	if (site)
-		LL_DELETE(waiter->sites, site);
+		LL_DELETE(timed->sites, site);
 	else
-		site = add_site(waits, waiter, key, time);
+		site = add_site(waits, timed, key, time);
 	if (site)
-		LL_PREPEND(waiter->sites, site);
+		LL_PREPEND(timed->sites, site);
 	waits->out.failed |= !site;
 	return site;
 }
@@ -134,43 +134,43 @@ static bool is_nowhere(const struct wait_stack *stack)
 }
 
 /* Moves the wait so far to its site, which it returns. */
-static struct wait_site *count_at_site(struct waits *waits, struct waiter *waiter, uint64_t time)
+static struct wait_site *count_at_site(struct waits *waits, struct timed_thread *timed,
+				       uint64_t time)
 {
-	uint64_t span = time - MIN(waiter->counted, time);
-	struct wait_site *site = get_site(waits, waiter, time);
+	uint64_t span = time - MIN(timed->counted, time);
+	struct wait_site *site = get_site(waits, timed, time);
 	struct wait_stack *better;
 
 	if (!site)
 		return NULL;
-	waiter->counted += span;
+	timed->counted += span;
 	add_to_sum(site, span, time);
 	site->recent += span;
-	if (waiter->placed && is_nowhere(site->stack) && (better = unread_stack(waiter, site->key)))
+	if (timed->placed && is_nowhere(site->stack) && (better = unread_stack(timed, site->key)))
 		wait_stack__free(TAKE(site->stack, better));
 	return site;
 }
 
-static void write_slice(struct waits *waits, struct waiter *waiter, uint64_t time)
+static void write_slice(struct waits *waits, struct timed_thread *timed, uint64_t time)
 {
-	if (waiter->state == WAITER_BLOCKED && time > waiter->since + DORMANT_AFTER)
-		waiter->stack->state = OFF_CPU_DORMANT;
-	if (time > waiter->counted)
-		write_sample(waits, waiter, waiter->stack, time,
-			     time - TAKE(waiter->counted, time));
+	if (timed->state == THREAD_BLOCKED && time > timed->since + DORMANT_AFTER)
+		timed->stack->state = OFF_CPU_DORMANT;
+	if (time > timed->counted)
+		write_sample(waits, timed, timed->stack, time, time - TAKE(timed->counted, time));
 }
 
 /* While switches go unsampled, their time is shared out like that of those which were sampled. */
-static void share_out_unplaced(struct waiter *waiter, uint64_t time)
+static void share_out_unplaced(struct timed_thread *timed, uint64_t time)
 {
 	struct wait_site *unplaced, *site;
 	uint64_t total = 0;
 
-	LL_SEARCH_SCALAR(waiter->sites, unplaced, key, SITE_UNPLACED);
+	LL_SEARCH_SCALAR(timed->sites, unplaced, key, SITE_UNPLACED);
 	if (!unplaced)
 		return;
-	LL_FOREACH(waiter->sites, site)
+	LL_FOREACH(timed->sites, site)
 		total += has_own_key(site) ? site->recent : 0;
-	LL_FOREACH(waiter->sites, site) {
+	LL_FOREACH(timed->sites, site) {
 		uint64_t share;
 
 		if (!has_own_key(site) || !site->recent)
@@ -184,79 +184,79 @@ static void share_out_unplaced(struct waiter *waiter, uint64_t time)
 	}
 }
 
-static void mark_read(struct waits *waits, struct waiter *waiter)
+static void mark_read(struct waits *waits, struct timed_thread *timed)
 {
-	if (!waiter->prev_unread)
+	if (!timed->prev_unread)
 		return;
-	DL_DELETE2(waits->unread, waiter, prev_unread, next_unread);
-	waiter->prev_unread = waiter->next_unread = NULL;
+	DL_DELETE2(waits->unread, timed, prev_unread, next_unread);
+	timed->prev_unread = timed->next_unread = NULL;
 }
 
-static void mark_unread(struct waits *waits, struct waiter *waiter)
+static void mark_unread(struct waits *waits, struct timed_thread *timed)
 {
-	if (!waiter->prev_unread)
-		DL_APPEND2(waits->unread, waiter, prev_unread, next_unread);
+	if (!timed->prev_unread)
+		DL_APPEND2(waits->unread, timed, prev_unread, next_unread);
 }
 
-static bool is_waiting(const struct waiter *waiter)
+static bool is_waiting(const struct timed_thread *timed)
 {
-	return waiter->state == WAITER_BLOCKED || waiter->state == WAITER_RUNNABLE;
+	return timed->state == THREAD_BLOCKED || timed->state == THREAD_RUNNABLE;
 }
 
-void waits__set_state(struct waits *waits, struct waiter *waiter, enum waiter_state state,
+void waits__set_state(struct waits *waits, struct timed_thread *timed, enum switch_state state,
 		      uint64_t time)
 {
-	uint64_t sampled_at = TAKE(waiter->sampled_at, 0);
+	uint64_t sampled_at = TAKE(timed->sampled_at, 0);
 
-	mark_read(waits, waiter);
-	wait_stack__free(TAKE_PTR(waiter->stack));
-	waiter->state = state;
-	waiter->seemed_gone = false;
-	waiter->since = waiter->counted = time;
-	waiter->placed = is_waiting(waiter) && sampled_at && time < sampled_at + SAMPLE_TO_SWITCH;
-	if (is_waiting(waiter) || state == WAITER_UNKNOWN)
-		mark_unread(waits, waiter);
+	mark_read(waits, timed);
+	wait_stack__free(TAKE_PTR(timed->stack));
+	timed->state = state;
+	timed->seemed_gone = false;
+	timed->since = timed->counted = time;
+	timed->placed = is_waiting(timed) && sampled_at && time < sampled_at + SAMPLE_TO_SWITCH;
+	if (is_waiting(timed) || state == THREAD_UNKNOWN)
+		mark_unread(waits, timed);
 }
 
-void waits__place(struct waits *waits, struct waiter *waiter, const struct wait_place *place,
+void waits__place(struct waits *waits, struct timed_thread *timed, const struct wait_place *place,
 		  uint64_t time)
 {
 	/* It is running, whatever we believed. */
-	if (waiter->state != WAITER_RUNNING)
-		waits__set_state(waits, waiter, WAITER_RUNNING, time);
-	waits->out.failed |= !!kept_place__set(&waiter->at, place);
-	waiter->sampled_at = time;
+	if (timed->state != THREAD_RUNNING)
+		waits__set_state(waits, timed, THREAD_RUNNING, time);
+	waits->out.failed |= !!kept_place__set(&timed->at, place);
+	timed->sampled_at = time;
 }
 
-static bool has_stack(const struct waiter *waiter, uint64_t time)
+static bool has_stack(const struct timed_thread *timed, uint64_t time)
 {
-	return waiter->stack && waiter->stack->read_at <= time;
+	return timed->stack && timed->stack->read_at <= time;
 }
 
-void waits__switch_in(struct waits *waits, struct waiter *waiter, uint64_t time)
+void waits__switch_in(struct waits *waits, struct timed_thread *timed, uint64_t time)
 {
 	struct wait_site *site;
 
-	if (waiter->state == WAITER_RUNNING || waiter->state == WAITER_EXITED)
+	if (timed->state == THREAD_RUNNING || timed->state == THREAD_EXITED)
 		return;
-	if (has_stack(waiter, time) && time >= waiter->since + LONG_WAIT) {
-		write_slice(waits, waiter, time);
-	} else if ((site = count_at_site(waits, waiter, time)) && has_stack(waiter, time)) {
+	if (has_stack(timed, time) && time >= timed->since + LONG_WAIT) {
+		write_slice(waits, timed, time);
+	} else if ((site = count_at_site(waits, timed, time)) && has_stack(timed, time)) {
 		wait_stack__free(site->stack);
-		site->stack = TAKE_PTR(waiter->stack);
-		write_site(waits, waiter, site, time);
+		site->stack = TAKE_PTR(timed->stack);
+		write_site(waits, timed, site, time);
 	}
-	waits__set_state(waits, waiter, WAITER_RUNNING, time);
+	waits__set_state(waits, timed, THREAD_RUNNING, time);
 }
 
-bool waiter__wants_reading(const struct waiter *waiter, uint64_t time)
+bool timed_thread__wants_reading(const struct timed_thread *timed, uint64_t time)
 {
 	/* /proc has no registers for a thread that is runnable. */
-	if (waiter->placed || waiter->state == WAITER_RUNNABLE)
-		return waiter->placed;
-	if (waiter->state == WAITER_UNKNOWN || time >= waiter->since + LONG_WAIT)
+	if (timed->placed || timed->state == THREAD_RUNNABLE)
+		return timed->placed;
+	if (timed->state == THREAD_UNKNOWN || time >= timed->since + LONG_WAIT)
 		return true;
-	for (const struct wait_site *site = waiter->sites; site; site = site->next)
+	for (const struct wait_site *site = timed->sites; site; site = site->next)
 		if (has_own_key(site))
 			return false;
 	return true;
@@ -267,109 +267,110 @@ static bool is_at(const struct wait_place *place, uint64_t pc, uint64_t sp)
 	return place->pc == pc && place->sp == sp;
 }
 
-uint64_t waiter__frame_pointer_at(const struct waiter *waiter, uint64_t pc, uint64_t sp)
+uint64_t timed_thread__frame_pointer_at(const struct timed_thread *timed, uint64_t pc, uint64_t sp)
 {
-	if (is_at(&waiter->at.place, pc, sp))
-		return waiter->at.place.fp;
-	for (const struct wait_site *site = waiter->sites; site; site = site->next)
+	if (is_at(&timed->at.place, pc, sp))
+		return timed->at.place.fp;
+	for (const struct wait_site *site = timed->sites; site; site = site->next)
 		if (is_at(&site->stack->at.place, pc, sp))
 			return site->stack->at.place.fp;
 	return 0;
 }
 
-void waits__set_stack(struct waits *waits, struct waiter *waiter, struct wait_stack *stack)
+void waits__set_stack(struct waits *waits, struct timed_thread *timed, struct wait_stack *stack)
 {
-	mark_read(waits, waiter);
-	wait_stack__free(TAKE(waiter->stack, stack));
-	if (waiter->state != WAITER_UNKNOWN)
+	mark_read(waits, timed);
+	wait_stack__free(TAKE(timed->stack, stack));
+	if (timed->state != THREAD_UNKNOWN)
 		return;
-	waiter->state = WAITER_BLOCKED;
+	timed->state = THREAD_BLOCKED;
 	stack->state = OFF_CPU_DORMANT;
 }
 
-static void write_open_wait(struct waits *waits, struct waiter *waiter, uint64_t time, bool all)
+static void write_open_wait(struct waits *waits, struct timed_thread *timed, uint64_t time,
+			    bool all)
 {
-	if (has_stack(waiter, time)) {
+	if (has_stack(timed, time)) {
 		/* A copy that is still to be unwound may gain a runtime's frames. */
-		if (!all && (waiter->stack->copy || time < waiter->since + LONG_WAIT))
+		if (!all && (timed->stack->copy || time < timed->since + LONG_WAIT))
 			return;
-		write_slice(waits, waiter, time);
-		if (waiter->stack->provisional)
-			mark_unread(waits, waiter);
-	} else if (all || time >= waiter->counted + STACK_PATIENCE) {
-		count_at_site(waits, waiter, time);
+		write_slice(waits, timed, time);
+		if (timed->stack->provisional)
+			mark_unread(waits, timed);
+	} else if (all || time >= timed->counted + STACK_PATIENCE) {
+		count_at_site(waits, timed, time);
 	}
 }
 
-static void write_sites(struct waits *waits, struct waiter *waiter, uint64_t time, bool all)
+static void write_sites(struct waits *waits, struct timed_thread *timed, uint64_t time, bool all)
 {
 	struct wait_site *site, *next;
 
-	share_out_unplaced(waiter, time);
-	LL_FOREACH_SAFE(waiter->sites, site, next) {
+	share_out_unplaced(timed, time);
+	LL_FOREACH_SAFE(timed->sites, site, next) {
 		if (all || site->stack->read_at || time >= site->summing_since + STACK_PATIENCE)
-			write_site(waits, waiter, site, time);
+			write_site(waits, timed, site, time);
 		site->recent -= site->recent / 8;
 		if (time > site->used_at + SITE_LIFE)
-			remove_site(waits, waiter, site, time);
+			remove_site(waits, timed, site, time);
 	}
 }
 
 void waits__write(struct waits *waits, uint64_t time, bool all)
 {
-	for (struct waiter *waiter = waits->waiters; waiter; waiter = waiter->hh.next) {
-		if (is_waiting(waiter))
-			write_open_wait(waits, waiter, time, all);
-		write_sites(waits, waiter, time, all);
+	for (struct timed_thread *timed = waits->threads; timed; timed = timed->hh.next) {
+		if (is_waiting(timed))
+			write_open_wait(waits, timed, time, all);
+		write_sites(waits, timed, time, all);
 	}
 }
 
-void waits__clear_sites(struct waits *waits, struct waiter *waiter, uint64_t time)
+void waits__clear_sites(struct waits *waits, struct timed_thread *timed, uint64_t time)
 {
-	share_out_unplaced(waiter, time);
-	while (waiter->sites)
-		remove_site(waits, waiter, waiter->sites, time);
-	waiter->at.place.pc = waiter->at.place.sp = 0;
+	share_out_unplaced(timed, time);
+	while (timed->sites)
+		remove_site(waits, timed, timed->sites, time);
+	timed->at.place.pc = timed->at.place.sp = 0;
 }
 
-struct waiter *waits__find(const struct waits *waits, pid_t tid)
+struct timed_thread *waits__find(const struct waits *waits, pid_t tid)
 {
-	struct waiter *waiter;
+	struct timed_thread *timed;
 
-	HASH_FIND_INT(waits->waiters, &tid, waiter);
-	return waiter;
+	HASH_FIND_INT(waits->threads, &tid, timed);
+	return timed;
 }
 
-struct waiter *waits__get(struct waits *waits, pid_t pid, pid_t tid)
+struct timed_thread *waits__get(struct waits *waits, pid_t pid, pid_t tid)
 {
-	struct waiter *waiter = waits__find(waits, tid);
+	struct timed_thread *timed = waits__find(waits, tid);
 
-	if (!waiter) {
-		waiter = calloc(1, sizeof(*waiter));
-		waits->out.failed |= !waiter;
-		if (!waiter)
+	if (!timed) {
+		timed = calloc(1, sizeof(*timed));
+		waits->out.failed |= !timed;
+		if (!timed)
 			return NULL;
-		waiter->tid = tid;
-		HASH_ADD_INT(waits->waiters, tid, waiter);
+		timed->tid = tid;
+		HASH_ADD_INT(waits->threads, tid, timed);
 	}
-	waiter->pid = pid;
-	return waiter;
+	timed->pid = pid;
+	return timed;
 }
 
-void waits__remove(struct waits *waits, struct waiter *waiter, uint64_t time)
+void waits__remove(struct waits *waits, struct timed_thread *timed, uint64_t time)
 {
-	waits__clear_sites(waits, waiter, time);
-	waits__set_state(waits, waiter, WAITER_EXITED, time);
-	kept_place__release(&waiter->at);
-	HASH_DEL(waits->waiters, waiter);
-	free(waiter);
+	waits__clear_sites(waits, timed, time);
+	waits__set_state(waits, timed, THREAD_EXITED, time);
+	kept_place__release(&timed->at);
+	HASH_DEL(waits->threads, timed);
+	free(timed);
 }
 
 void waits__release(struct waits *waits)
 {
-	struct waiter *waiter, *next;
+	struct timed_thread *timed, *next;
 
-	HASH_ITER(hh, waits->waiters, waiter, next)
-		waits__remove(waits, waiter, 0);
+	HASH_ITER(hh, waits->threads, timed, next)
+		waits__remove(waits, timed, 0);
 	buf__release(&waits->out);
 }

@@ -19,7 +19,7 @@
 struct fixture {
 	struct perf_event_attr attr;
 	struct waits waits;
-	struct waiter *waiter;
+	struct timed_thread *timed;
 	uint64_t time;
 	unsigned int seed;
 };
@@ -30,7 +30,7 @@ static int set_up(void **state)
 
 	f->attr.sample_type = PERF_SAMPLE_CGROUP;
 	f->waits.attr = &f->attr;
-	f->waiter = waits__get(&f->waits, 7, 7);
+	f->timed = waits__get(&f->waits, 7, 7);
 	f->time = SEC;
 	return 0;
 }
@@ -48,22 +48,22 @@ static int tear_down(void **state)
 static void block(struct fixture *f, uint64_t pc)
 {
 	if (pc)
-		waits__place(&f->waits, f->waiter, &(struct wait_place){ .pc = pc }, f->time);
-	waits__set_state(&f->waits, f->waiter, WAITER_BLOCKED, f->time);
+		waits__place(&f->waits, f->timed, &(struct wait_place){ .pc = pc }, f->time);
+	waits__set_state(&f->waits, f->timed, THREAD_BLOCKED, f->time);
 }
 
 static void read_stack(struct fixture *f, uint64_t caller, uint64_t done_at)
 {
-	struct wait_place place = { .cgroup = caller, .pc = f->waiter->at.place.pc };
+	struct wait_place place = { .cgroup = caller, .pc = f->timed->at.place.pc };
 	struct wait_stack *stack = wait_stack__new(7, false, &place, CUT_UNREAD);
 
 	stack->read_at = done_at;
-	waits__set_stack(&f->waits, f->waiter, stack);
+	waits__set_stack(&f->waits, f->timed, stack);
 }
 
 static void wake_after(struct fixture *f, uint64_t span)
 {
-	waits__switch_in(&f->waits, f->waiter, f->time += span);
+	waits__switch_in(&f->waits, f->timed, f->time += span);
 }
 
 /* Adds up the samples so far by caller, or by pc, and forgets them. */

@@ -57,27 +57,28 @@ struct fork_ids {
 	pid_t pid, parent_pid, tid, parent_tid;
 };
 
-static struct waiter *get_waiter(struct wait_stage *stage, pid_t pid, pid_t tid)
+static struct timed_thread *get_thread(struct wait_stage *stage, pid_t pid, pid_t tid)
 {
-	struct waiter *waiter = pid > 0 && tid > 0 ? waits__get(&stage->waits, pid, tid) : NULL;
+	struct timed_thread *timed =
+		pid > 0 && tid > 0 ? waits__get(&stage->waits, pid, tid) : NULL;
 
-	return waiter && waiter->state != WAITER_EXITED ? waiter : NULL;
+	return timed && timed->state != THREAD_EXITED ? timed : NULL;
 }
 
 static void take_sample(struct wait_stage *stage, const struct ring_record *record)
 {
 	const struct sample_head *head = (const void *)record->header;
 	struct wait_place place;
-	struct waiter *waiter;
+	struct timed_thread *timed;
 
 	stage->sampled++;
 	stage->credit--;
 	if (!switch_sample__parse(&place, stage->waits.attr, record->header))
 		return;
 	place.cpu = record->lane->cpu;
-	waiter = get_waiter(stage, head->pid, head->tid);
-	if (waiter)
-		waits__place(&stage->waits, waiter, &place, record->time);
+	timed = get_thread(stage, head->pid, head->tid);
+	if (timed)
+		waits__place(&stage->waits, timed, &place, record->time);
 }
 
 static void take_switch(struct wait_stage *stage, const struct ring_record *record)
@@ -85,55 +86,55 @@ static void take_switch(struct wait_stage *stage, const struct ring_record *reco
 	const struct perf_event_header *header = record->header;
 	const struct task_ids *ids = (const struct task_ids *)(header + 1) +
 				     (header->type == PERF_RECORD_SWITCH_CPU_WIDE);
-	enum waiter_state state = header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ?
-					  WAITER_RUNNABLE :
-					  WAITER_BLOCKED;
-	struct waiter *waiter;
+	enum switch_state state = header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ?
+					  THREAD_RUNNABLE :
+					  THREAD_BLOCKED;
+	struct timed_thread *timed;
 
 	if ((const char *)(ids + 1) > (const char *)header + header->size)
 		return;
-	waiter = get_waiter(stage, ids->pid, ids->tid);
-	if (!waiter)
+	timed = get_thread(stage, ids->pid, ids->tid);
+	if (!timed)
 		return;
 	if (!(header->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
-		waits__switch_in(&stage->waits, waiter, record->time);
+		waits__switch_in(&stage->waits, timed, record->time);
 		return;
 	}
 	/* A thread that was born during the attach can have our events twice. */
-	if (waiter->state == state && record->time < waiter->since + TWIN_DELAY)
+	if (timed->state == state && record->time < timed->since + TWIN_DELAY)
 		return;
 	stage->switches++;
 	if (!stack_reader__covers(&stage->reader, record->lane->cpu))
-		state = WAITER_RUNNING;
-	waits__set_state(&stage->waits, waiter, state, record->time);
-	waiter->at.place.cpu = record->lane->cpu;
+		state = THREAD_RUNNING;
+	waits__set_state(&stage->waits, timed, state, record->time);
+	timed->at.place.cpu = record->lane->cpu;
 }
 
 /* Any wait may have ended among the records that were lost, so none is counted any further. */
 static void take_loss(struct wait_stage *stage, uint64_t time)
 {
-	for (struct waiter *waiter = stage->waits.waiters; waiter; waiter = waiter->hh.next)
-		if (waiter->state != WAITER_EXITED)
-			waits__set_state(&stage->waits, waiter, WAITER_RUNNING, time);
+	for (struct timed_thread *timed = stage->waits.threads; timed; timed = timed->hh.next)
+		if (timed->state != THREAD_EXITED)
+			waits__set_state(&stage->waits, timed, THREAD_RUNNING, time);
 	stage->in_doubt = true;
 }
 
 static void take_fork(struct wait_stage *stage, const struct fork_ids *ids, uint64_t time)
 {
-	const struct waiter *parent = waits__find(&stage->waits, ids->parent_tid);
-	struct waiter *child = waits__find(&stage->waits, ids->tid);
+	const struct timed_thread *parent = waits__find(&stage->waits, ids->parent_tid);
+	struct timed_thread *child = waits__find(&stage->waits, ids->tid);
 	uint64_t cgroup = parent ? parent->at.place.cgroup : 0;
 
 	if (child)
 		waits__remove(&stage->waits, child, time);
 	if (!parent || (stage->config.stream->per_task && stage->config.options->no_inherit))
 		return;
-	child = get_waiter(stage, ids->pid, ids->tid);
+	child = get_thread(stage, ids->pid, ids->tid);
 	if (!child)
 		return;
 	child->at.place.cgroup = cgroup;
 	if (stage->sampling)
-		waits__set_state(&stage->waits, child, WAITER_NEW, time);
+		waits__set_state(&stage->waits, child, THREAD_NEW, time);
 }
 
 /* What a thread has added up is written while its maps are still there. */
@@ -142,7 +143,7 @@ static void take_sideband(struct wait_stage *stage, const struct ring_record *re
 	const struct perf_event_header *header = record->header;
 	const struct fork_ids *ids = (const void *)(header + 1);
 	bool execs = header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC;
-	struct waiter *waiter;
+	struct timed_thread *timed;
 
 	if (header->size < sizeof(*header) + sizeof(*ids))
 		return;
@@ -150,11 +151,11 @@ static void take_sideband(struct wait_stage *stage, const struct ring_record *re
 		take_fork(stage, ids, record->time);
 	if (!execs && header->type != PERF_RECORD_EXIT)
 		return;
-	waiter = waits__find(&stage->waits, execs ? ids->pid : ids->tid);
-	if (!waiter)
+	timed = waits__find(&stage->waits, execs ? ids->pid : ids->tid);
+	if (!timed)
 		return;
-	waits__clear_sites(&stage->waits, waiter, record->time);
-	waits__set_state(&stage->waits, waiter, execs ? WAITER_RUNNING : WAITER_EXITED,
+	waits__clear_sites(&stage->waits, timed, record->time);
+	waits__set_state(&stage->waits, timed, execs ? THREAD_RUNNING : THREAD_EXITED,
 			 record->time);
 }
 
@@ -185,53 +186,53 @@ static int divert(void *context, const struct ring_record *record, struct made_r
 static void adopt(struct wait_stage *stage, pid_t tid, uint64_t time)
 {
 	const struct thread *thread = tasks__find(&stage->config.stream->tasks, tid);
-	struct waiter *waiter = waits__find(&stage->waits, tid);
+	struct timed_thread *timed = waits__find(&stage->waits, tid);
 
-	if (!waiter && thread && !thread->exit_time) {
-		waiter = get_waiter(stage, thread->process->pid, tid);
+	if (!timed && thread && !thread->exit_time) {
+		timed = get_thread(stage, thread->process->pid, tid);
 		/* A command has been waiting for us to let it start. */
-		if (waiter && stage->config.options->target != TARGET_COMMAND)
-			waits__set_state(&stage->waits, waiter, WAITER_UNKNOWN, time);
+		if (timed && stage->config.options->target != TARGET_COMMAND)
+			waits__set_state(&stage->waits, timed, THREAD_UNKNOWN, time);
 	}
-	if (waiter)
-		waiter->listed = true;
+	if (timed)
+		timed->listed = true;
 }
 
 /* Its EXIT record was lost, or it has left the cgroup, whose events then show no more of it. */
-static bool has_left(struct wait_stage *stage, const struct waiter *waiter, uint64_t time)
+static bool has_left(struct wait_stage *stage, const struct timed_thread *timed, uint64_t time)
 {
 	enum target_kind target = stage->config.options->target;
 	struct blocked_thread unused;
 	const struct thread *thread;
 
-	if (time < waiter->since + LIST_INTERVAL)
+	if (time < timed->since + LIST_INTERVAL)
 		return false;
-	if (waiter->state == WAITER_EXITED)
+	if (timed->state == THREAD_EXITED)
 		return true;
 	if (!stage->config.stream->per_task && target != TARGET_SYSTEM)
-		return !waiter->listed;
-	thread = tasks__find(&stage->config.stream->tasks, waiter->tid);
-	return (!thread || thread->exit_time) && blocked__read(waiter->tid, &unused) == -ESRCH;
+		return !timed->listed;
+	thread = tasks__find(&stage->config.stream->tasks, timed->tid);
+	return (!thread || thread->exit_time) && blocked__read(timed->tid, &unused) == -ESRCH;
 }
 
 /* Finds the threads that have been blocked since before we could see them switch. */
 static int list_threads(struct wait_stage *stage, const struct pass *pass)
 {
 	autopids struct pid_list threads = { 0 };
-	struct waiter *waiter, *next;
+	struct timed_thread *timed, *next;
 
 	if (capture__list_threads(pass->capture, &threads))
 		return -ENOMEM;
 	for (size_t i = 0; i < threads.nr; i++)
 		adopt(stage, threads.pids[i], pass->until);
-	HASH_ITER(hh, stage->waits.waiters, waiter, next) {
-		if (has_left(stage, waiter, pass->until)) {
-			waits__remove(&stage->waits, waiter, pass->until);
+	HASH_ITER(hh, stage->waits.threads, timed, next) {
+		if (has_left(stage, timed, pass->until)) {
+			waits__remove(&stage->waits, timed, pass->until);
 			continue;
 		}
-		waiter->listed = false;
-		if (stage->in_doubt && waiter->state == WAITER_RUNNING)
-			waits__set_state(&stage->waits, waiter, WAITER_UNKNOWN, pass->until);
+		timed->listed = false;
+		if (stage->in_doubt && timed->state == THREAD_RUNNING)
+			waits__set_state(&stage->waits, timed, THREAD_UNKNOWN, pass->until);
 	}
 	stage->in_doubt = false;
 	stage->next_list = pass->until + LIST_INTERVAL;
@@ -312,7 +313,7 @@ static int end_pass(void *context, const struct pass *pass, struct made_records 
 		return 0;
 	}
 	if (pass->ends_file || now >= stage->next_slice) {
-		uint64_t slice = HASH_COUNT(stage->waits.waiters) * SLICE_FOR_EACH_THREAD;
+		uint64_t slice = HASH_COUNT(stage->waits.threads) * SLICE_FOR_EACH_THREAD;
 
 		waits__write(&stage->waits, now, pass->ends_file);
 		stage->next_slice = now + MIN(MAX(slice, SHORTEST_SLICE), LONGEST_SLICE);
@@ -339,13 +340,13 @@ static void prepare(void *context, struct staged_sample *sample)
 	struct wait_stage *stage = context;
 	struct unwind_sample *saved = &sample->raw.saved;
 	const struct wait_stack *stack;
-	const struct waiter *waiter;
+	const struct timed_thread *timed;
 
 	if (sample->event != stage->lane.event)
 		return;
 	stack = find_copy(stage, sample);
-	waiter = stack ? waits__find(&stage->waits, stack->tid) : NULL;
-	sample->blocked = waiter && waiter->stack == stack;
+	timed = stack ? waits__find(&stage->waits, stack->tid) : NULL;
+	sample->blocked = timed && timed->stack == stack;
 	if (stack && !stack->at.place.nr_registers) {
 		saved->register_mask =
 			wait_place__few_registers(&stack->at.place, stage->few_registers);
@@ -394,7 +395,7 @@ static json_t *status(const void *context)
 {
 	const struct wait_stage *stage = context;
 
-	return json_pack("{sI sI sI sI}", "threads", (json_int_t)HASH_COUNT(stage->waits.waiters),
+	return json_pack("{sI sI sI sI}", "threads", (json_int_t)HASH_COUNT(stage->waits.threads),
 			 "switches", (json_int_t)stage->switches, "sampled_switches",
 			 (json_int_t)stage->sampled, "stacks_read",
 			 (json_int_t)stage->reader.nr_read);
