@@ -56,7 +56,7 @@ static void serve(int socket)
 	if (!data || dup2(socket, STDIN_FILENO) < 0)
 		_exit(EXIT_FAILURE);
 	closefrom(STDIN_FILENO + 1);
-	prctl(PR_SET_NAME, "perfrecd-inspect");
+	prctl(PR_SET_NAME, "perfrecd-memory");
 	/* It holds other processes' memory. */
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	if (sandbox__enter(NULL, &err))

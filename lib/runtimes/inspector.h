@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The process that reads other processes' memory for the recorder: perfrecd-inspect. It starts when
+ * The process that reads other processes' memory for the recorder: perfrecd-memory. It starts when
  * it is first needed. It can hang on a process's page fault, so no call waits long for it.
  */
 #pragma once

@@ -6,12 +6,16 @@ MODULES += libbpf
 SAMPLER_OBJECT := $(B)/obj/lib/runtimes/bpf/sampler.bpf.o
 EXTRA_CPPFLAGS += -DSAMPLER_OBJECT='"$(SAMPLER_OBJECT)"'
 
-# libbpf needs the BTF that -g gives. The host's headers serve, as only fixed-size types are used.
+# The host's headers serve, as only types of a fixed size are used.
+BPF_CPPFLAGS = --target=bpf -Ilib -idirafter /usr/include/$$($(BPF_CC) -print-multiarch)
+$(B)/tidy/lib/runtimes/bpf/sampler.bpf.ok: private ALL_CPPFLAGS = $(BPF_CPPFLAGS) -g
+
+# libbpf needs the BTF that -g gives.
 $(SAMPLER_OBJECT): lib/runtimes/bpf/sampler.bpf.c
 	@mkdir -p $(@D)
 	@echo "  BPF $<"
-	@$(BPF_CC) -target bpf -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Wall $(if $(CI),-Werror) -Ilib \
-		-idirafter /usr/include/$$($(BPF_CC) -print-multiarch) -MMD -MP -c -o $@ $<
+	@$(BPF_CC) $(BPF_CPPFLAGS) -O2 -g -fdebug-prefix-map=$(CURDIR)=. -Wall $(if $(CI),-Werror) \
+		-MMD -MP -c -o $@ $<
 
 $(B)/obj/lib/runtimes/sampler.o: $(SAMPLER_OBJECT)
 

@@ -13,6 +13,8 @@
 #define RING_SIZE_FOR_A_CPU (64 << 10)
 #define MIN_RING_SIZE (1 << 20)
 #define MAX_RING_SIZE (16 << 20)
+/* A process can make new functions faster than their notes are taken in. This bounds a pass. */
+#define NOTES_IN_A_PASS 4096
 
 __asm__(".pushsection .rodata\n.balign 8\n"
 	"sampler_object: .incbin \"" SAMPLER_OBJECT "\"\n"
@@ -29,13 +31,14 @@ struct sampler {
 	uint32_t pid_namespace;
 	sampler_note_fn *take_note;
 	void *context;
+	size_t notes; /* in this pass */
 	struct stack_queue stacks;
 };
 
 static int load_entry(int jump_table)
 {
 	const struct bpf_insn program[] = {
-		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, jump_table },
+		{ BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, jump_table },
 		{ 0 },
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0 },
 		{ BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_tail_call },
@@ -99,11 +102,18 @@ static int take_record(void *context, void *data, size_t size)
 	struct sampler *sampler = context;
 	const struct sampled_note *note = data;
 
-	if (note->type == SAMPLED_NOTE)
-		sampler->take_note(sampler->context, note, size);
-	else
+	if (note->type == SAMPLED_STACK) {
 		stack_queue__add(&sampler->stacks, data, size);
-	return 0;
+		return 0;
+	}
+	sampler->take_note(sampler->context, note, size);
+	return ++sampler->notes < NOTES_IN_A_PASS ? 0 : -EBUSY;
+}
+
+static void consume(struct sampler *sampler)
+{
+	if (sampler->notes < NOTES_IN_A_PASS)
+		ring_buffer__consume(sampler->ring);
 }
 
 static uint32_t ring_size(void)
@@ -182,7 +192,8 @@ void sampler__drain(struct sampler *sampler, uint64_t now)
 {
 	if (!sampler->ring)
 		return;
-	ring_buffer__consume(sampler->ring);
+	sampler->notes = 0;
+	consume(sampler);
 	stack_queue__expire(&sampler->stacks, now);
 }
 
@@ -192,7 +203,7 @@ const struct sampled_stack *sampler__take(struct sampler *sampler, uint32_t tid,
 	if (!sampler->ring)
 		return NULL;
 	/* The program has run before the sample is written. */
-	ring_buffer__consume(sampler->ring);
+	consume(sampler);
 	return stack_queue__take(&sampler->stacks, tid, ip, time);
 }
 

@@ -42,7 +42,7 @@ static void read_blocked(struct inquiry *inquiry, const uint64_t *words, size_t 
 {
 	static struct unwound_stack native, merged;
 	struct answer answer = ask(inquiry, INQUIRE_BLOCKED, NULL, 0, NULL);
-	uint64_t addresses[SAMPLED_MAX_FRAMES];
+	uint64_t addresses[SAMPLED_MAX_FRAMES + 1] = { 0 };
 	struct sampled_stack stack;
 	struct frame_name name;
 	size_t found = 0;

@@ -6,6 +6,8 @@ SANITIZED_TESTS := $(patsubst %,tests/system/test_%.py,sanitizers daemon state_d
 SANITIZED_TESTS += tests/system/test_crash.py::test_a_stopped_sessions_open_file_is_recovered
 # These fill the CPUs, or use up the user's locked memory, so they run one at a time.
 SANITIZED_LONE_TESTS := tests/system/test_record.py tests/system/test_flight.py
+SANITIZED_LONE_TESTS += $(addprefix tests/system/test_python.py::, \
+	test_interpreters_that_exec_and_are_killed_cost_nothing test_each_file_and_a_snapshot_stand_alone)
 SANITIZED_PYTEST = PERFRECD_BUILD=$(abspath $(B)/$*) PERFRECD_SANITIZER=$* $(PYTEST) -q -rsfE \
 	-p no:cacheprovider --timeout 300 $(PYTEST_FLAGS)
 # Linked statically, the runtimes come before the tests' preloads, and share one report file.

@@ -133,7 +133,7 @@ static uint32_t line_by_ranges(const struct python_code *code, int64_t position)
 	int64_t end = 0;
 
 	for (size_t i = 0; i + 1 < code->lines_size; i += 2) {
-		int step = (int8_t)code->lines[i + 1];
+		int8_t step = (int8_t)code->lines[i + 1];
 
 		line += step == INT8_MIN ? 0 : step;
 		end += code->lines[i];

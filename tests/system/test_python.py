@@ -1,0 +1,397 @@
+"""CPython's functions in the stacks of --call-graph auto."""
+
+import bisect
+import collections
+import http.client
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import CTL, cgroup_root, ctl, perf, perf_samples, record, run, sealed_files, wait_for
+from pythons import (DEBIAN, VERSIONS, WORKLOADS, check_split, fold, is_python, our_folded, perf_stacks, python,
+                     share)
+
+pytestmark = pytest.mark.usefixtures("root")
+
+AUTO = ("--call-graph", "auto", "-e", "cpu-clock", "-F", 997)
+SPLIT = WORKLOADS / "split.py"
+# Holds a script back until a line comes, so that no share is that of the interpreter's start.
+GATE = "import sys, json, os, threading; print('ready', flush=True); sys.stdin.readline()\n"
+
+
+@pytest.fixture(autouse=True)
+def private_home(scratch, monkeypatch):
+    monkeypatch.setenv("HOME", str(scratch))
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+
+@pytest.fixture
+def held(faults, scratch):
+    """Starts a script from a copy, and gives it as the faults fixture does."""
+    def start(source, *arguments, program=(DEBIAN,)):
+        path = scratch / "app.py"
+        path.write_text(GATE + (source.read_text() if isinstance(source, Path) else source))
+        return faults(program=(*program, path, *arguments))
+    return start
+
+
+def run_under(daemon, app, *words, options=AUTO):
+    """Records a held script to its end; gives the session's status, and the script's last line."""
+    daemon.ctl("start", "--name", "s", *options, *(words or ("-p", app.pid)))
+    app.go()
+    lines = app.process.stdout.readlines()
+    assert app.process.wait() == 0
+    return daemon.json("stop", "s"), lines[-1] if lines else None
+
+
+def stacks_of(daemon):
+    return perf_stacks(daemon.files("s"), daemon.state / ".debug")
+
+
+def shares(line):
+    taken = json.loads(line)
+    return {name: seconds / sum(taken.values()) for name, seconds in taken.items()}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_split_is_right_after_the_script_is_gone(daemon, held, scratch, version):
+    status, truth = run_under(daemon, held(SPLIT, 1.3, program=(python(version),)))
+    source = (scratch / "app.py").read_text().splitlines()
+    (scratch / "app.py").unlink()
+
+    stacks = stacks_of(daemon)
+    for folded in fold(stacks), our_folded(daemon.state / "s"):
+        check_split(folded, r"^_start;.*;<module>;main", shares(truth))
+    lines = collections.defaultdict(collections.Counter)
+    for frame in (frame for stack in stacks for frame in stack.frames if is_python(frame)):
+        lines[frame.function.rpartition(".")[2]][frame.line] += 1
+    for function, text in (("heavy", "6 * rounds"), ("medium", "3 * rounds"), ("light", "range(rounds)"),
+                           ("serve", "call(4000)"), ("by_way_of_c", "sorted("), ("<module>", "main(float")):
+        assert text in source[lines[function].most_common(1)[0][0] - 1]
+    assert ("Ledger.medium" in str(fold(stacks))) == (version not in ("3.9", "3.10"))
+    assert not status["fallbacks"] and status["runtimes"]["lost_stacks"] == 0
+
+    report = json.loads(ctl("report", "--json", "--by", "line", daemon.state / "s").stdout)
+    top = report["rows"][0]
+    path, _, line = top["line"].rpartition(":")
+    assert (top["function"], top["binary"], path) == ("heavy", "[python]", str(scratch / "app.py"))
+    assert "6 * rounds" in source[int(line) - 1] and report["named_share"] >= 0.95
+
+
+def test_a_command_is_read_from_its_start_and_perf_sums_by_function(scratch):
+    record(scratch / "out", *AUTO, "--", DEBIAN, SPLIT, 2)
+    assert share(our_folded(scratch / "out"), ";serve(;|$)") > 0.85
+    text = perf("--buildid-dir", scratch / "out" / ".debug", "report", "-i", sealed_files(scratch / "out")[0],
+                "--stdio", "--no-children", "-g", "none", "-s", "sym").stdout
+    assert re.findall(r"%\s+\[\.\] (\S+)", text)[:3] == ["heavy", "Ledger.medium", "light"]
+
+
+@pytest.mark.parametrize("version", ["debian", "3.14t"])
+def test_threads_far_down_the_list_have_their_own_frames(daemon, held, version):
+    source = """
+import time
+def first(): spin()
+def last(): spin()
+def spin():
+    print(threading.get_native_id(), end=" ")
+    go.wait()
+    while time.thread_time() < 0.25: sum(range(1000))
+go, done = threading.Event(), threading.Event()
+threads = [threading.Thread(target=work) for work in (first, *[done.wait] * 60, last)]
+for thread in threads: thread.start()
+go.set(); threads[0].join(); threads[-1].join(); done.set()
+"""
+    _, tids = run_under(daemon, held(source, program=(python(version),)))
+    stacks = stacks_of(daemon)
+    for tid, name, other in zip(map(int, tids.split()), ("first", "last"), ("last", "first")):
+        folded = fold(s for s in stacks if s.tid == tid)
+        assert share(folded, f";Thread.run;{name};spin") > 0.9 and share(folded, other) == 0
+
+
+def test_workers_that_live_for_a_moment_are_read_and_group_values_stay(daemon, held):
+    group = ("--call-graph", "auto", "-e", "{cpu-clock,task-clock}:S", "-F", 997)
+    app = held(SPLIT, 1.2, "forks")
+    status, _ = run_under(daemon, app, options=group)
+    forked = [s for s in stacks_of(daemon) if s.pid != app.pid]
+    assert len({s.pid for s in forked}) == 10 and share(fold(forked), ";main;serve") > 0.9
+    totals = collections.Counter()
+    for s in perf_samples(daemon.files("s")[0], "--buildid-dir", daemon.state / ".debug"):
+        totals[s.event] += s.period * (s.symbol == "heavy")
+    assert totals["task-clock"] / 1e9 == pytest.approx(0.6 * 1.2, rel=0.2)
+
+
+def test_a_process_in_other_namespaces_with_a_deleted_interpreter(daemon, held, scratch):
+    shutil.copy(DEBIAN, scratch / "python3")
+    app = held(SPLIT, 1.3, program=("unshare", "--pid", "--fork", "--mount-proc", "--kill-child",
+                                    "env", "PYTHONHOME=/usr", scratch / "python3"))
+    (scratch / "python3").unlink()
+    inner = Path(f"/proc/{app.pid}/task/{app.pid}/children").read_text().strip()
+    _, truth = run_under(daemon, app, "-p", inner)
+    check_split(our_folded(daemon.state / "s"), ";main", shares(truth))
+
+
+def test_a_recorder_in_a_pid_namespace_with_a_shared_libpython(scratch):
+    (scratch / "host.c").write_text("int Py_BytesMain(int, char **);\n"
+                                    "int main(int argc, char **argv) { return Py_BytesMain(argc, argv); }\n")
+    library = run(DEBIAN, "-c", "import sysconfig; print(sysconfig.get_config_var('INSTSONAME'))").stdout.strip()
+    run("gcc", "-o", scratch / "host", scratch / "host.c", f"-l:{library}")
+    run("unshare", "--pid", "--fork", "--mount-proc", CTL, "record", "-o", scratch / "out", *AUTO, "--",
+        scratch / "host", SPLIT, 1.5, env={**os.environ, "PYTHONHOME": "/usr"})
+    assert share(our_folded(scratch / "out"), r";Py_BytesMain;.*;<module>;main;serve;heavy$") > 0.45
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.10", "debian", "3.14"])
+def test_native_and_kernel_frames_lie_between_the_right_functions(daemon, held, scratch, version):
+    (scratch / "ext.c").write_text("""
+#include <Python.h>
+static PyObject *relay(PyObject *self, PyObject *f) { PyObject_CallNoArgs(f); return PyLong_FromLong(0); }
+static PyMethodDef methods[] = { { "relay", relay, METH_O }, { 0 } };
+static PyModuleDef module = { PyModuleDef_HEAD_INIT, "ext", 0, -1, methods };
+PyMODINIT_FUNC PyInit_ext(void) { return PyModule_Create(&module); }
+""")
+    include = run(python(version), "-c", "import sysconfig; print(sysconfig.get_path('include'))").stdout.strip()
+    run("gcc", "-shared", "-fPIC", f"-I{include}", "-o", scratch / "ext.so", scratch / "ext.c")
+    source = """
+import ext, time
+def größe():
+    while time.thread_time() < 0.4: os.urandom(1 << 16)
+def inner(): größe()
+def outer(): ext.relay(inner)
+outer()
+"""
+    run_under(daemon, held(source, program=(python(version),)))
+    whole = collections.Counter(";".join("K" if "kernel" in f.binary else f.function for f in s.frames)
+                                for s in stacks_of(daemon))
+    assert share(whole, r";<module>;outer;relay;inner;größe;[^;]*(getrandom|syscall)[^;]*;K") > 0.8, whole
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.10", "debian", "3.14"])
+def test_lines_far_apart_and_a_stack_too_deep(daemon, held, version):
+    spin = "for _ in range(2000000): pass"
+    source = (f"def far(x):\n {spin}\n" + "\n" * 400 + " x = [x, x + 1, x + 2]; x = x[0]\n" * 60 + f" {spin}\n"
+              f"def deep(n):\n if n: return deep(n - 1)\n {spin}\n"
+              "for _ in range(3): far(1); deep(300)\n")
+    run_under(daemon, held(source, program=(python(version),)))
+    stacks = [[f for f in s.frames if "kernel" not in f.binary] for s in stacks_of(daemon)]
+    lines = collections.Counter(frames[-1].line for frames in stacks if frames and frames[-1].function == "far")
+    assert {line for line, _ in lines.most_common(2)} == {3, 464}
+    deep = [frames for frames in stacks if frames and frames[-1][:2] == ("deep", 467)]
+    assert deep and {tuple(f.function for f in frames) for frames in deep} == {("[truncated]", *["deep"] * 256)}
+
+
+@pytest.mark.parametrize("version", ["debian", "3.14"])
+def test_code_at_a_reused_address_has_its_own_name(daemon, held, version):
+    status, began = run_under(daemon, held(WORKLOADS / "churn.py", 1.0, program=(python(version),)))
+    began, seen = json.loads(began), 0
+    for stack in stacks_of(daemon):
+        for frame in filter(is_python, stack.frames):
+            if match := re.fullmatch(r"Kind(\d+)\.run|call(\d+)", frame.function):
+                seen += 1
+                assert int(match[1] or match[2]) == bisect.bisect(began, stack.time) - 1
+    assert seen > 500 and status["runtimes"]["unnamed_frames"] == 0
+
+
+def test_endless_new_functions_keep_their_names_in_bounded_memory(daemon, held):
+    source = """
+import types
+def link(n): return next_link[n - 1](n - 1) if n else sum(range(150000))
+for turn in range(400):
+    next_link = [types.FunctionType(link.__code__.replace(co_qualname=f"f{turn}_{n}"), globals()) for n in range(200)]
+    link(200)
+print("done", flush=True); sys.stdin.readline()
+"""
+    app = held(source)
+    daemon.ctl("start", "--name", "s", *AUTO, "-p", app.pid)
+    app.go()
+    app.process.stdout.readline()
+    daemon.ctl("rotate", "s")
+    private = [re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+               for pid in descendants(daemon.process.pid)]
+    daemon.ctl("stop", "s")
+    assert sum(int(match[1]) for match in private if match) < 32 << 10
+
+    sheets, names = set(), set()
+    for stack in stacks_of(daemon):
+        links = [f for f in stack.frames if re.fullmatch(r"f\d+_\d+", f.function)]
+        turn = links and links[0].function.partition("_")[0]
+        assert [f.function for f in links] == [f"{turn}_{199 - n}" for n in range(len(links))]
+        sheets |= {f.binary for f in links}
+        names |= {f.function for f in links}
+    assert len(sheets) > 48 and len(names) > 50000
+
+
+def test_names_are_on_the_disk_for_the_open_file_and_after_a_crash(daemon, held):
+    app = held(SPLIT, 60)
+    daemon.ctl("start", "--name", "s", *AUTO, "-p", app.pid)
+    app.go()
+
+    def named():
+        path, = (daemon.state / "s").glob("*.open")
+        script = perf("--buildid-dir", daemon.state / ".debug", "script", "-i", path, "-G", "-F", "ip,sym",
+                      status=None)
+        return script.stdout.count(" heavy\n") > 100
+    wait_for(named, "names in the open file", 30)
+    for pid in *descendants(daemon.process.pid), daemon.process.pid:
+        os.kill(pid, signal.SIGKILL)
+    assert share(our_folded(daemon.state / "s"), ";serve;heavy$") > 0.5
+
+
+def test_each_file_and_a_snapshot_stand_alone(daemon, held):
+    app = held(SPLIT, 60)
+    daemon.ctl("start", "--name", "flight", "--overwrite", *AUTO, "-p", app.pid)
+    app.go()
+    wait_for(lambda: daemon.json("status", "flight")["groups"][0]["samples"] > 300, "samples", 30)
+    assert not list(daemon.state.glob(".debug/.build-id/*/*/elf"))
+    daemon.ctl("snapshot", "flight")
+    daemon.ctl("stop", "flight")
+    assert share(our_folded(daemon.state / "flight"), ";serve;heavy$") > 0.5
+
+    def sheets():
+        return {path for path in daemon.state.glob(".debug/.build-id/*/*/elf") if b"by_way_of_c" in path.read_bytes()}
+
+    def rotate_after(count):
+        wait_for(lambda: daemon.json("status", "s")["groups"][0]["samples"] > count, "samples", 30)
+        daemon.ctl("rotate", "s")
+
+    earlier = sheets()
+    daemon.ctl("start", "--name", "s", *AUTO, "-p", app.pid)
+    rotate_after(200)
+    wait_for(lambda: sheets() - earlier, "the names to be saved").pop().unlink()
+    for _ in range(2):
+        rotate_after(daemon.json("status", "s")["groups"][0]["samples"] + 200)
+    daemon.ctl("stop", "s")
+    assert share(fold(perf_stacks(daemon.files("s")[2:3], daemon.state / ".debug")), ";serve;heavy$") > 0.45
+
+
+def descendants(pid):
+    children = [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children")
+                for child in path.read_text().split()]
+    return [each for child in children for each in (child, *descendants(child))]
+
+
+def inspector_of(daemon):
+    def find():
+        return [pid for pid in descendants(daemon.process.pid)
+                if Path(f"/proc/{pid}/comm").read_text().startswith("perfrecd-memory")]
+    return wait_for(find, "the inspector")[0]
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
+def test_the_inspector_has_no_rights_and_its_failure_costs_no_session(daemon, held, how):
+    source = """
+import time
+def spin(seconds):
+    while time.thread_time() < seconds: sum(range(1000))
+def before(): spin(0.2)
+def after(): spin(0.9)
+before(); print("done", flush=True); sys.stdin.readline(); after()
+"""
+    app = held(source)
+    daemon.ctl("start", "--name", "s", *AUTO, "-p", app.pid)
+    app.go()
+    app.process.stdout.readline()
+    inspector = inspector_of(daemon)
+    assert re.search(r"CapPrm:\s+0+\n.*NoNewPrivs:\s+1\nSeccomp:\s+2", Path(f"/proc/{inspector}/status").read_text(),
+                     re.S)
+    fds = {fd: os.readlink(fd) for fd in Path(f"/proc/{inspector}/fd").iterdir()}
+    memory, = (fd for fd, target in fds.items() if not target.startswith("socket:"))
+    assert fds[memory] == f"/proc/{app.pid}/mem" and not os.lstat(memory).st_mode & 0o200
+
+    os.kill(inspector, how)
+    app.go()
+    app.process.wait()
+    status = daemon.json("stop", "s")
+    folded = fold(stacks_of(daemon))
+    assert "error" not in status and sum(folded.values()) > 700
+    if how == signal.SIGKILL:
+        assert share(folded, ";after;spin") > 0.1
+    else:
+        assert status["runtimes"]["unnamed_frames"] > 0
+
+
+def test_interpreters_that_exec_and_are_killed_cost_nothing(scratch):
+    (scratch / "again.py").write_text("""
+import os, sys, time
+def spin():
+    end = time.thread_time() + 0.01 * (int(sys.argv[1]) % 4)
+    while time.thread_time() < end: pass
+if not os.fork():
+    spin(); os.kill(os.getpid(), 9)
+spin()
+if int(sys.argv[1]): os.execv(sys.executable, [sys.executable, "-S", sys.argv[0], str(int(sys.argv[1]) - 1)])
+os.execvp("sh", ["sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done"])
+""")
+    status = record(scratch / "out", *AUTO, "--", DEBIAN, "-S", scratch / "again.py", 24)
+    stacks = perf_stacks(sealed_files(scratch / "out"), scratch / "out" / ".debug")
+    assert not status["fallbacks"] and share(fold(stacks), ";<module>;spin") > 0.1
+    in_shell = [s for s in stacks if any(re.search(r"/(da|ba)?sh$", f.binary) for f in s.frames)]
+    assert in_shell and not any(is_python(f) for s in in_shell for f in s.frames)
+
+
+@pytest.mark.parametrize("wrapper, words, version, cause", [
+    (("setpriv", "--bounding-set=-bpf,-sys_admin"), (), "debian", "CAP_BPF"),
+    ((), (), "3.8", "older than 3.9"),
+    ((), ("-N",), "debian", "--no-save-binaries"),
+])
+def test_a_fallback_is_told_once_and_native_stacks_go_on(scratch, wrapper, words, version, cause):
+    if wrapper and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("without CAP_SYS_ADMIN no event opens here")
+    done = run(*wrapper, CTL, "record", "--json", "-o", scratch / "out", *AUTO, *words, "--", python(version),
+               SPLIT, 0.6, "forks")
+    status = json.loads(done.stdout[done.stdout.rfind("\n{") + 1:])
+    assert [cause in each["effect"] for each in status["fallbacks"] if each["feature"] == "runtime-frames"] == [True]
+    assert done.stderr.count(cause) == 1 and cause in ctl("report", scratch / "out").stdout
+    assert share(our_folded(scratch / "out"), "^_start;.*;_PyEval_EvalFrameDefault") > 0.8
+
+
+def test_the_interpreters_own_functions_can_be_asked_for(scratch):
+    status = record(scratch / "out", *AUTO, "--no-runtimes", "--", DEBIAN, SPLIT, 0.4)
+    folded = our_folded(scratch / "out")
+    assert not status["fallbacks"] and share(folded, "_PyEval_EvalFrameDefault") > 0.8 and not share(folded, "heavy")
+
+
+@pytest.fixture
+def gunicorn(scratch):
+    """Two workers behind a socket of the test's, in a cgroup of their own."""
+    if not cgroup_root() or not os.access(cgroup_root(), os.W_OK) or not shutil.which("gunicorn", path="/usr/bin"):
+        pytest.skip("needs a writable cgroup hierarchy, and Debian's gunicorn")
+    cgroup = cgroup_root() / f"perfrecd-test-{os.getpid()}-web"
+    cgroup.mkdir()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        script = (f"echo $$ >{cgroup}/cgroup.procs && exec /usr/bin/gunicorn -w 2 --max-requests 8 "
+                  f"-b fd://{listener.fileno()} --pythonpath {WORKLOADS} webapp")
+        server = subprocess.Popen(["sh", "-c", script], pass_fds=[listener.fileno()], stderr=subprocess.DEVNULL)
+        yield cgroup, listener.getsockname()
+    server.terminate()
+    server.wait()
+    wait_for(lambda: not (cgroup / "cgroup.procs").read_text(), "the workers to end")
+    cgroup.rmdir()
+
+
+def test_a_web_server_whose_workers_come_and_go(daemon, gunicorn):
+    cgroup, address = gunicorn
+
+    def get():
+        connection = http.client.HTTPConnection(*address, timeout=60)
+        connection.request("GET", "/")
+        assert connection.getresponse().read() == b"ok"
+        connection.close()
+    get()
+    daemon.ctl("start", "--name", "s", *AUTO, "--cgroup", cgroup.name)
+    for _ in range(32):
+        get()
+    daemon.ctl("stop", "s")
+
+    stacks = stacks_of(daemon)
+    running = [s for s in stacks if any(is_python(f) or f.function == "_PyEval_EvalFrameDefault" for f in s.frames)]
+    assert sum(any(map(is_python, s.frames)) for s in running) > 0.99 * len(running)
+    serving = [s for s in stacks if any(f.function == "application" for f in s.frames)]
+    assert len({s.pid for s in serving}) >= 4
+    check_split(fold(serving), r";Arbiter\.spawn_worker;.*;SyncWorker\.handle_request;application")
