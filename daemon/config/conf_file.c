@@ -95,9 +95,10 @@ static int enter_section(struct reader *reader, char *line)
 	reader->section = strdup(trim(line + 1));
 	if (!reader->section)
 		return error__oom(reader->err);
-	return reader->handler(reader->context,
-			       &(struct conf_entry){ reader->line, reader->section, NULL, NULL },
-			       reader->err);
+	return reader->handler(
+		reader->context,
+		&(struct conf_entry){ reader->line, reader->section, NULL, NULL, NULL },
+		reader->err);
 }
 
 static char *unquote(char *value)
@@ -114,6 +115,7 @@ static char *unquote(char *value)
 static int take_setting(struct reader *reader, char *line)
 {
 	char *value = line, *key = trim(strsep(&value, "=:"));
+	autofree char *spelling = NULL;
 
 	if (!value || !isalpha((unsigned char)key[0])) {
 		error__set(reader->err, EINVAL, "expected 'key = value' or '[section]'");
@@ -122,12 +124,15 @@ static int take_setting(struct reader *reader, char *line)
 	}
 	if (!reader->section)
 		return error__set(reader->err, EINVAL, "'%s' stands before any [section]", key);
+	spelling = strdup(key);
+	if (!spelling)
+		return error__oom(reader->err);
 	for (char *c = key; *c; c++)
 		*c = *c == '_' ? '-' : (char)tolower((unsigned char)*c);
-	return reader->handler(
-		reader->context,
-		&(struct conf_entry){ reader->line, reader->section, key, unquote(trim(value)) },
-		reader->err);
+	return reader->handler(reader->context,
+			       &(struct conf_entry){ reader->line, reader->section, key, spelling,
+						     unquote(trim(value)) },
+			       reader->err);
 }
 
 static int take_lines(struct reader *reader)

@@ -12,9 +12,10 @@
 
 struct conf_entry {
 	unsigned int line;
-	const char *section; /* as written: compare it without regard to case */
-	const char *key;     /* in lower case, with '-' for '_'; NULL for the section's heading */
-	const char *value;   /* without its comment, or quotes round the whole of it */
+	const char *section;  /* as written: compare it without regard to case */
+	const char *key;      /* in lower case, with '-' for '_'; NULL for the section's heading */
+	const char *spelling; /* the key as written */
+	const char *value;    /* without its comment, or quotes round the whole of it */
 };
 
 /* Returns 0, or a negative errno with err set; the reader adds the file and line to it. */

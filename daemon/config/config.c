@@ -102,6 +102,20 @@ static int take_daemon_key(struct loader *loader, const struct conf_entry *entry
 	return error__cure(err, "The keys are base, total-size, free-floor and sync-interval.");
 }
 
+static int take_label(struct config *config, const struct conf_entry *entry, struct error *err)
+{
+	autobuf struct buf text = { 0 };
+
+	/* The value has lost its quotes already, and keeps any that it still has. */
+	buf__printf(&text, "%s='%s'", entry->spelling, entry->value);
+	if (text.failed)
+		return error__oom(err);
+	if (!labels__give(&config->labels, (char *)text.data, err))
+		return 0;
+	err->usage = false;
+	return -err->code;
+}
+
 static int refuse_unsafe(const struct options *options, bool has_command, struct error *err)
 {
 	if (options->output) {
@@ -205,8 +219,9 @@ static int take_foreign(const struct conf_entry *entry, struct error *err)
 		if (!strcasecmp(entry->section, foreign_sections[i]))
 			return 0;
 	error__set(err, EINVAL, "unknown section [%s]", entry->section);
-	return error__cure(err,
-			   "The sections are [daemon], [session-NAME], [metrics] and [upload].");
+	return error__cure(
+		err,
+		"The sections are [daemon], [session-NAME], [labels], [metrics] and [upload].");
 }
 
 static int take_entry(void *context, const struct conf_entry *entry, struct error *err)
@@ -216,6 +231,8 @@ static int take_entry(void *context, const struct conf_entry *entry, struct erro
 
 	if (!strcasecmp(entry->section, "daemon"))
 		return entry->key ? take_daemon_key(loader, entry, err) : 0;
+	if (!strcasecmp(entry->section, "labels"))
+		return entry->key ? take_label(config, entry, err) : 0;
 	for (size_t i = 0; i < NR_SIDECARS; i++)
 		if (!strcasecmp(entry->section, config__sidecars[i].section))
 			return conf_section__add(&config->sidecars[i], entry, err);
@@ -275,6 +292,7 @@ void config__free(struct config *config)
 		json_decref(config->sessions[i].words);
 	for (size_t i = 0; i < NR_SIDECARS; i++)
 		conf_section__release(&config->sidecars[i]);
+	buf__release(&config->labels);
 	free(config->sessions);
 	free(config->base);
 	free(config);

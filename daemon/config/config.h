@@ -37,6 +37,8 @@ struct config {
 	uint64_t floor_bytes;
 	double floor_percent;
 
+	struct buf labels; /* the host's, as a set */
+
 	struct config_session *sessions;
 	size_t nr_sessions;
 	struct conf_section sidecars[NR_SIDECARS];

@@ -278,6 +278,7 @@ static int run_worker(void *context, int channel)
 		.context = &channel,
 	};
 
+	labels__set_missing(&session->options->labels, labels__text(&session->sup->config->labels));
 	await_eraser(session);
 	if (session->ends_at)
 		config.duration = session->ends_at > now ? session->ends_at - now : 1;

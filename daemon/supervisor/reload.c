@@ -189,9 +189,11 @@ static void apply(struct reload *reload)
 	struct supervisor *sup = reload->sup;
 	CLEANUP(config__free) struct config *old = sup->config;
 	const struct config *config = sup->config = TAKE_PTR(reload->config);
-	bool workers_differ = config->sync_interval != old->sync_interval ||
-			      config->floor_bytes != old->floor_bytes ||
-			      config->floor_percent != old->floor_percent;
+	bool workers_differ =
+		config->sync_interval != old->sync_interval ||
+		strcmp(labels__text(&config->labels), labels__text(&old->labels)) != 0 ||
+		config->floor_bytes != old->floor_bytes ||
+		config->floor_percent != old->floor_percent;
 	autojson json_t *notes = json_array();
 	struct session *session;
 

@@ -117,10 +117,29 @@ void labels__set(struct buf *set, const char *key, const char *value)
 	*set = changed;
 }
 
-void labels__set_all(struct buf *set, const char *others)
+void labels__set_missing(struct buf *set, const char *others)
 {
-	struct label label;
+	struct label label, own;
 
 	while (labels__next(&others, &label))
-		labels__set(set, label.key, label.value);
+		if (!*labels__get(labels__text(set), label.key, &own))
+			labels__set(set, label.key, label.value);
+}
+
+int labels__give(struct buf *set, const char *text, struct error *err)
+{
+	struct label label, earlier;
+
+	if (label__parse(text, &label, err))
+		return -err->code;
+	if (!*label.value)
+		return error__usage(err, "the label '%s' has no value", label.key);
+	if (*labels__get(labels__text(set), label.key, &earlier) &&
+	    strcmp(earlier.value, label.value) != 0)
+		return error__usage(err, "the label '%s' is given twice, as '%s' and as '%s'",
+				    label.key, earlier.value, label.value);
+	labels__set(set, label.key, label.value);
+	if (labels__count(labels__text(set)) > MAX_LABELS)
+		return error__usage(err, "there may be at most %d labels", MAX_LABELS);
+	return set->failed ? error__oom(err) : 0;
 }

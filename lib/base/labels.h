@@ -11,6 +11,8 @@
 #define LABEL_VALUE_MAX 255
 /* Of a session's own, and again of the host's. */
 #define MAX_LABELS 32
+/* In a file, each is a word of the command line: this, and then KEY=VALUE. */
+#define LABEL_NOTE "# label "
 
 struct label {
 	char key[LABEL_KEY_MAX + 1];	 /* lower-case letters, digits and _ . - / */
@@ -29,7 +31,10 @@ size_t labels__count(const char *set);
 
 /* Adds or replaces one label. The value may be any bytes, and an empty one removes the label. */
 void labels__set(struct buf *set, const char *key, const char *value);
-void labels__set_all(struct buf *set, const char *others);
+/* Adds what someone typed to a recording's or a host's own, within their limits. */
+int labels__give(struct buf *set, const char *text, struct error *err);
+/* Adds those of the others whose keys the set lacks. */
+void labels__set_missing(struct buf *set, const char *others);
 
 static inline const char *labels__text(const struct buf *set)
 {

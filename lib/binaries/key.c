@@ -33,3 +33,16 @@ bool binary_path__is_memfd(const char *path)
 {
 	return starts_with(path, "/memfd:");
 }
+
+bool binary_path__may_be_program(const char *path)
+{
+	const char *name = strrchr(path, '/');
+
+	if (*path != '/' || binary_kind__of(path, false) != BINARY_USER ||
+	    binary_path__is_memfd(path))
+		return false;
+	for (const char *at = name; (at = strstr(at + 1, ".so"));)
+		if (strchr(". ", at[3]))
+			return false;
+	return true;
+}

@@ -24,3 +24,5 @@ struct binary_key {
 /* The kind of an executable map. in_kernel is the processor mode of its MMAP record. */
 enum binary_kind binary_kind__of(const char *path, bool in_kernel);
 bool binary_path__is_memfd(const char *path);
+/* Whether a user map with this path may be a process's program, and not one of its libraries. */
+bool binary_path__may_be_program(const char *path);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <zlib.h>
 
+#include "base/labels.h"
 #include "base/numbers.h"
 #include "export/export.h"
 #include "export/flame.h"
@@ -204,6 +205,8 @@ static void add_tag(struct pprof *pprof, const char *key, const char *text)
 static void add_stack(struct pprof *pprof, const struct profile *profile, size_t index)
 {
 	const struct profile_stack *stack = &profile->stacks[index];
+	const char *labels = stack->key->labels;
+	struct label label;
 
 	for (uint32_t first = 0, end = 1; first < stack->depth; end++) {
 		if (end < stack->depth && profile->frames[stack->frames[end - 1]].inlined)
@@ -216,8 +219,12 @@ static void add_stack(struct pprof *pprof, const struct profile *profile, size_t
 	for (size_t i = 0; i < profile->nr_members; i++)
 		add_varint(&pprof->part, profile->members[i].weights[index]);
 	add_nested(&pprof->message, STACK_VALUES, &pprof->part);
-	add_tag(pprof, "comm", stack->key->comm);
-	add_tag(pprof, "host", stack->key->host);
+	if (!*labels__get(labels, "comm", &label))
+		add_tag(pprof, "comm", stack->key->comm);
+	if (!*labels__get(labels, "host", &label))
+		add_tag(pprof, "host", stack->key->host);
+	while (labels__next(&labels, &label))
+		add_tag(pprof, label.key, label.value);
 	add_nested(&pprof->top, TOP_SAMPLE, &pprof->message);
 }
 

@@ -120,6 +120,7 @@ static int find_key(struct builder *builder, const struct replay_record *record)
 		.host = flags & PROFILE_BY_HOST ? record->file->chosen->host : NULL,
 		.cgroup = flags & PROFILE_BY_CGROUP ? record->cgroup ?: UNKNOWN_NAME : NULL,
 		.pmu = flags & PROFILE_BY_PMU ? use->pmu : NULL,
+		.labels = flags & PROFILE_BY_LABELS ? replay__labels(record) : "",
 		.group = flags & PROFILE_BY_GROUP ? use->name : NULL,
 		.slot = record->slot,
 		.pid = flags & PROFILE_BY_PID ? record->sample->pid : 0,
@@ -127,6 +128,8 @@ static int find_key(struct builder *builder, const struct replay_record *record)
 	};
 	size_t number;
 
+	if (!raw.labels)
+		return -ENOMEM;
 	if (builder->key && !memcmp(&raw, &builder->last_key, sizeof(raw)))
 		return 0;
 	if (!interner__add(&builder->raw_keys, &raw, sizeof(raw), &number))

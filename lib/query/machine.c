@@ -50,6 +50,7 @@ static int reset_task(struct machine *machine, struct task *task)
 	free(TAKE_PTR(task->counters));
 	task->nr_counters = 0;
 	task->named = false;
+	task->program = NULL;
 	task->comm = interner__text(machine->texts, comm);
 	return task->comm ? 0 : -ENOMEM;
 }
@@ -102,17 +103,20 @@ static int apply_fork(struct machine *machine, uint16_t misc, const struct recor
 	    parent->leader->regions) {
 		child->regions = parent->leader->regions;
 		child->regions->users++;
+		child->program = parent->leader->program;
 	}
 	return 0;
 }
 
-static int apply_comm(struct machine *machine, const struct record_fields *fields)
+static int apply_comm(struct machine *machine, uint16_t misc, const struct record_fields *fields)
 {
 	struct task *task = machine__task(machine, fields->pid, fields->tid);
 	const char *comm = interner__text(machine->texts, fields->name);
 
 	if (!task || !comm)
 		return -ENOMEM;
+	if (misc & PERF_RECORD_MISC_COMM_EXEC)
+		task->leader->program = NULL;
 	task->comm = comm;
 	task->named = true;
 	return 0;
@@ -167,6 +171,9 @@ static int apply_map(struct machine *machine, const struct record *record,
 	if (in_kernel)
 		return regions__insert(&machine->kernel, region, ++machine->last_version);
 	task = machine__task(machine, fields->pid, fields->tid);
+	if (task && !task->leader->program && !(record->misc & PERF_RECORD_MISC_MMAP_DATA) &&
+	    binary_path__may_be_program(key.path))
+		task->leader->program = region.image;
 	return task ? regions__insert(&task->leader->regions, region, ++machine->last_version) :
 		      -ENOMEM;
 }
@@ -215,7 +222,7 @@ int machine__apply(struct machine *machine, const struct record *record, struct 
 	else if (type == PERF_RECORD_FORK)
 		ret = apply_fork(machine, record->misc, &fields);
 	else if (type == PERF_RECORD_COMM)
-		ret = apply_comm(machine, &fields);
+		ret = apply_comm(machine, record->misc, &fields);
 	else
 		ret = apply_cgroup(machine, &fields);
 	return ret ? error__oom(err) : 0;

@@ -46,8 +46,9 @@ struct task {
 	int32_t pid, tid;
 	const char *comm; /* ":TID" until it is named */
 	bool named;
-	struct task *leader;	 /* may be itself */
-	struct regions *regions; /* a leader's, or NULL */
+	struct task *leader;	     /* may be itself */
+	struct regions *regions;     /* a leader's, or NULL */
+	const struct image *program; /* a leader's first map since its exec, or NULL */
 	struct counter *counters;
 	size_t nr_counters;
 };

@@ -3,9 +3,11 @@
 
 #include <inttypes.h>
 
+#include "base/labels.h"
 #include "query/events.h"
 #include "query/losses.h"
 #include "query/machine.h"
+#include "query/sample_labels.h"
 
 #define RECORDS_BETWEEN_REPORTS 1024
 /* A read value takes at least eight bytes of its record. */
@@ -24,11 +26,14 @@ struct replay {
 	void *context;
 	struct interner texts;
 	uint64_t bytes_done;
+	const char *judged_labels; /* the last set that met the filter */
+	bool labels_pass;
 	struct step steps[MAX_STEPS], cut_steps[MAX_STEPS];
 
 	/* Of the file in hand. */
 	struct replay_file file;
 	struct machine machine;
+	struct labeller labeller;
 	struct shared_counter *counters;
 	bool *wanted_events;
 	size_t nr_events;
@@ -42,7 +47,7 @@ struct replay {
 	/* To explain an empty result. */
 	uint64_t nr_samples, nr_in_range, nr_with_cgroup, nr_selected, nr_lost;
 	struct range sampled;
-	struct strings comms;
+	struct strings comms, labels;
 	const char *last_comm;
 	struct error damage;
 };
@@ -142,6 +147,35 @@ static int take_steps(struct replay *replay, struct replay_record *out)
 	return 0;
 }
 
+const char *replay__labels(const struct replay_record *record)
+{
+	const struct label_source source = { record->cgroup, record->thread->leader->program };
+
+	return labeller__labels(record->file->labeller, record->file->header, &source);
+}
+
+static int judge_labels(struct replay *replay, struct replay_record *out)
+{
+	const struct filter *filter = &replay->query->filter;
+	const char *set = replay__labels(out);
+	char pair[sizeof(struct label)];
+	struct label label;
+
+	if (!set)
+		return -ENOMEM;
+	if (TAKE(replay->judged_labels, set) != set) {
+		replay->labels_pass = filter__has_labels(filter, set);
+		while (!replay->nr_selected && replay->labels.count < MAX_NAMES_OFFERED &&
+		       labels__next(&set, &label)) {
+			snprintf(pair, sizeof(pair), "%s=%s", label.key, label.value);
+			if (strings__add(&replay->labels, pair) < 0)
+				return -ENOMEM;
+		}
+	}
+	out->selected = replay->labels_pass;
+	return 0;
+}
+
 static int judge(struct replay *replay, struct replay_record *out)
 {
 	const struct filter *filter = &replay->query->filter;
@@ -159,6 +193,8 @@ static int judge(struct replay *replay, struct replay_record *out)
 		out->selected |= out->steps[i].selected;
 	out->selected = out->selected && filter__has_task(filter, out->sample->pid, out->comm) &&
 			filter__has_cgroup(filter, out->cgroup);
+	if (out->selected && filter->labels.count && judge_labels(replay, out))
+		return -ENOMEM;
 	replay->nr_selected += out->selected;
 
 	if (replay->nr_selected || replay->comms.count == MAX_NAMES_OFFERED ||
@@ -350,6 +386,7 @@ static void forget_file(struct replay *replay)
 	while (shared)
 		free(TAKE(shared, shared->hh.next));
 	machine__release(&replay->machine);
+	labeller__release(&replay->labeller);
 	free(TAKE_PTR(replay->wanted_events));
 	replay->nr_events = 0;
 }
@@ -369,7 +406,7 @@ static int play_file(struct replay *replay, const struct chosen_file *chosen, st
 		return 0;
 	}
 	replay->file = (struct replay_file){ chosen, reader__header(reader), &replay->query->range,
-					     &replay->machine };
+					     &replay->machine, &replay->labeller };
 	replay->seen_until = chosen->seen_until;
 	if (chosen->seen_until && chosen->follows_on && chosen->number == replay->last_number + 1)
 		replay->seen_until = MAX(chosen->seen_until, replay->last_time);
@@ -431,6 +468,11 @@ static int explain_no_samples(const struct replay *replay, struct error *err)
 	}
 	error__set(err, ENODATA, "none of the %" PRIu64 " samples in the range passes the filters",
 		   replay->nr_in_range);
+	if (replay->judged_labels)
+		return error__cure(
+			err,
+			"Their labels are: %s\n'report --by label:KEY' lists a label's values.",
+			replay->labels.count ? strings__join(&replay->labels, &names) : "none");
 	return error__cure(err,
 			   "They are from: %s\n'report --by process' or '--by cgroup' lists them.",
 			   strings__join(&replay->comms, &names));
@@ -448,7 +490,7 @@ int replay__run(const struct selection *selection, const struct replay_ops *ops,
 	replay->query = selection->query;
 	replay->ops = ops;
 	replay->context = context;
-	replay->machine.texts = &replay->texts;
+	replay->machine.texts = replay->labeller.texts = &replay->texts;
 
 	for (size_t i = 0; !ret && i < selection->nr_files; i++) {
 		ret = play_file(replay, &selection->files[i], err);
@@ -464,6 +506,7 @@ int replay__run(const struct selection *selection, const struct replay_ops *ops,
 				  loss.cause);
 	}
 	strings__release(&replay->comms);
+	strings__release(&replay->labels);
 	interner__release(&replay->texts);
 	return ret;
 }

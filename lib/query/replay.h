@@ -17,6 +17,7 @@ struct replay_file {
 	const struct header *header;
 	const struct range *asked;
 	struct machine *machine; /* its tasks and maps so far: see machine.h */
+	struct labeller *labeller;
 };
 
 struct replay_record {
@@ -47,6 +48,9 @@ struct replay_record {
 	const char *cgroup;	   /* NULL if the file does not say */
 	struct task *thread;
 };
+
+/* A sample's set of labels, which lasts as long as the replay. NULL without memory. */
+const char *replay__labels(const struct replay_record *record);
 
 /* Each gives 0, or a negative errno that ends the replay. begin and end may be NULL. */
 struct replay_ops {

@@ -39,16 +39,34 @@ bool output__is_empty(const struct output *output)
 	       !output->stream->file.has_totals;
 }
 
-/* perf has no feature for fallbacks, but it shows the command line, so they go there. */
+/* notes are texts one after the other, and words pointers to them. */
+static void add_notes(struct buf *words, const struct buf *notes)
+{
+	words->failed |= notes->failed;
+	for (size_t at = 0; at < notes->size && !notes->failed;) {
+		const char *note = (char *)notes->data + at;
+
+		buf__add(words, &note, sizeof(note));
+		at += strlen(note) + 1;
+	}
+}
+
+/* perf has no feature for labels or fallbacks, but it shows the command line, so they go there. */
 static int describe_command(const struct output *output, struct header *header)
 {
 	const struct options *options = output->options;
 	const struct plan *plan = output->stream->plan;
-	autobuf struct buf words = { 0 }, notes = { 0 };
+	autobuf struct buf words = { 0 }, labels = { 0 }, notes = { 0 };
 	const char *start[] = { "perfrecd", "--name", output->name }, *dashes = "--";
+	struct label label;
 
 	buf__add(&words, start, sizeof(start));
 	buf__add(&words, options->words, options->nr_words * sizeof(char *));
+	for (const char *set = labels__text(&options->labels); labels__next(&set, &label);) {
+		buf__printf(&labels, LABEL_NOTE "%s=%s", label.key, label.value);
+		buf__add_zeros(&labels, 1);
+	}
+	add_notes(&words, &labels);
 	if (options->command)
 		buf__add(&words, &dashes, sizeof(dashes));
 	for (char **word = options->command; word && *word; word++)
@@ -62,13 +80,8 @@ static int describe_command(const struct output *output, struct header *header)
 	coverage__write(&output->coverage, &notes);
 	if (output->restarted)
 		buf__add(&notes, STORE_RESTART_NOTE, sizeof(STORE_RESTART_NOTE));
-	for (size_t at = 0; at < notes.size && !notes.failed;) {
-		const char *note = (char *)notes.data + at;
-
-		buf__add(&words, &note, sizeof(note));
-		at += strlen(note) + 1;
-	}
-	if (words.failed || notes.failed)
+	add_notes(&words, &notes);
+	if (words.failed)
 		return -ENOMEM;
 	return header__set_cmdline(header, (const char *const *)words.data,
 				   words.size / sizeof(char *));

@@ -47,6 +47,7 @@ const char options__help[] =
 	"  -N, --no-save-binaries  do not keep copies of the sampled binaries\n"
 	"  -m, --mmap-pages PAGES|SIZE\n"
 	"                          ring memory for each CPU; with --overwrite, the past for each\n"
+	"  --label KEY=VALUE       a label for all its samples, such as version=7; repeatable\n"
 	"\nFlight recorder:\n"
 	"  --overwrite             keep the recent past in memory until 'snapshot'\n"
 	"  --overwrite-size SIZE   how much of it (16M)\n"

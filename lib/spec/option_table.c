@@ -29,6 +29,11 @@ static int set_flag(struct parser *p, const char *value)
 	return 0;
 }
 
+static int add_label(struct parser *p, const char *value)
+{
+	return labels__give(&p->options->labels, value, p->err);
+}
+
 static int set_bits(struct parser *p, const char *value)
 {
 	(void)value;
@@ -294,6 +299,7 @@ static const struct option_row rows[] = {
 	{ "unit", 0, VALUE, set_cgroup, AT(cgroup), TARGET_UNIT },
 	{ "no-inherit", 'i', FLAG(no_inherit, true) },
 	{ "inherit", 0, FLAG(no_inherit, false) },
+	{ "label", 0, VALUE, add_label, 0, 0 },
 
 	{ "event", 'e', VALUE, add_event, 0, 0 },
 	{ "group", 0, VALUE, add_event, 0, 0 },

@@ -237,6 +237,7 @@ void options__free(struct options *options)
 	}
 	words__free(options->words);
 	words__free(options->command);
+	buf__release(&options->labels);
 	free(options->events);
 	free(options->name);
 	free(options->output);

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/cpus.h"
 #include "base/error.h"
+#include "base/labels.h"
 #include "spec/session_name.h"
 
 #define DEFAULT_COMPRESSION_LEVEL (-1)
@@ -55,6 +56,7 @@ struct options {
 	char *name;	/* NULL if none was given */
 	char *output;	/* -o, for `record` only */
 	char **command; /* NULL-terminated, or NULL. With another target it only sets the length. */
+	struct buf labels; /* a set; the daemon adds the host's in its worker */
 	bool strict;
 	bool dry_run;
 

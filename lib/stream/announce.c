@@ -2,8 +2,11 @@
 /* Writes the records that give a sample its names: tasks, mappings and cgroups. */
 #include <sys/mman.h>
 
+#include "binaries/key.h"
 #include "host/kernel.h"
 #include "stream/internal.h"
+
+#define MAPS_BELOW_PROGRAM 64
 
 size_t record__begin(struct stream *stream, uint32_t type, uint16_t misc)
 {
@@ -241,6 +244,29 @@ int announce__address(struct stream *stream, const struct thread *thread, uint64
 	process->maps.covered[0] =
 		(struct address_range){ map->start, MIN(map->end, PERF_CONTEXT_MAX) - map->start };
 	return announce_map(stream, thread, map);
+}
+
+/*
+ * A process's first map in a file is its program, even if no sample is in it, so that the file
+ * tells which build ran. The kernel puts a program below its libraries.
+ */
+int announce__program(struct stream *stream, const struct thread *thread)
+{
+	struct process *process = thread->process;
+	const struct map *map = NULL;
+
+	for (int i = 0; i < MAPS_BELOW_PROGRAM; i++) {
+		map = maps__next(&process->maps, map ? map->end : 0);
+		/* It may be in the middle of an exec. */
+		if (!map)
+			return 0;
+		if (map->prot & PROT_EXEC && binary_path__may_be_program(map->dso->path)) {
+			process->program_announced = process->announced;
+			return announce_map(stream, thread, map);
+		}
+	}
+	process->program_announced = process->announced;
+	return 0;
 }
 
 int announce__all_maps(struct stream *stream, const struct thread *thread)

@@ -14,8 +14,9 @@ int announce__kernel(struct stream *stream);
 void announce__thread(struct stream *stream, struct thread *thread);
 void announce__comm(struct stream *stream, const struct thread *thread);
 void announce__exit(struct stream *stream, struct thread *thread);
-/* These two only add to needed_maps. thread is NULL for the kernel's addresses. */
+/* These three only add to needed_maps. thread is NULL for the kernel's addresses. */
 int announce__address(struct stream *stream, const struct thread *thread, uint64_t address);
+int announce__program(struct stream *stream, const struct thread *thread);
 int announce__all_maps(struct stream *stream, const struct thread *thread);
 int announce__needed_maps(struct stream *stream);
 void announce__cgroup(struct stream *stream, uint64_t id);

@@ -215,6 +215,8 @@ int stream__find_maps(struct stream *stream, const struct stream_sample *sample)
 		ret = announce__kernel(stream);
 	if (!ret && thread && !stream__has_announced(stream, thread))
 		announce__thread(stream, thread);
+	if (!ret && thread && thread->process->program_announced != thread->process->announced)
+		ret = announce__program(stream, thread);
 	if (!ret && thread && sample->type & NEEDS_ALL_MAPS)
 		ret = announce__all_maps(stream, thread);
 	if (!ret)

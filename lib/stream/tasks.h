@@ -36,6 +36,7 @@ struct process {
 	uint64_t announced;    /* rises with each announcement; 0 when it needs a new one */
 	uint64_t jit_serial;   /* tells this program's JIT code from any other's; 0 until needed */
 	struct process_runtimes runtimes;
+	uint64_t program_announced; /* the announcement that had the map of its program */
 	struct maps maps;
 	struct thread *threads;
 };

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Joins the events and features of the export's sources into one header. */
+#include "base/labels.h"
 #include "export/perf/merge.h"
 #include "perfdata/tracing.h"
+#include "query/sample_labels.h"
 
 #define ID_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)
 #define REGISTER_FIELDS (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR)
@@ -176,6 +178,23 @@ static int check_registers(struct merge *merge, const struct header *header, str
 	return 0;
 }
 
+static int keep_common_labels(struct merge *merge, const struct header *header)
+{
+	uint64_t before = TAKE(merge->samples_labelled, merge->summary->samples);
+	autobuf struct buf theirs = { 0 }, common = { 0 };
+	struct label label, kept;
+
+	if (before == merge->summary->samples)
+		return 0;
+	header__labels(header, &theirs);
+	for (const char *set = labels__text(&theirs); labels__next(&set, &label);)
+		if (!before || !strcmp(labels__get(labels__text(&merge->labels), label.key, &kept),
+				       label.value))
+			labels__set(&common, label.key, label.value);
+	common = TAKE(merge->labels, common);
+	return theirs.failed || merge->labels.failed ? -ENOMEM : 0;
+}
+
 static int take_words(struct merge *merge, const struct header *header)
 {
 	for (const char *word = NULL; (word = header__next_word(header, word));)
@@ -229,7 +248,7 @@ int merge__take_features(struct merge *merge, struct error *err)
 	const struct header *header = merge->file.replayed->header;
 
 	if (copy_features(merge->header, header, merge->file.number == 1) ||
-	    take_words(merge, header))
+	    take_words(merge, header) || keep_common_labels(merge, header))
 		return error__oom(err);
 	return check_registers(merge, header, err) ?: take_tracing_data(merge, header, err);
 }
@@ -285,8 +304,17 @@ static int add_events(struct merge *merge)
 static int set_cmdline(struct merge *merge)
 {
 	size_t count = 0;
-	autofree const char **words = calloc(2 + merge->words.count, sizeof(*words));
+	autofree const char **words = NULL;
+	struct label label;
 
+	for (const char *set = labels__text(&merge->labels); labels__next(&set, &label);) {
+		char word[sizeof(LABEL_NOTE) + sizeof(label)];
+
+		snprintf(word, sizeof(word), LABEL_NOTE "%s=%s", label.key, label.value);
+		if (strings__add(&merge->words, word) < 0)
+			return -ENOMEM;
+	}
+	words = calloc(2 + merge->words.count, sizeof(*words));
 	if (!words)
 		return -ENOMEM;
 	words[count++] = "perfrecd";

@@ -119,6 +119,8 @@ struct merge {
 	struct spill spill;
 	struct merged_event *events;
 	size_t nr_events;
+	struct buf labels;	      /* that every file with a selected sample has */
+	uint64_t samples_labelled;    /* when a file last had its say in those */
 	struct strings words;	      /* fallbacks, for the command line */
 	struct numbers *listed;	      /* build-ids and kernel maps that the output has */
 	struct numbers *cgroups;      /* the ids in use */

@@ -32,6 +32,7 @@ static void merge__release(struct merge *merge)
 	header__free(merge->header);
 	spill__release(&merge->spill);
 	strings__release(&merge->words);
+	buf__release(&merge->labels);
 	numbers__clear(&merge->listed);
 	numbers__clear(&merge->cgroups);
 	numbers__clear(&merge->cgroup_paths);
