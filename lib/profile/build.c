@@ -1,277 +1,114 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "profile/build.h"
 
-#include "profile/frames.h"
-#include "profile/meter.h"
-#include "profile/timeline.h"
-#include "query/events.h"
-#include "query/hybrid.h"
+#include "profile/builder.h"
+#include "query/parallel.h"
 #include "symbols/locate.h"
 
 #define MAX_PROBLEMS_TOLD 5
 
-/* On a hybrid CPU, --event may ask for all core PMUs' events as one, for one alone, or both. */
-enum {
-	JOINED,
-	ALONE,
-	NR_WAYS
-};
-
-struct event_use {
-	int members[NR_WAYS]; /* or -1 */
-	const char *pmu, *name;
-};
-
-struct builder {
-	struct profile *profile;
+/* Each part has a builder and a profile. The first profile is the caller's. */
+struct parted_read {
 	const struct selection *selection;
 	unsigned int flags;
-	struct framer *framer;
-	struct quality_meter meter;
-	struct interner texts;
-	uint32_t frames[MAX_STACK_DEPTH];
-
-	/* Keys as the replay's strings make them, and in the same order the profile's own. */
-	struct profile_key last_key;
-	struct interner raw_keys;
-	const struct profile_key **keys, *key;
-	size_t nr_keys;
-
-	/* One for each event of the file in hand. */
-	struct event_use *uses;
-	size_t nr_events;
+	struct shared_symbols shared;
+	size_t nr_parts;
+	void **builders;
+	struct profile **profiles;
+	struct strings without_lines;
 };
 
-static int add_member(struct builder *builder, const struct perf_event_attr *attr, const char *name,
-		      uint32_t cores, size_t turn)
+static void parted_read__release(struct parted_read *read)
 {
-	bool is_time =
-		attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-						     attr->config == PERF_COUNT_SW_TASK_CLOCK);
-	struct profile *profile = builder->profile;
-	int known = profile->nr_members;
-	int index = profile__member(profile, name, is_time ? "nanoseconds" : "count");
-
-	if (index == known) {
-		profile->members[index].cores = cores;
-		profile->members[index].turn = turn;
+	for (size_t i = 0; read->builders && read->profiles && i < read->nr_parts; i++) {
+		builder__free(read->builders[i]);
+		profile__free(i ? read->profiles[i] : NULL);
 	}
-	return index;
+	free(read->builders);
+	free(read->profiles);
+	strings__release(&read->without_lines);
 }
 
-static bool names_all(const struct joined_event *events, size_t index, const char *name)
+static int make_parts(struct parted_read *read, struct profile *profile)
 {
-	size_t i = index;
-
-	do {
-		if (!event__is_named(events[i].label, name))
-			return false;
-		i = events[i].next;
-	} while (i != index);
-	return true;
+	read->nr_parts = parallel__count_parts(read->selection);
+	read->builders = calloc(read->nr_parts, sizeof(*read->builders));
+	read->profiles = calloc(read->nr_parts, sizeof(*read->profiles));
+	if (!read->builders || !read->profiles)
+		return -ENOMEM;
+	for (size_t i = 0; i < read->nr_parts; i++) {
+		read->profiles[i] = i ? profile__new(profile->step) : profile;
+		if (read->profiles[i])
+			read->builders[i] = builder__new(read->profiles[i], read->selection,
+							 read->flags, &read->shared);
+		if (!read->builders[i])
+			return -ENOMEM;
+	}
+	return 0;
 }
 
-static int learn_event(struct builder *builder, const struct perf_event_attr *attr,
-		       const struct joined_event *events, size_t index, struct event_use *use)
+static int join_parts(struct parted_read *read)
 {
-	const struct strings *named = &builder->selection->query->filter.events;
-	const struct joined_event *event = &events[index];
-
-	*use = (struct event_use){ { -1, -1 }, event->pmu, event->name };
-	for (size_t turn = 0; turn < MAX(named->count, 1); turn++) {
-		bool joined = !named->count || names_all(events, index, named->items[turn]);
-		int *member = &use->members[joined ? JOINED : ALONE];
-
-		if (*member >= 0 || !(joined || event__is_named(event->label, named->items[turn])))
+	for (size_t i = 0; i < read->nr_parts; i++) {
+		if (strings__add_all(&read->without_lines,
+				     builder__without_lines(read->builders[i])))
+			return -ENOMEM;
+		builder__free(TAKE_PTR(read->builders[i]));
+		if (!i)
 			continue;
-		*member = joined ? add_member(builder, attr, event->name, event->cores, turn) :
-				   add_member(builder, attr, event->label, event->own_cores, turn);
-		if (*member < 0)
+		if (profile__merge(read->profiles[0], read->profiles[i]))
 			return -ENOMEM;
+		profile__free(TAKE_PTR(read->profiles[i]));
 	}
 	return 0;
 }
 
-/* All at once, so that members come in the order of the header and not of their first samples. */
-static int learn_events(struct builder *builder, const struct header *header)
+static int compare_problems(const void *left, const void *right)
 {
-	autofree struct joined_event *events = NULL;
+	const struct symbols_problem *a = left, *b = right;
 
-	if (builder->nr_events == header->nr_events)
-		return 0;
-	events = hybrid__join(header, &builder->texts);
-	while (builder->nr_events < header->nr_events) {
-		size_t event = builder->nr_events;
-		struct event_use *use = ARRAY_APPEND(builder->uses, builder->nr_events);
-
-		if (!events || !use ||
-		    learn_event(builder, &header->events[event].attr, events, event, use))
-			return -ENOMEM;
-	}
-	return 0;
+	return strcmp(a->path, b->path) ?: strcmp(a->reason, b->reason);
 }
 
-static int find_key(struct builder *builder, const struct replay_record *record)
-{
-	const struct event_use *use = &builder->uses[record->record->event];
-	unsigned int flags = builder->flags;
-	const struct profile_key raw = {
-		.comm = flags & PROFILE_BY_COMM ? record->comm : NULL,
-		.host = flags & PROFILE_BY_HOST ? record->file->chosen->host : NULL,
-		.cgroup = flags & PROFILE_BY_CGROUP ? record->cgroup ?: UNKNOWN_NAME : NULL,
-		.pmu = flags & PROFILE_BY_PMU ? use->pmu : NULL,
-		.labels = flags & PROFILE_BY_LABELS ? replay__labels(record) : "",
-		.group = flags & PROFILE_BY_GROUP ? use->name : NULL,
-		.slot = record->slot,
-		.pid = flags & PROFILE_BY_PID ? record->sample->pid : 0,
-		.tid = flags & PROFILE_BY_TID ? record->sample->tid : 0,
-	};
-	size_t number;
-
-	if (!raw.labels)
-		return -ENOMEM;
-	if (builder->key && !memcmp(&raw, &builder->last_key, sizeof(raw)))
-		return 0;
-	if (!interner__add(&builder->raw_keys, &raw, sizeof(raw), &number))
-		return -ENOMEM;
-	if (number == builder->nr_keys) {
-		if (!ARRAY_APPEND(builder->keys, builder->nr_keys))
-			return -ENOMEM;
-		builder->keys[number] = profile__key(builder->profile, &raw);
-	}
-	builder->last_key = raw;
-	builder->key = builder->keys[number];
-	return builder->key ? 0 : -ENOMEM;
-}
-
-/* Gives the stack's depth, 0 if --function leaves it out, or -ENOMEM. */
-static int find_frames(struct builder *builder, const struct replay_record *record)
-{
-	const struct filter *filter = &builder->selection->query->filter;
-	bool leaf_only = builder->flags & PROFILE_LEAF_ONLY;
-	int depth = framer__stack(builder->framer, record, leaf_only && !filter->functions.count,
-				  builder->frames);
-	int passes;
-
-	if (depth < 0 || !filter->functions.count)
-		return depth;
-	passes = profile__passes(builder->profile, filter, builder->frames, depth);
-	return passes <= 0 || leaf_only ? passes : depth;
-}
-
-static void add_steps(struct builder *builder, const struct replay_record *record, size_t way,
-		      size_t stack, size_t slot)
-{
-	int leader = builder->uses[record->record->event].members[way];
-
-	for (const struct step *step = record->steps; step < record->steps + record->nr_steps;
-	     step++) {
-		struct profile_member *member;
-
-		if (!step->selected || builder->uses[step->event].members[way] < 0)
-			continue;
-		member = &builder->profile->members[builder->uses[step->event].members[way]];
-		if (!member->samples && leader >= 0)
-			member->leader = leader;
-		profile__add_weight(builder->profile, stack, member - builder->profile->members,
-				    step->value, record->in_range);
-		if (record->spread)
-			timeline__spread(builder->profile, member - builder->profile->members,
-					 step->value, record->spread, &record->part);
-		else
-			member->timeline[slot] += step->value;
-	}
-}
-
-static int add_sample(struct builder *builder, const struct replay_record *record)
-{
-	struct profile *profile = builder->profile;
-	int depth = find_frames(builder, record), stack;
-	size_t slot;
-
-	if (depth <= 0)
-		return depth;
-	if (learn_events(builder, record->file->header) || find_key(builder, record))
-		return -ENOMEM;
-	if (framer__count(builder->framer, record))
-		return -ENOMEM;
-	stack = profile__stack(profile, builder->key, builder->frames, depth);
-	if (stack < 0)
-		return stack;
-	profile__add_samples(profile, stack, record->in_range);
-	/* Slots may move until all of its time has one. */
-	if (record->spread)
-		timeline__slot(profile, MAX(spread__extent(record->spread).since,
-					    record->file->asked->since));
-	slot = timeline__slot(profile, record->wall);
-	profile->timeline.slots[slot].samples += record->in_range;
-
-	for (size_t way = 0; way < NR_WAYS; way++)
-		add_steps(builder, record, way, stack, slot);
-	return 0;
-}
-
-static int begin_file(void *context, const struct replay_file *file, struct error *err)
-{
-	struct builder *builder = context;
-	struct profile *profile = builder->profile;
-
-	free(TAKE_PTR(builder->uses));
-	builder->nr_events = 0;
-	profile->nr_files += !file->chosen->later_part;
-	profile->has_clock &= file->chosen->has_clock;
-	if (*file->chosen->host && strings__add(&profile->hosts, file->chosen->host) < 0)
-		return error__oom(err);
-	return 0;
-}
-
-static int take_record(void *context, const struct replay_record *record, struct error *err)
-{
-	struct builder *builder = context;
-
-	if (record->selected && add_sample(builder, record))
-		return error__oom(err);
-	return quality_meter__take(&builder->meter, record, err);
-}
-
-static int end_file(void *context, const struct replay_file *file, struct error *err)
-{
-	struct builder *builder = context;
-
-	return quality_meter__end_file(&builder->meter, file, err);
-}
-
-static void tell_problems(const struct selection *selection, const struct symbols *symbols,
-			  size_t known)
+/* By path, since the order in which threads met them is chance. */
+static int tell_problems(const struct selection *selection, const struct symbols *symbols,
+			 size_t known)
 {
 	size_t count;
-	const struct symbols_problem *problems = symbols__problems(symbols, &count);
+	const struct symbols_problem *all = symbols__problems(symbols, &count);
+	autofree struct symbols_problem *problems = calloc(count + 1, sizeof(*problems));
 
-	for (size_t i = known; i < MIN(count, known + MAX_PROBLEMS_TOLD); i++)
+	if (!problems)
+		return -ENOMEM;
+	count -= known;
+	for (size_t i = 0; i < count; i++)
+		problems[i] = all[known + i];
+	qsort(problems, count, sizeof(*problems), compare_problems);
+	for (size_t i = 0; i < MIN(count, MAX_PROBLEMS_TOLD); i++)
 		selection__notice(selection, "%s %s: %s",
 				  problems[i].has_names ? "the names of" : "no function names for",
 				  problems[i].path, problems[i].reason);
-	if (count > known + MAX_PROBLEMS_TOLD)
+	if (count > MAX_PROBLEMS_TOLD)
 		selection__notice(selection, "no function names for %zu more binaries",
-				  count - known - MAX_PROBLEMS_TOLD);
+				  count - MAX_PROBLEMS_TOLD);
+	return 0;
 }
 
-static void tell_missing_lines(const struct builder *builder)
+static void tell_missing_lines(const struct parted_read *read)
 {
-	const struct strings *binaries = framer__without_lines(builder->framer);
 	autobuf struct buf list = { 0 };
 
-	if (binaries->count && builder->flags & (PROFILE_BY_LINE | PROFILE_INLINED))
-		selection__notice(builder->selection,
+	if (read->without_lines.count && read->flags & (PROFILE_BY_LINE | PROFILE_INLINED))
+		selection__notice(read->selection,
 				  "no lines or inlined functions for %s: build with -g, install "
 				  "debug packages, or set DEBUGINFOD_URLS",
-				  strings__join(binaries, &list));
+				  strings__join(&read->without_lines, &list));
 }
 
-static int build(struct builder *builder, struct symbols *symbols, struct error *err)
+static int read_parts(struct parted_read *read, struct profile *profile, struct error *err)
 {
-	static const struct replay_ops ops = { begin_file, take_record, end_file };
-	const struct selection *selection = builder->selection;
+	const struct selection *selection = read->selection;
+	struct symbols *symbols = read->shared.symbols;
 	int known_fetch_error = symbols__fetch_error(symbols);
 	size_t known_problems;
 	int ret;
@@ -279,16 +116,20 @@ static int build(struct builder *builder, struct symbols *symbols, struct error 
 	for (size_t i = 0; i < selection->debug_dirs.count; i++)
 		if (symbols__add_directory(symbols, selection->debug_dirs.items[i]))
 			return error__oom(err);
-	builder->framer = framer__new(builder->profile, symbols, builder->flags);
-	if (!builder->framer)
+	if (make_parts(read, profile))
 		return error__oom(err);
 	symbols__problems(symbols, &known_problems);
 
-	ret = replay__run(selection, &ops, builder, err);
-	if (ret && (ret != -ENODATA || !(builder->flags & PROFILE_MAY_BE_EMPTY)))
+	ret = parallel__replay(selection, &builder_ops, read->builders, read->nr_parts, err);
+	if (ret && ret != -ENODATA)
 		return ret;
-	tell_problems(selection, symbols, known_problems);
-	tell_missing_lines(builder);
+	if (join_parts(read))
+		return error__oom(err);
+	if (ret && !(read->flags & PROFILE_MAY_BE_EMPTY))
+		return ret;
+	if (tell_problems(selection, symbols, known_problems))
+		return error__oom(err);
+	tell_missing_lines(read);
 	if (symbols__fetch_error(symbols) != known_fetch_error)
 		selection__notice(selection, "no debug files from DEBUGINFOD_URLS: %s",
 				  symbols__fetch_error(symbols) == ELIBACC ?
@@ -300,25 +141,16 @@ static int build(struct builder *builder, struct symbols *symbols, struct error 
 int profile__read(struct profile *profile, const struct selection *selection, unsigned int flags,
 		  struct error *err)
 {
-	struct symbols *shared = selection->query->symbols;
-	CLEANUP(symbols__free) struct symbols *own = shared ? NULL : symbols__new();
-	autofree struct builder *builder = calloc(1, sizeof(*builder));
-	int ret;
+	const struct query *query = selection->query;
+	CLEANUP(symbols__free) struct symbols *own = query->symbols ? NULL : symbols__new();
+	__attribute__((cleanup(parted_read__release))) struct parted_read read = {
+		.selection = selection,
+		.flags = flags | (query->with_inlined ? PROFILE_INLINED : 0),
+		.shared = { query->symbols ?: own, PTHREAD_MUTEX_INITIALIZER },
+	};
 
-	if (!builder || !(shared ?: own))
-		return error__oom(err);
 	profile->now = MIN(profile->now, selection->now);
-	builder->profile = builder->meter.profile = profile;
-	builder->selection = selection;
-	builder->flags = flags | (selection->query->with_inlined ? PROFILE_INLINED : 0);
-
-	ret = build(builder, shared ?: own, err);
-	framer__free(builder->framer);
-	interner__release(&builder->texts);
-	interner__release(&builder->raw_keys);
-	free(builder->keys);
-	free(builder->uses);
-	return ret;
+	return read.shared.symbols ? read_parts(&read, profile, err) : error__oom(err);
 }
 
 int profile__build(const struct selection *selection, unsigned int flags, struct profile **out,

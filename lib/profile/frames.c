@@ -29,14 +29,15 @@ struct framer {
 	enum stack_cut cut;
 };
 
-struct framer *framer__new(struct profile *profile, struct symbols *symbols, unsigned int flags)
+struct framer *framer__new(struct profile *profile, struct shared_symbols *symbols,
+			   unsigned int flags)
 {
 	struct framer *framer = calloc(1, sizeof(*framer));
 
 	if (!framer)
 		return NULL;
 	framer->sites.profile = profile;
-	framer->sites.symbols = symbols;
+	framer->sites.shared = symbols;
 	if (flags & (PROFILE_BY_LINE | PROFILE_ANY_DETAIL))
 		framer->sites.flags |= LOCATE_LINES;
 	if (flags & (PROFILE_INLINED | PROFILE_ANY_DETAIL))

@@ -8,9 +8,11 @@
 #include "symbols/symbols.h"
 
 struct framer;
+struct shared_symbols;
 
 /* Frames are added to the profile. flags are enum profile_flag. NULL without memory. */
-struct framer *framer__new(struct profile *profile, struct symbols *symbols, unsigned int flags);
+struct framer *framer__new(struct profile *profile, struct shared_symbols *symbols,
+			   unsigned int flags);
 void framer__free(struct framer *framer);
 
 /*

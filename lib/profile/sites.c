@@ -57,7 +57,9 @@ static int load_image(struct sites *sites, const struct region *region)
 		if (is_listed_as(image, &header->build_ids[i]))
 			query.build_id = header->build_ids[i].id;
 	image->label = label_of(sites, region);
-	image->binary = symbols__binary(sites->symbols, &query);
+	pthread_mutex_lock(&sites->shared->lock);
+	image->binary = symbols__binary(sites->shared->symbols, &query);
+	pthread_mutex_unlock(&sites->shared->lock);
 	return image->label && image->binary ? 0 : -ENOMEM;
 }
 
@@ -73,24 +75,26 @@ static int locate(struct sites *sites, const struct region *region, uint64_t add
 		  struct located *found, struct site *site)
 {
 	struct image *image = region->image;
+	int ret;
 
-	if ((!image->binary && load_image(sites, region)) ||
-	    binary__locate(image->binary, address, region->start, region->offset, sites->flags,
-			   found))
+	pthread_mutex_lock(&sites->shared->lock);
+	ret = binary__locate(image->binary, address, region->start, region->offset, sites->flags,
+			     found);
+	site->entry = binary__is_entry(image->binary, address, region->start, region->offset);
+	pthread_mutex_unlock(&sites->shared->lock);
+	if (ret)
 		return -ENOMEM;
 	for (size_t i = 0; i < found->count; i++)
 		found->locations[i].binary = image->label;
-	site->entry = binary__is_entry(image->binary, address, region->start, region->offset);
 	site->trap = is_trap(found->locations);
 	if (found->no_lines && strings__add(&sites->without_lines, image->label) < 0)
 		return -ENOMEM;
 	return 0;
 }
 
-static int look_up(struct sites *sites, const struct regions *regions, uint64_t address,
-		   bool kernel, struct site *site)
+static int make_site(struct sites *sites, const struct region *region, uint64_t address,
+		     bool kernel, struct site *site)
 {
-	const struct region *region = regions__find(regions, address);
 	uint32_t frames[MAX_SOURCE_FRAMES] = { 0 };
 	struct located found;
 
@@ -125,6 +129,40 @@ static int look_up(struct sites *sites, const struct regions *regions, uint64_t 
 	return site->nr_inlined && !site->inlined ? -ENOMEM : 0;
 }
 
+static struct cached_site *place_in(struct cached_site *cache, uint64_t version, uint64_t address)
+{
+	return &cache[(address ^ version << 32) * UINT64_C(0x9e3779b97f4a7c15) >>
+		      (64 - SITE_CACHE_BITS)];
+}
+
+static int look_up(struct sites *sites, const struct regions *regions, uint64_t address,
+		   bool kernel, struct site *site)
+{
+	const struct region *region = regions__find(regions, address);
+	const struct image *image = region ? region->image : NULL;
+	struct cached_site *known;
+	uint64_t offset = address;
+
+	if (!image || image->function)
+		return make_site(sites, region, address, kernel, site);
+	if (!image->binary && load_image(sites, region))
+		return -ENOMEM;
+	/* The names of these do not follow from the binary and an offset alone. */
+	if (image->kind != BINARY_USER && image->kind != BINARY_KERNEL)
+		return make_site(sites, region, address, kernel, site);
+	if (image->kind == BINARY_USER)
+		offset += region->offset - region->start;
+	known = place_in(sites->known, (uintptr_t)image->binary, offset);
+	if (known->version == (uintptr_t)image->binary && known->address == offset) {
+		*site = known->site;
+		return 0;
+	}
+	if (make_site(sites, region, address, kernel, site))
+		return -ENOMEM;
+	*known = (struct cached_site){ (uintptr_t)image->binary, offset, *site };
+	return 0;
+}
+
 const struct site *sites__find(struct sites *sites, uint64_t context, uint64_t address)
 {
 	bool kernel = context == PERF_CONTEXT_KERNEL;
@@ -137,8 +175,7 @@ const struct site *sites__find(struct sites *sites, uint64_t context, uint64_t a
 	else if (context == PERF_CONTEXT_USER)
 		regions = sites->record->thread->leader->regions;
 	version = regions ? regions->version : UINT64_MAX - kernel;
-	cached = &sites->cache[(address ^ version << 32) * UINT64_C(0x9e3779b97f4a7c15) >>
-			       (64 - SITE_CACHE_BITS)];
+	cached = place_in(sites->cache, version, address);
 	if (cached->version == version && cached->address == address)
 		return &cached->site;
 	cached->version = 0;
@@ -154,9 +191,15 @@ enum unwind_code sites__find_code(void *context, uint64_t address, struct unwind
 	struct sites *sites = context;
 	const struct region *region =
 		regions__find(sites->record->thread->leader->regions, address);
+	struct image *image = region ? region->image : NULL;
 
-	if (!region || (!region->image->binary && load_image(sites, region)))
+	if (!image || (!image->binary && load_image(sites, region)))
 		return CODE_UNMAPPED;
-	*map = (struct unwind_mapping){ region->start, region->end, region->offset, NULL };
-	return binary__unwind_code(region->image->binary, &map->table);
+	if (!image->unwind_code) {
+		pthread_mutex_lock(&sites->shared->lock);
+		image->unwind_code = 1 + (int)binary__unwind_code(image->binary, &image->table);
+		pthread_mutex_unlock(&sites->shared->lock);
+	}
+	*map = (struct unwind_mapping){ region->start, region->end, region->offset, image->table };
+	return image->unwind_code - 1;
 }

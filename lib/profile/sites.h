@@ -3,10 +3,18 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/intern.h"
 #include "profile/profile.h"
 #include "query/replay.h"
 #include "unwind/unwind.h"
+
+/* Threads read each binary once between them. */
+struct shared_symbols {
+	struct symbols *symbols;
+	pthread_mutex_t lock;
+};
 
 struct site {
 	const uint32_t *inlined; /* the frames of what was inlined there, the innermost first */
@@ -29,13 +37,15 @@ struct cached_site {
 /* Zero but for the first three. */
 struct sites {
 	struct profile *profile;
-	struct symbols *symbols;
+	struct shared_symbols *shared;
 	unsigned int flags; /* enum locate_flag */
 
 	const struct replay_record *record; /* whose addresses are looked up */
 	struct strings without_lines;	    /* the binaries of which they were wanted in vain */
 	struct interner kept;
 	struct cached_site cache[1 << SITE_CACHE_BITS];
+	/* Behind that, by binary and offset, which other processes and files have too. */
+	struct cached_site known[1 << SITE_CACHE_BITS];
 };
 
 void sites__release(struct sites *sites);

@@ -20,6 +20,8 @@ struct image {
 	/* For whoever looks up symbols to fill in. */
 	struct binary *binary;
 	const char *label;
+	const struct unwind_table *table;
+	int unwind_code; /* counted from 1 */
 };
 
 /* An extent. */

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "query/replay.h"
 
-#include <inttypes.h>
-
 #include "base/labels.h"
 #include "query/events.h"
 #include "query/losses.h"
@@ -12,7 +10,6 @@
 #define RECORDS_BETWEEN_REPORTS 1024
 /* A read value takes at least eight bytes of its record. */
 #define MAX_STEPS (RECORD_MAX_SIZE / 8)
-#define MAX_NAMES_OFFERED 64
 
 struct shared_counter {
 	UT_hash_handle hh;
@@ -22,6 +19,7 @@ struct shared_counter {
 struct replay {
 	const struct selection *selection;
 	const struct query *query;
+	const struct observer *observer;
 	const struct replay_ops *ops;
 	void *context;
 	struct interner texts;
@@ -44,12 +42,8 @@ struct replay {
 	size_t last_number;
 	uint64_t last_time;
 
-	/* To explain an empty result. */
-	uint64_t nr_samples, nr_in_range, nr_with_cgroup, nr_selected, nr_lost;
-	struct range sampled;
-	struct strings comms, labels;
+	struct outcome outcome;
 	const char *last_comm;
-	struct error damage;
 };
 
 /* A pipe may bring more events at any point. */
@@ -165,13 +159,15 @@ static int judge_labels(struct replay *replay, struct replay_record *out)
 		return -ENOMEM;
 	if (TAKE(replay->judged_labels, set) != set) {
 		replay->labels_pass = filter__has_labels(filter, set);
-		while (!replay->nr_selected && replay->labels.count < MAX_NAMES_OFFERED &&
+		while (!replay->outcome.nr_selected &&
+		       replay->outcome.labels.count < MAX_NAMES_OFFERED &&
 		       labels__next(&set, &label)) {
 			snprintf(pair, sizeof(pair), "%s=%s", label.key, label.value);
-			if (strings__add(&replay->labels, pair) < 0)
+			if (strings__add(&replay->outcome.labels, pair) < 0)
 				return -ENOMEM;
 		}
 	}
+	replay->outcome.labels_judged = true;
 	out->selected = replay->labels_pass;
 	return 0;
 }
@@ -180,14 +176,14 @@ static int judge(struct replay *replay, struct replay_record *out)
 {
 	const struct filter *filter = &replay->query->filter;
 
-	replay->nr_samples++;
-	if (!replay->nr_selected && out->wall)
-		replay->sampled =
-			range__hull(replay->sampled, (struct range){ out->wall, out->wall + 1 });
+	replay->outcome.nr_samples++;
+	if (!replay->outcome.nr_selected && out->wall)
+		replay->outcome.sampled = range__hull(replay->outcome.sampled,
+						      (struct range){ out->wall, out->wall + 1 });
 	if (!out->in_range && !out->spread)
 		return 0;
-	replay->nr_in_range += out->in_range;
-	replay->nr_with_cgroup += !!out->cgroup;
+	replay->outcome.nr_in_range += out->in_range;
+	replay->outcome.nr_with_cgroup += !!out->cgroup;
 
 	for (size_t i = 0; i < out->nr_steps; i++)
 		out->selected |= out->steps[i].selected;
@@ -195,12 +191,12 @@ static int judge(struct replay *replay, struct replay_record *out)
 			filter__has_cgroup(filter, out->cgroup);
 	if (out->selected && filter->labels.count && judge_labels(replay, out))
 		return -ENOMEM;
-	replay->nr_selected += out->selected;
+	replay->outcome.nr_selected += out->selected;
 
-	if (replay->nr_selected || replay->comms.count == MAX_NAMES_OFFERED ||
+	if (replay->outcome.nr_selected || replay->outcome.comms.count == MAX_NAMES_OFFERED ||
 	    TAKE(replay->last_comm, out->comm) == out->comm)
 		return 0;
-	return MIN(strings__add(&replay->comms, out->comm), 0);
+	return MIN(strings__add(&replay->outcome.comms, out->comm), 0);
 }
 
 static const struct spread *find_spread(const struct replay *replay, const struct record *record,
@@ -238,7 +234,7 @@ static void spread_loss(struct replay *replay, struct replay_record *out)
 		lost = spread__part(out->spread, lost, &replay->query->range);
 		out->in_range = lost;
 	}
-	replay->nr_lost += out->in_range ? lost : 0;
+	replay->outcome.nr_lost += out->in_range ? lost : 0;
 }
 
 /* Cuts the counts of a record that has a spread to out.part. */
@@ -324,8 +320,8 @@ static int take_sample(struct replay *replay, struct replay_record *out, struct 
 
 static void note_damage(struct replay *replay, const struct error *err)
 {
-	selection__notice(replay->selection, "%s; the rest of the file is left out", err->cause);
-	replay->damage = *err;
+	observer__notice(replay->observer, "%s; the rest of the file is left out", err->cause);
+	replay->outcome.damaged = true;
 }
 
 static int play_records(struct replay *replay, struct reader *reader, struct error *err)
@@ -366,7 +362,7 @@ static int play_records(struct replay *replay, struct reader *reader, struct err
 
 		ret = deliver(replay, &out, err);
 		if (!ret && count % RECORDS_BETWEEN_REPORTS == 0)
-			ret = observer__progress(&replay->query->observer, "Reading",
+			ret = observer__progress(replay->observer, REPLAY_DOING,
 						 replay->bytes_done +
 							 MIN(record.offset, chosen->size),
 						 replay->selection->size, err);
@@ -401,8 +397,8 @@ static int play_file(struct replay *replay, const struct chosen_file *chosen, st
 	if (ret == -ENOMEM)
 		return ret;
 	if (ret) {
-		selection__notice(replay->selection, "left out: %s", err->cause);
-		replay->damage = *err;
+		observer__notice(replay->observer, "left out: %s", err->cause);
+		replay->outcome.damaged = true;
 		return 0;
 	}
 	replay->file = (struct replay_file){ chosen, reader__header(reader), &replay->query->range,
@@ -422,64 +418,13 @@ static int play_file(struct replay *replay, const struct chosen_file *chosen, st
 	/* A file that is being written may well end in half a record. */
 	status = reader__status(reader);
 	if (!ret && status->fault.code && !(chosen->sorted && status->mode == READER_PIPE))
-		selection__notice(replay->selection, "%s", status->fault.cause);
+		observer__notice(replay->observer, "%s", status->fault.cause);
 	return ret;
 }
 
-static int explain_loss(const struct replay *replay, struct error *err)
-{
-	const struct query *query = replay->query;
-	autobuf struct buf names = { 0 };
-
-	if (range__is_all(&query->range))
-		error__set(err, ENODATA, "all the samples of %s were lost: %" PRIu64,
-			   strings__join(&query->sources, &names), replay->nr_lost);
-	else
-		error__set(err, ENODATA,
-			   "all the samples in the range %s were lost: about %" PRIu64,
-			   RANGE_TEXT(&query->range), replay->nr_lost);
-	return error__cure(err, "The recorder fell behind, or its disk was full. "
-				"Larger rings (-m) or a lower rate lose less.");
-}
-
-static int explain_no_samples(const struct replay *replay, struct error *err)
-{
-	const struct query *query = replay->query;
-	autobuf struct buf names = { 0 };
-
-	if (!replay->nr_in_range && replay->nr_lost)
-		return explain_loss(replay, err);
-	if (!replay->nr_samples && replay->damage.code)
-		return error__set(err, ENODATA, "no sample could be read");
-	if (!replay->nr_in_range && range__is_all(&query->range))
-		return error__set(err, ENODATA, "there are no samples in %s",
-				  strings__join(&query->sources, &names));
-	if (!replay->nr_in_range) {
-		struct selection known = *replay->selection;
-
-		known.recorded = range__hull(known.recorded, replay->sampled);
-		error__set(err, ENODATA, "there are no samples in the range %s",
-			   RANGE_TEXT(&query->range));
-		return selection__offer_range(&known, err);
-	}
-	if (query->filter.cgroups.count && !replay->nr_with_cgroup) {
-		error__set(err, ENODATA, "these samples do not say which cgroup they are from");
-		return error__cure(err, "Record with --all-cgroups.");
-	}
-	error__set(err, ENODATA, "none of the %" PRIu64 " samples in the range passes the filters",
-		   replay->nr_in_range);
-	if (replay->judged_labels)
-		return error__cure(
-			err,
-			"Their labels are: %s\n'report --by label:KEY' lists a label's values.",
-			replay->labels.count ? strings__join(&replay->labels, &names) : "none");
-	return error__cure(err,
-			   "They are from: %s\n'report --by process' or '--by cgroup' lists them.",
-			   strings__join(&replay->comms, &names));
-}
-
-int replay__run(const struct selection *selection, const struct replay_ops *ops, void *context,
-		struct error *err)
+int replay__play(const struct selection *selection, const struct replay_span *span,
+		 const struct replay_ops *ops, void *context, struct outcome *outcome,
+		 struct error *err)
 {
 	autofree struct replay *replay = calloc(1, sizeof(*replay));
 	int ret = 0;
@@ -488,25 +433,28 @@ int replay__run(const struct selection *selection, const struct replay_ops *ops,
 		return error__oom(err);
 	replay->selection = selection;
 	replay->query = selection->query;
+	replay->observer = &span->observer;
 	replay->ops = ops;
 	replay->context = context;
 	replay->machine.texts = replay->labeller.texts = &replay->texts;
 
-	for (size_t i = 0; !ret && i < selection->nr_files; i++) {
+	for (size_t i = span->first; !ret && i < span->end; i++) {
 		ret = play_file(replay, &selection->files[i], err);
 		replay->bytes_done += selection->files[i].size;
 	}
-	if (!ret && !replay->nr_selected)
-		ret = explain_no_samples(replay, err);
-	if (!ret && !replay->nr_in_range) {
-		struct error loss;
-
-		explain_loss(replay, &loss);
-		selection__notice(selection, "%s; the counts are those that later samples carried",
-				  loss.cause);
-	}
-	strings__release(&replay->comms);
-	strings__release(&replay->labels);
+	*outcome = replay->outcome;
 	interner__release(&replay->texts);
+	return ret;
+}
+
+int replay__run(const struct selection *selection, const struct replay_ops *ops, void *context,
+		struct error *err)
+{
+	const struct replay_span all = { 0, selection->nr_files, selection->query->observer };
+	struct outcome outcome = { 0 };
+	int ret = replay__play(selection, &all, ops, context, &outcome, err);
+
+	ret = ret ?: outcome__explain(&outcome, selection, err);
+	outcome__release(&outcome);
 	return ret;
 }

@@ -2,7 +2,9 @@
 /* Plays a selection's files record by record, and says what each sample counts for. */
 #pragma once
 
-#include "query/selection.h"
+#include "query/outcome.h"
+
+#define REPLAY_DOING "Reading"
 
 /* What one event counted since its last sample: a difference of read values, or the period. */
 struct step {
@@ -70,3 +72,14 @@ struct replay_ops {
  */
 int replay__run(const struct selection *selection, const struct replay_ops *ops, void *context,
 		struct error *err);
+
+/* Some of a selection's files, and who hears of them in place of the query's observer. */
+struct replay_span {
+	size_t first, end;
+	struct observer observer;
+};
+
+/* The same for those alone. It leaves an empty result to the outcome, which the caller releases. */
+int replay__play(const struct selection *selection, const struct replay_span *span,
+		 const struct replay_ops *ops, void *context, struct outcome *outcome,
+		 struct error *err);
