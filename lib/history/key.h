@@ -8,13 +8,14 @@
 #include <string.h>
 
 #include "base/buf.h"
+#include "profile/profile.h"
 
 enum key_field {
 	FIELD_MEMBER = 'm', /* one for each weight of a row, the leader first */
 	FIELD_HOST = 'h',
 	FIELD_PMU = 'p',
 	/* Capitals are those that can take any number of values. */
-	FIELD_COMM = 'C',
+	FIELD_COMM = 'C', /* OTHER_NAME for the keys that a summary had no room to tell apart */
 	FIELD_CGROUP = 'G',
 	FIELD_LABELS = 'L', /* a set, as in base/labels.h */
 
@@ -28,9 +29,6 @@ enum key_field {
 	FIELD_UNIT = 'u',
 	FIELD_CORES = 'o',
 };
-
-/* The comm of the keys that a summary had no room to tell apart. */
-#define OTHER_NAME "[other]"
 
 static inline void key__add(struct buf *key, enum key_field field, const char *text)
 {

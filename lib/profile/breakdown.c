@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "profile/breakdown.h"
 
+/* The caller of a function that has none, and the callee of one that is running itself. */
+#define ROOT_NAME "[root]"
+#define SELF_NAME "[self]"
+
 /* A row's names are those that a stack's key gives, and those that a frame gives. */
 typedef const char *const *half_row;
 
@@ -11,6 +15,13 @@ struct summer {
 	size_t nr_profiles;
 	size_t nr_stacks; /* so far, of all the profiles */
 	struct buf scratch;
+
+	/* Of the profile in hand. Past its own frames are two more: ROOT_NAME's and SELF_NAME's. */
+	size_t side;
+	half_row *of_frames;
+	bool *in_focus;
+	half_row of_key;
+	size_t stack;
 };
 
 static half_row find_half(struct summer *summer, const struct profile_key *key,
@@ -38,6 +49,16 @@ static half_row find_half(struct summer *summer, const struct profile_key *key,
 			     options->nr_columns * sizeof(*names), NULL);
 }
 
+static int make_sums(const struct summer *summer, struct breakdown_row *row)
+{
+	for (size_t side = 0; side < summer->nr_profiles; side++) {
+		row->sums[side] = calloc(1 + summer->profiles[side]->nr_members, sizeof(uint64_t));
+		if (!row->sums[side])
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 static struct breakdown_row *find_row(struct summer *summer, half_row of_key, half_row of_frame)
 {
 	struct breakdown *breakdown = summer->breakdown;
@@ -55,67 +76,117 @@ static struct breakdown_row *find_row(struct summer *summer, half_row of_key, ha
 	row->number = number;
 	for (size_t i = 0; i < summer->options->nr_columns; i++)
 		row->names[i] = of_key[i] ?: of_frame[i];
-	for (size_t side = 0; side < summer->nr_profiles; side++) {
-		row->sums[side] = calloc(1 + summer->profiles[side]->nr_members, sizeof(uint64_t));
-		if (!row->sums[side])
-			return NULL;
-	}
-	return row;
+	return make_sums(summer, row) ? NULL : row;
 }
 
-static int add_to_row(struct summer *summer, struct breakdown_row *row, size_t side, size_t stack)
+/* Says whether the row had not had this stack yet. */
+static bool add_to_row(const struct summer *summer, struct breakdown_row *row)
 {
-	const struct profile *profile = summer->profiles[side];
-	const struct breakdown *breakdown = summer->breakdown;
+	const struct profile *profile = summer->profiles[summer->side];
+	uint64_t *sums = row->sums[summer->side];
 
 	if (TAKE(row->last_stack, summer->nr_stacks) == summer->nr_stacks)
-		return 0;
-	row->sums[side][0] += profile->stacks[stack].samples;
+		return false;
+	sums[0] += profile->stacks[summer->stack].samples;
 	for (size_t m = 0; m < profile->nr_members; m++)
-		row->sums[side][1 + m] += profile->members[m].weights[stack];
-	return breakdown->added ? breakdown->added(breakdown->context, row->number, stack) : 0;
+		sums[1 + m] += profile->members[m].weights[summer->stack];
+	return true;
 }
 
-static int add_side(struct summer *summer, size_t side)
+static int add_frame(struct summer *summer, size_t frame)
+{
+	static const struct location ends[] = {
+		{ .binary = ROOT_NAME, .function = ROOT_NAME, .file = "" },
+		{ .binary = SELF_NAME, .function = SELF_NAME, .file = "" },
+	};
+	const struct profile *profile = summer->profiles[summer->side];
+	const struct breakdown *breakdown = summer->breakdown;
+	struct breakdown_row *row;
+
+	if (!summer->of_frames[frame])
+		summer->of_frames[frame] =
+			find_half(summer, NULL,
+				  frame < profile->nr_frames ? &profile->frames[frame] :
+							       &ends[frame - profile->nr_frames]);
+	row = find_row(summer, summer->of_key, summer->of_frames[frame]);
+	if (!row)
+		return -ENOMEM;
+	if (!add_to_row(summer, row) || !breakdown->added)
+		return 0;
+	return breakdown->added(breakdown->context, row->number, summer->stack);
+}
+
+/* Walks from the focus towards the root, or the leaf. A call to itself is no step. */
+static int add_neighbours(struct summer *summer, const struct profile_stack *stack)
+{
+	const struct breakdown_options *options = summer->options;
+	bool met = false, adjacent = false;
+	int ret = 0;
+
+	for (uint32_t i = 0; !ret && i < stack->depth; i++) {
+		uint32_t frame = stack->frames[options->callees ? stack->depth - 1 - i : i];
+
+		if (!summer->in_focus[frame] && (adjacent || (met && options->children)))
+			ret = add_frame(summer, frame);
+		adjacent = summer->in_focus[frame];
+		met |= adjacent;
+	}
+	if (met)
+		add_to_row(summer, &summer->breakdown->total);
+	if (!ret && adjacent)
+		ret = add_frame(summer,
+				summer->profiles[summer->side]->nr_frames + options->callees);
+	return ret;
+}
+
+static int add_stack(struct summer *summer, const struct profile_stack *stack, bool children)
+{
+	int ret = 0;
+
+	summer->nr_stacks++;
+	if (summer->options->focus)
+		return add_neighbours(summer, stack);
+	if (!stack->key->caller_only)
+		add_to_row(summer, &summer->breakdown->total);
+	for (uint32_t i = 0; !ret && i < (children ? stack->depth : 1); i++)
+		ret = add_frame(summer, stack->frames[i]);
+	return ret;
+}
+
+static int add_side(struct summer *summer)
 {
 	bool children = breakdown__profile_flags(summer->options) & PROFILE_TOTALS;
-	const struct profile *profile = summer->profiles[side];
-	autofree half_row *of_frames = calloc(profile->nr_frames + 1, sizeof(*of_frames));
+	const struct profile *profile = summer->profiles[summer->side];
+	autofree half_row *of_frames = calloc(profile->nr_frames + 2, sizeof(*of_frames));
+	autofree bool *in_focus = calloc(profile->nr_frames + 1, sizeof(*in_focus));
+	const char *focus = summer->options->focus;
 	const struct profile_key *key = NULL;
-	half_row of_key = NULL;
+	int ret = of_frames && in_focus ? 0 : -ENOMEM;
 
-	if (!of_frames)
-		return -ENOMEM;
-	for (size_t i = 0; i < profile->nr_stacks; i++) {
-		const struct profile_stack *stack = &profile->stacks[i];
+	summer->of_frames = of_frames;
+	summer->in_focus = in_focus;
+	for (size_t i = 0; !ret && focus && i < profile->nr_frames; i++)
+		in_focus[i] = function__matches(profile->frames[i].function, focus);
+	for (summer->stack = 0; !ret && summer->stack < profile->nr_stacks; summer->stack++) {
+		const struct profile_stack *stack = &profile->stacks[summer->stack];
 
 		if (stack->key->caller_only && !children)
 			continue;
 		if (TAKE(key, stack->key) != stack->key)
-			of_key = find_half(summer, key, NULL);
-		summer->nr_stacks++;
-		for (uint32_t f = 0; f < (children ? stack->depth : 1); f++) {
-			uint32_t frame = stack->frames[f];
-			struct breakdown_row *row;
-
-			if (!of_frames[frame])
-				of_frames[frame] = find_half(summer, NULL, &profile->frames[frame]);
-			row = find_row(summer, of_key, of_frames[frame]);
-			if (!row || add_to_row(summer, row, side, i))
-				return -ENOMEM;
-		}
+			summer->of_key = find_half(summer, key, NULL);
+		ret = add_stack(summer, stack, children);
 	}
-	return 0;
+	return ret;
 }
 
 int breakdown__build(struct breakdown *breakdown, const struct breakdown_options *options,
 		     const struct profile *const *profiles, size_t nr_profiles)
 {
-	struct summer summer = { breakdown, options, profiles, nr_profiles, 0, { 0 } };
-	int ret = 0;
+	struct summer summer = { breakdown, options, profiles, .nr_profiles = nr_profiles };
+	int ret = make_sums(&summer, &breakdown->total);
 
-	for (size_t side = 0; !ret && side < nr_profiles; side++)
-		ret = add_side(&summer, side);
+	for (; !ret && summer.side < nr_profiles; summer.side++)
+		ret = add_side(&summer);
 	buf__release(&summer.scratch);
 	return ret;
 }
@@ -141,6 +212,8 @@ void breakdown__release(struct breakdown *breakdown)
 	for (size_t i = 0; i < breakdown->nr_rows; i++)
 		for (size_t side = 0; side < MAX_SIDES; side++)
 			free(breakdown->rows[i].sums[side]);
+	for (size_t side = 0; side < MAX_SIDES; side++)
+		free(TAKE_PTR(breakdown->total.sums[side]));
 	free(TAKE_PTR(breakdown->rows));
 	breakdown->nr_rows = 0;
 	interner__release(&breakdown->texts);

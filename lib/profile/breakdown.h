@@ -34,7 +34,9 @@ struct breakdown_column {
 struct breakdown_options {
 	struct breakdown_column columns[MAX_COLUMNS]; /* in the order of the table of keys */
 	size_t nr_columns;
-	bool children; /* a sample counts for every frame of its stack, and once for each */
+	const char *focus; /* NULL, or a glob: a stack's frames are then the callers of that, */
+	bool callees;	   /* or its callees; with children not only the direct ones */
+	bool children;	   /* a sample counts for every frame of its stack, and once for each */
 };
 
 /* Sets the columns from a list such as "label:version,function". Gives usage errors. */
@@ -58,6 +60,7 @@ struct breakdown_row {
 struct breakdown {
 	struct breakdown_row *rows;
 	size_t nr_rows;
+	struct breakdown_row total; /* with no names; with a focus, of the stacks that have it */
 	struct interner texts, halves, pairs;
 	/* If set, it hears of each stack that is added to a row, and gives 0 or -ENOMEM. */
 	int (*added)(void *context, size_t row, size_t stack);

@@ -127,6 +127,8 @@ static int read_parts(struct parted_read *read, struct profile *profile, struct 
 		return error__oom(err);
 	if (ret && !(read->flags & PROFILE_MAY_BE_EMPTY))
 		return ret;
+	if (!ret && !profile->nr_stacks && !(read->flags & PROFILE_MAY_BE_EMPTY))
+		return filter__refuse_functions(&selection->query->filter, err);
 	if (tell_problems(selection, symbols, known_problems))
 		return error__oom(err);
 	tell_missing_lines(read);

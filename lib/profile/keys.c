@@ -178,5 +178,7 @@ unsigned int breakdown__profile_flags(const struct breakdown_options *options)
 		flags |= options->columns[i].key->flags;
 		of_frame |= options->columns[i].key->of_frame;
 	}
+	if (options->focus)
+		return flags | PROFILE_BY_FUNCTION;
 	return flags | (options->children && of_frame ? PROFILE_TOTALS : PROFILE_LEAF_ONLY);
 }

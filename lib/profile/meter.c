@@ -48,6 +48,15 @@ static int begin_throttle(struct quality_meter *meter, uint64_t time)
 	return profile__count(profile, time, QUALITY_THROTTLES, 1);
 }
 
+/* Both kinds of record may count the same drops, so the larger sum is taken. */
+static int book_losses(struct quality_meter *meter, uint64_t time)
+{
+	uint64_t lost = MAX(meter->file.lost, meter->file.lost_samples);
+
+	return profile__count(meter->profile, time, QUALITY_LOST,
+			      lost - TAKE(meter->file.lost_booked, lost));
+}
+
 static int take_loss(struct quality_meter *meter, const struct replay_record *record, uint64_t lost)
 {
 	const struct chosen_file *chosen = record->file->chosen;
@@ -70,10 +79,7 @@ static int take_loss(struct quality_meter *meter, const struct replay_record *re
 		timeline__spread(profile, TIMELINE_LOST, lost, record->spread, &record->part);
 	else
 		profile->timeline.slots[timeline__slot(profile, record->wall)].lost += lost;
-	if (!in_ring && !chosen->ours)
-		return 0;
-	meter->file.lost_booked += lost;
-	return profile__count(profile, record->slot, QUALITY_LOST, lost);
+	return book_losses(meter, record->slot);
 }
 
 static int take_sample(struct quality_meter *meter, const struct replay_record *record)
@@ -133,16 +139,14 @@ int quality_meter__end_file(struct quality_meter *meter, const struct replay_fil
 {
 	struct range span =
 		range__overlap(range__hull(file->chosen->span, meter->file.sampled), *file->asked);
-	uint64_t lost = meter->file.lost_samples;
 	struct profile *profile = meter->profile;
 
 	/* perf ends a file by counting the same drops again, with no time. */
 	if (range__is_all(file->asked))
-		lost += meter->file.lost_untimed;
-	lost = MAX(meter->file.lost, lost) - meter->file.lost_booked;
+		meter->file.lost_samples += meter->file.lost_untimed;
 	if (note_fallbacks(profile, file->header) || profile__cover(profile, span) ||
 	    count_time(profile, QUALITY_RECORDED_TIME, span) || end_throttle(meter, span.until) ||
-	    profile__count(profile, span.until - !!span.until, QUALITY_LOST, lost))
+	    book_losses(meter, span.until - !!span.until))
 		return error__oom(err);
 	memset(&meter->file, 0, sizeof(meter->file));
 	return 0;

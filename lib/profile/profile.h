@@ -11,6 +11,8 @@
 
 /* Deeper stacks lose their outermost frames. */
 #define MAX_STACK_DEPTH 8192
+/* Stands for all the functions or processes that have no sums of their own. */
+#define OTHER_NAME "[other]"
 
 /* What a question needs. A source may leave out whatever is not asked for. */
 enum profile_flag {

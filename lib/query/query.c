@@ -4,6 +4,7 @@
 
 #include <fnmatch.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 
 #include "base/labels.h"
 #include "query/events.h"
@@ -146,14 +147,32 @@ bool filter__has_labels(const struct filter *filter, const char *labels)
 }
 
 /* A name such as operator[] or [unknown] stands for itself too. */
-static bool is_function(const char *function, const char *glob)
+bool function__matches(const char *function, const char *glob)
 {
 	return !strcmp(function, glob) || !fnmatch(glob, function, 0);
 }
 
 bool filter__has_function(const struct filter *filter, const char *function)
 {
-	return any(&filter->functions, function, is_function);
+	return any(&filter->functions, function, function__matches);
+}
+
+int filter__refuse_functions(const struct filter *filter, struct error *err)
+{
+	autobuf struct buf names = { 0 };
+
+	error__set(err, ENODATA, "no sample has a function like '%s' on its stack",
+		   strings__join(&filter->functions, &names));
+	return error__cure(err,
+			   "'report --children' lists the functions. A glob matches a whole name: "
+			   "try '*part*'.");
+}
+
+void observer__done(const struct observer *observer)
+{
+	struct error ignored;
+
+	observer__progress(observer, NULL, 0, 0, &ignored);
 }
 
 void observer__notice(const struct observer *observer, const char *fmt, ...)
@@ -184,6 +203,17 @@ struct range query__asked(const struct query *query, uint64_t now, struct range 
 	asked.since = asked.since ?: held.since;
 	asked.until = MIN(asked.until, now);
 	return range__hull(asked, held);
+}
+
+bool query__is_read_once(const struct query *query)
+{
+	struct stat status;
+
+	for (size_t i = 0; i < query->sources.count; i++)
+		if (!strcmp(query->sources.items[i], "-") ||
+		    (!stat(query->sources.items[i], &status) && S_ISFIFO(status.st_mode)))
+			return true;
+	return false;
 }
 
 void query__release(struct query *query)

@@ -41,11 +41,15 @@ bool filter__has_host(const struct filter *filter, const char *host);
 bool filter__has_event(const struct filter *filter, const char *event);
 /* labels is a set, as in base/labels.h. "KEY=" asks for those without the label. */
 bool filter__has_labels(const struct filter *filter, const char *labels);
+bool function__matches(const char *function, const char *glob);
 bool filter__has_function(const struct filter *filter, const char *function);
+/* The error for when no sample has any of them. */
+int filter__refuse_functions(const struct filter *filter, struct error *err);
 
 /* How long work talks to its caller. Either function may be NULL. */
 struct observer {
-	/* Called often. A negative errno stops the work, which returns it. */
+	/* Called often, and with no doing at the end. A negative errno stops the work, which
+	 * returns it. */
 	int (*progress)(void *context, const char *doing, uint64_t done, uint64_t total,
 			struct error *err);
 	void (*notice)(void *context, const char *text);
@@ -54,6 +58,7 @@ struct observer {
 
 int observer__progress(const struct observer *observer, const char *doing, uint64_t done,
 		       uint64_t total, struct error *err);
+void observer__done(const struct observer *observer);
 void observer__notice(const struct observer *observer, const char *fmt, ...) printf_like(2, 3);
 
 struct found_files;
@@ -80,6 +85,8 @@ struct query {
 };
 
 void query__release(struct query *query);
+/* Whether any source is stdin or a pipe. */
+bool query__is_read_once(const struct query *query);
 
 /* The range that was asked for, up to now. An open end is where held has its own. */
 struct range query__asked(const struct query *query, uint64_t now, struct range held);

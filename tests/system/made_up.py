@@ -5,7 +5,7 @@ import perfdata_forms as forms
 SECOND = 10**9
 EPOCH = 1_772_373_600  # 2026-03-01 14:00:00 UTC
 OSRELEASE, SAMPLE_TIME, CLOCK_DATA = 4, 21, 29
-CGROUP = 19
+KSYMBOL, CGROUP = 17, 19
 USER, KERNEL = 2**64 - 512, 2**64 - 128
 PAGE = 0x1000
 
@@ -16,10 +16,13 @@ class Recording(forms.Form):
     No file has the symbols, so a frame called x is a map of /made-up/x, and is shown as [x].
     """
 
+    context = USER
+
     def __init__(self, host="alpha", comm=b"worker", pid=4100, uptime=100, release="6.1.0",
-                 fields=("IDENTIFIER", "IP", "TID", "TIME", "PERIOD", "READ", "CALLCHAIN")):
+                 fields=("IDENTIFIER", "IP", "TID", "TIME", "PERIOD", "READ", "CALLCHAIN"), labels=None, events=None):
         super().__init__(fields=fields)
         self.host, self.pid, self.uptime, self.release = host, pid, uptime, release
+        self.labels, self.events = labels or {}, events or self.events
         self.sums, self.maps, self.times, self.override = [0, 0], {}, [], {}
         self.written = [self.sideband(forms.COMM, self.task() + forms.padded(comm + b"\0"))]
 
@@ -42,14 +45,15 @@ class Recording(forms.Form):
 
     def hit(self, when, stack, counts=(1, 1), in_kernel=None):
         """stack is "root;...;leaf". in_kernel is an address to put on top of it."""
-        chain = [USER, *(self.address(name) for name in reversed(stack.split(";")))]
+        chain = [self.context, *(self.address(name) for name in reversed(stack.split(";")))]
         chain = [KERNEL, in_kernel, *chain] if in_kernel else chain
         self.sums = [total + count for total, count in zip(self.sums, counts)]
         self.override = dict(
             IP=self.pack("Q", chain[1]), CALLCHAIN=self.pack(f"{len(chain) + 1}Q", len(chain), *chain),
             READ=self.pack("7Q", 2, self.sums[0], self.sums[0], self.sums[0], 11, self.sums[1], 12))
         self.times.append(self.clock(when))
-        self.written.append(self.record(forms.SAMPLE, self.sample(self.times[-1])[8:], 1 if in_kernel else 2))
+        mode = 1 if chain[0] == KERNEL else 2
+        self.written.append(self.record(forms.SAMPLE, self.sample(self.times[-1])[8:], mode))
         return self
 
     def lose(self, when, count):
@@ -70,5 +74,20 @@ class Recording(forms.Form):
             **self.features(), forms.HOSTNAME: self.string(self.host), OSRELEASE: self.string(self.release),
             CLOCK_DATA: self.pack("IIQQ", 1, 1, EPOCH * SECOND, self.clock(0)),
             SAMPLE_TIME: self.pack("QQ", self.times[0], self.times[-1])}
+        words = ["perf", "record", *(f"# label {key}={value}" for key, value in self.labels.items())]
+        features[forms.CMDLINE] = self.pack("I", len(words)) + b"".join(map(self.string, words))
         path.write_bytes(self.file(self.written, features))
         return path
+
+
+class Named(Recording):
+    """A frame called x is the function x. The file names it itself, as it does the kernel's generated code."""
+
+    context = KERNEL
+
+    def address(self, name):
+        if name not in self.maps:
+            self.maps[name] = 0xFFFFFFFFC0000000 + PAGE * len(self.maps)
+            body = self.pack("QIHH", self.maps[name], PAGE, 1, 0) + forms.padded(name.encode() + b"\0")
+            self.written.append(self.sideband(KSYMBOL, body))
+        return self.maps[name] + 16

@@ -95,7 +95,7 @@ int outfile__open(struct outfile *out, const char *path, struct error *err)
 	signal(SIGXFSZ, SIG_IGN);
 	out->given = path;
 	out->in_place = is_stdout(path) || (exists && !S_ISREG(status.st_mode));
-	out->mode = exists ? status.st_mode & ACCESSPERMS : default_mode();
+	out->mode = (exists ? status.st_mode & ACCESSPERMS : default_mode()) & ~out->withheld;
 	if (!out->in_place)
 		return open_temporary(out, path, err);
 	out->fd = is_stdout(path) ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CLOEXEC);

@@ -7,8 +7,9 @@
 
 struct outfile {
 	int fd;
-	bool in_place; /* stdout, a FIFO or a device: written as a stream */
-	mode_t mode;   /* that it gets with its name */
+	bool in_place;	 /* stdout, a FIFO or a device: written as a stream */
+	mode_t mode;	 /* that it gets with its name */
+	mode_t withheld; /* bits that it never gets; set them before it is opened */
 	const char *given;
 	char *path;
 	char *temporary;

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The progress line and Ctrl-C, for verbs that may read for long. */
+#include "ctl/question/progress.h"
+
 #include <signal.h>
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "ctl/question/question.h"
+#include "ctl/common/ctl.h"
 
 /* Quick work shows nothing. */
 #define FIRST_DELAY (300 * MSEC)
@@ -46,6 +47,10 @@ static int show_progress(void *context, const char *doing, uint64_t done, uint64
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
 
 	(void)context;
+	if (!doing) {
+		ctl__end_progress();
+		return 0;
+	}
 	if (!next_redraw)
 		next_redraw = isatty(STDERR_FILENO) ? now + FIRST_DELAY : UINT64_MAX;
 	if (interrupted) {

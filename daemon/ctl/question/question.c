@@ -1,190 +1,72 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "ctl/question/question.h"
 
-#include <sys/stat.h>
-
 #include "answer/answer.h"
 #include "base/clock.h"
 #include "base/units.h"
-#include "control/client.h"
+#include "profile/series.h"
 
-#define SPACE " \t\r\n"
+#define DEFAULT_ROWS 25
 
-const char selection_help[] =
-	"  -S, --since TIME    from then on: 14:02, '2026-03-01 14:02:30', yesterday,\n"
-	"                      '10m ago', -1h or ISO 8601; local time unless it has a zone\n"
-	"  -U, --until TIME    up to then\n"
-	"  -p, --pid LIST      only these processes\n"
-	"  --comm LIST         only threads with these names\n"
-	"  -G, --cgroup LIST   only these cgroups, and those below them\n"
-	"  --host LIST         only the files of these hosts\n"
-	"  -e, --event LIST    only these events; the first is the weight\n"
-	"  --inline            show inlined functions as frames of their own\n"
-	"  --buildid-dir DIR   look for saved binaries here too\n"
-	"  --no-history        read only the raw files, and no summaries\n";
-
-struct query ctl__new_query(void)
+struct question question__new(const struct question_type *type)
 {
-	return (struct query){ .range = RANGE_ALL, .observer = ctl__observer() };
-}
-
-int ctl__parse_time(const char *text, uint64_t *moment, struct error *err)
-{
-	static uint64_t now;
-
-	now = now ?: clock__now(CLOCK_REALTIME);
-	return when__parse(text, now, moment, err);
-}
-
-/* The length of a list's first item. The commas of pmu/a=1,b=2/ do not end an event. */
-static size_t item_length(const char *list, bool events)
-{
-	bool in_terms = false;
-	size_t length;
-
-	for (length = 0; list[length] && (list[length] != ',' || in_terms); length++)
-		in_terms ^= events && list[length] == '/';
-	return length;
-}
-
-static int add_list(struct strings *strings, const char *list, bool events, struct error *err)
-{
-	bool empty = true;
-
-	while (*(list += strspn(list, SPACE ","))) {
-		size_t length = item_length(list, events), kept = length;
-		autofree char *item = NULL;
-
-		while (strchr(SPACE, list[kept - 1]))
-			kept--;
-		item = strndup(list, kept);
-		if (!item || strings__add(strings, item) < 0)
-			return error__oom(err);
-		list += length;
-		empty = false;
-	}
-	return empty ? error__usage(err, "a filter was given an empty list") : 0;
-}
-
-static int add_pids(struct filter *filter, const char *list, struct error *err)
-{
-	struct strings items = { 0 };
-	int ret = add_list(&items, list, false, err);
-
-	for (size_t i = 0; !ret && i < items.count; i++) {
-		uint64_t number;
-		int32_t *pid;
-
-		if (units__parse_number(items.items[i], 0, INT32_MAX, &number, err))
-			ret = error__prefix(err, "--pid");
-		else if (!(pid = ARRAY_APPEND(filter->pids, filter->nr_pids)))
-			ret = error__oom(err);
-		else
-			*pid = number;
-	}
-	strings__release(&items);
-	return ret;
-}
-
-static int add_debug_dir(struct query *query, const char *path, struct error *err)
-{
-	if (access(path, X_OK))
-		return error__errno(err, errno, "cannot use --buildid-dir %s", path);
-	return strings__add(&query->debug_dirs, path) < 0 ? error__oom(err) : 0;
-}
-
-int ctl__query_option(struct query *query, int option, char **argv, struct error *err)
-{
-	struct filter *filter = &query->filter;
-
-	switch (option) {
-	case 'S':
-	case OPTION_SINCE:
-		return ctl__parse_time(optarg, &query->range.since, err);
-	case 'U':
-	case OPTION_UNTIL:
-		return ctl__parse_time(optarg, &query->range.until, err);
-	case 'p':
-	case OPTION_PID:
-		return add_pids(filter, optarg, err);
-	case OPTION_COMM:
-		/* A name may itself hold a comma, or end in a space. */
-		if (strings__add(&filter->comms, optarg) < 0)
-			return error__oom(err);
-		return add_list(&filter->comms, optarg, false, err);
-	case 'G':
-	case OPTION_CGROUP:
-		return add_list(&filter->cgroups, optarg, false, err);
-	case OPTION_HOST:
-		return add_list(&filter->hosts, optarg, false, err);
-	case 'e':
-	case OPTION_EVENT:
-		return add_list(&filter->events, optarg, true, err);
-	case OPTION_INLINE:
-		query->with_inlined = true;
-		return 0;
-	case OPTION_NO_HISTORY:
-		query->no_history = true;
-		return 0;
-	case OPTION_BUILDID_DIR:
-		query->prefers_files = true;
-		return add_debug_dir(query, optarg, err);
-	default:
-		return ctl__bad_option(option, argv, err);
-	}
-}
-
-/* Whether a path holds recordings, and does not merely share a session's name. */
-static bool holds_recordings(const char *path)
-{
-	autoquery struct query query = { .range = RANGE_ALL };
-	struct range recorded;
+	struct question question = { .type = type,
+				     .now = clock__now(CLOCK_REALTIME),
+				     .query.range = RANGE_ALL,
+				     .base.range = RANGE_ALL };
 	struct error ignored;
 
-	return strings__add(&query.sources, path) >= 0 &&
-	       !answer__recorded(&query, &recorded, &ignored);
+	breakdown__parse(&question.by, "function", &ignored);
+	return question;
 }
 
-static int add_source(const struct ctl *ctl, struct query *query, const char *source,
+void question__release(struct question *question)
+{
+	free(TAKE_PTR(question->sources));
+	query__release(&question->query);
+	query__release(&question->base);
+}
+
+int question__profile(const struct query *query, unsigned int flags, struct profile **profile,
 		      struct error *err)
-{
-	bool exists = !access(source, F_OK);
-	struct control_paths paths;
-	int ret = -ENOENT;
-
-	if (!strchr(source, '/') && strcmp(source, "-") != 0) {
-		ret = control__locate(ctl->socket, source, &paths, err);
-		if (ret == -ENOENT && !exists)
-			return error__prefix(err, "there is no file or folder '%s'", source);
-		if (ret && !exists && !err->usage)
-			return ret;
-	}
-	if (ret || (exists && holds_recordings(source)))
-		return strings__add(&query->sources, source) < 0 ? error__oom(err) : 0;
-	if (strings__add(&query->sources, paths.directory) < 0 ||
-	    strings__add(&query->debug_dirs, paths.debug_dir) < 0)
-		return error__oom(err);
-	return 0;
-}
-
-int ctl__query_sources(const struct ctl *ctl, struct query *query, int count, char **sources,
-		       struct error *err)
-{
-	int ret = 0;
-
-	if (count < 1)
-		return error__usage(err, "name a session, a file or a folder to read");
-	for (int i = 0; !ret && i < count; i++)
-		ret = add_source(ctl, query, sources[i], err);
-	ctl__catch_interrupts();
-	return ret;
-}
-
-int ctl__build_profile(const struct query *query, unsigned int flags, struct profile **profile,
-		       struct error *err)
 {
 	int ret = answer__profile(query, flags, profile, err);
 
-	ctl__end_progress();
+	observer__done(&query->observer);
 	return ret;
+}
+
+int question__stepped_profile(const struct query *query, uint64_t (*choose)(struct range range),
+			      unsigned int flags, struct profile **profile, struct error *err)
+{
+	struct query stepped = *query, quiet = *query;
+	struct range range = { 0 };
+
+	/* What is wrong with a source, the answer will say. */
+	quiet.observer.notice = NULL;
+	if (!query__is_read_once(query) && answer__recorded(&quiet, &range, err) == -EINTR)
+		return -EINTR;
+	range = range__overlap(range, query->range);
+	if (query->step && series__count_slots(range, query->step) > MAX_SLOTS) {
+		error__usage(err, "%s in steps of %s is more than %d slots",
+			     SPAN_TEXT(range__length(&range)), SPAN_TEXT(query->step), MAX_SLOTS);
+		return error__cure(err, "Give a shorter range, or --step %s or more.",
+				   SPAN_TEXT(series__round_step(range, MAX_SLOTS)));
+	}
+	if (!stepped.step)
+		stepped.step = range__length(&range) ? choose(range) : SEC;
+	return question__profile(&stepped, flags, profile, err);
+}
+
+size_t question__rows(const struct question *question, const struct reply *reply, size_t count)
+{
+	size_t limit = question->limit ?: reply->json || question->csv ? SIZE_MAX : DEFAULT_ROWS;
+
+	return MIN(limit, count);
+}
+
+int reply__json(const struct reply *reply, json_t *json, struct error *err)
+{
+	*reply->json = json;
+	return json ? 0 : error__oom(err);
 }

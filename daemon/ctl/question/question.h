@@ -1,76 +1,107 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What report, diff, top and export share: their options, progress, Ctrl-C and summary. */
+/*
+ * A question, from its words to its answer. Nothing here keeps state of its own or prints unasked,
+ * so the verbs and the server give the same answers:
+ *
+ *	autoquestion struct question question = question__new(&report_question);
+ *	question__parse(&question, count, words, err);
+ *	... add the sources to question.query, and for a diff to question.base too ...
+ *	question__json(&question, &json, err);
+ */
 #pragma once
 
-#include <getopt.h>
+#include <stdio.h>
 
-#include "ctl/common/ctl.h"
-#include "profile/build.h"
+#include "base/json.h"
+#include "profile/breakdown.h"
 
-enum {
-	OPTION_SINCE = 0x1000,
-	OPTION_UNTIL,
-	OPTION_PID,
-	OPTION_COMM,
-	OPTION_CGROUP,
-	OPTION_HOST,
-	OPTION_EVENT,
-	OPTION_BUILDID_DIR,
-	OPTION_INLINE,
-	OPTION_NO_HISTORY,
+/* Which options a question takes. */
+enum option_group {
+	OPTIONS_FILTER = 1 << 0,
+	OPTIONS_TABLE = 1 << 1,
+	OPTIONS_CSV = 1 << 2,
+	OPTIONS_CALLS = 1 << 3,
+	OPTIONS_BASE = 1 << 4,
+	OPTIONS_OUTPUT = 1 << 5,
+	OPTIONS_STEP = 1 << 6,
+	OPTIONS_CHANGES = 1 << 7,
+	OPTIONS_TOP = 1 << 8,
+	OPTIONS_EXPORT = 1 << 9,
 };
 
-/* For a verb's getopt_long() tables. */
-#define SELECTION_SHORT_OPTIONS "S:U:p:G:e:"
-/* clang-format off */
-#define SELECTION_OPTIONS                                     \
-	{ "since", required_argument, NULL, OPTION_SINCE },   \
-	{ "until", required_argument, NULL, OPTION_UNTIL },   \
-	{ "pid", required_argument, NULL, OPTION_PID },       \
-	{ "comm", required_argument, NULL, OPTION_COMM },     \
-	{ "cgroup", required_argument, NULL, OPTION_CGROUP }, \
-	{ "host", required_argument, NULL, OPTION_HOST },     \
-	{ "event", required_argument, NULL, OPTION_EVENT },   \
-	{ "inline", no_argument, NULL, OPTION_INLINE },       \
-	{ "no-history", no_argument, NULL, OPTION_NO_HISTORY }, \
-	{ "buildid-dir", required_argument, NULL, OPTION_BUILDID_DIR }
-/* clang-format on */
+struct question;
 
-/* For a verb's more_help. */
-extern const char selection_help[];
+/* Where an answer goes. One of the two is set. */
+struct reply {
+	json_t **json;
+	FILE *out; /* for text, or with --csv for that */
+};
 
-/*
- *	autoquery struct query query = ctl__new_query();
- *	... in the getopt_long() loop, default: ret = ctl__query_option(&query, opt, argv, err);
- *	ret = ctl__query_sources(ctl, &query, argc - optind, argv + optind, err);
- *	ret = ctl__build_profile(&query, 0, &profile, err);
- */
+struct question_type {
+	unsigned int options; /* enum option_group */
+	/* Checks the options against each other, once all are read. May be NULL. */
+	int (*settle)(struct question *question, struct error *err);
+	int (*answer)(const struct question *question, const struct reply *reply,
+		      struct error *err);
+};
+
+extern const struct question_type report_question, diff_question, timeline_question,
+	changes_question;
+
+struct outfile;
+
+/* Its texts point into the words. */
+struct question {
+	const struct question_type *type;
+	uint64_t now;	      /* one moment for all the times in it */
+	const char **sources; /* the words that are no options */
+	size_t nr_sources;
+	struct query query;
+	struct breakdown_options by;
+	size_t limit; /* of rows; 0 until it is given */
+	bool csv;
+
+	/* Of a diff's base, only the sources, the range and the filter count. */
+	struct query base;
+	bool base_alone; /* it takes no filter from the other side */
+
+	const char *output, *format, *title;
+	struct outfile *outfile; /* the caller's, open on the output; or NULL */
+	double least_change;
+	uint64_t window, delay, count;
+};
+
 #define autoquery __attribute__((cleanup(query__release)))
+#define autoquestion __attribute__((cleanup(question__release)))
 
-/* All time, no filter, and an observer that shows progress on a terminal and obeys Ctrl-C. */
-struct query ctl__new_query(void);
-/* Takes one result of getopt_long(). Any but those above is a usage error. */
-int ctl__query_option(struct query *query, int option, char **argv, struct error *err);
-/* Adds files, folders and sessions by name; there must be one. From here on Ctrl-C is caught. */
-int ctl__query_sources(const struct ctl *ctl, struct query *query, int count, char **sources,
-		       struct error *err);
+/* All time, by function, with no filter and no observer. */
+struct question question__new(const struct question_type *type);
+void question__release(struct question *question);
 
-/* Reads the value of --since or the like. "now" is one moment for the whole command line. */
-int ctl__parse_time(const char *text, uint64_t *moment, struct error *err);
+/* Reads options and sources in any order, as getopt_long() would. The verb is not among them. */
+int question__parse(struct question *question, int count, char *const *words, struct error *err);
+int question__add_debug_dir(struct query *query, const char *path, struct error *err);
 
-/* answer__profile(), with the progress line taken off afterwards. */
-int ctl__build_profile(const struct query *query, unsigned int flags, struct profile **profile,
-		       struct error *err);
+/* The caller releases *json. */
+static inline int question__json(const struct question *question, json_t **json, struct error *err)
+{
+	return question->type->answer(question, &(struct reply){ .json = json }, err);
+}
 
-struct observer ctl__observer(void);
-/* The first SIGINT or SIGTERM then asks for a clean stop, and a second one kills. */
-void ctl__catch_interrupts(void);
-/* Gives -EINTR, with err set, once SIGINT or SIGTERM has come; else 0. For a verb's own loops. */
-int ctl__interrupted(struct error *err);
-/* Takes the progress line off the terminal. */
-void ctl__end_progress(void);
+/* answer__profile(), for a question's query or one that is made from it. */
+int question__profile(const struct query *query, unsigned int flags, struct profile **profile,
+		      struct error *err);
+/*
+ * The same with a step: the query's, or else the one that choose() gives for the time that there is
+ * in the range.
+ */
+int question__stepped_profile(const struct query *query, uint64_t (*choose)(struct range range),
+			      unsigned int flags, struct profile **profile, struct error *err);
+/* How many of so many rows to give: without --limit, a screenful as text and else all. */
+size_t question__rows(const struct question *question, const struct reply *reply, size_t count);
+/* Hands a new object, or NULL for want of memory, to the reply. */
+int reply__json(const struct reply *reply, json_t *json, struct error *err);
 
-/* The range, the samples, what was lost, throttled or multiplexed, and the fallbacks. */
-void ctl__print_summary(FILE *out, const struct profile *profile);
-/* The same with the members' totals, as a new JSON object. */
-json_t *ctl__summary_json(const struct profile *profile);
+/* The answer of report for a profile, which top gives again and again. */
+int report__reply(const struct question *question, const struct profile *profile,
+		  const struct reply *reply, struct error *err);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What a profile covers and how far it can be trusted, for people and as JSON. */
+#include "ctl/question/summary.h"
+
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "ctl/question/question.h"
 #include "history/history.h"
 
 /* Something, however little, is never shown as nothing. */
@@ -159,4 +159,25 @@ json_t *ctl__summary_json(const struct profile *profile)
 			 "fallbacks", fallbacks,
 			 "members", members);
 	/* clang-format on */
+}
+
+void summary__introduce(FILE *out, bool csv, const struct query *query,
+			const struct profile *profile)
+{
+	autofree char *text = NULL;
+	FILE *lines;
+	size_t size;
+
+	if (!csv) {
+		ctl__print_summary(out, profile);
+		fputc('\n', out);
+		return;
+	}
+	lines = open_memstream(&text, &size);
+	if (!lines)
+		return;
+	ctl__print_summary(lines, profile);
+	fclose(lines);
+	for (char *rest = text; rest && *rest;)
+		observer__notice(&query->observer, "%s", strsep(&rest, "\n"));
 }

@@ -2,73 +2,83 @@
 #include "ctl/question/table.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/units.h"
 
-#define DEFAULT_ROWS 25
 /* One long C++ name must not push every row's binary off the screen. */
 #define WIDEST_PADDING 48
+#define DIGITS "0123456789"
+/* A spreadsheet keeps no more digits of a number. */
+#define MOST_EXACT_DIGITS 15
 
-struct table_options table__defaults(void)
+enum cell_kind {
+	CELL_NUMBER = 'n',
+	CELL_TITLE = 'h', /* text, aligned as the numbers below it */
+	CELL_TEXT = 't',
+};
+
+static void add_cell(struct table *table, enum cell_kind kind, const char *text)
 {
-	struct table_options options = { 0 };
-	struct error ignored;
+	size_t room = strlen("\\xNN") * strlen(text) + 1;
+	char *cell = buf__reserve(&table->cells, 1 + room);
 
-	breakdown__parse(&options.breakdown, "function", &ignored);
-	return options;
-}
-
-int table__option(struct table_options *options, struct query *query, int option, char **argv,
-		  struct error *err)
-{
-	uint64_t limit;
-
-	switch (option) {
-	case 's':
-		return breakdown__parse(&options->breakdown, optarg, err);
-	case 'n':
-		if (units__parse_number(optarg, 0, UINT32_MAX, &limit, err))
-			return error__prefix(err, "--limit");
-		options->limit = limit ?: SIZE_MAX;
-		return 0;
-	case OPTION_CHILDREN:
-	case OPTION_NO_CHILDREN:
-		options->breakdown.children = option == OPTION_CHILDREN;
-		return 0;
-	default:
-		return ctl__query_option(query, option, argv, err);
-	}
-}
-
-size_t table__rows(const struct table_options *options, const struct breakdown *breakdown,
-		   bool json)
-{
-	size_t limit = options->limit ?: json ? SIZE_MAX : DEFAULT_ROWS;
-
-	return MIN(limit, breakdown->nr_rows);
-}
-
-static void add_cell(struct table *table, char alignment, const char *text)
-{
-	const char *safe = PRINTABLE(text);
-
-	buf__add(&table->cells, &alignment, 1);
-	buf__add(&table->cells, safe, strlen(safe) + 1);
 	table->nr_cells++;
+	if (!cell)
+		return;
+	*cell = (char)kind;
+	table->cells.size += 1 + strlen(text__printable(cell + 1, room, text)) + 1;
+}
+
+static void add_formatted(struct table *table, enum cell_kind kind, const char *fmt, va_list args)
+	printf_like(3, 0);
+static void add_formatted(struct table *table, enum cell_kind kind, const char *fmt, va_list args)
+{
+	char text[2048];
+
+	vsnprintf(text, sizeof(text), fmt, args);
+	add_cell(table, kind, text);
 }
 
 void table__number(struct table *table, const char *fmt, ...)
 {
-	char text[1024];
 	va_list args;
 
 	va_start(args, fmt);
-	vsnprintf(text, sizeof(text), fmt, args);
+	add_formatted(table, CELL_NUMBER, fmt, args);
 	va_end(args);
-	add_cell(table, '>', text);
+}
+
+void table__text(struct table *table, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	add_formatted(table, CELL_TEXT, fmt, args);
+	va_end(args);
+}
+
+void table__title(struct table *table, const char *title)
+{
+	add_cell(table, CELL_TITLE, title);
+}
+
+void table__share(struct table *table, double share, bool with_sign)
+{
+	if (table->csv)
+		table__number(table, "%.9f", share);
+	else
+		table__number(table, with_sign ? "%+.2f%%" : "%.2f%%", 100 * share);
+}
+
+void table__ratio(struct table *table, double ratio)
+{
+	if (isnan(ratio))
+		table__number(table, "%s", table->csv ? "" : "-");
+	else
+		table__number(table, "%.*f", table->csv ? 6 : 2, ratio);
 }
 
 static bool is_time(const struct profile_member *member)
@@ -79,34 +89,77 @@ static bool is_time(const struct profile_member *member)
 void table__member_title(struct table *table, const char *prefix,
 			 const struct profile_member *member)
 {
-	table__number(table, "%s%s%s", prefix, member->name, is_time(member) ? "(ms)" : "");
+	const char *unit = table->csv ? "(ns)" : "(ms)";
+	char title[1024];
+
+	snprintf(title, sizeof(title), "%s%s%s", prefix, member->name, is_time(member) ? unit : "");
+	table__title(table, title);
 }
 
 void table__weight(struct table *table, const struct profile_member *member, uint64_t weight)
 {
-	if (is_time(member))
+	if (is_time(member) && !table->csv)
 		table__number(table, "%.1f", (double)weight / MSEC);
 	else
 		table__number(table, "%" PRIu64, weight);
 }
 
-void table__end_row(struct table *table, const struct breakdown_options *columns,
-		    const struct breakdown_row *row)
+void table__names(struct table *table, const struct breakdown_options *columns,
+		  const struct breakdown_row *row)
 {
+	/* Beside a function, a file's name is enough. */
+	bool short_paths = !table->csv && breakdown__column(columns, "function") >= 0;
+
 	for (size_t i = 0; i < columns->nr_columns; i++) {
 		const struct breakdown_column *column = &columns->columns[i];
 		const char *name = (row ? row->names[i] : column->title) ?: "";
 
-		/* Beside a function, the file's name is enough. */
-		if ((!strcmp(column->title, "binary") || !strcmp(column->title, "line")) &&
-		    breakdown__column(columns, "function") >= 0)
+		if (short_paths &&
+		    (!strcmp(column->title, "binary") || !strcmp(column->title, "line")))
 			name = basename(name);
-		add_cell(table, column->key->numeric ? '>' : '<', name);
+		add_cell(table, column->key->numeric ? CELL_TITLE : CELL_TEXT, name);
 	}
+}
+
+void table__end_row(struct table *table)
+{
 	table->nr_columns = table->nr_columns ?: table->nr_cells;
 }
 
-static int characters(const char *text)
+/* A spreadsheet runs =cmd() as a formula, and makes 1.1 of 1.10, 7 of 007 and a date of 3-4. */
+static bool spreadsheet_would_change(const char *text)
+{
+	const char *start = text + strspn(text, " ");
+	size_t digits = strspn(text, DIGITS);
+
+	if (!*start)
+		return false;
+	if (!text[digits])
+		return digits > MOST_EXACT_DIGITS || (digits > 1 && *text == '0');
+	return strchr("=+-@'", *start) || !strcasecmp(start, "true") ||
+	       !strcasecmp(start, "false") ||
+	       (strpbrk(start, DIGITS) && !start[strspn(start, DIGITS " .,:/-+eE%$()")]);
+}
+
+/* As RFC 4180 has it. Text is always quoted, since some take a semicolon for the separator. */
+static void print_csv_cell(FILE *out, const char *cell)
+{
+	const char *text = cell + 1;
+
+	if (*cell == CELL_NUMBER) {
+		fputs(text, out);
+		return;
+	}
+	fputs(spreadsheet_would_change(text) ? "\"'" : "\"", out);
+	for (; *text; text++) {
+		if (*text == '"')
+			fputc('"', out);
+		fputc(*text, out);
+	}
+	fputc('"', out);
+}
+
+int text__width(const char *text)
 {
 	int count = 0;
 
@@ -123,17 +176,22 @@ int table__print(const struct table *table, FILE *out, struct error *err)
 	if (!widths || table->cells.failed)
 		return error__oom(err);
 	for (size_t i = 0; i < table->nr_cells; i++, cell += strlen(cell) + 1) {
-		int *width = &widths[i % table->nr_columns], wanted = characters(cell + 1);
+		int *width = &widths[i % table->nr_columns], wanted = text__width(cell + 1);
 
 		*width = MAX(*width, MIN(wanted, WIDEST_PADDING));
 	}
 	cell = (const char *)table->cells.data;
 	for (size_t i = 0; i < table->nr_cells; i++, cell += strlen(cell) + 1) {
-		int padding = MAX(widths[i % table->nr_columns] - characters(cell + 1), 0);
-		bool last = (i + 1) % table->nr_columns == 0, right = *cell == '>';
+		int padding = MAX(widths[i % table->nr_columns] - text__width(cell + 1), 0);
+		bool last = (i + 1) % table->nr_columns == 0, right = *cell != CELL_TEXT;
 
-		fprintf(out, "%*s%s%*s%s", right ? padding : 0, "", cell + 1,
-			right || last ? 0 : padding, "", last ? "\n" : "  ");
+		if (table->csv) {
+			print_csv_cell(out, cell);
+			fputc(last ? '\n' : ',', out);
+		} else {
+			fprintf(out, "%*s%s%*s%s", right ? padding : 0, "", cell + 1,
+				right || last ? 0 : padding, "", last ? "\n" : "  ");
+		}
 	}
 	return 0;
 }
@@ -143,15 +201,25 @@ void table__release(struct table *table)
 	buf__release(&table->cells);
 }
 
+double row__ratio(const struct breakdown_row *row, size_t side, const struct profile_ratio *ratio)
+{
+	uint64_t under = row__weight(row, side, ratio->under);
+
+	return under ? ratio->scale * share_of(row__weight(row, side, ratio->over), under) : NAN;
+}
+
 json_t *row__names_json(const struct breakdown_options *columns, const struct breakdown_row *row)
 {
 	json_t *object = json_object();
 
-	for (size_t i = 0; i < columns->nr_columns; i++)
+	for (size_t i = 0; i < columns->nr_columns; i++) {
+		const char *name = row->names[i];
+
 		json_object_set_new(object, columns->columns[i].title,
-				    columns->columns[i].key->numeric ?
-					    json_integer(strtol(row->names[i], NULL, 10)) :
-					    json__text(row->names[i]));
+				    columns->columns[i].key->numeric && *name != '[' ?
+					    json_integer(strtol(name, NULL, 10)) :
+					    json__text(name));
+	}
 	return object;
 }
 
@@ -170,14 +238,10 @@ json_t *row__figures_json(const struct breakdown_row *row, size_t side,
 		json_object_set_new(shares, json_string_value(name),
 				    json_real(share_of(weight, profile->members[i].total)));
 	}
-	for (const struct profile_ratio *ratio = ratios; ratio < ratios + nr_ratios; ratio++) {
-		uint64_t over = row__weight(row, side, ratio->over);
-		uint64_t under = row__weight(row, side, ratio->under);
-
-		json_object_set_new(rates, ratio->name,
-				    under ? json_real(ratio->scale * share_of(over, under)) :
-					    json_null());
-	}
+	/* Jansson gives NULL for a NAN. */
+	for (size_t i = 0; i < nr_ratios; i++)
+		json_object_set_new(rates, ratios[i].name,
+				    json_real(row__ratio(row, side, &ratios[i])) ?: json_null());
 	return json_pack("{s:I, s:o, s:o, s:o}", "samples", (json_int_t)row__samples(row, side),
 			 "values", values, "shares", shares, "ratios", rates);
 }

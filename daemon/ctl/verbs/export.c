@@ -8,43 +8,29 @@
 #include "answer/answer.h"
 #include "base/text.h"
 #include "ctl/question/outfile.h"
-#include "ctl/question/question.h"
+#include "ctl/question/progress.h"
+#include "ctl/question/summary.h"
+#include "ctl/question/terminal.h"
 
 struct export_options {
-	const char *format_name;
 	const char *output;
 	const char *title;
 	const struct export_format *format;
 };
 
-static int parse(int argc, char **argv, struct export_options *request, struct query *query,
-		 struct error *err)
+static int choose_format(const struct question *question, struct export_options *request,
+			 struct error *err)
 {
-	static const struct option options[] = {
-		{ "format", required_argument, NULL, 'f' },
-		{ "output", required_argument, NULL, 'o' },
-		{ "title", required_argument, NULL, 'T' },
-		SELECTION_OPTIONS,
-		{ 0 },
-	};
-	int option, ret = 0;
-
-	while (!ret && (option = getopt_long(argc, argv, ":f:o:" SELECTION_SHORT_OPTIONS, options,
-					     NULL)) != -1) {
-		if (option == 'f')
-			request->format_name = optarg;
-		else if (option == 'o')
-			request->output = optarg;
-		else if (option == 'T')
-			request->title = optarg;
-		else
-			ret = ctl__query_option(query, option, argv, err);
-	}
-	if (!ret && !*request->output)
+	request->output = question->output;
+	request->title = question->title;
+	if (!*request->output)
 		return error__usage(err, "-o needs a file name, or - for stdout");
-	return ret   ?:
-		       export__find_format(request->format_name, request->output, &request->format,
-					   err);
+	if (export__find_format(question->format, request->output, &request->format, err))
+		return -err->code;
+	if (request->format->write || !question->query.filter.functions.count)
+		return 0;
+	error__usage(err, "--function cannot narrow a perf.data, whose samples are copied unnamed");
+	return error__cure(err, "Export as pprof, folded or html.");
 }
 
 static int check_stdout(const struct ctl *ctl, const struct export_options *request,
@@ -62,7 +48,7 @@ static int check_stdout(const struct ctl *ctl, const struct export_options *requ
 }
 
 /* The last part of the first source's path, so that a shared page tells no more than that. */
-static char *default_title(char *out, size_t size, char **sources, int count)
+static char *default_title(char *out, size_t size, const char **sources, int count)
 {
 	const char *end = sources[0] + strlen(sources[0]), *start;
 
@@ -98,18 +84,6 @@ static void report(const struct ctl *ctl, const struct export_options *request,
 	ctl__print_json(result);
 }
 
-static int open_and_confine(const struct export_options *request, struct outfile *out,
-			    struct error *err)
-{
-	struct broker broker = outfile__broker(out);
-	int ret = outfile__open(out, request->output, err);
-
-	/* It may hold stacks and registers, so like a recording it is not for everyone. */
-	if (!request->format->write)
-		out->mode &= ~S_IRWXO;
-	return ret ?: sandbox__enter(&broker, err);
-}
-
 static int export(const struct ctl *ctl, const struct export_options *request,
 		  const struct query *query, struct outfile *out, struct error *err)
 {
@@ -125,7 +99,7 @@ static int export(const struct ctl *ctl, const struct export_options *request,
 			      export__perf(selection, request->format->pipe || out->in_place,
 					   out->fd, &summary, err);
 	} else {
-		ret = ctl__build_profile(query, request->format->flags, &profile, err);
+		ret = question__profile(query, request->format->flags, &profile, err);
 		if (ret)
 			return ret;
 		summary = (struct export_summary){ profile->samples, profile->nr_files };
@@ -141,21 +115,32 @@ static int export(const struct ctl *ctl, const struct export_options *request,
 
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
-	autoquery struct query query = ctl__new_query();
+	static const struct question_type type = {
+		.options = OPTIONS_FILTER | OPTIONS_OUTPUT | OPTIONS_EXPORT,
+	};
+	autoquestion struct question question = question__new(&type);
 	autooutfile struct outfile out = OUTFILE_INIT;
-	struct export_options request = { .output = "-" };
+	struct export_options request = { 0 };
 	char title[256];
-	int ret = parse(argc, argv, &request, &query, err);
+	int ret;
 
+	question.output = "-";
+	question.outfile = &out;
+	ret = ctl__read_question(&question, argc, argv, err);
+	ret = ret ?: choose_format(&question, &request, err);
 	ret = ret ?: check_stdout(ctl, &request, err);
-	ret = ret ?: ctl__query_sources(ctl, &query, argc - optind, argv + optind, err);
-	ret = ret ?: open_and_confine(&request, &out, err);
 	if (ret)
 		return ret;
-	outfile__spare_sources(&out, &query);
+	/* It may hold stacks and registers, so like a recording it is not for everyone. */
+	out.withheld = request.format->write ? 0 : S_IRWXO;
+	ret = ctl__prepare_question(ctl, &question, err);
+	if (ret)
+		return ret;
+	outfile__spare_sources(&out, &question.query);
 	if (!request.title)
-		request.title = default_title(title, sizeof(title), argv + optind, argc - optind);
-	return export(ctl, &request, &query, &out, err);
+		request.title = default_title(title, sizeof(title), question.sources,
+					      (int)question.nr_sources);
+	return export(ctl, &request, &question.query, &out, err);
 }
 
 VERB(export, .section = VERB_ANSWERS, .arguments = "SOURCE... [--format FORMAT] -o OUT",

@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* perfrecd-ctl summarize: brings the summaries of folders up to date, with no daemon. */
+#include <getopt.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "ctl/question/question.h"
+#include "ctl/question/progress.h"
+#include "ctl/question/terminal.h"
 #include "query/sources.h"
 #include "summarizer/summarizer.h"
 
 enum {
-	OPTION_KEEP_HISTORY = 1
+	OPTION_KEEP_HISTORY = 1,
+	OPTION_BUILDID_DIR,
 };
 
 static void print_result(const struct summarizer_result *result, const char *folder)
@@ -101,8 +104,10 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 
 	while (!ret && (option = getopt_long(argc, argv, ":", long_options, NULL)) != -1) {
 		options.keep_size_given |= option == OPTION_KEEP_HISTORY;
-		if (option != OPTION_KEEP_HISTORY)
-			ret = ctl__query_option(&query, option, argv, err);
+		if (option == OPTION_BUILDID_DIR)
+			ret = question__add_debug_dir(&query, optarg, err);
+		else if (option != OPTION_KEEP_HISTORY)
+			ret = ctl__bad_option(option, argv, err);
 		else if (units__parse_size(optarg, &options.keep_size, err))
 			ret = error__prefix(err, "--keep-history");
 	}

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* When a function's share or ratio moved, and what was deployed just before. */
+#include "profile/changes.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "ctl/question/question.h"
+#include "ctl/question/summary.h"
+#include "ctl/question/table.h"
+#include "profile/deploys.h"
+
+#define MINUTE (60 * SEC)
+/* Two days by the minute. */
+#define MOST_SLOTS 2881
+#define SLOTS_OF_A_SHORT_RANGE 120
+#define SHORT_RANGE (10 * MINUTE)
+#define MOST_FUNCTIONS 300
+#define MOST_ROWS 1000
+
+struct changes_answer {
+	const struct question *question;
+	struct profile *profile;
+	struct series series;
+	struct changes changes;
+	struct deploys deploys;
+	size_t nr_shown;
+};
+
+static void changes_answer__release(struct changes_answer *answer)
+{
+	deploys__release(&answer->deploys);
+	free(answer->changes.items);
+	series__release(&answer->series);
+	profile__free(answer->profile);
+}
+
+static uint64_t choose_step(struct range range)
+{
+	if (range__length(&range) < SHORT_RANGE)
+		return MAX(series__round_step(range, SLOTS_OF_A_SHORT_RANGE), 100 * MSEC);
+	return MAX(series__round_step(range, MOST_SLOTS), MINUTE);
+}
+
+static const struct deploy *deploy_of(const struct changes_answer *answer,
+				      const struct change *change)
+{
+	int binary = breakdown__column(&answer->question->by, "binary");
+
+	return deploys__before(&answer->deploys, change->when.since, answer->series.step,
+			       binary < 0 ? NULL : change->row->names[binary]);
+}
+
+static const char *name_of(const struct changes_answer *answer, const struct change *change)
+{
+	return change->row->names[MAX(breakdown__column(&answer->question->by, "function"), 0)];
+}
+
+static json_t *moment_json(const struct changes_answer *answer, uint64_t moment)
+{
+	return answer->profile->has_clock ? json_string(WHEN_UTC(moment)) :
+					    json_real((double)moment / SEC);
+}
+
+static json_t *deploy_json(const struct changes_answer *answer, const struct deploy *deploy)
+{
+	if (!deploy)
+		return json_null();
+	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "time", moment_json(answer, deploy->time),
+			 "label", json__text(deploy->label), "program",
+			 *deploy->program ? json__text(deploy->program) : json_null(), "from",
+			 json__text(deploy->from), "to", json__text(deploy->to));
+}
+
+static json_t *change_json(const struct changes_answer *answer, const struct change *change)
+{
+	json_t *object = row__names_json(&answer->question->by, change->row), *ratio = json_null();
+
+	if (change->ratio)
+		ratio = json_pack("{s:s, s:f, s:f}", "name", change->ratio, "before",
+				  change->ratio_before, "after", change->ratio_after);
+	/* clang-format off */
+	json_object_update_new(object, json_pack("{s:o, s:o, s:f, s:b, s:f, s:f, s:f, s:o, s:o, s:o}",
+		"since", moment_json(answer, change->when.since),
+		"until", moment_json(answer, change->when.until),
+		"seconds", (double)range__length(&change->when) / SEC,
+		"ongoing", change->ongoing,
+		"before", change->before,
+		"after", change->after,
+		"size", change->size,
+		"ratio", ratio,
+		"follows", change->follows ? json__text(name_of(answer, change->follows)) : json_null(),
+		"deploy", deploy_json(answer, deploy_of(answer, change))));
+	/* clang-format on */
+	return object;
+}
+
+static json_t *answer_json(const struct changes_answer *answer)
+{
+	json_t *result = ctl__summary_json(answer->profile);
+	json_t *changes = json_array(), *deploys = json_array();
+
+	for (size_t i = 0; i < answer->nr_shown; i++)
+		json_array_append_new(changes, change_json(answer, &answer->changes.items[i]));
+	for (size_t i = 0; i < answer->deploys.count; i++)
+		json_array_append_new(deploys, deploy_json(answer, &answer->deploys.items[i]));
+	json_object_update_new(result, json_pack("{s:o, s:f, s:o, s:o}", "event",
+						 json__text(answer->profile->members[0].name),
+						 "step", (double)answer->series.step / SEC,
+						 "changes", changes, "deploys", deploys));
+	return result;
+}
+
+static const char *moment_text(const struct changes_answer *answer, uint64_t moment,
+			       char out[WHEN_TEXT])
+{
+	if (answer->profile->has_clock)
+		return (answer->question->csv ? when__format_utc : when__format)(out, moment);
+	snprintf(out, WHEN_TEXT, "%.3f", (double)moment / SEC);
+	return out;
+}
+
+static void add_note(const struct changes_answer *answer, struct table *table,
+		     const struct change *change)
+{
+	const struct deploy *deploy = deploy_of(answer, change);
+	char time[WHEN_TEXT];
+
+	if (change->follows)
+		table__text(table, "only follows %s", name_of(answer, change->follows));
+	else if (deploy)
+		table__text(table, "after %s%s%s %s -> %s at %s", deploy->program,
+			    *deploy->program ? " " : "", deploy->label, deploy->from, deploy->to,
+			    moment_text(answer, deploy->time, time));
+	else
+		table__text(table, "%s", "");
+}
+
+static void add_change(const struct changes_answer *answer, struct table *table,
+		       const struct change *change)
+{
+	uint64_t length = range__length(&change->when);
+	char time[WHEN_TEXT];
+
+	table__text(table, "%s", change->ratio ?: "share");
+	if (change->ratio) {
+		table__ratio(table, change->ratio_before);
+		table__ratio(table, change->ratio_after);
+	} else {
+		table__share(table, change->before, false);
+		table__share(table, change->after, false);
+	}
+	table__number(table, "%s", moment_text(answer, change->when.since, time));
+	if (table->csv)
+		table__number(table, "%s", moment_text(answer, change->when.until, time));
+	else
+		table__number(table, "%s%s",
+			      SPAN_TEXT(length - length % MIN(answer->series.step, SEC)),
+			      change->ongoing ? "+" : "");
+	table__names(table, &answer->question->by, change->row);
+	add_note(answer, table, change);
+	table__end_row(table);
+}
+
+static int print_changes(const struct changes_answer *answer, FILE *out, struct error *err)
+{
+	const struct question *question = answer->question;
+	autotable struct table table = { .csv = question->csv };
+	size_t left = answer->changes.count - answer->nr_shown;
+
+	summary__introduce(out, table.csv, &question->query, answer->profile);
+	if (!answer->changes.count && !table.csv) {
+		fprintf(out, "Nothing changed by more than noise, in %zu slot%s of %s.\n",
+			answer->series.nr_slots, answer->series.nr_slots == 1 ? "" : "s",
+			SPAN_TEXT(answer->series.step));
+		return 0;
+	}
+	table__text(&table, "what");
+	table__title(&table, "before");
+	table__title(&table, "after");
+	table__text(&table, "since");
+	table__title(&table, table.csv ? "until" : "for");
+	table__names(&table, &question->by, NULL);
+	table__text(&table, "note");
+	table__end_row(&table);
+	for (size_t i = 0; i < answer->nr_shown; i++)
+		add_change(answer, &table, &answer->changes.items[i]);
+	if (table__print(&table, out, err))
+		return -err->code;
+	if (left && !question->limit)
+		fprintf(out, "%zu more changes; --limit 0 shows them all.\n", left);
+	return 0;
+}
+
+/* Asked apart, summaries need not give every function for every set of labels. */
+static int find_deploys(struct changes_answer *answer, bool apart, struct error *err)
+{
+	CLEANUP(profile__free) struct profile *labelled = NULL;
+	struct query query = answer->question->query;
+
+	query.step = answer->profile->step;
+	query.observer.notice = NULL;
+	if (apart && question__profile(&query, DEPLOY_FLAGS, &labelled, err))
+		return -err->code;
+	return deploys__find(&answer->deploys, labelled ?: answer->profile) ? error__oom(err) : 0;
+}
+
+static int answer(const struct question *question, const struct reply *reply, struct error *err)
+{
+	__attribute__((cleanup(
+		changes_answer__release))) struct changes_answer found = { .question = question };
+	const struct series_options options = { &question->by, MOST_ROWS, .by_peak = true };
+	bool read_once = query__is_read_once(&question->query);
+	unsigned int flags = breakdown__profile_flags(&question->by);
+	struct query query = question->query;
+	int ret;
+
+	query.max_functions = MOST_FUNCTIONS;
+	ret = question__stepped_profile(&query, choose_step,
+					flags | (read_once ? PROFILE_BY_LABELS : 0), &found.profile,
+					err);
+	ret = ret ?: series__build(&found.series, found.profile, &options, err);
+	ret = ret ?: find_deploys(&found, !read_once, err);
+	if (ret)
+		return ret;
+	if (changes__find(&found.changes, &found.series, question->least_change))
+		return error__oom(err);
+	found.nr_shown = question__rows(question, reply, found.changes.count);
+	return reply->json ? reply__json(reply, answer_json(&found), err) :
+			     print_changes(&found, reply->out, err);
+}
+
+const struct question_type changes_question = {
+	.options = OPTIONS_FILTER | OPTIONS_TABLE | OPTIONS_CSV | OPTIONS_STEP | OPTIONS_CHANGES,
+	.answer = answer,
+};

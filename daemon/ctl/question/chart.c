@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "ctl/question/chart.h"
+
+#include <math.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define HEIGHT 5
+#define EIGHTHS 8
+/* Of the two figures before the bars. */
+#define MARGIN 15
+#define DAY (86400 * SEC)
+
+struct chart {
+	FILE *out;
+	const struct series *series;
+	size_t slots_each, nr_columns;
+	const char *const *blocks; /* from none to eight eighths, and then for a gap */
+};
+
+static const char *const *choose_blocks(void)
+{
+	static const char *const blocks[] = { " ",	"\u2581", "\u2582", "\u2583", "\u2584",
+					      "\u2585", "\u2586", "\u2587", "\u2588", "\u00b7" };
+	static const char *const ascii[] = { " ", "_", "_", "-", "-", "=", "=", "#", "#", "." };
+	static const char *const names[] = { "LC_ALL", "LC_CTYPE", "LANG" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		const char *locale = getenv(names[i]);
+
+		if (locale && *locale)
+			return strcasestr(locale, "utf") ? blocks : ascii;
+	}
+	return ascii;
+}
+
+/* first is the first slot's number, and each next one lies stride further on. */
+static uint64_t column_sum(const struct chart *chart, const uint64_t *first, size_t stride,
+			   size_t column)
+{
+	size_t end = MIN((column + 1) * chart->slots_each, chart->series->nr_slots);
+	uint64_t sum = 0;
+
+	for (size_t slot = column * chart->slots_each; slot < end; slot++)
+		sum += first[slot * stride];
+	return sum;
+}
+
+static uint64_t weight_in(const struct chart *chart, const uint64_t *sums, size_t column)
+{
+	return column_sum(chart, sums + 1, 1 + chart->series->profile->nr_members, column);
+}
+
+/* For each nanosecond recorded, so that a column at the edge of a gap is no dip. */
+static double rate_in(const struct chart *chart, const uint64_t *sums, size_t column)
+{
+	uint64_t recorded = column_sum(chart, chart->series->recorded, 1, column);
+
+	/* In a sliver of time, one sample would tower over all the rest. */
+	return share_of(weight_in(chart, sums, column), MAX(recorded, chart->series->step / 2));
+}
+
+static double highest_rate(const struct chart *chart, const uint64_t *sums)
+{
+	double highest = 0;
+
+	for (size_t column = 0; column < chart->nr_columns; column++)
+		highest = fmax(highest, rate_in(chart, sums, column));
+	return highest;
+}
+
+/* One line of bars that are so many lines high, counted from the bottom. */
+static void print_bars(const struct chart *chart, const uint64_t *sums, long height, long line)
+{
+	double highest = highest_rate(chart, sums);
+
+	for (size_t column = 0; column < chart->nr_columns; column++) {
+		double rate = rate_in(chart, sums, column);
+		long eighths =
+			rate > 0 ? lround(rate / highest * (double)height * EIGHTHS) ?: 1 : 0;
+
+		eighths = MIN(MAX(eighths - line * EIGHTHS, 0), EIGHTHS);
+		if (!line && !eighths && !column_sum(chart, chart->series->recorded, 1, column))
+			eighths = EIGHTHS + 1;
+		fputs(chart->blocks[eighths], chart->out);
+	}
+}
+
+static void print_whole(const struct chart *chart)
+{
+	const struct profile_member *member = chart->series->profile->members;
+	double highest = highest_rate(chart, chart->series->totals);
+	bool is_time = !strcmp(member->unit, "nanoseconds");
+
+	fprintf(chart->out, "%s, in %s; a column is %s\n", PRINTABLE(member->name),
+		is_time ? "seconds a second" : "events a second",
+		SPAN_TEXT(chart->slots_each * chart->series->step));
+	for (long line = HEIGHT; line-- > 0;) {
+		if (line == HEIGHT - 1 || !line)
+			fprintf(chart->out, "%*.4g |", MARGIN - 1,
+				!line	? 0 :
+				is_time ? highest :
+					  highest * SEC);
+		else
+			fprintf(chart->out, "%*s|", MARGIN, "");
+		print_bars(chart, chart->series->totals, HEIGHT, line);
+		fputs("|\n", chart->out);
+	}
+	if (!chart->series->profile->quality.counts[QUALITY_LOST])
+		return;
+	fprintf(chart->out, "%*s |", MARGIN - 1, "lost");
+	for (size_t column = 0; column < chart->nr_columns; column++)
+		fputc(column_sum(chart, chart->series->lost, 1, column) ? '!' : ' ', chart->out);
+	fputs("|\n", chart->out);
+}
+
+static int format_tick(const struct chart *chart, size_t column, char *out, size_t size)
+{
+	const struct series *series = chart->series;
+	uint64_t since = column * chart->slots_each * series->step, time = series->start + since;
+	time_t seconds = (time_t)(time / SEC);
+	struct tm local;
+
+	if (!series->profile->has_clock || !localtime_r(&seconds, &local))
+		return snprintf(out, size, "%gs", (double)since / SEC);
+	if (series->step >= DAY)
+		return (int)strftime(out, size, "%F", &local);
+	if (range__length(&series->profile->range) > DAY)
+		return (int)strftime(out, size, "%m-%d %H:%M", &local);
+	if (series->step % (60 * SEC) == 0)
+		return (int)strftime(out, size, "%H:%M", &local);
+	if (series->step % SEC == 0)
+		return (int)strftime(out, size, "%T", &local);
+	return snprintf(out, size, "%02d:%02d:%06.3f", local.tm_hour, local.tm_min,
+			local.tm_sec + (double)(time % SEC) / SEC);
+}
+
+static void print_axis(const struct chart *chart)
+{
+	char tick[64];
+
+	fprintf(chart->out, "%7s%7s  ", "share", "peak");
+	for (size_t column = 0, used = 0; column < chart->nr_columns;) {
+		int length = format_tick(chart, column, tick, sizeof(tick));
+
+		fprintf(chart->out, "%*s^%s", (int)(column - used), "", tick);
+		used = column + 1 + length;
+		column += length < 9 ? 10 : 15;
+	}
+	fputc('\n', chart->out);
+}
+
+static void print_line(const struct chart *chart, const struct breakdown_options *by,
+		       const struct chart_line *line)
+{
+	const struct series *series = chart->series;
+	bool has_function = breakdown__column(by, "function") >= 0;
+	double peak = 0;
+
+	for (size_t column = 0; column < chart->nr_columns; column++)
+		peak = fmax(peak, share_of(weight_in(chart, line->sums, column),
+					   weight_in(chart, series->totals, column)));
+	fprintf(chart->out, "%6.1f%%%6.1f%% |",
+		100 * share_of(row__weight(line->row, 0, 0), series->profile->members->total),
+		100 * peak);
+	print_bars(chart, line->sums, 1, 0);
+	fputc('|', chart->out);
+	for (size_t i = 0; i < by->nr_columns; i++) {
+		const char *name = line->row->names[i];
+
+		if (has_function && !strcmp(by->columns[i].title, "binary"))
+			name = basename(name);
+		if (!i || strcmp(name, OTHER_NAME) != 0)
+			fprintf(chart->out, "%s%s", i ? "  " : " ", PRINTABLE(name));
+	}
+	fputc('\n', chart->out);
+}
+
+void chart__print(FILE *out, const struct series *series, const struct breakdown_options *by,
+		  const struct chart_line *lines, size_t nr_lines)
+{
+	size_t slots_each = howmany(series->nr_slots, CHART_WIDTH);
+	const struct chart chart = { out, series, slots_each, howmany(series->nr_slots, slots_each),
+				     choose_blocks() };
+
+	print_whole(&chart);
+	print_axis(&chart);
+	for (size_t i = 0; i < nr_lines; i++)
+		print_line(&chart, by, &lines[i]);
+	fprintf(out, "Each line is drawn to its own scale.%s%s%s\n",
+		series->profile->gap_share > 0 ? " " : "",
+		series->profile->gap_share > 0 ? chart.blocks[EIGHTHS + 1] : "",
+		series->profile->gap_share > 0 ? " was not recorded." : "");
+}

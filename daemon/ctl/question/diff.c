@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What grew and what shrank between two ranges, two sources or two filters. */
+#include <math.h>
+
+#include "base/text.h"
+#include "ctl/question/outfile.h"
+#include "ctl/question/question.h"
+#include "ctl/question/summary.h"
+#include "ctl/question/table.h"
+#include "export/export.h"
+#include "profile/matching.h"
+#include "symbols/symbols.h"
+
+enum side {
+	BEFORE,
+	AFTER
+};
+
+struct diff {
+	const struct question *question;
+	struct symbols *symbols; /* if the question brought none */
+	struct profile *profiles[MAX_SIDES];
+	size_t weights[MAX_SIDES]; /* the member that is compared, in each */
+	struct binary_matches matches;
+	struct breakdown breakdown;
+	size_t nr_shown;
+};
+
+static void diff__release(struct diff *diff)
+{
+	breakdown__release(&diff->breakdown);
+	free(diff->matches.items);
+	profile__free(diff->profiles[BEFORE]);
+	profile__free(diff->profiles[AFTER]);
+	symbols__free(diff->symbols);
+}
+
+static bool has_filter(const struct filter *filter)
+{
+	return filter->nr_pids || filter->comms.count || filter->cgroups.count ||
+	       filter->hosts.count || filter->labels.count || filter->functions.count;
+}
+
+static size_t count_values(const struct strings *labels, const char *pair)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < labels->count; i++)
+		count += !strncmp(labels->items[i], pair, strcspn(pair, "=") + 1);
+	return count;
+}
+
+/* Of two values of one label, with nothing else to compare, the first is the base. */
+static int split_labels(struct question *question)
+{
+	struct strings *labels = &question->query.filter.labels;
+	size_t first = 0, repeated = 0;
+
+	for (size_t i = labels->count; i-- > 0;) {
+		if (count_values(labels, labels->items[i]) > 1) {
+			first = i;
+			repeated++;
+		}
+	}
+	if (repeated != 2)
+		return 0;
+	if (strings__add(&question->base.filter.labels, labels->items[first]) < 0)
+		return -ENOMEM;
+	free(labels->items[first]);
+	labels->items[first] = labels->items[--labels->count];
+	return 0;
+}
+
+static int inherit_list(struct strings *base, const struct strings *other)
+{
+	return base->count ? 0 : strings__add_all(base, other);
+}
+
+/* The base has the other side's filters, but for those that it was given itself. */
+static int inherit_filter(struct filter *base, const struct filter *other)
+{
+	size_t nr_own = base->labels.count;
+
+	for (size_t i = 0, wanted = base->nr_pids ? 0 : other->nr_pids; i < wanted; i++) {
+		if (!ARRAY_APPEND(base->pids, base->nr_pids))
+			return -ENOMEM;
+		base->pids[i] = other->pids[i];
+	}
+	for (size_t i = 0; i < other->labels.count; i++)
+		if (!count_values(&(struct strings){ base->labels.items, nr_own },
+				  other->labels.items[i]) &&
+		    strings__add(&base->labels, other->labels.items[i]) < 0)
+			return -ENOMEM;
+	return inherit_list(&base->comms, &other->comms)	     ?:
+		       inherit_list(&base->cgroups, &other->cgroups) ?:
+		       inherit_list(&base->hosts, &other->hosts)     ?:
+		       inherit_list(&base->functions, &other->functions);
+}
+
+static int choose_ranges(struct question *question, bool sides_differ, struct error *err)
+{
+	struct range range = question->query.range, *base = &question->base.range;
+
+	if (question->nr_sources > 2 || (!sides_differ && range__is_all(base) && !range.since)) {
+		error__usage(err, "diff needs two sources, or one source and two ranges or labels");
+		return error__cure(err, "Write 'diff OLD NEW', 'diff SOURCE --base-label version=6 "
+					"--label version=7',\nor 'diff SOURCE --base-since 13:00 "
+					"--base-until 13:05 --since 14:00 --until 14:05'.");
+	}
+	if (sides_differ) {
+		*base = range__is_all(base) ? range : *base;
+		return 0;
+	}
+	if (range__is_all(base)) {
+		range.until = MIN(range.until, question->now);
+		base->since = range.since - MIN(range.since, range__length(&range));
+	}
+	/* An end that was left open is where the other range begins. */
+	if (base->until == UINT64_MAX && range.since > base->since)
+		base->until = range.since;
+	else if (!range.since && base->until < range.until)
+		question->query.range.since = base->until;
+	return 0;
+}
+
+static int settle(struct question *question, struct error *err)
+{
+	struct filter *base = &question->base.filter, *other = &question->query.filter;
+	bool sides_differ = question->nr_sources == 2 || question->base_alone;
+
+	if (!sides_differ && !has_filter(base) && range__is_all(&question->base.range) &&
+	    split_labels(question))
+		return error__oom(err);
+	sides_differ |= has_filter(base);
+	if (strings__add_all(&base->events, &other->events) ||
+	    (!question->base_alone && inherit_filter(base, other)))
+		return error__oom(err);
+	return choose_ranges(question, sides_differ, err);
+}
+
+static struct query query_of(const struct diff *diff, enum side side)
+{
+	const struct query *base = &diff->question->base;
+	struct query query = diff->question->query;
+
+	query.symbols = query.symbols ?: diff->symbols;
+	if (side == BEFORE) {
+		query.sources = base->sources;
+		query.range = base->range;
+		query.filter = base->filter;
+	}
+	return query;
+}
+
+static int load_side(struct diff *diff, enum side side, struct error *err)
+{
+	const struct question *question = diff->question;
+	unsigned int flags = breakdown__profile_flags(&question->by);
+	struct query query = query_of(diff, side);
+	int ret;
+
+	if (question->outfile) {
+		flags = (flags & ~(PROFILE_LEAF_ONLY | PROFILE_TOTALS)) | PROFILE_STACKS;
+		outfile__spare_sources(question->outfile, &query);
+	}
+	ret = question__profile(&query, flags, &diff->profiles[side], err);
+	return ret && ret != -EINTR && side == BEFORE ? error__prefix(err, "the base") : ret;
+}
+
+static int choose_weight(struct diff *diff, struct error *err)
+{
+	const struct profile *before = diff->profiles[BEFORE], *after = diff->profiles[AFTER];
+
+	for (size_t a = 0; a < after->nr_members; a++) {
+		int found = profile__find_member(before, after->members[a].name);
+
+		for (size_t b = 0; found < 0 && b < before->nr_members; b++)
+			if (profile__find_member(after, before->members[b].name) == (int)a)
+				found = b;
+		if (found >= 0) {
+			diff->weights[BEFORE] = found;
+			diff->weights[AFTER] = a;
+			return 0;
+		}
+	}
+	return error__set(err, EINVAL, "no event is on both sides: the base has %s, the other %s",
+			  before->members[0].name, after->members[0].name);
+}
+
+static const struct profile_member *weight_of(const struct diff *diff, enum side side)
+{
+	return &diff->profiles[side]->members[diff->weights[side]];
+}
+
+static double row_share(const struct diff *diff, const struct breakdown_row *row, enum side side)
+{
+	return share_of(row__weight(row, side, diff->weights[side]), weight_of(diff, side)->total);
+}
+
+static double row_change(const struct diff *diff, const struct breakdown_row *row)
+{
+	return row_share(diff, row, AFTER) - row_share(diff, row, BEFORE);
+}
+
+static void introduce(const struct diff *diff, enum side side, FILE *out)
+{
+	const struct query query = query_of(diff, side);
+	const char *title = side == BEFORE ? "Before" : "After";
+	autobuf struct buf labels = { 0 };
+	const char *joined = strings__join(&query.filter.labels, &labels);
+
+	if (diff->question->csv)
+		observer__notice(&query.observer, "%s%s%s", title, *joined ? ": " : "", joined);
+	else
+		fprintf(out, "%s%s%s\n", title, *joined ? ": " : "", PRINTABLE(joined));
+	summary__introduce(out, diff->question->csv, &query, diff->profiles[side]);
+}
+
+static int print_table(const struct diff *diff, FILE *out, struct error *err)
+{
+	const struct breakdown_options *by = &diff->question->by;
+	autotable struct table table = { .csv = diff->question->csv };
+
+	introduce(diff, BEFORE, out);
+	introduce(diff, AFTER, out);
+	for (size_t i = 0; i < diff->matches.count; i++) {
+		const struct binary_match *match = &diff->matches.items[i];
+
+		if (table.csv)
+			observer__notice(&diff->question->query.observer, "%s counts as %s",
+					 match->path, match->counted_as);
+		else
+			fprintf(out, "%s counts as %s\n%s", PRINTABLE(match->path),
+				PRINTABLE(match->counted_as),
+				i + 1 == diff->matches.count ? "\n" : "");
+	}
+	table__title(&table, "before");
+	table__title(&table, "after");
+	table__title(&table, "change");
+	table__member_title(&table, "before:", weight_of(diff, BEFORE));
+	table__member_title(&table, "after:", weight_of(diff, AFTER));
+	table__names(&table, by, NULL);
+	table__end_row(&table);
+	for (size_t i = 0; i < diff->nr_shown; i++) {
+		const struct breakdown_row *row = &diff->breakdown.rows[i];
+
+		table__share(&table, row_share(diff, row, BEFORE), false);
+		table__share(&table, row_share(diff, row, AFTER), false);
+		table__share(&table, row_change(diff, row), true);
+		for (enum side side = BEFORE; side <= AFTER; side++)
+			table__weight(&table, weight_of(diff, side),
+				      row__weight(row, side, diff->weights[side]));
+		table__names(&table, by, row);
+		table__end_row(&table);
+	}
+	return table__print(&table, out, err);
+}
+
+static json_t *matches_json(const struct binary_matches *matches)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < matches->count; i++)
+		json_array_append_new(
+			array, json_pack("{s:o, s:o}", "binary", json__text(matches->items[i].path),
+					 "counted_as", json__text(matches->items[i].counted_as)));
+	return array;
+}
+
+static json_t *diff_json(const struct diff *diff)
+{
+	const struct profile *before = diff->profiles[BEFORE], *after = diff->profiles[AFTER];
+	autojson json_t *rows = json_array();
+
+	for (size_t i = 0; i < diff->nr_shown; i++) {
+		const struct breakdown_row *row = &diff->breakdown.rows[i];
+		json_t *object = row__names_json(&diff->question->by, row);
+
+		json_object_set_new(object, "change", json_real(row_change(diff, row)));
+		json_object_set_new(object, "before", row__figures_json(row, BEFORE, before));
+		json_object_set_new(object, "after", row__figures_json(row, AFTER, after));
+		if (json_array_append_new(rows, object))
+			return NULL;
+	}
+	return json_pack("{s:o, s:o, s:o, s:o, s:O}", "event",
+			 json__text(weight_of(diff, AFTER)->name), "before",
+			 ctl__summary_json(before), "after", ctl__summary_json(after), "matched",
+			 matches_json(&diff->matches), "rows", rows);
+}
+
+static int write_page(const struct diff *diff, struct error *err)
+{
+	const struct question *question = diff->question;
+
+	return export__html_diff(diff->profiles[BEFORE], diff->profiles[AFTER],
+				 question->sources[question->nr_sources - 1], question->outfile->fd, err) ?:
+		       outfile__commit(question->outfile, err);
+}
+
+static int answer(const struct question *question, const struct reply *reply, struct error *err)
+{
+	__attribute__((cleanup(diff__release))) struct diff diff = { .question = question };
+	struct symbols *symbols = question->query.symbols ?: (diff.symbols = symbols__new());
+	int ret = symbols ? load_side(&diff, BEFORE, err) : error__oom(err);
+
+	ret = ret ?: load_side(&diff, AFTER, err);
+	ret = ret ?: choose_weight(&diff, err);
+	if (!ret &&
+	    matching__unify(diff.profiles[BEFORE], diff.profiles[AFTER], symbols, &diff.matches))
+		return error__oom(err);
+	if (!ret && question->outfile)
+		ret = write_page(&diff, err);
+	if (ret || (question->outfile && !strcmp(question->output, "-")))
+		return ret;
+
+	if (breakdown__build(&diff.breakdown, &question->by,
+			     (const struct profile *const *)diff.profiles, MAX_SIDES))
+		return error__oom(err);
+	for (size_t i = 0; i < diff.breakdown.nr_rows; i++)
+		diff.breakdown.rows[i].rank = fabs(row_change(&diff, &diff.breakdown.rows[i]));
+	breakdown__sort(&diff.breakdown);
+	diff.nr_shown = question__rows(question, reply, diff.breakdown.nr_rows);
+	return reply->json ? reply__json(reply, diff_json(&diff), err) :
+			     print_table(&diff, reply->out, err);
+}
+
+const struct question_type diff_question = {
+	.options = OPTIONS_FILTER | OPTIONS_TABLE | OPTIONS_CSV | OPTIONS_CALLS | OPTIONS_BASE |
+		   OPTIONS_OUTPUT,
+	.settle = settle,
+	.answer = answer,
+};

@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Each row of a report over time. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "ctl/question/chart.h"
+#include "ctl/question/question.h"
+#include "ctl/question/summary.h"
+#include "ctl/question/table.h"
+
+#define ROWS_AS_TEXT 10
+#define ROWS_AS_DATA 50
+
+struct timeline_answer {
+	const struct question *question;
+	struct series series;
+	/* All that has no row of its own, if the rows add up to the whole and there is any. */
+	struct breakdown_row other;
+	uint64_t *other_sums;
+	size_t nr_lines;
+};
+
+static uint64_t choose_step(struct range range)
+{
+	return series__round_step(range, CHART_WIDTH);
+}
+
+static const struct breakdown_row *row_of(const struct timeline_answer *answer, size_t line)
+{
+	return line < answer->series.nr_rows ? &answer->series.breakdown.rows[line] :
+					       &answer->other;
+}
+
+static const uint64_t *sums_of(const struct timeline_answer *answer, size_t line, size_t slot)
+{
+	const struct series *series = &answer->series;
+
+	if (line < series->nr_rows)
+		return series__sums(series, line, slot);
+	return answer->other_sums + slot * (1 + series->profile->nr_members);
+}
+
+static int add_other(struct timeline_answer *answer)
+{
+	const struct breakdown_options *by = &answer->question->by;
+	const struct series *series = &answer->series;
+	size_t width = 1 + series->profile->nr_members;
+	uint64_t *whole;
+
+	answer->nr_lines = series->nr_rows;
+	if (series->nr_rows == series->breakdown.nr_rows || by->children)
+		return 0;
+	answer->other_sums = calloc((series->nr_slots + 1) * width, sizeof(uint64_t));
+	if (!answer->other_sums)
+		return -ENOMEM;
+	answer->other.sums[0] = whole = answer->other_sums + series->nr_slots * width;
+	for (size_t i = 0; i < by->nr_columns; i++)
+		answer->other.names[i] = OTHER_NAME;
+	for (size_t at = 0; at < series->nr_slots * width; at++) {
+		answer->other_sums[at] = series->totals[at];
+		for (size_t row = 0; row < series->nr_rows; row++)
+			answer->other_sums[at] -= series__sums(series, row, 0)[at];
+		whole[at % width] += answer->other_sums[at];
+	}
+	answer->nr_lines++;
+	return 0;
+}
+
+/* One of each slot's numbers, which lie so many apart. */
+static json_t *counts_json(const uint64_t *first, size_t stride, size_t count)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(array, json_integer((json_int_t)first[i * stride]));
+	return array;
+}
+
+/* "values" are of the first member, and "members" has the others'. */
+static json_t *sums_json(const struct series *series, const uint64_t *sums)
+{
+	const struct profile *profile = series->profile;
+	size_t width = 1 + profile->nr_members, count = series->nr_slots;
+	json_t *members = json_object();
+
+	for (size_t i = 1; i < profile->nr_members; i++) {
+		autojson json_t *name = json__text(profile->members[i].name);
+
+		json_object_set_new(members, json_string_value(name),
+				    counts_json(sums + 1 + i, width, count));
+	}
+	return json_pack("{s:o, s:o, s:o}", "values", counts_json(sums + 1, width, count),
+			 "samples", counts_json(sums, width, count), "members", members);
+}
+
+static json_t *line_json(const struct timeline_answer *answer, size_t line)
+{
+	const struct breakdown_row *row = row_of(answer, line);
+	const struct series *series = &answer->series;
+	json_t *object = row__names_json(&answer->question->by, row), *shares = json_array();
+	uint64_t total = row__weight(row, 0, 0);
+
+	for (size_t slot = 0; slot < series->nr_slots; slot++)
+		json_array_append_new(shares, json_real(share_of(sums_of(answer, line, slot)[1],
+								 series__totals(series, slot)[1])));
+	json_object_update_new(object,
+			       json_pack("{s:I, s:f, s:o}", "total", (json_int_t)total, "share",
+					 share_of(total, series->profile->members[0].total),
+					 "shares", shares));
+	json_object_update_new(object, sums_json(series, sums_of(answer, line, 0)));
+	return object;
+}
+
+static json_t *slot_json(const struct series *series, size_t slot)
+{
+	uint64_t time = series->start + slot * series->step;
+
+	return series->profile->has_clock ? json_string(WHEN_UTC(time)) :
+					    json_real((double)time / SEC);
+}
+
+static json_t *answer_json(const struct timeline_answer *answer)
+{
+	const struct series *series = &answer->series;
+	json_t *result = ctl__summary_json(series->profile),
+	       *totals = sums_json(series, series->totals);
+	json_t *times = json_array(), *recorded = json_array(), *lines = json_array();
+
+	for (size_t slot = 0; slot < series->nr_slots; slot++) {
+		json_array_append_new(times, slot_json(series, slot));
+		json_array_append_new(recorded, json_real((double)series->recorded[slot] / SEC));
+	}
+	for (size_t line = 0; line < answer->nr_lines; line++)
+		json_array_append_new(lines, line_json(answer, line));
+	json_object_set_new(totals, "lost", counts_json(series->lost, 1, series->nr_slots));
+	json_object_set_new(totals, "recorded_seconds", recorded);
+	json_object_update_new(result, json_pack("{s:o, s:f, s:o, s:o, s:o}", "event",
+						 json__text(series->profile->members[0].name),
+						 "step", (double)series->step / SEC, "times", times,
+						 "totals", totals, "series", lines));
+	return result;
+}
+
+/* A line for each slot and row that has anything, as a pivot table wants them. */
+static int print_csv(const struct timeline_answer *answer, FILE *out, struct error *err)
+{
+	const struct series *series = &answer->series;
+	const struct profile *profile = series->profile;
+	autotable struct table table = { .csv = true };
+
+	table__title(&table, "time");
+	table__title(&table, "share");
+	for (size_t i = 0; i < profile->nr_members; i++)
+		table__member_title(&table, "", &profile->members[i]);
+	table__title(&table, "samples");
+	table__names(&table, &answer->question->by, NULL);
+	table__end_row(&table);
+	for (size_t slot = 0; slot < series->nr_slots; slot++) {
+		uint64_t time = series->start + slot * series->step;
+
+		for (size_t line = 0; line < answer->nr_lines; line++) {
+			const uint64_t *sums = sums_of(answer, line, slot);
+
+			if (!sums[0] && !sums[1])
+				continue;
+			if (profile->has_clock)
+				table__number(&table, "%s", WHEN_UTC(time));
+			else
+				table__number(&table, "%.3f", (double)time / SEC);
+			table__share(&table, share_of(sums[1], series__totals(series, slot)[1]),
+				     false);
+			for (size_t i = 0; i < profile->nr_members; i++)
+				table__weight(&table, &profile->members[i], sums[1 + i]);
+			table__number(&table, "%" PRIu64, sums[0]);
+			table__names(&table, &answer->question->by, row_of(answer, line));
+			table__end_row(&table);
+		}
+	}
+	return table__print(&table, out, err);
+}
+
+static int print_chart(const struct timeline_answer *answer, FILE *out, struct error *err)
+{
+	autofree struct chart_line *lines = calloc(answer->nr_lines + 1, sizeof(*lines));
+
+	if (!lines)
+		return error__oom(err);
+	for (size_t i = 0; i < answer->nr_lines; i++)
+		lines[i] = (struct chart_line){ row_of(answer, i), sums_of(answer, i, 0) };
+	chart__print(out, &answer->series, &answer->question->by, lines, answer->nr_lines);
+	return 0;
+}
+
+static int give(struct timeline_answer *answer, const struct reply *reply, struct error *err)
+{
+	const struct question *question = answer->question;
+	const struct series *series = &answer->series;
+
+	if (add_other(answer))
+		return error__oom(err);
+	if (series->nr_rows == MAX_SERIES_CELLS / series->nr_slots)
+		observer__notice(&question->query.observer,
+				 "only the first %zu rows fit in %zu slots", series->nr_rows,
+				 series->nr_slots);
+	if (reply->json)
+		return reply__json(reply, answer_json(answer), err);
+	summary__introduce(reply->out, question->csv, &question->query, series->profile);
+	return (question->csv ? print_csv : print_chart)(answer, reply->out, err);
+}
+
+static int answer(const struct question *question, const struct reply *reply, struct error *err)
+{
+	size_t rows = question->limit ?: reply->json || question->csv ? ROWS_AS_DATA : ROWS_AS_TEXT;
+	CLEANUP(profile__free) struct profile *profile = NULL;
+	struct timeline_answer timeline = { .question = question };
+	struct query query = question->query;
+	int ret;
+
+	query.max_functions = rows == SIZE_MAX ? 0 : MAX(2 * rows, ROWS_AS_DATA);
+	ret = question__stepped_profile(&query, choose_step,
+					breakdown__profile_flags(&question->by), &profile, err);
+	if (!ret)
+		ret = series__build(&timeline.series, profile,
+				    &(struct series_options){ &question->by, .most_rows = rows },
+				    err);
+	ret = ret ?: give(&timeline, reply, err);
+	series__release(&timeline.series);
+	free(timeline.other_sums);
+	return ret;
+}
+
+const struct question_type timeline_question = {
+	.options = OPTIONS_FILTER | OPTIONS_TABLE | OPTIONS_CSV | OPTIONS_STEP,
+	.answer = answer,
+};
