@@ -63,6 +63,7 @@ static void step_through(struct attached *process, struct runtime_step step, str
 		step.callee = step.frame;
 		step.frame = taken.caller;
 		step.link = 0;
+		memset(step.registers, 0, sizeof(step.registers));
 	}
 }
 

@@ -35,6 +35,8 @@ struct runtime_image {
 	struct sampled_image sampled;
 };
 
+#define RUNTIME_REGISTERS 32
+
 /* One frame to step through. */
 struct runtime_step {
 	const struct stack_copy *stack; /* from the callee's stack pointer up */
@@ -44,6 +46,8 @@ struct runtime_step {
 	uint64_t clock_offset; /* clock__namespace_offset(), which the inspector cannot read */
 	/* The frame that this one called, whether native or not; all 0 for the innermost. */
 	struct unwind_frame callee;
+	/* By perf's numbers. All 0 but for the innermost frame. */
+	uint64_t registers[RUNTIME_REGISTERS];
 };
 
 struct runtime {

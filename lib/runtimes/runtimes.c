@@ -206,6 +206,10 @@ static void ask_steps(struct runtimes *runtimes, uint32_t runtime, const struct 
 
 	if (depth)
 		inquiry.step.callee = frames[depth - 1];
+	else if (runtimes->sample.saved)
+		for (unsigned int i = 0; i < RUNTIME_REGISTERS; i++)
+			unwind_sample__register(runtimes->sample.saved, i,
+						&inquiry.step.registers[i]);
 	runtimes->nr_stepped = MIN(runtimes->nr_stepped, depth);
 	while (runtimes->nr_stepped < depth)
 		runtimes->stepped[runtimes->nr_stepped++] = (struct stepped_frame){ 0 };

@@ -35,7 +35,8 @@ struct runtime_sample {
 	uint64_t program;    /* not 0, and changes when the pid execs or is reused */
 	unsigned int claims; /* of all the process's maps */
 	uint64_t time;
-	uint64_t ip; /* the sample's own, which may be in the kernel */
+	const struct unwind_sample *saved; /* or NULL */
+	uint64_t ip;			   /* the sample's own, which may be in the kernel */
 	enum {
 		SAMPLE_WITH_PROGRAM,
 		SAMPLE_WITHOUT_PROGRAM, /* its event takes none, as a tracepoint does not */

@@ -24,3 +24,12 @@ TEST_PACKAGES += gunicorn python3-dev
 .PHONY: pythons
 pythons:
 	@.ci/install-pythons $(abspath $(B))/pythons
+
+TEST_PACKAGES += openjdk-17-jdk-headless
+
+# For the guest, in which javac would be too slow.
+$(B)/tests/workloads/java.jar: $(wildcard tests/workloads/*.java)
+	@echo "  JAR $@"
+	@rm -rf $(@:.jar=) && javac --release 11 -d $(@:.jar=) $^ && jar -c -f $@ -C $(@:.jar=) .
+
+vm-arm64: $(B)/tests/workloads/java.jar

@@ -72,7 +72,7 @@ static inline void set(struct walk *walk, unsigned int number, uint64_t value)
 	walk->known |= BIT(number);
 }
 
-static bool sampled_register(const struct unwind_sample *sample, unsigned int number,
+bool unwind_sample__register(const struct unwind_sample *sample, unsigned int number,
 			     uint64_t *value)
 {
 	uint64_t bit = UINT64_C(1) << number;
@@ -378,12 +378,12 @@ static bool begin(struct walk *walk)
 	uint64_t value;
 
 	for (unsigned int i = 0; i < walk->arch->nr_registers; i++)
-		if (sampled_register(sample, walk->arch->perf_numbers[i], &value))
+		if (unwind_sample__register(sample, walk->arch->perf_numbers[i], &value))
 			set(walk, i, value);
 	if (get(walk, walk->sp, &value))
 		walk->copy = (struct stack_copy){ value, sample->stack, sample->stack_size };
 	walk->first_fp = get_or_zero(walk, walk->fp);
-	return sampled_register(sample, walk->arch->perf_pc, &walk->pc);
+	return unwind_sample__register(sample, walk->arch->perf_pc, &walk->pc);
 }
 
 static void add_frame(const struct walk *walk, struct unwound_stack *stack)

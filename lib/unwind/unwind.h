@@ -34,6 +34,10 @@ struct unwind_sample {
 	size_t chain_length;
 };
 
+/* By perf's number. False if the sample lacks it. */
+bool unwind_sample__register(const struct unwind_sample *sample, unsigned int number,
+			     uint64_t *value);
+
 struct unwind_frame {
 	uint64_t pc; /* a return address, unless exact */
 	uint64_t sp; /* while it runs; its locals lie from here to its caller's sp. 0 if unknown */

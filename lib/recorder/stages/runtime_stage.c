@@ -154,6 +154,7 @@ static void prepare(void *context, struct staged_sample *sample)
 				.program = process->runtimes.program,
 				.claims = process->runtimes.claims,
 				.time = sample->time,
+				.saved = &sample->raw.saved,
 				.ip = sample->raw.ip,
 				.kind = sample->blocked		   ? SAMPLE_BLOCKED :
 					sample->event->has_program ? SAMPLE_WITH_PROGRAM :

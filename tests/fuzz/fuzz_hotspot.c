@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A JVM's memory, of either architecture, while it changes and after it has gone. The input lies at
+ * MEMORY_START and is the stack copy too. It ends in a script: frames to walk from, each with a
+ * word of memory to change afterwards.
+ */
+#include <sys/mman.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/io.h"
+#include "runtimes/hotspot/hotspot.h"
+#include "runtimes/hotspot/jvm.h"
+#include "runtimes/messages.h"
+#include "unwind/arch.h"
+
+/* hotspot_seeds.py has these too. */
+#define MEMORY_START 0x10000
+#define NR_WALKS 6
+#define MAX_DEPTH 16
+
+enum {
+	WALK_EXACT = 1,
+	WALK_ARM64 = 2, /* in the first */
+	WALK_THEN_EXIT = 4,
+};
+
+struct scripted_walk {
+	uint16_t pc, sp, fp, link, change_at, flags;
+	uint32_t change_to;
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void walk_from(struct jvm *jvm, const struct stack_copy *stack,
+		      const struct scripted_walk *walk)
+{
+	struct runtime_step step = { .stack = stack,
+				     .frame = { MEMORY_START + walk->pc, MEMORY_START + walk->sp,
+						MEMORY_START + walk->fp, walk->flags & WALK_EXACT },
+				     .link = MEMORY_START + walk->link,
+				     .time = clock__now(CLOCK_MONOTONIC) };
+	autobuf struct buf written = { 0 };
+	struct frame_names names = { &written, 0 };
+	struct unwind_frame caller;
+	struct frame_name name;
+	struct answer answer;
+
+	for (size_t i = 0; i < RUNTIME_REGISTERS; i++)
+		step.registers[i] = i ? step.frame.fp : step.link;
+	memory__refresh();
+	for (size_t i = 0;
+	     i < MAX_DEPTH && hotspot_runtime.step(jvm, &step, &caller, &names) == STEP_TAKEN; i++)
+		step.frame = caller;
+	answer = (struct answer){ written.data, written.size };
+	for (uint32_t i = 0; i < names.nr; i++)
+		if (!answer__take_name(&answer, &name))
+			abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct loaded_file libjvm = { MEMORY_START, (char[]){ "libjvm.so" } };
+	struct stack_copy stack = { MEMORY_START, data, size };
+	autoclose int fd = memfd_create("memory", MFD_CLOEXEC);
+	struct scripted_walk script[NR_WALKS];
+	struct memory memory = { fd };
+	struct runtime_image image;
+	struct error err;
+	struct jvm *jvm;
+	void *state;
+
+	if (size < sizeof(script))
+		return 0;
+	memcpy(script, data + size - sizeof(script), sizeof(script));
+	if (fd < 0 || io__pwrite(fd, data, size, MEMORY_START) ||
+	    ftruncate(fd, MEMORY_START + (off_t)roundup(size, 4096)))
+		abort();
+	memory__refresh();
+	if (hotspot_runtime.attach(&state, &memory, &(struct loaded_files){ &libjvm, 1 }, &image,
+				   &err))
+		return 0;
+	jvm = state;
+	jvm->arch = script->flags & WALK_ARM64 ? &unwind_arm64 : &unwind_x86_64;
+	for (const struct scripted_walk *walk = script; walk < script + NR_WALKS; walk++) {
+		walk_from(jvm, &stack, walk);
+		if (io__pwrite(fd, &walk->change_to, sizeof(walk->change_to),
+			       MEMORY_START + walk->change_at) ||
+		    (walk->flags & WALK_THEN_EXIT && ftruncate(fd, 0)))
+			abort();
+	}
+	hotspot_runtime.detach(state);
+	return 0;
+}

@@ -1,0 +1,199 @@
+"""HotSpot's methods in the stacks of --call-graph auto."""
+
+import bisect
+import collections
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from harness import cgroup_root, ctl, record, sealed_files, wait_for
+from javas import (MIXED, UNNAMED, WORKLOADS, check_calls, check_split, compile_workloads, functions, in_java, is_java,
+                   jdk, named_share, whole_share)
+from pythons import fold, our_folded, perf_stacks, share
+
+pytestmark = pytest.mark.usefixtures("root")
+
+AUTO = ("--call-graph", "auto", "-e", "cpu-clock", "-F", 1999)
+# Enough samples in a short time that chance cannot move a share by 3 points.
+FAST = ("--call-graph", "auto,16384", "-e", "cpu-clock", "-F", 2999)
+# A machine with one CPU would choose another collector, under which counted loops have no safepoint.
+G1 = "-XX:+UseG1GC"
+
+
+@pytest.fixture(autouse=True)
+def private_home(scratch, monkeypatch):
+    monkeypatch.setenv("HOME", str(scratch))
+
+
+@pytest.fixture(scope="module")
+def classes(tmp_path_factory):
+    return compile_workloads(tmp_path_factory.mktemp("classes"))
+
+
+@pytest.fixture(scope="module")
+def state(tmp_path_factory):
+    return tmp_path_factory.mktemp("state")
+
+
+@pytest.fixture
+def daemon(launch, state):
+    shutil.rmtree(state / "s", ignore_errors=True)
+    return launch(state=state)
+
+
+@pytest.fixture
+def java(daemon, faults, classes, state):
+    """Gives a version's launcher once the tests' shared state has libjvm's unwind table, which takes a while."""
+    def warm(version):
+        launcher, made = jdk(version) / "java", state.parent / f"tables-of-{version}"
+        if not made.exists():
+            app = faults(program=(launcher, "-Xint", "-cp", classes, "Calls", 200))
+            daemon.ctl("start", "--name", "warm", *AUTO[:-1], 99, "-p", app.pid)
+            app.go()
+            wait_for(lambda: daemon.json("status", "warm")["stacks"]["whole"] > 5, "whole stacks", 100)
+            daemon.ctl("stop", "warm")
+            app.close()
+            made.touch()
+        return launcher
+    return warm
+
+
+@pytest.fixture
+def held(java, faults, classes, scratch):
+    """Starts a workload from a copy, and gives it as the faults fixture does."""
+    def start(version, *words):
+        shutil.copytree(classes, scratch / "app")
+        return faults(program=(java(version), "-cp", scratch / "app", *words))
+    return start
+
+
+def stacks_of(daemon):
+    return perf_stacks(daemon.files("s"), daemon.state / ".debug")
+
+
+def run_under(daemon, app):
+    """Records a held workload to its end; gives its stacks, and what it printed."""
+    daemon.ctl("start", "--name", "s", *FAST, "-p", app.pid)
+    app.go()
+    printed = app.process.stdout.read()
+    assert app.process.wait() == 0
+    assert not daemon.json("stop", "s")["fallbacks"]
+    return stacks_of(daemon), printed
+
+
+@pytest.mark.parametrize("version, options", [
+    (17, (G1,)), (21, (G1,)), (25, (G1,)), (21, ("-Xint",)),
+    (21, ("-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"))])
+def test_the_split_is_right_after_the_program_is_gone(daemon, held, scratch, version, options):
+    stacks, truth = run_under(daemon, held(version, *options, "Split", 1.5, 20000 if "-Xint" in options else 1000))
+    shutil.rmtree(scratch / "app")
+
+    for folded in fold(stacks), our_folded(daemon.state / "s"):
+        check_split(folded, json.loads(truth))
+    assert named_share(stacks) >= 0.95 and whole_share(stacks) >= 0.95
+
+    source = next(path for path in WORKLOADS if path.stem == "Split").read_text().splitlines()
+    lines = collections.Counter((caller.line, callee.function.rpartition(".")[2]) for s in stacks
+                                for caller, callee in zip(s.frames, s.frames[1:])
+                                if caller.function == "Split.serve" and re.match("Split(?!.charge)", callee.function))
+    assert len(lines) == 3 and all(f"{callee}(" in source[line - 1] for line, callee in lines), lines
+
+
+def test_a_command_has_its_methods_from_its_start_to_its_end(java, state, scratch, classes):
+    launcher = java(17)
+    shutil.copytree(state / ".debug", scratch / "out" / ".debug", symlinks=True, copy_function=os.link)
+    record(scratch / "out", *AUTO, "--", launcher, G1, "-cp", classes, "Split", 2, 1000, input="\n")
+    stacks = perf_stacks(sealed_files(scratch / "out"), scratch / "out" / ".debug")
+    assert named_share(stacks) >= 0.95
+    check_split(fold(stacks))
+
+
+@pytest.mark.parametrize("version, options", [(21, MIXED), (17, ("-XX:TieredStopAtLevel=1", MIXED[0]))])
+def test_each_kind_of_frame_is_under_its_caller(daemon, held, version, options):
+    stacks, _ = run_under(daemon, held(version, *options, "Calls", 1.5))
+    check_calls(stacks)
+    folded = fold(stacks)
+    assert whole_share(stacks) >= 0.9
+    assert share(folded, r";Calls\.af;(java\.util\.zip\.Deflater\.reset;){2}Java_java_util_zip_Deflater_reset")
+    assert share(folded, r";Calls\.ad;(java\.lang\.System\.arraycopy|stub:StubRoutines)")
+
+
+@pytest.mark.parametrize("version, options", [
+    (17, ("-XX:ReservedCodeCacheSize=3m",)), (21, ()), (17, ("-Xint", "-XX:-UsePerfData"))])
+def test_no_name_outlives_its_class_or_its_code(daemon, held, version, options):
+    lives = [30] * 12 + [800] + [30] * 7
+    stacks, printed = run_under(daemon, held(version, "-XX:-Inline", *options, "Churn", *lives))
+    began = json.loads(printed)
+    right, unnamed = collections.Counter(), 0
+    for stack in stacks:
+        life = bisect.bisect(began, stack.time) - 1
+        unnamed += any(is_java(f) and f.function == UNNAMED for f in stack.frames)
+        for kind in re.findall(r"Churn\$Kind(\d)\.applyAsLong", ";".join(functions(stack))):
+            assert int(kind) == life % 3
+            assert functions(stack)[-1] != f"Churn$Kind{kind}.applyAsLong" or \
+                functions(stack)[-2] in ("Churn.drive", UNNAMED, "[truncated]")
+            right[life] += 1
+    long_life = lives.index(800)
+    lived = sum(bisect.bisect(began, stack.time) - 1 == long_life for stack in in_java(stacks))
+    assert right[long_life] > 0.4 * lived and unnamed
+
+
+def test_a_deoptimised_frame_keeps_its_methods(daemon, held):
+    stacks, _ = run_under(daemon, held(21, "-Xbatch", "-XX:CompileCommand=quiet",
+                                       "-XX:CompileCommand=dontinline,Deopt::hook", "Deopt", 0.5))
+    late = fold(s for s in stacks if "Deopt.afterwards" in functions(s))
+    assert share(late, r"^(?!\[truncated).*;Deopt\.main;Deopt\.outer;Deopt\.inner;Deopt\.hook;Deopt\.afterwards") > 0.95
+
+
+def test_a_jvm_that_is_killed_costs_no_session_and_gets_no_wrong_name(daemon, java, faults, classes):
+    apps = [faults(program=(java(17), *MIXED, "-cp", classes, "Calls", 60)) for _ in range(3)]
+    daemon.ctl("start", "--name", "s", *FAST, "-p", ",".join(str(app.pid) for app in apps))
+    for number, app in enumerate(apps, 1):
+        app.go()
+        wait_for(lambda: daemon.json("status", "s")["groups"][0]["samples"] > 2000 * number, "samples", 60)
+        app.process.send_signal(signal.SIGKILL)
+        app.process.wait()
+    assert "error" not in daemon.json("stop", "s")
+    stacks = stacks_of(daemon)
+    check_calls(stacks)
+    assert {s.pid for s in stacks if "Calls.a" in functions(s)} == {app.pid for app in apps}
+
+
+def test_another_version_is_told_once_and_native_stacks_go_on(scratch, classes):
+    status = record(scratch / "out", *AUTO, "--", jdk(11) / "java", "-cp", classes, "Split", 0.3, 1000, input="\n")
+    assert ["Java 11 is not a known version" in each["effect"] for each in status["fallbacks"]] == [True]
+    assert "Java 11" in ctl("report", scratch / "out").stdout
+    folded = our_folded(scratch / "out")
+    assert share(folded, "JavaMain") and not share(folded, "Split")
+
+
+@pytest.fixture
+def cgroup():
+    if not cgroup_root() or not os.access(cgroup_root(), os.W_OK):
+        pytest.skip("needs a writable cgroup hierarchy")
+    path = cgroup_root() / f"perfrecd-test-{os.getpid()}-java"
+    path.mkdir()
+    yield path
+    path.rmdir()
+
+
+def test_javac_in_a_cgroup(daemon, java, cgroup, scratch):
+    javac = java(17).with_name("javac")
+    methods = "".join(f"Object m{n}(List<Integer> l) {{ return l.stream().filter(x -> x > {n})"
+                      ".collect(Collectors.groupingBy(x -> x % 7)); }\n" for n in range(300))
+    (scratch / "Big.java").write_text(f"import java.util.*; import java.util.stream.*; class Big {{ {methods} }}")
+    daemon.ctl("start", "--name", "s", "--call-graph", "auto", "-e", "cpu-clock", "-F", 499, "--cgroup", cgroup.name)
+    subprocess.run(["sh", "-c", f'echo $$ >{cgroup}/cgroup.procs && exec "$@"', "sh", javac,
+                    "-J-XX:TieredStopAtLevel=1", scratch / "Big.java"], check=True)
+    daemon.ctl("stop", "s")
+
+    stacks = in_java(stacks_of(daemon))
+    compiler = r"com\.sun\.tools\.javac\."
+    assert share(fold(stacks), rf";{compiler}Main\.main;.*;{compiler}main\.JavaCompiler\.attribute;.*"
+                               rf";{compiler}comp\.Attr\.visitApply;") > 0.2
+    assert named_share(stacks) > 0.9 and whole_share(stacks) > 0.9
