@@ -21,9 +21,9 @@ $(B)/obj/lib/runtimes/sampler.o: $(SAMPLER_OBJECT)
 
 TEST_PACKAGES += gunicorn python3-dev
 
-.PHONY: pythons
-pythons:
-	@.ci/install-pythons $(abspath $(B))/pythons
+.PHONY: runtimes
+runtimes:
+	@.ci/install-runtimes $(abspath $(B))
 
 TEST_PACKAGES += openjdk-17-jdk-headless
 

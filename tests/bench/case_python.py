@@ -1,4 +1,4 @@
-"""The same Python work at 99 Hz under perfrecd and under py-spy, which `make pythons` installs."""
+"""The same Python work at 99 Hz under perfrecd and under py-spy, which `make runtimes` installs."""
 
 import collections
 import json
@@ -77,7 +77,7 @@ def py_spy_nonblocking(work, directory):
 
 def run():
     if not os.access(PY_SPY, os.X_OK):
-        print("skipping python: py-spy is missing, and `make pythons` installs it", file=sys.stderr)
+        print("skipping python: py-spy is missing, and `make runtimes` installs it", file=sys.stderr)
         return []
     with scratch() as directory, start_work() as work:
         cold = ours(work, directory)

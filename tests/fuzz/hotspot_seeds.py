@@ -104,8 +104,8 @@ def memory(version: int, arch: int, machine: int) -> bytes:
              blob_code_offset=code, blob_mutable_data=compiled + metadata, nmethod_immutable_data=compiled,
              nmethod_scopes_offset=scopes, nmethod_deopt_offset=code + 48)
 
-    name = b"sun.gc.collector.1.invocations\0\0"
-    counters = jvm.add(struct.pack("<I20xII", 0xc0c0feca, 32, 1) + struct.pack("<II8xI4x", 64, 24, 56) + name + bytes(8))
+    entry = struct.pack("<II8xI4x32s8x", 64, 24, 56, b"sun.gc.collector.1.invocations")
+    counters = jvm.add(struct.pack("<I20xII", 0xc0c0feca, 32, 1) + entry)
     heaps = jvm.new(array_length=1, array_data=jvm.words(jvm.words(heap, heap + 3 * SEGMENT, jvm.words(0), 0, 9)))
     jvm.fill(0, version_address=version, nr_threads=2, call_stub_return=stub + code + 8, code_start=heap,
              code_end=heap + 3 * SEGMENT, code_heaps=heaps, perf_data=counters, java_heap=jvm.new())

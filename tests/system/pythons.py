@@ -22,7 +22,7 @@ Stack = collections.namedtuple("Stack", "pid tid time frames")
 def python(version):
     path = DEBIAN if version == "debian" else BUILD / "pythons" / version / "bin" / "python"
     if not path.exists():
-        pytest.skip(f"needs Python {version}, which `make pythons` installs")
+        pytest.skip(f"needs Python {version}, which `make runtimes` installs")
     return path
 
 
