@@ -7,7 +7,7 @@
 
 struct source_lines;
 
-/* NULL if the binary has neither. It keeps no descriptor open. */
+/* NULL if the binary has neither. */
 struct source_lines *source_lines__read(struct binary *binary);
 void source_lines__free(struct source_lines *lines);
 DEFINE_CLEANUP(struct source_lines *, source_lines__free)
