@@ -58,7 +58,7 @@ const struct strings *framer__without_lines(const struct framer *framer)
 }
 
 /* The last place is kept for the mark. */
-static void push(struct framer *framer, const struct site *site)
+static inline void push(struct framer *framer, const struct site *site)
 {
 	if (framer->depth + site->nr_inlined + 1 >= MAX_STACK_DEPTH) {
 		framer->cut = CUT_TOO_DEEP;
@@ -79,13 +79,20 @@ static bool is_in_last_function(const struct framer *framer, const struct site *
 	return a->function == b->function && a->binary == b->binary;
 }
 
-/* A chain begins by repeating the sample's ip, give or take some skid. NULL without memory. */
-static const struct site *add_address(struct framer *framer, uint64_t context, uint64_t address)
+/* A chain begins by repeating the sample's ip, give or take some skid. */
+static inline void add_site(struct framer *framer, const struct site *site)
 {
-	const struct site *site = sites__find(&framer->sites, context, address);
-
-	if (site && !(TAKE(framer->at_leaf, false) && is_in_last_function(framer, site)))
+	if (!framer->at_leaf || !is_in_last_function(framer, site))
 		push(framer, site);
+	framer->at_leaf = false;
+}
+
+static bool add_address(struct framer *framer, uint64_t address)
+{
+	const struct site *site = sites__find(&framer->sites, PERF_CONTEXT_USER, address);
+
+	if (site)
+		add_site(framer, site);
 	return site;
 }
 
@@ -100,24 +107,23 @@ static bool is_address(uint64_t word)
  */
 static int add_chain(struct framer *framer, size_t count)
 {
-	uint64_t context = framer->context;
-	bool exact = true;
+	const unaligned_u64 *word = framer->sample->frames, *end = count ? word + count : word;
 
-	for (size_t i = 0; i < count; i++) {
-		uint64_t word = framer->sample->frames[i];
-		const struct site *site;
+	for (uint64_t context = framer->context; word != end; context = word < end ? *word++ : 0) {
+		uint64_t version = sites__version(&framer->sites, context);
+		bool known = context == PERF_CONTEXT_KERNEL || context == PERF_CONTEXT_USER;
 
-		if (word >= PERF_CONTEXT_MAX) {
-			context = word;
-			exact = true;
+		for (bool exact = true; word < end && *word < PERF_CONTEXT_MAX; word++) {
+			const struct site *site;
+
+			if (!known || !is_address(*word))
+				continue;
+			site = sites__find_next(&framer->sites, context, version, *word - !exact);
+			if (!site)
+				return -ENOMEM;
+			add_site(framer, site);
+			exact = site->trap;
 		}
-		if (!is_address(word) ||
-		    (context != PERF_CONTEXT_KERNEL && context != PERF_CONTEXT_USER))
-			continue;
-		site = add_address(framer, context, word - !exact);
-		if (!site)
-			return -ENOMEM;
-		exact = site->trap;
 	}
 	return 0;
 }
@@ -214,7 +220,7 @@ static int add_branch_calls(struct framer *framer)
 	}
 	framer->at_leaf = false;
 	for (size_t i = 0; i < sample->nr_branches; i++)
-		if (!add_address(framer, PERF_CONTEXT_USER, sample->branches[3 * i]) ||
+		if (!add_address(framer, sample->branches[3 * i]) ||
 		    weigh(framer, sample->branches[3 * i], &verdict))
 			return -ENOMEM;
 	if (framer->cut == NOT_JUDGED)
@@ -236,8 +242,7 @@ static int add_saved_stack(struct framer *framer, const struct header *header)
 	if (add_chain(framer, framer->sample->nr_frames))
 		return -ENOMEM;
 	for (size_t i = 0; i < stack->depth; i++)
-		if (!add_address(framer, PERF_CONTEXT_USER,
-				 unwind_frame__address(&stack->frames[i])))
+		if (!add_address(framer, unwind_frame__address(&stack->frames[i])))
 			return -ENOMEM;
 	return 0;
 }

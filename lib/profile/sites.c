@@ -129,12 +129,6 @@ static int make_site(struct sites *sites, const struct region *region, uint64_t 
 	return site->nr_inlined && !site->inlined ? -ENOMEM : 0;
 }
 
-static struct cached_site *place_in(struct cached_site *cache, uint64_t version, uint64_t address)
-{
-	return &cache[(address ^ version << 32) * UINT64_C(0x9e3779b97f4a7c15) >>
-		      (64 - SITE_CACHE_BITS)];
-}
-
 static int look_up(struct sites *sites, const struct regions *regions, uint64_t address,
 		   bool kernel, struct site *site)
 {
@@ -152,7 +146,7 @@ static int look_up(struct sites *sites, const struct regions *regions, uint64_t 
 		return make_site(sites, region, address, kernel, site);
 	if (image->kind == BINARY_USER)
 		offset += region->offset - region->start;
-	known = place_in(sites->known, (uintptr_t)image->binary, offset);
+	known = cached_site__place(sites->known, (uintptr_t)image->binary, offset);
 	if (known->version == (uintptr_t)image->binary && known->address == offset) {
 		*site = known->site;
 		return 0;
@@ -163,19 +157,27 @@ static int look_up(struct sites *sites, const struct regions *regions, uint64_t 
 	return 0;
 }
 
+static const struct regions *regions_of(const struct sites *sites, uint64_t context)
+{
+	if (context == PERF_CONTEXT_KERNEL)
+		return sites->record->file->machine->kernel;
+	return context == PERF_CONTEXT_USER ? sites->record->thread->leader->regions : NULL;
+}
+
+uint64_t sites__version(const struct sites *sites, uint64_t context)
+{
+	const struct regions *regions = regions_of(sites, context);
+
+	return regions ? regions->version : UINT64_MAX - (context == PERF_CONTEXT_KERNEL);
+}
+
 const struct site *sites__find(struct sites *sites, uint64_t context, uint64_t address)
 {
+	const struct regions *regions = regions_of(sites, context);
+	uint64_t version = sites__version(sites, context);
+	struct cached_site *cached = cached_site__place(sites->cache, version, address);
 	bool kernel = context == PERF_CONTEXT_KERNEL;
-	const struct regions *regions = NULL;
-	struct cached_site *cached;
-	uint64_t version;
 
-	if (kernel)
-		regions = sites->record->file->machine->kernel;
-	else if (context == PERF_CONTEXT_USER)
-		regions = sites->record->thread->leader->regions;
-	version = regions ? regions->version : UINT64_MAX - kernel;
-	cached = place_in(sites->cache, version, address);
 	if (cached->version == version && cached->address == address)
 		return &cached->site;
 	cached->version = 0;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What each address of a sampled process comes to in a profile. It is all that calls lib/symbols.
- */
+/* What each address of a sampled process comes to in a profile. Only this calls lib/symbols. */
 #pragma once
 
 #include <pthread.h>
@@ -34,6 +33,13 @@ struct cached_site {
 	struct site site;
 };
 
+static inline struct cached_site *cached_site__place(struct cached_site *cache, uint64_t version,
+						     uint64_t address)
+{
+	return &cache[(address ^ version << 32) * UINT64_C(0x9e3779b97f4a7c15) >>
+		      (64 - SITE_CACHE_BITS)];
+}
+
 /* Zero but for the first three. */
 struct sites {
 	struct profile *profile;
@@ -52,6 +58,20 @@ void sites__release(struct sites *sites);
 
 /* context is a PERF_CONTEXT_*. The site lasts until the next call. NULL without memory. */
 const struct site *sites__find(struct sites *sites, uint64_t context, uint64_t address);
+
+/* The version of the regions in which a context's addresses lie. Never 0. */
+uint64_t sites__version(const struct sites *sites, uint64_t context);
+
+/* sites__find() for the addresses of a chain, where a call for each would double its cost. */
+static inline const struct site *sites__find_next(struct sites *sites, uint64_t context,
+						  uint64_t version, uint64_t address)
+{
+	const struct cached_site *cached = cached_site__place(sites->cache, version, address);
+
+	if (cached->version == version && cached->address == address)
+		return &cached->site;
+	return sites__find(sites, context, address);
+}
 
 /* For an unwind_process whose context is the sites. */
 enum unwind_code sites__find_code(void *sites, uint64_t address, struct unwind_mapping *map);
