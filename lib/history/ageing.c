@@ -4,25 +4,20 @@
 #include "history/growth.h"
 #include "history/sweep.h"
 
-#define DAY (86400 * SEC)
 /* The index of the log. */
 #define BESIDE_DATABASE 32768
-/* Each step but the first is only taken when nothing else would be left but to drop a day. */
-static const size_t thinning_divisors[] = { 1, 4, 32, SIZE_MAX };
-
-static const struct {
-	double share;	/* of the room, once every grain is short of it */
-	uint64_t reach; /* stacks are thinned for the sake of reaching back so far */
-} aims[NR_GRAINS] = { { 0.48, 7 * DAY }, { 0.45, 366 * DAY }, { 0.07, 366 * DAY } };
+/* A grain's reach is how many parts it has, over this many: a week, a year, and a little more. */
+static const double aims[NR_GRAINS] = { 7 * 24 * 60, 366 * 24, 400 };
+/* Stacks are thinned a second time only where that may well bring the aim within reach. */
+#define NEARLY 0.75
 
 struct ager {
 	struct history *history;
 	uint64_t keep_size;
 	const struct history_cursor *cursors;
 	size_t nr_cursors;
-	int64_t newest;		       /* the last moment of all */
-	int64_t bytes[NR_GRAINS];      /* as measure() found them, less what has gone since */
-	int64_t next_thin[NR_GRAINS];  /* serials before these have been seen to */
+	int64_t parts[NR_GRAINS]; /* as measure() found them, less those that have gone since */
+	int64_t next_thin[NR_THINNINGS][NR_GRAINS]; /* serials before these have been seen to */
 	int64_t next_close[NR_GRAINS]; /* likewise, for dropping them in favour of a parent */
 	int64_t dictionary, swept;     /* sizes: now, and after the last sweep */
 	int64_t freed;		       /* since the last sweep of this run */
@@ -36,12 +31,8 @@ static int measure(struct ager *ager, struct error *err)
 	int ret = 0;
 
 	for (int grain = 0; !ret && grain < NR_GRAINS; grain++)
-		ret = database__number(database, "SELECT total(bytes) FROM parts WHERE grain = ?",
-				       NUMBERS(grain), &ager->bytes[grain], err);
-	ret = ret   ?:
-		      database__number(database,
-				       "SELECT max(until) FROM parts WHERE NOT has_parent",
-				       NO_NUMBERS, &ager->newest, err);
+		ret = database__number(database, "SELECT count(*) FROM parts WHERE grain = ?",
+				       NUMBERS(grain), &ager->parts[grain], err);
 	ret = ret ?: database__get(database, SETTING_SWEPT_SIZE, &ager->swept, err);
 	return ret ?: history__dictionary_size(ager->history, &ager->dictionary, err);
 }
@@ -67,7 +58,7 @@ static bool is_spared(const struct ager *ager, int64_t first, int64_t last)
 
 static void account(struct ager *ager, enum grain grain, uint64_t before, uint64_t after)
 {
-	ager->bytes[grain] -= (int64_t)(before - after);
+	ager->parts[grain] -= !after;
 	ager->freed += (int64_t)(before - after);
 }
 
@@ -87,12 +78,6 @@ static int drop_children(struct ager *ager, struct history_part *parent, struct 
 	return ret;
 }
 
-static size_t stacks_left(const struct history_part *part)
-{
-	return grain__stacks(part->grain) /
-	       thinning_divisors[MIN(part->thinned, ARRAY_SIZE(thinning_divisors) - 1)];
-}
-
 /* A small history has to roll up an hour or a day before it is over, and so gets it in pieces. */
 static int join_previous(struct ager *ager, const struct history_part *part, struct error *err)
 {
@@ -108,8 +93,9 @@ static int join_previous(struct ager *ager, const struct history_part *part, str
 		return MIN(ret, 0);
 	joined = *pair;
 	joined.last = part->last;
-	ret = history__store_sum(ager->history, pair, 2, &joined, stacks_left(&joined), err);
-	account(ager, part->grain, pair->bytes + part->bytes, joined.bytes);
+	ret = history__store_sum(ager->history, pair, 2, &joined, err);
+	account(ager, part->grain, pair->bytes, joined.bytes);
+	account(ager, part->grain, part->bytes, 0);
 	return ret ?: history__delete(ager->history, part, err);
 }
 
@@ -142,15 +128,16 @@ static int thin(struct ager *ager, enum grain grain, unsigned int level, struct 
 	int ret;
 
 	do {
-		ret = find_part(ager, grain, ager->next_thin[grain], &part, err);
+		ret = find_part(ager, grain, ager->next_thin[level][grain], &part, err);
 		if (ret <= 0)
 			return ret;
-		ager->next_thin[grain] = part.last + 1;
-	} while (part.thinned >= level || (level == 1 && is_spared(ager, part.first, part.last)));
+		ager->next_thin[level][grain] = part.last + 1;
+	} while (part.thinned >= level ||
+		 (grain != GRAIN_DAY && is_spared(ager, part.first, part.last)));
 
 	thinned = part;
 	thinned.thinned = level;
-	ret = history__store_sum(ager->history, &part, 1, &thinned, stacks_left(&thinned), err);
+	ret = history__store_sum(ager->history, &part, 1, &thinned, err);
 	account(ager, grain, part.bytes, thinned.bytes);
 	return ret ?: 1;
 }
@@ -161,21 +148,27 @@ static int drop(struct ager *ager, struct history_part *part, struct error *err)
 	return drop_children(ager, part, err) ?: history__delete(ager->history, part, err) ?: 1;
 }
 
+static double reach(const struct ager *ager, enum grain grain)
+{
+	return (double)ager->parts[grain] / aims[grain];
+}
+
 static int relieve(struct ager *ager, enum grain grain, struct error *err)
 {
 	struct history_part oldest;
-	int ret = find_part(ager, grain, 0, &oldest, err);
-	bool reaches = oldest.extent.until + aims[grain].reach <= (uint64_t)ager->newest;
+	int ret = reach(ager, grain) > 1 ? 0 : thin(ager, grain, 1, err);
 
-	if (ret <= 0)
-		return ret;
-	if (grain == GRAIN_DAY)
-		return reaches && !oldest.has_children ? drop(ager, &oldest, err) :
-							 thin(ager, grain, 1, err);
-	return (reaches ? 0 : thin(ager, grain, 1, err)) ?: coarsen(ager, grain, err);
+	if (!ret && reach(ager, grain) <= 1 && reach(ager, grain) > NEARLY)
+		ret = thin(ager, grain, 2, err);
+	if (ret || grain != GRAIN_DAY)
+		return ret ?: coarsen(ager, grain, err);
+	ret = find_part(ager, grain, 0, &oldest, err);
+	return ret > 0 && reach(ager, grain) > 1 && !oldest.has_children ?
+		       drop(ager, &oldest, err) :
+		       MIN(ret, 0);
 }
 
-/* Tries each grain, beginning with the one that is furthest over its share. */
+/* Tries each grain, beginning with the one that has the longest reach. */
 static int relieve_any(struct ager *ager, struct error *err)
 {
 	bool tried[NR_GRAINS] = { false };
@@ -185,9 +178,7 @@ static int relieve_any(struct ager *ager, struct error *err)
 		int most = -1;
 
 		for (int grain = 0; grain < NR_GRAINS; grain++)
-			if (!tried[grain] &&
-			    (most < 0 || (double)ager->bytes[grain] / aims[grain].share >
-						 (double)ager->bytes[most] / aims[most].share))
+			if (!tried[grain] && (most < 0 || reach(ager, grain) > reach(ager, most)))
 				most = grain;
 		tried[most] = true;
 		ret = relieve(ager, most, err);
@@ -207,22 +198,17 @@ static int sweep(struct ager *ager, bool at_any_price, struct error *err)
 	return history__sweep(ager->history, err) ?: measure(ager, err) ?: 1;
 }
 
+/* By serial and not by time, so that a clock that was far ahead gives its day no privilege. */
 static int drop_oldest(struct ager *ager, struct error *err)
 {
-	autoparts struct history_parts roots = { 0 };
-	struct history_part *oldest = NULL;
-	size_t closed = 0;
-	int ret = history__roots(ager->history, &roots, err);
+	struct history_part oldest, newest;
+	int64_t serial;
+	int ret = database__get(&ager->history->database, SETTING_SERIAL, &serial, err);
 
-	for (struct history_part *root = roots.items; root < roots.items + roots.count; root++) {
-		closed += root->first > 0;
-		if (root->first && (!oldest || root->extent.until < oldest->extent.until))
-			oldest = root;
-	}
-	/* The last day must be whole: a drop is only ever from the far end. */
-	if (ret || closed < 2 || oldest->start / DAY == (uint64_t)(ager->newest - 1) / DAY)
-		return ret;
-	return drop(ager, oldest, err);
+	ret = ret ?: find_part(ager, GRAIN_DAY, serial, &newest, err);
+	if (ret > 0)
+		ret = find_part(ager, GRAIN_DAY, 0, &oldest, err);
+	return ret > 0 && oldest.start != newest.start ? drop(ager, &oldest, err) : MIN(ret, 0);
 }
 
 static int last_resort(struct ager *ager, unsigned int *level, struct error *err)
@@ -234,10 +220,9 @@ static int last_resort(struct ager *ager, unsigned int *level, struct error *err
 			      measure(ager, err)		      ?:
 									coarsen(ager, grain, err);
 	ret = ret ?: sweep(ager, true, err);
-	while (!ret && *level < ARRAY_SIZE(thinning_divisors)) {
+	while (!ret && *level < NR_THINNINGS) {
 		int thinned = 0;
 
-		ager->next_thin[GRAIN_DAY] = 0;
 		while ((ret = thin(ager, GRAIN_DAY, *level, err)) > 0)
 			thinned = 1;
 		ret = ret ?: thinned;

@@ -45,7 +45,7 @@ int history__add(struct history *history, enum grain grain, uint64_t start, stru
 }
 
 int history__store_sum(struct history *history, const struct history_part *parts, size_t count,
-		       struct history_part *sum, size_t limit, struct error *err)
+		       struct history_part *sum, struct error *err)
 {
 	autosummary struct summary summary = EMPTY_SUMMARY;
 	autoloose struct loose_stacks none = { 0 };
@@ -54,7 +54,9 @@ int history__store_sum(struct history *history, const struct history_part *parts
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = add_part(history, &parts[i], &summary, err);
 	ret = ret ?: summary__fold_keys(&summary, &history->dictionary, err);
-	ret = ret ?: summary__fold(&summary, &history->dictionary, &none, limit, err);
+	ret = ret   ?:
+		      summary__fold(&summary, &history->dictionary, &none,
+				    history_part__stacks(sum), err);
 	return ret ?: history__store(history, sum, &summary, err);
 }
 
@@ -71,8 +73,7 @@ static int make_parent(struct history *history, struct history_part *run, size_t
 				       .first = run->first,
 				       .last = run[count - 1].last,
 				       .has_children = true };
-	int ret =
-		history__store_sum(history, run, count, &parent, grain__stacks(parent.grain), err);
+	int ret = history__store_sum(history, run, count, &parent, err);
 
 	for (size_t i = 0; !ret && i < count; i++) {
 		run[i].has_parent = true;

@@ -17,6 +17,6 @@ int history__settle(struct history *history, uint64_t still_open, struct error *
 /* Gives the newest parts of a grain a parent too, though more of their hour or day may come. */
 int history__roll_up_all(struct history *history, enum grain grain, struct error *err);
 
-/* Sums parts into one that is folded to limit stacks, and stores that. */
+/* Sums parts into one, folds that as far as it is thinned, and stores it. */
 int history__store_sum(struct history *history, const struct history_part *parts, size_t count,
-		       struct history_part *sum, size_t limit, struct error *err);
+		       struct history_part *sum, struct error *err);

@@ -47,6 +47,16 @@ struct history_part {
 	uint64_t bytes;
 };
 
+#define NR_THINNINGS 4
+
+/* The most stacks that a part keeps. */
+static inline size_t history_part__stacks(const struct history_part *part)
+{
+	static const size_t divisors[NR_THINNINGS] = { 1, 4, 32, SIZE_MAX };
+
+	return grain__stacks(part->grain) / divisors[MIN(part->thinned, NR_THINNINGS - 1)];
+}
+
 struct history_parts {
 	struct history_part *items;
 	size_t count;
