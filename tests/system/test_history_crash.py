@@ -11,7 +11,7 @@ from harness import ctl, preload, sealed_files
 from histories import database, delete_files, session, sql, stored_size, sums
 
 HOUR = 3600
-LIMIT = ("--keep-history", "110K")
+LIMIT = ("--keep-history", "80K")
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def ageing(folder):
     """Rolls up, thins, drops minutes and hours, and sweeps the dictionary."""
     session(folder, range(0, 30 * HOUR, HOUR), each=40)
     ctl("summarize", folder)
-    assert stored_size(folder) > 150_000
+    assert stored_size(folder) > 100_000
     delete_files(folder)
     session(folder, range(40 * HOUR, 57 * HOUR, HOUR), first=31, each=8)
 
@@ -51,7 +51,7 @@ def test_totals_are_neither_lost_nor_doubled(quick, prepare, kills):
     expected = sums(start)
     shutil.copytree(start, folder)
     steps = re.findall(r"^step (\w+)", ctl("summarize", folder, *LIMIT, env=preload("kill_summarizer")).stderr, re.M)
-    assert len(steps) >= kills and database(folder).stat().st_size <= 110 << 10
+    assert len(steps) >= kills and database(folder).stat().st_size <= 80 << 10
 
     # Each step that is not one of a run of writes, and enough of those.
     chosen = {n for n, call in enumerate(steps, 1) if call != "write"}
