@@ -134,6 +134,24 @@ static void counts(struct page *page, const json_t *group)
 		put_labelled(page, "event", event, json_integer_value(count));
 }
 
+static void by_cause(struct page *page, const json_t *stacks)
+{
+	const char *cause;
+	json_t *count;
+
+	json_object_foreach((json_t *)value_in(page, stacks), cause, count)
+		put_labelled(page, "cause", cause, json_integer_value(count));
+}
+
+static void cause_and_cure(struct page *page, const json_t *stacks)
+{
+	if (!value_in(page, stacks))
+		return;
+	push_label(page, "cause", json__string(stacks, page->metric->key));
+	put_labelled(page, "cure", json__string(stacks, "cure"), 1);
+	page->nr_labels--;
+}
+
 /* One feature may be wanting for several events, and a series may have only one line. */
 static void fallbacks(struct page *page, const json_t *session)
 {
@@ -215,6 +233,11 @@ static void in_history(struct page *page, const json_t *status)
 	each_session(page, status, write_history);
 }
 
+static void write_stacks(struct page *page, const json_t *session)
+{
+	write_object(page, json_object_get(session, "stacks"));
+}
+
 static void in_sessions(struct page *page, const json_t *status)
 {
 	each_session(page, status, write_object);
@@ -228,6 +251,11 @@ static void in_groups(struct page *page, const json_t *status)
 static void in_binaries(struct page *page, const json_t *status)
 {
 	each_session(page, status, write_binaries);
+}
+
+static void in_stacks(struct page *page, const json_t *status)
+{
+	each_session(page, status, write_stacks);
 }
 
 static const struct metric metrics[] = {
@@ -271,6 +299,13 @@ static const struct metric metrics[] = {
 	  "Time since the newest file was sealed." },
 	{ "session_seal_overdue_seconds", in_sessions, number, "seal_overdue",
 	  "Time for which a rotation has been due with no file sealed." },
+	{ "session_whole_stack_ratio", in_stacks, number, "whole_stack_share",
+	  "Share of the unwound stacks that reach their entry point." },
+	{ "session_whole_stacks_total", in_stacks, number, "whole",
+	  "Unwound stacks that reach their entry point." },
+	{ "session_cut_stacks_total", in_stacks, by_cause, "cut", "Unwound stacks that were cut." },
+	{ "session_cut_stacks_info", in_stacks, cause_and_cure, "main_cause",
+	  "The cause that has cut the most stacks, with its cure." },
 	{ "session_saved_binaries_total", in_binaries, number, "saved",
 	  "Binaries that the worker has saved." },
 	{ "session_unsaved_binaries_total", in_binaries, number, "failed",

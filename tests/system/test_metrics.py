@@ -30,6 +30,8 @@ GROUP = {"leader": HOSTILE, "samples": 2**63 - 1, "lost": 4, "throttled": 6, "co
 SESSION = {"name": "s", "state": "recording", "files": 1, "bytes": 2, "last_sealed": 1, "restarts": 9,
            "lost_sideband": 5, "seal_overdue": 0, "disk": "full", "stale": True, "groups": [GROUP, GROUP],
            "binaries": {"saved": 12, "failed": 13},
+           "stacks": {"whole": 30, "whole_stack_share": 0.75, "cut": {"behind": 1, "copy-full": 9},
+                      "main_cause": "copy-full", "cure": "copy more"},
            "history": {"bytes": 14, "limit_bytes": 15, "since": 1, "backlog_files": 16, "missed_files": 17},
            "fallbacks": [{"feature": "hardware-pmu"}, {"feature": "hardware-pmu"}, {"feature": "clockid"}]}
 EVERYTHING = {"version": "1", "total_size": 0, "sessions": [SESSION], "upload": UPLOAD,
@@ -191,6 +193,9 @@ def test_every_figure_and_hostile_names_reach_prometheus_unchanged(made_up, prom
         **series_of(SESSION), key("up"): 1, key("cpu_seconds_total"): 0.5,
         key("session_state", session="s", state="paused"): 0,
         key("session_disk_trouble", session="s"): 1, key("session_unresponsive", session="s"): 1,
+        key("session_whole_stack_ratio", session="s"): 0.75, key("session_whole_stacks_total", session="s"): 30,
+        key("session_cut_stacks_total", session="s", cause="copy-full"): 9,
+        key("session_cut_stacks_info", session="s", cause="copy-full", cure="copy more"): 1,
         key("session_saved_binaries_total", session="s"): 12,
         key("session_unsaved_binaries_total", session="s"): 13,
         key("upload_state", state="retrying"): 1, key("upload_failing"): 1,

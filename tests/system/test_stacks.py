@@ -161,7 +161,7 @@ def test_a_cut_stack_is_marked_and_its_cause_is_booked(scratch, cause):
     status, stacks = stacks_of(scratch, STACKS, 0.15, *words, options=(*AUTO, *options))
     assert_all_of(stacks, "spin", r"^\[truncated\];((descend;)+|by_sparse_buffer;|.+;on_signal;)spin$")
     books = status["stacks"]
-    assert max(books["cut"], key=books["cut"].get) == cause and books["cause"] and books["cure"]
+    assert max(books["cut"], key=books["cut"].get) == books["main_cause"] == cause and books["cause"] and books["cure"]
     assert sum(books["cut"].values()) == sum(stack.startswith(TRUNCATED) for stack in stacks)
     assert books["whole"] == sum(not stack.startswith(TRUNCATED) for stack in stacks)
     assert books["whole_stack_share"] == pytest.approx(books["whole"] / len(stacks))

@@ -168,12 +168,11 @@ FRAME static void by_plugins(void)
 
 FRAME static void outer(void (*way)(void))
 {
-	struct timespec used;
+	clock_t end = clock() + (clock_t)(seconds * CLOCKS_PER_SEC);
 
-	do {
+	do
 		way();
-		clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	} while ((double)used.tv_sec + (double)used.tv_nsec / 1e9 < seconds);
+	while (clock() < end);
 }
 
 int main(int argc, char **argv)

@@ -136,10 +136,11 @@ static json_t *status(const void *context)
 		if (!chief || stacks[cut] > stacks[chief])
 			chief = cut;
 	}
-	return json_pack("{sI so* so ss* ss* s{sI sI sI sI}}", "whole",
+	return json_pack("{sI so* so ss* ss* ss* s{sI sI sI sI}}", "whole",
 			 (json_int_t)stacks[STACK_WHOLE], "whole_stack_share",
 			 total ? json_real((double)stacks[STACK_WHOLE] / (double)total) : NULL,
-			 "cut", cuts, "cause", chief ? stack_cut__text(chief)->cause : NULL, "cure",
+			 "cut", cuts, "main_cause", chief ? stack_cut__text(chief)->key : NULL,
+			 "cause", chief ? stack_cut__text(chief)->cause : NULL, "cure",
 			 chief ? stack_cut__text(chief)->cure : NULL, "tables", "made",
 			 (json_int_t)tables->made, "cached", (json_int_t)tables->cached, "failed",
 			 (json_int_t)tables->failed, "bytes", (json_int_t)tables->bytes);

@@ -1,7 +1,8 @@
 #!/bin/sh
-# The whole system with --call-graph auto, and how much its rings take.
+# --call-graph auto on the highest CPU, and how much the rings of all take. With -a, the timers of
+# 64 CPUs would be all that the emulator has time for.
 launch
-ctl start --name s -N -a -e cpu-clock -F 99 --call-graph auto
+ctl start --name s -N -e cpu-clock -F 99 --call-graph auto -p $$
 cat /proc/[0-9]*/maps 2>/dev/null | grep perf_event >maps
-taskset -c 63 "$WORKLOADS/stacks" 1 callback
+taskset -c 63 "$WORKLOADS/stacks" 3 callback
 ctl stop s >status
