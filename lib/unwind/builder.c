@@ -43,7 +43,7 @@ static bool prepare_rules(struct table_builder *builder)
 	if (builder->rule_hash)
 		return true;
 	builder->rule_hash = calloc(1 << HASH_BITS, sizeof(*builder->rule_hash));
-	for (uint8_t kind = 0; kind < NR_FIXED_RULES; kind++)
+	for (int kind = 0; kind < NR_FIXED_RULES; kind++)
 		buf__add(&builder->rules, &(struct unwind_rule){ .kind = kind },
 			 sizeof(struct unwind_rule));
 	if (!builder->rule_hash || builder->rules.failed)

@@ -202,16 +202,18 @@ static int tear_down(void **state)
 #define SET(array, ...)                   \
 	(memset(array, 0, sizeof(array)), \
 	 memcpy(array, (uint64_t[]){ __VA_ARGS__ }, sizeof((uint64_t[]){ __VA_ARGS__ })))
-#define EXPECT(verdict, ...)                                               \
-	do {                                                               \
-		const uint64_t expected[] = { __VA_ARGS__ };               \
-		unwind(&made.sample, &made.process, &stack);               \
-		assert_string_equal(stack_cut__text(stack.cut)->key,       \
-				    stack_cut__text(verdict)->key);        \
-		assert_int_equal(stack.depth, ARRAY_SIZE(expected));       \
-		for (size_t i = 0; i < stack.depth; i++)                   \
-			assert_int_equal(stack.frames[i].pc, expected[i]); \
-	} while (0)
+
+static void expect(enum stack_cut verdict, const uint64_t *frames, size_t depth)
+{
+	unwind(&made.sample, &made.process, &stack);
+	assert_string_equal(stack_cut__text(stack.cut)->key, stack_cut__text(verdict)->key);
+	assert_int_equal(stack.depth, depth);
+	for (size_t i = 0; i < depth; i++)
+		assert_int_equal(stack.frames[i].pc, frames[i]);
+}
+
+#define EXPECT(verdict, ...) \
+	expect(verdict, (uint64_t[]){ __VA_ARGS__ }, ARRAY_SIZE(((uint64_t[]){ __VA_ARGS__ })))
 
 static const char arm64_source[] = ".text\n"
 				   "leaf: .cfi_startproc\n nop\n ret\n .cfi_endproc\n"

@@ -6,7 +6,7 @@ record() {
 	ctl record -o "$name" --call-graph auto "$@" >"$name.status" 2>"$name.log"
 }
 
-record callback -e cpu-clock -F 199 -- "$WORKLOADS/stacks" 2 callback
+record callback -e cpu-clock -F 199 -- "$WORKLOADS/stacks" 4 callback
 # Saving the names of the kernel is slow here, so the rest save nothing.
 for way in signal library sparse_buffer; do
 	record "$way" -N -e cpu-clock -F 199 -- "$WORKLOADS/stacks" 1.5 "$way"

@@ -5,4 +5,4 @@ launch
 ctl start --name s -N -e cpu-clock -F 99 --call-graph auto -p $$
 cat /proc/[0-9]*/maps 2>/dev/null | grep perf_event >maps
 taskset -c 63 "$WORKLOADS/stacks" 3 callback
-ctl stop s >status
+ctl stop s >s.status
