@@ -21,7 +21,7 @@ struct parts {
 	int year, month, day, weekday;
 	int hour, minute, second;
 	uint32_t nanosecond;
-	bool has_shift, has_offset;
+	bool has_shift, has_offset, last;
 	int shift;  /* days from today */
 	int offset; /* seconds east of UTC */
 	char zone[64];
@@ -200,6 +200,8 @@ static bool take_word(const char **s, struct parts *p)
 	} else if ((found = find_name(word, days, ARRAY_SIZE(days))) >= 0 && !p->has_shift) {
 		p->has_shift = true;
 		p->shift = found - 1;
+	} else if (!strcasecmp(word, "last")) {
+		p->last = true;
 	} else if (!p->zone[0]) {
 		memcpy(p->zone, word, length + 1);
 	} else {
@@ -221,8 +223,10 @@ static bool take_parts(const char *s, struct parts *p)
 			ok = take_word(&s, p);
 	}
 	if (p->day >= 0 || p->month >= 0 || p->year >= 0)
-		return ok && p->day >= 0 && p->month >= 0 && !p->has_shift;
-	return ok && (p->has_shift || p->hour >= 0);
+		return ok && p->day >= 0 && p->month >= 0 && !p->has_shift && !p->last;
+	if (p->last)
+		return ok && p->weekday >= 0 && !p->has_shift;
+	return ok && (p->has_shift || p->hour >= 0 || p->weekday >= 0);
 }
 
 /* The calendar time as if it were in UTC. Parts that were left out come from today. */
@@ -238,6 +242,9 @@ static int naive_time(const struct parts *p, time_t now, time_t *naive, struct e
 	tm = (struct tm){ .tm_year = p->year >= 0 ? p->year - 1900 : today.tm_year,
 			  .tm_mon = p->month >= 0 ? p->month - 1 : today.tm_mon,
 			  .tm_mday = p->day >= 0 ? p->day : today.tm_mday + p->shift };
+	/* A day of the week alone is the latest such day; after "last", the latest before today. */
+	if (p->weekday >= 0 && p->day < 0 && !p->has_shift)
+		tm.tm_mday -= (today.tm_wday - p->weekday + 7) % 7 ?: 7 * p->last;
 	*naive = timegm(&tm);
 	if (p->day >= 0 && (tm.tm_mday != p->day || tm.tm_mon != p->month - 1))
 		return error__usage(err, "there is no such date");

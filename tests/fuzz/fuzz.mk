@@ -34,3 +34,5 @@ $(addprefix $(B)/tests/fuzz/fuzz_,binary_sum events host_lists sysfs): $(B)/obj/
 $(B)/tests/fuzz/fuzz_%: $(B)/obj/tests/fuzz/fuzz_%.o $(DAEMON) $(CORE)
 	@mkdir -p $(@D)
 	@$(LINK) -fsanitize=fuzzer
+
+$(B)/tests/fuzz/fuzz_question: $(call objects_under,daemon/ctl/question daemon/ctl/common)

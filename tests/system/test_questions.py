@@ -68,7 +68,8 @@ def test_callers_need_stacks(scratch):
 
 
 def test_threads_and_callers_are_those_that_perf_sees(scratch, may_record):
-    record(scratch / "out", "-e", "page-faults", "-c", 1, "-g", "-m", "4M", "--", workload("faults"), "-t", 3, "-n", 200)
+    record(scratch / "out", "-e", "page-faults", "-c", 1, "-g", "-m", "4M", "--",
+           workload("faults"), "-t", 3, "-n", 200)
     (path,) = sealed_files(scratch / "out")
     threads = {(row["pid"], row["tid"]): row["samples"] for row in ask("report", path, "--by", "thread")["rows"]}
     assert len(threads) > 2 and threads == collections.Counter((s.pid, s.tid) for s in perf_samples(path))
@@ -106,7 +107,8 @@ def test_a_timeline_has_a_series_for_each_row(minutes):
     result = ask("timeline", minutes, "--step", "1m")
     assert result["step"] == 60 and result["times"] == [f"2026-03-01T14:0{n}:00.000000000Z" for n in range(6)]
     a, b = result["series"]
-    assert (a["function"], a["values"], a["members"]) == ("a", [0, 5, 10, 0, 20, 25], {"minor-faults": [0, 1, 2, 0, 4, 5]})
+    assert (a["function"], a["values"]) == ("a", [0, 5, 10, 0, 20, 25])
+    assert a["members"] == {"minor-faults": [0, 1, 2, 0, 4, 5]}
     assert (b["function"], b["samples"], b["shares"][0]) == ("b", [2, 2, 2, 0, 2, 2], 1)
     assert result["totals"]["lost"] == [0, 0, 0, 0, 7, 0]
     assert [round(s) for s in result["totals"]["recorded_seconds"]] == [60, 60, 59, 0, 60, 59]
@@ -198,7 +200,7 @@ def test_all_cores_give_what_one_gives(large, scratch, words):
 
 
 def test_all_cores_name_a_real_recording_as_one_does(scratch, may_record):
-    record(scratch / "out", "-e", FAULT_GROUP, "-c", 1, "-g", "-m", "8M", "--no-compress", "--rotate-size", "256K", "--",
-           workload("faults"), "-t", 2, "-d", 4, "-n", 5000)
+    record(scratch / "out", "-e", FAULT_GROUP, "-c", 1, "-g", "-m", "8M", "--no-compress", "--rotate-size", "256K",
+           "--", workload("faults"), "-t", 2, "-d", 4, "-n", 5000)
     words = (CTL, "export", scratch / "out", "-f", "folded")
     assert run(*words).stdout == run("taskset", "-c", min(os.sched_getaffinity(0)), *words).stdout != ""

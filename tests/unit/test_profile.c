@@ -36,6 +36,9 @@ static void times_are_understood(void **state)
 		{ "Today", MIDNIGHT },
 		{ "yesterday", MIDNIGHT - 86400 },
 		{ "yesterday 14:02:30", NOW - 86400 },
+		{ "last Tuesday 14:02:30", NOW - INT64_C(5) * 86400 },
+		{ "sunday", MIDNIGHT },
+		{ "Last Sunday", MIDNIGHT - INT64_C(7) * 86400 },
 		{ "10m ago", NOW - 600 },
 		{ "1 hour 30 min AGO", NOW - 5400 },
 		{ "-1h", NOW - 3600 },
@@ -70,6 +73,7 @@ static void doubtful_times_are_explained(void **state)
 		{ "14:02 PST", "zone" },
 		{ "14:02 Mars/Olympus", "zone" },
 		{ "10m", "length of time" },
+		{ "last 14:02", "no form" },
 		{ "1402", "no form" },
 		{ "", "no form" },
 	};

@@ -182,7 +182,7 @@ static void print_line(const struct chart *chart, const struct breakdown_options
 void chart__print(FILE *out, const struct series *series, const struct breakdown_options *by,
 		  const struct chart_line *lines, size_t nr_lines)
 {
-	size_t slots_each = howmany(series->nr_slots, CHART_WIDTH);
+	size_t slots_each = howmany(series->nr_slots, CHART_WIDTH), gap = 0;
 	const struct chart chart = { out, series, slots_each, howmany(series->nr_slots, slots_each),
 				     choose_blocks() };
 
@@ -190,8 +190,11 @@ void chart__print(FILE *out, const struct series *series, const struct breakdown
 	print_axis(&chart);
 	for (size_t i = 0; i < nr_lines; i++)
 		print_line(&chart, by, &lines[i]);
-	fprintf(out, "Each line is drawn to its own scale.%s%s%s\n",
-		series->profile->gap_share > 0 ? " " : "",
-		series->profile->gap_share > 0 ? chart.blocks[EIGHTHS + 1] : "",
-		series->profile->gap_share > 0 ? " was not recorded." : "");
+	fputs("Each line is drawn to its own scale.", out);
+	while (gap < chart.nr_columns && column_sum(&chart, series->recorded, 1, gap))
+		gap++;
+	if (gap < chart.nr_columns)
+		fprintf(out, " Where there is a '%s', nothing was recorded.",
+			chart.blocks[EIGHTHS + 1]);
+	fputc('\n', out);
 }
