@@ -16,7 +16,8 @@ _perfrecd_value() {
 	--socket | --config | --output | -o) _filedir ;;
 	--state-dir | --buildid-dir) _filedir -d ;;
 	--format) _perfrecd_offer perf pipe folded pprof html ;;
-	--by) _perfrecd_offer function line binary process comm cgroup host pmu ;;
+	--by) _perfrecd_offer function line binary process comm cgroup host pmu wait stack ;;
+	--wait) _perfrecd_offer run-queue lock disk network sleep child other idle running ;;
 	--call-graph) _perfrecd_offer auto fp dwarf lbr ;;
 	--group | --event | -e)
 		_perfrecd_offer "$("$1" events 2>/dev/null | awk '/^[[:alnum:]_.:\/-]+ / { print $1 }')"

@@ -7,6 +7,7 @@
 #include "history/key.h"
 #include "profile/build.h"
 #include "query/events.h"
+#include "query/waits.h"
 #include "symbols/symbols.h"
 
 /* Up to so much, a few seconds' reading, files are read for the sake of rare stacks or lines. */
@@ -227,7 +228,8 @@ static int check_events(const struct answering *answer, struct error *err)
 		if (profile__find_member(profile, wanted->items[i]) >= 0)
 			continue;
 		error__set(err, ENOENT, "the event '%s' was not recorded", wanted->items[i]);
-		return error__cure(err, "The events are: %s", (char *)there.data);
+		return error__cure(err, "The events are: %s%s", (char *)there.data,
+				   event__advice(wanted->items[i]));
 	}
 	return 0;
 }

@@ -28,6 +28,7 @@ static half_row find_half(struct summer *summer, const struct profile_key *key,
 			  const struct location *frame)
 {
 	const struct breakdown_options *options = summer->options;
+	const struct profile *profile = summer->profiles[summer->side];
 	const char *names[MAX_COLUMNS] = { NULL };
 
 	for (size_t i = 0; i < options->nr_columns; i++) {
@@ -38,7 +39,8 @@ static half_row find_half(struct summer *summer, const struct profile_key *key,
 			continue;
 		summer->scratch.size = 0;
 		name = column->key->text(&(struct breakdown_item){
-			key, frame, column->title + strlen(column->key->name), &summer->scratch });
+			key, frame, column->title + strlen(column->key->name), &summer->scratch,
+			profile, &profile->stacks[summer->stack] });
 		if (summer->scratch.failed)
 			return NULL;
 		names[i] = interner__text(&summer->breakdown->texts, *name ? name : UNKNOWN_NAME);
@@ -159,6 +161,7 @@ static int add_side(struct summer *summer)
 	const struct profile *profile = summer->profiles[summer->side];
 	autofree half_row *of_frames = calloc(profile->nr_frames + 2, sizeof(*of_frames));
 	autofree bool *in_focus = calloc(profile->nr_frames + 1, sizeof(*in_focus));
+	bool by_stack = breakdown__column(summer->options, "stack") >= 0;
 	const char *focus = summer->options->focus;
 	const struct profile_key *key = NULL;
 	int ret = of_frames && in_focus ? 0 : -ENOMEM;
@@ -172,7 +175,7 @@ static int add_side(struct summer *summer)
 
 		if (stack->key->caller_only && !children)
 			continue;
-		if (TAKE(key, stack->key) != stack->key)
+		if (TAKE(key, stack->key) != stack->key || by_stack)
 			summer->of_key = find_half(summer, key, NULL);
 		ret = add_stack(summer, stack, children);
 	}

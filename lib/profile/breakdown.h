@@ -14,6 +14,8 @@ struct breakdown_item {
 	const struct location *frame;
 	const char *argument;
 	struct buf *scratch; /* empty, for a text that has to be made */
+	const struct profile *profile;
+	const struct profile_stack *stack;
 };
 
 /* Something that --by can name. */

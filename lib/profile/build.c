@@ -3,6 +3,7 @@
 
 #include "profile/builder.h"
 #include "query/parallel.h"
+#include "query/waits.h"
 #include "symbols/locate.h"
 
 #define MAX_PROBLEMS_TOLD 5
@@ -128,7 +129,9 @@ static int read_parts(struct parted_read *read, struct profile *profile, struct 
 	if (ret && !(read->flags & PROFILE_MAY_BE_EMPTY))
 		return ret;
 	if (!ret && !profile->nr_stacks && !(read->flags & PROFILE_MAY_BE_EMPTY))
-		return filter__refuse_functions(&selection->query->filter, err);
+		return selection->query->filter.functions.count ?
+			       filter__refuse_functions(&selection->query->filter, err) :
+			       filter__refuse_waits(err);
 	if (tell_problems(selection, symbols, known_problems))
 		return error__oom(err);
 	tell_missing_lines(read);

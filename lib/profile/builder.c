@@ -1,22 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "profile/builder.h"
 
+#include "base/labels.h"
 #include "profile/frames.h"
 #include "profile/meter.h"
 #include "profile/timeline.h"
+#include "profile/wait_kind.h"
 #include "query/events.h"
 #include "query/hybrid.h"
 
-/* On a hybrid CPU, --event may ask for all core PMUs' events as one, for one alone, or both. */
+/* On a hybrid CPU, --event may ask for all core PMUs' events as one, for one alone, or both. Any
+ * may also be a part of wall. */
 enum {
 	JOINED,
 	ALONE,
+	AS_WALL,
 	NR_WAYS
 };
 
 struct event_use {
 	int members[NR_WAYS]; /* or -1 */
 	const char *pmu, *name;
+	bool off_cpu;
 };
 
 struct builder {
@@ -27,6 +32,9 @@ struct builder {
 	struct quality_meter meter;
 	struct interner texts;
 	uint32_t frames[MAX_STACK_DEPTH];
+	struct wait_classifier classifier;
+	bool picks_waits;   /* by their kind */
+	const char *labels; /* of the sample in hand, if they are needed */
 
 	/* Keys as the replay's strings make them, and in the same order the profile's own. */
 	struct profile_key last_key;
@@ -42,9 +50,7 @@ struct builder {
 static int add_member(struct builder *builder, const struct perf_event_attr *attr, const char *name,
 		      uint32_t cores, size_t turn)
 {
-	bool is_time =
-		attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-						     attr->config == PERF_COUNT_SW_TASK_CLOCK);
+	bool is_time = attr__is_cpu_time(attr) || !strcmp(name, OFF_CPU_EVENT);
 	struct profile *profile = builder->profile;
 	int known = profile->nr_members;
 	int index = profile__member(profile, name, is_time ? "nanoseconds" : "count");
@@ -74,7 +80,9 @@ static int learn_event(struct builder *builder, const struct perf_event_attr *at
 	const struct strings *named = &builder->selection->query->filter.events;
 	const struct joined_event *event = &events[index];
 
-	*use = (struct event_use){ { -1, -1 }, event->pmu, event->name };
+	*use = (struct event_use){
+		{ -1, -1, -1 }, event->pmu, event->name, !strcmp(event->name, OFF_CPU_EVENT)
+	};
 	for (size_t turn = 0; turn < MAX(named->count, 1); turn++) {
 		bool joined = !named->count || names_all(events, index, named->items[turn]);
 		int *member = &use->members[joined ? JOINED : ALONE];
@@ -84,6 +92,25 @@ static int learn_event(struct builder *builder, const struct perf_event_attr *at
 		*member = joined ? add_member(builder, attr, event->name, event->cores, turn) :
 				   add_member(builder, attr, event->label, event->own_cores, turn);
 		if (*member < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int learn_wall(struct builder *builder, const struct header *header)
+{
+	const struct strings *named = &builder->selection->query->filter.events;
+	static const struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE,
+						      .config = PERF_COUNT_SW_CPU_CLOCK };
+	size_t turn = 0;
+
+	while (turn < named->count && !event__is_named(WALL_EVENT, named->items[turn]))
+		turn++;
+	for (size_t i = 0; (!named->count || turn < named->count) && i < header->nr_events; i++) {
+		int *member = &builder->uses[i].members[AS_WALL];
+
+		if (header__is_part_of_wall(header, i) &&
+		    (*member = add_member(builder, &clock, WALL_EVENT, 0, turn)) < 0)
 			return -ENOMEM;
 	}
 	return 0;
@@ -105,7 +132,7 @@ static int learn_events(struct builder *builder, const struct header *header)
 		    learn_event(builder, &header->events[event].attr, events, event, use))
 			return -ENOMEM;
 	}
-	return 0;
+	return learn_wall(builder, header);
 }
 
 static int find_key(struct builder *builder, const struct replay_record *record)
@@ -117,7 +144,7 @@ static int find_key(struct builder *builder, const struct replay_record *record)
 		.host = flags & PROFILE_BY_HOST ? record->file->chosen->host : NULL,
 		.cgroup = flags & PROFILE_BY_CGROUP ? record->cgroup ?: UNKNOWN_NAME : NULL,
 		.pmu = flags & PROFILE_BY_PMU ? use->pmu : NULL,
-		.labels = flags & PROFILE_BY_LABELS ? replay__labels(record) : "",
+		.labels = flags & PROFILE_BY_LABELS ? builder->labels : "",
 		.group = flags & PROFILE_BY_GROUP ? use->name : NULL,
 		.slot = record->slot,
 		.pid = flags & PROFILE_BY_PID ? record->sample->pid : 0,
@@ -125,8 +152,6 @@ static int find_key(struct builder *builder, const struct replay_record *record)
 	};
 	size_t number;
 
-	if (!raw.labels)
-		return -ENOMEM;
 	if (builder->key && !memcmp(&raw, &builder->last_key, sizeof(raw)))
 		return 0;
 	if (!interner__add(&builder->raw_keys, &raw, sizeof(raw), &number))
@@ -141,18 +166,45 @@ static int find_key(struct builder *builder, const struct replay_record *record)
 	return builder->key ? 0 : -ENOMEM;
 }
 
-/* Gives the stack's depth, 0 if --function leaves it out, or -ENOMEM. */
+/* wait is the name of its kind, or NULL for a sample that is no wait. */
+static int find_labels(struct builder *builder, const struct replay_record *record,
+		       const char *wait)
+{
+	autobuf struct buf set = { 0 };
+
+	if (!(builder->flags & PROFILE_BY_LABELS) && !builder->picks_waits)
+		return 0;
+	builder->labels = replay__labels(record);
+	if (builder->labels && wait) {
+		buf__printf(&set, "%s", builder->labels);
+		labels__set(&set, WAIT_LABEL, wait);
+		builder->labels =
+			set.failed ? NULL : interner__text(&builder->texts, labels__text(&set));
+	}
+	return builder->labels ? 0 : -ENOMEM;
+}
+
+/* Gives the stack's depth, 0 if --function or the kind of wait leaves it out, or -ENOMEM. */
 static int find_frames(struct builder *builder, const struct replay_record *record)
 {
 	const struct filter *filter = &builder->selection->query->filter;
 	bool leaf_only = builder->flags & PROFILE_LEAF_ONLY;
-	int depth = framer__stack(builder->framer, record, leaf_only && !filter->functions.count,
-				  builder->frames);
-	int passes;
+	bool is_wait = builder->uses[record->record->event].off_cpu;
+	int depth =
+		framer__stack(builder->framer, record,
+			      leaf_only && !filter->functions.count && !is_wait, builder->frames);
+	int kind = 0, passes = 1;
 
-	if (depth < 0 || !filter->functions.count)
-		return depth;
-	passes = profile__passes(builder->profile, filter, builder->frames, depth);
+	if (depth >= 0 && is_wait)
+		kind = wait_classifier__classify(&builder->classifier, builder->profile,
+						 record->sample, builder->frames, &depth);
+	if (depth < 0 || kind < 0 ||
+	    find_labels(builder, record, is_wait ? wait_names[kind] : NULL))
+		return -ENOMEM;
+	if (builder->picks_waits && !filter__has_labels(filter, builder->labels))
+		return 0;
+	if (filter->functions.count)
+		passes = profile__passes(builder->profile, filter, builder->frames, depth);
 	return passes <= 0 || leaf_only ? passes : depth;
 }
 
@@ -183,12 +235,13 @@ static void add_steps(struct builder *builder, const struct replay_record *recor
 static int add_sample(struct builder *builder, const struct replay_record *record)
 {
 	struct profile *profile = builder->profile;
-	int depth = find_frames(builder, record), stack;
+	int depth = learn_events(builder, record->file->header) ?: find_frames(builder, record),
+	    stack;
 	size_t slot;
 
 	if (depth <= 0)
 		return depth;
-	if (learn_events(builder, record->file->header) || find_key(builder, record))
+	if (find_key(builder, record))
 		return -ENOMEM;
 	if (framer__count(builder->framer, record))
 		return -ENOMEM;
@@ -203,8 +256,10 @@ static int add_sample(struct builder *builder, const struct replay_record *recor
 	slot = timeline__slot(profile, record->wall);
 	profile->timeline.slots[slot].samples += record->in_range;
 
+	/* The time of a CPU that has nothing to run is no thread's. */
 	for (size_t way = 0; way < NR_WAYS; way++)
-		add_steps(builder, record, way, stack, slot);
+		if (way != AS_WALL || record->sample->pid)
+			add_steps(builder, record, way, stack, slot);
 	return 0;
 }
 
@@ -252,6 +307,7 @@ struct builder *builder__new(struct profile *profile, const struct selection *se
 	builder->profile = builder->meter.profile = profile;
 	builder->selection = selection;
 	builder->flags = flags;
+	builder->picks_waits = filter__asks_for_waits(&selection->query->filter);
 	return builder;
 }
 
@@ -265,6 +321,7 @@ void builder__free(struct builder *builder)
 	if (!builder)
 		return;
 	framer__free(builder->framer);
+	wait_classifier__release(&builder->classifier);
 	interner__release(&builder->texts);
 	interner__release(&builder->raw_keys);
 	free(builder->keys);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What a table can be summed by. */
 #include "profile/breakdown.h"
+#include "query/waits.h"
 
 #define SEPARATORS ", \t\r\n"
 #define NO_LABEL "[none]"
@@ -21,6 +22,16 @@ static const char *label_of(const struct breakdown_item *item)
 
 	if (!*labels__get(item->key->labels, item->argument, &label))
 		return NO_LABEL;
+	buf__printf(item->scratch, "%s", label.value);
+	return (char *)item->scratch->data;
+}
+
+static const char *wait_of(const struct breakdown_item *item)
+{
+	struct label label;
+
+	if (!*labels__get(item->key->labels, WAIT_LABEL, &label))
+		return WAIT_NONE_NAME;
 	buf__printf(item->scratch, "%s", label.value);
 	return (char *)item->scratch->data;
 }
@@ -65,6 +76,19 @@ static const char *binary_of(const struct breakdown_item *item)
 	return item->frame->binary;
 }
 
+/* The innermost function, and then the callers in user space. */
+static const char *stack_of(const struct breakdown_item *item)
+{
+	for (uint32_t i = 0; i < item->stack->depth; i++) {
+		const struct location *frame = &item->profile->frames[item->stack->frames[i]];
+
+		if (!i || frame->kind != LOCATION_KERNEL)
+			buf__printf(item->scratch, "%s%s", i ? " < " : "",
+				    *frame->function ? frame->function : UNKNOWN_NAME);
+	}
+	return (char *)item->scratch->data;
+}
+
 /* In the order of a table's columns. A word that ends in a colon takes a label's key. */
 static const struct breakdown_key keys[] = {
 	{ "host", " host hosts ", .flags = PROFILE_BY_HOST, .text = host_of },
@@ -75,12 +99,15 @@ static const struct breakdown_key keys[] = {
 	{ "pid", " process processes pid ", "comm", PROFILE_BY_PID, .numeric = true,
 	  .text = pid_of },
 	{ "tid", " thread threads tid ", "pid", PROFILE_BY_TID, .numeric = true, .text = tid_of },
+	{ "wait", " wait waits ", .flags = PROFILE_BY_LABELS, .text = wait_of },
 	{ "line", " line lines srcline ", "function", PROFILE_BY_LINE, .of_frame = true,
 	  .text = line_of },
 	{ "function", " function functions symbol sym ", "binary", PROFILE_BY_FUNCTION,
 	  .of_frame = true, .text = function_of },
 	{ "binary", " binary binaries dso ", .flags = PROFILE_BY_BINARY, .of_frame = true,
 	  .text = binary_of },
+	{ "stack", " stack stacks ", .flags = PROFILE_BY_FUNCTION | PROFILE_BY_BINARY,
+	  .text = stack_of },
 };
 
 int breakdown__column(const struct breakdown_options *options, const char *title)
@@ -178,7 +205,7 @@ unsigned int breakdown__profile_flags(const struct breakdown_options *options)
 		flags |= options->columns[i].key->flags;
 		of_frame |= options->columns[i].key->of_frame;
 	}
-	if (options->focus)
+	if (options->focus || breakdown__column(options, "stack") >= 0)
 		return flags | PROFILE_BY_FUNCTION;
 	return flags | (options->children && of_frame ? PROFILE_TOTALS : PROFILE_LEAF_ONLY);
 }

@@ -132,6 +132,11 @@ bool filter__has_event(const struct filter *filter, const char *event)
 
 bool filter__has_labels(const struct filter *filter, const char *labels)
 {
+	return filter__has_labels_but(filter, labels, "");
+}
+
+bool filter__has_labels_but(const struct filter *filter, const char *labels, const char *key)
+{
 	for (size_t i = 0; i < filter->labels.count; i++) {
 		const char *item = filter->labels.items[i];
 		struct label wanted, held;
@@ -140,7 +145,7 @@ bool filter__has_labels(const struct filter *filter, const char *labels)
 		labels__next(&item, &wanted);
 		snprintf(pair, sizeof(pair), "%s=%s", wanted.key,
 			 labels__get(labels, wanted.key, &held));
-		if (strings__find(&filter->labels, pair) < 0)
+		if (strcmp(wanted.key, key) != 0 && strings__find(&filter->labels, pair) < 0)
 			return false;
 	}
 	return true;

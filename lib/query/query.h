@@ -41,6 +41,8 @@ bool filter__has_host(const struct filter *filter, const char *host);
 bool filter__has_event(const struct filter *filter, const char *event);
 /* labels is a set, as in base/labels.h. "KEY=" asks for those without the label. */
 bool filter__has_labels(const struct filter *filter, const char *labels);
+/* The same, with no regard to one key. */
+bool filter__has_labels_but(const struct filter *filter, const char *labels, const char *key);
 bool function__matches(const char *function, const char *glob);
 bool filter__has_function(const struct filter *filter, const char *function);
 /* The error for when no sample has any of them. */

@@ -6,6 +6,7 @@
 #include "query/losses.h"
 #include "query/machine.h"
 #include "query/sample_labels.h"
+#include "query/waits.h"
 
 #define RECORDS_BETWEEN_REPORTS 1024
 /* A read value takes at least eight bytes of its record. */
@@ -60,7 +61,9 @@ static int learn_events(struct replay *replay)
 		if (!wanted)
 			return -ENOMEM;
 		*wanted = !filter->events.count ||
-			  filter__has_event(filter, event__label(label, header, event));
+			  filter__has_event(filter, event__label(label, header, event)) ||
+			  (filter__has_event(filter, WALL_EVENT) &&
+			   header__is_part_of_wall(header, event));
 	}
 	return 0;
 }
@@ -158,7 +161,7 @@ static int judge_labels(struct replay *replay, struct replay_record *out)
 	if (!set)
 		return -ENOMEM;
 	if (TAKE(replay->judged_labels, set) != set) {
-		replay->labels_pass = filter__has_labels(filter, set);
+		replay->labels_pass = filter__has_labels_but(filter, set, WAIT_LABEL);
 		while (!replay->outcome.nr_selected &&
 		       replay->outcome.labels.count < MAX_NAMES_OFFERED &&
 		       labels__next(&set, &label)) {

@@ -2,6 +2,7 @@
 #include "query/sample_labels.h"
 
 #include "base/labels.h"
+#include "query/waits.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 #define CONTAINER_ID_LENGTH 64
@@ -123,7 +124,7 @@ bool label_key__is_automatic(const char *key)
 	for (size_t i = 0; i < ARRAY_SIZE(automatic); i++)
 		if (!strcmp(automatic[i].key, key))
 			return true;
-	return false;
+	return !strcmp(key, WAIT_LABEL);
 }
 
 /* They stand before the "--", where no word of the recorded command can pass for one. */

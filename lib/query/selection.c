@@ -11,6 +11,7 @@
 #include "query/events.h"
 #include "query/losses.h"
 #include "query/shortlist.h"
+#include "query/waits.h"
 
 struct chooser {
 	struct selection *selection;
@@ -56,6 +57,10 @@ static int note_events(struct chooser *chooser, const struct header *header)
 	for (size_t i = 0; chooser->query->filter.events.count && i < header->nr_events; i++)
 		if (!event__is_dummy(&header->events[i].attr) &&
 		    strings__add(&chooser->events, event__label(label, header, i)) < 0)
+			return -ENOMEM;
+	for (size_t i = 0; chooser->query->filter.events.count && i < header->nr_events; i++)
+		if (header__is_part_of_wall(header, i) &&
+		    strings__add(&chooser->events, WALL_EVENT) < 0)
 			return -ENOMEM;
 	return 0;
 }
@@ -359,8 +364,9 @@ static int check_events(const struct chooser *chooser, struct error *err)
 		if (found)
 			continue;
 		error__set(err, ENOENT, "the event '%s' was not recorded", wanted->items[i]);
-		return error__cure(err, "The events are: %s",
-				   strings__join(&chooser->events, &there));
+		return error__cure(err, "The events are: %s%s",
+				   strings__join(&chooser->events, &there),
+				   event__advice(wanted->items[i]));
 	}
 	return 0;
 }

@@ -69,6 +69,7 @@ struct tasks {
 	struct dso *dsos;
 	struct cgroup *cgroups;
 	struct process kernel;
+	uint64_t runtime_epoch; /* rises when the runtimes' made-up addresses take new meanings */
 };
 
 void tasks__release(struct tasks *tasks);

@@ -287,6 +287,20 @@ void waits__set_stack(struct waits *waits, struct timed_thread *timed, struct wa
 	stack->state = OFF_CPU_DORMANT;
 }
 
+void waits__forget_chains(struct waits *waits)
+{
+	for (struct timed_thread *timed = waits->threads; timed; timed = timed->hh.next) {
+		if (timed->stack && timed->stack->chain) {
+			wait_stack__free(TAKE_PTR(timed->stack));
+			mark_unread(waits, timed);
+		}
+		for (struct wait_site *site = timed->sites; site; site = site->next) {
+			free(TAKE_PTR(site->stack->chain));
+			site->stack->cut = CUT_SHORT_WAIT;
+		}
+	}
+}
+
 static void write_open_wait(struct waits *waits, struct timed_thread *timed, uint64_t time,
 			    bool all)
 {

@@ -82,5 +82,8 @@ uint64_t timed_thread__frame_pointer_at(const struct timed_thread *timed, uint64
 /* Takes over the stack of its wait, which shows that an unknown one is blocked. */
 void waits__set_stack(struct waits *waits, struct timed_thread *timed, struct wait_stack *stack);
 
+/* The addresses in unwound stacks have lost their meaning, so those are to be read again. */
+void waits__forget_chains(struct waits *waits);
+
 /* Writes the long waits so far, and the sums of short ones. With all, nothing is kept back. */
 void waits__write(struct waits *waits, uint64_t time, bool all);

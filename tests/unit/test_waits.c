@@ -112,6 +112,23 @@ static void a_stack_that_was_read_too_late_is_not_used(void **state)
 	assert_int_equal(sums[UNREAD], 20 * MSEC);
 }
 
+static void a_stack_whose_addresses_are_void_is_read_again(void **state)
+{
+	struct fixture *f = *state;
+	uint64_t sums[NR_CALLERS];
+
+	block(f, 1);
+	read_stack(f, 1, f->time);
+	assert_int_equal(
+		wait_stack__set_chain(f->timed->stack, &(uint64_t){ PERF_CONTEXT_USER }, 1), 0);
+	waits__forget_chains(&f->waits);
+	assert_ptr_equal(f->waits.unread, f->timed);
+	read_stack(f, 2, f->time);
+	wake_after(f, SEC);
+	take_sums(f, false, sums);
+	assert_int_equal(sums[2], SEC);
+}
+
 static void a_wait_whose_end_was_missed_counts_no_further(void **state)
 {
 	struct fixture *f = *state;
@@ -175,6 +192,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_long_wait_is_written_as_it_passes),
 		TEST(a_stack_that_was_read_too_late_is_not_used),
+		TEST(a_stack_whose_addresses_are_void_is_read_again),
 		TEST(a_wait_whose_end_was_missed_counts_no_further),
 		TEST(callers_at_one_site_keep_their_shares),
 		TEST(unsampled_waits_are_shared_out_like_sampled_ones),

@@ -293,9 +293,12 @@ static void pingpong(uint64_t rounds)
 
 int main(int argc, char **argv)
 {
+	static char output[BUFSIZ];
 	const char *mode = argc > 1 ? argv[1] : "";
 	double amount = argc > 2 ? strtod(argv[2], NULL) : 0;
 
+	/* So that a thread has little left to do once it has timed itself. */
+	setvbuf(stdout, output, _IOFBF, sizeof(output));
 	end = now() + (uint64_t)(amount * SEC);
 	if (pipe(pipes[0]) || pipe(pipes[1]) || sem_init(&asked, 0, 0) || sem_init(&held, 0, 0))
 		return 1;

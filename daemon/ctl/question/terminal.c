@@ -17,7 +17,11 @@ const char selection_help[] =
 	"  --host LIST         only the files of these hosts\n"
 	"  --label KEY=VALUE   only samples with this label; repeatable\n"
 	"  --function GLOB     only samples with such a function on their stack\n"
-	"  -e, --event LIST    only these events; the first is the weight\n"
+	"  --wait LIST         only these kinds of wait: run-queue, lock, disk, network,\n"
+	"                      sleep, child, other, idle; or running\n"
+	"  --no-idle           leave out waits for work, as in epoll_wait\n"
+	"  -e, --event LIST    only these events; the first is the weight. With --off-cpu,\n"
+	"                      offcpu-time is the waits, and wall is those and CPU time\n"
 	"  --inline            show inlined functions as frames of their own\n"
 	"  --buildid-dir DIR   look for saved binaries here too\n"
 	"  --no-history        read only the raw files, and no summaries\n";

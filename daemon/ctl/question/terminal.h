@@ -10,7 +10,7 @@ extern const char selection_help[];
 
 #define BY_HELP                                                                                \
 	"  -s, --by LIST       function (the default), line, binary, process, thread, comm,\n" \
-	"                      cgroup, host, pmu or label:KEY\n"                               \
+	"                      cgroup, host, pmu, wait, stack or label:KEY\n"                  \
 	"  -n, --limit ROWS    show this many rows; 0 for all\n"                               \
 	"  --children          count a sample for every function on its stack\n"
 #define CALLS_HELP                                                  \

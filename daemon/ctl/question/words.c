@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "ctl/question/question.h"
+#include "query/waits.h"
 
 #define SPACE " \t\r\n"
 #define BASE_PREFIX "base-"
@@ -212,6 +213,16 @@ static int add_label(const struct given *given)
 			snprintf(pair, sizeof(pair), "%s=%s", label.key, label.value));
 }
 
+static int add_waits(const struct given *given)
+{
+	return filter__add_waits(&given->query->filter, given->value, given->err);
+}
+
+static int leave_out_idle(const struct given *given)
+{
+	return filter__leave_out_idle(&given->query->filter, given->err);
+}
+
 int question__add_debug_dir(struct query *query, const char *path, struct error *err)
 {
 	if (access(path, X_OK))
@@ -253,6 +264,8 @@ static const struct question_option options[] = {
 	/* The beginning of a name means one of these only if it means none of those above. */
 	{ "label", 0, BOTH_SIDES, true, add_label, QUERY(filter.labels), 0 },
 	{ "function", 0, BOTH_SIDES, true, add_functions, QUERY(filter.functions), 0 },
+	{ "wait", 0, BOTH_SIDES, true, add_waits, 0, 0 },
+	{ "no-idle", 0, BOTH_SIDES, false, leave_out_idle, 0, 0 },
 	{ "inline", 0, OPTIONS_FILTER, false, set_flag, QUERY(with_inlined), true },
 	{ "no-history", 0, OPTIONS_FILTER, false, set_flag, QUERY(no_history), true },
 	{ "csv", 0, OPTIONS_CSV, false, set_flag, AT(csv), true },

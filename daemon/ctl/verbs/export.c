@@ -11,6 +11,7 @@
 #include "ctl/question/progress.h"
 #include "ctl/question/summary.h"
 #include "ctl/question/terminal.h"
+#include "query/waits.h"
 
 struct export_options {
 	const char *output;
@@ -21,15 +22,24 @@ struct export_options {
 static int choose_format(const struct question *question, struct export_options *request,
 			 struct error *err)
 {
+	const struct filter *filter = &question->query.filter;
+
 	request->output = question->output;
 	request->title = question->title;
 	if (!*request->output)
 		return error__usage(err, "-o needs a file name, or - for stdout");
 	if (export__find_format(question->format, request->output, &request->format, err))
 		return -err->code;
-	if (request->format->write || !question->query.filter.functions.count)
+	if (request->format->write)
 		return 0;
-	error__usage(err, "--function cannot narrow a perf.data, whose samples are copied unnamed");
+	if (filter->functions.count || filter__asks_for_waits(filter))
+		error__usage(err, "%s cannot narrow a perf.data, whose samples are copied unnamed",
+			     filter->functions.count ? "--function" : "a kind of wait");
+	else if (filter->events.count && filter__has_event(filter, WALL_EVENT))
+		error__usage(err, "a perf.data cannot hold '" WALL_EVENT
+				  "', which is the sum of two events");
+	else
+		return 0;
 	return error__cure(err, "Export as pprof, folded or html.");
 }
 

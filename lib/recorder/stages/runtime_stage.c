@@ -77,6 +77,7 @@ static void forget_sheets(void *context)
 
 	save_sheets(stage);
 	memset(stage->sheets, 0, sizeof(stage->sheets));
+	stage->config.stream->tasks.runtime_epoch++;
 }
 
 static void search_maps(struct runtime_stage *stage, struct process *process)

@@ -45,6 +45,7 @@ struct wait_stage {
 	uint64_t switches, sampled;
 	bool told_of_rest, told_of_refusal;
 
+	uint64_t runtime_epoch;
 	uint64_t few_registers[3]; /* for the sample at hand */
 };
 
@@ -159,8 +160,12 @@ static void take_sideband(struct wait_stage *stage, const struct ring_record *re
 			 record->time);
 }
 
-static void hand_over(struct wait_stage *stage, struct made_records *made)
+static void begin_making(struct wait_stage *stage, struct made_records *made)
 {
+	uint64_t epoch = stage->config.stream->tasks.runtime_epoch;
+
+	if (TAKE(stage->runtime_epoch, epoch) != epoch)
+		waits__forget_chains(&stage->waits);
 	*made = (struct made_records){ &stage->lane, &stage->waits.out };
 }
 
@@ -169,7 +174,7 @@ static int divert(void *context, const struct ring_record *record, struct made_r
 	struct wait_stage *stage = context;
 	uint32_t type = record->header->type;
 
-	hand_over(stage, made);
+	begin_making(stage, made);
 	if (!record->lane->event)
 		take_sideband(stage, record);
 	if (record->lane->event != stage->lane.event)
@@ -306,7 +311,7 @@ static int end_pass(void *context, const struct pass *pass, struct made_records 
 	uint64_t now = pass->until;
 	int ret = 0;
 
-	hand_over(stage, made);
+	begin_making(stage, made);
 	if (!stage->sampling) {
 		if (was_sampling)
 			stop(stage, now);

@@ -1,0 +1,114 @@
+"""What --off-cpu adds to each context switch, and what it says of a contended PostgreSQL."""
+
+import contextlib
+import json
+import os
+import re
+import resource
+import subprocess
+from pathlib import Path
+
+from harness import ctl, run as command
+from recorders import CHEAPEST, family, perf_record, perfrecd, row, scratch, text_of
+from shipped import postgres
+from waiting import WAITS, time_by
+
+RUNS = 3
+ROUNDS = 150_000
+TRANSACTIONS = 8_000
+PERF = "-e", "context-switches", "-c", 1, "-g", "--switch-events"
+PERF_NAME = "perf record -c 1 -g --switch-events"
+MOST = 4
+
+
+def children():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime, usage.ru_nvcsw + usage.ru_nivcsw
+
+
+def cpu_of(pid):
+    """Of the recorder's processes, so far."""
+    stats = (text_of(path) for member in family(pid) for path in Path(f"/proc/{member}/task").glob("*/schedstat"))
+    return sum(int(text.split()[0]) for text in stats if text) / 1e9
+
+
+def measure(recorder, directory, words, start_up):
+    """The CPU time of a job and of its recorder meanwhile, and the job's switches."""
+    with subprocess.Popen(["sh", "-c", 'read -r _; exec "$@"', "sh", *map(str, start_up)],
+                          stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
+        with recorder(directory, *words, "-p", job.pid) if recorder else contextlib.nullcontext() as result:
+            before, (cpu, switches) = cpu_of(result.pid) if result else 0, children()
+            job.communicate(b"\n")
+            assert job.returncode == 0
+            recorded = cpu_of(result.pid) - before if result else 0
+            return children()[0] - cpu + recorded, children()[1] - switches
+
+
+def cost_rows(name, directory, job):
+    ways = (None, ()), (perfrecd, ("--off-cpu",)), (perf_record, (*PERF, *CHEAPEST))
+    measure(*ways[1][:1], directory, ways[1][1], job)
+    alone, ours, perf = zip(*([measure(recorder, directory, words, job) for recorder, words in ways]
+                              for _ in range(RUNS)))
+    base = sorted(cpu for cpu, _ in alone)[RUNS // 2]
+
+    def each_switch(runs):
+        return [(cpu - base) / switches * 1e6 for cpu, switches in runs]
+
+    return [row(name, "CPU added to a switch", "µs", each_switch(ours), "limit", [MOST], 1),
+            row(name, "CPU added to a switch", "µs", each_switch(ours), PERF_NAME, each_switch(perf))]
+
+
+def pgbench(directory, *words):
+    program = max(Path("/usr/lib/postgresql").glob("*/bin")) / "pgbench"
+    return program, "-h", directory, "-p", 5432, "-U", "bench", "-n", *words, "postgres"
+
+
+def server_usage(pid):
+    """A backend's CPU time counts for the postmaster once it has ended."""
+    fields = text_of(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def pgbench_rows(directory, database, server):
+    def measure_server(recorder, *words):
+        with recorder(directory, *words, "-p", server) if recorder else contextlib.nullcontext() as result:
+            before = server_usage(server) + (cpu_of(result.pid) if result else 0)
+            command(*pgbench(database, "-S", "-M", "prepared", "-c", 4, "-t", TRANSACTIONS * 4))
+            command("sleep", 0.3)
+            used = server_usage(server) + (cpu_of(result.pid) if result else 0) - before
+            if recorder is perfrecd:
+                status = ctl("--socket", directory / "control", "--json", "status", "s0").stdout
+                switches.append(int(re.search(r'"switches": (\d+)', status)[1]))
+        return used
+
+    switches = []
+    measure_server(perfrecd, "--off-cpu")
+    alone, ours, perf = zip(*((measure_server(None), measure_server(perfrecd, "--off-cpu"),
+                               measure_server(perf_record, *PERF, *CHEAPEST)) for _ in range(RUNS)))
+    base, count = sorted(alone)[RUNS // 2], sorted(switches)[len(switches) // 2]
+    ours, perf = ([(cpu - base) / count * 1e6 for cpu in runs] for runs in (ours, perf))
+    return [row("pgbench -S", "CPU added to a switch", "µs", ours, "limit", [MOST], 1),
+            row("pgbench -S", "CPU added to a switch", "µs", ours, PERF_NAME, perf)]
+
+
+def one_row_rows(directory, database, server):
+    (directory / "update.sql").write_text("BEGIN;\nUPDATE pgbench_branches SET bbalance = bbalance + 1 WHERE bid = 1;\nEND;\n")
+    load = pgbench(database, "-f", directory / "update.sql", "-c", 8, "-T", 4)
+    ctl("record", "--off-cpu", "-o", directory / "one-row", "-p", server, "--tree", "--", *load)
+    report = ctl("report", "--json", directory / "one-row", "--event", "offcpu-time", "--no-idle",
+                 "--by", "wait,stack", "--limit", 0).stdout
+    times = time_by(json.loads(report), "offcpu-time", "wait", "stack")
+    (kind, stack), _ = times.most_common(1)[0]
+    assert kind == "lock" and "ProcSleep" in stack and re.search("XactLockTableWait|LockTuple", stack), stack
+    on_row = sum(ns for (kind, stack), ns in times.items() if kind == "lock" and "ProcSleep" in stack)
+    return [row("pgbench, one row", "waits that are not idle, but for the row's lock", "s",
+                [(times.total() - on_row) / 1e9], "on the row's lock", [on_row / 1e9], 1)]
+
+
+def run():
+    with scratch() as directory:
+        rows = cost_rows("ping-pong", directory, (WAITS, "pingpong", ROUNDS))
+        database = directory / "database"
+        database.mkdir()
+        with postgres(database) as (server, _):
+            return rows + pgbench_rows(directory, database, server) + one_row_rows(directory, database, server)
