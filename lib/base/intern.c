@@ -1,17 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/intern.h"
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
+#include <stdbool.h>
+#include <string.h>
 
-struct interned {
-	UT_hash_handle hh;
-	size_t number;
+#include "base/cleanup.h"
+
+#define FIRST_SLOTS 16
+#define SMALLEST_CHUNK 1024
+#define LARGEST_CHUNK (256 << 10)
+
+/* Every sample's stack is looked up here: open addressing touches one slot and one copy. */
+struct intern_slot {
+	uint32_t hash, number;
+	struct intern_copy *copy; /* NULL if it is free */
+};
+
+struct intern_copy {
+	uint64_t size;
 	uint8_t data[];
 };
 
-/* Eight bytes a step, since every sample's stack passes through here. */
-static unsigned int hash_bytes(const uint8_t *data, size_t size)
+struct intern_chunk {
+	struct intern_chunk *previous;
+	uint64_t size, used;
+	uint8_t data[];
+};
+
+static uint32_t hash_bytes(const uint8_t *data, size_t size)
 {
 	uint64_t hash = size, word;
 
@@ -27,27 +43,79 @@ static unsigned int hash_bytes(const uint8_t *data, size_t size)
 	return hash * UINT64_C(0x9e3779b97f4a7c15) >> 32;
 }
 
+static int grow(struct interner *interner)
+{
+	size_t nr_slots = MAX(2 * interner->nr_slots, FIRST_SLOTS);
+	struct intern_slot *slots = calloc(nr_slots, sizeof(*slots));
+
+	if (!slots)
+		return -ENOMEM;
+	for (size_t i = 0; i < interner->nr_slots; i++) {
+		size_t at = interner->slots[i].hash & (nr_slots - 1);
+
+		if (!interner->slots[i].copy)
+			continue;
+		while (slots[at].copy)
+			at = (at + 1) & (nr_slots - 1);
+		slots[at] = interner->slots[i];
+	}
+	free(TAKE(interner->slots, slots));
+	interner->nr_slots = nr_slots;
+	return 0;
+}
+
+static struct intern_copy *make_copy(struct interner *interner, const void *data, size_t size)
+{
+	size_t needed = sizeof(struct intern_copy) + ALIGN8(size);
+	struct intern_chunk *chunk = interner->chunk;
+	struct intern_copy *copy;
+
+	if (!chunk || chunk->size - chunk->used < needed) {
+		size_t room = chunk ? MIN(2 * chunk->size, LARGEST_CHUNK) : SMALLEST_CHUNK;
+
+		room = MAX(room, needed);
+		chunk = malloc(sizeof(*chunk) + room);
+		if (!chunk)
+			return NULL;
+		*chunk = (struct intern_chunk){ .previous = interner->chunk, .size = room };
+		interner->chunk = chunk;
+	}
+	copy = (struct intern_copy *)(chunk->data + chunk->used);
+	chunk->used += needed;
+	copy->size = size;
+	if (size)
+		memcpy(copy->data, data, size);
+	return copy;
+}
+
+static bool holds(const struct intern_slot *slot, uint32_t hash, const void *data, size_t size)
+{
+	return slot->hash == hash && slot->copy->size == size &&
+	       (!size || !memcmp(slot->copy->data, data, size));
+}
+
 const void *interner__add(struct interner *interner, const void *data, size_t size, size_t *number)
 {
-	unsigned int hash = hash_bytes(data, size);
-	struct interned *entry;
+	uint32_t hash = hash_bytes(data, size);
+	struct intern_slot *slot;
 
-	HASH_FIND_BYHASHVALUE(hh, interner->entries, data, size, hash, entry);
-	if (!entry) {
-		entry = malloc(sizeof(*entry) + size);
-		if (!entry)
+	if (4 * interner->count >= 3 * interner->nr_slots && grow(interner))
+		return NULL;
+	for (size_t at = hash;; at++) {
+		slot = &interner->slots[at & (interner->nr_slots - 1)];
+		if (!slot->copy || holds(slot, hash, data, size))
+			break;
+	}
+	if (!slot->copy) {
+		if (interner->count == UINT32_MAX ||
+		    !(slot->copy = make_copy(interner, data, size)))
 			return NULL;
-		entry->number = HASH_COUNT(interner->entries);
-		memcpy(entry->data, data, size);
-		HASH_ADD_KEYPTR_BYHASHVALUE(hh, interner->entries, entry->data, size, hash, entry);
-		if (!entry->hh.tbl) {
-			free(entry);
-			return NULL;
-		}
+		slot->hash = hash;
+		slot->number = interner->count++;
 	}
 	if (number)
-		*number = entry->number;
-	return entry->data;
+		*number = slot->number;
+	return slot->copy->data;
 }
 
 const char *interner__text(struct interner *interner, const char *text)
@@ -57,11 +125,8 @@ const char *interner__text(struct interner *interner, const char *text)
 
 void interner__release(struct interner *interner)
 {
-	struct interned *entry = interner->entries, *next;
-
-	HASH_CLEAR(hh, interner->entries);
-	for (; entry; entry = next) {
-		next = entry->hh.next;
-		free(entry);
-	}
+	while (interner->chunk)
+		free(TAKE(interner->chunk, interner->chunk->previous));
+	free(interner->slots);
+	*interner = (struct interner){ 0 };
 }

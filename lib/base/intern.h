@@ -7,7 +7,9 @@
 
 /* Zero is an empty table. */
 struct interner {
-	struct interned *entries;
+	struct intern_slot *slots;
+	struct intern_chunk *chunk; /* the newest of those that hold the copies */
+	size_t count, nr_slots;
 };
 
 /* Gives the lasting copy, aligned to 8 bytes, or NULL without memory. number may be NULL. */

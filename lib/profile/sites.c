@@ -8,10 +8,13 @@
 #include "symbols/saved_stack.h"
 
 #define KERNEL_LABEL "[kernel.kallsyms]"
+#define FIRST_KNOWN_ROOM (1 << 12)
+#define MOST_KNOWN_ROOM (1 << 19)
 
 void sites__release(struct sites *sites)
 {
 	interner__release(&sites->kept);
+	free(sites->known);
 	strings__release(&sites->without_lines);
 }
 
@@ -129,6 +132,39 @@ static int make_site(struct sites *sites, const struct region *region, uint64_t 
 	return site->nr_inlined && !site->inlined ? -ENOMEM : 0;
 }
 
+/* Gives its place, which is zero if it is not there. room is a power of two. */
+static struct cached_site *find_known(struct cached_site *table, size_t room, uint64_t binary,
+				      uint64_t offset)
+{
+	for (size_t at = (offset ^ binary << 24) * UINT64_C(0x9e3779b97f4a7c15) >> 32;; at++) {
+		struct cached_site *known = &table[at & (room - 1)];
+
+		if (!known->version || (known->version == binary && known->address == offset))
+			return known;
+	}
+}
+
+/* At its limit the table starts afresh. */
+static int grow_known(struct sites *sites)
+{
+	size_t room = MIN(MAX(2 * sites->known_room, FIRST_KNOWN_ROOM), MOST_KNOWN_ROOM);
+	struct cached_site *table = calloc(room, sizeof(*table));
+
+	if (!table)
+		return -ENOMEM;
+	if (room == sites->known_room)
+		sites->nr_known = 0;
+	for (size_t i = 0; sites->nr_known && i < sites->known_room; i++) {
+		const struct cached_site *old = &sites->known[i];
+
+		if (old->version)
+			*find_known(table, room, old->version, old->address) = *old;
+	}
+	free(TAKE(sites->known, table));
+	sites->known_room = room;
+	return 0;
+}
+
 static int look_up(struct sites *sites, const struct regions *regions, uint64_t address,
 		   bool kernel, struct site *site)
 {
@@ -146,14 +182,17 @@ static int look_up(struct sites *sites, const struct regions *regions, uint64_t 
 		return make_site(sites, region, address, kernel, site);
 	if (image->kind == BINARY_USER)
 		offset += region->offset - region->start;
-	known = cached_site__place(sites->known, (uintptr_t)image->binary, offset);
-	if (known->version == (uintptr_t)image->binary && known->address == offset) {
+	if (2 * sites->nr_known >= sites->known_room && grow_known(sites))
+		return -ENOMEM;
+	known = find_known(sites->known, sites->known_room, (uintptr_t)image->binary, offset);
+	if (known->version) {
 		*site = known->site;
 		return 0;
 	}
 	if (make_site(sites, region, address, kernel, site))
 		return -ENOMEM;
 	*known = (struct cached_site){ (uintptr_t)image->binary, offset, *site };
+	sites->nr_known++;
 	return 0;
 }
 

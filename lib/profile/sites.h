@@ -51,7 +51,8 @@ struct sites {
 	struct interner kept;
 	struct cached_site cache[1 << SITE_CACHE_BITS];
 	/* Behind that, by binary and offset, which other processes and files have too. */
-	struct cached_site known[1 << SITE_CACHE_BITS];
+	struct cached_site *known;
+	size_t nr_known, known_room;
 };
 
 void sites__release(struct sites *sites);
