@@ -31,7 +31,7 @@ struct cutter {
 	size_t nr_cuts;
 };
 
-struct run {
+struct scored_run {
 	size_t from, to;
 	double score;
 };
@@ -59,8 +59,8 @@ static double deviance(const struct cutter *cutter, double hits, double exposure
 }
 
 /* Makes a run the best if it differs more from the rest of the whole. */
-static void try_run(const struct cutter *cutter, const struct run *whole, size_t from, size_t to,
-		    struct run *best)
+static void try_run(const struct cutter *cutter, const struct scored_run *whole, size_t from,
+		    size_t to, struct scored_run *best)
 {
 	double all_hits = cutter->hits[whole->to] - cutter->hits[whole->from];
 	double all = cutter->exposures[whole->to] - cutter->exposures[whole->from];
@@ -76,13 +76,14 @@ static void try_run(const struct cutter *cutter, const struct run *whole, size_t
 	score = deviance(cutter, hits, inside, level) +
 		deviance(cutter, all_hits - hits, all - inside, level);
 	if (score > best->score)
-		*best = (struct run){ from, to, score };
+		*best = (struct scored_run){ from, to, score };
 }
 
 /* Tries lengths that grow by half, on a grid, and then moves each end of the best. */
-static struct run find_run(const struct cutter *cutter, const struct run *whole, double least)
+static struct scored_run find_run(const struct cutter *cutter, const struct scored_run *whole,
+				  double least)
 {
-	struct run best = { .score = least / 2 }, last = { 0 };
+	struct scored_run best = { .score = least / 2 }, last = { 0 };
 
 	for (size_t at = whole->from + 1; at < whole->to; at++)
 		try_run(cutter, whole, at, whole->to, &best);
@@ -107,7 +108,7 @@ static int compare_numbers(const void *left, const void *right)
 }
 
 /* From the median difference between neighbours, which a few real changes do not move. */
-static double find_dispersion(const struct cutter *cutter, const struct run *run)
+static double find_dispersion(const struct cutter *cutter, const struct scored_run *run)
 {
 	const struct rate *rate = cutter->rate;
 	size_t count = run->to - run->from - 1;
@@ -130,8 +131,8 @@ static double find_dispersion(const struct cutter *cutter, const struct run *run
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_CUTS bounds it. */
 static void cut(struct cutter *cutter, size_t from, size_t to, double dispersion)
 {
-	const struct run whole = { from, to, 0 };
-	struct run best;
+	const struct scored_run whole = { from, to, 0 };
+	struct scored_run best;
 
 	if (to - from < 2 || cutter->nr_cuts >= MAX_CUTS)
 		return;
@@ -159,14 +160,15 @@ static void join_alike(const struct cutter *cutter, struct segments *segments)
 	if (segments->count < 2)
 		return;
 	least = cutter->threshold / 2 *
-		fmax(rate->dispersion, find_dispersion(cutter, &(struct run){ .to = rate->count }));
+		fmax(rate->dispersion,
+		     find_dispersion(cutter, &(struct scored_run){ .to = rate->count }));
 	while (segments->count > 1) {
 		double lowest = least;
 		size_t weakest = 0;
 
 		for (size_t i = 1; i < segments->count; i++) {
-			const struct run both = { items[i - 1].from, items[i].to, 0 };
-			struct run cut = { 0 };
+			const struct scored_run both = { items[i - 1].from, items[i].to, 0 };
+			struct scored_run cut = { 0 };
 
 			try_run(cutter, &both, items[i].from, items[i].to, &cut);
 			weakest = cut.score < lowest ? i : weakest;

@@ -24,7 +24,7 @@ struct site {
 	bool trap;     /* it was not called, but entered from an instruction that has yet to run */
 };
 
-#define SITE_CACHE_BITS 16
+#define SITE_CACHE_BITS 12
 
 /* What an address came to in one version of a set of regions. */
 struct cached_site {

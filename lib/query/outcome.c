@@ -11,7 +11,7 @@ static int add_names(struct strings *into, const struct strings *from)
 	return 0;
 }
 
-int outcome__add(struct outcome *into, const struct outcome *from)
+int outcome__add(struct replay_outcome *into, const struct replay_outcome *from)
 {
 	into->nr_samples += from->nr_samples;
 	into->nr_in_range += from->nr_in_range;
@@ -24,7 +24,7 @@ int outcome__add(struct outcome *into, const struct outcome *from)
 	return add_names(&into->comms, &from->comms) ?: add_names(&into->labels, &from->labels);
 }
 
-static int explain_loss(const struct outcome *outcome, const struct selection *selection,
+static int explain_loss(const struct replay_outcome *outcome, const struct selection *selection,
 			struct error *err)
 {
 	const struct query *query = selection->query;
@@ -41,8 +41,8 @@ static int explain_loss(const struct outcome *outcome, const struct selection *s
 				"Larger rings (-m) or a lower rate lose less.");
 }
 
-static int explain_no_samples(const struct outcome *outcome, const struct selection *selection,
-			      struct error *err)
+static int explain_no_samples(const struct replay_outcome *outcome,
+			      const struct selection *selection, struct error *err)
 {
 	const struct query *query = selection->query;
 	autobuf struct buf names = { 0 };
@@ -78,7 +78,7 @@ static int explain_no_samples(const struct outcome *outcome, const struct select
 			   strings__join(&outcome->comms, &names));
 }
 
-int outcome__explain(const struct outcome *outcome, const struct selection *selection,
+int outcome__explain(const struct replay_outcome *outcome, const struct selection *selection,
 		     struct error *err)
 {
 	struct error loss;
@@ -93,7 +93,7 @@ int outcome__explain(const struct outcome *outcome, const struct selection *sele
 	return 0;
 }
 
-void outcome__release(struct outcome *outcome)
+void outcome__release(struct replay_outcome *outcome)
 {
 	strings__release(&outcome->comms);
 	strings__release(&outcome->labels);

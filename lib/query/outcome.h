@@ -6,7 +6,7 @@
 
 #define MAX_NAMES_OFFERED 64
 
-struct outcome {
+struct replay_outcome {
 	uint64_t nr_samples, nr_in_range, nr_with_cgroup, nr_selected, nr_lost;
 	bool damaged;
 	bool labels_judged; /* some sample passed all the other filters */
@@ -16,8 +16,8 @@ struct outcome {
 };
 
 /* Gives 0 or -ENOMEM. */
-int outcome__add(struct outcome *into, const struct outcome *from);
+int outcome__add(struct replay_outcome *into, const struct replay_outcome *from);
 /* Gives -ENODATA if no sample was selected, with an error that says why; and else 0. */
-int outcome__explain(const struct outcome *outcome, const struct selection *selection,
+int outcome__explain(const struct replay_outcome *outcome, const struct selection *selection,
 		     struct error *err);
-void outcome__release(struct outcome *outcome);
+void outcome__release(struct replay_outcome *outcome);

@@ -26,7 +26,7 @@ struct replay_part {
 	bool has_thread;
 	uint64_t bytes_done;
 	struct buf notices; /* each ends in a NUL */
-	struct outcome outcome;
+	struct replay_outcome outcome;
 	int result;
 	struct error err;
 };

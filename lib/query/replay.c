@@ -43,7 +43,7 @@ struct replay {
 	size_t last_number;
 	uint64_t last_time;
 
-	struct outcome outcome;
+	struct replay_outcome outcome;
 	const char *last_comm;
 };
 
@@ -426,7 +426,7 @@ static int play_file(struct replay *replay, const struct chosen_file *chosen, st
 }
 
 int replay__play(const struct selection *selection, const struct replay_span *span,
-		 const struct replay_ops *ops, void *context, struct outcome *outcome,
+		 const struct replay_ops *ops, void *context, struct replay_outcome *outcome,
 		 struct error *err)
 {
 	autofree struct replay *replay = calloc(1, sizeof(*replay));
@@ -454,7 +454,7 @@ int replay__run(const struct selection *selection, const struct replay_ops *ops,
 		struct error *err)
 {
 	const struct replay_span all = { 0, selection->nr_files, selection->query->observer };
-	struct outcome outcome = { 0 };
+	struct replay_outcome outcome = { 0 };
 	int ret = replay__play(selection, &all, ops, context, &outcome, err);
 
 	ret = ret ?: outcome__explain(&outcome, selection, err);

@@ -81,5 +81,5 @@ struct replay_span {
 
 /* The same for those alone. It leaves an empty result to the outcome, which the caller releases. */
 int replay__play(const struct selection *selection, const struct replay_span *span,
-		 const struct replay_ops *ops, void *context, struct outcome *outcome,
+		 const struct replay_ops *ops, void *context, struct replay_outcome *outcome,
 		 struct error *err);

@@ -205,7 +205,8 @@ static int find_deploys(struct changes_answer *answer, bool apart, struct error 
 	return deploys__find(&answer->deploys, labelled ?: answer->profile) ? error__oom(err) : 0;
 }
 
-static int answer(const struct question *question, const struct reply *reply, struct error *err)
+static int answer(const struct question *question, const struct question_reply *reply,
+		  struct error *err)
 {
 	__attribute__((cleanup(
 		changes_answer__release))) struct changes_answer found = { .question = question };

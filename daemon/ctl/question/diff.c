@@ -297,7 +297,8 @@ static int write_page(const struct diff *diff, struct error *err)
 		       outfile__commit(question->outfile, err);
 }
 
-static int answer(const struct question *question, const struct reply *reply, struct error *err)
+static int answer(const struct question *question, const struct question_reply *reply,
+		  struct error *err)
 {
 	__attribute__((cleanup(diff__release))) struct diff diff = { .question = question };
 	struct symbols *symbols = question->query.symbols ?: (diff.symbols = symbols__new());

@@ -32,7 +32,7 @@ enum option_group {
 struct question;
 
 /* Where an answer goes. One of the two is set. */
-struct reply {
+struct question_reply {
 	json_t **json;
 	FILE *out; /* for text, or with --csv for that */
 };
@@ -41,7 +41,7 @@ struct question_type {
 	unsigned int options; /* enum option_group */
 	/* Checks the options against each other, once all are read. May be NULL. */
 	int (*settle)(struct question *question, struct error *err);
-	int (*answer)(const struct question *question, const struct reply *reply,
+	int (*answer)(const struct question *question, const struct question_reply *reply,
 		      struct error *err);
 };
 
@@ -85,7 +85,7 @@ int question__add_debug_dir(struct query *query, const char *path, struct error 
 /* The caller releases *json. */
 static inline int question__json(const struct question *question, json_t **json, struct error *err)
 {
-	return question->type->answer(question, &(struct reply){ .json = json }, err);
+	return question->type->answer(question, &(struct question_reply){ .json = json }, err);
 }
 
 /* answer__profile(), for a question's query or one that is made from it. */
@@ -98,10 +98,11 @@ int question__profile(const struct query *query, unsigned int flags, struct prof
 int question__stepped_profile(const struct query *query, uint64_t (*choose)(struct range range),
 			      unsigned int flags, struct profile **profile, struct error *err);
 /* How many of so many rows to give: without --limit, a screenful as text and else all. */
-size_t question__rows(const struct question *question, const struct reply *reply, size_t count);
+size_t question__rows(const struct question *question, const struct question_reply *reply,
+		      size_t count);
 /* Hands a new object, or NULL for want of memory, to the reply. */
-int reply__json(const struct reply *reply, json_t *json, struct error *err);
+int reply__json(const struct question_reply *reply, json_t *json, struct error *err);
 
 /* The answer of report for a profile, which top gives again and again. */
 int report__reply(const struct question *question, const struct profile *profile,
-		  const struct reply *reply, struct error *err);
+		  const struct question_reply *reply, struct error *err);

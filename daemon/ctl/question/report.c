@@ -152,7 +152,7 @@ static int rank_rows(struct report *report, struct error *err)
 }
 
 int report__reply(const struct question *question, const struct profile *profile,
-		  const struct reply *reply, struct error *err)
+		  const struct question_reply *reply, struct error *err)
 {
 	struct report report = { question, &question->by, .profile = profile };
 	int ret = rank_rows(&report, err);
@@ -166,7 +166,8 @@ int report__reply(const struct question *question, const struct profile *profile
 	return ret;
 }
 
-static int answer(const struct question *question, const struct reply *reply, struct error *err)
+static int answer(const struct question *question, const struct question_reply *reply,
+		  struct error *err)
 {
 	CLEANUP(profile__free) struct profile *profile = NULL;
 	int ret = question__profile(&question->query, breakdown__profile_flags(&question->by),

@@ -130,7 +130,7 @@ int ctl__ask(const struct ctl *ctl, const struct question_type *type, int argc, 
 	if (ret)
 		return ret;
 	if (!ctl->json)
-		return type->answer(&question, &(struct reply){ .out = stdout }, err);
+		return type->answer(&question, &(struct question_reply){ .out = stdout }, err);
 	ret = question__json(&question, &json, err);
 	if (json)
 		ctl__print_json(json);

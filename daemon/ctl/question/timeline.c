@@ -191,7 +191,8 @@ static int print_chart(const struct timeline_answer *answer, FILE *out, struct e
 	return 0;
 }
 
-static int give(struct timeline_answer *answer, const struct reply *reply, struct error *err)
+static int give(struct timeline_answer *answer, const struct question_reply *reply,
+		struct error *err)
 {
 	const struct question *question = answer->question;
 	const struct series *series = &answer->series;
@@ -208,7 +209,8 @@ static int give(struct timeline_answer *answer, const struct reply *reply, struc
 	return (question->csv ? print_csv : print_chart)(answer, reply->out, err);
 }
 
-static int answer(const struct question *question, const struct reply *reply, struct error *err)
+static int answer(const struct question *question, const struct question_reply *reply,
+		  struct error *err)
 {
 	size_t rows = question->limit ?: reply->json || question->csv ? ROWS_AS_DATA : ROWS_AS_TEXT;
 	CLEANUP(profile__free) struct profile *profile = NULL;

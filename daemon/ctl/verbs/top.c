@@ -40,7 +40,8 @@ static int settle(struct question *question, struct error *err)
 static int show_json(const struct top *top, const struct profile *profile, struct error *err)
 {
 	autojson json_t *json = NULL;
-	int ret = report__reply(top->question, profile, &(struct reply){ .json = &json }, err);
+	int ret = report__reply(top->question, profile, &(struct question_reply){ .json = &json },
+				err);
 
 	if (!ret) {
 		json_dumpf(json, stdout, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
@@ -62,7 +63,8 @@ static int show_text(const struct top *top, const struct profile *profile, const
 		question.limit = MAX(size.ws_row, taken + 1) - taken;
 	fputs(top->terminal ? BEGIN_SCREEN : "", stdout);
 	if (profile->samples)
-		ret = report__reply(&question, profile, &(struct reply){ .out = stdout }, err);
+		ret = report__reply(&question, profile, &(struct question_reply){ .out = stdout },
+				    err);
 	else
 		printf("Waiting: %s\n%s\n", PRINTABLE(why->cause),
 		       PRINTABLE(strndupa(why->cure, strcspn(why->cure, "\n"))));
