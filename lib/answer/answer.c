@@ -143,7 +143,7 @@ static int adapt_plan(const struct answering *answer, struct history *history,
 	bool few = plan->files_bytes <= FEW_BYTES;
 	int use_files = answer->query.prefers_files || (few && answer->flags & PROFILE_ANY_DETAIL);
 
-	if (range__length(&plan->gone))
+	if (range__length(&plan->gone) || !plan->nr_summed)
 		return 0;
 	if (!use_files && few && gathering__needs_stacks(&answer->gathering))
 		use_files = is_folded(history, plan, err);

@@ -10,6 +10,7 @@
 #define APPLICATION_ID 0x70726364 /* "prcd" */
 /* Each blob leaves part of a page empty, which comes to 14% with SQLite's usual 4096. */
 #define PAGE_BYTES 1024
+#define LOG_PADDING 64
 #define BUSY_MS 30000
 #define TEXT_OF(number) #number
 #define NUMBER_TEXT(number) TEXT_OF(number)
@@ -166,21 +167,47 @@ static int open_to_read(struct database *database, struct error *err)
 	return ret ?: check_version(database, err);
 }
 
+/*
+ * A crash can leave a log that has its header and no more, which a reader who may not write never
+ * gets past in SQLite 3.40: it gives up after ten seconds. Any bytes after the header prevent that.
+ */
+static int pad_log(struct database *database, struct error *err)
+{
+	sqlite3_file *log = NULL;
+	sqlite3_int64 size;
+
+	if (execute(database, "SELECT count(*) FROM sqlite_master", err))
+		return -err->code;
+	sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
+	if (log && log->pMethods && !log->pMethods->xFileSize(log, &size) && size < LOG_PADDING)
+		log->pMethods->xTruncate(log, LOG_PADDING);
+	return 0;
+}
+
+static int create(struct database *database, struct error *err)
+{
+	/* The switch to WAL would need a journal file, which the sandbox cannot delete. */
+	int ret = has_file(database, "-shm") ?
+			  0 :
+			  execute(database,
+				  "PRAGMA page_size = " NUMBER_TEXT(
+					  PAGE_BYTES) "; PRAGMA journal_mode = MEMORY;"
+						      "PRAGMA auto_vacuum = INCREMENTAL",
+				  err);
+
+	ret = ret ?: execute(database, "PRAGMA journal_mode = WAL", err);
+	return ret ?: pad_log(database, err) ?: execute(database, schema, err);
+}
+
 static int open_to_write(struct database *database, struct error *err)
 {
 	int ret = connect_to(database, "", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
 
 	ret = ret ?: check_version(database, err);
-	/* The switch to WAL would need a journal file, which the sandbox cannot delete. */
 	if (ret == -ENOENT && database->nr_prepared)
-		ret = execute(database,
-			      has_file(database, "-shm") ?
-				      "PRAGMA journal_mode = WAL" :
-				      "PRAGMA page_size = " NUMBER_TEXT(PAGE_BYTES) ";"
-"PRAGMA journal_mode = MEMORY; PRAGMA auto_vacuum = INCREMENTAL;"
-				      "PRAGMA journal_mode = WAL",
-			      err) ?:
-			      execute(database, schema, err);
+		ret = create(database, err);
+	else if (!ret)
+		ret = pad_log(database, err);
 	ret = ret   ?:
 		      execute(database,
 			      "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 0;"

@@ -11,7 +11,7 @@ from harness import ctl, preload, sealed_files
 from histories import database, delete_files, session, sql, stored_size, sums
 
 HOUR = 3600
-LIMIT = ("--keep-history", "80K")
+LIMIT = ("--keep-history", "96K")
 
 
 @pytest.fixture
@@ -31,9 +31,9 @@ def first_run(folder):
 
 def ageing(folder):
     """Rolls up, thins, drops minutes and hours, and sweeps the dictionary."""
-    session(folder, range(0, 30 * HOUR, HOUR), each=40)
+    session(folder, range(0, 30 * HOUR, HOUR), each=80)
     ctl("summarize", folder)
-    assert stored_size(folder) > 100_000
+    assert stored_size(folder) > 130_000
     delete_files(folder)
     session(folder, range(40 * HOUR, 57 * HOUR, HOUR), first=31, each=8)
 
@@ -51,7 +51,8 @@ def test_totals_are_neither_lost_nor_doubled(quick, prepare, kills):
     expected = sums(start)
     shutil.copytree(start, folder)
     steps = re.findall(r"^step (\w+)", ctl("summarize", folder, *LIMIT, env=preload("kill_summarizer")).stderr, re.M)
-    assert len(steps) >= kills and database(folder).stat().st_size <= 80 << 10
+    assert sums(folder) == expected
+    assert len(steps) >= kills and database(folder).stat().st_size <= 96 << 10
 
     # Each step that is not one of a run of writes, and enough of those.
     chosen = {n for n, call in enumerate(steps, 1) if call != "write"}
