@@ -20,8 +20,13 @@ struct unwind_arch {
 	uint16_t machine; /* EM_* */
 	unsigned int nr_registers;
 	uint8_t slot_registers[NR_RULE_SLOTS]; /* the return address has none */
-	uint8_t link;			       /* where a call leaves the return address, if any */
-	uint8_t pc;			       /* what expressions call it, if they can */
+	/*
+	 * Those that a call may change. If a rule uses one across a call, as OpenSSL's assembly
+	 * does, then the callee has left it alone.
+	 */
+	uint32_t scratch;
+	uint8_t link; /* where a call leaves the return address, if any */
+	uint8_t pc;   /* what expressions call it, if they can */
 	uint8_t perf_numbers[UNWIND_REGISTERS];
 	uint8_t perf_pc;
 	uint64_t address_mask;

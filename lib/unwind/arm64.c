@@ -60,6 +60,7 @@ const struct unwind_arch unwind_arm64 = {
 	.nr_registers = 32,
 	.slot_registers = { NO_REGISTER, SP, X29, NO_REGISTER, NO_REGISTER, NO_REGISTER,
 			    NO_REGISTER, NO_REGISTER },
+	.scratch = 0x3ffff,
 	.link = X30,
 	.pc = NO_REGISTER,
 	.perf_numbers = { IN_ORDER },

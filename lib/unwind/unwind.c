@@ -26,6 +26,7 @@ struct walk {
 	uint64_t registers[UNWIND_REGISTERS];
 	bool came_by_frame_pointer;
 	size_t chain_next; /* past the copy, the place of its caller in the kernel's chain; or 0 */
+	bool left_the_stack;
 
 	/* The last mapping that was asked for, which mostly holds the next frame too. */
 	struct unwind_mapping mapping;
@@ -89,7 +90,8 @@ static enum stack_cut missing(const struct walk *walk, uint64_t address)
 {
 	uint64_t sp;
 
-	if (get(walk, walk->sp, &sp) && sp - walk->copy.start > walk->copy.size + MAX_FRAME_SIZE)
+	if (walk->left_the_stack ||
+	    (get(walk, walk->sp, &sp) && sp - walk->copy.start > walk->copy.size + MAX_FRAME_SIZE))
 		return CUT_OTHER_STACK;
 	if (!walk->chain_next && address < walk->copy.start)
 		return CUT_BAD_RULES;
@@ -176,7 +178,8 @@ static enum stack_cut step_across_stacks(struct walk *walk)
 		return walk->chain_next ? step_by_chain(walk) : CUT_OTHER_STACK;
 	if (!record)
 		return STACK_WHOLE;
-	return step_by_record(walk, record) == STEPPED ? STEPPED : CUT_OTHER_STACK;
+	walk->left_the_stack |= record - walk->copy.start >= walk->copy.size;
+	return step_by_record(walk, record);
 }
 
 static enum stack_cut step_out_of_signal(struct walk *walk)
@@ -237,7 +240,7 @@ static void restore_registers(struct walk *walk, const struct unwind_rule *rule,
 {
 	const uint8_t *numbers = walk->arch->slot_registers;
 	uint64_t values[NR_RULE_SLOTS];
-	uint32_t known = 0;
+	uint32_t known = walk->known & walk->arch->scratch;
 	unsigned int slot;
 
 	for (slot = SLOT_SP; slot < NR_RULE_SLOTS && numbers[slot] != NO_REGISTER; slot++) {

@@ -71,6 +71,7 @@ const struct unwind_arch unwind_x86_64 = {
 	.machine = EM_X86_64,
 	.nr_registers = 16,
 	.slot_registers = { NO_REGISTER, RSP, RBP, RBX, R12, R12 + 1, R12 + 2, R12 + 3 },
+	.scratch = 0x0f37,
 	.link = NO_REGISTER,
 	.pc = RIP,
 	.perf_numbers = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23 },

@@ -291,6 +291,9 @@ static const char x86_source[] =
 	".org 0x200\n"
 	"still: .cfi_startproc\n .cfi_def_cfa_offset 0\n"
 	" .cfi_offset %rip, 0\n .org 0x220\n .cfi_endproc\n"
+	".org 0x280\n"
+	"by_rax: .cfi_startproc\n .cfi_def_cfa %rax, 8\n .org 0x29b\n call frameless\n "
+	".cfi_endproc\n"
 	".org 0x300\n"
 	".globl _start\n_start: .cfi_startproc\n .cfi_undefined %rip\n"
 	" .org 0x31b\n call framed\n .cfi_endproc\n";
@@ -366,6 +369,16 @@ static void test_no_caller_is_guessed(void **state)
 	EXPECT(CUT_NO_RULES, JIT, JIT + 8);
 }
 
+static void test_a_rule_may_rely_on_a_register_that_its_callee_leaves_alone(void **state)
+{
+	(void)state;
+	assemble("x86_64", ".eh_frame", x86_source);
+	made.sample.register_mask |= 1;
+	SET(made.registers, WORD(9), 0, STACK, CODE + 0x10); /* rax comes first */
+	SET(made.words, [3] = CODE + 0x2a0, [9] = CODE + START);
+	EXPECT(STACK_WHOLE, CODE + 0x10, CODE + 0x2a0, CODE + START);
+}
+
 static void test_a_stack_can_be_too_deep(void **state)
 {
 	static uint64_t words[4 * (UNWIND_MAX_FRAMES + 1)];
@@ -432,6 +445,7 @@ int main(void)
 		TEST(test_arm64_signal_frame),
 		TEST(test_the_kernels_chain_is_used_only_where_it_is_right),
 		TEST(test_no_caller_is_guessed),
+		TEST(test_a_rule_may_rely_on_a_register_that_its_callee_leaves_alone),
 		TEST(test_a_stack_can_be_too_deep),
 		TEST(test_a_runtime_steps_across_its_frames),
 		TEST(test_marks_give_their_causes_back),
