@@ -44,7 +44,7 @@ struct code_flow {
 	/* For the function at hand. What follows a call comes last, as the call may not return. */
 	struct buf steps, after_calls, reached;
 	bool is_known, is_case; /* it is a function for certain; it is supposed to be a case */
-	bool has_called, confirmed;
+	bool has_odd_call, confirmed;
 };
 
 static bool is_in_gap(const struct code_flow *flow, int64_t at)
@@ -186,12 +186,11 @@ static bool go_on(struct code_flow *flow, uint32_t at, const struct instruction 
 	case FLOW_TRAP:
 		return true;
 	case FLOW_CALL:
-		/* Only a prologue makes the stack fit for a call, so this shows one that never
+		/* Only a prologue makes the stack fit for a call. This shows one that never
 		 * returns. */
-		if (!TAKE(flow->has_called, true) && !flow->is_case)
-			flow->confirmed |= flow->arch->link == NO_REGISTER ?
-						   shape->depth % 16 == 8 :
-						   shape->link_slot;
+		flow->has_odd_call |= flow->arch->link == NO_REGISTER ? shape->depth % 16 != 8 :
+									!shape->link_slot;
+		flow->confirmed |= !flow->has_odd_call && !flow->is_case;
 		if (!has_flag(flow, target, NEVER_RETURNS))
 			add_step(&flow->after_calls, at + instruction->size, shape);
 		return true;
@@ -246,7 +245,8 @@ static bool follow(struct code_flow *flow, struct flow_step step, bool after_cal
 	    (flow->is_case || (flow->arch->record_gives_sp && step.shape.fp_slot != 8)))
 		return false;
 	flow->confirmed |= step.shape.outermost ? instruction.flow == FLOW_CALL :
-						  flow->shapes[step.at].depth && !step.shape.depth;
+						  flow->shapes[step.at].depth &&
+							  !step.shape.depth && !flow->has_odd_call;
 	return go_on(flow, step.at, &instruction, &step.shape);
 }
 
@@ -260,7 +260,7 @@ static bool suppose(struct code_flow *flow, uint32_t at, struct frame_shape shap
 	flow->steps.size = flow->after_calls.size = flow->reached.size = 0;
 	flow->confirmed = flow->is_known = is_known;
 	flow->is_case = shape.depth;
-	flow->has_called = false;
+	flow->has_odd_call = false;
 	while ((holds = follow(flow, step, after_call))) {
 		after_call = !take_step(&flow->steps, &step);
 		if (after_call && !take_step(&flow->after_calls, &step))

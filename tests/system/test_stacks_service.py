@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from callers import folded, is_cut, share, user_chains
-from harness import FAULT_GROUP, perf, perf_samples, record, sealed_files, wait_for, workload
+from harness import FAULT_GROUP, cgroup_root, perf, perf_samples, record, sealed_files, wait_for, workload
 
 AUTO = ("-e", "cpu-clock", "-F", 499, "--call-graph", "auto")
 WHOLE = r"^_start;.*\bmain;outer;by_callback;.+;compare;spin$"
@@ -55,6 +55,24 @@ def test_each_rotated_file_has_whole_stacks(daemon, busy, target):
     assert len(daemon.files("s")) == 3
     assert_whole(daemon.files("s"))
     assert "% whole" in daemon.ctl("status", "s").stdout
+
+
+@pytest.mark.usefixtures("root")
+def test_a_cgroup_has_whole_stacks_and_keeps_its_name(daemon, busy):
+    if not cgroup_root() or not os.access(cgroup_root(), os.W_OK):
+        pytest.skip("needs a cgroup hierarchy that it may write to")
+    cgroup = cgroup_root() / f"perfrecd-stacks-{os.getpid()}"
+    cgroup.mkdir()
+    try:
+        (cgroup / "cgroup.procs").write_text(str(busy))
+        daemon.ctl("start", "--name", "s", *AUTO, "-G", cgroup)
+        wait_for_samples(daemon, "s")
+        daemon.ctl("stop", "s")
+    finally:
+        (cgroup_root() / "cgroup.procs").write_text(str(busy))
+        cgroup.rmdir()
+    assert_whole(daemon.files("s"))
+    assert cgroup.name in perf("report", "-i", *daemon.files("s"), "--stdio", "-g", "none", "-s", "cgroup").stdout
 
 
 def test_an_inherited_group_keeps_its_totals(daemon, faults):
