@@ -68,3 +68,11 @@ groups:
         annotations:
           summary: Retention on {{ $labels.instance }} deletes files that were never uploaded
           action: Mend the upload, or raise --keep-size and total-size.
+
+      - alert: PerfrecdHistoryHasHoles
+        expr: increase(perfrecd_session_history_missed_files_total[30m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Files of {{ $labels.session }} on {{ $labels.instance }} were deleted before they were summed
+          action: See `perfrecd-ctl status {{ $labels.session }}`, and free some disk or raise --keep-size.

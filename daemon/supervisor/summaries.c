@@ -23,6 +23,8 @@
 #define PARTS_OF_HOST 4000
 #define LONGEST_REST (600 * SEC)
 #define SHORTEST_REST (200 * MSEC)
+/* A worker brings the saved JIT lists up to date just after it has sealed a file. */
+#define GRACE (500 * MSEC)
 
 static struct summarizer {
 	struct supervisor *sup;
@@ -125,7 +127,7 @@ static void launch(struct session *session)
 	struct error err;
 
 	state->pending = state->urgent = false;
-	state->new_files = state->new_bytes = 0;
+	state->new_files = state->new_bytes = state->held_until = 0;
 	summarizer.error.code = 0;
 	summarizer.cpu_time = 0;
 	summarizer.launched_at = clock__now(CLOCK_MONOTONIC);
@@ -140,6 +142,8 @@ static uint64_t due_at(const struct session *session)
 	const struct summaries *state = &session->summaries;
 	uint64_t age = session->options->keep_age, due = state->rests_until;
 
+	if (state->held_until)
+		return state->held_until;
 	if (state->failures)
 		return due;
 	if (state->urgent)
@@ -163,9 +167,13 @@ static void launch_next(void *context)
 		     (due_at(session) == due_at(next) &&
 		      session->summaries.pending_since < next->summaries.pending_since)))
 			next = session;
-	if (next && due_at(next) <= now)
+	if (!next)
+		return;
+	if (due_at(next) <= now && next->worker && !next->summaries.held_until)
+		next->summaries.held_until = next->summaries.sealed_at + GRACE;
+	if (due_at(next) <= now)
 		launch(next);
-	else if (next)
+	else
 		timer__set(&summarizer.timer, due_at(next) - now, launch_next, NULL);
 }
 
@@ -195,6 +203,7 @@ void summaries__note_sealed(struct session *session, const char *path)
 
 	if (!is_wanted(session))
 		return;
+	state->sealed_at = clock__now(CLOCK_MONOTONIC);
 	state->new_files++;
 	state->new_bytes += stat(path, &status) ? 0 : status.st_size;
 	request(session,

@@ -10,7 +10,8 @@
 #include "query/waits.h"
 #include "symbols/symbols.h"
 
-/* Up to so much, a few seconds' reading, files are read for the sake of rare stacks or lines. */
+/* Up to so much, a few seconds' reading, files are read for the sake of rare stacks, lines or
+ * names. */
 #define FEW_BYTES (64 << 20)
 
 struct answering {
@@ -124,29 +125,57 @@ static int from_files(struct answering *answer, struct profile **profile, struct
 	return ret;
 }
 
-/* Gives 1 if any of the plan's parts has folded stacks. */
-static int is_folded(struct history *history, const struct history_plan *plan, struct error *err)
+static int add_quality(struct history *history, const struct history_part *part,
+		       struct quality *quality, struct error *err)
 {
-	for (size_t i = 0; i < plan->parts.count; i++) {
-		autosummary struct summary summary = EMPTY_SUMMARY;
-		int ret = history__load(history, &plan->parts.items[i], 0, &summary, err);
+	autosummary struct summary summary = EMPTY_SUMMARY;
+	int ret = history__load(history, part, 0, &summary, err);
 
-		if (ret || summary.folded)
-			return ret ?: 1;
+	quality->counts[QUALITY_FOLDED] += summary.folded;
+	for (size_t row = 0, size; !ret && row < summary.counts.count; row++) {
+		const char *name;
+
+		ret = dictionary__get(&history->dictionary, ENTRY_TEXT, summary.counts.ids[row],
+				      &name, &size, err);
+		if (quality_count__of(name) < NR_QUALITY_COUNTS)
+			quality->counts[quality_count__of(name)] += *sums__at(&summary.counts, row);
 	}
-	return 0;
+	return ret;
+}
+
+/* The summarizer has no capabilities and no network, so the caller may well find more names. */
+static bool lacks_names(const struct quality *quality)
+{
+	const uint64_t *gaps = quality->counts + QUALITY_NAMES;
+	uint64_t lacking = gaps[NAME_NO_BINARY] + gaps[NAME_NOT_LISTED] + gaps[NAME_KERNEL_HIDDEN];
+
+	if (*(getenv("DEBUGINFOD_URLS") ?: ""))
+		lacking += gaps[NAME_STRIPPED];
+	return lacking > quality->counts[QUALITY_SAMPLES] / 100;
+}
+
+/* Gives 1 if the files would give a better answer than the plan's parts. */
+static int files_are_better(const struct answering *answer, struct history *history,
+			    const struct history_plan *plan, struct error *err)
+{
+	struct quality quality = { 0 };
+
+	for (size_t i = 0; i < plan->parts.count; i++)
+		if (add_quality(history, &plan->parts.items[i], &quality, err))
+			return -err->code;
+	return answer->flags & PROFILE_ANY_DETAIL || lacks_names(&quality) ||
+	       (quality.counts[QUALITY_FOLDED] && gathering__needs_stacks(&answer->gathering));
 }
 
 static int adapt_plan(const struct answering *answer, struct history *history,
 		      struct history_plan *plan, struct error *err)
 {
-	bool few = plan->files_bytes <= FEW_BYTES;
-	int use_files = answer->query.prefers_files || (few && answer->flags & PROFILE_ANY_DETAIL);
+	int use_files = answer->query.prefers_files;
 
 	if (range__length(&plan->gone) || !plan->nr_summed)
 		return 0;
-	if (!use_files && few && gathering__needs_stacks(&answer->gathering))
-		use_files = is_folded(history, plan, err);
+	if (!use_files && plan->files_bytes <= FEW_BYTES)
+		use_files = files_are_better(answer, history, plan, err);
 	if (use_files > 0) {
 		plan->range = (struct range){ 0 };
 		plan->parts.count = 0;
@@ -268,6 +297,7 @@ static void tell_limits(struct answering *answer)
 	const struct profile *profile = gathering->profile;
 	const struct query *query = &answer->query;
 	const struct filter *filter = &query->filter;
+	struct quality_part names = quality__names(&profile->quality);
 
 	for (size_t i = 0; i < gathering->notices.count; i++)
 		tell_once(answer, gathering->notices.items[i]);
@@ -285,6 +315,11 @@ static void tell_limits(struct answering *answer)
 			"have folded into [folded]%s",
 			100 * quality__folded_share(&profile->quality),
 			filter->functions.count ? ": --function misses what was there" : "");
+	FOR_EACH_FOLDER(folder, answer)
+	if (folder->plan.parts.count && !range__length(&folder->plan.gone) && names.samples &&
+	    names.share < 0.95)
+		tell_once(answer, "summaries keep the names that they were made with; "
+				  "--no-history looks for names anew");
 	if (gathering->has_other &&
 	    (filter->comms.count || filter->cgroups.count || filter->labels.count ||
 	     answer->flags & (PROFILE_BY_COMM | PROFILE_BY_CGROUP | PROFILE_BY_LABELS)))

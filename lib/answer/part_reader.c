@@ -177,6 +177,14 @@ uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t id, struct
 	return reader->frames[id] = (FIRST_FRAME + frame) | (excess ? FRAME_IS_EXCESS : 0);
 }
 
+int quality_count__of(const char *name)
+{
+	for (int i = 0; *name == FIELD_QUALITY && i < NR_QUALITY_COUNTS; i++)
+		if (!strcmp(name + 1, quality_names[i]))
+			return i;
+	return NR_QUALITY_COUNTS;
+}
+
 static int take_members(struct profile *profile, const char *text, size_t size)
 {
 	FOR_EACH_FIELD(field, text, size)
@@ -202,9 +210,6 @@ static int take_name(struct gathering *gathering, const char *text, size_t size)
 	struct profile *profile = gathering->profile;
 	int ret = 0;
 
-	for (int i = 0; *text == FIELD_QUALITY && i < NR_QUALITY_COUNTS; i++)
-		if (!strcmp(text + 1, quality_names[i]))
-			return i;
 	if (*text == FIELD_MEMBER)
 		ret = take_members(profile, text, size);
 	else if (*text == FIELD_HOST && filter__has_host(&gathering->query->filter, text + 1))
@@ -213,7 +218,7 @@ static int take_name(struct gathering *gathering, const char *text, size_t size)
 		ret = strings__add(&profile->fallbacks, text + 1);
 	else if (*text == FIELD_NOTICE && gathering->notices.count < MAX_NOTICES)
 		ret = strings__add(&gathering->notices, text + 1);
-	return ret < 0 ? -1 : NR_QUALITY_COUNTS;
+	return ret < 0 ? -1 : quality_count__of(text);
 }
 
 int part_reader__counts(struct part_reader *reader, const struct summary *summary,

@@ -78,6 +78,9 @@ static inline uint32_t part_reader__frame(struct part_reader *reader, uint32_t f
 	return part_reader__find_frame(reader, function, err);
 }
 
+/* What the name of a summary's count stands for; NR_QUALITY_COUNTS if it is something else. */
+int quality_count__of(const char *name);
+
 /*
  * Takes in a summary's members, hosts, fallbacks and notices, and gives its quality. Gives 1, or 0
  * if --host leaves all of it out.

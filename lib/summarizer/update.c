@@ -49,7 +49,8 @@ static void keep_notice(void *context, const char *text)
 {
 	struct update *update = context;
 
-	if (strings__find(&update->notices, text) < 0)
+	/* The summaries keep them too, and the daemon's log needs them only once. */
+	if (update->options->check && strings__find(&update->notices, text) < 0)
 		observer__notice(&update->options->observer, "%s", text);
 	strings__add(&update->notices, text);
 }

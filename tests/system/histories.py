@@ -6,9 +6,14 @@ import sqlite3
 from contextlib import closing
 
 from harness import sealed_files
+from made_up import Named
 from sessions import SessionFile, report
 
 NAMES = [f"f{n}" for n in range(12)]
+
+
+class NamedFile(Named, SessionFile):
+    pass
 
 
 def session(folder, starts, length=50, seed=1, host="alpha", each=40, depth=6, first=1):
@@ -16,7 +21,7 @@ def session(folder, starts, length=50, seed=1, host="alpha", each=40, depth=6, f
     folder.mkdir(parents=True, exist_ok=True)
     chance = random.Random(seed)
     for sequence, start in enumerate(starts, first):
-        file = SessionFile(start)
+        file = NamedFile(start)
         file.host = host
         for n in range(each):
             stack = ";".join(["main", *chance.choices(NAMES, k=chance.randrange(depth))])
@@ -29,7 +34,7 @@ def figures(*words, **options):
     """A report, but for what it was read from."""
     result = report("--limit", 0, *words, **options)
     of_all_samples = ("named_share", "unnamed", "whole_stack_share", "truncated_stacks")
-    for key in ("read_from", "folded_share", *(of_all_samples if {"-e", "--comm", "--function"} & {*words} else ())):
+    for key in ("read_from", "folded_share", *(of_all_samples if {"-e", "--comm", "--function", "--label"} & {*words} else ())):
         del result[key]
     return {**result, "hosts": sorted(result["hosts"])}
 

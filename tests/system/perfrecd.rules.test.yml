@@ -87,9 +87,11 @@ tests:
       - {series: 'perfrecd_up{instance="restarted"}', values: 1x7 0 1}
       - {series: 'perfrecd_upload_deleted_unsent_files_total{instance="deleting"}', values: 0x4 2x4}
       - {series: 'perfrecd_upload_deleted_unsent_files_total{instance="long-ago"}', values: 9x9}
+      - {series: 'perfrecd_session_history_missed_files_total{instance="holes"}', values: 0x4 1x4}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 8m
         exp_samples:
           - {labels: '{alertname="PerfrecdDown",instance="down"}', value: 1}
           - {labels: '{alertname="PerfrecdDeletingUnsentFiles",instance="deleting"}', value: 1}
+          - {labels: '{alertname="PerfrecdHistoryHasHoles",instance="holes"}', value: 1}

@@ -106,6 +106,18 @@ def test_the_sessions_go_on_and_their_files_are_whole(left):
     assert len(left.files) > 3 and all(now.get(path) == content for path, content in left.files.items())
 
 
+def test_its_files_are_summarized_with_the_binaries_that_it_saved(left, scratch):
+    state = Path(shutil.copytree(left.daemon.state, scratch / "copy", symlinks=True))
+    names = ("stopped", "running", "configured")
+    ctl("summarize", state)
+    for path in state.glob("*/*.perf.data*"):
+        path.unlink()
+    shutil.rmtree(state / ".debug")
+    for name in names:
+        rows = json.loads(ctl("report", "--json", state / name).stdout)["rows"]
+        assert [row["samples"] for row in rows if row["function"] == "hot_faults"] == [FAULTS[name]]
+
+
 def test_the_ledger_keeps_what_was_sent_from_going_again(left, store):
     sent = {request.path for request in store.puts(".perf.data")}
     daemon = left.daemon.launch()

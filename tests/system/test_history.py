@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import CTL, FAULT_GROUP, ctl, perf_samples, record, run, sealed_files, workload
-from histories import (database, delete_files, figures, session, sql, stored_size, sums, without_files)
+from histories import NamedFile, database, delete_files, figures, session, sql, stored_size, sums, without_files
 from sessions import SessionFile, between, report
 
 HOUR, DAY = 3600, 86400
@@ -33,10 +33,11 @@ def minutes(scratch):
 def test_a_real_recording_without_its_files(scratch, may_record):
     folder = scratch / "real"
     record(folder, "-e", FAULT_GROUP, "-c", 7, "-e", "cpu-clock/period=200000/", "-g", "--rotate-time", "200ms",
-           "--", workload("faults"), "-t", 2, "-d", 5, "-n", 20000, "-s", 1)
+           "--label", "team=a", "--", workload("faults"), "-t", 2, "-d", 5, "-n", 20000, "-s", 1)
     questions = [(), ("--children",), ("--children", "--by", "binary"), ("--by", "comm,function"),
                  ("--children", "-e", "minor-faults"), ("-e", "cpu-clock,page-faults"), ("--by", "host,pmu"),
-                 ("--comm", "faults")]
+                 ("--comm", "faults"), ("--function", "hot_*", "--children"), ("--by", "label:team"),
+                 ("--label", "team=a", "--callers", "hot_faults")]
     expected = [figures(folder, *words) for words in questions]
     stacks = folded(folder)
     faults = sum(sample.period for path in sealed_files(folder) for sample in perf_samples(path)
@@ -48,6 +49,15 @@ def test_a_real_recording_without_its_files(scratch, may_record):
     assert [figures(folder, *words) for words in questions] == expected
     assert folded(folder) == stacks
     assert report(folder, "-e", "minor-faults")["members"][0]["total"] == faults >= 20000
+
+
+def test_waits_outlive_the_files(scratch, may_record, root):
+    folder = scratch / "waits"
+    record(folder, "-e", "cpu-clock", "-g", "--off-cpu", "--", "sh", "-c", "sleep 0.2; head -c 50M /dev/zero | cksum")
+    questions = [("-e", "offcpu-time", "--by", "wait"), ("-e", "wall", "--children"), ("--wait", "sleep")]
+    expected = [sums(folder, *words) for words in questions]
+    summarize(folder)
+    assert [sums(without_files(folder), *words) for words in questions] == expected
 
 
 def test_every_function_and_member_equals_that_of_the_files(minutes):
@@ -120,6 +130,46 @@ def test_questions_with_no_answer(minutes):
                            (("--comm", "nobody"), "passes the filters"), (("--host", "beta"), "that host"),
                            (between(DAY, 2 * DAY), "The summaries run from")):
         assert message in ctl("report", minutes, *words, status=1).stderr
+
+
+def test_files_are_preferred_while_the_summaries_lack_names_that_might_be_found(scratch):
+    folder = scratch / "web"
+    folder.mkdir()
+    SessionFile(0).steady(0, 5).seal(folder, 1)
+    summarize(folder)
+    assert report(folder)["read_from"]["summaries"] == 0
+    assert report(without_files(folder))["named_share"] == 0
+
+
+def timeline(*words):
+    done = ctl("timeline", "--json", *words)
+    return {key: json.loads(done.stdout)[key] for key in ("step", "times", "series")}
+
+
+@pytest.mark.parametrize("words", [("--step", "1m"), ("--step", "2m", "--children"), ("--step", "90s"),
+                                   ("--step", "1m", "--by", "binary", *between(70, 400)), ("--step", "10s")])
+def test_a_timeline_equals_that_of_the_files(minutes, words):
+    assert timeline(minutes, *words) == timeline(minutes, "--no-history", *words)
+
+
+def test_a_step_that_is_finer_than_what_is_left_is_lengthened(minutes):
+    expected = timeline(minutes, "--no-history", "--step", "1m")
+    delete_files(minutes, keep=3)
+    assert timeline(minutes, "--step", "10s") == expected
+    assert "only by the minute" in ctl("timeline", minutes, "--step", "10s").stderr
+
+
+def test_the_top_functions_of_a_timeline_are_exact_among_thousands(scratch):
+    folder = scratch / "web"
+    folder.mkdir()
+    for minute in range(3):
+        file = NamedFile(60 * minute)
+        for n in range(600):
+            file.hit(60 * minute + n / 20, f"main;rare{minute}_{n}" if n % 3 else f"main;hot{n % 4}", (n + 1, 0))
+        file.seal(folder, minute + 1)
+    summarize(folder)
+    words = ("--step", "1m", "--limit", 4)
+    assert timeline(without_files(folder), *words) == timeline(folder, "--no-history", *words)
 
 
 def test_losses_and_gaps_outlive_the_files(scratch):

@@ -179,3 +179,13 @@ def test_a_tracepoint_shows_its_fields_in_every_file(out, judge):
     scripts = [perf("script", "-i", path, "-F", "event,trace").stdout for path in out.files("state/switch")]
     assert len(scripts) == 3 and all(re.search(r"sched:sched_switch: .* ==> ", text) for text in scripts)
     assert all(re.search(r"(prev_comm=|: )sleep\b", text) for text in scripts[:2])
+
+
+@scenario("history", SYSTEMD)
+def test_the_unit_keeps_summaries_that_the_group_can_read(out):
+    files, summaries = out.json("from-files"), out.json("from-summaries")
+    assert "error" not in out.json("status")["history"] and summaries["read_from"]["files"] == 0
+    assert summaries["rows"] == files["rows"]
+    assert {row["binary"] for row in files["rows"] if row["function"] == "hot_faults"}
+    assert out.text("modes").splitlines() == ["root perfrecd 750", *["root perfrecd 640"] * 3]
+    assert "permission denied" in out.text("refused")
