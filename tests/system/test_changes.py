@@ -10,7 +10,9 @@ import shlex
 import pytest
 
 from harness import ROOT, ctl, record, workload
+from histories import delete_files
 from made_up import EPOCH, Named
+from sessions import SessionFile
 
 USUAL = {"main;serve;parse": 30, "main;serve;reply": 30, "main;serve;log": 5, "main;serve;log;lock": 2,
          "main;serve;reply;compress": 3, "main;collect": 30}
@@ -109,3 +111,26 @@ def test_a_new_build_is_a_deploy_in_files_and_in_summaries(scratch, may_record):
         path.unlink()
     done = ctl("timeline", "--json", scratch / "out", "--by", "label:build", "--label", "program=app")
     assert {row["label:build"] for row in json.loads(done.stdout)["series"]} == {deploy["from"], deploy["to"]}
+
+
+class NamedSessionFile(Named, SessionFile):
+    pass
+
+
+def test_summaries_give_the_changes_that_the_files_gave(scratch):
+    chance = random.Random(1)
+    for hour in range(3):
+        file = NamedSessionFile(3600 * hour)
+        for minute in range(60 * hour, 60 * hour + 60):
+            weights = {**USUAL, "main;serve;rehash": 100 * (minute == 77)}
+            for i, stack in enumerate(chance.choices(list(weights), list(weights.values()), k=40)):
+                file.hit(60 * minute + 1.5 * i, stack)
+        file.seal(scratch, hour + 1)
+    wanted = changes(scratch)["changes"]
+    assert [(c["function"], minute_of(c["since"]), minute_of(c["until"])) for c in wanted] == [("rehash", 77, 78)]
+    ctl("summarize", scratch)
+    delete_files(scratch)
+    assert changes(scratch)["changes"] == wanted
+    assert changes(scratch, "--children")["changes"][0]["function"] == "rehash"
+    short = changes(scratch, "--since", f"@{EPOCH + 60 * 73}", "--until", f"@{EPOCH + 60 * 81}")
+    assert (short["step"], short["changes"][0]["since"]) == (60, wanted[0]["since"])
