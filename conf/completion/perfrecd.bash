@@ -15,7 +15,7 @@ _perfrecd_value() {
 	case $prev in
 	--socket | --config | --output | -o) _filedir ;;
 	--state-dir | --buildid-dir) _filedir -d ;;
-	--format) _perfrecd_offer perf pipe folded pprof html ;;
+	--format) _perfrecd_offer perf pipe samply folded pprof html ;;
 	--by) _perfrecd_offer function line binary process comm cgroup host pmu wait stack ;;
 	--wait) _perfrecd_offer run-queue lock disk network sleep child other idle running ;;
 	--call-graph) _perfrecd_offer auto fp dwarf lbr ;;

@@ -30,7 +30,7 @@ compset -P '--[a-z-]##=' && option=${IPREFIX%=}
 case $option in
 --socket | --config | --output | -o) _files ;;
 --state-dir | --buildid-dir) _files -/ ;;
---format) _wanted formats expl format compadd perf pipe folded pprof html ;;
+--format) _wanted formats expl format compadd perf pipe samply folded pprof html ;;
 --by) _values -s , key function line binary process comm cgroup host pmu wait stack ;;
 --wait) _values -s , kind run-queue lock disk network sleep child other idle running ;;
 --call-graph) _wanted modes expl mode compadd auto fp dwarf lbr ;;

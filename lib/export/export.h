@@ -19,8 +19,13 @@ struct export_summary {
 	size_t nr_files;
 };
 
+struct perf_form {
+	bool pipe;
+	bool split_groups; /* each member of a group gets samples of its own, with no read values */
+};
+
 /* One uncompressed perf.data in time order. Unless it is a pipe, fd is an empty regular file. */
-int export__perf(const struct selection *selection, bool pipe, int fd,
+int export__perf(const struct selection *selection, struct perf_form form, int fd,
 		 struct export_summary *summary, struct error *err);
 
 /* A format is made either from a profile or straight from the records of files. */
@@ -30,7 +35,7 @@ struct export_format {
 	bool binary;
 	unsigned int flags; /* the enum profile_flag that it needs */
 	int (*write)(const struct profile *profile, const char *title, int fd, struct error *err);
-	bool pipe; /* for perf.data, which has no write() */
+	struct perf_form form; /* for perf.data, which has no write() */
 };
 
 /* By its name or, if that is NULL, by the ending of a path. Gives usage errors. */

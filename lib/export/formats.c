@@ -4,7 +4,9 @@
 
 static const struct export_format formats[] = {
 	{ "perf", { ".data", ".perf" }, .binary = true },
-	{ "pipe", { ".pipe" }, .binary = true, .pipe = true },
+	{ "pipe", { ".pipe" }, .binary = true, .form.pipe = true },
+	/* samply 0.13 reads the values of a group as those of one event. */
+	{ "samply", .binary = true, .form.split_groups = true },
 	{ "folded",
 	  { ".folded", ".collapsed", ".txt" },
 	  .flags = PROFILE_STACKS,

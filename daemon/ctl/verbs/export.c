@@ -106,7 +106,10 @@ static int export(const struct ctl *ctl, const struct export_options *request,
 		ret = answer__selection(query, "single samples", &selection, err);
 		/* File layout begins with what is known last, so a stream gets pipe layout. */
 		ret = ret   ?:
-			      export__perf(selection, request->format->pipe || out->in_place,
+			      export__perf(selection,
+					   (struct perf_form){ request->format->form.pipe ||
+								       out->in_place,
+							       request->format->form.split_groups },
 					   out->fd, &summary, err);
 	} else {
 		ret = question__profile(query, request->format->flags, &profile, err);
@@ -155,7 +158,8 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 
 VERB(export, .section = VERB_ANSWERS, .arguments = "SOURCE... [--format FORMAT] -o OUT",
      .summary = "Write a flame graph page, folded stacks, a pprof profile or one perf.data",
-     .help = "  -f, --format FORMAT  perf, pipe, folded, pprof or html; by default OUT's ending "
+     .help = "  -f, --format FORMAT  perf, pipe, samply, folded, pprof or html; by default OUT's "
+	     "ending "
 	     "tells:\n"
 	     "                       .data, .pipe, .folded, .pb.gz or .html\n"
 	     "  -o, --output OUT     the file to write; - is stdout, the default\n"

@@ -18,6 +18,7 @@ struct encoder {
 	struct numbers *pid_holders;	  /* an output pid to its chain's index, plus one */
 	uint64_t nr_moved_pids;
 	size_t round_size;
+	uint64_t last_sample; /* its time */
 };
 
 static void encoder__release(struct encoder *encoder)
@@ -193,10 +194,46 @@ static int end_record(struct encoder *encoder, struct error *err)
 	return writer__add(encoder->writer, &round, err);
 }
 
+static void begin_record(struct encoder *encoder, const struct merge_entry *entry)
+{
+	const struct perf_event_header head = { .type = entry->type, .misc = entry->misc };
+
+	encoder->record.size = 0;
+	buf__add(&encoder->record, &head, sizeof(head));
+}
+
+static int encode_sample(struct encoder *encoder, struct merge_entry *entry, struct error *err)
+{
+	encoder->last_sample = entry->time;
+	begin_record(encoder, entry);
+	add_sample(&encoder->record, encoder->merge->events, entry);
+	return end_record(encoder, err);
+}
+
+static int encode_members(struct encoder *encoder, struct merge_entry *entry, struct error *err)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < entry->nr_steps; i++) {
+		entry->event = entry->steps[i].event;
+		entry->period = entry->steps[i].value;
+		if (entry->period && encoder->merge->events[entry->event].id)
+			ret = encode_sample(encoder, entry, err);
+	}
+	return ret;
+}
+
+/* At equal times hotspot takes a FORK last, and then drops the maps that were meant to follow. */
+static void put_fork_first(const struct encoder *encoder, struct merge_entry *entry)
+{
+	if (entry->type == PERF_RECORD_FORK && entry->misc & PERF_RECORD_MISC_FORK_EXEC &&
+	    entry->pid == entry->tid && entry->time > encoder->last_sample)
+		entry->time--;
+}
+
 static int encode(void *context, struct run_chain *chain, struct merge_entry *entry,
 		  struct error *err)
 {
-	const struct perf_event_header head = { .type = entry->type, .misc = entry->misc };
 	struct encoder *encoder = context;
 	struct merged_event *events = encoder->merge->events;
 	const struct merged_event *event = &events[entry->event];
@@ -206,12 +243,12 @@ static int encode(void *context, struct run_chain *chain, struct merge_entry *en
 		return 0;
 	entry->pid = own_pid(encoder, chain, entry->pid);
 	entry->tid = own_pid(encoder, chain, entry->tid);
-	out->size = 0;
-	buf__add(out, &head, sizeof(head));
-	if (entry->type == PERF_RECORD_SAMPLE) {
-		add_sample(out, events, entry);
-		return end_record(encoder, err);
-	}
+	if (entry->type == PERF_RECORD_SAMPLE)
+		return encoder->merge->form.split_groups && entry->nr_steps ?
+			       encode_members(encoder, entry, err) :
+			       encode_sample(encoder, entry, err);
+	put_fork_first(encoder, entry);
+	begin_record(encoder, entry);
 	event = event->id ? event : encoder->first;
 	rewrite_body(encoder, chain, entry, event->id);
 	buf__add(out, merge_entry__body(entry), ALIGN8(entry->body_size));
@@ -231,21 +268,22 @@ static int encode_kernel_maps(struct encoder *encoder, struct error *err)
 	for (size_t at = 0; !ret && at < merge->kernel_maps.size;) {
 		struct merge_entry *entry = (struct merge_entry *)(merge->kernel_maps.data + at);
 
-		entry->time = time;
+		entry->time = time - !!time;
 		ret = encode(encoder, NULL, entry, err);
 		at += merge_entry__size(entry);
 	}
 	return ret;
 }
 
-int merge__write(struct merge *merge, bool pipe, int fd, struct error *err)
+int merge__write(struct merge *merge, int fd, struct error *err)
 {
 	__attribute__((cleanup(encoder__release))) struct encoder encoder = {
 		.merge = merge, .first = merge->events
 	};
 	const struct selection *selection = merge->selection;
-	int ret = writer__open(fd, merge->header, (struct writer_options){ .pipe = pipe },
-			       &encoder.writer, err);
+	int ret =
+		writer__open(fd, merge->header, (struct writer_options){ .pipe = merge->form.pipe },
+			     &encoder.writer, err);
 
 	while (!encoder.first->id)
 		encoder.first++;

@@ -267,6 +267,24 @@ static void settle_attr(struct perf_event_attr *attr, bool alone)
 		attr->inherit = 0;
 }
 
+/* Each member's samples are copies of the leader's, with its step as their period. */
+static void split_groups(struct merge *merge)
+{
+	for (size_t i = merge->nr_events; i--;) {
+		struct perf_event_attr *attr = &merge->events[i].attr;
+		const struct perf_event_attr *leader = &merge->events[merge->events[i].leader].attr;
+
+		if (!(leader->sample_type & PERF_SAMPLE_READ))
+			continue;
+		attr->sample_type =
+			(leader->sample_type & ~(uint64_t)PERF_SAMPLE_READ) | PERF_SAMPLE_PERIOD;
+		attr->branch_sample_type = leader->branch_sample_type;
+		attr->sample_regs_user = leader->sample_regs_user;
+		attr->sample_stack_user = leader->sample_stack_user;
+		attr->sample_regs_intr = leader->sample_regs_intr;
+	}
+}
+
 static size_t number_events(struct merge *merge)
 {
 	bool all = !merge->selection->query->filter.events.count;
@@ -339,6 +357,8 @@ int merge__finish_header(struct merge *merge, struct error *err)
 {
 	const struct range *range = &merge->sample_times;
 
+	if (merge->form.split_groups)
+		split_groups(merge);
 	if (add_events(merge) || set_cmdline(merge) || set_hosts(merge) ||
 	    header__set_sample_time(merge->header, range->since, range->until) ||
 	    tracing_data__stand_in(merge->header) < 0)

@@ -113,6 +113,7 @@ enum kernel_match {
 struct merge {
 	const struct selection *selection;
 	struct export_summary *summary;
+	struct perf_form form;
 	const struct chosen_file *first; /* whose clock the output has */
 	struct range sample_times;	 /* the first and the last */
 	struct header *header;
@@ -177,4 +178,4 @@ void names__forget_file(struct merge_file *file);
 
 /* encode.c */
 
-int merge__write(struct merge *merge, bool pipe, int fd, struct error *err);
+int merge__write(struct merge *merge, int fd, struct error *err);

@@ -287,13 +287,15 @@ static int set_clock(struct merge *merge, struct error *err)
 	return 0;
 }
 
-int export__perf(const struct selection *selection, bool pipe, int fd,
+int export__perf(const struct selection *selection, struct perf_form form, int fd,
 		 struct export_summary *summary, struct error *err)
 {
 	static const struct replay_ops ops = { begin_file, take_record, end_file };
-	__attribute__((cleanup(merge__release))) struct merge merge = {
-		.selection = selection, .summary = summary, .header = header__new(), .spill.fd = -1
-	};
+	__attribute__((cleanup(merge__release))) struct merge merge = { .selection = selection,
+									.summary = summary,
+									.form = form,
+									.header = header__new(),
+									.spill.fd = -1 };
 	int ret = merge.header ? spill__open(&merge.spill, err) : error__oom(err);
 
 	*summary = (struct export_summary){ 0 };
@@ -301,9 +303,9 @@ int export__perf(const struct selection *selection, bool pipe, int fd,
 	ret = ret ?: merge__finish_header(&merge, err);
 	ret = ret ?: set_clock(&merge, err);
 	/* perf tells this feature's older forms by their size, which a pipe's padding changes. */
-	if (!ret && pipe)
+	if (!ret && form.pipe)
 		header__drop_feature(merge.header, FEATURE_CPU_TOPOLOGY);
-	ret = ret ?: merge__write(&merge, pipe, fd, err);
+	ret = ret ?: merge__write(&merge, fd, err);
 	if (!ret && merge.has_aux)
 		selection__notice(selection, "hardware trace data (AUXTRACE) is left out");
 	if (!ret && merge.nr_unnamed)
