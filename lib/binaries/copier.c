@@ -38,7 +38,7 @@ struct copy_job *copy_job__new(const struct binary_key *key, const char *path)
 	if (!job)
 		return NULL;
 	job->key = *key;
-	job->fd = job->jit.place.directory = -1;
+	job->fd = job->jit.place.directory = job->jit.dump = -1;
 	memcpy(job->path, path, size);
 	return job;
 }
@@ -48,7 +48,7 @@ void copy_job__free(struct copy_job *job)
 	if (!job)
 		return;
 	close_fd(&job->fd);
-	close_fd(&job->jit.place.directory);
+	jit_copy__release(&job->jit);
 	free(job);
 }
 
@@ -57,9 +57,12 @@ static int write_copy(struct copier *copier, const struct copy_job *job, int to,
 	struct build_id id;
 	int ret = binaries__copy(to, job->fd, 0, size);
 
+	if (!ret && made_id__is_content(&job->key.id))
+		return file_ids__check(copier->ids, job->fd, &job->key.id) ?:
+			       elf_reader__stamp(copier->ids->reader, to, &job->key.id);
 	/* It is the copy that is checked, as the original may be rewritten while we read it. */
-	ret = ret ?: elf_reader__build_id(copier->elf_reader, to, &id);
-	return ret ?: memcmp(&id, &job->key.id, sizeof(id)) ? -ESTALE : 0;
+	ret = ret ?: elf_reader__build_id(copier->ids->reader, to, &id);
+	return ret ?: build_id__equal(&id, &job->key.id) ? 0 : -ESTALE;
 }
 
 /* The kernel's own list leaves out the modules, since each boot loads them somewhere else. */
@@ -179,9 +182,14 @@ static void drop(struct copier *copier, struct copy_job *job)
 	copy_job__free(job);
 }
 
+static bool is_jit_list(const struct copy_job *job)
+{
+	return job->key.kind == BINARY_JIT || job->key.kind == BINARY_JITDUMP;
+}
+
 static void save(struct copier *copier, struct copy_job *job, bool last)
 {
-	bool jit = job->key.kind == BINARY_JIT;
+	bool jit = is_jit_list(job);
 	bool finished = !jit || job->fd < 0 ||
 			poll(&(struct pollfd){ .fd = job->fd, .events = POLLIN }, 1, 0);
 	struct save_outcome outcome = { 0 };
@@ -197,16 +205,33 @@ static void save(struct copier *copier, struct copy_job *job, bool last)
 		drop(copier, job);
 }
 
+/* Of two jobs for one binary, gives the one with the better source, and frees the other. */
+static struct copy_job *merge(struct copier *copier, struct copy_job *known, struct copy_job *job)
+{
+	DL_DELETE(copier->jobs, known);
+	copier->nr_jobs--;
+	if (job->jit.guessed || (known->grows && !job->grows)) {
+		known->file = job->file;
+		copy_job__free(job);
+		return known;
+	}
+	job->jit.progress = TAKE(known->jit.progress, (struct jit_progress){ 0 });
+	/* Its age was judged when it was first saved, and the wall clock may have stepped since. */
+	if (job->jit.progress.counted)
+		job->jit.place.since = 0;
+	copy_job__free(known);
+	return job;
+}
+
 void copier__add(struct copier *copier, struct copy_job *job)
 {
 	struct copy_job *known = copier->jobs;
 
-	while (known && memcmp(&known->key.id, &job->key.id, sizeof(job->key.id)) != 0)
+	while (known &&
+	       (known->key.kind != job->key.kind || !build_id__equal(&known->key.id, &job->key.id)))
 		known = known->next;
-	if (known) {
-		job->jit.progress = known->jit.progress;
-		drop(copier, known);
-	}
+	if (known)
+		job = merge(copier, known, job);
 	job->jit.wanted = true;
 	if (copier->nr_jobs == MAX_JOBS)
 		drop(copier, copier->jobs);
@@ -214,6 +239,8 @@ void copier__add(struct copier *copier, struct copy_job *job)
 	copier->nr_jobs++;
 	if (!copier->held)
 		save(copier, job, false);
+	else if (is_jit_list(job))
+		jit_copy__look(&job->jit);
 }
 
 void copier__refresh(struct copier *copier, bool last)
@@ -223,6 +250,8 @@ void copier__refresh(struct copier *copier, bool last)
 	DL_FOREACH_SAFE(copier->jobs, job, next)
 		if (!copier->held)
 			save(copier, job, last);
+		else if (is_jit_list(job))
+			jit_copy__look(&job->jit);
 }
 
 void copier__release(struct copier *copier)

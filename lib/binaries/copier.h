@@ -2,7 +2,7 @@
 /* The copying side of a saver. Only one thread may use a copier. */
 #pragma once
 
-#include "binaries/elf_reader.h"
+#include "binaries/file_ids.h"
 #include "binaries/jit_copy.h"
 #include "binaries/leases.h"
 
@@ -19,7 +19,7 @@ struct copy_job {
 };
 
 struct copier {
-	struct elf_reader *elf_reader;
+	struct file_ids *ids;
 	struct leases *leases;
 	struct room room;
 	bool held;

@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "host/notes.h"
 #include "sandbox/sandbox.h"
 
 /* An answer takes microseconds. The second wait is longer, in case it is the disk that is slow. */
@@ -20,18 +19,23 @@ enum {
 	DEATH_PATIENCE_MS = 1000
 };
 
-/* One byte, with a descriptor beside it. */
+struct elf_question {
+	uint8_t wants_shape;
+	struct build_id stamp; /* to give to the file, unless its size is 0 */
+};
+
+/* A question, with a descriptor beside it. */
 struct fd_message {
 	struct msghdr message;
 	struct iovec data;
-	char byte;
+	struct elf_question question;
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
 static struct cmsghdr *fd_message__init(struct fd_message *envelope)
 {
 	*envelope =
-		(struct fd_message){ .data = { &envelope->byte, 1 },
+		(struct fd_message){ .data = { &envelope->question, sizeof(envelope->question) },
 				     .message = { .msg_iov = &envelope->data,
 						  .msg_iovlen = 1,
 						  .msg_control = envelope->control,
@@ -41,7 +45,7 @@ static struct cmsghdr *fd_message__init(struct fd_message *envelope)
 
 static bool answer_one(int socket)
 {
-	struct build_id id = { 0 };
+	struct elf_answer answer = { 0 };
 	struct fd_message envelope;
 	struct cmsghdr *rights = fd_message__init(&envelope);
 	autoclose int fd = -1;
@@ -50,8 +54,13 @@ static bool answer_one(int socket)
 	    rights->cmsg_type != SCM_RIGHTS)
 		return false;
 	memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
-	notes__elf_build_id(fd, &id);
-	return send(socket, &id, sizeof(id), MSG_NOSIGNAL) > 0;
+	if (envelope.question.stamp.size)
+		answer.result = elf_identity__stamp(fd, &envelope.question.stamp);
+	else if (!elf_identity__build_id(fd, &answer.id))
+		answer.result = -ENOEXEC;
+	else if (envelope.question.wants_shape)
+		answer.shape = elf_identity__shape(fd);
+	return send(socket, &answer, sizeof(answer), MSG_NOSIGNAL) > 0;
 }
 
 static void serve(int socket)
@@ -115,7 +124,8 @@ void elf_reader__stop(struct elf_reader *reader)
 	waitpid(TAKE(reader->pid, 0), NULL, WNOHANG);
 }
 
-static bool ask(struct elf_reader *reader, int fd, struct build_id *id, int patience_ms)
+static bool ask_once(struct elf_reader *reader, int fd, struct elf_question question,
+		     struct elf_answer *answer, int patience_ms)
 {
 	struct fd_message envelope;
 	struct cmsghdr *rights = fd_message__init(&envelope);
@@ -124,28 +134,45 @@ static bool ask(struct elf_reader *reader, int fd, struct build_id *id, int pati
 				    .cmsg_level = SOL_SOCKET,
 				    .cmsg_type = SCM_RIGHTS };
 	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
+	envelope.question = question;
 
 	if (!reader->pid && spawn(reader))
 		return false;
 	if (sendmsg(reader->socket, &envelope.message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 &&
 	    is_readable(reader->socket, patience_ms) &&
-	    recv(reader->socket, id, sizeof(*id), MSG_DONTWAIT) == sizeof(*id) &&
-	    id->size <= BUILD_ID_MAX)
+	    recv(reader->socket, answer, sizeof(*answer), MSG_DONTWAIT) == sizeof(*answer) &&
+	    answer->id.size <= BUILD_ID_MAX && answer->result <= 0 && answer->result >= -EHWPOISON)
 		return true;
 	elf_reader__stop(reader);
 	return false;
 }
 
+static int ask(struct elf_reader *reader, int fd, struct elf_question question,
+	       struct elf_answer *answer)
+{
+	pthread_mutex_lock(&reader->lock);
+	if (!ask_once(reader, fd, question, answer, FIRST_PATIENCE_MS) &&
+	    !ask_once(reader, fd, question, answer, SECOND_PATIENCE_MS))
+		*answer = (struct elf_answer){ .result = -ECHILD };
+	pthread_mutex_unlock(&reader->lock);
+	return answer->result;
+}
+
 int elf_reader__build_id(struct elf_reader *reader, int fd, struct build_id *id)
 {
-	bool answered;
+	struct elf_answer answer;
 
-	pthread_mutex_lock(&reader->lock);
-	answered =
-		ask(reader, fd, id, FIRST_PATIENCE_MS) || ask(reader, fd, id, SECOND_PATIENCE_MS);
-	pthread_mutex_unlock(&reader->lock);
-	if (answered)
-		return 0;
-	*id = (struct build_id){ 0 };
-	return -ECHILD;
+	ask(reader, fd, (struct elf_question){ 0 }, &answer);
+	*id = answer.id;
+	return answer.result;
+}
+
+int elf_reader__describe(struct elf_reader *reader, int fd, struct elf_answer *answer)
+{
+	return ask(reader, fd, (struct elf_question){ .wants_shape = true }, answer);
+}
+
+int elf_reader__stamp(struct elf_reader *reader, int fd, const struct build_id *id)
+{
+	return ask(reader, fd, (struct elf_question){ .stamp = *id }, &(struct elf_answer){ 0 });
 }

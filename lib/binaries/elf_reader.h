@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Reads build-ids in a child process with no capabilities, since anyone can craft a binary. */
+/* Reads and writes build-ids in a child process with no capabilities, since anyone can craft a
+ * binary. */
 #pragma once
 
 #include <pthread.h>
 #include <sys/types.h>
 
-#include "base/build_id.h"
+#include "binaries/elf_identity.h"
 
 struct elf_reader {
 	pid_t pid;
@@ -17,8 +18,16 @@ struct elf_reader {
 int elf_reader__start(struct elf_reader *reader);
 void elf_reader__stop(struct elf_reader *reader);
 
+struct elf_answer {
+	int result;
+	struct build_id id; /* its size is 0 if the file has none */
+	struct elf_shape shape;
+};
+
 /*
- * The id's size is 0 if the file has none. Any thread may call it. A child that has died or hangs
- * is replaced, and -ECHILD says that the new one gave no answer either.
+ * Any thread may call these. A child that has died or hangs is replaced, and -ECHILD says that the
+ * new one gave no answer either. -ENOEXEC is for a file that is no ELF.
  */
 int elf_reader__build_id(struct elf_reader *reader, int fd, struct build_id *id);
+int elf_reader__describe(struct elf_reader *reader, int fd, struct elf_answer *answer);
+int elf_reader__stamp(struct elf_reader *reader, int fd, const struct build_id *id);

@@ -11,37 +11,33 @@
 /* The wait between two whole readings of a map, by its size: about a thousandth of a CPU. */
 #define PROOF_PAUSE_PER_BYTE 500
 
-/* Fields of /proc/PID/stat. An exec changes the addresses, and a zombie has none. */
-enum {
-	STAT_STATE = 3,
-	STAT_START_TIME = 22,
-	STAT_START_CODE = 26,
-	STAT_END_CODE,
-	STAT_START_STACK
-};
-
-bool jit_copy__identify(pid_t pid, struct build_id *id)
+void jit_copy__release(struct jit_copy *copy)
 {
-	uint64_t fields[STAT_START_STACK + 1] = { 0 }, words[2];
-	char boot[40], text[1024], *rest;
+	close_fd(&copy->place.directory);
+	close_fd(&copy->dump);
+	buf__release(&copy->lineage);
+	buf__release(&copy->progress.times.unwritten);
+}
 
-	if (io__read_line(boot, sizeof(boot), "/proc/sys/kernel/random/boot_id") ||
-	    io__read_line(text, sizeof(text), "/proc/%d/stat", pid) || !(rest = strrchr(text, ')')))
-		return false;
-	strsep(&rest, " ");
-	for (size_t i = STAT_STATE; rest && i < ARRAY_SIZE(fields); i++) {
-		const char *field = strsep(&rest, " ");
+struct build_id jit_copy__id(pid_t pid, const struct program_run *run, enum jit_maker maker)
+{
+	char boot[40] = { 0 };
 
-		if (i == STAT_START_TIME || i >= STAT_START_CODE)
-			fields[i] = strtoull(field, NULL, 10);
-	}
-	if (!fields[STAT_START_CODE])
-		return false;
-	words[0] = XXH64(fields, sizeof(fields), XXH64(boot, strlen(boot), 0));
-	words[1] = fields[STAT_START_TIME] << 24 ^ (uint64_t)pid;
-	id->size = BUILD_ID_MAX;
-	memcpy(mempcpy(id->bytes, words, sizeof(words)), "jit!", 4);
-	return true;
+	io__read_line(boot, sizeof(boot), "/proc/sys/kernel/random/boot_id");
+	return made_id__of_jit(
+		XXH64(run->layout, sizeof(run->layout), XXH64(boot, strlen(boot), 0)),
+		run->start_ticks << 24 ^ (uint64_t)pid, maker);
+}
+
+int jit_copy__is_of(pid_t pid, const struct build_id *id)
+{
+	struct program_run run;
+	struct build_id now;
+
+	if (!program_run__read(pid, &run))
+		return -1;
+	now = jit_copy__id(pid, &run, made_id__jit_maker(id));
+	return build_id__equal(&now, id);
 }
 
 static bool is_unchanged(const struct stat *a, const struct stat *b)
@@ -56,14 +52,27 @@ static bool may_read_whole(const struct jit_progress *progress, bool last)
 }
 
 /* Many JITs write no map, and one that is being rewritten is empty for a moment. */
-static int open_map(const struct jit_copy *copy, struct stat *status)
+static int open_map(struct jit_copy *copy, struct stat *status)
 {
-	autoclose int fd = jit_map_place__open(&copy->place);
+	autoclose int fd = copy->dump >= 0 ? fcntl(copy->dump, F_DUPFD_CLOEXEC, 0) :
+					     jit_map_place__open(&copy->place);
 
-	return fd < 0 || fstat(fd, status) || !status->st_size ? -1 : TAKE_FD(fd);
+	if (fd >= 0 && (fstat(fd, status) || !status->st_size))
+		close_fd(&fd);
+	if (copy->dump < 0 && jit_times__look(&copy->progress.times, fd, status))
+		return -1;
+	return fd < 0 ? -1 : TAKE_FD(fd);
 }
 
-bool jit_copy__is_due(const struct jit_copy *copy, const struct binary_key *key, bool last)
+void jit_copy__look(struct jit_copy *copy)
+{
+	struct stat status;
+	int fd = open_map(copy, &status);
+
+	close_fd(&fd);
+}
+
+bool jit_copy__is_due(struct jit_copy *copy, const struct binary_key *key, bool last)
 {
 	const struct jit_progress *progress = &copy->progress;
 	struct stat status;
@@ -71,7 +80,7 @@ bool jit_copy__is_due(const struct jit_copy *copy, const struct binary_key *key,
 	char path[PATH_MAX];
 
 	if (fd < 0)
-		return false;
+		return copy->lineage.size;
 	if (copy->wanted)
 		return true;
 	/* If it has gone, no recording needs it; the next sample in its code brings it back. */
@@ -92,6 +101,7 @@ struct update {
 	int map, saved;
 	struct stat status; /* of the map */
 	struct binary_sum sum;
+	uint64_t journal_growth;
 };
 
 static bool probe_matches(const struct update *update, uint64_t offset)
@@ -141,6 +151,8 @@ static uint64_t allowed_size(const struct update *update)
 
 	if ((uint64_t)update->status.st_size <= most)
 		return update->status.st_size;
+	if (update->key->kind == BINARY_JITDUMP)
+		return most;
 	if (io__pread(update->map, tail, size, (off_t)(most - size)))
 		return 0;
 	end = memrchr(tail, '\n', size);
@@ -177,6 +189,10 @@ static int replace(struct update *update, uint64_t end)
 	note_whole_reading(update);
 	ret = ret ?: binaries__begin(update->key, &draft);
 	ret = ret ?: binaries__copy(draft.fd, update->map, 0, end);
+	if (!ret && update->saved >= 0 && update->key->kind == BINARY_JIT)
+		update->journal_growth =
+			jit_times__retire(&update->progress->times, update->key, update->room,
+					  update->saved, update->sum.size);
 	ret = ret ?: binaries__commit(update->key, &draft);
 	if (ret)
 		return ret;
@@ -198,20 +214,13 @@ static void mark(struct update *update, bool partial)
 		binary_sum__note_sound(update->path, &status);
 }
 
-static bool runs_another_program(const struct jit_copy *copy, const struct binary_key *key)
-{
-	struct build_id now;
-
-	return jit_copy__identify(copy->pid, &now) && memcmp(&now, &key->id, sizeof(now)) != 0;
-}
-
 static int follow(struct jit_copy *copy, struct update *update, bool last)
 {
 	bool grown = has_only_grown(update, last);
 	uint64_t end = allowed_size(update);
 	int ret = 0;
 
-	copy->superseded = !grown && runs_another_program(copy, update->key);
+	copy->superseded = !grown && !jit_copy__is_of(copy->pid, &update->key->id);
 	if (copy->superseded)
 		return 0;
 	if (grown && end > update->sum.size)
@@ -221,7 +230,22 @@ static int follow(struct jit_copy *copy, struct update *update, bool last)
 	if (!ret && update->sum.size < (uint64_t)update->status.st_size)
 		ret = -EDQUOT;
 	mark(update, ret);
+	/* The lengths that were seen must be those of the list that is saved. */
+	if (!grown && ret && update->saved >= 0)
+		copy->progress.times.unwritten.size = 0;
+	else if (last || copy->wanted)
+		jit_times__end(&copy->progress.times);
 	return ret;
+}
+
+static uint64_t write_journal(struct jit_copy *copy, const struct binary_key *key,
+			      struct room *room)
+{
+	struct jit_times *times = &copy->progress.times;
+
+	buf__add(&times->unwritten, copy->lineage.data, copy->lineage.size);
+	buf__release(&copy->lineage);
+	return copy->superseded ? 0 : jit_times__write(times, key, room);
 }
 
 struct save_outcome jit_copy__update(struct jit_copy *copy, const struct binary_key *key,
@@ -235,7 +259,7 @@ struct save_outcome jit_copy__update(struct jit_copy *copy, const struct binary_
 	uint64_t before;
 
 	if (map < 0)
-		return outcome;
+		return (struct save_outcome){ .growth = write_journal(copy, key, room) };
 	binaries__path(key, update.path);
 	if (!found && !binary_sum__read(update.path, &update.sum))
 		saved = open(update.path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
@@ -250,6 +274,7 @@ struct save_outcome jit_copy__update(struct jit_copy *copy, const struct binary_
 	copy->wanted = false;
 	progress->seen = update.status;
 	outcome.growth = update.sum.size - MIN(before, update.sum.size);
+	outcome.growth += update.journal_growth + write_journal(copy, key, room);
 	outcome.saved = update.sum.size && (!TAKE(progress->counted, true) || outcome.was_damaged);
 	outcome.error = TAKE(progress->failing, ret != 0) ? 0 : ret;
 	return outcome;

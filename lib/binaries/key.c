@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "binaries/made_id.h"
 #include "host/kernel.h"
 
 static bool starts_with(const char *text, const char *prefix)
@@ -45,4 +46,10 @@ bool binary_path__may_be_program(const char *path)
 		if (strchr(". ", at[3]))
 			return false;
 	return true;
+}
+
+/* Runtimes that keep no page both writable and executable put their code in a memfd. */
+bool binary__is_generated(const char *path, const struct build_id *id)
+{
+	return id->size ? made_id__is_jit(id) : binary_path__is_memfd(path);
 }

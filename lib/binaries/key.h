@@ -11,7 +11,8 @@ enum binary_kind {
 	BINARY_KERNEL,
 	BINARY_MODULE,
 	BINARY_VDSO,
-	BINARY_JIT, /* anonymous executable memory */
+	BINARY_JIT,	/* anonymous executable memory */
+	BINARY_JITDUMP, /* only for saving: the other list of the same code */
 };
 
 /* One binary in one .debug directory. */
@@ -23,6 +24,8 @@ struct binary_key {
 
 /* The kind of an executable map. in_kernel is the processor mode of its MMAP record. */
 enum binary_kind binary_kind__of(const char *path, bool in_kernel);
+/* Whether a user map holds generated code, though its path is that of a file. */
+bool binary__is_generated(const char *path, const struct build_id *id);
 bool binary_path__is_memfd(const char *path);
 /* Whether a user map with this path may be a process's program, and not one of its libraries. */
 bool binary_path__may_be_program(const char *path);

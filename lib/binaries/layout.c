@@ -6,6 +6,7 @@
 
 /* The slashes in .debug/.build-id/ab/cdef */
 #define ENTRY_DEPTH 3
+#define JIT_FILES ENTRY_JIT_MAP "|" ENTRY_JIT_JOURNAL "|" ENTRY_JITDUMP
 
 /* Where perf's own cache has a link to a directory named after the binary, ours has the directory.
  */
@@ -29,7 +30,7 @@ const char *layout__file_of(enum binary_kind kind)
 	static const char *const names[] = {
 		[BINARY_USER] = ENTRY_ELF,    [BINARY_KERNEL] = ENTRY_KALLSYMS,
 		[BINARY_MODULE] = ENTRY_ELF,  [BINARY_VDSO] = ENTRY_VDSO,
-		[BINARY_JIT] = ENTRY_JIT_MAP,
+		[BINARY_JIT] = ENTRY_JIT_MAP, [BINARY_JITDUMP] = ENTRY_JITDUMP,
 	};
 
 	return names[kind];
@@ -79,14 +80,14 @@ bool layout__summed_path(const char *debug_dir, const char *sum_name, char saved
 
 bool layout__is_jit_list(const char *saved)
 {
-	return !strcmp(basename(saved), ENTRY_JIT_MAP);
+	return !fnmatch("@(" JIT_FILES ")", basename(saved), FNM_EXTMATCH);
 }
 
 bool layout__is_saved_file(const char *path)
 {
 	static const char entries[] =
 		DEBUG_DIR_NAME "/" ENTRIES_DIR "/*/*/@(" ENTRY_ELF "|" ENTRY_VDSO "|" ENTRY_KALLSYMS
-			       "|" ENTRY_JIT_MAP ")";
+			       "|" JIT_FILES ")";
 	static const char kernels[] = DEBUG_DIR_NAME "/\\" KERNELS_DIR "/*/" ENTRY_KALLSYMS;
 
 	return !fnmatch(entries, path, FNM_EXTMATCH | FNM_PATHNAME) ||

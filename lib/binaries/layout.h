@@ -20,6 +20,8 @@
 #define ENTRY_VDSO "vdso"
 #define ENTRY_KALLSYMS "kallsyms"
 #define ENTRY_JIT_MAP "perf.map"
+#define ENTRY_JIT_JOURNAL "journal"
+#define ENTRY_JITDUMP "jit.dump"
 #define ENTRY_UNWIND "unwind"
 #define ENTRY_DEBUG_INFO "debug" /* only in perf's own cache */
 
@@ -35,7 +37,7 @@ bool layout__sum_path(const char *saved, char path[PATH_MAX]);
 /* The other way, from a name in BINARY_SUMS_DIR. False if that is no checksum's. */
 bool layout__summed_path(const char *debug_dir, const char *sum_name, char saved[PATH_MAX]);
 
-/* Whether a saved file is a list of generated code, which alone may grow or be rewritten. */
+/* Whether a saved file is about generated code. Only those grow or are rewritten. */
 bool layout__is_jit_list(const char *saved);
 
 /* These take a path from the directory that holds .debug. */

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/io.h"
 
 /* Paths from the kernel hold no links, so one that has appeared since was put there. */
@@ -62,6 +63,19 @@ static int locate(enum way way, pid_t tid, const struct mapping *mapping)
 				    open(path, O_PATH | O_CLOEXEC);
 }
 
+static uint64_t nanoseconds(struct timespec time)
+{
+	return time.tv_sec * SEC + time.tv_nsec;
+}
+
+/* A running program cannot be written to, but one that has ended can be replaced in place. */
+static bool is_mapped_inode(const struct mapping *mapping, const struct stat *status, enum way way)
+{
+	return status->st_ino == mapping->identity.inode &&
+	       (way != BY_OUR_ROOT || !mapping->time ||
+		nanoseconds(status->st_ctim) <= mapping->time);
+}
+
 int mapped_file__open(pid_t tid, const struct mapping *mapping, mapped_file_check *check,
 		      void *context)
 {
@@ -74,9 +88,9 @@ int mapped_file__open(pid_t tid, const struct mapping *mapping, mapped_file_chec
 
 		if (fd < 0)
 			ret = way == BY_OUR_ROOT ? fd : ret;
-		else if (!identity->build_id.size && status.st_ino != identity->inode)
+		else if (!identity->build_id.size && !is_mapped_inode(mapping, &status, way))
 			ret = -ESTALE;
-		else if (!(ret = check(context, fd)))
+		else if (!check || !(ret = check(context, fd)))
 			return TAKE_FD(fd);
 	}
 	return ret;
@@ -107,6 +121,18 @@ int jit_map_place__find(pid_t pid, struct jit_map_place *place)
 	return place->directory < 0 ? -errno : 0;
 }
 
+int jit_map_place__guess(pid_t pid, pid_t relative, struct jit_map_place *place)
+{
+	if (jit_map_place__find(relative, place)) {
+		place->directory = locate_under("/", "/tmp");
+		place->owner = -1;
+	} else if (place->inner_pid != relative) {
+		return -ESRCH;
+	}
+	place->inner_pid = pid;
+	return place->directory < 0 ? -ENOENT : 0;
+}
+
 int jit_map_place__open(const struct jit_map_place *place)
 {
 	struct stat status = { 0 };
@@ -115,7 +141,10 @@ int jit_map_place__open(const struct jit_map_place *place)
 
 	snprintf(name, sizeof(name), "perf-%d.map", place->inner_pid);
 	fd = open_regular(openat(place->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC), &status);
-	if (fd >= 0 && (status.st_uid != place->owner || status.st_nlink > 1))
+	if (fd >= 0 &&
+	    ((status.st_uid != place->owner && place->owner != (uid_t)-1) || status.st_nlink > 1))
 		return -EPERM;
+	if (fd >= 0 && nanoseconds(status.st_mtim) < place->since)
+		return -ESTALE;
 	return TAKE_FD(fd);
 }

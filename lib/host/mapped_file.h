@@ -12,6 +12,8 @@ typedef int mapped_file_check(void *context, int fd);
 /*
  * Tries each way to the file behind a mapping until one passes the check, and returns its
  * descriptor or a negative errno. A mapping with no build-id must also match by inode.
+ * If its process has gone, that must not have changed since the mapping's time, by the wall clock.
+ * check may be NULL.
  */
 int mapped_file__open(pid_t tid, const struct mapping *mapping, mapped_file_check *check,
 		      void *context);
@@ -20,9 +22,12 @@ int mapped_file__open(pid_t tid, const struct mapping *mapping, mapped_file_chec
 struct jit_map_place {
 	int directory;
 	pid_t inner_pid; /* in its own pid namespace */
-	uid_t owner;
+	uid_t owner;	 /* -1 if it is unknown */
+	uint64_t since;	 /* by the wall clock: an older file was left by another program */
 };
 
 int jit_map_place__find(pid_t pid, struct jit_map_place *place);
+/* For a process that has gone: where it would have written beside this relative, or on the host. */
+int jit_map_place__guess(pid_t pid, pid_t relative, struct jit_map_place *place);
 /* Opens /tmp/perf-PID.map, if it is a plain file that belongs to the process. */
 int jit_map_place__open(const struct jit_map_place *place);

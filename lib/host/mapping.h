@@ -25,6 +25,7 @@ struct mapping {
 	uint32_t flags;
 	struct file_identity identity;
 	const char *path;
+	uint64_t time; /* when it was made; 0 if that is unknown */
 };
 
 /* Returns 0 to go on, or a negative errno. */

@@ -38,8 +38,9 @@ const char *const quality_names[NR_QUALITY_COUNTS] = {
 	[QUALITY_NAMES + NAME_NOT_LISTED] = "names_not_listed",
 	[QUALITY_NAMES + NAME_KERNEL_HIDDEN] = "names_kernel_hidden",
 	[QUALITY_NAMES + NAME_UNCHECKED] = "names_unchecked",
+	[QUALITY_NAMES + NAME_REUSED] = "names_reused",
 };
-_Static_assert(NR_STACK_CUTS == 18 && NR_NAME_GAPS == 7, "each cause needs a name above");
+_Static_assert(NR_STACK_CUTS == 18 && NR_NAME_GAPS == 8, "each cause needs a name above");
 
 void quality__add(struct quality *into, const struct quality *from)
 {

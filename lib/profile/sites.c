@@ -25,7 +25,8 @@ static const char *label_of(struct sites *sites, const struct region *region)
 
 	if (image->kind == BINARY_KERNEL)
 		return KERNEL_LABEL;
-	if (image->kind == BINARY_JIT)
+	if (image->kind == BINARY_JIT && (binary_path__is_memfd(image->path) ||
+					  binary_kind__of(image->path, false) == BINARY_JIT))
 		return "[jit]";
 	if (!runtime_address__is(region->start))
 		return interner__text(&sites->kept, image->path);
@@ -54,7 +55,9 @@ static int load_image(struct sites *sites, const struct region *region)
 				      .pid = image->pid,
 				      .host = header__text(header, FEATURE_HOSTNAME),
 				      .release = header__text(header, FEATURE_OSRELEASE),
-				      .reference = image->reference };
+				      .reference = image->reference,
+				      .inode = image->inode,
+				      .ran_at = file->chosen->has_clock ? sites->record->wall : 0 };
 
 	for (size_t i = 0; !query.build_id.size && i < header->nr_build_ids; i++)
 		if (is_listed_as(image, &header->build_ids[i]))
@@ -81,8 +84,10 @@ static int locate(struct sites *sites, const struct region *region, uint64_t add
 	int ret;
 
 	pthread_mutex_lock(&sites->shared->lock);
+	symbols__set_time(sites->shared->symbols, sites->record->record->time);
 	ret = binary__locate(image->binary, address, region->start, region->offset, sites->flags,
 			     found);
+	site->varies = symbols__name_varies(sites->shared->symbols);
 	site->entry = binary__is_entry(image->binary, address, region->start, region->offset);
 	pthread_mutex_unlock(&sites->shared->lock);
 	if (ret)
@@ -222,7 +227,7 @@ const struct site *sites__find(struct sites *sites, uint64_t context, uint64_t a
 	cached->version = 0;
 	if (look_up(sites, regions, address, kernel, &cached->site))
 		return NULL;
-	cached->version = version;
+	cached->version = cached->site.varies ? 0 : version;
 	cached->address = address;
 	return &cached->site;
 }

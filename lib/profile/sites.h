@@ -19,9 +19,10 @@ struct site {
 	const uint32_t *inlined; /* the frames of what was inlined there, the innermost first */
 	uint32_t frame;		 /* of the function that holds them */
 	uint8_t nr_inlined;
-	uint8_t gap;   /* enum name_gap */
-	uint8_t entry; /* enum entry_verdict */
-	bool trap;     /* it was not called, but entered from an instruction that has yet to run */
+	uint8_t gap;	 /* enum name_gap */
+	uint8_t entry;	 /* enum entry_verdict */
+	bool varies : 1; /* at another time, another function lay there */
+	bool trap : 1; /* it was not called, but entered from an instruction that has yet to run */
 };
 
 #define SITE_CACHE_BITS 12

@@ -157,6 +157,9 @@ static int apply_map(struct machine *machine, const struct record *record,
 	key.function = generated ? key.path : NULL;
 	key.kind = generated ? BINARY_MODULE : binary_kind__of(fields->name, in_kernel);
 	key.build_id = fields->build_id;
+	key.inode = fields->inode;
+	if (key.kind == BINARY_USER && binary__is_generated(fields->name, &key.build_id))
+		key.kind = BINARY_JIT;
 	key.pid = key.kind == BINARY_JIT ? fields->pid : 0;
 	key.reference = key.kind == BINARY_KERNEL ? fields->file_offset : 0;
 

@@ -16,6 +16,7 @@ struct image {
 	struct build_id build_id;
 	int32_t pid;	    /* for BINARY_JIT */
 	uint64_t reference; /* for BINARY_KERNEL */
+	uint64_t inode;	    /* where there is no build-id */
 
 	/* For whoever looks up symbols to fill in. */
 	struct binary *binary;

@@ -40,15 +40,8 @@ static int write_sample(struct pipeline *pipeline, const struct stream_sample *s
 	if (sample->thread && stream__needs_loading(stream, sample->thread))
 		ret = capture__load_thread(pipeline->capture, sample->thread);
 	ret = ret ?: stream__find_maps(stream, sample);
-	if (ret)
-		return ret;
-	for (size_t i = 0; i < stream->nr_needed_maps; i++) {
-		const struct needed_map *needed = &stream->needed_maps[i];
-
-		if (needed->first_use)
-			saver__use_map(pipeline->saver, needed->thread, &needed->map);
-	}
-	return stream__write_sample(stream, sample);
+	ret = ret ?: saver__use_maps(pipeline->saver, stream);
+	return ret ?: stream__write_sample(stream, sample);
 }
 
 static int write_record(struct pipeline *pipeline, const struct ring_record *record)

@@ -2,31 +2,28 @@
 #include "recorder/saver.h"
 
 #include <stdatomic.h>
-#include <sys/pidfd.h>
 
 #include "base/clock.h"
 #include "base/work_queue.h"
 #include "binaries/copier.h"
 #include "host/kernel.h"
-#include "host/notes.h"
 #include "recorder/cut_mark.h"
+#include "recorder/identifier.h"
+#include "recorder/jit_process.h"
 #include "store/needs.h"
 #include "unwind/cut.h"
 
-/* How long draining waits for a build-id, which takes microseconds unless a file system hangs. */
-#define IDENTIFY_PATIENCE (200 * MSEC)
 #define FINISH_PATIENCE (20 * SEC)
 #define MAX_PENDING 4096
 
 struct saver {
 	struct saver_config config;
 	struct elf_reader elf_reader;
+	struct file_ids ids;
+	struct identifier identifier;
 	struct leases leases;
 	struct work_queue opener, copy_queue;
-	bool opener_hung; /* so do not wait for it again until it has caught up */
 	bool abandoned;
-	struct build_id answer;
-	struct build_id vdso_id;
 	atomic_bool held;
 	atomic_bool has_jobs;
 
@@ -43,9 +40,9 @@ struct saver {
 struct map_request {
 	struct work work;
 	struct saver *saver;
-	pid_t pid, tid;
-	bool wants_saving;
-	uint64_t file; /* for the end of leases */
+	pid_t tid;
+	uint64_t named_size; /* a saved copy that is smaller has been stripped */
+	uint64_t file;	     /* for the end of leases */
 	struct mapping mapping;
 	struct copy_job *job;
 };
@@ -119,16 +116,29 @@ static void hand_to_copier(struct work *work)
 	request__free(request);
 }
 
-/* Learns the build-id if the mapping has none, and otherwise insists on it. */
-static int check_build_id(void *context, int fd)
+static int check_id(void *context, int fd)
 {
-	struct map_request *request = context;
-	struct build_id *wanted = &request->job->key.id, found;
-	int ret = elf_reader__build_id(&request->saver->elf_reader, fd, &found);
+	const struct map_request *request = context;
 
-	if (!ret && !wanted->size)
-		*wanted = found;
-	return ret ? ret : memcmp(wanted, &found, sizeof(found)) ? -ESTALE : 0;
+	return file_ids__check(&request->saver->ids, fd, &request->job->key.id);
+}
+
+static bool lacks_names(const struct map_request *request)
+{
+	char path[PATH_MAX];
+	struct stat saved;
+
+	return request->named_size && !stat(binaries__path(&request->job->key, path), &saved) &&
+	       (uint64_t)saved.st_size < request->named_size;
+}
+
+static int open_binary(struct map_request *request)
+{
+	if (request->job->key.kind == BINARY_VDSO)
+		return vdso__open();
+	if (request->mapping.start == CUT_MARK_START)
+		return cut_mark__open();
+	return mapped_file__open(request->tid, &request->mapping, check_id, request);
 }
 
 /* Gets hold of what the copier will need. Returns false if there is nothing for it to do. */
@@ -136,46 +146,31 @@ static bool take_hold(struct map_request *request)
 {
 	struct copy_job *job = request->job;
 	struct saver *saver = request->saver;
-	bool known = job->key.id.size, there = false;
+	bool there = false;
 
-	if (known && !saver->held) {
+	if (!saver->held) {
 		leases__take(&saver->leases, &job->key.id, job->file);
 		there = binaries__touch(&job->key);
 	}
-	if (job->key.kind == BINARY_JIT) {
-		job->fd = pidfd_open(request->pid, 0);
-		job->jit.pid = request->pid;
-		return !jit_map_place__find(request->pid, &job->jit.place);
-	}
-	if (there && binaries__known_sound(&job->key))
+	if (job->key.kind == BINARY_JIT || job->key.kind == BINARY_JITDUMP)
+		return jit_process__find_list(job, request->tid, &request->mapping);
+	if (there && binaries__known_sound(&job->key) && !lacks_names(request))
 		return false;
 	if (job->key.kind == BINARY_KERNEL || job->key.kind == BINARY_MODULE)
 		return true;
 
-	job->fd = job->key.kind == BINARY_VDSO ? vdso__open() :
-		  request->mapping.start == CUT_MARK_START ?
-						 cut_mark__open() :
-						 mapped_file__open(request->tid, &request->mapping,
-								   check_build_id, request);
-	if (!known)
-		saver->answer = job->key.id;
-	if (there)
-		return true;
-	/* Another session may have saved it, and the copier may be busy for a long time. */
-	if (!known && job->key.id.size && request->wants_saving && !saver->held) {
-		leases__take(&saver->leases, &job->key.id, job->file);
-		binaries__touch(&job->key);
-	}
-	if (job->fd < 0 && request->wants_saving)
+	job->fd = open_binary(request);
+	job->grows = job->fd >= 0 && request->named_size;
+	if (job->fd < 0 && !there)
 		report_failure(saver, job->path, job->fd);
-	return job->fd >= 0 && job->key.id.size && request->wants_saving;
+	return job->fd >= 0 || there;
 }
 
 static void open_source(struct work *work)
 {
 	struct map_request *request = (struct map_request *)work;
 
-	if (!request->job->grows && !take_hold(request)) {
+	if (request->job->fd < 0 && !take_hold(request)) {
 		request__free(request);
 	} else if (work_queue__pending(&request->saver->copy_queue) >= MAX_PENDING) {
 		report_failure(request->saver, request->job->path, -EBUSY);
@@ -186,88 +181,100 @@ static void open_source(struct work *work)
 	}
 }
 
-static bool kind_of(const struct thread *thread, const char *path, enum binary_kind *kind)
+/* Takes the job, which may be NULL for want of memory. */
+static void submit(struct saver *saver, const struct thread *thread, const struct map *map,
+		   struct copy_job *job)
 {
-	if (!thread)
-		*kind = strncmp(path, KERNEL_NAME, strlen(KERNEL_NAME)) ? BINARY_MODULE :
-									  BINARY_KERNEL;
-	else if (!strcmp(path, ANONYMOUS_PATH))
-		*kind = BINARY_JIT;
-	else
-		*kind = strcmp(path, "[vdso]") ? BINARY_USER : BINARY_VDSO;
-	return *kind != BINARY_USER || path[0] == '/' || !strcmp(path, CUT_MARK_NAME);
-}
-
-static bool submit(struct saver *saver, const struct thread *thread, const struct map *map,
-		   enum binary_kind kind, bool wants_saving)
-{
-	struct binary_key key = { saver->config.debug_dir, kind, map->dso->build_id };
 	struct map_request *request = calloc(1, sizeof(*request));
-	struct copy_job *job = copy_job__new(&key, map->dso->path);
 
 	if (!request || !job || work_queue__pending(&saver->opener) >= MAX_PENDING) {
 		report_failure(saver, map->dso->path, -EBUSY);
 		copy_job__free(job);
 		free(request);
-		return false;
+		return;
 	}
-	job->start = map->start;
-	job->file = map->dso->used_in;
 	*request = (struct map_request){
 		.work.run = open_source,
 		.saver = saver,
-		.pid = thread ? thread->process->pid : 0,
 		.tid = thread ? thread->tid : 0,
-		.wants_saving = wants_saving,
+		.named_size = map->dso->check.named_size,
 		.mapping = { map->start, map->end, .identity = map->dso->identity,
 			     .path = job->path },
 		.job = job,
 	};
 	work_queue__add(&saver->opener, &request->work);
-	return true;
 }
 
-static void examine(struct saver *saver, const struct thread *thread, const struct map *map,
-		    bool wants_saving)
+/* The lists of the process, and of each forebear whose code it may be running. */
+static int save_jit_lists(struct saver *saver, struct stream *stream,
+			  const struct needed_map *needed)
 {
-	struct dso *dso = map->dso;
-	enum binary_kind kind;
+	const struct process *process = needed->thread->process;
+	const char *debug_dir = saver->config.debug_dir;
 
-	if (!kind_of(thread, dso->path, &kind))
-		return;
-	/* A process of another ABI has another vDSO, and it lies below 4 GiB. */
-	if (kind == BINARY_VDSO && (sizeof(long) == 4 || map->start > UINT32_MAX))
-		dso->build_id = saver->vdso_id;
-	/* The stream's id for JIT code lasts only as long as the stream, so it is a last resort. */
-	if (kind == BINARY_JIT && dso->build_id.size && !TAKE(dso->examined, true))
-		jit_copy__identify(thread->process->pid, &dso->build_id);
+	for (size_t i = 0; i < jit_process__nr_owners(process); i++) {
+		const struct map *map = &needed->map;
 
-	if (dso->build_id.size) {
-		if (wants_saving)
-			submit(saver, thread, map, kind, true);
+		if (i && stream__list_jit_id(stream, &process->jit.forebears[i - 1].jit_id))
+			return -ENOMEM;
+		submit(saver, needed->thread, map,
+		       jit_process__job(process, i, stream, debug_dir, BINARY_JIT, map));
+		for (uint64_t at = 0; (map = jit_process__next_dump(process, at)); at = map->end)
+			submit(saver, needed->thread, map,
+			       jit_process__job(process, i, stream, debug_dir, BINARY_JITDUMP,
+						map));
+	}
+	return 0;
+}
+
+static void save_binary(struct saver *saver, const struct needed_map *needed)
+{
+	const struct dso *dso = needed->map.dso;
+	struct binary_key key = { saver->config.debug_dir,
+				  binary_kind__of(dso->path, !needed->thread), dso->build_id };
+	struct copy_job *job;
+
+	if (build_id__equal(&key.id, &unchecked_id)) {
+		report_failure(saver, dso->path, dso->check.error);
 		return;
 	}
-	if (kind != BINARY_USER || dso->examined ||
-	    (saver->opener_hung && work_queue__pending(&saver->opener)))
+	if (key.kind == BINARY_USER && dso->path[0] != '/' && strcmp(dso->path, CUT_MARK_NAME) != 0)
 		return;
-	dso->examined = wants_saving || !saver->config.debug_dir;
-	if (!submit(saver, thread, map, kind, wants_saving))
-		return;
-	saver->opener_hung = !work_queue__wait(&saver->opener, IDENTIFY_PATIENCE);
-	if (saver->opener_hung)
-		dso->examined = false;
-	else
-		dso->build_id = saver->answer;
+	job = copy_job__new(&key, dso->path);
+	if (job) {
+		job->start = needed->map.start;
+		job->file = dso->used_in;
+	}
+	submit(saver, needed->thread, &needed->map, job);
 }
 
-void saver__use_map(struct saver *saver, const struct thread *thread, const struct map *map)
+int saver__use_maps(struct saver *saver, struct stream *stream)
 {
-	examine(saver, thread, map, saver->config.debug_dir);
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < stream->nr_needed_maps; i++) {
+		struct needed_map *needed = &stream->needed_maps[i];
+
+		ret = identifier__settle(&saver->identifier, stream, needed);
+		if (ret || !saver->config.debug_dir || !needed->map.dso->build_id.size)
+			continue;
+		if (needed->first_use && !needed->map.dso->generated)
+			save_binary(saver, needed);
+		else if (needed->map.dso->generated &&
+			 TAKE(needed->thread->process->jit.saved_for, stream->file.number) !=
+				 stream->file.number)
+			ret = save_jit_lists(saver, stream, needed);
+	}
+	return ret;
 }
 
 int saver__build_id(struct saver *saver, int fd, struct build_id *id)
 {
-	return elf_reader__build_id(&saver->elf_reader, fd, id);
+	struct file_id found = { 0 };
+	int ret = file_ids__identify(&saver->ids, fd, &found);
+
+	*id = found.id;
+	return ret == -ENOEXEC ? 0 : ret;
 }
 
 void saver__save_made(struct saver *saver, const struct mapping *mapping, int fd, uint64_t file)
@@ -293,14 +300,7 @@ void saver__save_made(struct saver *saver, const struct mapping *mapping, int fd
 
 void saver__identify_all(struct saver *saver, struct tasks *tasks)
 {
-	for (const struct process *p = tasks->processes; p; p = p->hh.next) {
-		for (const struct map *map = maps__next(&p->maps, 0); map;
-		     map = maps__next(&p->maps, map->end)) {
-			/* No file has this number, so it serves to ask about each dso just once. */
-			if (TAKE(map->dso->used_in, UINT64_MAX) != UINT64_MAX)
-				examine(saver, p->threads, map, false);
-		}
-	}
+	identifier__read_all(&saver->identifier, tasks);
 }
 
 /* Work for the copier that needs nothing but the saver. */
@@ -386,7 +386,7 @@ void saver__note_sealed(struct saver *saver, uint64_t file)
 
 void saver__refresh(struct saver *saver)
 {
-	if (saver->has_jobs && !saver->held && !work_queue__pending(&saver->copy_queue))
+	if (saver->has_jobs && !work_queue__pending(&saver->copy_queue))
 		ask_copier(saver, &saver->copy_queue, refresh, 0);
 }
 
@@ -426,33 +426,34 @@ json_t *saver__status(struct saver *saver)
 int saver__open(struct saver **opened, const struct saver_config *config, struct error *err)
 {
 	struct saver *saver = malloc(sizeof(*saver));
-	autoclose int vdso = vdso__open();
 	int ret;
 
 	if (!saver)
 		return error__oom(err);
-	*saver = (struct saver){ .config = *config,
-				 .held = config->held,
-				 .lock = PTHREAD_MUTEX_INITIALIZER,
-				 .copier = { &saver->elf_reader,
-					     &saver->leases,
-					     { .debug_dir = config->debug_dir,
-					       .free_floor = config->free_floor },
-					     config->held,
-					     .report = report,
-					     .context = saver } };
+	*saver = (struct saver){
+		.config = *config,
+		.held = config->held,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.ids = { &saver->elf_reader, config->debug_dir, PTHREAD_MUTEX_INITIALIZER },
+		.identifier = { &saver->ids, config->debug_dir },
+		.copier = { &saver->ids,
+			    &saver->leases,
+			    { .debug_dir = config->debug_dir, .free_floor = config->free_floor },
+			    config->held,
+			    .report = report,
+			    .context = saver }
+	};
 	leases__init(&saver->leases, config->debug_dir);
 	ret = elf_reader__start(&saver->elf_reader);
 	if (!ret)
 		ret = work_queue__start(&saver->opener);
+	ret = ret ?: identifier__start(&saver->identifier);
 	if (!ret && config->debug_dir)
 		ret = work_queue__start(&saver->copy_queue);
 	if (ret) {
 		saver__close(saver);
 		return error__errno(err, -ret, "cannot start the reading of binaries");
 	}
-	/* The vDSO is the kernel's, so it is safe to read here. */
-	notes__elf_build_id(vdso, &saver->vdso_id);
 	*opened = saver;
 	return 0;
 }
@@ -472,7 +473,7 @@ void saver__finish(struct saver *saver)
 void saver__close(struct saver *saver)
 {
 	/* A thread that hangs still uses all of it, and the process is about to end. */
-	if (!saver || saver->abandoned)
+	if (!saver || saver->abandoned || !identifier__stop(&saver->identifier))
 		return;
 	work_queue__stop(&saver->opener);
 	work_queue__stop(&saver->copy_queue);

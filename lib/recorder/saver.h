@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Keeps symbols past a deploy: finds the build-id of each binary that gets samples, and saves it
- * under .debug. One thread opens files, quickly, while their processes live; another copies them.
+ * Keeps symbols past a deploy: saves each binary that gets samples under .debug. One thread opens
+ * files, quickly, while their processes live; another copies them.
  */
 #pragma once
 
@@ -24,10 +24,10 @@ void saver__close(struct saver *saver);
 
 /* Finds the build-ids that the maps from /proc lack. */
 void saver__identify_all(struct saver *saver, struct tasks *tasks);
-/* The size of the id is 0 if the file has none. Any thread may call it. */
+/* The size of the id is 0 if the file is no ELF. Any thread may call it. */
 int saver__build_id(struct saver *saver, int fd, struct build_id *id);
-/* For a map that a file's samples use for the first time. thread is NULL for the kernel. */
-void saver__use_map(struct saver *saver, const struct thread *thread, const struct map *map);
+/* Identifies the stream's needed_maps, and saves what is new to its file. Returns 0 or -ENOMEM. */
+int saver__use_maps(struct saver *saver, struct stream *stream);
 
 /*
  * Saves an ELF of symbols that we made, for the stream's file of this number, unless as much of it

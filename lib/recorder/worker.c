@@ -2,7 +2,6 @@
 /* A worker's life: start, the loop that drains and keeps time, and the end. */
 #include <signal.h>
 #include <sys/pidfd.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/timerfd.h>
@@ -91,8 +90,6 @@ static int open_stream(struct worker *worker, struct error *err)
 	if (!stream)
 		return error__oom(err);
 	stream->namespace_offset = clock__namespace_offset();
-	if (saver.debug_dir && getrandom(&stream->jit_salt, sizeof(stream->jit_salt), 0) < 0)
-		return error__errno(err, errno, "cannot get a random number");
 	return 0;
 }
 

@@ -127,19 +127,6 @@ static void write_map(struct stream *stream, pid_t pid, const struct map *map)
 	record__end(stream, start, stream->events, pid, tid);
 }
 
-static int identify_jit_code(struct stream *stream, struct process *process, struct map *map)
-{
-	struct file_identity identity = { .build_id.size = BUILD_ID_MAX };
-	uint64_t words[2];
-
-	if (!process->jit_serial)
-		process->jit_serial = ++stream->announcements;
-	words[0] = stream->jit_salt + process->jit_serial;
-	words[1] = stream->jit_salt;
-	memcpy(mempcpy(identity.build_id.bytes, words, sizeof(words)), "jit!", 4);
-	return map__reidentify(map, &identity);
-}
-
 static bool is_first_use(const struct stream *stream, const struct map *map)
 {
 	return map->prot & PROT_EXEC &&
@@ -169,9 +156,6 @@ static int announce_map(struct stream *stream, const struct thread *thread,
 		return -ENOMEM;
 	map->announced = process->announced;
 	map->dso->kernel = !thread;
-	if (thread && stream->jit_salt && map->prot & PROT_EXEC &&
-	    !strcmp(map->dso->path, ANONYMOUS_PATH) && identify_jit_code(stream, process, map))
-		return -ENOMEM;
 	return add_needed(stream,
 			  (struct needed_map){ thread, *map, .unwritten = true,
 					       .first_use = thread && is_first_use(stream, map) });
@@ -189,6 +173,18 @@ static int list_dso(struct stream_file *file, struct dso *dso)
 	*slot = dso__get(dso);
 	dso->listed_in = file->number;
 	return 0;
+}
+
+int stream__list_jit_id(struct stream *stream, const struct build_id *id)
+{
+	struct dso *dso =
+		dso__intern(&stream->tasks.dsos,
+			    &(struct mapping){ .identity.build_id = *id, .path = ANONYMOUS_PATH });
+	int ret = dso ? list_dso(&stream->file, dso) : -ENOMEM;
+
+	if (dso)
+		dso__put(dso);
+	return ret;
 }
 
 int announce__needed_maps(struct stream *stream)

@@ -2,8 +2,10 @@
 #include "stream/maps.h"
 
 #include <limits.h>
+#include <sys/mman.h>
 
 #include "base/cleanup.h"
+#include "perfdata/checksum.h"
 
 struct dso *dso__get(struct dso *dso)
 {
@@ -28,7 +30,7 @@ size_t dso__path_length(const struct dso *dso)
 	return dso->build_id.size && !strcmp(dso->path + kept, deleted) ? kept : length;
 }
 
-static struct dso *dso__intern(struct dso **table, const struct mapping *mapping)
+struct dso *dso__intern(struct dso **table, const struct mapping *mapping)
 {
 	size_t length = strnlen(mapping->path, PATH_MAX - 1);
 	size_t key_size = sizeof(mapping->identity) + length;
@@ -78,6 +80,20 @@ static void note_fresh(struct maps *maps, const struct map *map)
 	}
 }
 
+/* Private memory that takes the place of a file's code, or that was there before we looked. */
+static bool may_be_moved_text(const struct maps *maps, const struct mapping *mapping)
+{
+	const struct map *old = maps__next(maps, mapping->start);
+
+	if (!mapping->time)
+		return !(mapping->flags & MAP_SHARED);
+	if (!old || old->start >= mapping->end)
+		return false;
+	return strcmp(old->dso->path, mapping->path) != 0 ?
+		       old->dso->path[1] != '/' && !old->dso->generated :
+		       old->may_be_moved_text;
+}
+
 int maps__insert(struct maps *maps, struct dso **dsos, const struct mapping *mapping)
 {
 	struct map map = { mapping->start,
@@ -86,11 +102,12 @@ int maps__insert(struct maps *maps, struct dso **dsos, const struct mapping *map
 			   dso__intern(dsos, mapping),
 			   mapping->prot,
 			   mapping->flags,
-			   0 };
+			   .may_be_moved_text = may_be_moved_text(maps, mapping) };
 	int ret;
 
 	if (!map.dso)
 		return -ENOMEM;
+	map.dso->mapped_at = MAX(map.dso->mapped_at, mapping->time);
 	ret = extents__insert(&maps->set, &map_type, &map);
 	dso__put(map.dso);
 	maps->nr = extents__count(&maps->set);
@@ -105,13 +122,19 @@ struct map *maps__own(struct maps *maps, const struct map *map)
 	return extents__own(&maps->set, &map_type, map->start);
 }
 
-int map__reidentify(struct map *map, const struct file_identity *identity)
+int map__reidentify(struct map *map, const struct mapping *file, const struct build_id *id)
 {
-	struct mapping mapping = { .identity = *identity, .path = map->dso->path };
-	struct dso *dso = dso__intern(map->dso->table, &mapping);
+	struct mapping mapping = *file;
+	struct dso *dso;
 
+	/* The rest of the identity is still needed to find the file. */
+	if (id->size)
+		mapping.identity.generation = XXH64(id, sizeof(*id), 0);
+	dso = dso__intern(map->dso->table, &mapping);
 	if (!dso)
 		return -ENOMEM;
+	if (id->size)
+		dso->build_id = *id;
 	dso__put(TAKE(map->dso, dso));
 	return 0;
 }

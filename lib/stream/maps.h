@@ -9,12 +9,22 @@
 #include "base/hash.h"
 #include "host/mapping.h"
 
+/* What was found when a dso's file was last looked at. */
+struct dso_check {
+	uint64_t time;	     /* 0 if it never was */
+	uint64_t named_size; /* of the file, if it has a symbol table */
+	struct build_id id;
+	int error;
+};
+
 struct dso {
 	UT_hash_handle hh;
 	struct dso **table;
 	unsigned int references;
 	bool kernel;
-	bool examined;		  /* its file has been asked for a build-id */
+	bool generated;	    /* it is no ELF, so its code is named by its process's lists */
+	uint64_t mapped_at; /* the last time; 0 if only /proc has told of it */
+	struct dso_check check;
 	uint64_t used_in;	  /* the last file whose samples ran its code */
 	uint64_t listed_in;	  /* the last file that needed it */
 	struct build_id build_id; /* from the identity, or found out later */
@@ -23,6 +33,8 @@ struct dso {
 	char path[];
 };
 
+/* With a new reference; NULL without memory. */
+struct dso *dso__intern(struct dso **table, const struct mapping *mapping);
 struct dso *dso__get(struct dso *dso);
 void dso__put(struct dso *dso);
 /* How much of its path names it in a file. */
@@ -37,6 +49,8 @@ struct map {
 	uint32_t prot;
 	uint32_t flags;
 	uint64_t announced; /* its space's announcement, if it has been written since */
+	bool settled;	    /* its dso is known to be the right one */
+	bool may_be_moved_text;
 };
 
 struct address_range {
@@ -62,8 +76,8 @@ static inline void maps__uncover(struct maps *maps)
 
 /* Adds a mapping in place of whatever it overlaps. Returns 0 or -ENOMEM. */
 int maps__insert(struct maps *maps, struct dso **dsos, const struct mapping *mapping);
-/* Points a map at the same path under another identity. */
-int map__reidentify(struct map *map, const struct file_identity *identity);
+/* Points a map at another file, or at the same under an id other than its own. 0 or -ENOMEM. */
+int map__reidentify(struct map *map, const struct mapping *file, const struct build_id *id);
 void maps__copy(struct maps *maps, const struct maps *from);
 /* Gives a map in a form that may be changed; NULL without memory. The old pointer is stale. */
 struct map *maps__own(struct maps *maps, const struct map *map);

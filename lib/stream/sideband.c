@@ -50,6 +50,19 @@ static bool holds_text(const struct perf_event_header *record, size_t fixed)
 	       memchr((const char *)record + fixed, 0, record->size - fixed);
 }
 
+static int apply_fork(struct stream *stream, const struct task_record *record)
+{
+	int ret = tasks__fork(&stream->tasks, record->pid, record->tid, record->parent_pid,
+			      record->parent_tid);
+	const struct thread *parent = tasks__find(&stream->tasks, record->parent_tid);
+
+	if (!ret && record->pid == record->tid && parent &&
+	    parent->process->pid == record->parent_pid)
+		process__inherit_jit(tasks__find(&stream->tasks, record->tid)->process,
+				     parent->process, stream->time);
+	return ret;
+}
+
 static void apply_exit(struct stream *stream, const struct task_record *record)
 {
 	struct thread *thread = tasks__find(&stream->tasks, record->tid);
@@ -68,8 +81,10 @@ static int apply_comm(struct stream *stream, const struct comm_record *record)
 
 	if (!thread)
 		return -ENOMEM;
-	if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC)
+	if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
 		tasks__exec(&stream->tasks, thread);
+		thread->process->jit = (struct process_jit){ .exec_time = stream->time };
+	}
 	memcpy(comm, record->comm, strnlen(record->comm, COMM_SIZE - 1));
 	thread__rename(thread, comm);
 
@@ -85,9 +100,13 @@ static int apply_comm(struct stream *stream, const struct comm_record *record)
 static int apply_mmap2(struct stream *stream, const struct mmap2_record *record)
 {
 	struct thread *thread = tasks__get(&stream->tasks, record->pid, record->tid);
-	struct mapping mapping = { record->start,  record->start + record->size,
-				   record->offset, record->prot,
-				   record->flags,  .path = record->path };
+	struct mapping mapping = { record->start,
+				   record->start + record->size,
+				   record->offset,
+				   record->prot,
+				   record->flags,
+				   .path = record->path,
+				   .time = MAX(stream->time, 1) };
 	struct file_identity *identity = &mapping.identity;
 	struct process *process;
 
@@ -104,6 +123,9 @@ static int apply_mmap2(struct stream *stream, const struct mmap2_record *record)
 	}
 
 	process = thread->process;
+	/* A jitdump is saved when generated code is announced. */
+	if (process->jit.saved_for && strstr(record->path, "/jit-"))
+		process->announced = process->jit.saved_for = 0;
 	if (process->maps.nr > 2 * process->nr_loaded_maps + MAPS_GROWTH)
 		process->stale = true;
 	return maps__insert(&process->maps, &stream->tasks.dsos, &mapping);
@@ -125,8 +147,7 @@ int sideband__feed(struct stream *stream, const struct perf_event_header *record
 		return 0;
 
 	if (record->type == PERF_RECORD_FORK)
-		return tasks__fork(&stream->tasks, task->pid, task->tid, task->parent_pid,
-				   task->parent_tid);
+		return apply_fork(stream, task);
 	if (record->type == PERF_RECORD_EXIT)
 		apply_exit(stream, task);
 	if (record->type == PERF_RECORD_COMM && holds_text(record, sizeof(*comm)))

@@ -114,9 +114,7 @@ struct stream {
 	const struct plan *plan;
 	struct stream_event *events;
 	size_t nr_events;
-	bool per_task; /* each counter counts one task, not a CPU or a cgroup */
-	/* If not 0, a random number from which JIT code gets a build-id to be saved under. */
-	uint64_t jit_salt;
+	bool per_task;		   /* each counter counts one task, not a CPU or a cgroup */
 	uint64_t namespace_offset; /* see clock__namespace_offset() */
 
 	struct tasks tasks;
@@ -141,6 +139,12 @@ DEFINE_CLEANUP(struct stream *, stream__free)
 static inline uint64_t stream__now(const struct stream *stream)
 {
 	return clock__now(CLOCK_MONOTONIC) - stream->namespace_offset;
+}
+
+/* A record's time by the wall clock, as that stands now. */
+static inline uint64_t stream__wall_time(const struct stream *stream, uint64_t time)
+{
+	return clock__now(CLOCK_REALTIME) - stream__now(stream) + time;
 }
 
 /* When a record happened; 0 if it is too short to say. */
@@ -179,6 +183,8 @@ int stream__take(struct stream *stream, const struct ring_record *record,
 		 struct stream_sample *sample);
 /* Announces its thread, and lists the maps that the file lacks for it in needed_maps. */
 int stream__find_maps(struct stream *stream, const struct stream_sample *sample);
+/* Has the file's header say that it needs this saved list, though no map of its own has the id. */
+int stream__list_jit_id(struct stream *stream, const struct build_id *id);
 /* Writes those maps, with the build-ids that they have by now, and then the sample. */
 int stream__write_sample(struct stream *stream, const struct stream_sample *sample);
 

@@ -124,6 +124,16 @@ int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid
 	return 0;
 }
 
+void process__inherit_jit(struct process *child, const struct process *parent, uint64_t time)
+{
+	struct process_jit jit = { .exec_time = parent->jit.exec_time,
+				   .forebears = { { time, parent->pid, parent->jit.id } } };
+
+	memcpy(jit.forebears + 1, parent->jit.forebears,
+	       sizeof(jit.forebears) - sizeof(*jit.forebears));
+	child->jit = jit;
+}
+
 void tasks__exec(struct tasks *tasks, struct thread *thread)
 {
 	struct process *process = thread->process;
@@ -150,7 +160,7 @@ void tasks__exec(struct tasks *tasks, struct thread *thread)
 
 	maps__clear(&process->maps);
 	process->stale = false;
-	process->announced = process->jit_serial = 0;
+	process->announced = 0;
 	process->runtimes = (struct process_runtimes){ 0 };
 }
 

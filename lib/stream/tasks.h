@@ -26,6 +26,23 @@ struct process_runtimes {
 	uint64_t next_search;
 };
 
+#define MAX_FOREBEARS 3
+
+/* A process that this one is a copy of, by one fork or more and no exec. */
+struct forebear {
+	uint64_t forked_at; /* when the next in line was */
+	pid_t pid;	    /* 0 for none */
+	struct build_id jit_id;
+};
+
+/* Whose lists name a process's generated code. An id has no size until it is needed. */
+struct process_jit {
+	struct build_id id;
+	uint64_t saved_for;			  /* the last file */
+	uint64_t exec_time;			  /* 0 if it was not seen */
+	struct forebear forebears[MAX_FOREBEARS]; /* the parent first */
+};
+
 struct process {
 	UT_hash_handle hh;
 	pid_t pid;
@@ -34,7 +51,7 @@ struct process {
 	bool stale;	       /* records about it may have been missed, so /proc knows better */
 	size_t nr_loaded_maps; /* when /proc was last asked */
 	uint64_t announced;    /* rises with each announcement; 0 when it needs a new one */
-	uint64_t jit_serial;   /* tells this program's JIT code from any other's; 0 until needed */
+	struct process_jit jit;
 	struct process_runtimes runtimes;
 	uint64_t program_announced; /* the announcement that had the map of its program */
 	struct maps maps;
@@ -79,6 +96,7 @@ struct thread *tasks__find(struct tasks *tasks, pid_t tid);
 struct thread *tasks__get(struct tasks *tasks, pid_t pid, pid_t tid);
 
 int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid_t parent_tid);
+void process__inherit_jit(struct process *child, const struct process *parent, uint64_t time);
 void tasks__exec(struct tasks *tasks, struct thread *thread);
 /* It stays for a moment, as the kernel can sample a thread after reporting its exit. */
 void tasks__exit(struct tasks *tasks, struct thread *thread, uint64_t time);

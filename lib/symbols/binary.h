@@ -26,7 +26,9 @@ struct symbols {
 	struct interned *strings;
 	struct symbols_problem *problems;
 	size_t nr_problems;
-	int fetch_error; /* why debuginfod is not asked again */
+	uint64_t time;			  /* for generated code */
+	bool name_varies, name_ambiguous; /* of the last look-up */
+	int fetch_error;		  /* why debuginfod is not asked again */
 };
 
 /* Only what decides the names, so that hosts and processes share a binary. It is hashed whole. */
@@ -37,7 +39,8 @@ struct symtab_key {
 	int32_t pid;
 	struct build_id build_id;
 	uint8_t kind;
-	bool local; /* the recording is from this host; and from this release, if that matters */
+	bool local;   /* the recording is from this host; and from this release, if that matters */
+	bool changed; /* it has no build-id, and the file at its path is not the one that ran */
 };
 
 struct binary {
@@ -48,6 +51,8 @@ struct binary {
 	const char *problem; /* why the table is empty, or what is amiss with it */
 	bool replaced;
 	bool damaged; /* a saved copy is */
+
+	struct jit_code *jit; /* in place of the table; NULL if there are no names */
 
 	/* The table of one kernel serves all of its boots. */
 	struct binary *unrelocated;
@@ -99,5 +104,5 @@ struct elf_file *binary__open_debug(struct binary *binary, const struct elf_file
 
 /* binary_load.c */
 
-/* Fills the table, or sets the problem. */
+/* For all but generated code. Fills the table, or sets the problem. */
 void binary__load(struct binary *binary);

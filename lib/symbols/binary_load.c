@@ -3,61 +3,16 @@
 #include <fcntl.h>
 
 #include "base/io.h"
-#include "binaries/binary_sum.h"
 #include "host/kernel.h"
 #include "host/notes.h"
 #include "symbols/binary.h"
 #include "symbols/debug_files.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/go_symbols.h"
+#include "symbols/saved_list.h"
 #include "symbols/symbol_lines.h"
 
-#define SYMBOL_LIST_MAX ((size_t)1 << 30)
 #define MODULE_NAME_MAX 80
-
-static int read_list(int fd, size_t size, struct buf *text)
-{
-	int ret;
-
-	text->size = 0;
-	if (fd < 0)
-		return fd;
-	if (size > SYMBOL_LIST_MAX)
-		return -EFBIG;
-	if (!buf__reserve(text, size))
-		return -ENOMEM;
-	ret = io__pread(fd, text->data, size, 0);
-	text->size = ret ? 0 : size;
-	return ret;
-}
-
-static bool read_saved_list(struct binary *binary, const char *name, struct buf *text)
-{
-	char path[PATH_MAX];
-
-	for (size_t i = 0; binary__saved_path(binary, i, name, path); i++) {
-		struct binary_sum sum = { 0 };
-		autoclose int fd = binary__open_saved_file(binary, path, &sum);
-
-		if (read_list(fd, sum.size, text))
-			continue;
-		binary->problem =
-			sum.partial ?
-				"they may be missing or out of date, as the disk's limits left "
-				"no room to save its list to the end" :
-				NULL;
-		return true;
-	}
-	return false;
-}
-
-static int read_local_list(const char *path, struct buf *text)
-{
-	size_t size = 0;
-	autoclose int fd = regular_file__open(path, O_NOFOLLOW, &size);
-
-	return read_list(fd, size, text);
-}
 
 /* Gives a file that has them, or adds Go's own. A server is the last resort. */
 static struct elf_file *find_stripped_names(struct binary *binary, const struct elf_file *file)
@@ -94,27 +49,6 @@ static void load_elf(struct binary *binary)
 		binary__set_problem(binary, "it is stripped, and no debug file was found");
 	if (file)
 		elf_symbols__add_plt(table, file);
-}
-
-static void load_jit(struct binary *binary)
-{
-	autobuf struct buf text = { 0 };
-	int ret = -ENOENT;
-
-	if (read_saved_list(binary, ENTRY_JIT_MAP, &text))
-		ret = 0;
-	else if (binary->damaged)
-		return;
-	else if (binary->key.local)
-		ret = read_local_list(binary->key.path, &text);
-	if (!ret)
-		jit_map__parse((char *)text.data, text.size, &binary->table);
-	if (ret == -EFBIG)
-		binary->problem = "the list of generated code is larger than 1 GiB";
-	else if (ret == -EACCES)
-		binary->problem = "permission to read the list of generated code is denied";
-	else if (!binary->table.nr_symbols)
-		binary->problem = "no list of this process's generated code was found";
 }
 
 /* The kernel takes tens of milliseconds to write it, so one copy serves every module. */
@@ -186,8 +120,8 @@ static void load_kernel(struct binary *binary)
 	struct build_id running = { 0 };
 
 	notes__read_build_id("/sys/kernel/notes", &running);
-	if ((read_saved_list(binary, NULL, &text) && load_kallsyms(binary, &text)) ||
-	    (read_saved_list(binary, ENTRY_KALLSYMS, &text) && load_kallsyms(binary, &text)) ||
+	if ((saved_list__read(binary, NULL, &text) && load_kallsyms(binary, &text)) ||
+	    (saved_list__read(binary, ENTRY_KALLSYMS, &text) && load_kallsyms(binary, &text)) ||
 	    (is_running(binary, &running) &&
 	     load_kallsyms(binary, live_kallsyms(binary->symbols))) ||
 	    load_vmlinux(binary)) {
@@ -265,15 +199,12 @@ void binary__load(struct binary *binary)
 		load_kernel(binary);
 	else if (kind == BINARY_MODULE)
 		load_module(binary);
-	else if (kind == BINARY_JIT)
-		load_jit(binary);
 	else
 		load_elf(binary);
 	if (binary->damaged && !binary->problem)
 		binary->problem =
 			"its saved copy is damaged, so they come from another of the same build";
-	if (symtab__index(&binary->table,
-			  kind == BINARY_JIT ? SYMTAB_LATER_WINS : SYMTAB_INNER_WINS)) {
+	if (symtab__index(&binary->table, SYMTAB_INNER_WINS)) {
 		symtab__release(&binary->table);
 		binary->problem = "there is not enough memory for its symbols";
 	}

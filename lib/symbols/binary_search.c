@@ -3,6 +3,8 @@
 #include <elfutils/libdwelf.h>
 
 #include "binaries/binary_sum.h"
+#include "binaries/elf_identity.h"
+#include "binaries/made_id.h"
 #include "symbols/binary.h"
 
 #define DELETED " (deleted)"
@@ -51,11 +53,21 @@ bool binary__saved_path(const struct binary *binary, size_t index, const char *n
 	return true;
 }
 
+/* Only a saved copy has a note with an id that was made from the content. */
+static bool goes_by(const struct elf_file *file, const struct build_id *id)
+{
+	struct build_id content;
+
+	return build_id__matches(&file->build_id, id) ||
+	       (made_id__is_content(id) && !made_id__of_content(file->fd, &content) &&
+		build_id__equal(&content, id));
+}
+
 static struct elf_file *open_with_id(const char *path, const struct build_id *id)
 {
 	CLEANUP(elf_file__close) struct elf_file *file = NULL;
 
-	if (elf_file__open(path, &file) || !build_id__matches(&file->build_id, id))
+	if (elf_file__open(path, &file) || !goes_by(file, id))
 		return NULL;
 	return TAKE_PTR(file);
 }
@@ -140,6 +152,16 @@ static struct elf_file *open_local(struct binary *binary)
 		binary__set_problem(binary, "it was recorded elsewhere, without a build-id");
 		return NULL;
 	}
+	if (build_id__equal(&key->build_id, &unchecked_id)) {
+		binary__set_problem(binary,
+				    "it has no build-id, and was out of reach when it was sampled");
+		return NULL;
+	}
+	if (key->changed) {
+		binary__set_replaced(binary,
+				     "it was recorded without a build-id, and has changed since");
+		return NULL;
+	}
 	original_path(binary, path);
 	if (key->kind == BINARY_VDSO)
 		ret = elf_file__open_vdso(&file);
@@ -149,9 +171,11 @@ static struct elf_file *open_local(struct binary *binary)
 		binary__set_problem(binary, why_not_opened(ret));
 		return NULL;
 	}
-	if (key->build_id.size && !build_id__matches(&file->build_id, &key->build_id)) {
-		binary__set_replaced(binary,
-				     "it was not saved, and the one here has another build-id");
+	if (key->build_id.size && !goes_by(file, &key->build_id)) {
+		binary__set_replaced(
+			binary, made_id__is_content(&key->build_id) ?
+					"it was not saved, and the one here has other contents" :
+					"it was not saved, and the one here has another build-id");
 		return NULL;
 	}
 	binary->assumed_vdso = key->kind == BINARY_VDSO && !key->build_id.size;
@@ -209,11 +233,21 @@ static struct elf_file *open_debug_link(struct binary *binary, const struct elf_
 			 own, places[i].after, name);
 		if (elf_file__open(path, &debug) || !(debug = if_it_has(debug, section)))
 			continue;
-		if (file->build_id.size ? build_id__matches(&debug->build_id, &file->build_id) :
-					  elf_file__crc(debug) == crc)
+		if (file->build_id.size && !made_id__is_content(&binary->key.build_id) ?
+			    build_id__matches(&debug->build_id, &file->build_id) :
+			    elf_file__crc(debug) == crc)
 			return TAKE_PTR(debug);
 	}
 	return NULL;
+}
+
+/* Some builds all have one build-id. A debug file has no code to tell by. */
+static bool is_other_program(const struct elf_file *named, const struct elf_file *stripped)
+{
+	GElf_Shdr header;
+
+	return elf_file__section(named, ".text", &header) &&
+	       elf_identity__shape(named->fd).code != elf_identity__shape(stripped->fd).code;
 }
 
 struct elf_file *binary__open_debug(struct binary *binary, const struct elf_file *file,
@@ -227,6 +261,8 @@ struct elf_file *binary__open_debug(struct binary *binary, const struct elf_file
 	original_path(binary, path);
 	if (!debug && file && path[0] == '/')
 		debug = if_it_has(binary__open_at(binary, path), section);
+	if (debug && file && is_other_program(debug, file))
+		elf_file__close(TAKE_PTR(debug));
 	if (!debug)
 		debug = if_it_has(open_system_debug(id), section);
 	if (!debug && file)

@@ -14,7 +14,7 @@ static enum name_gap gap_of(const struct binary *binary, uint64_t address)
 	case BINARY_MODULE:
 		return NAME_KERNEL_HIDDEN;
 	case BINARY_JIT:
-		return NAME_NOT_LISTED;
+		return binary->symbols->name_ambiguous ? NAME_REUSED : NAME_NOT_LISTED;
 	default:
 		if (!binary->layout.nr_code && !binary->layout.unlinked)
 			return NAME_NO_BINARY;

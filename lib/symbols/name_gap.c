@@ -17,6 +17,9 @@ static const struct name_gap_text texts[NR_NAME_GAPS] = {
 				 "record through the service, or with sudo" },
 	[NAME_UNCHECKED] = { "unchecked", "a runtime freed a function before its name was read",
 			     "none; such a name could be another function's" },
+	[NAME_REUSED] = { "reused",
+			  "generated code was replaced, and its perf map does not say when",
+			  "have the runtime write a jitdump, as with node --perf-prof" },
 };
 
 const struct name_gap_text *name_gap__text(enum name_gap gap)

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "symbols/symbols.h"
 
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "host/mapping.h"
 #include "symbols/binary.h"
 #include "symbols/demangle.h"
+#include "symbols/jit/jit_code.h"
 #include "symbols/source_lines.h"
 #include "unwind/table.h"
 
@@ -19,6 +24,7 @@ struct symbols *symbols__new(void)
 
 	if (!symbols || (home && asprintf(&symbols->perf_cache, "%s/" DEBUG_DIR_NAME, home) < 0))
 		return NULL;
+	symbols->time = JIT_NEVER;
 	uname(&symbols->host);
 	return TAKE_PTR(symbols);
 }
@@ -33,6 +39,7 @@ void symbols__free(struct symbols *symbols)
 	HASH_ITER(hh, symbols->binaries, binary, next_binary) {
 		HASH_DEL(symbols->binaries, binary);
 		symtab__release(&binary->table);
+		jit_code__free(binary->jit);
 		symtab__release(&binary->source_files);
 		source_lines__free(binary->lines);
 		unwind_table__free(binary->unwind_table);
@@ -114,6 +121,16 @@ static bool is_local(const struct symbols *symbols, const struct binary_query *q
 		is_same(query->release, symbols->host.release));
 }
 
+static bool has_changed(const struct binary_query *query)
+{
+	struct stat file;
+
+	return !stat(query->path, &file) &&
+	       ((query->inode && file.st_ino != query->inode) ||
+		(query->ran_at &&
+		 file.st_mtim.tv_sec * SEC + file.st_mtim.tv_nsec > query->ran_at));
+}
+
 static void copy_build_id(struct build_id *to, const struct build_id *from)
 {
 	static const uint8_t zeros[BUILD_ID_MAX];
@@ -132,8 +149,7 @@ struct binary *symbols__binary(struct symbols *symbols, const struct binary_quer
 	memset(&key, 0, sizeof(key));
 	copy_build_id(&key.build_id, &query->build_id);
 	key.kind = query->kind;
-	/* Runtimes that keep no page both writable and executable put their code in a memfd. */
-	if (key.kind == BINARY_USER && !key.build_id.size && binary_path__is_memfd(query->path))
+	if (key.kind == BINARY_USER && binary__is_generated(query->path, &key.build_id))
 		key.kind = BINARY_JIT;
 	if (key.kind == BINARY_JIT) {
 		snprintf(list, sizeof(list), "/tmp/perf-%d.map", query->pid);
@@ -141,6 +157,7 @@ struct binary *symbols__binary(struct symbols *symbols, const struct binary_quer
 	}
 	if (key.kind == BINARY_JIT || !key.build_id.size)
 		key.local = is_local(symbols, query, key.kind);
+	key.changed = key.kind == BINARY_USER && key.local && has_changed(query);
 	key.path = symbols__keep(symbols, key.kind == BINARY_JIT ? list : query->path);
 	if (!key.path)
 		return NULL;
@@ -179,7 +196,25 @@ static void list_problem(struct binary *binary, const char *reason, bool replace
 	problem = ARRAY_APPEND(symbols->problems, symbols->nr_problems);
 	if (problem)
 		*problem = (struct symbols_problem){ path, reason, replaced,
-						     binary->table.nr_symbols };
+						     binary->table.nr_symbols || binary->jit };
+}
+
+/* With no pid in its key, one forebear serves all of its children. */
+static void load_generated(struct binary *binary)
+{
+	const struct build_id *id;
+
+	jit_code__load(binary);
+	for (size_t i = 0; (id = jit_code__origin(binary->jit, i)); i++) {
+		struct binary *forebear = symbols__binary(
+			binary->symbols,
+			&(struct binary_query){ BINARY_JIT, ANONYMOUS_PATH, *id, .pid = 0 });
+
+		if (forebear && !TAKE(forebear->loaded, true))
+			jit_code__load(forebear);
+		jit_code__inherit(binary->jit, i, forebear ? forebear->jit : NULL);
+	}
+	jit_code__finish(binary);
 }
 
 static void load_once(struct binary *binary)
@@ -187,7 +222,10 @@ static void load_once(struct binary *binary)
 	if (binary->loaded)
 		return;
 	binary->loaded = true;
-	binary__load(binary);
+	if (binary->key.kind == BINARY_JIT)
+		load_generated(binary);
+	else
+		binary__load(binary);
 	if (binary->problem)
 		list_problem(binary, binary->problem, binary->replaced);
 }
@@ -217,6 +255,29 @@ static struct symbol *find_in_kernel(struct binary *boot, uint64_t address)
 			    address - boot->key.reference + kernel->reference_in_table);
 }
 
+void symbols__set_time(struct symbols *symbols, uint64_t time)
+{
+	symbols->time = time;
+	symbols->name_varies = false;
+}
+
+bool symbols__name_varies(const struct symbols *symbols)
+{
+	return symbols->name_varies;
+}
+
+static struct symbol *find_generated(struct binary *binary, uint64_t address)
+{
+	struct symbols *symbols = binary->symbols;
+	struct jit_answer answer;
+
+	load_once(binary);
+	answer = jit_code__find(binary->jit, address, symbols->time);
+	symbols->name_varies = answer.varies;
+	symbols->name_ambiguous = answer.verdict == JIT_AMBIGUOUS;
+	return answer.symbol;
+}
+
 struct symbol *binary__find(struct binary *binary, uint64_t address, uint64_t map_start,
 			    uint64_t map_offset)
 {
@@ -227,8 +288,7 @@ struct symbol *binary__find(struct binary *binary, uint64_t address, uint64_t ma
 		load_once(binary);
 		return symtab__find(&binary->table, address - map_start);
 	case BINARY_JIT:
-		load_once(binary);
-		return symtab__find(&binary->table, address);
+		return find_generated(binary, address);
 	default:
 		if (!binary__link_address(binary, address, map_start, map_offset, &address))
 			return NULL;

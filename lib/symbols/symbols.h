@@ -22,6 +22,9 @@ struct binary_query {
 	const char *host;
 	const char *release;
 	uint64_t reference; /* BINARY_KERNEL: the map's offset, where the path's symbol was */
+	/* These stand in for a build-id. Each is 0 if it is unknown. */
+	uint64_t inode;
+	uint64_t ran_at; /* by the wall clock */
 };
 
 /* Searches perf's cache in the home directory too. NULL without memory. */
@@ -37,6 +40,11 @@ int symbols__add_directory(struct symbols *symbols, const char *directory);
  * look-up: nothing is read before the first binary__find(). NULL without memory.
  */
 struct binary *symbols__binary(struct symbols *symbols, const struct binary_query *query);
+
+/* Generated code is named as it was at this time, by the samples' clock; or else as it was last. */
+void symbols__set_time(struct symbols *symbols, uint64_t time);
+/* Whether the last look-up might give another function at another time. */
+bool symbols__name_varies(const struct symbols *symbols);
 
 /* The function at an address, in a map of the binary that has this start and offset; or NULL. */
 struct symbol *binary__find(struct binary *binary, uint64_t address, uint64_t map_start,

@@ -193,10 +193,13 @@ enum unwind_code unwind_tables__find(struct unwind_tables *tables, const struct 
 				     uint64_t *asked_at)
 {
 	struct dso *dso = map->dso;
-	struct table_key key = { dso->build_id.size ? NULL : dso, dso->build_id, { 0 } };
+	bool has_id = dso->build_id.size && !build_id__equal(&dso->build_id, &unchecked_id);
+	struct table_key key = { has_id ? NULL : dso,
+				 has_id ? dso->build_id : (struct build_id){ 0 },
+				 { 0 } };
 	struct table_slot *slot;
 
-	if (dso->path[0] == '/' ? dso->path[1] == '/' : !is_vdso(dso->path))
+	if (dso->generated || (dso->path[0] == '/' ? dso->path[1] == '/' : !is_vdso(dso->path)))
 		return CODE_GENERATED;
 	HASH_FIND(hh, tables->slots, &key, sizeof(key), slot);
 	if (!slot) {

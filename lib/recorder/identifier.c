@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "recorder/identifier.h"
+
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+
+#include "binaries/copier.h"
+#include "binaries/made_id.h"
+#include "host/moved_text.h"
+#include "host/notes.h"
+#include "recorder/jit_process.h"
+
+/* An answer takes microseconds, or for a new file milliseconds, unless a file system hangs. */
+#define PATIENCE (200 * MSEC)
+/* For so long, each sample asks again about a map that has had no answer. */
+#define RETRY_TIME (5 * SEC)
+/* A build-id seldom stands for two programs, so a file that is mapped anew is checked no oftener.
+ */
+#define RECHECK_INTERVAL (200 * MSEC)
+
+/* Whoever lets go of it last frees it. */
+struct map_question {
+	struct work work;
+	atomic_int holders;
+	struct file_ids *ids;
+	pid_t tid;
+	struct mapping mapping;
+	char path[PATH_MAX];
+	int result;
+	struct file_id found;
+};
+
+static void map_question__put(struct map_question *question)
+{
+	if (question && atomic_fetch_sub(&question->holders, 1) == 1)
+		free(question);
+}
+DEFINE_CLEANUP(struct map_question *, map_question__put)
+
+static int read_note(void *context, int fd)
+{
+	struct map_question *question = context;
+
+	return elf_reader__build_id(question->ids->reader, fd, &question->found.id);
+}
+
+static int identify(void *context, int fd)
+{
+	struct map_question *question = context;
+	const struct build_id *mapped = &question->mapping.identity.build_id;
+	int ret = file_ids__identify(question->ids, fd, &question->found);
+
+	if (mapped->size &&
+	    (ret == -ENOEXEC || (!ret && !build_id__equal(mapped, &question->found.noted))))
+		return -ESTALE;
+	question->result = ret;
+	return ret == -ENOEXEC ? 0 : ret;
+}
+
+static void answer_with(struct work *work, mapped_file_check *check)
+{
+	CLEANUP(map_question__put) struct map_question *question = (struct map_question *)work;
+	autoclose int fd = mapped_file__open(question->tid, &question->mapping, check, question);
+
+	if (fd < 0)
+		question->result = fd;
+}
+
+static void answer_note(struct work *work)
+{
+	answer_with(work, read_note);
+}
+
+static void answer_identity(struct work *work)
+{
+	answer_with(work, identify);
+}
+
+static void answer_moved_text(struct work *work)
+{
+	CLEANUP(map_question__put) struct map_question *question = (struct map_question *)work;
+
+	question->result =
+		moved_text__find(question->tid, &question->mapping, question->path) ? 0 : -ENOENT;
+}
+
+/* NULL if there is no answer in time. wall is when the file was mapped, or 0. */
+static struct map_question *ask(struct identifier *identifier, void (*answer)(struct work *),
+				pid_t tid, const struct map *map, uint64_t wall)
+{
+	CLEANUP(map_question__put) struct map_question *question = NULL;
+
+	if (identifier->hung_since && work_queue__pending(&identifier->queue))
+		return NULL;
+	question = malloc(sizeof(*question));
+	if (!question)
+		return NULL;
+	*question = (struct map_question){ .work.run = answer,
+					   .holders = 2,
+					   .ids = identifier->ids,
+					   .tid = tid,
+					   .mapping = { map->start, map->end,
+							.identity = map->dso->identity,
+							.path = question->path, .time = wall } };
+	snprintf(question->path, PATH_MAX, "%s", map->dso->path);
+	work_queue__add(&identifier->queue, &question->work);
+	identifier->hung_since =
+		work_queue__wait(&identifier->queue, PATIENCE) ? 0 : clock__now(CLOCK_MONOTONIC);
+	return identifier->hung_since ? NULL : TAKE_PTR(question);
+}
+
+static bool is_file(const struct dso *dso)
+{
+	return dso->path[0] == '/' && binary_kind__of(dso->path, false) == BINARY_USER;
+}
+
+static void read_all_of(struct identifier *identifier, const struct process *process)
+{
+	for (const struct map *map = maps__next(&process->maps, 0); map;
+	     map = maps__next(&process->maps, map->end)) {
+		CLEANUP(map_question__put) struct map_question *question = NULL;
+		struct dso *dso = map->dso;
+
+		/* No file has this number, so it serves to ask about each dso just once. */
+		if (TAKE(dso->used_in, UINT64_MAX) != UINT64_MAX && !dso->build_id.size &&
+		    is_file(dso))
+			question = ask(identifier, answer_note, process->threads->tid, map, 0);
+		if (question && !question->result)
+			dso->build_id = question->found.id;
+	}
+}
+
+void identifier__read_all(struct identifier *identifier, struct tasks *tasks)
+{
+	for (const struct process *process = tasks->processes; process; process = process->hh.next)
+		read_all_of(identifier, process);
+}
+
+/* Shared memory is called what perf knows as generated code. A file keeps its path. */
+static int settle_generated(struct identifier *identifier, struct stream *stream,
+			    struct process *process, struct map *map)
+{
+	struct mapping as = { .path = ANONYMOUS_PATH };
+
+	if (is_file(map->dso) && !binary_path__is_memfd(map->dso->path))
+		as = (struct mapping){ .identity = map->dso->identity, .path = map->dso->path };
+	else
+		map->offset = map->start;
+	if (identifier->saves_jit_lists && !process->jit.id.size)
+		jit_process__identify(process, stream,
+				      identifier->jit_salt + ++identifier->nr_salted);
+	if (map__reidentify(map, &as, &process->jit.id))
+		return -ENOMEM;
+	map->dso->generated = true;
+	return 0;
+}
+
+static bool is_due(const struct dso *dso, uint64_t now)
+{
+	const struct dso_check *check = &dso->check;
+	bool mapped_anew = dso->mapped_at > check->time,
+	     rested = now - check->time >= RECHECK_INTERVAL;
+
+	if (!check->time || !check->id.size)
+		return !check->time || mapped_anew || rested;
+	return mapped_anew && (rested || made_id__is_content(&check->id));
+}
+
+/* False if there was no answer in time. */
+static bool check_file(struct identifier *identifier, const struct stream *stream, pid_t tid,
+		       const struct map *map)
+{
+	CLEANUP(map_question__put) struct map_question *question = NULL;
+	struct dso *dso = map->dso;
+
+	if (!is_due(dso, stream->time))
+		return true;
+	question = ask(identifier, answer_identity, tid, map,
+		       dso->mapped_at ? stream__wall_time(stream, dso->mapped_at) : 0);
+	if (!question)
+		return false;
+	dso->check = (struct dso_check){ .time = MAX(stream->time, 1), .error = question->result };
+	if (!question->result) {
+		dso->check.id = question->found.id;
+		dso->check.named_size = question->found.named_size;
+	}
+	dso->generated = question->result == -ENOEXEC || (question->result && !dso->build_id.size &&
+							  binary_path__is_memfd(dso->path));
+	return true;
+}
+
+/* What the kernel read, or we did at the start, holds even if the file is out of reach now. */
+static const struct build_id *fallback_id(const struct dso *dso)
+{
+	if (dso->identity.build_id.size)
+		return &dso->identity.build_id;
+	return dso->build_id.size && !dso->mapped_at ? &dso->build_id : &unchecked_id;
+}
+
+static int settle_file(struct identifier *identifier, struct process *process, struct map *map,
+		       bool answered)
+{
+	struct dso *dso = map->dso;
+	struct dso_check check = answered ? dso->check : (struct dso_check){ .error = -ETIMEDOUT };
+	struct build_id id = check.id.size ? check.id : *fallback_id(dso);
+	uint64_t mapped_at = dso->mapped_at;
+
+	map->settled = !build_id__equal(&id, &unchecked_id);
+	if (!map->settled && !answered &&
+	    clock__now(CLOCK_MONOTONIC) < identifier->hung_since + RETRY_TIME) {
+		map->announced = 0;
+		maps__uncover(&process->maps);
+	}
+	if (!dso->build_id.size && map->settled)
+		dso->build_id = id;
+	if (build_id__equal(&id, &dso->build_id))
+		return 0;
+	if (map__reidentify(map, &(struct mapping){ .identity = dso->identity, .path = dso->path },
+			    &id))
+		return -ENOMEM;
+	map->dso->check = check;
+	map->dso->mapped_at = mapped_at;
+	return 0;
+}
+
+static int find_moved_text(struct identifier *identifier, pid_t tid, struct map *map)
+{
+	CLEANUP(map_question__put)
+	struct map_question *question = ask(identifier, answer_moved_text, tid, map, 0);
+
+	if (!question || question->result)
+		return 0;
+	map->offset = question->mapping.offset;
+	return map__reidentify(map, &question->mapping, &(struct build_id){ 0 });
+}
+
+static bool is_generated(const struct dso *dso)
+{
+	return dso->generated || binary_kind__of(dso->path, false) == BINARY_JIT;
+}
+
+static int settle(struct identifier *identifier, struct stream *stream, const struct thread *thread,
+		  struct map *map)
+{
+	bool answered = true;
+
+	if (!is_generated(map->dso))
+		answered = check_file(identifier, stream, thread->tid, map);
+	if (is_generated(map->dso) && TAKE(map->may_be_moved_text, false)) {
+		if (find_moved_text(identifier, thread->tid, map))
+			return -ENOMEM;
+		if (!is_generated(map->dso))
+			answered = check_file(identifier, stream, thread->tid, map);
+	}
+	return is_generated(map->dso) ? settle_generated(identifier, stream, thread->process, map) :
+					settle_file(identifier, thread->process, map, answered);
+}
+
+int identifier__settle(struct identifier *identifier, struct stream *stream,
+		       struct needed_map *needed)
+{
+	struct dso *dso = needed->map.dso;
+	uint64_t named_size = dso->check.named_size;
+	struct map *map;
+	int ret;
+
+	if (!needed->thread || !(needed->map.prot & PROT_EXEC) || needed->map.settled)
+		return 0;
+	/* A process of another ABI has another vDSO, and it lies below 4 GiB. */
+	if (!strcmp(dso->path, "[vdso]") && (sizeof(long) == 4 || needed->map.start > UINT32_MAX))
+		dso->build_id = identifier->vdso_id;
+	if (!is_file(dso) && !is_generated(dso))
+		return 0;
+	map = maps__own(&needed->thread->process->maps, &needed->map);
+	if (!map)
+		return -ENOMEM;
+	/* The first use counts for the dso that it turns out to be. */
+	if (needed->first_use)
+		dso->used_in = 0;
+	ret = settle(identifier, stream, needed->thread, map);
+	needed->first_use = TAKE(map->dso->used_in, stream->file.number) != stream->file.number ||
+			    map->dso->check.named_size > named_size;
+	needed->map = *map;
+	return ret;
+}
+
+int identifier__start(struct identifier *identifier)
+{
+	autoclose int vdso = vdso__open();
+
+	/* The vDSO is the kernel's, so it is safe to read here. */
+	notes__elf_build_id(vdso, &identifier->vdso_id);
+	if (getrandom(&identifier->jit_salt, sizeof(identifier->jit_salt), 0) < 0)
+		return -errno;
+	return work_queue__start(&identifier->queue);
+}
+
+bool identifier__stop(struct identifier *identifier)
+{
+	if (identifier->hung_since && !work_queue__wait(&identifier->queue, PATIENCE))
+		return false;
+	work_queue__stop(&identifier->queue);
+	return true;
+}
