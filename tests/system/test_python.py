@@ -137,6 +137,20 @@ def test_a_process_in_other_namespaces_with_a_deleted_interpreter(daemon, held, 
     check_split(our_folded(daemon.state / "s"), ";main", shares(truth))
 
 
+@pytest.mark.parametrize("version", ["3.9", "3.14"])
+def test_blocked_threads_in_another_pid_namespace_have_their_own_frames(scratch, version):
+    source = """
+import threading, time
+def nap(): time.sleep(1)
+def wait(thread): thread.join()
+thread = threading.Thread(target=nap); thread.start(); wait(thread)
+"""
+    record(scratch / "out", *AUTO, "--off-cpu", "--", "unshare", "--pid", "--fork", python(version), "-c", source)
+    folded = our_folded(scratch / "out", "--event", "offcpu-time")
+    for callers in r"run;nap;", r"<module>;wait;":
+        assert share(folded, callers) * sum(folded.values()) > 0.8e9, folded
+
+
 def test_a_recorder_in_a_pid_namespace_with_a_shared_libpython(scratch):
     (scratch / "host.c").write_text("int Py_BytesMain(int, char **);\n"
                                     "int main(int argc, char **argv) { return Py_BytesMain(argc, argv); }\n")

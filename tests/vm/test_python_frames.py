@@ -40,3 +40,9 @@ def test_the_unit_reads_a_web_servers_workers(out, judge):
     serving = within(stacks, "application")
     assert len({s.pid for s in serving}) == 2
     check_split(fold(serving), r";Arbiter\.spawn_worker;.*;SyncWorker\.handle_request;application", points=8)
+
+
+@scenario("python", *GUESTS)
+def test_a_tracepoint_keeps_its_native_frames(out):
+    assert "tracepoint" in out.fallbacks("traced.status")["runtime-frames"]
+    assert out.json("traced.status")["groups"][0]["samples"] >= 60
