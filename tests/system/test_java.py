@@ -144,8 +144,12 @@ def test_no_name_outlives_its_class_or_its_code(daemon, held, version, options):
 
 
 def test_a_deoptimised_frame_keeps_its_methods(daemon, held):
-    stacks, _ = run_under(daemon, held(21, "-Xbatch", "-XX:CompileCommand=quiet",
-                                       "-XX:CompileCommand=dontinline,Deopt::hook", "Deopt", 0.5))
+    app = held(21, "-Xbatch", "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Deopt::hook", "Deopt", 200)
+    daemon.ctl("start", "--name", "s", *AUTO[:-1], 499, "-p", app.pid)
+    app.go()
+    wait_for(lambda: daemon.json("status", "s").get("runtimes", {}).get("samples", 0) > 200, "samples", 100)
+    daemon.ctl("stop", "s")
+    stacks = in_java(stacks_of(daemon))
     late = fold(s for s in stacks if "Deopt.afterwards" in functions(s))
     assert share(late, r"^(?!\[truncated).*;Deopt\.main;Deopt\.outer;Deopt\.inner;Deopt\.hook;Deopt\.afterwards") > 0.95
 
