@@ -16,7 +16,11 @@ _perfrecd_value() {
 	--socket | --config | --output | -o) _filedir ;;
 	--state-dir | --buildid-dir) _filedir -d ;;
 	--format) _perfrecd_offer perf pipe samply folded pprof html ;;
-	--by) _perfrecd_offer function line binary process comm cgroup host pmu wait stack ;;
+	--by)
+		_perfrecd_offer function line binary process thread comm cgroup host pmu wait stack \
+			label:{unit,container,program,build}
+		__ltrim_colon_completions "$cur"
+		;;
 	--wait) _perfrecd_offer run-queue lock disk network sleep child other idle running ;;
 	--call-graph) _perfrecd_offer auto fp dwarf lbr ;;
 	--group | --event | -e)

@@ -31,7 +31,7 @@ case $option in
 --socket | --config | --output | -o) _files ;;
 --state-dir | --buildid-dir) _files -/ ;;
 --format) _wanted formats expl format compadd perf pipe samply folded pprof html ;;
---by) _values -s , key function line binary process comm cgroup host pmu wait stack ;;
+--by) _values -s , key function line binary process thread comm cgroup host pmu wait stack 'label\:'{unit,container,program,build} ;;
 --wait) _values -s , kind run-queue lock disk network sleep child other idle running ;;
 --call-graph) _wanted modes expl mode compadd auto fp dwarf lbr ;;
 --group | --event | -e)

@@ -176,27 +176,30 @@ static int look_up(struct sites *sites, const struct regions *regions, uint64_t 
 	const struct region *region = regions__find(regions, address);
 	const struct image *image = region ? region->image : NULL;
 	struct cached_site *known;
-	uint64_t offset = address;
+	uint64_t owner, offset = address;
 
 	if (!image || image->function)
 		return make_site(sites, region, address, kernel, site);
 	if (!image->binary && load_image(sites, region))
 		return -ENOMEM;
-	/* The names of these do not follow from the binary and an offset alone. */
-	if (image->kind != BINARY_USER && image->kind != BINARY_KERNEL)
-		return make_site(sites, region, address, kernel, site);
+	/* The names of modules and of generated code do not follow from a binary and an offset. */
+	owner = image->kind == BINARY_USER || image->kind == BINARY_KERNEL ?
+			(uintptr_t)image->binary :
+			regions->version;
 	if (image->kind == BINARY_USER)
 		offset += region->offset - region->start;
 	if (2 * sites->nr_known >= sites->known_room && grow_known(sites))
 		return -ENOMEM;
-	known = find_known(sites->known, sites->known_room, (uintptr_t)image->binary, offset);
+	known = find_known(sites->known, sites->known_room, owner, offset);
 	if (known->version) {
 		*site = known->site;
 		return 0;
 	}
 	if (make_site(sites, region, address, kernel, site))
 		return -ENOMEM;
-	*known = (struct cached_site){ (uintptr_t)image->binary, offset, *site };
+	if (site->varies)
+		return 0;
+	*known = (struct cached_site){ owner, offset, *site };
 	sites->nr_known++;
 	return 0;
 }

@@ -163,7 +163,7 @@ static void assert_deploys(const char *builds, const char *expected)
 
 	assert_int_equal(profile__member(profile, "cpu-clock", "nanoseconds"), 0);
 	for (size_t slot = 0; builds[slot]; slot++) {
-		for (char build = 'a'; build <= 'c'; build++) {
+		for (int build = 'a'; build <= 'c'; build++) {
 			char labels[64];
 
 			snprintf(labels, sizeof(labels), "build=%c\nprogram=app\nunit=%zu\n", build,
