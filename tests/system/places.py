@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 
+import perfdata_forms as forms
 from harness import BUILD, ROOT, ctl, record, run
 
 WORKLOADS = ROOT / "tests" / "workloads"
@@ -32,6 +33,14 @@ def record_and_delete(out, program, *arguments, stacks=("--call-graph", "auto"))
     record(out, *CLOCK, *stacks, "--", program, *arguments)
     program.unlink()
     return out
+
+
+def map_binary(recording, binary, start, size, offset):
+    """Gives a made-up recording a map of a real file, under its build-id."""
+    identity = bytes.fromhex(re.search(r"Build ID: (\w+)", run("readelf", "-nW", binary).stdout)[1])
+    area = recording.pack("QQQB3x20sII", start, size, offset, len(identity), identity, 5, 2)
+    body = recording.sideband(forms.MMAP2, recording.task() + area + forms.padded(bytes(binary) + b"\0"))[8:]
+    recording.written.append(recording.record(forms.MMAP2, body, 1 << 14 | 2))
 
 
 def report(*words, **options):

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 
-import perfdata_forms as forms
 from harness import ctl, perf, record, run, workload
 from made_up import Recording
-from places import CLOCK, need, pprof_stacks, report, row_shares, share, stacks
+from places import CLOCK, map_binary, need, pprof_stacks, report, row_shares, share, stacks
 from test_lbr import BRANCH_CALL_STACK, BRANCH_USER, Branches
 
 CHAINS = workload("chains")
@@ -93,10 +92,8 @@ class RealBranches(Branches):
 
     def __init__(self):
         super().__init__(BRANCH_USER | BRANCH_CALL_STACK)
-        self.host = os.uname().nodename
         self.functions = {name: int(at, 16) for at, name in re.findall(r"(\w+) [tT] (\w+)", run("nm", CHAINS).stdout)}
-        area = self.pack("QQQIIQQII", 1 << 40, CHAINS.stat().st_size, 0, 8, 1, 1, 0, 5, 2)
-        self.written.append(self.sideband(forms.MMAP2, self.task() + area + forms.padded(bytes(CHAINS) + b"\0")))
+        map_binary(self, CHAINS, 1 << 40, CHAINS.stat().st_size, 0)
 
     def address(self, name):
         return (1 << 40) + self.functions.get(name, 0)

@@ -7,11 +7,10 @@ import re
 
 import pytest
 
-import perfdata_forms as forms
 from harness import CTL, ctl, record, run
 from made_up import Recording
-from places import (CLOCK, WORKLOADS, assert_split, go, line, need, pprof_samples, pprof_stacks, record_and_delete,
-                    report, row_shares, share, stacks)
+from places import (CLOCK, WORKLOADS, assert_split, go, line, map_binary, need, pprof_samples, pprof_stacks,
+                    record_and_delete, report, row_shares, share, stacks)
 
 INLINED = WORKLOADS / "inlined.c"
 CHAINS = (";main;serve;checkout;sixty$", ";main;serve;thirty$", ";main;serve;ten$")
@@ -109,11 +108,10 @@ class Addresses(Recording):
     """Samples in a real binary, whose weights are their numbers."""
 
     def __init__(self, binary, addresses):
-        super().__init__(host=os.uname().nodename)
+        super().__init__()
         headers = run("readelf", "-lW", binary).stdout
         offset, start, size = (int(n, 16) for n in re.search(r"LOAD +(\S+) (\S+) \S+ (\S+) \S+ R E", headers).groups())
-        area = self.pack("QQQIIQQII", start, size, offset, 8, 1, 1, 0, 5, 2)
-        self.written.append(self.sideband(forms.MMAP2, self.task() + area + forms.padded(bytes(binary) + b"\0")))
+        map_binary(self, binary, start, size, offset)
         self.addresses = addresses
         for number in range(len(addresses)):
             self.hit(number / 1000, str(number), (1 << 20 | number, 0))
@@ -150,7 +148,7 @@ def test_our_own_program_has_the_lines_that_llvm_gives(scratch):
 def test_go_has_in_its_table_the_lines_that_llvm_finds_in_its_dwarf(scratch):
     """But for a few in wrappers, which Go's DWARF shows as the function that they wrap."""
     need("go", "strip")
-    go("build", "-o", scratch / "whole", WORKLOADS / "split.go")
+    go("build", "-ldflags=-B 0x" + "5a" * 20, "-o", scratch / "whole", WORKLOADS / "split.go")
     run("strip", "-o", scratch / "stripped", scratch / "whole")
     same, inlined = agreement(scratch, scratch / "stripped", scratch / "whole")
     assert same > 0.995 and inlined > 0.1
