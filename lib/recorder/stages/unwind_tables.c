@@ -201,6 +201,7 @@ enum unwind_code unwind_tables__find(struct unwind_tables *tables, const struct 
 
 	if (dso->generated || (dso->path[0] == '/' ? dso->path[1] == '/' : !is_vdso(dso->path)))
 		return CODE_GENERATED;
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it has no padding */
 	HASH_FIND(hh, tables->slots, &key, sizeof(key), slot);
 	if (!slot) {
 		slot = calloc(1, sizeof(*slot));
