@@ -6,7 +6,9 @@ import os
 import re
 import resource
 import subprocess
+import time
 from pathlib import Path
+from statistics import median
 
 from harness import ctl, run as command
 from recorders import CHEAPEST, family, perf_record, perfrecd, row, scratch, text_of
@@ -14,8 +16,8 @@ from shipped import postgres
 from waiting import WAITS, time_by
 
 RUNS = 3
-ROUNDS = 150_000
-TRANSACTIONS = 8_000
+ROUNDS = 100_000
+SECONDS = 3
 PERF = "-e", "context-switches", "-c", 1, "-g", "--switch-events"
 PERF_NAME = "perf record -c 1 -g --switch-events"
 MOST = 4
@@ -32,9 +34,9 @@ def cpu_of(pid):
     return sum(int(text.split()[0]) for text in stats if text) / 1e9
 
 
-def measure(recorder, directory, words, start_up):
+def measure(recorder, directory, words, job_words):
     """The CPU time of a job and of its recorder meanwhile, and the job's switches."""
-    with subprocess.Popen(["sh", "-c", 'read -r _; exec "$@"', "sh", *map(str, start_up)],
+    with subprocess.Popen(["sh", "-c", 'read -r _; exec "$@"', "sh", *map(str, job_words)],
                           stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
         with recorder(directory, *words, "-p", job.pid) if recorder else contextlib.nullcontext() as result:
             before, (cpu, switches) = cpu_of(result.pid) if result else 0, children()
@@ -46,10 +48,10 @@ def measure(recorder, directory, words, start_up):
 
 def cost_rows(name, directory, job):
     ways = (None, ()), (perfrecd, ("--off-cpu",)), (perf_record, (*PERF, *CHEAPEST))
-    measure(*ways[1][:1], directory, ways[1][1], job)
+    measure(perfrecd, directory, ("--off-cpu",), job)
     alone, ours, perf = zip(*([measure(recorder, directory, words, job) for recorder, words in ways]
                               for _ in range(RUNS)))
-    base = sorted(cpu for cpu, _ in alone)[RUNS // 2]
+    base = median(cpu for cpu, _ in alone)
 
     def each_switch(runs):
         return [(cpu - base) / switches * 1e6 for cpu, switches in runs]
@@ -70,25 +72,35 @@ def server_usage(pid):
 
 
 def pgbench_rows(directory, database, server):
-    def measure_server(recorder, *words):
+    def each_transaction(recorder, *words):
+        """The CPU time of the server and of its recorder."""
         with recorder(directory, *words, "-p", server) if recorder else contextlib.nullcontext() as result:
             before = server_usage(server) + (cpu_of(result.pid) if result else 0)
-            command(*pgbench(database, "-S", "-M", "prepared", "-c", 4, "-t", TRANSACTIONS * 4))
-            command("sleep", 0.3)
+            said = command(*pgbench(database, "-S", "-M", "prepared", "-c", 4, "-T", SECONDS)).stdout
+            time.sleep(0.2)
             used = server_usage(server) + (cpu_of(result.pid) if result else 0) - before
+            transactions = int(re.search(r"actually processed: (\d+)", said)[1])
             if recorder is perfrecd:
                 status = ctl("--socket", directory / "control", "--json", "status", "s0").stdout
-                switches.append(int(re.search(r'"switches": (\d+)', status)[1]))
-        return used
+                switches.append(int(re.search(r'"switches": (\d+)', status)[1]) / transactions)
+        return used / transactions
 
     switches = []
-    measure_server(perfrecd, "--off-cpu")
-    alone, ours, perf = zip(*((measure_server(None), measure_server(perfrecd, "--off-cpu"),
-                               measure_server(perf_record, *PERF, *CHEAPEST)) for _ in range(RUNS)))
-    base, count = sorted(alone)[RUNS // 2], sorted(switches)[len(switches) // 2]
-    ours, perf = ([(cpu - base) / count * 1e6 for cpu in runs] for runs in (ours, perf))
+    each_transaction(perfrecd, "--off-cpu")
+    alone, ours, perf = zip(*((each_transaction(None), each_transaction(perfrecd, "--off-cpu"),
+                               each_transaction(perf_record, *PERF, *CHEAPEST)) for _ in range(RUNS)))
+    ours, perf = ([(cpu - median(alone)) / median(switches) * 1e6 for cpu in runs] for runs in (ours, perf))
     return [row("pgbench -S", "CPU added to a switch", "µs", ours, "limit", [MOST], 1),
             row("pgbench -S", "CPU added to a switch", "µs", ours, PERF_NAME, perf)]
+
+
+def idle_rows(directory, server):
+    with perfrecd(directory, "--off-cpu", "-p", server, "--tree") as result:
+        time.sleep(1)
+        before = cpu_of(result.pid)
+        time.sleep(SECONDS)
+        used = cpu_of(result.pid) - before
+    return [row("idle PostgreSQL", "the recorder's share of a CPU", "%", [100 * used / SECONDS])]
 
 
 def one_row_rows(directory, database, server):
@@ -111,4 +123,5 @@ def run():
         database = directory / "database"
         database.mkdir()
         with postgres(database) as (server, _):
+            rows += idle_rows(directory, server)
             return rows + pgbench_rows(directory, database, server) + one_row_rows(directory, database, server)

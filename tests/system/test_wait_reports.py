@@ -102,6 +102,8 @@ def test_a_deadlock_shows_while_it_hangs_and_idle_threads_can_be_left_out(daemon
         assert under(stacks(), "await_work", ["idle"]) and not daemon.files("s")
         busy = stacks("--no-idle")
         assert under(busy, "debit") and not under(busy, "await_work")
+        for event in "wall", "offcpu-time":
+            assert f"{event}(ms)" in daemon.ctl("top", "s", "--count", 1, "--event", event, "--by", "wait").stdout
         assert process.poll() is None
 
 
