@@ -104,7 +104,8 @@ def idle_rows(directory, server):
 
 
 def one_row_rows(directory, database, server):
-    (directory / "update.sql").write_text("BEGIN;\nUPDATE pgbench_branches SET bbalance = bbalance + 1 WHERE bid = 1;\nEND;\n")
+    update = "UPDATE pgbench_branches SET bbalance = bbalance + 1 WHERE bid = 1"
+    (directory / "update.sql").write_text(f"BEGIN;\n{update};\nEND;\n")
     load = pgbench(database, "-f", directory / "update.sql", "-c", 8, "-T", 4)
     ctl("record", "--off-cpu", "-o", directory / "one-row", "-p", server, "--tree", "--", *load)
     report = ctl("report", "--json", directory / "one-row", "--event", "offcpu-time", "--no-idle",

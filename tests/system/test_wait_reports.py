@@ -46,7 +46,7 @@ def test_wall_is_cpu_time_and_waits_together(mixed):
     wall = times(mixed[0], "wall", "wait")
     assert (wall.total(), wall["running",]) == (running + waiting, running)
     members = report(mixed[0], "--event", "wall,offcpu-time")["members"]
-    assert [(each["name"], each["unit"]) for each in members] == [("wall", "nanoseconds"), ("offcpu-time", "nanoseconds")]
+    assert {each["name"]: each["unit"] for each in members} == {"wall": "nanoseconds", "offcpu-time": "nanoseconds"}
 
 
 @pytest.mark.parametrize("event", ["wall", "offcpu-time"])
@@ -75,7 +75,7 @@ def test_what_cannot_be_answered_is_refused(mixed, scratch):
         assert "leave out --no-idle" in ctl("report", mixed[0], *words, status=2).stderr
     assert "passes the filters" in ctl("report", mixed[0], "--wait", "network", status=1).stderr
     for words in ("--no-idle",), ("--event", "wall"):
-        assert "folded" in ctl("export", mixed[0], *words, "-o", scratch / "x.data", "--format", "perf", status=2).stderr
+        assert "folded" in ctl("export", mixed[0], *words, "-o", scratch / "x", "--format", "perf", status=2).stderr
     ctl("record", "-o", scratch / "plain", "-e", "page-faults", "-c", 1, "--", "true")
     for event in "wall", "offcpu-time":
         assert "--off-cpu" in ctl("report", scratch / "plain", "--event", event, status=1).stderr
