@@ -231,8 +231,12 @@ void summaries__catch_up(struct session *session)
 	if (!is_wanted(session))
 		return;
 	progress = history_progress__read(AT_FDCWD, session->directory);
-	if (progress.minute_open || count_backlog(session, &progress))
-		request(session, true);
+	if (!progress.minute_open && !count_backlog(session, &progress))
+		return;
+	/* After a pause, in which the session may be removed or the daemon stopped. */
+	if (!session->summaries.held_until)
+		session->summaries.held_until = clock__now(CLOCK_MONOTONIC) + 2 * GRACE;
+	request(session, true);
 }
 
 void summaries__interrupt(const char *name)

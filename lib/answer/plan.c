@@ -111,6 +111,20 @@ static struct range widen(const struct history_plan *plan)
 	return range;
 }
 
+/* A very small history may have dropped days whose files are still there. */
+static int leave_dropped_days(struct history_plan *plan, struct history *history, struct error *err)
+{
+	int64_t first;
+
+	if (database__number(&history->database,
+			     "SELECT min(since) FROM parts WHERE NOT has_parent", NO_NUMBERS,
+			     &first, err))
+		return -err->code;
+	if (plan->files_bytes && plan->summed->span.since < (uint64_t)first)
+		plan->range.since = MIN(MAX(plan->range.since, (uint64_t)first), plan->range.until);
+	return 0;
+}
+
 int history_plan__make(struct history_plan *plan, struct history *history, const char *folder,
 		       struct range asked, uint64_t step, struct error *err)
 {
@@ -118,6 +132,7 @@ int history_plan__make(struct history_plan *plan, struct history *history, const
 	bool widening = false;
 
 	plan->range = asked;
+	ret = ret ?: leave_dropped_days(plan, history, err);
 	ret = ret ?: list_parts(plan, history, step, err);
 	/* What came late makes parts overlap, so each move of an edge may cut through another. */
 	while (!ret) {

@@ -201,7 +201,7 @@ static int sweep(struct ager *ager, bool at_any_price, struct error *err)
 /* By serial and not by time, so that a clock that was far ahead gives its day no privilege. */
 static int drop_oldest(struct ager *ager, struct error *err)
 {
-	struct history_part oldest, newest;
+	struct history_part oldest = { 0 }, newest = { 0 };
 	int64_t serial;
 	int ret = database__get(&ager->history->database, SETTING_SERIAL, &serial, err);
 

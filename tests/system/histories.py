@@ -34,7 +34,8 @@ def figures(*words, **options):
     """A report, but for what it was read from."""
     result = report("--limit", 0, *words, **options)
     of_all_samples = ("named_share", "unnamed", "whole_stack_share", "truncated_stacks")
-    for key in ("read_from", "folded_share", *(of_all_samples if {"-e", "--comm", "--function", "--label"} & {*words} else ())):
+    filtered = {"-e", "--comm", "--function", "--label"} & {*words}
+    for key in ("read_from", "folded_share", *(of_all_samples if filtered else ())):
         del result[key]
     return {**result, "hosts": sorted(result["hosts"])}
 

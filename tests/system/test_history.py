@@ -218,6 +218,13 @@ def test_ageing_keeps_every_sum_within_the_size(scratch):
     assert stored_size(folder) <= 150_000
 
 
+def test_files_stand_in_for_days_that_were_dropped(scratch):
+    folder = session(scratch / "web", range(-20, 3 * DAY, 10 * HOUR))
+    summarize(folder, "--keep-history", "1K")
+    assert sums(without_files(folder))["samples"] < sums(folder)["samples"]
+    assert sums(folder) == sums(folder, "--no-history")
+
+
 def test_files_are_preferred_to_folded_stacks_while_they_are_few(scratch):
     folder = session(scratch / "web", [0], each=8000, depth=10)
     stacks = folded(folder)
