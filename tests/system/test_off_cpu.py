@@ -42,7 +42,8 @@ def test_cpu_time_and_waits_make_up_each_life_across_rotation(scratch):
 
     # One thread sleeps all through, and each file has the time that it stands for.
     sleeper = min(lives, key=lambda life: life["cpu"])["tid"]
-    assert total(files[1], ";live", sleeper) == pytest.approx((files[1][-1].time - files[0][-1].time) * SECOND, rel=0.01)
+    span = files[1][-1].time - files[0][-1].time
+    assert total(files[1], ";live", sleeper) == pytest.approx(span * SECOND, rel=0.01)
 
 
 def test_a_flood_of_switches_is_sampled_in_part_and_keeps_its_total(scratch):

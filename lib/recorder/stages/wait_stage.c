@@ -21,6 +21,8 @@
 #define LONGEST_SLICE SEC
 #define LIST_INTERVAL SEC
 #define TWIN_DELAY MSEC
+/* A switch out and a switch in that are this close on one CPU are the same switch. */
+#define LONGEST_SWITCH (5 * USEC)
 /* Switches that are sampled in a second. Past that, sampling rests for half a second at a time. */
 #define RATE_FOR_EACH_CPU 5000
 #define LOWEST_RATE 10000
@@ -47,6 +49,7 @@ struct wait_stage {
 
 	uint64_t runtime_epoch;
 	uint64_t few_registers[3]; /* for the sample at hand */
+	uint64_t switched_out_at[MAX_CPUS];
 };
 
 /* The pid and tid that a record begins with, or that a switch record has in its trailer. */
@@ -90,15 +93,22 @@ static void take_switch(struct wait_stage *stage, const struct ring_record *reco
 	enum switch_state state = header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ?
 					  THREAD_RUNNABLE :
 					  THREAD_BLOCKED;
+	uint64_t *out_at = &stage->switched_out_at[record->lane->cpu];
+	bool out = header->misc & PERF_RECORD_MISC_SWITCH_OUT;
 	struct timed_thread *timed;
 
+	if (out)
+		*out_at = record->time;
 	if ((const char *)(ids + 1) > (const char *)header + header->size)
 		return;
 	timed = get_thread(stage, ids->pid, ids->tid);
 	if (!timed)
 		return;
-	if (!(header->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
-		waits__switch_in(&stage->waits, timed, record->time);
+	if (!out) {
+		/* The switch itself counts as CPU time of the thread that comes in. */
+		bool began = *out_at > timed->counted && record->time - *out_at < LONGEST_SWITCH;
+
+		waits__switch_in(&stage->waits, timed, began ? *out_at : record->time);
 		return;
 	}
 	/* A thread that was born during the attach can have our events twice. */
