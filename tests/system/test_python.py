@@ -55,6 +55,11 @@ def stacks_of(daemon):
     return perf_stacks(daemon.files("s"), daemon.state / ".debug")
 
 
+def saved_sheets(daemon, text):
+    return {path for path in daemon.state.glob(".debug/.build-id/*/*/elf")
+            if path.stat().st_size < 200000 and text in path.read_bytes()}
+
+
 def shares(line):
     taken = json.loads(line)
     return {name: seconds / sum(taken.values()) for name, seconds in taken.items()}
@@ -73,7 +78,7 @@ def test_the_split_is_right_after_the_script_is_gone(daemon, held, scratch, vers
     for frame in (frame for stack in stacks for frame in stack.frames if is_python(frame)):
         lines[frame.function.rpartition(".")[2]][frame.line] += 1
     for function, text in (("heavy", "6 * rounds"), ("medium", "3 * rounds"), ("light", "range(rounds)"),
-                           ("serve", "call(4000)"), ("by_way_of_c", "sorted("), ("<module>", "main(float")):
+                           ("serve", "call(20000)"), ("by_way_of_c", "sorted("), ("<module>", "main(float")):
         assert text in source[lines[function].most_common(1)[0][0] - 1]
     assert ("Ledger.medium" in str(fold(stacks))) == (version not in ("3.9", "3.10"))
     assert not status["fallbacks"] and status["runtimes"]["lost_stacks"] == 0
@@ -216,16 +221,14 @@ def test_endless_new_functions_keep_their_names_in_bounded_memory(daemon, held):
     source = """
 import types
 def link(n): return next_link[n - 1](n - 1) if n else sum(range(150000))
-for turn in range(400):
+for turn in range(1000000):
     next_link = [types.FunctionType(link.__code__.replace(co_qualname=f"f{turn}_{n}"), globals()) for n in range(200)]
     link(200)
-print("done", flush=True); sys.stdin.readline()
 """
     app = held(source)
     daemon.ctl("start", "--name", "s", *AUTO, "-p", app.pid)
     app.go()
-    app.process.stdout.readline()
-    daemon.ctl("rotate", "s")
+    wait_for(lambda: len(saved_sheets(daemon, b"app.py")) >= 54, "more sheets than a session holds", 200)
     private = [re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
                for pid in descendants(daemon.process.pid)]
     daemon.ctl("stop", "s")
@@ -233,11 +236,12 @@ print("done", flush=True); sys.stdin.readline()
 
     sheets, names = set(), set()
     for stack in stacks_of(daemon):
-        links = [f for f in stack.frames if re.fullmatch(r"f\d+_\d+", f.function)]
-        turn = links and links[0].function.partition("_")[0]
-        assert [f.function for f in links] == [f"{turn}_{199 - n}" for n in range(len(links))]
-        sheets |= {f.binary for f in links}
-        names |= {f.function for f in links}
+        # <module> and link come first. A frame whose note found no room has no name, but keeps its place.
+        links = {n: f for n, f in enumerate(filter(is_python, stack.frames)) if re.fullmatch(r"f\d+_\d+", f.function)}
+        assert len({f.function.partition("_")[0] for f in links.values()}) <= 1
+        assert [int(f.function.partition("_")[2]) for f in links.values()] == [201 - n for n in links]
+        sheets |= {f.binary for f in links.values()}
+        names |= {f.function for f in links.values()}
     assert len(sheets) > 48 and len(names) > 50000
 
 
@@ -267,17 +271,14 @@ def test_each_file_and_a_snapshot_stand_alone(daemon, held):
     daemon.ctl("stop", "flight")
     assert share(our_folded(daemon.state / "flight"), ";serve;heavy$") > 0.5
 
-    def sheets():
-        return {path for path in daemon.state.glob(".debug/.build-id/*/*/elf") if b"by_way_of_c" in path.read_bytes()}
-
     def rotate_after(count):
         wait_for(lambda: daemon.json("status", "s")["groups"][0]["samples"] > count, "samples", 30)
         daemon.ctl("rotate", "s")
 
-    earlier = sheets()
+    earlier = saved_sheets(daemon, b"by_way_of_c")
     daemon.ctl("start", "--name", "s", *AUTO, "-p", app.pid)
     rotate_after(200)
-    wait_for(lambda: sheets() - earlier, "the names to be saved").pop().unlink()
+    wait_for(lambda: saved_sheets(daemon, b"by_way_of_c") - earlier, "the names to be saved").pop().unlink()
     for _ in range(2):
         rotate_after(daemon.json("status", "s")["groups"][0]["samples"] + 200)
     daemon.ctl("stop", "s")

@@ -39,7 +39,7 @@ def serve(seconds):
     while time.thread_time() < end:
         for name, call in ("heavy", heavy), ("medium", Ledger().medium), ("light", by_way_of_c):
             began = time.thread_time()
-            call(4000)
+            call(20000)
             taken[name] += time.thread_time() - began
 
 
