@@ -2,18 +2,13 @@
 /* The [metrics] section of the config. */
 #pragma once
 
-#include <netinet/in.h>
-
+#include "base/address.h"
 #include "config/conf_section.h"
 
 #define METRICS_DEFAULT_PORT 9477
 
 struct config_metrics {
-	union {
-		struct sockaddr any;
-		struct sockaddr_in v4;
-		struct sockaddr_in6 v6;
-	} address;
+	union socket_address address;
 };
 
 int config_metrics__parse(struct config_metrics *config, const struct conf_section *section,

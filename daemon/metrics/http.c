@@ -151,21 +151,18 @@ static void describe(const struct config_metrics *config, char text[ADDRESS_TEXT
 
 static int listen_at(const struct config_metrics *config, struct error *err)
 {
-	autoclose int fd = -1;
+	int fd = address__listen(&config->address);
 	char address[ADDRESS_TEXT];
-	const int on = 1;
 
 	describe(config, address);
-	fd = socket(config->address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) ||
-	    bind(fd, &config->address.any, sizeof(config->address)) || listen(fd, SOMAXCONN)) {
-		error__errno(err, errno, "cannot serve metrics at %s", address);
+	if (fd < 0) {
+		error__errno(err, -fd, "cannot serve metrics at %s", address);
 		return error__cure(err,
 				   "Set listen in [metrics] to a free port from 1024 up, on an "
 				   "address of this host.");
 	}
 	log__print(LOG_INFO, NULL, "serving metrics at http://%s/metrics", address);
-	return TAKE_FD(fd);
+	return fd;
 }
 
 int http__serve(const struct config_metrics *config, const char *socket, int link_fd,
