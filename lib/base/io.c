@@ -151,3 +151,17 @@ int io__make_directory(const char *path)
 		return ret;
 	return !mkdir(path, 0750) || errno == EEXIST ? 0 : -errno;
 }
+
+const char *io__temporary_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+
+	return folder && *folder ? folder : "/var/tmp";
+}
+
+int io__open_temporary(void)
+{
+	int fd = open(io__temporary_folder(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+
+	return fd < 0 ? -errno : fd;
+}

@@ -22,3 +22,8 @@ int io__make_directory(const char *path);
 
 /* Reads a small file of /proc or /sys into text, without its trailing white space. */
 int io__read_line(char *text, size_t size, const char *path_fmt, ...) printf_like(3, 4);
+
+/* TMPDIR, or else a folder that is on a disk. */
+const char *io__temporary_folder(void);
+/* Gives a file with no name there, or a negative errno. */
+int io__open_temporary(void);

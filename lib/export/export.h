@@ -7,12 +7,8 @@
 
 /* Each writes to a descriptor that stays the caller's. The first member is the default weight. */
 
-int export__folded(const struct profile *profile, const char *title, int fd, struct error *err);
-int export__pprof(const struct profile *profile, const char *title, int fd, struct error *err);
-int export__html(const struct profile *profile, const char *title, int fd, struct error *err);
-/* A flame graph coloured by the change in each frame's share, for the members that both have. */
-int export__html_diff(const struct profile *before, const struct profile *after, const char *title,
-		      int fd, struct error *err);
+int export__folded(const struct profile *profile, int fd, struct error *err);
+int export__pprof(const struct profile *profile, int fd, struct error *err);
 
 struct export_summary {
 	uint64_t samples;
@@ -34,10 +30,20 @@ struct export_format {
 	const char *endings[4]; /* of the file names that mean it; the first is for help */
 	bool binary;
 	unsigned int flags; /* the enum profile_flag that it needs */
-	int (*write)(const struct profile *profile, const char *title, int fd, struct error *err);
+	int (*write)(const struct profile *profile, int fd, struct error *err);
+	bool page;	       /* the explorer, which export/html.h writes */
 	struct perf_form form; /* for perf.data, which has no write() */
 };
 
 /* By its name or, if that is NULL, by the ending of a path. Gives usage errors. */
 int export__find_format(const char *name, const char *path, const struct export_format **format,
 			struct error *err);
+
+static inline bool export__is_perf_data(const struct export_format *format)
+{
+	return !format->write && !format->page;
+}
+
+/* Refuses a filter that the format cannot apply. */
+int export__check_filter(const struct export_format *format, const struct filter *filter,
+			 struct error *err);

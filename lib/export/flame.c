@@ -48,15 +48,23 @@ static int add_label(struct flame *flame, char *name, const char *binary, enum l
 	return 0;
 }
 
+static enum label_kind kind_of(const struct location *frame)
+{
+	if (!strcmp(frame->function, "[truncated]") || !strcmp(frame->function, "[folded]"))
+		return LABEL_CUT;
+	if (frame->kind == LOCATION_KERNEL)
+		return LABEL_KERNEL;
+	if (!has_symbol(frame))
+		return LABEL_UNKNOWN;
+	return frame->kind == LOCATION_USER ? LABEL_USER : LABEL_RUNTIME;
+}
+
 static int add_frame_labels(struct flame *flame, const struct profile *profile)
 {
 	for (size_t i = 0; i < profile->nr_frames; i++) {
 		const struct location *frame = &profile->frames[i];
-		enum label_kind kind = frame->kind == LOCATION_KERNEL ? LABEL_KERNEL :
-				       has_symbol(frame)	      ? LABEL_USER :
-									LABEL_UNKNOWN;
 
-		if (add_label(flame, export__frame_name(frame), frame->binary, kind))
+		if (add_label(flame, export__frame_name(frame), frame->binary, kind_of(frame)))
 			return -ENOMEM;
 	}
 	return 0;

@@ -9,7 +9,9 @@ enum label_kind {
 	LABEL_PROCESS,
 	LABEL_USER,
 	LABEL_KERNEL,
-	LABEL_UNKNOWN
+	LABEL_UNKNOWN,
+	LABEL_RUNTIME,
+	LABEL_CUT, /* stands for callers that are not known */
 };
 
 struct flame_label {

@@ -36,13 +36,12 @@ static int flush(struct buf *out, int fd, struct error *err)
 	return ret ? error__errno(err, -ret, "cannot write the stacks") : 0;
 }
 
-int export__folded(const struct profile *profile, const char *title, int fd, struct error *err)
+int export__folded(const struct profile *profile, int fd, struct error *err)
 {
 	autoflame struct flame flame = { 0 };
 	autobuf struct buf out = { 0 };
 	int ret = flame__build(&flame, &profile, 1, true) ? error__oom(err) : 0;
 
-	(void)title;
 	for (size_t i = 0; !ret && i < flame.nr_rows;) {
 		const struct flame_row *row = &flame.rows[i], *end = flame__run_end(&flame, row);
 		uint64_t weight = 0;

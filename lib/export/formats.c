@@ -2,6 +2,8 @@
 /* The table of formats. */
 #include "export/export.h"
 
+#include "query/waits.h"
+
 static const struct export_format formats[] = {
 	{ "perf", { ".data", ".perf" }, .binary = true },
 	{ "pipe", { ".pipe" }, .binary = true, .form.pipe = true },
@@ -16,7 +18,7 @@ static const struct export_format formats[] = {
 	  .binary = true,
 	  .flags = PROFILE_STACKS | PROFILE_BY_HOST | PROFILE_BY_LABELS | PROFILE_ANY_DETAIL,
 	  .write = export__pprof },
-	{ "html", { ".html", ".htm" }, .flags = PROFILE_STACKS, .write = export__html },
+	{ "html", { ".html", ".htm" }, .page = true },
 };
 
 static bool has_ending(const char *path, const struct export_format *format)
@@ -52,4 +54,20 @@ int export__find_format(const char *name, const char *path, const struct export_
 	else
 		error__usage(err, "export needs a format, or -o with a name that tells it");
 	return error__cure(err, "Give --format %s.", names.failed ? "" : (char *)names.data);
+}
+
+int export__check_filter(const struct export_format *format, const struct filter *filter,
+			 struct error *err)
+{
+	if (!export__is_perf_data(format))
+		return 0;
+	if (filter->functions.count || filter__asks_for_waits(filter))
+		error__usage(err, "%s cannot narrow a perf.data, whose samples are copied unnamed",
+			     filter->functions.count ? "--function" : "a kind of wait");
+	else if (filter->events.count && filter__has_event(filter, WALL_EVENT))
+		error__usage(err, "a perf.data cannot hold '" WALL_EVENT
+				  "', which is the sum of two events");
+	else
+		return 0;
+	return error__cure(err, "Export as pprof, folded or html.");
 }

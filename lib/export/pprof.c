@@ -242,12 +242,11 @@ static int flush(struct pprof *pprof, struct error *err)
 	return gzfwrite(pprof->top.data, 1, size, pprof->file) == size ? 0 : write_failed(err);
 }
 
-int export__pprof(const struct profile *profile, const char *title, int fd, struct error *err)
+int export__pprof(const struct profile *profile, int fd, struct error *err)
 {
 	__attribute__((cleanup(pprof__release))) struct pprof pprof = { 0 };
 	int own = fcntl(fd, F_DUPFD_CLOEXEC, 0), ret = 0;
 
-	(void)title;
 	pprof.file = gzdopen(own, "wb");
 	if (!pprof.file) {
 		close_fd(&own);

@@ -4,7 +4,6 @@
 #include "base/labels.h"
 #include "profile/frames.h"
 #include "profile/meter.h"
-#include "profile/timeline.h"
 #include "profile/wait_kind.h"
 #include "query/events.h"
 #include "query/hybrid.h"
@@ -209,7 +208,7 @@ static int find_frames(struct builder *builder, const struct replay_record *reco
 }
 
 static void add_steps(struct builder *builder, const struct replay_record *record, size_t way,
-		      size_t stack, size_t slot)
+		      size_t stack)
 {
 	int leader = builder->uses[record->record->event].members[way];
 
@@ -224,11 +223,6 @@ static void add_steps(struct builder *builder, const struct replay_record *recor
 			member->leader = leader;
 		profile__add_weight(builder->profile, stack, member - builder->profile->members,
 				    step->value, record->in_range);
-		if (record->spread)
-			timeline__spread(builder->profile, member - builder->profile->members,
-					 step->value, record->spread, &record->part);
-		else
-			member->timeline[slot] += step->value;
 	}
 }
 
@@ -237,7 +231,6 @@ static int add_sample(struct builder *builder, const struct replay_record *recor
 	struct profile *profile = builder->profile;
 	int depth = learn_events(builder, record->file->header) ?: find_frames(builder, record),
 	    stack;
-	size_t slot;
 
 	if (depth <= 0)
 		return depth;
@@ -249,17 +242,10 @@ static int add_sample(struct builder *builder, const struct replay_record *recor
 	if (stack < 0)
 		return stack;
 	profile__add_samples(profile, stack, record->in_range);
-	/* Slots may move until all of its time has one. */
-	if (record->spread)
-		timeline__slot(profile, MAX(spread__extent(record->spread).since,
-					    record->file->asked->since));
-	slot = timeline__slot(profile, record->wall);
-	profile->timeline.slots[slot].samples += record->in_range;
-
 	/* The time of a CPU that has nothing to run is no thread's. */
 	for (size_t way = 0; way < NR_WAYS; way++)
 		if (way != AS_WALL || record->sample->pid)
-			add_steps(builder, record, way, stack, slot);
+			add_steps(builder, record, way, stack);
 	return 0;
 }
 

@@ -38,9 +38,9 @@ struct framer *framer__new(struct profile *profile, struct shared_symbols *symbo
 		return NULL;
 	framer->sites.profile = profile;
 	framer->sites.shared = symbols;
-	if (flags & (PROFILE_BY_LINE | PROFILE_ANY_DETAIL))
+	if (flags & (PROFILE_BY_LINE | PROFILE_ANY_LINES))
 		framer->sites.flags |= LOCATE_LINES;
-	if (flags & (PROFILE_INLINED | PROFILE_ANY_DETAIL))
+	if (flags & (PROFILE_INLINED | PROFILE_ANY_INLINED))
 		framer->sites.flags |= LOCATE_INLINED;
 	return framer;
 }

@@ -2,7 +2,6 @@
 #include "profile/meter.h"
 
 #include "base/clock.h"
-#include "profile/timeline.h"
 
 /* The next tick ends a throttle, though the record of that waits until the task runs again. */
 #define LONGEST_TICK (10 * MSEC)
@@ -43,8 +42,6 @@ static int begin_throttle(struct quality_meter *meter, uint64_t time)
 	if (!meter->file.throttle_depth++)
 		meter->file.throttle.since = time;
 	meter->file.throttle.until = time + LONGEST_TICK;
-	if (time)
-		profile->timeline.slots[timeline__slot(profile, time)].throttled++;
 	return profile__count(profile, time, QUALITY_THROTTLES, 1);
 }
 
@@ -75,10 +72,6 @@ static int take_loss(struct quality_meter *meter, const struct replay_record *re
 		return 0;
 	}
 	*(in_ring ? &meter->file.lost : &meter->file.lost_samples) += lost;
-	if (record->spread)
-		timeline__spread(profile, TIMELINE_LOST, lost, record->spread, &record->part);
-	else
-		profile->timeline.slots[timeline__slot(profile, record->wall)].lost += lost;
 	return book_losses(meter, record->slot);
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/intern.h"
-#include "profile/timeline.h"
 #include "query/events.h"
 
 #define FIRST_STACK_ROOM 64
@@ -332,7 +331,6 @@ int profile__merge(struct profile *into, const struct profile *from)
 		ret = add_to_slot(into, from->slots[i].start, &from->slots[i].quality);
 	if (ret)
 		return ret;
-	timeline__merge(into, from, members);
 	quality__add(&into->quality, &from->quality);
 	into->samples += from->samples;
 	into->nr_files += from->nr_files;
@@ -413,10 +411,7 @@ int profile__finish(struct profile *profile, const struct query *query)
 	struct range asked;
 
 	join_covered(profile);
-	for (size_t i = 0; i < profile->timeline.nr_slots; i++)
-		profile->timeline.slots[i].covered = 0;
 	for (size_t i = 0; i < profile->nr_covered; i++) {
-		timeline__cover(profile, profile->covered[i]);
 		covered += range__length(&profile->covered[i]);
 		profile->range = range__hull(profile->range, profile->covered[i]);
 	}

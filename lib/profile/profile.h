@@ -32,8 +32,11 @@ enum profile_flag {
 	PROFILE_TOTALS = 1 << 12, /* each function's total, for which caller_only rows will do */
 	/* Summaries have neither lines nor inlined functions, so only files can give these two. */
 	PROFILE_BY_LINE = 1 << 20,
-	PROFILE_INLINED = 1 << 21,    /* as does the query's with_inlined */
-	PROFILE_ANY_DETAIL = 1 << 22, /* both, from those sources that have them */
+	PROFILE_INLINED = 1 << 21, /* as does the query's with_inlined */
+	/* The same two, from those sources that have them. */
+	PROFILE_ANY_LINES = 1 << 22,
+	PROFILE_ANY_INLINED = 1 << 23,
+	PROFILE_ANY_DETAIL = PROFILE_ANY_LINES | PROFILE_ANY_INLINED,
 
 	/* For a flame graph. */
 	PROFILE_STACKS = PROFILE_BY_COMM | PROFILE_BY_FUNCTION | PROFILE_BY_BINARY,
@@ -60,8 +63,6 @@ struct profile_stack {
 	uint64_t samples;
 };
 
-#define TIMELINE_SLOTS 512
-
 /*
  * An event. Events of one name in different files are one member, as are one event's on
  * all the core PMUs of a hybrid CPU.
@@ -75,22 +76,6 @@ struct profile_member {
 	uint64_t total;
 	uint64_t samples;  /* that carry it */
 	uint64_t *weights; /* one for each stack */
-	uint64_t timeline[TIMELINE_SLOTS];
-};
-
-struct timeline_slot {
-	uint64_t samples;
-	uint64_t lost;
-	uint64_t throttled; /* how often the kernel began to throttle */
-	uint64_t covered;   /* nanoseconds that some file stands for; 0 in a gap */
-};
-
-/* The outline of a whole profile over time: see timeline.h. Slot i begins at start + i * width. */
-struct timeline {
-	uint64_t start;
-	uint64_t width;
-	size_t nr_slots;
-	struct timeline_slot slots[TIMELINE_SLOTS];
 };
 
 struct profile_slot {
@@ -113,7 +98,6 @@ struct profile {
 	size_t nr_summaries;
 	uint64_t grain; /* the length of the coarsest summary */
 	bool has_clock; /* if not, all times are by the samples' own clock */
-	struct timeline timeline;
 	struct strings hosts;
 	struct strings fallbacks; /* "feature: effect" */
 

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/single_threaded.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -309,6 +310,9 @@ static int resolve_in_zone(const struct parts *p, time_t now, time_t *seconds, s
 	char path[PATH_MAX];
 	int ret;
 
+	/* The other threads would take it for their zone too. */
+	if (!__libc_single_threaded)
+		return error__usage(err, "a server takes a zone as an offset, such as +09:00");
 	snprintf(path, sizeof(path), "%s/%s/", getenv("TZDIR") ?: "/usr/share/zoneinfo", p->zone);
 	if (!access(path, F_OK) || errno != ENOTDIR)
 		return error__usage(err, "there is no time zone '%s'", p->zone);

@@ -43,7 +43,7 @@ $(NODE_MODULES)/.package-lock.json: tests/lint/package.json tests/lint/package-l
 lint-javascript: $(NODE_MODULES)/.package-lock.json
 	@NODE_PATH=$(NODE_MODULES) $(NODE_MODULES)/.bin/eslint -c tests/lint/eslint.config.js $(NEW_JAVASCRIPT)
 	@$(if $(TYPED_JAVASCRIPT),$(NODE_MODULES)/.bin/tsc --allowJs --checkJs --noEmit --strict \
-		--target es2022 --module es2022 --moduleResolution bundler \
+		--target es2023 --module es2022 --moduleResolution bundler \
 		$(TYPED_JAVASCRIPT) $(call new_files,d.ts,lib))
 
 format:

@@ -13,7 +13,9 @@ from harness import wait_for
 PROGRAM = shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = ("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
          "--disable-component-update --disable-sync --remote-debugging-pipe").split()
-KEY_CODES = {"Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
+SHIFT = 8
+KEY_CODES = {"Enter": 13, "Escape": 27, "End": 35, "Home": 36,
+             "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
 
 
 class Browser:
@@ -57,15 +59,19 @@ class Browser:
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
 
-    def open(self, path, width=1200, height=1000, scheme="light"):
-        self.events.clear()
+    def open(self, address, width=1200, height=1000, scheme="light"):
+        self.call("Page.navigate", url="about:blank")
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1,
                   mobile=False)
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
-        self.call("Page.navigate", url=path.as_uri())
-        loaded = f"location.href === {json.dumps(path.as_uri())} && document.readyState === 'complete'"
-        wait_for(lambda: self.value(loaded), "the page", timeout=60)
-        assert not self.complaints()
+        wait_for(lambda: self.value("location.href") == "about:blank", "a blank page", timeout=60)
+        self.events.clear()
+        self.call("Page.navigate", url=address)
+        self.settle()
+
+    def settle(self):
+        """Waits until the page has every answer that it asked for."""
+        wait_for(lambda: self.value("document.body?.getAttribute('aria-busy')") == "false", "the page", timeout=60)
 
     def complaints(self):
         """Exceptions, and logged errors such as a breach of the page's security policy."""
@@ -79,20 +85,43 @@ class Browser:
     def text(self, selector):
         return self.value(f"document.querySelector({json.dumps(selector)}).innerText")
 
+    def box(self, selector):
+        return self.value(f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()")
+
+    def mouse(self, kind, x, y):
+        button = {} if kind == "mouseMoved" else {"button": "left", "clickCount": 1}
+        self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, **button)
+
     def point(self, selector, across=0.5, down=8, click=False):
         """Moves the mouse to a share of an element's width, and so many pixels below its top."""
-        box = self.value(f"""(found => (found.scrollIntoView({{block: "nearest"}}),
-            found.getBoundingClientRect().toJSON()))(document.querySelector({json.dumps(selector)}))""")
-        place = {"x": box["x"] + across * box["width"], "y": box["y"] + down}
-        self.call("Input.dispatchMouseEvent", type="mouseMoved", **place)
-        for kind in ("mousePressed", "mouseReleased") if click else ():
-            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
+        self.value(f"document.querySelector({json.dumps(selector)}).scrollIntoView({{block: 'nearest'}})")
+        box = self.box(selector)
+        for kind in ("mouseMoved", "mousePressed", "mouseReleased") if click else ("mouseMoved",):
+            self.mouse(kind, box["x"] + across * box["width"], box["y"] + down)
+        self.settle()
 
-    def press(self, *keys):
+    def click(self, selector):
+        self.point(selector, click=True)
+
+    def drag(self, start, end):
+        self.mouse("mouseMoved", *start)
+        self.mouse("mousePressed", *start)
+        self.call("Input.dispatchMouseEvent", type="mouseMoved", x=end[0], y=end[1], button="left", buttons=1)
+        self.mouse("mouseReleased", *end)
+        self.settle()
+
+    def choose(self, selector, value):
+        """Picks an option of a list. A headless browser opens none for the mouse."""
+        assert self.value(f"""(list => (list.value = {json.dumps(value)}, list.dispatchEvent(new Event("change")),
+            list.value))(document.querySelector({json.dumps(selector)}))""") == value
+        self.settle()
+
+    def press(self, *keys, modifiers=0):
         for key in keys:
             named = {"windowsVirtualKeyCode": KEY_CODES[key]} if key in KEY_CODES else {"text": key}
-            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, **named)
-            self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
+            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, modifiers=modifiers, **named)
+            self.call("Input.dispatchKeyEvent", type="keyUp", key=key, modifiers=modifiers)
+        self.settle()
 
     def focus(self, selector):
         self.value(f"document.querySelector({json.dumps(selector)}).focus()")

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Times as people type them, filters, the timeline and the books of a profile. */
+/* Times as people type them, filters, and the books of a profile. */
 #include "base/clock.h"
 #include "profile/meter.h"
-#include "profile/timeline.h"
 #include "query/events.h"
 #include "unit.h"
 
@@ -105,26 +104,6 @@ static void names_match_as_people_mean_them(void **state)
 	assert_false(event__is_named("sched:sched_switch", "sched"));
 }
 
-static void the_timeline_keeps_every_time_in_its_slot(void **state)
-{
-	static struct profile profile;
-	struct timeline *timeline = &profile.timeline;
-	uint64_t seed = 1, times[2000];
-
-	(void)state;
-	for (size_t i = 0; i < ARRAY_SIZE(times); i++) {
-		times[i] = NOW * SEC - i * i * MSEC + random_below(&seed, 2 * i * i + 1) * MSEC;
-		timeline->slots[timeline__slot(&profile, times[i])].samples++;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(times); i++) {
-		size_t slot = (times[i] - timeline->start) / timeline->width;
-
-		assert_true(slot < timeline->nr_slots);
-		assert_true(timeline->slots[slot].samples-- > 0);
-	}
-	assert_in_range(timeline->nr_slots, TIMELINE_SLOTS / 2, TIMELINE_SLOTS);
-}
-
 static void audit(struct quality_meter *meter, const struct replay_file *file, uint32_t type,
 		  uint64_t time, uint64_t count)
 {
@@ -180,7 +159,6 @@ int main(void)
 		cmocka_unit_test(times_are_understood),
 		cmocka_unit_test(doubtful_times_are_explained),
 		cmocka_unit_test(names_match_as_people_mean_them),
-		cmocka_unit_test(the_timeline_keeps_every_time_in_its_slot),
 		cmocka_unit_test(the_shares_of_a_range_are_exact),
 	};
 

@@ -20,7 +20,7 @@
 
 struct changes_answer {
 	const struct question *question;
-	struct profile *profile;
+	const struct profile *profile;
 	struct series series;
 	struct changes changes;
 	struct deploys deploys;
@@ -32,7 +32,6 @@ static void changes_answer__release(struct changes_answer *answer)
 	deploys__release(&answer->deploys);
 	free(answer->changes.items);
 	series__release(&answer->series);
-	profile__free(answer->profile);
 }
 
 static uint64_t choose_step(struct range range)
@@ -205,30 +204,44 @@ static int find_deploys(struct changes_answer *answer, bool apart, struct error 
 	return deploys__find(&answer->deploys, labelled ?: answer->profile) ? error__oom(err) : 0;
 }
 
-static int answer(const struct question *question, const struct question_reply *reply,
-		  struct error *err)
+static int find_and_reply(const struct question *question, const struct profile *profile,
+			  bool has_labels, const struct question_reply *reply, struct error *err)
 {
-	__attribute__((cleanup(
-		changes_answer__release))) struct changes_answer found = { .question = question };
+	__attribute__((cleanup(changes_answer__release))) struct changes_answer found = {
+		.question = question, .profile = profile
+	};
 	const struct series_options options = { &question->by, MOST_ROWS, .by_peak = true };
-	bool read_once = query__is_read_once(&question->query);
-	unsigned int flags = breakdown__profile_flags(&question->by);
-	struct query query = question->query;
-	int ret;
 
-	query.max_functions = MOST_FUNCTIONS;
-	ret = question__stepped_profile(&query, choose_step,
-					flags | (read_once ? PROFILE_BY_LABELS : 0), &found.profile,
-					err);
-	ret = ret ?: series__build(&found.series, found.profile, &options, err);
-	ret = ret ?: find_deploys(&found, !read_once, err);
-	if (ret)
-		return ret;
+	if (series__build(&found.series, profile, &options, err) ||
+	    find_deploys(&found, !has_labels, err))
+		return -err->code;
 	if (changes__find(&found.changes, &found.series, question->least_change))
 		return error__oom(err);
 	found.nr_shown = question__rows(question, reply, found.changes.count);
 	return reply->json ? reply__json(reply, answer_json(&found), err) :
 			     print_changes(&found, reply->out, err);
+}
+
+int changes__of_profile(const struct profile *profile, json_t **json, struct error *err)
+{
+	autoquestion struct question question = question__new(&changes_question);
+
+	return find_and_reply(&question, profile, true, &(struct question_reply){ .json = json },
+			      err);
+}
+
+static int answer(const struct question *question, const struct question_reply *reply,
+		  struct error *err)
+{
+	bool read_once = query__is_read_once(&question->query);
+	unsigned int flags =
+		breakdown__profile_flags(&question->by) | (read_once ? PROFILE_BY_LABELS : 0);
+	CLEANUP(profile__free) struct profile *profile = NULL;
+	struct query query = question->query;
+
+	query.max_functions = MOST_FUNCTIONS;
+	return question__stepped_profile(&query, choose_step, flags, &profile, err) ?:
+		       find_and_reply(question, profile, read_once, reply, err);
 }
 
 const struct question_type changes_question = {

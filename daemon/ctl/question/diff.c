@@ -4,10 +4,9 @@
 
 #include "base/text.h"
 #include "ctl/question/outfile.h"
-#include "ctl/question/question.h"
+#include "ctl/question/page.h"
 #include "ctl/question/summary.h"
 #include "ctl/question/table.h"
-#include "export/export.h"
 #include "profile/matching.h"
 #include "symbols/symbols.h"
 
@@ -19,8 +18,9 @@ enum side {
 struct diff {
 	const struct question *question;
 	struct symbols *symbols; /* if the question brought none */
-	struct profile *profiles[MAX_SIDES];
-	size_t weights[MAX_SIDES]; /* the member that is compared, in each */
+	struct page_profile loaded[MAX_SIDES];
+	struct profile *profiles[MAX_SIDES]; /* of those */
+	size_t weights[MAX_SIDES];	     /* the member that is compared, in each */
 	struct binary_matches matches;
 	struct breakdown breakdown;
 	size_t nr_shown;
@@ -30,8 +30,8 @@ static void diff__release(struct diff *diff)
 {
 	breakdown__release(&diff->breakdown);
 	free(diff->matches.items);
-	profile__free(diff->profiles[BEFORE]);
-	profile__free(diff->profiles[AFTER]);
+	page_profile__release(&diff->loaded[BEFORE]);
+	page_profile__release(&diff->loaded[AFTER]);
 	symbols__free(diff->symbols);
 }
 
@@ -160,10 +160,11 @@ static int load_side(struct diff *diff, enum side side, struct error *err)
 	int ret;
 
 	if (question->outfile) {
-		flags = (flags & ~(PROFILE_LEAF_ONLY | PROFILE_TOTALS)) | PROFILE_STACKS;
+		flags = (flags & ~(PROFILE_LEAF_ONLY | PROFILE_TOTALS)) | PAGE_FLAGS;
 		outfile__spare_sources(question->outfile, &query);
 	}
-	ret = question__profile(&query, flags, &diff->profiles[side], err);
+	ret = page_profile__load(&diff->loaded[side], &query, flags, question->outfile, err);
+	diff->profiles[side] = diff->loaded[side].profile;
 	return ret && ret != -EINTR && side == BEFORE ? error__prefix(err, "the base") : ret;
 }
 
@@ -292,8 +293,7 @@ static int write_page(const struct diff *diff, struct error *err)
 {
 	const struct question *question = diff->question;
 
-	return export__html_diff(diff->profiles[BEFORE], diff->profiles[AFTER],
-				 question->sources[question->nr_sources - 1], question->outfile->fd, err) ?:
+	return page__export(question, diff->loaded, MAX_SIDES, question->outfile->fd, err) ?:
 		       outfile__commit(question->outfile, err);
 }
 

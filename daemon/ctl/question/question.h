@@ -53,6 +53,7 @@ struct outfile;
 /* Its texts point into the words. */
 struct question {
 	const struct question_type *type;
+	bool remote;	      /* it comes from the network, and may name no path */
 	uint64_t now;	      /* one moment for all the times in it */
 	const char **sources; /* the words that are no options */
 	size_t nr_sources;
@@ -106,3 +107,5 @@ int reply__json(const struct question_reply *reply, json_t *json, struct error *
 /* The answer of report for a profile, which top gives again and again. */
 int report__reply(const struct question *question, const struct profile *profile,
 		  const struct question_reply *reply, struct error *err);
+/* The JSON of changes for a profile that has a step and labels. */
+int changes__of_profile(const struct profile *profile, json_t **json, struct error *err);

@@ -312,6 +312,9 @@ static int apply(struct given *given, const char *word, const char *next)
 {
 	bool takes_next = given->option->takes_value && !given->value;
 
+	if (given->question->remote &&
+	    (given->option->set == add_debug_dir || given->option->groups == OPTIONS_OUTPUT))
+		return error__usage(given->err, "no request may name a path");
 	if (takes_next && !next)
 		return error__usage(given->err, "option '%s' needs a value", word);
 	given->value = takes_next ? next : given->value;

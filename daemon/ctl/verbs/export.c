@@ -8,39 +8,25 @@
 #include "answer/answer.h"
 #include "base/text.h"
 #include "ctl/question/outfile.h"
+#include "ctl/question/page.h"
 #include "ctl/question/progress.h"
 #include "ctl/question/summary.h"
 #include "ctl/question/terminal.h"
-#include "query/waits.h"
 
 struct export_options {
 	const char *output;
-	const char *title;
 	const struct export_format *format;
 };
 
 static int choose_format(const struct question *question, struct export_options *request,
 			 struct error *err)
 {
-	const struct filter *filter = &question->query.filter;
-
 	request->output = question->output;
-	request->title = question->title;
 	if (!*request->output)
 		return error__usage(err, "-o needs a file name, or - for stdout");
 	if (export__find_format(question->format, request->output, &request->format, err))
 		return -err->code;
-	if (request->format->write)
-		return 0;
-	if (filter->functions.count || filter__asks_for_waits(filter))
-		error__usage(err, "%s cannot narrow a perf.data, whose samples are copied unnamed",
-			     filter->functions.count ? "--function" : "a kind of wait");
-	else if (filter->events.count && filter__has_event(filter, WALL_EVENT))
-		error__usage(err, "a perf.data cannot hold '" WALL_EVENT
-				  "', which is the sum of two events");
-	else
-		return 0;
-	return error__cure(err, "Export as pprof, folded or html.");
+	return export__check_filter(request->format, &question->query.filter, err);
 }
 
 static int check_stdout(const struct ctl *ctl, const struct export_options *request,
@@ -55,20 +41,6 @@ static int check_stdout(const struct ctl *ctl, const struct export_options *requ
 		return error__usage(err, "the %s format is binary: give -o a file, or use a pipe",
 				    request->format->name);
 	return 0;
-}
-
-/* The last part of the first source's path, so that a shared page tells no more than that. */
-static char *default_title(char *out, size_t size, const char **sources, int count)
-{
-	const char *end = sources[0] + strlen(sources[0]), *start;
-
-	while (end > sources[0] + 1 && end[-1] == '/')
-		end--;
-	for (start = end - (end > sources[0]); start > sources[0] && start[-1] != '/';)
-		start--;
-	snprintf(out, size, count > 1 ? "%.*s and %d more" : "%.*s", (int)(end - start), start,
-		 count - 1);
-	return out;
 }
 
 static void report(const struct ctl *ctl, const struct export_options *request,
@@ -95,14 +67,16 @@ static void report(const struct ctl *ctl, const struct export_options *request,
 }
 
 static int export(const struct ctl *ctl, const struct export_options *request,
-		  const struct query *query, struct outfile *out, struct error *err)
+		  const struct question *question, struct outfile *out, struct error *err)
 {
 	CLEANUP(selection__free) struct selection *selection = NULL;
-	CLEANUP(profile__free) struct profile *profile = NULL;
+	const struct export_format *format = request->format;
+	autopageprofile struct page_profile loaded = { 0 };
+	const struct query *query = &question->query;
 	struct export_summary summary = { 0 };
 	int ret;
 
-	if (!request->format->write) {
+	if (export__is_perf_data(format)) {
 		ret = answer__selection(query, "single samples", &selection, err);
 		/* File layout begins with what is known last, so a stream gets pipe layout. */
 		ret = ret   ?:
@@ -112,17 +86,20 @@ static int export(const struct ctl *ctl, const struct export_options *request,
 							       request->format->form.split_groups },
 					   out->fd, &summary, err);
 	} else {
-		ret = question__profile(query, request->format->flags, &profile, err);
+		ret = page_profile__load(&loaded, query, format->page ? PAGE_FLAGS : format->flags,
+					 format->page, err);
 		if (ret)
 			return ret;
-		summary = (struct export_summary){ profile->samples, profile->nr_files };
-		ret = request->format->write(profile, request->title, out->fd, err);
+		summary = (struct export_summary){ loaded.profile->samples,
+						   loaded.profile->nr_files };
+		ret = format->page ? page__export(question, &loaded, 1, out->fd, err) :
+				     format->write(loaded.profile, out->fd, err);
 	}
 	ctl__end_progress();
 	ret = ctl__interrupted(err) ?: ret;
 	ret = ret ?: outfile__commit(out, err);
 	if (!ret)
-		report(ctl, request, profile, &summary);
+		report(ctl, request, loaded.profile, &summary);
 	return ret;
 }
 
@@ -134,7 +111,6 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	autoquestion struct question question = question__new(&type);
 	autooutfile struct outfile out = OUTFILE_INIT;
 	struct export_options request = { 0 };
-	char title[256];
 	int ret;
 
 	question.output = "-";
@@ -145,15 +121,12 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	if (ret)
 		return ret;
 	/* It may hold stacks and registers, so like a recording it is not for everyone. */
-	out.withheld = request.format->write ? 0 : S_IRWXO;
+	out.withheld = export__is_perf_data(request.format) ? S_IRWXO : 0;
 	ret = ctl__prepare_question(ctl, &question, err);
 	if (ret)
 		return ret;
 	outfile__spare_sources(&out, &question.query);
-	if (!request.title)
-		request.title = default_title(title, sizeof(title), question.sources,
-					      (int)question.nr_sources);
-	return export(ctl, &request, &question.query, &out, err);
+	return export(ctl, &request, &question, &out, err);
 }
 
 VERB(export, .section = VERB_ANSWERS, .arguments = "SOURCE... [--format FORMAT] -o OUT",

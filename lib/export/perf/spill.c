@@ -10,24 +10,17 @@
 #define ENTRIES_BETWEEN_REPORTS 4096
 
 /* /tmp is often held in memory. */
-static const char *spill_folder(void)
-{
-	const char *folder = getenv("TMPDIR");
-
-	return folder && *folder ? folder : "/var/tmp";
-}
-
 static int spill_error(int code, struct error *err)
 {
 	error__errno(err, code, "cannot keep the records in a temporary file in %s",
-		     spill_folder());
+		     io__temporary_folder());
 	return error__cure(err, "Set TMPDIR to a folder with room for the whole export.");
 }
 
 int spill__open(struct spill *spill, struct error *err)
 {
-	spill->fd = open(spill_folder(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	return spill->fd < 0 ? spill_error(errno, err) : 0;
+	spill->fd = io__open_temporary();
+	return spill->fd < 0 ? spill_error(-spill->fd, err) : 0;
 }
 
 static void chain__release(struct run_chain *chain)

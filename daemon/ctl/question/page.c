@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "ctl/question/page.h"
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "profile/series.h"
+
+#define MAX_NOTICES 20
+#define LEAST_STEP (10 * MSEC)
+
+/* Keeps notices for the page, and passes everything on. */
+struct listener {
+	struct observer next;
+	struct strings *notices;
+};
+
+static int pass_progress(void *context, const char *doing, uint64_t done, uint64_t total,
+			 struct error *err)
+{
+	const struct listener *listener = context;
+
+	return observer__progress(&listener->next, doing, done, total, err);
+}
+
+static void keep_notice(void *context, const char *text)
+{
+	const struct listener *listener = context;
+
+	strings__add(listener->notices,
+		     listener->notices->count < MAX_NOTICES ? text : "and more notices like these");
+	observer__notice(&listener->next, "%s", text);
+}
+
+static uint64_t choose_step(struct range range)
+{
+	return MAX(series__round_step(range, PAGE_MAX_SLOTS), LEAST_STEP);
+}
+
+/* A timeline spans what was asked for, recorded or not, so its step must suit that. */
+static uint64_t step_for(const struct query *query)
+{
+	struct range asked = { query->range.since,
+			       MIN(query->range.until, clock__now(CLOCK_REALTIME)) };
+
+	return asked.since && range__length(&asked) ? choose_step(asked) : 0;
+}
+
+int page_profile__load(struct page_profile *loaded, const struct query *query, unsigned int flags,
+		       bool stepped, struct error *err)
+{
+	struct listener listener = { query->observer, &loaded->notices };
+	struct query heard = *query;
+	const struct profile *profile;
+	struct range asked;
+	int ret;
+
+	heard.observer = (struct observer){ pass_progress, keep_notice, &listener };
+	heard.step = stepped ? step_for(query) : 0;
+	ret = stepped ?
+		      question__stepped_profile(&heard, choose_step, flags, &loaded->profile, err) :
+		      question__profile(&heard, flags, &loaded->profile, err);
+	if (ret)
+		return ret;
+	profile = loaded->profile;
+	asked = profile->has_clock ? query__asked(query, profile->now, profile->range) :
+				     profile->range;
+	loaded->options = (struct sums_options){ range__hull(asked, profile->range),
+						 &loaded->notices, PAGE_MAX_SLOTS, PAGE_MAX_SIZE };
+	return 0;
+}
+
+void page_profile__release(struct page_profile *loaded)
+{
+	profile__free(TAKE_PTR(loaded->profile));
+	strings__release(&loaded->notices);
+}
+
+char *page__source_name(const char *source, char name[NAME_MAX + 1])
+{
+	const char *end = source + strlen(source), *start;
+
+	while (end > source + 1 && end[-1] == '/')
+		end--;
+	for (start = end - (end > source); start > source && start[-1] != '/';)
+		start--;
+	snprintf(name, NAME_MAX + 1, "%.*s", (int)(end - start), start);
+	return name;
+}
+
+/* Two sources whose paths end alike are told apart by the whole of them. */
+static void name_sides(const struct question *question, size_t nr_sides,
+		       struct buf names[MAX_SIDES])
+{
+	const char *first = question->sources[0],
+		   *last = question->sources[question->nr_sources - 1];
+	char one[NAME_MAX + 1], other[NAME_MAX + 1];
+	bool alike = !strcmp(page__source_name(first, one), page__source_name(last, other));
+
+	alike &= nr_sides > 1 && strcmp(first, last) != 0;
+	buf__printf(&names[0], "%s", alike ? first : one);
+	buf__printf(&names[1], "%s", alike ? last : other);
+	if (nr_sides == 1 && question->nr_sources > 1)
+		buf__printf(&names[0], " and %zu more", question->nr_sources - 1);
+}
+
+int page__export(const struct question *question, const struct page_profile *sides, size_t nr_sides,
+		 int fd, struct error *err)
+{
+	struct page_source sources[MAX_SIDES] = { 0 };
+	struct buf names[MAX_SIDES] = { 0 };
+	autobuf struct buf page = { 0 };
+	int ret = 0;
+
+	name_sides(question, nr_sides, names);
+	for (size_t side = 0; side < nr_sides; side++) {
+		const struct query *query =
+			side + 1 < nr_sides ? &question->base : &question->query;
+		struct error ignored;
+
+		sources[side] = (struct page_source){
+			.name = names[side].failed ? "" : (char *)names[side].data,
+			.words = question->sources + (side ? question->nr_sources - 1 : 0),
+			.nr_words = nr_sides > 1 ? 1 : question->nr_sources,
+			.query = query,
+			.profile = sides[side].profile,
+			.options = sides[side].options,
+		};
+		sources[side].options.max_size /= nr_sides;
+		/* A profile with too many slots to look for changes in is still worth a page. */
+		changes__of_profile(sides[side].profile, &sources[side].marks, &ignored);
+	}
+	ret = html__write(question->title ?: "", sources, nr_sides, nr_sides > 1, &page, err);
+	for (size_t side = 0; side < MAX_SIDES; side++) {
+		json_decref(sources[side].marks);
+		buf__release(&names[side]);
+	}
+	if (ret)
+		return ret;
+	ret = io__write(fd, page.data, page.size);
+	return ret ? error__errno(err, -ret, "cannot write the page") : 0;
+}

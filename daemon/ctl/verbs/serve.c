@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* perfrecd-ctl serve: the explorer, and its API. */
+#include <getopt.h>
+#include <poll.h>
+#include <signal.h>
+
+#include "answer/answer.h"
+#include "control/client.h"
+#include "ctl/question/page.h"
+#include "ctl/question/terminal.h"
+#include "ctl/serve/routes.h"
+#include "sandbox/sandbox.h"
+#include "symbols/debuginfod.h"
+
+/* The server's threads use these until the process ends. */
+static struct routes routes;
+static struct http_server server = { .handler = routes__answer, .context = &routes };
+static struct strings sessions;
+
+static int add_source(const struct ctl *ctl, const char *name, char **words, int count,
+		      struct error *err)
+{
+	struct served_source *source = ARRAY_APPEND(routes.sources, routes.nr_sources);
+
+	if (!source)
+		return error__oom(err);
+	*source = (struct served_source){
+		strdup(name), (const char **)words, count, { .range = RANGE_ALL }
+	};
+	if (!source->name)
+		return error__oom(err);
+	if (ctl__query_sources(ctl, &source->query, count, words, err))
+		return -err->code;
+	if (query__is_read_once(&source->query))
+		return error__usage(err, "a stream can be read only once: save it to a file first");
+	return 0;
+}
+
+/* Several are offered as one, and then each alone. */
+static int add_given(const struct ctl *ctl, char **words, int count, struct error *err)
+{
+	char name[NAME_MAX + 1], all[NAME_MAX + 32];
+	int ret = 0;
+
+	snprintf(all, sizeof(all), "%s and %d more", page__source_name(words[0], name), count - 1);
+	if (count > 1)
+		ret = add_source(ctl, all, words, count, err);
+	for (int i = 0; !ret && i < count; i++) {
+		struct range recorded;
+
+		ret = add_source(ctl, page__source_name(words[i], name), words + i, 1, err);
+		/* One with no samples yet may get some. */
+		if (!ret && strchr(words[i], '/') &&
+		    answer__recorded(&routes.sources[routes.nr_sources - 1].query, &recorded,
+				     err) &&
+		    err->code != ENODATA)
+			ret = -err->code;
+	}
+	return ret;
+}
+
+/* Sessions may record the same work twice over, so they are not offered as one. */
+static int add_sessions(const struct ctl *ctl, struct error *err)
+{
+	autojson json_t *status = NULL;
+	json_t *session;
+	size_t i;
+
+	if (control__call(ctl->socket, "status", NULL, NULL, &status, err))
+		return error__cure(err, "Start the daemon, or name a file or a folder to serve.");
+	json_array_foreach(json_object_get(status, "sessions"), i, session)
+		if (strings__add(&sessions, json__string(session, "name")) < 0)
+			return error__oom(err);
+	for (i = 0; i < sessions.count; i++) {
+		if (!add_source(ctl, sessions.items[i], sessions.items + i, 1, err))
+			continue;
+		ctl__notice("%s is left out: %s", sessions.items[i], err->cause);
+		routes.nr_sources--;
+	}
+	if (routes.nr_sources)
+		return 0;
+	error__set(err, ENOENT, "the daemon has no session with files");
+	return error__cure(err, "Start one, or name a file or a folder to serve.");
+}
+
+static void quit(int signal)
+{
+	(void)signal;
+	_exit(0);
+}
+
+static int announce(const struct ctl *ctl, struct error *err)
+{
+	autobuf struct buf url = { 0 };
+
+	http_server__url(&server, &url);
+	if (url.failed)
+		return error__oom(err);
+	printf(ctl->json ? "{\"address\": \"%s\"}\n" : "%s\n", (char *)url.data);
+	if (!server.loopback)
+		ctl__notice("warning: the token and the data cross the network unencrypted");
+	ctl__notice("open that address in a browser; Ctrl-C ends the server");
+	return fflush(stdout) ? error__errno(err, errno, "cannot write the address") : 0;
+}
+
+static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
+{
+	static const struct option options[] = { { "listen", required_argument, NULL, 'l' },
+						 { 0 } };
+	const char *address = "127.0.0.1:0";
+	int option, ret;
+
+	while ((option = getopt_long(argc, argv, ":l:", options, NULL)) != -1) {
+		if (option != 'l')
+			return ctl__bad_option(option, argv, err);
+		address = optarg;
+	}
+	ret = http_server__listen(&server, address, err);
+	/* The broker too: it opens whatever a process that faces the network asks for. */
+	if (!ret && sandbox__drop_capabilities())
+		ret = error__errno(err, errno, "cannot drop capabilities");
+	if (!ret)
+		ret = optind < argc ? add_given(ctl, argv + optind, argc - optind, err) :
+				      add_sessions(ctl, err);
+	signal(SIGINT, quit);
+	signal(SIGTERM, quit);
+	signal(SIGPIPE, SIG_IGN);
+	ret = ret ?: sandbox__enter(&(struct broker){ .answer = debuginfod__answer }, err);
+	ret = ret ?: http_server__start(&server, err);
+	ret = ret ?: announce(ctl, err);
+	while (!ret)
+		poll(NULL, 0, -1);
+	return ret;
+}
+
+VERB(serve, .section = VERB_ANSWERS, .arguments = "[SOURCE...] [--listen ADDRESS:PORT]",
+     .summary = "Explore sessions, files or folders in a browser; with none, every session",
+     .help = "  -l, --listen [ADDRESS:]PORT  where to listen; by default a free port of "
+	     "127.0.0.1\n",
+     .run = run);

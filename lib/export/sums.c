@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "export/sums.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/labels.h"
+#include "base/numbers.h"
+#include "base/units.h"
+#include "export/flame.h"
+#include "export/sums_slots.h"
+#include "history/history.h"
+
+/* One of the profile's stacks, by where the page has it. Equal ones are summed. */
+struct sums_cell {
+	uint32_t stack, slot, tags;
+	size_t source;
+};
+
+struct sums_writer {
+	const struct profile *profile;
+	struct flame flame;
+	struct numbers *known_tags;
+	json_t *tags;
+	struct sums_cell *cells; /* one for each row of the flame */
+};
+
+static void sums_writer__release(struct sums_writer *writer)
+{
+	flame__release(&writer->flame);
+	numbers__clear(&writer->known_tags);
+	json_decref(writer->tags);
+	free(writer->cells);
+}
+
+json_t *sums__text(const char *text)
+{
+	autofree char *printable = export__printable(text);
+
+	return printable ? json_string(printable) : NULL;
+}
+
+/* Without a '<', nothing in a script element can end it or open a comment. */
+static int add_escaped(const char *text, size_t size, void *out)
+{
+	for (const char *stop; (stop = memchr(text, '<', size)); text = stop + 1) {
+		buf__add(out, text, stop - text);
+		buf__printf(out, "\\u%04x", *stop);
+		size -= stop + 1 - text;
+	}
+	buf__add(out, text, size);
+	return 0;
+}
+
+void sums__write_members(json_t *object, struct buf *out)
+{
+	out->failed |=
+		!object || json_dump_callback(object, add_escaped, out, JSON_COMPACT | JSON_EMBED);
+	json_decref(object);
+}
+
+static json_t *texts_json(const struct strings *texts)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < texts->count; i++)
+		json_array_append_new(array, sums__text(texts->items[i]));
+	return array;
+}
+
+static json_t *origin_json(const struct profile *profile)
+{
+	size_t files = profile->nr_files_read;
+	autobuf struct buf text = { 0 };
+
+	if (profile->nr_summaries)
+		buf__printf(&text, "summaries by the %s%s", grain__name(profile->grain),
+			    files ? " and " : "");
+	if (files || !profile->nr_summaries)
+		buf__printf(&text, "%zu %s", files, files == 1 ? "file" : "files");
+	return text.failed ? NULL : json_string((char *)text.data);
+}
+
+static json_t *description_json(const struct profile *profile, const struct strings *notices)
+{
+	autojson json_t *fallbacks = texts_json(&profile->fallbacks);
+	uint64_t nameless = profile->quality.counts[QUALITY_LOST_SIDEBAND];
+	json_t *members = json_array(), *notes = texts_json(notices);
+
+	json_array_extend(notes, fallbacks);
+	if (nameless)
+		json_array_append_new(notes, json_sprintf("%" PRIu64 " records that name processes "
+							  "were lost, so some names may be missing",
+							  nameless));
+	for (size_t i = 0; i < profile->nr_members; i++)
+		json_array_append_new(members,
+				      json_pack("{so sb}", "name",
+						sums__text(profile->members[i].name), "nanoseconds",
+						!strcmp(profile->members[i].unit, "nanoseconds")));
+	return json_pack("{so so so so}", "members", members, "notes", notes, "hosts",
+			 texts_json(&profile->hosts), "origin", origin_json(profile));
+}
+
+static json_t *frames_json(const struct flame *flame)
+{
+	__attribute__((cleanup(numbers__clear))) struct numbers *known = NULL;
+	autojson json_t *names = json_array(), *kinds = json_array();
+	autojson json_t *binaries = json_array(), *binary_of = json_array();
+
+	for (size_t i = 0; i < flame->nr_labels; i++) {
+		const struct flame_label *label = &flame->labels[i];
+		uint64_t *binary = numbers__get(&known, label->binary, strlen(label->binary));
+
+		if (!binary ||
+		    (!*binary && json_array_append_new(binaries, sums__text(label->binary))))
+			return NULL;
+		*binary = *binary ?: json_array_size(binaries);
+		if (json_array_append_new(names, json_string(label->name)) ||
+		    json_array_append_new(kinds, json_integer(label->kind)) ||
+		    json_array_append_new(binary_of, json_integer(*binary - 1)))
+			return NULL;
+	}
+	return json_pack("{sO sO sO sO}", "names", names, "kinds", kinds, "binaries", binaries,
+			 "binaryOf", binary_of);
+}
+
+static void add_tag(json_t *tags, json_t *key, const char *value)
+{
+	if (*value)
+		json_array_append_new(tags, json_pack("[Oo]", key, sums__text(value)));
+	json_decref(key);
+}
+
+static json_t *tags_json(const struct profile_key *key, const struct location *leaf)
+{
+	autobuf struct buf line = { 0 };
+	json_t *tags = json_array();
+	struct label label;
+
+	add_tag(tags, json_string("comm"), key->comm);
+	add_tag(tags, json_string("host"), key->host);
+	for (const char *set = key->labels; labels__next(&set, &label);)
+		add_tag(tags, json_sprintf("label:%s", label.key), label.value);
+	if (leaf->line)
+		buf__printf(&line, "%s:%u", leaf->file, leaf->line);
+	add_tag(tags, json_string("line"), line.size && !line.failed ? (char *)line.data : "");
+	return tags;
+}
+
+static int find_tags(struct sums_writer *writer, const struct profile_stack *stack)
+{
+	const struct location *leaf = &writer->profile->frames[stack->frames[0]];
+	const struct profile_key *key = stack->key;
+	const uintptr_t parts[] = { (uintptr_t)key->comm, (uintptr_t)key->host,
+				    (uintptr_t)key->labels, (uintptr_t)leaf->file, leaf->line };
+	uint64_t *known = numbers__get(&writer->known_tags, parts, sizeof(parts));
+
+	if (!known || (!*known && json_array_append_new(writer->tags, tags_json(key, leaf))))
+		return -ENOMEM;
+	*known = *known ?: json_array_size(writer->tags);
+	return (int)*known - 1;
+}
+
+/* The large arrays bypass Jansson, which would allocate each number. */
+static int write_stacks(struct sums_writer *writer, struct buf *out)
+{
+	const struct flame *flame = &writer->flame;
+	const struct flame_row *last = NULL;
+	uint32_t stack = 0;
+
+	buf__printf(out, "\"stacks\":[");
+	for (size_t i = 0; i < flame->nr_rows; i++) {
+		const struct flame_row *row = &flame->rows[i];
+		uint32_t shared = last ? flame_row__shared(last, row) : 0;
+		int tags = find_tags(writer, &writer->profile->stacks[row->stack]);
+
+		if (tags < 0)
+			return tags;
+		if (shared < row->depth) {
+			stack += !!last;
+			buf__printf(out, "%s%u,%u", last ? "," : "", shared, row->depth - shared);
+			for (uint32_t at = shared; at < row->depth; at++)
+				buf__printf(out, ",%u", row->labels[at]);
+		}
+		writer->cells[i] = (struct sums_cell){ stack, 0, tags, row->stack };
+		last = row;
+	}
+	buf__printf(out, "],\n");
+	return 0;
+}
+
+static int compare_cells(const void *left, const void *right)
+{
+	const struct sums_cell *a = left, *b = right;
+
+	return (int)(a->stack - b->stack) ?: (int)(a->tags - b->tags) ?: (int)(a->slot - b->slot);
+}
+
+/* The columns that follow these are the members'. */
+enum {
+	COLUMN_STACK,
+	COLUMN_SLOT,
+	COLUMN_TAGS,
+	COLUMN_SAMPLES,
+	NR_FIXED_COLUMNS
+};
+
+static void write_column(const struct sums_writer *writer, size_t column, struct buf *out)
+{
+	const struct profile *profile = writer->profile;
+	const char *before = "";
+	uint64_t sum = 0;
+
+	buf__printf(out, "[");
+	for (size_t i = 0; i < writer->flame.nr_rows; i++) {
+		const struct sums_cell *cell = &writer->cells[i];
+		const uint32_t place[] = { cell->stack, cell->slot, cell->tags };
+
+		if (column < COLUMN_SAMPLES)
+			sum = place[column];
+		else if (column == COLUMN_SAMPLES)
+			sum += profile->stacks[cell->source].samples;
+		else
+			sum += profile->members[column - NR_FIXED_COLUMNS].weights[cell->source];
+		if (i + 1 == writer->flame.nr_rows || compare_cells(cell, cell + 1))
+			buf__printf(out, "%s%" PRIu64, TAKE(before, ","), TAKE(sum, 0));
+	}
+	buf__printf(out, "]");
+}
+
+static void write_cells(struct sums_writer *writer, const struct sums_slots *slots, struct buf *out)
+{
+	static const char *const names[NR_FIXED_COLUMNS] = { "stack", "slot", "tags", "samples" };
+	const struct profile *profile = writer->profile;
+
+	for (size_t i = 0; i < writer->flame.nr_rows; i++)
+		writer->cells[i].slot =
+			sums_slots__of(slots, profile->stacks[writer->cells[i].source].key->slot);
+	qsort(writer->cells, writer->flame.nr_rows, sizeof(*writer->cells), compare_cells);
+
+	buf__printf(out, ",\n\"cells\":{");
+	for (size_t i = 0; i < NR_FIXED_COLUMNS; i++) {
+		buf__printf(out, "\"%s\":", names[i]);
+		write_column(writer, i, out);
+		buf__printf(out, ",\n");
+	}
+	buf__printf(out, "\"values\":[");
+	for (size_t i = 0; i < profile->nr_members; i++) {
+		buf__printf(out, "%s", i ? ",\n" : "");
+		write_column(writer, NR_FIXED_COLUMNS + i, out);
+	}
+	buf__printf(out, "]}}");
+}
+
+int sums__write(const struct profile *profile, const struct sums_options *options, struct buf *out,
+		struct error *err)
+{
+	__attribute__((cleanup(sums_writer__release))) struct sums_writer writer = {
+		.profile = profile,
+		.tags = json_array(),
+		.cells = calloc(profile->nr_stacks + 1, sizeof(*writer.cells)),
+	};
+	size_t begin = out->size, timeless;
+	json_t *head;
+
+	buf__printf(out, "{");
+	if (!writer.cells || flame__build(&writer.flame, &profile, 1, false) ||
+	    write_stacks(&writer, out))
+		return error__oom(err);
+	head = description_json(profile, options->notices);
+	out->failed |= json_object_update_new(head, frames_json(&writer.flame)) ||
+		       json_object_set(head, "tags", writer.tags);
+	sums__write_members(head, out);
+	buf__printf(out, ",\n");
+
+	timeless = out->size;
+	for (size_t most = options->max_slots; most;) {
+		struct sums_slots slots = sums_slots__fit(profile, options->range, most);
+
+		out->size = timeless;
+		sums__write_members(sums_slots__json(&slots, profile), out);
+		write_cells(&writer, &slots, out);
+		if (out->failed)
+			return error__oom(err);
+		if (out->size - begin <= options->max_size)
+			return 0;
+		most = slots.count / 2;
+	}
+	error__set(err, E2BIG, "these samples come to more than the %s that a page takes",
+		   SIZE_TEXT(options->max_size));
+	return error__cure(err, "Narrow them by time, process or label.");
+}
