@@ -1,5 +1,6 @@
 PERF_PACKAGE := linux-perf|linux-tools-generic
-TEST_PACKAGES += libcmocka-dev python3-pytest python3-pytest-timeout $(PERF_PACKAGE) strace
+TEST_PACKAGES += libcmocka-dev python3-pytest python3-pytest-timeout python3-pytest-xdist \
+	$(PERF_PACKAGE) strace
 PYTEST ?= pytest-3
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -24,9 +25,18 @@ test-unit: $(UNIT_TESTS)
 test-sanitized:
 	@$(MAKE) --no-print-directory B=$(B)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' test-unit
 
+# Most system tests wait more than they work, so several run at once. These kill by the dozen, fill the
+# CPUs or use up the user's locked memory, and get the machine to themselves.
+LONE_TESTS := $(patsubst %,tests/system/test_%.py,crash history_crash record flight)
+SYSTEM_PYTEST = PERFRECD_BUILD=$(abspath $(B)) $(PYTEST) -q -rsfE -p no:cacheprovider --timeout 300
+
 test-system: test-programs
-	@PERFRECD_BUILD=$(abspath $(B)) $(PYTEST) -q -rsfE -p no:cacheprovider --timeout 300 \
-		tests/system $(PYTEST_FLAGS)
+ifdef PYTEST_FLAGS
+	@$(SYSTEM_PYTEST) tests/system $(PYTEST_FLAGS)
+else
+	@$(SYSTEM_PYTEST) -n 3 --dist loadfile tests/system $(addprefix --ignore=,$(LONE_TESTS))
+	@$(SYSTEM_PYTEST) $(LONE_TESTS)
+endif
 
 $(B)/tests/unit/%: $(B)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(DAEMON) $(CORE)
 	@mkdir -p $(@D)

@@ -20,7 +20,7 @@ TSAN_FLAGS := -fsanitize=thread -static-libtsan
 test-asan: SANITIZER_FLAGS = $(ASAN_FLAGS)
 test-tsan: SANITIZER_FLAGS = $(TSAN_FLAGS)
 test-asan test-tsan: test-%:
-	@$(call install_packages,$(TEST_PACKAGES) python3-pytest-xdist)
+	@$(call install_packages,$(TEST_PACKAGES))
 	@$(SUBMAKE) B=$(B)/$* CFLAGS='-O1 -g' SANITIZE='$(SANITIZER_FLAGS)' test-programs
 	@$(SANITIZED_PYTEST) -n 3 $(SANITIZED_TESTS)
 	@$(SANITIZED_PYTEST) $(SANITIZED_LONE_TESTS)
