@@ -2,6 +2,8 @@
 /* One executable mapping, as the kernel or /proc describes it. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/build_id.h"
 
 /* What the kernel's records call memory that has no file, such as a JIT's code. */
@@ -25,7 +27,8 @@ struct mapping {
 	uint32_t flags;
 	struct file_identity identity;
 	const char *path;
-	uint64_t time; /* when it was made; 0 if that is unknown */
+	uint64_t time;	   /* when it was made; 0 if that is unknown */
+	bool follows_file; /* in /proc's list, where it may also be the first */
 };
 
 /* Returns 0 to go on, or a negative errno. */

@@ -236,9 +236,14 @@ int proc__mappings(const char *root, pid_t tid, bool data, mapping_fn *visit, vo
 	autofree char *line = NULL;
 	struct mapping mapping;
 	size_t size = 0;
+	bool follows_file = true;
 
-	while (!ret && getline(&line, &size, file) > 0)
-		if (proc__parse_mapping(line, &mapping) && (data || mapping.prot & PROT_EXEC))
+	while (!ret && getline(&line, &size, file) > 0) {
+		if (!proc__parse_mapping(line, &mapping))
+			continue;
+		mapping.follows_file = TAKE(follows_file, mapping.identity.inode != 0);
+		if (data || mapping.prot & PROT_EXEC)
 			ret = visit(context, &mapping);
+	}
 	return ret;
 }

@@ -198,6 +198,14 @@ static const struct build_id *fallback_id(const struct dso *dso)
 	return dso->build_id.size && !dso->mapped_at ? &dso->build_id : &unchecked_id;
 }
 
+static void ask_again(const struct identifier *identifier, struct process *process, struct map *map)
+{
+	if (clock__now(CLOCK_MONOTONIC) < identifier->hung_since + RETRY_TIME) {
+		map->announced = 0;
+		maps__uncover(&process->maps);
+	}
+}
+
 static int settle_file(struct identifier *identifier, struct process *process, struct map *map,
 		       bool answered)
 {
@@ -207,11 +215,8 @@ static int settle_file(struct identifier *identifier, struct process *process, s
 	uint64_t mapped_at = dso->mapped_at;
 
 	map->settled = !build_id__equal(&id, &unchecked_id);
-	if (!map->settled && !answered &&
-	    clock__now(CLOCK_MONOTONIC) < identifier->hung_since + RETRY_TIME) {
-		map->announced = 0;
-		maps__uncover(&process->maps);
-	}
+	if (!map->settled && !answered)
+		ask_again(identifier, process, map);
 	if (!dso->build_id.size && map->settled)
 		dso->build_id = id;
 	if (build_id__equal(&id, &dso->build_id))
@@ -224,11 +229,15 @@ static int settle_file(struct identifier *identifier, struct process *process, s
 	return 0;
 }
 
-static int find_moved_text(struct identifier *identifier, pid_t tid, struct map *map)
+static int find_moved_text(struct identifier *identifier, const struct thread *thread,
+			   struct map *map)
 {
 	CLEANUP(map_question__put)
-	struct map_question *question = ask(identifier, answer_moved_text, tid, map, 0);
+	struct map_question *question = ask(identifier, answer_moved_text, thread->tid, map, 0);
 
+	map->may_be_moved_text = !question;
+	if (!question)
+		ask_again(identifier, thread->process, map);
 	if (!question || question->result)
 		return 0;
 	map->offset = question->mapping.offset;
@@ -247,8 +256,8 @@ static int settle(struct identifier *identifier, struct stream *stream, const st
 
 	if (!is_generated(map->dso))
 		answered = check_file(identifier, stream, thread->tid, map);
-	if (is_generated(map->dso) && TAKE(map->may_be_moved_text, false)) {
-		if (find_moved_text(identifier, thread->tid, map))
+	if (is_generated(map->dso) && map->may_be_moved_text) {
+		if (find_moved_text(identifier, thread, map))
 			return -ENOMEM;
 		if (!is_generated(map->dso))
 			answered = check_file(identifier, stream, thread->tid, map);

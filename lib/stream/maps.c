@@ -80,13 +80,13 @@ static void note_fresh(struct maps *maps, const struct map *map)
 	}
 }
 
-/* Private memory that takes the place of a file's code, or that was there before we looked. */
+/* Memory that takes the place of a file's code, or that may have before we looked. */
 static bool may_be_moved_text(const struct maps *maps, const struct mapping *mapping)
 {
 	const struct map *old = maps__next(maps, mapping->start);
 
 	if (!mapping->time)
-		return !(mapping->flags & MAP_SHARED);
+		return mapping->follows_file && !(mapping->flags & MAP_SHARED);
 	if (!old || old->start >= mapping->end)
 		return false;
 	return strcmp(old->dso->path, mapping->path) != 0 ?

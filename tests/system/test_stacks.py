@@ -33,11 +33,12 @@ def build(path, *flags, compiler="cc"):
     return path
 
 
-def stacks_of(scratch, *command, options=AUTO, **more):
-    """The status, and the folded stacks."""
+def stacks_of(scratch, *command, options=AUTO, saved=False, **more):
+    """The status, and the folded stacks. perf names a program with no build-id only from its saved copy."""
     status = record(scratch / "out", *options, "--", *command, **more)
     assert status["groups"][0]["lost"] == 0
-    return status, folded(user_chains(sealed_files(scratch / "out")))
+    before = ("--buildid-dir", scratch / "out/.debug") if saved else ()
+    return status, folded(user_chains(sealed_files(scratch / "out"), *before))
 
 
 def assert_all_of(stacks, leaf, pattern):
@@ -71,11 +72,11 @@ def test_stacks_are_whole_however_a_program_was_built(scratch, kind):
         need("ld.lld")
     program = build(scratch / "program", *flags, compiler=compiler)
     for way, pattern in WAYS.items():
-        status, stacks = stacks_of(scratch / way, program, 0.1, way)
+        status, stacks = stacks_of(scratch / way, program, 0.1, way, saved=kind == "no build-id")
         assert_all_of(stacks, "spin", pattern)
         assert share(stacks, r"truncated.*spin") == 0 and status["stacks"]["tables"]["failed"] == 0
 
-    _, stacks = stacks_of(scratch / "library", program, 0.2, "library")
+    _, stacks = stacks_of(scratch / "library", program, 0.2, "library", saved=kind == "no build-id")
     assert share(stacks, FROM_START + "by_library") > 0.95
 
 
@@ -129,7 +130,7 @@ def test_go_keeps_the_caller_of_a_leaf_and_goes_on_past_the_copy(scratch):
     (scratch / "main.go").write_text(GO_PROGRAM)
     run("go", "build", "-ldflags=-w", "-o", "program", "main.go", cwd=scratch,
         env={**os.environ, "GOCACHE": str(scratch / "cache"), "CGO_ENABLED": "0"})
-    status, stacks = stacks_of(scratch, scratch / "program")
+    status, stacks = stacks_of(scratch, scratch / "program", saved=True)
     root = r"^runtime.goexit[^;]*;runtime.main;main.main;main.caller;"
     assert_all_of(stacks, "main.leaf", root + "(main.leaf|(main.deep;){61}main.leaf)$")
     assert share(stacks, "main.deep") > 0.2 and status["stacks"]["whole_stack_share"] > 0.9

@@ -194,13 +194,16 @@ enum unwind_code unwind_tables__find(struct unwind_tables *tables, const struct 
 {
 	struct dso *dso = map->dso;
 	bool has_id = dso->build_id.size && !build_id__equal(&dso->build_id, &unchecked_id);
-	struct table_key key = { has_id ? NULL : dso,
-				 has_id ? dso->build_id : (struct build_id){ 0 },
-				 { 0 } };
+	struct table_key key;
 	struct table_slot *slot;
 
 	if (dso->generated || (dso->path[0] == '/' ? dso->path[1] == '/' : !is_vdso(dso->path)))
 		return CODE_GENERATED;
+	memset(&key, 0, sizeof(key));
+	if (has_id)
+		key.id = dso->build_id;
+	else
+		key.dso = dso;
 	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it has no padding */
 	HASH_FIND(hh, tables->slots, &key, sizeof(key), slot);
 	if (!slot) {
