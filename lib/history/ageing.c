@@ -49,10 +49,12 @@ static int find_part(struct ager *ager, enum grain grain, int64_t serial, struct
 
 static bool is_spared(const struct ager *ager, int64_t first, int64_t last)
 {
-	for (const struct history_cursor *at = ager->cursors; at < ager->cursors + ager->nr_cursors;
-	     at++)
+	for (size_t i = 0; i < ager->nr_cursors; i++) {
+		const struct history_cursor *at = &ager->cursors[i];
+
 		if (last > at->sent && first <= MAX(at->sending, at->sent + 1))
 			return true;
+	}
 	return false;
 }
 
