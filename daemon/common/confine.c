@@ -51,8 +51,8 @@ static int refuse_reaching_others(scmp_filter_ctx filter)
 		/* Unlike a stream, a pair for datagrams can be pointed at another socket. */
 		{ SCMP_SYS(socketpair), SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK, SOCK_DGRAM) },
 		{ SCMP_SYS(socketpair), SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK, SOCK_RAW) },
-		{ SCMP_SYS(tgkill), SCMP_A0(SCMP_CMP_NE, getpid()) },
-		{ SCMP_SYS(prlimit64), SCMP_A0(SCMP_CMP_NE, 0) },
+		{ SCMP_SYS(tgkill), SCMP_A0(SCMP_CMP_NE, getpid(), 0) },
+		{ SCMP_SYS(prlimit64), SCMP_A0(SCMP_CMP_NE, 0, 0) },
 		{ SCMP_SYS(fcntl), INT_IS(1, F_SETOWN) },
 		{ SCMP_SYS(fcntl), INT_IS(1, F_SETOWN_EX) },
 		{ SCMP_SYS(ioctl), INT_IS(1, FIOSETOWN) },

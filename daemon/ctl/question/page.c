@@ -9,7 +9,7 @@
 #define LEAST_STEP (10 * MSEC)
 
 /* Keeps notices for the page, and passes everything on. */
-struct listener {
+struct notice_keeper {
 	struct observer next;
 	struct strings *notices;
 };
@@ -17,18 +17,18 @@ struct listener {
 static int pass_progress(void *context, const char *doing, uint64_t done, uint64_t total,
 			 struct error *err)
 {
-	const struct listener *listener = context;
+	const struct notice_keeper *keeper = context;
 
-	return observer__progress(&listener->next, doing, done, total, err);
+	return observer__progress(&keeper->next, doing, done, total, err);
 }
 
 static void keep_notice(void *context, const char *text)
 {
-	const struct listener *listener = context;
+	const struct notice_keeper *keeper = context;
 
-	strings__add(listener->notices,
-		     listener->notices->count < MAX_NOTICES ? text : "and more notices like these");
-	observer__notice(&listener->next, "%s", text);
+	strings__add(keeper->notices,
+		     keeper->notices->count < MAX_NOTICES ? text : "and more notices like these");
+	observer__notice(&keeper->next, "%s", text);
 }
 
 static uint64_t choose_step(struct range range)
@@ -48,13 +48,13 @@ static uint64_t step_for(const struct query *query)
 int page_profile__load(struct page_profile *loaded, const struct query *query, unsigned int flags,
 		       bool stepped, struct error *err)
 {
-	struct listener listener = { query->observer, &loaded->notices };
+	struct notice_keeper keeper = { query->observer, &loaded->notices };
 	struct query heard = *query;
 	const struct profile *profile;
 	struct range asked;
 	int ret;
 
-	heard.observer = (struct observer){ pass_progress, keep_notice, &listener };
+	heard.observer = (struct observer){ pass_progress, keep_notice, &keeper };
 	heard.step = stepped ? step_for(query) : 0;
 	ret = stepped ?
 		      question__stepped_profile(&heard, choose_step, flags, &loaded->profile, err) :

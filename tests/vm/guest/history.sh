@@ -4,12 +4,12 @@
 . /lab/service.sh
 
 is_summed() {
-	ctl status past >status && grep -q '"backlog_files": 0' status && ! pidof perfrecd-summarize
+	ctl status past >latest && grep -q '"backlog_files": 0' latest && mv latest status && ! pidof perfrecd-summarize
 }
 
 systemctl start perfrecd.socket
 hold -n 500 -l
-as member "perfrecd-ctl start --name past -e '$GROUP' -c 1 -g -p $held"
+as member "perfrecd-ctl start --name past -e '$GROUP' -c 1 -g -p ${held:?}"
 go
 as member 'perfrecd-ctl stop past'
 await is_summed
