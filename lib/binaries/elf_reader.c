@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "sandbox/fork.h"
 #include "sandbox/sandbox.h"
 
 /* An answer takes microseconds. The second wait is longer, in case it is the disk that is slow. */
@@ -63,13 +64,10 @@ static bool answer_one(int socket)
 	return send(socket, &answer, sizeof(answer), MSG_NOSIGNAL) > 0;
 }
 
-static void serve(int socket)
+static void serve(void)
 {
 	struct error err;
 
-	if (dup2(socket, STDIN_FILENO) < 0)
-		_exit(EXIT_FAILURE);
-	closefrom(STDIN_FILENO + 1);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_NAME, "perfrecd-elf");
 	if (sandbox__enter(NULL, &err))
@@ -79,30 +77,10 @@ static void serve(int socket)
 	_exit(EXIT_SUCCESS);
 }
 
-static int spawn(struct elf_reader *reader)
-{
-	autoclose int ours = -1, theirs = -1;
-	int pair[2];
-	pid_t pid;
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
-		return -errno;
-	ours = pair[0];
-	theirs = pair[1];
-	pid = fork();
-	if (pid < 0)
-		return -errno;
-	if (!pid)
-		serve(theirs);
-	reader->pid = pid;
-	reader->socket = TAKE_FD(ours);
-	return 0;
-}
-
 int elf_reader__start(struct elf_reader *reader)
 {
 	*reader = (struct elf_reader){ 0, -1, PTHREAD_MUTEX_INITIALIZER };
-	return spawn(reader);
+	return sandbox__fork(serve, &reader->pid, &reader->socket);
 }
 
 static bool is_readable(int fd, int patience_ms)
@@ -136,7 +114,7 @@ static bool ask_once(struct elf_reader *reader, int fd, struct elf_question ques
 	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
 	envelope.question = question;
 
-	if (!reader->pid && spawn(reader))
+	if (!reader->pid && sandbox__fork(serve, &reader->pid, &reader->socket))
 		return false;
 	if (sendmsg(reader->socket, &envelope.message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 &&
 	    is_readable(reader->socket, patience_ms) &&

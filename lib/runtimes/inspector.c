@@ -11,6 +11,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "runtimes/inspect.h"
+#include "sandbox/fork.h"
 #include "sandbox/sandbox.h"
 
 /* An answer takes microseconds. For this long, a ring at the usual rate has room. */
@@ -47,15 +48,14 @@ static bool serve_one(int socket, void *data, struct buf *answer)
 	       send(socket, answer->data, MIN(answer->size, MAX_ANSWER + 1), MSG_NOSIGNAL) > 0;
 }
 
-static void serve(int socket)
+static void serve(void)
 {
 	void *data = malloc(MAX_INQUIRY_DATA);
 	struct buf answer = { 0 };
 	struct error err;
 
-	if (!data || dup2(socket, STDIN_FILENO) < 0)
+	if (!data)
 		_exit(EXIT_FAILURE);
-	closefrom(STDIN_FILENO + 1);
 	prctl(PR_SET_NAME, "perfrecd-memory");
 	/* It holds other processes' memory. */
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
@@ -68,26 +68,12 @@ static void serve(int socket)
 
 static int start(struct inspector *inspector, uint64_t now)
 {
-	autoclose int ours = -1, theirs = -1;
-	int pair[2];
-	pid_t pid;
-
 	if (now < inspector->next_start)
 		return -ECHILD;
 	inspector->next_start = inspector->life ? now + RESTART_INTERVAL : 0;
 	inspector->answer = inspector->answer ?: malloc(MAX_ANSWER + 1);
-	if (!inspector->answer || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
-		return -errno;
-	ours = pair[0];
-	theirs = pair[1];
-	pid = fork();
-	if (pid < 0)
-		return -errno;
-	if (!pid)
-		serve(theirs);
-	inspector->pid = pid;
-	inspector->socket = TAKE_FD(ours);
-	return 0;
+	return inspector->answer ? sandbox__fork(serve, &inspector->pid, &inspector->socket) :
+				   -ENOMEM;
 }
 
 /* One that hangs in the kernel may be slow to die, and is then left to whoever outlives us. */

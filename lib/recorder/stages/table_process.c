@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "sandbox/fork.h"
 #include "sandbox/sandbox.h"
 #include "unwind/maker.h"
 
@@ -68,14 +69,13 @@ static void do_job(const int fds[NR_JOB_FDS])
 	      io__write(fds[JOB_ANSWER], block.data, answer.size));
 }
 
-static void serve(int socket)
+static void serve(void)
 {
 	sigset_t blocked;
 
 	prctl(PR_SET_NAME, "perfrecd-unwind");
-	if (dup2(socket, STDIN_FILENO) < 0 || cap_set_proc(cap_init()))
+	if (cap_set_proc(cap_init()))
 		_exit(EXIT_FAILURE);
-	closefrom(STDIN_FILENO + 1);
 	/* It ends with its socket, so that the last samples before a Ctrl-C get their tables too.
 	 */
 	sigfillset(&blocked);
@@ -100,30 +100,10 @@ static void serve(int socket)
 	}
 }
 
-static int spawn(struct table_process *process)
-{
-	autoclose int ours = -1, theirs = -1;
-	int pair[2];
-	pid_t pid;
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
-		return -errno;
-	ours = pair[0];
-	theirs = pair[1];
-	pid = fork();
-	if (pid < 0)
-		return -errno;
-	if (!pid)
-		serve(theirs);
-	process->pid = pid;
-	process->socket = TAKE_FD(ours);
-	return 0;
-}
-
 int table_process__start(struct table_process *process)
 {
 	*process = (struct table_process){ .socket = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
-	return spawn(process);
+	return sandbox__fork(serve, &process->pid, &process->socket);
 }
 
 void table_process__stop(struct table_process *process)
@@ -155,7 +135,7 @@ static int submit(struct table_process *process, int binary)
 	pthread_mutex_lock(&process->lock);
 	if (sendmsg(process->socket, &message.header, MSG_NOSIGNAL | MSG_DONTWAIT) < 0) {
 		table_process__stop(process);
-		ret = spawn(process);
+		ret = sandbox__fork(serve, &process->pid, &process->socket);
 		if (!ret && sendmsg(process->socket, &message.header, MSG_NOSIGNAL) < 0)
 			ret = -errno;
 	}
