@@ -11,6 +11,7 @@ import time
 
 import shipped
 from case_analysis import measure
+from case_explorer import first_graph
 from harness import BUILD, CTL, Daemon, ctl, run as run_program
 from recorders import row, scratch
 
@@ -106,7 +107,10 @@ def measure_year(directory, name, folder, samples):
         if "tenth" not in question:
             rows.append(row(f"history, {name}", question, "s", taken[question][0], "limit", [1],
                             None if "flame" in question else 1))
+    week = "since={}&until={}".format(*last(7, 0.51)[1::2])
     return rows + [
+        row(f"history, {name}", "the explorer's first graph of a week", "s", first_graph(directory, year, week),
+            "limit", [1], 1),
         row(f"history, {name}", "the most that a question holds", "MiB",
             max((each[1] for each in taken.values()), key=max), "limit", [256], 1),
         row(f"history, {name}", "report, the year", "s", taken["report, the year"][0], "a tenth of it",

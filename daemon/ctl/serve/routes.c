@@ -149,11 +149,13 @@ static int find_source(const struct routes *routes, const char *text,
 {
 	char number[24];
 
-	for (size_t i = 0; i < 2 * routes->nr_sources; i++) {
-		*source = &routes->sources[i % routes->nr_sources];
-		snprintf(number, sizeof(number), "%zu", i);
-		if (!strcmp(text, i < routes->nr_sources ? number : (*source)->name))
-			return 0;
+	for (int by_name = 0; by_name < 2; by_name++) {
+		for (size_t i = 0; i < routes->nr_sources; i++) {
+			*source = &routes->sources[i];
+			snprintf(number, sizeof(number), "%zu", i);
+			if (!strcmp(text, by_name ? (*source)->name : number))
+				return 0;
+		}
 	}
 	return error__usage(err, "source is the name of one that is served, or a number below %zu",
 			    routes->nr_sources);
