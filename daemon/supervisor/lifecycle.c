@@ -288,6 +288,16 @@ static int run_worker(void *context, int channel)
 	return worker__run(&config);
 }
 
+/* A term of an event can ask for such stacks too, and only the worker looks events up. */
+static enum role role_of(const struct options *options)
+{
+	bool unwinds = options->off_cpu;
+
+	for (size_t i = 0; i < options->nr_words; i++)
+		unwinds |= !!strcasestr(options->words[i], "auto");
+	return unwinds && options->runtimes ? ROLE_RUNTIME_WORKER : ROLE_WORKER;
+}
+
 void session__launch(struct session *session)
 {
 	static const struct child_ops ops = { "perfrecd-worker", run_worker, on_message, on_death };
@@ -308,7 +318,7 @@ void session__launch(struct session *session)
 
 	session->launched_at = clock__now(CLOCK_MONOTONIC);
 	session->swept = false;
-	if (child__spawn(&session->worker, &ops, ROLE_WORKER, session, &err))
+	if (child__spawn(&session->worker, &ops, role_of(session->options), session, &err))
 		lose_worker(session, NULL, &err);
 	else
 		timer__set(&session->timer, START_PATIENCE, end_of_patience, session);

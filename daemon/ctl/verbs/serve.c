@@ -128,9 +128,10 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	ret = ret ?: sandbox__enter(&(struct broker){ .answer = debuginfod__answer }, err);
 	ret = ret ?: http_server__start(&server, err);
 	ret = ret ?: announce(ctl, err);
-	while (!ret)
+	if (ret)
+		return ret;
+	for (;;)
 		poll(NULL, 0, -1);
-	return ret;
 }
 
 VERB(serve, .section = VERB_ANSWERS, .arguments = "[SOURCE...] [--listen ADDRESS:PORT]",

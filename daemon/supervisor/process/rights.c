@@ -18,14 +18,15 @@
 
 /* CAP_DAC_OVERRIDE is held only if the state directory belongs to another user. */
 #define FILE_CAPS (BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_DAC_OVERRIDE))
-#define WORKER_CAPS                                                                               \
-	(FILE_CAPS | BIT(CAP_PERFMON) | BIT(CAP_SYS_ADMIN) | BIT(CAP_SYS_PTRACE) | BIT(CAP_BPF) | \
+#define WORKER_CAPS                                                                \
+	(FILE_CAPS | BIT(CAP_PERFMON) | BIT(CAP_SYS_ADMIN) | BIT(CAP_SYS_PTRACE) | \
 	 BIT(CAP_SYSLOG) | BIT(CAP_IPC_LOCK) | BIT(CAP_SYS_NICE) | BIT(CAP_CHECKPOINT_RESTORE))
 
 static const uint64_t role_caps[] = {
 	/* With hidepid, the start time of another user's process takes CAP_SYS_PTRACE. */
 	[ROLE_SUPERVISOR] = FILE_CAPS | BIT(CAP_SYS_PTRACE),
 	[ROLE_WORKER] = WORKER_CAPS,
+	[ROLE_RUNTIME_WORKER] = WORKER_CAPS | BIT(CAP_BPF),
 	[ROLE_HOUSEKEEPER] = FILE_CAPS,
 	/* no_new_privs keeps exec from giving root's capabilities back. */
 	[ROLE_SIDECAR] = 0,
@@ -97,7 +98,7 @@ static bool perfmon_is_enough(uint64_t held)
 
 int rights__limit(const char *state_dir, struct error *err)
 {
-	uint64_t held = permitted_caps(), kept = held & role_caps[ROLE_WORKER];
+	uint64_t held = permitted_caps(), kept = held & role_caps[ROLE_RUNTIME_WORKER];
 	struct stat st;
 	int ret;
 

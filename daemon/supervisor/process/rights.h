@@ -9,6 +9,7 @@
 enum role {
 	ROLE_SUPERVISOR,
 	ROLE_WORKER,
+	ROLE_RUNTIME_WORKER, /* one that may read an interpreter's frames */
 	ROLE_HOUSEKEEPER,
 	ROLE_SIDECAR,
 };
