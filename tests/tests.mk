@@ -9,7 +9,7 @@ UNIT_SUPPORT := $(filter-out $(B)/obj/tests/unit/test_%,$(call objects,tests/uni
 WORKLOADS := $(patsubst %.c,$(B)/%,$(wildcard tests/workloads/*.c))
 PRELOADS := $(patsubst %.c,$(B)/%.so,$(wildcard tests/preload/*.c))
 
-.PHONY: test test-unit test-sanitized test-system test-programs
+.PHONY: test test-unit test-sanitized test-system test-runtimes test-programs
 
 test:
 	@$(call install_packages,$(TEST_PACKAGES) $(JUDGE_PACKAGES))
@@ -28,15 +28,23 @@ test-sanitized:
 # Most system tests wait more than they work, so several run at once. These kill by the dozen, fill the
 # CPUs or use up the user's locked memory, and get the machine to themselves.
 LONE_TESTS := $(patsubst %,tests/system/test_%.py,crash history_crash record flight)
+# `make test-runtimes` has these, which want large downloads.
+RUNTIME_TESTS := $(patsubst %,tests/system/test_%.py,python java node_dotnet go_names viewers)
 SYSTEM_PYTEST = PERFRECD_BUILD=$(abspath $(B)) $(PYTEST) -q -rsfE -p no:cacheprovider --timeout 300
 
 test-system: test-programs
 ifdef PYTEST_FLAGS
 	@$(SYSTEM_PYTEST) tests/system $(PYTEST_FLAGS)
 else
-	@$(SYSTEM_PYTEST) -n 3 --dist loadfile tests/system $(addprefix --ignore=,$(LONE_TESTS))
+	@$(SYSTEM_PYTEST) -n 3 --dist loadfile tests/system $(addprefix --ignore=,$(LONE_TESTS) $(RUNTIME_TESTS))
 	@$(SYSTEM_PYTEST) $(LONE_TESTS)
 endif
+
+test-runtimes:
+	@$(call install_packages,$(TEST_PACKAGES) $(JUDGE_PACKAGES))
+	@$(MAKE) --no-print-directory -k runtimes newest-go || echo "Going on with Debian's runtimes alone." >&2
+	@$(SUBMAKE) test-programs
+	@$(SYSTEM_PYTEST) $(RUNTIME_TESTS) $(PYTEST_FLAGS)
 
 $(B)/tests/unit/%: $(B)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(DAEMON) $(CORE)
 	@mkdir -p $(@D)

@@ -1,5 +1,6 @@
 """The page, as `export` writes it and as `serve` sends it, and what a person does with it."""
 
+import collections
 import http.client
 import json
 import shlex
@@ -11,6 +12,20 @@ from harness import CTL, ctl
 ROW = 20
 # The timeline's axis takes this much of its width on the left, and its last label on the right.
 AXIS, GAP = 50, 28
+
+
+def exported_sums(text):
+    """The data inside an exported page."""
+    data, _ = json.JSONDecoder().raw_decode(text.partition('<script id="data" type="application/json">')[2])
+    return data["sources"][0]["sums"]
+
+
+def sum_by(sums, key, member=0):
+    """A member's weight for each stack or slot."""
+    weights = collections.Counter()
+    for place, weight in zip(sums["cells"][key], sums["cells"]["values"][member]):
+        weights[place] += weight
+    return list(weights.values())
 
 
 class Server:

@@ -50,11 +50,15 @@ def fold(stacks):
     return collections.Counter(";".join(f.function for f in s.frames if "kernel" not in f.binary) for s in stacks)
 
 
+KERNEL_PART = re.compile(r";(asm_(exc|sysvec|common)_|entry_SYSCALL_|el0t?_64_).*")
+
+
 def our_folded(source, *words):
+    """Of user frames alone."""
     stacks = collections.Counter()
     for line in ctl("export", source, "--format", "folded", "-o", "-", *words).stdout.splitlines():
         stack, weight = line.rsplit(" ", 1)
-        stacks[";".join(name for name in stack.split(";")[1:] if not name.endswith("_[k]"))] += int(weight)
+        stacks[KERNEL_PART.sub("", stack).partition(";")[2]] += int(weight)
     return stacks
 
 

@@ -8,6 +8,7 @@ import re
 import pytest
 
 import perfdata_forms as forms
+from explorer import exported_sums, sum_by
 from harness import ROOT, ctl, perf, sealed_files, workload
 from machines import Machine
 from made_up import Recording
@@ -112,7 +113,8 @@ def test_the_other_verbs_and_formats_agree(scratch):
     assert top["rows"][0]["shares"]["cycles"] == 0.9
     for name in ("out.html", "out.pb.gz", "out.data"):
         ctl("export", path, "-o", scratch / name)
-    assert '"columns":[[900,100],\n[450,300],\n[7,1]]' in (scratch / "out.html").read_text()
+    sums = exported_sums((scratch / "out.html").read_text())
+    assert [sum_by(sums, "stack", member) for member in range(3)] == [[900, 100], [450, 300], [7, 1]]
     pprof = gzip.decompress((scratch / "out.pb.gz").read_bytes())
     # Field 2 of a sample: its five bytes of packed values, 900, 450 and 7.
     assert b"cpu_atom" not in pprof and b"\x12\x05\x84\x07\xc2\x03\x07" in pprof

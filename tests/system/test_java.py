@@ -173,7 +173,7 @@ def test_another_version_is_told_once_and_native_stacks_go_on(scratch, classes):
     assert ["Java 11 is not a known version" in each["effect"] for each in status["fallbacks"]] == [True]
     assert "Java 11" in ctl("report", scratch / "out").stdout
     folded = our_folded(scratch / "out")
-    assert share(folded, "JavaMain") and not share(folded, "Split")
+    assert share(folded, "JavaMain") and not share(folded, r"Split\.")
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """A loss, and the counts of the lost samples, belong to the time in which it happened."""
 
-import json
 import os
 import re
 import signal
@@ -9,6 +8,7 @@ import time
 
 import pytest
 
+from explorer import exported_sums, sum_by
 from harness import ctl, perf_lost_samples, perf_samples, wait_for, workload
 from made_up import EPOCH
 from sessions import PERIOD, SessionFile, between, report
@@ -79,13 +79,13 @@ def test_exports_and_the_timeline_spread_it_too(scratch):
     folded = ctl("export", scratch / "s", *between(3.995, 4.095), "--format", "folded", "-o", "-").stdout
     assert int(folded.split()[-1]) == pytest.approx(10 * PERIOD, abs=PERIOD)
 
-    page = ctl("export", scratch / "s", "--format", "html", "-o", "-").stdout
-    timeline, _ = json.JSONDecoder().raw_decode(page[re.search(r'"timeline":\s*', page).end():])
-    start, step = timeline["start"] - EPOCH, timeline["step"]
-    lossy = [start + step * slot for slot, lost in enumerate(timeline["lost"]) if lost]
+    sums = exported_sums(ctl("export", scratch / "s", "--format", "html", "-o", "-").stdout)
+    start, step = sums["start"] / 1000 - EPOCH, sums["step"] / 1000
+    losses, load = sums["slots"]["lost"], sum_by(sums, "slot")
+    lossy = [start + step * slot for slot, lost in enumerate(losses) if lost]
     assert (lossy[0], lossy[-1]) == pytest.approx((2, 4), abs=2 * step)
-    assert sum(timeline["lost"]) == LOST and max(timeline["lost"]) <= 100 * step + 1
-    assert sum(timeline["load"][0]) == 600 * PERIOD and max(timeline["load"][0]) <= (100 * step + 2) * PERIOD
+    assert sum(losses) == LOST and max(losses) <= 100 * step + 1
+    assert sum(load) == 600 * PERIOD and max(load) <= (100 * step + 2) * PERIOD
 
 
 @pytest.mark.parametrize("rotation", ["1h", "300ms"])

@@ -12,7 +12,7 @@ from disk_model import Disk, entries
 from harness import ctl, fault_count, perf, perf_lost_samples, preload, sealed_files, wait_for
 from supervised import await_status
 
-SESSION = ("--name", "s", "-e", "page-faults:u", "-c", 1, "--no-save-binaries")
+SESSION = ("--name", "s", "-e", "page-faults:u", "-c", 1, "--no-save-binaries", "--no-history")
 
 
 def on_weak_disk(scratch, launch, **settings):

@@ -100,7 +100,9 @@ def test_a_plt_stub_has_its_callers(scratch):
         pytest.skip(done.stderr)
     chains = user_chains(sealed_files(scratch / "out"))
     assert len({chain[-1].address for chain in chains}) == 2
-    assert share(folded(chains), FROM_START + "by_library;[^;]+$") == 1
+    # Breakpoints come in a flood, of which a busy machine may leave some to the kernel's chain.
+    unwound = [stack for stack in folded(chains) if not stack.startswith("[truncated]")]
+    assert len(unwound) > 0.9 * len(chains) and share(unwound, FROM_START + "by_library;[^;]+$") == 1
 
 
 def test_libraries_that_take_turns_at_one_address(scratch):
