@@ -64,7 +64,10 @@ size_t sums_slots__of(const struct sums_slots *slots, uint64_t time)
 
 static json_t *milliseconds(uint64_t ns)
 {
-	return json_real((double)(ns / MSEC) + (double)(ns % MSEC) / MSEC);
+	uint64_t whole = ns / MSEC;
+
+	/* In two parts, as a double cannot hold the nanoseconds since 1970. */
+	return json_real((double)whole + (double)(ns % MSEC) / MSEC);
 }
 
 static void add_share(json_t *list, const char *name, json_t *part, json_t *whole, int ideal,

@@ -192,6 +192,8 @@ def whole_samples(data):
         return samples, packed
 
     samples, packed = walk(data[struct.unpack_from("Q", data, 40)[0]:])
+    # perf never ends its frame, and without a last block zstd may keep back the end of what it has decoded.
+    packed += b"\1\0\0"
     return samples + walk(subprocess.run(["zstd", "-dc"], input=packed, capture_output=True).stdout)[0]
 
 
