@@ -77,6 +77,9 @@ def left(launch, faults, store, scratch):
 
     status = ask(daemon, "status")
     pids = [each.get("worker_pid") or each.get("pid") for each in status["sessions"] + status["companions"]]
+    # A worker that runs may see its channel close, and seal, before the daemon's death takes it too.
+    for pid in filter(None, pids):
+        os.kill(pid, signal.SIGSTOP)
     daemon.end(signal.SIGKILL)
     wait_for(lambda: all(is_gone(pid) for pid in pids if pid), "its children to die")
     loads["killed"].close()
