@@ -69,6 +69,23 @@ groups:
           summary: Retention on {{ $labels.instance }} deletes files that were never uploaded
           action: Mend the upload, or raise --keep-size and total-size.
 
+      - alert: PerfrecdPushFailing
+        expr: perfrecd_push_failing == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Summaries of {{ $labels.instance }} do not reach {{ $labels.to }}
+          action: See `perfrecd-ctl status` for the error.
+
+      - alert: PerfrecdPushDroppingMinutes
+        expr: increase(perfrecd_push_dropped_minutes_total[30m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Minutes of {{ $labels.instance }} will never reach {{ $labels.to }}
+          action: See `perfrecd-ctl status` for the cause.
+
       - alert: PerfrecdHistoryHasHoles
         expr: increase(perfrecd_session_history_missed_files_total[30m]) > 0
         labels:

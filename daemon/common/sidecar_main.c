@@ -17,8 +17,8 @@ static void print_help(const struct sidecar_program *program)
 	printf("Usage: perfrecd-%s [--config FILE] [--socket PATH] [--state-dir DIR]\n"
 	       "%s\n"
 	       "perfrecd or systemd runs it, with the daemon's own paths. It exits at once if the\n"
-	       "config has no [%s].\n",
-	       program->section, program->summary, program->section);
+	       "config has no [%s]%s.\n",
+	       program->section, program->summary, program->section, program->other_sections ?: "");
 }
 
 static int run(const struct sidecar_program *program, struct sidecar_start *start, int argc,
@@ -58,7 +58,7 @@ static int run(const struct sidecar_program *program, struct sidecar_start *star
 		return error__usage(err, "unexpected argument '%s'", argv[optind]);
 	if (conf_section__read(&start->section, program->section, start->config, err))
 		return -err->code;
-	return start->section.count ? program->run(start, err) : 0;
+	return start->section.count || program->other_sections ? program->run(start, err) : 0;
 }
 
 int sidecar_main__run(const struct sidecar_program *program, int argc, char **argv)

@@ -14,6 +14,7 @@ struct sidecar_program {
 	const char *section; /* the program is perfrecd-SECTION */
 	const char *summary;
 	int (*run)(const struct sidecar_start *start, struct error *err);
+	const char *other_sections; /* for help; with any, run() is always called */
 };
 
 /* Calls run() if the config has the section, logs its error, and returns the exit status. */

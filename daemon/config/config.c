@@ -220,8 +220,8 @@ static int take_foreign(const struct conf_entry *entry, struct error *err)
 			return 0;
 	error__set(err, EINVAL, "unknown section [%s]", entry->section);
 	return error__cure(
-		err,
-		"The sections are [daemon], [session-NAME], [labels], [metrics] and [upload].");
+		err, "The sections are [daemon], [session-NAME], [labels], [metrics], [upload], "
+		     "[clickhouse] and [pyroscope].");
 }
 
 static int take_entry(void *context, const struct conf_entry *entry, struct error *err)
@@ -236,6 +236,9 @@ static int take_entry(void *context, const struct conf_entry *entry, struct erro
 	for (size_t i = 0; i < NR_SIDECARS; i++)
 		if (!strcasecmp(entry->section, config__sidecars[i].section))
 			return conf_section__add(&config->sidecars[i], entry, err);
+	for (size_t i = 0; i < NR_OUTLETS; i++)
+		if (!strcasecmp(entry->section, outlet_names[i]))
+			return conf_section__add(&config->outlets[i], entry, err);
 	if (strncasecmp(entry->section, SESSION_PREFIX, strlen(SESSION_PREFIX)) != 0)
 		return take_foreign(entry, err);
 	if (!entry->key)
@@ -270,6 +273,10 @@ static int load(struct config **out, const char *path, const char *text, size_t 
 		if (config->sidecars[i].count &&
 		    config__sidecars[i].check(&config->sidecars[i], path, err))
 			return -err->code;
+	for (size_t i = 0; i < NR_OUTLETS; i++)
+		if (config_outlet__parse(&(struct outlet_config){ 0 }, i, &config->outlets[i], path,
+					 err))
+			return -err->code;
 	*out = TAKE_PTR(config);
 	return 0;
 }
@@ -292,6 +299,8 @@ void config__free(struct config *config)
 		json_decref(config->sessions[i].words);
 	for (size_t i = 0; i < NR_SIDECARS; i++)
 		conf_section__release(&config->sidecars[i]);
+	for (size_t i = 0; i < NR_OUTLETS; i++)
+		conf_section__release(&config->outlets[i]);
 	buf__release(&config->labels);
 	free(config->sessions);
 	free(config->base);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "config/conf_section.h"
+#include "config/config_outlet.h"
 #include "spec/options.h"
 
 #define MAX_RUNNING_SESSIONS 256
@@ -42,6 +42,7 @@ struct config {
 	struct config_session *sessions;
 	size_t nr_sessions;
 	struct conf_section sidecars[NR_SIDECARS];
+	struct conf_section outlets[NR_OUTLETS]; /* which the uploader reads too */
 };
 
 /* A path of NULL is the default file, which need not exist. */

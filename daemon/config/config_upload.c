@@ -1,80 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "config/config_upload.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-#define NAME_CHARACTERS ALPHANUMERIC "._-"
+#include "config/conf_value.h"
 
 /* S3's bounds on a part. The upper one is also that on a single PUT. */
 #define PART_MIN (UINT64_C(5) << 20)
 #define PART_MAX (UINT64_C(5) << 30)
 #define DEFAULT_PART_SIZE (UINT64_C(128) << 20)
-#define DEFAULT_MAX_BACKOFF (300 * SEC)
 #define DEFAULT_REGION "us-east-1"
-
-static bool skip(const char **text, const char *start)
-{
-	bool found = !strncasecmp(*text, start, strlen(start));
-
-	*text += found ? strlen(start) : 0;
-	return found;
-}
-
-/* The length of the host name, or of the IPv6 address in brackets, that text starts with. */
-static size_t host_length(const char *text)
-{
-	size_t length;
-
-	if (*text != '[')
-		return strspn(text, NAME_CHARACTERS);
-	length = 1 + strspn(text + 1, "0123456789abcdefABCDEF:.");
-	return length > 1 && text[length] == ']' ? length + 1 : 0;
-}
 
 /* No error repeats the value, as a URL can hold a password. */
 static int set_endpoint(struct upload_config *config, const char *value, struct error *err)
 {
-	unsigned long port, usual_port;
-	size_t length;
-	char *rest;
+	struct url url = { .tls = url__skip(&value, "https://") || !url__skip(&value, "http://") };
 
-	config->plain_http = !skip(&value, "https://") && skip(&value, "http://");
-	port = usual_port = config->plain_http ? 80 : 443;
-	length = host_length(value);
-	rest = (char *)value + length;
-	if (*rest == ':' && isdigit((unsigned char)rest[1]))
-		port = strtoul(rest + 1, &rest, 10);
-	if (!length || length > UPLOAD_NAME_MAX || !port || port > UINT16_MAX ||
-	    rest[strspn(rest, "/")]) {
+	if (!url__parse(&url, value) || *url.path) {
 		error__set(err, EINVAL, "it must have the form https://HOST or https://HOST:PORT");
 		return error__cure(err,
 				   "The bucket, the prefix and the keys are set apart from it.");
 	}
-	for (size_t i = 0; i < length; i++)
-		config->authority[i] = (char)tolower((unsigned char)value[i]);
-	if (port != usual_port)
-		snprintf(config->authority + length, sizeof(config->authority) - length, ":%lu",
-			 port);
-	return 0;
-}
-
-static int set_name(char out[UPLOAD_NAME_MAX + 1], const char *value, size_t length,
-		    struct error *err)
-{
-	if (!length || length > UPLOAD_NAME_MAX || strspn(value, NAME_CHARACTERS) < length ||
-	    *value == '.')
-		return error__set(err, EINVAL,
-				  "'%.300s' is not 1 to %d letters, digits, '_', '-' and '.', "
-				  "with no '.' first",
-				  value, UPLOAD_NAME_MAX);
-	memcpy(out, value, length);
+	config->plain_http = !url.tls;
+	url.port = url.port == (url.tls ? 443 : 80) ? 0 : url.port;
+	url__authority(config->authority, &url);
 	return 0;
 }
 
@@ -82,13 +34,13 @@ static int set_bucket(struct upload_config *config, const char *value, struct er
 {
 	size_t length;
 
-	skip(&value, "s3://");
+	url__skip(&value, "s3://");
 	length = strcspn(value, "/");
 	if (value[length + strspn(value + length, "/")]) {
 		error__set(err, EINVAL, "'%.300s' is more than a bucket's name", value);
 		return error__cure(err, "Put what follows the slash in 'prefix'.");
 	}
-	return set_name(config->bucket, value, length, err);
+	return conf_value__name(config->bucket, value, length, err);
 }
 
 static int set_prefix(struct upload_config *config, const char *value, struct error *err)
@@ -114,36 +66,27 @@ static int set_prefix(struct upload_config *config, const char *value, struct er
 
 static int set_region(struct upload_config *config, const char *value, struct error *err)
 {
-	memset(config->region, 0, sizeof(config->region));
-	return set_name(config->region, value, strlen(value), err);
+	return conf_value__name(config->region, value, strlen(value), err);
 }
 
 static int set_host(struct upload_config *config, const char *value, struct error *err)
 {
-	return set_name(config->host, value, strlen(value), err);
+	return conf_value__name(config->host, value, strlen(value), err);
 }
 
 static int set_profile(struct upload_config *config, const char *value, struct error *err)
 {
-	return set_name(config->profile, value, strlen(value), err);
-}
-
-/* The value is not repeated, in case it is a key and not the name of their file. */
-static int set_path(char out[PATH_MAX], const char *value, struct error *err)
-{
-	if (*value != '/' || snprintf(out, PATH_MAX, "%s", value) >= PATH_MAX)
-		return error__set(err, EINVAL, "it must be an absolute path");
-	return 0;
+	return conf_value__name(config->profile, value, strlen(value), err);
 }
 
 static int set_keys_file(struct upload_config *config, const char *value, struct error *err)
 {
-	return set_path(config->keys_file, value, err);
+	return conf_value__path(config->keys_file, value, err);
 }
 
 static int set_ca_file(struct upload_config *config, const char *value, struct error *err)
 {
-	return set_path(config->ca_file, value, err);
+	return conf_value__path(config->ca_file, value, err);
 }
 
 static int set_addressing(struct upload_config *config, const char *value, struct error *err)
@@ -165,11 +108,7 @@ static int set_part_size(struct upload_config *config, const char *value, struct
 
 static int set_max_backoff(struct upload_config *config, const char *value, struct error *err)
 {
-	if (units__parse_span(value, &config->max_backoff, err))
-		return -err->code;
-	if (config->max_backoff < 100 * MSEC || config->max_backoff > 86400 * SEC)
-		return error__set(err, EINVAL, "'%s' is not between 100ms and 1 day", value);
-	return 0;
+	return conf_value__wait(&config->max_backoff, value, err);
 }
 
 static const struct {

@@ -5,10 +5,11 @@
 #include <limits.h>
 #include <stdint.h>
 
+#include "base/url.h"
 #include "config/conf_section.h"
 
 enum {
-	UPLOAD_NAME_MAX = 253,
+	UPLOAD_NAME_MAX = URL_HOST_MAX,
 	UPLOAD_PREFIX_MAX = 512
 };
 
@@ -16,7 +17,7 @@ enum {
 struct upload_config {
 	bool on; /* there is such a section */
 	bool plain_http;
-	char authority[UPLOAD_NAME_MAX + sizeof(":65535")]; /* the endpoint's HOST[:PORT] */
+	char authority[URL_TEXT]; /* the endpoint's HOST[:PORT] */
 	char bucket[UPLOAD_NAME_MAX + 1];
 	char prefix[UPLOAD_PREFIX_MAX + 1]; /* with no slash at either end */
 	char region[UPLOAD_NAME_MAX + 1];

@@ -25,7 +25,7 @@ static int run(const struct sidecar_start *start, struct error *err)
 int main(int argc, char **argv)
 {
 	static const struct sidecar_program program = {
-		"metrics", "Serves the figures of perfrecd's status to Prometheus.", run
+		"metrics", "Serves the figures of perfrecd's status to Prometheus.", run, NULL
 	};
 
 	return sidecar_main__run(&program, argc, argv);

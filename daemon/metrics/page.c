@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "config/config_outlet.h"
 
 enum {
 	MAX_LABELS = 4
@@ -190,6 +191,15 @@ static void in_upload(struct page *page, const json_t *status)
 	write_object(page, json_object_get(status, "upload"));
 }
 
+static void in_outlets(struct page *page, const json_t *status)
+{
+	for (size_t i = 0; i < NR_OUTLETS; i++) {
+		push_label(page, "to", outlet_names[i]);
+		write_object(page, json_object_get(status, outlet_names[i]));
+		page->nr_labels--;
+	}
+}
+
 static void each_session(struct page *page, const json_t *status, writer *visit)
 {
 	const json_t *session;
@@ -335,6 +345,18 @@ static const struct metric metrics[] = {
 	  "Saved binaries uploaded." },
 	{ "upload_deleted_unsent_files_total", in_upload, number, "deleted_unsent",
 	  "Files that retention deleted before they were uploaded." },
+
+	{ "push_state", in_outlets, text_as_label, "state",
+	  "The state that the sending of summaries is in." },
+	{ "push_failing", in_outlets, flag, "error",
+	  "Whether the sending of summaries reports an error." },
+	{ "push_backlog_minutes", in_outlets, number, "backlog_minutes",
+	  "Minutes of summaries yet to be sent." },
+	{ "push_sent_minutes_total", in_outlets, number, "sent_minutes",
+	  "Minutes of summaries that the server has taken." },
+	{ "push_sent_bytes_total", in_outlets, number, "sent_bytes", "Bytes sent to the server." },
+	{ "push_dropped_minutes_total", in_outlets, number, "dropped_minutes",
+	  "Minutes of summaries that will never reach the server." },
 };
 
 void page__write(struct buf *out, const json_t *status, time_t now)

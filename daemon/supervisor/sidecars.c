@@ -31,9 +31,12 @@ static struct sidecar {
 
 static bool is_wanted(const struct sidecar *sidecar)
 {
-	const struct supervisor *sup = sidecar->sup;
+	const struct config *config = sidecar->sup->config;
+	bool wanted = config->sidecars[sidecar - sidecars].count;
 
-	return !sup->exiting && sup->config->sidecars[sidecar - sidecars].count;
+	for (size_t i = 0; sidecar == &sidecars[SIDECAR_UPLOAD] && i < NR_OUTLETS; i++)
+		wanted |= !!config->outlets[i].count;
+	return wanted && !sidecar->sup->exiting;
 }
 
 /* The metrics program confines itself, once it has its port. */
@@ -168,21 +171,31 @@ void sidecars__restart(size_t which)
 		stop(&sidecars[which]);
 }
 
+static bool note_change(const struct supervisor *sup, const char *name,
+			const struct conf_section *old, const struct conf_section *new,
+			json_t *notes)
+{
+	if (conf_section__equal(old, new))
+		return false;
+	json_array_append_new(notes, json_sprintf("[%s] has changed%s.", name,
+						  sup->no_sidecars ? ", which takes effect through "
+								     "'systemctl reload perfrecd'" :
+								     ""));
+	return true;
+}
+
 void sidecars__update(struct supervisor *sup, const struct config *old, json_t *notes)
 {
 	for (size_t i = 0; i < NR_SIDECARS; i++) {
 		const char *program = config__sidecars[i].program;
 		struct sidecar *sidecar = &sidecars[i];
 		bool changed =
-			old && !conf_section__equal(&old->sidecars[i], &sup->config->sidecars[i]);
+			old && note_change(sup, config__sidecars[i].section, &old->sidecars[i],
+					   &sup->config->sidecars[i], notes);
 
-		if (changed)
-			json_array_append_new(
-				notes,
-				json_sprintf("[%s] has changed%s.", config__sidecars[i].section,
-					     sup->no_sidecars ? ", which takes effect through "
-								"'systemctl reload perfrecd'" :
-								""));
+		for (size_t kind = 0; old && i == SIDECAR_UPLOAD && kind < NR_OUTLETS; kind++)
+			changed |= note_change(sup, outlet_names[kind], &old->outlets[kind],
+					       &sup->config->outlets[kind], notes);
 		if (sup->no_sidecars)
 			continue;
 		sidecar->sup = sup;

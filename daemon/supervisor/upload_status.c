@@ -98,18 +98,17 @@ static bool uploader_runs(const struct supervisor *sup)
 	return fd >= 0 && !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
-static json_t *read_report(const struct supervisor *sup)
+json_t *upload_status__read_report(const char *path)
 {
 	autobuf struct buf text = { 0 };
-	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/" UPLOAD_REPORT, sup->state_dir);
 	if (io__read_plain_file(path, UPLOAD_REPORT_MAX, &text))
 		return NULL;
 	return json_loadb((const char *)text.data, text.size, 0, NULL);
 }
 
-static json_t *describe_state(const struct supervisor *sup, const json_t *report, uint64_t backlog)
+json_t *upload_status__state(const struct supervisor *sup, const json_t *report, bool current,
+			     uint64_t backlog)
 {
 	static const char form[] = "{ss ss? ss?}";
 	const char *error = json__string(report, "error");
@@ -118,14 +117,13 @@ static json_t *describe_state(const struct supervisor *sup, const json_t *report
 		return json_pack(
 			form, "state", "stopped", "error", "perfrecd-upload is not running", "cure",
 			"Its log says why. Under systemd: systemctl restart perfrecd-upload");
-	if (json__count(report, "destination") != config_upload__destination(&config))
+	if (!current)
 		return json_pack(form, "state", "stopped", "error",
 				 "perfrecd-upload has not taken up this config", "cure",
 				 "Reload the daemon. Under systemd: systemctl reload perfrecd");
 	if (*error)
 		return json_pack(form, "state", "retrying", "error", error, "cure",
 				 json__string(report, "cure"));
-	backlog += json__count(report, "backlog_binaries");
 	return json_pack(form, "state", backlog ? "uploading" : "idle", "error", NULL, "cure",
 			 NULL);
 }
@@ -137,15 +135,20 @@ void upload_status__add(json_t *daemon, const struct supervisor *sup)
 						"uploaded_binary_bytes" };
 	uint64_t files = 0, bytes = 0, deleted;
 	autojson json_t *report = NULL;
+	char path[PATH_MAX];
 	json_t *status;
 
 	if (!config.on)
 		return;
 	/* The uploader writes its report before the ledger, so no file is in neither. */
 	count_backlog(sup, &files, &bytes);
-	report = read_report(sup);
+	snprintf(path, sizeof(path), "%s/" UPLOAD_REPORT, sup->state_dir);
+	report = upload_status__read_report(path);
 	deleted = upload_state__read(sup->state_dir).deleted_unsent;
-	status = describe_state(sup, report, files);
+	status = upload_status__state(sup, report,
+				      json__count(report, "destination") ==
+					      config_upload__destination(&config),
+				      files + json__count(report, "backlog_binaries"));
 	json_object_update_new(
 		status,
 		json_pack("{so sI sI sI}", "url",

@@ -4,15 +4,7 @@
 #include <utlist.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
-
-/* Half of it is left to chance, so that a fleet does not come back from an outage in step. */
-static uint64_t backoff(const struct schedule *schedule, unsigned int failures)
-{
-	uint64_t half = MIN(SEC << MIN(failures - 1, 20), schedule->max_backoff) / 2;
-
-	return half + (uint64_t)(drand48() * (double)half);
-}
+#include "upload/backoff.h"
 
 /* After a failure, one that has never failed is the better test of whether the store works. */
 static struct upload_item *due_in(const struct schedule *schedule, const struct upload_queue *queue,
@@ -60,9 +52,9 @@ void schedule__failed(struct schedule *schedule, struct upload_item *item, uint6
 {
 	/* That a bad file fails once more says nothing of the others. */
 	schedule->pause_is_for_all = !item || !item->refused || !item->failures;
-	schedule->pause_ends = now + backoff(schedule, ++schedule->failures);
+	schedule->pause_ends = now + backoff(schedule->max_backoff, ++schedule->failures);
 	if (item)
-		item->not_before = now + backoff(schedule, ++item->failures);
+		item->not_before = now + backoff(schedule->max_backoff, ++item->failures);
 }
 
 void schedule__succeeded(struct schedule *schedule)

@@ -1,5 +1,5 @@
-PACKAGES += libcurl4-gnutls-dev nettle-dev
-MODULES += libcurl nettle
+PACKAGES += nettle-dev
+MODULES += nettle
 TEST_PACKAGES += rclone openssl
 INSTALL_TARGETS += install-upload
 INSTALLED += $(LIBEXECDIR)/perfrecd-upload

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "upload/uploader.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 
@@ -12,11 +11,6 @@
 #include "upload/schedule.h"
 #include "upload/sender.h"
 #include "upload/watch.h"
-
-enum {
-	LOCK_TRIES = 200,
-	LOCK_PAUSE_US = 10000
-};
 
 struct uploader {
 	const struct upload_config *config;
@@ -33,35 +27,6 @@ struct uploader {
 	char report_path[PATH_MAX];
 	json_t *report, *written;
 };
-
-static int claim(const char *state_dir, int state_fd, struct error *err)
-{
-	struct flock lock = { .l_type = F_WRLCK };
-	int fd = -1;
-
-	if ((mkdirat(state_fd, UPLOAD_DIR, 0750) && errno != EEXIST) ||
-	    (mkdirat(state_fd, SENT_DIR, 0750) && errno != EEXIST) ||
-	    (fd = openat(state_fd, UPLOAD_LOCK, O_WRONLY | O_CREAT | O_CLOEXEC, 0640)) < 0) {
-		error__errno(err, errno, "cannot write in '%s/" UPLOAD_DIR "'", state_dir);
-		return error__cure(err,
-				   "It must belong to the user who runs perfrecd-upload. Under "
-				   "systemd, the unit must also name it in ReadWritePaths=.");
-	}
-	/* One that was just killed may hold the lock for a moment longer. Ours lasts until we exit.
-	 */
-	for (int tries = 0; fcntl(fd, F_OFD_SETLK, &lock); tries++) {
-		if (errno != EAGAIN || tries == LOCK_TRIES) {
-			close_fd(&fd);
-			return errno == EAGAIN ?
-				       error__set(err, EBUSY,
-						  "another perfrecd-upload is using '%s'",
-						  state_dir) :
-				       error__errno(err, errno, "cannot lock '%s'", state_dir);
-		}
-		usleep(LOCK_PAUSE_US);
-	}
-	return 0;
-}
 
 static const struct error *present_error(const struct uploader *up)
 {
@@ -215,20 +180,16 @@ static _Noreturn void serve(struct uploader *up)
 	}
 }
 
-int uploader__run(const struct upload_config *config, const char *state_dir, struct error *err)
+int uploader__run(const struct upload_config *config, const char *state_dir, int state_fd,
+		  struct error *err)
 {
 	static struct uploader up;
-	autoclose int state_fd = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	uint64_t destination = config_upload__destination(config);
 
-	if (state_fd < 0)
-		return error__errno(err, errno, "cannot open the state directory '%s'", state_dir);
-	if (sender__init(&up.sender, config, err) || watch__init(&up.watch, &up.backlog, err) ||
-	    claim(state_dir, state_fd, err))
+	if (sender__init(&up.sender, config, err) || watch__init(&up.watch, &up.backlog, err))
 		return -err->code;
 	up.config = config;
 	up.schedule.max_backoff = config->max_backoff;
-	srand48((long)clock__now(CLOCK_REALTIME));
 
 	/* The totals go on from the last run's. */
 	snprintf(up.report_path, sizeof(up.report_path), "%s/" UPLOAD_REPORT, state_dir);

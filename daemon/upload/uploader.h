@@ -5,4 +5,5 @@
 #include "config/config_upload.h"
 
 /* Returns only if it cannot start. A signal may end it at any moment: it leaves nothing torn. */
-int uploader__run(const struct upload_config *config, const char *state_dir, struct error *err);
+int uploader__run(const struct upload_config *config, const char *state_dir, int state_fd,
+		  struct error *err);

@@ -62,6 +62,18 @@ int history_cursor__save(const struct history_cursor *cursor, const char *folder
 	return io__replace_file(path, &file, sizeof(file));
 }
 
+int history_cursor__delete(const char *folder, const char *name)
+{
+	char path[PATH_MAX];
+
+	make_path(path, folder, name);
+	if (unlink(path) && errno != ENOENT)
+		return -errno;
+	make_path(path, folder, "");
+	rmdir(path);
+	return 0;
+}
+
 int history_cursors__load(const char *folder, struct history_cursor **cursors, size_t *count)
 {
 	autoclosedir DIR *dir = NULL;

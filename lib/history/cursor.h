@@ -27,8 +27,9 @@ struct history_cursor {
 
 /* In STATE/.upload/history/SESSION/NAME, for the folder STATE/SESSION. A missing one is zero. */
 void history_cursor__load(struct history_cursor *cursor, const char *folder, const char *name);
-/* Gives 0 or a negative errno. */
+/* These two give 0 or a negative errno. */
 int history_cursor__save(const struct history_cursor *cursor, const char *folder, const char *name);
+int history_cursor__delete(const char *folder, const char *name);
 /* All of a folder's, in a new array. Gives 0 or -ENOMEM. */
 int history_cursors__load(const char *folder, struct history_cursor **cursors, size_t *count);
 

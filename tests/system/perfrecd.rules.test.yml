@@ -95,3 +95,17 @@ tests:
           - {labels: '{alertname="PerfrecdDown",instance="down"}', value: 1}
           - {labels: '{alertname="PerfrecdDeletingUnsentFiles",instance="deleting"}', value: 1}
           - {labels: '{alertname="PerfrecdHistoryHasHoles",instance="holes"}', value: 1}
+
+  - name: summaries that do not arrive, but not a short outage
+    interval: 1m
+    input_series:
+      - {series: 'perfrecd_push_failing{instance="down",to="clickhouse"}', values: 1x20}
+      - {series: 'perfrecd_push_failing{instance="blip",to="clickhouse"}', values: 0x12 1x8}
+      - {series: 'perfrecd_push_dropped_minutes_total{instance="dropping",to="pyroscope"}', values: 0x9 3x11}
+      - {series: 'perfrecd_push_dropped_minutes_total{instance="long-ago",to="pyroscope"}', values: 9x20}
+    promql_expr_test:
+      - expr: count by (alertname, instance, to) (ALERTS{alertstate="firing"})
+        eval_time: 18m
+        exp_samples:
+          - {labels: '{alertname="PerfrecdPushFailing",instance="down",to="clickhouse"}', value: 1}
+          - {labels: '{alertname="PerfrecdPushDroppingMinutes",instance="dropping",to="pyroscope"}', value: 1}

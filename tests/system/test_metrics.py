@@ -35,6 +35,9 @@ SESSION = {"name": "s", "state": "recording", "files": 1, "bytes": 2, "last_seal
            "history": {"bytes": 14, "limit_bytes": 15, "since": 1, "backlog_files": 16, "missed_files": 17},
            "fallbacks": [{"feature": "hardware-pmu"}, {"feature": "hardware-pmu"}, {"feature": "clockid"}]}
 EVERYTHING = {"version": "1", "total_size": 0, "sessions": [SESSION], "upload": UPLOAD,
+              "clickhouse": {"state": "uploading", "error": None, "backlog_minutes": 4, "sent_minutes": 5,
+                             "sent_bytes": 6, "dropped_minutes": 8},
+              "pyroscope": {"state": "retrying", "error": "down", "backlog_minutes": 9},
               "footprint": {"processes": 1, "cpu_seconds": 0.5, "resident_bytes": 4096}}
 
 
@@ -202,7 +205,11 @@ def test_every_figure_and_hostile_names_reach_prometheus_unchanged(made_up, prom
         key("upload_backlog_files"): 3, key("upload_backlog_bytes"): 5 << 40,
         key("upload_sent_files_total"): 7, key("upload_sent_bytes_total"): 11,
         key("upload_backlog_binaries"): 14, key("upload_sent_binaries_total"): 15,
-        key("upload_deleted_unsent_files_total"): 2})
+        key("upload_deleted_unsent_files_total"): 2,
+        key("push_state", to="clickhouse", state="uploading"): 1, key("push_failing", to="clickhouse"): 0,
+        key("push_backlog_minutes", to="clickhouse"): 4, key("push_sent_minutes_total", to="clickhouse"): 5,
+        key("push_sent_bytes_total", to="clickhouse"): 6, key("push_dropped_minutes_total", to="clickhouse"): 8,
+        key("push_failing", to="pyroscope"): 1, key("push_backlog_minutes", to="pyroscope"): 9})
 
 
 def test_the_rules_pass_their_tests(promtool):

@@ -4,9 +4,18 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "config/config_outlet.h"
 #include "control/client.h"
 #include "ctl/session/remote.h"
 #include "ctl/session/session_print.h"
+
+static void print_error(const json_t *upload)
+{
+	if (*json__string(upload, "error"))
+		printf("  error: %s\n", PRINTABLE(json__string(upload, "error")));
+	if (*json__string(upload, "cure"))
+		printf("         %s\n", PRINTABLE(json__string(upload, "cure")));
+}
 
 static void print_upload(const json_t *upload)
 {
@@ -19,10 +28,20 @@ static void print_upload(const json_t *upload)
 	       json__count(upload, "uploaded_files"),
 	       SIZE_TEXT(json__count(upload, "uploaded_bytes")),
 	       json__count(upload, "deleted_unsent"));
-	if (*json__string(upload, "error"))
-		printf("  error: %s\n", PRINTABLE(json__string(upload, "error")));
-	if (*json__string(upload, "cure"))
-		printf("         %s\n", PRINTABLE(json__string(upload, "cure")));
+	print_error(upload);
+}
+
+static void print_outlet(const json_t *outlet)
+{
+	printf("\nSummaries to %s: %s\n", PRINTABLE(json__string(outlet, "url")),
+	       PRINTABLE(json__string(outlet, "state")));
+	printf("  minutes: %" PRIu64 " waiting, %" PRIu64 " sent (%s), %" PRIu64 " dropped\n",
+	       json__count(outlet, "backlog_minutes"), json__count(outlet, "sent_minutes"),
+	       SIZE_TEXT(json__count(outlet, "sent_bytes")),
+	       json__count(outlet, "dropped_minutes"));
+	if (*json__string(outlet, "dropped_because"))
+		printf("  last dropped: %s\n", PRINTABLE(json__string(outlet, "dropped_because")));
+	print_error(outlet);
 }
 
 static void print_failing_sidecars(const json_t *sidecars)
@@ -56,6 +75,9 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 		printf("\nError: %s\n", PRINTABLE(json__string(status, "state_error")));
 	if (!ctl->json && json_object_get(status, "upload"))
 		print_upload(json_object_get(status, "upload"));
+	for (size_t i = 0; !ctl->json && i < NR_OUTLETS; i++)
+		if (json_object_get(status, outlet_names[i]))
+			print_outlet(json_object_get(status, outlet_names[i]));
 	if (!ctl->json)
 		print_failing_sidecars(json_object_get(status, "companions"));
 	return 0;

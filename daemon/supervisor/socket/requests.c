@@ -10,6 +10,7 @@
 #include "common/log.h"
 #include "supervisor/housekeeping.h"
 #include "supervisor/lifecycle.h"
+#include "supervisor/outlet_status.h"
 #include "supervisor/process/job.h"
 #include "supervisor/reload.h"
 #include "supervisor/resource_usage.h"
@@ -123,6 +124,7 @@ static void finish_status(void *context)
 			json_object_set_new(result, "state_error",
 					    json__text(call->sup->state_error.cause));
 		upload_status__add(result, call->sup);
+		outlet_status__add(result, call->sup);
 		json_object_set_new(result, "footprint", resource_usage__status(call->sup));
 		end_call(call, result, NULL);
 	} else if (json_array_size(sessions)) {

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Sends every session's summaries to one server, from a thread of its own. What is still to go is
+ * whatever lies past a session's cursor, so no crash or outage loses any.
+ */
+#pragma once
+
+#include "config/config_outlet.h"
+#include "history/history.h"
+#include "http/post.h"
+
+/* Some parts of one session. After a failure or a crash, the same ones come again. */
+struct delivery {
+	const char *host, *session;
+	struct history *history;
+	const struct history_parts *parts; /* in the order of their serials; never none */
+	int64_t identity;		   /* of the history */
+	/* An hour is the sum of minutes that were sent as this host's if it is past both. */
+	int64_t whole_after_serial;
+	uint64_t whole_after_time;
+
+	/* For send() to set, with 0 for its result: the server will never take these. */
+	struct error refusal;
+};
+
+/* Both functions give -ECOMM for a failure of the server, which the other sessions would meet too.
+ */
+struct outlet_type {
+	size_t batch;	   /* the most parts in a delivery */
+	size_t state_size; /* of what the functions keep, which is zero at first */
+	/*
+	 * Comes before each round of deliveries, and once at the start. place says which store this
+	 * is: when it changes, all that the histories hold is sent anew. If NULL, the URL says.
+	 */
+	int (*greet)(void *state, struct poster *poster, const struct outlet_config *config,
+		     uint64_t *place, struct error *err);
+	int (*send)(void *state, struct poster *poster, const struct outlet_config *config,
+		    struct delivery *delivery, struct error *err);
+};
+
+/* All three must last as long as the process. */
+int outlet__start(const struct outlet_type *type, const struct outlet_config *config,
+		  const char *state_dir, struct error *err);

@@ -1,0 +1,2 @@
+PACKAGES += libcurl4-gnutls-dev
+MODULES += libcurl
