@@ -2,6 +2,8 @@
 
 RELEASE := a265857
 RELEASED := $(abspath $(B))/released
+# What it needs beyond today's packages.
+RELEASE_PACKAGES := git libinih-dev
 HAS_RELEASE = $(shell git cat-file -e '$(RELEASE)^{commit}' 2>/dev/null && echo yes)
 # With its own flags, and no -Werror: a later compiler may find more to warn of.
 RELEASE_MAKE = $(MAKE) -s --no-print-directory -C $(RELEASED) B=build CI= \
@@ -19,7 +21,7 @@ released: $(RELEASED)/unpacked | $(GENERATED)
 	+@$(RELEASE_MAKE) all >/dev/null
 
 test-compat:
-	@$(call install_packages,$(TEST_PACKAGES) git)
+	@$(call install_packages,$(TEST_PACKAGES) $(RELEASE_PACKAGES))
 	@$(SUBMAKE) test-programs $(if $(HAS_RELEASE),released)
 	@PERFRECD_BUILD=$(abspath $(B)) PERFRECD_RELEASED=$(RELEASED) $(PYTEST) -q -rsfE -p no:cacheprovider \
 		--timeout 300 tests/system/test_compatibility.py $(PYTEST_FLAGS)

@@ -12,7 +12,7 @@ VM_SYSTEM_TESTS := tests/system/test_record.py
 .PHONY: test-vm vm-lab vm-install vm-debs vm-arm64
 
 test-vm:
-	@$(call install_packages,$(TEST_PACKAGES) $(DEB_PACKAGES) $(VM_PACKAGES))
+	@$(call install_packages,$(TEST_PACKAGES) $(DEB_PACKAGES) $(RELEASE_PACKAGES) $(VM_PACKAGES))
 	@$(SUBMAKE) vm-lab
 	@$(VM_PYTEST) tests/vm $(PYTEST_FLAGS)
 	@$(if $(PYTEST_FLAGS),,PERF=$(VM)/perf/perf $(VM_PYTEST) $(VM_SYSTEM_TESTS))
