@@ -1,6 +1,7 @@
 """The supervisor: its verbs, and sessions across restarts, reloads and failures."""
 
 import contextlib
+import ctypes
 import json
 import os
 import random
@@ -13,6 +14,8 @@ import pytest
 
 from harness import BUILD, CTL, FAULT_GROUP, ctl, perf_samples, run, wait_for, workload
 from supervised import QUIET, ask, await_status, is_gone, proc_status, send_bytes, states
+
+PTRACE_SEIZE = 0x4206
 
 
 @pytest.fixture
@@ -174,6 +177,18 @@ def test_a_killed_worker_is_replaced_and_follows_the_children(daemon, faults):
         assert child in {s.pid for s in perf_samples(rotate_with_samples(daemon, "a"))}
     finally:
         os.kill(child, signal.SIGKILL)
+
+
+def test_a_worker_that_dies_under_a_tracer_is_replaced(root, daemon, busy):
+    worker = start(daemon, "a", busy)["worker_pid"]
+    assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, worker, None, None) == 0
+    os.kill(worker, signal.SIGKILL)
+    wait_for(lambda: is_gone(worker), "the worker to die")
+    # Once it has answered, the daemon has seen all that came before.
+    restarts = ask(daemon, "status", name="a")["restarts"]
+    os.waitpid(worker, 0)
+    assert restarts == 0
+    await_status(daemon, "a", timeout=10, state="recording", restarts=1)
 
 
 def test_a_failing_session_backs_off_and_shows_why(launch):

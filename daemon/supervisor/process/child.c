@@ -86,7 +86,8 @@ static int on_end(sd_event_source *source, const siginfo_t *info, void *context)
 	struct child *child = context;
 	struct error why = { 0 };
 
-	(void)source;
+	if (info->si_code == CLD_CONTINUED)
+		return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 	while (deliver_one(child))
 		;
 	if (child->ops && info->si_code != CLD_EXITED)
@@ -124,7 +125,12 @@ static int fork_and_watch(struct child *child, enum role role)
 		return -errno;
 	if (!child->pid)
 		_exit(enter_child(child, role, theirs, parent) ? EXIT_FAILURE : EXIT_SUCCESS);
-	ret = sd_event_add_child(timer__loop(), &child->end, child->pid, WEXITED, on_end, child);
+	/*
+	 * Given WEXITED alone, sd-event polls a pidfd, and only once. That comes too early for a
+	 * child that dies under a tracer, and is not ours to reap until the tracer lets go.
+	 */
+	ret = sd_event_add_child(timer__loop(), &child->end, child->pid, WEXITED | WCONTINUED,
+				 on_end, child);
 	if (ret < 0) {
 		kill(child->pid, SIGKILL);
 		waitpid(child->pid, NULL, 0);
