@@ -135,7 +135,8 @@ class Explorer:
             return {name(row): f"{100 * row['shares'][report['members'][0]['name']]:.2f}%" for row in report["rows"]}
 
         own, total = shares(), shares("--children")
-        shown = {tuple(row[:4]) for row in self.table()}
+        # The table has a column for each member, and so a row for what only another member saw.
+        shown = {tuple(row[:4]) for row in self.table() if tuple(row[:2]) in total or row[2:4] != ["0.00%"] * 2}
         expected = {(*function, own.get(function, "0.00%"), share) for function, share in total.items()}
         assert shown == expected or (self.visible("#more") and shown < expected), shown ^ expected
         assert not samples or f"Samples {self.command()['samples']:,} " in self.facts()

@@ -127,6 +127,8 @@ def test_the_total_deletes_the_one_file_that_frees_a_binary(launch, release, his
     new.sample(daemon, "app")
     newest = Path(daemon.ctl("rotate", "app").stdout.strip())
     wait_for(lambda: not old.saved(daemon).exists(), "the old binary to go")
+    # A copy counts in the total while it is being made, before it has its name.
+    wait_for(new.saved(daemon).exists, "the new binary")
     assert daemon.files("history") == history and daemon.files("app") == [newest]
     assert new.saved(daemon).read_bytes() == new.image and stored(daemon) < 20 * MIB
 
