@@ -74,6 +74,11 @@ static int set_host(struct upload_config *config, const char *value, struct erro
 	return conf_value__name(config->host, value, strlen(value), err);
 }
 
+static int set_hosts_folder(struct upload_config *config, const char *value, struct error *err)
+{
+	return conf_value__name(config->hosts_folder, value, strlen(value), err);
+}
+
 static int set_profile(struct upload_config *config, const char *value, struct error *err)
 {
 	return conf_value__name(config->profile, value, strlen(value), err);
@@ -115,17 +120,12 @@ static const struct {
 	const char *key;
 	int (*set)(struct upload_config *config, const char *value, struct error *err);
 } upload_keys[] = {
-	{ "endpoint", set_endpoint },
-	{ "bucket", set_bucket },
-	{ "prefix", set_prefix },
-	{ "region", set_region },
-	{ "host", set_host },
-	{ "keys-file", set_keys_file },
-	{ "profile", set_profile },
-	{ "ca-file", set_ca_file },
-	{ "addressing", set_addressing },
-	{ "part-size", set_part_size },
-	{ "max-backoff", set_max_backoff },
+	{ "endpoint", set_endpoint },	{ "bucket", set_bucket },
+	{ "prefix", set_prefix },	{ "region", set_region },
+	{ "host", set_host },		{ "hosts-folder", set_hosts_folder },
+	{ "keys-file", set_keys_file }, { "profile", set_profile },
+	{ "ca-file", set_ca_file },	{ "addressing", set_addressing },
+	{ "part-size", set_part_size }, { "max-backoff", set_max_backoff },
 };
 
 static int refuse_key(const char *key, struct error *err)
@@ -135,8 +135,10 @@ static int refuse_key(const char *key, struct error *err)
 		return error__cure(err,
 				   "Anyone may read the config. Put the store's keys in a file "
 				   "of their own: see 'keys-file' in perfrecd.conf(5).");
-	return error__cure(err, "The keys are endpoint, bucket, prefix, region, host, keys-file, "
-				"profile, ca-file, addressing, part-size and max-backoff.");
+	return error__cure(err,
+			   "The keys are endpoint, bucket, prefix, region, host, hosts-folder, "
+			   "keys-file, profile, ca-file, addressing, part-size and "
+			   "max-backoff.");
 }
 
 static int take_entry(void *context, const struct conf_entry *entry, struct error *err)
@@ -176,7 +178,7 @@ int config_upload__check(const struct conf_section *section, const char *path, s
 	return config_upload__parse(&config, section, path, err);
 }
 
-/* The host is left out: to send a file again under a new name would have it counted twice. */
+/* The host's folder is left out, so that the bucket never holds a file under two names. */
 uint64_t config_upload__destination(const struct upload_config *config)
 {
 	const char *parts[] = { config->authority, config->bucket, config->prefix };

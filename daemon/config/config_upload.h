@@ -22,6 +22,7 @@ struct upload_config {
 	char prefix[UPLOAD_PREFIX_MAX + 1]; /* with no slash at either end */
 	char region[UPLOAD_NAME_MAX + 1];
 	char host[UPLOAD_NAME_MAX + 1];
+	char hosts_folder[UPLOAD_NAME_MAX + 1];
 	char profile[UPLOAD_NAME_MAX + 1];
 	char keys_file[PATH_MAX], ca_file[PATH_MAX];
 	bool virtual_host;

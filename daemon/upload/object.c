@@ -55,6 +55,8 @@ static int put_parts(struct s3 *s3, const struct s3_request *whole, struct error
 	autobuf struct buf list = { 0 };
 	int ret = 0;
 
+	/* S3 takes a condition only with the request that makes the object. */
+	end.condition = TAKE(part.condition, (struct s3_condition){ 0 });
 	buf__printf(&list,
 		    "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
 	for (unsigned int number = 1; !ret && part.offset < whole->size; number++) {
@@ -72,14 +74,15 @@ static int put_parts(struct s3 *s3, const struct s3_request *whole, struct error
 	return ret;
 }
 
-int object__put(struct s3 *s3, const char *object, int fd, uint64_t size, struct error *err)
+int object__put(struct s3 *s3, const struct object *object, struct error *err)
 {
-	struct s3_request request = { "PUT", object, .fd = fd, .size = size };
+	struct s3_request request = { "PUT", object->name, .fd = object->fd, .size = object->size,
+				      .condition = object->condition };
 	autobuf struct buf upload = { 0 };
 	struct error ignored;
 	int ret;
 
-	if (size <= s3->config->part_size) {
+	if (object->size <= s3->config->part_size) {
 		ret = s3__request(s3, &request, err);
 		/* A web server that is no store may well say 200, and keep nothing. */
 		if (ret || *s3->reply.etag)
@@ -87,14 +90,16 @@ int object__put(struct s3 *s3, const char *object, int fd, uint64_t size, struct
 		error__set(err, ESTORE, "%s answers without an ETag", s3->config->authority);
 		return error__cure(err, "Check that 'endpoint' is the address of the S3 API.");
 	}
-	ret = begin_parts(s3, object, &upload, err);
+	ret = begin_parts(s3, object->name, &upload, err);
 	if (ret)
 		return ret;
 	request.query = (const char *)upload.data;
 	ret = put_parts(s3, &request, err);
 	/* Parts that are left behind are paid for. */
 	if (ret)
-		s3__request(s3, &(struct s3_request){ "DELETE", object, request.query, .text = "" },
-			    &ignored);
+		s3__request(
+			s3,
+			&(struct s3_request){ "DELETE", object->name, request.query, .text = "" },
+			&ignored);
 	return ret;
 }

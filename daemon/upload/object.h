@@ -4,5 +4,12 @@
 
 #include "upload/s3.h"
 
-/* Sends the first size bytes of fd. The object appears whole or not at all. */
-int object__put(struct s3 *s3, const char *object, int fd, uint64_t size, struct error *err);
+struct object {
+	const char *name;
+	int fd;
+	uint64_t size; /* how much of the file, from its start */
+	struct s3_condition condition;
+};
+
+/* The object appears whole or not at all. */
+int object__put(struct s3 *s3, const struct object *object, struct error *err);

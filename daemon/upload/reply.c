@@ -35,7 +35,7 @@ static const struct known_error {
 	  ESTORE },
 	{ "SlowDown", "the store asks for fewer requests", "", ESTORE },
 	{ "AccessDenied", "the keys may not write there",
-	  "Allow s3:PutObject under PREFIX/HOST/ and PREFIX/.debug/.", EOBJECT },
+	  "Allow s3:PutObject under this host's folder and PREFIX/.debug/.", EOBJECT },
 	{ "EntityTooLarge", "the store takes no request of this size",
 	  "Lower 'part-size' in [upload].", EOBJECT },
 };
@@ -127,4 +127,18 @@ int reply__check(const struct reply *reply, const struct keys *keys, const char 
 		return error__cure(err, "%s", known->cure);
 	}
 	return explain_status(reply->status, detail, object, err);
+}
+
+int reply__unmet(const struct reply *reply)
+{
+	char code[WORD_MAX];
+
+	/* After the 200 that begins the end of a multipart upload, only the code tells. */
+	reply__element(reply, "Code", code, sizeof(code));
+	if (reply->status == 412 || !strcmp(code, "PreconditionFailed"))
+		return -EEXIST;
+	if (reply->status == 409 || !strcmp(code, "ConditionalRequestConflict") ||
+	    !strcmp(code, "NoSuchKey"))
+		return -EAGAIN;
+	return reply->status == 501 || !strcmp(code, "NotImplemented") ? -ENOTSUP : 0;
 }

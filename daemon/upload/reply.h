@@ -28,3 +28,8 @@ bool reply__element(const struct reply *reply, const char *name, char *out, size
  */
 int reply__check(const struct reply *reply, const struct keys *keys, const char *object,
 		 struct error *err);
+/*
+ * Why a conditional write has failed: -EEXIST if the condition does not hold, -EAGAIN if another
+ * request came between, -ENOTSUP if the store has no such writes, and 0 for any other cause.
+ */
+int reply__unmet(const struct reply *reply);

@@ -212,12 +212,15 @@ int s3__request(struct s3 *s3, const struct s3_request *request, struct error *e
 	struct body body = { request, request->text ? strlen(request->text) : request->size, 0, 0 };
 	CLEANUP(curl_slist_free_all) struct curl_slist *headers = NULL;
 	autobuf struct buf url = { 0 };
+	const struct s3_condition *condition = &request->condition;
 	CURLcode code = CURLE_OK;
+	int ret;
 
 	memset(&s3->reply, 0, sizeof(s3->reply));
 	make_url(&url, s3->config, request);
 	body.error = add_digests(&headers, body);
 	if (url.failed ||
+	    (condition->name && add_header(&headers, condition->name, condition->value)) ||
 	    (*s3->keys.token && add_header(&headers, "x-amz-security-token", s3->keys.token)))
 		return error__oom(err);
 	if (!set_up_connection(s3, (const char *)url.data, headers) ||
@@ -232,5 +235,6 @@ int s3__request(struct s3 *s3, const struct s3_request *request, struct error *e
 	/* A store may refuse and hang up while the body is still being sent. */
 	if (code && s3->reply.status < 300)
 		return explain_transfer(s3, code, err);
-	return reply__check(&s3->reply, &s3->keys, request->object, err);
+	ret = reply__check(&s3->reply, &s3->keys, request->object, err);
+	return ret && condition->name ? reply__unmet(&s3->reply) ?: ret : ret;
 }

@@ -14,6 +14,11 @@ struct s3 {
 	struct reply reply; /* to the last request */
 };
 
+/* The header of a conditional write. With no name there is none. */
+struct s3_condition {
+	const char *name, *value;
+};
+
 struct s3_request {
 	const char *method;
 	const char *object; /* its name in the bucket, as text */
@@ -22,10 +27,13 @@ struct s3_request {
 	const char *text;
 	int fd;
 	uint64_t offset, size;
+	struct s3_condition condition;
 };
 
 int s3__init(struct s3 *s3, const struct upload_config *config, struct error *err);
-/* Returns 0 for a success, -ESTORE, -EOBJECT, or the errno with which the file could not be read.
+/*
+ * Returns 0 for a success, -ESTORE, -EOBJECT, or the errno with which the file could not be read.
+ * With a condition, also what reply__unmet() does.
  */
 int s3__request(struct s3 *s3, const struct s3_request *request, struct error *err);
 /* Appends text with all but RFC 3986's unreserved characters, and those in keep, as %XX. */

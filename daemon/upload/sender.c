@@ -9,10 +9,10 @@
 #include "base/clock.h"
 #include "binaries/binary_sum.h"
 #include "binaries/layout.h"
-#include "upload/object.h"
 
 /* The bucket's lifecycle rule may expire the name's object like any other. */
 #define INTRODUCTION_LASTS (43200 * SEC)
+#define CONDITIONS_PROBE DEBUG_DIR_NAME "/.conditions"
 
 static void add_prefix(struct buf *object, const struct upload_config *config)
 {
@@ -30,13 +30,20 @@ int sender__init(struct sender *sender, const struct upload_config *config, stru
 		error__set(err, EINVAL, "this host has no name");
 		return error__cure(err, "Set 'host' in [upload].");
 	}
+	sender->shared.s3 = &sender->s3;
+	add_prefix(&sender->shared.probe, config);
+	buf__printf(&sender->shared.probe, CONDITIONS_PROBE);
+	add_prefix(&sender->host_folder, config);
+	if (*config->hosts_folder)
+		buf__printf(&sender->host_folder, "%s/", config->hosts_folder);
 	/* The kernel takes any bytes as a name. It must come out as one folder, and not a hidden
 	 * one. */
-	add_prefix(&sender->host_folder, config);
 	if (*host == '.')
 		buf__printf(&sender->host_folder, "%%%02X", *host++);
 	s3__escape(&sender->host_folder, host, "");
-	return sender->host_folder.failed ? error__oom(err) : s3__init(&sender->s3, config, err);
+	if (sender->host_folder.failed || sender->shared.probe.failed)
+		return error__oom(err);
+	return s3__init(&sender->s3, config, err);
 }
 
 /* The files hold the kernel's name for the host. This tells a reader to go by the folder's. */
@@ -54,25 +61,6 @@ static int introduce_host(struct sender *sender, struct error *err)
 	if (!ret)
 		sender->introduce_at = now + INTRODUCTION_LASTS;
 	return ret;
-}
-
-static int send_binary(struct s3 *s3, const char *object, int fd, uint64_t size, struct error *err)
-{
-	struct s3_request head = { "HEAD", object, .text = "" };
-	int ret;
-
-	if (layout__is_jit_list(object))
-		return object__put(s3, object, fd, size, err);
-	ret = s3__request(s3, &head, err);
-	/* A program has its build-id also when it is stripped, so the larger copy is the better. */
-	if (!ret && *s3->reply.etag &&
-	    (s3->reply.length >= size || strcmp(basename(object), "elf") != 0))
-		return SENDER_WAS_THERE;
-	if (ret && !s3->reply.status)
-		return ret;
-	/* Keys that may only write get 403, and a HEAD has no body to say why. The PUT will tell.
-	 */
-	return object__put(s3, object, fd, size, err);
 }
 
 /* All hosts share the bucket's binaries, so a damaged one must not get there. */
@@ -102,7 +90,8 @@ int sender__send(struct sender *sender, const struct backlog *backlog,
 				  O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	bool binary = item->queue == backlog->binaries;
 	autobuf struct buf object = { 0 };
-	uint64_t size;
+	struct object sent;
+	int ret;
 
 	if (fd < 0 && errno == ENOENT)
 		return SENDER_GONE;
@@ -116,10 +105,10 @@ int sender__send(struct sender *sender, const struct backlog *backlog,
 	buf__printf(&object, "%s", item->path);
 	if (object.failed)
 		return error__oom(err);
-	size = st->st_size;
-	if (binary)
-		return check_binary(backlog->state_dir, item->path, fd, &size, err) ?:
-			       send_binary(&sender->s3, (char *)object.data, fd, size, err);
-	return introduce_host(sender, err) ?:
-		       object__put(&sender->s3, (char *)object.data, fd, size, err);
+	sent = (struct object){ (char *)object.data, fd, .size = st->st_size };
+	if (!binary)
+		return introduce_host(sender, err) ?: object__put(&sender->s3, &sent, err);
+	ret = check_binary(backlog->state_dir, item->path, fd, &sent.size, err) ?:
+		      shared_binary__put(&sender->shared, sent, err);
+	return ret == -EEXIST ? SENDER_WAS_THERE : ret;
 }

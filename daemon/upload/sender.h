@@ -3,11 +3,12 @@
 #pragma once
 
 #include "upload/backlog.h"
-#include "upload/s3.h"
+#include "upload/shared_binary.h"
 
 struct sender {
 	struct s3 s3;
-	struct buf host_folder; /* PREFIX/HOST */
+	struct shared_binaries shared;
+	struct buf host_folder; /* PREFIX/HOST, or PREFIX/HOSTS-FOLDER/HOST */
 	uint64_t introduce_at;	/* when the host's name is next to be put there; monotonic */
 };
 

@@ -3,6 +3,10 @@
 
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "binaries/made_id.h"
 
 /* The slashes in .debug/.build-id/ab/cdef */
 #define ENTRY_DEPTH 3
@@ -81,6 +85,39 @@ bool layout__summed_path(const char *debug_dir, const char *sum_name, char saved
 bool layout__is_jit_list(const char *saved)
 {
 	return !fnmatch("@(" JIT_FILES ")", basename(saved), FNM_EXTMATCH);
+}
+
+bool layout__has_one_writer(const char *saved)
+{
+	const char *name = strrchr(saved, '/');
+
+	return layout__is_jit_list(saved) || (name && made_id__ends_as_functions(saved, name));
+}
+
+bool layout__larger_copy(const char *saved, char path[PATH_MAX])
+{
+	const char *name = basename(saved);
+	autoclosedir DIR *entry = NULL;
+	const struct dirent *file;
+	uint64_t own, largest;
+	struct stat status;
+
+	snprintf(path, PATH_MAX, "%.*s", (int)(name - saved), saved);
+	entry = opendir(path);
+	own = largest = stat(saved, &status) ? 0 : status.st_size;
+	while (entry && (file = readdir(entry))) {
+		char sized[NAME_MAX + 1];
+
+		if (fstatat(dirfd(entry), file->d_name, &status, 0))
+			continue;
+		/* One that is still being fetched has not the size that its name gives. */
+		snprintf(sized, sizeof(sized), "%s" SIZED_COPY_SUFFIX, name,
+			 (uint64_t)status.st_size);
+		if (!strcmp(sized, file->d_name))
+			largest = MAX(largest, (uint64_t)status.st_size);
+	}
+	return largest > own &&
+	       snprintf(path, PATH_MAX, "%s" SIZED_COPY_SUFFIX, saved, largest) < PATH_MAX;
 }
 
 bool layout__is_saved_file(const char *path)

@@ -2,6 +2,7 @@
 /* Where each thing lies in a .debug directory. Saved files are where `perf --buildid-dir` looks. */
 #pragma once
 
+#include <inttypes.h>
 #include <limits.h>
 
 #include "binaries/key.h"
@@ -24,6 +25,8 @@
 #define ENTRY_JITDUMP "jit.dump"
 #define ENTRY_UNWIND "unwind"
 #define ENTRY_DEBUG_INFO "debug" /* only in perf's own cache */
+/* In a bucket, a program that could not safely take the name ENTRY_ELF has its size after it. */
+#define SIZED_COPY_SUFFIX ".%" PRIu64
 
 /* A file of a binary's entry; with "" the entry itself. */
 char *layout__entry_path(const struct binary_key *key, const char *file, char path[PATH_MAX]);
@@ -39,6 +42,10 @@ bool layout__summed_path(const char *debug_dir, const char *sum_name, char saved
 
 /* Whether a saved file is about generated code. Only those grow or are rewritten. */
 bool layout__is_jit_list(const char *saved);
+/* Whether its id was made up by one recorder, so that no other host has a copy. */
+bool layout__has_one_writer(const char *saved);
+/* The largest sized copy beside a saved program. False unless it is larger than that. */
+bool layout__larger_copy(const char *saved, char path[PATH_MAX]);
 
 /* These take a path from the directory that holds .debug. */
 bool layout__is_saved_file(const char *path);

@@ -12,7 +12,7 @@
 
 #define MAX_DEPTH 32
 #define HOST_FILE_MAX 256
-/* From a bucket's PREFIX/HOST/SESSION up to PREFIX, and one to spare. */
+/* From a bucket's PREFIX/HOSTS-FOLDER/HOST/SESSION up to PREFIX. */
 #define DEBUG_DIR_LEVELS 3
 
 struct search {

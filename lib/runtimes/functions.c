@@ -2,9 +2,9 @@
 #include "runtimes/functions.h"
 
 #include <sys/mman.h>
-#include <sys/random.h>
 
 #include "base/cleanup.h"
+#include "binaries/made_id.h"
 #include "binaries/module_elf.h"
 
 #define SHEET_TEXTS_MAX (128 << 10)
@@ -50,11 +50,11 @@ static bool grow(struct functions *functions)
 static struct function_sheet *add_sheet(struct functions *functions, uint32_t runtime)
 {
 	uint64_t start = RUNTIME_ADDRESS_START + functions->nr_sheets * SHEET_SIZE;
-	struct build_id id = { .size = BUILD_ID_MAX };
 	struct function_sheet *sheet;
 	char hex[BUILD_ID_TEXT];
+	struct build_id id;
 
-	if (functions->nr_sheets == MAX_SHEETS || getrandom(id.bytes, id.size, 0) != id.size)
+	if (functions->nr_sheets == MAX_SHEETS || made_id__of_functions(&id))
 		return NULL;
 	sheet = &functions->sheets[functions->nr_sheets++];
 	sheet->mapping = (struct mapping){ .start = start,

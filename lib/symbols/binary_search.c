@@ -100,16 +100,23 @@ int binary__open_saved_file(struct binary *binary, const char *path, struct bina
 	return ret;
 }
 
+static struct elf_file *open_checked(struct binary *binary, const char *path)
+{
+	struct binary_sum sum;
+	autoclose int fd = binary__open_saved_file(binary, path, &sum);
+
+	return fd < 0 ? NULL : binary__open_at(binary, path);
+}
+
 struct elf_file *binary__open_saved(struct binary *binary, const char *name)
 {
+	char path[PATH_MAX], larger[PATH_MAX];
 	struct elf_file *file = NULL;
-	char path[PATH_MAX];
 
 	for (size_t i = 0; !file && binary__saved_path(binary, i, name, path); i++) {
-		struct binary_sum sum;
-		autoclose int fd = binary__open_saved_file(binary, path, &sum);
-
-		file = fd < 0 ? NULL : binary__open_at(binary, path);
+		if (!strcmp(name, ENTRY_ELF) && layout__larger_copy(path, larger))
+			file = open_checked(binary, larger);
+		file = file ?: open_checked(binary, path);
 	}
 	return file;
 }

@@ -28,6 +28,7 @@ static void as_reply(const char *text, size_t size)
 	reply.status = 200 + 100 * (long)(size % 4);
 	*(char *)mempcpy(reply.body, text, MIN(size, sizeof(reply.body) - 1)) = '\0';
 	reply__element(&reply, "UploadId", id, sizeof(id));
+	reply__unmet(&reply);
 	if (reply__check(&reply, &keys, "object", &err) &&
 	    (strstr(err.cause, keys.id) || strstr(err.cause, keys.secret)))
 		abort();

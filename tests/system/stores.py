@@ -19,8 +19,11 @@ from harness import ROOT, run, wait_for
 from supervised import ask
 
 KEY_ID = "AKIDPERFRECDTEST0001"
+WRITER_ID = "AKIDPERFRECDWRITER01"
 SECRET = "s3cr3t/of+the:test=0123456789abcdefghijk"
 BUCKET = "profiles"
+BINARY = ".debug/.build-id/ab/cdef/elf"
+PROBE = ".debug/.conditions"
 WEED = shutil.which("weed") or shutil.which(ROOT / "build" / "seaweedfs" / "bin" / "weed")
 # No request of a test may leave through a proxy, or pick up the user's own settings.
 ENVIRONMENT = {name: value for name, value in os.environ.items()
@@ -64,12 +67,31 @@ def place(daemon, name, content):
     return path
 
 
+def place_binary(daemon, name, content):
+    """The daemon deletes a binary that no recording lists, unless it was in use of late."""
+    staged = daemon.state.parent / "staged"
+    staged.mkdir()
+    (staged / Path(name).name).write_bytes(content)
+    os.utime(staged, (time.time() + 3600,) * 2)
+    (daemon.state / name).parents[1].mkdir(parents=True, exist_ok=True)
+    staged.rename((daemon.state / name).parent)
+
+
+def send_binary(daemon, content):
+    place_binary(daemon, BINARY, content)
+    wait_for(lambda: (daemon.state / ".upload/binaries.json").exists(), "the binary", 60)
+
+
 def file_name(sequence):
     return f"20260301T120000Z-{sequence:06}.perf.data"
 
 
 def s3_error(status, code, more=""):
     return status, {}, f"<?xml version='1.0'?><Error><Code>{code}</Code>{more}</Error>".encode()
+
+
+def etag(content):
+    return {"ETag": f'"{hashlib.md5(content).hexdigest()}"'}
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -96,11 +118,15 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class StandIn(http.server.ThreadingHTTPServer):
-    """Checks digests but no signature. interfere(request) may give (status, headers, body) instead."""
+    """Checks digests but no signature. interfere(request) may give (status, headers, body) instead.
+
+    The conditions of a write are "kept" as S3 keeps them, "ignored", or "refused" with 501.
+    """
 
     def __init__(self, certificate=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.requests, self.objects = [], {}
+        self.requests, self.objects, self.parts = [], {}, {}
+        self.conditions = "kept"
         self.interfere = lambda request: None
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
         if certificate:
@@ -114,12 +140,35 @@ class StandIn(http.server.ThreadingHTTPServer):
         if request.headers["x-amz-content-sha256"] != hashlib.sha256(body).hexdigest():
             return s3_error(400, "XAmzContentSHA256Mismatch")
         if request.method == "HEAD":
-            return (200, {"ETag": '"0"'}, self.objects[name]) if name in self.objects else (404, {}, b"")
-        if request.headers["Content-MD5"] != base64.b64encode(hashlib.md5(body).digest()).decode():
+            return (200, etag(self.objects[name]), self.objects[name]) if name in self.objects else (404, {}, b"")
+        digest = base64.b64encode(hashlib.md5(body).digest()).decode()
+        if request.method == "PUT" and request.headers["Content-MD5"] != digest:
             return s3_error(400, "BadDigest")
-        if not request.query:
-            self.objects[name] = body
-        return 200, {"ETag": '"0"'}, b""
+        if request.query == "uploads=" or request.query.startswith("partNumber=") or request.method == "DELETE":
+            return self.serve_parts(request, name, body)
+        if refusal := self.judge(request, name):
+            return refusal
+        self.objects[name] = b"".join(self.parts.pop(name)) if request.query else body
+        return 200, etag(self.objects[name]), b"<CompleteMultipartUploadResult/>" if request.query else b""
+
+    def serve_parts(self, request, name, body):
+        if request.headers["If-Match"] or request.headers["If-None-Match"]:
+            return s3_error(400, "InvalidRequest")
+        if request.method == "PUT":
+            self.parts.setdefault(name, []).append(body)
+        else:
+            self.parts.pop(name, None)
+        return 200, etag(body), b"<UploadId>1</UploadId>"
+
+    def judge(self, request, name):
+        same, absent = request.headers["If-Match"], request.headers["If-None-Match"]
+        if not (same or absent) or self.conditions == "ignored":
+            return None
+        if self.conditions == "refused":
+            return s3_error(501, "NotImplemented")
+        if name not in self.objects:
+            return same and s3_error(404, "NoSuchKey")
+        return (absent or same != etag(self.objects[name])["ETag"]) and s3_error(412, "PreconditionFailed")
 
     def puts(self, ending=""):
         return [r for r in self.requests if r.method == "PUT" and r.path.endswith(ending)]
@@ -147,7 +196,8 @@ class Seaweed:
         self.url = f"http://127.0.0.1:{self.held['s3.port'].getsockname()[1]}"
         identity = {"name": "test", "credentials": [{"accessKey": KEY_ID, "secretKey": SECRET}],
                     "actions": ["Admin", "Read", "Write", "List"]}
-        (directory / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        writer = {"name": "writer", "credentials": [{"accessKey": WRITER_ID, "secretKey": SECRET}], "actions": ["Write"]}
+        (directory / "s3.json").write_text(json.dumps({"identities": [identity, writer]}))
         (directory / "rclone.conf").write_text(
             f"[store]\ntype = s3\nprovider = Other\nendpoint = {self.url}\n"
             f"access_key_id = {KEY_ID}\nsecret_access_key = {SECRET}\n")

@@ -14,12 +14,11 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, ctl, run, wait_for, workload
-from stores import (BUCKET, ENVIRONMENT, KEY_ID, SECRET, StandIn, await_upload, file_name, place, s3_error, section,
-                    write_keys)
+from stores import (BINARY, BUCKET, ENVIRONMENT, KEY_ID, PROBE, SECRET, StandIn, await_upload, file_name, place,
+                    place_binary, s3_error, section, write_keys)
 from supervised import QUIET, ask, proc_status
 
 HOST = os.uname().nodename
-BINARY = ".debug/.build-id/ab/cdef/elf"
 
 
 @pytest.fixture
@@ -57,16 +56,6 @@ def place_files(daemon, *sequences):
     return [place(daemon, f"s/{file_name(n)}", b"file %d" % n) for n in sequences]
 
 
-def place_binary(daemon, name, content):
-    """The daemon deletes a binary that no recording lists, unless it was in use of late."""
-    staged = daemon.state.parent / "staged"
-    staged.mkdir()
-    (staged / Path(name).name).write_bytes(content)
-    os.utime(staged, (time.time() + 3600,) * 2)
-    (daemon.state / name).parents[1].mkdir(parents=True, exist_ok=True)
-    staged.rename((daemon.state / name).parent)
-
-
 def uploader_pid(daemon):
     return wait_for(lambda: ask(daemon, "status")["companions"][0].get("pid"), "the uploader")
 
@@ -87,6 +76,7 @@ def test_it_is_off_until_it_is_configured(scratch, daemon):
     ("endpoint = store.invalid", 1, "has no 'bucket'"),
     ("bucket = b\nendpoint = https://id:hunter2@store.invalid", 3, "endpoint: it must have the form"),
     ("aws_secret_access_key = hunter2", 2, "a file of their own"),
+    ("hosts-folder = .debug", 2, "hosts-folder: '.debug' is not"),
     ("host = ../other", 2, "host: '../other' is not"),
 ])
 def test_a_bad_setting_is_refused_with_its_line(scratch, text, line, words):
@@ -110,9 +100,9 @@ def test_each_file_goes_once_and_an_idle_uploader_sleeps(store, uploading):
     daemon.end()
     place_files(daemon, 4)
     await_upload(daemon.launch(), state="idle", uploaded_files=3, uploaded_binaries=1)
-    assert store.objects == {f"p/q/{BINARY}": b"elf",
+    assert store.objects == {f"p/q/{BINARY}": b"elf", f"p/q/{PROBE}": b"",
                              **{f"p/q/{HOST}/s/{file_name(n)}": b"file %d" % n for n in (1, 2, 4)}}
-    assert len(store.requests) == 5
+    assert len(store.requests) == 5 + len(store.puts(PROBE)) == 7
 
     pid = uploader_pid(daemon)
     assert int(proc_status(pid)["CapPrm"], 16) == 0
@@ -230,7 +220,8 @@ def test_a_new_destination_gets_all_that_is_held(stores, store, keys, uploading)
     daemon.config.write_text(section(other.url, keys, prefix="new"))
     daemon.ctl("reload")
     await_upload(daemon, state="idle", uploaded_files=3, uploaded_binaries=2)
-    assert set(other.objects) == {f"new/{BINARY}", *(f"new/{HOST}/s/{file_name(n)}" for n in (1, 2))}
+    assert set(other.objects) == {f"new/{BINARY}", f"new/{PROBE}",
+                                  *(f"new/{HOST}/s/{file_name(n)}" for n in (1, 2))}
 
     daemon.config.write_text(section(other.url, keys, prefix="new", host="renamed"))
     daemon.ctl("reload")

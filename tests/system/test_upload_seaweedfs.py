@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from harness import FAULT_GROUP, ctl, leader_samples, sealed_files, wait_for, workload
-from stores import (BUCKET, ENVIRONMENT, KEY_ID, SECRET, WEED, Seaweed, await_upload, file_name, place, section,
-                    write_keys)
+from histories import figures, session
+from stores import (BINARY, BUCKET, ENVIRONMENT, KEY_ID, SECRET, WEED, WRITER_ID, Seaweed, await_upload, file_name,
+                    place, section, send_binary, write_keys)
 from supervised import ask, is_gone
 
 
@@ -134,3 +135,44 @@ def test_a_large_file_goes_in_parts_under_any_prefix(scratch, store, launch):
     await_upload(daemon, state="idle", uploaded_files=4, uploaded_bytes=sum(sizes))
     store.rclone("copy", f"store:{BUCKET}/{prefix}/h/s", scratch / "copy")
     assert contents(scratch / "copy", "*") == contents(files[0].parent, "*")
+
+
+@pytest.mark.parametrize("size", [100, 6 << 20], ids=["whole", "in parts"])
+def test_the_store_keeps_the_fullest_binary_with_any_keys(scratch, store, launch, size):
+    stripped, full, fuller = (random.randbytes(size + more) for more in range(3))
+
+    def send(key_id, content):
+        keys = write_keys(scratch / key_id, key_id)
+        send_binary(launch(section(store.url, keys, prefix=size, part_size="5M"), env=ENVIRONMENT), content)
+        store.rclone("sync", f"store:{BUCKET}/{size}/{Path(BINARY).parent}", scratch / "copy")
+        return {path.name: content for path, content in contents(scratch / "copy", "*").items()}
+
+    assert send(WRITER_ID, stripped) == {"elf": stripped}
+    assert send(KEY_ID, full) == {"elf": full}
+    assert send(WRITER_ID, stripped) == {"elf": full, f"elf.{size}": stripped}
+    assert send(WRITER_ID, fuller) == {"elf": full, f"elf.{size}": stripped, f"elf.{size + 2}": fuller}
+
+
+def test_a_bucket_with_both_layouts_counts_each_file_once_and_one_prefix_expires_the_new(scratch, store, launch):
+    files = sealed_files(session(scratch / "made", (0, 50, 100, 150)))
+    keys = write_keys(scratch / "keys")
+    daemon = launch(section(store.url, keys, prefix="both", host="alpha"), env=ENVIRONMENT)
+    for file in files[:2]:
+        place(daemon, f"s/{file.name}", file.read_bytes())
+    await_upload(daemon, state="idle", uploaded_files=2)
+    daemon.end()
+    daemon.config.write_text(section(store.url, keys, prefix="both", host="alpha", hosts_folder="hosts"))
+    for file in files[2:]:
+        place(daemon, f"s/{file.name}", file.read_bytes())
+    send_binary(daemon.launch(), b"elf")
+    await_upload(daemon, state="idle", uploaded_files=4)
+
+    def listed(folder=""):
+        return set(store.rclone("lsf", "-R", "--files-only", f"store:{BUCKET}/both/{folder}").split())
+
+    assert listed("hosts") == {"alpha/.host", *(f"alpha/s/{file.name}" for file in files[2:])}
+    assert BINARY in listed()
+    # As when the uploader was killed before it had noted a file.
+    store.rclone("copy", files[1], f"store:{BUCKET}/both/hosts/alpha/s")
+    store.rclone("copy", f"store:{BUCKET}/both", scratch / "copy")
+    assert figures(scratch / "copy") == figures(scratch / "made")

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "upload/shared_binary.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "binaries/layout.h"
+
+/* How often a write may lose to other hosts' before it stops asking for that name. */
+#define MAX_RACES 3
+
+static const struct s3_condition if_absent = { "If-None-Match", "*" };
+
+/* What a HEAD says of the bucket's copy. */
+enum held {
+	HELD_NONE,
+	HELD_SMALLER,
+	HELD_UNKNOWN
+};
+
+static bool is_program(const struct object *binary)
+{
+	return !strcmp(basename(binary->name), ENTRY_ELF);
+}
+
+/* Returns an enum held, -EEXIST, or an error. */
+static int look(struct s3 *s3, const struct object *binary, struct error *err)
+{
+	int ret = s3__request(s3, &(struct s3_request){ "HEAD", binary->name, .text = "" }, err);
+	long status = s3->reply.status;
+
+	/* A program has its build-id also when it is stripped, so the larger copy is the better. */
+	if (!ret && *s3->reply.etag)
+		return is_program(binary) && s3->reply.length < binary->size ? HELD_SMALLER :
+									       -EEXIST;
+	if (status == 404)
+		return HELD_NONE;
+	if (ret && (status < 300 || status == 429 || (status >= 500 && status != 501)))
+		return ret;
+	/* 403 is for keys that may not read, and for a missing object if they may not list. */
+	return HELD_UNKNOWN;
+}
+
+/* Some stores ignore a condition without a word, which only a write that must fail can show. */
+static int try_conditions(struct shared_binaries *shared, struct error *err)
+{
+	struct s3_request request = { "PUT", (char *)shared->probe.data, .text = "",
+				      .condition = if_absent };
+	int ret = 0;
+
+	if (shared->conditions != CONDITIONS_UNTRIED)
+		return 0;
+	for (int i = 0; !ret && i < 2; i++)
+		ret = s3__request(shared->s3, &request, err);
+	/* That was no store, as the write itself will report. */
+	if (!ret && !*shared->s3->reply.etag)
+		return 0;
+	if (ret == -EEXIST || ret == -EAGAIN)
+		shared->conditions = CONDITIONS_KEPT;
+	else if (!ret || ret == -ENOTSUP || (ret == -EOBJECT && shared->s3->reply.status == 400))
+		shared->conditions = CONDITIONS_LACKING;
+	else
+		return ret;
+	return 0;
+}
+
+/* A store may keep one condition and lack the other, or keep none for an object in parts. */
+static int put(struct shared_binaries *shared, const struct object *binary, struct error *err)
+{
+	int ret = object__put(shared->s3, binary, err);
+
+	if (ret != -ENOTSUP)
+		return ret;
+	shared->conditions = CONDITIONS_LACKING;
+	return -EAGAIN;
+}
+
+/* No copy of another size has this name, so the write is safe with any keys and any store. */
+static int put_apart(struct shared_binaries *shared, struct object binary, struct error *err)
+{
+	char name[PATH_MAX];
+	int ret;
+
+	snprintf(name, sizeof(name), "%s" SIZED_COPY_SUFFIX, binary.name, binary.size);
+	binary.name = name;
+	if (shared->conditions == CONDITIONS_KEPT)
+		binary.condition = if_absent;
+	ret = put(shared, &binary, err);
+	return ret == -EAGAIN ? -EOBJECT : ret;
+}
+
+/* Another host may write between the HEAD and the PUT, so a program first goes where none can. */
+static int put_unguarded(struct shared_binaries *shared, const struct object *binary,
+			 enum held held, struct error *err)
+{
+	int ret;
+
+	if (is_program(binary)) {
+		ret = put_apart(shared, *binary, err);
+		if (ret || held == HELD_UNKNOWN)
+			return ret;
+		ret = look(shared->s3, binary, err);
+		if (ret < 0 || ret == HELD_UNKNOWN)
+			return ret < 0 && ret != -EEXIST ? ret : 0;
+	}
+	return object__put(shared->s3, binary, err);
+}
+
+static int put_guarded(struct shared_binaries *shared, struct object binary, enum held held,
+		       const char *etag, struct error *err)
+{
+	binary.condition =
+		held == HELD_SMALLER ? (struct s3_condition){ "If-Match", etag } : if_absent;
+	return put(shared, &binary, err);
+}
+
+int shared_binary__put(struct shared_binaries *shared, struct object binary, struct error *err)
+{
+	char etag[sizeof(shared->s3->reply.etag)];
+	int ret = 0;
+
+	if (layout__has_one_writer(binary.name))
+		return object__put(shared->s3, &binary, err);
+	for (int races = 0; races < MAX_RACES; races++) {
+		int held = look(shared->s3, &binary, err);
+
+		if (held < 0)
+			return held;
+		/* There is a copy that these keys cannot measure. */
+		if (held == HELD_UNKNOWN && ret == -EEXIST)
+			break;
+		memcpy(etag, shared->s3->reply.etag, sizeof(etag));
+		ret = try_conditions(shared, err);
+		if (ret)
+			return ret;
+		if (shared->conditions == CONDITIONS_LACKING)
+			return put_unguarded(shared, &binary, held, err);
+		ret = put_guarded(shared, binary, held, etag, err);
+		if (ret != -EAGAIN && (ret != -EEXIST || !is_program(&binary)))
+			return ret;
+	}
+	return is_program(&binary) ? put_apart(shared, binary, err) : -EOBJECT;
+}
