@@ -40,7 +40,8 @@ static int write_sample(struct pipeline *pipeline, const struct stream_sample *s
 	if (sample->thread && stream__needs_loading(stream, sample->thread))
 		ret = capture__load_thread(pipeline->capture, sample->thread);
 	ret = ret ?: stream__find_maps(stream, sample);
-	ret = ret ?: saver__use_maps(pipeline->saver, stream);
+	if (!ret && stream->nr_needed_maps)
+		ret = saver__use_maps(pipeline->saver, stream);
 	return ret ?: stream__write_sample(stream, sample);
 }
 
