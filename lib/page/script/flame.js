@@ -66,22 +66,22 @@ export class FlameGraph {
    * Finds the boxes, row by row. Frames under a pixel wide share one and hide their callees, but for matches.
    * @param {Scene} scene
    */
-  layOut({ measure: { tree, widths }, zoomed, found }) {
+  layOut({ measure: { tree, widths }, zoomed, matches, found }) {
     const width = this.canvas.clientWidth, origin = widths[tree.firstPath[zoomed]];
     const scale = width / (tree.weight(widths, zoomed) || 1);
-    /** @param {number} node */
-    const boxOf = node => ({ node, x: (widths[tree.firstPath[node]] - origin) * scale, width: tree.weight(widths, node) * scale });
     /** @type {Box[][]} */
     const rows = this.rows = [];
 
     for (let node = zoomed; node >= 0; node = tree.parent[node]) rows[tree.depth[node]] = [{ node, x: 0, width }];
     for (let node = zoomed + 1, next = 0; node < tree.end[zoomed];) {
-      while (found[next] < node) next++;
-      const box = boxOf(node), last = rows[tree.depth[node]]?.at(-1), isFound = found[next] === node;
-      const hasRoom = !last || box.x >= last.x + last.width || (isFound && last.node !== found[next - 1]);
-      if (box.width >= 1 || (box.width > 0 && hasRoom))
-        (rows[tree.depth[node]] ??= []).push({ ...box, width: Math.max(box.width, isFound ? LEAST_MATCH_WIDTH : 1) });
-      node = box.width >= 1 || (!isFound && found[next] < tree.end[node]) ? node + 1 : tree.end[node];
+      while (next < found.length && found[next] < node) next++;
+      const nextFound = next < found.length ? found[next] : tree.size, isFound = nextFound === node;
+      const x = (widths[tree.firstPath[node]] - origin) * scale, own = tree.weight(widths, node) * scale;
+      const last = rows[tree.depth[node]]?.at(-1);
+      const hasRoom = !last || x >= last.x + last.width || (isFound && !matches?.[tree.frame[last.node]]);
+      if (own >= 1 || (own > 0 && hasRoom))
+        (rows[tree.depth[node]] ??= []).push({ node, x, width: Math.max(own, isFound ? LEAST_MATCH_WIDTH : 1) });
+      node = own >= 1 || (!isFound && nextFound < tree.end[node]) ? node + 1 : tree.end[node];
     }
   }
 
@@ -99,7 +99,12 @@ export class FlameGraph {
       context.globalAlpha = row < tree.depth[scene.zoomed] ? 0.55 : 1;
       for (const box of this.rows[row] ?? []) this.drawBox(context, scene, box, row * ROW - top, letter);
     }
-    const depth = tree.depth[this.selected], box = this.rows[depth]?.findLast(({ node }) => node <= this.selected);
+    this.placeCursor();
+  }
+
+  placeCursor() {
+    const depth = this.scene?.measure.tree.depth[this.selected] ?? 0;
+    const box = this.rows[depth]?.findLast(({ node }) => node <= this.selected);
     Object.assign(element("cursor").style, { top: `${depth * ROW}px`, left: `${box?.x}px`, width: `${box?.width}px` });
     element("cursor").classList.toggle("shown", this.selected > 0);
   }
@@ -151,7 +156,7 @@ export class FlameGraph {
    */
   select(node) {
     this.selected = node;
-    this.draw();
+    this.placeCursor();
     this.describe();
     element("cursor").scrollIntoView({ block: "nearest" });
   }
