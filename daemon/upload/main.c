@@ -9,7 +9,7 @@
 #include "common/sidecar_main.h"
 #include "control/message.h"
 #include "supervisor/upload_status.h"
-#include "upload/outlet.h"
+#include "upload/clickhouse.h"
 #include "upload/uploader.h"
 
 enum {
@@ -17,7 +17,9 @@ enum {
 	LOCK_PAUSE_US = 10000
 };
 
-static const struct outlet_type *const outlet_types[NR_OUTLETS] = {};
+static const struct outlet_type *const outlet_types[NR_OUTLETS] = {
+	[OUTLET_CLICKHOUSE] = &clickhouse_outlet,
+};
 
 /* The outlets' threads use these until the process ends. */
 static struct outlet_config outlets[NR_OUTLETS];

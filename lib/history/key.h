@@ -39,3 +39,12 @@ static inline void key__add(struct buf *key, enum key_field field, const char *t
 /* Each field begins with its letter. */
 #define FOR_EACH_FIELD(field, key, size) \
 	for (const char *field = (key); field < (key) + (size); field += strlen(field) + 1)
+
+/* The text of the first such field, or "". */
+static inline const char *key__field(const char *text, size_t size, enum key_field wanted)
+{
+	FOR_EACH_FIELD(field, text, size)
+	if (*field == (char)wanted)
+		return field + 1;
+	return "";
+}

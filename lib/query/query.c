@@ -9,8 +9,6 @@
 #include "base/labels.h"
 #include "query/events.h"
 
-/* The kernel cuts a task's name to this many bytes. */
-#define COMM_LENGTH 15
 #define MAX_JOINED 12
 
 int strings__find(const struct strings *strings, const char *text)
@@ -85,18 +83,25 @@ bool filter__has_task(const struct filter *filter, int32_t pid, const char *comm
 	return found && any(&filter->comms, comm, is_comm);
 }
 
-/* A path is matched from the root, and a name such as nginx.service at any depth. */
-static bool is_within(const char *cgroup, const char *wanted)
+const char *cgroup__bare_path(const char *wanted, size_t *length)
 {
 	static const char mount[] = "/sys/fs/cgroup";
-	bool rooted = *wanted == '/';
-	size_t length;
 
 	if (!strncmp(wanted, mount, strlen(mount)))
 		wanted += strlen(mount);
 	wanted += strspn(wanted, "/");
-	for (length = strlen(wanted); length && wanted[length - 1] == '/';)
-		length--;
+	for (*length = strlen(wanted); *length && wanted[*length - 1] == '/';)
+		--*length;
+	return wanted;
+}
+
+/* A path is matched from the root, and a name such as nginx.service at any depth. */
+static bool is_within(const char *cgroup, const char *wanted)
+{
+	bool rooted = *wanted == '/';
+	size_t length;
+
+	wanted = cgroup__bare_path(wanted, &length);
 	for (const char *at = strchr(cgroup, '/'); at && length; at = strchr(at, '/')) {
 		at++;
 		if (!strncmp(at, wanted, length) && (!at[length] || at[length] == '/'))

@@ -34,6 +34,12 @@ struct filter {
 	struct strings functions; /* globs, of which any frame of the stack may match any */
 };
 
+/* The kernel cuts a task's name to this many bytes. */
+#define COMM_LENGTH 15
+
+/* A cgroup as it was typed, without the mount point or a slash at either end. */
+const char *cgroup__bare_path(const char *wanted, size_t *length);
+
 bool filter__has_task(const struct filter *filter, int32_t pid, const char *comm);
 /* cgroup may be NULL. */
 bool filter__has_cgroup(const struct filter *filter, const char *cgroup);

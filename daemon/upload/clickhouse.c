@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "upload/clickhouse.h"
+
+#include "fleet/batch.h"
+#include "fleet/request.h"
+
+#define PARTS_A_BATCH 15
+/* The server lets an entry expire FLEET_SLACK_DAYS after the sums that came with it. */
+#define ENTRIES_LAST (86400 * SEC)
+#define MOST_ENTRIES 500000
+
+struct clickhouse {
+	uint64_t identity;
+	struct interner sent;
+	uint64_t forget_at; /* CLOCK_BOOTTIME */
+};
+
+struct direct_reply {
+	struct fleet_reply *reply;
+	struct error err;
+};
+
+static bool feed(void *context, const void *data, size_t size)
+{
+	struct direct_reply *direct = context;
+
+	return !fleet_reply__feed(direct->reply, data, size, &direct->err) &&
+	       direct->reply->state != REPLY_SPOILED;
+}
+
+static int run_directly(const struct fleet_link *link, const char *sql, struct fleet_reply *reply,
+			struct error *err)
+{
+	struct direct_reply direct = { reply, { 0 } };
+	struct post post = { .data = sql, .size = strlen(sql), .take = feed, .context = &direct };
+	int ret = fleet__post_statement((struct poster *)link->context, &post, err);
+
+	return direct.err.code ? -(*err = direct.err).code : ret;
+}
+
+/* Whatever the server says, it says to every session. */
+static int blame_server(int ret, struct error *err)
+{
+	return ret ? -(err->code = ECOMM) : 0;
+}
+
+static void forget(struct clickhouse *clickhouse)
+{
+	interner__release(&clickhouse->sent);
+	clickhouse->sent = (struct interner){ 0 };
+	clickhouse->forget_at = clock__now(CLOCK_BOOTTIME) + ENTRIES_LAST;
+}
+
+static int greet(void *state, struct poster *poster, const struct outlet_config *config,
+		 uint64_t *place, struct error *err)
+{
+	struct clickhouse *clickhouse = state;
+	struct fleet_meta meta;
+	int ret = fleet__read_meta(&(struct fleet_link){ config->url, run_directly, poster }, &meta,
+				   err);
+
+	if (ret)
+		return blame_server(ret, err);
+	if (TAKE(clickhouse->identity, meta.identity) != meta.identity ||
+	    clock__now(CLOCK_BOOTTIME) >= clickhouse->forget_at ||
+	    clickhouse->sent.count > MOST_ENTRIES)
+		forget(clickhouse);
+	*place = meta.identity;
+	return 0;
+}
+
+/* An hour is summed when the minute after it closes, and goes with that, to make long ranges quick.
+ */
+static int add_hour_before(struct fleet_batch *batch, const struct delivery *delivery,
+			   const struct history_part *minute, struct error *err)
+{
+	autoparts struct history_parts found = { 0 };
+	const struct history_part *hour;
+
+	if (history__parts_from(delivery->history, GRAIN_HOUR, minute->first - 1, 1, &found, err))
+		return -err->code;
+	hour = found.items;
+	if (!found.count || hour->last != minute->first - 1 || !hour->has_children ||
+	    hour->first <= delivery->whole_after_serial ||
+	    hour->extent.since < delivery->whole_after_time)
+		return 0;
+	return fleet_batch__add(batch, hour, false, err);
+}
+
+static int fill(struct fleet_batch *batch, const struct delivery *delivery, struct error *err)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < delivery->parts->count; i++) {
+		const struct history_part *part = &delivery->parts->items[i];
+
+		ret = add_hour_before(batch, delivery, part, err) ?:
+			      fleet_batch__add(batch, part, true, err);
+	}
+	return ret;
+}
+
+static int post_batch(struct fleet_batch *batch, struct poster *poster, const struct url *url,
+		      struct error *err)
+{
+	int ret = 0;
+
+	for (enum fleet_table table = 0; !ret && table <= FLEET_PARTS; table++) {
+		const struct buf *rows = &batch->rows[table];
+		autobuf struct buf insert = { 0 };
+
+		if (table == FLEET_PARTS)
+			ret = fleet_batch__confirm(
+				batch, &(struct fleet_link){ *url, run_directly, poster }, err);
+		if (ret || (!rows->size && !rows->failed))
+			continue;
+		fleet__write_insert(&insert, url->path, table);
+		ret = insert.failed ? error__oom(err) :
+				      fleet__post_rows(poster, (char *)insert.data, rows, err);
+	}
+	return blame_server(ret, err);
+}
+
+static int send_batch(void *state, struct poster *poster, const struct outlet_config *config,
+		      struct delivery *delivery, struct error *err)
+{
+	struct clickhouse *clickhouse = state;
+	autobatch struct fleet_batch batch = { delivery->history, delivery->host, delivery->session,
+					       delivery->identity, .sent = &clickhouse->sent };
+	int ret = fill(&batch, delivery, err) ?: post_batch(&batch, poster, &config->url, err);
+
+	if (ret)
+		forget(clickhouse);
+	return ret;
+}
+
+const struct outlet_type clickhouse_outlet = { PARTS_A_BATCH, sizeof(struct clickhouse), greet,
+					       send_batch };

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Turns parts of one history into rows, in which every id is the hash of what it stands for. */
+#pragma once
+
+#include "base/intern.h"
+#include "fleet/schema.h"
+#include "history/history.h"
+
+struct batched_part {
+	struct history_part part;
+	bool alone;	  /* its finer parts are not sent */
+	uint64_t summary; /* random, and in each of its rows of sums */
+	uint64_t nr_rows;
+	uint64_t id; /* the server's name for one whole copy of those rows; or 0 */
+	struct buf members;
+	uint64_t nr_members, width, samples, lost;
+};
+
+/* Zero but for the first five. */
+struct fleet_batch {
+	struct history *history;
+	const char *host, *session;
+	int64_t identity;
+	struct interner *sent; /* the entries that the server's dictionaries have, with these */
+
+	struct buf rows[FLEET_META];
+	struct batched_part *parts;
+	size_t nr_parts;
+	struct sums functions, paths; /* the history's ids to the fleet's */
+};
+
+#define autobatch __attribute__((cleanup(fleet_batch__release)))
+
+/* Fills all tables but parts. */
+int fleet_batch__add(struct fleet_batch *batch, const struct history_part *part, bool alone,
+		     struct error *err);
+/* Once the server has the sums: reads back what it calls them, and fills parts. */
+int fleet_batch__confirm(struct fleet_batch *batch, const struct fleet_link *link,
+			 struct error *err);
+void fleet_batch__release(struct fleet_batch *batch);
