@@ -30,7 +30,7 @@ static void print_overview(FILE *out)
 		fprintf(out, "\n%s:\n", titles[section]);
 		for_each_verb(verb)
 			if ((*verb)->section == section)
-				fprintf(out, "  %-10s%s\n", (*verb)->name, (*verb)->summary);
+				fprintf(out, "  %-12s%s\n", (*verb)->name, (*verb)->summary);
 	}
 	fprintf(out, "\nEvery verb takes:\n%s", common_help);
 }
@@ -50,10 +50,25 @@ static const struct verb *find_verb(const char *name)
 	return NULL;
 }
 
+static bool is_option(const char *word, const char *name)
+{
+	return strcspn(word, "=") == strlen(name) && !strncmp(word, name, strlen(name));
+}
+
+static const char **find_value(struct ctl *ctl, const char *word)
+{
+	if (is_option(word, "--socket"))
+		return &ctl->socket;
+	if (is_option(word, "--keys-file"))
+		return &ctl->keys_file;
+	return is_option(word, "--ca-file") ? &ctl->ca_file : NULL;
+}
+
 /* Removes the common options from argv, and returns how many words are left. */
 static int take_common_options(struct ctl *ctl, bool *help, int argc, char **argv,
 			       struct error *err)
 {
+	const char **value;
 	int kept = 0, i;
 
 	for (i = 0; i < argc && strcmp(argv[i], "--") != 0; i++) {
@@ -61,14 +76,14 @@ static int take_common_options(struct ctl *ctl, bool *help, int argc, char **arg
 			ctl->json = true;
 		else if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h"))
 			*help = true;
-		else if (!strncmp(argv[i], "--socket=", strlen("--socket=")))
-			ctl->socket = strchr(argv[i], '=') + 1;
-		else if (strcmp(argv[i], "--socket") != 0)
+		else if (!(value = find_value(ctl, argv[i])))
 			argv[kept++] = argv[i];
+		else if (strchr(argv[i], '='))
+			*value = strchr(argv[i], '=') + 1;
 		else if (++i < argc)
-			ctl->socket = argv[i];
+			*value = argv[i];
 		else
-			return error__usage(err, "option '--socket' needs a value");
+			return error__usage(err, "option '%s' needs a value", argv[i - 1]);
 	}
 	while (i < argc)
 		argv[kept++] = argv[i++];
@@ -117,7 +132,9 @@ static int run(struct ctl *ctl, int argc, char **argv, struct error *err)
 int main(int argc, char **argv)
 {
 	const char *socket = getenv("PERFRECD_SOCKET");
-	struct ctl ctl = { .socket = socket && *socket ? socket : NULL };
+	struct ctl ctl = { .socket = socket && *socket ? socket : NULL,
+			   .keys_file = getenv("PERFRECD_KEYS_FILE"),
+			   .ca_file = getenv("PERFRECD_CA_FILE") };
 	struct error err = { 0 };
 	int ret;
 

@@ -3,7 +3,8 @@ MODULES += libsystemd
 INSTALL_TARGETS += install-daemon
 INSTALLED += $(SBINDIR)/perfrecd
 TO_LIBEXECDIR := $(shell realpath -ms --relative-to='$(SBINDIR)' '$(LIBEXECDIR)')
-EXTRA_CPPFLAGS += -DSBINDIR_TO_LIBEXECDIR='"$(TO_LIBEXECDIR)"'
+FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBEXECDIR)')
+EXTRA_CPPFLAGS += -DSBINDIR_TO_LIBEXECDIR='"$(TO_LIBEXECDIR)"' -DBINDIR_TO_LIBEXECDIR='"$(FROM_BINDIR)"'
 
 .PHONY: install-daemon FORCE
 
@@ -16,7 +17,7 @@ $(B)/perfrecd: $(B)/obj/daemon/supervisor/main.o $(DAEMON) $(CORE)
 # Relative, so that a build serves any PREFIX and DESTDIR. It is rewritten only when it changes.
 $(B)/obj/libexecdir: FORCE
 	@mkdir -p $(@D)
-	@echo '$(TO_LIBEXECDIR)' | cmp -s - $@ || echo '$(TO_LIBEXECDIR)' >$@
+	@echo '$(TO_LIBEXECDIR) $(FROM_BINDIR)' | cmp -s - $@ || echo '$(TO_LIBEXECDIR) $(FROM_BINDIR)' >$@
 
 $(B)/obj/daemon/supervisor/process/programs.o: $(B)/obj/libexecdir
 

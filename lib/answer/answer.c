@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "answer/answer.h"
 
+#include "answer/fleet.h"
 #include "answer/folders.h"
 #include "answer/gather.h"
 #include "base/units.h"
@@ -46,6 +47,8 @@ static int begin(struct answering *answer, const struct query *query, struct err
 {
 	*answer = (struct answering){ .query = *query, .observer = &query->observer };
 	answer->query.observer = (struct observer){ pass_progress, tell_once, answer };
+	if (query__fleet(query))
+		return 0;
 	if (sources__find(&answer->query, &answer->found, err) ||
 	    (query->vet && query->vet(query->vet_context, query, &answer->found, err)))
 		return -err->code;
@@ -274,7 +277,8 @@ static int explain_nothing(struct answering *answer, struct error *err)
 		reach = range__hull(reach, folder->reach);
 		gone = range__hull(gone, folder->plan.gone);
 	}
-	if (samples && (range__length(&gone) || !from_files(answer, &profile, err))) {
+	if (samples && (range__length(&gone) || answer->gathering.profile->of_fleet ||
+			!from_files(answer, &profile, err))) {
 		error__set(err, ENODATA, "none of the %llu samples in the range passes the filters",
 			   (unsigned long long)samples);
 		return error__cure(err,
@@ -303,11 +307,11 @@ static void tell_limits(struct answering *answer)
 		tell_once(answer, gathering->notices.items[i]);
 	if (profile->nr_summaries && (profile->range.since < query->range.since ||
 				      profile->range.until > query->range.until))
-		observer__notice(
-			&query->observer,
-			"the raw files are gone, and summaries cannot be cut, so the answer "
-			"is for %s",
-			RANGE_TEXT(&profile->range));
+		observer__notice(&query->observer,
+				 "%s, and summaries cannot be cut, so the answer is for %s",
+				 profile->of_fleet ? "a fleet has no raw files" :
+						     "the raw files are gone",
+				 RANGE_TEXT(&profile->range));
 	if (gathering__needs_stacks(gathering) && profile->quality.counts[QUALITY_FOLDED])
 		observer__notice(
 			&query->observer,
@@ -356,18 +360,54 @@ static int offer_summaries(const struct answering *answer, int ret, struct error
 			   RANGE_TEXT(&reach));
 }
 
+static int refuse_fleet(const char *what, struct error *err)
+{
+	error__set(err, ENODATA, "a fleet has only summaries, which do not hold %s", what);
+	return error__cure(err,
+			   "Ask by function, binary, comm, cgroup, host or label. Or ask on the "
+			   "host, which may still have the raw files.");
+}
+
+static int conclude(struct answering *answer, struct profile **out, struct error *err)
+{
+	struct profile *profile = answer->gathering.profile;
+
+	if (profile__finish(profile, &answer->query))
+		return error__oom(err);
+	if (!profile->nr_stacks && !(answer->flags & PROFILE_MAY_BE_EMPTY))
+		return explain_nothing(answer, err);
+	tell_limits(answer);
+	*out = TAKE_PTR(answer->gathering.profile);
+	return 0;
+}
+
+static int from_fleet(struct answering *answer, const char *lacked, struct profile **out,
+		      struct error *err)
+{
+	if (lacked)
+		return refuse_fleet(lacked, err);
+	if (answer->query.no_history)
+		return error__usage(err,
+				    "a fleet has only summaries, which --no-history leaves out");
+	answer->gathering = (struct gathering){ .query = &answer->query, .flags = answer->flags };
+	return gathering__ask_fleet(&answer->gathering, err) ?:
+		       check_events(answer, err)	     ?:
+							       conclude(answer, out, err);
+}
+
 int answer__profile(const struct query *query, unsigned int flags, struct profile **out,
 		    struct error *err)
 {
 	CLEANUP(symbols__free) struct symbols *own = NULL;
 	const char *what = lacking(query, flags);
 	autoanswer struct answering answer = { 0 };
-	struct profile *profile;
 	int ret = begin(&answer, query, err);
 
 	answer.flags = flags;
 	if (ret)
 		return ret;
+	if (query__fleet(query))
+		return from_fleet(&answer, what, out, err);
 	if (what)
 		return tell_of_gone(&answer, what, from_files(&answer, out, err), err);
 	if (!has_summaries(&answer))
@@ -379,14 +419,7 @@ int answer__profile(const struct query *query, unsigned int flags, struct profil
 		return ret;
 	if (!has_summaries(&answer) && !answer.gathering.profile->samples)
 		return from_files(&answer, out, err);
-	profile = answer.gathering.profile;
-	if (profile__finish(profile, &answer.query))
-		return error__oom(err);
-	if (!profile->nr_stacks && !(flags & PROFILE_MAY_BE_EMPTY))
-		return explain_nothing(&answer, err);
-	tell_limits(&answer);
-	*out = TAKE_PTR(answer.gathering.profile);
-	return 0;
+	return conclude(&answer, out, err);
 }
 
 int answer__selection(const struct query *query, const char *what, struct selection **selection,
@@ -394,6 +427,8 @@ int answer__selection(const struct query *query, const char *what, struct select
 {
 	autoanswer struct answering answer = { 0 };
 
+	if (query__fleet(query))
+		return refuse_fleet(what, err);
 	return begin(&answer, query, err) ?:
 					    tell_of_gone(&answer, what,
 							 selection__choose(query, &answer.found, selection, err), err);
@@ -406,6 +441,8 @@ int answer__recorded(const struct query *query, struct range *recorded, struct e
 	struct query all = *query;
 	int ret;
 
+	if (query__fleet(query))
+		return fleet__recorded(query, recorded, err);
 	all.range = RANGE_ALL;
 	ret = begin(&answer, &all, err);
 	if (ret)

@@ -17,5 +17,6 @@ int answer__profile(const struct query *query, unsigned int flags, struct profil
 int answer__selection(const struct query *query, const char *what, struct selection **selection,
 		      struct error *err);
 
-/* The time for which there are files or summaries, within the range or not. */
+/* The time for which there are files or summaries, within the range or not; a fleet's, within it.
+ */
 int answer__recorded(const struct query *query, struct range *recorded, struct error *err);

@@ -44,31 +44,23 @@ void part_reader__release(struct part_reader *reader)
 	interner__release(&reader->group_names);
 }
 
-static const char *field_of(const char *text, size_t size, enum key_field wanted)
-{
-	FOR_EACH_FIELD(field, text, size)
-	if (*field == (char)wanted)
-		return field + 1;
-	return "";
-}
-
 static bool passes(const struct filter *filter, const char *text, size_t size)
 {
-	const char *cgroup = field_of(text, size, FIELD_CGROUP);
+	const char *cgroup = key__field(text, size, FIELD_CGROUP);
 	bool has_event = false;
 
 	FOR_EACH_FIELD(field, text, size)
 	has_event |= *field == FIELD_MEMBER && filter__has_event(filter, field + 1);
-	return has_event && filter__has_task(filter, 0, field_of(text, size, FIELD_COMM)) &&
+	return has_event && filter__has_task(filter, 0, key__field(text, size, FIELD_COMM)) &&
 	       filter__has_cgroup(filter, *cgroup == '/' ? cgroup : NULL) &&
-	       filter__has_host(filter, field_of(text, size, FIELD_HOST)) &&
-	       filter__has_labels(filter, field_of(text, size, FIELD_LABELS));
+	       filter__has_host(filter, key__field(text, size, FIELD_HOST)) &&
+	       filter__has_labels(filter, key__field(text, size, FIELD_LABELS));
 }
 
 static const struct profile_key *project(const struct gathering *gathering, const char *text,
 					 size_t size)
 {
-#define IF_ASKED(flag, field) (gathering->flags & (flag) ? field_of(text, size, field) : NULL)
+#define IF_ASKED(flag, field) (gathering->flags & (flag) ? key__field(text, size, field) : NULL)
 	return profile__key(gathering->profile,
 			    &(struct profile_key){
 				    .comm = IF_ASKED(PROFILE_BY_COMM, FIELD_COMM),
@@ -130,7 +122,7 @@ int part_reader__group(struct part_reader *reader, const struct summary_block *b
 		if (dictionary__get(&reader->history->dictionary, ENTRY_TEXT, block->key, &text,
 				    &size, err))
 			return -err->code;
-		gathering->has_other |= !strcmp(field_of(text, size, FIELD_COMM), OTHER_NAME);
+		gathering->has_other |= !strcmp(key__field(text, size, FIELD_COMM), OTHER_NAME);
 		*number = passes(&gathering->query->filter, text, size) ?
 				  find_group(reader, text, size) :
 				  LEFT_OUT;
@@ -145,14 +137,28 @@ int part_reader__group(struct part_reader *reader, const struct summary_block *b
 	return 0;
 }
 
-uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t id, struct error *err)
+uint32_t gathering__frame(const struct gathering *gathering, const struct stored_function *function)
 {
-	const struct gathering *gathering = reader->gathering;
 	unsigned int keys = gathering__needs_stacks(gathering) ? ~0u : gathering->flags;
 	bool by_name = keys & PROFILE_BY_FUNCTION, by_binary = keys & PROFILE_BY_BINARY;
-	struct stored_function function = { LOCATION_USER, FOLDED_NAME, FOLDED_NAME };
-	bool excess;
+	bool excess = function->kind == EXCESS_OF_NAME || function->kind == EXCESS_OF_BINARY;
 	int frame;
+
+	if (excess && (by_name == by_binary || by_name != (function->kind == EXCESS_OF_NAME)))
+		return FRAME_UNUSED;
+	frame = profile__frame(
+		gathering->profile,
+		&(struct location){
+			.binary = by_binary ? function->binary : UNKNOWN_NAME,
+			.function = by_name ? function->name : UNKNOWN_NAME,
+			.kind = by_name && by_binary ? function->kind : LOCATION_USER,
+		});
+	return frame < 0 ? FRAME_UNKNOWN : (FIRST_FRAME + frame) | (excess ? FRAME_IS_EXCESS : 0);
+}
+
+uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t id, struct error *err)
+{
+	struct stored_function function = { LOCATION_USER, FOLDED_NAME, FOLDED_NAME };
 
 	if (id > reader->last_function) {
 		database__explain(&reader->history->database, -EBADMSG, err);
@@ -161,20 +167,10 @@ uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t id, struct
 	if (id != FOLDED_FUNCTION &&
 	    dictionary__function(&reader->history->dictionary, id, &function, err))
 		return FRAME_UNKNOWN;
-	excess = function.kind == EXCESS_OF_NAME || function.kind == EXCESS_OF_BINARY;
-	if (excess && (by_name == by_binary || by_name != (function.kind == EXCESS_OF_NAME)))
-		return reader->frames[id] = FRAME_UNUSED;
-	frame = profile__frame(gathering->profile,
-			       &(struct location){
-				       .binary = by_binary ? function.binary : UNKNOWN_NAME,
-				       .function = by_name ? function.name : UNKNOWN_NAME,
-				       .kind = by_name && by_binary ? function.kind : LOCATION_USER,
-			       });
-	if (frame < 0) {
+	reader->frames[id] = gathering__frame(reader->gathering, &function);
+	if (reader->frames[id] == FRAME_UNKNOWN)
 		error__oom(err);
-		return FRAME_UNKNOWN;
-	}
-	return reader->frames[id] = (FIRST_FRAME + frame) | (excess ? FRAME_IS_EXCESS : 0);
+	return reader->frames[id];
 }
 
 int quality_count__of(const char *name)
@@ -192,20 +188,19 @@ static int take_members(struct profile *profile, const char *text, size_t size)
 		size_t rest = size - (field - text);
 		int member = *field == FIELD_MEMBER ?
 				     profile__member(profile, field + 1,
-						     field_of(field, rest, FIELD_UNIT)) :
+						     key__field(field, rest, FIELD_UNIT)) :
 				     0;
 
 		if (member < 0)
 			return member;
 		if (*field == FIELD_MEMBER)
 			profile->members[member].cores =
-				strtoul(field_of(field, rest, FIELD_CORES), NULL, 10);
+				strtoul(key__field(field, rest, FIELD_CORES), NULL, 10);
 	}
 	return 0;
 }
 
-/* Gives the quality count that it is, NR_QUALITY_COUNTS for any other, or -1. */
-static int take_name(struct gathering *gathering, const char *text, size_t size)
+int gathering__take_name(struct gathering *gathering, const char *text, size_t size)
 {
 	struct profile *profile = gathering->profile;
 	int ret = 0;
@@ -244,7 +239,7 @@ int part_reader__counts(struct part_reader *reader, const struct summary *summar
 			if (dictionary__get(dictionary, ENTRY_TEXT, counts->ids[row], &text, &size,
 					    err))
 				return -err->code;
-			*meaning = take_name(reader->gathering, text, size) + 1;
+			*meaning = gathering__take_name(reader->gathering, text, size) + 1;
 		}
 		if (!meaning || !*meaning)
 			return error__oom(err);

@@ -67,6 +67,9 @@ enum {
 	FIRST_FRAME
 };
 
+/* FRAME_UNKNOWN without memory. */
+uint32_t gathering__frame(const struct gathering *gathering,
+			  const struct stored_function *function);
 uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t function, struct error *err);
 
 /* FRAME_UNKNOWN on errors. */
@@ -80,6 +83,8 @@ static inline uint32_t part_reader__frame(struct part_reader *reader, uint32_t f
 
 /* What the name of a summary's count stands for; NR_QUALITY_COUNTS if it is something else. */
 int quality_count__of(const char *name);
+/* The same, having taken in any members, host, fallback or notice that it names; or -1. */
+int gathering__take_name(struct gathering *gathering, const char *text, size_t size);
 
 /*
  * Takes in a summary's members, hosts, fallbacks and notices, and gives its quality. Gives 1, or 0

@@ -88,6 +88,13 @@ static json_t *description_json(const struct profile *profile, const struct stri
 	json_t *members = json_array(), *notes = texts_json(notices);
 
 	json_array_extend(notes, fallbacks);
+	if (profile->silent_hosts.count) {
+		autobuf struct buf names = { 0 }, note = { 0 };
+
+		buf__printf(&note, "These hosts were silent: %s",
+			    strings__join(&profile->silent_hosts, &names));
+		json_array_append_new(notes, note.failed ? NULL : sums__text((char *)note.data));
+	}
 	if (nameless)
 		json_array_append_new(notes, json_sprintf("%" PRIu64 " records that name processes "
 							  "were lost, so some names may be missing",

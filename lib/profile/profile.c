@@ -51,6 +51,7 @@ void profile__free(struct profile *profile)
 	free(profile->slots);
 	free(profile->covered);
 	strings__release(&profile->hosts);
+	strings__release(&profile->silent_hosts);
 	strings__release(&profile->fallbacks);
 	interner__release(&profile->tables->texts);
 	interner__release(&profile->tables->keys);

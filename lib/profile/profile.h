@@ -98,8 +98,10 @@ struct profile {
 	size_t nr_summaries;
 	uint64_t grain; /* the length of the coarsest summary */
 	bool has_clock; /* if not, all times are by the samples' own clock */
+	bool of_fleet;
 	struct strings hosts;
-	struct strings fallbacks; /* "feature: effect" */
+	struct strings silent_hosts; /* of a fleet: heard from near the range, but not in it */
+	struct strings fallbacks;    /* "feature: effect" */
 
 	struct quality quality;
 	uint64_t step;		    /* 0, or the length of the slots */

@@ -8,7 +8,8 @@
 /* The options that every verb takes, wherever they stand before "--". */
 struct ctl {
 	bool json;
-	const char *socket; /* NULL for the default */
+	const char *socket;		 /* NULL for the default */
+	const char *keys_file, *ca_file; /* for a fleet; or NULL */
 };
 
 enum verb_section {
@@ -34,10 +35,15 @@ struct verb {
 };
 
 /* Adds a verb to the table, which the linker gathers. */
-#define VERB(id, ...)                                                                             \
-	static const struct verb verb_##id = { .name = #id, __VA_ARGS__ };                        \
+#define NAMED_VERB(id, text, ...)                                                                 \
+	static const struct verb verb_##id = { .name = text, __VA_ARGS__ };                       \
 	static const struct verb *const verb_entry_##id __attribute__((used, section("verbs"))) = \
 		&verb_##id
+#define VERB(id, ...) NAMED_VERB(id, #id, __VA_ARGS__)
+
+#define FLEET_HELP                                                                      \
+	"  --keys-file FILE    a fleet's user and password (also PERFRECD_KEYS_FILE)\n" \
+	"  --ca-file FILE      who may sign a fleet's certificate (also PERFRECD_CA_FILE)\n"
 
 /* One line on stderr, made printable. */
 void ctl__notice(const char *fmt, ...) printf_like(1, 2);

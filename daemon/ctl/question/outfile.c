@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "ctl/question/broker.h"
 #include "query/sources.h"
-#include "symbols/debuginfod.h"
 
 #define COMMIT "commit"
 
@@ -136,7 +136,7 @@ static int give_name(struct outfile *out)
 
 static int answer(void *context, const char *request, int *fd)
 {
-	return strcmp(request, COMMIT) ? debuginfod__answer(NULL, request, fd) : give_name(context);
+	return strcmp(request, COMMIT) ? ctl__broker_answer(NULL, request, fd) : give_name(context);
 }
 
 static void discard(void *context)

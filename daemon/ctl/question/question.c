@@ -2,6 +2,7 @@
 #include "ctl/question/question.h"
 
 #include "answer/answer.h"
+#include "answer/fleet.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "profile/series.h"
@@ -55,6 +56,8 @@ int question__stepped_profile(const struct query *query, uint64_t (*choose)(stru
 	}
 	if (!stepped.step)
 		stepped.step = range__length(&range) ? choose(range) : SEC;
+	if (!query->step && query__fleet(query))
+		stepped.step = MAX(stepped.step, grain__length(GRAIN_MINUTE));
 	return question__profile(&stepped, flags, profile, err);
 }
 

@@ -43,6 +43,26 @@ static void print_sources(FILE *out, const struct profile *profile)
 			profile->nr_files_read == 1 ? "" : "s");
 }
 
+static void print_silent_hosts(FILE *out, const struct profile *profile)
+{
+	const struct strings *silent = &profile->silent_hosts;
+	autobuf struct buf names = { 0 };
+
+	if (silent->count)
+		fprintf(out, "          %zu of %zu hosts %s silent: %s\n", silent->count,
+			silent->count + profile->hosts.count, silent->count == 1 ? "was" : "were",
+			PRINTABLE(strings__join(silent, &names)));
+}
+
+static json_t *texts_json(const struct strings *texts)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < texts->count; i++)
+		json_array_append_new(array, json__text(texts->items[i]));
+	return array;
+}
+
 static json_t *sources_json(const struct profile *profile)
 {
 	return json_pack("{sI sI ss?}", "files", (json_int_t)profile->nr_files_read, "summaries",
@@ -61,8 +81,11 @@ void ctl__print_summary(FILE *out, const struct profile *profile)
 		fprintf(out, "Range:    %s (%s)\n", RANGE_TEXT(&profile->range), SPAN_TEXT(length));
 	else
 		fprintf(out, "Range:    %s, at an unknown time of day\n", SPAN_TEXT(length));
-	fprintf(out, "Samples:  %" PRIu64 " in %zu file%s%s%s", profile->samples, profile->nr_files,
-		profile->nr_files == 1 ? "" : "s", profile->hosts.count ? " from " : "",
+	fprintf(out, "Samples:  %" PRIu64, profile->samples);
+	if (!profile->of_fleet)
+		fprintf(out, " in %zu file%s", profile->nr_files,
+			profile->nr_files == 1 ? "" : "s");
+	fprintf(out, "%s%s", profile->hosts.count ? " from " : "",
 		PRINTABLE(strings__join(&profile->hosts, &hosts)));
 	print_sources(out, profile);
 	fputc('\n', out);
@@ -81,6 +104,7 @@ void ctl__print_summary(FILE *out, const struct profile *profile)
 	fputc('\n', out);
 	print_cause(out, &names, "have no name");
 	print_cause(out, &stacks, "are truncated");
+	print_silent_hosts(out, profile);
 	if (quality->counts[QUALITY_LOST_SIDEBAND])
 		fprintf(out,
 			"          %" PRIu64 " records of tasks and maps were lost: "
@@ -121,10 +145,8 @@ json_t *ctl__summary_json(const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
 	struct quality_part names = quality__names(quality), stacks = quality__stacks(quality);
-	json_t *hosts = json_array(), *members = json_array(), *fallbacks = json_array();
+	json_t *members = json_array(), *fallbacks = json_array();
 
-	for (size_t i = 0; i < profile->hosts.count; i++)
-		json_array_append_new(hosts, json__text(profile->hosts.items[i]));
 	for (size_t i = 0; i < profile->fallbacks.count; i++)
 		json_array_append_new(fallbacks, fallback_json(profile->fallbacks.items[i]));
 	for (const struct profile_member *member = profile->members;
@@ -135,13 +157,14 @@ json_t *ctl__summary_json(const struct profile *profile)
 					   "samples", (json_int_t)member->samples));
 
 	/* clang-format off */
-	return json_pack("{s:o, s:o, s:f, s:I, s:o, s:I, s:I, s:I, s:I, s:f, s:f, s:f, s:f, "
+	return json_pack("{s:o, s:o, s:f, s:I, s:o, s:o*, s:I, s:I, s:I, s:I, s:f, s:f, s:f, s:f, "
 			 "s:o, s:o, s:o, s:o, s:f, s:o, s:o, s:o}",
 			 "since", moment_json(profile, profile->range.since),
 			 "until", moment_json(profile, profile->range.until),
 			 "seconds", (double)range__length(&profile->range) / SEC,
 			 "files", (json_int_t)profile->nr_files,
-			 "hosts", hosts,
+			 "hosts", texts_json(&profile->hosts),
+			 "silent_hosts", profile->of_fleet ? texts_json(&profile->silent_hosts) : NULL,
 			 "samples", (json_int_t)profile->samples,
 			 "lost", (json_int_t)quality->counts[QUALITY_LOST],
 			 "lost_sideband", (json_int_t)quality->counts[QUALITY_LOST_SIDEBAND],

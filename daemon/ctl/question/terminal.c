@@ -3,9 +3,10 @@
 
 #include "answer/answer.h"
 #include "control/client.h"
+#include "ctl/question/broker.h"
 #include "ctl/question/outfile.h"
 #include "ctl/question/progress.h"
-#include "symbols/debuginfod.h"
+#include "fleet/address.h"
 
 const char selection_help[] =
 	"  -S, --since TIME    from then on: 14:02, '2026-03-01 14:02:30', yesterday,\n"
@@ -24,7 +25,7 @@ const char selection_help[] =
 	"                      offcpu-time is the waits, and wall is those and CPU time\n"
 	"  --inline            show inlined functions as frames of their own\n"
 	"  --buildid-dir DIR   look for saved binaries here too\n"
-	"  --no-history        read only the raw files, and no summaries\n";
+	"  --no-history        read only the raw files, and no summaries\n" FLEET_HELP;
 
 struct query ctl__new_query(void)
 {
@@ -49,6 +50,8 @@ static int add_source(const struct ctl *ctl, struct query *query, const char *so
 	struct control_paths paths;
 	int ret = -ENOENT;
 
+	if (fleet__is_address(source) && ctl__allow_fleet(ctl, source, err))
+		return -err->code;
 	if (!strchr(source, '/') && strcmp(source, "-") != 0) {
 		ret = control__locate(ctl->socket, source, &paths, err);
 		if (ret == -ENOENT && !exists)
@@ -99,7 +102,7 @@ static int find_sides(const struct ctl *ctl, struct question *question, struct e
 
 int ctl__prepare_question(const struct ctl *ctl, struct question *question, struct error *err)
 {
-	struct broker broker = { .answer = debuginfod__answer };
+	struct broker broker = { .answer = ctl__broker_answer };
 	int ret;
 
 	/* The sandbox cannot ask the daemon where a session is. */

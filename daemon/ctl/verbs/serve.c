@@ -5,12 +5,14 @@
 #include <signal.h>
 
 #include "answer/answer.h"
+#include "answer/fleet.h"
 #include "control/client.h"
+#include "ctl/question/broker.h"
 #include "ctl/question/page.h"
 #include "ctl/question/terminal.h"
 #include "ctl/serve/routes.h"
+#include "fleet/address.h"
 #include "sandbox/sandbox.h"
-#include "symbols/debuginfod.h"
 
 /* The server's threads use these until the process ends. */
 static struct routes routes;
@@ -40,17 +42,20 @@ static int add_source(const struct ctl *ctl, const char *name, char **words, int
 static int add_given(const struct ctl *ctl, char **words, int count, struct error *err)
 {
 	char name[NAME_MAX + 1], all[NAME_MAX + 32];
+	bool has_fleet = false;
 	int ret = 0;
 
 	snprintf(all, sizeof(all), "%s and %d more", page__source_name(words[0], name), count - 1);
-	if (count > 1)
+	for (int i = 0; i < count; i++)
+		has_fleet |= fleet__is_address(words[i]);
+	if (count > 1 && !has_fleet)
 		ret = add_source(ctl, all, words, count, err);
 	for (int i = 0; !ret && i < count; i++) {
 		struct range recorded;
 
 		ret = add_source(ctl, page__source_name(words[i], name), words + i, 1, err);
 		/* One with no samples yet may get some. */
-		if (!ret && strchr(words[i], '/') &&
+		if (!ret && strchr(words[i], '/') && !fleet__is_address(words[i]) &&
 		    answer__recorded(&routes.sources[routes.nr_sources - 1].query, &recorded,
 				     err) &&
 		    err->code != ENODATA)
@@ -81,6 +86,20 @@ static int add_sessions(const struct ctl *ctl, struct error *err)
 		return 0;
 	error__set(err, ENOENT, "the daemon has no session with files");
 	return error__cure(err, "Start one, or name a file or a folder to serve.");
+}
+
+/* Only the sandbox can reach one. The last moment is the least that can be asked about. */
+static int check_fleets(struct error *err)
+{
+	for (size_t i = 0; i < routes.nr_sources; i++) {
+		struct query query = routes.sources[i].query;
+
+		query.range.since = clock__now(CLOCK_REALTIME);
+		if (query__fleet(&query) && answer__recorded(&query, &(struct range){ 0 }, err) &&
+		    err->code != ENODATA)
+			return -err->code;
+	}
+	return 0;
 }
 
 static void quit(int signal)
@@ -125,7 +144,8 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	signal(SIGINT, quit);
 	signal(SIGTERM, quit);
 	signal(SIGPIPE, SIG_IGN);
-	ret = ret ?: sandbox__enter(&(struct broker){ .answer = debuginfod__answer }, err);
+	ret = ret ?: sandbox__enter(&(struct broker){ .answer = ctl__broker_answer }, err);
+	ret = ret ?: check_fleets(err);
 	ret = ret ?: http_server__start(&server, err);
 	ret = ret ?: announce(ctl, err);
 	if (ret)
@@ -138,4 +158,4 @@ VERB(serve, .section = VERB_ANSWERS, .arguments = "[SOURCE...] [--listen ADDRESS
      .summary = "Explore sessions, files or folders in a browser; with none, every session",
      .help = "  -l, --listen [ADDRESS:]PORT  where to listen; by default a free port of "
 	     "127.0.0.1\n",
-     .run = run);
+     .more_help = FLEET_HELP, .run = run);

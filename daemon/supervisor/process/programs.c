@@ -17,5 +17,7 @@ int program__find(const char *name, char path[PATH_MAX])
 	snprintf(path, PATH_MAX, "%s/%s", directory, name);
 	if (access(path, F_OK))
 		snprintf(path, PATH_MAX, "%s/" SBINDIR_TO_LIBEXECDIR "/%s", directory, name);
+	if (access(path, F_OK))
+		snprintf(path, PATH_MAX, "%s/" BINDIR_TO_LIBEXECDIR "/%s", directory, name);
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Where the programs are that the supervisor runs. */
+/* Where the programs are that the supervisor and perfrecd-ctl run. */
 #pragma once
 
 #include <limits.h>

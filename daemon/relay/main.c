@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* perfrecd-relay URL KEYS-FILE CA-FILE: takes one statement to ClickHouse. See fleet/relay.h. */
+#include "fleet/relay.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "base/io.h"
+#include "config/login_file.h"
+#include "fleet/address.h"
+#include "fleet/request.h"
+
+/* A server says nothing until it has summed everything. */
+#define PATIENCE_SECONDS 300
+
+static bool pass_on(void *context, const void *data, size_t size)
+{
+	(void)context;
+	for (uint32_t piece; size; size -= piece, data = (const char *)data + piece) {
+		piece = MIN(size, RELAY_PIECE_MAX);
+		if (io__write(STDIN_FILENO, &piece, sizeof(piece)) ||
+		    io__write(STDIN_FILENO, data, piece))
+			return false;
+	}
+	return true;
+}
+
+static bool is_awaited(void *context)
+{
+	(void)context;
+	return poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLRDHUP }, 1, 0) <= 0;
+}
+
+static int relay(char **words, struct error *err)
+{
+	static char statement[RELAY_STATEMENT_MAX];
+	static struct poster poster;
+	static struct url url;
+	size_t size = 0;
+
+	while (!size || statement[size - 1]) {
+		ssize_t more = read(STDIN_FILENO, statement + size, sizeof(statement) - size);
+
+		if (more <= 0)
+			return error__set(err, E2BIG, "the question's filters are too long");
+		size += more;
+	}
+	poster = (struct poster){ &url, words[2], .patience = PATIENCE_SECONDS };
+	if (fleet__parse_address(words[0], &url, err) ||
+	    login__load(&poster.login, words[1], NULL, err))
+		return -err->code;
+	return fleet__post_statement(&poster,
+				     &(struct post){ .data = statement,
+						     .size = size - 1,
+						     .take = pass_on,
+						     .goes_on = is_awaited },
+				     err);
+}
+
+int main(int argc, char **argv)
+{
+	struct error err = { 0 };
+
+	if (argc != 4) {
+		fputs("perfrecd-relay is for perfrecd-ctl to run, when it asks a fleet.\n", stderr);
+		return 2;
+	}
+	signal(SIGPIPE, SIG_IGN);
+	/* A core dump would hold the keys. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	if (!relay(argv + 1, &err))
+		err.code = 0;
+	return io__write(STDIN_FILENO, &(uint32_t){ 0 }, sizeof(uint32_t)) ||
+	       io__write(STDIN_FILENO, &err, sizeof(err));
+}
