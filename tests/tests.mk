@@ -30,13 +30,16 @@ test-sanitized:
 LONE_TESTS := $(patsubst %,tests/system/test_%.py,crash history_crash record flight)
 # `make test-runtimes` has these, which want large downloads.
 RUNTIME_TESTS := $(patsubst %,tests/system/test_%.py,python java node_dotnet go_names viewers)
+# And `make test-fleet` these.
+FLEET_TESTS := $(wildcard tests/system/test_fleet_*.py)
 SYSTEM_PYTEST = PERFRECD_BUILD=$(abspath $(B)) $(PYTEST) -q -rsfE -p no:cacheprovider --timeout 300
 
 test-system: test-programs
 ifdef PYTEST_FLAGS
 	@$(SYSTEM_PYTEST) tests/system $(PYTEST_FLAGS)
 else
-	@$(SYSTEM_PYTEST) -n 3 --dist loadfile tests/system $(addprefix --ignore=,$(LONE_TESTS) $(RUNTIME_TESTS))
+	@$(SYSTEM_PYTEST) -n 3 --dist loadfile tests/system \
+		$(addprefix --ignore=,$(LONE_TESTS) $(RUNTIME_TESTS) $(FLEET_TESTS))
 	@$(SYSTEM_PYTEST) $(LONE_TESTS)
 endif
 

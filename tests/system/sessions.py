@@ -53,7 +53,7 @@ class SessionFile(Recording):
         return self
 
     def file(self, records, features):
-        words = ("perfrecd", "--name", "made-up")
+        words = ("perfrecd", "--name", "made-up", *(f"# label {key}={value}" for key, value in self.labels.items()))
         wall = round((EPOCH + self.step) * SECOND) + round(self.begun * SECOND)
         return super().file(records, {
             **features, CMDLINE: self.pack("I", len(words)) + b"".join(map(self.string, words)),

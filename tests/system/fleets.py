@@ -1,0 +1,235 @@
+"""ClickHouse servers on loopback, and daemons that send to them."""
+
+import http.client
+import http.server
+import json
+import os
+import shutil
+import signal
+import ssl
+import struct
+import subprocess
+import threading
+import urllib.parse
+
+import pytest
+
+import harness
+from harness import ctl, wait_for
+from scraping import free_port
+from supervised import ask
+
+SERVER = shutil.which("clickhouse-server", path=os.environ["PATH"] + ":/usr/sbin")
+CHDB = harness.ROOT / "build" / "chdb" / "node_modules"
+PASSWORD = "it's a #secret"
+CLUSTER = "both"
+
+
+def user(name, password="", profile="default"):
+    return (f"<{name}><password>{password}</password><networks><ip>127.0.0.1</ip></networks>"
+            f"<profile>{profile}</profile><quota>default</quota></{name}>")
+
+
+USERS = ("<yandex><profiles><default/><readonly><readonly>1</readonly></readonly></profiles><quotas><default/></quotas>"
+         f"<users>{user('default')}{user('writer', PASSWORD)}{user('reader', PASSWORD, 'readonly')}</users></yandex>")
+
+
+def clusters(ports):
+    replicas = [f"<replica><host>127.0.0.1</host><port>{port}</port></replica>" for port in ports]
+    shards = "".join(f"<shard>{replica}</shard>" for replica in replicas)
+    return (f"<remote_servers><{CLUSTER}>{shards}</{CLUSTER}>"
+            f"<mirrored><shard>{replicas[0]}{replicas[-1]}</shard></mirrored></remote_servers>")
+
+
+class Reachable:
+    scheme = "clickhouse"
+
+    def url(self, database):
+        return f"{self.scheme}://127.0.0.1:{self.port}/{database}"
+
+    def post(self, target, body, headers=()):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=600)
+        try:
+            connection.request("POST", target, body, dict(headers))
+            reply = connection.getresponse()
+            return reply.status, reply.read()
+        finally:
+            connection.close()
+
+    def sql(self, statement):
+        status, body = self.post("/", statement.encode())
+        assert status == 200, body
+        return body.decode(errors="replace").strip()
+
+
+class ClickHouse(Reachable):
+    def __init__(self, directory, tcp_port, cluster_ports):
+        self.port, self.directory, self.process = free_port(), directory, None
+        directory.mkdir()
+        (directory / "users.xml").write_text(USERS)
+        (directory / "config.xml").write_text(
+            f"<yandex><logger><level>warning</level><log>{directory}/log</log></logger><path>{directory}/data/</path>"
+            f"<listen_host>127.0.0.1</listen_host><http_port>{self.port}</http_port><tcp_port>{tcp_port}</tcp_port>"
+            "<users_config>users.xml</users_config><default_profile>default</default_profile><timezone>UTC</timezone>"
+            f"<mark_cache_size>268435456</mark_cache_size>{clusters(cluster_ports)}</yandex>")
+
+    def start(self):
+        self.process = subprocess.Popen([SERVER, f"--config-file={self.directory}/config.xml"], cwd=self.directory,
+                                        stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        wait_for(self._answers, "ClickHouse", 60)
+        return self
+
+    def _answers(self):
+        assert self.process.poll() is None, (self.directory / "log").read_text()
+        try:
+            return self.sql("SELECT 1") == "1"
+        except OSError:
+            return False
+
+    def close(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+def shards(directory, count):
+    """Servers that are not started yet, and know each other as CLUSTER."""
+    if not SERVER:
+        pytest.skip("needs clickhouse-server, which `make test-fleet` installs")
+    ports = [free_port() for _ in range(count)]
+    return [ClickHouse(directory / f"shard{n}", port, ports) for n, port in enumerate(ports)]
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        self.body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.insert = urllib.parse.parse_qs(urllib.parse.urlsplit(self.path).query).get("query", [""])[0]
+        reply = self.server.answer(self)
+        if reply is None:
+            self.close_connection = True
+            return
+        self.send_response(reply[0])
+        self.send_header("Content-Length", len(reply[1]))
+        self.end_headers()
+        self.wfile.write(reply[1])
+
+    def log_message(self, *_):
+        pass
+
+
+class Front(Reachable, http.server.ThreadingHTTPServer):
+    """answer(request) gives (status, body), or None to hang up."""
+
+    def __init__(self, answer, certificate=None):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.port, self.answer = self.server_port, answer
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            self.socket, self.scheme = context.wrap_socket(self.socket, server_side=True), "clickhouses"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def handle_error(self, *_):
+        """Tests kill clients in mid-request."""
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+def forward(server, request):
+    login = {key: value for key, value in request.headers.items() if key == "Authorization"}
+    return server.post(request.path, request.body, login)
+
+
+def unpacked(body):
+    """The rows in ClickHouse's framing."""
+    import zstandard
+    rows = b""
+    while body:
+        method, size, plain = struct.unpack_from("<BII", body, 16)
+        assert method == 0x90
+        rows += zstandard.ZstdDecompressor().decompress(body[25:16 + size], plain)
+        body = body[16 + size:]
+    return rows
+
+
+class Chdb(Front):
+    """chdb is a library, so this stands in for its HTTP interface."""
+
+    def __init__(self, directory):
+        if not (CHDB / "chdb").exists():
+            pytest.skip("needs chdb, which `make test-fleet` installs")
+        self.rows, self.lock = directory / "rows", threading.Lock()
+        (directory / "chdb.xml").write_text(f"<clickhouse><tcp_port>9000</tcp_port>{clusters([9000])}</clickhouse>")
+        self.engine = subprocess.Popen(
+            ["node", harness.ROOT / "tests/chdb/engine.js", directory / "chdb", directory / "chdb.xml"],
+            env={**os.environ, "NODE_PATH": str(CHDB)}, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        super().__init__(self.run)
+
+    def run(self, request):
+        with self.lock:
+            if request.insert:
+                self.rows.write_bytes(unpacked(request.body))
+                statement = request.insert.replace(" FORMAT ", f" FROM INFILE '{self.rows}' FORMAT ")
+            else:
+                statement = request.body.decode("ascii")
+            print(json.dumps(statement), file=self.engine.stdin, flush=True)
+            reply = json.loads(self.engine.stdout.readline())
+        return (500, reply["error"].encode()) if "error" in reply else (200, reply["result"].encode())
+
+    def close(self):
+        super().close()
+        self.engine.kill()
+        self.engine.wait()
+
+
+def init(servers, database, *words):
+    for server in servers:
+        ctl("fleet-init", server.url(database), *(("--cluster", CLUSTER) if len(servers) > 1 else ()), *words)
+    return servers[0].url(database)
+
+
+def section(url, host, **more):
+    settings = {"url": url, "host": host, "interval": "100ms", "max-backoff": "200ms", **more}
+    return "[clickhouse]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
+
+
+def await_push(daemon, timeout=60, **wanted):
+    seen = {}
+
+    def look():
+        seen.update(ask(daemon, "status")["clickhouse"])
+        return all(want(seen[key]) if callable(want) else seen[key] == want for key, want in wanted.items())
+
+    try:
+        wait_for(look, f"the push to have {wanted}", timeout)
+    except AssertionError as late:
+        raise AssertionError(f"{late}, but it has {seen}") from None
+    return seen
+
+
+def kill_uploader(daemon):
+    (uploader,) = ask(daemon, "status")["companions"]
+    os.kill(uploader["pid"], signal.SIGKILL)
+
+
+def send(directory, state, url, host, minutes):
+    """Runs an uploader with no daemon until it has sent so many minutes, and gives its report."""
+    config, path, report = directory / f"{host}.conf", state / ".upload" / "clickhouse.json", {}
+    config.write_text(section(url, host))
+
+    def done():
+        report.update(json.loads(path.read_text()) if path.exists() else {})
+        assert not report.get("error"), report
+        return report.get("sent_minutes", 0) >= minutes and not report["backlog_minutes"]
+
+    with subprocess.Popen([harness.BUILD / "perfrecd-upload", "--config", config, "--state-dir", state]) as uploader:
+        try:
+            wait_for(done, "the uploader", 120)
+        finally:
+            uploader.kill()
+    return report
