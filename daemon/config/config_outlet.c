@@ -40,6 +40,11 @@ static int set_host(struct outlet_config *config, const char *value, struct erro
 	return conf_value__name(config->host, value, strlen(value), err);
 }
 
+static int set_tenant(struct outlet_config *config, const char *value, struct error *err)
+{
+	return conf_value__name(config->tenant, value, strlen(value), err);
+}
+
 static int set_keys_file(struct outlet_config *config, const char *value, struct error *err)
 {
 	return conf_value__path(config->keys_file, value, err);
@@ -70,6 +75,7 @@ static const struct {
 	{ "url", 1 << OUTLET_CLICKHOUSE, set_fleet_url },
 	{ "url", 1 << OUTLET_PYROSCOPE, set_http_url },
 	{ "host", ALL_OUTLETS, set_host },
+	{ "tenant", 1 << OUTLET_PYROSCOPE, set_tenant },
 	{ "keys-file", ALL_OUTLETS, set_keys_file },
 	{ "ca-file", ALL_OUTLETS, set_ca_file },
 	{ "interval", ALL_OUTLETS, set_interval },

@@ -23,6 +23,7 @@ struct outlet_config {
 	struct url url;
 	char url_text[URL_TEXT];
 	char host[URL_HOST_MAX + 1];
+	char tenant[URL_HOST_MAX + 1]; /* only Pyroscope's */
 	char keys_file[PATH_MAX], ca_file[PATH_MAX];
 	uint64_t interval, max_backoff;
 };

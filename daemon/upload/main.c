@@ -10,6 +10,7 @@
 #include "control/message.h"
 #include "supervisor/upload_status.h"
 #include "upload/clickhouse.h"
+#include "upload/pyroscope.h"
 #include "upload/uploader.h"
 
 enum {
@@ -19,6 +20,7 @@ enum {
 
 static const struct outlet_type *const outlet_types[NR_OUTLETS] = {
 	[OUTLET_CLICKHOUSE] = &clickhouse_outlet,
+	[OUTLET_PYROSCOPE] = &pyroscope_outlet,
 };
 
 /* The outlets' threads use these until the process ends. */
@@ -105,7 +107,7 @@ static int run(const struct sidecar_start *start, struct error *err)
 
 	ret = claim(state_dir, state_fd, err);
 	for (size_t i = 0; !ret && i < NR_OUTLETS; i++)
-		if (outlets[i].on && outlet_types[i])
+		if (outlets[i].on)
 			ret = outlet__start(outlet_types[i], &outlets[i], state_dir, err);
 	while (!ret && !config.on)
 		pause();

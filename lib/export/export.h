@@ -9,6 +9,9 @@
 
 int export__folded(const struct profile *profile, int fd, struct error *err);
 int export__pprof(const struct profile *profile, int fd, struct error *err);
+/* The same, with this name and unit as the period's type in place of the first member's. */
+int export__pprof_with_period(const struct profile *profile, const struct profile_member *period,
+			      int fd, struct error *err);
 
 struct export_summary {
 	uint64_t samples;

@@ -111,14 +111,15 @@ static void add_type(struct pprof *pprof, unsigned int field, const struct profi
 	add_nested(&pprof->top, field, &pprof->message);
 }
 
-static void add_description(struct pprof *pprof, const struct profile *profile)
+static void add_description(struct pprof *pprof, const struct profile *profile,
+			    const struct profile_member *period)
 {
 	const struct quality *quality = &profile->quality;
 	char shares[128];
 
 	for (size_t i = 0; i < profile->nr_members; i++)
 		add_type(pprof, TOP_SAMPLE_TYPE, &profile->members[i]);
-	add_type(pprof, TOP_PERIOD_TYPE, profile->members);
+	add_type(pprof, TOP_PERIOD_TYPE, period);
 	add_number(&pprof->top, TOP_DEFAULT_TYPE, intern(pprof, profile->members->name));
 	if (profile->has_clock)
 		add_number(&pprof->top, TOP_TIME, profile->range.since);
@@ -242,7 +243,8 @@ static int flush(struct pprof *pprof, struct error *err)
 	return gzfwrite(pprof->top.data, 1, size, pprof->file) == size ? 0 : write_failed(err);
 }
 
-int export__pprof(const struct profile *profile, int fd, struct error *err)
+int export__pprof_with_period(const struct profile *profile, const struct profile_member *period,
+			      int fd, struct error *err)
 {
 	__attribute__((cleanup(pprof__release))) struct pprof pprof = { 0 };
 	int own = fcntl(fd, F_DUPFD_CLOEXEC, 0), ret = 0;
@@ -257,7 +259,7 @@ int export__pprof(const struct profile *profile, int fd, struct error *err)
 	if (!pprof.function_of || !pprof.location_of)
 		return error__oom(err);
 	add_bytes(&pprof.top, TOP_STRING, "", 0);
-	add_description(&pprof, profile);
+	add_description(&pprof, profile, period);
 	for (size_t i = 0; i < profile->nr_frames; i++)
 		pprof.function_of[i] = find_function(&pprof, &profile->frames[i]);
 	for (size_t i = 0; !ret && i < profile->nr_stacks; i++) {
@@ -267,4 +269,9 @@ int export__pprof(const struct profile *profile, int fd, struct error *err)
 	}
 	ret = ret ?: flush(&pprof, err);
 	return ret ?: gzclose(TAKE_PTR(pprof.file)) == Z_OK ? 0 : write_failed(err);
+}
+
+int export__pprof(const struct profile *profile, int fd, struct error *err)
+{
+	return export__pprof_with_period(profile, profile->members, fd, err);
 }

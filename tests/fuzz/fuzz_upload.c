@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What upload reads: a keys file, the store's answer, and a ledger. fuzz_config has its section. */
+/* What upload reads: a keys file, the servers' answers, and a ledger. fuzz_config has its section.
+ */
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "store/sent.h"
+#include "upload/pyroscope_reply.h"
 #include "upload/reply.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -34,6 +36,23 @@ static void as_reply(const char *text, size_t size)
 		abort();
 }
 
+static void as_pyroscope_reply(const char *text, size_t size)
+{
+	static const long statuses[] = { 200, 401, 422, 500 };
+	static const struct url server = { .host = "server" };
+	static struct poster poster = { &server, "", .login.password = "SECRET" };
+	uint64_t window_start = 0;
+	struct error err;
+
+	*(char *)mempcpy(poster.body, text, MIN(size, sizeof(poster.body) - 1)) = '\0';
+	for (size_t i = 0; i < ARRAY_SIZE(statuses); i++) {
+		poster.status = statuses[i];
+		if (pyroscope_reply__check(&poster, &window_start, &err) &&
+		    (strstr(err.cause, poster.login.password) || strpbrk(err.cause, "\n\033")))
+			abort();
+	}
+}
+
 static void as_ledger(const uint8_t *data, size_t size)
 {
 	struct stored_file file = { { 1000, 5, false }, 1, 1 };
@@ -51,6 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	as_keys((const char *)data, size);
 	as_reply((const char *)data, size);
+	as_pyroscope_reply((const char *)data, size);
 	as_ledger(data, size);
 	return 0;
 }

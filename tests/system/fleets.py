@@ -198,11 +198,11 @@ def section(url, host, **more):
     return "[clickhouse]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
 
 
-def await_push(daemon, timeout=60, **wanted):
+def await_push(daemon, timeout=60, to="clickhouse", **wanted):
     seen = {}
 
     def look():
-        seen.update(ask(daemon, "status")["clickhouse"])
+        seen.update(ask(daemon, "status")[to])
         return all(want(seen[key]) if callable(want) else seen[key] == want for key, want in wanted.items())
 
     try:
