@@ -1,5 +1,6 @@
 """ClickHouse servers on loopback, and daemons that send to them."""
 
+import contextlib
 import http.client
 import http.server
 import json
@@ -217,19 +218,28 @@ def kill_uploader(daemon):
     os.kill(uploader["pid"], signal.SIGKILL)
 
 
-def send(directory, state, url, host, minutes):
-    """Runs an uploader with no daemon until it has sent so many minutes, and gives its report."""
+@contextlib.contextmanager
+def uploader(directory, state, url, host):
+    """Runs one with no daemon. Gives a function that waits until so many minutes are sent, and gives the report."""
     config, path, report = directory / f"{host}.conf", state / ".upload" / "clickhouse.json", {}
     config.write_text(section(url, host))
 
-    def done():
+    def has_sent(minutes):
         report.update(json.loads(path.read_text()) if path.exists() else {})
         assert not report.get("error"), report
         return report.get("sent_minutes", 0) >= minutes and not report["backlog_minutes"]
 
-    with subprocess.Popen([harness.BUILD / "perfrecd-upload", "--config", config, "--state-dir", state]) as uploader:
+    def await_minutes(minutes):
+        wait_for(lambda: has_sent(minutes), "the uploader", 120)
+        return report
+
+    with subprocess.Popen([harness.BUILD / "perfrecd-upload", "--config", config, "--state-dir", state]) as process:
         try:
-            wait_for(done, "the uploader", 120)
+            yield await_minutes
         finally:
-            uploader.kill()
-    return report
+            process.kill()
+
+
+def send(directory, state, url, host, minutes):
+    with uploader(directory, state, url, host) as await_minutes:
+        return await_minutes(minutes)
