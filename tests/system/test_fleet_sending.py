@@ -237,6 +237,21 @@ def test_a_database_made_anew_gets_all_that_is_left_also_by_the_hour(servers, da
     assert "the step is 1 h" in ctl("timeline", url, "--step", "1m").stderr
 
 
+def test_an_outage_that_outlasts_the_history_is_booked(servers, database, host):
+    url = servers[0].url(database)
+    daemon = host(url)
+    await_push(daemon, state="idle", sent_minutes=3)
+    daemon.end()
+    folder = histories.session(daemon.state / "s", range(86400, 301 * 86400, 86400), first=4)
+    ctl("summarize", folder, "--keep-history", "256K")
+    histories.delete_files(folder)
+    kept = report(folder)["samples"] // 40
+    assert 0 < kept < 300
+    status = await_push(daemon.launch(), state="idle", sent_minutes=3 + kept, dropped_minutes=300 - kept)
+    assert "left the history" in status["dropped_because"]
+    assert report(url)["samples"] == (3 + kept) * 40
+
+
 def test_a_reply_that_is_cut_or_ends_in_an_error_is_never_a_smaller_total(servers, database, front, host):
     await_push(host(servers[0].url(database)), state="idle", sent_minutes=3)
     count, spoil = [0], {}
