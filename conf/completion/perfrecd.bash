@@ -13,7 +13,7 @@ _perfrecd_sessions() {
 
 _perfrecd_value() {
 	case $prev in
-	--socket | --config | --output | -o) _filedir ;;
+	--socket | --config | --keys-file | --ca-file | --output | -o) _filedir ;;
 	--state-dir | --buildid-dir) _filedir -d ;;
 	--format) _perfrecd_offer perf pipe samply folded pprof html ;;
 	--by)

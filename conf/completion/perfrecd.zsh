@@ -28,7 +28,7 @@ done
 local option=$words[CURRENT-1]
 compset -P '--[a-z-]##=' && option=${IPREFIX%=}
 case $option in
---socket | --config | --output | -o) _files ;;
+--socket | --config | --keys-file | --ca-file | --output | -o) _files ;;
 --state-dir | --buildid-dir) _files -/ ;;
 --format) _wanted formats expl format compadd perf pipe samply folded pprof html ;;
 --by) _values -s , key function line binary process thread comm cgroup host pmu wait stack 'label\:'{unit,container,program,build} ;;
@@ -49,7 +49,7 @@ case $option in
 		found=(${(fu)"$(grep -oE -- '--[a-z][a-z-]+' <<<$help)"})
 		_wanted options expl option compadd -a found
 	elif [[ -z $verb ]]; then
-		found=(${(f)"$(sed -n 's/^  \([a-z][a-z]*\)  */\1:/p' <<<$help)"})
+		found=(${(f)"$(sed -n 's/^  \([a-z][a-z-]*\)  */\1:/p' <<<$help)"})
 		_describe -t verbs verb found
 	else
 		case ${help%%$'\n'*} in
