@@ -12,15 +12,15 @@ from test_systemd import groups, hot_totals, saved_samples
 (DEB,) = BUILD.glob("perfrecd_*.deb")
 
 
-def field(name):
-    return run("dpkg-deb", "-f", DEB, name).stdout.strip()
+def field(name, deb=DEB):
+    return run("dpkg-deb", "-f", deb, name).stdout.strip()
 
 
 # With dash as the shell, since BusyBox's would run its own dpkg.
 DPKG = Guest("dpkg", cpus=1, systemd=True, installed=False,
              packages=("dash", "dpkg", "diffutils", "findutils", "init-system-helpers", "libc-bin", "perl-base",
                        "usr-is-merged",
-                       *(each.split()[0] for each in field("Depends").split(","))),
+                       *(each.split()[0] for deb in (DEB, LAB / "old.deb") for each in field("Depends", deb).split(","))),
              files=(("/root/old.deb", LAB / "old.deb"), ("/root/new.deb", LAB / "new.deb")))
 
 

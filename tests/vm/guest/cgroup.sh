@@ -15,6 +15,7 @@ record_below() {
 }
 
 launch
+await leave_cgroup_v1
 mount -t cgroup2 none /sys/fs/cgroup
 echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 record_below v2 /sys/fs/cgroup

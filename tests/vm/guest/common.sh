@@ -49,6 +49,13 @@ go() {
 	await grep -q 'done' truth
 }
 
+# A v1 hierarchy outlives its mount if a deleted cgroup was still dying then. Another umount ends it.
+leave_cgroup_v1() {
+	grep -q '^perf_event.0' /proc/cgroups && return
+	mount -t cgroup -o perf_event none /sys/fs/cgroup && umount /sys/fs/cgroup
+	return 1
+}
+
 set_online() {
 	echo "$2" >"/sys/devices/system/cpu/cpu$1/online"
 }

@@ -13,6 +13,13 @@ has_ended() {
 	[ "$(property ActiveState perfrecd-metrics.service)" = inactive ]
 }
 
+daemon_stays_alone() {
+	for _ in 1 2 3 4 5 6; do
+		[ "$(wc -l </sys/fs/cgroup/system.slice/perfrecd.service/cgroup.procs)" = 1 ] || return 1
+		sleep 0.5
+	done
+}
+
 note_state() {
 	property ActiveState perfrecd-metrics.service >>states
 }
@@ -48,8 +55,8 @@ ctl stop s >status
 systemctl restart perfrecd.service
 await serves
 note_state
-# By now the sweep that follows a start is over, and the page is fresh.
-sleep 2
+# Once the sweep and the summarizer that follow a start are over, and the page is fresh.
+await daemon_stays_alone
 serves
 cp page settled-page
 cat /sys/fs/cgroup/system.slice/perfrecd.service/cgroup.procs >recorder-pids

@@ -21,6 +21,7 @@ sleep 4
 ctl stop all >all.status
 ctl report all --event offcpu-time --by comm,wait,stack --limit 0 >all.report
 
+await leave_cgroup_v1
 mount -t cgroup2 none /sys/fs/cgroup
 echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/half
