@@ -79,7 +79,7 @@ groups:
           action: See `perfrecd-ctl status` for the error.
 
       - alert: PerfrecdPushDroppingMinutes
-        expr: increase(perfrecd_push_dropped_minutes_total[30m]) > 0
+        expr: increase(perfrecd_push_dropped_summaries_total[30m]) > 0
         labels:
           severity: warning
         annotations:

@@ -350,12 +350,12 @@ static const struct metric metrics[] = {
 	  "The state that the sending of summaries is in." },
 	{ "push_failing", in_outlets, flag, "error",
 	  "Whether the sending of summaries reports an error." },
-	{ "push_backlog_minutes", in_outlets, number, "backlog_minutes",
+	{ "push_backlog_summaries", in_outlets, number, "backlog_minutes",
 	  "Minutes of summaries yet to be sent." },
-	{ "push_sent_minutes_total", in_outlets, number, "sent_minutes",
+	{ "push_sent_summaries_total", in_outlets, number, "sent_minutes",
 	  "Minutes of summaries that the server has taken." },
 	{ "push_sent_bytes_total", in_outlets, number, "sent_bytes", "Bytes sent to the server." },
-	{ "push_dropped_minutes_total", in_outlets, number, "dropped_minutes",
+	{ "push_dropped_summaries_total", in_outlets, number, "dropped_minutes",
 	  "Minutes of summaries that will never reach the server." },
 };
 

@@ -101,8 +101,8 @@ tests:
     input_series:
       - {series: 'perfrecd_push_failing{instance="down",to="clickhouse"}', values: 1x20}
       - {series: 'perfrecd_push_failing{instance="blip",to="clickhouse"}', values: 0x12 1x8}
-      - {series: 'perfrecd_push_dropped_minutes_total{instance="dropping",to="pyroscope"}', values: 0x9 3x11}
-      - {series: 'perfrecd_push_dropped_minutes_total{instance="long-ago",to="pyroscope"}', values: 9x20}
+      - {series: 'perfrecd_push_dropped_summaries_total{instance="dropping",to="pyroscope"}', values: 0x9 3x11}
+      - {series: 'perfrecd_push_dropped_summaries_total{instance="long-ago",to="pyroscope"}', values: 9x20}
     promql_expr_test:
       - expr: count by (alertname, instance, to) (ALERTS{alertstate="firing"})
         eval_time: 18m

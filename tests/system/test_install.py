@@ -75,9 +75,9 @@ def page(prefix, name):
 
 def test_the_man_page_has_every_verb_and_option_and_no_other(prefix):
     text = page(prefix, "perfrecd-ctl.1")
-    verbs = re.findall(r"^  ([a-z]+) ", ctl("--help").stdout, re.M)
+    verbs = re.findall(r"^  ([a-z][a-z-]+) ", ctl("--help").stdout, re.M)
     helps = "".join(ctl(verb, "--help").stdout for verb in verbs)
-    tags = re.findall(r"^\.TP\n\\fB([a-z]+)", (MAN / "perfrecd-ctl.1").read_text(), re.M)
+    tags = re.findall(r"^\.TP\n\\fB([a-z][a-z-]+)", (MAN / "perfrecd-ctl.1").read_text().replace("\\-", "-"), re.M)
     assert len(verbs) > 15 and sorted(tags) == sorted(verbs)
     assert set(re.findall(OPTION, text)) == {"--version", *re.findall(OPTION, helps)}
 

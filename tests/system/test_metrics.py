@@ -207,9 +207,9 @@ def test_every_figure_and_hostile_names_reach_prometheus_unchanged(made_up, prom
         key("upload_backlog_binaries"): 14, key("upload_sent_binaries_total"): 15,
         key("upload_deleted_unsent_files_total"): 2,
         key("push_state", to="clickhouse", state="uploading"): 1, key("push_failing", to="clickhouse"): 0,
-        key("push_backlog_minutes", to="clickhouse"): 4, key("push_sent_minutes_total", to="clickhouse"): 5,
-        key("push_sent_bytes_total", to="clickhouse"): 6, key("push_dropped_minutes_total", to="clickhouse"): 8,
-        key("push_failing", to="pyroscope"): 1, key("push_backlog_minutes", to="pyroscope"): 9})
+        key("push_backlog_summaries", to="clickhouse"): 4, key("push_sent_summaries_total", to="clickhouse"): 5,
+        key("push_sent_bytes_total", to="clickhouse"): 6, key("push_dropped_summaries_total", to="clickhouse"): 8,
+        key("push_failing", to="pyroscope"): 1, key("push_backlog_summaries", to="pyroscope"): 9})
 
 
 def test_the_rules_pass_their_tests(promtool):
