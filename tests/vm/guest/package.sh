@@ -55,7 +55,7 @@ systemctl reload perfrecd
 ctl start --name client -e "$GROUP" -c 50 -a
 work 10000 installed
 
-dpkg -i /root/new.deb
+dpkg -i --force-confold /root/new.deb
 work 20000 upgraded
 
 dpkg -r perfrecd
