@@ -133,7 +133,9 @@ int poster__send(struct poster *poster, const struct post *post, struct error *e
 	autobuf struct buf url = { 0 };
 	CURLcode code;
 
-	poster->status = poster->size = *poster->body = 0;
+	poster->status = 0;
+	poster->size = 0;
+	*poster->body = '\0';
 	poster->patience = poster->patience ?: USUAL_PATIENCE;
 	poster->curl = poster->curl ?: curl_easy_init();
 	buf__printf(&url, "http%s://%s%s", poster->server->tls ? "s" : "",

@@ -79,7 +79,8 @@ def test_three_recording_daemons_and_two_shards(servers, database, launch, fault
     daemons = [launch(section(servers[n % 2].url(database), f"host{n}")) for n in range(3)]
     for n, daemon in enumerate(daemons):
         work = faults("-n", 2000 * (n + 1))
-        daemon.ctl("start", "--name", "s", "-e", "{page-faults,minor-faults}:S", "-c", 1, "-g", "-m", "8M", "-p", work.pid)
+        daemon.ctl("start", "--name", "s", "-e", "{page-faults,minor-faults}:S", "-c", 1, "-g", "-m", "8M",
+                   "-p", work.pid)
         work.go()
         work.truth()
         daemon.ctl("stop", "s")
@@ -135,7 +136,8 @@ def test_requests_that_all_arrive_twice_count_once(servers, database, front, hos
     (None, "cannot reach"), ((503, b"<html>"), "out of service"), ((302, b""), "redirects"),
     ((200, b"<html>Welcome</html>"), "HTTP 200"), ((200, b"Code: 252. DB::Exception: Too many parts (3001)"), "merges"),
     ((500, b"Code: 243. DB::Exception: Cannot reserve 1.00 MiB, not enough space."), "full disk"),
-    ((500, b"Code: 75, e.displayText() = DB::ErrnoException: errno: 28, strerror: No space left on device"), "full disk"),
+    ((500, b"Code: 75, e.displayText() = DB::ErrnoException: errno: 28, strerror: No space left on device"),
+     "full disk"),
     ((500, b"Code: 999. DB::Exception: who is " + PASSWORD.encode()), "fails with code 999")])
 def test_a_failing_server_gives_one_error_and_nothing_is_lost(servers, database, front, host, scratch, reply, says):
     tries, mended, port = [], threading.Event(), free_port()
@@ -178,7 +180,8 @@ def test_passwords_rights_and_missing_tables(servers, host, scratch):
 
 
 def test_tls_is_verified(servers, database, front, host, scratch):
-    run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test",
+    run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+        "-subj", "/CN=test",
         "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", scratch / "key", "-out", scratch / "ca")
     (scratch / "both").write_text((scratch / "key").read_text() + (scratch / "ca").read_text())
     url = front(certificate=scratch / "both").url(database)

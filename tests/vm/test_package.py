@@ -36,7 +36,8 @@ def test_the_package_has_the_programs_version_and_all_its_parts():
     assert run("dpkg-deb", "-I", DEB, "conffiles").stdout == "/etc/perfrecd/perfrecd.conf\n"
     listing = run("dpkg-deb", "-c", DEB).stdout
     for path in ("man1/perfrecd-ctl.1.gz", "man5/perfrecd.conf.5.gz", "man8/perfrecd.8.gz",
-                 "bash-completion/completions/perfrecd-ctl", "zsh/vendor-completions/_perfrecd"):
+                 "bash-completion/completions/perfrecd-ctl", "zsh/vendor-completions/_perfrecd",
+                 "libexec/perfrecd/perfrecd-summarize", "libexec/perfrecd/perfrecd-relay"):
         assert f"/{path}\n" in listing
 
 
@@ -59,8 +60,7 @@ def test_the_service_runs_the_installed_program(out, step, version):
     assert out.text(f"{step}/troubled") == ""
     # A process of the version before would show as "(deleted)".
     assert set(out.text(f"{step}/running").splitlines()) == {
-        "/usr/sbin/perfrecd", "/usr/libexec/perfrecd/perfrecd-metrics", "/usr/libexec/perfrecd/perfrecd-upload",
-        "/usr/libexec/perfrecd/perfrecd-summarize"}
+        "/usr/sbin/perfrecd", "/usr/libexec/perfrecd/perfrecd-metrics", "/usr/libexec/perfrecd/perfrecd-upload"}
     assert 'perfrecd_session_state{session="client",state="recording"} 1' in out.text(f"{step}.metrics")
     assert int(out.text("group").split(":")[2]) < 1000
 
