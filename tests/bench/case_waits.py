@@ -18,6 +18,8 @@ from waiting import WAITS, time_by
 RUNS = 3
 ROUNDS = 100_000
 SECONDS = 3
+# What is added is small beside how much a transaction's own cost drifts.
+PGBENCH_RUNS = 9
 PERF = "-e", "context-switches", "-c", 1, "-g", "--switch-events"
 PERF_NAME = "perf record -c 1 -g --switch-events"
 MOST = 4
@@ -88,8 +90,8 @@ def pgbench_rows(directory, database, server):
     switches = []
     each_transaction(perfrecd, "--off-cpu")
     alone, ours, perf = zip(*((each_transaction(None), each_transaction(perfrecd, "--off-cpu"),
-                               each_transaction(perf_record, *PERF, *CHEAPEST)) for _ in range(RUNS)))
-    ours, perf = ([(cpu - median(alone)) / median(switches) * 1e6 for cpu in runs] for runs in (ours, perf))
+                               each_transaction(perf_record, *PERF, *CHEAPEST)) for _ in range(PGBENCH_RUNS)))
+    ours, perf = ([(cpu - base) / median(switches) * 1e6 for cpu, base in zip(runs, alone)] for runs in (ours, perf))
     return [row("pgbench -S", "CPU added to a switch", "µs", ours, "limit", [MOST], 1),
             row("pgbench -S", "CPU added to a switch", "µs", ours, PERF_NAME, perf)]
 

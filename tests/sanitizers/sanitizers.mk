@@ -1,7 +1,8 @@
 # The system tests of the daemon, its workers and its companions, on builds with sanitizers.
 
 SANITIZED_TESTS := $(patsubst %,tests/system/test_%.py,sanitizers daemon state_dir service companions \
-	companion_rights disk saved_binaries upload)
+	companion_rights disk saved_binaries upload pyroscope)
+SANITIZED_TESTS += tests/system/test_fleet_sending.py::test_three_recording_daemons_and_two_shards
 # Of the crash tests only this one, as the others kill by the dozen and want the machine to themselves.
 SANITIZED_TESTS += tests/system/test_crash.py::test_a_stopped_sessions_open_file_is_recovered
 # These fill the CPUs, or use up the user's locked memory, so they run one at a time.
@@ -20,7 +21,7 @@ TSAN_FLAGS := -fsanitize=thread -static-libtsan
 test-asan: SANITIZER_FLAGS = $(ASAN_FLAGS)
 test-tsan: SANITIZER_FLAGS = $(TSAN_FLAGS)
 test-asan test-tsan: test-%:
-	@$(call install_packages,$(TEST_PACKAGES))
+	@$(call install_packages,$(TEST_PACKAGES) $(FLEET_PACKAGES))
 	@$(SUBMAKE) B=$(B)/$* CFLAGS='-O1 -g' SANITIZE='$(SANITIZER_FLAGS)' test-programs
 	@$(SANITIZED_PYTEST) -n 3 $(SANITIZED_TESTS)
 	@$(SANITIZED_PYTEST) $(SANITIZED_LONE_TESTS)
