@@ -143,7 +143,7 @@ def test_exports_and_the_explorer(fleet, folders, scratch):
     assert folded(fleet) == folded(*folders)
     assert json.loads(ctl("export", fleet, "--json", "-o", scratch / "p.pb.gz").stdout)["samples"] == 400 * 60
     assert b"web2.example.org" in gzip.decompress((scratch / "p.pb.gz").read_bytes())
-    ctl("export", fleet, "-o", scratch / "page.html")
+    assert "24000 samples from 3 hosts" in ctl("export", fleet, "-o", scratch / "page.html").stdout
     assert "grown" in (scratch / "page.html").read_text()
     server = Server(fleet)
     try:
@@ -167,6 +167,7 @@ def test_quality_names_the_silent_hosts(fleet):
     (("report", "-e", "cycles"), 1, "The events are: minor-faults, page-faults"),
     (("report", "--comm", "nobody"), 1, "passes the filters"), (("report", "--host", "web"), 1, "of that host"),
     (("report", "--no-history"), 2, "only summaries"), (("report", "/tmp"), 2, "cannot be summed with other"),
+    (("top", "-c", "1"), 2, "too late for top"),
     (("timeline", "--step", "90s"), 0, "the step is 2 min"), (("report", *between(30, 90)), 0, "cannot be cut")])
 def test_what_it_cannot_answer_it_says(fleet, words, status, says):
     assert says in ctl(*words, fleet, status=status).stderr

@@ -49,13 +49,16 @@ static void report(const struct ctl *ctl, const struct export_options *request,
 	autojson json_t *result = NULL;
 
 	if (!ctl->json) {
+		bool fleet = profile && profile->of_fleet;
+		size_t count = fleet ? profile->hosts.count : summary->nr_files;
+
 		if (profile)
 			ctl__print_summary(stderr, profile);
 		if (strcmp(request->output, "-") != 0 &&
 		    strcmp(request->output, "/dev/stdout") != 0)
-			printf("%s: %" PRIu64 " samples from %zu %s\n", PRINTABLE(request->output),
-			       summary->samples, summary->nr_files,
-			       summary->nr_files == 1 ? "file" : "files");
+			printf("%s: %" PRIu64 " samples from %zu %s%s\n",
+			       PRINTABLE(request->output), summary->samples, count,
+			       fleet ? "host" : "file", count == 1 ? "" : "s");
 		return;
 	}
 	result = profile ? ctl__summary_json(profile) : json_object();

@@ -2,6 +2,7 @@
 /* perfrecd-ctl top: the report of the last few seconds, again and again. */
 #include <sys/ioctl.h>
 
+#include "answer/fleet.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -130,6 +131,9 @@ static int run_top(const struct ctl *ctl, int argc, char **argv, struct error *e
 	question.delay = 2 * SEC;
 	ret = ctl__read_question(&question, argc, argv, err);
 	ret = ret ?: ctl__prepare_question(ctl, &question, err);
+	if (!ret && query__fleet(&question.query))
+		return error__usage(
+			err, "a fleet's minutes arrive too late for top: use report --since -15m");
 	return ret ?: watch(&top, &question.query, err);
 }
 
