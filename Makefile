@@ -20,7 +20,7 @@ SUBMAKE = $(MAKE) --no-print-directory $(JOBS)
 # Debian package names; a|b takes the first that the distribution has.
 PACKAGES := gcc libc6-dev pkg-config uthash-dev libzstd-dev libcap-dev libjansson-dev
 TEST_PACKAGES :=
-# Large programs that judge our output. Only `make test` installs them; without one, its tests skip.
+# Large programs that judge our output. Only the targets that test install them; without one, its tests skip.
 JUDGE_PACKAGES :=
 # pkg-config names. A program links only those that it calls.
 MODULES := libzstd libcap jansson

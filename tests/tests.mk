@@ -9,7 +9,7 @@ UNIT_SUPPORT := $(filter-out $(B)/obj/tests/unit/test_%,$(call objects,tests/uni
 WORKLOADS := $(patsubst %.c,$(B)/%,$(wildcard tests/workloads/*.c))
 PRELOADS := $(patsubst %.c,$(B)/%.so,$(wildcard tests/preload/*.c))
 
-.PHONY: test test-unit test-sanitized test-system test-runtimes test-programs
+.PHONY: test test-unit test-sanitized test-system test-page test-runtimes test-programs
 
 test:
 	@$(call install_packages,$(TEST_PACKAGES) $(JUDGE_PACKAGES))
@@ -30,7 +30,8 @@ test-sanitized:
 LONE_TESTS := $(patsubst %,tests/system/test_%.py,crash history_crash record flight)
 # `make test-runtimes` has these, which want large downloads.
 RUNTIME_TESTS := $(patsubst %,tests/system/test_%.py,python java node_dotnet go_names viewers)
-# And `make test-fleet` these.
+# So do those of `make test-page` and `make test-fleet`.
+PAGE_TESTS := tests/system/test_page.py
 FLEET_TESTS := $(wildcard tests/system/test_fleet_*.py)
 SYSTEM_PYTEST = PERFRECD_BUILD=$(abspath $(B)) $(PYTEST) -q -rsfE -p no:cacheprovider --timeout 300
 
@@ -39,12 +40,17 @@ ifdef PYTEST_FLAGS
 	@$(SYSTEM_PYTEST) tests/system $(PYTEST_FLAGS)
 else
 	@$(SYSTEM_PYTEST) -n 3 --dist loadfile tests/system \
-		$(addprefix --ignore=,$(LONE_TESTS) $(RUNTIME_TESTS) $(FLEET_TESTS))
+		$(addprefix --ignore=,$(LONE_TESTS) $(RUNTIME_TESTS) $(PAGE_TESTS) $(FLEET_TESTS))
 	@$(SYSTEM_PYTEST) $(LONE_TESTS)
 endif
 
+test-page:
+	@$(call install_packages,$(TEST_PACKAGES) $(JUDGE_PACKAGES) $(BROWSER_PACKAGES))
+	@$(SUBMAKE) test-programs
+	@$(SYSTEM_PYTEST) $(PAGE_TESTS) $(PYTEST_FLAGS)
+
 test-runtimes:
-	@$(call install_packages,$(TEST_PACKAGES) $(JUDGE_PACKAGES))
+	@$(call install_packages,$(TEST_PACKAGES) $(JUDGE_PACKAGES) hotspot)
 	@$(MAKE) --no-print-directory -k runtimes newest-go || echo "Going on with Debian's runtimes alone." >&2
 	@$(SUBMAKE) test-programs
 	@$(SYSTEM_PYTEST) $(RUNTIME_TESTS) $(PYTEST_FLAGS)

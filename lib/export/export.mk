@@ -1,3 +1,3 @@
 PACKAGES += zlib1g-dev
 MODULES += zlib
-JUDGE_PACKAGES += golang-go hotspot
+JUDGE_PACKAGES += golang-go

@@ -1,6 +1,6 @@
 # The page is one file: its script is dygraphs and our modules, joined.
 PACKAGES += esbuild libjs-dygraphs
-JUDGE_PACKAGES += chromium|chromium-browser firefox-esr|firefox python3-pil
+BROWSER_PACKAGES := chromium|chromium-browser firefox-esr|firefox python3-pil
 DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
 
 PAGE_B := $(B)/page

@@ -8,7 +8,7 @@ BENCH_HISTORIES := $(addprefix $(B)/tests/bench/,scale_history busy_host)
 
 # BENCH_FLAGS takes the names of cases, as in BENCH_FLAGS='firehose pressure'.
 bench:
-	@$(call install_packages,$(TEST_PACKAGES) $(BENCH_PACKAGES) $(FLEET_PACKAGES))
+	@$(call install_packages,$(TEST_PACKAGES) $(BENCH_PACKAGES) $(BROWSER_PACKAGES) $(FLEET_PACKAGES))
 	@$(SUBMAKE) test-programs $(B)/tests/bench/floor $(B)/tests/bench/unwind_copies \
 		$(BENCH_HISTORIES)
 	@PERFRECD_BUILD=$(abspath $(B)) $(BENCH_PYTHON) -B tests/bench/bench.py --json $(B)/bench.json $(BENCH_FLAGS)
