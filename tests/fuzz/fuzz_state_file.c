@@ -8,7 +8,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct supervisor sup = { .state_dir = "/nonexistent" };
+	static struct config config;
+	struct supervisor sup = { .state_dir = "/nonexistent", .config = &config };
 	struct session *session = session__new(&sup, "fuzz");
 	json_error_t end;
 	autojson json_t *state = json_loadb((const char *)data, size, JSON_DISABLE_EOF_CHECK, &end);
