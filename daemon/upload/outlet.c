@@ -359,9 +359,9 @@ int outlet__start(const struct outlet_type *type, const struct outlet_config *co
 				   config,
 				   outlet_names[config->kind],
 				   .state = calloc(1, type->state_size + 1),
-				   .poster = { &config->url, config->ca_file },
+				   .poster = { &config->url, .ca_file = config->ca_file },
 				   .histories = { state_dir,
-						  inotify_init1(IN_NONBLOCK | IN_CLOEXEC) } };
+						  .fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC) } };
 	if (outlet->histories.fd < 0)
 		return error__errno(err, errno, "cannot watch '%s'", state_dir);
 	uname(&system);

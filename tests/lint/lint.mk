@@ -23,6 +23,7 @@ lint-c: $(C_SOURCES:%.c=$(B)/tidy/%.ok)
 # The object stands for the headers that the source includes.
 $(B)/tidy/%.ok: %.c $(B)/obj/%.o .clang-tidy
 	@mkdir -p $(@D)
+	@clang -fsyntax-only $(ALL_CPPFLAGS) -std=gnu11 -Wall -Wextra -Werror $<
 	@clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -std=gnu11 >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 

@@ -449,8 +449,9 @@ static int open_stage(void **opened, const struct stage_config *config, struct e
 		.config = *config,
 		.lane.event = event,
 		.waits.attr = &event->planned->attr,
-		.reader = { config->stream,
-			    cpus__count(&config->options->cpus) ? &config->options->cpus : NULL },
+		.reader = { config->stream, .cpus = cpus__count(&config->options->cpus) ?
+							    &config->options->cpus :
+							    NULL },
 		.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
 		.max_rate = MIN(MAX(rate, LOWEST_RATE), HIGHEST_RATE),
 		.seed = clock__now(CLOCK_MONOTONIC),
