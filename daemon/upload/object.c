@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "http/post.h"
 
 #define MAX_PARTS 10000
 #define UPLOAD_ID_MAX 2048
@@ -26,7 +27,7 @@ static int begin_parts(struct s3 *s3, const char *object, struct buf *upload, st
 	if (!reply__element(&s3->reply, "UploadId", id, sizeof(id)))
 		return lacks("UploadId", err);
 	buf__printf(upload, "uploadId=");
-	s3__escape(upload, id, "");
+	post__escape(upload, id, "");
 	return upload->failed ? error__oom(err) : 0;
 }
 

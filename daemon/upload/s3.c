@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "upload/s3.h"
 
-#include <ctype.h>
 #include <nettle/base16.h>
 #include <nettle/base64.h>
 #include <nettle/md5.h>
@@ -10,6 +9,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
+#include "http/post.h"
 
 #define CONNECT_SECONDS 20L
 #define STALL_SECONDS 60L
@@ -27,16 +27,6 @@ int s3__init(struct s3 *s3, const struct upload_config *config, struct error *er
 	s3->config = config;
 	s3->curl = curl_global_init(CURL_GLOBAL_DEFAULT) ? NULL : curl_easy_init();
 	return s3->curl ? 0 : error__set(err, ENOMEM, "cannot set up libcurl");
-}
-
-void s3__escape(struct buf *out, const char *text, const char *keep)
-{
-	for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-		if (isascii(*c) && (isalnum(*c) || strchr("-._~", *c) || strchr(keep, *c)))
-			buf__printf(out, "%c", *c);
-		else
-			buf__printf(out, "%%%02X", *c);
-	}
 }
 
 static size_t read_body(char *out, size_t size, size_t count, void *context)
@@ -126,7 +116,7 @@ static void make_url(struct buf *url, const struct upload_config *config,
 		buf__printf(url, "%s.%s/", config->bucket, config->authority);
 	else
 		buf__printf(url, "%s/%s/", config->authority, config->bucket);
-	s3__escape(url, request->object, "/");
+	post__escape(url, request->object, "/");
 	if (request->query)
 		buf__printf(url, "?%s", request->query);
 }

@@ -36,5 +36,3 @@ int s3__init(struct s3 *s3, const struct upload_config *config, struct error *er
  * With a condition, also what reply__unmet() does.
  */
 int s3__request(struct s3 *s3, const struct s3_request *request, struct error *err);
-/* Appends text with all but RFC 3986's unreserved characters, and those in keep, as %XX. */
-void s3__escape(struct buf *out, const char *text, const char *keep);

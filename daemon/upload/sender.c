@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "binaries/binary_sum.h"
 #include "binaries/layout.h"
+#include "http/post.h"
 
 /* The bucket's lifecycle rule may expire the name's object like any other. */
 #define INTRODUCTION_LASTS (43200 * SEC)
@@ -40,7 +41,7 @@ int sender__init(struct sender *sender, const struct upload_config *config, stru
 	 * one. */
 	if (*host == '.')
 		buf__printf(&sender->host_folder, "%%%02X", *host++);
-	s3__escape(&sender->host_folder, host, "");
+	post__escape(&sender->host_folder, host, "");
 	if (sender->host_folder.failed || sender->shared.probe.failed)
 		return error__oom(err);
 	return s3__init(&sender->s3, config, err);
