@@ -63,6 +63,16 @@ void buf__add_u64(struct buf *buf, uint64_t value)
 	buf__add(buf, &value, sizeof(value));
 }
 
+void buf__add_varint(struct buf *buf, uint64_t value)
+{
+	uint8_t bytes[10], *at = bytes;
+
+	for (; value > 0x7f; value >>= 7)
+		*at++ = value | 0x80;
+	*at++ = value;
+	buf__add(buf, bytes, at - bytes);
+}
+
 void buf__printf(struct buf *buf, const char *fmt, ...)
 {
 	va_list args;

@@ -33,6 +33,8 @@ void buf__add(struct buf *buf, const void *data, size_t size);
 void buf__add_zeros(struct buf *buf, size_t size);
 void buf__add_u32(struct buf *buf, uint32_t value);
 void buf__add_u64(struct buf *buf, uint64_t value);
+/* Unsigned LEB128, as in protobuf. */
+void buf__add_varint(struct buf *buf, uint64_t value);
 /* Leaves a NUL after the text, outside the size. */
 void buf__printf(struct buf *buf, const char *fmt, ...) printf_like(2, 3);
 

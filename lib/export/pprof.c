@@ -57,26 +57,16 @@ static void pprof__release(struct pprof *pprof)
 	buf__release(&pprof->stack);
 }
 
-static void add_varint(struct buf *out, uint64_t value)
-{
-	uint8_t bytes[10], *at = bytes;
-
-	for (; value > 0x7f; value >>= 7)
-		*at++ = value | 0x80;
-	*at++ = value;
-	buf__add(out, bytes, at - bytes);
-}
-
 static void add_number(struct buf *out, unsigned int field, uint64_t value)
 {
-	add_varint(out, field << 3 | WIRE_VARINT);
-	add_varint(out, value);
+	buf__add_varint(out, field << 3 | WIRE_VARINT);
+	buf__add_varint(out, value);
 }
 
 static void add_bytes(struct buf *out, unsigned int field, const void *data, size_t size)
 {
-	add_varint(out, field << 3 | WIRE_BYTES);
-	add_varint(out, size);
+	buf__add_varint(out, field << 3 | WIRE_BYTES);
+	buf__add_varint(out, size);
 	buf__add(out, data, size);
 }
 
@@ -212,13 +202,13 @@ static void add_stack(struct pprof *pprof, const struct profile *profile, size_t
 	for (uint32_t first = 0, end = 1; first < stack->depth; end++) {
 		if (end < stack->depth && profile->frames[stack->frames[end - 1]].inlined)
 			continue;
-		add_varint(&pprof->stack,
-			   find_location(pprof, profile, stack->frames + first, end - first));
+		buf__add_varint(&pprof->stack,
+				find_location(pprof, profile, stack->frames + first, end - first));
 		first = end;
 	}
 	add_nested(&pprof->message, STACK_LOCATIONS, &pprof->stack);
 	for (size_t i = 0; i < profile->nr_members; i++)
-		add_varint(&pprof->part, profile->members[i].weights[index]);
+		buf__add_varint(&pprof->part, profile->members[i].weights[index]);
 	add_nested(&pprof->message, STACK_VALUES, &pprof->part);
 	if (!*labels__get(labels, "comm", &label))
 		add_tag(pprof, "comm", stack->key->comm);

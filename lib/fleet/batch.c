@@ -39,16 +39,9 @@ static uint64_t start_of(const struct batched_part *part)
 	return part->part.extent.since / SEC / 60 * 60;
 }
 
-static void add_length(struct buf *out, uint64_t length)
-{
-	for (; length > 0x7f; length >>= 7)
-		buf__add(out, &(uint8_t){ length | 0x80 }, 1);
-	buf__add(out, &(uint8_t){ length }, 1);
-}
-
 static void add_string(struct buf *out, const char *text)
 {
-	add_length(out, strlen(text));
+	buf__add_varint(out, strlen(text));
 	buf__add(out, text, strlen(text));
 }
 
@@ -79,7 +72,7 @@ static uint64_t enter(struct part_writer *writer, enum fleet_table table)
 static uint64_t enter_text(struct part_writer *writer, int field, const char *text,
 			   const void *more, size_t size)
 {
-	add_length(&writer->scratch, strlen(text) + 2 + size);
+	buf__add_varint(&writer->scratch, strlen(text) + 2 + size);
 	key__add(&writer->scratch, field, text);
 	buf__add(&writer->scratch, more, size);
 	return enter(writer, FLEET_TEXTS);
@@ -122,7 +115,7 @@ static int find_stack(struct part_writer *writer, uint32_t path, uint64_t *id)
 		for (size_t i = 0; i < depth; i++)
 			if (find_function(writer, writer->frames[i], &writer->frame_ids[i]))
 				return -writer->err->code;
-		add_length(&writer->scratch, depth);
+		buf__add_varint(&writer->scratch, depth);
 		buf__add(&writer->scratch, writer->frame_ids, depth * sizeof(uint64_t));
 		*known = enter(writer, FLEET_STACKS);
 	}
@@ -145,7 +138,7 @@ static int by_value(const void *left, const void *right, void *column)
 
 static void add_column(struct buf *out, const struct fleet_item *items, size_t count, int column)
 {
-	add_length(out, count);
+	buf__add_varint(out, count);
 	for (size_t i = 0; i < count; i++)
 		buf__add_u64(out, column < 0 ? items[i].id : items[i].values[column]);
 }
@@ -173,7 +166,7 @@ static void write_items(struct part_writer *writer, enum sums_kind kind, size_t 
 		buf__add(out, writer->key_ids, sizeof(writer->key_ids));
 		add_column(out, items, count, -1);
 		add_column(out, items, count, 0);
-		add_length(out, width - 1);
+		buf__add_varint(out, width - 1);
 		for (size_t column = 1; column < width; column++)
 			add_column(out, items, count, (int)column);
 	}
@@ -207,7 +200,7 @@ static size_t set_key(struct part_writer *writer, const char *text, size_t size)
 	}
 	FOR_EACH_FIELD(field, text, size)
 	nr_members += *field == FIELD_MEMBER;
-	add_length(&writer->key, nr_members);
+	buf__add_varint(&writer->key, nr_members);
 	FOR_EACH_FIELD(field, text, size)
 	{
 		if (*field != FIELD_MEMBER)
@@ -283,7 +276,7 @@ static int write_counts(struct part_writer *writer, const struct summary *summar
 			continue;
 		if (*name == FIELD_QUALITY && !strcmp(name + 1, quality_names[QUALITY_LOST]))
 			writer->part->lost = *count;
-		add_length(&writer->scratch, size);
+		buf__add_varint(&writer->scratch, size);
 		buf__add(&writer->scratch, name, size);
 		add_item(writer, enter(writer, FLEET_TEXTS), count);
 	}
@@ -377,7 +370,7 @@ static void write_head(struct fleet_batch *batch, const struct batched_part *par
 	buf__add_u64(out, part->part.extent.since);
 	buf__add_u64(out, part->part.extent.until);
 	buf__add(out, &(uint8_t){ part->alone }, 1);
-	add_length(out, part->nr_members);
+	buf__add_varint(out, part->nr_members);
 	add_buf(out, &part->members);
 	buf__add_u32(out, part->width);
 	buf__add_u64(out, part->samples);
