@@ -18,7 +18,7 @@ import pytest
 import harness
 from harness import ctl, wait_for
 from scraping import free_port
-from supervised import ask
+from supervised import ask, await_sender
 
 SERVER = shutil.which("clickhouse-server", path=os.environ["PATH"] + ":/usr/sbin")
 CHDB = harness.ROOT / "build" / "chdb" / "node_modules"
@@ -200,17 +200,7 @@ def section(url, host, **more):
 
 
 def await_push(daemon, timeout=60, to="clickhouse", **wanted):
-    seen = {}
-
-    def look():
-        seen.update(ask(daemon, "status")[to])
-        return all(want(seen[key]) if callable(want) else seen[key] == want for key, want in wanted.items())
-
-    try:
-        wait_for(look, f"the push to have {wanted}", timeout)
-    except AssertionError as late:
-        raise AssertionError(f"{late}, but it has {seen}") from None
-    return seen
+    return await_sender(daemon, to, timeout, **wanted)
 
 
 def kill_uploader(daemon):

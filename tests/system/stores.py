@@ -16,7 +16,7 @@ import urllib.parse
 from pathlib import Path
 
 from harness import ROOT, run, wait_for
-from supervised import ask
+from supervised import await_sender
 
 KEY_ID = "AKIDPERFRECDTEST0001"
 WRITER_ID = "AKIDPERFRECDWRITER01"
@@ -45,17 +45,7 @@ def section(endpoint, keys, **more):
 
 
 def await_upload(daemon, timeout=60, **wanted):
-    seen = {}
-
-    def look():
-        seen.update(ask(daemon, "status")["upload"])
-        return all(want(seen[key]) if callable(want) else seen[key] == want for key, want in wanted.items())
-
-    try:
-        wait_for(look, f"upload to have {wanted}", timeout)
-    except AssertionError as late:
-        raise AssertionError(f"{late}, but it has {seen}") from None
-    return seen
+    return await_sender(daemon, "upload", timeout, **wanted)
 
 
 def place(daemon, name, content):

@@ -59,3 +59,18 @@ def is_gone(pid):
     except (FileNotFoundError, ProcessLookupError):
         return True
     return status["State"][0] in "ZX" and int(status["Threads"]) <= 1
+
+
+def await_sender(daemon, part, timeout=60, **wanted):
+    """Until that part of the status has those values, or ones that pass those functions."""
+    seen = {}
+
+    def look():
+        seen.update(ask(daemon, "status")[part])
+        return all(want(seen[key]) if callable(want) else seen[key] == want for key, want in wanted.items())
+
+    try:
+        wait_for(look, f"{part} to have {wanted}", timeout)
+    except AssertionError as late:
+        raise AssertionError(f"{late}, but it has {seen}") from None
+    return seen
