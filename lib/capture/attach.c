@@ -11,10 +11,17 @@
 /* A thread that forks without pause can spoil an attempt at its group, but not every one. */
 #define GROUP_ATTEMPTS 50
 
+static void close_event(const struct opened_event *opened)
+{
+	if (opened->id)
+		stream_event__forget_id(opened->event, opened->id);
+	close(opened->fd);
+}
+
 static void close_from(struct attachment *attachment, size_t first)
 {
 	while (attachment->nr_events > first)
-		close(attachment->events[--attachment->nr_events].fd);
+		close_event(&attachment->events[--attachment->nr_events]);
 }
 
 static int open_attr(struct capture *capture, struct attachment *attachment,
@@ -25,7 +32,10 @@ static int open_attr(struct capture *capture, struct attachment *attachment,
 	bool in_cgroup = event && capture->cgroup.fd >= 0;
 	struct opened_event *opened;
 	autoclose int fd = -1;
+	uint64_t id = 0;
 
+	if (event && event->planned->frequency)
+		attr.sample_period = rings__find(capture, event, cpu)->lane.period;
 	attr.enable_on_exec &= capture->awaiting_exec;
 	if (!event) {
 		attr.disabled = attr.enable_on_exec;
@@ -50,12 +60,9 @@ static int open_attr(struct capture *capture, struct attachment *attachment,
 		err->code = EBADMSG;
 		return error__cure(err, "The event's format file in tracefs lists its fields.");
 	}
-	if (event && attr.sample_period && attachment->tid > 0) {
-		uint64_t id;
-
-		if (!ioctl(fd, PERF_EVENT_IOC_ID, &id))
-			buf__add(&event->opened_ids, &id, sizeof(id));
-	}
+	if (event && attr.sample_period && attachment->tid > 0 &&
+	    !ioctl(fd, PERF_EVENT_IOC_ID, &id))
+		buf__add(&event->opened_ids, &id, sizeof(id));
 	/* A tracepoint or a probe takes only programs of its own kind. */
 	if (capture->config.program >= 0 && event && attr.sample_period &&
 	    attr__needs_unwinding(&attr))
@@ -63,7 +70,7 @@ static int open_attr(struct capture *capture, struct attachment *attachment,
 	opened = ARRAY_APPEND(attachment->events, attachment->nr_events);
 	if (!opened)
 		return error__oom(err);
-	*opened = (struct opened_event){ .fd = TAKE_FD(fd), .cpu = cpu, .event = event };
+	*opened = (struct opened_event){ .fd = TAKE_FD(fd), .cpu = cpu, .event = event, .id = id };
 	return 0;
 }
 
@@ -154,6 +161,21 @@ static int open_group(struct capture *capture, struct attachment *attachment,
 	return ret;
 }
 
+bool group__is_paced(const struct stream_event *leader)
+{
+	for (size_t i = 0; i < leader->group_size; i++)
+		if (leader[i].planned->frequency)
+			return true;
+	return false;
+}
+
+static bool is_in_scope(const struct stream_event *leader, enum attach_scope scope)
+{
+	if (scope == ATTACH_PACED)
+		return group__is_paced(leader);
+	return scope == ATTACH_ALL || !leader->planned->attr.inherit;
+}
+
 /* The kernel pairs the counts of inherit_stat by order, so whole groups go CPU by CPU. */
 static int open_on_cpu(struct capture *capture, struct attachment *attachment, int cpu,
 		       enum attach_scope scope, struct error *err)
@@ -169,8 +191,7 @@ static int open_on_cpu(struct capture *capture, struct attachment *attachment, i
 	for (size_t i = 0; !ret && i < stream->nr_events; i += stream->events[i].group_size) {
 		struct stream_event *leader = &stream->events[i];
 
-		if (capture__samples_on(capture, leader, cpu) &&
-		    (scope == ATTACH_ALL || !leader->planned->attr.inherit))
+		if (capture__samples_on(capture, leader, cpu) && is_in_scope(leader, scope))
 			ret = open_group(capture, attachment, leader, cpu, err);
 	}
 	return ret;
@@ -195,6 +216,8 @@ int attach__open(struct capture *capture, pid_t pid, pid_t tid, const struct cpu
 		return ret;
 	}
 
+	if (scope == ATTACH_PACED)
+		return 0;
 	if (tid > 0) {
 		HASH_REPLACE_INT(capture->by_tid, tid, attachment, earlier);
 		attachment->indexed = true;
@@ -236,6 +259,18 @@ void capture__rest_switch_samples(struct capture *capture, bool rests)
 				switch_event(capture, &attachment->events[i]);
 }
 
+void capture__give_period(const struct capture *capture, const struct ring *ring)
+{
+	const struct attachment *attachment;
+
+	DL_FOREACH(capture->attachments, attachment)
+		for (size_t i = 0; i < attachment->nr_events; i++)
+			if (attachment->events[i].event == ring->lane.event &&
+			    attachment->events[i].cpu == (int)ring->lane.cpu)
+				ioctl(attachment->events[i].fd, PERF_EVENT_IOC_PERIOD,
+				      &ring->lane.period);
+}
+
 static bool read_group(const struct opened_event *opened, uint64_t words[READING_WORDS],
 		       struct reading *reading)
 {
@@ -247,8 +282,28 @@ static bool read_group(const struct opened_event *opened, uint64_t words[READING
 	       reading->nr == opened->event->group_size;
 }
 
+static void note_reading(const struct capture *capture, struct opened_event *opened,
+			 struct pace_reading now)
+{
+	const struct ring *ring = rings__find(capture, opened->event, opened->cpu);
+	struct pace_reading before = opened->read;
+
+	opened->read.count = MAX(before.count, now.count);
+	opened->read.running = MAX(before.running, now.running);
+	if (!ring || !ring->pacing)
+		return;
+	ring->pacing->since_review.count += opened->read.count - before.count;
+	ring->pacing->since_review.running += opened->read.running - before.running;
+}
+
+static bool is_in_paced_group(const struct opened_event *opened)
+{
+	return opened->event && group__is_paced(opened->event->leader);
+}
+
 static void attachment__add_reads(const struct capture *capture,
-				  const struct attachment *attachment, struct readout *sums)
+				  const struct attachment *attachment, bool paced_only,
+				  struct readout *sums)
 {
 	for (size_t i = 0; i < attachment->nr_events; i++) {
 		const struct stream_event *leader = attachment->events[i].event;
@@ -256,7 +311,7 @@ static void attachment__add_reads(const struct capture *capture,
 		struct reading reading;
 		struct readout *sum;
 
-		if (!is_leader(&attachment->events[i]))
+		if (!is_leader(&attachment->events[i]) || (paced_only && !group__is_paced(leader)))
 			continue;
 		sum = &sums[leader - capture->stream->events];
 		if (!read_group(&attachment->events[i], words, &reading)) {
@@ -264,9 +319,15 @@ static void attachment__add_reads(const struct capture *capture,
 					!read(attachment->events[i].fd, words, sizeof(words));
 			continue;
 		}
-		for (size_t m = 0; m < reading.nr && reading.stride == 3; m++)
-			if (leader[m].planned->attr.sample_period)
-				sum[m].lost += reading.values[3 * m + 2];
+		for (size_t m = 0; m < reading.nr; m++) {
+			const uint64_t *values = reading.values + m * reading.stride;
+
+			note_reading(capture, &attachment->events[i + m],
+				     (struct pace_reading){ values[0], reading.running });
+			sum[m].count += values[0];
+			if (reading.stride == 3 && leader[m].planned->attr.sample_period)
+				sum[m].lost += values[2];
+		}
 		sum->running += reading.running;
 		sum->longest = MAX(sum->longest, reading.enabled);
 	}
@@ -283,7 +344,7 @@ const struct readout *capture__read_events(struct capture *capture)
 
 	memcpy(sums, capture->closed_reads, count * sizeof(*sums));
 	DL_FOREACH(capture->attachments, attachment)
-		attachment__add_reads(capture, attachment, sums);
+		attachment__add_reads(capture, attachment, false, sums);
 	return sums;
 }
 
@@ -308,9 +369,33 @@ int attachment__retire(struct capture *capture, struct attachment *attachment)
 	bool wants_totals = capture->config.options->stat && attachment->tid > 0;
 	int ret = wants_totals ? write_totals(capture, attachment) : 0;
 
-	attachment__add_reads(capture, attachment, capture->closed_reads);
+	attachment__add_reads(capture, attachment, false, capture->closed_reads);
 	attachment__close(capture, attachment);
 	return ret;
+}
+
+void attachment__stop_paced(const struct attachment *attachment)
+{
+	for (size_t i = 0; i < attachment->nr_events; i++)
+		if (is_leader(&attachment->events[i]) && is_in_paced_group(&attachment->events[i]))
+			ioctl(attachment->events[i].fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void attachment__retire_paced(struct capture *capture, struct attachment *attachment)
+{
+	size_t kept = 0;
+
+	attachment__add_reads(capture, attachment, true, capture->closed_reads);
+	/* A leader goes last, or its members would go on as groups of their own. */
+	for (size_t i = attachment->nr_events; i-- > 0;)
+		if (is_in_paced_group(&attachment->events[i]))
+			close_event(&attachment->events[i]);
+	for (size_t i = 0; i < attachment->nr_events; i++)
+		if (!is_in_paced_group(&attachment->events[i]))
+			attachment->events[kept++] = attachment->events[i];
+	attachment->nr_events = kept;
+	if (!kept)
+		attachment__close(capture, attachment);
 }
 
 void attachment__close(struct capture *capture, struct attachment *attachment)

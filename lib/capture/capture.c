@@ -60,7 +60,7 @@ int capture__open(struct capture **opened, const struct capture_config *config, 
 		ret = attach_target(capture, err);
 	if (ret)
 		return ret;
-	if (scan__refresh(capture, false))
+	if (scan__refresh(capture, false) || lineage__start(capture))
 		return error__oom(err);
 
 	/* The command's exec switches its events on. */
@@ -77,6 +77,7 @@ void capture__close(struct capture *capture)
 	while (capture->attachments)
 		attachment__close(capture, capture->attachments);
 	rings__close(capture);
+	lineage__release(&capture->lineage);
 	close_fd(&capture->cgroup.fd);
 	close_fd(&capture->cgroup.watch);
 	pid_list__release(&capture->unit_processes);
@@ -170,7 +171,11 @@ void capture__read_losses(struct capture *capture)
 	for (size_t i = 0; i < capture->stream->nr_events; i++) {
 		struct ledger *ledger = &capture->stream->events[i].ledger;
 
-		ledger->lost_by_read = MAX(ledger->lost_by_read, sums[i].lost);
+		/* Only a LOST record tells how many of a paced event's drops were surplus. */
+		if (!capture->stream->events[i].planned->frequency || !capture->sampling)
+			ledger->lost_by_read =
+				MAX(ledger->lost_by_read,
+				    sums[i].lost - MIN(sums[i].lost, ledger->surplus_lost));
 	}
 }
 
@@ -250,7 +255,8 @@ int capture__begin_settling(struct capture *capture, struct error *err)
 {
 	if (capture->target_notice[0] && !TAKE(capture->target_notice_given, true))
 		capture__notice(capture, "%s", capture->target_notice);
-	if (capture->stream->per_task && mark_ended(capture))
+	if ((capture->stream->per_task && mark_ended(capture)) ||
+	    pacing__review(capture, capture->counters_due))
 		return error__oom(err);
 	capture->host_check_due = clock__now(CLOCK_MONOTONIC) >= capture->next_host_check;
 	return capture->config.plan->unit_by_tasks ?

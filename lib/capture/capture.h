@@ -60,6 +60,9 @@ int capture__load_thread(struct capture *capture, struct thread *thread);
 int capture__begin_settling(struct capture *capture, struct error *err);
 int capture__end_settling(struct capture *capture, bool caught_up, struct error *err);
 
+/* By CLOCK_MONOTONIC, when settling is due sooner than usual, for the first periods' sake. */
+uint64_t capture__next_review(const struct capture *capture);
+
 /* A ring has been so full that the kernel may hold a count of drops that it has not written. */
 bool capture__may_hide_loss(const struct capture *capture);
 /* Makes the kernel write that count to each such ring that the last pass found empty. */

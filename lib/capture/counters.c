@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 
 #include "base/io.h"
 #include "capture/event.h"
@@ -78,6 +79,31 @@ bool counters__suffice(const struct perf_event_attr *attrs, size_t nr_attrs, pid
 	result = fits(attrs, nr_attrs, pid, cpu);
 	sched_setaffinity(0, sizeof(before), before);
 	return result;
+}
+
+bool counters__never_count(void)
+{
+	struct perf_event_attr cycles = { .type = PERF_TYPE_HARDWARE,
+					  .config = PERF_COUNT_HW_CPU_CYCLES,
+					  .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+					  .exclude_kernel = 1,
+					  .exclude_hv = 1 };
+	autoclose int fd = event__open(&cycles, 0, -1, -1, 0);
+	char *page = fd < 0 ? MAP_FAILED :
+			      mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct {
+		uint64_t count, running;
+	} reading;
+
+	if (page == MAP_FAILED)
+		return false;
+	/* Something to count: thousands of cycles, with a trip through the kernel among them. */
+	for (volatile char *at = page; at < page + getpagesize(); at++)
+		*at = 1;
+	munmap(page, getpagesize());
+	return read(fd, &reading, sizeof(reading)) == sizeof(reading) && reading.running &&
+	       !reading.count;
 }
 
 const char *counters__advice(void)

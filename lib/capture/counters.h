@@ -11,5 +11,8 @@
 bool counters__suffice(const struct perf_event_attr *attrs, size_t nr_attrs, pid_t pid,
 		       const struct cpus *cpus);
 
+/* Whether cycles opens and gets its turn, and yet counts nothing. */
+bool counters__never_count(void);
+
 /* What probably holds the counters, and how to free them. */
 const char *counters__advice(void);

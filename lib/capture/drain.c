@@ -25,12 +25,12 @@ static bool is_due(const struct ring *ring, uint64_t cut)
 /* A thread that inherits nothing goes unsampled until this, so it cannot wait for a stage. */
 static int follow_fork(struct capture *capture, const struct perf_event_header *record)
 {
-	const pid_t *ids = (const pid_t *)(record + 1); /* pid, its parent's, then tid */
+	const struct task_record *fork = (const void *)record;
 
-	if (!capture->config.plan->follow_forks ||
-	    record->size < sizeof(*record) + 4 * sizeof(*ids) || ids[0] <= 0)
+	if (!capture->config.plan->follow_forks || record->type != PERF_RECORD_FORK ||
+	    record->size < sizeof(*fork) || fork->pid <= 0)
 		return 0;
-	return target__follow_fork(capture, ids[0], ids[2]);
+	return target__follow_fork(capture, fork->pid, fork->tid);
 }
 
 /*
@@ -68,19 +68,35 @@ static void drop_taken(struct ring_merge *merge)
 		sift_down(merge->heap, merge->size, 0);
 }
 
+/* Acts on what cannot wait for the stream. Gives 1 if the record is to go on, 0, or an error. */
+static int look_at(struct capture *capture, struct ring *ring)
+{
+	if (ring->pacing)
+		return pacing__take(capture, ring);
+	if (ring->lane.event)
+		return 1;
+	if (capture->lineage.followed)
+		return lineage__follow(capture, ring) ?: 1;
+	return follow_fork(capture, ring->record) ?: 1;
+}
+
 bool capture__next(struct capture *capture, struct ring_record *record)
 {
 	struct ring_merge *merge = &capture->merge;
 	struct ring *ring;
+	int verdict;
 
-	drop_taken(merge);
-	if (!merge->size)
-		return false;
-	ring = merge->heap[0];
-	merge->first_taken = true;
+	do {
+		drop_taken(merge);
+		if (!merge->size)
+			return false;
+		ring = merge->heap[0];
+		merge->first_taken = true;
+		verdict = look_at(capture, ring);
+	} while (!verdict);
+	if (verdict < 0)
+		merge->error = verdict;
 	*record = (struct ring_record){ &ring->lane, ring->time, ring->record };
-	if (ring->record->type == PERF_RECORD_FORK)
-		merge->error = merge->error ?: follow_fork(capture, ring->record);
 	return true;
 }
 

@@ -14,6 +14,8 @@ struct opened_event {
 	int cpu;
 	struct stream_event *event; /* NULL for the side band */
 	bool samples_switches;
+	uint64_t id;		  /* the kernel's, for an event that samples a thread */
+	struct pace_reading read; /* the last time */
 };
 
 /* The events on one thread, which its descendants inherit; or those of one whole CPU. */
@@ -24,6 +26,7 @@ struct attachment {
 	pid_t tid; /* -1 for a CPU */
 	bool indexed;
 	bool ended;
+	bool replaced;	       /* its paced groups are about to be */
 	uint64_t time_enabled; /* of a CPU's side band, at the last check */
 	struct opened_event *events;
 	size_t nr_events;
@@ -40,6 +43,7 @@ struct cgroup_target {
 
 /* What read() tells of an event, summed over its descriptors. The times are a group's first's. */
 struct readout {
+	uint64_t count;
 	uint64_t lost;
 	uint64_t enabled;
 	uint64_t running;
@@ -56,6 +60,15 @@ struct group_watch {
 	uint64_t read_interval;
 	bool told_kept_off;
 	bool told_throttled;
+};
+
+/* The threads that have paced events, by inheritance or not. */
+struct lineage {
+	bool followed;	    /* there are such events to inherit */
+	const char *broken; /* why their copies can no longer be replaced; or NULL */
+	struct holder *holders;
+	size_t nr_heirs;
+	uint64_t next_renewal;
 };
 
 /* The pass that is under way, or else the last one. */
@@ -95,6 +108,9 @@ struct capture {
 	bool target_notice_given;
 	struct modules modules;
 
+	struct lineage lineage;
+	uint64_t last_review, review_interval;
+
 	struct ring_merge merge;
 	uint64_t next_host_check;
 	bool host_check_due;
@@ -118,8 +134,11 @@ bool capture__samples_on(const struct capture *capture, const struct stream_even
 /* attach.c */
 enum attach_scope {
 	ATTACH_ALL,
-	ATTACH_UNINHERITED
+	ATTACH_UNINHERITED,
+	ATTACH_PACED, /* the groups that have a paced event; it is left to the caller to start them
+		       */
 };
+bool group__is_paced(const struct stream_event *leader);
 int attach__open(struct capture *capture, pid_t pid, pid_t tid, const struct cpus *cpus,
 		 enum attach_scope scope, struct error *err);
 void attachment__set_sampling(const struct capture *capture, const struct attachment *attachment);
@@ -128,6 +147,24 @@ const struct readout *capture__read_events(struct capture *capture);
 /* Reads what only its descriptors can tell, and closes it. */
 int attachment__retire(struct capture *capture, struct attachment *attachment);
 void attachment__close(struct capture *capture, struct attachment *attachment);
+/* These two are for its paced groups alone. It is closed too if it has no others. */
+void attachment__stop_paced(const struct attachment *attachment);
+void attachment__retire_paced(struct capture *capture, struct attachment *attachment);
+/* Gives a ring's counters the period of its lane. Their inherited copies keep theirs. */
+void capture__give_period(const struct capture *capture, const struct ring *ring);
+
+/* lineage.c; an int is 0 or -ENOMEM. */
+int lineage__start(struct capture *capture);
+int lineage__follow(struct capture *capture, const struct ring *sideband);
+/* Gives threads events of their own, if those that they have inherited have the wrong periods. */
+int lineage__renew(struct capture *capture);
+void lineage__release(struct lineage *lineage);
+
+/* pacing.c */
+/* Of a paced ring's record: 1 if it is to go on, 0 if not, or -ENOMEM. */
+int pacing__take(struct capture *capture, struct ring *ring);
+/* Reads the counters if it is time, for their periods and for what is unsampled. */
+int pacing__review(struct capture *capture, bool closing);
 
 /* target.c */
 /* For whole CPUs, or a cgroup on them. */
@@ -137,6 +174,7 @@ int target__locate_unit(struct capture *capture, struct error *err);
 int target__attach_cpu(struct capture *capture, int cpu, struct error *err);
 int target__reopen_cpus(struct capture *capture, struct error *err);
 int target__follow_fork(struct capture *capture, pid_t pid, pid_t tid);
+int target__note_unattached(struct capture *capture, const struct error *why);
 int target__find_missed_forks(struct capture *capture);
 int target__follow_cgroup(struct capture *capture, bool due, struct error *err);
 

@@ -134,6 +134,8 @@ static struct probe_result run_probe(const struct prober *prober, const struct p
 		attr.config = PERF_COUNT_SW_CPU_CLOCK;
 		result.error = -try_open(&attr, pid, prober->cpu);
 	}
+	if (!result.error && probe->hardware && counters__never_count())
+		result.error = ENODATA;
 	return result;
 }
 
@@ -180,6 +182,8 @@ bool probe__lacks(uint32_t type, uint64_t config)
 		attr.exclude_guest = 0;
 		ret = try_open(&attr, 0, -1);
 	}
+	if (!ret && type != PERF_TYPE_SOFTWARE)
+		return counters__never_count();
 	return ret && ret != -EACCES && ret != -EPERM;
 }
 
@@ -237,6 +241,7 @@ static int plan_for(struct plan **plan, const struct options *options, bool unit
 		.host = { .root = "",
 			  .try_group = try_group,
 			  .why_no_counters = why_no_counters,
+			  .pmu_is_dead = counters__never_count,
 			  .why_kernel_hidden = kernel__why_hidden(""),
 			  .unit_by_tasks = unit_by_tasks },
 		.pid = plan__follows_tasks(options) ? 0 : -1,

@@ -127,6 +127,7 @@ void ring__close(struct ring *ring)
 	perf_thread_map__put(ring->thread_map);
 	buf__release(&ring->held);
 	free(ring->lane.baseline);
+	free(ring->pacing);
 	free(ring);
 }
 

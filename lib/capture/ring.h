@@ -2,11 +2,21 @@
 /* One of the kernel's ring buffers. libperf owns it, through a dummy event that never counts. */
 #pragma once
 
+#include "plan/pace.h"
 #include "stream/stream.h"
+
+/* For the ring of an event whose periods we choose. lane.period is what its counters were given. */
+struct pacing {
+	struct pace pace;
+	struct pace_reading since_review;
+	/* The least and the greatest that living threads may have inherited; 0 for none. */
+	uint64_t least_inherited, most_inherited;
+};
 
 struct ring {
 	struct lane lane;
-	int fd; /* to poll, and to redirect events to */
+	struct pacing *pacing; /* or NULL */
+	int fd;		       /* to poll, and to redirect events to */
 	size_t size;
 	size_t largest_record; /* a generous bound */
 

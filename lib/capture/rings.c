@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "capture/event.h"
 #include "capture/internal.h"
+#include "plan/attrs.h"
 
 #define KIB ((size_t)1024)
 #define SIDEBAND_RING (512 * KIB)
@@ -48,6 +49,7 @@ static size_t wanted_size(const struct capture *capture, const struct stream_eve
 {
 	size_t samplers = 0, size = SMALLEST_RING, need = LARGEST_RING, share;
 	size_t asked = capture->config.options->ring_size;
+	uint64_t frequency = event && event->stored.freq ? event->stored.sample_freq : 0;
 
 	for (size_t i = 0; i < capture->stream->nr_events; i++)
 		samplers += !!capture->stream->events[i].planned->attr.sample_period;
@@ -59,10 +61,10 @@ static size_t wanted_size(const struct capture *capture, const struct stream_eve
 	}
 	if (!event)
 		need = SIDEBAND_RING;
-	else if (event->planned->attr.freq)
-		need = 4 * event->planned->attr.sample_freq * typical_sample_size(event);
+	else if (frequency)
+		need = 4 * frequency * typical_sample_size(event);
 	/* Copies of 32 KiB would ask for 13 MiB at 99 Hz. Half a second's room has lost nothing. */
-	if (event && event->planned->attr.freq && attr__needs_unwinding(&event->planned->attr))
+	if (frequency && attr__needs_unwinding(&event->planned->attr))
 		need /= 8;
 
 	share = RINGS_BUDGET / (samplers + 1) / MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
@@ -122,6 +124,19 @@ static size_t wake_level(size_t size, const struct perf_event_attr *attr)
 	return size >= LARGEST_RING && !attr__needs_unwinding(attr) ? size / 2 : size / 4;
 }
 
+static int start_pacing(struct ring *ring)
+{
+	const struct plan_event *event = ring->lane.event->planned;
+
+	ring->pacing = calloc(1, sizeof(*ring->pacing));
+	if (!ring->pacing)
+		return -ENOMEM;
+	pace__init(&ring->pacing->pace, event->frequency, attrs__needs_counter(&event->attr),
+		   event->attr.inherit_stat);
+	ring->lane.period = ring->pacing->pace.period;
+	return 0;
+}
+
 static int add_ring(struct capture *capture, struct stream_event *event, int cpu, struct error *err)
 {
 	const struct plan *plan = capture->config.plan;
@@ -141,7 +156,7 @@ static int add_ring(struct capture *capture, struct stream_event *event, int cpu
 	if (ret)
 		return event__explain(err, -ret, "dummy", &plan->sideband, 0, cpu);
 	capture->rings[capture->nr_rings++] = *slot;
-	return 0;
+	return event && event->planned->frequency && start_pacing(*slot) ? error__oom(err) : 0;
 }
 
 int rings__add_cpu(struct capture *capture, int cpu, struct error *err)
@@ -157,6 +172,7 @@ int rings__add_cpu(struct capture *capture, int cpu, struct error *err)
 			ret = add_ring(capture, &stream->events[i], cpu, err);
 	if (!ret)
 		cpus__add(&capture->cpus, cpu);
+	stream->nr_cpus = cpus__count(&capture->cpus);
 	return ret;
 }
 

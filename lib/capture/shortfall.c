@@ -15,15 +15,6 @@
 /* Reading is a system call for each thread and CPU, which an idle target is mostly spared. */
 #define LONGEST_READ_INTERVAL (32 * SEC)
 
-static const struct stream_event *sampler_of(const struct stream_event *first)
-{
-	const struct stream_event *event = first;
-
-	while (!event->planned->attr.sample_period && event + 1 < first + first->group_size)
-		event++;
-	return event;
-}
-
 static bool needs_counter(const struct stream_event *first)
 {
 	for (size_t i = 0; i < first->group_size; i++)
@@ -73,7 +64,7 @@ static int tell_kept_off(struct capture *capture, const struct stream_event *fir
 			 struct error *err)
 {
 	struct plan *plan = capture->config.plan;
-	const char *name = sampler_of(first)->planned->name;
+	const char *name = first->sampler->planned->name;
 
 	capture__notice(capture, "fallback " FALLBACK_PMU_BUSY ": " PMU_BUSY_EFFECT "; %s", name,
 			counters__advice());
@@ -92,7 +83,7 @@ int shortfall__check_counters(struct capture *capture, bool last, struct error *
 
 	for (size_t i = 0; !ret && i < stream->nr_events; i += stream->events[i].group_size) {
 		const struct stream_event *first = &stream->events[i];
-		const struct ledger *books = &sampler_of(first)->ledger;
+		const struct ledger *books = &first->sampler->ledger;
 		uint64_t samples = books->samples + ledger__lost(books);
 		struct group_watch *watch = &capture->group_watches[i];
 

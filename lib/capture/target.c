@@ -210,18 +210,24 @@ int target__attach(struct capture *capture, struct error *err)
 	return ret;
 }
 
+int target__note_unattached(struct capture *capture, const struct error *why)
+{
+	struct error unused;
+
+	capture->unattached++;
+	return capture__fall_back(
+		capture, &unused, "unattached-threads",
+		"%" PRIu64 " new threads were not sampled; the last: %s", capture->unattached,
+		why->code == ESRCH ? "it ended before we could attach" : why->cause);
+}
+
 int target__follow_fork(struct capture *capture, pid_t pid, pid_t tid)
 {
-	struct error err, unused;
-	int ret = attach__open(capture, pid, tid, &capture->cpus, ATTACH_UNINHERITED, &err);
+	struct error err;
 
-	if (!ret)
-		return 0;
-	capture->unattached++;
-	return capture__fall_back(capture, &unused, "unattached-threads",
-				  "%" PRIu64 " new threads were not sampled; the last: %s",
-				  capture->unattached,
-				  ret == -ESRCH ? "it ended before we could attach" : err.cause);
+	return attach__open(capture, pid, tid, &capture->cpus, ATTACH_UNINHERITED, &err) ?
+		       target__note_unattached(capture, &err) :
+		       0;
 }
 
 static void attach_missed_threads(struct capture *capture, pid_t pid)

@@ -68,7 +68,12 @@ static void set_frequency(struct capture *capture, struct stream_event *event, u
 {
 	struct attachment *attachment;
 
-	event->planned->attr.sample_freq = event->stored.sample_freq = frequency;
+	event->stored.sample_freq = frequency;
+	if (event->planned->frequency) {
+		event->planned->frequency = frequency;
+		return;
+	}
+	event->planned->attr.sample_freq = frequency;
 	if (is_clock(&event->planned->attr))
 		return;
 	DL_FOREACH(capture->attachments, attachment)
@@ -89,7 +94,7 @@ static int follow_rate_ceiling(struct capture *capture, struct error *err)
 		return 0;
 	ceiling = strtoull(text, NULL, 10);
 	for (size_t i = 0; ceiling && i < stream->nr_events; i++) {
-		const struct perf_event_attr *attr = &stream->events[i].planned->attr;
+		const struct perf_event_attr *attr = &stream->events[i].stored;
 
 		if (attr->freq && attr->sample_freq > ceiling) {
 			asked = MAX(asked, attr->sample_freq);

@@ -90,6 +90,7 @@ int proc__status(const char *root, pid_t tid, struct task_status *status)
 		return -ESRCH;
 	state = strchr(state, '\t') + 1;
 	status->zombie = *state == 'Z' || *state == 'X';
+	status->asleep = *state == 'S';
 	status->pid = atoi(strchr(pid, '\t'));
 	status->parent = atoi(strchr(parent, '\t'));
 	return 0;

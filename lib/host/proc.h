@@ -29,6 +29,7 @@ struct task_status {
 	pid_t pid; /* of its thread group */
 	pid_t parent;
 	bool zombie;
+	bool asleep; /* and a signal would wake it */
 };
 
 int proc__status(const char *root, pid_t tid, struct task_status *status);

@@ -28,8 +28,8 @@ struct fitter {
 	struct request events[PLAN_MAX_GROUP_SIZE];
 	struct perf_event_attr attrs[PLAN_MAX_GROUP_SIZE];
 	size_t count;
-	bool has_sampler;
-	bool kept_off; /* even the events taken so far find no counters */
+	const struct perf_event_attr *sampler; /* the first of them that samples, or NULL */
+	bool kept_off;			       /* even the events taken so far find no counters */
 };
 
 #define NOTE(f, feature, ...) \
@@ -73,6 +73,17 @@ static bool is_refusal(int ret)
 	return ret == -EINVAL || ret == -EOPNOTSUPP;
 }
 
+/*
+ * A precise sample has the registers of an earlier moment than its copy of the stack. The events
+ * that tell of memory accesses need their precision all the same.
+ */
+static bool unwinding_forbids_precision(const struct request *request,
+					const struct options *options)
+{
+	return request->call_graph == CALL_GRAPH_AUTO && is_generic(&request->attr) &&
+	       !(options->sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT_TYPE));
+}
+
 /* Lowers the precision until the event opens. The request changes only if it does. */
 static int try_precisions(struct fitter *f, struct request *request, bool samples, size_t first)
 {
@@ -80,6 +91,8 @@ static int try_precisions(struct fitter *f, struct request *request, bool sample
 	struct request trial = *request;
 	int ret;
 
+	if (samples && unwinding_forbids_precision(request, f->options))
+		trial.attr.precise_ip = 0;
 	for (;; trial.attr.precise_ip--) {
 		trial.attr.exclude_guest = request->attr.exclude_guest;
 		ret = try_event(f, &trial, samples, first);
@@ -137,6 +150,17 @@ static bool means_absent(int ret, const struct perf_event_attr *attr)
 	       (ret == -ENOENT || ret == -ENODEV || ret == -EOPNOTSUPP || ret == -ENXIO);
 }
 
+static bool never_counts(struct fitter *f, const struct request *request)
+{
+	if (!(is_generic(&request->attr) || request->attr.type == PERF_TYPE_RAW) ||
+	    !f->host->pmu_is_dead || !f->host->pmu_is_dead())
+		return false;
+	error__set(f->err, ENODATA, "'%s' opens, but this machine's PMU never counts",
+		   REQUEST_NAME(request));
+	error__cure(f->err, "Have the hypervisor pass the PMU through, or record cpu-clock.");
+	return true;
+}
+
 /* Returns a verdict, or a negative errno. One refusal proves nothing, so it narrows the cause. */
 static int judge(struct fitter *f, struct request *request, bool samples)
 {
@@ -152,7 +176,7 @@ static int judge(struct fitter *f, struct request *request, bool samples)
 	}
 	ret = try_variants(f, request, samples, 0);
 	if (!ret)
-		return FITS;
+		return never_counts(f, request) ? ABSENT : FITS;
 	first = *f->err;
 	if (f->count && (ret == -EINVAL || ret == -ENOSPC || ret == -E2BIG) &&
 	    !try_variants(f, &trial, samples, f->count))
@@ -196,12 +220,16 @@ static int take(struct fitter *f, const struct request *asked, const struct requ
 	const char *name = REQUEST_NAME(got);
 	int ret = samples ? note_rate(f, got) : 0;
 
+	if (samples && !f->sampler)
+		f->sampler = &f->attrs[f->count];
 	f->events[f->count++] = *got;
-	f->has_sampler |= samples;
 	if (!ret && samples && got->attr.precise_ip < asked->attr.precise_ip &&
 	    !(asked->modifiers & MODIFIER_MOST_PRECISE))
-		ret = NOTE(f, FALLBACK_PRECISE_IP, "%s is sampled with precise_ip %d, not %d", name,
-			   (int)got->attr.precise_ip, (int)asked->attr.precise_ip);
+		ret = NOTE(f, FALLBACK_PRECISE_IP, "%s is sampled with precise_ip %d, not %d%s",
+			   name, (int)got->attr.precise_ip, (int)asked->attr.precise_ip,
+			   unwinding_forbids_precision(got, f->options) ?
+				   ", as --call-graph auto needs the registers of the interrupt" :
+				   "");
 	if (!ret && got->branch_filter != asked->branch_filter)
 		ret = NOTE(f, FALLBACK_BRANCH_STACK, "%s is sampled without branches", name);
 	if (!ret && got->call_graph != asked->call_graph)
@@ -277,7 +305,7 @@ static int check_counter(struct fitter *f, const struct request *request, bool s
 		return FITS;
 	if (f->count && f->wanted->modifiers & MODIFIER_WEAK)
 		return NO_ROOM;
-	if (f->has_sampler)
+	if (f->sampler)
 		return NOTE(f, FALLBACK_PMU_BUSY, "%s is not recorded; %s", name, why) ?:
 											 NO_COUNTER;
 	/* There is no group without this one, and the counter may come free. */
@@ -285,12 +313,37 @@ static int check_counter(struct fitter *f, const struct request *request, bool s
 	return samples ? NOTE(f, FALLBACK_PMU_BUSY, PMU_BUSY_EFFECT "; %s", name, why) : FITS;
 }
 
+/* Has a member that fits sample as its leader does, if it can. Otherwise it is only read. */
+static int take_member(struct fitter *f, const struct request *wanted, const struct request *read)
+{
+	const struct request *leader = &f->events[f->sampler - f->attrs];
+	struct perf_event_attr counting = f->attrs[f->count];
+	struct request asked = *wanted, got;
+
+	asked.attr.freq = 1;
+	asked.attr.sample_freq = f->sampler->sample_freq;
+	if (asked.call_graph == f->options->call_graph) {
+		asked.call_graph = leader->call_graph;
+		asked.stack_size = leader->stack_size;
+		asked.max_stack = leader->max_stack;
+	}
+	got = asked;
+	if (!try_variants(f, &got, true, 0))
+		return take(f, &asked, &got, true);
+	f->attrs[f->count] = counting;
+	return NOTE(f, FALLBACK_MEMBER_SAMPLING,
+		    "%s cannot sample, so it is read at the samples of %s, and its split by code "
+		    "is an estimate",
+		    REQUEST_NAME(read), REQUEST_NAME(leader)) ?:
+		       take(f, wanted, read, false);
+}
+
 /* Returns FITS if the event is now in the group, another verdict if not, or an error. */
 static int fit_event(struct fitter *f, const struct request *wanted)
 {
 	bool reads = f->wanted->modifiers & MODIFIER_READ;
 	bool samples =
-		!wanted->counts_only && (!reads || !f->has_sampler || wanted->attr.sample_period);
+		!wanted->counts_only && (!reads || !f->sampler || wanted->attr.sample_period);
 	const char *name = REQUEST_NAME(wanted);
 	struct request asked = *wanted, got;
 	int verdict = bar_kernel(f, &asked);
@@ -310,6 +363,8 @@ static int fit_event(struct fitter *f, const struct request *wanted)
 		samples = false;
 		verdict = judge(f, &got, samples);
 	}
+	if (verdict == FITS && !samples && !wanted->counts_only && f->sampler && f->sampler->freq)
+		return check_counter(f, &got, false) ?: take_member(f, &asked, &got);
 	if (verdict == FITS)
 		return check_counter(f, &got, samples) ?: take(f, &asked, &got, samples);
 	if (verdict == COUNTS_ONLY) {
@@ -349,7 +404,8 @@ static int add_group(struct plan *plan, const struct fitter *f)
 	if (f->count == 1 && !(f->options->stat && f->host->has[KERNEL_INHERITED_READS]))
 		return 0;
 	for (size_t i = 0; i < f->count; i++)
-		group->events[i].attr.sample_type = sample_type | PERF_SAMPLE_READ;
+		group->events[i].attr.sample_type |=
+			PERF_SAMPLE_READ | (f->attrs[i].sample_period ? 0 : sample_type);
 	return 0;
 }
 
@@ -360,14 +416,14 @@ static void share_sample_layout(struct fitter *f)
 		for (size_t j = 0; j < f->count; j++) {
 			struct perf_event_attr *to = &f->attrs[i], *from = &f->attrs[j];
 
-			to->exclude_callchain_user |= !to->sample_period &&
-						      from->sample_stack_user &&
-						      from->exclude_callchain_user;
+			if (to->sample_period)
+				break;
+			to->exclude_callchain_user |=
+				from->sample_stack_user && from->exclude_callchain_user;
 			to->sample_regs_user = to->sample_regs_user ?: from->sample_regs_user;
 			to->sample_stack_user = to->sample_stack_user ?: from->sample_stack_user;
 			to->branch_sample_type = to->branch_sample_type ?: from->branch_sample_type;
-			to->exclude_callchain_kernel |=
-				!to->sample_period && from->exclude_callchain_kernel;
+			to->exclude_callchain_kernel |= from->exclude_callchain_kernel;
 		}
 	}
 }
@@ -375,10 +431,8 @@ static void share_sample_layout(struct fitter *f)
 static int note_sampler(struct fitter *f, bool first_fits)
 {
 	const struct request *first = &f->wanted->events[0];
-	size_t sampler = 0;
+	size_t sampler = f->sampler - f->attrs;
 
-	while (!f->attrs[sampler].sample_period)
-		sampler++;
 	if (first->counts_only || (first_fits && !sampler))
 		return 0;
 	return NOTE(f, FALLBACK_GROUP_LEADER, "%s samples for its group in place of %s",
@@ -409,7 +463,7 @@ static int fit_events(struct plan *plan, struct fitter *f, struct error *left_ou
 			return verdict;
 		first_fits |= !i && verdict == FITS;
 	}
-	if (!f->has_sampler && f->count) {
+	if (!f->sampler && f->count) {
 		error__set(f->err, EOPNOTSUPP, "no event in the group of '%s' can sample here",
 			   REQUEST_NAME(&f->events[0]));
 		return error__cure(f->err, "Put one that can, such as cpu-clock, first.");

@@ -23,6 +23,22 @@ void plan__free(struct plan *plan)
 	free(plan);
 }
 
+struct perf_event_attr plan__asked_attr(const struct plan *plan, const struct plan_event *event)
+{
+	struct perf_event_attr attr = event->attr;
+
+	if (!plan->stores_times)
+		attr.read_format &= ~(uint64_t)READ_TIMES;
+	if (!event->frequency)
+		return attr;
+	attr.freq = 1;
+	attr.sample_freq = event->frequency;
+	attr.sample_type |= PERF_SAMPLE_PERIOD;
+	if (!event->stores_reads)
+		attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_READ | PERF_SAMPLE_STREAM_ID);
+	return attr;
+}
+
 static struct fallback *find_or_add(struct plan *plan, const char *feature)
 {
 	struct fallback *fallback;

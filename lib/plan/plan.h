@@ -18,7 +18,7 @@ struct fallback {
 /*
  * Every attr has sample_id_all, and the same clock and read_format, which holds GROUP and ID.
  * Every sample_type holds IDENTIFIER, IP, TID and TIME but not ID; with READ and inherit it also
- * holds STREAM_ID. The events of a group that reads its members have the same sample_type.
+ * holds STREAM_ID. A member that is only read has the sample_type of those that sample.
  * Only a group's first event is disabled. No event here asks for side-band records.
  */
 struct plan_event {
@@ -26,12 +26,19 @@ struct plan_event {
 	struct perf_event_attr attr; /* it samples if sample_period is not 0 */
 	char *filter;		     /* for PERF_EVENT_IOC_SET_FILTER, or NULL */
 	/*
+	 * Not 0 if it is paced: the recorder chooses its periods, to sample this often. The attr
+	 * has the first of them, and READ, which tells what each sample stands for.
+	 */
+	uint64_t frequency;
+	bool stores_reads; /* its group has :S, so files keep the values that its samples read */
+	/*
 	 * It is the last event, and alone in its group. The recorder makes its samples, which the
 	 * attr describes, from the two events of plan/off_cpu.h.
 	 */
 	bool off_cpu;
 };
 
+#define READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 #define STACK_COPY_FIELDS (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
 /* --call-graph auto takes the kernel's user chain as well as the copy, and dwarf does not. */
@@ -54,8 +61,10 @@ struct plan {
 	 * is IDENTIFIER, TID and TIME. It inherits whenever children are to be recorded.
 	 */
 	struct perf_event_attr sideband;
-	/* The groups cannot inherit, so each new thread needs them opened when it is seen. */
+	/* Some groups cannot inherit, so each new thread needs them opened when it is seen. */
 	bool follow_forks;
+	/* Files keep the times that come with a group's values. Pacing reads them in any case. */
+	bool stores_times;
 	/* No event can follow the unit's cgroup, so its processes are the target, as with --pid. */
 	bool unit_by_tasks;
 	/* The payload of TRACING_DATA; empty unless there are tracepoints. */
@@ -66,6 +75,9 @@ struct plan {
 
 void plan__free(struct plan *plan);
 DEFINE_CLEANUP(struct plan *, plan__free)
+
+/* The event's attr as it was asked for, without what pacing has changed. */
+struct perf_event_attr plan__asked_attr(const struct plan *plan, const struct plan_event *event);
 
 /* Notes a fallback, replacing the effect of an earlier one of the same feature. */
 int plan__add_fallback(struct plan *plan, const char *feature, const char *effect_fmt, ...)

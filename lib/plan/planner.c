@@ -3,9 +3,11 @@
 
 #include <string.h>
 
+#include "perfdata/off_cpu.h"
 #include "plan/attrs.h"
 #include "plan/fit.h"
 #include "plan/off_cpu.h"
+#include "plan/pace.h"
 
 #define for_each_event(event, plan)                                 \
 	for (struct plan_group *group_ = (plan)->groups;            \
@@ -43,6 +45,51 @@ static bool stores_stack_copies(const struct plan *plan)
 	return false;
 }
 
+/*
+ * A clock's timer keeps its frequency exactly, and a BPF program's output has no count to go by.
+ * An inherited hardware counter stays with the kernel if READ would slow its tasks' switches for
+ * this alone, or if --stat needs its copies to last.
+ */
+static bool wants_pacing(const struct perf_event_attr *attr, bool inherit, bool stat)
+{
+	if (!attr->freq || attr__is_cpu_time(attr) ||
+	    (attr->type == PERF_TYPE_SOFTWARE &&
+	     (attr->config == PERF_COUNT_SW_DUMMY || attr->config == PERF_COUNT_SW_BPF_OUTPUT)))
+		return false;
+	return !attrs__needs_counter(attr) || !inherit ||
+	       (attr->sample_type & PERF_SAMPLE_READ && !stat);
+}
+
+static void pace_event(struct plan_event *event, bool lasting_copies)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	event->frequency = attr->sample_freq;
+	attr->freq = 0;
+	attr->sample_period =
+		pace__first_period(event->frequency, attrs__needs_counter(attr), lasting_copies);
+	/* With PERIOD, a software event would sample every hit. */
+	attr->sample_type = (attr->sample_type & ~(uint64_t)PERF_SAMPLE_PERIOD) | PERF_SAMPLE_READ;
+}
+
+static void set_inheritance(struct plan *plan, struct plan_group *group,
+			    const struct options *options, const struct plan_host *host)
+{
+	struct plan_event *end = group->events + group->nr_events;
+	bool inherit = plan->sideband.inherit;
+
+	for (const struct plan_event *event = group->events; event < end; event++)
+		inherit &= host->has[KERNEL_INHERITED_READS] ||
+			   !(event->attr.sample_type & PERF_SAMPLE_READ);
+	plan->follow_forks |= plan->sideband.inherit && !inherit;
+	for (struct plan_event *event = group->events; event < end; event++) {
+		event->attr.inherit = inherit;
+		event->attr.inherit_stat = inherit && options->stat && !event->off_cpu;
+		if (inherit && event->attr.sample_type & PERF_SAMPLE_READ)
+			event->attr.sample_type |= PERF_SAMPLE_STREAM_ID;
+	}
+}
+
 /* Sets what all events must agree on, which is known only once every group is fitted. */
 static void finish_attrs(struct plan *plan, const struct options *options,
 			 const struct plan_host *host)
@@ -51,23 +98,25 @@ static void finish_attrs(struct plan *plan, const struct options *options,
 
 	*sideband = attrs__sideband(options, host);
 	sideband->mmap_data = any_samples(plan, PERF_SAMPLE_ADDR) || stores_stack_copies(plan);
-	if (options->stat || options->running_time || may_multiplex(plan))
-		sideband->read_format |=
-			PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	plan->follow_forks = sideband->inherit && !host->has[KERNEL_INHERITED_READS] &&
-			     any_samples(plan, PERF_SAMPLE_READ);
+	plan->stores_times = options->stat || options->running_time || may_multiplex(plan);
+	if (plan->stores_times)
+		sideband->read_format |= READ_TIMES;
 
 	for_each_event(event, plan)
 	{
-		struct perf_event_attr *attr = &event->attr;
-
-		attr->read_format = sideband->read_format;
-		attr->enable_on_exec = attr->disabled && sideband->enable_on_exec;
-		attr->inherit = sideband->inherit && (!plan->follow_forks || event->off_cpu);
-		attr->inherit_stat = attr->inherit && options->stat && !event->off_cpu;
-		if (attr->inherit && attr->sample_type & PERF_SAMPLE_READ)
-			attr->sample_type |= PERF_SAMPLE_STREAM_ID;
+		event->stores_reads = event->attr.sample_type & PERF_SAMPLE_READ;
+		if (!wants_pacing(&event->attr, sideband->inherit, options->stat))
+			continue;
+		pace_event(event, sideband->inherit && options->stat);
+		sideband->read_format |= READ_TIMES;
 	}
+	for_each_event(event, plan)
+	{
+		event->attr.read_format = sideband->read_format;
+		event->attr.enable_on_exec = event->attr.disabled && sideband->enable_on_exec;
+	}
+	for (size_t i = 0; i < plan->nr_groups; i++)
+		set_inheritance(plan, &plan->groups[i], options, host);
 }
 
 static int note_kernel(struct plan *plan, const struct options *options,

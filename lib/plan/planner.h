@@ -27,6 +27,8 @@ enum kernel_feature {
 #define FALLBACK_HARDWARE_PMU "hardware-pmu"
 #define FALLBACK_BRANCH_STACK "branch-stack"
 #define FALLBACK_GROUP_LEADER "group-leader"
+#define FALLBACK_MEMBER_SAMPLING "member-sampling"
+#define FALLBACK_INHERITED_PERIODS "inherited-periods"
 #define FALLBACK_WEAK_GROUP "weak-group"
 #define FALLBACK_PMU_BUSY "pmu-busy"
 #define FALLBACK_GROUP_THROTTLED "group-throttled"
@@ -57,6 +59,9 @@ struct plan_host {
 	const char *(*why_no_counters)(const struct plan_host *host,
 				       const struct perf_event_attr *attrs, size_t nr_attrs,
 				       const struct cpus *cpus);
+	/* The CPU's PMU takes events and never counts them, as under some hypervisors. May be NULL.
+	 */
+	bool (*pmu_is_dead)(void);
 	const char *why_kernel_hidden; /* NULL if its addresses show */
 	bool unit_by_tasks;
 };

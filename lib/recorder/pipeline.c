@@ -293,10 +293,23 @@ static int settle_losses(struct pipeline *pipeline, struct error *err)
 	return ret;
 }
 
+static int write_unsampled(struct pipeline *pipeline, struct error *err)
+{
+	struct stream *stream = pipeline->stream;
+	uint64_t words[UNSAMPLED_WORDS];
+	struct stream_sample sample;
+
+	for (size_t i = 0; i < stream->nr_events && !is_holding(pipeline); i++)
+		if (stream__take_unsampled(stream, &stream->events[i], &sample, words) &&
+		    write_sample(pipeline, &sample))
+			return error__oom(err);
+	return 0;
+}
+
 int pipeline__settle(struct pipeline *pipeline, struct error *err)
 {
 	if (capture__begin_settling(pipeline->capture, err) || pipeline__drain(pipeline, err) ||
-	    settle_losses(pipeline, err))
+	    settle_losses(pipeline, err) || write_unsampled(pipeline, err))
 		return -err->code;
 	return capture__end_settling(pipeline->capture, !is_holding(pipeline), err);
 }

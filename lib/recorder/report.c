@@ -21,30 +21,33 @@ static bool knows_more_by_read(const struct ledger *books)
 					  books->enabled + books->running_by_read + 100 * MSEC;
 }
 
+/* A first event that cannot sample only heads the group, and the next one leads. */
 static json_t *group_status(const struct stream_event *first)
 {
-	const struct stream_event *end = first + first->group_size, *leader = first;
-	json_t *members = json_array(), *counts = json_object();
-	const struct ledger *books;
-	uint64_t enabled, running, throttled = 0;
+	const struct stream_event *end = first + first->group_size, *leader = first->sampler;
+	json_t *members = json_array(), *counts = json_object(), *sampled = json_object();
+	const struct ledger *books = &leader->ledger;
+	uint64_t enabled = knows_more_by_read(books) ? books->enabled_by_read : books->enabled;
+	uint64_t running = knows_more_by_read(books) ? books->running_by_read : books->running;
+	uint64_t throttled = 0, lost = 0, surplus = 0;
 
-	/* A first event that cannot sample only heads the group, and the next one leads. */
-	while (!leader->planned->attr.sample_period && leader + 1 < end)
-		leader++;
-	books = &leader->ledger;
-	enabled = knows_more_by_read(books) ? books->enabled_by_read : books->enabled;
-	running = knows_more_by_read(books) ? books->running_by_read : books->running;
 	for (const struct stream_event *event = first; event < end; event++) {
+		const char *name = event->planned->name;
+
 		throttled += event->ledger.throttled;
+		lost += ledger__lost(&event->ledger);
+		surplus += event->ledger.surplus;
 		if (event != leader)
-			json_array_append_new(members, json__text(event->planned->name));
-		json_object_set_new(counts, event->planned->name,
-				    json_integer(event->ledger.count));
+			json_array_append_new(members, json__text(name));
+		if (event != leader && event->planned->attr.sample_period)
+			json_object_set_new(sampled, name, json_integer(event->ledger.samples));
+		json_object_set_new(counts, name, json_integer(event->ledger.count));
 	}
-	return json_pack("{so so sI sI sI so sI sI sf}", "leader",
+	return json_pack("{so so sI so sI sI sI so sI sI sf}", "leader",
 			 json__text(leader->planned->name), "members", members, "samples",
-			 (json_int_t)books->samples, "lost", (json_int_t)ledger__lost(books),
-			 "throttled", (json_int_t)throttled, "counts", counts, "time_enabled",
+			 (json_int_t)books->samples, "member_samples", sampled, "lost",
+			 (json_int_t)lost, "surplus", (json_int_t)surplus, "throttled",
+			 (json_int_t)throttled, "counts", counts, "time_enabled",
 			 (json_int_t)enabled, "time_running", (json_int_t)running, "counted_share",
 			 running < enabled ? (double)running / (double)enabled : 1.0);
 }

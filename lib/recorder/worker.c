@@ -204,7 +204,7 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 		worker->stream->per_task && saves_binaries(worker) ? ALERT_INTERVAL : BUSY_INTERVAL;
 	loop->longest_interval = must_keep_looking(worker) ? BUSY_INTERVAL : FLUSH_INTERVAL;
 	loop->settle_interval = BUSY_INTERVAL;
-	loop->next_settle = now + BUSY_INTERVAL;
+	loop->next_settle = MIN(now + BUSY_INTERVAL, capture__next_review(worker->capture));
 	loop->next_flush = now + FLUSH_INTERVAL;
 	loop->end = time_after(now, config->duration);
 	if (config->directory)
@@ -281,6 +281,7 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 		loop->settle_interval = MIN(2 * loop->settle_interval, loop->longest_interval);
 		loop->next_settle = now + loop->settle_interval;
 		ret = pipeline__settle(&worker->pipeline, err);
+		loop->next_settle = MIN(loop->next_settle, capture__next_review(worker->capture));
 		if (!ret)
 			ret = watch_pressure(worker, now, err);
 	}

@@ -5,7 +5,6 @@
 #include "plan/plan.h"
 
 #define READING_WORDS (3 + 3 * PLAN_MAX_GROUP_SIZE)
-#define READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 /* nr, the times if asked for, then value, id and maybe lost. */
 struct reading {

@@ -4,9 +4,11 @@
 
 /* These hold addresses that only a reader can find, so any map may be needed. */
 #define NEEDS_ALL_MAPS (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_ADDR)
+/* In periods. A shorter one may just have been thinned, or have met a change of its period. */
+#define LONG_STEP 4
 
-static bool parse(struct stream_sample *sample, const struct stream_event *event,
-		  const struct perf_event_header *record)
+bool stream_sample__parse_head(struct stream_sample *sample, const struct stream_event *event,
+			       const struct perf_event_header *record)
 {
 	const struct perf_event_attr *attr = &event->planned->attr;
 	uint64_t type = attr->sample_type;
@@ -22,6 +24,7 @@ static bool parse(struct stream_sample *sample, const struct stream_event *event
 	sample->rest = sample->read;
 	if (sample->read > sample->end)
 		return false;
+	sample->period = type & PERF_SAMPLE_PERIOD ? sample->read[-1] : attr->sample_period;
 	sample->id = sample->head->id;
 	sample->instance = type & PERF_SAMPLE_STREAM_ID ? sample->cpu[-1] : sample->id;
 
@@ -40,7 +43,12 @@ static bool parse(struct stream_sample *sample, const struct stream_event *event
 		if (sample->id != sample->head->id)
 			sample->instance = type & PERF_SAMPLE_STREAM_ID ? 0 : sample->id;
 	}
-	return !(type & PERF_SAMPLE_CALLCHAIN) ||
+	return true;
+}
+
+static bool has_whole_chain(const struct stream_sample *sample)
+{
+	return !(sample->type & PERF_SAMPLE_CALLCHAIN) ||
 	       (sample->rest < sample->end &&
 		*sample->rest < (uint64_t)(sample->end - sample->rest));
 }
@@ -52,12 +60,25 @@ static int compare_ids(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-static bool is_ours(const struct stream_event *event, uint64_t id)
+/* NULL unless it is of an event that we have open. */
+static uint8_t *find_id(const struct stream_event *event, uint64_t id)
 {
 	const struct buf *ids = &event->opened_ids;
 
-	return ids->size &&
-	       bsearch(&id, ids->data, ids->size / sizeof(id), sizeof(id), compare_ids);
+	return ids->size ?
+		       bsearch(&id, ids->data, ids->size / sizeof(id), sizeof(id), compare_ids) :
+		       NULL;
+}
+
+void stream_event__forget_id(struct stream_event *event, uint64_t id)
+{
+	struct buf *ids = &event->opened_ids;
+	uint8_t *place = find_id(event, id);
+
+	if (!place)
+		return;
+	ids->size -= sizeof(id);
+	memmove(place, place + sizeof(id), ids->data + ids->size - place);
 }
 
 /* Takes a lane's baseline out of a list; by instance too, unless that is 0. */
@@ -138,28 +159,71 @@ static uint64_t advance(uint64_t from, uint64_t to)
 	return to > from ? to - from : 0;
 }
 
-/* Moves the baseline on to this sample. The file's sums take the step only if it is kept. */
+static void restart(struct baseline *baseline, size_t group_size)
+{
+	baseline->enabled = baseline->running = 0;
+	memset(baseline->values, 0, group_size * sizeof(uint64_t));
+}
+
+/*
+ * A step of many periods mostly has the counts of lost samples, and keeps them. But what was
+ * counted towards a longer period belongs to other code, and what has been written as unsampled is
+ * written.
+ */
+static uint64_t weigh_own_step(const struct baseline *baseline, struct stream_sample *sample,
+			       uint64_t step)
+{
+	const struct lane *lane = baseline->lane;
+	struct stream_event *event = lane->event;
+	uint64_t period = event->planned->frequency ? lane->period : sample->period;
+
+	if (step / LONG_STEP > period) {
+		bool restarted = sample->instance == sample->id &&
+				 baseline->time < lane->shortened_at &&
+				 sample->head->time > lane->shortened_at;
+		uint64_t less =
+			restarted ? step - period : MIN(step - period, event->unsampled.written);
+
+		event->unsampled.written -= MIN(less, event->unsampled.written);
+		step -= less;
+	}
+	if (!event->planned->frequency)
+		event->period = period;
+	else
+		sample->period = event->planned->stores_reads && step / 2 > period ? period : step;
+	return step;
+}
+
+/*
+ * Moves the baseline on to this sample. An event that samples has its steps at its own samples, and
+ * any other at those of its group's sampler. The file's sums take a step only if it is kept.
+ */
 static void rebase(struct stream_event *event, struct baseline *baseline,
-		   const struct stream_sample *sample, bool kept)
+		   struct stream_sample *sample, bool kept)
 {
 	const struct reading *reading = &sample->reading;
+	size_t own = event - event->leader;
 
 	/* With no instance to go by, only a fall shows a new counter. */
-	if (baseline->instance && sample->instance ? baseline->instance != sample->instance :
-						     reading->values[0] < baseline->values[0]) {
-		baseline->enabled = baseline->running = 0;
-		memset(baseline->values, 0, reading->nr * sizeof(uint64_t));
-	}
+	if (baseline->instance && sample->instance ?
+		    baseline->instance != sample->instance :
+		    reading->values[own * reading->stride] < baseline->values[own])
+		restart(baseline, reading->nr);
 	baseline->instance = sample->instance;
 	for (size_t i = 0; i < reading->nr; i++) {
-		uint64_t value = reading->values[i * reading->stride];
-		uint64_t step = advance(baseline->values[i], value);
+		struct stream_event *member = &event->leader[i];
+		uint64_t step = advance(baseline->values[i], reading->values[i * reading->stride]);
 
+		if (i != own && (event != event->sampler || member->planned->attr.sample_period))
+			continue;
 		baseline->values[i] += step;
-		event->leader[i].ledger.count += step;
-		event->leader[i].sum += kept ? step : 0;
+		if (member->unsampled.kept)
+			step = weigh_own_step(baseline, sample, step);
+		member->ledger.count += step;
+		member->sum += kept ? step : 0;
 	}
-	if (reading->enabled) {
+	baseline->time = sample->head->time;
+	if (event == event->sampler && event->stored.read_format & READ_TIMES) {
 		uint64_t enabled = advance(last_enabled(baseline), reading->enabled);
 		uint64_t running = advance(baseline->running, reading->running);
 
@@ -230,7 +294,9 @@ int stream__find_maps(struct stream *stream, const struct stream_sample *sample)
 static int write_sample(struct stream *stream, const struct stream_event *event,
 			const struct stream_sample *sample)
 {
-	struct sample_head *head = buf__reserve(&stream->out, sample->head->header.size);
+	/* A paced event's record gains its period, and one that was made here its values too. */
+	struct sample_head *head = buf__reserve(
+		&stream->out, sample->head->header.size + (1 + READING_WORDS) * sizeof(uint64_t));
 	uint64_t *out;
 
 	if (!head)
@@ -243,14 +309,14 @@ static int write_sample(struct stream *stream, const struct stream_event *event,
 		*out++ = *sample->address;
 	if (sample->type & PERF_SAMPLE_CPU)
 		*out++ = *sample->cpu;
-	if (sample->type & PERF_SAMPLE_PERIOD)
-		*out++ = sample->read[-1];
+	if (event->stored.sample_type & PERF_SAMPLE_PERIOD)
+		*out++ = sample->period;
 
-	if (sample->type & PERF_SAMPLE_READ) {
+	if (event->stored.sample_type & PERF_SAMPLE_READ) {
 		*out++ = event->group_size;
 		if (event->stored.read_format & READ_TIMES) {
-			*out++ = event->sum_enabled;
-			*out++ = event->sum_running;
+			*out++ = event->sampler->sum_enabled;
+			*out++ = event->sampler->sum_running;
 		}
 		for (size_t i = 0; i < event->group_size; i++) {
 			*out++ = event->leader[i].sum;
@@ -272,7 +338,7 @@ int sample__take(struct stream *stream, const struct ring_record *record,
 	struct baseline *baseline;
 
 	/* A thread born while its parent's group was half open has a copy with members missing. */
-	if (!parse(sample, event, record->header))
+	if (!stream_sample__parse_head(sample, event, record->header) || !has_whole_chain(sample))
 		return 0;
 
 	/* The idle task, and tasks outside our pid namespace, have pid 0. */
@@ -290,9 +356,13 @@ int sample__take(struct stream *stream, const struct ring_record *record,
 			return -ENOMEM;
 		/* One that was born during the attach can have our events twice. Keep one. */
 		if (baseline->id != sample->id &&
-		    (sample->type & PERF_SAMPLE_READ || is_ours(event, sample->id))) {
-			if (baseline->id)
+		    (sample->type & PERF_SAMPLE_READ || find_id(event, sample->id))) {
+			if (baseline->id && find_id(event, baseline->id)) {
+				event->unsampled.saw_double = true;
 				return 0;
+			}
+			if (baseline->id)
+				restart(baseline, event->group_size);
 			baseline->id = sample->id;
 		}
 	} else {
@@ -305,9 +375,7 @@ int sample__take(struct stream *stream, const struct ring_record *record,
 		rebase(event, baseline, sample, !stream->dropping);
 	} else {
 		baseline->instance = sample->instance;
-		event->ledger.count += sample->type & PERF_SAMPLE_PERIOD ?
-					       sample->read[-1] :
-					       event->stored.sample_period;
+		event->ledger.count += sample->period;
 	}
 	if (stream->dropping) {
 		event->ledger.dropped++;

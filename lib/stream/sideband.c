@@ -7,12 +7,6 @@
 /* Nothing reports an munmap, so /proc is asked again when a process has gained this many maps. */
 #define MAPS_GROWTH 4096
 
-struct task_record {
-	struct perf_event_header header;
-	pid_t pid, parent_pid;
-	pid_t tid, parent_tid;
-};
-
 struct comm_record {
 	struct perf_event_header header;
 	pid_t pid, tid;

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The stream's life, its files and its books. */
 #include "host/kernel.h"
+#include "perfdata/off_cpu.h"
 #include "stream/internal.h"
 
 /* The attr that describes our records, which is not quite the one that the kernel was given. */
-static struct perf_event_attr stored_attr(struct perf_event_attr attr)
+static struct perf_event_attr stored_attr(const struct plan *plan, const struct plan_event *event)
 {
+	struct perf_event_attr attr = plan__asked_attr(plan, event);
+
 	attr.sample_type &= ~(uint64_t)PERF_SAMPLE_STREAM_ID;
 	attr.read_format &= ~(uint64_t)PERF_FORMAT_LOST;
 	if (attr__needs_unwinding(&attr)) {
@@ -17,6 +20,33 @@ static struct perf_event_attr stored_attr(struct perf_event_attr attr)
 	if (attr.sample_type & PERF_SAMPLE_READ)
 		attr.inherit = 0;
 	return attr;
+}
+
+/* With a fixed period for all, a file has just the samples that perf would have taken. */
+static bool keeps_unsampled(const struct stream_event *event)
+{
+	const struct perf_event_attr *attr = &event->planned->attr;
+	size_t samplers = 0;
+
+	for (size_t i = 0; i < event->group_size; i++)
+		samplers += !!event->leader[i].planned->attr.sample_period;
+	/* A clock that samples only in user space, or only in the kernel, still counts all time. */
+	if (attr__is_cpu_time(attr) && (attr->exclude_user || attr->exclude_kernel))
+		return false;
+	return event->planned->frequency ||
+	       (attr->sample_period && event->planned->stores_reads && samplers > 1);
+}
+
+static void join_group(struct stream_event *event)
+{
+	const struct perf_event_attr *attr = &event->planned->attr;
+
+	event->sampler = event->leader;
+	while (!event->sampler->planned->attr.sample_period &&
+	       event->sampler + 1 < event->leader + event->group_size)
+		event->sampler++;
+	event->period = attr->freq ? SEC / attr->sample_freq : attr->sample_period;
+	event->unsampled.kept = keeps_unsampled(event);
 }
 
 struct stream *stream__new(const struct plan *plan, bool per_task)
@@ -39,9 +69,11 @@ struct stream *stream__new(const struct plan *plan, bool per_task)
 			event->planned = &group->events[e];
 			event->leader = event - e;
 			event->group_size = group->nr_events;
-			event->stored = stored_attr(event->planned->attr);
+			event->stored = stored_attr(plan, event->planned);
 		}
 	}
+	for (size_t i = 0; i < stream->nr_events; i++)
+		join_group(&stream->events[i]);
 	/* The side band is stored as the first event's. */
 	event = stream->events;
 	event->stored.comm = event->stored.mmap = event->stored.mmap2 = event->stored.task = 1;

@@ -19,7 +19,8 @@ struct ledger {
 	uint64_t samples;
 	uint64_t throttled;
 	uint64_t count;
-	uint64_t enabled; /* these two are kept for the event that samples */
+	uint64_t surplus; /* samples beyond its frequency, whose counts went to the next */
+	uint64_t enabled; /* these two are kept for the event that samples first in its group */
 	uint64_t running;
 	/* The same from read(), which misses some of the enabled time of children that ended. */
 	uint64_t enabled_by_read;
@@ -27,7 +28,8 @@ struct ledger {
 	/* The kernel reports the same drops in two ways, and either can fall short. */
 	uint64_t lost_in_band;
 	uint64_t lost_by_read;
-	uint64_t dropped; /* by us, for want of room in the output */
+	uint64_t surplus_lost; /* drops that are in neither, since they were surplus */
+	uint64_t dropped;      /* by us, for want of room in the output */
 	uint64_t lost_in_files;
 };
 
@@ -36,17 +38,35 @@ static inline uint64_t ledger__lost(const struct ledger *ledger)
 	return MAX(ledger->lost_in_band, ledger->lost_by_read) + ledger->dropped;
 }
 
+/*
+ * What an event has counted that no sample stands for: the counts of tasks since their last
+ * samples, which those that have ended will never take. See stream__take_unsampled().
+ */
+struct unsampled {
+	bool kept;	   /* for this event; its capture then sets the next three */
+	bool due;	   /* they are new */
+	bool closing;	   /* sampling has stopped */
+	uint64_t counted;  /* by read(), before the last pass */
+	uint64_t previous; /* how much was unsampled the time before */
+	uint64_t written;  /* and not yet found in a later sample's step */
+	uint64_t doubled;  /* by tasks that have the event twice */
+	bool saw_double;
+};
+
 /* Events are numbered through the plan, group after group. */
 struct stream_event {
 	struct plan_event *planned;
-	struct stream_event *leader;
+	struct stream_event *leader;  /* the first of its group */
+	struct stream_event *sampler; /* the first of them that samples */
 	size_t group_size;
+	uint64_t period; /* the longest that it has now */
 	struct perf_event_attr stored;
 	uint64_t id;  /* in the current file */
 	uint64_t sum; /* of its counts in the current file; and likewise the times */
 	uint64_t sum_enabled;
 	uint64_t sum_running;
 	struct ledger ledger;
+	struct unsampled unsampled;
 	bool has_program;      /* the stages' BPF program runs for its samples */
 	struct buf opened_ids; /* the kernel's, for each time that we opened it, and so rising */
 };
@@ -56,12 +76,21 @@ struct lane {
 	struct stream_event *event; /* NULL for the side band */
 	uint32_t cpu;
 	struct baseline *baseline; /* for a counter that covers every task */
+	uint64_t period;	   /* of a paced event; and when that was last shortened */
+	uint64_t shortened_at;
 };
 
 struct ring_record {
 	struct lane *lane;
 	uint64_t time;
 	const struct perf_event_header *header; /* the rest of it follows */
+};
+
+/* How FORK and EXIT begin. */
+struct task_record {
+	struct perf_event_header header;
+	pid_t pid, parent_pid;
+	pid_t tid, parent_tid;
 };
 
 /* The words that every planned sample begins with. */
@@ -88,6 +117,7 @@ struct stream_sample {
 	uint64_t id;	   /* of the event that we opened, unless it is a stranger's */
 	uint64_t instance; /* of the copy that counted it, or 0 if the sample does not say */
 	struct reading reading;
+	uint64_t period; /* for the file */
 };
 
 /* A map that the sample at hand needs. */
@@ -115,6 +145,7 @@ struct stream {
 	struct stream_event *events;
 	size_t nr_events;
 	bool per_task;		   /* each counter counts one task, not a CPU or a cgroup */
+	size_t nr_cpus;		   /* that have counters */
 	uint64_t namespace_offset; /* see clock__namespace_offset() */
 
 	struct tasks tasks;
@@ -173,6 +204,10 @@ static inline bool stream__needs_loading(const struct stream *stream, const stru
 	       (!thread->comm[0] && !stream__has_announced(stream, thread));
 }
 
+/* Finds a sample's fields as far as its group's values. False if it lacks some. */
+bool stream_sample__parse_head(struct stream_sample *sample, const struct stream_event *event,
+			       const struct perf_event_header *record);
+
 #define STREAM_SAMPLE 1
 
 /*
@@ -187,6 +222,17 @@ int stream__find_maps(struct stream *stream, const struct stream_sample *sample)
 int stream__list_jit_id(struct stream *stream, const struct build_id *id);
 /* Writes those maps, with the build-ids that they have by now, and then the sample. */
 int stream__write_sample(struct stream *stream, const struct stream_sample *sample);
+
+/*
+ * After a pass that has left no record behind. Gives STREAM_SAMPLE, with one that has no address
+ * and is made in words, if the event has counted more than its samples will stand for; or else 0.
+ */
+#define UNSAMPLED_WORDS 32
+int stream__take_unsampled(struct stream *stream, struct stream_event *event,
+			   struct stream_sample *sample, uint64_t words[UNSAMPLED_WORDS]);
+
+/* The kernel's id is of an event that has been closed, so its threads may go on with another. */
+void stream_event__forget_id(struct stream_event *event, uint64_t id);
 
 /* Writes the totals of a thread that we attached to, from a read of its group after its exit. */
 int stream__thread_totals(struct stream *stream, const struct stream_event *leader, pid_t pid,

@@ -81,6 +81,7 @@ struct thread *tasks__get(struct tasks *tasks, pid_t pid, pid_t tid)
 		process->stale = true;
 		HASH_ADD_INT(tasks->processes, pid, process);
 	}
+	tasks->nr_ever++;
 	thread->tid = tid;
 	thread->process = process;
 	DL_APPEND(process->threads, thread);

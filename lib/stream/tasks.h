@@ -13,6 +13,7 @@ struct baseline {
 	const struct lane *lane;
 	uint64_t id;	   /* of the event that we opened; 0 if any will do */
 	uint64_t instance; /* of the copy that this thread inherited */
+	uint64_t time;
 	uint64_t enabled;
 	uint64_t running;
 	uint64_t values[];
@@ -81,6 +82,7 @@ struct cgroup {
 struct tasks {
 	struct process *processes;
 	struct thread *threads;
+	uint64_t nr_ever;      /* threads */
 	struct thread *recent; /* the last one looked up */
 	struct thread *dead;   /* oldest first */
 	struct dso *dsos;

@@ -115,19 +115,23 @@ static json_t *show_attr(const struct perf_event_attr *attr, json_t *object)
 	return object;
 }
 
-static json_t *group_json(const struct plan_group *group)
+static json_t *group_json(const struct plan *plan, const struct plan_group *group)
 {
 	json_t *members = json_array(), *events = json_array(), *cpus = json_array();
 
 	for (size_t i = 0; i < group->nr_events; i++) {
 		const struct plan_event *event = &group->events[i];
+		struct perf_event_attr attr = plan__asked_attr(plan, event);
 
 		if (i)
 			json_array_append_new(members, json__text(event->name));
 		json_array_append_new(events,
-				      json_pack("{so so* so}", "name", json__text(event->name),
+				      json_pack("{so so* so so*}", "name", json__text(event->name),
 						"filter", json__text(event->filter), "attr",
-						show_attr(&event->attr, json_object())));
+						show_attr(&attr, json_object()), "paced_attr",
+						event->frequency ?
+							show_attr(&event->attr, json_object()) :
+							NULL));
 	}
 	cpus__for_each(cpu, &group->cpus)
 		json_array_append_new(cpus, json_integer(cpu));
@@ -141,7 +145,7 @@ static int print_json(const struct plan *plan, struct error *err)
 	autojson json_t *all = NULL;
 
 	for (size_t i = 0; i < plan->nr_groups; i++)
-		json_array_append_new(groups, group_json(&plan->groups[i]));
+		json_array_append_new(groups, group_json(plan, &plan->groups[i]));
 	for (size_t i = 0; i < plan->nr_fallbacks; i++)
 		json_array_append_new(fallbacks,
 				      json_pack("{ss so}", "feature", plan->fallbacks[i].feature,
@@ -154,7 +158,7 @@ static int print_json(const struct plan *plan, struct error *err)
 	return 0;
 }
 
-static void print_group(const struct plan_group *group, size_t number)
+static void print_group(const struct plan *plan, const struct plan_group *group, size_t number)
 {
 	const char *joint = ", on CPUs ";
 
@@ -165,10 +169,15 @@ static void print_group(const struct plan_group *group, size_t number)
 	}
 	putchar('\n');
 	for (size_t i = 0; i < group->nr_events; i++) {
+		struct perf_event_attr attr = plan__asked_attr(plan, &group->events[i]);
+
 		printf("  %s (%s)\n", PRINTABLE(group->events[i].name), i ? "member" : "leader");
 		if (group->events[i].filter)
 			printf("    filter=%s\n", PRINTABLE(group->events[i].filter));
-		show_attr(&group->events[i].attr, NULL);
+		show_attr(&attr, NULL);
+		if (group->events[i].frequency)
+			printf("    paced: opened with READ and a fixed period, at first %llu\n",
+			       group->events[i].attr.sample_period);
 	}
 }
 
@@ -182,7 +191,7 @@ int dry_run__print(const struct ctl *ctl, const struct options *options, struct 
 	if (ctl->json)
 		return print_json(plan, err);
 	for (size_t i = 0; i < plan->nr_groups; i++)
-		print_group(&plan->groups[i], i + 1);
+		print_group(plan, &plan->groups[i], i + 1);
 	puts("side-band records\n  dummy");
 	show_attr(&plan->sideband, NULL);
 	for (size_t i = 0; i < plan->nr_fallbacks; i++)
