@@ -180,6 +180,14 @@ static struct range range_of(const struct history_part *part, size_t piece)
 	return (struct range){ since, MAX(part->extent.until, since + 1) };
 }
 
+/* Whether cpu-clock is there to be the CPU time as it is. */
+static bool is_plain_clock(const struct profile *profile)
+{
+	int clock = profile__find_member(profile, "cpu-clock");
+
+	return clock >= 0 && !strcmp(profile->members[clock].name, "cpu-clock");
+}
+
 static int load(struct profile *profile, const struct delivery *delivery, struct error *err)
 {
 	const struct query query = { 0 };
@@ -189,9 +197,12 @@ static int load(struct profile *profile, const struct delivery *delivery, struct
 
 	if (!profile)
 		return error__oom(err);
-	return gathering__add(&gathering, delivery->history, delivery->parts, err) ?:
-		       profile__finish(profile, &query) ? error__oom(err) :
-							  0;
+	if (gathering__add(&gathering, delivery->history, delivery->parts, err))
+		return -err->code;
+	return profile__finish(profile, &query) ||
+			       (!is_plain_clock(profile) && profile__weigh_by_time(profile)) ?
+		       error__oom(err) :
+		       0;
 }
 
 static int send_part(void *state, struct poster *poster, const struct outlet_config *config,

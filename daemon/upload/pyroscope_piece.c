@@ -44,18 +44,20 @@ static const char *take_name(struct strings *taken, const char *wanted)
 	return index < 0 ? NULL : taken->items[index];
 }
 
-/* As "cpu", the clock is the profile type that Grafana shows first. */
+/* As "cpu", CPU time is the profile type that Grafana shows first. */
 static bool add_members(struct cutter *cutter)
 {
 	__attribute__((cleanup(strings__release))) struct strings taken = { 0 };
 
 	for (size_t i = 0; i < cutter->whole->nr_members; i++) {
 		const struct profile_member *member = &cutter->whole->members[i];
-		const char *name =
-			take_name(&taken, strcmp(member->name, "cpu-clock") ? member->name : "cpu");
+		bool is_cpu = member->derived || (!strcmp(member->name, "cpu-clock") &&
+						  !cutter->whole->members->derived);
+		const char *name = take_name(&taken, is_cpu ? "cpu" : member->name);
 
 		if (!name || profile__member(cutter->piece, name, member->unit) < 0)
 			return false;
+		cutter->piece->members[i].read = member->read;
 	}
 	return true;
 }

@@ -255,7 +255,8 @@ static int check_events(const struct answering *answer, struct error *err)
 	autobuf struct buf there = { 0 };
 
 	for (size_t m = 0; m < profile->nr_members; m++)
-		buf__printf(&there, "%s%s", m ? ", " : "", profile->members[m].name);
+		if (!profile->members[m].hidden)
+			buf__printf(&there, "%s%s", m ? ", " : "", profile->members[m].name);
 	for (size_t i = 0; profile->nr_members && !there.failed && i < wanted->count; i++) {
 		if (profile__find_member(profile, wanted->items[i]) >= 0)
 			continue;
@@ -395,8 +396,8 @@ static int from_fleet(struct answering *answer, const char *lacked, struct profi
 							       conclude(answer, out, err);
 }
 
-int answer__profile(const struct query *query, unsigned int flags, struct profile **out,
-		    struct error *err)
+static int find_profile(const struct query *query, unsigned int flags, struct profile **out,
+			struct error *err)
 {
 	CLEANUP(symbols__free) struct symbols *own = NULL;
 	const char *what = lacking(query, flags);
@@ -420,6 +421,31 @@ int answer__profile(const struct query *query, unsigned int flags, struct profil
 	if (!has_summaries(&answer) && !answer.gathering.profile->samples)
 		return from_files(&answer, out, err);
 	return conclude(&answer, out, err);
+}
+
+static void tell_left_out(const struct profile *profile, const struct observer *observer)
+{
+	const char *weight = profile->members->name, *other = profile->left_out_event;
+	bool both_time =
+		event__is_named(weight, CPU_TIME_EVENT) && event__is_named(other, CPU_TIME_EVENT);
+	char count[24] = "some";
+
+	if (profile->left_out)
+		snprintf(count, sizeof(count), "%llu", (unsigned long long)profile->left_out);
+	observer__notice(observer,
+			 "%s samples are left out, as their recordings have %s and not %s%s", count,
+			 other, weight,
+			 both_time ? ": --event " CPU_TIME_EVENT " takes in both" : "");
+}
+
+int answer__profile(const struct query *query, unsigned int flags, struct profile **out,
+		    struct error *err)
+{
+	int ret = find_profile(query, flags, out, err);
+
+	if (!ret && (*out)->left_out_event)
+		tell_left_out(*out, &query->observer);
+	return ret;
 }
 
 int answer__selection(const struct query *query, const char *what, struct selection **selection,

@@ -12,8 +12,7 @@ struct fleet_text {
 	size_t size;
 	/* Of a layout: */
 	enum sums_kind kind;
-	const int *members; /* the profile's, once they are needed; equal ones have one address */
-	size_t nr_members;
+	const struct row_layout *row; /* once it is needed */
 };
 
 struct fleet_stack {
@@ -26,7 +25,7 @@ struct fleet_adder {
 	const struct fleet_question *question;
 	struct fleet_sums *sums;
 	struct wanted_entries wanted[FLEET_SUMS];
-	struct interner kept;
+	struct interner kept, layouts;
 	struct fleet_text *texts;
 	uint32_t *functions; /* as part_reader__frame() gives them */
 	struct fleet_stack *stacks;
@@ -42,6 +41,7 @@ static void fleet_adder__release(struct fleet_adder *adder)
 	for (size_t i = 0; i < ARRAY_SIZE(adder->wanted); i++)
 		wanted_entries__release(&adder->wanted[i]);
 	interner__release(&adder->kept);
+	interner__release(&adder->layouts);
 	interner__release(&adder->leaves);
 	free(adder->texts);
 	free(adder->functions);
@@ -213,6 +213,8 @@ static int add_count(struct fleet_adder *adder, const struct fleet_sum *sum)
 	}
 	if (what < 0)
 		return -ENOMEM;
+	if (what >= FIRST_SET_COUNT)
+		profile->sets.items[what - FIRST_SET_COUNT].samples += sum->values[0];
 	return what < NR_QUALITY_COUNTS ? profile__count(profile, sum->slot, what, sum->values[0]) :
 					  0;
 }
@@ -241,40 +243,18 @@ static int add_heads(struct fleet_adder *adder)
 	return ret;
 }
 
-static int find_members(struct fleet_adder *adder, struct fleet_text *layout, struct error *err)
-{
-	struct profile *profile = adder->gathering->profile;
-	int members[MAX_SUMS_WIDTH];
-
-	FOR_EACH_FIELD(field, layout->data, layout->size)
-	{
-		int *member = &members[layout->nr_members];
-
-		if (*field != FIELD_MEMBER)
-			continue;
-		if (layout->nr_members++ == adder->question->width)
-			return senseless(adder, err);
-		*member = profile__member(profile, field + 1, "count");
-		if (*member < 0)
-			return error__oom(err);
-		profile->members[*member].leader = *members;
-	}
-	layout->members =
-		interner__add(&adder->kept, members, layout->nr_members * sizeof(int), NULL);
-	return layout->members ? 0 : error__oom(err);
-}
-
 static const struct profile_key *key_of(const struct fleet_adder *adder,
 					const struct fleet_sum *sum)
 {
 	const struct fleet_text *layout = &adder->texts[sum->layout];
-	struct profile_key key = { .slot = sum->slot, .caller_only = layout->kind == SUMS_CALLERS };
+	struct profile_key key = { .group = layout->row->group,
+				   .events = layout->row->events,
+				   .slot = sum->slot,
+				   .caller_only = layout->kind == SUMS_CALLERS };
 
 	for (size_t i = 0; i < NR_KEY_COLUMNS; i++)
 		*(const char **)((char *)&key + key_columns[i].offset) =
 			adder->texts[sum->keys[i]].data + 1;
-	if (adder->gathering->flags & PROFILE_BY_GROUP)
-		key.group = key__field(layout->data, layout->size, FIELD_MEMBER);
 	return profile__key(adder->gathering->profile, &key);
 }
 
@@ -282,7 +262,7 @@ static const struct profile_key *key_of(const struct fleet_adder *adder,
 static int add_row(struct fleet_adder *adder, const struct fleet_sum *sum, const uint32_t *frames,
 		   size_t depth, uint64_t sign)
 {
-	const struct fleet_text *layout = &adder->texts[sum->layout];
+	const struct row_layout *layout = adder->texts[sum->layout].row;
 	struct profile *profile = adder->gathering->profile;
 	int ret = profile__passes(profile, &adder->gathering->query->filter, frames, depth);
 	const struct profile_key *key;
@@ -329,7 +309,7 @@ static struct fleet_sum *rest_of(struct fleet_adder *adder, struct fleet_sum *su
 	struct fleet_sum name = *sum;
 	size_t number;
 
-	name.layout = (uintptr_t)adder->texts[sum->layout].members;
+	name.layout = (uintptr_t)adder->texts[sum->layout].row;
 	name.item = leaf;
 	if (!interner__add(&adder->leaves, &name, sizeof(name), &number))
 		return NULL;
@@ -403,8 +383,13 @@ static int add_sum(struct fleet_adder *adder, struct fleet_sum *sum, struct erro
 		return senseless(adder, err);
 	if (layout->kind < SUMS_TOTAL)
 		return 0;
-	if (!layout->members && find_members(adder, layout, err))
-		return -err->code;
+	layout->row = layout->row ?:
+				    gathering__layout(adder->gathering, layout->data, layout->size,
+						      &adder->layouts);
+	if (!layout->row)
+		return error__oom(err);
+	if (layout->row->nr_members > adder->question->width)
+		return senseless(adder, err);
 	if (!gathering__needs_stacks(adder->gathering))
 		return layout->kind == SUMS_STACKS	      ? senseless(adder, err) :
 		       add_function(adder, sum, layout->kind) ? error__oom(err) :

@@ -41,13 +41,14 @@ static uint64_t slot_of(const struct profile *profile, const struct history_part
 	return profile->step ? part->extent.since - part->extent.since % profile->step : 0;
 }
 
-static int rank_table(struct part_reader *reader, const struct sums *sums, size_t column,
+static int rank_table(struct part_reader *reader, const struct sums *sums, struct column_source by,
 		      uint64_t slot, struct error *err)
 {
 	struct frame_ranking *ranking = &reader->gathering->ranking;
 
 	for (size_t row = 0; row < sums->count; row++) {
 		uint32_t frame = part_reader__frame(reader, sums->ids[row], err);
+		uint64_t weight = sums__at(sums, row)[by.column] * by.factor;
 		struct frame_rank *rank;
 
 		if (frame == FRAME_UNKNOWN)
@@ -58,9 +59,8 @@ static int rank_table(struct part_reader *reader, const struct sums *sums, size_
 			if (!ARRAY_APPEND(ranking->frames, ranking->count))
 				return error__oom(err);
 		rank = &ranking->frames[frame - FIRST_FRAME];
-		rank->in_slot = (TAKE(rank->slot, slot) == slot ? rank->in_slot : 0) +
-				sums__at(sums, row)[column];
-		rank->total += sums__at(sums, row)[column];
+		rank->in_slot = (TAKE(rank->slot, slot) == slot ? rank->in_slot : 0) + weight;
+		rank->total += weight;
 		rank->peak = MAX(rank->peak, rank->in_slot);
 	}
 	return 0;
@@ -80,8 +80,7 @@ static int rank_part(struct part_reader *reader, const struct history_part *part
 		if (part_reader__group(reader, &summary.blocks[i], &group, err))
 			return -err->code;
 		for (size_t table = TABLE_OWN; group && table <= TABLE_CALLERS; table++)
-			if (rank_table(reader, &summary.blocks[i].tables[table],
-				       group->ranked_column,
+			if (rank_table(reader, &summary.blocks[i].tables[table], group->ranked,
 				       slot_of(reader->gathering->profile, part), err))
 				return -err->code;
 	}
@@ -120,6 +119,9 @@ int gathering__end_ranking(struct gathering *gathering, struct error *err)
 		return error__oom(err);
 	for (size_t i = 0; i < ranking->count; i++)
 		order[i] = &ranking->frames[i];
+	/* The summaries are about to be counted again. */
+	for (size_t i = 0; i < gathering->profile->sets.count; i++)
+		gathering->profile->sets.items[i].samples = 0;
 	for (int by_peak = 0; by_peak < 2; by_peak++) {
 		qsort_r(order, ranking->count, sizeof(void *), by_rank, &by_peak);
 		for (size_t i = 0; i < ranking->count && kept < (by_peak ? most : (most + 1) / 2);
@@ -212,7 +214,8 @@ static int add_row(struct profile *profile, const struct key_group *group,
 		return stack;
 	profile__add_samples(profile, stack, values[0]);
 	for (size_t i = 1; i < group->tables->width; i++)
-		profile__add_weight(profile, stack, group->members[i - 1], values[i], values[0]);
+		profile__add_weight(profile, stack, group->layout->members[i - 1], values[i],
+				    values[0]);
 	return 0;
 }
 

@@ -4,15 +4,10 @@
 #include "history/key.h"
 #include "history/path.h"
 #include "query/events.h"
+#include "query/waits.h"
 
 #define MAX_NOTICES 5
 #define LEFT_OUT UINT64_MAX
-
-/* Ends after its last member. */
-struct group_name {
-	const struct profile_key *key;
-	int members[MAX_SUMS_WIDTH];
-};
 
 int part_reader__begin(struct part_reader *reader, struct gathering *gathering,
 		       struct history *history, struct error *err)
@@ -41,6 +36,7 @@ void part_reader__release(struct part_reader *reader)
 	free(reader->frames);
 	sums__release(&reader->group_of_key);
 	sums__release(&reader->counts_seen);
+	interner__release(&reader->layouts);
 	interner__release(&reader->group_names);
 }
 
@@ -57,8 +53,56 @@ static bool passes(const struct filter *filter, const char *text, size_t size)
 	       filter__has_labels(filter, key__field(text, size, FIELD_LABELS));
 }
 
+/* The set of the events that such fields name. It has none if there are none. */
+static struct event_set *take_set(struct profile *profile, const char *text, size_t size,
+				  enum key_field wanted, bool of_file)
+{
+	autobuf struct buf names = { 0 };
+
+	FOR_EACH_FIELD(field, text, size)
+	if (*field == (char)wanted)
+		buf__add(&names, &(const char *){ field + 1 }, sizeof(char *));
+	return names.failed ? NULL :
+			      profile__event_set(profile, (const char *const *)names.data,
+						 names.size / sizeof(char *), of_file);
+}
+
+const struct row_layout *gathering__layout(const struct gathering *gathering, const char *text,
+					   size_t size, struct interner *kept)
+{
+	struct profile *profile = gathering->profile;
+	struct row_layout layout = { 0 };
+	const struct event_set *set;
+
+	if (*key__field(text, size, FIELD_EVENT)) {
+		set = take_set(profile, text, size, FIELD_EVENT, true);
+		if (!set)
+			return NULL;
+		layout.events = set->id;
+	}
+	set = take_set(profile, text, size, FIELD_MEMBER, false);
+	if (!set)
+		return NULL;
+	layout.group = set->id;
+	layout.nr_members = MIN(set->count, ARRAY_SIZE(layout.members));
+	for (size_t i = 0; i < layout.nr_members; i++)
+		if ((layout.members[i] = profile__member(profile, set->names[i], "count")) < 0)
+			return NULL;
+	for (size_t i = 1; i < layout.nr_members; i++) {
+		struct profile_member *member = &profile->members[layout.members[i]];
+
+		member->read |= !member->hidden && strcmp(member->name, WALL_EVENT) != 0 &&
+				!profile__samples_source(profile, (struct counted_with){ set, set },
+							 layout.members[i])
+					 .column;
+	}
+	return interner__add(kept, &layout,
+			     offsetof(struct row_layout, members) + layout.nr_members * sizeof(int),
+			     NULL);
+}
+
 static const struct profile_key *project(const struct gathering *gathering, const char *text,
-					 size_t size)
+					 size_t size, const struct row_layout *layout)
 {
 #define IF_ASKED(flag, field) (gathering->flags & (flag) ? key__field(text, size, field) : NULL)
 	return profile__key(gathering->profile,
@@ -68,44 +112,52 @@ static const struct profile_key *project(const struct gathering *gathering, cons
 				    .cgroup = IF_ASKED(PROFILE_BY_CGROUP, FIELD_CGROUP),
 				    .pmu = IF_ASKED(PROFILE_BY_PMU, FIELD_PMU),
 				    .labels = IF_ASKED(PROFILE_BY_LABELS, FIELD_LABELS),
-				    .group = IF_ASKED(PROFILE_BY_GROUP, FIELD_MEMBER),
+				    .group = layout->group,
+				    .events = layout->events,
 			    });
 #undef IF_ASKED
+}
+
+static struct column_source find_ranked(const struct gathering *gathering,
+					const struct key_group *group)
+{
+	const struct profile *profile = gathering->profile;
+	struct counted_with with = profile__counted_with(profile, &group->key);
+	const char *name = filter__weight(&gathering->query->filter, *with.file->names ?: "");
+	bool by_time = !strcasecmp(name, CPU_TIME_EVENT);
+	struct column_source time = profile__time_source(profile, with);
+
+	for (size_t i = 0; i < group->layout->nr_members; i++) {
+		size_t member = group->layout->members[i];
+
+		if (by_time ? time.column == 1 + member :
+			      event__is_named(profile->members[member].name, name))
+			return (struct column_source){ 1 + i, 1 };
+	}
+	return (struct column_source){ 0, by_time ? time.factor : 0 };
 }
 
 /* Gives the group's number from 1, or 0 without memory. */
 static size_t find_group(struct part_reader *reader, const char *text, size_t size)
 {
-	const struct strings *events = &reader->gathering->query->filter.events;
-	struct group_name name = { .key = project(reader->gathering, text, size) };
-	struct profile *profile = reader->gathering->profile;
-	size_t count = 0, ranked = 0, number;
-	const struct group_name *kept;
+	const struct row_layout *layout =
+		gathering__layout(reader->gathering, text, size, &reader->layouts);
+	const struct profile_key *key =
+		layout ? project(reader->gathering, text, size, layout) : NULL;
 	struct key_group *group;
+	size_t number;
 
-	FOR_EACH_FIELD(field, text, size)
-	{
-		if (*field != FIELD_MEMBER || count + 1 == MAX_SUMS_WIDTH)
-			continue;
-		name.members[count] = profile__member(profile, field + 1, "count");
-		if (name.members[count] < 0)
-			return 0;
-		profile->members[name.members[count++]].leader = name.members[0];
-		if (!ranked && events->count && event__is_named(field + 1, *events->items))
-			ranked = count;
-	}
-	kept = name.key ? interner__add(&reader->group_names, &name,
-					offsetof(struct group_name, members) + count * sizeof(int),
-					&number) :
-			  NULL;
-	if (!kept || number < reader->nr_groups)
-		return kept ? number + 1 : 0;
+	if (!key || !interner__add(&reader->group_names, &key, sizeof(key), &number))
+		return 0;
+	if (number < reader->nr_groups)
+		return number + 1;
 	group = ARRAY_APPEND(reader->groups, reader->nr_groups);
 	if (!group)
 		return 0;
-	*group = (struct key_group){ *name.key, kept->members, .ranked_column = ranked };
+	*group = (struct key_group){ *key, .layout = layout };
+	group->ranked = find_ranked(reader->gathering, group);
 	for (size_t table = 0; table < NR_SUMMARY_TABLES; table++)
-		group->tables[table].width = 1 + count;
+		group->tables[table].width = 1 + layout->nr_members;
 	return reader->nr_groups;
 }
 
@@ -181,30 +233,40 @@ int quality_count__of(const char *name)
 	return NR_QUALITY_COUNTS;
 }
 
+/* In format 2 this is all that tells which events were in one file. */
 static int take_members(struct profile *profile, const char *text, size_t size)
 {
+	bool has_levels = *key__field(text, size, FIELD_LEVELS);
+
 	FOR_EACH_FIELD(field, text, size)
 	{
 		size_t rest = size - (field - text);
-		int member = *field == FIELD_MEMBER ?
-				     profile__member(profile, field + 1,
-						     key__field(field, rest, FIELD_UNIT)) :
-				     0;
+		struct profile_member *member;
+		int index;
 
-		if (member < 0)
-			return member;
-		if (*field == FIELD_MEMBER)
-			profile->members[member].cores =
-				strtoul(key__field(field, rest, FIELD_CORES), NULL, 10);
+		if (*field != FIELD_MEMBER)
+			continue;
+		index = profile__member(profile, field + 1, key__field(field, rest, FIELD_UNIT));
+		if (index < 0)
+			return index;
+		member = &profile->members[index];
+		member->cores = strtoul(key__field(field, rest, FIELD_CORES), NULL, 10);
+		if (has_levels)
+			member->levels &= strtoul(key__field(field, rest, FIELD_LEVELS), NULL, 10);
 	}
-	return 0;
+	return has_levels || take_set(profile, text, size, FIELD_MEMBER, true) ? 0 : -ENOMEM;
 }
 
 int gathering__take_name(struct gathering *gathering, const char *text, size_t size)
 {
 	struct profile *profile = gathering->profile;
+	const struct event_set *set;
 	int ret = 0;
 
+	if (*text == FIELD_EVENT) {
+		set = take_set(profile, text, size, FIELD_EVENT, true);
+		return set ? FIRST_SET_COUNT + (int)(set - profile->sets.items) : -1;
+	}
 	if (*text == FIELD_MEMBER)
 		ret = take_members(profile, text, size);
 	else if (*text == FIELD_HOST && filter__has_host(&gathering->query->filter, text + 1))
@@ -245,6 +307,9 @@ int part_reader__counts(struct part_reader *reader, const struct summary *summar
 			return error__oom(err);
 		if (*meaning <= NR_QUALITY_COUNTS)
 			quality->counts[*meaning - 1] += *sums__at(counts, row);
+		else if (*meaning > FIRST_SET_COUNT)
+			reader->gathering->profile->sets.items[*meaning - 1 - FIRST_SET_COUNT]
+				.samples += *sums__at(counts, row);
 	}
 	return has_host;
 }

@@ -4,7 +4,7 @@
 
 #include "base/intern.h"
 #include "history/history.h"
-#include "profile/profile.h"
+#include "profile/columns.h"
 
 /* For query->max_functions: how heavy each of the profile's frames is. Zero is empty. */
 struct frame_ranking {
@@ -28,11 +28,22 @@ static inline bool gathering__needs_stacks(const struct gathering *gathering)
 	       gathering->query->filter.functions.count;
 }
 
+/* What the weights of a block's rows are. It ends after its last member. */
+struct row_layout {
+	const char *group, *events; /* as in a profile's key */
+	size_t nr_members;
+	int members[MAX_SUMS_WIDTH - 1]; /* the profile's */
+};
+
+/* From the fields of a key. Equal ones have one address in kept. NULL without memory. */
+const struct row_layout *gathering__layout(const struct gathering *gathering, const char *text,
+					   size_t size, struct interner *kept);
+
 /* Where the sums go of all the keys that a question does not tell apart. */
 struct key_group {
 	struct profile_key key; /* but for its slot */
-	const int *members;	/* the profile's, for each weight */
-	size_t ranked_column;	/* that of the first --event, or else the samples */
+	const struct row_layout *layout;
+	struct column_source ranked; /* in its rows, the weight that the answer goes by */
 	struct sums tables[NR_SUMMARY_TABLES];
 };
 
@@ -40,7 +51,7 @@ struct part_reader {
 	struct gathering *gathering;
 	struct history *history;
 	struct sums group_of_key; /* from 1; UINT64_MAX if the filter leaves it out */
-	struct interner group_names;
+	struct interner layouts, group_names;
 	struct key_group *groups;
 	size_t nr_groups;
 	uint32_t *frames; /* by function: see below */
@@ -83,7 +94,11 @@ static inline uint32_t part_reader__frame(struct part_reader *reader, uint32_t f
 
 /* What the name of a summary's count stands for; NR_QUALITY_COUNTS if it is something else. */
 int quality_count__of(const char *name);
-/* The same, having taken in any members, host, fallback or notice that it names; or -1. */
+/*
+ * Takes in any members, host, fallback or notice that a count names. Gives what it counts: as
+ * above, or FIRST_SET_COUNT plus the place of one of the profile's sets; or -1.
+ */
+#define FIRST_SET_COUNT (NR_QUALITY_COUNTS + 1)
 int gathering__take_name(struct gathering *gathering, const char *text, size_t size);
 
 /*

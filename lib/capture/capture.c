@@ -188,10 +188,12 @@ void capture__read_times(struct capture *capture)
 	for (size_t i = 0; i < stream->nr_events; i++) {
 		struct stream_event *leader = stream->events[i].leader;
 
-		if (!attrs__needs_counter(&stream->events[i].planned->attr))
+		if (!attr__needs_counter(&stream->events[i].planned->attr))
 			continue;
 		sums = sums ?: capture__read_events(capture);
 		for (size_t m = 0; m < leader->group_size; m++) {
+			leader[m].partial =
+				stream->per_task && !capture__samples_everywhere(capture, leader);
 			leader[m].ledger.enabled_by_read = sums[leader - stream->events].enabled;
 			leader[m].ledger.running_by_read = sums[leader - stream->events].running;
 		}

@@ -130,6 +130,7 @@ int rings__add_cpu(struct capture *capture, int cpu, struct error *err);
 struct ring *rings__find(const struct capture *capture, const struct stream_event *event, int cpu);
 void rings__close(struct capture *capture);
 bool capture__samples_on(const struct capture *capture, const struct stream_event *event, int cpu);
+bool capture__samples_everywhere(const struct capture *capture, const struct stream_event *event);
 
 /* attach.c */
 enum attach_scope {

@@ -100,6 +100,9 @@ int pacing__review(struct capture *capture, bool closing)
 			continue;
 		sums = sums ?: capture__read_events(capture);
 		event->unsampled.counted = sums[i].count;
+		cpus__for_each(cpu, &capture->cpus)
+			if (capture__samples_on(capture, event, cpu))
+				event->unsampled.cpu = cpu;
 		event->unsampled.due = true;
 		event->unsampled.closing = closing;
 		if (event->planned->frequency && !closing && capture->last_review)

@@ -30,6 +30,14 @@ bool capture__samples_on(const struct capture *capture, const struct stream_even
 	       (cpus__next(&group->cpus, 0) < 0 || cpus__has(&group->cpus, cpu));
 }
 
+bool capture__samples_everywhere(const struct capture *capture, const struct stream_event *event)
+{
+	cpus__for_each(cpu, &capture->cpus)
+		if (!capture__samples_on(capture, event, cpu))
+			return false;
+	return true;
+}
+
 static bool needs_ring(const struct capture *capture, const struct stream_event *event, int cpu)
 {
 	return event->planned->attr.sample_period && capture__samples_on(capture, event, cpu);
@@ -131,7 +139,7 @@ static int start_pacing(struct ring *ring)
 	ring->pacing = calloc(1, sizeof(*ring->pacing));
 	if (!ring->pacing)
 		return -ENOMEM;
-	pace__init(&ring->pacing->pace, event->frequency, attrs__needs_counter(&event->attr),
+	pace__init(&ring->pacing->pace, event->frequency, attr__needs_counter(&event->attr),
 		   event->attr.inherit_stat);
 	ring->lane.period = ring->pacing->pace.period;
 	return 0;

@@ -18,7 +18,7 @@
 static bool needs_counter(const struct stream_event *first)
 {
 	for (size_t i = 0; i < first->group_size; i++)
-		if (attrs__needs_counter(&first[i].planned->attr))
+		if (attr__needs_counter(&first[i].planned->attr))
 			return true;
 	return false;
 }
@@ -29,11 +29,11 @@ static bool may_be_elsewhere(const struct capture *capture, const struct stream_
 	struct perf_event_attr attrs[PLAN_MAX_GROUP_SIZE];
 	struct cpus cpus = { 0 };
 
+	if (!capture->stream->per_task || capture__samples_everywhere(capture, first))
+		return false;
 	cpus__for_each(cpu, &capture->cpus)
 		if (capture__samples_on(capture, first, cpu))
 			cpus__add(&cpus, cpu);
-	if (!capture->stream->per_task || cpus__count(&cpus) == cpus__count(&capture->cpus))
-		return false;
 	for (size_t i = 0; i < first->group_size; i++) {
 		attrs[i] = first[i].planned->attr;
 		attrs[i].enable_on_exec = 0;

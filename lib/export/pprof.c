@@ -105,6 +105,7 @@ static void add_description(struct pprof *pprof, const struct profile *profile,
 			    const struct profile_member *period)
 {
 	const struct quality *quality = &profile->quality;
+	autobuf struct buf estimates = { 0 };
 	char shares[128];
 
 	for (size_t i = 0; i < profile->nr_members; i++)
@@ -121,6 +122,8 @@ static void add_description(struct pprof *pprof, const struct profile *profile,
 	add_number(&pprof->top, TOP_COMMENT, intern(pprof, shares));
 	for (size_t i = 0; i < profile->fallbacks.count; i++)
 		add_number(&pprof->top, TOP_COMMENT, intern(pprof, profile->fallbacks.items[i]));
+	if (profile__estimates(profile, &estimates))
+		add_number(&pprof->top, TOP_COMMENT, intern(pprof, (char *)estimates.data));
 }
 
 static uint64_t find_mapping(struct pprof *pprof, const char *binary)

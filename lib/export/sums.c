@@ -10,6 +10,7 @@
 #include "export/flame.h"
 #include "export/sums_slots.h"
 #include "history/history.h"
+#include "profile/ratios.h"
 
 /* One of the profile's stacks, by where the page has it. Equal ones are summed. */
 struct sums_cell {
@@ -81,11 +82,25 @@ static json_t *origin_json(const struct profile *profile)
 	return text.failed ? NULL : json_string((char *)text.data);
 }
 
+static json_t *member_json(const struct profile *profile, size_t index)
+{
+	const struct profile_member *member = &profile->members[index];
+	double each = member->read ? 0 : share_of(member->total, member->samples);
+	int alike = 0;
+
+	while (!profile__counted_alike(profile, alike, index))
+		alike++;
+	return json_pack("{so sb sb si sf}", "name", sums__text(member->name), "nanoseconds",
+			 !strcmp(member->unit, "nanoseconds"), "estimate", member->read, "alike",
+			 alike, "enough", FEWEST_SAMPLES_OF_A_RATIO * each);
+}
+
 static json_t *description_json(const struct profile *profile, const struct strings *notices)
 {
 	autojson json_t *fallbacks = texts_json(&profile->fallbacks);
 	uint64_t nameless = profile->quality.counts[QUALITY_LOST_SIDEBAND];
 	json_t *members = json_array(), *notes = texts_json(notices);
+	autobuf struct buf estimates = { 0 };
 
 	json_array_extend(notes, fallbacks);
 	if (profile->silent_hosts.count) {
@@ -100,10 +115,9 @@ static json_t *description_json(const struct profile *profile, const struct stri
 							  "were lost, so some names may be missing",
 							  nameless));
 	for (size_t i = 0; i < profile->nr_members; i++)
-		json_array_append_new(members,
-				      json_pack("{so sb}", "name",
-						sums__text(profile->members[i].name), "nanoseconds",
-						!strcmp(profile->members[i].unit, "nanoseconds")));
+		json_array_append_new(members, member_json(profile, i));
+	if (profile__estimates(profile, &estimates))
+		json_array_append_new(notes, sums__text((char *)estimates.data));
 	return json_pack("{so so so so}", "members", members, "notes", notes, "hosts",
 			 texts_json(&profile->hosts), "origin", origin_json(profile));
 }

@@ -5,8 +5,7 @@
 
 static struct quality_part lost(const struct quality *quality)
 {
-	return (struct quality_part){ quality->counts[QUALITY_SAMPLES] +
-					      quality->counts[QUALITY_LOST],
+	return (struct quality_part){ quality__taken(quality),
 				      .share = quality__lost_share(quality) };
 }
 
@@ -132,7 +131,9 @@ json_t *sums_slots__json(const struct sums_slots *slots, const struct profile *p
 
 		for (size_t c = 0; c < profile->nr_covered; c++)
 			covered += overlap(slot, profile->covered[c]);
-		json_array_append_new(samples, json_real(by_slot[i].counts[QUALITY_SAMPLES]));
+		json_array_append_new(samples,
+				      json_real(by_slot[i].counts[QUALITY_SAMPLES] +
+						by_slot[i].counts[QUALITY_MEMBER_SAMPLES]));
 		json_array_append_new(lost, json_real(by_slot[i].counts[QUALITY_LOST]));
 		json_array_append_new(recorded, milliseconds(covered));
 		json_array_append_new(lengths, json_real(overlap(slot, slots->range)));

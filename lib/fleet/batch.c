@@ -199,15 +199,21 @@ static size_t set_key(struct part_writer *writer, const char *text, size_t size)
 		writer->key_ids[i] = size ? enter_text(writer, field, value, NULL, 0) : 0;
 	}
 	FOR_EACH_FIELD(field, text, size)
-	nr_members += *field == FIELD_MEMBER;
+	{
+		nr_members += *field == FIELD_MEMBER;
+		if (*field == FIELD_EVENT)
+			note_member(writer->part, field + 1);
+	}
 	buf__add_varint(&writer->key, nr_members);
 	FOR_EACH_FIELD(field, text, size)
 	{
+		if (*field == FIELD_MEMBER || *field == FIELD_EVENT)
+			key__add(&writer->members, *field, field + 1);
 		if (*field != FIELD_MEMBER)
 			continue;
 		add_string(&writer->key, field + 1);
-		key__add(&writer->members, FIELD_MEMBER, field + 1);
-		note_member(writer->part, field + 1);
+		if (!member__is_hidden(field + 1))
+			note_member(writer->part, field + 1);
 	}
 	writer->part->width = MAX(writer->part->width, nr_members);
 	return 1 + nr_members;

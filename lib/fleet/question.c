@@ -7,6 +7,7 @@
 #include "fleet/sql.h"
 #include "history/path.h"
 #include "history/sums.h"
+#include "profile/columns.h"
 #include "query/events.h"
 
 /* These bound the client's memory, and the server's. */
@@ -133,9 +134,15 @@ static int survey_hosts(struct fleet_question *question, struct error *err)
 static int take_member(void *context, uint64_t count, struct fleet_row *row, struct error *err)
 {
 	struct fleet_question *question = context;
+	const char *name = fleet_row__text(row, NULL);
+	uint64_t nr_led = fleet_row__number(row);
 
 	(void)count;
-	return append(&question->all_members, fleet_row__text(row, NULL)) ? error__oom(err) : 0;
+	if (nr_led > question->nr_led) {
+		question->nr_led = nr_led;
+		question->leading = question->all_members.count;
+	}
+	return append(&question->all_members, name) ? error__oom(err) : 0;
 }
 
 /* What the name of an event means is too much for SQL. */
@@ -144,7 +151,7 @@ static int survey_members(struct fleet_question *question, struct error *err)
 	const struct strings *wanted = &question->filter->events, *all = &question->all_members;
 	autobuf struct buf sql = { 0 };
 
-	buf__printf(&sql, "SELECT count(), hex(member)");
+	buf__printf(&sql, "SELECT count(), hex(member), countIf(member = members[1])");
 	add_parts(&sql, question, question->range, " ARRAY JOIN members AS member");
 	buf__printf(&sql, " GROUP BY member" FLEET_TOTALS " ORDER BY member");
 	if (ask(question, &sql, &(struct fleet_reply){ take_member, .context = question }, err))
@@ -165,7 +172,7 @@ int fleet_question__survey(struct fleet_question *question, struct error *err)
 	ret = ret ?: survey_hosts(question, err);
 	/* A part's rows come before it, and its dictionary's entries maybe a day before those. */
 	question->first_day = MAX(question->first_day, FLEET_SLACK_DAYS + 1) - FLEET_SLACK_DAYS;
-	return ret || !question->filter->events.count ? ret : survey_members(question, err);
+	return ret ?: survey_members(question, err);
 }
 
 static void add_kinds(struct buf *sql, const struct fleet_question *question, unsigned int kinds)
@@ -206,6 +213,43 @@ static void add_slot(struct buf *sql, const struct fleet_question *question)
 	buf__printf(sql, "intDiv(toUInt32(start), %" PRIu64 ")", question->step / SEC);
 }
 
+static void add_weights_of(struct buf *sql, const char *member)
+{
+	buf__printf(sql, "has(members, ");
+	sql__text(sql, member, strlen(member));
+	buf__printf(sql, "), weights[indexOf(members, ");
+	sql__text(sql, member, strlen(member));
+	buf__printf(sql, ")], ");
+}
+
+/* As an array w, the weights that the answer goes by. CPU time is a clock's, or else the cycles'.
+ */
+static void add_ranked(struct buf *sql, const struct fleet_question *question)
+{
+	const struct strings *all = &question->all_members;
+	const char *wanted =
+		filter__weight(question->filter, all->count ? all->items[question->leading] : "");
+	bool by_time = !strcasecmp(wanted, CPU_TIME_EVENT);
+	char time[EVENT_LABEL_MAX + sizeof(TIME_OF)];
+
+	buf__printf(sql, "arrayResize(multiIf(empty(members), samples, ");
+	for (size_t i = 0; i < all->count; i++)
+		if (by_time ? event__is_clock(all->items[i]) :
+			      event__is_named(all->items[i], wanted))
+			add_weights_of(sql, all->items[i]);
+	for (size_t i = 0; by_time && i < all->count; i++) {
+		if (!event__is_cycles(all->items[i]))
+			continue;
+		snprintf(time, sizeof(time), TIME_OF, all->items[i]);
+		add_weights_of(sql, time);
+		buf__printf(sql, "members[1] = ");
+		sql__text(sql, all->items[i], strlen(all->items[i]));
+		buf__printf(sql, ", arrayMap(count -> count * %" PRIu64 ", samples), ",
+			    (uint64_t)ASSUMED_SAMPLE_TIME);
+	}
+	buf__printf(sql, "emptyArrayUInt64()), length(items)) AS w");
+}
+
 struct ranked {
 	uint64_t id, total, peak;
 };
@@ -241,12 +285,8 @@ int fleet_question__rank(struct fleet_question *question, unsigned int kinds, si
 		    "SELECT sum(in_slot), item, max(in_slot) FROM (SELECT any(one) AS item, "
 		    "sum(w) AS in_slot FROM `%s`.sums ARRAY JOIN items AS one, ",
 		    question->link->url.path);
-	if (question->members.count) {
-		buf__printf(&sql, "arrayResize(weights[indexOf(members, ");
-		sql__text(&sql, *question->members.items, strlen(*question->members.items));
-		buf__printf(&sql, ")], length(items))");
-	}
-	buf__printf(&sql, "%s AS w PREWHERE ", question->members.count ? "" : "samples");
+	add_ranked(&sql, question);
+	buf__printf(&sql, " PREWHERE ");
 	add_kinds(&sql, question, kinds);
 	add_choice(&sql, question);
 	buf__printf(&sql, " GROUP BY one + intHash64(");
@@ -356,6 +396,10 @@ static void write_sums(struct buf *sql, const struct summing *summing, unsigned 
 		    question->link->url.path);
 	for (size_t i = 1; i <= question->width; i++)
 		buf__printf(sql, ", arrayResize(weights[%zu], length(items)) AS w%zu", i, i);
+	if (stacks) {
+		buf__printf(sql, ", ");
+		add_ranked(sql, question);
+	}
 	buf__printf(sql, " PREWHERE (" OF_THE_PART " OR (");
 	add_kinds(sql, question, kinds);
 	buf__printf(sql, "))");
@@ -365,7 +409,8 @@ static void write_sums(struct buf *sql, const struct summing *summing, unsigned 
 	sql->failed |= group.failed;
 	buf__printf(sql, " GROUP BY %s" FLEET_TOTALS, group.failed ? "" : (char *)group.data);
 	if (stacks)
-		buf__printf(sql, " ORDER BY is_stack, total DESC LIMIT %d", MAX_ROWS_WITH_STACKS);
+		buf__printf(sql, " ORDER BY is_stack, sum(w) DESC, total DESC LIMIT %d",
+			    MAX_ROWS_WITH_STACKS);
 }
 
 int fleet_question__sum(const struct fleet_question *question, unsigned int kinds,

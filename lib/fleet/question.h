@@ -18,7 +18,9 @@ struct fleet_question {
 	struct fleet_meta meta;
 	struct strings heard, silent; /* hosts */
 	struct strings members;	      /* those that --event names, the first one's first */
-	struct strings all_members;   /* only with --event */
+	struct strings all_members;
+	size_t leading; /* the one of those that most parts have first */
+	uint64_t nr_led;
 	struct range recorded;
 	uint64_t width;	     /* the most members of any group */
 	uint64_t first_day;  /* on which any of the parts arrived */

@@ -53,7 +53,7 @@ extern const struct key_column {
 
 /* Besides those of history/key.h. */
 enum fleet_field {
-	FIELD_KIND = 'k',   /* begins a layout, whose other fields are the members */
+	FIELD_KIND = 'k',   /* begins a layout, whose other fields are the members and events */
 	FIELD_PARTS = 'P',  /* counts parts of the length in seconds that it holds */
 	FIELD_FOLDED = 'F', /* counts samples whose stacks are folded */
 	FIELD_OTHER = 'O',  /* counts keys that lost their comm, cgroup and labels */

@@ -153,35 +153,62 @@ static int group_of(struct dictionary *dictionary, uint32_t key, uint32_t *group
 	return 0;
 }
 
-/* A rare event's stacks, or a member's, are not to be crowded out by those of a common one. */
-static int weigh(struct summary *summary, struct dictionary *dictionary, struct loose_stacks *loose,
-		 struct error *err)
-{
-	autofree uint32_t *groups = calloc(summary->nr_blocks + 1, sizeof(*groups));
-	struct sums totals = { .width = MAX_SUMS_WIDTH };
-	struct loose_stack *stack = loose->items, *end = stack + loose->count;
-	int ret = groups ? 0 : error__oom(err);
+/* The totals of the groups of a summary's blocks. */
+struct scales {
+	uint32_t *groups; /* for each block */
+	struct sums totals;
+};
 
-	for (size_t i = 0; groups && !ret && i < summary->nr_blocks; i++) {
+static void scales__release(struct scales *scales)
+{
+	free(scales->groups);
+	sums__release(&scales->totals);
+}
+
+#define autoscales __attribute__((cleanup(scales__release)))
+
+static int scales__make(struct scales *scales, const struct summary *summary,
+			struct dictionary *dictionary, struct error *err)
+{
+	scales->totals.width = MAX_SUMS_WIDTH;
+	scales->groups = calloc(summary->nr_blocks + 1, sizeof(*scales->groups));
+	if (!scales->groups)
+		return error__oom(err);
+	for (size_t i = 0; i < summary->nr_blocks; i++) {
 		uint64_t total[MAX_SUMS_WIDTH] = { 0 };
 
 		sums__total(&summary->blocks[i].tables[TABLE_OWN], total);
-		ret = group_of(dictionary, summary->blocks[i].key, &groups[i], err);
-		if (!ret && sums__add(&totals, groups[i], total))
-			ret = error__oom(err);
+		if (group_of(dictionary, summary->blocks[i].key, &scales->groups[i], err))
+			return -err->code;
+		if (sums__add(&scales->totals, scales->groups[i], total))
+			return error__oom(err);
 	}
-	for (size_t i = 0; groups && !ret && i < summary->nr_blocks; i++) {
-		const uint64_t *total = sums__row(&totals, groups[i]);
-		size_t width = summary->blocks[i].tables->width;
+	return 0;
+}
 
-		if (!total)
-			ret = error__oom(err);
-		for (; total && stack < end && stack->key == summary->blocks[i].key; stack++)
-			for (size_t column = 0; column < width; column++)
-				stack->worth += (double)values_of(loose, stack)[column] /
-						(double)MAX(total[column], 1) / (double)width;
-	}
-	sums__release(&totals);
+/* A rare event's rows, or a member's, are not to be crowded out by those of a common one. */
+static double scales__worth(struct scales *scales, size_t block, const uint64_t *values,
+			    size_t width)
+{
+	const uint64_t *total = sums__row(&scales->totals, scales->groups[block]);
+	double worth = 0;
+
+	for (size_t column = 0; total && column < width; column++)
+		worth += (double)values[column] / (double)MAX(total[column], 1) / (double)width;
+	return worth;
+}
+
+static int weigh(struct summary *summary, struct dictionary *dictionary, struct loose_stacks *loose,
+		 struct error *err)
+{
+	struct loose_stack *stack = loose->items, *end = stack + loose->count;
+	autoscales struct scales scales = { 0 };
+	int ret = scales__make(&scales, summary, dictionary, err);
+
+	for (size_t i = 0; !ret && i < summary->nr_blocks; i++)
+		for (; stack < end && stack->key == summary->blocks[i].key; stack++)
+			stack->worth += scales__worth(&scales, i, values_of(loose, stack),
+						      summary->blocks[i].tables->width);
 	return ret;
 }
 
@@ -317,15 +344,15 @@ int summary__fold(struct summary *summary, struct dictionary *dictionary,
 }
 
 struct ranked_block {
-	uint64_t samples;
+	double worth;
 	struct summary_block *block;
 };
 
-static int by_samples(const void *left, const void *right)
+static int by_worth(const void *left, const void *right)
 {
 	const struct ranked_block *a = left, *b = right;
 
-	return (a->samples < b->samples) - (a->samples > b->samples);
+	return (a->worth < b->worth) - (a->worth > b->worth);
 }
 
 static int make_nameless(struct dictionary *dictionary, uint32_t *key, struct error *err)
@@ -349,9 +376,12 @@ int summary__fold_keys(struct summary *summary, struct dictionary *dictionary, s
 {
 	autofree struct ranked_block *ranks = NULL;
 	autosummary struct summary old = EMPTY_SUMMARY;
+	autoscales struct scales scales = { 0 };
 
 	if (summary->nr_blocks <= MAX_SUMMARY_KEYS)
 		return 0;
+	if (scales__make(&scales, summary, dictionary, err))
+		return -err->code;
 	ranks = calloc(summary->nr_blocks, sizeof(*ranks));
 	if (!ranks)
 		return error__oom(err);
@@ -361,9 +391,11 @@ int summary__fold_keys(struct summary *summary, struct dictionary *dictionary, s
 		uint64_t total[MAX_SUMS_WIDTH];
 
 		sums__total(&old.blocks[i].tables[TABLE_OWN], total);
-		ranks[i] = (struct ranked_block){ total[0], &old.blocks[i] };
+		ranks[i] = (struct ranked_block){ scales__worth(&scales, i, total,
+								old.blocks[i].tables->width),
+						  &old.blocks[i] };
 	}
-	qsort(ranks, old.nr_blocks, sizeof(*ranks), by_samples);
+	qsort(ranks, old.nr_blocks, sizeof(*ranks), by_worth);
 
 	/* The nameless keys need room too: one for each group, host and PMU. */
 	for (size_t i = 0; i < old.nr_blocks; i++) {

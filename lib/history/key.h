@@ -12,6 +12,7 @@
 
 enum key_field {
 	FIELD_MEMBER = 'm', /* one for each weight of a row, the leader first */
+	FIELD_EVENT = 'e',  /* one for each event of the samples' file; format 2 has none */
 	FIELD_HOST = 'h',
 	FIELD_PMU = 'p',
 	/* Capitals are those that can take any number of values. */
@@ -20,14 +21,16 @@ enum key_field {
 	FIELD_LABELS = 'L', /* a set, as in base/labels.h */
 
 	/*
-	 * The name of a summary's count is made of fields too. It is one of these, a host, or all
-	 * the members of a file in their order, each followed by its unit and cores.
+	 * The name of a summary's count is made of fields too. It is one of these; a host; the
+	 * events of a file, which counts their samples; or all the members in their order, each
+	 * followed by its unit, cores and levels. Format 2 has no levels.
 	 */
 	FIELD_QUALITY = 'q', /* one of quality_names */
 	FIELD_FALLBACK = 'f',
 	FIELD_NOTICE = 'n', /* what reading the files had to say */
 	FIELD_UNIT = 'u',
 	FIELD_CORES = 'o',
+	FIELD_LEVELS = 'l',
 };
 
 static inline void key__add(struct buf *key, enum key_field field, const char *text)

@@ -26,12 +26,6 @@ bool plan__follows_tasks(const struct options *options)
 	       options->target == TARGET_COMMAND;
 }
 
-bool attrs__needs_counter(const struct perf_event_attr *attr)
-{
-	return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
-	       attr->type != PERF_TYPE_BREAKPOINT;
-}
-
 static bool samples_cgroups(const struct options *options, const struct plan_host *host)
 {
 	return host->has[KERNEL_CGROUP_RECORDS] &&

@@ -2,6 +2,7 @@
 /* Fills in attrs from the options. Nothing here can fail. */
 #pragma once
 
+#include "perfdata/turns.h"
 #include "plan/planner.h"
 #include "plan/request.h"
 
@@ -12,6 +13,3 @@ struct perf_event_attr attrs__sampling(const struct request *request, const stru
 struct perf_event_attr attrs__counting(const struct request *request, const struct options *options,
 				       const struct plan_host *host);
 struct perf_event_attr attrs__sideband(const struct options *options, const struct plan_host *host);
-
-/* Whether the event needs one of a PMU's counters, for which it may have to take turns. */
-bool attrs__needs_counter(const struct perf_event_attr *attr);

@@ -146,7 +146,7 @@ static bool means_absent(int ret, const struct perf_event_attr *attr)
 	/* x86 answers EINVAL for a generic event that its model lacks. */
 	if (ret == -EINVAL)
 		return is_generic(attr);
-	return attrs__needs_counter(attr) &&
+	return attr__needs_counter(attr) &&
 	       (ret == -ENOENT || ret == -ENODEV || ret == -EOPNOTSUPP || ret == -ENXIO);
 }
 
@@ -183,7 +183,7 @@ static int judge(struct fitter *f, struct request *request, bool samples)
 		return NO_ROOM;
 	bare = samples ? try_numbers(f, &trial, false, f->count) : ret;
 	*f->err = first;
-	if (!bare && is_refusal(ret) && attrs__needs_counter(&request->attr))
+	if (!bare && is_refusal(ret) && attr__needs_counter(&request->attr))
 		return COUNTS_ONLY;
 	return means_absent(bare, &request->attr) ? ABSENT : ret;
 }
@@ -298,7 +298,7 @@ static int check_counter(struct fitter *f, const struct request *request, bool s
 {
 	const char *name = REQUEST_NAME(request), *why;
 
-	if (!f->host->why_no_counters || f->kept_off || !attrs__needs_counter(&request->attr))
+	if (!f->host->why_no_counters || f->kept_off || !attr__needs_counter(&request->attr))
 		return FITS;
 	why = f->host->why_no_counters(f->host, f->attrs, f->count + 1, &f->wanted->cpus);
 	if (!why)
@@ -328,8 +328,12 @@ static int take_member(struct fitter *f, const struct request *wanted, const str
 		asked.max_stack = leader->max_stack;
 	}
 	got = asked;
-	if (!try_variants(f, &got, true, 0))
+	if (!try_variants(f, &got, true, 0)) {
+		/* Branches were asked of the leader, and software events have none. */
+		asked.branch_filter = got.branch_filter;
+		asked.call_graph = got.call_graph;
 		return take(f, &asked, &got, true);
+	}
 	f->attrs[f->count] = counting;
 	return NOTE(f, FALLBACK_MEMBER_SAMPLING,
 		    "%s cannot sample, so it is read at the samples of %s, and its split by code "

@@ -33,7 +33,7 @@ static bool samples_kernel(const struct plan *plan)
 
 static bool may_multiplex(const struct plan *plan)
 {
-	for_each_event(event, plan) if (attrs__needs_counter(&event->attr)) return true;
+	for_each_event(event, plan) if (attr__needs_counter(&event->attr)) return true;
 	return false;
 }
 
@@ -56,7 +56,7 @@ static bool wants_pacing(const struct perf_event_attr *attr, bool inherit, bool 
 	    (attr->type == PERF_TYPE_SOFTWARE &&
 	     (attr->config == PERF_COUNT_SW_DUMMY || attr->config == PERF_COUNT_SW_BPF_OUTPUT)))
 		return false;
-	return !attrs__needs_counter(attr) || !inherit ||
+	return !attr__needs_counter(attr) || !inherit ||
 	       (attr->sample_type & PERF_SAMPLE_READ && !stat);
 }
 
@@ -67,7 +67,7 @@ static void pace_event(struct plan_event *event, bool lasting_copies)
 	event->frequency = attr->sample_freq;
 	attr->freq = 0;
 	attr->sample_period =
-		pace__first_period(event->frequency, attrs__needs_counter(attr), lasting_copies);
+		pace__first_period(event->frequency, attr__needs_counter(attr), lasting_copies);
 	/* With PERIOD, a software event would sample every hit. */
 	attr->sample_type = (attr->sample_type & ~(uint64_t)PERF_SAMPLE_PERIOD) | PERF_SAMPLE_READ;
 }

@@ -54,7 +54,8 @@ static half_row find_half(struct summer *summer, const struct profile_key *key,
 static int make_sums(const struct summer *summer, struct breakdown_row *row)
 {
 	for (size_t side = 0; side < summer->nr_profiles; side++) {
-		row->sums[side] = calloc(1 + summer->profiles[side]->nr_members, sizeof(uint64_t));
+		row->sums[side] =
+			calloc(profile__nr_columns(summer->profiles[side]), sizeof(uint64_t));
 		if (!row->sums[side])
 			return -ENOMEM;
 	}
@@ -84,14 +85,10 @@ static struct breakdown_row *find_row(struct summer *summer, half_row of_key, ha
 /* Says whether the row had not had this stack yet. */
 static bool add_to_row(const struct summer *summer, struct breakdown_row *row)
 {
-	const struct profile *profile = summer->profiles[summer->side];
-	uint64_t *sums = row->sums[summer->side];
-
 	if (TAKE(row->last_stack, summer->nr_stacks) == summer->nr_stacks)
 		return false;
-	sums[0] += profile->stacks[summer->stack].samples;
-	for (size_t m = 0; m < profile->nr_members; m++)
-		sums[1 + m] += profile->members[m].weights[summer->stack];
+	profile__add_to_sums(summer->profiles[summer->side], summer->stack,
+			     row->sums[summer->side]);
 	return true;
 }
 
@@ -155,6 +152,16 @@ static int add_stack(struct summer *summer, const struct profile_stack *stack, b
 	return ret;
 }
 
+/* A summary's stack may have only samples of a member that --event leaves out. */
+static bool is_empty(const struct profile *profile, size_t stack)
+{
+	uint64_t any = profile->stacks[stack].samples;
+
+	for (size_t m = 0; !any && m < profile->nr_members; m++)
+		any = profile->members[m].weights[stack];
+	return !any;
+}
+
 static int add_side(struct summer *summer)
 {
 	bool children = breakdown__profile_flags(summer->options) & PROFILE_TOTALS;
@@ -173,7 +180,7 @@ static int add_side(struct summer *summer)
 	for (summer->stack = 0; !ret && summer->stack < profile->nr_stacks; summer->stack++) {
 		const struct profile_stack *stack = &profile->stacks[summer->stack];
 
-		if (stack->key->caller_only && !children)
+		if ((stack->key->caller_only && !children) || is_empty(profile, summer->stack))
 			continue;
 		if (TAKE(key, stack->key) != stack->key || by_stack)
 			summer->of_key = find_half(summer, key, NULL);

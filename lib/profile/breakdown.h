@@ -52,7 +52,7 @@ unsigned int breakdown__profile_flags(const struct breakdown_options *options);
 
 struct breakdown_row {
 	const char *names[MAX_COLUMNS]; /* one for each column, and then NULL */
-	/* For each profile: its samples, then each of its members' weights. */
+	/* For each profile, its columns: the samples, then each member's weight. */
 	uint64_t *sums[MAX_SIDES];
 	double rank;	   /* the caller's, for breakdown__sort() */
 	size_t number;	   /* its index before sorting */

@@ -34,6 +34,15 @@ struct stretch {
 	double share;
 };
 
+/* Those that stand behind the share; or behind the ratio, of whichever member has fewer. */
+static uint64_t samples_in(const struct finder *finder, const uint64_t *sums)
+{
+	const struct profile_ratio *ratio = finder->ratio;
+
+	return ratio ? MIN(sums[ratio->over.samples], sums[ratio->under.samples]) :
+		       sums[finder->series->profile->weight_samples];
+}
+
 static struct stretch stretch_of(const struct finder *finder, const struct segment *segment)
 {
 	uint64_t samples = 0, weight = 0, total = 0;
@@ -41,7 +50,7 @@ static struct stretch stretch_of(const struct finder *finder, const struct segme
 	for (size_t i = segment->from; i < segment->to; i++) {
 		const uint64_t *sums = series__sums(finder->series, finder->row, finder->slots[i]);
 
-		samples += sums[0];
+		samples += samples_in(finder, sums);
 		weight += sums[1];
 		total += series__totals(finder->series, finder->slots[i])[1];
 	}
@@ -119,33 +128,38 @@ static struct rate share_rate(struct finder *finder)
 
 	for (size_t slot = 0; slot < series->nr_slots; slot++) {
 		const uint64_t *totals = series__totals(series, slot);
+		double samples = (double)samples_in(finder, totals);
 
-		if (!totals[0] || !totals[1])
+		if (!samples_in(finder, totals) || !totals[1])
 			continue;
-		finder->exposures[rate.count] = (double)totals[0];
+		finder->exposures[rate.count] = samples;
 		finder->hits[rate.count] =
-			(double)totals[0] *
-			share_of(series__sums(series, finder->row, slot)[1], totals[1]);
+			samples * share_of(series__sums(series, finder->row, slot)[1], totals[1]);
 		finder->slots[rate.count++] = slot;
 	}
 	return rate;
 }
 
-/* What one sample carries comes all at once, so that much counts as one hit. */
+/*
+ * What one sample carries comes all at once, so that much counts as one hit. The member that is
+ * divided by has samples of its own, which add their noise.
+ */
 static struct rate ratio_rate(struct finder *finder)
 {
 	const struct series *series = finder->series;
-	const struct breakdown_row *row = &series->breakdown.rows[finder->row];
-	double each = share_of(row__weight(row, 0, finder->ratio->over), row__samples(row, 0));
+	const struct ratio_term *over = &finder->ratio->over, *under = &finder->ratio->under;
+	const uint64_t *whole = series->breakdown.rows[finder->row].sums[0];
+	double each = share_of(whole[over->weight], whole[over->samples]) +
+		      share_of(whole[over->weight], whole[under->samples]);
 	struct rate rate = { finder->hits, finder->exposures, .dispersion = 1 + each };
 
 	for (size_t slot = 0; slot < series->nr_slots; slot++) {
-		const uint64_t *weights = series__sums(series, finder->row, slot) + 1;
+		const uint64_t *sums = series__sums(series, finder->row, slot);
 
-		if (!weights[finder->ratio->under])
+		if (!sums[under->weight])
 			continue;
-		finder->exposures[rate.count] = (double)weights[finder->ratio->under];
-		finder->hits[rate.count] = (double)weights[finder->ratio->over];
+		finder->exposures[rate.count] = (double)sums[under->weight];
+		finder->hits[rate.count] = (double)sums[over->weight];
 		finder->slots[rate.count++] = slot;
 	}
 	return rate;
@@ -157,10 +171,13 @@ static int search(struct finder *finder, size_t row, const struct profile_ratio 
 	struct rate rate;
 	int ret;
 
-	if (row__samples(&finder->series->breakdown.rows[row], 0) < FEWEST_SAMPLES)
-		return 0;
 	finder->row = row;
 	finder->ratio = ratio;
+	/* A member that was only read follows its leader, so its ratio moves when other code does.
+	 */
+	if (samples_in(finder, finder->series->breakdown.rows[row].sums[0]) < FEWEST_SAMPLES ||
+	    (ratio && ratio->estimate))
+		return 0;
 	rate = ratio ? ratio_rate(finder) : share_rate(finder);
 	ret = segments__find(&segments, &rate, finder->nr_rates);
 	if (!ret && segments.count)
@@ -202,8 +219,8 @@ int changes__find(struct changes *changes, const struct series *series, double l
 {
 	autofree double *points = calloc(2 * series->nr_slots, sizeof(*points));
 	autofree size_t *slots = calloc(series->nr_slots, sizeof(*slots));
-	struct profile_ratio ratios[MAX_RATIOS];
-	size_t nr_ratios = profile__ratios(series->profile, ratios);
+	const struct profile_ratio *ratios = series->profile->ratios;
+	size_t nr_ratios = series->profile->nr_ratios;
 	struct finder finder = { series,	 changes,
 				 least,		 series->nr_rows * (1 + nr_ratios),
 				 .hits = points, .slots = slots };

@@ -269,9 +269,15 @@ int framer__stack(struct framer *framer, const struct replay_record *record, boo
 		  uint32_t frames[MAX_STACK_DEPTH])
 {
 	static const struct location mark = { .binary = CUT_MARK_NAME, .function = CUT_MARK_NAME };
+	static const struct location unsampled = { .binary = UNSAMPLED_NAME,
+						   .function = UNSAMPLED_NAME };
 	int mode = record->record->misc & PERF_RECORD_MISC_CPUMODE_MASK, frame;
 	const struct site *leaf;
 
+	if (record->unsampled) {
+		frames[0] = frame = profile__frame(framer->sites.profile, &unsampled);
+		return frame < 0 ? frame : 1;
+	}
 	framer->sites.record = record;
 	framer->sample = record->sample;
 	framer->attr = &record->file->header->events[record->record->event].attr;
@@ -311,7 +317,7 @@ int framer__count(struct framer *framer, const struct replay_record *record)
 {
 	struct profile *profile = framer->sites.profile;
 
-	if (!record->in_range)
+	if (!record->in_range || record->unsampled)
 		return 0;
 	if (framer->cut != NOT_JUDGED &&
 	    profile__count(profile, record->slot, QUALITY_STACKS + framer->cut, 1))

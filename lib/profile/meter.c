@@ -7,6 +7,8 @@
 #define LONGEST_TICK (10 * MSEC)
 /* In a LOST_SAMPLES record: a BPF filter dropped them on purpose. */
 #define MISC_FILTERED (1 << 15)
+/* For a sample that has no times, of an event whose share of the PMU its file tells. */
+#define NOMINAL_SAMPLE_TIME (10 * MSEC)
 #define FALLBACK_PREFIX "# fallback "
 
 /* Counts a span's length, in each slot the part that falls in it. */
@@ -78,19 +80,27 @@ static int take_loss(struct quality_meter *meter, const struct replay_record *re
 static int take_sample(struct quality_meter *meter, const struct replay_record *record)
 {
 	uint32_t type = record->file->header->events[record->record->event].attr.type;
+	uint64_t enabled = record->enabled, running = record->running;
 	struct profile *profile = meter->profile;
 
 	if (record->in_range && record->wall)
 		meter->file.sampled = range__hull(meter->file.sampled,
 						  (struct range){ record->wall, record->wall + 1 });
-	if (profile__count(profile, record->slot, QUALITY_SAMPLES, record->in_range))
+	if (profile__count(profile, record->slot,
+			   replay_record__is_members(record) ? QUALITY_MEMBER_SAMPLES :
+							       QUALITY_SAMPLES,
+			   record->in_range))
 		return -ENOMEM;
+	if (!record->sample->time_enabled && record->nr_steps && record->steps->scale > 1) {
+		running = NOMINAL_SAMPLE_TIME;
+		enabled = (uint64_t)(NOMINAL_SAMPLE_TIME * record->steps->scale);
+	}
 	/* In perf's files a software event is "not running" while its task is on another CPU. */
-	if (!record->enabled || (!record->file->chosen->ours &&
-				 (type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT)))
+	if (!enabled || (!record->file->chosen->ours &&
+			 (type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT)))
 		return 0;
-	return profile__count(profile, record->slot, QUALITY_ENABLED_TIME, record->enabled) ?:
-		       profile__count(profile, record->slot, QUALITY_RUNNING_TIME, record->running);
+	return profile__count(profile, record->slot, QUALITY_ENABLED_TIME, enabled) ?:
+		       profile__count(profile, record->slot, QUALITY_RUNNING_TIME, running);
 }
 
 int quality_meter__take(struct quality_meter *meter, const struct replay_record *record,

@@ -43,9 +43,10 @@ void profile__free(struct profile *profile)
 {
 	if (!profile)
 		return;
-	for (size_t i = 0; i < profile->nr_members; i++)
+	for (size_t i = 0; i < profile->nr_members + profile->nr_hidden; i++)
 		free(profile->members[i].weights);
 	free(profile->members);
+	event_sets__release(&profile->sets);
 	free(profile->frames);
 	free(profile->stacks);
 	free(profile->slots);
@@ -73,7 +74,8 @@ const struct profile_key *profile__key(struct profile *profile, const struct pro
 	struct profile_key own = *key;
 
 	if (!keep(profile, &own.comm) || !keep(profile, &own.host) || !keep(profile, &own.cgroup) ||
-	    !keep(profile, &own.pmu) || !keep(profile, &own.labels) || !keep(profile, &own.group))
+	    !keep(profile, &own.pmu) || !keep(profile, &own.labels) || !keep(profile, &own.group) ||
+	    !keep(profile, &own.events))
 		return NULL;
 	return interner__add(&profile->tables->keys, &own, sizeof(own), NULL);
 }
@@ -105,10 +107,26 @@ int profile__frame(struct profile *profile, const struct location *location)
 	return number;
 }
 
+bool member__is_hidden(const char *name)
+{
+	return !strncmp(name, SAMPLES_OF, strcspn(SAMPLES_OF, "%")) ||
+	       !strncmp(name, TIME_OF, strcspn(TIME_OF, "%"));
+}
+
+static unsigned int levels_by_name(const char *name)
+{
+	struct event_parts parts;
+
+	event__split(name, &parts);
+	return (strchr(parts.modifiers, 'u') ? LEVEL_USER : 0) | (strchr(parts.modifiers, 'k') ? LEVEL_KERNEL : 0) ?:
+		       LEVEL_USER | LEVEL_KERNEL;
+}
+
 int profile__member(struct profile *profile, const char *name, const char *unit)
 {
 	struct profile_member *member;
 
+	profile->nr_members += TAKE(profile->nr_hidden, 0);
 	if (!keep(profile, &name) || !keep(profile, &unit))
 		return -ENOMEM;
 	for (size_t i = 0; i < profile->nr_members; i++)
@@ -119,17 +137,24 @@ int profile__member(struct profile *profile, const char *name, const char *unit)
 		return -ENOMEM;
 	member->name = name;
 	member->unit = unit;
-	member->leader = profile->nr_members - 1;
+	member->levels = levels_by_name(name);
+	member->hidden = member__is_hidden(name);
 	member->turn = SIZE_MAX;
 	member->weights = calloc(profile->tables->stack_room, sizeof(*member->weights));
-	return member->weights ? (int)member->leader : -ENOMEM;
+	return member->weights ? (int)profile->nr_members - 1 : -ENOMEM;
+}
+
+struct event_set *profile__event_set(struct profile *profile, const char *const *names,
+				     size_t count, bool of_file)
+{
+	return event_sets__add(&profile->sets, &profile->tables->texts, names, count, of_file);
 }
 
 static int grow_weights(struct profile *profile)
 {
 	size_t room = profile->tables->stack_room;
 
-	for (size_t i = 0; i < profile->nr_members; i++) {
+	for (size_t i = 0; i < profile->nr_members + profile->nr_hidden; i++) {
 		struct profile_member *member = &profile->members[i];
 		uint64_t *weights = reallocarray(member->weights, 2 * room, sizeof(*weights));
 
@@ -263,24 +288,31 @@ int profile__cover(struct profile *profile, struct range recorded)
 static int merge_members(struct profile *into, const struct profile *from, size_t *members)
 {
 	for (size_t i = 0; i < from->nr_members; i++) {
+		const struct profile_member *theirs = &from->members[i];
 		size_t known = into->nr_members;
-		int found = profile__member(into, from->members[i].name, from->members[i].unit);
+		int found = profile__member(into, theirs->name, theirs->unit);
+		struct profile_member *ours;
 
 		if (found < 0)
 			return found;
-		members[i] = found;
+		ours = &into->members[members[i] = found];
 		if ((size_t)found == known) {
-			into->members[found].cores = from->members[i].cores;
-			into->members[found].turn = from->members[i].turn;
+			ours->cores = theirs->cores;
+			ours->turn = theirs->turn;
 		}
+		ours->levels &= theirs->levels;
+		ours->read |= theirs->read;
+		ours->samples += theirs->samples;
+		ours->total += theirs->total;
 	}
-	for (size_t i = 0; i < from->nr_members; i++) {
-		struct profile_member *member = &into->members[members[i]];
+	for (size_t i = 0; i < from->sets.count; i++) {
+		const struct event_set *theirs = &from->sets.items[i];
+		struct event_set *ours =
+			profile__event_set(into, theirs->names, theirs->count, theirs->of_file);
 
-		if (!member->samples)
-			member->leader = members[from->members[i].leader];
-		member->samples += from->members[i].samples;
-		member->total += from->members[i].total;
+		if (!ours)
+			return -ENOMEM;
+		ours->samples += theirs->samples;
 	}
 	return 0;
 }
@@ -340,88 +372,6 @@ int profile__merge(struct profile *into, const struct profile *from)
 	return 0;
 }
 
-static bool takes_turn(const struct profile_member *member, const struct strings *named,
-		       size_t turn)
-{
-	if (!named->count)
-		return member->samples || member->total;
-	if (member->turn == SIZE_MAX)
-		return event__is_named(member->name, named->items[turn]);
-	return member->turn == turn;
-}
-
-static int arrange_members(struct profile *profile, const struct strings *named)
-{
-	struct profile_member *old = profile->members;
-	autofree size_t *places = calloc(profile->nr_members + 1, sizeof(*places)); /* from 1 */
-	size_t count = profile->nr_members, kept = 0;
-	struct profile_member *new = NULL;
-
-	if (!places)
-		return -ENOMEM;
-	for (size_t turn = 0; turn < MAX(named->count, 1); turn++) {
-		for (size_t i = 0; i < count; i++) {
-			if (places[i] || !takes_turn(&old[i], named, turn))
-				continue;
-			if (!ARRAY_APPEND(new, kept)) {
-				free(new);
-				return -ENOMEM;
-			}
-			new[kept - 1] = old[i];
-			places[i] = kept;
-		}
-	}
-	for (size_t i = 0; i < kept; i++)
-		new[i].leader = places[new[i].leader] ? places[new[i].leader] - 1 : i;
-	for (size_t i = 0; i < count; i++)
-		if (!places[i])
-			free(old[i].weights);
-	free(old);
-	profile->members = new;
-	profile->nr_members = kept;
-	return 0;
-}
-
-static int compare_starts(const void *left, const void *right)
-{
-	const struct range *a = left, *b = right;
-
-	return (a->since > b->since) - (a->since < b->since);
-}
-
-static void join_covered(struct profile *profile)
-{
-	struct range *covered = profile->covered;
-	size_t last = 0;
-
-	if (!profile->nr_covered)
-		return;
-	qsort(covered, profile->nr_covered, sizeof(*covered), compare_starts);
-	for (size_t i = 1; i < profile->nr_covered; i++) {
-		if (covered[i].since > covered[last].until)
-			covered[++last] = covered[i];
-		else
-			covered[last] = range__hull(covered[last], covered[i]);
-	}
-	profile->nr_covered = last + 1;
-}
-
-int profile__finish(struct profile *profile, const struct query *query)
-{
-	uint64_t covered = 0, length;
-	struct range asked;
-
-	join_covered(profile);
-	for (size_t i = 0; i < profile->nr_covered; i++) {
-		covered += range__length(&profile->covered[i]);
-		profile->range = range__hull(profile->range, profile->covered[i]);
-	}
-	asked = query__asked(query, profile->now, profile->range);
-	length = range__length(&asked);
-	profile->gap_share = profile->has_clock ? share_of(length - covered, length) : 0;
-	return arrange_members(profile, &query->filter.events);
-}
-
 int profile__find_member(const struct profile *profile, const char *name)
 {
 	int found = -1;
@@ -429,8 +379,21 @@ int profile__find_member(const struct profile *profile, const char *name)
 	for (size_t i = 0; i < profile->nr_members; i++) {
 		if (!strcmp(profile->members[i].name, name))
 			return i;
-		if (found < 0 && event__is_named(profile->members[i].name, name))
+		if (found < 0 && !profile->members[i].hidden &&
+		    event__is_named(profile->members[i].name, name))
 			found = i;
 	}
 	return found;
+}
+
+bool profile__estimates(const struct profile *profile, struct buf *text)
+{
+	for (size_t i = 0; i < profile->nr_members; i++)
+		if (profile->members[i].read)
+			buf__printf(text, "%s%s", text->size ? ", " : "", profile->members[i].name);
+	if (text->size)
+		buf__printf(text,
+			    ": only read at another event's samples, so totals are exact, but "
+			    "their split by code is an estimate");
+	return text->size && !text->failed;
 }

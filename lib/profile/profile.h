@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "profile/event_sets.h"
 #include "profile/quality.h"
 #include "query/query.h"
 #include "symbols/location.h"
@@ -13,6 +14,14 @@
 #define MAX_STACK_DEPTH 8192
 /* Stands for all the functions or processes that have no sums of their own. */
 #define OTHER_NAME "[other]"
+/* The function of what was counted, but at no sample. */
+#define UNSAMPLED_NAME "[unsampled]"
+/*
+ * Formats for the names of hidden members, which summaries store: how many samples a member took
+ * for itself, and the nanoseconds that a file's cycles stand for.
+ */
+#define SAMPLES_OF "samples(%s)"
+#define TIME_OF "time(%s)"
 
 /* What a question needs. A source may leave out whatever is not asked for. */
 enum profile_flag {
@@ -25,7 +34,6 @@ enum profile_flag {
 	PROFILE_BY_COMM = 1 << 6,
 	PROFILE_BY_TID = 1 << 7,
 	PROFILE_BY_LABELS = 1 << 8,
-	PROFILE_BY_GROUP = 1 << 9,
 	/* Raw files give whole stacks and both names whatever these three say. */
 	PROFILE_BY_FUNCTION = 1 << 10,
 	PROFILE_BY_BINARY = 1 << 11,
@@ -46,8 +54,9 @@ enum profile_flag {
 struct profile_key {
 	const char *comm, *host, *cgroup, *pmu;
 	const char *labels; /* a set, as in base/labels.h */
-	const char *group;  /* the name of the member that took the samples */
-	uint64_t slot;	    /* its start, a multiple of the profile's step */
+	/* Whatever the flags, the ids of event sets: the samples' group, and all of their file. */
+	const char *group, *events;
+	uint64_t slot; /* its start, a multiple of the profile's step */
 	int32_t pid, tid;
 	/*
 	 * Its stacks have one frame, and stand for samples that had it as a caller. They count only
@@ -63,18 +72,26 @@ struct profile_stack {
 	uint64_t samples;
 };
 
+enum {
+	LEVEL_USER = 1,
+	LEVEL_KERNEL = 2
+};
+
 /*
  * An event. Events of one name in different files are one member, as are one event's on
  * all the core PMUs of a hybrid CPU.
  */
 struct profile_member {
 	const char *name;
-	const char *unit; /* "nanoseconds" or "count" */
-	size_t leader;	  /* the member whose samples carry it, which may be itself */
-	uint32_t cores;	  /* a bit for each core PMU that counted it, or 0 if all did */
-	size_t turn;	  /* which item of --event named it; SIZE_MAX to go by its name */
+	const char *unit;    /* "nanoseconds" or "count" */
+	unsigned int levels; /* of privilege at which it counts */
+	bool read; /* some of it was only read at another's samples, so its split is an estimate */
+	bool hidden;	/* it is no event, but tells of one */
+	bool derived;	/* profile__finish() makes it from others */
+	uint32_t cores; /* a bit for each core PMU that counted it, or 0 if all did */
+	size_t turn;	/* which item of --event named it; SIZE_MAX to go by its name */
 	uint64_t total;
-	uint64_t samples;  /* that carry it */
+	uint64_t samples;  /* that carry it: its own, or else its leader's */
 	uint64_t *weights; /* one for each stack */
 };
 
@@ -82,6 +99,24 @@ struct profile_slot {
 	uint64_t start;
 	struct quality quality;
 };
+
+/*
+ * A stack's or a row's sums are columns: its samples, and then a weight for each member, hidden
+ * ones included. These are the columns of a member over the stacks that count for a ratio.
+ */
+struct ratio_term {
+	size_t weight, samples;
+};
+
+/* A ratio of two members that means something, such as "IPC". */
+struct profile_ratio {
+	char name[24];
+	struct ratio_term over, under;
+	double scale; /* 100 for a percentage, 1000 for "a thousand instructions" */
+	bool estimate;
+};
+
+#define MAX_RATIOS 16
 
 struct profile {
 	struct location *frames;
@@ -91,8 +126,10 @@ struct profile {
 	/* At least one. With --event only those named, in that order: the first is the default. */
 	struct profile_member *members;
 	size_t nr_members;
+	size_t nr_hidden; /* that follow those, once it is finished */
+	struct event_sets sets;
 
-	uint64_t samples;
+	uint64_t samples;     /* of leaders */
 	size_t nr_files;      /* that recorded the range, whether they are still there or not */
 	size_t nr_files_read; /* and what the answer was made from, by answer__profile() */
 	size_t nr_summaries;
@@ -112,8 +149,15 @@ struct profile {
 	uint64_t now; /* when the sources were looked at */
 
 	/* From profile__finish(). */
-	struct range range; /* the part of the range asked for that the sources span */
-	double gap_share;   /* of the range asked for, which was not recorded */
+	struct range range;    /* the part of the range asked for that the sources span */
+	double gap_share;      /* of the range asked for, which was not recorded */
+	size_t weight_samples; /* the column of the first member's samples */
+	/* The recordings that lack the first member: an event of theirs or NULL, and their samples.
+	 */
+	const char *left_out_event;
+	uint64_t left_out; /* 0 if that is unknown */
+	struct profile_ratio ratios[MAX_RATIOS];
+	size_t nr_ratios;
 
 	struct profile_tables *tables;
 };
@@ -127,6 +171,8 @@ DEFINE_CLEANUP(struct profile *, profile__free)
 const struct profile_key *profile__key(struct profile *profile, const struct profile_key *key);
 int profile__frame(struct profile *profile, const struct location *location);
 int profile__member(struct profile *profile, const char *name, const char *unit);
+struct event_set *profile__event_set(struct profile *profile, const char *const *names,
+				     size_t count, bool of_file);
 /* key is from profile__key(). Gives the stack's index. */
 int profile__stack(struct profile *profile, const struct profile_key *key, const uint32_t *frames,
 		   uint32_t depth);
@@ -148,14 +194,29 @@ static inline void profile__add_weight(struct profile *profile, size_t stack, si
 	profile->members[member].samples += samples;
 }
 
+static inline size_t profile__nr_columns(const struct profile *profile)
+{
+	return 1 + profile->nr_members + profile->nr_hidden;
+}
+
+static inline void profile__add_to_sums(const struct profile *profile, size_t stack, uint64_t *sums)
+{
+	sums[0] += profile->stacks[stack].samples;
+	for (size_t column = 1; column < profile__nr_columns(profile); column++)
+		sums[column] += profile->members[column - 1].weights[stack];
+}
+
 /* These give 0 or -ENOMEM. Quality counts for the whole, and for the slot that holds the time. */
 int profile__add_quality(struct profile *profile, uint64_t time, const struct quality *quality);
 int profile__count(struct profile *profile, uint64_t time, enum quality_count what, uint64_t count);
 int profile__cover(struct profile *profile, struct range recorded);
-/* Both have the same step. Either may have been finished; into must then be finished again. */
+/* Both have the same step, and neither has been finished. */
 int profile__merge(struct profile *into, const struct profile *from);
-/* Orders the members by --event, drops those that are unused, and works out range and gaps. */
+/* Orders the members by --event, drops those that are unused, and works out ratios, range and gaps.
+ */
 int profile__finish(struct profile *profile, const struct query *query);
+/* Of a finished one: makes CPU_TIME_EVENT its first member, if it has a clock or cycles. */
+int profile__weigh_by_time(struct profile *profile);
 
 /* Whether a stack passes --function: 1, 0 or -ENOMEM. A profile is asked with one filter only. */
 int profile__passes(struct profile *profile, const struct filter *filter, const uint32_t *frames,
@@ -163,14 +224,6 @@ int profile__passes(struct profile *profile, const struct filter *filter, const 
 
 /* The member that --event NAME would mean, or -1. */
 int profile__find_member(const struct profile *profile, const char *name);
-
-/* A ratio of two members that means something, such as "IPC". */
-struct profile_ratio {
-	const char *name;
-	size_t over, under; /* members */
-	double scale;	    /* 100 for a percentage, 1000 for "a thousand instructions" */
-};
-
-#define MAX_RATIOS 8
-/* Gives how many the members allow. */
-size_t profile__ratios(const struct profile *profile, struct profile_ratio ratios[MAX_RATIOS]);
+bool member__is_hidden(const char *name);
+/* Writes a sentence on the members that were only read. False if there are none. */
+bool profile__estimates(const struct profile *profile, struct buf *text);

@@ -5,6 +5,7 @@
 
 const char *const quality_names[NR_QUALITY_COUNTS] = {
 	[QUALITY_SAMPLES] = "samples",
+	[QUALITY_MEMBER_SAMPLES] = "member_samples",
 	[QUALITY_LOST] = "lost",
 	[QUALITY_LOST_SIDEBAND] = "lost_sideband",
 	[QUALITY_THROTTLES] = "throttles",
@@ -31,6 +32,7 @@ const char *const quality_names[NR_QUALITY_COUNTS] = {
 	[QUALITY_STACKS + CUT_SHORT_WAIT] = "stacks_short_wait",
 	[QUALITY_STACKS + CUT_UNREAD] = "stacks_unread",
 	[QUALITY_STACKS + CUT_NO_REGISTERS] = "stacks_no_registers",
+	[QUALITY_STACKS + CUT_PRECISE] = "stacks_precise",
 	[QUALITY_NAMES + NAME_KNOWN] = "names_named",
 	[QUALITY_NAMES + NAME_NO_MAP] = "names_no_map",
 	[QUALITY_NAMES + NAME_NO_BINARY] = "names_no_binary",
@@ -40,7 +42,7 @@ const char *const quality_names[NR_QUALITY_COUNTS] = {
 	[QUALITY_NAMES + NAME_UNCHECKED] = "names_unchecked",
 	[QUALITY_NAMES + NAME_REUSED] = "names_reused",
 };
-_Static_assert(NR_STACK_CUTS == 18 && NR_NAME_GAPS == 8, "each cause needs a name above");
+_Static_assert(NR_STACK_CUTS == 19 && NR_NAME_GAPS == 8, "each cause needs a name above");
 
 void quality__add(struct quality *into, const struct quality *from)
 {
@@ -53,11 +55,16 @@ static double share(uint64_t part, uint64_t whole)
 	return share_of(MIN(part, whole), whole);
 }
 
-double quality__lost_share(const struct quality *quality)
+uint64_t quality__taken(const struct quality *quality)
 {
 	const uint64_t *counts = quality->counts;
 
-	return share(counts[QUALITY_LOST], counts[QUALITY_LOST] + counts[QUALITY_SAMPLES]);
+	return counts[QUALITY_SAMPLES] + counts[QUALITY_MEMBER_SAMPLES] + counts[QUALITY_LOST];
+}
+
+double quality__lost_share(const struct quality *quality)
+{
+	return share(quality->counts[QUALITY_LOST], quality__taken(quality));
 }
 
 double quality__throttled_share(const struct quality *quality)

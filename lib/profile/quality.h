@@ -9,7 +9,8 @@
 
 /* Filters do not narrow these, since a lost sample has no owner. Times are in nanoseconds. */
 enum quality_count {
-	QUALITY_SAMPLES,
+	QUALITY_SAMPLES, /* of leaders */
+	QUALITY_MEMBER_SAMPLES,
 	QUALITY_LOST,
 	QUALITY_LOST_SIDEBAND, /* records that name processes and maps */
 	QUALITY_THROTTLES,
@@ -32,6 +33,9 @@ struct quality {
 };
 
 void quality__add(struct quality *into, const struct quality *from);
+
+/* All that were taken, by leaders and members, kept or lost. */
+uint64_t quality__taken(const struct quality *quality);
 
 /* Each from 0 to 1. */
 double quality__lost_share(const struct quality *quality);	  /* of the samples taken */

@@ -48,13 +48,6 @@ static size_t slot_of(const struct series *series, uint64_t time)
 	return MIN((MAX(time, series->start) - series->start) / series->step, series->nr_slots - 1);
 }
 
-static void add_stack(uint64_t *sums, const struct profile *profile, size_t stack)
-{
-	sums[0] += profile->stacks[stack].samples;
-	for (size_t m = 0; m < profile->nr_members; m++)
-		sums[1 + m] += profile->members[m].weights[stack];
-}
-
 static void add_totals(struct series *series)
 {
 	const struct profile *profile = series->profile;
@@ -63,7 +56,8 @@ static void add_totals(struct series *series)
 		const struct profile_key *key = profile->stacks[i].key;
 
 		if (!key->caller_only)
-			add_stack(series__totals(series, slot_of(series, key->slot)), profile, i);
+			profile__add_to_sums(profile, i,
+					     series__totals(series, slot_of(series, key->slot)));
 	}
 	for (size_t i = 0; i < profile->nr_slots; i++)
 		series->lost[slot_of(series, profile->slots[i].start)] +=
@@ -106,7 +100,8 @@ static int fill_cell(void *context, size_t row, size_t stack)
 	size_t slot = slot_of(series, series->profile->stacks[stack].key->slot);
 
 	if (filler->places[row] < series->nr_rows)
-		add_stack(series__sums(series, filler->places[row], slot), series->profile, stack);
+		profile__add_to_sums(series->profile, stack,
+				     series__sums(series, filler->places[row], slot));
 	return 0;
 }
 
@@ -142,7 +137,7 @@ static int fill(struct filler *filler, const struct series_options *options)
 {
 	autobreakdown struct breakdown again = { .added = fill_cell, .context = filler };
 	struct series *series = filler->series;
-	size_t row_size = series->nr_slots * (1 + series->profile->nr_members);
+	size_t row_size = series->nr_slots * profile__nr_columns(series->profile);
 
 	series->totals = calloc(row_size, sizeof(uint64_t));
 	series->recorded = calloc(series->nr_slots, sizeof(uint64_t));

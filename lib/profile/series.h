@@ -35,15 +35,16 @@ int series__build(struct series *series, const struct profile *profile,
 		  const struct series_options *options, struct error *err);
 void series__release(struct series *series);
 
-/* These two give the samples, and then each member's weight. */
+/* These two give the profile's columns: the samples, and then each member's weight. */
 static inline uint64_t *series__sums(const struct series *series, size_t row, size_t slot)
 {
-	return series->sums + (row * series->nr_slots + slot) * (1 + series->profile->nr_members);
+	return series->sums +
+	       (row * series->nr_slots + slot) * profile__nr_columns(series->profile);
 }
 
 static inline uint64_t *series__totals(const struct series *series, size_t slot)
 {
-	return series->totals + slot * (1 + series->profile->nr_members);
+	return series->totals + slot * profile__nr_columns(series->profile);
 }
 
 /* The start of a slot or the end of the last, within the profile's range. */

@@ -45,7 +45,7 @@ int candidate__read_times(struct candidate *candidate, const struct header *head
 	if (candidate->timed)
 		file->span = (struct range){ candidate->first + file->wall_offset,
 					     candidate->last + file->wall_offset + 1 };
-	if (!candidate->recorded || !file->has_clock)
+	if (!file->recorded || !file->has_clock)
 		return 0;
 
 	coverage__read(&coverage, header);

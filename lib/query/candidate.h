@@ -15,7 +15,6 @@ struct candidate {
 	struct chosen_file file; /* whole, and by the wall clock of its header */
 	bool examined, readable;
 	bool timed;	 /* its header gives the times of its first and last samples */
-	bool recorded;	 /* a session wrote it, and not an export */
 	bool snapshot;	 /* a flight recorder wrote it */
 	bool restarted;	 /* it does not follow on from the file before it */
 	bool damaged;	 /* what its header says may be wrong */

@@ -12,6 +12,7 @@ struct chosen_file {
 	const char *host; /* "" if the file does not say */
 	uint64_t size;
 	bool ours;	/* perfrecd wrote it */
+	bool recorded;	/* a session did, and not an export */
 	bool snapshot;	/* a flight recorder did */
 	bool sorted;	/* its records are known to be in time order */
 	bool has_clock; /* without one, its times below are the samples' own */

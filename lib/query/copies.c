@@ -28,7 +28,7 @@ static struct likeness likeness_of(const struct candidate *candidate)
 {
 	const struct chosen_file *file = &candidate->file;
 
-	if (candidate->recorded && file->has_clock)
+	if (file->recorded && file->has_clock)
 		return (struct likeness){ .wall_offset = file->wall_offset,
 					  .begun = candidate->begun };
 	return (struct likeness){ true,	      file->wall_offset, candidate->begun,

@@ -135,7 +135,7 @@ static bool allows(const char *wanted, const char *found)
 	return !*wanted || !strcmp(wanted, found);
 }
 
-bool event__is_named(const char *label, const char *name)
+static bool is_named(const char *label, const char *name)
 {
 	struct event_parts found, wanted;
 	char stem[EVENT_LABEL_MAX];
@@ -158,6 +158,22 @@ bool event__is_named(const char *label, const char *name)
 	    ((*wanted.terms || !*wanted.event) && strcasecmp(wanted.terms, found.terms) != 0))
 		return false;
 	return (*wanted.event || *wanted.terms) && allows(wanted.modifiers, found.modifiers);
+}
+
+bool event__is_clock(const char *label)
+{
+	return is_named(label, "cpu-clock") || is_named(label, "task-clock");
+}
+
+bool event__is_cycles(const char *label)
+{
+	return is_named(label, "cycles") || is_named(label, "cpu_cycles");
+}
+
+bool event__is_named(const char *label, const char *name)
+{
+	return is_named(label, name) || (!strcasecmp(name, CPU_TIME_EVENT) &&
+					 (event__is_clock(label) || event__is_cycles(label)));
 }
 
 bool event__is_dummy(const struct perf_event_attr *attr)

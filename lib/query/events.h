@@ -5,6 +5,8 @@
 #include "perfdata/header.h"
 
 #define EVENT_LABEL_MAX 512
+/* A clock's time, or that of the cycles where there is no clock. No file has it. */
+#define CPU_TIME_EVENT "cpu-time"
 
 /* An event's name, with "#2" and so on after one that an earlier event of the file has too. */
 char *event__label(char out[EVENT_LABEL_MAX], const struct header *header, size_t event);
@@ -25,9 +27,13 @@ bool pmu_name__is_core(const char *name);
 
 /*
  * "cycles" means "cycles:u", "cpu-cycles" and "cpu_core/cycles/" too. "cycles:u" means itself and
- * "cpu_core/cycles/u", and "cpu_core/cycles/" that PMU's with any modifiers.
+ * "cpu_core/cycles/u", and "cpu_core/cycles/" that PMU's with any modifiers. CPU_TIME_EVENT means
+ * all that it is made from.
  */
 bool event__is_named(const char *label, const char *name);
+
+bool event__is_clock(const char *label);
+bool event__is_cycles(const char *label);
 
 /* perf's carrier of side-band records, which counts nothing. */
 bool event__is_dummy(const struct perf_event_attr *attr);

@@ -130,6 +130,13 @@ bool filter__has_host(const struct filter *filter, const char *host)
 	return any(&filter->hosts, host, is_host);
 }
 
+const char *filter__weight(const struct filter *filter, const char *first)
+{
+	if (filter->events.count)
+		return *filter->events.items;
+	return event__is_named(first, CPU_TIME_EVENT) ? CPU_TIME_EVENT : first;
+}
+
 bool filter__has_event(const struct filter *filter, const char *event)
 {
 	return any(&filter->events, event, event__is_named);

@@ -44,6 +44,8 @@ bool filter__has_task(const struct filter *filter, int32_t pid, const char *comm
 /* cgroup may be NULL. */
 bool filter__has_cgroup(const struct filter *filter, const char *cgroup);
 bool filter__has_host(const struct filter *filter, const char *host);
+/* The event to rank by before a profile is whole, given the first event of its recordings. */
+const char *filter__weight(const struct filter *filter, const char *first);
 bool filter__has_event(const struct filter *filter, const char *event);
 /* labels is a set, as in base/labels.h. "KEY=" asks for those without the label. */
 bool filter__has_labels(const struct filter *filter, const char *labels);

@@ -2,20 +2,12 @@
 #include "query/replay.h"
 
 #include "base/labels.h"
-#include "query/events.h"
 #include "query/losses.h"
-#include "query/machine.h"
 #include "query/sample_labels.h"
+#include "query/steps.h"
 #include "query/waits.h"
 
 #define RECORDS_BETWEEN_REPORTS 1024
-/* A read value takes at least eight bytes of its record. */
-#define MAX_STEPS (RECORD_MAX_SIZE / 8)
-
-struct shared_counter {
-	UT_hash_handle hh;
-	struct counter counter;
-};
 
 struct replay {
 	const struct selection *selection;
@@ -27,15 +19,13 @@ struct replay {
 	uint64_t bytes_done;
 	const char *judged_labels; /* the last set that met the filter */
 	bool labels_pass;
-	struct step steps[MAX_STEPS], cut_steps[MAX_STEPS];
+	struct step cut_steps[MAX_STEPS];
 
 	/* Of the file in hand. */
 	struct replay_file file;
 	struct machine machine;
 	struct labeller labeller;
-	struct shared_counter *counters;
-	bool *wanted_events;
-	size_t nr_events;
+	struct stepper stepper;
 	uint64_t seen_until;
 	uint8_t loss[RECORD_MAX_SIZE]; /* a record whose count has been cut to the range */
 
@@ -46,103 +36,6 @@ struct replay {
 	struct replay_outcome outcome;
 	const char *last_comm;
 };
-
-/* A pipe may bring more events at any point. */
-static int learn_events(struct replay *replay)
-{
-	const struct header *header = replay->file.header;
-	const struct filter *filter = &replay->query->filter;
-	char label[EVENT_LABEL_MAX];
-
-	while (replay->nr_events < header->nr_events) {
-		size_t event = replay->nr_events;
-		bool *wanted = ARRAY_APPEND(replay->wanted_events, replay->nr_events);
-
-		if (!wanted)
-			return -ENOMEM;
-		*wanted = !filter->events.count ||
-			  filter__has_event(filter, event__label(label, header, event)) ||
-			  (filter__has_event(filter, WALL_EVENT) &&
-			   header__is_part_of_wall(header, event));
-	}
-	return 0;
-}
-
-static struct counter *task_counter(struct task *task, uint64_t id)
-{
-	struct counter *counter;
-
-	for (size_t i = task->nr_counters; i-- > 0;)
-		if (task->counters[i].id == id)
-			return &task->counters[i];
-	counter = ARRAY_APPEND(task->counters, task->nr_counters);
-	if (counter)
-		counter->id = id;
-	return counter;
-}
-
-static struct counter *shared_counter(struct replay *replay, uint64_t id)
-{
-	struct shared_counter *shared;
-
-	HASH_FIND_BYHASHVALUE(hh, replay->counters, &id, sizeof(id), (unsigned int)id, shared);
-	if (!shared) {
-		shared = calloc(1, sizeof(*shared));
-		if (!shared)
-			return NULL;
-		shared->counter.id = id;
-		HASH_ADD_BYHASHVALUE(hh, replay->counters, counter.id, sizeof(id), (unsigned int)id,
-				     shared);
-	}
-	return &shared->counter;
-}
-
-/* A sum that went down belongs to a new counter, such as that of a reused tid. */
-static uint64_t advance(uint64_t *last, uint64_t now)
-{
-	uint64_t before = TAKE(*last, now);
-
-	return now >= before ? now - before : now;
-}
-
-static int take_steps(struct replay *replay, struct replay_record *out)
-{
-	const struct header *header = replay->file.header;
-	const struct sample *sample = out->sample;
-	int event = out->record->event;
-	/* With inherit, each thread reads a counter of its own under the one id. */
-	bool per_thread = header->events[event].attr.inherit && sample->fields & PERF_SAMPLE_TID;
-
-	out->steps = replay->steps;
-	out->nr_steps = MAX(sample->nr_values, 1);
-	replay->steps[0] =
-		(struct step){ event, sample->id, sample->period, replay->wanted_events[event] };
-
-	for (size_t i = 0; i < sample->nr_values; i++) {
-		struct sample_value value = sample__value(sample, i);
-		struct step *step = &replay->steps[i];
-		struct counter *counter;
-
-		step->id = value.id;
-		if (sample->read_format & PERF_FORMAT_ID) {
-			step->event = header__find_event(header, value.id);
-		} else {
-			step->event = event + i < header->nr_events ? event + (int)i : -1;
-			value.id = (sample->id ?: (uint64_t)event) * MAX_STEPS + i;
-		}
-		counter = per_thread ? task_counter(out->thread, value.id) :
-				       shared_counter(replay, value.id);
-		if (!counter)
-			return -ENOMEM;
-		step->value = advance(&counter->value, value.value);
-		step->selected = step->event >= 0 && replay->wanted_events[step->event];
-		if (!i) {
-			out->enabled = advance(&counter->enabled, sample->time_enabled);
-			out->running = advance(&counter->running, sample->time_running);
-		}
-	}
-	return 0;
-}
 
 const char *replay__labels(const struct replay_record *record)
 {
@@ -311,7 +204,7 @@ static int take_sample(struct replay *replay, struct replay_record *out, struct 
 		return ret;
 	out->sample = sample;
 	out->thread = machine__task(&replay->machine, sample->pid, sample->tid);
-	if (!out->thread || learn_events(replay) || take_steps(replay, out))
+	if (!out->thread || stepper__take(&replay->stepper, &replay->query->filter, out))
 		return error__oom(err);
 	if (replay->file.chosen->spreads.count)
 		spread_sample(replay, out);
@@ -379,15 +272,9 @@ static int play_records(struct replay *replay, struct reader *reader, struct err
 
 static void forget_file(struct replay *replay)
 {
-	struct shared_counter *shared = replay->counters;
-
-	HASH_CLEAR(hh, replay->counters);
-	while (shared)
-		free(TAKE(shared, shared->hh.next));
+	stepper__release(&replay->stepper);
 	machine__release(&replay->machine);
 	labeller__release(&replay->labeller);
-	free(TAKE_PTR(replay->wanted_events));
-	replay->nr_events = 0;
 }
 
 static int play_file(struct replay *replay, const struct chosen_file *chosen, struct error *err)

@@ -11,8 +11,16 @@ struct step {
 	int event; /* in the file's header; -1 for an id that the header lacks */
 	uint64_t id;
 	uint64_t value;
+	double scale;  /* above 1 if the event took turns on the PMU: see step__scaled() */
 	bool selected; /* it passes --event */
 };
+
+/* With an estimate of what was counted while others had the PMU. */
+static inline uint64_t step__scaled(const struct step *step)
+{
+	return step->scale > 1 ? (uint64_t)MIN((double)step->value * step->scale + 0.5, 0x1p63) :
+				 step->value;
+}
 
 struct replay_file {
 	const struct chosen_file *chosen;
@@ -45,11 +53,23 @@ struct replay_record {
 	const struct sample *sample;
 	const struct step *steps; /* one for each read value, in their order; else just one */
 	size_t nr_steps;
+	/*
+	 * Each event of its group that can sample has its steps at its own samples alone. The first
+	 * of them is then the leader, and only its samples are what a report calls samples.
+	 */
+	bool apart;
+	int leader;	/* the record's own event, unless apart */
+	bool unsampled; /* it has no address, and holds counts that no real sample stands for */
 	uint64_t enabled, running; /* steps of the two time fields, where it has them */
 	const char *comm;	   /* both last as long as the replay */
 	const char *cgroup;	   /* NULL if the file does not say */
 	struct task *thread;
 };
+
+static inline bool replay_record__is_members(const struct replay_record *record)
+{
+	return record->leader != record->record->event;
+}
 
 /* A sample's set of labels, which lasts as long as the replay. NULL without memory. */
 const char *replay__labels(const struct replay_record *record);

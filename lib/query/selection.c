@@ -39,7 +39,7 @@ static const char *read_command(struct candidate *candidate, const struct header
 		if (!strcmp(word, "--"))
 			break;
 		if (i == 1)
-			candidate->recorded = !strcmp(word, "--name");
+			candidate->file.recorded = !strcmp(word, "--name");
 		if (i == 2)
 			session = word;
 		candidate->snapshot |= !strncasecmp(word, "--overwrite", strlen("--overwrite"));

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "host/describe.h"
 #include "perfdata/format.h"
+#include "perfdata/turns.h"
 #include "perfdata/write/layout.h"
 
 /* One block of zstd's, and small enough to be compressed while it is in the CPU's cache. */
@@ -76,6 +77,13 @@ static int describe_command(const struct output *output, struct header *header)
 		buf__printf(&notes, "# fallback %s: %s", plan->fallbacks[i].feature,
 			    plan->fallbacks[i].effect);
 		buf__add_zeros(&notes, 1);
+	}
+	for (size_t i = 0; i < output->stream->nr_events; i++) {
+		double share = output->stream->events[i].counted_share;
+		char note[TURNS_NOTE_MAX];
+
+		if (share > 0)
+			buf__add(&notes, note, strlen(turns__write_note(note, i, share)) + 1);
 	}
 	coverage__write(&output->coverage, &notes);
 	if (output->restarted)
@@ -314,6 +322,7 @@ static int seal(struct output *output, const struct stream_file *files, size_t n
 	int level = output->options->compression_level;
 
 	output->open = false;
+	stream__measure_turns(output->stream);
 	for (size_t i = 0; i < nr_files; i++)
 		output->coverage.has_losses |= files[i].has_losses;
 	output->coverage.to = MAX(output->coverage.from, output->paused_at ?: output->stream->time);

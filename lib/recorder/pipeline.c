@@ -260,6 +260,12 @@ static int run_pass(struct pipeline *pipeline, bool resumed)
 	return ret || ended || pipeline->output->full ? ret ?: ended : end_pass(pipeline);
 }
 
+static int cut(struct pipeline *pipeline)
+{
+	capture__read_times(pipeline->capture);
+	return output__cut(pipeline->output);
+}
+
 int pipeline__drain(struct pipeline *pipeline, struct error *err)
 {
 	struct stream *stream = pipeline->stream;
@@ -267,7 +273,7 @@ int pipeline__drain(struct pipeline *pipeline, struct error *err)
 
 	while (!ret && pipeline->output->full) {
 		stages__flush(&pipeline->stages);
-		ret = output__cut(pipeline->output) ?: run_pass(pipeline, true);
+		ret = cut(pipeline) ?: run_pass(pipeline, true);
 	}
 	if (!is_holding(pipeline))
 		stream->time = MAX(stream->time, pipeline->pass.until);
@@ -332,6 +338,7 @@ int pipeline__catch_up(struct pipeline *pipeline, struct error *err)
 		ret = pipeline__settle(pipeline, err);
 	}
 	stages__flush(&pipeline->stages);
+	capture__read_times(pipeline->capture);
 	return ret;
 }
 
@@ -341,5 +348,5 @@ int pipeline__flush(struct pipeline *pipeline)
 
 	stages__flush(&pipeline->stages);
 	ret = output__flush(pipeline->output);
-	return ret || !pipeline->output->full ? ret : output__cut(pipeline->output);
+	return ret || !pipeline->output->full ? ret : cut(pipeline);
 }

@@ -170,6 +170,21 @@ void stream__book_losses(struct stream *stream)
 	book_loss(stream, PERF_RECORD_LOST, stream->events, &stream->sideband);
 }
 
+void stream__measure_turns(struct stream *stream)
+{
+	for (struct stream_event *e = stream->events; e < stream->events + stream->nr_events; e++) {
+		uint64_t enabled = e->ledger.enabled_by_read, running = e->ledger.running_by_read;
+
+		if (enabled > e->sealed_enabled && running > e->sealed_running)
+			e->counted_share = e->partial ?
+						   1 :
+						   (double)(running - e->sealed_running) /
+							   (double)(enabled - e->sealed_enabled);
+		e->sealed_enabled = enabled;
+		e->sealed_running = running;
+	}
+}
+
 static uint64_t stored_id(const struct stream *stream, uint64_t id_set, size_t event)
 {
 	return id_set * stream->nr_events + event + 1;

@@ -43,10 +43,11 @@ static inline uint64_t ledger__lost(const struct ledger *ledger)
  * samples, which those that have ended will never take. See stream__take_unsampled().
  */
 struct unsampled {
-	bool kept;	   /* for this event; its capture then sets the next three */
+	bool kept;	   /* for this event; its capture then sets the next four */
 	bool due;	   /* they are new */
 	bool closing;	   /* sampling has stopped */
 	uint64_t counted;  /* by read(), before the last pass */
+	uint64_t cpu;	   /* one that it samples on */
 	uint64_t previous; /* how much was unsampled the time before */
 	uint64_t written;  /* and not yet found in a later sample's step */
 	uint64_t doubled;  /* by tasks that have the event twice */
@@ -59,6 +60,11 @@ struct stream_event {
 	struct stream_event *leader;  /* the first of its group */
 	struct stream_event *sampler; /* the first of them that samples */
 	size_t group_size;
+	/* Its counts stand for only some of its tasks' time in any case, as it is on some CPUs. */
+	bool partial;
+	/* The times by read() when a file was last sealed, and its share of the PMU up to then. */
+	uint64_t sealed_enabled, sealed_running;
+	double counted_share;
 	uint64_t period; /* the longest that it has now */
 	struct perf_event_attr stored;
 	uint64_t id;  /* in the current file */
@@ -247,6 +253,9 @@ void stream__book_losses(struct stream *stream);
  */
 void stream__begin_file(struct stream *stream, uint64_t id_set, struct stream_file *ended);
 void stream_file__release(struct stream_file *file);
+
+/* Works out each event's share of the PMU since the last call, for a file that is to be sealed. */
+void stream__measure_turns(struct stream *stream);
 
 /* Adds the events and groups, with the ids of a run of id sets. */
 int stream__describe(const struct stream *stream, uint64_t first_id_set, size_t nr_id_sets,

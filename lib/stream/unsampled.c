@@ -58,7 +58,7 @@ static void make_sample(struct stream *stream, struct stream_event *event,
 					  head,
 					  type,
 					  .address = rest - 1,
-					  .cpu = rest - 1,
+					  .cpu = &event->unsampled.cpu,
 					  .rest = rest,
 					  .end = rest + count };
 }

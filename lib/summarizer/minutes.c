@@ -4,6 +4,7 @@
 #include "history/growth.h"
 #include "history/key.h"
 #include "history/tally.h"
+#include "profile/columns.h"
 
 struct adder {
 	struct history *history;
@@ -12,7 +13,6 @@ struct adder {
 	struct stack_tally tally;
 	size_t *order; /* the stacks, by slot and key */
 	size_t next;
-	bool *carries; /* [leader][member]: whether the one's samples have weights of the other */
 };
 
 static int by_key(const void *left, const void *right, void *context)
@@ -24,35 +24,15 @@ static int by_key(const void *left, const void *right, void *context)
 	return a->slot != b->slot ? (a->slot > b->slot) - (a->slot < b->slot) : (a > b) - (a < b);
 }
 
-static size_t leader_of(const struct profile *profile, const struct profile_key *key)
-{
-	size_t leader = 0;
-
-	while (leader + 1 < profile->nr_members && profile->members[leader].name != key->group)
-		leader++;
-	return leader;
-}
-
 static int prepare(struct adder *adder, struct error *err)
 {
 	const struct profile *profile = adder->profile;
-	size_t members = profile->nr_members;
 
 	adder->order = calloc(profile->nr_stacks + 1, sizeof(*adder->order));
-	adder->carries = calloc(members * members + 1, sizeof(*adder->carries));
-	if (!adder->order || !adder->carries)
+	if (!adder->order)
 		return error__oom(err);
-	for (size_t m = 0; m < members; m++)
-		adder->carries[profile->members[m].leader * members + m] =
-			profile->members[m].samples;
-	for (size_t i = 0; i < profile->nr_stacks; i++) {
-		bool *carries =
-			adder->carries + leader_of(profile, profile->stacks[i].key) * members;
-
-		for (size_t m = 0; m < members; m++)
-			carries[m] |= !!profile->members[m].weights[i];
+	for (size_t i = 0; i < profile->nr_stacks; i++)
 		adder->order[i] = i;
-	}
 	qsort_r(adder->order, profile->nr_stacks, sizeof(*adder->order), by_key, (void *)profile);
 
 	for (const struct location *frame = profile->frames;
@@ -72,30 +52,43 @@ static int add_text(struct adder *adder, const struct buf *text, uint32_t *id, s
 					      text->size, id, err);
 }
 
+static int add_count(struct adder *adder, struct summary *summary, const struct buf *name,
+		     uint64_t count, struct error *err)
+{
+	uint32_t id = 0;
+
+	if (add_text(adder, name, &id, err))
+		return -err->code;
+	return sums__add(&summary->counts, id, &count) ? error__oom(err) : 0;
+}
+
+static void add_set(struct buf *text, enum key_field field, const struct event_set *set)
+{
+	for (size_t i = 0; i < set->count; i++)
+		key__add(text, field, set->names[i]);
+}
+
 /* members gets the profile's member for each weight of a row. */
 static struct summary_block *find_block(struct adder *adder, struct summary *summary,
 					const struct profile_key *key, size_t *members,
 					struct error *err)
 {
 	const struct profile *profile = adder->profile;
-	size_t leader = leader_of(profile, key), count = 0;
+	struct counted_with with = profile__counted_with(profile, key);
 	autobuf struct buf text = { 0 };
 	struct summary_block *block;
 	uint32_t id = 0;
 
-	members[count++] = leader;
-	for (size_t m = 0; m < profile->nr_members; m++) {
-		if (m == leader || !adder->carries[leader * profile->nr_members + m])
-			continue;
-		if (count + 1 == MAX_SUMS_WIDTH) {
-			error__set(err, E2BIG, "a group of over %zu members cannot be summarized",
-				   count);
-			return NULL;
-		}
-		members[count++] = m;
+	if (with.group->count >= MAX_SUMS_WIDTH) {
+		error__set(err, E2BIG, "a group of over %d members cannot be summarized",
+			   MAX_SUMS_WIDTH - 1);
+		return NULL;
 	}
-	for (size_t i = 0; i < count; i++)
-		key__add(&text, FIELD_MEMBER, profile->members[members[i]].name);
+	for (size_t i = 0; i < with.group->count; i++)
+		while (profile->members[members[i]].name != with.group->names[i])
+			members[i] = (members[i] + 1) % (profile__nr_columns(profile) - 1);
+	add_set(&text, FIELD_MEMBER, with.group);
+	add_set(&text, FIELD_EVENT, with.file);
 	key__add(&text, FIELD_HOST, key->host);
 	key__add(&text, FIELD_PMU, key->pmu);
 	key__add(&text, FIELD_COMM, key->comm);
@@ -103,10 +96,21 @@ static struct summary_block *find_block(struct adder *adder, struct summary *sum
 	key__add(&text, FIELD_LABELS, key->labels);
 	if (add_text(adder, &text, &id, err))
 		return NULL;
-	block = summary__block(summary, id, 1 + count);
+	block = summary__block(summary, id, 1 + with.group->count);
 	if (!block)
 		error__oom(err);
 	return block;
+}
+
+static int count_samples(struct adder *adder, struct summary *summary,
+			 const struct profile_key *key, uint64_t samples, struct error *err)
+{
+	autobuf struct buf events = { 0 };
+
+	if (!samples)
+		return 0;
+	add_set(&events, FIELD_EVENT, profile__counted_with(adder->profile, key).file);
+	return add_count(adder, summary, &events, samples, err);
 }
 
 static int add_stacks(struct adder *adder, uint64_t minute, struct summary *summary,
@@ -116,7 +120,7 @@ static int add_stacks(struct adder *adder, uint64_t minute, struct summary *summ
 	const struct profile_key *key = NULL;
 	struct summary_block *block = NULL;
 	size_t members[MAX_SUMS_WIDTH] = { 0 };
-	uint64_t values[MAX_SUMS_WIDTH];
+	uint64_t values[MAX_SUMS_WIDTH], samples = 0;
 
 	for (; adder->next < profile->nr_stacks; adder->next++) {
 		size_t index = adder->order[adder->next];
@@ -124,28 +128,20 @@ static int add_stacks(struct adder *adder, uint64_t minute, struct summary *summ
 
 		if (stack->key->slot > minute)
 			break;
+		if (key != stack->key && count_samples(adder, summary, key, TAKE(samples, 0), err))
+			return -err->code;
 		if (TAKE(key, stack->key) != stack->key)
 			block = find_block(adder, summary, key, members, err);
 		if (!block)
 			return -err->code;
-		values[0] = stack->samples;
+		samples += values[0] = stack->samples;
 		for (size_t column = 1; column < block->tables->width; column++)
 			values[column] = profile->members[members[column - 1]].weights[index];
 		if (stack_tally__add(&adder->tally, block, loose, stack->frames, stack->depth,
 				     values, err))
 			return -err->code;
 	}
-	return 0;
-}
-
-static int add_count(struct adder *adder, struct summary *summary, const struct buf *name,
-		     uint64_t count, struct error *err)
-{
-	uint32_t id = 0;
-
-	if (add_text(adder, name, &id, err))
-		return -err->code;
-	return sums__add(&summary->counts, id, &count) ? error__oom(err) : 0;
+	return count_samples(adder, summary, key, samples, err);
 }
 
 static int add_field(struct adder *adder, struct summary *summary, enum key_field field,
@@ -172,14 +168,19 @@ static int add_counts(struct adder *adder, struct summary *summary, const struct
 {
 	const struct profile *profile = adder->profile;
 	autobuf struct buf members = { 0 };
-	char cores[16];
+	char number[16];
 	int ret;
 
-	for (size_t m = 0; m < profile->nr_members; m++) {
-		snprintf(cores, sizeof(cores), "%u", profile->members[m].cores);
-		key__add(&members, FIELD_MEMBER, profile->members[m].name);
-		key__add(&members, FIELD_UNIT, profile->members[m].unit);
-		key__add(&members, FIELD_CORES, cores);
+	for (const struct profile_member *member = profile->members;
+	     member < profile->members + profile->nr_members; member++) {
+		if (member->derived)
+			continue;
+		key__add(&members, FIELD_MEMBER, member->name);
+		key__add(&members, FIELD_UNIT, member->unit);
+		snprintf(number, sizeof(number), "%u", member->cores);
+		key__add(&members, FIELD_CORES, number);
+		snprintf(number, sizeof(number), "%u", member->levels);
+		key__add(&members, FIELD_LEVELS, number);
 	}
 	ret = profile->nr_members ? add_count(adder, summary, &members, 1, err) : 0;
 	for (size_t i = 0; !ret && i < NR_QUALITY_COUNTS; i++)
@@ -224,6 +225,5 @@ int history__add_profile(struct history *history, const struct profile *profile,
 			      history__settle(history, profile->slots[i].start, err);
 	stack_tally__release(&adder.tally);
 	free(adder.order);
-	free(adder.carries);
 	return ret;
 }

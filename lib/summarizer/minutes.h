@@ -8,7 +8,7 @@
 /* All that summaries tell apart. */
 #define SUMMARY_PROFILE_FLAGS                                                    \
 	(PROFILE_STACKS | PROFILE_BY_HOST | PROFILE_BY_CGROUP | PROFILE_BY_PMU | \
-	 PROFILE_BY_LABELS | PROFILE_BY_GROUP | PROFILE_MAY_BE_EMPTY)
+	 PROFILE_BY_LABELS | PROFILE_MAY_BE_EMPTY)
 
 /* The profile has a step of one minute and those flags. Each minute keeps the notices too. */
 int history__add_profile(struct history *history, const struct profile *profile,

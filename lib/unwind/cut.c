@@ -43,6 +43,10 @@ static const struct stack_cut_text texts[NR_STACK_CUTS] = {
 			       "a wait began unsampled, as before the session, and /proc does not "
 			       "show the frame pointer that its callers need",
 			       "start the session before the wait" },
+	[CUT_PRECISE] = { "precise",
+			  "a precise sample's registers are older than its copy of the stack, so "
+			  "the kernel's chain was kept",
+			  "leave out the modifier p, or build with -fno-omit-frame-pointer" },
 };
 
 const struct stack_cut_text *stack_cut__text(enum stack_cut cut)

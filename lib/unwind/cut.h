@@ -26,6 +26,7 @@ enum stack_cut {
 	CUT_SHORT_WAIT,	    /* --off-cpu: no wait at this place lasted until its stack was read */
 	CUT_UNREAD,	    /* --off-cpu: the process's memory could not be read */
 	CUT_NO_REGISTERS,   /* --off-cpu: a frame needs a register that /proc does not show */
+	CUT_PRECISE,	    /* the registers are of an earlier moment than the copy */
 	NR_STACK_CUTS
 };
 

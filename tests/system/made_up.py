@@ -43,8 +43,8 @@ class Recording(forms.Form):
     def clock(self, when):
         return round((self.uptime + when) * SECOND)
 
-    def hit(self, when, stack, counts=(1, 1), in_kernel=None):
-        """stack is "root;...;leaf". in_kernel is an address to put on top of it."""
+    def hit(self, when, stack, counts=(1, 1), in_kernel=None, event=0):
+        """stack is "root;...;leaf". in_kernel is an address to put on top of it. event takes the sample."""
         chain = [self.context, *(self.address(name) for name in reversed(stack.split(";")))]
         chain = [KERNEL, in_kernel, *chain] if in_kernel else chain
         self.sums = [total + count for total, count in zip(self.sums, counts)]
@@ -53,7 +53,14 @@ class Recording(forms.Form):
             READ=self.pack("7Q", 2, self.sums[0], self.sums[0], self.sums[0], 11, self.sums[1], 12))
         self.times.append(self.clock(when))
         mode = 1 if chain[0] == KERNEL else 2
-        self.written.append(self.record(forms.SAMPLE, self.sample(self.times[-1])[8:], mode))
+        self.written.append(self.record(forms.SAMPLE, self.sample(self.times[-1], event)[8:], mode))
+        return self
+
+    def hit_apart(self, when, stack, counts):
+        """A sample of each event that has a count, as when members sample for themselves."""
+        for event, count in enumerate(counts):
+            if count:
+                self.hit(when, stack, (count * (event == 0), count * (event == 1)), event=event)
         return self
 
     def lose(self, when, count):

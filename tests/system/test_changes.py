@@ -26,13 +26,13 @@ def minute_of(text):
     return (datetime.datetime.fromisoformat(text[:19] + "+00:00").timestamp() - EPOCH) / 60
 
 
-def write_minutes(path, minutes, mix, each=60, seed=1, counts=lambda minute, stack: (1, 1), **options):
+def write_minutes(path, minutes, mix, each=60, seed=1, counts=lambda minute, stack: (1, 1), hit=Named.hit, **options):
     """mix(minute) gives the weight of each stack."""
     chance, recording = random.Random(seed), Named(**options)
     for minute in minutes:
         weights = mix(minute)
         for i, stack in enumerate(chance.choices(list(weights), list(weights.values()), k=each)):
-            recording.hit(60 * (minute + i / each), stack, counts(minute, stack))
+            hit(recording, 60 * (minute + i / each), stack, counts(minute, stack))
     return recording.save(path)
 
 
@@ -87,6 +87,8 @@ def test_a_ratio_that_moves_is_found(scratch):
 
     events = [("cycles", 0, 0, 11), ("instructions", 0, 1, 12)]
     path = write_minutes(scratch / "a.data", range(60), lambda _: USUAL, 200, counts=counts, events=events)
+    assert not changes(path)["changes"], "instructions were only read, so their split by code is an estimate"
+    write_minutes(path, range(60), lambda _: USUAL, 200, counts=counts, hit=Named.hit_apart, events=events)
     (change,) = changes(path)["changes"]
     assert (change["function"], change["ratio"]) == ("parse", {"name": "IPC", "before": 0.5, "after": 2})
     assert (minute_of(change["since"]), minute_of(change["until"])) == (20, 30)

@@ -74,7 +74,11 @@ KINDS = {
 
 def nine_tenths_on_the_small_cores(groups, path):
     big, small = groups
-    return Hybrid(groups).run(big, "light", 100, 300, 1).run(small, "heavy", 900, 450, 7).save(path)
+    recording = Hybrid(groups)
+    # A ratio takes ten samples.
+    for i in range(10):
+        recording.run(big, "light", 10, 30, i < 1).run(small, "heavy", 90, 45, i < 7)
+    return recording.save(path)
 
 
 def report(*words):

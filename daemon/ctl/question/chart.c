@@ -51,7 +51,7 @@ static uint64_t column_sum(const struct chart *chart, const uint64_t *first, siz
 
 static uint64_t weight_in(const struct chart *chart, const uint64_t *sums, size_t column)
 {
-	return column_sum(chart, sums + 1, 1 + chart->series->profile->nr_members, column);
+	return column_sum(chart, sums + 1, profile__nr_columns(chart->series->profile), column);
 }
 
 /* For each nanosecond recorded, so that a column at the edge of a gap is no dip. */

@@ -8,6 +8,7 @@
 #include "ctl/question/summary.h"
 #include "ctl/question/table.h"
 #include "profile/matching.h"
+#include "query/events.h"
 #include "symbols/symbols.h"
 
 enum side {
@@ -168,10 +169,21 @@ static int load_side(struct diff *diff, enum side side, struct error *err)
 	return ret && ret != -EINTR && side == BEFORE ? error__prefix(err, "the base") : ret;
 }
 
+/* Whether the sides are led by different ways to measure CPU time. */
+static bool leaders_differ(const struct profile *before, const struct profile *after)
+{
+	return event__is_named(before->members->name, CPU_TIME_EVENT) &&
+	       event__is_named(after->members->name, CPU_TIME_EVENT) &&
+	       strcmp(before->members->name, after->members->name) != 0;
+}
+
 static int choose_weight(struct diff *diff, struct error *err)
 {
-	const struct profile *before = diff->profiles[BEFORE], *after = diff->profiles[AFTER];
+	struct profile *before = diff->profiles[BEFORE], *after = diff->profiles[AFTER];
 
+	if (!diff->question->query.filter.events.count && leaders_differ(before, after) &&
+	    (profile__weigh_by_time(before) || profile__weigh_by_time(after)))
+		return error__oom(err);
 	for (size_t a = 0; a < after->nr_members; a++) {
 		int found = profile__find_member(before, after->members[a].name);
 

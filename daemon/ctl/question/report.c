@@ -6,6 +6,7 @@
 #include "ctl/question/question.h"
 #include "ctl/question/summary.h"
 #include "ctl/question/table.h"
+#include "profile/ratios.h"
 
 #define MAX_NAMES_OFFERED 12
 
@@ -14,8 +15,7 @@ struct report {
 	const struct breakdown_options *by;
 	const struct profile *profile;
 	struct breakdown breakdown;
-	struct profile_ratio ratios[MAX_RATIOS];
-	size_t nr_ratios, nr_shown;
+	size_t nr_shown;
 };
 
 static double focus_share(const struct report *report, const struct breakdown_row *row)
@@ -30,8 +30,8 @@ static void add_titles(const struct report *report, struct table *table)
 		table__title(table, "of-it");
 	for (size_t i = 0; i < report->profile->nr_members; i++)
 		table__member_title(table, "", &report->profile->members[i]);
-	for (size_t i = 0; i < report->nr_ratios; i++)
-		table__title(table, report->ratios[i].name);
+	for (size_t i = 0; i < report->profile->nr_ratios; i++)
+		table__ratio_title(table, &report->profile->ratios[i]);
 	table__title(table, "samples");
 	table__names(table, report->by, NULL);
 	table__end_row(table);
@@ -47,8 +47,8 @@ static void add_row(const struct report *report, struct table *table,
 		table__share(table, focus_share(report, row), false);
 	for (size_t i = 0; i < profile->nr_members; i++)
 		table__weight(table, &profile->members[i], row__weight(row, 0, i));
-	for (size_t i = 0; i < report->nr_ratios; i++)
-		table__ratio(table, row__ratio(row, 0, &report->ratios[i]));
+	for (size_t i = 0; i < profile->nr_ratios; i++)
+		table__ratio(table, ratio__of(&profile->ratios[i], row->sums[0]));
 	table__number(table, "%" PRIu64, row__samples(row, 0));
 	table__names(table, report->by, row);
 	table__end_row(table);
@@ -157,7 +157,6 @@ int report__reply(const struct question *question, const struct profile *profile
 	struct report report = { question, &question->by, .profile = profile };
 	int ret = rank_rows(&report, err);
 
-	report.nr_ratios = profile__ratios(profile, report.ratios);
 	report.nr_shown = question__rows(question, reply, report.breakdown.nr_rows);
 	if (!ret)
 		ret = reply->json ? reply__json(reply, report_json(&report), err) :

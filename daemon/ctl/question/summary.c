@@ -75,7 +75,7 @@ void ctl__print_summary(FILE *out, const struct profile *profile)
 	const struct quality *quality = &profile->quality;
 	struct quality_part names = quality__names(quality), stacks = quality__stacks(quality);
 	uint64_t length = range__length(&profile->range);
-	autobuf struct buf hosts = { 0 };
+	autobuf struct buf hosts = { 0 }, estimates = { 0 };
 
 	if (profile->has_clock && length)
 		fprintf(out, "Range:    %s (%s)\n", RANGE_TEXT(&profile->range), SPAN_TEXT(length));
@@ -112,6 +112,8 @@ void ctl__print_summary(FILE *out, const struct profile *profile)
 			quality->counts[QUALITY_LOST_SIDEBAND]);
 	for (size_t i = 0; i < profile->fallbacks.count; i++)
 		fprintf(out, "Fallback: %s\n", PRINTABLE(profile->fallbacks.items[i]));
+	if (profile__estimates(profile, &estimates))
+		fprintf(out, "Estimate: %s\n", PRINTABLE((char *)estimates.data));
 }
 
 static json_t *fallback_json(const char *text)
@@ -141,6 +143,13 @@ static json_t *cause_json(const struct quality_part *part)
 			 "cause", part->cause, "cure", part->cure);
 }
 
+static json_t *left_out_json(const struct profile *profile)
+{
+	if (profile->left_out_event && !profile->left_out)
+		return json_null();
+	return json_integer((json_int_t)profile->left_out);
+}
+
 json_t *ctl__summary_json(const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
@@ -151,14 +160,16 @@ json_t *ctl__summary_json(const struct profile *profile)
 		json_array_append_new(fallbacks, fallback_json(profile->fallbacks.items[i]));
 	for (const struct profile_member *member = profile->members;
 	     member < profile->members + profile->nr_members; member++)
-		json_array_append_new(
-			members, json_pack("{s:o, s:s, s:I, s:I}", "name", json__text(member->name),
-					   "unit", member->unit, "total", (json_int_t)member->total,
-					   "samples", (json_int_t)member->samples));
+		json_array_append_new(members,
+				      json_pack("{s:o, s:s, s:I, s:I, s:s}", "name",
+						json__text(member->name), "unit", member->unit,
+						"total", (json_int_t)member->total, "samples",
+						(json_int_t)member->samples, "attribution",
+						member->read ? "read" : "sampled"));
 
 	/* clang-format off */
-	return json_pack("{s:o, s:o, s:f, s:I, s:o, s:o*, s:I, s:I, s:I, s:I, s:f, s:f, s:f, s:f, "
-			 "s:o, s:o, s:o, s:o, s:f, s:o, s:o, s:o}",
+	return json_pack("{s:o, s:o, s:f, s:I, s:o, s:o*, s:I, s:o, s:I, s:I, s:I, s:f, s:f, s:f, "
+			 "s:f, s:o, s:o, s:o, s:o, s:f, s:o, s:o, s:o}",
 			 "since", moment_json(profile, profile->range.since),
 			 "until", moment_json(profile, profile->range.until),
 			 "seconds", (double)range__length(&profile->range) / SEC,
@@ -166,6 +177,7 @@ json_t *ctl__summary_json(const struct profile *profile)
 			 "hosts", texts_json(&profile->hosts),
 			 "silent_hosts", profile->of_fleet ? texts_json(&profile->silent_hosts) : NULL,
 			 "samples", (json_int_t)profile->samples,
+			 "left_out", left_out_json(profile),
 			 "lost", (json_int_t)quality->counts[QUALITY_LOST],
 			 "lost_sideband", (json_int_t)quality->counts[QUALITY_LOST_SIDEBAND],
 			 "throttled", (json_int_t)quality->counts[QUALITY_THROTTLES],

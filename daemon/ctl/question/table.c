@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/ratios.h"
 
 /* One long C++ name must not push every row's binary off the screen. */
 #define WIDEST_PADDING 48
@@ -73,6 +74,20 @@ void table__share(struct table *table, double share, bool with_sign)
 		table__number(table, with_sign ? "%+.2f%%" : "%.2f%%", 100 * share);
 }
 
+/* The titles of CSV are for programs, so only the summary tells of its estimates. */
+static const char *mark(const struct table *table, bool estimate)
+{
+	return estimate && !table->csv ? "~" : "";
+}
+
+void table__ratio_title(struct table *table, const struct profile_ratio *ratio)
+{
+	char title[sizeof(ratio->name) + 1];
+
+	snprintf(title, sizeof(title), "%s%s", mark(table, ratio->estimate), ratio->name);
+	table__title(table, title);
+}
+
 void table__ratio(struct table *table, double ratio)
 {
 	if (isnan(ratio))
@@ -92,7 +107,8 @@ void table__member_title(struct table *table, const char *prefix,
 	const char *unit = table->csv ? "(ns)" : "(ms)";
 	char title[1024];
 
-	snprintf(title, sizeof(title), "%s%s%s", prefix, member->name, is_time(member) ? unit : "");
+	snprintf(title, sizeof(title), "%s%s%s%s", prefix, mark(table, member->read), member->name,
+		 is_time(member) ? unit : "");
 	table__title(table, title);
 }
 
@@ -201,13 +217,6 @@ void table__release(struct table *table)
 	buf__release(&table->cells);
 }
 
-double row__ratio(const struct breakdown_row *row, size_t side, const struct profile_ratio *ratio)
-{
-	uint64_t under = row__weight(row, side, ratio->under);
-
-	return under ? ratio->scale * share_of(row__weight(row, side, ratio->over), under) : NAN;
-}
-
 json_t *row__names_json(const struct breakdown_options *columns, const struct breakdown_row *row)
 {
 	json_t *object = json_object();
@@ -227,8 +236,7 @@ json_t *row__figures_json(const struct breakdown_row *row, size_t side,
 			  const struct profile *profile)
 {
 	json_t *values = json_object(), *shares = json_object(), *rates = json_object();
-	struct profile_ratio ratios[MAX_RATIOS];
-	size_t nr_ratios = profile__ratios(profile, ratios);
+	const struct profile_ratio *ratios = profile->ratios;
 
 	for (size_t i = 0; i < profile->nr_members; i++) {
 		autojson json_t *name = json__text(profile->members[i].name);
@@ -239,9 +247,10 @@ json_t *row__figures_json(const struct breakdown_row *row, size_t side,
 				    json_real(share_of(weight, profile->members[i].total)));
 	}
 	/* Jansson gives NULL for a NAN. */
-	for (size_t i = 0; i < nr_ratios; i++)
+	for (size_t i = 0; i < profile->nr_ratios; i++)
 		json_object_set_new(rates, ratios[i].name,
-				    json_real(row__ratio(row, side, &ratios[i])) ?: json_null());
+				    json_real(ratio__of(&ratios[i], row->sums[side])) ?:
+											json_null());
 	return json_pack("{s:I, s:o, s:o, s:o}", "samples", (json_int_t)row__samples(row, side),
 			 "values", values, "shares", shares, "ratios", rates);
 }

@@ -19,7 +19,8 @@ void table__text(struct table *table, const char *fmt, ...) printf_like(2, 3);
 /* Over a column of numbers. */
 void table__title(struct table *table, const char *title);
 void table__share(struct table *table, double share, bool with_sign);
-/* NAN if there is none. */
+/* A ratio's name; and its value, or NAN if there is none. */
+void table__ratio_title(struct table *table, const struct profile_ratio *ratio);
 void table__ratio(struct table *table, double ratio);
 /* A member's name, with its unit; and one of its weights. */
 void table__member_title(struct table *table, const char *prefix,
@@ -35,8 +36,6 @@ void table__release(struct table *table);
 /* How many columns of a terminal a text takes, for the most part. */
 int text__width(const char *text);
 
-/* NAN if the row has none of what it is divided by. */
-double row__ratio(const struct breakdown_row *row, size_t side, const struct profile_ratio *ratio);
 /* New objects: a row's names; and its "samples", "values", "shares" and "ratios" in a profile. */
 json_t *row__names_json(const struct breakdown_options *columns, const struct breakdown_row *row);
 json_t *row__figures_json(const struct breakdown_row *row, size_t side,

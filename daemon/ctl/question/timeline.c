@@ -37,14 +37,14 @@ static const uint64_t *sums_of(const struct timeline_answer *answer, size_t line
 
 	if (line < series->nr_rows)
 		return series__sums(series, line, slot);
-	return answer->other_sums + slot * (1 + series->profile->nr_members);
+	return answer->other_sums + slot * profile__nr_columns(series->profile);
 }
 
 static int add_other(struct timeline_answer *answer)
 {
 	const struct breakdown_options *by = &answer->question->by;
 	const struct series *series = &answer->series;
-	size_t width = 1 + series->profile->nr_members;
+	size_t width = profile__nr_columns(series->profile);
 	uint64_t *whole;
 
 	answer->nr_lines = series->nr_rows;
@@ -80,7 +80,7 @@ static json_t *counts_json(const uint64_t *first, size_t stride, size_t count)
 static json_t *sums_json(const struct series *series, const uint64_t *sums)
 {
 	const struct profile *profile = series->profile;
-	size_t width = 1 + profile->nr_members, count = series->nr_slots;
+	size_t width = profile__nr_columns(profile), count = series->nr_slots;
 	json_t *members = json_object();
 
 	for (size_t i = 1; i < profile->nr_members; i++) {
@@ -160,8 +160,11 @@ static int print_csv(const struct timeline_answer *answer, FILE *out, struct err
 
 		for (size_t line = 0; line < answer->nr_lines; line++) {
 			const uint64_t *sums = sums_of(answer, line, slot);
+			uint64_t any = 0;
 
-			if (!sums[0] && !sums[1])
+			for (size_t i = 0; i <= profile->nr_members; i++)
+				any |= sums[i];
+			if (!any)
 				continue;
 			if (profile->has_clock)
 				table__number(&table, "%s", WHEN_UTC(time));

@@ -86,6 +86,8 @@ static void add_values(struct buf *out, struct merged_event *events,
 	struct merged_event *event = &events[entry->event];
 	uint64_t count = 0;
 
+	if (event->attr.read_format & PERF_FORMAT_GROUP)
+		event = &events[event->leader];
 	event->enabled += entry->enabled;
 	event->running += entry->running;
 	if (!(event->attr.read_format & PERF_FORMAT_GROUP)) {

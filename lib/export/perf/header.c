@@ -3,6 +3,7 @@
 #include "base/labels.h"
 #include "export/perf/merge.h"
 #include "perfdata/tracing.h"
+#include "perfdata/turns.h"
 #include "query/sample_labels.h"
 
 #define ID_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)
@@ -93,6 +94,11 @@ static int adopt(struct merge *merge, size_t index, const struct perf_event_attr
 	if (attr->sample_type & PERF_SAMPLE_PERIOD || attr->freq != merged->attr.freq ||
 	    attr->sample_period != merged->attr.sample_period)
 		merged->attr.sample_type |= PERF_SAMPLE_PERIOD;
+	/* A member that earlier files only read may sample in this one. */
+	if (!merged->attr.sample_period) {
+		merged->attr.sample_period = attr->sample_period;
+		merged->attr.freq = attr->freq;
+	}
 	if (merge->file.number > 1 &&
 	    (attr->sample_type ^ merge->events[0].attr.sample_type) & PERF_SAMPLE_TIME)
 		return refuse(merge, "only one of them has times in its samples", err);
@@ -180,11 +186,11 @@ static int check_registers(struct merge *merge, const struct header *header, str
 
 static int keep_common_labels(struct merge *merge, const struct header *header)
 {
-	uint64_t before = TAKE(merge->samples_labelled, merge->summary->samples);
+	uint64_t before = TAKE(merge->records_labelled, merge->nr_records);
 	autobuf struct buf theirs = { 0 }, common = { 0 };
 	struct label label, kept;
 
-	if (before == merge->summary->samples)
+	if (before == merge->nr_records)
 		return 0;
 	header__labels(header, &theirs);
 	for (const char *set = labels__text(&theirs); labels__next(&set, &label);)
@@ -267,7 +273,7 @@ static void settle_attr(struct perf_event_attr *attr, bool alone)
 		attr->inherit = 0;
 }
 
-/* Each member's samples are copies of the leader's, with its step as their period. */
+/* Each step becomes a sample of its member, with the step as its period. */
 static void split_groups(struct merge *merge)
 {
 	for (size_t i = merge->nr_events; i--;) {
@@ -330,6 +336,17 @@ static int set_cmdline(struct merge *merge)
 
 		snprintf(word, sizeof(word), LABEL_NOTE "%s=%s", label.key, label.value);
 		if (strings__add(&merge->words, word) < 0)
+			return -ENOMEM;
+	}
+	for (const struct merged_event *event = merge->events;
+	     event < merge->events + merge->nr_events; event++) {
+		char word[TURNS_NOTE_MAX];
+
+		if (event->id && event->scaled > event->counted &&
+		    strings__add(
+			    &merge->words,
+			    turns__write_note(word, event->id - 1,
+					      (double)event->counted / (double)event->scaled)) < 0)
 			return -ENOMEM;
 	}
 	words = calloc(2 + merge->words.count, sizeof(*words));

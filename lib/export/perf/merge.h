@@ -91,7 +91,8 @@ struct merged_event {
 	size_t group_size; /* for a leader */
 	size_t last_file;  /* that had it, counting from 1 */
 	bool selected;
-	uint64_t id; /* in the output; 0 if it is left out */
+	uint64_t id;		  /* in the output; 0 if it is left out */
+	uint64_t counted, scaled; /* in the sources; the second is for the whole time */
 	uint64_t sum, enabled, running;
 };
 
@@ -121,7 +122,8 @@ struct merge {
 	struct merged_event *events;
 	size_t nr_events;
 	struct buf labels;	      /* that every file with a selected sample has */
-	uint64_t samples_labelled;    /* when a file last had its say in those */
+	uint64_t nr_records;	      /* of samples, members' too */
+	uint64_t records_labelled;    /* when a file last had its say in those */
 	struct strings words;	      /* fallbacks, for the command line */
 	struct numbers *listed;	      /* build-ids and kernel maps that the output has */
 	struct numbers *cgroups;      /* the ids in use */

@@ -108,11 +108,12 @@ static size_t body_offset(const struct sample *sample)
 	return RECORD_HEAD + (leading + once + each * sample->nr_values) * sizeof(uint64_t);
 }
 
-static void count_sample(struct merge *merge, uint64_t time)
+static void count_sample(struct merge *merge, const struct replay_record *in, uint64_t time)
 {
 	struct range *times = &merge->sample_times;
 
-	times->since = merge->summary->samples++ ? MIN(times->since, time) : time;
+	merge->summary->samples += !replay_record__is_members(in);
+	times->since = merge->nr_records++ ? MIN(times->since, time) : time;
 	times->until = MAX(times->until, time);
 }
 
@@ -136,9 +137,14 @@ static int take_sample(struct merge *merge, const struct replay_record *in, stru
 		return -err->code;
 
 	for (const struct step *step = in->steps; step < in->steps + in->nr_steps; step++) {
+		struct merged_event *event;
+
 		if (step->event < 0)
 			continue;
-		merge->events[file->events[step->event]].selected |= step->selected;
+		event = &merge->events[file->events[step->event]];
+		event->selected |= step->selected;
+		event->counted += step->value;
+		event->scaled += step__scaled(step);
 		if (sample->nr_values)
 			entry->steps[nr_steps++] =
 				(struct entry_step){ file->events[step->event], step->value };
@@ -147,7 +153,7 @@ static int take_sample(struct merge *merge, const struct replay_record *in, stru
 	memcpy(merge_entry__body(entry), in->record->data + offset, entry->body_size);
 	names__translate(merge, entry, sample);
 	widen_run(file);
-	count_sample(merge, entry->time);
+	count_sample(merge, in, entry->time);
 	return names__want_process(merge, sample->pid) ? error__oom(err) : 0;
 }
 

@@ -86,13 +86,15 @@ export class ProfileMeasure extends Measure {
     this.ratio = over < 0 || this.stacks.members.length < 2 ? null : [over, under < 0 || under === over ? Number(!over) : under];
     this.ratioName = this.ratio?.map(member => this.stacks.members[member])
       .map(({ name, nanoseconds }) => nanoseconds ? `ms of ${name}` : name).join(" per ") ?? "";
+    this.unlike = new Set(this.ratio?.map(member => this.stacks.members[member].alike)).size > 1;
     if (!this.ratio) return;
 
     // Logarithmic, with the whole graph's ratio in the middle.
     const whole = this.ratioOf(0), doublings = (/** @type {number} */ node) => Math.log2(this.ratioOf(node) / whole);
     const reach = Math.min(3, Math.max(0.5, this.spread(doublings)));
     this.scale = {
-      name: `${this.ratioName}, ${format.ratio(whole)} overall:`,
+      name: this.unlike ? `No ${this.ratioName}: they were not counted at the same levels and times` :
+        `${this.ratioName}, ${format.ratio(whole)} overall:`,
       low: format.ratio(whole / 2 ** reach),
       high: format.ratio(whole * 2 ** reach),
       position: (/** @type {number} */ node) => doublings(node) / reach,
@@ -105,7 +107,8 @@ export class ProfileMeasure extends Measure {
    */
   divide(weightOf) {
     const [above, below] = (this.ratio ?? []).map(member => weightOf(member) / (this.stacks.members[member].nanoseconds ? 1e6 : 1));
-    return below ? above / below : NaN;
+    const few = this.ratio?.some(member => weightOf(member) < this.stacks.members[member].enough);
+    return below && !few && !this.unlike ? above / below : NaN;
   }
 
   /** @param {number} node */
@@ -116,7 +119,7 @@ export class ProfileMeasure extends Measure {
   /** @param {number} node */
   describe(node) {
     const texts = this.stacks.members.map((member, i) => `${member.name} ` +
-      `${format.amount(member, this.tree.weight(this.tree.sums[i], node))} (${format.percent(this.share(i, [node]))})`);
+      `${member.estimate ? "~" : ""}${format.amount(member, this.tree.weight(this.tree.sums[i], node))} (${format.percent(this.share(i, [node]))})`);
     texts.unshift(...texts.splice(this.member, 1));
     return this.ratio ? [...texts, `${format.ratio(this.ratioOf(node))} ${this.ratioName}`] : texts;
   }
@@ -137,7 +140,7 @@ export class ProfileMeasure extends Measure {
     return [
       { title: "Self", values: this.shares(selves[member], member), text: format.percent },
       { title: "Total", values: this.shares(stacks.totalByFrame(paths, member), member), text: format.percent },
-      ...stacks.members.map((each, i) => ({ title: each.name, values: selves[i], text: format.amount.bind(null, each), minor: true })),
+      ...stacks.members.map((each, i) => ({ title: `${each.estimate ? "~" : ""}${each.name}`, values: selves[i], text: format.amount.bind(null, each), minor: true })),
       ...this.ratio ? [{ title: this.ratioName, values: ratios, text: format.ratio }] : [],
     ];
   }

@@ -4,6 +4,12 @@
 interface Member {
   name: string;
   nanoseconds: boolean;
+  // It was only read at another event's samples.
+  estimate: boolean;
+  // Equal for members that were counted at the same levels and in the same recordings.
+  alike: number;
+  // The weight of as many samples as a ratio needs.
+  enough: number;
 }
 
 // A share that is part / whole, with a number of each for every slot.

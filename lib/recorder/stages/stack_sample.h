@@ -32,6 +32,18 @@ static inline bool stack_sample__has_user_stack(const struct stack_sample *sampl
 	return sample->saved.registers && sample->user_chain < sample->after_chain;
 }
 
+/*
+ * A precise sample has the ip, and on some CPUs all the registers, of the moment of the event. Its
+ * chain and its copy of the stack are those of the interrupt, which may have come much later.
+ */
+static inline bool stack_sample__has_moved_on(const struct stack_sample *sample,
+					      const struct perf_event_attr *attr)
+{
+	return attr->precise_ip && sample->saved.chain_length &&
+	       sample->user_chain[1] != sample->ip &&
+	       (sample->record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+}
+
 /* The same record without the unfilled room for its stack, and its size. */
 size_t stack_sample__trimmed_size(const struct stack_sample *sample);
 void stack_sample__trim(const struct stack_sample *sample, struct perf_event_header *out);

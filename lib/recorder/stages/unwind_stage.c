@@ -85,6 +85,8 @@ static int find_callers(void *context, struct staged_sample *sample)
 	sample->raw.saved.arch = unwind_arch__native();
 	if (*sample->raw.registers != PERF_SAMPLE_REGS_ABI_64)
 		keep_kernel_chain(sample, CUT_FOREIGN_ABI);
+	else if (stack_sample__has_moved_on(&sample->raw, &sample->event->planned->attr))
+		keep_kernel_chain(sample, CUT_PRECISE);
 	else if (sample->behind)
 		keep_kernel_chain(sample, CUT_BEHIND);
 	else
