@@ -281,9 +281,9 @@ static const struct metric metrics[] = {
 
 	{ "samples_total", in_groups, number, "samples", "Samples that the leader has taken." },
 	{ "lost_samples_total", in_groups, number, "lost",
-	  "Samples of the leader that were lost." },
+	  "Samples of the leader and its members that were lost." },
 	{ "throttles_total", in_groups, number, "throttled",
-	  "Times that the kernel throttled the leader." },
+	  "Times that the kernel throttled an event of the group." },
 	{ "events_total", in_groups, counts, "counts",
 	  "The count of each event of a group, the leader included." },
 	{ "counted_ratio", in_groups, number, "counted_share",

@@ -24,17 +24,24 @@ static void add_count(json_t *sum, const json_t *earlier, const char *key)
 		set_count(sum, key, json__count(sum, key) + json__count(earlier, key));
 }
 
+static void add_by_event(json_t *sum, const json_t *earlier, const char *key)
+{
+	json_t *counts = json_object_get(earlier, key), *count;
+	const char *event;
+
+	json_object_foreach(counts, event, count)
+		add_count(json_object_get(sum, key), counts, event);
+}
+
 static void add_group(json_t *sum, const json_t *earlier)
 {
-	static const char *const keys[] = { "samples", "lost", "throttled", "time_enabled",
-					    "time_running" };
-	json_t *counts = json_object_get(earlier, "counts"), *count;
-	const char *event;
+	static const char *const keys[] = { "samples",	 "lost",	 "surplus",
+					    "throttled", "time_enabled", "time_running" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		add_count(sum, earlier, keys[i]);
-	json_object_foreach(counts, event, count)
-		add_count(json_object_get(sum, "counts"), counts, event);
+	add_by_event(sum, earlier, "counts");
+	add_by_event(sum, earlier, "member_samples");
 	if (json__count(sum, "time_enabled"))
 		json_object_set_new(sum, "counted_share",
 				    json_real((double)json__count(sum, "time_running") /

@@ -88,9 +88,15 @@ static void print_group(FILE *out, const json_t *group)
 	if (json_is_number(share) && json_number_value(share) < 0.9995)
 		fprintf(out, ", counted %.1f%% of the time", 100 * json_number_value(share));
 	fputc('\n', out);
-	json_object_foreach(json_object_get(group, "counts"), event, count)
-		fprintf(out, "  %-10s %20lld  %s\n", "", json_integer_value(count),
-			PRINTABLE(event));
+	json_object_foreach(json_object_get(group, "counts"), event, count) {
+		const json_t *own =
+			json_object_get(json_object_get(group, "member_samples"), event);
+
+		fprintf(out, "  %-10s %20lld  %s", "", json_integer_value(count), PRINTABLE(event));
+		if (own)
+			fprintf(out, " (%lld samples)", json_integer_value(own));
+		fputc('\n', out);
+	}
 }
 
 static void print_history(FILE *out, const json_t *history)
