@@ -37,22 +37,22 @@ AGREE = {
         -e iTLB-load-misses,branch-loads,node-store-misses,l1d-read-miss
         -e cpu-clock,task-clock,faults,cs,migrations,minor-faults,major-faults
         -e '{cycles,instructions}'
-        -e '{cycles,cache-misses}:S'
+        -e '{cycles,cache-misses}:S' -c 9999
         -e '{cycles,instructions,page-faults}:Su' -c 10000
-        -e '{cycles:S,instructions:S}'
+        -e '{cycles:S,instructions:S}' -c 9999
         -e '{cycles:u,instructions:k}'
         -e '{cycles,instructions}:D'
         -e '{cycles,instructions}:W'
         -e '{cycles,instructions}:H'
         -e '{cycles:p,instructions}:p'
-        -e '{cycles,instructions}:S,{branches,branch-misses}:S,cs'
+        -e '{cycles,instructions}:S,{branches,branch-misses}:S,cs' -c 9999
         -e 'label{cycles,instructions}' -e cpu-clock
         -e '{cycles:k,instructions}:u'
-        -e '{cycles,instructions}:Sp' -g
-        -e '{cycles,instructions}:S' -b
+        -e '{cycles,instructions}:Sp' -g -c 9999
+        -e '{cycles,instructions}:S' -b -c 9999
         -e '{cycles,instructions/period=50/}:S'
-        -e '{slots,cycles,topdown-retiring}:S'
-        -e ' < CYCLES , Cache-Misses > : s ' == -e '{cycles,cache-misses}:S'
+        -e '{slots,cycles,topdown-retiring}:S' -c 9999
+        -e ' < CYCLES , Cache-Misses > : s ' -c 9999 == -e '{cycles,cache-misses}:S' -c 9999
         -e 'CPU / Event = 0XCD , UMASK=1 / U' == -e cpu/event=0xcd,umask=1/u
         -e cycles --all-user
         -e cycles --all-kernel
@@ -70,7 +70,7 @@ AGREE = {
         -e cpu/cpu-cycles,cmask=2/,cpu/instructions/k
         -e '{cpu/mem-loads-aux/,cpu/event=0xcd,umask=0x1/}:S'
         -e '{cpu/mem-loads-aux/,cpu/mem-loads/pp}:S' -d
-        -e '{cycles,msr/tsc/,msr/aperf/}:S'
+        -e '{cycles,msr/tsc/,msr/aperf/}:S' -c 9999
         -e cpu/event=0x3c,period=20000/,cpu/event=0x3c,freq=50/ -c 7
         -e cycles/period=1000/,instructions/freq=500/u,cs/period=3/
         -e "cpu/event=0xc0,name='retired.all'/,cycles/name=tick/"
@@ -102,7 +102,8 @@ AGREE = {
     "hybrid": """
         -e cycles
         -e cycles:u,LLC-load-misses
-        -e '{cycles,branches}:S' == -e '{cpu_core/cycles/,cpu_core/branches/}:S,{cpu_atom/cycles/,cpu_atom/branches/}:S'
+        -e '{cycles,branches}:S' -c 9 == -c 9 -e '{cpu_core/cycles/,cpu_core/branches/}:S' \
+            -e '{cpu_atom/cycles/,cpu_atom/branches/}:S'
         -e r1a8
         -e slots
         -e cpu_atom/cycles/,cpu_core/branches/k
@@ -117,13 +118,13 @@ AGREE = {
         -e retired_instructions -c 9999 == -e ex_ret_instr -c 9999
         -e ibs_op//
         -e ibs_op/cnt_ctl=1,l3missonly=1/,ibs_fetch/rand_en=1/ -c 65536
-        -e '{cpu/cpu-cycles/,cpu/cache-misses/}:S'
+        -e '{cpu/cpu-cycles/,cpu/cache-misses/}:S' -c 9999
     """,
     "arm64": """
         -e cycles,r11
         -e armv8_pmuv3_0/cpu_cycles/,inst_retired:u
         -e armv8_pmuv3_0/event=0x4004,long,threshold=300/
-        -e '{cpu_cycles,l1d_cache_refill}:S'
+        -e '{cpu_cycles,l1d_cache_refill}:S' -c 9999
     """,
     "big-little": """
         -e armv8_cortex_a76/inst_retired/
@@ -146,6 +147,10 @@ DIFFER = {
 CASES = [(name, line.strip(), {}) for name, lines in AGREE.items() for line in lines.strip().splitlines()]
 CASES += [("intel", line, {(0, 0, field): pair for field, pair in fields.items()})
           for line, fields in DIFFER.items()]
+# At a frequency, a member samples as its leader does.
+CASES += [("intel", "-e '{cycles,cache-misses}:S'",
+           {(0, 1, "freq"): (0, 1), (0, 1, "sample_period"): (0, "default"),
+            (0, 1, "sample_type"): (PLAIN & ~PERIOD | READ, PLAIN | READ)})]
 
 
 def unpack(attr):

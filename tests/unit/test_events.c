@@ -47,7 +47,7 @@ static struct plan *try_plan(const char *line, struct error *err)
 	return plan;
 }
 
-/* Each group is "FIRST_CPU: NAME TYPE:CONFIG[:CONFIG1] [@PERIOD]...", and the fallbacks follow. */
+/* Each group is "FIRST_CPU: NAME TYPE:CONFIG[:CONFIG1] [@RATE]...", and the fallbacks follow. */
 static void assert_plan(const char *line, const char *expected)
 {
 	struct error err;
@@ -65,7 +65,7 @@ static void assert_plan(const char *line, const char *expected)
 			if (e->attr.config1)
 				buf__printf(&text, ":%llx", e->attr.config1);
 			if (e->attr.sample_period)
-				buf__printf(&text, " @%llu", e->attr.sample_period);
+				buf__printf(&text, " @%llu", e->frequency ?: e->attr.sample_period);
 			if (e->filter)
 				buf__printf(&text, " if %s", e->filter);
 		}
@@ -106,18 +106,20 @@ static void terms_and_aliases(void **state)
 	assert_plan("-e cpu_core/slow/ -F 5", "0: cpu_core/slow/ 4:2 @5");
 	assert_plan("-e cpu_core/slow,period=6/ -F 5", "0: cpu_core/slow,period=6/ 4:2 @6");
 	assert_plan("-e {cpu-clock,imc_0/reads/}:S -C 1-5",
-		    "4: cpu-clock 1:0 @99 imc_0/reads/ 20:5");
+		    "4: cpu-clock 1:0 @99 imc_0/reads/ 20:5 (imc_0/reads/ cannot sample, so it is "
+		    "read at the samples of cpu-clock, and its split by code is an estimate)");
 }
 
 static void hybrid_groups(void **state)
 {
 	(void)state;
-	assert_plan("-e {cycles,mem-loads,cs}:S",
-		    "0: cpu_core/cycles/ 0:400000000 @99 cpu_core/mem-loads/ 4:1cd:3 cs 1:3 | "
-		    "4: cpu_atom/cycles/ 0:a00000000 @99 cpu_atom/mem-loads/ 10:d0 cs#2 1:3");
+	assert_plan(
+		"-e {cycles,mem-loads,cs}:S",
+		"0: cpu_core/cycles/ 0:400000000 @99 cpu_core/mem-loads/ 4:1cd:3 @99 cs 1:3 @99 | "
+		"4: cpu_atom/cycles/ 0:a00000000 @99 cpu_atom/mem-loads/ 10:d0 @99 cs#2 1:3 @99");
 	assert_plan("-e r1a8,cs -C 5", "5: cpu_atom/r1a8/ 10:1a8 @99 | 5: cs 1:3 @99");
 	assert_plan("-e {cycles,cpu_atom/event=1/}:S",
-		    "4: cpu_atom/cycles/ 0:a00000000 @99 cpu_atom/event=1/ 10:1");
+		    "4: cpu_atom/cycles/ 0:a00000000 @99 cpu_atom/event=1/ 10:1 @99");
 	assert_plan("-e slots", "0: cpu_core/slots/ 4:400 @99 (cpu_atom/slots/ is not recorded)");
 
 	takes_pmu_in_number = false;

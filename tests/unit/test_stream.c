@@ -157,6 +157,7 @@ static void a_thread_attached_twice_counts_once(void **state)
 {
 	struct fixture *f = *state;
 
+	buf__add(&f->stream->events->opened_ids, (uint64_t[]){ 10, 20 }, 2 * sizeof(uint64_t));
 	for (uint64_t n = 1; n <= 5; n++) {
 		sample(f, 0, 100, 10, 500, 100 * n, n);
 		sample(f, 0, 100, 20, 20, 100 * n, n);
