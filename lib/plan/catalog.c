@@ -2,6 +2,7 @@
 #include "plan/catalog.h"
 
 #include <linux/perf_event.h>
+#include <string.h>
 
 #include "base/cleanup.h"
 #include "plan/generic.h"
@@ -9,6 +10,7 @@
 struct walk {
 	catalog_fn *visit;
 	void *context;
+	const struct pmus *pmus;
 };
 
 int catalog__open(struct catalog *catalog, const char *root, struct error *err)
@@ -39,6 +41,26 @@ const struct vendor *catalog__vendor(struct catalog *catalog)
 	return catalog->vendor;
 }
 
+/* The kernel gives that one name to a different cache on each maker's CPUs. */
+static const char *describe_cache_misses(const struct pmus *pmus)
+{
+	static const char *const by_terms[][2] = {
+		{ "event=0x2e,umask=0x41", "Misses of the last-level cache, prefetches included" },
+		{ "event=0x64,umask=0x09", "Misses of the L2 cache, which the L3 may still serve" },
+		{ "event=0x7e,umask=0x07", "Misses of the L2 cache, which an L3 may still serve" },
+	};
+	char terms[PMU_TEXT_MAX];
+
+	if (pmus->nr_cores && !strncmp(pmus->items->name, "armv", strlen("armv")))
+		return "Refills of the L1 data cache, most of which the L2 serves";
+	if (!pmus->nr_cores || !pmu__event(pmus->items, "cache-misses", terms))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(by_terms); i++)
+		if (!strcmp(terms, by_terms[i][0]))
+			return by_terms[i][1];
+	return "Misses of a cache that this CPU's manual names";
+}
+
 static int walk_generic(const struct walk *walk, enum event_kind kind, uint32_t type)
 {
 	struct generic_event event;
@@ -51,6 +73,8 @@ static int walk_generic(const struct walk *walk, enum event_kind kind, uint32_t 
 					       .type = type,
 					       .config = event.config };
 
+		if (type == PERF_TYPE_HARDWARE && !strcmp(event.name, "cache-misses"))
+			entry.description = describe_cache_misses(walk->pmus);
 		if (event.type == type)
 			ret = walk->visit(walk->context, &entry);
 	}
@@ -98,7 +122,7 @@ static int visit_tracepoint(void *context, const struct tracepoint *tracepoint)
 
 int catalog__walk(struct catalog *catalog, catalog_fn *visit, void *context)
 {
-	struct walk walk = { visit, context };
+	struct walk walk = { visit, context, &catalog->pmus };
 	struct error ignored;
 	int ret = walk_generic(&walk, EVENT_HARDWARE, PERF_TYPE_HARDWARE);
 

@@ -37,7 +37,7 @@ struct catalog_entry {
 	enum event_kind kind;
 	const char *name;	 /* as -e takes it */
 	const char *short_name;	 /* without its PMU or system */
-	const char *description; /* a PMU event's terms, or the vendor's words, or NULL */
+	const char *description; /* a PMU event's terms, or what it counts, or NULL */
 	uint32_t type;		 /* these two are set for the generic events */
 	uint64_t config;
 };

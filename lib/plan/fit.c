@@ -150,15 +150,16 @@ static bool means_absent(int ret, const struct perf_event_attr *attr)
 	       (ret == -ENOENT || ret == -ENODEV || ret == -EOPNOTSUPP || ret == -ENXIO);
 }
 
-static bool never_counts(struct fitter *f, const struct request *request)
+/* For an event that has opened. */
+static int judge_pmu(struct fitter *f, const struct request *request)
 {
 	if (!(is_generic(&request->attr) || request->attr.type == PERF_TYPE_RAW) ||
 	    !f->host->pmu_is_dead || !f->host->pmu_is_dead())
-		return false;
+		return FITS;
 	error__set(f->err, ENODATA, "'%s' opens, but this machine's PMU never counts",
 		   REQUEST_NAME(request));
 	error__cure(f->err, "Have the hypervisor pass the PMU through, or record cpu-clock.");
-	return true;
+	return NOTE(f, FALLBACK_HARDWARE_PMU, "the PMU opens but never counts") ?: ABSENT;
 }
 
 /* Returns a verdict, or a negative errno. One refusal proves nothing, so it narrows the cause. */
@@ -176,7 +177,7 @@ static int judge(struct fitter *f, struct request *request, bool samples)
 	}
 	ret = try_variants(f, request, samples, 0);
 	if (!ret)
-		return never_counts(f, request) ? ABSENT : FITS;
+		return judge_pmu(f, request);
 	first = *f->err;
 	if (f->count && (ret == -EINVAL || ret == -ENOSPC || ret == -E2BIG) &&
 	    !try_variants(f, &trial, samples, f->count))

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Lets every hardware event open, played by page faults. Those that would have branches or Intel's
- * mem-loads-aux never fire. Each open for another process goes to $OPENED as "FD LEADER CPU ATTR".
+ * mem-loads-aux never fire, nor do any with $DEAD_PMU. Each open for another process goes to
+ * $OPENED as "FD LEADER CPU ATTR".
  */
 #include <dlfcn.h>
 #include <linux/perf_event.h>
@@ -25,7 +26,7 @@ static void note(const struct perf_event_attr *attr, long fd, int leader, int cp
 
 static void play(struct perf_event_attr *attr)
 {
-	int silent = attr->branch_sample_type || attr->config == 0x8203;
+	int silent = attr->branch_sample_type || attr->config == 0x8203 || getenv("DEAD_PMU");
 
 	if (attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_TRACEPOINT ||
 	    attr->type == PERF_TYPE_BREAKPOINT)
