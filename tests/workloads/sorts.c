@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* sorts SECONDS: shuffles, walks and sorts numbers, as something to look at. */
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #define FRAME __attribute__((noinline))
@@ -54,6 +55,17 @@ FRAME static void merge_sort(unsigned int *run, size_t count)
 	merge(run, count / 2, count);
 }
 
+/* It takes little time, but has nearly all the page faults. */
+FRAME static void copy_to_fresh_memory(void)
+{
+	unsigned int *copy = mmap(NULL, sizeof(numbers), PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	for (size_t i = 0; copy != MAP_FAILED && i < COUNT; i++)
+		copy[i] = numbers[i];
+	munmap(copy, sizeof(numbers));
+}
+
 FRAME static void chase_pointers(void)
 {
 	unsigned int at = 0;
@@ -71,6 +83,7 @@ int main(int argc, char **argv)
 		shuffle();
 		chase_pointers();
 		merge_sort(numbers, COUNT);
+		copy_to_fresh_memory();
 	}
 	return 0;
 }
