@@ -5,7 +5,7 @@
 
 #include "perfdata/header.h"
 
-#define TURNS_NOTE_MAX 64
+#define TURNS_NOTE_MAX 80
 
 /* Whether the event needs one of a PMU's counters, for which it may have to take turns. */
 static inline bool attr__needs_counter(const struct perf_event_attr *attr)

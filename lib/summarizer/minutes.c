@@ -85,8 +85,9 @@ static struct summary_block *find_block(struct adder *adder, struct summary *sum
 		return NULL;
 	}
 	for (size_t i = 0; i < with.group->count; i++)
-		while (profile->members[members[i]].name != with.group->names[i])
-			members[i] = (members[i] + 1) % (profile__nr_columns(profile) - 1);
+		for (size_t m = 0; m < profile->nr_members + profile->nr_hidden; m++)
+			if (profile->members[m].name == with.group->names[i])
+				members[i] = m;
 	add_set(&text, FIELD_MEMBER, with.group);
 	add_set(&text, FIELD_EVENT, with.file);
 	key__add(&text, FIELD_HOST, key->host);

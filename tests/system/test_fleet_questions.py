@@ -10,6 +10,7 @@ import pytest
 
 import fleets
 import histories
+from counted import CLOCK, CYCLES, FAULTS, INSTRUCTIONS, MS, Counted
 from explorer import Server
 from harness import ROOT, ctl
 from histories import NAMES, NamedFile
@@ -134,6 +135,28 @@ def test_a_timeline_of_more_functions_than_it_keeps(servers, scratch):
     ours, theirs = (json.loads(ctl(*words, source).stdout) for source in (url, folder))
     assert ours["series"] == theirs["series"] and ours["members"] == theirs["members"]
     assert ours["series"][0]["function"] == "f5"
+
+
+def test_hosts_with_different_leaders_add_up_and_are_ranked_as_cpu_time(servers, scratch):
+    url, often = fleets.init(servers, "leaders"), Counted(0, CLOCK, FAULTS)
+    for n in range(80):
+        often.work(f"light{n}", 10, (MS // 10, 3), rate=1000)
+    hosts = {"vm": often, "metal": Counted(0, CYCLES, INSTRUCTIONS).work("heavy", 2, (30 * MS, MS), rate=10)}
+    for host, file in hosts.items():
+        (scratch / host / "s").mkdir(parents=True)
+        file.host = host
+        file.seal(scratch / host / "s", 1)
+        ctl("summarize", scratch / host / "s")
+        fleets.send(scratch / host, scratch / host, url, host, 1)
+    result = report(url, "--by", "host")
+    assert [(row["host"], row["values"]["cpu-time"], row["ratios"]["faults/ms"]) for row in result["rows"]] == [
+        ("metal", 200 * MS, None), ("vm", 80 * MS, 30)]
+    assert {(each["name"], each["samples"], each["attribution"]) for each in result["members"]} == {
+        (name, samples, "sampled")
+        for name, samples in {"cpu-time": 802, "cpu-clock": 800, "page-faults": 800, "cycles": 2, "instructions": 2}.items()}
+    assert json.loads(ctl("timeline", "--json", "--step", "1m", "--limit", 3, url).stdout)["series"][0]["function"] == "heavy"
+    assert f"worker;heavy {200 * MS}\n" in ctl("export", url, "-f", "folded").stdout
+    assert report(url, "-e", "cycles")["left_out"] == 800
 
 
 def test_exports_and_the_explorer(fleet, folders, scratch):

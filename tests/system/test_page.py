@@ -10,6 +10,7 @@ import time
 import pytest
 
 import browser as chromium
+from counted import CLOCK, FAULTS, MS, Counted
 from explorer import ROW, Explorer
 from harness import CTL, ctl, run, wait_for, workload
 from made_up import Recording
@@ -113,6 +114,18 @@ def test_it_changes_member_colours_by_ratio_and_sorts_empty_ratios_last(page, sc
     for expected in (ratios, ratios[::-1]):
         browser.click("thead th:last-child button")
         assert [(row[0], row[-1]) for row in page.table()] == [*expected, ("[main]", "\u2013")]
+
+
+def test_a_ratio_needs_enough_samples_of_members_that_were_counted_alike(page, scratch):
+    first = Counted(0, CLOCK, FAULTS).work("often", 20, (MS, 3)).work("seldom", 5, (MS, 3)).seal(scratch, 1)
+    browser = page.open(first)
+    browser.choose("#colour", "page-faults")
+    assert [(row[0], row[-1]) for row in page.table()] == [("often", "3"), ("seldom", "\u2013")]
+
+    Counted(1, CLOCK, ("cs", 1, 3)).work("often", 20, (MS, 1)).seal(scratch, 2)
+    browser = page.open(scratch)
+    browser.choose("#colour", "page-faults")
+    assert "not counted at the same" in browser.text("#scale") and {row[-1] for row in page.table()} == {"\u2013"}
 
 
 def test_it_turns_the_graph_and_shows_callers_and_callees(page, scratch):

@@ -10,6 +10,7 @@ import pytest
 
 import fleets
 import histories
+from counted import CYCLES, FAULTS, MS, Counted
 from harness import ctl, run, wait_for
 from histories import NamedFile
 from made_up import EPOCH
@@ -113,6 +114,12 @@ def test_a_recorded_session_arrives(server, launch, faults):
     assert own_sums(profiles)["hot_faults", "page_faults_u"] == 500
     assert profiles[0].types == {"page_faults_u": "count", "cpu": "nanoseconds"}
     assert all(sample.labels["version"] == "7" for sample in profiles[0].samples)
+
+
+@pytest.mark.parametrize("leader, name", [(CYCLES, "cycles"), (("cpu-clock:u", 1, 0), "cpu_clock_u")])
+def test_any_leader_that_measures_time_gives_the_cpu_profile(server, host, leader, name):
+    await_push(host(Counted(0, leader, FAULTS).work("f", 100, (10 * MS, 2))), state="idle", sent_minutes=1)
+    assert own_sums(server.profiles()) == {("f", "cpu"): 1000 * MS, ("f", name): 1000 * MS, ("f", "page_faults"): 200}
 
 
 def test_labels_and_names_stay_text(server, host):

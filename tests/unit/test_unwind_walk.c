@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <ucontext.h>
 
+#include "recorder/stages/stack_sample.h"
 #include "unwind/maker.h"
 #include "unwind/table.h"
 #include "unwind/unwind.h"
@@ -434,9 +435,25 @@ static void test_marks_give_their_causes_back(void **state)
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, workshop__enter, tear_down)
 
+/* The kernel's chain begins where the interrupt came, which is where the stack was copied. */
+static void a_precise_sample_from_elsewhere_is_not_unwound(void **state)
+{
+	const struct perf_event_header in_user = { .misc = PERF_RECORD_MISC_USER };
+	const struct perf_event_attr precise = { .precise_ip = 2 }, plain = { 0 };
+	struct stack_sample sample = { &in_user, .ip = 0x1000, .saved.chain_length = 1,
+				       .user_chain = (uint64_t[]){ PERF_CONTEXT_USER, 0x2000 } };
+
+	(void)state;
+	assert_true(stack_sample__has_moved_on(&sample, &precise));
+	assert_false(stack_sample__has_moved_on(&sample, &plain));
+	sample.ip = 0x2000;
+	assert_false(stack_sample__has_moved_on(&sample, &precise));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_precise_sample_from_elsewhere_is_not_unwound),
 #ifdef __x86_64__
 		TEST(test_own_stack_through_libc_and_a_signal),
 #endif

@@ -47,6 +47,26 @@ def test_a_session_goes_on_after_a_kill_and_its_files_have_symbols(out, judge):
     assert any(s.symbol.endswith("safe_halt") or "idle" in s.symbol for s in saved_samples(out, "system"))
 
 
+@scenario("headline", SYSTEMD)
+def test_the_headline_command_leaves_rotating_files(out, judge):
+    status = out.json("status")
+    samples = saved_samples(out, status["name"])
+    assert out.fallbacks()["hardware-pmu"] == "cycles is sampled as cpu-clock; cache-misses is not recorded"
+    assert len(out.files(f"state/{status['name']}")) > 1 and len(samples) == status["groups"][0]["samples"]
+    assert sum(s.period for s in samples if s.comm == "turns") / 1e9 == pytest.approx(23, rel=0.15)
+    assert {"many", "some", "none"} & {s.symbol for s in samples}
+
+
+@scenario("headline", SYSTEMD)
+def test_a_member_goes_to_its_own_code_through_the_service(out, judge):
+    made = sum(many + some for name in ("truth", "later") for many, some in out.truth(name).values())
+    sums = collections.Counter()
+    for s in saved_samples(out, "member"):
+        sums[s.symbol] += s.period * ((s.comm, s.event) == ("turns", "page-faults"))
+    assert sums.total() == pytest.approx(made, rel=0.02)
+    assert [sums[name] / made for name in ("many", "some", "none")] == pytest.approx([0.75, 0.25, 0], abs=0.05)
+
+
 @scenario("watchdog", SYSTEMD)
 def test_the_watchdog_replaces_only_a_daemon_that_hangs(out):
     assert out.number("restarts-while-healthy") == 0
