@@ -23,7 +23,9 @@
 #define FEWEST_REMEMBERED 40
 /* A change restarts the period of every counter, so it waits for this much of a difference. */
 #define FLOOD_FACTOR 2
-#define REVIEW_FACTOR 1.5
+#define SHORTENING_FACTOR 1.5
+/* Too short a period costs the host, so it is put right sooner than one that is too long. */
+#define LENGTHENING_FACTOR 1.15
 /* A CPU's own rate is blended with that of all, as if it had run at that for this much longer. */
 #define BLEND 0.125
 
@@ -126,7 +128,7 @@ void pace__review(struct pace *pace, struct pace_reading own, struct pace_readin
 	double count = (double)own.count + (double)all.count / busy * blend;
 	double wanted = count / time * SEC / (double)pace->frequency;
 
-	if (all.count && (wanted > REVIEW_FACTOR * (double)pace->period ||
-			  wanted * REVIEW_FACTOR < (double)pace->period))
+	if (all.count && (wanted > LENGTHENING_FACTOR * (double)pace->period ||
+			  wanted * SHORTENING_FACTOR < (double)pace->period))
 		set_period(pace, wanted);
 }
