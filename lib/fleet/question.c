@@ -213,41 +213,47 @@ static void add_slot(struct buf *sql, const struct fleet_question *question)
 	buf__printf(sql, "intDiv(toUInt32(start), %" PRIu64 ")", question->step / SEC);
 }
 
-static void add_weights_of(struct buf *sql, const char *member)
+static void add_name(struct buf *list, const char *name)
 {
-	buf__printf(sql, "has(members, ");
-	sql__text(sql, member, strlen(member));
-	buf__printf(sql, "), weights[indexOf(members, ");
-	sql__text(sql, member, strlen(member));
-	buf__printf(sql, ")], ");
+	buf__printf(list, "%s", list->size ? ", " : "");
+	sql__text(list, name, strlen(name));
 }
 
-/* As an array w, the weights that the answer goes by. CPU time is a clock's, or else the cycles'.
+/*
+ * As an array w, the weights that the answer goes by. CPU time is a clock's, or else that of the
+ * cycles, which rows of format 2 have only as samples.
  */
 static void add_ranked(struct buf *sql, const struct fleet_question *question)
 {
 	const struct strings *all = &question->all_members;
 	const char *wanted =
 		filter__weight(question->filter, all->count ? all->items[question->leading] : "");
-	bool by_time = !strcasecmp(wanted, CPU_TIME_EVENT);
+	autobuf struct buf names = { 0 }, cycles = { 0 };
 	char time[EVENT_LABEL_MAX + sizeof(TIME_OF)];
 
-	buf__printf(sql, "arrayResize(multiIf(empty(members), samples, ");
-	for (size_t i = 0; i < all->count; i++)
-		if (by_time ? event__is_clock(all->items[i]) :
-			      event__is_named(all->items[i], wanted))
-			add_weights_of(sql, all->items[i]);
-	for (size_t i = 0; by_time && i < all->count; i++) {
-		if (!event__is_cycles(all->items[i]))
-			continue;
+	add_name(&names, "");
+	for (size_t i = 0; i < all->count; i++) {
+		bool timed = !strcasecmp(wanted, CPU_TIME_EVENT) && event__is_cycles(all->items[i]);
+
 		snprintf(time, sizeof(time), TIME_OF, all->items[i]);
-		add_weights_of(sql, time);
-		buf__printf(sql, "members[1] = ");
-		sql__text(sql, all->items[i], strlen(all->items[i]));
-		buf__printf(sql, ", arrayMap(count -> count * %" PRIu64 ", samples), ",
-			    (uint64_t)ASSUMED_SAMPLE_TIME);
+		if (timed)
+			add_name(&cycles, all->items[i]);
+		if (event__is_named(all->items[i], wanted))
+			add_name(&names, timed ? time : all->items[i]);
 	}
-	buf__printf(sql, "emptyArrayUInt64()), length(items)) AS w");
+	sql->failed |= names.failed || cycles.failed;
+	if (sql->failed)
+		return;
+	buf__printf(sql,
+		    "arrayResize(arrayConcat(weights[arrayFirstIndex(name -> has([%s], name), "
+		    "members)]",
+		    (char *)names.data);
+	if (cycles.size)
+		buf__printf(sql,
+			    ", arrayMap(count -> count * %" PRIu64
+			    " * has([%s], members[1]), samples)",
+			    (uint64_t)ASSUMED_SAMPLE_TIME, (char *)cycles.data);
+	buf__printf(sql, "), length(items)) AS w");
 }
 
 struct ranked {
