@@ -2,6 +2,8 @@
 
 RELEASE := a265857
 RELEASED := $(abspath $(B))/released
+# Of the release that brought summaries, only the client is built.
+FORMAT_2 := 93289cd
 # What it needs beyond today's packages.
 RELEASE_PACKAGES := git libinih-dev
 HAS_RELEASE = $(shell git cat-file -e '$(RELEASE)^{commit}' 2>/dev/null && echo yes)
@@ -9,7 +11,7 @@ HAS_RELEASE = $(shell git cat-file -e '$(RELEASE)^{commit}' 2>/dev/null && echo 
 RELEASE_MAKE = $(MAKE) -s --no-print-directory -C $(RELEASED) B=build CI= \
 	$(if $(LIBPERF_SOURCE),LIBPERF_SOURCE=$(abspath $(LIBPERF_SOURCE)))
 
-.PHONY: test-compat released
+.PHONY: test-compat released released-2
 
 $(RELEASED)/unpacked:
 	@mkdir -p $(@D)
@@ -20,8 +22,13 @@ released: $(RELEASED)/unpacked | $(GENERATED)
 	@echo "  MAKE release $(RELEASE)"
 	+@$(RELEASE_MAKE) all >/dev/null
 
+released-2: | $(GENERATED)
+	@echo "  MAKE release $(FORMAT_2)"
+	@test -d $(RELEASED)-2/lib || { mkdir -p $(RELEASED)-2 && git archive $(FORMAT_2) | tar -x -C $(RELEASED)-2; }
+	+@$(subst $(RELEASED),$(RELEASED)-2,$(RELEASE_MAKE)) build/perfrecd-ctl >/dev/null
+
 test-compat:
 	@$(call install_packages,$(TEST_PACKAGES) $(RELEASE_PACKAGES))
-	@$(SUBMAKE) test-programs $(if $(HAS_RELEASE),released)
+	@$(SUBMAKE) test-programs $(if $(HAS_RELEASE),released released-2)
 	@PERFRECD_BUILD=$(abspath $(B)) PERFRECD_RELEASED=$(RELEASED) $(PYTEST) -q -rsfE -p no:cacheprovider \
 		--timeout 300 tests/system/test_compatibility.py $(PYTEST_FLAGS)

@@ -9,13 +9,17 @@ from pathlib import Path
 
 import pytest
 
+from counted import CLOCK, CYCLES, FAULTS as PAGE_FAULTS, MS, Counted
 from harness import BUILD, FAULT_GROUP, ctl, perf, perf_samples, run, wait_for, workload
+from histories import delete_files
 from scraping import free_port, key, scrape
+from sessions import report
 from stores import ENVIRONMENT, StandIn, await_upload, section, write_keys
 from supervised import ask, await_status, is_gone, states
 
 RELEASED = Path(os.environ["PERFRECD_RELEASED"])
 OLD = RELEASED / "build"
+FORMAT_2 = Path(f"{RELEASED}-2/build/perfrecd-ctl")
 if not (OLD / "perfrecd").exists():
     pytest.skip("needs the release's commit in git's history", allow_module_level=True)
 
@@ -169,3 +173,32 @@ def test_its_example_runs_with_todays_library(scratch, may_record):
         done = run(example, path, env=today)
         wanted = [f"{int(s.time.replace('.', ''))} {s.event}" for s in perf_samples(path)]
         assert len(wanted) > 600 and done.stdout.splitlines() == wanted and done.stderr == ""
+
+
+@pytest.mark.parametrize("old", [OLD / "perfrecd-ctl", FORMAT_2], ids=["format-1", "format-2"])
+@pytest.mark.parametrize("member, attribution", [("page-faults", {"read"}), ("page-faults/period=53/", {"read", "sampled"})])
+def test_a_member_in_its_files_counts_once(scratch, may_record, old, member, attribution):
+    said = run(old, "record", "-o", scratch / "s", "-e", f"{{cpu-clock,{member}}}:S", "-F", 999, "--",
+               workload("turns"), "faults", 0.5, 0, 0, "now").stdout
+    _, counted = report(scratch / "s")["members"]
+    assert counted["total"] == pytest.approx(sum(map(int, said.split()[1:3])), rel=0.02) and counted["attribution"] in attribution
+
+
+def test_summaries_of_format_2_add_up_with_todays(scratch):
+    folder = scratch / "s"
+    folder.mkdir()
+    for sequence, (leader, step) in enumerate([(CLOCK, 10 * MS), (CYCLES, 30 * MS)], 1):
+        file = Counted(10 * sequence, leader, PAGE_FAULTS)
+        for n in range(99):
+            file.hit(10 * sequence + (n + 1) / 99, leader[0], (step, 20))
+        file.seal(folder, sequence)
+        run(FORMAT_2, "summarize", folder)
+    Counted(30, CLOCK, PAGE_FAULTS).work("today", 100, (10 * MS, 5)).seal(folder, 3)
+    ctl("summarize", folder)
+    delete_files(folder)
+
+    result = report(folder)
+    assert (result["samples"], result["read_from"]["files"]) == (298, 0)
+    assert {row["function"]: (round(row["values"]["cpu-time"] / MS), row["values"]["page-faults"], row["ratios"]["faults/ms"])
+            for row in result["rows"]} == {"cpu-clock": (990, 1980, 2), "cycles": (1000, 1980, None), "today": (1000, 500, 0.5)}
+    assert {each["name"] for each in result["members"] if each["attribution"] == "read"} == {"page-faults"}
