@@ -11,6 +11,7 @@
 /* How far one sample's step of the clock is from the period: a timer's jitter, generously. */
 #define JITTER (20.0 * USEC)
 #define MAX_SECONDS 4096
+#define NR_WEIGHTS 3
 
 struct error err;
 
@@ -45,32 +46,39 @@ static uint64_t poisson(double mean)
 	return count;
 }
 
-/* minute borrows all from the recording but its stacks and weights. */
+/*
+ * minute borrows all from the recording but its stacks and weights. Its members are a clock,
+ * another that samples as often if it counts enough, and the hidden count of that one's samples.
+ */
 static void draw(const struct profile *recording, unsigned int cpus, struct profile *minute)
 {
-	double mix[MAX_SECONDS], total = 0;
+	const struct profile_member *other = &recording->members[1];
+	double mix[MAX_SECONDS], total = 0, counted = 0, wanted = cpus * RATE * 60.0, period;
 
 	for (size_t i = 0; i < MAX_SECONDS; i++)
 		mix[i] = -log(1 - drand48());
-	for (size_t i = 0; i < recording->nr_stacks; i++)
-		total += mix[recording->stacks[i].key->slot / SEC % MAX_SECONDS] *
-			 (double)recording->stacks[i].samples;
+	for (size_t i = 0; i < recording->nr_stacks; i++) {
+		double part = mix[recording->stacks[i].key->slot / SEC % MAX_SECONDS];
+
+		total += part * (double)recording->members[0].weights[i];
+		counted += part * (double)other->weights[i];
+	}
+	period = MAX(floor(counted / total * PERIOD), 1);
 	minute->nr_stacks = minute->samples = 0;
 	for (size_t i = 0; i < recording->nr_stacks; i++) {
 		struct profile_stack stack = recording->stacks[i];
 		double share = mix[stack.key->slot / SEC % MAX_SECONDS] / total;
-		uint64_t samples = poisson(share * (double)stack.samples * cpus * RATE * 60);
+		uint64_t samples =
+			poisson(share * (double)recording->members[0].weights[i] * wanted);
+		uint64_t own =
+			poisson(share * (double)other->weights[i] * wanted * PERIOD / period);
 
-		if (!samples)
+		if (!samples && !own)
 			continue;
 		minute->members[0].weights[minute->nr_stacks] =
 			samples * PERIOD + (int64_t)(sqrt((double)samples) * JITTER * gaussian());
-		/* Each sample stands for a longer time, and so for more of the other events. */
-		for (size_t m = 1; m < minute->nr_members; m++)
-			minute->members[m].weights[minute->nr_stacks] =
-				poisson((double)recording->members[m].weights[i] /
-					(double)MAX(recording->members[0].weights[i], 1) *
-					(double)(samples * PERIOD));
+		minute->members[1].weights[minute->nr_stacks] = own * (uint64_t)period;
+		minute->members[2].weights[minute->nr_stacks] = own;
 		minute->samples += stack.samples = samples;
 		minute->stacks[minute->nr_stacks++] = stack;
 	}
@@ -86,8 +94,8 @@ uint64_t add_minutes(struct history *history, const struct profile *recording, u
 	uint64_t samples = 0;
 
 	minute->stacks = need(calloc(minute->nr_stacks, sizeof(*minute->stacks)));
-	minute->members = need(calloc(minute->nr_members, sizeof(*minute->members)));
-	for (size_t m = 0; m < minute->nr_members; m++) {
+	minute->members = need(calloc(NR_WEIGHTS, sizeof(*minute->members)));
+	for (size_t m = 0; m < NR_WEIGHTS; m++) {
 		minute->members[m] = recording->members[m];
 		minute->members[m].weights = need(calloc(minute->nr_stacks, sizeof(uint64_t)));
 	}
@@ -101,7 +109,7 @@ uint64_t add_minutes(struct history *history, const struct profile *recording, u
 		samples += slot.quality.counts[QUALITY_SAMPLES] = minute->samples;
 		check(history__add_profile(history, minute, &(struct strings){ 0 }, &err));
 	}
-	for (size_t m = 0; m < minute->nr_members; m++)
+	for (size_t m = 0; m < NR_WEIGHTS; m++)
 		free(minute->members[m].weights);
 	free(minute->members);
 	free(minute->stacks);
@@ -119,5 +127,8 @@ const struct profile *load_recording(const char *folder)
 	check(strings__add(&query.sources, folder) ? error__oom(&err) : 0);
 	check(selection__new(&query, &selection, &err));
 	check(profile__build(selection, SUMMARY_PROFILE_FLAGS, &recording, &err));
+	if (profile__nr_columns(recording) != 1 + NR_WEIGHTS)
+		check(error__set(&err, EINVAL, "%s must be of a clock and one member that samples",
+				 folder));
 	return recording;
 }
