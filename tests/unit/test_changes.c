@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "profile/changes.h"
-#include "profile/deploys.h"
+#include "series/changes.h"
+#include "series/deploys.h"
 #include "unit.h"
 
 #define MINUTE (60 * SEC)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* When a function's share or ratio moved, and what was deployed just before. */
-#include "profile/changes.h"
+#include "series/changes.h"
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -8,7 +8,7 @@
 #include "ctl/question/question.h"
 #include "ctl/question/summary.h"
 #include "ctl/question/table.h"
-#include "profile/deploys.h"
+#include "series/deploys.h"
 
 #define MINUTE (60 * SEC)
 /* Two days by the minute. */

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
-#include "profile/series.h"
+#include "series/series.h"
 
 #define MAX_NOTICES 20
 #define LEAST_STEP (10 * MSEC)

@@ -5,7 +5,7 @@
 #include "answer/fleet.h"
 #include "base/clock.h"
 #include "base/units.h"
-#include "profile/series.h"
+#include "series/series.h"
 
 #define DEFAULT_ROWS 25
 

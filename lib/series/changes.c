@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "profile/changes.h"
+#include "series/changes.h"
 
 #include <math.h>
 
-#include "profile/segments.h"
+#include "series/segments.h"
 
 /* By default a share must move by a point, or by a tenth of one if it doubles or halves. */
 #define LEAST_SIZE 0.01

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "profile/deploys.h"
+#include "series/deploys.h"
 
 #include "base/clock.h"
 #include "base/labels.h"

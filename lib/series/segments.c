@@ -4,7 +4,7 @@
  * likelihood ratio of counts, cut there if noise cannot explain it, and go on in each part. A run
  * may be one point, so a spike is found as a step is.
  */
-#include "profile/segments.h"
+#include "series/segments.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 /* Finds when the share or a ratio of a series' rows moved by more than noise can explain. */
 #pragma once
 
-#include "profile/series.h"
+#include "series/series.h"
 
 struct change {
 	const struct breakdown_row *row;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "profile/series.h"
+#include "series/series.h"
 
 #include "base/clock.h"
 #include "base/units.h"
