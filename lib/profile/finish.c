@@ -144,7 +144,7 @@ int profile__weigh_by_time(struct profile *profile)
 /* Whether some stacks have CPU time, from files that lack the first member. */
 static bool has_other_leaders(const struct profile *profile)
 {
-	const char *group = NULL, *events = NULL;
+	const char *group = NULL, *events = "";
 
 	for (size_t i = 0; profile->nr_members > 1 && i < profile->nr_stacks; i++) {
 		const struct profile_key *key = profile->stacks[i].key;

@@ -14,8 +14,6 @@
 #define MAX_STACK_DEPTH 8192
 /* Stands for all the functions or processes that have no sums of their own. */
 #define OTHER_NAME "[other]"
-/* The function of what was counted, but at no sample. */
-#define UNSAMPLED_NAME "[unsampled]"
 /*
  * Formats for the names of hidden members, which summaries store: how many samples a member took
  * for itself, and the nanoseconds that a file's cycles stand for.

@@ -208,7 +208,7 @@ static int take_sample(struct replay *replay, struct replay_record *out, struct 
 		return error__oom(err);
 	if (replay->file.chosen->spreads.count)
 		spread_sample(replay, out);
-	out->comm = out->thread->comm;
+	out->comm = out->unsampled && sample->tid < 0 ? UNSAMPLED_NAME : out->thread->comm;
 	if (sample->fields & PERF_SAMPLE_CGROUP)
 		out->cgroup = machine__cgroup(&replay->machine, sample->cgroup);
 	return judge(replay, out) ? error__oom(err) : 0;

@@ -22,6 +22,9 @@ static inline uint64_t step__scaled(const struct step *step)
 				 step->value;
 }
 
+/* The function of what was counted, but at no sample; and its comm, if it is no thread's. */
+#define UNSAMPLED_NAME "[unsampled]"
+
 struct replay_file {
 	const struct chosen_file *chosen;
 	const struct header *header;

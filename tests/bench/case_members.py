@@ -10,7 +10,8 @@ from recorders import CHEAPEST, CHEAPEST_PERF, column, perf_record, perfrecd, ro
 
 RUNS, SECONDS = 7, 5
 GROUP, BESIDE = ("-e", "{cpu-clock,page-faults}:S"), ("-e", "cpu-clock", "-e", "page-faults")
-MEASURES = (("cpu", "recorder's CPU", "s"), ("work", "workload's time for a million faults", "s"), ("kib", "files", "KiB"))
+MEASURES = (("cpu", "recorder's CPU", "s"), ("work", "workload's time for a million faults", "s"),
+            ("kib", "files", "KiB"))
 
 
 def measure(directory: Path, recorder: Callable, *words: object) -> SimpleNamespace:
@@ -29,7 +30,8 @@ def run() -> list[dict]:
             member, second, perf = zip(*(
                 (measure(directory, perfrecd, *GROUP, "-F", rate), measure(directory, perfrecd, *BESIDE, "-F", rate),
                  measure(directory, perf_record, *BESIDE, *CHEAPEST, "-F", rate)) for _ in range(RUNS)))
-            rows += [row(f"sampling member, {rate} Hz", title, unit, column(member, name), against, column(runs, name), 1)
+            rows += [row(f"sampling member, {rate} Hz", title, unit, column(member, name),
+                         against, column(runs, name), at_most=1)
                      for against, runs in (("a second event", second), (f"a second event in {CHEAPEST_PERF}", perf))
                      for name, title, unit in MEASURES]
     return rows

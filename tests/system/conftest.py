@@ -48,7 +48,7 @@ def root():
         pytest.skip("needs root")
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def may_record():
     if os.geteuid() != 0 and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 1:
         pytest.skip("needs root, or kernel.perf_event_paranoid of 1 or less")

@@ -176,12 +176,14 @@ def test_its_example_runs_with_todays_library(scratch, may_record):
 
 
 @pytest.mark.parametrize("old", [OLD / "perfrecd-ctl", FORMAT_2], ids=["format-1", "format-2"])
-@pytest.mark.parametrize("member, attribution", [("page-faults", {"read"}), ("page-faults/period=53/", {"read", "sampled"})])
+@pytest.mark.parametrize("member, attribution",
+                         [("page-faults", {"read"}), ("page-faults/period=53/", {"read", "sampled"})])
 def test_a_member_in_its_files_counts_once(scratch, may_record, old, member, attribution):
     said = run(old, "record", "-o", scratch / "s", "-e", f"{{cpu-clock,{member}}}:S", "-F", 999, "--",
                workload("turns"), "faults", 0.5, 0, 0, "now").stdout
     _, counted = report(scratch / "s")["members"]
-    assert counted["total"] == pytest.approx(sum(map(int, said.split()[1:3])), rel=0.02) and counted["attribution"] in attribution
+    assert counted["total"] == pytest.approx(sum(map(int, said.split()[1:3])), rel=0.02)
+    assert counted["attribution"] in attribution
 
 
 def test_summaries_of_format_2_add_up_with_todays(scratch):
@@ -199,6 +201,8 @@ def test_summaries_of_format_2_add_up_with_todays(scratch):
 
     result = report(folder)
     assert (result["samples"], result["read_from"]["files"]) == (298, 0)
-    assert {row["function"]: (round(row["values"]["cpu-time"] / MS), row["values"]["page-faults"], row["ratios"]["faults/ms"])
-            for row in result["rows"]} == {"cpu-clock": (990, 1980, 2), "cycles": (1000, 1980, None), "today": (1000, 500, 0.5)}
+    assert {row["function"]: (round(row["values"]["cpu-time"] / MS), row["values"]["page-faults"],
+                              row["ratios"]["faults/ms"])
+            for row in result["rows"]} == {"cpu-clock": (990, 1980, 2), "cycles": (1000, 1980, None),
+                                           "today": (1000, 500, 0.5)}
     assert {each["name"] for each in result["members"] if each["attribution"] == "read"} == {"page-faults"}

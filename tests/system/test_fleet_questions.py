@@ -153,8 +153,10 @@ def test_hosts_with_different_leaders_add_up_and_are_ranked_as_cpu_time(servers,
         ("metal", 200 * MS, None), ("vm", 80 * MS, 30)]
     assert {(each["name"], each["samples"], each["attribution"]) for each in result["members"]} == {
         (name, samples, "sampled")
-        for name, samples in {"cpu-time": 802, "cpu-clock": 800, "page-faults": 800, "cycles": 2, "instructions": 2}.items()}
-    assert json.loads(ctl("timeline", "--json", "--step", "1m", "--limit", 3, url).stdout)["series"][0]["function"] == "heavy"
+        for name, samples in {"cpu-time": 802, "cpu-clock": 800, "page-faults": 800, "cycles": 2,
+                              "instructions": 2}.items()}
+    assert json.loads(ctl("timeline", "--json", "--step", "1m", "--limit", 3,
+                          url).stdout)["series"][0]["function"] == "heavy"
     assert f"worker;heavy {200 * MS}\n" in ctl("export", url, "-f", "folded").stdout
     assert report(url, "-e", "cycles")["left_out"] == 800
 

@@ -49,13 +49,14 @@ def by_perf(path):
 
 
 @pytest.fixture(scope="module")
-def recorded(tmp_path_factory):
+def recorded(tmp_path_factory, may_record):
     """Two threads and a child, in several files: the folder, the status and the faults made."""
     folder = tmp_path_factory.mktemp("members") / "out"
-    return folder, *run_turns(folder, "-e", GROUP, *RATE, "-g", "--rotate-time", "1s", seconds=3, threads=2, processes=1)
+    return folder, *run_turns(folder, "-e", GROUP, *RATE, "-g", "--rotate-time", "1s", seconds=3, threads=2,
+                              processes=1)
 
 
-def test_the_faults_are_not_where_the_time_is(may_record, recorded):
+def test_the_faults_are_not_where_the_time_is(recorded):
     folder, status, made = recorded
     result = report(folder)
     assert shares(result) == TRUE_SHARES and shares(result)["none"] < 0.001
@@ -70,7 +71,7 @@ def test_the_faults_are_not_where_the_time_is(may_record, recorded):
     assert 0.3 < member(result)["samples"] / result["samples"] < 3
 
 
-def test_stock_perf_reads_each_rotated_file_right(may_record, recorded):
+def test_stock_perf_reads_each_rotated_file_right(recorded):
     folder, status, _ = recorded
     read = [by_perf(path) for path in sealed_files(folder)]
     whole = [found for found, total in read if total > status["groups"][0]["counts"]["page-faults"] / 5]
@@ -78,25 +79,27 @@ def test_stock_perf_reads_each_rotated_file_right(may_record, recorded):
     assert sum(total for _, total in read) == status["groups"][0]["counts"]["page-faults"]
 
 
-def test_summaries_alone_give_the_same(may_record, recorded):
+def test_summaries_alone_give_the_same(recorded):
     folder = recorded[0]
     from_files = report(folder, "--no-history", "--limit", 0)
     ctl("summarize", folder)
     summed = report(without_files(folder), "--limit", 0)
     assert summed["read_from"]["files"] == 0
-    assert [summed[key] for key in ("rows", "members", "samples")] == [from_files[key] for key in ("rows", "members", "samples")]
+    for key in ("rows", "members", "samples"):
+        assert summed[key] == from_files[key]
     ratios = {row["function"]: row["ratios"]["faults/ms"] for row in report(folder, "--children", "--limit", 0)["rows"]}
     assert ratios["many"] > 0 and ratios["none"] is None
 
 
-def test_exports_give_the_same(may_record, recorded, scratch):
+def test_exports_give_the_same(recorded, scratch):
     folder = recorded[0]
     result = report(folder)
     ctl("export", folder, "-o", scratch / "out.data")
     assert by_perf(scratch / "out.data") == (TRUE_SHARES, member(result)["total"])
     assert report(scratch / "out.data")["members"] == result["members"]
 
-    lines = [line.rsplit(" ", 1) for line in ctl("export", folder, "-f", "folded", "-e", "page-faults").stdout.splitlines()]
+    lines = [line.rsplit(" ", 1)
+             for line in ctl("export", folder, "-f", "folded", "-e", "page-faults").stdout.splitlines()]
     many = sum(int(count) for stack, count in lines if stack.endswith(";many"))
     assert many / member(result)["total"] == pytest.approx(shares(result)["many"])
     members = exported_sums(ctl("export", folder, "-f", "html", "-o", "-").stdout)["members"]
@@ -109,7 +112,8 @@ def test_tasks_that_are_born_later(daemon, faults, how):
     cpu = max(os.sched_getaffinity(0))
     if how == "cpu":
         os.sched_setaffinity(work.pid, {cpu})
-    target = {"cpu": ("-C", cpu, "--no-save-binaries"), "no-inherit": ("-i", "-p", work.pid), "stat": ("--stat", "-p", work.pid),
+    target = {"cpu": ("-C", cpu, "--no-save-binaries"), "no-inherit": ("-i", "-p", work.pid),
+              "stat": ("--stat", "-p", work.pid),
               "flight": ("--overwrite", "-m", "4M", "-p", work.pid)}.get(how, ("-p", work.pid))
     daemon.ctl("start", "--name", "s", "-e", GROUP, *RATE, *target)
     work.go()
@@ -135,7 +139,8 @@ def test_context_switches_go_to_the_code_that_naps(scratch, root):
 @pytest.mark.parametrize("events", [GROUP, "page-faults", "{page-faults,cpu-clock}:S"])
 def test_bursts_are_weighed_by_what_was_counted(scratch, may_record, events):
     """Four tasks that mostly sleep take one, two, three and four parts of the faults."""
-    text = ctl("record", "-o", scratch / "out", "-e", events, "--", workload("faults"), "-t", 2, "-p", 2, "-n", 10000, "-s", 2).stdout
+    text = ctl("record", "-o", scratch / "out", "-e", events, "--", workload("faults"), "-t", 2, "-p", 2, "-n", 10000,
+               "-s", 2).stdout
     made = {int(tid): int(every) for tid, _, every in map(str.split, text.splitlines()[:4])}
     result = report(scratch / "out", "--by", "tid")
     given = {row["tid"]: row["values"]["page-faults"] for row in result["rows"]}
@@ -156,6 +161,14 @@ def test_a_flood_after_a_quiet_time_is_thinned(daemon, on_demand):
     assert member(result)["samples"] < 1000 + 500 * result["seconds"]
 
 
+def test_what_short_tasks_leave_is_kept_in_the_total(scratch, may_record):
+    script = "for i in $(seq 300); do /bin/true; done; cut -d ' ' -f 10-13 /proc/$$/stat"
+    made = sum(map(int, ctl("record", "-o", scratch / "out", "-e", GROUP, "--", "sh", "-c", script).stdout.split()))
+    result = report(scratch / "out", "-e", "page-faults", "--by", "comm,function")
+    assert member(result)["total"] == by_perf(*sealed_files(scratch / "out"))[1] == pytest.approx(made, rel=0.05)
+    assert ("[unsampled]", "[unsampled]") in {(row["comm"], row["function"]) for row in result["rows"]}
+
+
 def test_with_a_period_a_member_is_only_read_and_says_so(scratch, may_record):
     folder = scratch / "out"
     _, made = run_turns(folder, "-e", GROUP, "-c", 1000000, seconds=0.5)
@@ -173,7 +186,8 @@ def test_with_a_period_a_member_is_only_read_and_says_so(scratch, may_record):
 
 @pytest.mark.parametrize("words", [("-c", 1000000), ()])
 def test_a_member_with_a_rate_of_its_own_counts_once(scratch, may_record, words):
-    status, made = run_turns(scratch / "out", "-e", "{cpu-clock,page-faults/period=53/}:S", *words, seconds=1, threads=2)
+    status, made = run_turns(scratch / "out", "-e", "{cpu-clock,page-faults/period=53/}:S", *words, seconds=1,
+                             threads=2)
     result = report(scratch / "out")
     assert member(result)["total"] == pytest.approx(made, rel=0.01)
     assert by_perf(*sealed_files(scratch / "out")) == (TRUE_SHARES, member(result)["total"])
@@ -181,14 +195,16 @@ def test_a_member_with_a_rate_of_its_own_counts_once(scratch, may_record, words)
 
 
 def test_the_demo_has_its_faults_in_another_function_than_its_time(may_record):
-    by_time, by_faults = re.findall(r"samples +function +binary\n.* (\w+) +sorts\n", run(ROOT / "tests" / "demo", BUILD).stdout)
+    by_time, by_faults = re.findall(r"samples +function +binary\n.* (\w+) +sorts\n",
+                                    run(ROOT / "tests" / "demo", BUILD).stdout)
     assert by_faults == "copy_to_fresh_memory" != by_time
 
 
 def test_a_pmu_that_never_counts_is_a_fallback(scratch):
     machine = Machine("intel", scratch)
     machine.env["DEAD_PMU"] = "1"
-    text = machine.ctl("record", "--json", "-o", scratch / "out", "-e", "{cycles,cache-misses}:S", "--", *turns(0.3), "now").stdout
+    text = machine.ctl("record", "--json", "-o", scratch / "out", "-e", "{cycles,cache-misses}:S", "--", *turns(0.3),
+                       "now").stdout
     status = json.loads(text.split("done\n")[1])
     assert status["groups"][0]["leader"] == "cpu-clock" and status["groups"][0]["samples"]
     assert [each["effect"] for each in status["fallbacks"] if each["feature"] == "hardware-pmu"] == [
@@ -199,7 +215,8 @@ def test_a_pmu_that_never_counts_is_a_fallback(scratch):
     ("cycles:P", ("-g",), 3), ("cycles:P", ("--call-graph", "auto"), 0), ("cycles:pp", ("--call-graph", "auto"), 0),
     ("mem-loads:pp", ("--call-graph", "auto", "-d"), 2)])
 def test_unwinding_takes_the_registers_of_the_interrupt(scratch, event, words, precise):
-    plan = json.loads(Machine("intel", scratch).ctl("record", "--dry-run", "--json", "-e", event, *words, "--", "true").stdout)
+    plan = json.loads(Machine("intel", scratch).ctl("record", "--dry-run", "--json", "-e", event, *words, "--",
+                                                    "true").stdout)
     assert plan["groups"][0]["events"][0]["attr"].get("precise_ip", 0) == precise
     assert ("precise-ip" in {each["feature"] for each in plan["fallbacks"]}) == (event == "cycles:pp")
 

@@ -40,7 +40,8 @@ def test_a_ratio_is_for_the_time_in_which_both_were_counted(session):
 def test_a_ratio_takes_ten_samples_of_each(session):
     file = Counted(0, CYCLES, INSTRUCTIONS).work("enough", 10, (100, 200)).work("few", 9, (100, 200))
     file.work("stalled", 50, (100, 0)).work("stalled", 9, (0, 200))
-    assert by_function(report(session(file)), "ratios") == {"enough": {"IPC": 2}, "few": {"IPC": None}, "stalled": {"IPC": None}}
+    assert by_function(report(session(file)), "ratios") == {"enough": {"IPC": 2}, "few": {"IPC": None},
+                                                            "stalled": {"IPC": None}}
 
 
 @pytest.mark.parametrize("over, under, ratios", [
@@ -50,7 +51,8 @@ def test_a_ratio_is_of_one_privilege_level(session, over, under, ratios):
     assert by_function(report(source), "ratios") == {"f": ratios}
 
 
-@pytest.mark.parametrize("how", [{"share": 0.25}, {"note": "# event 0 was counted for 0.25 of the time"}], ids=["times", "note"])
+@pytest.mark.parametrize("how", [{"share": 0.25}, {"note": "# event 0 was counted for 0.25 of the time"}],
+                         ids=["times", "note"])
 def test_a_group_that_took_turns_is_scaled(session, how):
     result = report(session(Counted(0, CYCLES, INSTRUCTIONS, **how).work("f", 100, (1000, 0), rate=2)))
     assert result["members"][0]["total"] == pytest.approx(400_000, rel=0.001)
@@ -58,7 +60,8 @@ def test_a_group_that_took_turns_is_scaled(session, how):
 
 
 def test_an_export_stays_scaled(scratch):
-    path = Counted(0, CYCLES, INSTRUCTIONS, note="# event 0 was counted for 0.5 of the time").work("f", 10, (7, 0)).seal(scratch, 1)
+    path = Counted(0, CYCLES, INSTRUCTIONS,
+                   note="# event 0 was counted for 0.5 of the time").work("f", 10, (7, 0)).seal(scratch, 1)
     ctl("export", path, "-o", scratch / "out.data")
     assert report(scratch / "out.data")["members"][0]["total"] == 140
 
@@ -68,7 +71,8 @@ def test_different_leaders_add_up_as_cpu_time(session, leader):
     source = session(*mixed(leader))
     result = report(source)
     assert (result["members"][0]["name"], result["samples"], result["left_out"]) == ("cpu-time", 1300, 0)
-    assert [(row["function"], row["values"]["cpu-time"]) for row in result["rows"]] == [("late", 3000 * MS), ("early", 1000 * MS)]
+    assert [(row["function"], row["values"]["cpu-time"]) for row in result["rows"]] == [("late", 3000 * MS),
+                                                                                        ("early", 1000 * MS)]
     assert ctl("export", source, "-f", "folded").stdout == f"worker;early {1000 * MS}\nworker;late {3000 * MS}\n"
     assert [row["shares"]["cpu-time"] for row in report(source, "-e", "cpu-time")["rows"]] == [0.75, 0.25]
 
