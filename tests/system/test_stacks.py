@@ -243,7 +243,9 @@ def test_a_container_whose_files_only_it_can_see(scratch):
 
 def test_a_script_of_short_commands(scratch):
     """In the middle of an exec there is no user stack, and so none that was cut."""
-    status, stacks = stacks_of(scratch, "sh", "-c", "for i in $(seq 150); do /bin/true; done")
+    # Each command must outlast a period, or it takes no sample.
+    status, stacks = stacks_of(scratch, "sh", "-c", "for i in $(seq 150); do /bin/true; done",
+                               options=(*AUTO, "-F", 4999, "-m", "16M"))
     assert status["stacks"]["cut"].get("no-map", 0) < 0.02 * len(stacks) and share(stacks, "truncated") < 0.15
 
 
