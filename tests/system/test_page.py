@@ -41,8 +41,13 @@ only_exported = pytest.mark.parametrize("page", ["exported"], indirect=True)
 
 def known(scratch):
     """By page-faults, draw has 25% and parse 75%; by minor-faults, 80% and 20%."""
-    return (Recording().hit(0, "main;draw", (100, 800)).hit(1, "main;parse", (100, 100))
-            .hit(2, "main;parse;scan;scan", (200, 100)).save(scratch / "known.data"))
+    recording = Recording()
+    for second, (stack, counts) in enumerate([("main;draw", (5, 40)), ("main;parse", (5, 5)),
+                                              ("main;parse;scan;scan", (10, 5))]):
+        # A ratio takes ten samples.
+        for _ in range(20):
+            recording.hit(second, stack, counts)
+    return recording.save(scratch / "known.data")
 
 
 def phases(scratch):

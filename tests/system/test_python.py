@@ -124,7 +124,8 @@ def test_workers_that_live_for_a_moment_are_read_and_group_values_stay(daemon, h
     group = ("--call-graph", "auto", "-e", "{cpu-clock,task-clock}:S", "-F", 997)
     app = held(SPLIT, 1.2, "forks")
     status, _ = run_under(daemon, app, options=group)
-    forked = [s for s in stacks_of(daemon) if s.pid != app.pid]
+    # What the workers counted after their last samples is no process's.
+    forked = [s for s in stacks_of(daemon) if s.pid not in (app.pid, -1)]
     assert len({s.pid for s in forked}) == 10 and share(fold(forked), ";main;serve") > 0.9
     totals = collections.Counter()
     for s in perf_samples(daemon.files("s")[0], "--buildid-dir", daemon.state / ".debug"):

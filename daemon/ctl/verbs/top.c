@@ -12,8 +12,9 @@
 
 /* Symbols are read again after this long, since a JIT's map keeps growing. */
 #define SYMBOLS_LIFE (30 * SEC)
-/* Of a screen, what the summary, the titles and the total take besides the fallbacks. */
-#define FRAME_LINES 9
+/* Of a screen, what the summary, its estimates, the titles and the total take besides the
+ * fallbacks. */
+#define FRAME_LINES 10
 /* Home, clear, and cut long lines short; then wrap them again. */
 #define BEGIN_SCREEN "\033[H\033[J\033[?7l"
 #define END_SCREEN "\033[?7h"
