@@ -4,8 +4,9 @@
  * times between two ticks of a clock. many(), some() and none() make 75%, 25% and none of its page
  * faults or its naps, and none() takes most of the time.
  *
- * Without "now" the tasks are born when a line arrives on stdin, after "ready". Each prints "TID
- * MANY SOME" after SECONDS, and "done" follows. With no threads or processes the main one works.
+ * Without "now" the tasks are born when a line arrives on stdin, after "ready", and the process
+ * stays until stdin closes. Each prints "TID MANY SOME" after SECONDS, and "done" follows. With no
+ * threads or processes the main one works.
  */
 #include <pthread.h>
 #include <stdbool.h>
@@ -106,5 +107,7 @@ int main(int argc, char **argv)
 	while (wait(NULL) > 0)
 		;
 	dprintf(STDOUT_FILENO, "done\n");
+	while (argc == 5 && getchar() != EOF)
+		;
 	return 0;
 }
