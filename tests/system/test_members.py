@@ -117,13 +117,13 @@ def test_tasks_that_are_born_later(daemon, faults, how):
               "flight": ("--overwrite", "-m", "4M", "-p", work.pid)}.get(how, ("-p", work.pid))
     daemon.ctl("start", "--name", "s", "-e", GROUP, *RATE, *target)
     work.go()
-    made = sum(map(sum, work.truth().values()))
+    truth = work.truth()
     if how == "flight":
         daemon.ctl("snapshot", "s")
     daemon.ctl("stop", "s")
-    result = report(*daemon.files("s"), "--comm", "turns")
+    result = report(*daemon.files("s"), "--pid", ",".join(map(str, [work.pid, *truth])))
     assert shares(result) == TRUE_SHARES
-    assert member(result)["total"] == pytest.approx(made, rel=0.02)
+    assert member(result)["total"] == pytest.approx(sum(map(sum, truth.values())), rel=0.02)
 
 
 def test_context_switches_go_to_the_code_that_naps(scratch, root):
