@@ -67,6 +67,14 @@ def place_binary(daemon, name, content):
     staged.rename((daemon.state / name).parent)
 
 
+def replace_binary(daemon, name, content):
+    """Its folder never holds a draft, and stays in use as place_binary() left it."""
+    staged = daemon.state.parent / "staged"
+    staged.write_bytes(content)
+    staged.rename(daemon.state / name)
+    os.utime((daemon.state / name).parent, (time.time() + 3600,) * 2)
+
+
 def send_binary(daemon, content):
     place_binary(daemon, BINARY, content)
     wait_for(lambda: (daemon.state / ".upload/binaries.json").exists(), "the binary", 60)

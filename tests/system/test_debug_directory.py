@@ -340,7 +340,8 @@ def test_a_killed_or_hung_elf_reader_is_replaced(daemon, release, how):
     program.sample(daemon, "s", disable)
     wait_for(program.saved(daemon).exists, "the binary")
     (reader,) = readers(seen[0])
-    assert reader != seen[1] and os.listdir(f"/proc/{reader}/fd") == ["0"]
+    assert reader != seen[1]
+    wait_for(lambda: os.listdir(f"/proc/{reader}/fd") == ["0"], "it to hold only its socket, between two questions")
     status = dict(line.split(":\t", 1) for line in Path(f"/proc/{reader}/status").read_text().splitlines()
                   if ":\t" in line)
     assert (int(status["CapPrm"], 16), status["Seccomp"]) == (0, "2")

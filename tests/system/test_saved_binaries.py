@@ -115,7 +115,7 @@ def test_binaries_are_parsed_with_no_capabilities(root, daemon, faults):
     (child,) = Path(f"/proc/{worker}/task/{worker}/children").read_text().split()
     status = Path(f"/proc/{child}/status").read_text()
     assert re.findall(r"Cap(?:Prm|Eff):\t(\w+)", status) == ["0" * 16] * 2
-    assert os.listdir(f"/proc/{child}/fd") == ["0"]
+    wait_for(lambda: os.listdir(f"/proc/{child}/fd") == ["0"], "it to hold only its socket, between two questions")
 
 
 def test_a_binary_goes_with_the_last_recording_that_needs_it(daemon, faults):

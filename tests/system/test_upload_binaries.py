@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import ctl, run, wait_for, workload
-from stores import (BINARY, ENVIRONMENT, StandIn, await_upload, place, place_binary, s3_error, section, send_binary,
-                    write_keys)
+from stores import (BINARY, ENVIRONMENT, StandIn, await_upload, place_binary, replace_binary, s3_error, section,
+                    send_binary, write_keys)
 
 STRIPPED, FULL, FULLER = b"stripped", b"with its symbols", b"with its symbols and lines"
 STORES = ["kept", "ignored", "refused"]
@@ -109,7 +109,7 @@ def test_a_runtimes_functions_grow_in_place_with_keys_that_may_only_write(store,
     daemon = host()
     place_binary(daemon, name, b"one")
     await_upload(daemon, uploaded_binaries=1)
-    place(daemon, name, b"one, two")
+    replace_binary(daemon, name, b"one, two")
     wait_for(lambda: store.objects == {name: b"one, two"}, "the longer list")
 
 
