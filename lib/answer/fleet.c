@@ -109,10 +109,14 @@ static int sum(struct gathering *gathering, struct fleet_question *question,
 {
 	const struct query *query = gathering->query;
 	unsigned int kinds = kinds_needed(gathering);
+	bool stacks = gathering__needs_stacks(gathering);
+	bool ranks = question->step && query->max_functions &&
+		     gathering->flags & PROFILE_BY_FUNCTION && !stacks;
 	int ret = 0;
 
-	if (question->step && query->max_functions && gathering->flags & PROFILE_BY_FUNCTION &&
-	    !gathering__needs_stacks(gathering))
+	if (query->filter.events.count || ranks || stacks)
+		ret = fleet_question__survey_members(question, err) ?: check_events(question, err);
+	if (!ret && ranks)
 		ret = fleet_question__rank(question, kinds, query->max_functions, err);
 	if (ret)
 		return ret;
@@ -147,7 +151,7 @@ int gathering__ask_fleet(struct gathering *gathering, struct error *err)
 
 	question.step = round_up(question.step, question.least_step);
 	if (!ret && question.heard.count)
-		ret = check_events(&question, err) ?: sum(gathering, &question, &sums, err);
+		ret = sum(gathering, &question, &sums, err);
 	else if (!ret && !(gathering->flags & PROFILE_MAY_BE_EMPTY))
 		ret = explain_silence(&question, err);
 	profile = gathering->profile = profile__new(question.step);

@@ -146,7 +146,7 @@ static int take_member(void *context, uint64_t count, struct fleet_row *row, str
 }
 
 /* What the name of an event means is too much for SQL. */
-static int survey_members(struct fleet_question *question, struct error *err)
+int fleet_question__survey_members(struct fleet_question *question, struct error *err)
 {
 	const struct strings *wanted = &question->filter->events, *all = &question->all_members;
 	autobuf struct buf sql = { 0 };
@@ -172,7 +172,7 @@ int fleet_question__survey(struct fleet_question *question, struct error *err)
 	ret = ret ?: survey_hosts(question, err);
 	/* A part's rows come before it, and its dictionary's entries maybe a day before those. */
 	question->first_day = MAX(question->first_day, FLEET_SLACK_DAYS + 1) - FLEET_SLACK_DAYS;
-	return ret ?: survey_members(question, err);
+	return ret;
 }
 
 static void add_kinds(struct buf *sql, const struct fleet_question *question, unsigned int kinds)

@@ -17,14 +17,16 @@ struct fleet_question {
 	/* From fleet_question__survey(). */
 	struct fleet_meta meta;
 	struct strings heard, silent; /* hosts */
-	struct strings members;	      /* those that --event names, the first one's first */
-	struct strings all_members;
-	size_t leading; /* the one of those that most parts have first */
-	uint64_t nr_led;
 	struct range recorded;
 	uint64_t width;	     /* the most members of any group */
 	uint64_t first_day;  /* on which any of the parts arrived */
 	uint64_t least_step; /* if the step cuts through a part, a length that would not */
+
+	/* From fleet_question__survey_members(). */
+	struct strings members; /* those that --event names, the first one's first */
+	struct strings all_members;
+	size_t leading; /* the one of those that most parts have first */
+	uint64_t nr_led;
 
 	/* From fleet_question__rank(): the functions to tell apart. The rest are then item 0. */
 	struct buf kept;
@@ -49,6 +51,8 @@ static inline struct fleet_sum *fleet_sums__at(const struct fleet_sums *sums, si
 }
 
 int fleet_question__survey(struct fleet_question *question, struct error *err);
+/* Needed for --event, and before functions are ranked or stacks are summed. */
+int fleet_question__survey_members(struct fleet_question *question, struct error *err);
 /* kinds has a bit for each enum sums_kind, and keys one for each of key_columns. */
 int fleet_question__rank(struct fleet_question *question, unsigned int kinds, size_t most,
 			 struct error *err);
