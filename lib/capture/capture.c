@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "capture/internal.h"
 #include "host/cgroup.h"
-#include "plan/attrs.h"
+#include "perfdata/turns.h"
 
 #define HOST_CHECK_INTERVAL SEC
 

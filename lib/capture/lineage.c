@@ -60,10 +60,7 @@ static void remove_holder(struct lineage *lineage, struct holder *holder)
 
 void lineage__release(struct lineage *lineage)
 {
-	struct holder *holder, *next;
-
-	HASH_ITER(hh, lineage->holders, holder, next)
-		remove_holder(lineage, holder);
+	HASH_FREE_ALL(lineage->holders);
 }
 
 int lineage__start(struct capture *capture)
@@ -201,14 +198,9 @@ static bool has_stale_copies(const struct capture *capture)
 	return false;
 }
 
-static int compare_tids(const void *left, const void *right)
-{
-	return *(const pid_t *)left - *(const pid_t *)right;
-}
-
 static bool is_listed(const struct pid_list *sorted, pid_t tid)
 {
-	return bsearch(&tid, sorted->pids, sorted->nr, sizeof(tid), compare_tids);
+	return bsearch(&tid, sorted->pids, sorted->nr, sizeof(tid), pids__compare);
 }
 
 /* Closing an event takes it from all who have it from there. Gives how many those are. */
@@ -216,7 +208,7 @@ static size_t mark_renewing(struct lineage *lineage, struct pid_list *roots)
 {
 	size_t count = 0;
 
-	qsort(roots->pids, roots->nr, sizeof(pid_t), compare_tids);
+	qsort(roots->pids, roots->nr, sizeof(pid_t), pids__compare);
 	for (struct holder *holder = lineage->holders; holder; holder = holder->hh.next) {
 		holder->renewing = is_listed(roots, holder->root);
 		count += holder->renewing;
@@ -275,13 +267,14 @@ static int renew(struct capture *capture, struct error *err)
 int lineage__renew(struct capture *capture)
 {
 	struct lineage *lineage = &capture->lineage;
-	uint64_t began = clock__now(CLOCK_THREAD_CPUTIME_ID);
 	struct error err, unused;
+	uint64_t began;
 	int ret;
 
 	if (!capture->attachments || !has_stale_copies(capture) ||
 	    clock__now(CLOCK_MONOTONIC) < lineage->next_renewal)
 		return 0;
+	began = clock__now(CLOCK_THREAD_CPUTIME_ID);
 	ret = lineage->broken ? error__set(&err, ENOTSUP, "%s", lineage->broken) :
 				renew(capture, &err);
 	lineage->next_renewal = clock__now(CLOCK_MONOTONIC) + (ret ? 10 * SEC : 0) +

@@ -85,14 +85,14 @@ static void review_event(struct capture *capture, struct stream_event *event, ui
 
 int pacing__review(struct capture *capture, bool closing)
 {
-	uint64_t now = clock__now(CLOCK_MONOTONIC), began = clock__now(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t now = clock__now(CLOCK_MONOTONIC), began, cost;
 	struct stream *stream = capture->stream;
 	const struct readout *sums = NULL;
-	uint64_t cost;
 
 	if (!closing &&
 	    (!capture->sampling || now < capture->last_review + capture->review_interval))
 		return 0;
+	began = clock__now(CLOCK_THREAD_CPUTIME_ID);
 	for (size_t i = 0; i < stream->nr_events; i++) {
 		struct stream_event *event = &stream->events[i];
 

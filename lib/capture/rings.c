@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "capture/event.h"
 #include "capture/internal.h"
-#include "plan/attrs.h"
+#include "perfdata/turns.h"
 
 #define KIB ((size_t)1024)
 #define SIDEBAND_RING (512 * KIB)

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "capture/counters.h"
 #include "capture/internal.h"
-#include "plan/attrs.h"
+#include "perfdata/turns.h"
 #include "plan/planner.h"
 
 /* Groups take turns at each tick, so one has waited too long after this many for each group. */

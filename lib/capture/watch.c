@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "capture/internal.h"
+#include "perfdata/off_cpu.h"
 
 /* Going offline switches a CPU's events off for good, with no error. Their clock stops. */
 static bool has_died(struct attachment *attachment)
@@ -54,12 +55,6 @@ static int follow_cpus(struct capture *capture, struct error *err)
 	return 0;
 }
 
-static bool is_clock(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
 /*
  * A clock event turns its frequency into a period when it is opened. It would take the ioctl's
  * value for nanoseconds, and go on giving its samples the old period.
@@ -74,7 +69,7 @@ static void set_frequency(struct capture *capture, struct stream_event *event, u
 		return;
 	}
 	event->planned->attr.sample_freq = frequency;
-	if (is_clock(&event->planned->attr))
+	if (attr__is_cpu_time(&event->planned->attr))
 		return;
 	DL_FOREACH(capture->attachments, attachment)
 		for (size_t i = 0; i < attachment->nr_events; i++)
@@ -98,7 +93,7 @@ static int follow_rate_ceiling(struct capture *capture, struct error *err)
 
 		if (attr->freq && attr->sample_freq > ceiling) {
 			asked = MAX(asked, attr->sample_freq);
-			clocks |= is_clock(attr);
+			clocks |= attr__is_cpu_time(attr);
 			set_frequency(capture, &stream->events[i], ceiling);
 		}
 	}

@@ -108,11 +108,7 @@ int stack_tally__add(struct stack_tally *tally, struct summary_block *block,
 
 void stack_tally__release(struct stack_tally *tally)
 {
-	struct tallied_name *name = tally->names;
-
-	HASH_CLEAR(hh, tally->names);
-	while (name)
-		free(TAKE(name, name->hh.next));
+	HASH_FREE_ALL(tally->names);
 	free(TAKE_PTR(tally->functions));
 	tally->nr_functions = 0;
 	buf__release(&tally->ids);

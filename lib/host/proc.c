@@ -124,7 +124,7 @@ static size_t first_child(const struct birth *births, size_t count, pid_t parent
 	return low;
 }
 
-static int by_pid(const void *a, const void *b)
+int pids__compare(const void *a, const void *b)
 {
 	return *(const pid_t *)a - *(const pid_t *)b;
 }
@@ -152,14 +152,14 @@ int proc__descendants(const char *root, const pid_t *tasks, size_t nr_tasks, str
 	nr_heads = family.nr;
 	if (ret || !nr_heads || !all.nr)
 		return ret;
-	qsort(family.pids, nr_heads, sizeof(pid_t), by_pid);
+	qsort(family.pids, nr_heads, sizeof(pid_t), pids__compare);
 
 	births = calloc(all.nr, sizeof(*births));
 	if (!births)
 		return -ENOMEM;
 	for (size_t i = 0; i < all.nr; i++)
 		if (all.pids[i] != getpid() &&
-		    !bsearch(&all.pids[i], family.pids, nr_heads, sizeof(pid_t), by_pid) &&
+		    !bsearch(&all.pids[i], family.pids, nr_heads, sizeof(pid_t), pids__compare) &&
 		    !proc__status(root, all.pids[i], &status) && !has_ended(root, &status))
 			births[nr_births++] = (struct birth){ status.parent, all.pids[i], false };
 	qsort(births, nr_births, sizeof(*births), by_parent);

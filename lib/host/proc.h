@@ -17,6 +17,8 @@ struct pid_list {
 #define autopids __attribute__((cleanup(pid_list__release)))
 void pid_list__release(struct pid_list *list);
 int pid_list__add(struct pid_list *list, pid_t pid);
+/* For qsort() and bsearch(), on pids that are not negative. */
+int pids__compare(const void *a, const void *b);
 
 /* These append to the list. */
 int proc__processes(const char *root, struct pid_list *list);

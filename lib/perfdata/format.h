@@ -13,6 +13,7 @@
 
 #define FEATURE_BITS 256
 #define RECORD_MAX_SIZE UINT16_MAX
+#define READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 /* The most that we compress at once, and so the most that a reader must hold. */
 #define PACKER_MAX_INPUT (256 * 1024)

@@ -2,7 +2,6 @@
 /* Fills in attrs from the options. Nothing here can fail. */
 #pragma once
 
-#include "perfdata/turns.h"
 #include "plan/planner.h"
 #include "plan/request.h"
 

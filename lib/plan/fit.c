@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "perfdata/turns.h"
 #include "plan/attrs.h"
 
 /* The kernel's timer for cpu-clock and task-clock never fires sooner than this. */

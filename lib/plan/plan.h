@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "base/buf.h"
+#include "perfdata/format.h"
 #include "spec/options.h"
 
 #define PLAN_MAX_GROUP_SIZE 32
@@ -38,7 +39,6 @@ struct plan_event {
 	bool off_cpu;
 };
 
-#define READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 #define STACK_COPY_FIELDS (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
 /* --call-graph auto takes the kernel's user chain as well as the copy, and dwarf does not. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "perfdata/off_cpu.h"
+#include "perfdata/turns.h"
 #include "plan/attrs.h"
 #include "plan/fit.h"
 #include "plan/off_cpu.h"

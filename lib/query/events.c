@@ -160,7 +160,7 @@ static bool is_named(const char *label, const char *name)
 	return (*wanted.event || *wanted.terms) && allows(wanted.modifiers, found.modifiers);
 }
 
-bool event__is_clock(const char *label)
+static bool is_clock(const char *label)
 {
 	return is_named(label, "cpu-clock") || is_named(label, "task-clock");
 }
@@ -172,8 +172,8 @@ bool event__is_cycles(const char *label)
 
 bool event__is_named(const char *label, const char *name)
 {
-	return is_named(label, name) || (!strcasecmp(name, CPU_TIME_EVENT) &&
-					 (event__is_clock(label) || event__is_cycles(label)));
+	return is_named(label, name) ||
+	       (!strcasecmp(name, CPU_TIME_EVENT) && (is_clock(label) || event__is_cycles(label)));
 }
 
 bool event__is_dummy(const struct perf_event_attr *attr)

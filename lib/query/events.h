@@ -32,7 +32,6 @@ bool pmu_name__is_core(const char *name);
  */
 bool event__is_named(const char *label, const char *name);
 
-bool event__is_clock(const char *label);
 bool event__is_cycles(const char *label);
 
 /* perf's carrier of side-band records, which counts nothing. */

@@ -320,11 +320,7 @@ int hole_finder__loss(struct hole_finder *finder, const struct place *place, uin
 
 void hole_finder__release(struct hole_finder *finder)
 {
-	struct hole_lane *lane = finder->lanes;
-
-	HASH_CLEAR(hh, finder->lanes);
-	while (lane)
-		free(TAKE(lane, lane->hh.next));
+	HASH_FREE_ALL(finder->lanes);
 	free(TAKE_PTR(finder->suspects));
 	free(TAKE_PTR(finder->chosen));
 }

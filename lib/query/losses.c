@@ -42,11 +42,7 @@ static bool has_loss(const struct chosen_file *file, struct sample_totals *skimm
 
 static void forget_sums(struct survey *survey)
 {
-	struct leader_sum *sum = survey->sums;
-
-	HASH_CLEAR(hh, survey->sums);
-	while (sum)
-		free(TAKE(sum, sum->hh.next));
+	HASH_FREE_ALL(survey->sums);
 }
 
 static void start_afresh(struct survey *survey)

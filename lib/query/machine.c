@@ -233,7 +233,6 @@ int machine__apply(struct machine *machine, const struct record *record, struct 
 
 void machine__release(struct machine *machine)
 {
-	struct machine_cgroup *cgroup = machine->cgroups;
 	struct task *task = machine->tasks;
 
 	HASH_CLEAR(hh, machine->tasks);
@@ -242,9 +241,7 @@ void machine__release(struct machine *machine)
 		free(task->counters);
 		free(TAKE(task, task->hh.next));
 	}
-	HASH_CLEAR(hh, machine->cgroups);
-	while (cgroup)
-		free(TAKE(cgroup, cgroup->hh.next));
+	HASH_FREE_ALL(machine->cgroups);
 	while (machine->nr_images)
 		free(machine->images[--machine->nr_images]);
 	free(machine->images);

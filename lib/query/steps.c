@@ -233,11 +233,7 @@ int stepper__take(struct stepper *stepper, const struct filter *filter, struct r
 
 void stepper__release(struct stepper *stepper)
 {
-	struct shared_counter *shared = stepper->counters;
-
-	HASH_CLEAR(hh, stepper->counters);
-	while (shared)
-		free(TAKE(shared, shared->hh.next));
+	HASH_FREE_ALL(stepper->counters);
 	free(TAKE_PTR(stepper->events));
 	stepper->nr_events = 0;
 }

@@ -10,8 +10,6 @@
 #include "export/export.h"
 #include "query/replay.h"
 
-#define READ_TIME_FIELDS (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
-
 /* A record without the fields that depend on its file. */
 struct merge_entry {
 	uint64_t time; /* by the output's clock */

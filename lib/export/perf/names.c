@@ -285,15 +285,12 @@ int names__end_file(struct merge *merge)
 void names__forget_file(struct merge_file *file)
 {
 	struct process_needs *process = file->processes;
-	struct mapped_path *path = file->paths;
 
 	HASH_CLEAR(hh, file->processes);
-	HASH_CLEAR(hh, file->paths);
 	while (process) {
 		free(process->paths);
 		free(TAKE(process, process->hh.next));
 	}
-	while (path)
-		free(TAKE(path, path->hh.next));
+	HASH_FREE_ALL(file->paths);
 	numbers__clear(&file->cgroups);
 }

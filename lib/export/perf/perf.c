@@ -102,7 +102,7 @@ static size_t body_offset(const struct sample *sample)
 {
 	uint64_t format = sample->read_format;
 	size_t each = 1 + __builtin_popcountll(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
-	size_t once = __builtin_popcountll(format & (PERF_FORMAT_GROUP | READ_TIME_FIELDS));
+	size_t once = __builtin_popcountll(format & (PERF_FORMAT_GROUP | READ_TIMES));
 	size_t leading = __builtin_popcountll(sample->fields & LEADING_FIELDS);
 
 	return RECORD_HEAD + (leading + once + each * sample->nr_values) * sizeof(uint64_t);

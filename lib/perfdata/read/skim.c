@@ -8,7 +8,6 @@
 #define LEADING_WORDS                                                                  \
 	(PERF_SAMPLE_IDENTIFIER | BEFORE_ID | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
-#define READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 #define BYTES_OF(bits) (sizeof(uint64_t) * __builtin_popcountll(bits))
 
 /* Where the samples of one id keep their time and their counts of values and frames. */
