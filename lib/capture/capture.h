@@ -30,6 +30,8 @@ bool capture__is_sampling(const struct capture *capture);
 /* For --off-cpu: switches the samples of context switches off or on again, but not their records.
  */
 void capture__rest_switch_samples(struct capture *capture, bool rests);
+/* The side band and the task table of a cgroup's session also have the processes outside it. */
+bool capture__has_process(const struct capture *capture, pid_t pid);
 /* Appends the threads that the events are on, but for those that only inherited them. */
 int capture__list_threads(const struct capture *capture, struct pid_list *threads);
 

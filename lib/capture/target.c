@@ -161,6 +161,13 @@ static int open_cgroup(struct capture *capture, struct error *err)
 	return 0;
 }
 
+bool capture__has_process(const struct capture *capture, pid_t pid)
+{
+	const struct cgroup_target *cgroup = &capture->cgroup;
+
+	return cgroup->fd < 0 || cgroup__has_task(cgroup->mount, cgroup->directory, pid);
+}
+
 int target__attach_cpu(struct capture *capture, int cpu, struct error *err)
 {
 	struct cpus only = { 0 };
@@ -197,7 +204,7 @@ int target__attach(struct capture *capture, struct error *err)
 	const struct options *options = capture->config.options;
 	int ret = 0;
 
-	if (options->target == TARGET_CGROUP)
+	if (options->target != TARGET_SYSTEM)
 		ret = cgroup__mount("", capture->cgroup.mount, err);
 	if (!ret && options->target != TARGET_SYSTEM)
 		ret = open_cgroup(capture, err);

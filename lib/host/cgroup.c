@@ -143,6 +143,13 @@ int cgroup__of_task(const char *root, pid_t tid, char path[PATH_MAX])
 	return ret;
 }
 
+bool cgroup__has_task(const char *mount, const char *directory, pid_t tid)
+{
+	char path[2 * PATH_MAX];
+
+	return !cgroup__of_task("", tid, stpcpy(path, mount)) && is_within(path, directory);
+}
+
 struct thread_search {
 	const char *directory;
 	struct pid_list *list;

@@ -193,7 +193,7 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 	/* A command's maps are still ours, and its exec is about to replace them. */
 	if (worker->options->target != TARGET_COMMAND)
 		saver__identify_all(worker->saver, &worker->stream->tasks);
-	stages__start(&worker->pipeline.stages);
+	stages__start(&worker->pipeline.stages, worker->capture);
 	/* For this thread alone, so that a busy host does not keep it from a full ring. */
 	if (getpriority(PRIO_PROCESS, gettid()) == 0)
 		setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);

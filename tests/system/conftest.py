@@ -48,6 +48,17 @@ def root():
         pytest.skip("needs root")
 
 
+@pytest.fixture
+def cgroup(root):
+    """An empty cgroup of our own, named as a service's is."""
+    if not harness.cgroup_root() or not os.access(harness.cgroup_root(), os.W_OK):
+        pytest.skip("no writable cgroup hierarchy")
+    path = harness.cgroup_root() / f"perfrecd-test-{os.getpid()}.service"
+    path.mkdir()
+    yield path
+    path.rmdir()
+
+
 @pytest.fixture(scope="session")
 def may_record():
     if os.geteuid() != 0 and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 1:

@@ -1,22 +1,10 @@
 """Cgroups as targets, and as a label on system-wide samples."""
 
-import os
 import re
 
 import pytest
 
-from harness import FAULT_GROUP, cgroup_root, leader_samples, perf, run, wait_for, workload
-
-
-@pytest.fixture
-def cgroup(root):
-    """An empty cgroup of our own, named as a service's is."""
-    if not cgroup_root() or not os.access(cgroup_root(), os.W_OK):
-        pytest.skip("no writable cgroup hierarchy")
-    path = cgroup_root() / f"perfrecd-test-{os.getpid()}.service"
-    path.mkdir()
-    yield path
-    path.rmdir()
+from harness import FAULT_GROUP, leader_samples, perf, run, wait_for, workload
 
 
 def faults_in(cgroup, count):

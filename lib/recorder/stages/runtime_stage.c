@@ -24,6 +24,7 @@ struct saved_sheet {
 
 struct runtime_stage {
 	struct stage_config config;
+	const struct capture *capture;
 	struct runtimes *runtimes;
 	struct saved_sheet sheets[MAX_SHEETS];
 	uint64_t now;
@@ -95,18 +96,25 @@ static void search_maps(struct runtime_stage *stage, struct process *process)
 			known->claims |= runtimes__claims(map->dso->path);
 }
 
-/* These two attach early, so that a process's first samples have their frames. */
-static void start(void *context)
+/* Attaches early, so that a process's first samples have their frames. */
+static void expect(struct runtime_stage *stage, pid_t pid, unsigned int claims)
+{
+	if (claims && capture__has_process(stage->capture, pid))
+		runtimes__expect(stage->runtimes, pid, claims);
+}
+
+static void start(void *context, const struct capture *capture)
 {
 	struct runtime_stage *stage = context;
 
+	stage->capture = capture;
 	/* A command's maps are still ours. */
 	if (stage->config.options->target == TARGET_COMMAND)
 		return;
 	for (struct process *process = stage->config.stream->tasks.processes; process;
 	     process = process->hh.next) {
 		search_maps(stage, process);
-		runtimes__expect(stage->runtimes, process->pid, process->runtimes.claims);
+		expect(stage, process->pid, process->runtimes.claims);
 	}
 }
 
@@ -118,8 +126,7 @@ static void peek(void *context, const struct ring_record *record)
 
 	if (header->type == PERF_RECORD_MMAP2 && !(header->misc & PERF_RECORD_MISC_MMAP_DATA) &&
 	    header->size > MMAP2_PATH_AT && memchr(path, 0, header->size - MMAP2_PATH_AT))
-		runtimes__expect(stage->runtimes, *(const pid_t *)(header + 1),
-				 runtimes__claims(path));
+		expect(stage, *(const pid_t *)(header + 1), runtimes__claims(path));
 }
 
 static void begin_pass(void *context, const struct pass *pass)

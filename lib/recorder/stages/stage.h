@@ -73,7 +73,7 @@ struct stage_type {
 	/* A BPF program for each event that is unwound, or -1. Only one stage may have one. */
 	int (*program)(const void *stage);
 	/* The task table has the target's tasks, and sampling is about to begin. */
-	void (*start)(void *stage);
+	void (*start)(void *stage, const struct capture *capture);
 
 	/* A pass is due when this is readable, unless it is -1. */
 	int (*fd)(const void *stage);

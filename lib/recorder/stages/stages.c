@@ -49,10 +49,10 @@ int stages__program(const struct stages *stages)
 	return -1;
 }
 
-void stages__start(const struct stages *stages)
+void stages__start(const struct stages *stages, const struct capture *capture)
 {
 	FOR_EACH_WITH(start, stages)
-		stage->type->start(stage->state);
+		stage->type->start(stage->state, capture);
 }
 
 void stages__add_pollfds(const struct stages *stages, struct buf *pollfds)

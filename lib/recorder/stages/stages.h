@@ -21,7 +21,7 @@ int stages__open(struct stages *stages, const struct stage_config *config, struc
 void stages__close(struct stages *stages);
 
 int stages__program(const struct stages *stages);
-void stages__start(const struct stages *stages);
+void stages__start(const struct stages *stages, const struct capture *capture);
 /* Appends a struct pollfd for each that awaits something. */
 void stages__add_pollfds(const struct stages *stages, struct buf *pollfds);
 void stages__begin_pass(const struct stages *stages, const struct pass *pass);

@@ -421,10 +421,11 @@ static int timer_fd(const void *context)
 	return ((const struct wait_stage *)context)->timer;
 }
 
-static void start(void *context)
+static void start(void *context, const struct capture *capture)
 {
 	struct wait_stage *stage = context;
 
+	(void)capture;
 	/* It takes a while, which is better spent before sampling begins. */
 	if (stage->config.options->target != TARGET_COMMAND)
 		kernel_functions__load(&stage->reader.functions);
