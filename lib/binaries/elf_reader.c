@@ -13,6 +13,8 @@
 #include "sandbox/fork.h"
 #include "sandbox/sandbox.h"
 
+#define NAME "perfrecd-elf"
+
 /* An answer takes microseconds. The second wait is longer, in case it is the disk that is slow. */
 enum {
 	FIRST_PATIENCE_MS = 1000,
@@ -69,13 +71,15 @@ static void serve(void)
 	struct error err;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	prctl(PR_SET_NAME, "perfrecd-elf");
+	prctl(PR_SET_NAME, NAME);
 	if (sandbox__enter(NULL, &err))
 		_exit(EXIT_FAILURE);
 	while (answer_one(STDIN_FILENO))
 		;
 	_exit(EXIT_SUCCESS);
 }
+
+DEFINE_HELPER(NAME, serve)
 
 int elf_reader__start(struct elf_reader *reader)
 {
@@ -114,7 +118,7 @@ static bool ask_once(struct elf_reader *reader, int fd, struct elf_question ques
 	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
 	envelope.question = question;
 
-	if (!reader->pid && sandbox__fork(serve, &reader->pid, &reader->socket))
+	if (!reader->pid && sandbox__exec(NAME, &reader->pid, &reader->socket))
 		return false;
 	if (sendmsg(reader->socket, &envelope.message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 &&
 	    is_readable(reader->socket, patience_ms) &&

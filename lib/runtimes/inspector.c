@@ -14,6 +14,7 @@
 #include "sandbox/fork.h"
 #include "sandbox/sandbox.h"
 
+#define NAME "perfrecd-memory"
 /* An answer takes microseconds. For this long, a ring at the usual rate has room. */
 #define PATIENCE (200 * MSEC)
 #define HANG_PATIENCE (5 * SEC)
@@ -56,7 +57,7 @@ static void serve(void)
 
 	if (!data)
 		_exit(EXIT_FAILURE);
-	prctl(PR_SET_NAME, "perfrecd-memory");
+	prctl(PR_SET_NAME, NAME);
 	/* It holds other processes' memory. */
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	if (sandbox__enter(NULL, &err))
@@ -66,13 +67,15 @@ static void serve(void)
 	_exit(EXIT_SUCCESS);
 }
 
+DEFINE_HELPER(NAME, serve)
+
 static int start(struct inspector *inspector, uint64_t now)
 {
 	if (now < inspector->next_start)
 		return -ECHILD;
 	inspector->next_start = inspector->life ? now + RESTART_INTERVAL : 0;
 	inspector->answer = inspector->answer ?: malloc(MAX_ANSWER + 1);
-	return inspector->answer ? sandbox__fork(serve, &inspector->pid, &inspector->socket) :
+	return inspector->answer ? sandbox__exec(NAME, &inspector->pid, &inspector->socket) :
 				   -ENOMEM;
 }
 

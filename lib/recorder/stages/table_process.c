@@ -17,6 +17,7 @@
 #include "sandbox/sandbox.h"
 #include "unwind/maker.h"
 
+#define NAME "perfrecd-unwind"
 #define MAX_CPU_SECONDS 10
 #define MAX_SECONDS 60
 
@@ -73,7 +74,7 @@ static void serve(void)
 {
 	sigset_t blocked;
 
-	prctl(PR_SET_NAME, "perfrecd-unwind");
+	prctl(PR_SET_NAME, NAME);
 	if (cap_set_proc(cap_init()))
 		_exit(EXIT_FAILURE);
 	/* It ends with its socket, so that the last samples before a Ctrl-C get their tables too.
@@ -99,6 +100,8 @@ static void serve(void)
 		close(fds[JOB_ANSWER]);
 	}
 }
+
+DEFINE_HELPER(NAME, serve)
 
 int table_process__start(struct table_process *process)
 {
@@ -135,7 +138,7 @@ static int submit(struct table_process *process, int binary)
 	pthread_mutex_lock(&process->lock);
 	if (sendmsg(process->socket, &message.header, MSG_NOSIGNAL | MSG_DONTWAIT) < 0) {
 		table_process__stop(process);
-		ret = sandbox__fork(serve, &process->pid, &process->socket);
+		ret = sandbox__exec(NAME, &process->pid, &process->socket);
 		if (!ret && sendmsg(process->socket, &message.header, MSG_NOSIGNAL) < 0)
 			ret = -errno;
 	}
