@@ -18,7 +18,8 @@
 #define GATHERING (50 * MSEC)
 /* Not all growth is announced, so while files are being sealed all is measured this often. */
 #define REMEASURE (600 * SEC)
-#define LONGEST_SLEEP (86400 * SEC)
+/* Files age only up to the last pass of a boot. */
+#define LONGEST_SLEEP (3600 * SEC)
 
 /* A worker expires files only when it seals one. */
 static bool is_dormant(const struct session *session)

@@ -2,6 +2,7 @@
 #include "store/ages.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -11,6 +12,7 @@
 #include "base/io.h"
 
 #define ATTRIBUTE "user.perfrecd.clock"
+#define FILE_FLAGS (O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 /* Less than this is no step, but the time between two readings or a file system's grain. */
 #define SLACK ((int64_t)(500 * MSEC))
 
@@ -21,18 +23,29 @@ static size_t stored_size(const struct ages *ages)
 
 void ages__load(struct ages *ages, int dir_fd, const char *path)
 {
-	autoclose int dir = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	autoclose int dir = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), file = -1;
+	struct stat st = { 0 };
 	ssize_t size;
 
 	*ages = (struct ages){ 0 };
 	size = dir < 0 ? -1 : fgetxattr(dir, ATTRIBUTE, ages, sizeof(*ages));
-	if (ages->nr_steps > AGES_STEPS_MAX || size != (ssize_t)stored_size(ages))
-		*ages = (struct ages){ 0 };
+	if (size < 0 && (file = openat(dir, AGES_FILE, O_RDONLY | FILE_FLAGS)) >= 0)
+		size = read(file, ages, sizeof(*ages));
+	if (ages->nr_steps <= AGES_STEPS_MAX && size >= (ssize_t)stored_size(ages))
+		return;
+	/* With no notes, the last change of the directory stands for a look in another boot. */
+	fstat(dir, &st);
+	*ages = (struct ages){ .now = (int64_t)(st.st_ctim.tv_sec * SEC + st.st_ctim.tv_nsec) };
 }
 
 void ages__save(const struct ages *ages, int dir_fd)
 {
-	fsetxattr(dir_fd, ATTRIBUTE, ages, stored_size(ages), 0);
+	autoclose int file = -1;
+
+	if (fsetxattr(dir_fd, ATTRIBUTE, ages, stored_size(ages), 0) && errno == ENOTSUP)
+		file = openat(dir_fd, AGES_FILE, O_WRONLY | O_CREAT | FILE_FLAGS, 0640);
+	if (file >= 0)
+		io__write(file, ages, stored_size(ages));
 }
 
 static int64_t add(int64_t a, int64_t b)
@@ -71,9 +84,22 @@ uint64_t ages__of(const struct ages *ages, const struct stored_file *file)
 	return sealed < ages->now ? (uint64_t)ages->now - (uint64_t)sealed : 0;
 }
 
-static void drop_first_step(struct ages *ages)
+static void drop_step(struct ages *ages, size_t at)
 {
-	memmove(ages->steps, ages->steps + 1, --ages->nr_steps * sizeof(*ages->steps));
+	memmove(ages->steps + at, ages->steps + at + 1,
+		(--ages->nr_steps - at) * sizeof(*ages->steps));
+}
+
+/* The least joins the next, in such a way that no file seems older than it is. */
+static void merge_two_steps(struct ages *ages)
+{
+	struct ages_step *least = ages->steps;
+
+	for (struct ages_step *step = least; step < ages->steps + ages->nr_steps - 1; step++)
+		if (fabs((double)step->size) < fabs((double)least->size))
+			least = step;
+	least[1].size = add(least[1].size, MAX(least->size, 0));
+	drop_step(ages, least - ages->steps);
 }
 
 static void add_step(struct ages *ages, struct ages_step step)
@@ -85,20 +111,18 @@ static void add_step(struct ages *ages, struct ages_step step)
 		latest->ceiling = MIN(add(latest->ceiling, step.size), step.ceiling);
 		return;
 	}
-	/* Two become one in such a way that no file seems older than it is. */
-	if (ages->nr_steps == AGES_STEPS_MAX) {
-		ages->steps[1].size = add(ages->steps[1].size, MAX(ages->steps[0].size, 0));
-		drop_first_step(ages);
-	}
+	if (ages->nr_steps == AGES_STEPS_MAX)
+		merge_two_steps(ages);
 	ages->steps[ages->nr_steps++] = step;
 }
 
-/* A file that is new since the last look may be from either side of the step. */
-static bool is_from_before(const struct stored_file *file, int64_t now, int64_t step)
+/* A file that is new since the last look may be from either side. In doubt it is younger. */
+static bool is_from_before(const struct ages *ages, const struct stored_file *file, int64_t now,
+			   int64_t step)
 {
 	int64_t stamp = (int64_t)file->modified;
 
-	return step > 0 ? stamp <= now - step + SLACK : stamp > now + SLACK;
+	return step > 0 ? stamp < add(ages->now, step) - SLACK : stamp > now + SLACK;
 }
 
 static void name_boot(char *out, size_t size)
@@ -115,7 +139,7 @@ static void name_boot(char *out, size_t size)
 static void fit_to_files(struct ages *ages, const struct stored_file *files, size_t count)
 {
 	while (ages->nr_steps && (!count || is_after(name_of(files), ages->steps[0].last)))
-		drop_first_step(ages);
+		drop_step(ages, 0);
 	ages->newest = count ? name_of(&files[count - 1]) : (struct ages_name){ 0 };
 	for (size_t i = 0; i < ages->nr_steps; i++)
 		if (is_after(ages->steps[i].last, ages->newest))
@@ -133,13 +157,12 @@ void ages__look(struct ages *ages, const struct stored_file *files, size_t count
 
 	name_boot(boot, sizeof(boot));
 	same_boot = !memcmp(boot, ages->boot, sizeof(boot));
-	/* Of the time between two boots only this is known: it does not run backwards. */
-	step = same_boot ? add(offset, -MAX(ages->offset, -INT64_MAX)) :
-			   MIN(now - MAX(ages->now, 0), 0);
+	/* The time between two boots cannot be told from a wrong clock, so it counts as a step. */
+	step = same_boot ? add(offset, -MAX(ages->offset, -INT64_MAX)) : now - MAX(ages->now, 0);
 	fit_to_files(ages, files, count);
 	if (step > SLACK || step < -SLACK) {
 		while (before && is_after(name_of(&files[before - 1]), known) &&
-		       !is_from_before(&files[before - 1], now, step))
+		       !is_from_before(ages, &files[before - 1], now, step))
 			before--;
 		if (before)
 			add_step(ages,

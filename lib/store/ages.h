@@ -9,6 +9,8 @@
 #include "store/names.h"
 
 #define AGES_STEPS_MAX 32
+/* Takes the place of the attribute on a file system that has none. */
+#define AGES_FILE ".clock"
 
 struct ages_name {
 	int64_t start, sequence;
@@ -20,7 +22,7 @@ struct ages_step {
 	int64_t ceiling; /* the time just after it; no file before it is later */
 };
 
-/* It is stored as it stands, in the host's byte order. All zeros knows of nothing. */
+/* It is stored as it stands, in the host's byte order. */
 struct ages {
 	char boot[72];		 /* what CLOCK_BOOTTIME counts from: the boot and time namespace */
 	int64_t now, offset;	 /* at the last look: the wall clock, and its lead over the other */

@@ -58,16 +58,6 @@ static void check_floor(struct store *store)
 	store->below_floor = below;
 }
 
-static void look_at_clock(struct store *store)
-{
-	size_t count = store->end - store->first;
-
-	if (!store->ages.now)
-		ages__load(&store->ages, store->dir, ".");
-	ages__look(&store->ages, count ? store->files + store->first : NULL, count);
-	ages__save(&store->ages, store->dir);
-}
-
 static bool oldest_has_expired(const struct store *store)
 {
 	uint64_t age = store->retention.keep_age;
@@ -157,11 +147,11 @@ int store__retain(struct store *store, struct error *err)
 	if (store->retry_recovery)
 		store__recover_all(store);
 	check_floor(store);
-	look_at_clock(store);
+	store__look_at_clock(store);
 	if (one_must_go(store))
 		ret = delete_excess(store, err);
 	if (store->first == store->end)
-		look_at_clock(store);
+		store__look_at_clock(store);
 	store__look_at_directory(store, true);
 	store->changed_by_others = ret != 0;
 	store->bytes_retained = store->bytes;
@@ -177,6 +167,7 @@ int store__erase(struct store *store, struct error *err)
 		    errno != ENOENT)
 			return error__errno(err, errno, "cannot empty '%s'", store->path);
 	history_files__erase(store->dir);
+	unlinkat(store->dir, AGES_FILE, 0);
 	rmdir(store->path);
 	return 0;
 }

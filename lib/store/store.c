@@ -35,6 +35,14 @@ void store__look_at_directory(struct store *store, bool after_own_change)
 	store->seen = st.st_mtim;
 }
 
+void store__look_at_clock(struct store *store)
+{
+	size_t count = store->end - store->first;
+
+	ages__look(&store->ages, count ? store->files + store->first : NULL, count);
+	ages__save(&store->ages, store->dir);
+}
+
 static int lock_directory(struct store *store, struct error *err)
 {
 	autoclose int dir = -1;
@@ -205,7 +213,7 @@ static void date_recovered(int fd, const struct stat *before)
 	    header__clock(reader__header(reader), &clockid, &wall, &clock)) {
 		if (header__sample_time(reader__header(reader), &first, &last) && last > clock)
 			wall += last - clock;
-		if (wall < written && written - wall < LONGEST_UNSYNCED)
+		if (wall > written || written - wall < LONGEST_UNSYNCED)
 			written = wall;
 	}
 	futimens(fd, (struct timespec[]){ before->st_atim, clock__timespec(written) });
@@ -263,6 +271,7 @@ void store__recover_all(struct store *store)
 			store->retry_recovery = true;
 	}
 	store->nr_left_open = kept;
+	store__look_at_clock(store);
 }
 
 int store__claim(struct store **out, const char *path, const struct retention *retention,
@@ -284,6 +293,12 @@ int store__claim(struct store **out, const char *path, const struct retention *r
 	if (ret)
 		return ret;
 	store->bytes_retained = store->bytes;
+	/* A step since the last look also concerns the files left open, so it waits for them. */
+	ages__load(&store->ages, store->dir, ".");
+	if (store->nr_left_open)
+		ages__save(&store->ages, store->dir);
+	else
+		store__look_at_clock(store);
 	*out = TAKE_PTR(store);
 	return 0;
 }
@@ -309,6 +324,9 @@ void store__close(struct store *store)
 {
 	if (!store)
 		return;
+	/* The time from the last look to the end of this boot will not count. */
+	if (store->end > store->first && store->ages.now && !store->nr_left_open)
+		store__look_at_clock(store);
 	close_fd(&store->dir);
 	free(store->left_open);
 	free(store->files);
@@ -366,9 +384,17 @@ int store__create(struct store *store, uint64_t wall_ns, char name[STORE_NAME_MA
 
 int store__publish(struct store *store, const char *name, struct error *err)
 {
+	struct timespec now = clock__timespec(clock__now(CLOCK_REALTIME));
 	struct file_name parsed;
-	int ret = names__parse(name, &parsed) ? publish(store, parsed, parsed) : -EINVAL;
+	int ret = -EINVAL;
 
+	if (names__parse(name, &parsed)) {
+		/* Its age goes by our clock, and a file server's may be another. */
+		parsed.open = true;
+		utimensat(store->dir, NAME_TEXT(&parsed), (struct timespec[]){ now, now },
+			  AT_SYMLINK_NOFOLLOW);
+		ret = publish(store, parsed, parsed);
+	}
 	return ret ? error__errno(err, -ret, "cannot seal '%s/%s'", store->path, name) : 0;
 }
 

@@ -36,5 +36,6 @@ struct store {
 };
 
 void store__look_at_directory(struct store *store, bool after_own_change);
+void store__look_at_clock(struct store *store);
 /* Reads the list of sealed files anew. The first scan also notes those that were left open. */
 int store__scan(struct store *store, bool first, struct error *err);

@@ -1,6 +1,7 @@
 """What the tests of the supervisor share."""
 
 import json
+import os
 import socket
 from pathlib import Path
 
@@ -42,6 +43,15 @@ def await_status(daemon, name, timeout=30, **wanted):
     except AssertionError as late:
         raise AssertionError(f"{late}, but it has {ask(daemon, 'status', name=name)}\n"
                              f"{daemon.log.read_text()[-2000:]}") from None
+
+
+def sweep(daemon):
+    """Has housekeeping run, and waits until it has collected."""
+    marker = daemon.state / ".debug/.build-id/00/00"
+    marker.mkdir(parents=True)
+    os.utime(marker, (1, 1))
+    daemon.ctl("reload")
+    wait_for(lambda: not marker.exists(), "a collection")
 
 
 def states(daemon):

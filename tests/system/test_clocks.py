@@ -1,6 +1,7 @@
 """Steps of the wall clock, time namespaces, and the time for which a file stands."""
 
 import os
+import signal
 import time
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from harness import CTL, FAULT_GROUP, ctl, leader_samples, preload, run, sealed_files, wait_for, workload
 from made_up import EPOCH
 from sessions import SessionFile, between, hot, report
+from supervised import await_status, sweep
 
 HOUR, YEAR = 3600, 365 * 86400
 
@@ -68,6 +70,33 @@ def test_a_step_while_the_target_is_idle_leaves_no_empty_file(launch, scratch, o
     (path,) = sealed_files(session.folder)
     assert hot(report(session.folder, *words)) == 300
     assert path.name > time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(time.time() + HOUR - 60))
+
+
+@pytest.mark.parametrize("when", ["running", "rebooted", "copied"])
+def test_a_clock_far_ahead_expires_nothing(launch, scratch, on_demand, when):
+    """Neither the files from before, nor the one that was open, nor those from after."""
+    session = SteppedSession(launch, scratch, on_demand, "--keep-age", "1h", "--no-history")
+    daemon = session.daemon
+    session.work(100)
+    daemon.ctl("rotate", "a")
+    session.work(200)
+    if when == "running":
+        session.step_to(YEAR)
+    else:
+        wait_for(lambda: hot(report(session.folder)) == 300, "the samples")
+        daemon.end(signal.SIGKILL)
+        if when == "copied":
+            run("cp", "-r", "--preserve=timestamps", session.folder.rename(scratch / "old"), session.folder)
+        else:
+            notes = os.getxattr(session.folder, "user.perfrecd.clock")
+            os.setxattr(session.folder, "user.perfrecd.clock", b"-" + notes[1:])
+        session.link.symlink_to(str(YEAR))
+        await_status(daemon.launch(), "a", state="recording")
+    session.work(400)
+    daemon.ctl("rotate", "a")
+    daemon.ctl("stop", "a")
+    sweep(daemon)
+    assert hot(report(session.folder)) == 700
 
 
 def test_time_in_suspend_is_a_gap(scratch):

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ctl, perf_samples, preload, run, wait_for, workload
+from harness import ctl, perf_samples, run, wait_for, workload
+from supervised import sweep
 
 MIB = 1 << 20
 FAULTS = ("-e", "page-faults:u", "-c", 1)
@@ -97,15 +98,6 @@ def rewrite(path, old, new):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def sweep(daemon):
-    """Has housekeeping run, and waits until it has collected."""
-    marker = daemon.state / ".debug/.build-id/00/00"
-    marker.mkdir(parents=True)
-    os.utime(marker, (1, 1))
-    daemon.ctl("reload")
-    wait_for(lambda: not marker.exists(), "a collection")
-
-
 @pytest.mark.parametrize("history_is_older", [False, True])
 def test_the_total_deletes_the_one_file_that_frees_a_binary(launch, release, history_is_older):
     daemon = launch("[daemon]\ntotal-size = 20M\nfree-floor = 0\n")
@@ -188,17 +180,6 @@ def test_a_file_that_was_left_open_keeps_its_binaries(scratch, daemon, release):
     sweep(daemon)
     assert program.saved(daemon).exists()
     wait_for(lambda: not draft.exists(), "the draft to go")
-
-
-def test_a_clock_that_jumps_ahead_expires_nothing(scratch, launch, faults):
-    daemon = launch(env=preload("stepped_clock", CLOCK_STEP=scratch / "step"))
-    daemon.ctl("start", "--name", "s", *FAULTS, "--keep-age", "1h", "-p", faults().pid)
-    first = Path(daemon.ctl("rotate", "s").stdout.strip())
-    (scratch / "step").symlink_to(str(86400))
-    daemon.ctl("rotate", "s")
-    daemon.ctl("stop", "s")
-    sweep(daemon)
-    assert first.exists()
 
 
 @pytest.mark.parametrize("damage", ["rewritten", "cut short", "emptied"])

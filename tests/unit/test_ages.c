@@ -16,6 +16,7 @@
 #define FILE_SIZE 100000
 
 static int64_t passed, wrong_by; /* seconds */
+static bool no_attributes;
 static char directory[64];
 static struct error err;
 
@@ -29,10 +30,18 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 	return 0;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int fsetxattr(int fd, const char *name, const void *value, size_t size, int flags)
+{
+	errno = ENOTSUP;
+	return no_attributes ? -1 : (int)syscall(SYS_fsetxattr, fd, name, value, size, flags);
+}
+
 static int make_directory(void **state)
 {
 	(void)state;
 	passed = wrong_by = 0;
+	no_attributes = false;
 	snprintf(directory, sizeof(directory), "/tmp/perfrecd-ages-XXXXXX");
 	return !mkdtemp(directory) || chdir(directory);
 }
@@ -47,14 +56,6 @@ static int remove_directory(void **state)
 {
 	(void)state;
 	return chdir("/") || nftw(directory, remove_one, 8, FTW_DEPTH | FTW_PHYS);
-}
-
-static void need_attributes(void)
-{
-	if (setxattr(directory, "user.probe", "", 0, 0)) {
-		print_message("/tmp takes no extended attributes\n");
-		skip();
-	}
 }
 
 static struct store *open_store(const char *name, uint64_t keep_seconds)
@@ -94,7 +95,6 @@ static void a_file_lives_as_long_whatever_the_clock_does(void **state)
 	uint64_t seed = 1;
 
 	(void)state;
-	need_attributes();
 	store = open_store("s", 45);
 	for (size_t i = 1; i <= 200; i++) {
 		uint64_t when_to_step = random_below(&seed, 4);
@@ -140,7 +140,6 @@ static struct sweep_result sweep(uint64_t keep_seconds, uint64_t total_size)
 static void a_stopped_session_expires_on_time(void **state)
 {
 	(void)state;
-	need_attributes();
 	fill("a", 2);
 	wrong_by = YEAR;
 	assert_int_equal(sweep(100, 0).next_expiry, 90 * SEC);
@@ -153,7 +152,6 @@ static void a_stopped_session_expires_on_time(void **state)
 static void the_total_takes_what_is_truly_oldest(void **state)
 {
 	(void)state;
-	need_attributes();
 	wrong_by = YEAR;
 	fill("a", 3);
 	wrong_by = 0;
@@ -166,10 +164,10 @@ static void the_total_takes_what_is_truly_oldest(void **state)
 static void a_stamp_in_the_future_does_not_keep_a_file_for_ever(void **state)
 {
 	(void)state;
-	need_attributes();
+	no_attributes = true;
 	wrong_by = YEAR;
 	fill("a", 2);
-	assert_int_equal(removexattr("a", "user.perfrecd.clock"), 0);
+	assert_int_equal(unlink("a/" AGES_FILE), 0);
 	wrong_by = 0;
 	assert_int_equal(sweep(100, 0).next_expiry, 100 * SEC);
 	passed += 101;
@@ -183,6 +181,7 @@ static void a_boot_with_the_clock_far_behind_costs_no_file(void **state)
 	struct ages ages = { 0 };
 
 	(void)state;
+	ages__look(&ages, &file, 1);
 	passed = 30;
 	ages__look(&ages, &file, 1);
 	ages.boot[0] = '-';
@@ -195,6 +194,48 @@ static void a_boot_with_the_clock_far_behind_costs_no_file(void **state)
 	assert_int_equal(ages__of(&ages, &file), 35 * SEC);
 }
 
+static void reboot(const char *name)
+{
+	autoclose int dir = open(name, O_RDONLY | O_CLOEXEC);
+	struct ages ages;
+
+	ages__load(&ages, dir, ".");
+	ages.boot[0] = '-';
+	ages__save(&ages, dir);
+}
+
+static void a_boot_with_the_clock_far_ahead_costs_no_file(void **state)
+{
+	(void)state;
+	fill("a", 2);
+	reboot("a");
+	wrong_by = YEAR;
+	assert_int_equal(sweep(100, 0).next_expiry, 90 * SEC);
+	wrong_by = 0;
+	passed += 95;
+	assert_int_equal(sweep(100, 0).next_expiry, 5 * SEC);
+	assert_int_equal(count_files("a"), 1);
+}
+
+static void nor_does_it_on_a_file_system_with_no_attributes(void **state)
+{
+	no_attributes = true;
+	a_boot_with_the_clock_far_ahead_costs_no_file(state);
+}
+
+/* Each boot seals one file in its 10 s, and 100 are within the limit. */
+static void files_expire_through_more_boots_than_are_noted(void **state)
+{
+	(void)state;
+	for (size_t i = 1; i <= 600; i++) {
+		fill("a", 1);
+		sweep(1000, 0);
+		assert_in_range(count_files("a"), MIN(i, 100), 110);
+		reboot("a");
+		wrong_by += 1000;
+	}
+}
+
 #define IN_DIRECTORY(test) cmocka_unit_test_setup_teardown(test, make_directory, remove_directory)
 
 int main(void)
@@ -205,6 +246,9 @@ int main(void)
 		IN_DIRECTORY(the_total_takes_what_is_truly_oldest),
 		IN_DIRECTORY(a_stamp_in_the_future_does_not_keep_a_file_for_ever),
 		IN_DIRECTORY(a_boot_with_the_clock_far_behind_costs_no_file),
+		IN_DIRECTORY(a_boot_with_the_clock_far_ahead_costs_no_file),
+		IN_DIRECTORY(nor_does_it_on_a_file_system_with_no_attributes),
+		IN_DIRECTORY(files_expire_through_more_boots_than_are_noted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
