@@ -40,9 +40,30 @@ static int set_base(struct config *config, const struct conf_entry *entry, struc
 	return config->base ? 0 : error__oom(err);
 }
 
+static void ignore_limit(struct config *config, const char *key, const char *limit,
+			 unsigned int line)
+{
+	struct buf *ignored = &config->ignored_limits;
+
+	buf__printf(ignored, "%s%s%s%s in line %u of the config", ignored->size ? ", " : "", key,
+		    *key ? " = " : "", limit, line);
+}
+
+static int set_limit(struct config *config, const struct conf_entry *entry, uint64_t *limit,
+		     struct error *err)
+{
+	if (units__parse_size(entry->value, limit, err))
+		return -err->code;
+	if (units__check_limit(entry->value, false, err)) {
+		*limit = 0;
+		ignore_limit(config, entry->key, entry->value, entry->line);
+	}
+	return 0;
+}
+
 static int set_total_size(struct config *config, const struct conf_entry *entry, struct error *err)
 {
-	return units__parse_size(entry->value, &config->total_size, err);
+	return set_limit(config, entry, &config->total_size, err);
 }
 
 static int set_free_floor(struct config *config, const struct conf_entry *entry, struct error *err)
@@ -51,7 +72,7 @@ static int set_free_floor(struct config *config, const struct conf_entry *entry,
 
 	config->floor_percent = 0;
 	if (!strchr(entry->value, '%'))
-		return units__parse_size(entry->value, &config->floor_bytes, err);
+		return set_limit(config, entry, &config->floor_bytes, err);
 	config->floor_percent = strtod(entry->value, &end);
 	if (end == entry->value || strcmp(end + strspn(end, " \t"), "%") != 0 ||
 	    !(config->floor_percent >= 0 && config->floor_percent <= 100))
@@ -151,7 +172,7 @@ int config__parse_options(struct options **out, const json_t *words, const json_
 		argv[argc++] = "--";
 	json_array_foreach(command, i, word)
 		argv[argc++] = (char *)json_string_value(word);
-	if (options__parse(&options, argc, argv, err) ||
+	if (options__parse_stored(&options, argc, argv, err) ||
 	    refuse_unsafe(options, json_array_size(command), err))
 		return -err->code;
 	*out = TAKE_PTR(options);
@@ -178,9 +199,10 @@ static int add_session(struct config *config, const char *name, unsigned int lin
 	return 0;
 }
 
-static int take_session_key(struct config_session *session, const struct conf_entry *entry,
+static int take_session_key(struct config *config, const struct conf_entry *entry,
 			    struct error *err)
 {
+	struct config_session *session = &config->sessions[config->nr_sessions - 1];
 	CLEANUP(options__free) struct options *options = NULL;
 	size_t nr_words;
 	char **words;
@@ -198,7 +220,11 @@ static int take_session_key(struct config_session *session, const struct conf_en
 	words__free(words);
 	if (!session->words)
 		return error__oom(err);
-	return config__parse_options(&options, session->words, NULL, err);
+	if (config__parse_options(&options, session->words, NULL, err))
+		return -err->code;
+	if (options->ignored_limits.size)
+		ignore_limit(config, "", (char *)options->ignored_limits.data, entry->line);
+	return 0;
 }
 
 /* These would change what perf daemon records, so to skip them would be to record otherwise. */
@@ -244,7 +270,7 @@ static int take_entry(void *context, const struct conf_entry *entry, struct erro
 	if (!entry->key)
 		return add_session(config, entry->section + strlen(SESSION_PREFIX), entry->line,
 				   err);
-	return take_session_key(&config->sessions[config->nr_sessions - 1], entry, err);
+	return take_session_key(config, entry, err);
 }
 
 static int load(struct config **out, const char *path, const char *text, size_t size,
@@ -302,6 +328,7 @@ void config__free(struct config *config)
 	for (size_t i = 0; i < NR_OUTLETS; i++)
 		conf_section__release(&config->outlets[i]);
 	buf__release(&config->labels);
+	buf__release(&config->ignored_limits);
 	free(config->sessions);
 	free(config->base);
 	free(config);
@@ -313,6 +340,14 @@ const struct config_session *config__find(const struct config *config, const cha
 		if (!strcmp(config->sessions[i].name, name))
 			return &config->sessions[i];
 	return NULL;
+}
+
+json_t *config__warning(const struct buf *ignored_limits)
+{
+	if (!ignored_limits->size)
+		return NULL;
+	return json_sprintf("a limit with no clear unit deletes nothing: %s. " UNITS_CURE,
+			    (char *)ignored_limits->data);
 }
 
 json_t *config__to_json(const struct config *config)

@@ -37,7 +37,8 @@ struct config {
 	uint64_t floor_bytes;
 	double floor_percent;
 
-	struct buf labels; /* the host's, as a set */
+	struct buf ignored_limits; /* as text: those that have no unit, with their lines */
+	struct buf labels;	   /* the host's, as a set */
 
 	struct config_session *sessions;
 	size_t nr_sessions;
@@ -52,6 +53,8 @@ void config__free(struct config *config);
 DEFINE_CLEANUP(struct config *, config__free)
 
 const struct config_session *config__find(const struct config *config, const char *name);
+/* What to tell of a config's or a session's ignored_limits. NULL if there are none. */
+json_t *config__warning(const struct buf *ignored_limits);
 json_t *config__to_json(const struct config *config);
 
 /*

@@ -34,6 +34,7 @@ static int check_config(const char *path, struct error *err)
 
 	if (config__load(&config, path, err) || reload__check_events(config, NULL, path, err))
 		return -err->code;
+	reload__warn(NULL, &config->ignored_limits);
 	json = config__to_json(config);
 	if (json_dumpf(json, stdout,
 		       JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15)) ||

@@ -98,14 +98,26 @@ static bool goes_on_as_stored(const struct session *session, const struct config
 	       (!session->ends_at || clock__now(CLOCK_REALTIME) < session->ends_at);
 }
 
+void reload__warn(const char *name, const struct buf *ignored_limits)
+{
+	autojson json_t *warning = config__warning(ignored_limits);
+
+	if (warning)
+		log__print(LOG_WARNING, name, "%s", json_string_value(warning));
+}
+
 void reload__adopt_at_start(struct supervisor *sup)
 {
 	struct session *session;
 	struct error err;
 
-	DL_FOREACH(sup->sessions, session)
+	reload__warn(NULL, &sup->config->ignored_limits);
+	DL_FOREACH(sup->sessions, session) {
 		if (session->origin == ORIGIN_CONFIG && !config__find(sup->config, session->name))
 			retire(session);
+		if (session->origin != ORIGIN_CONFIG && session->options)
+			reload__warn(session->name, &session->options->ignored_limits);
+	}
 	for (size_t i = 0; i < sup->config->nr_sessions; i++) {
 		const struct config_session *wanted = &sup->config->sessions[i];
 
@@ -216,6 +228,8 @@ static void apply(struct reload *reload)
 	housekeeping__request(sup);
 	upload_status__configure(sup);
 	sidecars__update(sup, old, notes);
+	reload__warn(NULL, &config->ignored_limits);
+	json_array_append_new(notes, config__warning(&config->ignored_limits));
 	if (json_array_size(notes))
 		json_object_set(reload->changes, "notes", notes);
 }

@@ -15,3 +15,5 @@ void reload__adopt_at_start(struct supervisor *sup);
 /* Checks that this host knows the events of each session that old, which may be NULL, lacks. */
 int reload__check_events(const struct config *config, const struct config *old, const char *path,
 			 struct error *err);
+/* Logs the limits of the config, or of the named session, that have no unit. */
+void reload__warn(const char *name, const struct buf *ignored_limits);

@@ -128,6 +128,9 @@ static void add_own_facts(json_t *status, const struct session *session)
 		set_text(status, "error", session->error.cause);
 		set_text(status, "cure", session->error.cure);
 	}
+	if (session->options)
+		json_object_set_new(status, "warning",
+				    config__warning(&session->options->ignored_limits));
 	if (session->worker)
 		set_count(status, "worker_pid", child__pid(session->worker));
 }

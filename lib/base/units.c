@@ -115,6 +115,20 @@ int units__parse_span(const char *text, uint64_t *ns, struct error *err)
 	return 0;
 }
 
+int units__check_limit(const char *text, bool is_span, struct error *err)
+{
+	const char *end = strchr(text, '\0'), *month = is_span ? strchr(text, 'M') : NULL;
+
+	while (end > text && strchr(SPACE, end[-1]))
+		end--;
+	if (!strpbrk(text, "123456789") ||
+	    (isalpha((unsigned char)end[-1]) && (!month || isalpha((unsigned char)month[1]))))
+		return 0;
+	error__usage(err, "'%s' has no clear unit, which a limit that deletes needs", text);
+	err->code = EDOM;
+	return error__cure(err, UNITS_CURE);
+}
+
 char *units__format_size(char out[UNITS_TEXT], uint64_t bytes)
 {
 	static const char *const names[] = { "B", "KiB", "MiB", "GiB", "TiB" };

@@ -13,6 +13,12 @@ int units__parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *
 int units__parse_size(const char *text, uint64_t *bytes, struct error *err);
 /* "90" (seconds), "250ms", "1h 30m", "2 days". */
 int units__parse_span(const char *text, uint64_t *ns, struct error *err);
+/*
+ * For a limit that deletes, after either of those. -EDOM unless it is 0 or ends in a unit, which
+ * for a span is not M: elsewhere that is months.
+ */
+int units__check_limit(const char *text, bool is_span, struct error *err);
+#define UNITS_CURE "Write a time as 7d, 12h or 30min, and a size as 30G or 500M. 0 is no limit."
 
 enum {
 	UNITS_TEXT = 32

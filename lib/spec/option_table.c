@@ -67,6 +67,21 @@ static int set_span(struct parser *p, const char *value)
 	return error__usage(p->err, "'%s' is less than %s", value, SPAN_TEXT(p->row->number));
 }
 
+/* What is stored may be from a time when a bare number passed, and must go on recording. */
+static int set_limit(struct parser *p, const char *value)
+{
+	struct buf *ignored = &p->options->ignored_limits;
+	bool is_span = field(p) == &p->options->keep_age;
+	int ret = (is_span ? set_span : set_size)(p, value) ?:
+			  units__check_limit(value, is_span, p->err);
+
+	if (ret != -EDOM || !p->stored)
+		return ret;
+	*(uint64_t *)field(p) = 0;
+	buf__printf(ignored, "%s--%s %s", ignored->size ? ", " : "", p->row->name, value);
+	return ignored->failed ? error__oom(p->err) : 0;
+}
+
 static int set_text(struct parser *p, const char *value)
 {
 	char **text = field(p);
@@ -342,10 +357,10 @@ static const struct option_row rows[] = {
 	{ "rotate-time", 0, VALUE, set_span, AT(rotate_time), MIN_ROTATE_TIME },
 	{ "rotate-size", 0, VALUE, set_size, AT(rotate_size), MIN_ROTATE_SIZE },
 	{ "switch-output", 0, OPTIONAL_VALUE, set_switch_output, 0, 0 },
-	{ "keep-size", 0, VALUE, set_size, AT(keep_size), 0 },
-	{ "keep-age", 0, VALUE, set_span, AT(keep_age), 0 },
+	{ "keep-size", 0, VALUE, set_limit, AT(keep_size), 0 },
+	{ "keep-age", 0, VALUE, set_limit, AT(keep_age), 0 },
 	{ "keep-files", 0, VALUE, set_count, AT(keep_files), 0 },
-	{ "keep-history", 0, VALUE, set_size, AT(keep_history), 0 },
+	{ "keep-history", 0, VALUE, set_limit, AT(keep_history), 0 },
 	{ "no-history", 0, FLAG(history, false) },
 	{ "switch-max-files", 0, VALUE, set_count, AT(keep_files), 0 },
 	{ "duration", 0, VALUE, set_span, AT(duration), 0 },

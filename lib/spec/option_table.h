@@ -13,6 +13,7 @@ struct parser {
 	struct error *err;
 	const struct option_row *row; /* the option being read */
 	const char *target_option;    /* the one that chose the target */
+	bool stored;
 	bool all_cpus, compress, no_compress;
 	bool switch_output;
 	uint64_t switch_size, switch_time;

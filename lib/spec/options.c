@@ -196,10 +196,11 @@ static int read_words(struct parser *p, int argc, char *const *argv)
 	return 0;
 }
 
-int options__parse(struct options **options, int argc, char *const *argv, struct error *err)
+static int parse(struct options **options, int argc, char *const *argv, bool stored,
+		 struct error *err)
 {
 	CLEANUP(options__free) struct options *o = malloc(sizeof(*o));
-	struct parser parser = { .options = o, .err = err };
+	struct parser parser = { .options = o, .err = err, .stored = stored };
 	int ret;
 
 	if (!o)
@@ -227,6 +228,16 @@ int options__parse(struct options **options, int argc, char *const *argv, struct
 	return ret;
 }
 
+int options__parse(struct options **options, int argc, char *const *argv, struct error *err)
+{
+	return parse(options, argc, argv, false, err);
+}
+
+int options__parse_stored(struct options **options, int argc, char *const *argv, struct error *err)
+{
+	return parse(options, argc, argv, true, err);
+}
+
 void options__free(struct options *options)
 {
 	if (!options)
@@ -238,6 +249,7 @@ void options__free(struct options *options)
 	words__free(options->words);
 	words__free(options->command);
 	buf__release(&options->labels);
+	buf__release(&options->ignored_limits);
 	free(options->events);
 	free(options->name);
 	free(options->output);

@@ -100,7 +100,8 @@ struct options {
 	uint64_t keep_age;
 	uint64_t keep_files;
 	uint64_t keep_history;
-	bool history; /* the daemon keeps summaries */
+	struct buf ignored_limits; /* as text: those of a stored session that have no unit */
+	bool history;		   /* the daemon keeps summaries */
 	uint64_t duration;
 
 	bool overwrite;
@@ -116,5 +117,7 @@ extern const char options__help[];
 
 /* argv holds options only, with no program name before them. It is copied, never changed. */
 int options__parse(struct options **options, int argc, char *const *argv, struct error *err);
+/* For a config or a stored session, where a limit with no unit is no error, and no limit. */
+int options__parse_stored(struct options **options, int argc, char *const *argv, struct error *err);
 void options__free(struct options *options);
 DEFINE_CLEANUP(struct options *, options__free)

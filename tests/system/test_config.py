@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from harness import BUILD, ROOT, run
+from harness import BUILD, ROOT, ctl, run
+from supervised import QUIET, await_status, sweep
 
 CLEAN = """[daemon]
 total-size = 2G
@@ -89,3 +90,47 @@ def test_the_example_is_valid_and_shows_the_defaults(scratch):
     everything = json.loads(check(scratch, re.sub(r"(?m)^#(?! \S)", "", example)).stdout)
     assert [s["name"] for s in everything["sessions"]] == ["system", "web", "flight"]
     assert {**everything, "base": None, "sessions": []} == json.loads(check(scratch, "").stdout)
+
+
+@pytest.mark.parametrize("words", [
+    "start --keep-age 7", "start --keep-age 1d12", "start --keep-age 3M", "start --keep-history 30",
+    "start --keep-size=1.5", "record -o . --keep-size 500", "summarize . --keep-history 30",
+    "fleet-init clickhouse://127.0.0.1:1 --dry-run --keep 100000"])
+def test_a_limit_that_deletes_needs_its_unit(scratch, words):
+    said = ctl("--socket", scratch / "none", *words.split(), status=2, cwd=scratch, timeout=10).stderr
+    assert "--keep" in said and "no clear unit" in said
+
+
+def test_zero_needs_none(scratch):
+    config = "[daemon]\ntotal-size = 0\nfree-floor = 0\n[session-a]\nrun = --keep-age 0 --keep-size 0 --keep-history 0\n"
+    assert not check(scratch, config).stderr
+
+
+@pytest.mark.parametrize("origin", ["client", "config"])
+def test_a_kept_limit_with_no_unit_deletes_nothing_and_says_so(scratch, launch, on_demand, origin):
+    words = [*map(str, QUIET), "-p", str(on_demand.pid)]
+    bare = ["--keep-age", "0.001", "--keep-size", "2", "--keep-history", "30"]
+    daemon = launch()
+    daemon.ctl("start", "--name", "s", *words)
+    daemon.ctl("rotate", "s")
+    daemon.end()
+    if origin == "client":
+        path = daemon.state / ".sessions/s.json"
+        path.write_text(json.dumps({**json.loads(path.read_text()), "options": words + bare}))
+    else:
+        daemon.config.write_text(f"[daemon]\ntotal-size = 20\nfree-floor = {1 << 60}\n"
+                                 f"[session-s]\nrun = {' '.join(words + bare)}\n")
+    before = daemon.files("s")
+    await_status(daemon.launch(), "s", state="recording")
+    on_demand.do("fault", 10)
+    sealed = [daemon.ctl("rotate", "s").stdout.strip() for _ in range(3)]
+    sweep(daemon)
+    assert list(map(str, daemon.files("s"))) == [*map(str, before), *sealed]
+    assert daemon.json("status", "s")["history"]["limit_bytes"] != 30
+
+    told = [daemon.log.read_text(), daemon.ctl("status").stdout]
+    for text in (*told, daemon.ctl("status", "s").stdout):
+        assert "deletes nothing" in text and "--keep-age 0.001, --keep-size 2, --keep-history 30" in text
+    if origin == "config":
+        for text in (*told, daemon.ctl("reload").stdout, check(scratch, daemon.config.read_text()).stderr):
+            assert "total-size = 20 in line 2" in text and "free-floor" in text

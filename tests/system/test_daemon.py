@@ -297,7 +297,7 @@ def test_the_total_takes_the_oldest_files_of_any_session(launch, busy):
 
     total = 100000 + sum(f.stat().st_size for f in old[1:] + daemon.files("new")) - 1
     daemon.end()
-    daemon.config.write_text(f"[daemon]\nfree-floor = 0\ntotal-size = {total}\n")
+    daemon.config.write_text(f"[daemon]\nfree-floor = 0\ntotal-size = {total}B\n")
     daemon.launch()
     wait_for(lambda: not old[1].exists(), "the total to be applied")
     assert not old[0].exists() and old[-1].exists()

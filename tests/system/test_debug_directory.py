@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ctl, perf_samples, run, wait_for, workload
+from harness import ctl, perf_samples, preload, run, wait_for, workload
 from supervised import sweep
 
 MIB = 1 << 20

@@ -233,7 +233,7 @@ def test_a_database_made_anew_gets_all_that_is_left_also_by_the_hour(servers, da
         server.sql(f"DROP DATABASE {database}")
     fleets.init(servers, database)
     size = json.loads(ctl("summarize", "--json", daemon.state / "s").stdout)["folders"][0]["bytes"]
-    ctl("summarize", daemon.state / "s", "--keep-history", size * 3 // 4)
+    ctl("summarize", daemon.state / "s", "--keep-history", f"{size * 3 // 4}B")
     assert histories.sql(daemon.state / "s", "SELECT count(*) FROM parts WHERE grain = 0")[0][0] < 300
     await_push(daemon.launch(), state="idle", sent_minutes=600, dropped_minutes=0)
     assert_fleet_is_sum(url, [daemon])

@@ -313,7 +313,7 @@ def test_the_total_takes_uploaded_files_first_and_counts_the_others(store, keys,
     await_upload(daemon, backlog_files=3, backlog_bytes=300_000, error=has("the keys may not write there"))
 
     for total, old, new, unsent in ((450_000, 3, 1, 0), (150_000, 1, 0, 2)):
-        daemon.config.write_text(section(store.url, keys) + f"[daemon]\ntotal-size = {total}\n")
+        daemon.config.write_text(section(store.url, keys) + f"[daemon]\ntotal-size = {total}B\n")
         daemon.ctl("reload")
         wait_for(lambda: (len(daemon.files("old")), len(daemon.files("new"))) == (old, new), "the sweep")
         await_upload(daemon, deleted_unsent=unsent, backlog_files=old)

@@ -125,6 +125,7 @@ void session_print__details(FILE *out, const json_t *status)
 	print_field(out, "reason", json__string(status, "reason"));
 	print_field(out, "error", json__string(status, "error"));
 	print_field(out, "cure", json__string(status, "cure"));
+	print_field(out, "warning", json__string(status, "warning"));
 	print_field(out, "disk", json__string(status, "disk"));
 	print_field(out, "notice", json__string(status, "target_notice"));
 	if (json_array_size(json_object_get(status, "options"))) {
@@ -166,6 +167,7 @@ static void print_row(FILE *out, int width, const json_t *status)
 		fprintf(out, " %s", TEXT(item, "leader"));
 	fputc('\n', out);
 	print_field(out, "error", json__string(status, "error"));
+	print_field(out, "warning", json__string(status, "warning"));
 	print_field(out, "disk", json__string(status, "disk"));
 	print_field(out, "history", json__string(json_object_get(status, "history"), "error"));
 	print_field(out, "notice", json__string(status, "target_notice"));

@@ -19,7 +19,7 @@ static int set_keep(struct fleet_setup *setup, const char *text, struct error *e
 {
 	uint64_t span;
 
-	if (units__parse_span(text, &span, err))
+	if (units__parse_span(text, &span, err) || units__check_limit(text, true, err))
 		return error__prefix(err, "--keep");
 	if (span < DAY || span > FLEET_MAX_KEEP_DAYS * DAY)
 		return error__usage(err, "--keep must be from 1d to %dd, as in --keep 30d",

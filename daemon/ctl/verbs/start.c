@@ -34,6 +34,8 @@ static void print(const struct ctl *ctl, const json_t *status)
 		ctl__notice("%s", json__string(status, "target_notice"));
 	if (*json__string(status, "notice"))
 		ctl__notice("%s", json__string(status, "notice"));
+	if (*json__string(status, "warning"))
+		ctl__notice("%s", json__string(status, "warning"));
 	if (ctl->json)
 		ctl__print_json(status);
 	else

@@ -73,6 +73,8 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 		puts("No sessions. 'perfrecd-ctl start' begins one.");
 	if (!ctl->json && *json__string(status, "state_error"))
 		printf("\nError: %s\n", PRINTABLE(json__string(status, "state_error")));
+	if (!ctl->json && !name && *json__string(status, "warning"))
+		printf("\nWarning: %s\n", PRINTABLE(json__string(status, "warning")));
 	if (!ctl->json && json_object_get(status, "upload"))
 		print_upload(json_object_get(status, "upload"));
 	for (size_t i = 0; !ctl->json && i < NR_OUTLETS; i++)

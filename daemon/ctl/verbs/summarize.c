@@ -108,7 +108,8 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 			ret = question__add_debug_dir(&query, optarg, err);
 		else if (option != OPTION_KEEP_HISTORY)
 			ret = ctl__bad_option(option, argv, err);
-		else if (units__parse_size(optarg, &options.keep_size, err))
+		else if (units__parse_size(optarg, &options.keep_size, err) ||
+			 units__check_limit(optarg, false, err))
 			ret = error__prefix(err, "--keep-history");
 	}
 	if (!ret && optind == argc)

@@ -123,6 +123,8 @@ static void finish_status(void *context)
 		if (call->sup->state_error.code)
 			json_object_set_new(result, "state_error",
 					    json__text(call->sup->state_error.cause));
+		json_object_set_new(result, "warning",
+				    config__warning(&call->sup->config->ignored_limits));
 		upload_status__add(result, call->sup);
 		outlet_status__add(result, call->sup);
 		json_object_set_new(result, "footprint", resource_usage__status(call->sup));
