@@ -174,7 +174,7 @@ int part_reader__group(struct part_reader *reader, const struct summary_block *b
 		if (dictionary__get(&reader->history->dictionary, ENTRY_TEXT, block->key, &text,
 				    &size, err))
 			return -err->code;
-		gathering->has_other |= !strcmp(key__field(text, size, FIELD_COMM), OTHER_NAME);
+		gathering->has_other |= key__is_folded(text, size);
 		*number = passes(&gathering->query->filter, text, size) ?
 				  find_group(reader, text, size) :
 				  LEFT_OUT;

@@ -18,7 +18,7 @@ struct gathering {
 	unsigned int flags; /* enum profile_flag */
 	struct frame_ranking ranking;
 	struct strings notices; /* the first few that the summaries kept */
-	bool has_other;		/* some samples had lost their comm, cgroup and labels */
+	bool has_other;		/* some samples had lost their comm, cgroup or a label */
 };
 
 /* Whether the question takes stacks, which may be folded, and not only the exact sums. */

@@ -232,7 +232,7 @@ static int write_block(struct part_writer *writer, const struct summary_block *b
 		return -writer->err->code;
 	if (set_key(writer, text, size) != width)
 		return database__explain(&history->database, -EBADMSG, writer->err);
-	*others += !strcmp(key__field(text, size, FIELD_COMM), OTHER_NAME);
+	*others += key__is_folded(text, size);
 	sums__total(&block->tables[TABLE_OWN], total);
 	writer->part->samples += *total;
 	add_item(writer, 0, total);

@@ -8,10 +8,16 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "base/intern.h"
+#include "base/labels.h"
 #include "history/key.h"
+#include "history/packing.h"
 #include "history/path.h"
 
 #define BISECTIONS 12
+#define MAX_ROUNDS 2048
+#define FOLDED_KEYS (MAX_SUMMARY_KEYS / 8)
+#define WHOLE_KEYS (MAX_SUMMARY_KEYS - FOLDED_KEYS)
 
 struct loose_stack {
 	uint32_t key;
@@ -346,6 +352,8 @@ int summary__fold(struct summary *summary, struct dictionary *dictionary,
 struct ranked_block {
 	double worth;
 	struct summary_block *block;
+	const char *text; /* of its key, while that is folded */
+	size_t size;
 };
 
 static int by_worth(const void *left, const void *right)
@@ -355,21 +363,119 @@ static int by_worth(const void *left, const void *right)
 	return (a->worth < b->worth) - (a->worth > b->worth);
 }
 
-static int make_nameless(struct dictionary *dictionary, uint32_t *key, struct error *err)
-{
-	autobuf struct buf nameless = { 0 };
-	const char *data;
-	size_t size;
+/* A comm, a cgroup or one label. The letter of the first two is their name, as no label's can be.
+ */
+struct facet {
+	char name[LABEL_KEY_MAX + 1];
+	size_t nr_values;
+};
 
-	if (dictionary__get(dictionary, ENTRY_TEXT, *key, &data, &size, err))
-		return -err->code;
-	FOR_EACH_FIELD(field, data, size)
-	if (islower((unsigned char)*field))
-		key__add(&nameless, *field, field + 1);
-	key__add(&nameless, FIELD_COMM, OTHER_NAME);
-	return nameless.failed ? error__oom(err) :
-				 dictionary__add(dictionary, ENTRY_TEXT, nameless.data,
-						 nameless.size, key, err);
+struct facets {
+	struct interner names, values;
+	struct facet *items;
+};
+
+static int count_value(struct facets *facets, const char *name, const char *value)
+{
+	size_t count = facets->names.count, before = facets->values.count, number;
+	uint64_t pair[2] = { 0, packing__checksum(value, strlen(value)) };
+
+	if (!*value || !strcmp(value, OTHER_NAME))
+		return 0;
+	if (!interner__add(&facets->names, name, strlen(name), &number) ||
+	    (number == count && !ARRAY_APPEND(facets->items, count)))
+		return -ENOMEM;
+	pair[0] = number;
+	if (!interner__add(&facets->values, pair, sizeof(pair), NULL))
+		return -ENOMEM;
+	snprintf(facets->items[number].name, LABEL_KEY_MAX + 1, "%s", name);
+	facets->items[number].nr_values += facets->values.count - before;
+	return 0;
+}
+
+/* Finds the facet with the most values. Gives 1, or 0 if the keys are few enough as they are. */
+static int find_widest(const struct ranked_block *ranks, size_t count, struct facet *widest)
+{
+	struct facets facets = { 0 };
+	struct interner keys = { 0 };
+	struct label label;
+	int ret = 0;
+
+	*widest = (struct facet){ 0 };
+	for (const struct ranked_block *rank = ranks; !ret && rank < ranks + count; rank++) {
+		const char *set = key__field(rank->text, rank->size, FIELD_LABELS);
+
+		ret = interner__add(&keys, rank->text, rank->size, NULL) ? 0 : -ENOMEM;
+		ret = ret   ?:
+			      count_value(&facets, "C",
+					  key__field(rank->text, rank->size, FIELD_COMM));
+		ret = ret   ?:
+			      count_value(&facets, "G",
+					  key__field(rank->text, rank->size, FIELD_CGROUP));
+		while (!ret && labels__next(&set, &label))
+			ret = count_value(&facets, label.key, label.value);
+	}
+	for (size_t i = 0; !ret && keys.count > FOLDED_KEYS && i < facets.names.count; i++)
+		if (facets.items[i].nr_values > widest->nr_values)
+			*widest = facets.items[i];
+	interner__release(&keys);
+	interner__release(&facets.names);
+	interner__release(&facets.values);
+	free(facets.items);
+	return ret ?: !!widest->nr_values;
+}
+
+/* A cgroup gives up one level at a time, so that those above it still match. */
+static int fold_facet(struct ranked_block *rank, const char *name, struct interner *texts)
+{
+	autobuf struct buf key = { 0 };
+	struct label label;
+
+	FOR_EACH_FIELD(field, rank->text, rank->size)
+	{
+		const char *cut = *field == FIELD_CGROUP ? strrchr(field, '/') : NULL;
+		autobuf struct buf value = { 0 };
+
+		if (cut && !strcmp(cut + 1, OTHER_NAME))
+			cut = memrchr(field, '/', cut - field);
+		if (*field == *name && isupper(*name) && field[1])
+			buf__printf(&value, "%.*s" OTHER_NAME, cut ? (int)(cut - field) : 0,
+				    field + 1);
+		else
+			buf__printf(&value, "%s", field + 1);
+		if (*field == FIELD_LABELS && *labels__get(field + 1, name, &label))
+			labels__set(&value, name, OTHER_NAME);
+		key.failed |= value.failed;
+		key__add(&key, *field, labels__text(&value));
+	}
+	rank->text = key.failed ? NULL : interner__add(texts, key.data, key.size, NULL);
+	rank->size = key.size;
+	return rank->text ? 0 : -ENOMEM;
+}
+
+/* Only what makes them many is given up: threads that name themselves cost no label. */
+static int fold_facets(struct ranked_block *ranks, size_t count, struct dictionary *dictionary,
+		       struct error *err)
+{
+	struct interner texts = { 0 };
+	struct facet widest;
+	int ret = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (dictionary__get(dictionary, ENTRY_TEXT, ranks[i].block->key, &ranks[i].text,
+				    &ranks[i].size, err))
+			return -err->code;
+	/* A round takes a label, or a level of cgroups. */
+	for (int round = 0;
+	     !ret && round < MAX_ROUNDS && (ret = find_widest(ranks, count, &widest)) > 0; round++)
+		for (size_t i = 0; ret >= 0 && i < count; i++)
+			ret = fold_facet(&ranks[i], widest.name, &texts);
+	ret = ret ? error__oom(err) : 0;
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = dictionary__add(dictionary, ENTRY_TEXT, ranks[i].text, ranks[i].size,
+				      &ranks[i].block->key, err);
+	interner__release(&texts);
+	return ret;
 }
 
 int summary__fold_keys(struct summary *summary, struct dictionary *dictionary, struct error *err)
@@ -393,17 +499,14 @@ int summary__fold_keys(struct summary *summary, struct dictionary *dictionary, s
 		sums__total(&old.blocks[i].tables[TABLE_OWN], total);
 		ranks[i] = (struct ranked_block){ scales__worth(&scales, i, total,
 								old.blocks[i].tables->width),
-						  &old.blocks[i] };
+						  .block = &old.blocks[i] };
 	}
 	qsort(ranks, old.nr_blocks, sizeof(*ranks), by_worth);
-
-	/* The nameless keys need room too: one for each group, host and PMU. */
+	if (fold_facets(ranks + WHOLE_KEYS, old.nr_blocks - WHOLE_KEYS, dictionary, err))
+		return -err->code;
 	for (size_t i = 0; i < old.nr_blocks; i++) {
 		struct summary one = { .blocks = ranks[i].block, .nr_blocks = 1 };
 
-		if (i >= MAX_SUMMARY_KEYS * 7 / 8 &&
-		    make_nameless(dictionary, &one.blocks->key, err))
-			return -err->code;
 		if (database__explain(dictionary->database, summary__merge(summary, &one), err))
 			return -err->code;
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Bounds a summary: folds its rare stacks into shorter ones, and its rare keys into one. */
+/* Bounds a summary: folds its rare stacks into shorter ones, and its rare keys into fewer. */
 #pragma once
 
 #include "history/dictionary.h"
@@ -27,5 +27,5 @@ void loose_stacks__release(struct loose_stacks *stacks);
 int summary__fold(struct summary *summary, struct dictionary *dictionary,
 		  struct loose_stacks *loose, size_t limit, struct error *err);
 
-/* The lightest keys beyond MAX_SUMMARY_KEYS lose their comm, cgroup and labels. */
+/* The lightest keys beyond MAX_SUMMARY_KEYS give up their comm, cgroup or labels: see key.h. */
 int summary__fold_keys(struct summary *summary, struct dictionary *dictionary, struct error *err);

@@ -15,8 +15,8 @@ enum key_field {
 	FIELD_EVENT = 'e',  /* one for each event of the samples' file; format 2 has none */
 	FIELD_HOST = 'h',
 	FIELD_PMU = 'p',
-	/* Capitals are those that can take any number of values. */
-	FIELD_COMM = 'C', /* OTHER_NAME for the keys that a summary had no room to tell apart */
+	/* Capitals can take any number of values. Those that had no room are OTHER_NAME. */
+	FIELD_COMM = 'C',
 	FIELD_CGROUP = 'G',
 	FIELD_LABELS = 'L', /* a set, as in base/labels.h */
 
@@ -42,6 +42,11 @@ static inline void key__add(struct buf *key, enum key_field field, const char *t
 /* Each field begins with its letter. */
 #define FOR_EACH_FIELD(field, key, size) \
 	for (const char *field = (key); field < (key) + (size); field += strlen(field) + 1)
+
+static inline bool key__is_folded(const char *text, size_t size)
+{
+	return memmem(text, size, OTHER_NAME, strlen(OTHER_NAME));
+}
 
 /* The text of the first such field, or "". */
 static inline const char *key__field(const char *text, size_t size, enum key_field wanted)

@@ -1,11 +1,12 @@
 """Made-up sessions of many minutes, and what tests of summaries compare."""
 
+import json
 import random
 import shutil
 import sqlite3
 from contextlib import closing
 
-from harness import sealed_files
+from harness import ctl, sealed_files
 from made_up import Named
 from sessions import SessionFile, report
 
@@ -28,6 +29,10 @@ def session(folder, starts, length=50, seed=1, host="alpha", each=40, depth=6, f
             file.hit(start + length * n / each, stack, (chance.randrange(1, 1000), chance.randrange(3)))
         file.seal(folder, sequence)
     return folder
+
+
+def summarize(*words, **options):
+    return json.loads(ctl("summarize", "--json", *words, **options).stdout)
 
 
 def figures(*words, **options):

@@ -17,6 +17,7 @@ class Recording(forms.Form):
     """
 
     context = USER
+    cgroup = 7
 
     def __init__(self, host="alpha", comm=b"worker", pid=4100, uptime=100, release="6.1.0",
                  fields=("IDENTIFIER", "IP", "TID", "TIME", "PERIOD", "READ", "CALLCHAIN"), labels=None, events=None):
@@ -30,7 +31,7 @@ class Recording(forms.Form):
         return self.pack("II", self.pid, self.pid)
 
     def parts(self, time, event):
-        return {**super().parts(time, event), "TID": self.task(), **self.override}
+        return {**super().parts(time, event), "TID": self.task(), "CGROUP": self.pack("Q", self.cgroup), **self.override}
 
     def address(self, name):
         if name not in self.maps:
@@ -72,8 +73,13 @@ class Recording(forms.Form):
         self.written.append(self.record(forms.MMAP, self.sideband(forms.MMAP, body)[8:], 1))
         return self
 
-    def in_cgroup(self, path):
-        self.written.append(self.sideband(CGROUP, self.pack("Q", 7) + forms.padded(path.encode() + b"\0")))
+    def named(self, comm):
+        self.written.append(self.sideband(forms.COMM, self.task() + forms.padded(comm.encode() + b"\0")))
+        return self
+
+    def in_cgroup(self, path, number=7):
+        self.cgroup = number
+        self.written.append(self.sideband(CGROUP, self.pack("Q", number) + forms.padded(path.encode() + b"\0")))
         return self
 
     def save(self, path):

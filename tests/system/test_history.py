@@ -8,14 +8,11 @@ import subprocess
 import pytest
 
 from harness import CTL, FAULT_GROUP, ctl, perf_samples, record, run, sealed_files, workload
-from histories import NamedFile, database, delete_files, figures, session, sql, stored_size, sums, without_files
+from histories import (NamedFile, database, delete_files, figures, session, sql, stored_size, summarize, sums,
+                       without_files)
 from sessions import SessionFile, between, report
 
 HOUR, DAY = 3600, 86400
-
-
-def summarize(*words, **options):
-    return json.loads(ctl("summarize", "--json", *words, **options).stdout)
 
 
 def folded(*words):
@@ -231,6 +228,24 @@ def test_files_are_preferred_to_folded_stacks_while_they_are_few(scratch):
     summarize(folder)
     assert folded(folder) == stacks != folded(without_files(folder))
     assert "[folded]" in ctl("export", "-f", "folded", without_files(folder)).stderr
+
+
+@pytest.mark.parametrize("churn, steady", [("comm", ("--cgroup", "/web.service/job")), ("cgroup", ("--comm", "worker"))])
+def test_a_flood_of_comms_or_cgroups_costs_no_other_name(scratch, churn, steady):
+    folder = scratch / "web"
+    folder.mkdir()
+    file = NamedFile(0, fields=("IDENTIFIER", "IP", "TID", "TIME", "PERIOD", "READ", "CALLCHAIN", "CGROUP"))
+    file.labels = {"version": "7"}
+    file.in_cgroup("/web.service/job")
+    for n in range(6000):
+        (file.named(f"Thread-{n}") if churn == "comm" else file.in_cgroup(f"/web.service/{n}", 8 + n)).hit(n / 50, "f")
+    file.seal(folder, 1)
+    session(folder, [HOUR], first=2, each=1)
+    summarize(folder)
+    delete_files(folder)
+    for words in (steady, ("--label", "version=7"), ("--label", "unit=web.service"), ("--cgroup", "/web.service")):
+        assert report(folder, *between(0, HOUR - 60), *words)["samples"] == 6000
+    assert "[other]" in ctl("report", folder, "--by", churn, *between(0, HOUR - 60)).stderr
 
 
 def cut_short(folder):
