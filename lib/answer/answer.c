@@ -4,6 +4,7 @@
 #include "answer/fleet.h"
 #include "answer/folders.h"
 #include "answer/gather.h"
+#include "answer/twins.h"
 #include "base/units.h"
 #include "history/key.h"
 #include "profile/build.h"
@@ -43,6 +44,12 @@ static void tell_once(void *context, const char *text)
 	strings__add(&answer->told, text);
 }
 
+static int survey(struct answering *answer, struct error *err)
+{
+	return summed_folders__survey(&answer->folders, &answer->found, &answer->query, err) ?:
+		       summed_folders__part_twins(&answer->folders, &answer->query, err);
+}
+
 static int begin(struct answering *answer, const struct query *query, struct error *err)
 {
 	*answer = (struct answering){ .query = *query, .observer = &query->observer };
@@ -52,9 +59,7 @@ static int begin(struct answering *answer, const struct query *query, struct err
 	if (sources__find(&answer->query, &answer->found, err) ||
 	    (query->vet && query->vet(query->vet_context, query, &answer->found, err)))
 		return -err->code;
-	return query->no_history ? 0 :
-				   summed_folders__survey(&answer->folders, &answer->found,
-							  &answer->query, err);
+	return query->no_history ? 0 : survey(answer, err);
 }
 
 static void end(struct answering *answer)
@@ -175,7 +180,7 @@ static int adapt_plan(const struct answering *answer, struct history *history,
 {
 	int use_files = answer->query.prefers_files;
 
-	if (range__length(&plan->gone) || !plan->nr_summed)
+	if (range__length(&plan->gone) || !plan->files_bytes)
 		return 0;
 	if (!use_files && plan->files_bytes <= FEW_BYTES)
 		use_files = files_are_better(answer, history, plan, err);
@@ -207,33 +212,37 @@ static int gather_all(struct answering *answer, bool ranking, struct error *err)
 		if (!ranking &&
 		    (!plan->parts.count || gathering->profile->nr_summaries > nr_summaries))
 			gathering->profile->nr_files +=
-				history_plan__count_files(plan, answer->query.range);
+				MAX(history_plan__count_files(plan, answer->query.range),
+				    folder->nr_shared) -
+				folder->nr_shared;
 	}
 	return ranking ? gathering__end_ranking(gathering, err) : 0;
 }
 
-static void lengthen_step(struct answering *answer)
+static bool lengthen_step(struct answering *answer)
 {
 	uint64_t least = 0, step = answer->query.step;
 
 	FOR_EACH_FOLDER(folder, answer)
 	least = MAX(least, folder->plan.least_step);
 	if (!least)
-		return;
+		return false;
 	answer->query.step = (step + least - 1) / least * least;
 	observer__notice(
 		&answer->query.observer,
 		"the step is %s and not %s, since a part of the range is kept only by the %s",
 		SPAN_TEXT(answer->query.step), SPAN_TEXT(step), grain__name(least));
+	return true;
 }
 
 static int from_both(struct answering *answer, struct error *err)
 {
 	struct gathering *gathering = &answer->gathering;
-	int ret;
+	int ret = lengthen_step(answer);
 
-	lengthen_step(answer);
 	do {
+		if (ret && survey(answer, err))
+			return -err->code;
 		profile__free(gathering->profile);
 		gathering__release(gathering);
 		*gathering = (struct gathering){ profile__new(answer->query.step), &answer->query,
@@ -330,8 +339,9 @@ static void tell_limits(struct answering *answer)
 	     answer->flags & (PROFILE_BY_COMM | PROFILE_BY_CGROUP | PROFILE_BY_LABELS)))
 		observer__notice(
 			&query->observer,
-			"there were over %d combinations of comm, cgroup and labels, and the "
-			"summaries have the rarest as the comm " OTHER_NAME,
+			"there were over %d combinations of comm, cgroup and labels, so the rarest "
+			"have " OTHER_NAME
+			" for whichever of those varied most, and no filter on that finds them",
 			MAX_SUMMARY_KEYS);
 }
 

@@ -9,15 +9,14 @@ int summed_folder__open(struct summed_folder *folder, const struct query *query,
 	CLEANUP(history__close) struct history *history = NULL;
 	autoparts struct history_parts roots = { 0 };
 	int ret = history__open(folder->path, false, &history, err);
-	int64_t origin = 0;
 
 	history_plan__release(&folder->plan);
-	ret = ret ?: database__get(&history->database, SETTING_ORIGIN, &origin, err);
+	folder->origins.size = 0;
+	ret = ret ?: history__origins(history, &folder->origins, err);
 	ret = ret ?: history__roots(history, &roots, err);
 	ret = ret   ?:
 		      history_plan__make(&folder->plan, history, folder->path, query->range,
 					 query->step, err);
-	folder->origin = origin;
 	for (size_t i = 0; i < roots.count; i++)
 		folder->reach = range__hull(folder->reach, roots.items[i].extent);
 	if (!ret)
@@ -28,6 +27,9 @@ int summed_folder__open(struct summed_folder *folder, const struct query *query,
 static void leave_out(struct summed_folder *folder)
 {
 	history_plan__release(&folder->plan);
+	ranges__release(&folder->plan.holes);
+	ranges__release(&folder->plan.shared);
+	buf__release(&folder->origins);
 	*folder = (struct summed_folder){ folder->path, .unusable = true };
 }
 
@@ -47,89 +49,65 @@ bool summed_folder__give_up(struct summed_folder *folder, const struct query *qu
 	return true;
 }
 
-/* Two recordings that began in one second have the same names, but not the same times. */
-static bool has_file(const struct summed_folder *folder, uint64_t origin,
-		     const struct file_name *name, uint64_t until)
+bool summed_folder__has_origin(const struct summed_folder *folder, uint64_t origin)
 {
-	const struct file_run *run =
-		folder->origin == origin ? history_plan__find_file(&folder->plan, name) : NULL;
-
-	return run && (run->span.until == until || names__compare(&run->last, name));
-}
-
-static bool share_files(const struct summed_folder *a, const struct summed_folder *b)
-{
-	for (size_t i = 0; a->origin == b->origin && i < a->plan.nr_summed; i++)
-		if (has_file(b, a->origin, &a->plan.summed[i].last, a->plan.summed[i].span.until))
+	for (size_t at = 0; at < folder->origins.size; at += sizeof(origin))
+		if (!memcmp(folder->origins.data + at, &origin, sizeof(origin)))
 			return true;
 	return false;
 }
 
-static void leave_out_copies(struct summed_folders *folders, const struct query *query)
+int summed_folder__plan(struct summed_folder *folder, const struct query *query, struct error *err)
 {
-	for (struct summed_folder *a = folders->items; a < folders->items + folders->count; a++) {
-		for (struct summed_folder *b = folders->items; b < a; b++) {
-			struct summed_folder *lesser;
+	CLEANUP(history__close) struct history *history = NULL;
 
-			if (!share_files(a, b) && !share_files(b, a))
-				continue;
-			lesser = history_plan__count_files(&a->plan, query->range) <=
-						 history_plan__count_files(&b->plan, query->range) ?
-					 a :
-					 b;
-			observer__notice(&query->observer,
-					 "the summaries of %s are left out: they are of the same "
-					 "recording as those of %s",
-					 lesser->path, (lesser == a ? b : a)->path);
-			leave_out(lesser);
-		}
-	}
+	while (!folder->unusable && summed_folder__open(folder, query, &history, err))
+		if (!summed_folder__give_up(folder, query, err))
+			return -err->code;
+	return 0;
 }
 
 int summed_folders__survey(struct summed_folders *folders, const struct found_files *found,
 			   const struct query *query, struct error *err)
 {
-	folders->items = calloc(found->histories.count + 1, sizeof(*folders->items));
+	folders->items =
+		folders->items ?: calloc(found->histories.count + 1, sizeof(*folders->items));
 	if (!folders->items)
 		return error__oom(err);
-	while (folders->count < found->histories.count) {
-		CLEANUP(history__close) struct history *history = NULL;
-		struct summed_folder *folder = &folders->items[folders->count];
+	folders->count = found->histories.count;
+	for (size_t i = 0; i < folders->count; i++) {
+		struct summed_folder *folder = &folders->items[i];
 
-		folder->path = found->histories.items[folders->count++];
-		if (summed_folder__open(folder, query, &history, err) &&
-		    !summed_folder__give_up(folder, query, err))
+		folder->path = found->histories.items[i];
+		folder->nr_shared = folder->plan.holes.count = 0;
+		if (summed_folder__plan(folder, query, err))
 			return -err->code;
 	}
-	leave_out_copies(folders, query);
 	return 0;
 }
 
 void summed_folders__release(struct summed_folders *folders)
 {
 	while (folders->count)
-		history_plan__release(&folders->items[--folders->count].plan);
+		leave_out(&folders->items[--folders->count]);
 	free(TAKE_PTR(folders->items));
 }
 
-const struct summed_folder *summed_folders__find(const struct summed_folders *folders,
-						 const struct chosen_file *file)
+/* Whether it has summed a file, or a copy of it. */
+static bool has_file(const struct summed_folder *folder, const struct chosen_file *file)
 {
 	const char *slash = strrchr(file->path, '/');
+	const struct file_run *run = NULL;
 	struct file_name name;
 
-	if (!slash || !names__parse(slash + 1, &name))
-		return NULL;
-	for (const struct summed_folder *folder = folders->items;
-	     folder < folders->items + folders->count; folder++) {
-		bool own = !strncmp(file->path, folder->path, slash - file->path) &&
-			   !folder->path[slash - file->path];
-
-		if (own ? !!history_plan__find_file(&folder->plan, &name) :
-			  has_file(folder, file->origin, &name, file->span.until))
-			return folder;
-	}
-	return NULL;
+	if (slash && names__parse(slash + 1, &name))
+		run = history_plan__find_file(&folder->plan, &name);
+	if (!run || (!strncmp(file->path, folder->path, slash - file->path) &&
+		     !folder->path[slash - file->path]))
+		return run;
+	return summed_folder__has_origin(folder, file->origin) &&
+	       (file->snapshot || name.sequence != run->first.sequence ||
+		file_run__begins_as(run, &(struct file_run){ name, name, file->span }));
 }
 
 /* A piece of the range, in which each folder's summaries stand for all of its files or for none. */
@@ -142,15 +120,27 @@ struct piece {
 
 static bool stands_for(const struct summed_folder *folder, struct range range)
 {
-	return folder && folder->plan.range.since <= range.since &&
-	       range.until <= folder->plan.range.until;
+	return folder && range__holds(folder->plan.range, range) &&
+	       !ranges__find(&folder->plan.holes, range);
 }
 
 static bool is_summed(void *context, const struct chosen_file *file)
 {
 	const struct piece *piece = context;
 
-	return stands_for(summed_folders__find(piece->folders, file), piece->query.range);
+	for (size_t i = 0; i < piece->folders->count; i++)
+		if (stands_for(&piece->folders->items[i], piece->query.range) &&
+		    has_file(&piece->folders->items[i], file))
+			return true;
+	return false;
+}
+
+static bool is_in_no_ledger(const struct summed_folders *folders, const struct chosen_file *file)
+{
+	for (size_t i = 0; i < folders->count; i++)
+		if (has_file(&folders->items[i], file))
+			return false;
+	return true;
 }
 
 /* Keeps the files that may be needed, and those beside them, which tell of their edges. */
@@ -209,7 +199,7 @@ static int read_piece(struct piece *piece, const struct found_files *found, unsi
 		if (number < piece->nr_read)
 			continue;
 		piece->nr_read++;
-		piece->nr_unsummed += !summed_folders__find(piece->folders, file);
+		piece->nr_unsummed += is_in_no_ledger(piece->folders, file);
 	}
 	return selection->nr_files ?
 		       profile__read(profile, selection, flags | PROFILE_MAY_BE_EMPTY, err) :
@@ -219,11 +209,15 @@ static int read_piece(struct piece *piece, const struct found_files *found, unsi
 static uint64_t next_edge(const struct summed_folders *folders, struct range rest)
 {
 	for (size_t i = 0; i < folders->count; i++) {
-		const struct range *range = &folders->items[i].plan.range;
-		uint64_t edge = range->since > rest.since ? range->since : range->until;
+		const struct history_plan *plan = &folders->items[i].plan;
 
-		if (range__length(range) && edge > rest.since)
-			rest.until = MIN(rest.until, edge);
+		for (size_t h = 0; h <= plan->holes.count; h++) {
+			const struct range *range = h ? &plan->holes.items[h - 1] : &plan->range;
+			uint64_t edge = range->since > rest.since ? range->since : range->until;
+
+			if (range__length(range) && edge > rest.since)
+				rest.until = MIN(rest.until, edge);
+		}
 	}
 	return rest.until;
 }

@@ -10,9 +10,10 @@
 struct summed_folder {
 	const char *path;
 	struct history_plan plan;
-	uint64_t origin;    /* as in struct chosen_file */
+	struct buf origins; /* from history__origins() */
 	struct range reach; /* of all its summaries */
-	bool unusable;	    /* it is damaged, or has no database, or is a copy of another */
+	uint64_t nr_shared; /* files of the range that an earlier folder has too */
+	bool unusable;	    /* it has no database that can be read */
 };
 
 struct summed_folders {
@@ -20,7 +21,7 @@ struct summed_folders {
 	size_t count;
 };
 
-/* Plans each for a query. One that cannot be used gets a notice. */
+/* Plans each for a query, also anew. One that cannot be used gets a notice. */
 int summed_folders__survey(struct summed_folders *folders, const struct found_files *found,
 			   const struct query *query, struct error *err);
 void summed_folders__release(struct summed_folders *folders);
@@ -28,13 +29,13 @@ void summed_folders__release(struct summed_folders *folders);
 /* Opens a folder's history, and makes its plan anew from what that holds now. */
 int summed_folder__open(struct summed_folder *folder, const struct query *query,
 			struct history **history, struct error *err);
+/* The same, but it leaves the history closed, and gives up what cannot be used. */
+int summed_folder__plan(struct summed_folder *folder, const struct query *query, struct error *err);
 /* Stops using it after an error, which becomes a notice. False if the error is not the folder's. */
 bool summed_folder__give_up(struct summed_folder *folder, const struct query *query,
 			    const struct error *err);
 
-/* The folder that has summed a file or a copy of it, or NULL. */
-const struct summed_folder *summed_folders__find(const struct summed_folders *folders,
-						 const struct chosen_file *file);
+bool summed_folder__has_origin(const struct summed_folder *folder, uint64_t origin);
 
 /* Adds to a profile what the plans leave to the files. */
 int summed_folders__read_files(const struct summed_folders *folders,

@@ -5,12 +5,6 @@
 
 #include "store/history_files.h"
 
-static bool overlaps(struct range a, struct range b)
-{
-	a = range__overlap(a, b);
-	return range__length(&a);
-}
-
 static int compare_names(const void *name, const void *file)
 {
 	return names__compare(name, &((const struct stored_file *)file)->name);
@@ -22,7 +16,7 @@ static int find_files(struct history_plan *plan, struct history *history, const 
 	autofree struct stored_file *files = NULL;
 	size_t count = 0;
 
-	if (history__files(history, asked, &plan->summed, &plan->nr_summed, err))
+	if (history__files(history, &plan->summed, &plan->nr_summed, err))
 		return -err->code;
 	if (history_files__list(folder, &files, &count) == -ENOMEM)
 		return error__oom(err);
@@ -34,6 +28,8 @@ static int find_files(struct history_plan *plan, struct history *history, const 
 				NULL;
 		size_t length = run->last.sequence - run->first.sequence + 1;
 
+		if (!range__overlaps(run->span, asked))
+			continue;
 		if (file && length && length <= (size_t)(files + count - file) &&
 		    !names__compare(&file[length - 1].name, &run->last))
 			while (length--)
@@ -44,16 +40,13 @@ static int find_files(struct history_plan *plan, struct history *history, const 
 	return 0;
 }
 
-static bool straddles(const struct history_part *part, uint64_t step)
+static bool must_split(const struct history_plan *plan, const struct history_part *part,
+		       uint64_t step)
 {
-	return step && part->extent.since / step != (part->extent.until - 1) / step;
-}
+	const struct range *shared = ranges__find(&plan->shared, part->extent);
 
-static int by_time(const void *left, const void *right)
-{
-	const struct history_part *a = left, *b = right;
-
-	return (a->extent.since > b->extent.since) - (a->extent.since < b->extent.since);
+	return !range__holds(plan->range, part->extent) || history_part__straddles(part, step) ||
+	       (shared && !range__holds(*shared, part->extent));
 }
 
 /* Lists the coarsest parts that fit in the plan's range, and the finest of those that do not. */
@@ -66,12 +59,12 @@ static int list_parts(struct history_plan *plan, struct history *history, uint64
 	plan->parts.count = 0;
 	while (!ret && todo.count) {
 		struct history_part part = todo.items[--todo.count], *slot;
+		const struct range *hole = ranges__find(&plan->holes, part.extent);
 
-		if (!overlaps(part.extent, plan->range))
+		if (!range__overlaps(part.extent, plan->range) ||
+		    (hole && (!part.has_children || range__holds(*hole, part.extent))))
 			continue;
-		if (part.has_children &&
-		    (part.extent.since < plan->range.since ||
-		     part.extent.until > plan->range.until || straddles(&part, step)))
+		if (part.has_children && (hole || must_split(plan, &part, step)))
 			ret = history__children(history, &part, &todo, err);
 		else if ((slot = ARRAY_APPEND(plan->parts.items, plan->parts.count)))
 			*slot = part;
@@ -79,7 +72,8 @@ static int list_parts(struct history_plan *plan, struct history *history, uint64
 			ret = error__oom(err);
 	}
 	if (plan->parts.count)
-		qsort(plan->parts.items, plan->parts.count, sizeof(*plan->parts.items), by_time);
+		qsort(plan->parts.items, plan->parts.count, sizeof(*plan->parts.items),
+		      history_part__by_time);
 	return ret;
 }
 
@@ -93,10 +87,10 @@ static struct range narrow(const struct history_plan *plan, struct range asked, 
 		struct range extent = part->extent;
 
 		if (extent.since < range.since &&
-		    !overlaps(plan->gone, (struct range){ asked.since, extent.until }))
+		    !range__overlaps(plan->gone, (struct range){ asked.since, extent.until }))
 			range.since = MAX(range.since, MIN(extent.until, range.until));
-		else if ((extent.until > range.until || straddles(part, step)) &&
-			 !overlaps(plan->gone, (struct range){ extent.since, asked.until }))
+		else if ((extent.until > range.until || history_part__straddles(part, step)) &&
+			 !range__overlaps(plan->gone, (struct range){ extent.since, asked.until }))
 			range.until = MIN(range.until, MAX(extent.since, range.since));
 	}
 	return range;
@@ -148,7 +142,7 @@ int history_plan__make(struct history_plan *plan, struct history *history, const
 	for (size_t i = 0; i < plan->parts.count; i++) {
 		const struct history_part *part = &plan->parts.items[i];
 
-		if (straddles(part, step))
+		if (history_part__straddles(part, step))
 			plan->least_step = MAX(plan->least_step, grain__length(part->grain));
 	}
 	return ret;
@@ -194,5 +188,5 @@ void history_plan__release(struct history_plan *plan)
 {
 	history_parts__release(&plan->parts);
 	free(plan->summed);
-	*plan = (struct history_plan){ 0 };
+	*plan = (struct history_plan){ .holes = plan->holes, .shared = plan->shared };
 }

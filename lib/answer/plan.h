@@ -5,6 +5,10 @@
 #include "history/ledger.h"
 
 struct history_plan {
+	/* These two are the caller's, and outlast a release. */
+	struct ranges holes;  /* where the summaries are not used, and stand for no file */
+	struct ranges shared; /* no part that can be split lies across the end of one */
+
 	/*
 	 * In this range the parts stand for the files that the history has summed. It is narrower
 	 * than the one asked for where files fill in an edge, and wider where they are gone.
@@ -13,9 +17,10 @@ struct history_plan {
 	struct history_parts parts; /* by time */
 	uint64_t least_step;	    /* if the step cuts through a part, a length that would not */
 
-	/* In the range that was asked for: */
 	struct file_run *summed;
 	size_t nr_summed;
+
+	/* In the range that was asked for: */
 	struct range gone;    /* the hull of the time whose files are no longer there */
 	uint64_t files_bytes; /* of those that are */
 	uint64_t files_since; /* when the oldest file that is there begins; 0 if there is none */

@@ -58,7 +58,7 @@ enum history_setting {
 	SETTING_KEEP_SIZE = 3,	  /* as last given; -1 for no limit */
 	SETTING_SWEPT_SIZE = 4,	  /* of the dictionary after its last sweep */
 	SETTING_SNAPSHOT_END = 5, /* wall clock up to which a flight recorder's samples are in */
-	SETTING_ORIGIN = 6,	  /* of the latest file: see struct chosen_file */
+	SETTING_ORIGIN = 6,	  /* of the latest file. Earlier ones have negative ids */
 };
 
 int database__get(struct database *database, enum history_setting setting, int64_t *value,

@@ -105,20 +105,13 @@ static int roll_up(struct history *history, enum grain grain, bool all, struct e
 	return ret;
 }
 
-static int by_start(const void *left, const void *right)
-{
-	const struct history_part *a = left, *b = right;
-
-	return (a->start > b->start) - (a->start < b->start);
-}
-
 int history__settle(struct history *history, uint64_t still_open, struct error *err)
 {
 	autoparts struct history_parts open = { 0 };
 	int ret = list_open(history, &open, err);
 
 	if (open.count)
-		qsort(open.items, open.count, sizeof(*open.items), by_start);
+		qsort(open.items, open.count, sizeof(*open.items), history_part__by_time);
 	for (size_t i = 0; !ret && i < open.count; i++)
 		if (still_open - open.items[i].start >= grain__length(GRAIN_MINUTE))
 			ret = number_part(history, &open.items[i], err) ?:

@@ -56,6 +56,36 @@ void history_parts__release(struct history_parts *parts)
 	parts->count = 0;
 }
 
+int ranges__add(struct ranges *ranges, struct range range)
+{
+	struct range *slot = ARRAY_APPEND(ranges->items, ranges->count);
+
+	if (slot)
+		*slot = range;
+	return slot ? 0 : -ENOMEM;
+}
+
+const struct range *ranges__find(const struct ranges *ranges, struct range range)
+{
+	for (size_t i = 0; i < ranges->count; i++)
+		if (range__overlaps(ranges->items[i], range))
+			return &ranges->items[i];
+	return NULL;
+}
+
+void ranges__release(struct ranges *ranges)
+{
+	free(TAKE_PTR(ranges->items));
+	ranges->count = 0;
+}
+
+int history_part__by_time(const void *left, const void *right)
+{
+	const struct history_part *a = left, *b = right;
+
+	return (a->extent.since > b->extent.since) - (a->extent.since < b->extent.since);
+}
+
 static bool is_sound(const struct history_part *part)
 {
 	return part->grain < NR_GRAINS && !(part->start % grain__length(part->grain)) &&

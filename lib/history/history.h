@@ -65,6 +65,36 @@ struct history_parts {
 #define autoparts __attribute__((cleanup(history_parts__release)))
 void history_parts__release(struct history_parts *parts);
 
+struct ranges {
+	struct range *items;
+	size_t count;
+};
+
+/* Gives 0 or -ENOMEM. */
+int ranges__add(struct ranges *ranges, struct range range);
+/* The first that overlaps a range, or NULL. */
+const struct range *ranges__find(const struct ranges *ranges, struct range range);
+void ranges__release(struct ranges *ranges);
+
+static inline bool range__overlaps(struct range a, struct range b)
+{
+	return MAX(a.since, b.since) < MIN(a.until, b.until);
+}
+
+static inline bool range__holds(struct range outer, struct range inner)
+{
+	return outer.since <= inner.since && inner.until <= outer.until;
+}
+
+/* Whether it lies in more than one slot. step may be 0. */
+static inline bool history_part__straddles(const struct history_part *part, uint64_t step)
+{
+	return step && part->extent.since / step != (part->extent.until - 1) / step;
+}
+
+/* For qsort(). */
+int history_part__by_time(const void *left, const void *right);
+
 struct history {
 	struct database database;
 	struct dictionary dictionary;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "history/ledger.h"
 
+#define RUNS_KEPT 64
 #define RUNS_WHERE(condition)                                                         \
 	"SELECT start, sequence, last_start, last_sequence, since, until FROM files " \
 	"WHERE " condition " ORDER BY start, sequence"
@@ -27,12 +28,10 @@ static int list_runs(struct history *history, const char *sql, const int64_t *nu
 	return ret;
 }
 
-int history__files(struct history *history, struct range range, struct file_run **runs,
-		   size_t *count, struct error *err)
+int history__files(struct history *history, struct file_run **runs, size_t *count,
+		   struct error *err)
 {
-	return list_runs(history, RUNS_WHERE("until > ? AND since < ?"),
-			 NUMBERS(MIN(range.since, INT64_MAX), MIN(range.until, INT64_MAX)), runs,
-			 count, err);
+	return list_runs(history, RUNS_WHERE("true"), NO_NUMBERS, runs, count, err);
 }
 
 int history__has_file(struct history *history, const struct file_name *name, struct error *err)
@@ -63,26 +62,61 @@ int history__note_file(struct history *history, const struct file_name *name, st
 	return write_run(history, &(struct file_run){ *name, *name, span }, err);
 }
 
-int history__compact_files(struct history *history, const struct file_name *before,
-			   struct error *err)
+int history__origins(struct history *history, struct buf *origins, struct error *err)
+{
+	autoreset sqlite3_stmt *query = database__query(
+		&history->database, "SELECT value FROM settings WHERE id IN (?, ?) OR id < 0",
+		NUMBERS(SETTING_IDENTITY, SETTING_ORIGIN), err);
+	int ret;
+
+	while ((ret = database__step(&history->database, query, err)) > 0)
+		buf__add_u64(origins, sqlite3_column_int64(query, 0));
+	return origins->failed ? error__oom(err) : ret;
+}
+
+int history__note_origin(struct history *history, uint64_t origin, struct error *err)
+{
+	return database__run(&history->database,
+			     "INSERT OR IGNORE INTO settings SELECT value | 1 << 63, value"
+			     " FROM settings WHERE id = ? AND value != ?",
+			     NUMBERS(SETTING_ORIGIN, (int64_t)origin), err) ?:
+		       database__set(&history->database, SETTING_ORIGIN, (int64_t)origin, err);
+}
+
+/* Joins runs that are less than seam apart, as long as there are too many. */
+static int join_runs(struct history *history, const struct file_name *before, uint64_t seam,
+		     struct error *err)
 {
 	autofree struct file_run *runs = NULL;
 	size_t count = 0;
 	int ret = list_runs(history, RUNS_WHERE("(start, sequence) < (?, ?)"),
 			    NUMBERS(before->start, before->sequence), &runs, &count, err);
 
-	for (size_t i = 1, head = 0; !ret && i < count; i++) {
-		if (runs[i].first.sequence - 1 != runs[head].last.sequence) {
+	for (size_t i = 1, head = 0, left = count; !ret && i < count && left > RUNS_KEPT; i++) {
+		struct range between = { runs[head].span.until, runs[i].span.since };
+
+		if (runs[i].first.sequence - 1 != runs[head].last.sequence ||
+		    range__length(&between) >= seam) {
 			head = i;
 			continue;
 		}
+		left--;
 		runs[head].last = runs[i].last;
 		runs[head].span = range__hull(runs[head].span, runs[i].span);
-		ret = write_run(history, &runs[head], err) ?:
-							     database__run(&history->database,
-									   "DELETE FROM files WHERE start = ? AND sequence = ?",
-									   NUMBERS(runs[i].first.start, runs[i].first.sequence),
-									   err);
+		ret = write_run(history, &runs[head], err);
+		ret = ret   ?:
+			      database__run(&history->database,
+					    "DELETE FROM files WHERE start = ? AND sequence = ?",
+					    NUMBERS(runs[i].first.start, runs[i].first.sequence),
+					    err);
 	}
 	return ret;
+}
+
+/* Copies of a folder part ways at a restart, so the breaks in a recording are the last to go. */
+int history__compact_files(struct history *history, const struct file_name *before,
+			   struct error *err)
+{
+	return join_runs(history, before, FILE_SEAM, err) ?:
+		       join_runs(history, before, UINT64_MAX, err);
 }

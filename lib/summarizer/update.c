@@ -161,9 +161,7 @@ static int add_file(struct update *update, const struct selection *parts,
 	update->result.samples += profile->samples;
 	ret = history__add_profile(update->history, profile, &update->notices, err);
 	ret = ret ?: history__note_file(update->history, name, span, err);
-	return ret   ?:
-		       database__set(&update->history->database, SETTING_ORIGIN,
-				     (int64_t)parts->files->origin, err) ?: 1;
+	return ret ?: history__note_origin(update->history, parts->files->origin, err) ?: 1;
 }
 
 static int by_number(const void *left, const void *right)

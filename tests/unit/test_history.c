@@ -396,21 +396,21 @@ static void files_are_known_after_they_have_gone(void **unused)
 	int64_t rows;
 
 	(void)unused;
-	for (uint32_t i = 1; i <= 50; i++)
+	for (uint32_t i = 1; i <= 500; i++)
 		if (i != 20)
 			OK(history__note_file(
 				history, &(struct file_name){ 60 * (int64_t)i, i, false },
 				(struct range){ i * MINUTE, (i + 1) * MINUTE }, &err));
-	OK(history__compact_files(history, &(struct file_name){ 2700, 45, false }, &err));
+	OK(history__compact_files(history, &(struct file_name){ 29700, 495, false }, &err));
 	OK(database__number(&history->database, "SELECT count(*) FROM files", NO_NUMBERS, &rows,
 			    &err));
-	assert_int_equal(rows, 2 + 6);
-	for (uint32_t i = 1; i <= 52; i++)
+	assert_int_equal(rows, 64 + 6);
+	for (uint32_t i = 1; i <= 502; i++)
 		assert_int_equal(history__has_file(history,
 						   &(struct file_name){ 60 * (int64_t)i, i, false },
 						   &err),
-				 i != 20 && i <= 50);
-	assert_false(history__has_file(history, &(struct file_name){ 9000, 3, false }, &err));
+				 i != 20 && i <= 500);
+	assert_false(history__has_file(history, &(struct file_name){ 90000, 3, false }, &err));
 }
 
 static void a_reader_sees_only_what_was_committed(void **unused)
