@@ -1,3 +1,3 @@
 PACKAGES += zlib1g-dev
 MODULES += zlib
-JUDGE_PACKAGES += golang-go
+JUDGE_PACKAGES += golang-go autofdo

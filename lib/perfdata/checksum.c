@@ -63,7 +63,7 @@ void checksum__seal(const struct checksum *body, struct file_header *start, stru
 	};
 	struct checksum rest;
 
-	start->event_types = (struct section){ .offset = CHECKSUM_MAGIC };
+	start->event_types = (struct section){ .offset = CHECKSUM_MARK };
 	buf__add(tail, &trailer, offsetof(struct checksum_trailer, rest));
 	if (tail->failed)
 		return;
@@ -92,7 +92,7 @@ int checksum__check(int fd, uint64_t base, uint64_t size, bool with_body,
 	struct checksum_trailer trailer;
 	struct file_header start;
 	struct checksum sum;
-	uint64_t body_end;
+	uint64_t body_end, mark;
 	bool has_trailer;
 	int ret;
 
@@ -104,8 +104,8 @@ int checksum__check(int fd, uint64_t base, uint64_t size, bool with_body,
 	if (ret)
 		return ret;
 	has_trailer = in_host_order(&start, trailer.magic) == CHECKSUM_MAGIC;
-	verdict->present =
-		has_trailer || in_host_order(&start, start.event_types.offset) == CHECKSUM_MAGIC;
+	mark = in_host_order(&start, start.event_types.offset);
+	verdict->present = has_trailer || mark == CHECKSUM_MARK || mark == CHECKSUM_MAGIC;
 	if (!verdict->present)
 		return 0;
 	if (!has_trailer)

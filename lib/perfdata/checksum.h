@@ -13,10 +13,12 @@
 #include "perfdata/format.h"
 
 /*
- * "XXH64SUM". It stands in the trailer, and in the header as the offset of the empty table of
- * event types. Either place alone marks a file, so damage to one cannot hide the checksums.
+ * The trailer has "XXH64SUM", and the header "X" as the offset of the empty table of event types.
+ * Either alone marks a file, so damage to one cannot hide the checksums. quipper wants that offset
+ * within the file, and no other writer puts it within the header. Format 2 has the long mark twice.
  */
 #define CHECKSUM_MAGIC UINT64_C(0x4d55533436485858)
+#define CHECKSUM_MARK 'X'
 
 /* The last bytes of the file, dressed as a record like all that follows the data. */
 struct checksum_trailer {

@@ -129,6 +129,23 @@ def test_hotspot_finds_every_sample(session, scratch, hotspot_samples):
     assert hotspot_samples(scratch / "out.data") == sum(map(nr_samples, sealed_files(session))) > 1000
 
 
+@pytest.mark.parametrize("options", [("-e", "cpu-clock:u"), ("-e", "{cpu-clock,page-faults}:Su", "--call-graph", "auto")])
+def test_autofdo_reads_a_sealed_file_and_its_export(scratch, may_record, options):
+    """Its reader is quipper, as is that of pprof and of perf_to_profile."""
+    if not shutil.which("create_llvm_prof"):
+        pytest.skip("needs autofdo")
+    program, profile = scratch / "spin", scratch / "profile.txt"
+    run("cc", "-O1", "-gdwarf-4", "-no-pie", "-o", program, "-x", "c", "-",
+        input="volatile long sink; int main(void) { while (sink < 100000000) sink++; }")
+    ctl("record", *options, "-F", 999, "--no-compress", "-o", scratch / "s", "--", program)
+    ctl("export", scratch / "s", "-o", scratch / "out.data")
+    for path in (*sealed_files(scratch / "s"), scratch / "out.data"):
+        profile.unlink(missing_ok=True)
+        run("create_llvm_prof", f"--binary={program}", f"--profile={path}", "--use_lbr=false", "--format=text",
+            f"--out={profile}")
+        assert re.search("^main:[1-9]", profile.read_text(), re.M)
+
+
 def test_folded_is_weighted_by_the_member(session):
     truth = totals(samples_of(session), "event", "symbol")
     for event, words in (("page-faults", ()), ("minor-faults", ("--event", "minor-faults"))):
