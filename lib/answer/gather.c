@@ -5,6 +5,7 @@
  */
 #include "answer/gather.h"
 
+#include "base/numbers.h"
 #include "history/key.h"
 #include "history/path.h"
 
@@ -108,11 +109,16 @@ static int by_rank(const void *left, const void *right, void *by_peak)
 				 (a->total < b->total) - (a->total > b->total);
 }
 
-/* Half of the places go to the heaviest of all, and the rest to the heaviest in any one slot. */
+/*
+ * Half of the places go to the heaviest of all, and the rest to the heaviest in any one slot. A
+ * name is kept in every binary or in none, or it would seem to come and go with a program's
+ * versions.
+ */
 int gathering__end_ranking(struct gathering *gathering, struct error *err)
 {
 	struct frame_ranking *ranking = &gathering->ranking;
 	autofree struct frame_rank **order = calloc(ranking->count + 1, sizeof(void *));
+	__attribute__((cleanup(numbers__clear))) struct numbers *names = NULL;
 	size_t most = gathering->query->max_functions, kept = 0;
 
 	if (!order)
@@ -124,9 +130,17 @@ int gathering__end_ranking(struct gathering *gathering, struct error *err)
 		gathering->profile->sets.items[i].samples = 0;
 	for (int by_peak = 0; by_peak < 2; by_peak++) {
 		qsort_r(order, ranking->count, sizeof(void *), by_rank, &by_peak);
-		for (size_t i = 0; i < ranking->count && kept < (by_peak ? most : (most + 1) / 2);
-		     i++)
-			kept += !TAKE(order[i]->kept, true);
+		for (size_t i = 0; i < ranking->count; i++) {
+			const char *name =
+				gathering->profile->frames[order[i] - ranking->frames].function;
+			uint64_t *is_kept = numbers__get(&names, &name, sizeof(name));
+
+			if (!is_kept)
+				return error__oom(err);
+			if (kept < (by_peak ? most : (most + 1) / 2))
+				kept += !TAKE(*is_kept, true);
+			order[i]->kept = *is_kept;
+		}
 	}
 	return 0;
 }

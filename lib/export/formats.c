@@ -16,7 +16,8 @@ static const struct export_format formats[] = {
 	{ "pprof",
 	  { ".pb.gz", ".pprof", ".pprof.gz", ".prof" },
 	  .binary = true,
-	  .flags = PROFILE_STACKS | PROFILE_BY_HOST | PROFILE_BY_LABELS | PROFILE_ANY_DETAIL,
+	  .flags = PROFILE_STACKS | PROFILE_BY_HOST | PROFILE_BY_LABELS | PROFILE_ANY_DETAIL |
+		   PROFILE_OWN_PATHS,
 	  .write = export__pprof },
 	{ "html", { ".html", ".htm" }, .page = true },
 };

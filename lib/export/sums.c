@@ -10,6 +10,7 @@
 #include "export/flame.h"
 #include "export/sums_slots.h"
 #include "history/history.h"
+#include "profile/matching.h"
 #include "profile/ratios.h"
 
 /* One of the profile's stacks, by where the page has it. Equal ones are summed. */
@@ -122,18 +123,28 @@ static json_t *description_json(const struct profile *profile, const struct stri
 			 texts_json(&profile->hosts), "origin", origin_json(profile));
 }
 
+static json_t *family_json(const char *binary)
+{
+	autobuf struct buf name = { 0 };
+
+	matching__without_versions(binary, &name);
+	return name.failed ? NULL : sums__text((char *)name.data);
+}
+
 static json_t *frames_json(const struct flame *flame)
 {
 	__attribute__((cleanup(numbers__clear))) struct numbers *known = NULL;
 	autojson json_t *names = json_array(), *kinds = json_array();
 	autojson json_t *binaries = json_array(), *binary_of = json_array();
+	autojson json_t *families = json_array();
 
 	for (size_t i = 0; i < flame->nr_labels; i++) {
 		const struct flame_label *label = &flame->labels[i];
 		uint64_t *binary = numbers__get(&known, label->binary, strlen(label->binary));
 
 		if (!binary ||
-		    (!*binary && json_array_append_new(binaries, sums__text(label->binary))))
+		    (!*binary && (json_array_append_new(binaries, sums__text(label->binary)) ||
+				  json_array_append_new(families, family_json(label->binary)))))
 			return NULL;
 		*binary = *binary ?: json_array_size(binaries);
 		if (json_array_append_new(names, json_string(label->name)) ||
@@ -141,8 +152,8 @@ static json_t *frames_json(const struct flame *flame)
 		    json_array_append_new(binary_of, json_integer(*binary - 1)))
 			return NULL;
 	}
-	return json_pack("{sO sO sO sO}", "names", names, "kinds", kinds, "binaries", binaries,
-			 "binaryOf", binary_of);
+	return json_pack("{sO sO sO sO sO}", "names", names, "kinds", kinds, "binaries", binaries,
+			 "families", families, "binaryOf", binary_of);
 }
 
 static void add_tag(json_t *tags, json_t *key, const char *value)

@@ -4,8 +4,12 @@
 
 #include <ctype.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/intern.h"
 #include "symbols/binary.h"
+#include "symbols/demangle.h"
 
 #define DIGITS "0123456789"
 #define DELETED " (deleted)"
@@ -15,32 +19,51 @@
 /* The share of functions in common that makes one program of two paths. */
 #define ALIKE 0.5
 #define ALIKE_AT_A_LIKE_PATH 0.25
-/* Of one name's candidates, only so many are compared with each binary. */
-#define MAX_CANDIDATES 64
+/* Each binary is compared with so many of those that follow it, by version. */
+#define MAX_CANDIDATES 16
+
+struct known_function {
+	uint64_t hash;
+	bool sampled;
+};
 
 struct binary_side {
 	const char *path;	  /* a profile's own string */
 	const char *name, *shape; /* the last part of the path and all of it, without versions */
 	const struct binary *binary;
-	bool on_side[2];
-	bool is_target;
-	const char *counted_as;
 	bool has_main;
-	const struct symbol **functions; /* sorted; NULL until they are needed */
-	size_t nr_functions;
+	/* Of struct known_function, and sorted once they are needed. */
+	struct buf sampled, defined;
+	bool listed;
+	uint64_t first, last; /* the sides or slots that have it */
+
+	/* A group's size and times are those of the binary that the others count as. */
+	struct binary_side *counted_as;
+	bool has_others;
+	uint64_t group_first, group_last;
+};
+
+struct pair {
+	struct binary_side *a, *b;
+	double likeness;
 };
 
 struct matcher {
 	struct interner paths, texts;
 	struct binary_side *places; /* numbered as the paths are */
 	size_t nr_places;
+	struct pair *pairs;
+	size_t nr_pairs;
 };
 
 static void matcher__release(struct matcher *matcher)
 {
-	for (size_t i = 0; i < matcher->nr_places; i++)
-		free(matcher->places[i].functions);
+	for (size_t i = 0; i < matcher->nr_places; i++) {
+		buf__release(&matcher->places[i].sampled);
+		buf__release(&matcher->places[i].defined);
+	}
 	free(matcher->places);
+	free(matcher->pairs);
 	interner__release(&matcher->paths);
 	interner__release(&matcher->texts);
 }
@@ -61,10 +84,10 @@ static bool is_version(const char *word, size_t length)
 }
 
 /* "/opt/2/libphp7.4.so.1" gives "/opt//libphp so ". A name that is all version is kept. */
-static const char *without_versions(struct interner *texts, const char *path)
+void matching__without_versions(const char *path, struct buf *out)
 {
 	const char *end = strstr(path, DELETED) ?: path + strlen(path);
-	autobuf struct buf out = { 0 };
+	size_t start = out->size;
 
 	for (const char *at = path; at < end;) {
 		size_t length = 0, kept;
@@ -76,12 +99,20 @@ static const char *without_versions(struct interner *texts, const char *path)
 			while (kept && isdigit((unsigned char)at[kept - 1]))
 				kept--;
 		if (kept)
-			buf__printf(&out, "%.*s ", (int)kept, at);
+			buf__printf(out, "%.*s ", (int)kept, at);
 		else if (*at == '/')
-			buf__printf(&out, "/");
+			buf__printf(out, "/");
 		at += MAX(length, 1);
 	}
-	return out.failed ? NULL : interner__text(texts, out.size ? (char *)out.data : path);
+	buf__printf(out, "%s", out->size > start ? "" : path);
+}
+
+static const char *without_versions(struct interner *texts, const char *path)
+{
+	autobuf struct buf out = { 0 };
+
+	matching__without_versions(path, &out);
+	return out.failed ? NULL : interner__text(texts, (char *)out.data);
 }
 
 static struct binary_side *find_place(struct matcher *matcher, const char *path)
@@ -96,7 +127,7 @@ static struct binary_side *find_place(struct matcher *matcher, const char *path)
 	place = ARRAY_APPEND(matcher->places, matcher->nr_places);
 	if (!place)
 		return NULL;
-	place->path = path;
+	*place = (struct binary_side){ .path = path, .first = UINT64_MAX };
 	place->name = without_versions(&matcher->texts, basename(path));
 	place->shape = without_versions(&matcher->texts, path);
 	return place->name && place->shape ? place : NULL;
@@ -105,48 +136,71 @@ static struct binary_side *find_place(struct matcher *matcher, const char *path)
 /* Every program has main, and what the start-up files bring. */
 static bool tells_nothing(const char *name)
 {
-	return (*name == '_' && name[1] != 'Z' && name[1] != 'R') || !strcmp(name, "main") ||
-	       !strcmp(name, "data_start") || !strcmp(name, "frame_dummy") ||
-	       !strcmp(name, "call_weak_fn") || strstr(name, "register_tm_clones");
+	return strchr("[.", *name) || (*name == '_' && name[1] != 'Z' && name[1] != 'R') ||
+	       !strcmp(name, "main") || !strcmp(name, "data_start") ||
+	       !strcmp(name, "frame_dummy") || !strcmp(name, "call_weak_fn") ||
+	       !strcmp(name, "completed") || strstr(name, "register_tm_clones");
 }
 
-/* Rust ends a name in a hash that changes with the version. */
-static size_t lasting_length(const char *name)
+static void add_function(struct binary_side *place, struct buf *list, const char *name,
+			 bool sampled)
 {
-	const size_t hash = strlen("17h0123456789abcdefE");
-	size_t length = strlen(name);
+	const size_t rust_hash = strlen("17h0123456789abcdefE");
+	char text[DEMANGLED_MAX];
+	size_t length = strlen(name = lasting_name(name, false, text));
 
-	return length > hash && !strncmp(name + length - hash, "17h", 3) ? length - hash : length;
+	/* That changes with the version too. */
+	if (length > rust_hash && !strncmp(name + length - rust_hash, "17h", 3))
+		length -= rust_hash;
+	place->has_main |= !strcmp(name, "main");
+	if (!tells_nothing(name))
+		buf__add(list, &(struct known_function){ XXH64(name, length, 0), sampled },
+			 sizeof(struct known_function));
 }
 
-static int compare_names(const void *left, const void *right)
+static int compare_hashes(const void *left, const void *right)
 {
-	const char *a = (*(const struct symbol *const *)left)->raw;
-	const char *b = (*(const struct symbol *const *)right)->raw;
-	size_t a_length = lasting_length(a), b_length = lasting_length(b);
+	const struct known_function *a = left, *b = right;
 
-	return memcmp(a, b, MIN(a_length, b_length)) ?:
-						       (a_length > b_length) - (a_length < b_length);
+	return (a->hash > b->hash) - (a->hash < b->hash);
+}
+
+static size_t nr_functions(const struct buf *list)
+{
+	return list->size / sizeof(struct known_function);
+}
+
+static void sort_functions(struct buf *list)
+{
+	struct known_function *all = (void *)list->data;
+	size_t kept = 0;
+
+	if (!all)
+		return;
+	qsort(all, nr_functions(list), sizeof(*all), compare_hashes);
+	for (size_t i = 1; i < nr_functions(list); i++) {
+		if (all[i].hash == all[kept].hash)
+			all[kept].sampled |= all[i].sampled;
+		else
+			all[++kept] = all[i];
+	}
+	list->size = (kept + 1) * sizeof(*all);
 }
 
 static int list_functions(struct binary_side *place)
 {
-	const struct symtab *table = &place->binary->table;
+	const struct symtab *table = place->binary ? &place->binary->table : NULL;
 
-	if (place->functions)
+	if (TAKE(place->listed, true))
 		return 0;
-	place->functions = calloc(table->nr_symbols + 1, sizeof(*place->functions));
-	if (!place->functions)
-		return -ENOMEM;
-	for (size_t i = 0; i < table->nr_symbols; i++) {
-		const struct symbol *symbol = &table->symbols[i];
-
-		place->has_main |= !strcmp(symbol->raw, "main");
-		if (!symbol->plt && !tells_nothing(symbol->raw))
-			place->functions[place->nr_functions++] = symbol;
-	}
-	qsort(place->functions, place->nr_functions, sizeof(*place->functions), compare_names);
-	return 0;
+	/* A symbol has a name to show once a sample has asked for it. */
+	for (size_t i = 0; table && i < table->nr_symbols; i++)
+		if (!table->symbols[i].plt)
+			add_function(place, &place->defined, table->symbols[i].raw,
+				     table->symbols[i].shown);
+	sort_functions(&place->defined);
+	sort_functions(&place->sampled);
+	return place->defined.failed || place->sampled.failed ? -ENOMEM : 0;
 }
 
 struct overlap {
@@ -154,20 +208,21 @@ struct overlap {
 	size_t sampled, sampled_and_shared; /* of both binaries together */
 };
 
-static struct overlap compare_functions(const struct binary_side *a, const struct binary_side *b)
+static struct overlap compare_functions(const struct buf *ours, const struct buf *theirs)
 {
+	const struct known_function *a = (void *)ours->data, *b = (void *)theirs->data;
+	const struct known_function *a_end = a + nr_functions(ours),
+				    *b_end = b + nr_functions(theirs);
 	struct overlap overlap = { 0 };
 
-	for (size_t i = 0, j = 0; i < a->nr_functions || j < b->nr_functions;) {
-		int order = (i == a->nr_functions) - (j == b->nr_functions);
+	while (a < a_end || b < b_end) {
+		int order = (a == a_end) - (b == b_end) ?: compare_hashes(a, b);
 		size_t sampled = 0;
 
-		order = order ?: compare_names(&a->functions[i], &b->functions[j]);
-		/* A symbol has a name to show once a sample has asked for it. */
 		if (order <= 0)
-			sampled += !!a->functions[i++]->shown;
+			sampled += a++->sampled;
 		if (order >= 0)
-			sampled += !!b->functions[j++]->shown;
+			sampled += b++->sampled;
 		overlap.shared += !order;
 		overlap.sampled += sampled;
 		overlap.sampled_and_shared += order ? 0 : sampled;
@@ -175,74 +230,142 @@ static struct overlap compare_functions(const struct binary_side *a, const struc
 	return overlap;
 }
 
-/* 0 for different programs, and else the higher the more alike. */
+/* 0 for different programs, and else the higher the more alike. Summaries have no symbol tables. */
 static double likeness(const struct binary_side *a, const struct binary_side *b)
 {
-	bool like_path = a->shape == b->shape;
+	bool like_path = a->shape == b->shape, has_tables = a->binary && b->binary;
+	const struct buf *ours = has_tables ? &a->defined : &a->sampled;
+	const struct buf *theirs = has_tables ? &b->defined : &b->sampled;
+	size_t fewer, mains = a->has_main && b->has_main;
 	struct overlap overlap;
 	double share;
 
-	if (build_id__matches(&a->binary->key.build_id, &b->binary->key.build_id))
+	if (has_tables && build_id__matches(&a->binary->key.build_id, &b->binary->key.build_id))
 		return 2;
-	if (!a->nr_functions && !b->nr_functions && a->has_main && b->has_main)
+	if (!ours->size && !theirs->size && mains)
 		return 1;
-	if (!a->nr_functions || !b->nr_functions)
+	if (!ours->size || !theirs->size)
 		return like_path ? ALIKE_AT_A_LIKE_PATH : 0;
-	overlap = compare_functions(a, b);
-	share = (double)overlap.shared / (double)MIN(a->nr_functions, b->nr_functions);
+	overlap = compare_functions(ours, theirs);
+	fewer = MIN(nr_functions(ours), nr_functions(theirs));
+	share = share_of(overlap.shared, fewer);
 	if (like_path)
-		return share >= ALIKE_AT_A_LIKE_PATH ? share : 0;
+		return share_of(overlap.shared + mains, fewer + mains) >= ALIKE_AT_A_LIKE_PATH ?
+			       MAX(share, ALIKE_AT_A_LIKE_PATH) :
+			       0;
 	/* Static programs have most of their functions in common, but not those that they run. */
 	return share > ALIKE && 2 * overlap.sampled_and_shared >= overlap.sampled ? share : 0;
 }
 
-/* Counts a binary that only one side has as its nearest kin on the other. */
-static int match(struct matcher *matcher, struct binary_side *place, size_t other_side)
+static int compare_places(const void *left, const void *right)
 {
-	struct binary_side *best = NULL;
-	size_t nr_compared = 0;
-	double most = 0;
+	const struct binary_side *a = left, *b = right;
 
-	if (place->on_side[other_side] || !place->on_side[!other_side] || place->is_target ||
-	    !place->binary)
-		return 0;
-	for (size_t i = 0; i < matcher->nr_places && nr_compared < MAX_CANDIDATES; i++) {
-		struct binary_side *other = &matcher->places[i];
-		double score;
+	return strcmp(a->name, b->name) ?: strverscmp(a->path, b->path);
+}
 
-		if (other->name != place->name || !other->on_side[other_side] || !other->binary)
-			continue;
-		nr_compared++;
-		if (list_functions(place) || list_functions(other))
-			return -ENOMEM;
-		score = likeness(place, other);
-		/* Among equals, the one that came as this one went. */
-		if (score > most || (best && score == most && !other->on_side[!other_side] &&
-				     (best->on_side[!other_side] || best->is_target))) {
-			best = other;
-			most = score;
+static int compare_place_pointers(const void *left, const void *right)
+{
+	return compare_places(*(void *const *)left, *(void *const *)right);
+}
+
+static int most_alike_first(const void *left, const void *right)
+{
+	const struct pair *a = left, *b = right;
+
+	return (a->likeness < b->likeness) - (a->likeness > b->likeness) ?:
+		       compare_places(a->a, b->a)			 ?:
+									   compare_places(a->b, b->b);
+}
+
+static int find_pairs(struct matcher *matcher)
+{
+	autofree struct binary_side **order = calloc(matcher->nr_places + 1, sizeof(void *));
+	size_t count = 0;
+
+	if (!order)
+		return -ENOMEM;
+	for (size_t i = 0; i < matcher->nr_places; i++)
+		if (*matcher->places[i].path == '/' && matcher->places[i].first != UINT64_MAX)
+			order[count++] = &matcher->places[i];
+	qsort(order, count, sizeof(void *), compare_place_pointers);
+	for (size_t i = 0; i < count; i++) {
+		for (size_t j = i + 1;
+		     j < MIN(count, i + 1 + MAX_CANDIDATES) && order[j]->name == order[i]->name;
+		     j++) {
+			struct pair *pair = ARRAY_APPEND(matcher->pairs, matcher->nr_pairs);
+
+			if (!pair || list_functions(order[i]) || list_functions(order[j]))
+				return -ENOMEM;
+			*pair = (struct pair){ order[i], order[j], likeness(order[i], order[j]) };
 		}
 	}
-	if (best) {
-		best->is_target = true;
-		place->counted_as = best->counted_as ?: best->path;
+	if (matcher->pairs)
+		qsort(matcher->pairs, matcher->nr_pairs, sizeof(struct pair), most_alike_first);
+	return 0;
+}
+
+static struct binary_side *group_of(struct binary_side *place)
+{
+	while (place->counted_as)
+		place = place->counted_as;
+	return place;
+}
+
+/* Two that run side by side throughout need more in common than two of which one came or went. */
+static void join(const struct pair *pair)
+{
+	struct binary_side *a = group_of(pair->a), *b = group_of(pair->b);
+
+	if (a == b || !pair->likeness)
+		return;
+	if (a->group_first == b->group_first && a->group_last == b->group_last &&
+	    (pair->a->shape != pair->b->shape ||
+	     (a->has_others && b->has_others && pair->likeness <= ALIKE)))
+		return;
+	/* The latest gives the group its path. */
+	if (a->last != b->last	 ? a->last > b->last :
+	    a->first != b->first ? a->first > b->first :
+				   compare_places(a, b) > 0)
+		b = TAKE(a, b);
+	a->counted_as = b;
+	b->has_others = true;
+	b->group_first = MIN(a->group_first, b->group_first);
+	b->group_last = MAX(a->group_last, b->group_last);
+}
+
+/* Notes each frame's place in of_frames, what was sampled there, and when. */
+static int survey(struct matcher *matcher, const struct profile *profile, const size_t *side,
+		  size_t *of_frames)
+{
+	for (size_t i = 0; i < profile->nr_frames; i++) {
+		struct binary_side *place = find_place(matcher, profile->frames[i].binary);
+
+		if (!place)
+			return -ENOMEM;
+		of_frames[i] = place - matcher->places;
+		add_function(place, &place->sampled, profile->frames[i].function, true);
+	}
+	for (size_t i = 0; i < profile->nr_stacks; i++) {
+		const struct profile_stack *stack = &profile->stacks[i];
+		uint64_t time = side ? *side : stack->key->slot;
+
+		for (uint32_t depth = 0; depth < stack->depth; depth++) {
+			struct binary_side *place =
+				&matcher->places[of_frames[stack->frames[depth]]];
+
+			place->first = place->group_first = MIN(place->first, time);
+			place->last = place->group_last = MAX(place->last, time);
+		}
 	}
 	return 0;
 }
 
-static int find_places(struct matcher *matcher, struct profile *const sides[2],
-		       const struct symbols *symbols)
+static int find_tables(struct matcher *matcher, const struct symbols *symbols)
 {
-	struct binary_side *place;
-
-	for (size_t side = 0; side < 2; side++) {
-		for (size_t i = 0; i < sides[side]->nr_frames; i++) {
-			if (!(place = find_place(matcher, sides[side]->frames[i].binary)))
-				return -ENOMEM;
-			place->on_side[side] = true;
-		}
-	}
 	for (const struct binary *binary = symbols->binaries; binary; binary = binary->hh.next) {
+		struct binary_side *place;
+
 		if (*binary->key.path != '/' || binary->key.kind == BINARY_JIT)
 			continue;
 		if (!(place = find_place(matcher, binary->key.path)))
@@ -292,36 +415,36 @@ static int rename_process(struct profile *const sides[2], const struct binary_ma
 	return 0;
 }
 
-int matching__unify(struct profile *before, struct profile *after, const struct symbols *symbols,
-		    struct binary_matches *matches)
+int matching__unify(struct profile *const *sides, size_t nr_sides, const struct symbols *symbols)
 {
 	__attribute__((cleanup(matcher__release))) struct matcher matcher = { 0 };
-	struct profile *const sides[2] = { before, after };
-	int ret = find_places(&matcher, sides, symbols);
+	struct profile *last = sides[nr_sides - 1];
+	autofree size_t *places =
+		calloc(sides[0]->nr_frames + last->nr_frames + 1, sizeof(*places));
+	int ret = places ? 0 : -ENOMEM;
 
-	for (size_t side = 0; side < 2; side++)
-		for (size_t i = 0; !ret && i < matcher.nr_places; i++)
-			ret = match(&matcher, &matcher.places[i], !side);
+	for (size_t side = 0; !ret && side < nr_sides; side++)
+		ret = survey(&matcher, sides[side], nr_sides > 1 ? &side : NULL,
+			     places + side * sides[0]->nr_frames);
+	ret = ret ?: find_tables(&matcher, symbols) ?: find_pairs(&matcher);
+	for (size_t i = 0; !ret && i < matcher.nr_pairs; i++)
+		join(&matcher.pairs[i]);
 	for (size_t i = 0; !ret && i < matcher.nr_places; i++) {
-		const struct binary_side *place = &matcher.places[i];
+		struct binary_side *place = &matcher.places[i];
 		struct binary_match *added;
 
 		if (!place->counted_as)
 			continue;
-		added = ARRAY_APPEND(matches->items, matches->count);
+		added = ARRAY_APPEND(last->matches, last->nr_matches);
 		if (!added)
 			return -ENOMEM;
-		*added = (struct binary_match){ place->path, place->counted_as };
-		ret = rename_process(sides, added);
+		*added = (struct binary_match){ place->path, group_of(place)->path };
+		ret = nr_sides > 1 ? rename_process(sides, added) : 0;
 	}
-	for (size_t side = 0; !ret && side < 2; side++) {
-		for (size_t i = 0; i < sides[side]->nr_frames; i++) {
-			struct location *frame = &sides[side]->frames[i];
-			const struct binary_side *place = find_place(&matcher, frame->binary);
-
-			if (place && place->counted_as)
-				frame->binary = place->counted_as;
-		}
-	}
+	for (size_t side = 0; !ret && side < nr_sides; side++)
+		for (size_t i = 0; i < sides[side]->nr_frames; i++)
+			sides[side]->frames[i].binary =
+				group_of(&matcher.places[places[side * sides[0]->nr_frames + i]])
+					->path;
 	return ret;
 }

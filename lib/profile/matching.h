@@ -1,24 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Finds the programs and libraries that two profiles have at different paths. */
+/*
+ * What counts as one function: a lasting name, in a program or library that may have moved from one
+ * path to another. docs/analysis.md has the rule.
+ */
 #pragma once
 
+#include "base/buf.h"
 #include "profile/profile.h"
 #include "symbols/symbols.h"
 
-struct binary_match {
-	const char *path;
-	const char *counted_as;
-};
-
-struct binary_matches {
-	struct binary_match *items;
-	size_t count;
-};
-
 /*
- * Gives each such binary, and its process, one name in both profiles, which then share strings and
- * must be freed together. Both were built with these symbols. The caller frees matches->items.
- * Gives 0 or -ENOMEM.
+ * Gives each such binary one path in a profile, or in a before and an after, and lists that in the
+ * last one's matches. Two profiles then share strings and must be freed together, and a process
+ * that is named after such a binary has one name in both. Gives 0 or -ENOMEM.
  */
-int matching__unify(struct profile *before, struct profile *after, const struct symbols *symbols,
-		    struct binary_matches *matches);
+int matching__unify(struct profile *const *sides, size_t nr_sides, const struct symbols *symbols);
+
+/* Appends what stays of a path from one version to the next. */
+void matching__without_versions(const char *path, struct buf *out);

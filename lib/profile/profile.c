@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "query/events.h"
+#include "symbols/demangle.h"
 
 #define FIRST_STACK_ROOM 64
 
@@ -51,6 +52,7 @@ void profile__free(struct profile *profile)
 	free(profile->stacks);
 	free(profile->slots);
 	free(profile->covered);
+	free(profile->matches);
 	strings__release(&profile->hosts);
 	strings__release(&profile->silent_hosts);
 	strings__release(&profile->fallbacks);
@@ -82,6 +84,7 @@ const struct profile_key *profile__key(struct profile *profile, const struct pro
 
 int profile__frame(struct profile *profile, const struct location *location)
 {
+	char name[DEMANGLED_MAX];
 	struct location own, *frame;
 	size_t number;
 
@@ -89,6 +92,8 @@ int profile__frame(struct profile *profile, const struct location *location)
 	memset(&own, 0, sizeof(own));
 	own.binary = location->binary;
 	own.function = location->function ?: UNKNOWN_NAME;
+	if (location->kind == LOCATION_USER || location->kind == LOCATION_KERNEL)
+		own.function = lasting_name(own.function, location->kind == LOCATION_KERNEL, name);
 	own.file = location->file;
 	own.address = location->address;
 	own.line = location->line;

@@ -36,6 +36,8 @@ enum profile_flag {
 	PROFILE_BY_FUNCTION = 1 << 10,
 	PROFILE_BY_BINARY = 1 << 11,
 	PROFILE_TOTALS = 1 << 12, /* each function's total, for which caller_only rows will do */
+	/* A question's binaries keep their paths, though one is a later version of another. */
+	PROFILE_OWN_PATHS = 1 << 13,
 	/* Summaries have neither lines nor inlined functions, so only files can give these two. */
 	PROFILE_BY_LINE = 1 << 20,
 	PROFILE_INLINED = 1 << 21, /* as does the query's with_inlined */
@@ -116,6 +118,11 @@ struct profile_ratio {
 
 #define MAX_RATIOS 16
 
+struct binary_match {
+	const char *path;
+	const char *counted_as;
+};
+
 struct profile {
 	struct location *frames;
 	size_t nr_frames;
@@ -157,6 +164,9 @@ struct profile {
 	struct profile_ratio ratios[MAX_RATIOS];
 	size_t nr_ratios;
 
+	struct binary_match *matches; /* from matching__unify() */
+	size_t nr_matches;
+
 	struct profile_tables *tables;
 };
 
@@ -165,7 +175,10 @@ struct profile *profile__new(uint64_t step);
 void profile__free(struct profile *profile);
 DEFINE_CLEANUP(struct profile *, profile__free)
 
-/* These find a thing or add it. They copy strings, take NULL as "", and fail only for memory. */
+/*
+ * These find a thing or add it. They copy strings, take NULL as "", and fail only for memory.
+ * A frame gets its function's lasting_name().
+ */
 const struct profile_key *profile__key(struct profile *profile, const struct profile_key *key);
 int profile__frame(struct profile *profile, const struct location *location);
 int profile__member(struct profile *profile, const char *name, const char *unit);

@@ -8,6 +8,7 @@
 
 #include "base/labels.h"
 #include "query/events.h"
+#include "symbols/demangle.h"
 
 #define MAX_JOINED 12
 
@@ -163,10 +164,13 @@ bool filter__has_labels_but(const struct filter *filter, const char *labels, con
 	return true;
 }
 
-/* A name such as operator[] or [unknown] stands for itself too. */
+/* A name such as operator[] or [unknown] stands for itself too, and perf's f.isra.0 for f. */
 bool function__matches(const char *function, const char *glob)
 {
-	return !strcmp(function, glob) || !fnmatch(glob, function, 0);
+	char lasting[DEMANGLED_MAX];
+
+	return !strcmp(function, glob) || !fnmatch(glob, function, 0) ||
+	       !strcmp(function, lasting_name(glob, false, lasting));
 }
 
 bool filter__has_function(const struct filter *filter, const char *function)

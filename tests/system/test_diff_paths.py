@@ -1,4 +1,4 @@
-"""diff of one program or library at two paths, on builds whose functions take known numbers of page faults."""
+"""One function in two builds, or at two paths, on builds whose functions take known numbers of page faults."""
 
 import json
 import re
@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness import ctl, run
+from histories import without_files
 
 FUNCTION = """void {name}(void) {{
     volatile char *pages = mmap(0, {faults} * 65536L, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -89,3 +90,57 @@ def test_two_programs_of_one_name_each_find_their_own(scratch):
 def test_a_deploy_in_the_middle_of_a_side_is_one_program_too(scratch):
     old, new = build(scratch / "1/app", OLD), build(scratch / "2/app", NEW)
     assert rows_of(diff(scratch, [old], [old, new]), "parse") == [(600, 900)]
+
+
+def record_in_turn(folder, *programs):
+    ctl("record", "-e", "page-faults:u", "-c", 1, "-o", folder, "--", "sh", "-c",
+        'for each; do for n in $(seq 12); do "$each"; sleep 0.05; done; done', "-", *programs)
+    return folder
+
+
+def ask(*words):
+    return json.loads(ctl(*words, "--json").stdout)
+
+
+def binaries_of(result, function):
+    return [(row["binary"], row["samples"]) for row in result["rows"] if row["function"] == function]
+
+
+def test_every_verb_takes_a_function_for_one_across_releases(scratch):
+    old, new = build(scratch / "releases/9/app", OLD), build(scratch / "releases/10/app", NEW)
+    source = record_in_turn(scratch / "s", old, new)
+    ctl("summarize", source)
+    for each in (source, without_files(source)):
+        result = ask("report", each)
+        assert binaries_of(result, "parse") == [(str(new), 12 * 900)]
+        assert result["matched"] == [{"binary": str(old), "counted_as": str(new)}]
+        assert [row["function"] for row in ask("timeline", each)["series"]].count("parse") == 1
+        assert {str(old), str(new)} <= {row["binary"] for row in ask("report", each, "--by", "binary")["rows"]}
+    moved = ask("changes", source, "--step", "100ms")["changes"]
+    assert {row["binary"] for row in moved if row["function"] in NEW} == {str(new)}
+    ctl("export", source, "-o", scratch / "page.html")
+    assert json.loads(re.search(r'"names":(\[.*?\]),"kinds"', (scratch / "page.html").read_text())[1]).count("parse") == 1
+
+
+def test_a_diff_of_summaries_matches_programs_too(scratch):
+    old, new = build(scratch / "blue/app", OLD), build(scratch / "green/app", NEW)
+    diff(scratch, [old], [new])
+    for side in ("before", "after"):
+        ctl("summarize", scratch / side)
+    result = ask("diff", without_files(scratch / "before"), without_files(scratch / "after"))
+    assert rows_of(result, "parse") == [(600, 300)]
+
+
+def test_programs_that_run_side_by_side_at_unlike_paths_stay_apart(scratch):
+    programs = [build(scratch / "blue/app", OLD), build(scratch / "green/app", NEW)]
+    assert rows_of(diff(scratch, programs, programs), "parse") == [(300, 300), (600, 600)]
+
+
+@pytest.mark.parametrize("old, new", [("parse.llvm.123", "parse.llvm.456"), ("parse.lto_priv.0", "parse.lto_priv.1"),
+                                      ("parse", "parse.constprop.0.isra.0")])
+def test_a_compilers_suffix_makes_no_other_function(scratch, old, new):
+    programs = [build(scratch / "1/app", OLD), build(scratch / "2/app", NEW)]
+    for program, name in zip(programs, (old, new)):
+        run("objcopy", f"--redefine-sym=parse={name}", program)
+    assert rows_of(diff(scratch, programs[:1], programs[1:]), "parse") == [(600, 300)]
+    assert ask("report", scratch / "after", "--function", new)["samples"] == 300

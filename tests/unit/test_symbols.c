@@ -486,6 +486,31 @@ static void test_demangling(void **state)
 	}
 }
 
+static void test_lasting_names(void **state)
+{
+	static const char *const cases[][3] = {
+		/* As it is, in a program, in the kernel. */
+		{ "mix.llvm.8215", "mix", "mix" },
+		{ "mix.lto_priv.0.isra.1", "mix", "mix.lto_priv.0.isra.1" },
+		{ "mix.__uniq.7701.llvm.4", "mix", "mix.__uniq.7701" },
+		{ "mix.constprop.0.cold", "mix.cold", "mix.constprop.0.cold" },
+		{ "mix.part.0@plt", "mix@plt", "mix.part.0@plt" },
+		{ "mix.12", "mix", "mix.12" },
+		{ "main.cold", "main.cold", "main.cold" },
+		{ "main.init.0", "main.init.0", "main.init.0" },
+		{ "main.part.func1.2", "main.part.func1.2", "main.part.func1.2" },
+		{ ".L.part.1", ".L.part.1", ".L.part.1" },
+		{ "mix.", "mix.", "mix." },
+	};
+	char out[DEMANGLED_MAX];
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		for (int kernel = 0; kernel < 2; kernel++)
+			assert_string_equal(lasting_name(cases[i][0], kernel, out),
+					    cases[i][1 + kernel]);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -498,6 +523,7 @@ int main(void)
 		TEST(test_another_build_is_never_used),
 		TEST(test_saved_binary_outlives_a_deploy),
 		TEST(test_debug_link),
+		TEST(test_lasting_names),
 		TEST(test_mini_debug_info),
 		TEST(test_padded_build_id),
 		TEST(test_without_a_build_id_only_this_host_counts),

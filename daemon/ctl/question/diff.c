@@ -22,7 +22,6 @@ struct diff {
 	struct page_profile loaded[MAX_SIDES];
 	struct profile *profiles[MAX_SIDES]; /* of those */
 	size_t weights[MAX_SIDES];	     /* the member that is compared, in each */
-	struct binary_matches matches;
 	struct breakdown breakdown;
 	size_t nr_shown;
 };
@@ -30,7 +29,6 @@ struct diff {
 static void diff__release(struct diff *diff)
 {
 	breakdown__release(&diff->breakdown);
-	free(diff->matches.items);
 	page_profile__release(&diff->loaded[BEFORE]);
 	page_profile__release(&diff->loaded[AFTER]);
 	symbols__free(diff->symbols);
@@ -164,7 +162,8 @@ static int load_side(struct diff *diff, enum side side, struct error *err)
 		flags = (flags & ~(PROFILE_LEAF_ONLY | PROFILE_TOTALS)) | PAGE_FLAGS;
 		outfile__spare_sources(question->outfile, &query);
 	}
-	ret = page_profile__load(&diff->loaded[side], &query, flags, question->outfile, err);
+	ret = page_profile__load(&diff->loaded[side], &query, flags | PROFILE_OWN_PATHS,
+				 question->outfile, err);
 	diff->profiles[side] = diff->loaded[side].profile;
 	return ret && ret != -EINTR && side == BEFORE ? error__prefix(err, "the base") : ret;
 }
@@ -236,17 +235,6 @@ static int print_table(const struct diff *diff, FILE *out, struct error *err)
 
 	introduce(diff, BEFORE, out);
 	introduce(diff, AFTER, out);
-	for (size_t i = 0; i < diff->matches.count; i++) {
-		const struct binary_match *match = &diff->matches.items[i];
-
-		if (table.csv)
-			observer__notice(&diff->question->query.observer, "%s counts as %s",
-					 match->path, match->counted_as);
-		else
-			fprintf(out, "%s counts as %s\n%s", PRINTABLE(match->path),
-				PRINTABLE(match->counted_as),
-				i + 1 == diff->matches.count ? "\n" : "");
-	}
 	table__title(&table, "before");
 	table__title(&table, "after");
 	table__title(&table, "change");
@@ -269,17 +257,6 @@ static int print_table(const struct diff *diff, FILE *out, struct error *err)
 	return table__print(&table, out, err);
 }
 
-static json_t *matches_json(const struct binary_matches *matches)
-{
-	json_t *array = json_array();
-
-	for (size_t i = 0; i < matches->count; i++)
-		json_array_append_new(
-			array, json_pack("{s:o, s:o}", "binary", json__text(matches->items[i].path),
-					 "counted_as", json__text(matches->items[i].counted_as)));
-	return array;
-}
-
 static json_t *diff_json(const struct diff *diff)
 {
 	const struct profile *before = diff->profiles[BEFORE], *after = diff->profiles[AFTER];
@@ -298,7 +275,7 @@ static json_t *diff_json(const struct diff *diff)
 	return json_pack("{s:o, s:o, s:o, s:o, s:O}", "event",
 			 json__text(weight_of(diff, AFTER)->name), "before",
 			 ctl__summary_json(before), "after", ctl__summary_json(after), "matched",
-			 matches_json(&diff->matches), "rows", rows);
+			 ctl__matches_json(after), "rows", rows);
 }
 
 static int write_page(const struct diff *diff, struct error *err)
@@ -318,8 +295,7 @@ static int answer(const struct question *question, const struct question_reply *
 
 	ret = ret ?: load_side(&diff, AFTER, err);
 	ret = ret ?: choose_weight(&diff, err);
-	if (!ret &&
-	    matching__unify(diff.profiles[BEFORE], diff.profiles[AFTER], symbols, &diff.matches))
+	if (!ret && matching__unify(diff.profiles, MAX_SIDES, symbols))
 		return error__oom(err);
 	if (!ret && question->outfile)
 		ret = write_page(&diff, err);

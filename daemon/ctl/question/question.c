@@ -5,6 +5,7 @@
 #include "answer/fleet.h"
 #include "base/clock.h"
 #include "base/units.h"
+#include "profile/matching.h"
 #include "series/series.h"
 
 #define DEFAULT_ROWS 25
@@ -31,9 +32,17 @@ void question__release(struct question *question)
 int question__profile(const struct query *query, unsigned int flags, struct profile **profile,
 		      struct error *err)
 {
-	int ret = answer__profile(query, flags, profile, err);
+	const unsigned int both = PROFILE_BY_FUNCTION | PROFILE_BY_BINARY;
+	CLEANUP(symbols__free) struct symbols *own = query->symbols ? NULL : symbols__new();
+	struct query asked = *query;
+	int ret;
 
+	asked.symbols = query->symbols ?: own;
+	ret = asked.symbols ? answer__profile(&asked, flags, profile, err) : error__oom(err);
 	observer__done(&query->observer);
+	if (!ret && (flags & (both | PROFILE_OWN_PATHS)) == both &&
+	    matching__unify(profile, 1, asked.symbols))
+		return error__oom(err);
 	return ret;
 }
 

@@ -89,7 +89,7 @@ static inline int question__json(const struct question *question, json_t **json,
 	return question->type->answer(question, &(struct question_reply){ .json = json }, err);
 }
 
-/* answer__profile(), for a question's query or one that is made from it. */
+/* answer__profile(), in which the versions of a function are one: see profile/matching.h. */
 int question__profile(const struct query *query, unsigned int flags, struct profile **profile,
 		      struct error *err);
 /*

@@ -70,6 +70,19 @@ static json_t *sources_json(const struct profile *profile)
 			 profile->nr_summaries ? grain__name(profile->grain) : NULL);
 }
 
+static void print_matches(FILE *out, const struct profile *profile)
+{
+	const size_t most = 8;
+
+	for (size_t i = 0; i < MIN(profile->nr_matches, most); i++)
+		fprintf(out, "%-10s%s counts as %s\n",
+			i ? "" : "Matched:", PRINTABLE(profile->matches[i].path),
+			PRINTABLE(profile->matches[i].counted_as));
+	if (profile->nr_matches > most)
+		fprintf(out, "%10sand %zu more, which --json lists\n", "",
+			profile->nr_matches - most);
+}
+
 void ctl__print_summary(FILE *out, const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
@@ -110,6 +123,7 @@ void ctl__print_summary(FILE *out, const struct profile *profile)
 			"          %" PRIu64 " records of tasks and maps were lost: "
 			"some names may be missing\n",
 			quality->counts[QUALITY_LOST_SIDEBAND]);
+	print_matches(out, profile);
 	for (size_t i = 0; i < profile->fallbacks.count; i++)
 		fprintf(out, "Fallback: %s\n", PRINTABLE(profile->fallbacks.items[i]));
 	if (profile__estimates(profile, &estimates))
@@ -150,6 +164,18 @@ static json_t *left_out_json(const struct profile *profile)
 	return json_integer((json_int_t)profile->left_out);
 }
 
+json_t *ctl__matches_json(const struct profile *profile)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < profile->nr_matches; i++)
+		json_array_append_new(array,
+				      json_pack("{s:o, s:o}", "binary",
+						json__text(profile->matches[i].path), "counted_as",
+						json__text(profile->matches[i].counted_as)));
+	return array;
+}
+
 json_t *ctl__summary_json(const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
@@ -169,7 +195,7 @@ json_t *ctl__summary_json(const struct profile *profile)
 
 	/* clang-format off */
 	return json_pack("{s:o, s:o, s:f, s:I, s:o, s:o*, s:I, s:o, s:I, s:I, s:I, s:f, s:f, s:f, "
-			 "s:f, s:o, s:o, s:o, s:o, s:f, s:o, s:o, s:o}",
+			 "s:f, s:o, s:o, s:o, s:o, s:f, s:o, s:o, s:o, s:o}",
 			 "since", moment_json(profile, profile->range.since),
 			 "until", moment_json(profile, profile->range.until),
 			 "seconds", (double)range__length(&profile->range) / SEC,
@@ -192,6 +218,7 @@ json_t *ctl__summary_json(const struct profile *profile)
 			 "folded_share", quality__folded_share(quality),
 			 "read_from", sources_json(profile),
 			 "fallbacks", fallbacks,
+			 "matched", ctl__matches_json(profile),
 			 "members", members);
 	/* clang-format on */
 }

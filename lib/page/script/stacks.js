@@ -6,20 +6,20 @@
 // As enum flame_label_kind has them.
 export const KINDS = ["process", "user", "kernel", "unknown", "runtime", "cut"];
 
-/** @typedef {{name: string, kind: number, binary: string}} Frame */
+/** @typedef {{name: string, kind: number, binary: string, family: string}} Frame */
 
 /** @param {Sums} sums */
-const framesOf = ({ data }) =>
-  data.names.map((name, i) => ({ name, kind: data.kinds[i], binary: data.binaries[data.binaryOf[i]] }));
+const framesOf = ({ data }) => data.names.map((name, i) =>
+  ({ name, kind: data.kinds[i], binary: data.binaries[data.binaryOf[i]], family: data.families[data.binaryOf[i]] }));
 
 /**
- * The frames of two sides, in order of name, and where each side's went. A deploy moves and renames
- * binaries, so these go by their names alone.
+ * The frames of two sides, in order of name, and where each side's went. A deploy may change the
+ * version in a binary's name.
  * @param {Frame[][]} sides
  */
 function joinFrames(sides) {
   /** @param {Frame} frame */
-  const keyOf = frame => `${frame.name}\n${KINDS[frame.kind] === "process"}`;
+  const keyOf = frame => `${frame.name}\n${frame.family}\n${KINDS[frame.kind] === "process"}`;
   const byKey = new Map(sides.flat().map(frame => [keyOf(frame), frame])), keys = [...byKey.keys()].sort();
   const places = new Map(keys.map((key, i) => [key, i]));
   return {

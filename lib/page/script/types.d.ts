@@ -28,6 +28,8 @@ interface SumsData {
   names: string[];
   kinds: number[];
   binaries: string[];
+  // The name of each of those, without its version.
+  families: string[];
   binaryOf: number[];
   // Root first, each as: how many frames it shares with the one before, how many follow, those.
   stacks: number[];
