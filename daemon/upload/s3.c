@@ -77,31 +77,50 @@ static int add_header(struct curl_slist **headers, const char *name, const char 
 	return longer ? 0 : -ENOMEM;
 }
 
+static int hash_body(struct body body, uint8_t sha256_sum[SHA256_DIGEST_SIZE],
+		     uint8_t md5_sum[MD5_DIGEST_SIZE])
+{
+	struct sha256_ctx sha256;
+	struct md5_ctx md5;
+	char block[65536];
+
+	sha256_init(&sha256);
+	md5_init(&md5);
+	while (body.done < body.size && !body.error) {
+		size_t size = read_body(block, 1, sizeof(block), &body);
+
+		sha256_update(&sha256, body.error ? 0 : size, (const uint8_t *)block);
+		md5_update(&md5, body.error ? 0 : size, (const uint8_t *)block);
+	}
+	sha256_digest(&sha256, SHA256_DIGEST_SIZE, sha256_sum);
+	md5_digest(&md5, MD5_DIGEST_SIZE, md5_sum);
+	return body.error;
+}
+
+int s3__md5(const struct s3_request *request, char hex[MD5_TEXT])
+{
+	uint8_t sha256[SHA256_DIGEST_SIZE], md5[MD5_DIGEST_SIZE];
+	int ret = hash_body((struct body){ request, request->size, 0, 0 }, sha256, md5);
+
+	base16_encode_update(hex, MD5_DIGEST_SIZE, md5);
+	hex[MD5_TEXT - 1] = '\0';
+	return ret;
+}
+
 /*
  * S3 demands the SHA-256, which libcurl 7.88 signs if it is given but does not add. Some stores
  * check the body only against the MD5, and a bucket with Object Lock demands that.
  */
 static int add_digests(struct curl_slist **headers, struct body body)
 {
-	char block[65536], hex[2 * SHA256_DIGEST_SIZE + 1] = "", base64[2 * MD5_DIGEST_SIZE] = "";
-	uint8_t digest[SHA256_DIGEST_SIZE];
-	struct sha256_ctx sha256;
-	struct md5_ctx md5;
+	char hex[2 * SHA256_DIGEST_SIZE + 1] = "", base64[2 * MD5_DIGEST_SIZE] = "";
+	uint8_t sha256[SHA256_DIGEST_SIZE], md5[MD5_DIGEST_SIZE];
+	int ret = hash_body(body, sha256, md5);
 
-	sha256_init(&sha256);
-	md5_init(&md5);
-	while (body.done < body.size) {
-		size_t size = read_body(block, 1, sizeof(block), &body);
-
-		if (body.error)
-			return body.error;
-		sha256_update(&sha256, size, (const uint8_t *)block);
-		md5_update(&md5, size, (const uint8_t *)block);
-	}
-	sha256_digest(&sha256, SHA256_DIGEST_SIZE, digest);
-	base16_encode_update(hex, SHA256_DIGEST_SIZE, digest);
-	md5_digest(&md5, MD5_DIGEST_SIZE, digest);
-	base64_encode_raw(base64, MD5_DIGEST_SIZE, digest);
+	if (ret)
+		return ret;
+	base16_encode_update(hex, SHA256_DIGEST_SIZE, sha256);
+	base64_encode_raw(base64, MD5_DIGEST_SIZE, md5);
 	if (add_header(headers, "x-amz-content-sha256", hex))
 		return -ENOMEM;
 	return strcmp(body.request->method, "PUT") ? 0 : add_header(headers, "Content-MD5", base64);
@@ -156,7 +175,7 @@ static bool set_up_method(CURL *curl, struct body *body)
 		return !curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
 	if (curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method))
 		return false;
-	return !strcmp(method, "DELETE") ||
+	return !strcmp(method, "DELETE") || !strcmp(method, "GET") ||
 	       (!curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L) &&
 		!curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)body->size) &&
 		!curl_easy_setopt(curl, CURLOPT_READFUNCTION, read_body) &&

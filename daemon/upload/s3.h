@@ -30,6 +30,12 @@ struct s3_request {
 	struct s3_condition condition;
 };
 
+#define MD5_TEXT 33
+
+/* The MD5 of a request's body in hex, as a plain object's ETag has it. Gives 0 or a negative errno.
+ */
+int s3__md5(const struct s3_request *request, char hex[MD5_TEXT]);
+
 int s3__init(struct s3 *s3, const struct upload_config *config, struct error *err);
 /*
  * Returns 0 for a success, -ESTORE, -EOBJECT, or the errno with which the file could not be read.

@@ -81,7 +81,7 @@ static int check_binary(const char *state_dir, const char *name, int fd, uint64_
 	if (ret != -EBADMSG)
 		return error__errno(err, -ret, "cannot check '%s'", path);
 	error__set(err, EOBJECT, "'%s' is damaged, and is not sent", path);
-	return error__cure(err, "It is saved again when it next gets samples. Or delete it.");
+	return error__cure(err, "It is saved again when it next gets samples.");
 }
 
 int sender__send(struct sender *sender, const struct backlog *backlog,
@@ -108,7 +108,7 @@ int sender__send(struct sender *sender, const struct backlog *backlog,
 		return error__oom(err);
 	sent = (struct object){ (char *)object.data, fd, .size = st->st_size };
 	if (!binary)
-		return introduce_host(sender, err) ?: object__put(&sender->s3, &sent, err);
+		return introduce_host(sender, err) ?: shared_file__put(&sender->shared, sent, err);
 	ret = check_binary(backlog->state_dir, item->path, fd, &sent.size, err) ?:
 		      shared_binary__put(&sender->shared, sent, err);
 	return ret == -EEXIST ? SENDER_WAS_THERE : ret;

@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/io.h"
 #include "binaries/layout.h"
 
 /* How often a write may lose to other hosts' before it stops asking for that name. */
 #define MAX_RACES 3
+#define SUFFIX ".perf.data"
 
 static const struct s3_condition if_absent = { "If-None-Match", "*" };
 
@@ -114,13 +116,70 @@ static int put_guarded(struct shared_binaries *shared, struct object binary, enu
 	return put(shared, &binary, err);
 }
 
+/* A state directory that was put back has lists from before they grew. A map may also be rewritten.
+ */
+static int put_unless_outgrown(struct s3 *s3, const struct object *list, struct error *err)
+{
+	char tail[4096], range[64];
+	size_t size = MIN(list->size, sizeof(tail));
+	int held = look(s3, list, err);
+
+	if (held != -EEXIST || s3->reply.length <= list->size)
+		return held < 0 && held != -EEXIST ? held : object__put(s3, list, err);
+	if (is_program(list) || !size)
+		return -EEXIST;
+	snprintf(range, sizeof(range), "bytes=%" PRIu64 "-%" PRIu64, list->size - size,
+		 list->size - 1);
+	if (s3__request(s3,
+			&(struct s3_request){ "GET", list->name, .text = "",
+					      .condition = { "Range", range } },
+			err))
+		return -err->code;
+	if (!io__pread(list->fd, tail, size, (off_t)(list->size - size)) &&
+	    !memcmp(tail, s3->reply.body, size))
+		return -EEXIST;
+	return object__put(s3, list, err);
+}
+
+/* Clones give out the same names, and a file that was open in a copy is sealed with less in it. */
+int shared_file__put(struct shared_binaries *shared, struct object file, struct error *err)
+{
+	const struct reply *reply = &shared->s3->reply;
+	char md5[MD5_TEXT], name[PATH_MAX];
+	int ret = try_conditions(shared, err), held;
+
+	if (ret == -ESTORE)
+		return ret;
+	if (shared->conditions == CONDITIONS_KEPT) {
+		ret = put_guarded(shared, file, HELD_NONE, NULL, err);
+		if (ret == -EAGAIN && shared->conditions == CONDITIONS_KEPT)
+			return -EOBJECT;
+		if (ret != -EEXIST && ret != -EAGAIN)
+			return ret;
+	}
+	held = look(shared->s3, &file, err);
+	if (held != -EEXIST && (held < 0 || ret != -EEXIST))
+		return held < 0 ? held : object__put(shared->s3, &file, err);
+	ret = s3__md5(&(struct s3_request){ .fd = file.fd, .size = file.size }, md5);
+	if (ret)
+		return error__errno(err, -ret, "cannot read the file for '%s'", file.name);
+	/* The ETag of an object in parts has a dash, and is no MD5. */
+	if (held == -EEXIST && reply->length == file.size &&
+	    (strstr(reply->etag, md5) || strchr(reply->etag, '-')))
+		return 0;
+	snprintf(name, sizeof(name), "%.*s-%.16s" SUFFIX, (int)(strlen(file.name) - strlen(SUFFIX)),
+		 file.name, md5);
+	file.name = name;
+	return object__put(shared->s3, &file, err);
+}
+
 int shared_binary__put(struct shared_binaries *shared, struct object binary, struct error *err)
 {
 	char etag[sizeof(shared->s3->reply.etag)];
 	int ret = 0;
 
 	if (layout__has_one_writer(binary.name))
-		return object__put(shared->s3, &binary, err);
+		return put_unless_outgrown(shared->s3, &binary, err);
 	for (int races = 0; races < MAX_RACES; races++) {
 		int held = look(shared->s3, &binary, err);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Puts a binary where all hosts put theirs, and never in the place of a better copy. */
+/* Puts a binary or a file where other hosts may put theirs, and never in the place of more. */
 #pragma once
 
 #include "upload/object.h"
@@ -17,5 +17,7 @@ struct shared_binaries {
 	enum conditions conditions;
 };
 
+/* Returns 0 once the bucket has a sealed file's bytes, or an error as s3__request() does. */
+int shared_file__put(struct shared_binaries *shared, struct object file, struct error *err);
 /* Returns 0, -EEXIST if the bucket has as good a copy, or an error as s3__request() does. */
 int shared_binary__put(struct shared_binaries *shared, struct object binary, struct error *err);

@@ -251,7 +251,7 @@ static int find_host(struct found_files *found, struct found_file *file)
 	autobuf struct buf name = { 0 };
 	char path[PATH_MAX];
 
-	if (!slash || !file->named)
+	if (!slash)
 		return 0;
 	snprintf(path, sizeof(path), "%.*s/" STORE_HOST_FILE, (int)(slash - file->folder),
 		 file->folder);
@@ -265,7 +265,7 @@ static int find_host(struct found_files *found, struct found_file *file)
 static int find_hosts(struct found_files *found)
 {
 	for (struct found_file *file = found->files; file < found->files + found->count; file++) {
-		if (file > found->files && file->named && file->folder == file[-1].folder)
+		if (file > found->files && file->folder == file[-1].folder)
 			file->host = file[-1].host;
 		else if (find_host(found, file))
 			return -ENOMEM;

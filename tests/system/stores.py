@@ -109,7 +109,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(text)
 
-    do_PUT = do_HEAD = do_POST = do_DELETE = answer
+    do_GET = do_PUT = do_HEAD = do_POST = do_DELETE = answer
 
     def log_message(self, *_):
         pass
@@ -133,12 +133,18 @@ class StandIn(http.server.ThreadingHTTPServer):
             self.socket = context.wrap_socket(self.socket, server_side=True)
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
+    def start(self):
+        return self
+
     def serve(self, request, body):
         name = request.path.removeprefix(f"/{BUCKET}/")
         if request.headers["x-amz-content-sha256"] != hashlib.sha256(body).hexdigest():
             return s3_error(400, "XAmzContentSHA256Mismatch")
         if request.method == "HEAD":
             return (200, etag(self.objects[name]), self.objects[name]) if name in self.objects else (404, {}, b"")
+        if request.method == "GET":
+            first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
+            return 206, {}, self.objects[name][first:last + 1]
         digest = base64.b64encode(hashlib.md5(body).digest()).decode()
         if request.method == "PUT" and request.headers["Content-MD5"] != digest:
             return s3_error(400, "BadDigest")
@@ -167,6 +173,12 @@ class StandIn(http.server.ThreadingHTTPServer):
         if name not in self.objects:
             return same and s3_error(404, "NoSuchKey")
         return (absent or same != etag(self.objects[name])["ETag"]) and s3_error(412, "PreconditionFailed")
+
+    def copy_to(self, folder):
+        for name, content in dict(self.objects).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+        return folder
 
     def puts(self, ending=""):
         return [r for r in self.requests if r.method == "PUT" and r.path.endswith(ending)]

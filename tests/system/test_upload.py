@@ -56,6 +56,10 @@ def place_files(daemon, *sequences):
     return [place(daemon, f"s/{file_name(n)}", b"file %d" % n) for n in sequences]
 
 
+def files_in(store):
+    return [content for name, content in dict(store.objects).items() if name.endswith(".perf.data")]
+
+
 def uploader_pid(daemon):
     return wait_for(lambda: ask(daemon, "status")["companions"][0].get("pid"), "the uploader")
 
@@ -102,7 +106,7 @@ def test_each_file_goes_once_and_an_idle_uploader_sleeps(store, uploading):
     await_upload(daemon.launch(), state="idle", uploaded_files=3, uploaded_binaries=1)
     assert store.objects == {f"p/q/{BINARY}": b"elf", f"p/q/{PROBE}": b"",
                              **{f"p/q/{HOST}/s/{file_name(n)}": b"file %d" % n for n in (1, 2, 4)}}
-    assert len(store.requests) == 5 + len(store.puts(PROBE)) == 7
+    assert len(store.requests) == 5 + len(store.puts(PROBE)) == 8
 
     pid = uploader_pid(daemon)
     assert int(proc_status(pid)["CapPrm"], 16) == 0
@@ -129,6 +133,9 @@ def test_keys_that_may_only_write_are_enough(store, uploading):
     daemon = uploading()
     place_binary(daemon, BINARY, b"elf")
     await_upload(daemon, state="idle", uploaded_binaries=1)
+    place_files(daemon, 1)
+    await_upload(daemon, state="idle", uploaded_files=1)
+    assert store.objects == {PROBE: b"", BINARY: b"elf", f"{HOST}/s/{file_name(1)}": b"file 1"}
 
 
 def test_kernel_and_generated_code_have_their_names_in_a_copy(root, scratch, store, uploading):
@@ -194,17 +201,17 @@ def test_one_bad_file_does_not_hold_up_the_rest(store, uploading, how):
 
 def test_a_hung_store_holds_up_no_recording_and_a_repeat_is_harmless(store, uploading, faults):
     released = threading.Event()
-    store.interfere = lambda request: released.wait(60) and None
+    store.interfere = lambda request: PROBE not in request.path and released.wait(60) and None
     daemon = uploading()
     daemon.ctl("start", "--name", "s", *QUIET, "-p", faults().pid)
     files = [Path(daemon.json("rotate", "s")["file"]) for _ in range(3)]
-    wait_for(lambda: store.requests, "the first request")
+    wait_for(lambda: store.puts(".perf.data"), "the first request")
     await_upload(daemon, backlog_files=3, backlog_bytes=sum(f.stat().st_size for f in files))
     os.kill(uploader_pid(daemon), signal.SIGKILL)
     released.set()
     await_upload(daemon, state="idle", uploaded_files=3)
     assert len(store.puts(files[0].name)) == 2
-    assert store.objects == {f"{HOST}/s/{f.name}": f.read_bytes() for f in files}
+    assert files_in(store) == [file.read_bytes() for file in files]
 
 
 def test_a_new_destination_gets_all_that_is_held(stores, store, keys, uploading):
@@ -237,7 +244,7 @@ def test_a_session_that_is_made_again_is_sent_again(store, uploading):
     shutil.rmtree(daemon.state / "s")
     place(daemon, f"s/{file_name(1)}", b"another")
     await_upload(daemon, state="idle", uploaded_files=2)
-    assert list(store.objects.values()) == [b"another"]
+    assert files_in(store) == [b"file 1", b"another"]
 
 
 def test_a_name_that_a_clock_set_back_gives_out_again_is_sent(store, uploading):
@@ -252,6 +259,7 @@ def test_a_name_that_a_clock_set_back_gives_out_again_is_sent(store, uploading):
     os.utime(staged, (time.time() - 3600,) * 2)
     staged.rename(daemon.state / "s" / file_name(1))
     await_upload(daemon, state="idle", uploaded_files=3)
+    assert files_in(store) == [b"file 1", b"file 2", b"another"]
 
 
 def test_a_damaged_binary_is_not_sent(store, uploading):
@@ -273,7 +281,7 @@ def test_a_refused_file_stays_in_the_backlog_between_two_that_went(store, upload
     daemon.end()
     store.interfere = lambda request: None
     daemon.launch()
-    wait_for(lambda: len(store.objects) == 3, "the third file")
+    wait_for(lambda: len(files_in(store)) == 3, "the third file")
 
 
 def test_retention_takes_uploaded_files_first_and_counts_the_others(store, uploading, faults):
@@ -379,7 +387,7 @@ def test_parts_are_given_up_when_the_end_fails_with_a_200(store, uploading):
     place(daemon, f"s/{file_name(1)}", bytes(6 << 20))
     await_upload(daemon, error=has("HTTP 200 InternalError"), backlog_files=1)
     upload = "uploadId=a%2Bb%2F%26%3D"
-    assert [(r.method, r.query) for r in store.requests[:5]] == [
+    assert [(r.method, r.query) for r in store.requests[2:7]] == [
         ("POST", "uploads="), ("PUT", f"partNumber=1&{upload}"), ("PUT", f"partNumber=2&{upload}"),
         ("POST", upload), ("DELETE", upload)]
 
@@ -389,7 +397,7 @@ def test_the_bucket_can_be_in_the_host_name_behind_a_proxy(store, uploading):
                        env={"http_proxy": store.url})
     place_files(daemon, 1)
     await_upload(daemon, uploaded_files=1)
-    (request,) = store.requests
+    (request,) = store.puts(".perf.data")
     assert (request.headers["Host"], request.path) == (f"{BUCKET}.store.invalid", f"/{HOST}/s/{file_name(1)}")
     assert "/eu-west-9/s3/aws4_request" in request.headers["Authorization"]
 
@@ -401,7 +409,7 @@ def test_any_host_name_is_one_folder(root, store, uploading):
     daemon = uploading(prefix="p", wrapper=("unshare", "-u", "sh", "-c", rename, "sh"))
     place_files(daemon, 1)
     await_upload(daemon, uploaded_files=1)
-    assert list(store.objects) == [f"p/%2E.%2Fa%20b%3F%1B/s/{file_name(1)}"]
+    assert list(store.objects) == [f"p/{PROBE}", f"p/%2E.%2Fa%20b%3F%1B/s/{file_name(1)}"]
 
 
 def test_status_counts_the_backlog_while_no_uploader_runs(store, uploading):

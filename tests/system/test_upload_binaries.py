@@ -1,4 +1,4 @@
-"""Hosts share the bucket's binaries, and none may replace a better copy."""
+"""Hosts share the bucket, and none may replace a better copy of a binary, or another file."""
 
 import json
 import shutil
@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness import ctl, run, wait_for, workload
-from stores import (BINARY, ENVIRONMENT, StandIn, await_upload, place_binary, replace_binary, s3_error, section,
+from histories import NamedFile
+from sessions import report
+from stores import (BINARY, ENVIRONMENT, StandIn, await_upload, place, place_binary, replace_binary, s3_error, section,
                     send_binary, write_keys)
 
 STRIPPED, FULL, FULLER = b"stripped", b"with its symbols", b"with its symbols and lines"
@@ -113,6 +115,37 @@ def test_a_runtimes_functions_grow_in_place_with_keys_that_may_only_write(store,
     wait_for(lambda: store.objects == {name: b"one, two"}, "the longer list")
 
 
+@pytest.mark.parametrize("name, there, sent, kept", [
+    ("ab/cd/perf.map", b"1 1 a\n2 1 b\n", b"1 1 a\n", True), ("ab/cd/perf.map", b"1 1 a\n2 1 b\n", b"3 1 c\n", False),
+    (f"ab/cd{b'fun!'.hex()}/elf", b"one, two", b"uno", True)], ids=["shorter map", "rewritten map", "functions"])
+def test_a_list_from_a_backup_does_not_replace_what_it_grew_into(store, host, name, there, sent, kept):
+    name, daemon = f".debug/.build-id/{name}", host()
+    store.objects[name] = there
+    place_binary(daemon, name, sent)
+    wait_for(lambda: (daemon.state / ".upload/binaries.json").exists(), "the list")
+    assert store.objects[name] == (there if kept else sent)
+
+
+@pytest.mark.parametrize("conditions, may_read", [("kept", True), ("kept", False), ("ignored", True), ("refused", True)])
+def test_clones_and_backups_overwrite_no_file_and_each_sample_counts_once(scratch, store, host, conditions, may_read):
+    def send(function, seconds, uptime):
+        """All have the same name. A file that was still open in a backup has fewer seconds."""
+        file, daemon = NamedFile(0), host(host="web")
+        file.uptime = uptime
+        for second in range(seconds):
+            file.hit(second, function)
+        path = file.seal(scratch, 1)
+        place(daemon, f"s/{path.name}", path.read_bytes())
+        await_upload(daemon, state="idle", uploaded_files=1)
+
+    store.conditions, store.interfere = conditions, lambda request: not may_read and deny_reading(request)
+    for words in (("first", 50, 100), ("first", 50, 100), ("first", 20, 100), ("clone", 10, 200), ("clone", 30, 200)):
+        send(*words)
+    assert sum(name.endswith(".perf.data") for name in store.objects) == (4 if may_read else 5)
+    rows = report(store.copy_to(scratch / "copy"), "--by", "host,function")["rows"]
+    assert {(row["host"], row["function"]): row["samples"] for row in rows} == {("web", "first"): 50, ("web", "clone"): 30}
+
+
 def test_a_report_takes_names_from_the_largest_copy(scratch, store, host, faults):
     program, copy = scratch / "service", scratch / "copy"
     run("strip", "-o", program, workload("faults"))
@@ -129,10 +162,7 @@ def test_a_report_takes_names_from_the_largest_copy(scratch, store, host, faults
 
     def hot_faults():
         shutil.rmtree(copy, ignore_errors=True)
-        for each, content in dict(store.objects).items():
-            (copy / each).parent.mkdir(parents=True, exist_ok=True)
-            (copy / each).write_bytes(content)
-        rows = json.loads(ctl("report", "--json", copy).stdout)["rows"]
+        rows = json.loads(ctl("report", "--json", store.copy_to(copy)).stdout)["rows"]
         return sum(row["samples"] for row in rows if row["function"] == "hot_faults")
 
     assert hot_faults() == 0

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import FAULT_GROUP, ctl, leader_samples, sealed_files, wait_for, workload
+from harness import FAULT_GROUP, ctl, perf_samples, sealed_files, wait_for, workload
 from histories import figures, session
 from stores import (BINARY, BUCKET, ENVIRONMENT, KEY_ID, SECRET, WEED, WRITER_ID, Seaweed, await_upload, file_name,
-                    place, section, send_binary, write_keys)
+                    place, place_binary, section, send_binary, write_keys)
 from supervised import ask, is_gone
 
 
@@ -102,8 +102,9 @@ def test_three_hosts_add_up_though_the_server_and_a_daemon_are_killed(scratch, s
     assert hot_faults("--host", "web1,db1") == {None: 16000}
     folded = ctl("export", copy, "--host", "web2", "--format", "folded", "-o", "-").stdout
     assert sum(int(line.split()[-1]) for line in folded.splitlines() if "hot_faults" in line) == 8000
-    judged = leader_samples(sealed_files(copy / "db1" / "outage"))
-    assert len(judged) >= 3000
+    judged = [sample.symbol for path in sealed_files(copy / "db1" / "outage")
+              for sample in perf_samples(path, "--buildid-dir", copy / ".debug") if sample.event == "page-faults"]
+    assert judged.count("hot_faults") == 3000
 
 
 @pytest.mark.parametrize("wrong, code", [({"secret": "x" + SECRET}, "SignatureDoesNotMatch"),
@@ -151,6 +152,28 @@ def test_the_store_keeps_the_fullest_binary_with_any_keys(scratch, store, launch
     assert send(KEY_ID, full) == {"elf": full}
     assert send(WRITER_ID, stripped) == {"elf": full, f"elf.{size}": stripped}
     assert send(WRITER_ID, fuller) == {"elf": full, f"elf.{size}": stripped, f"elf.{size + 2}": fuller}
+
+
+@pytest.mark.parametrize("size", [100, 6 << 20], ids=["whole", "in parts"])
+def test_the_store_keeps_every_file_of_one_name(scratch, store, launch, size):
+    one, other, third = (random.randbytes(size + more) for more in range(3))
+    for key_id, content in ((KEY_ID, one), (KEY_ID, one), (KEY_ID, other), (WRITER_ID, third)):
+        daemon = launch(section(store.url, write_keys(scratch / key_id, key_id), prefix=f"names{size}", host="h",
+                                part_size="5M"), env=ENVIRONMENT)
+        place(daemon, f"s/{file_name(1)}", content)
+        await_upload(daemon, state="idle", uploaded_files=1)
+    store.rclone("copy", f"store:{BUCKET}/names{size}/h/s", scratch / "copy")
+    held = contents(scratch / "copy", "*")
+    assert held[Path(file_name(1))] == one and sorted(held.values(), key=len) == [one, other, third]
+
+
+def test_a_map_that_has_grown_stays(scratch, store, launch):
+    name, lines = ".debug/.build-id/ab/cd/perf.map", [b"%x 10 f\n" % n for n in range(2000)]
+    for count in (2000, 1000):
+        daemon = launch(section(store.url, write_keys(scratch / "keys"), prefix="maps"), env=ENVIRONMENT)
+        place_binary(daemon, name, b"".join(lines[:count]))
+        wait_for(lambda: (daemon.state / ".upload/binaries.json").exists(), "the map", 60)
+    assert store.rclone("cat", f"store:{BUCKET}/maps/{name}").encode() == b"".join(lines)
 
 
 def test_a_bucket_with_both_layouts_counts_each_file_once_and_one_prefix_expires_the_new(scratch, store, launch):
