@@ -11,6 +11,7 @@ import pytest
 
 from harness import (CTL, FAULT_GROUP, ctl, leader_samples, perf, perf_samples, preload, record, run,
                      sealed_files, workload)
+from skips import need_inherited_reads
 
 pytestmark = pytest.mark.usefixtures("may_record")
 
@@ -38,7 +39,7 @@ def lacking(feature, code=errno.EINVAL):
 
 @pytest.mark.parametrize("feature, code, words", ROWS, ids=[f"{f}-{errno.errorcode[c]}" for f, c, _ in ROWS])
 def test_a_fallback_records_and_is_told_once(scratch, feature, code, words):
-    if "-a" in words and ctl("record", "--dry-run", *words, status=None).returncode:
+    if "-a" in words and perf("stat", "-a", "-e", "page-faults", "true", status=None).returncode:
         pytest.skip("may not record the whole system")
     done = ctl("record", "--json", "-o", scratch, *words, *WORK, env=lacking(feature, code))
     status = json.loads(done.stdout.partition("done\n")[2])
@@ -93,11 +94,10 @@ def test_probe_shows_what_is_lacking():
 
 @pytest.mark.parametrize("group", ["{cycles,cache-misses}:S", "<cycles,cache-misses>:S", FAULT_GROUP])
 def test_strace_shows_the_attrs_of_an_inherited_group(scratch, group):
+    need_inherited_reads()
     words = ("--stat", "-c", 10000, "--group", group, "--", "true")
     run("strace", "-v", "-X", "raw", "-e", "trace=perf_event_open", "-o", scratch / "trace",
         CTL, "record", "-o", scratch, *words, env=lacking("nothing"))
-    if "inherit-sample-read" in ctl("record", "--dry-run", *words).stderr:
-        pytest.skip("this kernel has no inherited reads")
     calls = re.findall(r"perf_event_open\(\{(.*)\}, [1-9]\d*, 0, (-?\d+),.* = (\d+)", (scratch / "trace").read_text())
     opened = [({k: int(v, 0) for k, v in re.findall(r"(\w+)=(\w+)", attr)}, group_fd, fd) for attr, group_fd, fd in calls]
     (leader, _, leader_fd), (member, group_fd, _) = [each for each in opened if each[0]["inherit_stat"]]

@@ -126,10 +126,10 @@ def test_each_kind_of_frame_is_under_its_caller(daemon, held, version, options):
 @pytest.mark.parametrize("version, options", [
     (17, ("-XX:ReservedCodeCacheSize=3m",)), (21, ()), (17, ("-Xint", "-XX:-UsePerfData"))])
 def test_no_name_outlives_its_class_or_its_code(daemon, held, version, options):
-    lives = [30] * 12 + [800] + [30] * 7
+    lives = [30] * 12 + [2000] + [30] * 7
     stacks, printed = run_under(daemon, held(version, "-XX:-Inline", *options, "Churn", *lives))
     began = json.loads(printed)
-    right, unnamed = collections.Counter(), 0
+    unnamed = 0
     for stack in stacks:
         life = bisect.bisect(began, stack.time) - 1
         unnamed += any(is_java(f) and f.function == UNNAMED for f in stack.frames)
@@ -137,10 +137,9 @@ def test_no_name_outlives_its_class_or_its_code(daemon, held, version, options):
             assert int(kind) == life % 3
             assert functions(stack)[-1] != f"Churn$Kind{kind}.applyAsLong" or \
                 functions(stack)[-2] in ("Churn.drive", UNNAMED, "[truncated]")
-            right[life] += 1
-    long_life = lives.index(800)
-    lived = sum(bisect.bisect(began, stack.time) - 1 == long_life for stack in in_java(stacks))
-    assert right[long_life] > 0.4 * lived and unnamed
+    # A sample that is read after its class has gone has no name, so these are from well before that.
+    early = [";".join(functions(stack)) for stack in in_java(stacks) if 0.3 < stack.time - began[12] < 1]
+    assert sum(".applyAsLong" in stack for stack in early) > 0.9 * len(early) > 100 and unnamed
 
 
 def test_a_deoptimised_frame_keeps_its_methods(daemon, held):

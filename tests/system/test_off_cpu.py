@@ -47,15 +47,15 @@ def test_cpu_time_and_waits_make_up_each_life_across_rotation(scratch):
 
 
 def test_a_flood_of_switches_is_sampled_in_part_and_keeps_its_total(scratch):
-    words = "--call-graph", "auto", "--", "nice", "-n", -20, WAITS, "pingpong", 100_000
+    # The ring has room for all of the switches.
+    words = "--call-graph", "auto", "-m", "32M", "--", "nice", "-n", -20, WAITS, "pingpong", 100_000
     (life,), status = record_waits(scratch, *words)
-    if status["waits"]["switches"] / life["life"] * SECOND < 1.5 * min(max(5000 * os.cpu_count(), 10_000), 100_000):
+    if 200_000 / life["life"] * SECOND < 1.5 * min(max(5000 * os.cpu_count(), 10_000), 100_000):
         pytest.skip("this host is too busy to switch fast enough")
     assert "switch-rate" in fallbacks(status)
-    assert status["waits"]["sampled_switches"] < status["waits"]["switches"]
-    assert status["groups"][0]["lost"] == 0 and "behind" not in status["stacks"]["cut"]
-    if not status["groups"][1]["lost"]:
-        assert total(all_samples(scratch), tid=life["tid"]) == pytest.approx(life["life"] - life["cpu"], rel=0.1)
+    assert status["waits"]["sampled_switches"] < 200_000 == pytest.approx(status["waits"]["switches"], rel=0.05)
+    assert [group["lost"] for group in status["groups"]] == [0, 0] and "behind" not in status["stacks"]["cut"]
+    assert total(all_samples(scratch), tid=life["tid"]) == pytest.approx(life["life"] - life["cpu"], rel=0.1)
 
 
 def test_lost_switches_are_booked_and_make_no_long_wait(scratch):

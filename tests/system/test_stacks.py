@@ -44,7 +44,7 @@ def stacks_of(scratch, *command, options=AUTO, saved=False, **more):
 def assert_all_of(stacks, leaf, pattern):
     """The samples in one function are most of them, and every one has these callers."""
     there = [stack for stack in stacks if stack.endswith(f";{leaf}") or stack == leaf]
-    assert len(there) > 0.6 * len(stacks) > 10
+    assert len(there) > 0.85 * len(stacks) > 10
     assert [stack for stack in there if not share([stack], pattern)] == []
 
 
@@ -94,10 +94,10 @@ def test_a_plt_stub_has_its_callers(scratch):
     # On x86-64 its third instruction comes after a push, and runs only once.
     places = [int(stub, 16) + offset for offset in ((0, 11) if platform.machine() == "x86_64" else (0, 12))]
     events = [word for place in places for word in ("-e", f"mem:{place:#x}:x")]
-    done = ctl("record", "-o", scratch / "out", *events, "-c", 1, "--call-graph", "auto", "-m", "8M", "--",
-               program, 0, "library", status=None)
-    if done.returncode:
-        pytest.skip(done.stderr)
+    if perf("stat", *events, "true", status=None).returncode:
+        pytest.skip("this machine has no breakpoint registers")
+    ctl("record", "-o", scratch / "out", *events, "-c", 1, "--call-graph", "auto", "-m", "8M", "--", program, 0,
+        "library")
     chains = user_chains(sealed_files(scratch / "out"))
     assert len({chain[-1].address for chain in chains}) == 2
     # Breakpoints come in a flood, of which a busy machine may leave some to the kernel's chain.
@@ -135,7 +135,7 @@ def test_go_keeps_the_caller_of_a_leaf_and_goes_on_past_the_copy(scratch):
     status, stacks = stacks_of(scratch, scratch / "program", saved=True)
     root = r"^runtime.goexit[^;]*;runtime.main;main.main;main.caller;"
     assert_all_of(stacks, "main.leaf", root + "(main.leaf|(main.deep;){61}main.leaf)$")
-    assert share(stacks, "main.deep") > 0.2 and status["stacks"]["whole_stack_share"] > 0.9
+    assert share(stacks, "main.deep") > 0.3 and status["stacks"]["whole_stack_share"] > 0.9
 
 
 def test_generated_code_is_crossed_by_frame_pointers(scratch):
@@ -195,7 +195,7 @@ def test_a_secret_on_the_stack_is_in_no_file(scratch):
 
 def test_a_command_that_ends_before_its_tables_are_made_has_whole_stacks(scratch):
     _, stacks = stacks_of(scratch, STACKS, 0.005, "callback", options=(*AUTO, "-F", 5000))
-    assert share(stacks, "spin$") == share(stacks, WAYS["callback"]) > 0.3
+    assert share(stacks, "spin$") == share(stacks, WAYS["callback"]) > 0.6
 
 
 @pytest.mark.parametrize("options", [("-o", "-"), ("-N", "-o", "out")])

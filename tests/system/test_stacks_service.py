@@ -12,6 +12,7 @@ import pytest
 
 from callers import folded, is_cut, share, user_chains
 from harness import FAULT_GROUP, cgroup_root, perf, perf_samples, record, sealed_files, wait_for, workload
+from skips import need_inherited_reads
 
 AUTO = ("-e", "cpu-clock", "-F", 499, "--call-graph", "auto")
 WHOLE = r"^_start;.*\bmain;outer;by_callback;.+;compare;spin$"
@@ -76,10 +77,10 @@ def test_a_cgroup_has_whole_stacks_and_keeps_its_name(daemon, busy):
 
 
 def test_an_inherited_group_keeps_its_totals(daemon, faults):
+    need_inherited_reads()
     work = faults("-t", 2, "-p", 2, "-n", 3000)
     status = daemon.json("start", "--name", "s", "-e", FAULT_GROUP, "-c", 100, "--call-graph", "auto", "-p", work.pid)
-    if status["fallbacks"]:
-        pytest.skip(status["fallbacks"][0]["effect"])
+    assert not status["fallbacks"]
     work.go()
     truth = work.truth()
     assert daemon.json("stop", "s")["groups"][0]["lost"] == 0

@@ -66,7 +66,7 @@ def test_a_program_without_frame_pointers_shows_its_whole_stack(scratch, deleted
         os.unlink(program)
     [path] = sealed_files(out)
     for stacks in perf_stacks(path, "--buildid-dir", out / ".debug"), our_stacks(out):
-        assert share(stacks, "innermost$") > 0.5, stacks
+        assert share(stacks, "innermost$") > 0.9, stacks
         assert share(stacks, WHOLE_STACK) == share(stacks, "innermost$"), stacks
 
 
@@ -79,7 +79,7 @@ def test_stacks_that_perf_saved_are_unwound(scratch):
     path = scratch / "perf.data"
     perf("record", *CLOCK, "--call-graph", "dwarf", "-o", path, "--", workload("frameless"), "0.3")
     stacks = our_stacks(path)
-    assert share(stacks, WHOLE_STACK) == share(stacks, "innermost$") > 0.5, stacks
+    assert share(stacks, WHOLE_STACK) == share(stacks, "innermost$") > 0.9, stacks
 
 
 def test_javascript_functions_are_named_after_node_has_exited(scratch):
@@ -94,7 +94,7 @@ def test_javascript_functions_are_named_after_node_has_exited(scratch):
     finally:
         jit_map.unlink()
     hot = "hotInJavaScript[^;]*$"
-    assert share(theirs, hot) > 0.5
+    assert share(theirs, hot) > 0.7
     assert share(our_stacks(out), hot) == share(theirs, hot)
 
 
@@ -138,6 +138,7 @@ def test_perf_names_the_vdso_from_the_file_alone(scratch):
     [path] = sealed_files(scratch / "out")
     alone = share(perf_stacks(path), "vdso[^;]*$")
     perf("record", "-o", scratch / "perf.data", *words)
-    if share(perf_stacks(scratch / "perf.data"), "vdso[^;]*$") < 0.2:
+    theirs = share(perf_stacks(scratch / "perf.data"), "vdso[^;]*$")
+    if theirs < 0.2:
         pytest.skip("this kernel's vDSO has no symbol for its clock's code")
-    assert alone > 0.1
+    assert alone > 0.6 * theirs
