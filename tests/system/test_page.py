@@ -354,6 +354,14 @@ def test_a_label_with_quotes_filters_and_stays_text(page, scratch, may_record):
     page.assert_agrees_with_command()
 
 
+def test_repeated_values_of_a_label_are_alternatives(page, scratch, may_record):
+    for version in (1, 2, 4):
+        ctl("record", "-o", scratch / str(version), "--label", f"version={version}", "-e", "page-faults:u", "-c", 1,
+            "-g", "--", workload("faults"), "-m", "-n", 100 * version)
+    page.open(scratch, view="label=version%3D1&label=version%3D4")
+    assert {row[0]: row[4] for row in page.table()}["hot_faults"] == "500"
+
+
 def test_it_shows_waits_and_wall_time_with_or_without_idle_threads(page, scratch, may_record):
     script = "import select, time; select.epoll().poll(0.5); time.sleep(0.3); sum(range(3000000))"
     ctl("record", "-o", scratch / "r", "--off-cpu", "-g", "--", sys.executable, "-c", script)

@@ -50,7 +50,9 @@ export class Sums {
     const [since, until] = ["since", "until"].map(key => (Date.parse(selection.get(key) ?? "") - data.start) / data.step);
     const from = Math.min(this.to, Math.max(0, Math.floor(since) || 0));
     const to = Math.max(from, Math.min(this.to, Number.isNaN(until) ? Infinity : Math.ceil(until)));
-    const passes = data.tags.map(pairs => new Map(pairs)).map(tags => filters.every(([key, value]) => tags.get(key) === value) &&
+    // The values of one key are alternatives.
+    const passes = data.tags.map(pairs => new Map(pairs)).map(tags =>
+      filters.every(([key]) => filters.some(([other, value]) => other === key && (tags.get(key) ?? "") === value)) &&
       !(selection.has("no-idle") && tags.get("label:wait") === "idle"));
     const { slot, tags } = data.cells;
     const cells = this.cells.filter(cell => slot[cell] >= from && slot[cell] < to && passes[tags[cell]]);
