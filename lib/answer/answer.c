@@ -7,6 +7,7 @@
 #include "answer/twins.h"
 #include "base/units.h"
 #include "history/key.h"
+#include "history/salvage.h"
 #include "profile/build.h"
 #include "query/events.h"
 #include "query/waits.h"
@@ -209,6 +210,7 @@ static int gather_all(struct answering *answer, bool ranking, struct error *err)
 		    (ranking ? gathering__rank : gathering__add)(gathering, history, &plan->parts,
 								 err))
 			return summed_folder__give_up(folder, &answer->query, err) ? 1 : -err->code;
+		history__tell_mended(history, &answer->query.observer);
 		if (!ranking &&
 		    (!plan->parts.count || gathering->profile->nr_summaries > nr_summaries))
 			gathering->profile->nr_files +=
@@ -313,8 +315,6 @@ static void tell_limits(struct answering *answer)
 	const struct filter *filter = &query->filter;
 	struct quality_part names = quality__names(&profile->quality);
 
-	for (size_t i = 0; i < gathering->notices.count; i++)
-		tell_once(answer, gathering->notices.items[i]);
 	if (profile->nr_summaries && (profile->range.since < query->range.since ||
 				      profile->range.until > query->range.until))
 		observer__notice(&query->observer,
@@ -385,6 +385,8 @@ static int conclude(struct answering *answer, struct profile **out, struct error
 
 	if (profile__finish(profile, &answer->query))
 		return error__oom(err);
+	for (size_t i = 0; i < answer->gathering.notices.count; i++)
+		tell_once(answer, answer->gathering.notices.items[i]);
 	if (!profile->nr_stacks && !(answer->flags & PROFILE_MAY_BE_EMPTY))
 		return explain_nothing(answer, err);
 	tell_limits(answer);

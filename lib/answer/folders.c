@@ -1,14 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "answer/folders.h"
 
+#include "history/salvage.h"
 #include "profile/build.h"
+
+static int open_history(struct summed_folder *folder, const struct query *query,
+			struct history **history, struct error *err)
+{
+	int ret = history__open_as(folder->path, HISTORY_DATABASE,
+				   folder->damaged ? DATABASE_IN_MEMORY : DATABASE_READ, history,
+				   err);
+	struct range lost;
+
+	if (!ret && folder->damaged)
+		ret = history__salvage(*history, folder->path, query->range, query->step,
+				       &folder->plan.holes, err);
+	else if (!ret && !(*history)->database.pages.checked && !folder->origins.size)
+		ret = database__check(&(*history)->database, false, err);
+	if (ret || history__lost(*history, &lost, err))
+		return -err->code;
+	if (range__overlaps(lost, query->range))
+		observer__notice(&query->observer,
+				 "the summaries of %s were damaged: what they lack from %s counts "
+				 "as not recorded",
+				 folder->path, RANGE_TEXT(&lost));
+	return 0;
+}
 
 int summed_folder__open(struct summed_folder *folder, const struct query *query,
 			struct history **out, struct error *err)
 {
 	CLEANUP(history__close) struct history *history = NULL;
 	autoparts struct history_parts roots = { 0 };
-	int ret = history__open(folder->path, false, &history, err);
+	int ret = open_history(folder, query, &history, err);
 
 	history_plan__release(&folder->plan);
 	folder->origins.size = 0;
@@ -36,15 +60,17 @@ static void leave_out(struct summed_folder *folder)
 bool summed_folder__give_up(struct summed_folder *folder, const struct query *query,
 			    const struct error *err)
 {
-	bool spoilt = err->code == EBADMSG || err->code == EPROTONOSUPPORT;
-
 	if (err->code == ENOMEM || err->code == EINTR)
 		return false;
+	if (err->code == EBADMSG && !TAKE(folder->damaged, true)) {
+		observer__notice(&query->observer,
+				 "%s. What is sound of it is used, and 'perfrecd-ctl summarize' "
+				 "puts that into a new one",
+				 err->cause);
+		return true;
+	}
 	if (err->code != ENOENT)
-		observer__notice(&query->observer, "%s. Only the raw files are used%s", err->cause,
-				 spoilt ? "; 'perfrecd-ctl summarize' keeps it aside, and makes "
-					  "summaries anew from those" :
-					  "");
+		observer__notice(&query->observer, "%s. Only the raw files are used", err->cause);
 	leave_out(folder);
 	return true;
 }

@@ -13,6 +13,7 @@ struct summed_folder {
 	struct buf origins; /* from history__origins() */
 	struct range reach; /* of all its summaries */
 	uint64_t nr_shared; /* files of the range that an earlier folder has too */
+	bool damaged;	    /* so it is read through history__salvage() */
 	bool unusable;	    /* it has no database that can be read */
 };
 
@@ -31,7 +32,10 @@ int summed_folder__open(struct summed_folder *folder, const struct query *query,
 			struct history **history, struct error *err);
 /* The same, but it leaves the history closed, and gives up what cannot be used. */
 int summed_folder__plan(struct summed_folder *folder, const struct query *query, struct error *err);
-/* Stops using it after an error, which becomes a notice. False if the error is not the folder's. */
+/*
+ * After an error, which becomes a notice, it falls back on what is sound, and then on nothing.
+ * False if the error is not the folder's.
+ */
 bool summed_folder__give_up(struct summed_folder *folder, const struct query *query,
 			    const struct error *err);
 

@@ -218,9 +218,9 @@ static int last_resort(struct ager *ager, unsigned int *level, struct error *err
 	int ret = 0;
 
 	for (int grain = 0; !ret && grain < GRAIN_DAY; grain++)
-		ret = history__roll_up_all(ager->history, grain, err) ?:
-			      measure(ager, err)		      ?:
-									coarsen(ager, grain, err);
+		ret = history__roll_up(ager->history, grain, true, err) ?:
+			      measure(ager, err)			?:
+									  coarsen(ager, grain, err);
 	ret = ret ?: sweep(ager, true, err);
 	while (!ret && *level < NR_THINNINGS) {
 		int thinned = 0;

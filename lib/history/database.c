@@ -8,8 +8,7 @@
 #include "base/buf.h"
 
 #define APPLICATION_ID 0x70726364 /* "prcd" */
-/* Each blob leaves part of a page empty, which comes to 14% with SQLite's usual 4096. */
-#define PAGE_BYTES 1024
+#define PAGE_COUNT_AT 28
 #define LOG_PADDING 64
 #define BUSY_MS 30000
 #define TEXT_OF(number) #number
@@ -69,6 +68,8 @@ static int fail(const struct database *database, struct error *err)
 	const char *why = sqlite3_errmsg(database->sqlite);
 	int code = sqlite3_system_errno(database->sqlite);
 
+	if (database->pages.failed && !database->pages.blank)
+		return database__damaged(database, "a page does not match its checksum", err);
 	switch (sqlite3_errcode(database->sqlite) & 0xff) {
 	case SQLITE_NOMEM:
 		return error__oom(err);
@@ -77,6 +78,7 @@ static int fail(const struct database *database, struct error *err)
 	case SQLITE_NOTADB:
 	case SQLITE_CONSTRAINT:
 	case SQLITE_MISMATCH:
+	case SQLITE_TOOBIG:
 		return database__damaged(database, why, err);
 	case SQLITE_FULL:
 		return error__errno(err, ENOSPC, "cannot write %s", database->path);
@@ -107,6 +109,10 @@ static int connect_to(struct database *database, const char *options, int flags,
 	if (sqlite3_open_v2((char *)uri.data, &database->sqlite,
 			    flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL))
 		return fail(database, err);
+	pages__guard(&database->pages, database->sqlite);
+	/* With this, SQLite reads a file that is cut short, or whose schema is spoilt in part. */
+	sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_WRITABLE_SCHEMA,
+			  !!database->pages.blank, NULL);
 	sqlite3_busy_timeout(database->sqlite, BUSY_MS);
 	/* A copy may come from anywhere, and is no place for code. */
 	sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
@@ -186,22 +192,26 @@ static int pad_log(struct database *database, struct error *err)
 
 static int create(struct database *database, struct error *err)
 {
+	int ret;
+
+	sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_RESERVE_BYTES,
+			     &(int){ CHECK_BYTES });
 	/* The switch to WAL would need a journal file, which the sandbox cannot delete. */
-	int ret = has_file(database, "-shm") ?
-			  0 :
-			  execute(database,
-				  "PRAGMA page_size = " NUMBER_TEXT(
-					  PAGE_BYTES) "; PRAGMA journal_mode = MEMORY;"
-						      "PRAGMA auto_vacuum = INCREMENTAL",
-				  err);
+	ret = database->pages.plain && has_file(database, "-shm") ?
+		      0 :
+		      execute(database,
+			      "PRAGMA page_size = " NUMBER_TEXT(
+				      PAGE_BYTES) "; PRAGMA journal_mode = MEMORY;"
+						  "PRAGMA auto_vacuum = INCREMENTAL",
+			      err);
 
 	ret = ret ?: execute(database, "PRAGMA journal_mode = WAL", err);
 	return ret ?: pad_log(database, err) ?: execute(database, schema, err);
 }
 
-static int open_to_write(struct database *database, struct error *err)
+static int open_to_write(struct database *database, const char *options, struct error *err)
 {
-	int ret = connect_to(database, "", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
+	int ret = connect_to(database, options, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
 
 	ret = ret ?: check_version(database, err);
 	if (ret == -ENOENT && database->nr_prepared)
@@ -218,14 +228,33 @@ static int open_to_write(struct database *database, struct error *err)
 	return ret;
 }
 
-int database__open(struct database *database, const char *path, bool writable, struct error *err)
+static int make_blank(struct pages *pages, struct error *err)
+{
+	struct database blank = { .path = strdup("") };
+	int ret = blank.path ? open_to_write(&blank, "mode=memory", err) : error__oom(err);
+
+	pages->blank = ret ? NULL : sqlite3_serialize(blank.sqlite, "main", &pages->blank_size, 0);
+	database__close(&blank);
+	if (!pages->blank)
+		return ret ?: error__oom(err);
+	/* With no count of pages in the header, SQLite goes by the file's size. */
+	memset(pages->blank + PAGE_COUNT_AT, 0, sizeof(uint32_t));
+	return 0;
+}
+
+int database__open(struct database *database, const char *path, enum database_use use,
+		   struct error *err)
 {
 	int ret;
 
 	*database = (struct database){ .path = strdup(path) };
 	if (!database->path)
 		return error__oom(err);
-	ret = writable ? open_to_write(database, err) : open_to_read(database, err);
+	if (use == DATABASE_WRITE || use == DATABASE_IN_MEMORY)
+		ret = open_to_write(database, use == DATABASE_WRITE ? "" : "mode=memory", err);
+	else
+		ret = (use == DATABASE_SALVAGE ? make_blank(&database->pages, err) : 0) ?:
+			      open_to_read(database, err);
 	if (ret)
 		database__close(database);
 	return ret;
@@ -236,6 +265,7 @@ void database__close(struct database *database)
 	for (size_t i = 0; i < database->nr_prepared; i++)
 		sqlite3_finalize(database->prepared[i].query);
 	sqlite3_close(database->sqlite);
+	sqlite3_free(database->pages.blank);
 	free(database->prepared);
 	free(database->path);
 	*database = (struct database){ 0 };
@@ -245,7 +275,7 @@ int database__begin(struct database *database, struct error *err)
 {
 	return execute(database,
 		       sqlite3_db_readonly(database->sqlite, "main") ?
-			       "BEGIN; SELECT count(*) FROM settings" :
+			       "BEGIN; SELECT count(*) FROM sqlite_master" :
 			       "BEGIN IMMEDIATE",
 		       err);
 }
@@ -346,10 +376,11 @@ int database__size(struct database *database, uint64_t *size, struct error *err)
 	return 0;
 }
 
-int database__check(struct database *database, struct error *err)
+int database__check(struct database *database, bool all, struct error *err)
 {
-	autoreset sqlite3_stmt *query =
-		database__query(database, "PRAGMA integrity_check(1)", NO_NUMBERS, err);
+	autoreset sqlite3_stmt *query = database__query(
+		database, all ? "PRAGMA integrity_check(1)" : "PRAGMA integrity_check(parts)",
+		NO_NUMBERS, err);
 	int ret = database__step(database, query, err);
 	const char *verdict = ret > 0 ? (const char *)sqlite3_column_text(query, 0) : NULL;
 

@@ -11,8 +11,11 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "history/pages.h"
 
 #define HISTORY_DATABASE "summaries.db"
+/* One that is being made to take its place. */
+#define HISTORY_NEW_DATABASE HISTORY_DATABASE ".new"
 #define HISTORY_SCHEMA_VERSION 1
 
 struct database {
@@ -20,10 +23,19 @@ struct database {
 	char *path;
 	struct prepared *prepared;
 	size_t nr_prepared;
+	struct pages pages;
+};
+
+enum database_use {
+	DATABASE_READ,
+	DATABASE_WRITE,
+	DATABASE_SALVAGE,   /* reads whatever can be read, sound or not */
+	DATABASE_IN_MEMORY, /* an empty one, whose path is only its name */
 };
 
 /* A reader gets -ENOENT if there is none yet, and needs no right to write anything. */
-int database__open(struct database *database, const char *path, bool writable, struct error *err);
+int database__open(struct database *database, const char *path, enum database_use use,
+		   struct error *err);
 void database__close(struct database *database);
 
 /* A writer's is exclusive. A reader's sees the database as it is now, and holds up no writer. */
@@ -59,6 +71,8 @@ enum history_setting {
 	SETTING_SWEPT_SIZE = 4,	  /* of the dictionary after its last sweep */
 	SETTING_SNAPSHOT_END = 5, /* wall clock up to which a flight recorder's samples are in */
 	SETTING_ORIGIN = 6,	  /* of the latest file. Earlier ones have negative ids */
+	SETTING_LOST_SINCE = 7,	  /* with the next, the time within which damage has taken sums */
+	SETTING_LOST_UNTIL = 8,
 };
 
 int database__get(struct database *database, enum history_setting setting, int64_t *value,
@@ -68,8 +82,8 @@ int database__set(struct database *database, enum history_setting setting, int64
 
 /* The bytes of the pages in use. */
 int database__size(struct database *database, uint64_t *size, struct error *err);
-/* Has SQLite look at every page. */
-int database__check(struct database *database, struct error *err);
+/* Has SQLite look at every page, or only at those that list the parts. */
+int database__check(struct database *database, bool all, struct error *err);
 
 int database__damaged(const struct database *database, const char *what, struct error *err);
 /* Sets err from what a function of summary.h or packing.h gave, and gives that too. */

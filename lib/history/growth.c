@@ -82,16 +82,14 @@ static int make_parent(struct history *history, struct history_part *run, size_t
 	return ret;
 }
 
-static int roll_up(struct history *history, enum grain grain, bool all, struct error *err)
+int history__roll_up(struct history *history, enum grain grain, bool all, struct error *err)
 {
 	autoparts struct history_parts parts = { 0 };
-	int64_t rolled;
-	/* Parts get their parents in the order of their serials. */
-	int ret = database__number(&history->database,
-				   "SELECT last FROM parts WHERE grain = ? ORDER BY first DESC",
-				   NUMBERS(grain + 1), &rolled, err);
+	int ret = history__roots(history, &parts, err);
 
-	ret = ret ?: history__parts_from(history, grain, rolled + 1, INT64_MAX, &parts, err);
+	for (size_t i = 0, count = TAKE(parts.count, 0); i < count; i++)
+		if (parts.items[i].grain == grain && parts.items[i].first)
+			parts.items[parts.count++] = parts.items[i];
 	for (size_t i = 0, end; !ret && i < parts.count; i = end) {
 		struct history_part *items = parts.items;
 
@@ -116,11 +114,6 @@ int history__settle(struct history *history, uint64_t still_open, struct error *
 		if (still_open - open.items[i].start >= grain__length(GRAIN_MINUTE))
 			ret = number_part(history, &open.items[i], err) ?:
 				      history__update(history, &open.items[i], err);
-	ret = ret ?: roll_up(history, GRAIN_MINUTE, false, err);
-	return ret ?: roll_up(history, GRAIN_HOUR, false, err);
-}
-
-int history__roll_up_all(struct history *history, enum grain grain, struct error *err)
-{
-	return roll_up(history, grain, true, err);
+	ret = ret ?: history__roll_up(history, GRAIN_MINUTE, false, err);
+	return ret ?: history__roll_up(history, GRAIN_HOUR, false, err);
 }

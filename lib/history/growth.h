@@ -14,8 +14,8 @@ int history__add(struct history *history, enum grain grain, uint64_t start, stru
 /* Closes every open minute but the one that holds a moment, and rolls up what is complete. */
 int history__settle(struct history *history, uint64_t still_open, struct error *err);
 
-/* Gives the newest parts of a grain a parent too, though more of their hour or day may come. */
-int history__roll_up_all(struct history *history, enum grain grain, struct error *err);
+/* Gives a grain's parts their parents; with all, the newest too, though more of theirs may come. */
+int history__roll_up(struct history *history, enum grain grain, bool all, struct error *err);
 
 /* Sums parts into one, folds that as far as it is thinned, and stores it. */
 int history__store_sum(struct history *history, const struct history_part *parts, size_t count,

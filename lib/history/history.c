@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "history/history.h"
 
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
 #include "history/packing.h"
 #include "store/history_files.h"
 
@@ -14,21 +18,33 @@
 /* What a part takes beyond its blobs, about. */
 #define PART_OVERHEAD 128
 
-int history__open(const char *folder, bool writable, struct history **out, struct error *err)
+int history__open_as(const char *folder, const char *name, enum database_use use,
+		     struct history **out, struct error *err)
 {
 	CLEANUP(history__close) struct history *history = calloc(1, sizeof(*history));
 	autobuf struct buf path = { 0 };
+	struct stat status;
 	int ret;
 
-	buf__printf(&path, "%s/" HISTORY_DIR "/" HISTORY_DATABASE, folder);
+	buf__printf(&path, "%s/" HISTORY_DIR "/%s", folder, name);
 	if (!history || path.failed)
 		return error__oom(err);
+	if (use <= DATABASE_WRITE && !strcmp(name, HISTORY_DATABASE) &&
+	    !stat((char *)path.data, &status) && !status.st_size &&
+	    history_progress__read(AT_FDCWD, folder).until)
+		return error__set(err, EBADMSG, "%s is damaged: it has been emptied", path.data);
 	history->dictionary.database = &history->database;
-	ret = database__open(&history->database, (char *)path.data, writable, err);
+	ret = database__open(&history->database, (char *)path.data, use, err);
 	ret = ret ?: database__begin(&history->database, err);
 	if (!ret)
 		*out = TAKE_PTR(history);
 	return ret;
+}
+
+int history__open(const char *folder, bool writable, struct history **out, struct error *err)
+{
+	return history__open_as(folder, HISTORY_DATABASE, writable ? DATABASE_WRITE : DATABASE_READ,
+				out, err);
 }
 
 void history__close(struct history *history)
@@ -92,8 +108,9 @@ static bool is_sound(const struct history_part *part)
 	       part->start <= part->extent.since && part->extent.since < part->extent.until &&
 	       part->extent.until - part->start <= grain__length(part->grain) && part->first >= 0 &&
 	       part->first <= part->last && part->last < INT64_MAX &&
-	       (part->grain != GRAIN_MINUTE || !part->has_children) && part->id > 0 &&
-	       part->id < INT64_MAX / NR_SUMMARY_TABLES - 1;
+	       (part->grain == GRAIN_MINUTE ? !part->has_children && part->first == part->last :
+					      part->first) &&
+	       part->id > 0 && part->id < INT64_MAX / NR_SUMMARY_TABLES - 1;
 }
 
 static int list_parts(struct history *history, const char *sql, const int64_t *numbers,
@@ -113,8 +130,10 @@ static int list_parts(struct history *history, const char *sql, const int64_t *n
 			n[i] = sqlite3_column_int64(query, (int)i);
 		*part = (struct history_part){ n[0], n[1], n[2], { n[3], n[4] }, n[5],
 					       n[6], n[7], n[8], n[9],		 n[10] };
-		if (!is_sound(part))
-			return database__damaged(&history->database, "a part makes no sense", err);
+		if (is_sound(part))
+			continue;
+		parts->count--;
+		return database__damaged(&history->database, "a part makes no sense", err);
 	}
 	return ret;
 }
@@ -124,6 +143,13 @@ int history__roots(struct history *history, struct history_parts *parts, struct 
 	return list_parts(history,
 			  "SELECT " PART_COLUMNS " FROM parts WHERE NOT has_parent ORDER BY first",
 			  NO_NUMBERS, parts, err);
+}
+
+int history__parts_by_id(struct history *history, int64_t id, struct history_parts *parts,
+			 struct error *err)
+{
+	return list_parts(history, "SELECT " PART_COLUMNS " FROM parts WHERE id >= ? ORDER BY id",
+			  NUMBERS(id), parts, err);
 }
 
 int history__children(struct history *history, const struct history_part *parent,
@@ -177,11 +203,22 @@ static int load_blob(struct history *history, const struct history_part *part, s
 				 err);
 }
 
+static struct range extent_of(const struct history_part *part, const struct summary *summary)
+{
+	struct range slot = { part->start, part->start + grain__length(part->grain) };
+	struct range extent = range__overlap(summary__extent(summary), slot);
+
+	return range__length(&extent) ? extent : slot;
+}
+
 int history__load(struct history *history, const struct history_part *part, unsigned int tables,
 		  struct summary *summary, struct error *err)
 {
 	int ret = load_blob(history, part, NR_SUMMARY_TABLES, summary, err);
+	struct range extent = extent_of(part, summary);
 
+	if (!ret && part->extent.until && memcmp(&extent, &part->extent, sizeof(extent)) != 0)
+		return database__damaged(&history->database, "a part has the wrong time", err);
 	for (size_t table = 0; !ret && table < NR_SUMMARY_TABLES; table++)
 		if (tables & 1 << table)
 			ret = load_blob(history, part, table, summary, err);
@@ -203,16 +240,13 @@ int history__store(struct history *history, struct history_part *part, struct su
 		   struct error *err)
 {
 	struct database *database = &history->database;
-	struct range slot = { part->start, part->start + grain__length(part->grain) };
 	autobuf struct buf blob = { 0 };
 	int ret = summary__fold_keys(summary, &history->dictionary, err);
 
 	if (!ret && !part->id)
 		ret = database__number(database, "SELECT coalesce(max(id), 0) + 1 FROM parts",
 				       NO_NUMBERS, &part->id, err);
-	part->extent = range__overlap(summary__extent(summary), slot);
-	if (!range__length(&part->extent))
-		part->extent = slot;
+	part->extent = extent_of(part, summary);
 	part->bytes = PART_OVERHEAD;
 	for (int table = 0; !ret && table < NR_SUMMARY_TABLES; table++) {
 		ret = database__explain(database, summary__pack_table(summary, table, &blob), err);

@@ -102,6 +102,8 @@ struct history {
 
 /* Opens FOLDER/.history, whose directory a writer must have made, and begins a transaction. */
 int history__open(const char *folder, bool writable, struct history **history, struct error *err);
+int history__open_as(const char *folder, const char *name, enum database_use use,
+		     struct history **history, struct error *err);
 /* Whatever has not been committed is undone. */
 void history__close(struct history *history);
 DEFINE_CLEANUP(struct history *, history__close)
@@ -115,6 +117,9 @@ int history__children(struct history *history, const struct history_part *parent
 /* At most limit parts of a grain, from the one that holds a serial or else the next. */
 int history__parts_from(struct history *history, enum grain grain, int64_t serial, size_t limit,
 			struct history_parts *parts, struct error *err);
+/* In the order of their ids, from this one on, by no index. Those before an error are listed. */
+int history__parts_by_id(struct history *history, int64_t id, struct history_parts *parts,
+			 struct error *err);
 
 /* Reads a part's head and those of its tables that have a bit, into an empty summary. */
 int history__load(struct history *history, const struct history_part *part, unsigned int tables,

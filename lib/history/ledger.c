@@ -47,19 +47,13 @@ int history__has_file(struct history *history, const struct file_name *name, str
 		       (int)found;
 }
 
-static int write_run(struct history *history, const struct file_run *run, struct error *err)
+int history__note_files(struct history *history, const struct file_run *run, struct error *err)
 {
 	return database__run(&history->database,
 			     "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)",
 			     NUMBERS(run->first.start, run->first.sequence, run->last.start,
 				     run->last.sequence, run->span.since, run->span.until),
 			     err);
-}
-
-int history__note_file(struct history *history, const struct file_name *name, struct range span,
-		       struct error *err)
-{
-	return write_run(history, &(struct file_run){ *name, *name, span }, err);
 }
 
 int history__origins(struct history *history, struct buf *origins, struct error *err)
@@ -74,13 +68,27 @@ int history__origins(struct history *history, struct buf *origins, struct error 
 	return origins->failed ? error__oom(err) : ret;
 }
 
-int history__note_origin(struct history *history, uint64_t origin, struct error *err)
+static int replace_origin(struct database *database, enum history_setting setting, int64_t value,
+			  struct error *err)
 {
-	return database__run(&history->database,
+	return database__run(database,
 			     "INSERT OR IGNORE INTO settings SELECT value | 1 << 63, value"
 			     " FROM settings WHERE id = ? AND value != ?",
-			     NUMBERS(SETTING_ORIGIN, (int64_t)origin), err) ?:
-		       database__set(&history->database, SETTING_ORIGIN, (int64_t)origin, err);
+			     NUMBERS(setting, value), err) ?:
+		       database__set(database, setting, value, err);
+}
+
+int history__note_origin(struct history *history, uint64_t origin, struct error *err)
+{
+	return replace_origin(&history->database, SETTING_ORIGIN, (int64_t)origin, err);
+}
+
+int history__renew_identity(struct history *history, struct error *err)
+{
+	int64_t identity;
+
+	sqlite3_randomness(sizeof(identity), &identity);
+	return replace_origin(&history->database, SETTING_IDENTITY, identity, err);
 }
 
 /* Joins runs that are less than seam apart, as long as there are too many. */
@@ -103,7 +111,7 @@ static int join_runs(struct history *history, const struct file_name *before, ui
 		left--;
 		runs[head].last = runs[i].last;
 		runs[head].span = range__hull(runs[head].span, runs[i].span);
-		ret = write_run(history, &runs[head], err);
+		ret = history__note_files(history, &runs[head], err);
 		ret = ret   ?:
 			      database__run(&history->database,
 					    "DELETE FROM files WHERE start = ? AND sequence = ?",

@@ -122,7 +122,7 @@ int history__sweep(struct history *history, struct error *err)
 int history__check(struct history *history, struct error *err)
 {
 	automarks struct marks marks = NO_MARKS;
-	int ret = database__check(&history->database, err) ?: mark_all(history, &marks, err);
+	int ret = database__check(&history->database, true, err) ?: mark_all(history, &marks, err);
 
 	for (int kind = 0; kind < NR_ENTRY_KINDS; kind++) {
 		for (size_t i = 0, size; !ret && i < marks.ids[kind].count; i++) {

@@ -18,9 +18,6 @@
 
 #define MAX_SET_ASIDE 100
 
-/* The database comes last, so that a crash leaves no log for a new one to take as its own. */
-static const char *const suffixes[] = { "-wal", "-shm", "" };
-
 /* In memory that the child shares. */
 struct outcome {
 	struct summarizer_result result;
@@ -41,7 +38,24 @@ static void notify(const struct summarizer_run *run, const char *text)
 		run->options->observer.notice(run->options->observer.context, text);
 }
 
-static void be_child(const struct summarizer_run *run, pid_t parent)
+/* Renames a database's log and the index of that, or with no new name deletes them. */
+static int move_log(const struct summarizer_run *run, const char *name, const char *new_name)
+{
+	static const char *const suffixes[] = { "-wal", "-shm" };
+	char from[80], to[80];
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		snprintf(from, sizeof(from), "%s%s", name, suffixes[i]);
+		snprintf(to, sizeof(to), "%s%s", new_name ?: "", suffixes[i]);
+		if ((new_name ? renameat(run->dir, from, run->dir, to) :
+				unlinkat(run->dir, from, 0)) &&
+		    errno != ENOENT)
+			return -errno;
+	}
+	return 0;
+}
+
+static void be_child(const struct summarizer_run *run, bool anew, pid_t parent)
 {
 	struct error *err = &run->outcome->err;
 	int ret = prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent ?
@@ -49,7 +63,7 @@ static void be_child(const struct summarizer_run *run, pid_t parent)
 			  sandbox__enter(&(struct broker){ .writable = run->database }, err);
 
 	ret = ret   ?:
-		      history__update_from_files(run->folder, run->dir, run->options,
+		      history__update_from_files(run->folder, run->dir, anew, run->options,
 						 &run->outcome->result, err);
 	if (!ret)
 		err->code = 0;
@@ -57,23 +71,21 @@ static void be_child(const struct summarizer_run *run, pid_t parent)
 	exit(EXIT_SUCCESS);
 }
 
-static int run_child(const struct summarizer_run *run, struct error *err)
+static int run_child(const struct summarizer_run *run, bool anew, struct error *err)
 {
 	pid_t parent = getpid(), child;
 	struct stat status;
 	int how;
 
 	/* SQLite would delete them itself, which the sandbox does not allow. */
-	if (fstatat(run->dir, HISTORY_DATABASE, &status, 0) ? errno == ENOENT : !status.st_size) {
-		unlinkat(run->dir, HISTORY_DATABASE "-wal", 0);
-		unlinkat(run->dir, HISTORY_DATABASE "-shm", 0);
-	}
+	if (fstatat(run->dir, HISTORY_DATABASE, &status, 0) ? errno == ENOENT : !status.st_size)
+		move_log(run, HISTORY_DATABASE, NULL);
 	fflush(NULL);
 	child = fork();
 	if (child < 0)
 		return error__errno(err, errno, "cannot start the summarizer");
 	if (!child)
-		be_child(run, parent);
+		be_child(run, anew, parent);
 	/* Only a signal that asks us to stop interrupts the wait. */
 	while (waitpid(child, &how, 0) < 0) {
 		if (errno != EINTR)
@@ -91,42 +103,81 @@ static int run_child(const struct summarizer_run *run, struct error *err)
 	return -abs(err->code % 4096);
 }
 
-static int set_aside(const struct summarizer_run *run, char name[64], struct error *err)
+/* With a successor it keeps its own name too, so that no crash leaves the folder without one. */
+static int set_aside(const struct summarizer_run *run, bool has_successor, char name[64],
+		     struct error *err)
 {
-	char from[64], to[80];
 	int number = 0;
 
 	do {
 		if (++number > MAX_SET_ASIDE)
-			return error__cure(err, "Delete the old databases beside it.");
+			return error__cure(err,
+					   "Move the old databases beside it to another folder.");
 		snprintf(name, 64, "%s-%d.db", err->code == EBADMSG ? "damaged" : "newer", number);
 	} while (!faccessat(run->dir, name, F_OK, 0));
-	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
-		snprintf(from, sizeof(from), HISTORY_DATABASE "%s", suffixes[i]);
-		snprintf(to, sizeof(to), "%s%s", name, suffixes[i]);
-		if (renameat(run->dir, from, run->dir, to) && errno != ENOENT)
-			return error__errno(err, errno, "cannot set %s aside", run->database);
-	}
+	if (move_log(run, HISTORY_DATABASE, name) ||
+	    ((!has_successor || linkat(run->dir, HISTORY_DATABASE, run->dir, name, 0)) &&
+	     renameat(run->dir, HISTORY_DATABASE, run->dir, name)))
+		return error__errno(err, errno, "cannot set %s aside", run->database);
 	return 0;
+}
+
+/* The old log goes first, so that a crash leaves none for the new database to take as its own. */
+static int install_new(const struct summarizer_run *run, struct error *err)
+{
+	if (move_log(run, HISTORY_DATABASE, NULL) ||
+	    renameat(run->dir, HISTORY_NEW_DATABASE, run->dir, HISTORY_DATABASE) ||
+	    move_log(run, HISTORY_NEW_DATABASE, HISTORY_DATABASE) || fsync(run->dir))
+		return error__errno(err, errno, "cannot replace %s", run->database);
+	return 0;
+}
+
+static void discard_new(const struct summarizer_run *run)
+{
+	move_log(run, HISTORY_NEW_DATABASE, NULL);
+	unlinkat(run->dir, HISTORY_NEW_DATABASE, 0);
+}
+
+static int make_new(const struct summarizer_run *run, struct error *err)
+{
+	struct summarizer_result before = run->outcome->result;
+	int ret = run_child(run, true, err);
+
+	run->outcome->result = before;
+	if (ret)
+		discard_new(run);
+	return ret;
 }
 
 static int update(const struct summarizer_run *run, struct summarizer_result *result,
 		  struct error *err)
 {
 	char text[sizeof(err->cause) + 256];
-	int ret = run_child(run, err);
+	struct error other;
+	int ret;
 
+	discard_new(run);
+	ret = run_child(run, false, err);
+	/* The old one serves as well as before, so a failure here only puts it off. */
+	if (!ret && run->outcome->result.outdated && !make_new(run, &other))
+		return install_new(run, err);
 	if (ret != -EBADMSG && ret != -EPROTONOSUPPORT)
 		return ret;
-	if (set_aside(run, result->set_aside, err))
+	if (ret == -EBADMSG && (ret = make_new(run, &other)) && ret != -EBADMSG)
+		*err = other;
+	if (ret && ret != -EBADMSG && ret != -EPROTONOSUPPORT)
+		return ret;
+	if (set_aside(run, !ret, result->set_aside, err) || (!ret && install_new(run, err)))
 		return -err->code;
-	snprintf(text, sizeof(text),
-		 "%s. It is kept as %s, and summaries are made anew from the files that remain",
-		 err->cause, result->set_aside);
+	snprintf(text, sizeof(text), "%s. It is kept as %s, and summaries are made anew from %s",
+		 err->cause, result->set_aside,
+		 ret ? "the files that remain" :
+		       "all that is sound in it, and the files that remain");
 	notify(run, text);
 	*run->outcome = (struct outcome){ 0 };
-	history_progress__write(AT_FDCWD, run->folder, &run->outcome->result.progress);
-	return run_child(run, err);
+	if (ret)
+		history_progress__write(AT_FDCWD, run->folder, &run->outcome->result.progress);
+	return run_child(run, false, err);
 }
 
 /* Whoever may read the recordings may read their summaries, and nobody else. */

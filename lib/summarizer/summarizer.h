@@ -19,6 +19,7 @@ struct summarizer_result {
 	uint64_t files, samples; /* that were added */
 	uint64_t left_out;	 /* files that cannot be read */
 	struct history_progress progress;
+	bool outdated;	    /* its pages have no checksums, and there is room to write it anew */
 	char set_aside[64]; /* the new name of a database that could not be used, or "" */
 };
 

@@ -2,12 +2,14 @@
 /* A file's sums and its line in the ledger are in one transaction, so it counts exactly once. */
 #include "summarizer/update.h"
 
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "base/units.h"
 #include "history/ageing.h"
 #include "history/growth.h"
 #include "history/ledger.h"
+#include "history/salvage.h"
 #include "history/sweep.h"
 #include "profile/build.h"
 #include "query/sources.h"
@@ -35,6 +37,7 @@ struct update {
 	struct strings notices; /* of the file in hand */
 	uint64_t keep_size, committed_at;
 	bool recording; /* the folder has an open file */
+	bool refilling; /* files that were summed are read again, for a hole that damage left */
 };
 
 static int pass_progress(void *context, const char *doing, uint64_t done, uint64_t total,
@@ -56,9 +59,9 @@ static void keep_notice(void *context, const char *text)
 }
 
 /* The recorder goes on below the floor, and needs what is left. */
-static int check_room(const struct update *update, struct error *err)
+static int check_room(const struct update *update, uint64_t needed, struct error *err)
 {
-	uint64_t floor = MAX(update->options->free_floor, LEAST_FLOOR);
+	uint64_t floor = MAX(update->options->free_floor, LEAST_FLOOR) + needed;
 	struct statvfs fs;
 
 	if (fstatvfs(update->dir, &fs) || !fs.f_blocks ||
@@ -104,7 +107,7 @@ static int commit(struct update *update, struct error *err)
 	int ret = history_cursors__load(update->folder, &cursors, &count) ? error__oom(err) : 0;
 
 	ret = ret ?: history__age(update->history, update->keep_size, cursors, count, err);
-	ret = ret ?: measure(update, err) ?: check_room(update, err);
+	ret = ret ?: measure(update, err) ?: check_room(update, 0, err);
 	ret = ret ?: history__commit(update->history, err);
 	if (!ret)
 		*update->committed = update->result;
@@ -160,7 +163,9 @@ static int add_file(struct update *update, const struct selection *parts,
 	update->result.files++;
 	update->result.samples += profile->samples;
 	ret = history__add_profile(update->history, profile, &update->notices, err);
-	ret = ret ?: history__note_file(update->history, name, span, err);
+	if (ret || update->refilling)
+		return ret ?: 1;
+	ret = history__note_files(update->history, &(struct file_run){ *name, *name, span }, err);
 	return ret ?: history__note_origin(update->history, parts->files->origin, err) ?: 1;
 }
 
@@ -228,6 +233,7 @@ static int add_new_files(struct update *update, struct error *err)
 			continue;
 		first = first ?: file;
 		ret = history__has_file(update->history, &file->name, err);
+		ret = ret >= 0 && update->refilling ? !ret : ret;
 		if (!ret && previous && (!count || files[count - 1].path != previous->path)) {
 			is_new[count] = false;
 			files[count++] = *previous;
@@ -249,15 +255,12 @@ static int add_new_files(struct update *update, struct error *err)
 	return history__compact_files(update->history, &first->name, err);
 }
 
-static int run(struct update *update, struct error *err)
+static int add_all(struct update *update, struct error *err)
 {
-	const struct strings *debug_dirs = update->options->debug_dirs;
-	int ret;
+	int ret = check_room(update, 0, err) ?:
+			  history__open(update->folder, true, &update->history, err);
+	struct error ignored;
 
-	if (strings__add(&update->query.sources, update->folder) < 0 ||
-	    (debug_dirs && strings__add_all(&update->query.debug_dirs, debug_dirs)))
-		return error__oom(err);
-	ret = check_room(update, err) ?: history__open(update->folder, true, &update->history, err);
 	if (!ret && update->options->check)
 		ret = history__check(update->history, err);
 	ret = ret ?: settle_keep_size(update, err);
@@ -266,21 +269,71 @@ static int run(struct update *update, struct error *err)
 	/* The open file has the rest of the last minute. */
 	if (!ret && !update->recording)
 		ret = history__settle(update->history, 0, err);
-	return ret ?: commit(update, err);
+	if (ret || commit(update, err))
+		return -err->code;
+	history__tell_mended(update->history, &update->options->observer);
+	update->committed->outdated =
+		update->options->check && !update->history->database.pages.checked &&
+		!check_room(update, 2 * update->result.progress.bytes, &ignored);
+	return 0;
 }
 
-int history__update_from_files(const char *folder, int dir,
+static int refill(struct update *update, const struct ranges *holes, struct error *err)
+{
+	struct database *database = &update->history->database;
+	int64_t snapshot_end;
+	int ret = database__get(database, SETTING_SNAPSHOT_END, &snapshot_end, err);
+
+	update->refilling = true;
+	update->keep_size = UINT64_MAX;
+	ret = ret ?: sources__find(&update->query, &update->found, err);
+	for (size_t i = 0; !ret && i < holes->count; i++) {
+		update->query.range = holes->items[i];
+		ret = database__set(database, SETTING_SNAPSHOT_END, 0, err) ?:
+			      add_new_files(update, err);
+	}
+	return ret ?: database__set(database, SETTING_SNAPSHOT_END, snapshot_end, err);
+}
+
+static int rebuild(struct update *update, struct error *err)
+{
+	struct ranges holes = { 0 };
+	struct stat old = { 0 };
+	int ret;
+
+	fstatat(update->dir, HISTORY_DATABASE, &old, 0);
+	ret = check_room(update, old.st_size, err);
+	ret = ret   ?:
+		      history__open_as(update->folder, HISTORY_NEW_DATABASE, DATABASE_WRITE,
+				       &update->history, err);
+	ret = ret   ?:
+		      history__salvage(update->history, update->folder, RANGE_ALL, EVERY_PART,
+				       update->committed->outdated ? NULL : &holes, err);
+	ret = ret ?: refill(update, &holes, err) ?: history__check(update->history, err);
+	ranges__release(&holes);
+	ret = ret ?: database__commit(&update->history->database, err);
+	return ret   ?:
+		       database__run(&update->history->database, "PRAGMA wal_checkpoint(TRUNCATE)",
+				     NO_NUMBERS, err);
+}
+
+int history__update_from_files(const char *folder, int dir, bool anew,
 			       const struct summarizer_options *options,
 			       struct summarizer_result *result, struct error *err)
 {
 	struct update update = { folder, dir, options, result,
 				 .committed_at = clock__now(CLOCK_MONOTONIC) };
+	const struct strings *debug_dirs = options->debug_dirs;
 	int ret;
 
 	update.query = (struct query){ .range = RANGE_ALL,
 				       .step = grain__length(GRAIN_MINUTE),
 				       .observer = { pass_progress, keep_notice, &update } };
-	ret = run(&update, err);
+	if (strings__add(&update.query.sources, folder) < 0 ||
+	    (debug_dirs && strings__add_all(&update.query.debug_dirs, debug_dirs)))
+		ret = error__oom(err);
+	else
+		ret = anew ? rebuild(&update, err) : add_all(&update, err);
 	history__close(update.history);
 	found_files__release(&update.found);
 	strings__release(&update.notices);

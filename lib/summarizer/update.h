@@ -6,8 +6,9 @@
 
 /*
  * Sums the sealed files that the history lacks, and ages it. dir is open on its folder. result is
- * kept true to the last commit.
+ * kept true to the last commit. With anew, it only makes HISTORY_NEW_DATABASE, of all that is sound
+ * in the database, and of the files for the rest.
  */
-int history__update_from_files(const char *folder, int dir,
+int history__update_from_files(const char *folder, int dir, bool anew,
 			       const struct summarizer_options *options,
 			       struct summarizer_result *result, struct error *err);

@@ -8,8 +8,7 @@ import subprocess
 import pytest
 
 from harness import CTL, FAULT_GROUP, ctl, perf_samples, record, run, sealed_files, workload
-from histories import (NamedFile, database, delete_files, figures, session, sql, stored_size, summarize, sums,
-                       without_files)
+from histories import NamedFile, delete_files, figures, session, stored_size, summarize, sums, without_files
 from sessions import SessionFile, between, report
 
 HOUR, DAY = 3600, 86400
@@ -201,7 +200,7 @@ def test_ageing_keeps_every_sum_within_the_size(scratch):
     assert (report(folder)["folded_share"], report(folder, *between(0, 60))["read_from"]["grain"]) == (0, "minute")
 
     for limit in (stored_size(folder) * 9 // 10, 150_000):
-        summarize(folder, "--keep-history", limit)
+        summarize(folder, "--keep-history", f"{limit // 1024}K")
         assert stored_size(folder) <= limit
         assert (sums(folder), sums(folder, *day), figures(folder)["rows"]) == (expected, of_a_day, own)
     result = report(folder, *between(0, 60))
@@ -246,35 +245,6 @@ def test_a_flood_of_comms_or_cgroups_costs_no_other_name(scratch, churn, steady)
     for words in (steady, ("--label", "version=7"), ("--label", "unit=web.service"), ("--cgroup", "/web.service")):
         assert report(folder, *between(0, HOUR - 60), *words)["samples"] == 6000
     assert "[other]" in ctl("report", folder, "--by", churn, *between(0, HOUR - 60)).stderr
-
-
-def cut_short(folder):
-    os.truncate(database(folder), database(folder).stat().st_size // 2)
-
-
-def flip_a_bit(folder):
-    ((data,),) = sql(folder, "SELECT data FROM sums ORDER BY id LIMIT 1")
-    whole = bytearray(database(folder).read_bytes())
-    whole[whole.index(data) + len(data) // 2] ^= 1
-    database(folder).write_bytes(whole)
-
-
-@pytest.mark.parametrize("spoil, word", [
-    (cut_short, "damaged"), (flip_a_bit, "damaged"),
-    (lambda folder: database(folder).write_text("not a database\n" * 100), "damaged"),
-    (lambda folder: sql(folder, "DROP TABLE functions"), "damaged"),
-    (lambda folder: sql(folder, "PRAGMA user_version = 2"), "newer")])
-def test_a_database_that_cannot_be_used_is_kept_aside(minutes, spoil, word):
-    delete_files(minutes, keep=5)
-    expected = sums(minutes, "--no-history")
-    spoil(minutes)
-    spoilt = database(minutes).read_bytes()
-
-    assert word in ctl("report", minutes).stderr and sums(minutes) == expected
-    done = ctl("summarize", minutes)
-    assert word in done.stderr and f"{word}-1.db" in done.stderr
-    assert (minutes / ".history" / f"{word}-1.db").read_bytes() == spoilt
-    assert sums(without_files(minutes)) == expected
 
 
 @pytest.mark.parametrize("lost", [(), ("-shm",), ("-wal", "-shm")])

@@ -398,9 +398,12 @@ static void files_are_known_after_they_have_gone(void **unused)
 	(void)unused;
 	for (uint32_t i = 1; i <= 500; i++)
 		if (i != 20)
-			OK(history__note_file(
-				history, &(struct file_name){ 60 * (int64_t)i, i, false },
-				(struct range){ i * MINUTE, (i + 1) * MINUTE }, &err));
+			OK(history__note_files(
+				history,
+				&(struct file_run){ { 60 * (int64_t)i, i, false },
+						    { 60 * (int64_t)i, i, false },
+						    { i * MINUTE, (i + 1) * MINUTE } },
+				&err));
 	OK(history__compact_files(history, &(struct file_name){ 29700, 495, false }, &err));
 	OK(database__number(&history->database, "SELECT count(*) FROM files", NO_NUMBERS, &rows,
 			    &err));
