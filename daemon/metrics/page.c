@@ -331,6 +331,8 @@ static const struct metric metrics[] = {
 	  "Files that were deleted before they were summed." },
 	{ "session_history_failing", in_history, flag, "error",
 	  "Whether the last run of the summarizer failed." },
+	{ "session_history_falls_short", in_history, flag, "shortfall",
+	  "Whether its size limit holds fewer minutes, hours or days than the aim." },
 
 	{ "upload_state", in_upload, text_as_label, "state", "The state that upload is in." },
 	{ "upload_failing", in_upload, flag, "error", "Whether upload reports an error." },

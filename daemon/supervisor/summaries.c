@@ -247,6 +247,18 @@ void summaries__interrupt(const char *name)
 	*summarizer.name = '\0';
 }
 
+static json_t *shortfall_json(const struct session *session,
+			      const struct history_progress *progress)
+{
+	char text[sizeof(progress->shortfall) + 64];
+
+	snprintf(text, sizeof(text), "%s%s", progress->shortfall,
+		 keep_size(session) == session->options->keep_history ?
+			 "" :
+			 ", and total-size, of which it gets a quarter");
+	return *progress->shortfall ? json__text(text) : NULL;
+}
+
 json_t *summaries__status(const struct session *session)
 {
 	const struct summaries *state = &session->summaries;
@@ -255,12 +267,14 @@ json_t *summaries__status(const struct session *session)
 	if (!session->options || !session->options->history)
 		return NULL;
 	progress = history_progress__read(AT_FDCWD, session->directory);
-	return json_pack(
-		"{sI sI sI sI sI sI sf so*}", "bytes", (json_int_t)MIN(progress.bytes, INT64_MAX),
-		"limit_bytes", (json_int_t)MIN(keep_size(session), INT64_MAX), "since",
-		(json_int_t)(progress.since / SEC), "until", (json_int_t)(progress.until / SEC),
-		"backlog_files", (json_int_t)count_backlog(session, &progress), "missed_files",
-		(json_int_t)MIN(progress.missed, INT64_MAX), "cpu_seconds",
-		(double)state->cpu_time / SEC, "error",
-		state->error.code ? json__text(state->error.cause) : NULL);
+	return json_pack("{sI sI sI sI sI sI sf so* so*}", "bytes",
+			 (json_int_t)MIN(progress.bytes, INT64_MAX), "limit_bytes",
+			 (json_int_t)MIN(keep_size(session), INT64_MAX), "since",
+			 (json_int_t)(progress.since / SEC), "until",
+			 (json_int_t)(progress.until / SEC), "backlog_files",
+			 (json_int_t)count_backlog(session, &progress), "missed_files",
+			 (json_int_t)MIN(progress.missed, INT64_MAX), "cpu_seconds",
+			 (double)state->cpu_time / SEC, "error",
+			 state->error.code ? json__text(state->error.cause) : NULL, "shortfall",
+			 shortfall_json(session, &progress));
 }

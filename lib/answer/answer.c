@@ -455,6 +455,8 @@ int answer__profile(const struct query *query, unsigned int flags, struct profil
 {
 	int ret = find_profile(query, flags, out, err);
 
+	if (!ret)
+		(*out)->coarsened = (*out)->step > query->step;
 	if (!ret && (*out)->left_out_event)
 		tell_left_out(*out, &query->observer);
 	return ret;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "history/ageing.h"
 
+#include "base/units.h"
 #include "history/growth.h"
 #include "history/sweep.h"
 
@@ -25,14 +26,26 @@ struct ager {
 
 /* The steps below give 1 if they did something, 0 if they found nothing to do, or an error. */
 
-static int measure(struct ager *ager, struct error *err)
+/* A clock that jumps to and fro leaves a day in many pieces, which bring no day nearer its end. */
+static int count_parts(struct ager *ager, struct error *err)
 {
-	struct database *database = &ager->history->database;
 	int ret = 0;
 
 	for (int grain = 0; !ret && grain < NR_GRAINS; grain++)
-		ret = database__number(database, "SELECT count(*) FROM parts WHERE grain = ?",
-				       NUMBERS(grain), &ager->parts[grain], err);
+		ret = database__number(
+			&ager->history->database,
+			grain == GRAIN_DAY ?
+				"SELECT count(DISTINCT start) FROM parts WHERE grain = ?" :
+				"SELECT count(*) FROM parts WHERE grain = ?",
+			NUMBERS(grain), &ager->parts[grain], err);
+	return ret;
+}
+
+static int measure(struct ager *ager, struct error *err)
+{
+	struct database *database = &ager->history->database;
+	int ret = count_parts(ager, err);
+
 	ret = ret ?: database__get(database, SETTING_SWEPT_SIZE, &ager->swept, err);
 	return ret ?: history__dictionary_size(ager->history, &ager->dictionary, err);
 }
@@ -255,4 +268,36 @@ int history__age(struct history *history, uint64_t keep_size, const struct histo
 	return ret < 0 ? ret :
 			 database__run(&history->database, "PRAGMA incremental_vacuum", NO_NUMBERS,
 				       err);
+}
+
+int history__shortfall(struct history *history, uint64_t keep_size, struct buf *text,
+		       struct error *err)
+{
+	struct ager ager = { history, .keep_size = keep_size };
+	struct history_part oldest;
+	int64_t coarser = 0;
+	uint64_t size;
+	int ret = database__size(&history->database, &size, err);
+
+	/* What is missing then is not for want of room. */
+	if (ret || size + BESIDE_DATABASE < keep_size / 2)
+		return ret;
+	ret = count_parts(&ager, err);
+	for (int grain = GRAIN_DAY; ret >= 0 && grain >= 0; coarser += ager.parts[grain--]) {
+		ret = find_part(&ager, grain, 0, &oldest, err);
+		if ((ret > 0 ? oldest.first > 1 : coarser) && reach(&ager, grain) < 1)
+			buf__printf(text, "%s%.1f of %.0f days by the %s",
+				    text->size ? ", " : "the limit holds only ",
+				    (double)(ager.parts[grain] * grain__length(grain)) /
+					    (double)grain__length(GRAIN_DAY),
+				    aims[grain] * (double)grain__length(grain) /
+					    (double)grain__length(GRAIN_DAY),
+				    grain__name(grain__length(grain)));
+	}
+	if (size > keep_size)
+		buf__printf(text, "%sthe newest day alone is over the limit",
+			    text->size ? "; " : "");
+	if (text->size)
+		buf__printf(text, ". Raise --keep-history from %s", SIZE_TEXT(keep_size));
+	return text->failed ? error__oom(err) : MIN(ret, 0);
 }

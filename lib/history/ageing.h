@@ -10,3 +10,7 @@
  */
 int history__age(struct history *history, uint64_t keep_size, const struct history_cursor *cursors,
 		 size_t nr_cursors, struct error *err);
+
+/* Says which aims the size has made it fall short of, if any. */
+int history__shortfall(struct history *history, uint64_t keep_size, struct buf *text,
+		       struct error *err);

@@ -141,6 +141,7 @@ struct profile {
 	uint64_t grain; /* the length of the coarsest summary */
 	bool has_clock; /* if not, all times are by the samples' own clock */
 	bool of_fleet;
+	bool coarsened; /* the summaries allow no step as short as the query's */
 	struct strings hosts;
 	struct strings silent_hosts; /* of a fleet: heard from near the range, but not in it */
 	struct strings fallbacks;    /* "feature: effect" */

@@ -25,9 +25,10 @@ static int open_progress(int dir, const char *folder, int flags)
 
 static struct history_progress read_progress(int fd)
 {
-	struct history_progress progress;
+	struct history_progress progress = { 0 };
 
-	if (fd < 0 || io__pread(fd, &progress, sizeof(progress), 0))
+	if (fd < 0 || pread(fd, &progress, sizeof(progress) - 1, 0) <
+			      (ssize_t)offsetof(struct history_progress, shortfall))
 		return (struct history_progress){ 0 };
 	return progress;
 }

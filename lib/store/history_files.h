@@ -23,6 +23,8 @@ struct history_progress {
 	/* What the summarizer left: its size, and the wall clock of its first and last moments. */
 	uint64_t bytes, since, until;
 	uint64_t minute_open; /* 1 if the last minute waits for the rest of its samples */
+	char shortfall[200];  /* what the size limit leaves no room for, or "". Format 2 ends before
+				 it */
 };
 
 /* dir and folder are as for openat(). All zeros if there is none. */

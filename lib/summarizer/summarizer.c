@@ -267,11 +267,13 @@ json_t *summarizer_result__json(const struct summarizer_result *result, const ch
 {
 	const struct history_progress *progress = &result->progress;
 
-	return json_pack("{so so so so so so so? so? so*}", "folder", json__text(folder), "files",
-			 count_json(result->files), "samples", count_json(result->samples),
+	return json_pack("{so so so so so so so? so? so* so*}", "folder", json__text(folder),
+			 "files", count_json(result->files), "samples", count_json(result->samples),
 			 "left_out", count_json(result->left_out), "missed_files",
 			 count_json(progress->missed), "bytes", count_json(progress->bytes),
 			 "since", progress->until ? json_string(WHEN_UTC(progress->since)) : NULL,
 			 "until", progress->until ? json_string(WHEN_UTC(progress->until)) : NULL,
-			 "set_aside", *result->set_aside ? json_string(result->set_aside) : NULL);
+			 "set_aside", *result->set_aside ? json_string(result->set_aside) : NULL,
+			 "shortfall",
+			 *progress->shortfall ? json__text(progress->shortfall) : NULL);
 }

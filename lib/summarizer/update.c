@@ -89,9 +89,13 @@ static int measure(struct update *update, struct error *err)
 {
 	struct history_progress *progress = &update->result.progress;
 	autoparts struct history_parts roots = { 0 };
+	autobuf struct buf text = { 0 };
 	struct range reach = { 0 };
-	int ret = history__roots(update->history, &roots, err);
+	int ret = history__roots(update->history, &roots, err) ?:
+			  history__shortfall(update->history, update->keep_size, &text, err);
 
+	snprintf(progress->shortfall, sizeof(progress->shortfall), "%s",
+		 text.size ? (char *)text.data : "");
 	for (size_t i = 0; i < roots.count; i++)
 		reach = range__hull(reach, roots.items[i].extent);
 	progress->since = reach.since;

@@ -10,6 +10,7 @@ from harness import ctl, sealed_files
 from made_up import Named
 from sessions import SessionFile, report
 
+MIDNIGHT = 10 * 3600
 NAMES = [f"f{n}" for n in range(12)]
 
 
@@ -28,6 +29,20 @@ def session(folder, starts, length=50, seed=1, host="alpha", each=40, depth=6, f
             stack = ";".join(["main", *chance.choices(NAMES, k=chance.randrange(depth))])
             file.hit(start + length * n / each, stack, (chance.randrange(1, 1000), chance.randrange(3)))
         file.seal(folder, sequence)
+    return folder
+
+
+def aged_days(folder):
+    """Three days, from midnight, that are kept only by the day. Each noon, one function takes another's place."""
+    folder.mkdir()
+    for n in range(6):
+        file = NamedFile(MIDNIGHT + n * 43200)
+        for hour in range(12):
+            file.hit(file.begun + hour * 3600, f"half{n}")
+        file.seal(folder, n + 1)
+    summarize(folder)
+    summarize(folder, "--keep-history", "60K")
+    delete_files(folder)
     return folder
 
 

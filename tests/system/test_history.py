@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from harness import CTL, FAULT_GROUP, ctl, perf_samples, record, run, sealed_files, workload
-from histories import NamedFile, delete_files, figures, session, stored_size, summarize, sums, without_files
+from histories import (MIDNIGHT, NamedFile, aged_days, delete_files, figures, session, stored_size, summarize, sums,
+                       without_files)
 from sessions import SessionFile, between, report
 
 HOUR, DAY = 3600, 86400
@@ -212,6 +213,28 @@ def test_ageing_keeps_every_sum_within_the_size(scratch):
     session(folder, [3 * DAY], first=1000, each=2000, depth=12)
     summarize(folder)
     assert stored_size(folder) <= 150_000
+
+
+def hours(since, until, side="--"):
+    return [word.replace("--", side) for word in between(MIDNIGHT + since * HOUR, MIDNIGHT + until * HOUR)]
+
+
+def test_no_verb_compares_an_aged_day_with_itself(scratch):
+    folder = aged_days(scratch / "web")
+    for base, other in (((1, 5), (13, 17)), ((13, 17), (1, 5)), ((0, 24), (13, 14)), ((1, 12), (12, 48))):
+        said = ctl("diff", folder, *hours(*base, "--base-"), *hours(*other), status=1).stderr
+        assert "cannot be told apart" in said and "by the day" in said
+    assert "cannot be told apart" in ctl("diff", folder, *hours(13, 17), "-o", scratch / "page.html", status=1).stderr
+    assert "no change can be seen" in ctl("changes", folder, *hours(6, 18), status=1).stderr
+    assert json.loads(ctl("changes", "--json", folder).stdout)["step"] == DAY
+
+    done = ctl("diff", "--json", folder, *hours(0, 36, "--base-"), *hours(36, 72))
+    assert {row["function"]: row["change"] for row in json.loads(done.stdout)["rows"]} == {
+        "half0": -0.5, "half1": -0.5, "half4": 0.5, "half5": 0.5}
+    assert "mix the two ranges" in done.stderr
+    for verb in ("report", "timeline"):
+        done = ctl(verb, "--json", folder, *hours(13, 17))
+        assert "so the answer is for" in done.stderr and json.loads(done.stdout)["since"].startswith("2026-03-02T00:00")
 
 
 def test_files_stand_in_for_days_that_were_dropped(scratch):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import CTL, FAULT_GROUP, run, wait_for
-from histories import database, delete_files
+from histories import database, delete_files, session, summarize
 from sessions import hot, report
 from test_disk import fill, small_disk  # noqa: F401
 
@@ -83,6 +83,19 @@ def test_it_is_on_by_default_and_outlives_the_files(daemon, on_demand):
 
     daemon.ctl("remove", "a")
     assert not (daemon.state / "a").exists()
+
+
+def test_status_says_when_the_limit_holds_less_than_the_aim(daemon, on_demand):
+    folder = session(daemon.state / "a", range(0, 3 * 86400, 3600))
+    assert "shortfall" not in summarize(folder)["folders"][0]
+    start(daemon, on_demand, "--keep-history", "150K")
+    work(daemon, on_demand, 1)
+    daemon.ctl("stop", "a")
+    shortfall = settled(daemon)["shortfall"]
+    assert "0.0 of 7 days by the minute" in shortfall and "of 400" not in shortfall and "--keep-history" in shortfall
+    assert shortfall in daemon.ctl("status").stdout and shortfall in daemon.ctl("status", "a").stdout
+    assert "of 400 days by the day" in summarize(folder, "--keep-history", "1K")["folders"][0]["shortfall"]
+    assert "shortfall" not in summarize(folder, "--keep-history", "1G")["folders"][0]
 
 
 def test_no_history(daemon, on_demand):

@@ -342,6 +342,17 @@ static void a_small_history_does_not_fall_into_pieces(void **unused)
 	check_sums();
 }
 
+static void a_clock_far_ahead_costs_no_day(void **unused)
+{
+	(void)unused;
+	for (uint64_t step = 0; step < 500; step++) {
+		add_minute(EPOCH + step * 10 * MINUTE + step % 2 * 3650 * DAY, 5, 1);
+		OK(history__settle(history, 0, &err));
+	}
+	OK(history__age(history, size() / 2, NULL, 0, &err));
+	check_sums();
+}
+
 /* Gives how many parts it took. One that fails has arrived all the same, unknown to the sender. */
 static size_t send_some(struct truth *received, int64_t *last_received, bool fails)
 {
@@ -459,6 +470,7 @@ int main(void)
 		TEST(a_minute_of_two_files_is_one_part_and_a_late_one_another),
 		TEST(minutes_become_hours_and_days_within_the_size),
 		TEST(a_small_history_does_not_fall_into_pieces),
+		TEST(a_clock_far_ahead_costs_no_day),
 		TEST(a_sender_gets_each_sample_once_through_outages_and_ageing),
 		TEST(files_are_known_after_they_have_gone),
 		TEST(a_reader_sees_only_what_was_committed),

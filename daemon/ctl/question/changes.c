@@ -240,8 +240,13 @@ static int answer(const struct question *question, const struct question_reply *
 	struct query query = question->query;
 
 	query.max_functions = MOST_FUNCTIONS;
-	return question__stepped_profile(&query, choose_step, flags, &profile, err) ?:
-		       find_and_reply(question, profile, read_once, reply, err);
+	if (question__stepped_profile(&query, choose_step, flags, &profile, err))
+		return -err->code;
+	if (!profile->coarsened || series__count_slots(profile->range, profile->step) > 1)
+		return find_and_reply(question, profile, read_once, reply, err);
+	error__set(err, ENODATA, "no change can be seen within %s: it is kept only as one sum",
+		   RANGE_TEXT(&profile->range));
+	return error__cure(err, "Give a range of several times %s.", SPAN_TEXT(profile->step));
 }
 
 const struct question_type changes_question = {

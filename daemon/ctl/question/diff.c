@@ -7,6 +7,7 @@
 #include "ctl/question/page.h"
 #include "ctl/question/summary.h"
 #include "ctl/question/table.h"
+#include "history/history.h"
 #include "profile/matching.h"
 #include "query/events.h"
 #include "symbols/symbols.h"
@@ -19,6 +20,7 @@ enum side {
 struct diff {
 	const struct question *question;
 	struct symbols *symbols; /* if the question brought none */
+	struct range ranges[MAX_SIDES];
 	struct page_profile loaded[MAX_SIDES];
 	struct profile *profiles[MAX_SIDES]; /* of those */
 	size_t weights[MAX_SIDES];	     /* the member that is compared, in each */
@@ -143,9 +145,9 @@ static struct query query_of(const struct diff *diff, enum side side)
 	struct query query = diff->question->query;
 
 	query.symbols = query.symbols ?: diff->symbols;
+	query.range = diff->ranges[side];
 	if (side == BEFORE) {
 		query.sources = base->sources;
-		query.range = base->range;
 		query.filter = base->filter;
 	}
 	return query;
@@ -162,10 +164,52 @@ static int load_side(struct diff *diff, enum side side, struct error *err)
 		flags = (flags & ~(PROFILE_LEAF_ONLY | PROFILE_TOTALS)) | PAGE_FLAGS;
 		outfile__spare_sources(question->outfile, &query);
 	}
+	page_profile__release(&diff->loaded[side]);
 	ret = page_profile__load(&diff->loaded[side], &query, flags | PROFILE_OWN_PATHS,
 				 question->outfile, err);
 	diff->profiles[side] = diff->loaded[side].profile;
 	return ret && ret != -EINTR && side == BEFORE ? error__prefix(err, "the base") : ret;
+}
+
+static int refuse_ranges(const struct diff *diff, struct range both, struct error *err)
+{
+	error__set(err, ENODATA,
+		   "the two ranges cannot be told apart: %s is kept only as a sum by the %s",
+		   RANGE_TEXT(&both),
+		   grain__name(MAX(diff->profiles[BEFORE]->grain, diff->profiles[AFTER]->grain)));
+	return error__cure(err,
+			   "Compare that with another time, or compare by --base-label. A larger "
+			   "--keep-history keeps minutes and hours for longer.");
+}
+
+/* A summary cannot be cut, so two ranges of one source may have grown into one another. */
+static int keep_sides_apart(struct diff *diff, struct error *err)
+{
+	const struct question *question = diff->question;
+	enum side early = diff->ranges[AFTER].since < diff->ranges[BEFORE].since, late = !early;
+	struct range first = diff->profiles[early]->range, second = diff->profiles[late]->range;
+	struct range both = range__overlap(first, second), *ranges = diff->ranges;
+
+	if (strcmp(question->sources[0], question->sources[question->nr_sources - 1]) != 0 ||
+	    !range__length(&both) ||
+	    range__holds(range__overlap(ranges[early], ranges[late]), both) ||
+	    !memcmp(&ranges[early], &ranges[late], sizeof(*ranges)))
+		return 0;
+	if (range__overlaps(ranges[early], ranges[late]))
+		return range__holds(both, range__hull(first, second)) ?
+			       refuse_ranges(diff, both, err) :
+			       0;
+	ranges[early].until = MIN(ranges[early].until, second.since);
+	ranges[late].since = MAX(ranges[late].since, first.until);
+	if (!range__overlaps(ranges[early], first) || !range__overlaps(ranges[late], second))
+		return refuse_ranges(diff, both, err);
+	if (load_side(diff, BEFORE, err) || load_side(diff, AFTER, err))
+		return -err->code;
+	observer__notice(&question->query.observer,
+			 "the summaries mix the two ranges from %s, so this compares %s with %s",
+			 RANGE_TEXT(&both), RANGE_TEXT(&diff->profiles[BEFORE]->range),
+			 RANGE_TEXT(&diff->profiles[AFTER]->range));
+	return 0;
 }
 
 /* Whether the sides are led by different ways to measure CPU time. */
@@ -289,11 +333,13 @@ static int write_page(const struct diff *diff, struct error *err)
 static int answer(const struct question *question, const struct question_reply *reply,
 		  struct error *err)
 {
-	__attribute__((cleanup(diff__release))) struct diff diff = { .question = question };
+	__attribute__((cleanup(diff__release))) struct diff diff = {
+		.question = question, .ranges = { question->base.range, question->query.range }
+	};
 	struct symbols *symbols = question->query.symbols ?: (diff.symbols = symbols__new());
 	int ret = symbols ? load_side(&diff, BEFORE, err) : error__oom(err);
 
-	ret = ret ?: load_side(&diff, AFTER, err);
+	ret = ret ?: load_side(&diff, AFTER, err) ?: keep_sides_apart(&diff, err);
 	ret = ret ?: choose_weight(&diff, err);
 	if (!ret && matching__unify(diff.profiles, MAX_SIDES, symbols))
 		return error__oom(err);

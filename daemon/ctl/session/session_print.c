@@ -114,6 +114,7 @@ static void print_history(FILE *out, const json_t *history)
 			json__count(history, "missed_files"));
 	fputc('\n', out);
 	print_field(out, "history", json__string(history, "error"));
+	print_field(out, "history", json__string(history, "shortfall"));
 }
 
 void session_print__details(FILE *out, const json_t *status)
@@ -170,6 +171,7 @@ static void print_row(FILE *out, int width, const json_t *status)
 	print_field(out, "warning", json__string(status, "warning"));
 	print_field(out, "disk", json__string(status, "disk"));
 	print_field(out, "history", json__string(json_object_get(status, "history"), "error"));
+	print_field(out, "history", json__string(json_object_get(status, "history"), "shortfall"));
 	print_field(out, "notice", json__string(status, "target_notice"));
 	print_stacks(out, status, POOR_STACK_SHARE);
 	json_array_foreach(json_object_get(status, "fallbacks"), i, item)

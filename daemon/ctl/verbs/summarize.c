@@ -25,6 +25,8 @@ static void print_result(const struct summarizer_result *result, const char *fol
 	       PRINTABLE(folder), result->files, result->files == 1 ? "" : "s", result->samples,
 	       SIZE_TEXT(progress->bytes));
 	printf("%s%s\n", reach.until ? ", from " : "", reach.until ? RANGE_TEXT(&reach) : "");
+	if (*progress->shortfall)
+		printf("  %s\n", PRINTABLE(progress->shortfall));
 }
 
 /* Those that hold a session's files, or summaries. */

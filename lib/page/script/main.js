@@ -17,6 +17,24 @@ import { View } from "./view.js";
 const FOLLOW_INTERVAL = 2000;
 const PARTS = /** @type {const} */ (["stacks", "timeline", "choices", "marks", "lines", "download"]);
 
+/**
+ * A sum cannot be cut, so two ranges of one source may be answered by much the same samples.
+ * @param {URLSearchParams[]} selections
+ * @param {Sums[]} all
+ */
+function haveGrownTogether(selections, all) {
+  /** @param {{since: number, until: number}[]} ranges */
+  const shared = ([a, b]) => Math.max(0, Math.min(a.until, b.until) - Math.max(a.since, b.since));
+  /** @param {string} key */
+  const differ = key => selections[0].get(key) !== selections[1].get(key);
+  const asked = selections.map((selection, side) => ({
+    since: Date.parse(selection.get("since") ?? "") || all[side].since,
+    until: Date.parse(selection.get("until") ?? "") || all[side].until,
+  }));
+  return !differ("source") && (differ("since") || differ("until")) &&
+    2 * (shared(all) - shared(asked)) > Math.min(...all.map(sums => sums.until - sums.since));
+}
+
 class Page {
   /** @param {PageData} data */
   constructor(data) {
@@ -111,6 +129,8 @@ class Page {
       "This selection has no samples. Zoom out, or take a filter away.");
     if (!all[0].data.members.some(({ name }) => all.every(sums => sums.member(name) >= 0)))
       throw new Error("The two sides share no event.");
+    if (all.length > 1 && haveGrownTogether(selections, all))
+      throw new Error("The two ranges cannot be told apart: their time is kept only as one sum. Choose ranges that are further apart.");
     return all;
   }
 
