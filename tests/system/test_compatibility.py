@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import signal
 import types
@@ -11,9 +12,9 @@ import pytest
 
 from counted import CLOCK, CYCLES, FAULTS as PAGE_FAULTS, MS, Counted
 from harness import BUILD, FAULT_GROUP, ctl, perf, perf_samples, run, wait_for, workload
-from histories import delete_files
+from histories import database, delete_files, session, sql, summarize, sums, without_files
 from scraping import free_port, key, scrape
-from sessions import report
+from sessions import between, report
 from stores import ENVIRONMENT, StandIn, await_upload, section, write_keys
 from supervised import ask, await_status, is_gone, states
 
@@ -206,3 +207,70 @@ def test_summaries_of_format_2_add_up_with_todays(scratch):
             for row in result["rows"]} == {"cpu-clock": (990, 1980, 2), "cycles": (1000, 1980, None),
                                            "today": (1000, 500, 0.5)}
     assert {each["name"] for each in result["members"] if each["attribution"] == "read"} == {"page-faults"}
+
+
+HOUR, DAY = 3600, 86400
+
+
+@pytest.fixture
+def aged(scratch):
+    """Summaries of format 2, in which days, hours and minutes each stand alone, with their files elsewhere."""
+    folder = scratch / "s"
+    for first, days, limit in ((1, range(2), "100K"), (49, range(2, 4), "180K"), (97, range(4, 5), "0")):
+        session(folder, range(days.start * DAY + 20, days.stop * DAY, HOUR), first=first, seed=first)
+        run(FORMAT_2, "summarize", folder, "--keep-history", limit)
+        shutil.copytree(folder, scratch / "files", ignore=shutil.ignore_patterns(".history"), dirs_exist_ok=True)
+        delete_files(folder)
+    assert sql(without_files(folder), "SELECT DISTINCT grain FROM parts WHERE NOT has_children ORDER BY 1") == [(0,), (1,), (2,)]
+    return folder
+
+
+def test_aged_summaries_of_format_2_open_whole_and_grow(aged, scratch):
+    def answers():
+        return [(sums(aged, *span), report(aged, *span)["read_from"], report(aged, *span)["folded_share"],
+                 sorted(ctl("export", "-f", "folded", aged, *span).stdout.splitlines())) for span in spans]
+
+    def identity_and_serials():
+        return [sql(without_files(aged), statement) for statement in
+                ("SELECT value FROM settings WHERE id < 3", "SELECT grain, first, last FROM parts ORDER BY 1, 2")]
+
+    spans = [between(at, at + 60) for at in range(0, 5 * DAY, DAY)] + [between(0, 5 * DAY)]
+    stored, before, serials = database(aged).read_bytes(), answers(), identity_and_serials()
+    assert sums(aged) == sums(scratch / "files") and database(aged).read_bytes() == stored
+    for span, (ours, *_) in zip(spans, before):
+        theirs = json.loads(run(FORMAT_2, "report", "--json", "--children", "--limit", 0, aged, *span).stdout)
+        assert is_within(theirs["rows"], ours["rows"])
+
+    backup = shutil.copytree(aged, scratch / "backup")
+    assert ctl("summarize", aged).stderr == ""
+    assert (answers(), identity_and_serials()) == (before, serials)
+    assert {path.name for path in (aged / ".history").iterdir()} == {path.name for path in (backup / ".history").iterdir()}
+
+    session(scratch / "files", range(5 * DAY + 20, 6 * DAY, HOUR), first=121)
+    shutil.copytree(scratch / "files", aged, dirs_exist_ok=True)
+    assert summarize(aged, "--keep-history", "200K")["files"] == 24
+    delete_files(aged)
+    spoilt = bytearray(database(aged).read_bytes())
+    spoilt[18] ^= 64
+    database(aged).write_bytes(spoilt)
+    assert sums(aged) == sums(aged, backup) == sums(scratch / "files")
+
+
+def test_a_flipped_bit_in_summaries_of_format_2_is_told_and_costs_little(aged, scratch):
+    expected, good, chance, kept = sums(aged), database(aged).read_bytes(), random.Random(2), []
+    roots = [page for (page,) in sql(without_files(aged), "SELECT rootpage FROM sqlite_master WHERE tbl_name = 'parts'")]
+    used = [at for at, byte in enumerate(good) if byte]
+    rounds = int(os.environ.get("PERFRECD_DAMAGE_ROUNDS", 1))
+    for at in chance.sample(used, 20 * rounds) + chance.choices([at for at in used if at // 1024 + 1 in roots], k=10 * rounds):
+        folder, spoilt = without_files(aged), bytearray(good)
+        spoilt[at] ^= 1 << chance.randrange(8)
+        database(folder).write_bytes(spoilt)
+        for _ in range(2):
+            done = ctl("report", "--json", "--children", "--limit", 0, folder, status=None)
+            result = json.loads(done.stdout) if done.returncode == 0 else {"samples": 0, "rows": []}
+            assert result["rows"] == expected["rows"] or "damaged" in done.stderr, at
+            assert result["samples"] <= expected["samples"], at
+            summarize(folder)
+        kept.append(result["samples"] / expected["samples"])
+    print(f"kept on average {sum(kept) / len(kept):.3f}, all in {kept.count(1)} and none in {kept.count(0)} of {len(kept)}")
+    assert sum(kept) / len(kept) > 0.9
