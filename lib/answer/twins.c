@@ -184,9 +184,8 @@ static int choose_parts(struct twin twins[2], const struct query *query)
 		take_claims(twins, query->range, claims);
 		if (!claims[0].hull.until || !claims[1].hull.until)
 			continue;
-		loser = claims[0].has_own != claims[1].has_own ?
-				claims[0].has_own :
-				claims[1].worth < claims[0].worth + (int64_t)FILE_SEAM;
+		loser = claims[0].has_own != claims[1].has_own ? claims[0].has_own :
+								 claims[1].worth <= claims[0].worth;
 		if (leave_out(&twins[loser], claims[loser].first_part))
 			return -ENOMEM;
 		if (claims[loser].has_own &&

@@ -80,6 +80,19 @@ def test_copies_that_went_their_own_ways_add_up(scratch, host, resumed):
     assert in_any_order(scratch, [one, other]) == expected
 
 
+@pytest.mark.parametrize("rest", [0.3, 200])
+def test_a_copy_that_has_only_the_start_of_a_file(scratch, rest):
+    file = NamedFile(0).steady(0, 10, "early", rate=1)
+    for name in ("copy", "whole"):
+        (scratch / name).mkdir()
+        file.seal(scratch / name, 1)
+        summarize(scratch / name)
+        file.hit(9 + rest, "late")
+    add(scratch / "copy", "own", [30], 2, length=10)
+    expire(scratch / "copy", scratch / "whole")
+    assert in_any_order(scratch, [scratch / "copy", scratch / "whole"]) == {"early": 10, "late": 1, "own": 10}
+
+
 def test_a_clone_of_a_session_that_went_on_for_long(scratch):
     one = add(scratch / "one", "base", range(0, 600, 60), 1, length=60)
     other = shutil.copytree(one, scratch / "other")
