@@ -2,23 +2,31 @@
 #include "store/needs.h"
 
 #include <fcntl.h>
+#include <limits.h>
 
 #include "perfdata/read/reader.h"
-#include "store/names.h"
+#include "store/history_files.h"
 
 int needs__list_recordings(const struct inventory *inventory, struct buf *sealed, struct buf *open)
 {
-	autobuf struct buf all = { 0 };
+	autobuf struct buf folders = { 0 }, all = { 0 };
+	char waiting[PATH_MAX];
 
-	inventory__list_below(inventory->recordings, ".", 1, &all);
-	inventory__list_below(inventory->recordings, ".", 2, &all);
+	buf__add(&folders, ".", sizeof("."));
+	inventory__list_below(inventory->recordings, ".", 1, &folders);
+	for_each_text(folder, &folders) {
+		/* In this order, one that goes to wait meanwhile is listed at least once. */
+		snprintf(waiting, sizeof(waiting), "%s/" HISTORY_WAITING_DIR, folder);
+		inventory__list_below(inventory->recordings, folder, 1, &all);
+		inventory__list_below(inventory->recordings, waiting, 1, &all);
+	}
 	for_each_text(path, &all) {
 		struct file_name name;
 
 		if (names__parse(basename(path), &name))
 			buf__add(name.open ? open : sealed, path, strlen(path) + 1);
 	}
-	return all.failed || sealed->failed || open->failed ? -EIO : 0;
+	return folders.failed || all.failed || sealed->failed || open->failed ? -EIO : 0;
 }
 
 static void visit_id(const struct inventory *inventory, const struct build_id *id,
@@ -31,10 +39,24 @@ static void visit_id(const struct inventory *inventory, const struct build_id *i
 		visit(context, entry);
 }
 
+/* It may have gone to wait for the summarizer since it was listed. */
+static int open_recording(int dir, const char *path)
+{
+	int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK, fd = openat(dir, path, flags);
+	const char *name = basename(path);
+	char waiting[PATH_MAX];
+
+	if (fd >= 0 || errno != ENOENT)
+		return fd;
+	snprintf(waiting, sizeof(waiting), "%.*s" HISTORY_WAITING_DIR "/%s", (int)(name - path),
+		 path, name);
+	return openat(dir, waiting, flags);
+}
+
 int needs__visit(const struct inventory *inventory, const char *path, inventory_visit *visit,
 		 void *context)
 {
-	autoclose int fd = openat(inventory->recordings, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	autoclose int fd = open_recording(inventory->recordings, path);
 	int ret = fd < 0 ? -errno : 0;
 	CLEANUP(reader__free) struct reader *reader = NULL;
 	struct record_fields fields;

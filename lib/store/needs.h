@@ -24,6 +24,7 @@ int needs__visit(const struct inventory *inventory, const char *path, inventory_
 
 /*
  * Deletes what no recording needs and no writer has a lease on. The recordings are those in the
- * directory that holds debug_dir, and in its subdirectories. grace is as for inventory__take().
+ * directory that holds debug_dir, in its subdirectories, and waiting for their summaries. grace is
+ * as for inventory__take().
  */
 int binaries__collect(const char *debug_dir, uint64_t grace);
