@@ -1,9 +1,80 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/work_queue.h"
 
+#include <string.h>
 #include <utlist.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
+
+#define LATE (100 * MSEC)
+
+/* With a copy of the work, which frees itself. */
+struct work_in_hand {
+	struct work_in_hand *next;
+	struct work work;
+	char path[PATH_MAX];
+	uint64_t since;
+	bool told;
+};
+
+static uint64_t lane_of(const struct work_queue *queue, struct work *work)
+{
+	if (!work->lane && work->path)
+		work->lane = queue->lane_of(work->tid, work->path) << 2 | work->apart << 1 | 1;
+	return work->lane;
+}
+
+static bool has_run_for(const struct work_in_hand *hand, uint64_t time)
+{
+	return clock__now(CLOCK_MONOTONIC) - hand->since >= time;
+}
+
+static bool is_held_up(const struct work_queue *queue, struct work *work, uint64_t patience)
+{
+	for (struct work_in_hand *hand = queue->in_hand; hand; hand = hand->next)
+		if (has_run_for(hand, patience) &&
+		    lane_of(queue, &hand->work) == lane_of(queue, work))
+			return true;
+	return false;
+}
+
+static void *run(void *context);
+
+static int add_thread(struct work_queue *queue)
+{
+	int ret = pthread_create(&queue->threads[queue->nr_threads], NULL, run, queue);
+
+	queue->nr_threads += !ret;
+	return -ret;
+}
+
+static void keep_one_spare(struct work_queue *queue)
+{
+	if (queue->items && queue->nr_busy == queue->nr_threads &&
+	    queue->nr_threads < WORK_QUEUE_THREADS && !queue->quit)
+		add_thread(queue);
+}
+
+/* The lock is held before and after. */
+static void run_one(struct work_queue *queue, struct work *work)
+{
+	struct work_in_hand hand = { .work = *work, .since = clock__now(CLOCK_MONOTONIC) };
+
+	if (work->path)
+		hand.work.path = strncat(hand.path, work->path, PATH_MAX - 1);
+	DL_DELETE(queue->items, work);
+	LL_PREPEND(queue->in_hand, &hand);
+	queue->nr_busy++;
+	keep_one_spare(queue);
+	pthread_mutex_unlock(&queue->lock);
+	work->run(work);
+	pthread_mutex_lock(&queue->lock);
+	LL_DELETE(queue->in_hand, &hand);
+	queue->nr_busy--;
+	queue->pending--;
+	pthread_cond_broadcast(&queue->changed);
+}
 
 static void *run(void *context)
 {
@@ -13,49 +84,49 @@ static void *run(void *context)
 	while (queue->items || !queue->quit) {
 		struct work *work = queue->items;
 
-		if (!work) {
-			pthread_cond_wait(&queue->changed, &queue->lock);
+		if (work && queue->in_hand && !has_run_for(queue->in_hand, LATE)) {
+			struct timespec due = clock__timespec(queue->in_hand->since + LATE);
+
+			pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC,
+					       &due);
 			continue;
 		}
-		DL_DELETE(queue->items, work);
-		pthread_mutex_unlock(&queue->lock);
-		work->run(work);
-		pthread_mutex_lock(&queue->lock);
-		queue->done++;
-		pthread_cond_broadcast(&queue->changed);
+		while (work && is_held_up(queue, work, 0))
+			work = work->next;
+		if (work)
+			run_one(queue, work);
+		else
+			pthread_cond_wait(&queue->changed, &queue->lock);
 	}
 	pthread_mutex_unlock(&queue->lock);
 	return NULL;
 }
 
-int work_queue__start(struct work_queue *queue)
+int work_queue__start(struct work_queue *queue, work_lane *find_lane)
 {
-	int ret;
-
-	*queue = (struct work_queue){ .lock = PTHREAD_MUTEX_INITIALIZER,
+	*queue = (struct work_queue){ .lane_of = find_lane,
+				      .lock = PTHREAD_MUTEX_INITIALIZER,
 				      .changed = PTHREAD_COND_INITIALIZER };
-	ret = pthread_create(&queue->thread, NULL, run, queue);
-	queue->running = !ret;
-	return -ret;
+	return add_thread(queue);
 }
 
 void work_queue__stop(struct work_queue *queue)
 {
-	if (!queue->running)
-		return;
 	pthread_mutex_lock(&queue->lock);
 	queue->quit = true;
 	pthread_cond_broadcast(&queue->changed);
 	pthread_mutex_unlock(&queue->lock);
-	pthread_join(queue->thread, NULL);
-	queue->running = false;
+	for (size_t i = 0; i < queue->nr_threads; i++)
+		pthread_join(queue->threads[i], NULL);
+	queue->nr_threads = 0;
 }
 
 void work_queue__add(struct work_queue *queue, struct work *work)
 {
 	pthread_mutex_lock(&queue->lock);
 	DL_APPEND(queue->items, work);
-	queue->added++;
+	queue->pending++;
+	keep_one_spare(queue);
 	pthread_mutex_unlock(&queue->lock);
 	pthread_cond_broadcast(&queue->changed);
 }
@@ -65,23 +136,42 @@ uint64_t work_queue__pending(struct work_queue *queue)
 	uint64_t pending;
 
 	pthread_mutex_lock(&queue->lock);
-	pending = queue->added - queue->done;
+	pending = queue->pending;
 	pthread_mutex_unlock(&queue->lock);
 	return pending;
+}
+
+bool work_queue__is_held_up(struct work_queue *queue, struct work *work, uint64_t patience)
+{
+	bool held_up;
+
+	pthread_mutex_lock(&queue->lock);
+	held_up = is_held_up(queue, work, patience);
+	pthread_mutex_unlock(&queue->lock);
+	return held_up;
+}
+
+bool work_queue__take_overdue(struct work_queue *queue, uint64_t patience, char path[PATH_MAX])
+{
+	*path = '\0';
+	pthread_mutex_lock(&queue->lock);
+	for (struct work_in_hand *hand = queue->in_hand; hand && !*path; hand = hand->next)
+		if (has_run_for(hand, patience) && !TAKE(hand->told, true))
+			memcpy(path, hand->path, PATH_MAX);
+	pthread_mutex_unlock(&queue->lock);
+	return *path;
 }
 
 bool work_queue__wait(struct work_queue *queue, uint64_t patience)
 {
 	struct timespec deadline = clock__timespec(clock__now(CLOCK_MONOTONIC) + patience);
-	uint64_t goal;
 	bool done;
 
 	pthread_mutex_lock(&queue->lock);
-	goal = queue->added;
-	while (queue->done < goal &&
+	while (queue->pending &&
 	       !pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC, &deadline))
 		;
-	done = queue->done >= goal;
+	done = !queue->pending;
 	pthread_mutex_unlock(&queue->lock);
 	return done;
 }

@@ -1,33 +1,55 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A thread that runs work in order, for work that may block and must not hold up draining. */
+/*
+ * Runs work on files, which may block and must not hold up draining. It runs one at a time and in
+ * order, until one is late. Then another thread goes on with those of other lanes, so a file system
+ * that hangs holds up only the work on its own files.
+ */
 #pragma once
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
+
+#define WORK_QUEUE_THREADS 32
 
 /* The first member of a malloc'ed struct. */
 struct work {
 	struct work *prev, *next;
 	/* Does the work and frees the work. */
 	void (*run)(struct work *work);
+	/* The file that decides its lane, as that thread sees it. All with no path share a lane. */
+	pid_t tid;
+	const char *path;
+	bool apart;    /* it has a lane beside that one */
+	uint64_t lane; /* 0 until that matters */
 };
 
+typedef uint64_t work_lane(pid_t tid, const char *path);
+
 struct work_queue {
-	pthread_t thread;
+	work_lane *lane_of;
+	pthread_t threads[WORK_QUEUE_THREADS];
+	size_t nr_threads, nr_busy;
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	struct work *items;
-	uint64_t added, done;
-	bool running, quit;
+	struct work_in_hand *in_hand; /* the latest first */
+	uint64_t pending;
+	bool quit;
 };
 
 /* Returns 0 or a negative errno. */
-int work_queue__start(struct work_queue *queue);
-/* Runs what is queued, then ends the thread. */
+int work_queue__start(struct work_queue *queue, work_lane *lane_of);
+/* Runs what is queued, then ends the threads. It need not have been started. */
 void work_queue__stop(struct work_queue *queue);
 
 void work_queue__add(struct work_queue *queue, struct work *work);
 uint64_t work_queue__pending(struct work_queue *queue);
-/* Waits for the work added so far, but no longer than patience. True if they are done. */
+/* Whether it would have to wait for one that has run for that long. */
+bool work_queue__is_held_up(struct work_queue *queue, struct work *work, uint64_t patience);
+/* Gives the path of work that has run for that long, once for each. */
+bool work_queue__take_overdue(struct work_queue *queue, uint64_t patience, char path[PATH_MAX]);
+/* Waits until no work is left, but no longer than patience. True if none is. */
 bool work_queue__wait(struct work_queue *queue, uint64_t patience);

@@ -104,10 +104,10 @@ static bool is_symbol_list(const struct copy_job *job)
 	return job->key.kind == BINARY_KERNEL || job->key.kind == BINARY_MODULE;
 }
 
-static int save_anew(struct copier *copier, const struct copy_job *job, uint64_t *growth)
+static int write_draft(struct copier *copier, const struct copy_job *job,
+		       struct binary_draft *draft)
 {
 	struct stat old = { 0 }, source = { .st_size = KALLSYMS_SIZE_GUESS };
-	autodraft struct binary_draft draft = { .fd = -1 };
 	char path[PATH_MAX];
 	int ret;
 
@@ -119,20 +119,18 @@ static int save_anew(struct copier *copier, const struct copy_job *job, uint64_t
 		return -EFBIG;
 	stat(binaries__path(&job->key, path), &old);
 	ret = room__claim(&copier->room, source.st_size, MAX(source.st_size - old.st_size, 0));
-	ret = ret ?: binaries__begin(&job->key, &draft);
-	if (!ret)
-		ret = is_symbol_list(job) ? write_symbols(job, draft.temporary) :
-					    write_copy(copier, job, draft.fd, source.st_size);
-	ret = ret ?: binaries__commit(&job->key, &draft);
-	*growth = ret ? 0 : draft.digest.size;
-	return ret;
+	ret = ret ?: binaries__begin(&job->key, draft);
+	if (ret)
+		return ret;
+	return is_symbol_list(job) ? write_symbols(job, draft->temporary) :
+				     write_copy(copier, job, draft->fd, source.st_size);
 }
 
 /* One that was saved with no checksum stays as it is, and gets one if it equals its source. */
 static void adopt(const struct copy_job *job)
 {
 	char path[PATH_MAX];
-	autoclose int fd = open(binaries__path(&job->key, path), O_RDONLY | O_CLOEXEC);
+	autoclose int fd = open(binaries__path(&job->key, path), O_RDONLY | O_CLOEXEC), lock = -1;
 	struct digest ours, theirs;
 	struct stat saved, source;
 
@@ -143,33 +141,54 @@ static void adopt(const struct copy_job *job)
 	digest__begin(&theirs);
 	if (digest__read(&ours, fd, saved.st_size) || digest__read(&theirs, job->fd, saved.st_size))
 		return;
-	if (binary_sum__equal(digest__sum(&ours), digest__sum(&theirs)) &&
+	lock = binaries__lock(&job->key);
+	if (binaries__check(&job->key) == -ENOKEY &&
+	    binary_sum__equal(digest__sum(&ours), digest__sum(&theirs)) &&
 	    !binary_sum__write(path, digest__sum(&ours), false))
 		binary_sum__note_sound(path, &saved);
 }
 
-static bool has_grown(const struct copy_job *job)
+static bool has_grown(const struct copy_job *job, off_t size)
 {
-	struct stat saved, source;
+	struct stat saved;
 	char path[PATH_MAX];
 
-	return job->grows && !stat(binaries__path(&job->key, path), &saved) &&
-	       (fstat(job->fd, &source) || source.st_size > saved.st_size);
+	return job->grows && !stat(binaries__path(&job->key, path), &saved) && size > saved.st_size;
 }
 
+/* found is what binaries__check() says. */
+static bool is_wanted(const struct copy_job *job, int found, off_t size)
+{
+	return (found && found != -ENOKEY) || has_grown(job, size);
+}
+
+/* The source may hang, so the entry is not locked while that is read, and is checked twice. */
 static struct save_outcome save_once(struct copier *copier, const struct copy_job *job)
 {
+	autodraft struct binary_draft draft = { .fd = -1 };
 	autoclose int lock = binaries__lock(&job->key);
-	struct save_outcome outcome = { .error = MIN(lock, 0) };
+	struct save_outcome outcome = { 0 };
+	struct stat source;
 	int found;
 
+	if (lock < 0)
+		return (struct save_outcome){ .error = lock };
 	binaries__touch(&job->key);
-	found = lock < 0 ? 0 : binaries__check(&job->key);
+	found = binaries__check(&job->key);
+	close_fd(&lock);
 	if (found == -ENOKEY)
 		adopt(job);
-	if ((!found || found == -ENOKEY) && (lock < 0 || !has_grown(job)))
+	if (!is_wanted(job, found, fstat(job->fd, &source) ? 0 : source.st_size))
 		return outcome;
-	outcome.error = save_anew(copier, job, &outcome.growth);
+	outcome.error = write_draft(copier, job, &draft);
+	if (outcome.error)
+		return outcome;
+	lock = binaries__lock(&job->key);
+	found = binaries__check(&job->key);
+	if (lock < 0 || !is_wanted(job, found, lseek(draft.fd, 0, SEEK_END)))
+		return (struct save_outcome){ .error = MIN(lock, 0) };
+	outcome.error = binaries__commit(&job->key, &draft);
+	outcome.growth = outcome.error ? 0 : draft.digest.size;
 	outcome.saved = !outcome.error && found && found != -ENOKEY;
 	outcome.was_damaged = found == -EBADMSG;
 	return outcome;
@@ -182,24 +201,51 @@ static void drop(struct copier *copier, struct copy_job *job)
 	copy_job__free(job);
 }
 
-static bool is_jit_list(const struct copy_job *job)
+bool copy_job__is_jit_list(const struct copy_job *job)
 {
 	return job->key.kind == BINARY_JIT || job->key.kind == BINARY_JITDUMP;
 }
 
+void copier__save(struct copier *copier, const struct copy_job *job)
+{
+	struct save_outcome outcome;
+	struct leases own;
+
+	/* The file's lease may end before a slow copy does, and leave the draft to be swept. */
+	leases__init(&own, job->key.debug_dir);
+	leases__take(&own, &job->key.id, 0);
+	leases__take(copier->leases, &job->key.id, job->file);
+	outcome = save_once(copier, job);
+	leases__release(&own);
+	copier->report(copier->context, job->path, &outcome);
+}
+
+struct copy_job *copier__take(struct copier *copier)
+{
+	struct copy_job *job = copier->jobs;
+
+	while (job && copy_job__is_jit_list(job))
+		job = job->next;
+	if (job) {
+		DL_DELETE(copier->jobs, job);
+		copier->nr_jobs--;
+	}
+	return job;
+}
+
 static void save(struct copier *copier, struct copy_job *job, bool last)
 {
-	bool jit = is_jit_list(job);
+	bool jit = copy_job__is_jit_list(job);
 	bool finished = !jit || job->fd < 0 ||
 			poll(&(struct pollfd){ .fd = job->fd, .events = POLLIN }, 1, 0);
-	struct save_outcome outcome = { 0 };
+	struct save_outcome outcome;
 
-	if (!jit || jit_copy__is_due(&job->jit, &job->key, last || finished)) {
+	if (!jit) {
+		copier__save(copier, job);
+	} else if (jit_copy__is_due(&job->jit, &job->key, last || finished)) {
 		leases__take(copier->leases, &job->key.id, job->file);
-		outcome = jit ? jit_copy__update(&job->jit, &job->key, &copier->room,
-						 last || finished) :
-				save_once(copier, job);
-		copier->report(copier->context, jit ? "a JIT map" : job->path, &outcome);
+		outcome = jit_copy__update(&job->jit, &job->key, &copier->room, last || finished);
+		copier->report(copier->context, "a JIT map", &outcome);
 	}
 	if (finished || job->jit.superseded)
 		drop(copier, job);
@@ -239,7 +285,7 @@ void copier__add(struct copier *copier, struct copy_job *job)
 	copier->nr_jobs++;
 	if (!copier->held)
 		save(copier, job, false);
-	else if (is_jit_list(job))
+	else if (copy_job__is_jit_list(job))
 		jit_copy__look(&job->jit);
 }
 
@@ -250,7 +296,7 @@ void copier__refresh(struct copier *copier, bool last)
 	DL_FOREACH_SAFE(copier->jobs, job, next)
 		if (!copier->held)
 			save(copier, job, last);
-		else if (is_jit_list(job))
+		else if (copy_job__is_jit_list(job))
 			jit_copy__look(&job->jit);
 }
 

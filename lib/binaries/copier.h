@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The copying side of a saver. Only one thread may use a copier. */
+/* The copying side of a saver. But for copier__save(), one thread at a time may use a copier. */
 #pragma once
 
 #include "binaries/file_ids.h"
@@ -13,6 +13,7 @@ struct copy_job {
 	uint64_t file;	     /* the stream's number of the last file that needs it */
 	int fd;		     /* of an ELF file; a pidfd for a JIT map; or a negative errno */
 	struct jit_copy jit; /* of a JIT map */
+	pid_t tid;	     /* whose mapping it is */
 	uint64_t start;	     /* of a module */
 	bool grows;	     /* it takes the place of a smaller file with its build-id */
 	char path[];
@@ -33,8 +34,14 @@ struct copier {
 struct copy_job *copy_job__new(const struct binary_key *key, const char *path);
 void copy_job__free(struct copy_job *job);
 
+bool copy_job__is_jit_list(const struct copy_job *job);
+
+/* Saves what is no JIT list, now. */
+void copier__save(struct copier *copier, const struct copy_job *job);
 /* Takes over a job, and saves it unless the copier is held. */
 void copier__add(struct copier *copier, struct copy_job *job);
+/* Gives back a held job that is for copier__save(), or NULL. */
+struct copy_job *copier__take(struct copier *copier);
 /* Saves the jobs that were held, and how JIT maps have changed; if last, whatever it costs. */
 void copier__refresh(struct copier *copier, bool last);
 void copier__release(struct copier *copier);

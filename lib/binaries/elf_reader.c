@@ -10,10 +10,14 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "sandbox/fork.h"
 #include "sandbox/sandbox.h"
 
 #define NAME "perfrecd-elf"
+
+/* A child that has taken this long may hang in a file system, and is not waited for. */
+#define TURN_PATIENCE (100 * MSEC)
 
 /* An answer takes microseconds. The second wait is longer, in case it is the disk that is slow. */
 enum {
@@ -83,7 +87,7 @@ DEFINE_HELPER(NAME, serve)
 
 int elf_reader__start(struct elf_reader *reader)
 {
-	*reader = (struct elf_reader){ 0, -1, PTHREAD_MUTEX_INITIALIZER };
+	*reader = (struct elf_reader){ .socket = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
 	return sandbox__fork(serve, &reader->pid, &reader->socket);
 }
 
@@ -132,11 +136,21 @@ static bool ask_once(struct elf_reader *reader, int fd, struct elf_question ques
 static int ask(struct elf_reader *reader, int fd, struct elf_question question,
 	       struct elf_answer *answer)
 {
-	pthread_mutex_lock(&reader->lock);
+	struct timespec deadline =
+		clock__timespec((reader->asked_at ?: clock__now(CLOCK_MONOTONIC)) + TURN_PATIENCE);
+	struct elf_reader spare = { .socket = -1 };
+
+	if (pthread_mutex_clocklock(&reader->lock, CLOCK_MONOTONIC, &deadline))
+		reader = &spare;
+	reader->asked_at = clock__now(CLOCK_MONOTONIC);
 	if (!ask_once(reader, fd, question, answer, FIRST_PATIENCE_MS) &&
 	    !ask_once(reader, fd, question, answer, SECOND_PATIENCE_MS))
 		*answer = (struct elf_answer){ .result = -ECHILD };
-	pthread_mutex_unlock(&reader->lock);
+	reader->asked_at = 0;
+	if (reader == &spare)
+		elf_reader__stop(&spare);
+	else
+		pthread_mutex_unlock(&reader->lock);
 	return answer->result;
 }
 

@@ -12,6 +12,7 @@ struct elf_reader {
 	pid_t pid;
 	int socket;
 	pthread_mutex_t lock;
+	_Atomic uint64_t asked_at; /* monotonic; 0 between questions */
 };
 
 /* Returns 0 or a negative errno. */

@@ -41,7 +41,7 @@ struct binary_draft {
 
 #define autodraft __attribute__((cleanup(binaries__abandon)))
 
-/* The caller holds a lease on the id and the entry's lock. */
+/* The caller holds a lease on the id, and for the commit the entry's lock. */
 int binaries__begin(const struct binary_key *key, struct binary_draft *draft);
 /* Copies a range to the same place in another file. -ESTALE if the source ends first. */
 int binaries__copy(int to, int from, uint64_t start, uint64_t end);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <sys/statvfs.h>
 
 #include "base/cleanup.h"
@@ -45,7 +46,7 @@ static uint64_t follow_total_size(struct room *room)
 	int length = (int)(basename(room->debug_dir) - room->debug_dir);
 	uint64_t total = length ? read_total_size(room->debug_dir, length) : 0;
 
-	if (TAKE(room->total_size, total) != total)
+	if (atomic_exchange(&room->total_size, total) != total)
 		room->credit = 0;
 	return total;
 }
@@ -64,7 +65,7 @@ static uint64_t measure_those_in_use(const struct room *room)
 
 int room__claim(struct room *room, uint64_t size, uint64_t growth)
 {
-	uint64_t total = follow_total_size(room), most = total - total / 10, used;
+	uint64_t total = follow_total_size(room), most = total - total / 10, used, credit;
 	struct statvfs disk;
 
 	if (!statvfs(room->debug_dir, &disk) && disk.f_blocks) {
@@ -75,8 +76,9 @@ int room__claim(struct room *room, uint64_t size, uint64_t growth)
 	}
 	if (!total)
 		return 0;
-	if (growth <= room->credit) {
-		room->credit -= growth;
+	credit = atomic_exchange(&room->credit, 0);
+	if (growth <= credit) {
+		room->credit = credit - growth;
 		return 0;
 	}
 	used = measure_those_in_use(room) + growth;

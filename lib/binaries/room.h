@@ -4,11 +4,12 @@
 
 #include <stdint.h>
 
+/* Any thread may use it. */
 struct room {
 	const char *debug_dir;
 	uint64_t free_floor;
-	uint64_t total_size; /* as it stood at the last claim; 0 for no limit */
-	uint64_t credit;     /* what may be claimed before .debug is measured again */
+	_Atomic uint64_t total_size; /* as it stood at the last claim; 0 for no limit */
+	_Atomic uint64_t credit;     /* what may be claimed before .debug is measured again */
 };
 
 /* Tells the writers in a state directory of its total-size. Returns 0 or a negative errno. */

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/openat2.h>
+#include <mntent.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -12,6 +13,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "perfdata/checksum.h"
 
 /* Paths from the kernel hold no links, so one that has appeared since was put there. */
 static int locate_under(const char *root_path, const char *path)
@@ -94,6 +96,33 @@ int mapped_file__open(pid_t tid, const struct mapping *mapping, mapped_file_chec
 			return TAKE_FD(fd);
 	}
 	return ret;
+}
+
+uint64_t mapped_file__mount(pid_t tid, const char *path)
+{
+	char text[2 * PATH_MAX];
+	struct mntent entry;
+	uint64_t mount = 0;
+	size_t longest = 0;
+	FILE *list;
+
+	snprintf(text, sizeof(text), "/proc/%d/mounts", tid);
+	list = setmntent(text, "re") ?: setmntent("/proc/self/mounts", "re");
+	while (list && getmntent_r(list, &entry, text, sizeof(text))) {
+		size_t length = entry.mnt_dir[1] ? strlen(entry.mnt_dir) : 0;
+		const char *parts[] = { entry.mnt_fsname, entry.mnt_dir, entry.mnt_opts };
+
+		if (length < longest || strncmp(path, entry.mnt_dir, length) != 0 ||
+		    path[length] != '/')
+			continue;
+		longest = length;
+		mount = 0;
+		for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+			mount = XXH64(parts[i], strlen(parts[i]), mount);
+	}
+	if (list)
+		endmntent(list);
+	return mount;
 }
 
 int jit_map_place__find(pid_t pid, struct jit_map_place *place)

@@ -18,6 +18,9 @@ typedef int mapped_file_check(void *context, int fd);
 int mapped_file__open(pid_t tid, const struct mapping *mapping, mapped_file_check *check,
 		      void *context);
 
+/* Tells the mounts that paths lie on apart, and touches none of them. */
+uint64_t mapped_file__mount(pid_t tid, const char *path);
+
 /* Where a process writes the names of its JIT code. It stays reachable after the exit. */
 struct jit_map_place {
 	int directory;

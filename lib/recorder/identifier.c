@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "recorder/identifier.h"
 
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -23,6 +24,8 @@
 struct map_question {
 	struct work work;
 	atomic_int holders;
+	sem_t answered;
+	void (*answer)(struct map_question *question);
 	struct file_ids *ids;
 	pid_t tid;
 	struct mapping mapping;
@@ -58,45 +61,54 @@ static int identify(void *context, int fd)
 	return ret == -ENOEXEC ? 0 : ret;
 }
 
-static void answer_with(struct work *work, mapped_file_check *check)
+static void answer_with(struct map_question *question, mapped_file_check *check)
 {
-	CLEANUP(map_question__put) struct map_question *question = (struct map_question *)work;
 	autoclose int fd = mapped_file__open(question->tid, &question->mapping, check, question);
 
 	if (fd < 0)
 		question->result = fd;
 }
 
-static void answer_note(struct work *work)
+static void answer_note(struct map_question *question)
 {
-	answer_with(work, read_note);
+	answer_with(question, read_note);
 }
 
-static void answer_identity(struct work *work)
+static void answer_identity(struct map_question *question)
 {
-	answer_with(work, identify);
+	answer_with(question, identify);
 }
 
-static void answer_moved_text(struct work *work)
+static void answer_moved_text(struct map_question *question)
 {
-	CLEANUP(map_question__put) struct map_question *question = (struct map_question *)work;
-
 	question->result =
 		moved_text__find(question->tid, &question->mapping, question->path) ? 0 : -ENOENT;
 }
 
-/* NULL if there is no answer in time. wall is when the file was mapped, or 0. */
-static struct map_question *ask(struct identifier *identifier, void (*answer)(struct work *),
-				pid_t tid, const struct map *map, uint64_t wall)
+static void answer_one(struct work *work)
 {
+	CLEANUP(map_question__put) struct map_question *question = (struct map_question *)work;
+
+	question->answer(question);
+	sem_post(&question->answered);
+}
+
+/* NULL if there is no answer in time. wall is when the file was mapped, or 0. */
+static struct map_question *ask(struct identifier *identifier,
+				void (*answer)(struct map_question *), pid_t tid,
+				const struct map *map, uint64_t wall)
+{
+	struct timespec deadline = clock__timespec(clock__now(CLOCK_MONOTONIC) + PATIENCE);
+	struct work work = { .run = answer_one, .tid = tid, .path = map->dso->path };
 	CLEANUP(map_question__put) struct map_question *question = NULL;
 
-	if (identifier->hung_since && work_queue__pending(&identifier->queue))
+	if (work_queue__is_held_up(&identifier->queue, &work, PATIENCE / 2))
 		return NULL;
 	question = malloc(sizeof(*question));
 	if (!question)
 		return NULL;
-	*question = (struct map_question){ .work.run = answer,
+	*question = (struct map_question){ .work = work,
+					   .answer = answer,
 					   .holders = 2,
 					   .ids = identifier->ids,
 					   .tid = tid,
@@ -104,10 +116,13 @@ static struct map_question *ask(struct identifier *identifier, void (*answer)(st
 							.identity = map->dso->identity,
 							.path = question->path, .time = wall } };
 	snprintf(question->path, PATH_MAX, "%s", map->dso->path);
+	question->work.path = question->path;
+	sem_init(&question->answered, 0, 0);
 	work_queue__add(&identifier->queue, &question->work);
-	identifier->hung_since =
-		work_queue__wait(&identifier->queue, PATIENCE) ? 0 : clock__now(CLOCK_MONOTONIC);
-	return identifier->hung_since ? NULL : TAKE_PTR(question);
+	if (!TEMP_FAILURE_RETRY(sem_clockwait(&question->answered, CLOCK_MONOTONIC, &deadline)))
+		return TAKE_PTR(question);
+	identifier->hung_since = clock__now(CLOCK_MONOTONIC);
+	return NULL;
 }
 
 static bool is_file(const struct dso *dso)
@@ -302,7 +317,7 @@ int identifier__start(struct identifier *identifier)
 	notes__elf_build_id(vdso, &identifier->vdso_id);
 	if (getrandom(&identifier->jit_salt, sizeof(identifier->jit_salt), 0) < 0)
 		return -errno;
-	return work_queue__start(&identifier->queue);
+	return work_queue__start(&identifier->queue, mapped_file__mount);
 }
 
 bool identifier__stop(struct identifier *identifier)

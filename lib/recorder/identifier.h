@@ -14,7 +14,7 @@ struct identifier {
 	struct file_ids *ids;
 	bool saves_jit_lists;
 	struct work_queue queue;
-	uint64_t hung_since; /* monotonic; so do not wait again until it has caught up */
+	uint64_t hung_since; /* monotonic: when an answer last failed to come in time */
 	uint64_t jit_salt, nr_salted;
 	struct build_id vdso_id;
 };

@@ -14,6 +14,10 @@
 #include "unwind/cut.h"
 
 #define FINISH_PATIENCE (20 * SEC)
+/* After this long, a file that is being opened or copied counts as failed, though it may yet come.
+ */
+#define OPEN_PATIENCE (3 * SEC)
+#define COPY_PATIENCE (60 * SEC)
 #define MAX_PENDING 4096
 
 struct saver {
@@ -25,7 +29,8 @@ struct saver {
 	struct work_queue opener, copy_queue;
 	bool abandoned;
 	atomic_bool held;
-	atomic_bool has_jobs;
+	atomic_uint turns; /* of held */
+	atomic_bool has_jobs, refreshing;
 
 	struct copier copier; /* these two are the copier's */
 	uint64_t next_collection;
@@ -40,7 +45,7 @@ struct saver {
 struct map_request {
 	struct work work;
 	struct saver *saver;
-	pid_t tid;
+	unsigned int turns;  /* the saver's, when it was made */
 	uint64_t named_size; /* a saved copy that is smaller has been stripped */
 	uint64_t file;	     /* for the end of leases */
 	struct mapping mapping;
@@ -58,6 +63,8 @@ static const char *explain(int error)
 		return "the disk has no room for it above free-floor";
 	case -EDQUOT:
 		return "total-size, or a quota, leaves no room for it";
+	case -ETIMEDOUT:
+		return "its file system gives no answer";
 	case -ECHILD:
 		return "perfrecd-elf gave no answer about it";
 	default:
@@ -106,12 +113,69 @@ static void request__free(struct map_request *request)
 	free(request);
 }
 
+/* Takes the job. NULL without memory, as the job may be. */
+static struct map_request *request__new(struct saver *saver, struct copy_job *job)
+{
+	struct map_request *request = job ? malloc(sizeof(*request)) : NULL;
+
+	if (!request) {
+		report_failure(saver, job ? job->path : "a binary", -ENOMEM);
+		copy_job__free(job);
+		return NULL;
+	}
+	*request = (struct map_request){
+		.work = { .tid = job->tid,
+			  .path = job->key.kind == BINARY_JIT ? "/tmp/" : job->path },
+		.saver = saver,
+		.turns = saver->turns,
+		.job = job
+	};
+	return request;
+}
+
+/* What waits for a file system that hangs leaves half of the queue to the others. */
+static void enqueue(struct work_queue *queue, struct map_request *request,
+		    void (*run)(struct work *))
+{
+	uint64_t pending = work_queue__pending(queue);
+
+	if (!request)
+		return;
+	request->work.run = run;
+	if (pending < MAX_PENDING / 2 ||
+	    (pending < MAX_PENDING &&
+	     !work_queue__is_held_up(queue, &request->work, OPEN_PATIENCE))) {
+		work_queue__add(queue, &request->work);
+		return;
+	}
+	report_failure(request->saver, request->job->path, -EBUSY);
+	request__free(request);
+}
+
+static void copy(struct work *work)
+{
+	struct map_request *request = (struct map_request *)work;
+
+	copier__save(&request->saver->copier, request->job);
+	request__free(request);
+}
+
+/* A snapshot may have come and gone while the file was being opened. */
+static bool is_to_be_copied(const struct map_request *request)
+{
+	return !copy_job__is_jit_list(request->job) &&
+	       (!request->saver->held || request->turns != request->saver->turns);
+}
+
 static void hand_to_copier(struct work *work)
 {
 	struct map_request *request = (struct map_request *)work;
 	struct saver *saver = request->saver;
 
-	copier__add(&saver->copier, TAKE_PTR(request->job));
+	if (is_to_be_copied(request))
+		enqueue(&saver->copy_queue, request__new(saver, TAKE_PTR(request->job)), copy);
+	else
+		copier__add(&saver->copier, TAKE_PTR(request->job));
 	saver->has_jobs = saver->copier.jobs;
 	request__free(request);
 }
@@ -138,7 +202,7 @@ static int open_binary(struct map_request *request)
 		return vdso__open();
 	if (request->mapping.start == CUT_MARK_START)
 		return cut_mark__open();
-	return mapped_file__open(request->tid, &request->mapping, check_id, request);
+	return mapped_file__open(request->job->tid, &request->mapping, check_id, request);
 }
 
 /* Gets hold of what the copier will need. Returns false if there is nothing for it to do. */
@@ -152,8 +216,8 @@ static bool take_hold(struct map_request *request)
 		leases__take(&saver->leases, &job->key.id, job->file);
 		there = binaries__touch(&job->key);
 	}
-	if (job->key.kind == BINARY_JIT || job->key.kind == BINARY_JITDUMP)
-		return jit_process__find_list(job, request->tid, &request->mapping);
+	if (copy_job__is_jit_list(job))
+		return jit_process__find_list(job, job->tid, &request->mapping);
 	if (there && binaries__known_sound(&job->key) && !lacks_names(request))
 		return false;
 	if (job->key.kind == BINARY_KERNEL || job->key.kind == BINARY_MODULE)
@@ -172,12 +236,12 @@ static void open_source(struct work *work)
 
 	if (request->job->fd < 0 && !take_hold(request)) {
 		request__free(request);
-	} else if (work_queue__pending(&request->saver->copy_queue) >= MAX_PENDING) {
-		report_failure(request->saver, request->job->path, -EBUSY);
-		request__free(request);
+	} else if (is_to_be_copied(request)) {
+		enqueue(&request->saver->copy_queue, request, copy);
 	} else {
-		work->run = hand_to_copier;
-		work_queue__add(&request->saver->copy_queue, work);
+		/* The copier's list belongs to the lane with no path. */
+		*work = (struct work){ 0 };
+		enqueue(&request->saver->copy_queue, request, hand_to_copier);
 	}
 }
 
@@ -185,24 +249,17 @@ static void open_source(struct work *work)
 static void submit(struct saver *saver, const struct thread *thread, const struct map *map,
 		   struct copy_job *job)
 {
-	struct map_request *request = calloc(1, sizeof(*request));
+	struct map_request *request;
 
-	if (!request || !job || work_queue__pending(&saver->opener) >= MAX_PENDING) {
-		report_failure(saver, map->dso->path, -EBUSY);
-		copy_job__free(job);
-		free(request);
+	if (job && thread)
+		job->tid = thread->tid;
+	request = request__new(saver, job);
+	if (!request)
 		return;
-	}
-	*request = (struct map_request){
-		.work.run = open_source,
-		.saver = saver,
-		.tid = thread ? thread->tid : 0,
-		.named_size = map->dso->check.named_size,
-		.mapping = { map->start, map->end, .identity = map->dso->identity,
-			     .path = job->path },
-		.job = job,
-	};
-	work_queue__add(&saver->opener, &request->work);
+	request->named_size = map->dso->check.named_size;
+	request->mapping = (struct mapping){ map->start, map->end, .identity = map->dso->identity,
+					     .path = job->path };
+	enqueue(&saver->opener, request, open_source);
 }
 
 /* The lists of the process, and of each forebear whose code it may be running. */
@@ -281,21 +338,17 @@ void saver__save_made(struct saver *saver, const struct mapping *mapping, int fd
 {
 	struct binary_key key = { saver->config.debug_dir, BINARY_USER,
 				  mapping->identity.build_id };
-	struct map_request *request = calloc(1, sizeof(*request));
-	struct copy_job *job = copy_job__new(&key, mapping->path);
+	struct copy_job *job = fd < 0 ? NULL : copy_job__new(&key, mapping->path);
 
-	if (fd < 0 || !request || !job || work_queue__pending(&saver->opener) >= MAX_PENDING) {
-		report_failure(saver, mapping->path, fd < 0 ? fd : -EBUSY);
+	if (!job) {
+		report_failure(saver, mapping->path, fd < 0 ? fd : -ENOMEM);
 		close_fd(&fd);
-		copy_job__free(job);
-		free(request);
 		return;
 	}
 	job->fd = fd;
 	job->file = file;
 	job->grows = true;
-	*request = (struct map_request){ .work.run = open_source, .saver = saver, .job = job };
-	work_queue__add(&saver->opener, &request->work);
+	enqueue(&saver->opener, request__new(saver, job), open_source);
 }
 
 void saver__identify_all(struct saver *saver, struct tasks *tasks)
@@ -304,15 +357,16 @@ void saver__identify_all(struct saver *saver, struct tasks *tasks)
 }
 
 /* Work for the copier that needs nothing but the saver. */
-static void ask_copier(struct saver *saver, struct work_queue *first, void (*run)(struct work *),
+static bool ask_copier(struct saver *saver, struct work_queue *first, void (*run)(struct work *),
 		       uint64_t file)
 {
 	struct map_request *request = saver->config.debug_dir ? calloc(1, sizeof(*request)) : NULL;
 
 	if (!request)
-		return;
+		return false;
 	*request = (struct map_request){ .work.run = run, .saver = saver, .file = file };
 	work_queue__add(first, &request->work);
+	return true;
 }
 
 static void refresh(struct work *work)
@@ -321,6 +375,7 @@ static void refresh(struct work *work)
 
 	copier__refresh(&saver->copier, false);
 	saver->has_jobs = saver->copier.jobs;
+	saver->refreshing = false;
 	free(work);
 }
 
@@ -332,7 +387,11 @@ static void refresh_last(struct work *work)
 
 static void release_copier(struct work *work)
 {
-	((struct map_request *)work)->saver->copier.held = false;
+	struct saver *saver = ((struct map_request *)work)->saver;
+
+	saver->copier.held = false;
+	for (struct copy_job *job; (job = copier__take(&saver->copier));)
+		enqueue(&saver->copy_queue, request__new(saver, job), copy);
 	refresh(work);
 }
 
@@ -359,8 +418,10 @@ static void pass_on_release(struct work *work)
 
 void saver__hold(struct saver *saver, bool held)
 {
-	if (atomic_exchange(&saver->held, held) != held)
-		ask_copier(saver, &saver->opener, held ? pass_on_hold : pass_on_release, 0);
+	if (atomic_exchange(&saver->held, held) == held)
+		return;
+	saver->turns++;
+	ask_copier(saver, &saver->opener, held ? pass_on_hold : pass_on_release, 0);
 }
 
 static void end_leases(struct work *work)
@@ -379,15 +440,16 @@ static void pass_on_end_of_leases(struct work *work)
 
 void saver__note_sealed(struct saver *saver, uint64_t file)
 {
-	if (work_queue__pending(&saver->opener) + work_queue__pending(&saver->copy_queue) <
-	    MAX_PENDING)
+	if (work_queue__pending(&saver->opener) < MAX_PENDING &&
+	    work_queue__pending(&saver->copy_queue) < MAX_PENDING)
 		ask_copier(saver, &saver->opener, pass_on_end_of_leases, file);
 }
 
 void saver__refresh(struct saver *saver)
 {
-	if (saver->has_jobs && !work_queue__pending(&saver->copy_queue))
-		ask_copier(saver, &saver->copy_queue, refresh, 0);
+	if (saver->has_jobs && !atomic_exchange(&saver->refreshing, true) &&
+	    !ask_copier(saver, &saver->copy_queue, refresh, 0))
+		saver->refreshing = false;
 }
 
 static void collect(struct work *work)
@@ -412,8 +474,12 @@ void saver__collect(struct saver *saver)
 
 json_t *saver__status(struct saver *saver)
 {
+	char path[PATH_MAX];
 	json_t *status;
 
+	while (work_queue__take_overdue(&saver->opener, OPEN_PATIENCE, path) ||
+	       work_queue__take_overdue(&saver->copy_queue, COPY_PATIENCE, path))
+		report_failure(saver, path, -ETIMEDOUT);
 	pthread_mutex_lock(&saver->lock);
 	status = json_pack("{sI sI so* so*}", "saved", (json_int_t)saver->saved, "failed",
 			   (json_int_t)saver->failed, "repaired",
@@ -446,10 +512,10 @@ int saver__open(struct saver **opened, const struct saver_config *config, struct
 	leases__init(&saver->leases, config->debug_dir);
 	ret = elf_reader__start(&saver->elf_reader);
 	if (!ret)
-		ret = work_queue__start(&saver->opener);
+		ret = work_queue__start(&saver->opener, mapped_file__mount);
 	ret = ret ?: identifier__start(&saver->identifier);
 	if (!ret && config->debug_dir)
-		ret = work_queue__start(&saver->copy_queue);
+		ret = work_queue__start(&saver->copy_queue, mapped_file__mount);
 	if (ret) {
 		saver__close(saver);
 		return error__errno(err, -ret, "cannot start the reading of binaries");
@@ -461,7 +527,7 @@ int saver__open(struct saver **opened, const struct saver_config *config, struct
 void saver__finish(struct saver *saver)
 {
 	saver->abandoned = !work_queue__wait(&saver->opener, FINISH_PATIENCE);
-	if (!saver->copy_queue.running)
+	if (!saver->config.debug_dir)
 		return;
 	ask_copier(saver, &saver->copy_queue, refresh_last, 0);
 	saver->abandoned |= !work_queue__wait(&saver->copy_queue, FINISH_PATIENCE);

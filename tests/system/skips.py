@@ -12,6 +12,7 @@ ALLOWED = {
     "a sanitizer has its own malloc": "so no allocation can be made to fail",
     "this machine has no breakpoint registers": "some hypervisors give none",
     "needs a counter that cannot sample": "only x86 has the msr PMU",
+    "needs FUSE": "containers often have no /dev/fuse",
     "the host has no ::1": "containers often have no IPv6",
 }
 

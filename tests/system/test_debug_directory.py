@@ -1,15 +1,19 @@
 """What is saved beside the files stays within the limits, goes when it may, and is never trusted blindly."""
 
+import fcntl
 import json
 import os
 import shutil
 import signal
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from hanging_mount import HangingMount
 from harness import ctl, perf_samples, preload, run, wait_for, workload
+from sessions import hot
 from supervised import sweep
 
 MIB = 1 << 20
@@ -182,6 +186,73 @@ def test_a_file_that_was_left_open_keeps_its_binaries(scratch, daemon, release):
     wait_for(lambda: not draft.exists(), "the draft to go")
 
 
+def test_a_file_that_waits_for_its_summary_keeps_its_binaries(daemon, release, faults):
+    program, history = release(), daemon.state / "s/.history"
+    history.mkdir(parents=True)
+    lock = os.open(history, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        work = faults("-l", "-n", 100, program=program.path)
+        daemon.ctl("start", "--name", "s", *FAULTS, "--keep-files", 1, "-p", work.pid)
+        work.go()
+        work.truth()
+        daemon.ctl("rotate", "s")
+        daemon.ctl("rotate", "s")
+        daemon.ctl("stop", "s")
+        program.path.unlink()
+        sweep(daemon)
+        assert list(history.glob("waiting/*")) and program.saved(daemon).exists()
+    finally:
+        os.close(lock)
+    ctl("summarize", daemon.state / "s")
+    assert report(daemon, "s")[0]["hot_faults"] == 100
+    daemon.ctl("reload")
+    wait_for(lambda: not program.saved(daemon).exists(), "the binary to go")
+
+
+@pytest.mark.parametrize("hang, words", [
+    ("all", ()), ("all", ("--call-graph", "auto", "-m", "16M")), (f"read {MIB}", ()), (f"read {MIB}", ("--overwrite",)),
+    (f"read {3 * MIB}", ())])
+def test_a_mount_that_hangs_holds_up_only_its_own_files(root, scratch, daemon, release, faults, hang, words):
+    """It hangs as a file is opened, as it is copied, or as its sections, which lie at the end, are read."""
+    remote, local = release(), release()
+    image = bytearray(remote.image)
+    unidentified = hang == f"read {3 * MIB}"
+    if unidentified:
+        table, = struct.unpack_from("<Q", image, 40)
+        struct.pack_into("<Q", image, 40, 4 * MIB)
+        image = image.ljust(4 * MIB, b"\0") + image[table:]
+    remote.path.write_bytes(image.ljust(2 * MIB, b"\0"))
+    mount = HangingMount(scratch, remote.path)
+    try:
+        if not mount.works:
+            pytest.skip("needs FUSE")
+        stuck = [faults(program=(*mount.enter, mount.folder / f"p{n}", "-w", "-l", "-n", 10)) for n in range(40)]
+        same_build = faults("-l", "-n", 10, program=remote.path)
+        work = faults("-l", "-n", 100, program=local.path)
+        if unidentified:
+            mount.switch.write_text(hang)
+        daemon.ctl("start", "--name", "s", *FAULTS, *words, "-p", ",".join(str(w.pid) for w in (*stuck, same_build, work)))
+        mount.switch.write_text(hang)
+        for each in (*stuck, same_build, work):
+            each.go()
+            each.truth()
+        if "--overwrite" in words:
+            daemon.ctl("snapshot", "s")
+        wait_for(lambda: mount.hung.exists() and local.saved(daemon).exists(), "the local program", 8)
+        if "auto" in words:
+            wait_for(local.saved(daemon).with_name("unwind").exists, "its unwind table")
+        elif hang == "all":
+            wait_for(lambda: str(mount.folder) in daemon.json("status", "s")["binaries"].get("last_failure", ""), "word")
+        mount.switch.write_text("")
+        daemon.ctl("stop", "s")
+    finally:
+        mount.close()
+    local.path.unlink()
+    remote.path.unlink()
+    assert hot(daemon.json("report", "s", "--limit", 1000)) == (110 if unidentified else 510)
+
+
 @pytest.mark.parametrize("damage", ["rewritten", "cut short", "emptied"])
 def test_a_damaged_binary_gives_no_name_and_is_saved_again(daemon, release, damage):
     program = release()
@@ -320,8 +391,7 @@ def test_a_killed_or_hung_elf_reader_is_replaced(daemon, release, how):
     program = release()
     program.sample(daemon, "s", disable)
     wait_for(program.saved(daemon).exists, "the binary")
-    (reader,) = readers(seen[0])
-    assert reader != seen[1]
+    (reader,) = wait_for(lambda: len(found := readers(seen[0])) == 1 and found != seen[1:] and found, "another")
     wait_for(lambda: os.listdir(f"/proc/{reader}/fd") == ["0"], "it to hold only its socket, between two questions")
     status = dict(line.split(":\t", 1) for line in Path(f"/proc/{reader}/status").read_text().splitlines()
                   if ":\t" in line)

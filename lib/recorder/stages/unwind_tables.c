@@ -174,7 +174,7 @@ static void ask(struct unwind_tables *tables, struct table_slot *slot, const str
 		if (work_queue__pending(&f->queue) < work_queue__pending(&fetcher->queue))
 			fetcher = f;
 	*request = (struct table_request){
-		.work.run = fetch,
+		.work = { .run = fetch, .tid = thread->tid, .path = request->path },
 		.tables = tables,
 		.fetcher = fetcher,
 		.slot = slot,
@@ -338,7 +338,7 @@ int unwind_tables__open(struct unwind_tables **opened, const struct unwind_table
 	for (struct table_fetcher *f = tables->fetchers; f < tables->fetchers + NR_FETCHERS; f++) {
 		f->room = (struct room){ .debug_dir = config->debug_dir,
 					 .free_floor = config->free_floor };
-		ret = ret ?: work_queue__start(&f->queue);
+		ret = ret ?: work_queue__start(&f->queue, mapped_file__mount);
 	}
 	if (ret) {
 		unwind_tables__close(tables);
@@ -354,7 +354,7 @@ void unwind_tables__close(struct unwind_tables *tables)
 		return;
 	/* A thread that hangs still uses all of it, and the process is about to end. */
 	for (struct table_fetcher *f = tables->fetchers; f < tables->fetchers + NR_FETCHERS; f++)
-		if (f->queue.running && !work_queue__wait(&f->queue, CLOSE_PATIENCE))
+		if (!work_queue__wait(&f->queue, CLOSE_PATIENCE))
 			return;
 	for (struct table_fetcher *f = tables->fetchers; f < tables->fetchers + NR_FETCHERS; f++)
 		work_queue__stop(&f->queue);
