@@ -52,16 +52,22 @@ void copy_job__free(struct copy_job *job)
 	free(job);
 }
 
-static int write_copy(struct copier *copier, const struct copy_job *job, int to, uint64_t size)
+/* Less than the whole of a debug file is its symbols. */
+static int write_copy(struct copier *copier, const struct copy_job *job, int to, uint64_t size,
+		      bool whole)
 {
+	struct elf_reader *reader = copier->ids->reader;
 	struct build_id id;
-	int ret = binaries__copy(to, job->fd, 0, size);
+	int ret = whole ? binaries__copy(to, job->fd, 0, size) :
+			  elf_reader__write_symbols(reader, job->fd, to, size);
 
-	if (!ret && made_id__is_content(&job->key.id))
-		return file_ids__check(copier->ids, job->fd, &job->key.id) ?:
-			       elf_reader__stamp(copier->ids->reader, to, &job->key.id);
+	if (!ret && made_id__is_content(&job->key.id)) {
+		if (job->key.kind != BINARY_DEBUG)
+			ret = file_ids__check(copier->ids, job->fd, &job->key.id);
+		return ret ?: elf_reader__stamp(reader, to, &job->key.id);
+	}
 	/* It is the copy that is checked, as the original may be rewritten while we read it. */
-	ret = ret ?: elf_reader__build_id(copier->ids->reader, to, &id);
+	ret = ret ?: elf_reader__build_id(reader, to, &id);
 	return ret ?: build_id__equal(&id, &job->key.id) ? 0 : -ESTALE;
 }
 
@@ -109,12 +115,18 @@ static int write_draft(struct copier *copier, const struct copy_job *job,
 {
 	struct stat old = { 0 }, source = { .st_size = KALLSYMS_SIZE_GUESS };
 	char path[PATH_MAX];
+	bool whole;
 	int ret;
 
 	if (job->key.kind == BINARY_MODULE)
 		source.st_size = MODULE_SIZE_GUESS;
 	if (!is_symbol_list(job) && (job->fd < 0 || fstat(job->fd, &source)))
 		return job->fd < 0 ? job->fd : -errno;
+	whole = job->key.kind != BINARY_DEBUG ||
+		((uint64_t)source.st_size <= room__debug_file_max(&copier->room) &&
+		 !room__claim(&copier->room, source.st_size, source.st_size));
+	if (!whole)
+		source.st_size = (off_t)MIN(job->symbols_size, INT64_MAX);
 	if ((uint64_t)source.st_size > BINARY_MAX_SIZE)
 		return -EFBIG;
 	stat(binaries__path(&job->key, path), &old);
@@ -123,7 +135,7 @@ static int write_draft(struct copier *copier, const struct copy_job *job,
 	if (ret)
 		return ret;
 	return is_symbol_list(job) ? write_symbols(job, draft->temporary) :
-				     write_copy(copier, job, draft->fd, source.st_size);
+				     write_copy(copier, job, draft->fd, source.st_size, whole);
 }
 
 /* One that was saved with no checksum stays as it is, and gets one if it equals its source. */
@@ -189,7 +201,8 @@ static struct save_outcome save_once(struct copier *copier, const struct copy_jo
 		return (struct save_outcome){ .error = MIN(lock, 0) };
 	outcome.error = binaries__commit(&job->key, &draft);
 	outcome.growth = outcome.error ? 0 : draft.digest.size;
-	outcome.saved = !outcome.error && found && found != -ENOKEY;
+	outcome.saved =
+		job->key.kind != BINARY_DEBUG && !outcome.error && found && found != -ENOKEY;
 	outcome.was_damaged = found == -EBADMSG;
 	return outcome;
 }
@@ -210,6 +223,7 @@ void copier__save(struct copier *copier, const struct copy_job *job)
 {
 	struct save_outcome outcome;
 	struct leases own;
+	char what[PATH_MAX];
 
 	/* The file's lease may end before a slow copy does, and leave the draft to be swept. */
 	leases__init(&own, job->key.debug_dir);
@@ -217,7 +231,9 @@ void copier__save(struct copier *copier, const struct copy_job *job)
 	leases__take(copier->leases, &job->key.id, job->file);
 	outcome = save_once(copier, job);
 	leases__release(&own);
-	copier->report(copier->context, job->path, &outcome);
+	snprintf(what, sizeof(what), "%s%s",
+		 job->key.kind == BINARY_DEBUG ? "the debug file of " : "", job->path);
+	copier->report(copier->context, what, &outcome);
 }
 
 struct copy_job *copier__take(struct copier *copier)

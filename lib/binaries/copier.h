@@ -10,12 +10,13 @@
 struct copy_job {
 	struct copy_job *prev, *next;
 	struct binary_key key;
-	uint64_t file;	     /* the stream's number of the last file that needs it */
-	int fd;		     /* of an ELF file; a pidfd for a JIT map; or a negative errno */
-	struct jit_copy jit; /* of a JIT map */
-	pid_t tid;	     /* whose mapping it is */
-	uint64_t start;	     /* of a module */
-	bool grows;	     /* it takes the place of a smaller file with its build-id */
+	uint64_t file;	       /* the stream's number of the last file that needs it */
+	int fd;		       /* of an ELF file; a pidfd for a JIT map; or a negative errno */
+	struct jit_copy jit;   /* of a JIT map */
+	pid_t tid;	       /* whose mapping it is */
+	uint64_t start;	       /* of a module */
+	uint64_t symbols_size; /* of a debug file */
+	bool grows;	       /* it takes the place of a smaller file with its build-id */
 	char path[];
 };
 

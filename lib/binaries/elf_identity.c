@@ -12,6 +12,7 @@
 #include "perfdata/checksum.h"
 
 #define NOTE_NAME ".note.gnu.build-id"
+#define LINK_NAME ".gnu_debuglink"
 #define MAX_NOTES 16384
 #define MAX_NOTE_SECTIONS 64
 #define MAX_SEGMENTS 64
@@ -58,6 +59,11 @@ static void elf_headers__release(struct elf_headers *elf)
 static size_t section_size(const struct elf_headers *elf)
 {
 	return elf->wide ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
+}
+
+static size_t segment_size(const struct elf_headers *elf)
+{
+	return elf->wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
 }
 
 static bool read_at(const struct elf_headers *elf, void *to, uint64_t size, uint64_t at)
@@ -162,7 +168,7 @@ static uint64_t sum_section(const struct elf_headers *elf, union section_header 
 /* Stripping changes the file's headers, which may lie at the start of a segment. */
 static uint64_t sum_code(const struct elf_headers *elf)
 {
-	size_t size = elf->wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
+	size_t size = segment_size(elf);
 	size_t count = MIN(GET(elf, elf->file, e_phnum), MAX_SEGMENTS);
 	uint64_t sum = 0, table = GET(elf, elf->file, e_phoff);
 	union segment_header segment = { .wide = { 0 } };
@@ -195,6 +201,106 @@ struct elf_shape elf_identity__shape(int fd)
 				      1;
 	}
 	return shape;
+}
+
+static bool holds_names(const struct elf_headers *elf, union section_header section)
+{
+	uint32_t type = GET(elf, section, sh_type);
+
+	return type == SHT_SYMTAB || type == SHT_STRTAB || type == SHT_NOTE;
+}
+
+static uint64_t size_of_headers(const struct elf_headers *elf)
+{
+	return sizeof(elf->file) + ALIGN8(GET(elf, elf->file, e_phnum) * segment_size(elf)) +
+	       elf->sections.size;
+}
+
+/* The section has a name, padded to four bytes, and a CRC. */
+static void read_link(const struct elf_headers *elf, union section_header section,
+		      struct elf_debug *debug)
+{
+	union section_header names = section_at(elf, GET(elf, elf->file, e_shstrndx));
+	uint64_t size = GET(elf, section, sh_size) - sizeof(debug->link_crc),
+		 at = GET(elf, section, sh_offset);
+	char name[sizeof(LINK_NAME)];
+
+	if (GET(elf, section, sh_type) == SHT_PROGBITS && size <= sizeof(debug->link) &&
+	    read_at(elf, name, sizeof(name),
+		    GET(elf, names, sh_offset) + GET(elf, section, sh_name)) &&
+	    !memcmp(name, LINK_NAME, sizeof(name)) && read_at(elf, debug->link, size, at))
+		read_at(elf, &debug->link_crc, sizeof(debug->link_crc), at + size);
+}
+
+struct elf_debug elf_identity__debug(int fd)
+{
+	autoheaders struct elf_headers elf = { 0 };
+	struct elf_debug debug = { 0 };
+	bool has_symbols = false;
+	uint64_t size = 0;
+
+	elf_headers__read(&elf, fd);
+	for (size_t i = 0; i < elf.nr_sections; i++) {
+		union section_header section = section_at(&elf, i);
+
+		has_symbols |= GET(&elf, section, sh_type) == SHT_SYMTAB;
+		if (holds_names(&elf, section))
+			size += ALIGN8(MIN(GET(&elf, section, sh_size), (uint64_t)UINT32_MAX));
+		read_link(&elf, section, &debug);
+	}
+	debug.symbols_size = has_symbols ? size + size_of_headers(&elf) : 0;
+	return debug;
+}
+
+/* Moves *at past the copy. */
+static int copy_range(const struct elf_headers *elf, uint64_t start, uint64_t size, int to,
+		      uint64_t *at)
+{
+	char block[BLOCK_SIZE];
+	int ret = 0;
+
+	for (uint64_t done = 0; !ret && done < size; done += BLOCK_SIZE) {
+		size_t length = MIN(size - done, BLOCK_SIZE);
+
+		ret = read_at(elf, block, length, start + done) ?
+			      io__pwrite(to, block, length, (off_t)(*at + done)) :
+			      -ENOEXEC;
+	}
+	*at += ALIGN8(size);
+	return ret;
+}
+
+int elf_identity__write_symbols(int fd, int to, uint64_t limit)
+{
+	autoheaders struct elf_headers elf = { 0 };
+	uint64_t at = sizeof(elf.file);
+	int ret;
+
+	if (!elf_headers__read(&elf, fd) || size_of_headers(&elf) > limit)
+		return -ENOEXEC;
+	limit -= elf.sections.size;
+	ret = copy_range(&elf, GET(&elf, elf.file, e_phoff),
+			 GET(&elf, elf.file, e_phnum) * segment_size(&elf), to, &at);
+	for (size_t i = 1; !ret && i < elf.nr_sections; i++) {
+		union section_header section = section_at(&elf, i);
+		uint64_t start = GET(&elf, section, sh_offset), size = GET(&elf, section, sh_size);
+
+		if (holds_names(&elf, section)) {
+			SET(&elf, section, sh_offset, at);
+			ret = size > limit || at + ALIGN8(size) > limit ?
+				      -ENOEXEC :
+				      copy_range(&elf, start, size, to, &at);
+		} else {
+			SET(&elf, section, sh_type, SHT_NOBITS);
+			SET(&elf, section, sh_flags,
+			    GET(&elf, section, sh_flags) & ~SHF_COMPRESSED);
+		}
+		put_section(&elf, i, section);
+	}
+	SET(&elf, elf.file, e_phoff, sizeof(elf.file));
+	SET(&elf, elf.file, e_shoff, at);
+	ret = ret ?: io__pwrite(to, elf.sections.data, elf.sections.size, (off_t)at);
+	return ret ?: io__pwrite(to, &elf.file, sizeof(elf.file), 0);
 }
 
 /* The sections' names, at the end of the file. A file that has none gets a table of them. */

@@ -27,16 +27,29 @@ enum {
 };
 
 struct elf_question {
-	uint8_t wants_shape;
-	struct build_id stamp; /* to give to the file, unless its size is 0 */
+	enum {
+		ASK_ID,
+		ASK_SHAPE,
+		ASK_DEBUG,
+		ASK_STAMP,
+		ASK_SYMBOLS
+	} kind;
+	int fds[2]; /* the file, and for ASK_SYMBOLS where they go */
+	struct build_id stamp;
+	uint64_t limit;
 };
 
-/* A question, with a descriptor beside it. */
+struct elf_reply {
+	struct elf_answer answer;
+	struct elf_debug debug;
+};
+
+/* A question, with its descriptors beside it. */
 struct fd_message {
 	struct msghdr message;
 	struct iovec data;
 	struct elf_question question;
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int[2]))];
 };
 
 static struct cmsghdr *fd_message__init(struct fd_message *envelope)
@@ -52,22 +65,29 @@ static struct cmsghdr *fd_message__init(struct fd_message *envelope)
 
 static bool answer_one(int socket)
 {
-	struct elf_answer answer = { 0 };
 	struct fd_message envelope;
 	struct cmsghdr *rights = fd_message__init(&envelope);
-	autoclose int fd = -1;
+	const struct elf_question *question = &envelope.question;
+	autoclose int fd = -1, to = -1;
+	struct elf_reply reply = { 0 };
 
 	if (TEMP_FAILURE_RETRY(recvmsg(socket, &envelope.message, 0)) <= 0 ||
 	    rights->cmsg_type != SCM_RIGHTS)
 		return false;
 	memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
-	if (envelope.question.stamp.size)
-		answer.result = elf_identity__stamp(fd, &envelope.question.stamp);
-	else if (!elf_identity__build_id(fd, &answer.id))
-		answer.result = -ENOEXEC;
-	else if (envelope.question.wants_shape)
-		answer.shape = elf_identity__shape(fd);
-	return send(socket, &answer, sizeof(answer), MSG_NOSIGNAL) > 0;
+	if (question->kind == ASK_SYMBOLS) {
+		memcpy(&to, CMSG_DATA(rights) + sizeof(fd), sizeof(to));
+		reply.answer.result = elf_identity__write_symbols(fd, to, question->limit);
+	} else if (question->kind == ASK_STAMP) {
+		reply.answer.result = elf_identity__stamp(fd, &question->stamp);
+	} else if (!elf_identity__build_id(fd, &reply.answer.id)) {
+		reply.answer.result = -ENOEXEC;
+	} else if (question->kind == ASK_SHAPE) {
+		reply.answer.shape = elf_identity__shape(fd);
+	} else if (question->kind == ASK_DEBUG) {
+		reply.debug = elf_identity__debug(fd);
+	}
+	return send(socket, &reply, sizeof(reply), MSG_NOSIGNAL) > 0;
 }
 
 static void serve(void)
@@ -110,65 +130,85 @@ void elf_reader__stop(struct elf_reader *reader)
 	waitpid(TAKE(reader->pid, 0), NULL, WNOHANG);
 }
 
-static bool ask_once(struct elf_reader *reader, int fd, struct elf_question question,
-		     struct elf_answer *answer, int patience_ms)
+static bool ask_once(struct elf_reader *reader, struct elf_question question,
+		     struct elf_reply *reply, int patience_ms)
 {
+	size_t size = sizeof(int) * (question.kind == ASK_SYMBOLS ? 2 : 1);
+	const struct elf_answer *answer = &reply->answer;
 	struct fd_message envelope;
 	struct cmsghdr *rights = fd_message__init(&envelope);
 
-	*rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
+	*rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(size),
 				    .cmsg_level = SOL_SOCKET,
 				    .cmsg_type = SCM_RIGHTS };
-	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
+	memcpy(CMSG_DATA(rights), question.fds, size);
 	envelope.question = question;
 
 	if (!reader->pid && sandbox__exec(NAME, &reader->pid, &reader->socket))
 		return false;
 	if (sendmsg(reader->socket, &envelope.message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 &&
 	    is_readable(reader->socket, patience_ms) &&
-	    recv(reader->socket, answer, sizeof(*answer), MSG_DONTWAIT) == sizeof(*answer) &&
+	    recv(reader->socket, reply, sizeof(*reply), MSG_DONTWAIT) == sizeof(*reply) &&
 	    answer->id.size <= BUILD_ID_MAX && answer->result <= 0 && answer->result >= -EHWPOISON)
 		return true;
 	elf_reader__stop(reader);
 	return false;
 }
 
-static int ask(struct elf_reader *reader, int fd, struct elf_question question,
-	       struct elf_answer *answer)
+static struct elf_reply ask(struct elf_reader *reader, struct elf_question question)
 {
 	struct timespec deadline =
 		clock__timespec((reader->asked_at ?: clock__now(CLOCK_MONOTONIC)) + TURN_PATIENCE);
 	struct elf_reader spare = { .socket = -1 };
+	struct elf_reply reply;
 
 	if (pthread_mutex_clocklock(&reader->lock, CLOCK_MONOTONIC, &deadline))
 		reader = &spare;
 	reader->asked_at = clock__now(CLOCK_MONOTONIC);
-	if (!ask_once(reader, fd, question, answer, FIRST_PATIENCE_MS) &&
-	    !ask_once(reader, fd, question, answer, SECOND_PATIENCE_MS))
-		*answer = (struct elf_answer){ .result = -ECHILD };
+	if (!ask_once(reader, question, &reply, FIRST_PATIENCE_MS) &&
+	    !ask_once(reader, question, &reply, SECOND_PATIENCE_MS))
+		reply = (struct elf_reply){ .answer.result = -ECHILD };
 	reader->asked_at = 0;
 	if (reader == &spare)
 		elf_reader__stop(&spare);
 	else
 		pthread_mutex_unlock(&reader->lock);
-	return answer->result;
+	return reply;
 }
 
 int elf_reader__build_id(struct elf_reader *reader, int fd, struct build_id *id)
 {
-	struct elf_answer answer;
+	struct elf_answer answer =
+		ask(reader, (struct elf_question){ ASK_ID, .fds = { fd } }).answer;
 
-	ask(reader, fd, (struct elf_question){ 0 }, &answer);
 	*id = answer.id;
 	return answer.result;
 }
 
 int elf_reader__describe(struct elf_reader *reader, int fd, struct elf_answer *answer)
 {
-	return ask(reader, fd, (struct elf_question){ .wants_shape = true }, answer);
+	*answer = ask(reader, (struct elf_question){ ASK_SHAPE, .fds = { fd } }).answer;
+	return answer->result;
+}
+
+int elf_reader__debug(struct elf_reader *reader, int fd, struct build_id *id,
+		      struct elf_debug *debug)
+{
+	struct elf_reply reply = ask(reader, (struct elf_question){ ASK_DEBUG, .fds = { fd } });
+
+	*id = reply.answer.id;
+	*debug = reply.debug;
+	debug->link[NAME_MAX] = '\0';
+	return reply.answer.result;
 }
 
 int elf_reader__stamp(struct elf_reader *reader, int fd, const struct build_id *id)
 {
-	return ask(reader, fd, (struct elf_question){ .stamp = *id }, &(struct elf_answer){ 0 });
+	return ask(reader, (struct elf_question){ ASK_STAMP, { fd }, .stamp = *id }).answer.result;
+}
+
+int elf_reader__write_symbols(struct elf_reader *reader, int fd, int to, uint64_t limit)
+{
+	return ask(reader, (struct elf_question){ ASK_SYMBOLS, { fd, to }, .limit = limit })
+		.answer.result;
 }

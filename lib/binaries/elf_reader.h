@@ -32,3 +32,6 @@ struct elf_answer {
 int elf_reader__build_id(struct elf_reader *reader, int fd, struct build_id *id);
 int elf_reader__describe(struct elf_reader *reader, int fd, struct elf_answer *answer);
 int elf_reader__stamp(struct elf_reader *reader, int fd, const struct build_id *id);
+int elf_reader__debug(struct elf_reader *reader, int fd, struct build_id *id,
+		      struct elf_debug *debug);
+int elf_reader__write_symbols(struct elf_reader *reader, int fd, int to, uint64_t limit);

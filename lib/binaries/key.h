@@ -13,6 +13,7 @@ enum binary_kind {
 	BINARY_VDSO,
 	BINARY_JIT,	/* anonymous executable memory */
 	BINARY_JITDUMP, /* only for saving: the other list of the same code */
+	BINARY_DEBUG,	/* only for saving: a stripped binary's debug file */
 };
 
 /* One binary in one .debug directory. */

@@ -32,9 +32,10 @@ char *layout__entry_path(const struct binary_key *key, const char *file, char pa
 const char *layout__file_of(enum binary_kind kind)
 {
 	static const char *const names[] = {
-		[BINARY_USER] = ENTRY_ELF,    [BINARY_KERNEL] = ENTRY_KALLSYMS,
-		[BINARY_MODULE] = ENTRY_ELF,  [BINARY_VDSO] = ENTRY_VDSO,
-		[BINARY_JIT] = ENTRY_JIT_MAP, [BINARY_JITDUMP] = ENTRY_JITDUMP,
+		[BINARY_USER] = ENTRY_ELF,	   [BINARY_KERNEL] = ENTRY_KALLSYMS,
+		[BINARY_MODULE] = ENTRY_ELF,	   [BINARY_VDSO] = ENTRY_VDSO,
+		[BINARY_JIT] = ENTRY_JIT_MAP,	   [BINARY_JITDUMP] = ENTRY_JITDUMP,
+		[BINARY_DEBUG] = ENTRY_DEBUG_INFO,
 	};
 
 	return names[kind];
@@ -124,7 +125,7 @@ bool layout__is_saved_file(const char *path)
 {
 	static const char entries[] =
 		DEBUG_DIR_NAME "/" ENTRIES_DIR "/*/*/@(" ENTRY_ELF "|" ENTRY_VDSO "|" ENTRY_KALLSYMS
-			       "|" JIT_FILES ")";
+			       "|" ENTRY_DEBUG_INFO "|" JIT_FILES ")";
 	static const char kernels[] = DEBUG_DIR_NAME "/\\" KERNELS_DIR "/*/" ENTRY_KALLSYMS;
 
 	return !fnmatch(entries, path, FNM_EXTMATCH | FNM_PATHNAME) ||

@@ -24,7 +24,7 @@
 #define ENTRY_JIT_JOURNAL "journal"
 #define ENTRY_JITDUMP "jit.dump"
 #define ENTRY_UNWIND "unwind"
-#define ENTRY_DEBUG_INFO "debug" /* only in perf's own cache */
+#define ENTRY_DEBUG_INFO "debug"
 /* In a bucket, a program that could not safely take the name ENTRY_ELF has its size after it. */
 #define SIZED_COPY_SUFFIX ".%" PRIu64
 

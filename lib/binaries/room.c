@@ -15,6 +15,7 @@
 #define TOTAL_SIZE_FILE ".total-size"
 /* The most that a reader takes. */
 #define JIT_LIST_MAX (UINT64_C(1) << 30)
+#define DEBUG_FILE_MAX (UINT64_C(32) << 20)
 
 static uint64_t read_total_size(const char *state_dir, int length)
 {
@@ -84,6 +85,14 @@ int room__claim(struct room *room, uint64_t size, uint64_t growth)
 	used = measure_those_in_use(room) + growth;
 	room->credit = used < most ? MIN(most - used, total / 100) : 0;
 	return used > most ? -EDQUOT : 0;
+}
+
+/* Source lines are not worth many recordings. */
+uint64_t room__debug_file_max(struct room *room)
+{
+	uint64_t total = follow_total_size(room);
+
+	return total ? MIN(total / 100, DEBUG_FILE_MAX) : DEBUG_FILE_MAX;
 }
 
 /* A list can grow without end, and must not push all history out. */

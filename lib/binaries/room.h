@@ -20,5 +20,7 @@ int room__set_total_size(const char *state_dir, uint64_t total_size);
  * pass the floor, or -EDQUOT if the binaries in use would leave the total too little for samples.
  */
 int room__claim(struct room *room, uint64_t size, uint64_t growth);
+/* The largest debug file that is saved whole. */
+uint64_t room__debug_file_max(struct room *room);
 /* The largest that one JIT list may be. */
 uint64_t room__jit_list_max(struct room *room);

@@ -15,14 +15,18 @@
 #include "base/io.h"
 #include "perfdata/checksum.h"
 
-/* Paths from the kernel hold no links, so one that has appeared since was put there. */
-static int locate_under(const char *root_path, const char *path)
+static int resolve(const char *root_path, const char *path, uint64_t rule)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS };
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | rule };
 	autoclose int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	return root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+/* Paths from the kernel hold no links, so one that has appeared since was put there. */
+static int locate_under(const char *root_path, const char *path)
+{
+	return resolve(root_path, path, RESOLVE_NO_SYMLINKS);
 }
 
 /* Takes an O_PATH descriptor, as merely opening a device or a FIFO can do harm. */
@@ -96,6 +100,15 @@ int mapped_file__open(pid_t tid, const struct mapping *mapping, mapped_file_chec
 			return TAKE_FD(fd);
 	}
 	return ret;
+}
+
+int mapped_file__open_other(pid_t tid, const char *path)
+{
+	char root[32] = "/";
+
+	if (tid)
+		snprintf(root, sizeof(root), "/proc/%d/root", tid);
+	return open_regular(resolve(root, path, RESOLVE_NO_MAGICLINKS), &(struct stat){ 0 });
 }
 
 uint64_t mapped_file__mount(pid_t tid, const char *path)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/work_queue.h"
 #include "binaries/copier.h"
+#include "binaries/debug_search.h"
 #include "host/kernel.h"
 #include "recorder/cut_mark.h"
 #include "recorder/identifier.h"
@@ -18,6 +19,9 @@
  */
 #define OPEN_PATIENCE (3 * SEC)
 #define COPY_PATIENCE (60 * SEC)
+/* A debug file may be installed later. It is looked for ever more seldom, down to this many files.
+ */
+#define DEBUG_SEARCH_INTERVAL 16
 #define MAX_PENDING 4096
 
 struct saver {
@@ -123,13 +127,13 @@ static struct map_request *request__new(struct saver *saver, struct copy_job *jo
 		copy_job__free(job);
 		return NULL;
 	}
-	*request = (struct map_request){
-		.work = { .tid = job->tid,
-			  .path = job->key.kind == BINARY_JIT ? "/tmp/" : job->path },
-		.saver = saver,
-		.turns = saver->turns,
-		.job = job
-	};
+	*request = (struct map_request){ .work = { .tid = job->tid,
+						   .path = job->key.kind == BINARY_JIT ? "/tmp/" :
+											 job->path,
+						   .apart = job->key.kind == BINARY_DEBUG },
+					 .saver = saver,
+					 .turns = saver->turns,
+					 .job = job };
 	return request;
 }
 
@@ -224,6 +228,11 @@ static bool take_hold(struct map_request *request)
 		return true;
 
 	job->fd = open_binary(request);
+	if (job->key.kind == BINARY_DEBUG) {
+		autoclose int binary = TAKE_FD(job->fd);
+
+		return debug_search__find(job, &saver->elf_reader, binary);
+	}
 	job->grows = job->fd >= 0 && request->named_size;
 	if (job->fd < 0 && !there)
 		report_failure(saver, job->path, job->fd);
@@ -284,25 +293,35 @@ static int save_jit_lists(struct saver *saver, struct stream *stream,
 	return 0;
 }
 
-static void save_binary(struct saver *saver, const struct needed_map *needed)
+static void submit_binary(struct saver *saver, const struct needed_map *needed,
+			  enum binary_kind kind)
 {
 	const struct dso *dso = needed->map.dso;
-	struct binary_key key = { saver->config.debug_dir,
-				  binary_kind__of(dso->path, !needed->thread), dso->build_id };
-	struct copy_job *job;
+	struct binary_key key = { saver->config.debug_dir, kind, dso->build_id };
+	struct copy_job *job = copy_job__new(&key, dso->path);
 
-	if (build_id__equal(&key.id, &unchecked_id)) {
-		report_failure(saver, dso->path, dso->check.error);
-		return;
-	}
-	if (key.kind == BINARY_USER && dso->path[0] != '/' && strcmp(dso->path, CUT_MARK_NAME) != 0)
-		return;
-	job = copy_job__new(&key, dso->path);
 	if (job) {
 		job->start = needed->map.start;
 		job->file = dso->used_in;
 	}
 	submit(saver, needed->thread, &needed->map, job);
+}
+
+static void save_binary(struct saver *saver, const struct needed_map *needed)
+{
+	struct dso *dso = needed->map.dso;
+	enum binary_kind kind = binary_kind__of(dso->path, !needed->thread);
+	uint64_t use = ++dso->nr_uses;
+
+	if (build_id__equal(&dso->build_id, &unchecked_id)) {
+		report_failure(saver, dso->path, dso->check.error);
+		return;
+	}
+	if (kind != BINARY_USER || dso->path[0] == '/' || !strcmp(dso->path, CUT_MARK_NAME))
+		submit_binary(saver, needed, kind);
+	if (kind == BINARY_USER && dso->path[0] == '/' && !dso->check.named_size &&
+	    (!(use & (use - 1)) || !(use % DEBUG_SEARCH_INTERVAL)))
+		submit_binary(saver, needed, BINARY_DEBUG);
 }
 
 int saver__use_maps(struct saver *saver, struct stream *stream)

@@ -26,6 +26,7 @@ struct dso {
 	uint64_t mapped_at; /* the last time; 0 if only /proc has told of it */
 	struct dso_check check;
 	uint64_t used_in;	  /* the last file whose samples ran its code */
+	uint64_t nr_uses;	  /* how many files' samples have */
 	uint64_t listed_in;	  /* the last file that needed it */
 	struct build_id build_id; /* from the identity, or found out later */
 	/* These two are the key. */

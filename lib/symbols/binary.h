@@ -6,12 +6,11 @@
 #include <sys/utsname.h>
 
 #include "base/hash.h"
+#include "binaries/debug_search.h"
 #include "binaries/layout.h"
 #include "symbols/elf_file.h"
 #include "symbols/symbols.h"
 #include "symbols/symtab.h"
-
-#define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
 
 struct binary_sum;
 

@@ -211,38 +211,27 @@ static struct elf_file *if_it_has(struct elf_file *file, const char *section)
 
 static struct elf_file *open_system_debug(struct build_id id)
 {
-	char text[BUILD_ID_TEXT], path[PATH_MAX];
+	char path[PATH_MAX];
 
-	if (!id.size)
-		return NULL;
 	id = without_padding(id);
-	build_id__format(&id, text);
-	snprintf(path, sizeof(path), SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", text,
-		 text + 2);
-	return open_with_id(path, &id);
+	return debug_search__by_id(&id, path) ? open_with_id(path, &id) : NULL;
 }
 
 static struct elf_file *open_debug_link(struct binary *binary, const struct elf_file *file,
 					const char *section)
 {
-	static const struct {
-		const char *before, *after;
-	} places[] = { { "", "" }, { "", "/.debug" }, { SYSTEM_DEBUG_DIRECTORY, "" } };
-	const char *own = binary->key.path, *slash = strrchr(own, '/');
 	GElf_Word crc;
 	const char *name = dwelf_elf_gnu_debuglink(file->elf, &crc);
+	char path[PATH_MAX];
 
-	for (size_t i = 0; name && slash && i < ARRAY_SIZE(places); i++) {
+	for (size_t i = 0; debug_search__by_link(binary->key.path, name, i, path); i++) {
 		CLEANUP(elf_file__close) struct elf_file *debug = NULL;
-		char path[PATH_MAX];
 
-		snprintf(path, sizeof(path), "%s%.*s%s/%s", places[i].before, (int)(slash - own),
-			 own, places[i].after, name);
 		if (elf_file__open(path, &debug) || !(debug = if_it_has(debug, section)))
 			continue;
 		if (file->build_id.size && !made_id__is_content(&binary->key.build_id) ?
 			    build_id__matches(&debug->build_id, &file->build_id) :
-			    elf_file__crc(debug) == crc)
+			    debug_search__crc(debug->fd) == crc)
 			return TAKE_PTR(debug);
 	}
 	return NULL;

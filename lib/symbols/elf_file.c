@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 #include "base/buf.h"
 
@@ -148,17 +147,6 @@ Elf_Scn *elf_file__section_of_type(const struct elf_file *file, uint32_t type, G
 			return section;
 	}
 	return NULL;
-}
-
-uint32_t elf_file__crc(const struct elf_file *file)
-{
-	uint8_t block[65536];
-	uint32_t crc = 0;
-	ssize_t size;
-
-	for (off_t at = 0; (size = pread(file->fd, block, sizeof(block), at)) > 0; at += size)
-		crc = crc32(crc, block, size);
-	return crc;
 }
 
 bool build_id__matches(const struct build_id *a, const struct build_id *b)

@@ -34,9 +34,6 @@ void elf_file__detach(struct elf_file *file);
 Elf_Scn *elf_file__section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 Elf_Scn *elf_file__section_of_type(const struct elf_file *file, uint32_t type, GElf_Shdr *header);
 
-/* The checksum that .gnu_debuglink holds of a debug file. */
-uint32_t elf_file__crc(const struct elf_file *file);
-
 /* Old perf pads every build-id to 20 bytes with zeros, so sizes are not compared. */
 bool build_id__matches(const struct build_id *a, const struct build_id *b);
 

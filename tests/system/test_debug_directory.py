@@ -234,7 +234,8 @@ def test_a_mount_that_hangs_holds_up_only_its_own_files(root, scratch, daemon, r
             mount.switch.write_text(hang)
         daemon.ctl("start", "--name", "s", *FAULTS, *words, "-p", ",".join(str(w.pid) for w in (*stuck, same_build, work)))
         mount.switch.write_text(hang)
-        for each in (*stuck, same_build, work):
+        # Of one build, a flight recorder holds on to the last file.
+        for each in (same_build, *stuck, work) if "--overwrite" in words else (*stuck, same_build, work):
             each.go()
             each.truth()
         if "--overwrite" in words:

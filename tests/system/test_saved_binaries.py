@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import FAULT_GROUP, perf_samples, record, run, sealed_files, wait_for, workload
+from sessions import OnDemand, hot
 
 
 def build_id(path):
@@ -82,6 +83,60 @@ def test_only_binaries_with_samples_are_saved_with_the_kernel_and_vdso(root, scr
     assert " _stext\n" in kallsyms.read_text()
     (vdso,) = debug.glob(".build-id/*/*/vdso")
     assert vdso == saved(debug, build_id(vdso), "vdso")
+
+
+@pytest.mark.parametrize("place, large, has_id", [
+    ("/usr/lib/debug/.build-id/{:.2}/{rest}.debug", False, True), ("/usr/lib/debug/.build-id/{:.2}/{rest}.debug", True, True),
+    ("{app}/app.debug", False, True), ("{app}/.debug/app.debug", True, False),
+    ("/usr/lib/debug{app}/app.debug", False, False)])
+def test_a_debug_file_in_the_process_s_own_root_is_saved(root, scratch, launch, faults, place, large, has_id):
+    """Of one that is too large, only the symbols are. Where it is looked for first, another build's lies."""
+    app, program, debug = scratch / "app", scratch / "program", scratch / "app.debug"
+    app.mkdir()
+    identity = build_id(workload("faults"))
+    run("objcopy", *(() if has_id else ("-R", ".note.gnu.build-id")), workload("faults"), program)
+    run("objcopy", "--only-keep-debug", program, debug)
+    os.truncate(debug, debug.stat().st_size + large * (40 << 20))
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
+    place = place.format(identity, rest=identity[2:], app=app)
+    work = faults(program=("unshare", "-m", "sh", "-ec", f"""
+        mount -t tmpfs none {app}; mount -t tmpfs none /usr/lib/debug; mv {program} {debug} {app}; cd {app}
+        mv app.debug real; cp {workload('sorts')} app.debug
+        mkdir -p $(dirname {place}); ln -sf {app}/real {place}; exec ./program -w -l -n 100"""))
+    daemon = launch("[daemon]\ntotal-size = 30M\n")
+    daemon.ctl("start", "--name", "s", "-e", "page-faults:u", "-c", 1, "-p", work.pid, "--no-history")
+    work.go()
+    work.truth()
+    assert daemon.json("stop", "s")["binaries"]["failed"] == 0
+    work.close()
+
+    assert hot(daemon.json("report", "s")) == 100
+    assert hottest(daemon.files("s"), daemon.state / ".debug") == "hot_faults"
+    assert ("faults.c" in daemon.ctl("report", "s", "--by", "line").stdout) != large
+    assert all(path.stat().st_size < 1 << 20 for path in daemon.state.glob(".debug/.build-id/*/*/debug"))
+    daemon.ctl("verify", daemon.state / "s")
+
+
+def test_a_debug_file_that_comes_later_is_saved_and_never_trusted_blindly(scratch, daemon, faults):
+    program, debug = scratch / "app", scratch / "app.debug"
+    run("objcopy", "--only-keep-debug", workload("on_demand"), debug)
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", workload("on_demand"), program)
+    debug.rename(scratch / "later")
+    work = faults(program=(program,))
+    daemon.ctl("start", "--name", "s", "-e", "page-faults:u", "-c", 1, "-p", work.pid, "--no-history")
+    copy = saved(daemon.state / ".debug", build_id(program), "debug")
+    for step in range(4):
+        OnDemand.do(work, "fault", 10)
+        daemon.ctl("rotate", "s")
+        if not step:
+            wait_for(copy.with_name("elf").exists, "the program")
+            (scratch / "later").rename(debug)
+    daemon.ctl("stop", "s")
+    debug.unlink()
+    assert hot(daemon.json("report", "s")) == 40
+    copy.write_bytes(copy.read_bytes().replace(b"hot_faults", b"hot_vaults"))
+    said = daemon.ctl("report", "s")
+    assert "hot_" not in said.stdout and "damaged" in said.stdout + said.stderr
 
 
 def test_saving_can_be_switched_off(may_record, scratch):
