@@ -68,7 +68,7 @@ static int fail(const struct database *database, struct error *err)
 	const char *why = sqlite3_errmsg(database->sqlite);
 	int code = sqlite3_system_errno(database->sqlite);
 
-	if (database->pages.failed && !database->pages.blank)
+	if (database->pages.failed && !database->pages.lenient)
 		return database__damaged(database, "a page does not match its checksum", err);
 	switch (sqlite3_errcode(database->sqlite) & 0xff) {
 	case SQLITE_NOMEM:
@@ -112,7 +112,7 @@ static int connect_to(struct database *database, const char *options, int flags,
 	pages__guard(&database->pages, database->sqlite);
 	/* With this, SQLite reads a file that is cut short, or whose schema is spoilt in part. */
 	sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_WRITABLE_SCHEMA,
-			  !!database->pages.blank, NULL);
+			  database->pages.lenient, NULL);
 	sqlite3_busy_timeout(database->sqlite, BUSY_MS);
 	/* A copy may come from anywhere, and is no place for code. */
 	sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
@@ -242,6 +242,30 @@ static int make_blank(struct pages *pages, struct error *err)
 	return 0;
 }
 
+/* Its own schema comes first: another program may have moved the tables, as VACUUM does. */
+static int open_to_salvage(struct database *database, struct error *err)
+{
+	int64_t unused;
+	int ret;
+
+	database->pages.lenient = true;
+	ret = open_to_read(database, err);
+	ret = ret   ?:
+		      database__number(database,
+				       "SELECT p.id, grain, start, since, until, first, last, "
+				       "has_parent, has_children,"
+				       " thinned, bytes, head, s.id, s.data, t.id, t.hash, t.data, "
+				       "f.id, f.hash, f.data, a.id,"
+				       " a.hash, a.data FROM parts p, sums s, texts t, functions "
+				       "f, paths a LIMIT 0",
+				       NO_NUMBERS, &unused, err);
+	if (ret != -EBADMSG && ret != -ENOENT)
+		return ret;
+	while (database->nr_prepared)
+		sqlite3_finalize(database->prepared[--database->nr_prepared].query);
+	return make_blank(&database->pages, err) ?: open_to_read(database, err);
+}
+
 int database__open(struct database *database, const char *path, enum database_use use,
 		   struct error *err)
 {
@@ -253,8 +277,7 @@ int database__open(struct database *database, const char *path, enum database_us
 	if (use == DATABASE_WRITE || use == DATABASE_IN_MEMORY)
 		ret = open_to_write(database, use == DATABASE_WRITE ? "" : "mode=memory", err);
 	else
-		ret = (use == DATABASE_SALVAGE ? make_blank(&database->pages, err) : 0) ?:
-			      open_to_read(database, err);
+		ret = (use == DATABASE_SALVAGE ? open_to_salvage : open_to_read)(database, err);
 	if (ret)
 		database__close(database);
 	return ret;

@@ -4,14 +4,12 @@
 #include <endian.h>
 #include <string.h>
 
-#include "base/cleanup.h"
 #include "history/packing.h"
 
 #define MAGIC "SQLite format 3"
 /* Places in the header; of a number, that of its lowest byte. */
 #define CHECK_BYTES_AT 20
 #define LAST_ROOT_AT 55
-#define VERSION_AT 63
 #define CONTENT_BYTES (PAGE_BYTES - CHECK_BYTES)
 /* The search for a bit takes half a millisecond, which a file of garbage is not worth. */
 #define MOST_SEARCHES 256
@@ -37,17 +35,6 @@ static bool mend(uint8_t *page, sqlite3_int64 offset)
 	return false;
 }
 
-/* It is in the first page, and in those that follow the roots. A version that can be read stays. */
-static void restore_schema(const struct pages *pages, uint8_t *page, sqlite3_int64 offset)
-{
-	if (offset >= pages->blank_size ||
-	    (offset && offset / PAGE_BYTES < pages->blank[LAST_ROOT_AT]))
-		return;
-	if (!offset && !memcmp(page, MAGIC, sizeof(MAGIC)))
-		pages->blank[VERSION_AT] = MAX(pages->blank[VERSION_AT], page[VERSION_AT]);
-	memcpy(page, pages->blank + offset, PAGE_BYTES);
-}
-
 /* The first page may be asked for with another size, if the one in its header is spoilt. */
 static int read_page(sqlite3_file *file, void *page, int size, sqlite3_int64 offset)
 {
@@ -58,8 +45,11 @@ static int read_page(sqlite3_file *file, void *page, int size, sqlite3_int64 off
 		return ret;
 	if (pages->failed >= MOST_SEARCHES || !mend(page, offset)) {
 		pages->failed++;
-		restore_schema(pages, page, offset);
-		return pages->blank ? SQLITE_OK : SQLITE_IOERR_DATA;
+		/* The schema is in the first page, and in those that follow the roots. */
+		if (offset < pages->blank_size &&
+		    (!offset || offset / PAGE_BYTES >= pages->blank[LAST_ROOT_AT]))
+			memcpy(page, pages->blank + offset, PAGE_BYTES);
+		return pages->lenient ? SQLITE_OK : SQLITE_IOERR_DATA;
 	}
 	pages->mended++;
 	/* It fails for a reader, which is as well. */

@@ -20,10 +20,8 @@ struct pages {
 	bool checked;  /* false for a database of format 2, which has no checksums */
 	size_t mended; /* reads in which one flipped bit was put right. A writer stores that */
 	size_t failed;
-	/*
-	 * An empty database, or NULL. With it, a page that fails is no error: it is passed on as it
-	 * is, but the header and the schema are taken from here.
-	 */
+	bool lenient; /* a page that fails is no error, and is passed on as it is */
+	/* An empty database, which stands in for a header and a schema that fail; or NULL. */
 	unsigned char *blank;
 	sqlite3_int64 blank_size;
 };

@@ -44,7 +44,14 @@ def renewal(folder):
     sql(folder, "PRAGMA user_version = 99")
 
 
-@pytest.mark.parametrize("prepare, kills", [(first_run, 100), (ageing, 80), (renewal, 20)])
+def salvage(folder):
+    """The summaries are the only copy."""
+    ctl("summarize", session(folder, [30, HOUR]))
+    delete_files(folder)
+    sql(folder, "DROP INDEX runs")
+
+
+@pytest.mark.parametrize("prepare, kills", [(first_run, 100), (ageing, 80), (renewal, 20), (salvage, 20)])
 def test_totals_are_neither_lost_nor_doubled(quick, prepare, kills):
     start, folder = quick / "start", quick / "web"
     prepare(start)
@@ -70,4 +77,5 @@ def test_totals_are_neither_lost_nor_doubled(quick, prepare, kills):
         ctl("summarize", folder, *LIMIT)
         delete_files(folder)
         assert sums(folder) == expected, step
-        assert not list(database(folder).parent.glob("damaged*")) + list(folder.rglob("*.perf.data")), step
+        assert bool(list(database(folder).parent.glob("damaged*"))) == (prepare == salvage), step
+        assert not list(folder.rglob("*.perf.data")) + list(folder.rglob("*.new*")), step

@@ -140,6 +140,16 @@ def test_a_name_that_is_lost_leaves_its_samples(days):
         summarize(days)
 
 
+@pytest.mark.parametrize("statement", ["VACUUM", "DROP INDEX roots"])
+def test_what_another_program_has_rearranged_is_kept(days, statement):
+    delete_files(days)
+    expected = sums(days)
+    sql(days, statement)
+    assert ask(days)[0] == expected
+    summarize(days)
+    assert ask(days) == (expected, "")
+
+
 @pytest.mark.parametrize("size", [100, 4096])
 def test_the_start_of_the_file_can_be_done_without(days, size):
     delete_files(days)

@@ -349,7 +349,7 @@ static void a_clock_far_ahead_costs_no_day(void **unused)
 		add_minute(EPOCH + step * 10 * MINUTE + step % 2 * 3650 * DAY, 5, 1);
 		OK(history__settle(history, 0, &err));
 	}
-	OK(history__age(history, size() / 2, NULL, 0, &err));
+	OK(history__age(history, size() * 3 / 4, NULL, 0, &err));
 	check_sums();
 }
 
