@@ -48,7 +48,8 @@ struct session {
 	json_t *carried;     /* the status that earlier workers add up to */
 	uint64_t restarts;
 	struct error error; /* the latest failure; its code is 0 if there was none */
-	bool state_unsaved, counts_unsaved, unsynced;
+	bool state_unsaved, counts_unsaved;
+	bool unsynced[2], syncing[2]; /* the next version of each of the two */
 
 	struct options *options; /* NULL if the stored words no longer parse */
 	/* A client's start leaves no trace unless it works; until then it shadows its namesake. */

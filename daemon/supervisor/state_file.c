@@ -3,6 +3,7 @@
 #include "supervisor/state_file.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <utlist.h>
@@ -18,20 +19,40 @@
 #define STATE_VERSION 1
 #define STATE_FILE_MAX (4 << 20)
 #define STATE_SUFFIX ".json"
-#define COUNTS_SUFFIX ".counts"
 #define SAVE_DELAY (500 * MSEC)
 #define RETRY_DELAY (2 * SEC)
 #define SYNC_DELAY (20 * MSEC)
+#define COUNTS_SYNC_DELAY (600 * SEC)
+
+enum part {
+	STATE,
+	COUNTS,
+	NR_PARTS
+};
 
 static const char *const origins[] = { "client", "config", "retired" };
 static const char *const wishes[] = { "record", "pause", "stop" };
 
-static char *file_name(char out[NAME_MAX], const struct session *session, const char *suffix)
+static char *file_name(char out[NAME_MAX], const struct session *session, enum part part,
+		       const char *end)
 {
-	snprintf(out, NAME_MAX, "%s%s", session->name, suffix);
+	snprintf(out, NAME_MAX, "%s%s%s", session->name, part == STATE ? STATE_SUFFIX : ".counts",
+		 end);
 	return out;
 }
-#define FILE_NAME(session, suffix) file_name((char[NAME_MAX]){ 0 }, session, suffix)
+#define FILE_NAME(session, part) file_name((char[NAME_MAX]){ 0 }, session, part, "")
+#define NEXT_NAME(session, part) file_name((char[NAME_MAX]){ 0 }, session, part, ".next")
+
+/* Until a start has worked, the name's files are those of the session that it shadows. */
+static struct session *stored_under(struct session *session)
+{
+	return session->provisional && session->shadowed ? session->shadowed : session;
+}
+
+static bool is_there(const struct session *session, enum part part)
+{
+	return !faccessat(session->sup->sessions_fd, FILE_NAME(session, part), F_OK, 0);
+}
 
 static int write_file(int dir, const char *name, const json_t *content)
 {
@@ -66,65 +87,113 @@ static json_t *encode_counts(const struct session *session)
 			 session->error.code ? json__from_error(&session->error) : NULL);
 }
 
-static int write_state(struct session *session)
-{
-	autojson json_t *state = encode_state(session);
-
-	session->unsynced = true;
-	return write_file(session->sup->sessions_fd, FILE_NAME(session, STATE_SUFFIX), state);
-}
-
-static int write_counts(const struct session *session)
-{
-	autojson json_t *counts = encode_counts(session);
-
-	return write_file(session->sup->sessions_fd, FILE_NAME(session, COUNTS_SUFFIX), counts);
-}
-
 /* By path, as a job inherits no descriptors. */
 static int sync_files(void *context, json_t *result, struct error *err)
 {
 	const struct supervisor *sup = context;
 	autoclose int state = open(sup->state_dir, O_RDONLY | O_CLOEXEC);
 	autoclose int dir = openat(state, SESSIONS_DIR, O_RDONLY | O_CLOEXEC);
-	const struct session *session;
+	struct session *each;
 	int code = 0;
 
 	(void)result;
-	DL_FOREACH(sup->sessions, session) {
-		autoclose int fd = -1;
+	DL_FOREACH(sup->sessions, each) {
+		for (enum part part = 0; part < NR_PARTS; part++) {
+			autoclose int fd = -1;
 
-		if (session->unsynced)
-			fd = openat(dir, FILE_NAME(session, STATE_SUFFIX), O_RDONLY | O_CLOEXEC);
-		if (fd >= 0 && fsync(fd))
-			code = errno;
+			if (!stored_under(each)->syncing[part])
+				continue;
+			fd = openat(dir, NEXT_NAME(each, part), O_RDONLY | O_CLOEXEC);
+			if (fd < 0 ? errno != ENOENT : fsync(fd))
+				code = errno;
+		}
 	}
 	if (fsync(dir) || fsync(state))
 		code = errno;
 	return code ? error__errno(err, code, "cannot sync %s/" SESSIONS_DIR, sup->state_dir) : 0;
 }
 
-static void synced(void *context, json_t *result, const struct error *err)
+static void begin_sync(struct supervisor *sup)
 {
-	(void)context, (void)result;
+	struct session *each;
+
+	sup->syncing = true;
+	DL_FOREACH(sup->sessions, each)
+		for (enum part part = 0; part < NR_PARTS; part++)
+			stored_under(each)->syncing[part] =
+				TAKE(stored_under(each)->unsynced[part], false);
+}
+
+static void save_pending(void *context);
+static void sync_in_background(void *context);
+
+static bool give_name(const struct session *session, enum part part)
+{
+	int dir = session->sup->sessions_fd;
+
+	/* Of two names for one file, a rename leaves both. */
+	return !renameat(dir, NEXT_NAME(session, part), dir, FILE_NAME(session, part)) &&
+	       (!unlinkat(dir, NEXT_NAME(session, part), 0) || errno == ENOENT);
+}
+
+/* Gives its name to each that has not changed meanwhile. After a failure it is written again. */
+static void end_sync(void *context, json_t *result, const struct error *err)
+{
+	struct supervisor *sup = context;
+	struct session *each;
+
+	(void)result;
 	if (err)
 		log__error(NULL, err);
+	DL_FOREACH(sup->sessions, each) {
+		struct session *session = stored_under(each);
+
+		for (enum part part = 0; part < NR_PARTS; part++) {
+			if (!TAKE(session->syncing[part], false) || session->unsynced[part] ||
+			    (!err && give_name(session, part)))
+				continue;
+			*(part == STATE ? &session->state_unsaved : &session->counts_unsaved) =
+				true;
+			timer__set(&sup->save_timer, RETRY_DELAY, save_pending, sup);
+		}
+	}
+	sup->syncing = false;
+	if (TAKE(sup->sync_again, false))
+		timer__set(&sup->sync_timer, 0, sync_in_background, sup);
 }
 
 static void sync_in_background(void *context)
 {
 	struct supervisor *sup = context;
-	struct session *session;
 
-	job__run(sync_files, synced, ROLE_HOUSEKEEPER, sup);
-	DL_FOREACH(sup->sessions, session)
-		session->unsynced = false;
+	sup->sync_again = sup->syncing;
+	if (sup->syncing || sup->exiting)
+		return;
+	begin_sync(sup);
+	job__run(sync_files, end_sync, ROLE_HOUSEKEEPER, sup);
 }
 
-static void sync_soon(struct supervisor *sup)
+static void sync_soon(struct supervisor *sup, bool urgent)
 {
-	if (!timer__is_set(&sup->sync_timer) && !sup->exiting)
-		timer__set(&sup->sync_timer, SYNC_DELAY, sync_in_background, sup);
+	struct timer *timer = urgent ? &sup->sync_timer : &sup->counts_timer;
+
+	if (!timer__is_set(timer) && !sup->exiting)
+		timer__set(timer, urgent ? SYNC_DELAY : COUNTS_SYNC_DELAY, sync_in_background, sup);
+}
+
+static int write_part(struct session *session, enum part part)
+{
+	autojson json_t *content = part == STATE ? encode_state(session) : encode_counts(session);
+	int dir = session->sup->sessions_fd,
+	    ret = write_file(dir, NEXT_NAME(session, part), content);
+
+	if (ret)
+		return ret;
+	session->unsynced[part] = true;
+	sync_soon(session->sup, part == STATE || !is_there(session, part));
+	/* The first takes the place of nothing, and has its name at once. */
+	(void)!linkat(dir, NEXT_NAME(session, part), dir, FILE_NAME(session, part), 0);
+	return 0;
 }
 
 /* True if nothing is left to write. */
@@ -134,11 +203,9 @@ static bool write_pending(struct supervisor *sup)
 	bool done = true;
 
 	DL_FOREACH(sup->sessions, session) {
-		if (session->state_unsaved && !write_state(session)) {
+		if (session->state_unsaved && !write_part(session, STATE))
 			session->state_unsaved = false;
-			sync_soon(sup);
-		}
-		if (session->counts_unsaved && !write_counts(session))
+		if (session->counts_unsaved && !write_part(session, COUNTS))
 			session->counts_unsaved = false;
 		done &= !session->state_unsaved && !session->counts_unsaved;
 	}
@@ -165,12 +232,10 @@ void state_file__save(struct session *session)
 
 	if (session->provisional)
 		return;
-	ret = write_state(session);
+	ret = write_part(session, STATE);
 	session->state_unsaved = ret;
-	if (!ret) {
-		sync_soon(session->sup);
+	if (!ret)
 		return;
-	}
 	log__print(LOG_WARNING, session->name, "cannot save its state, and will keep trying: %s",
 		   strerror(-ret));
 	save_soon(session->sup);
@@ -182,12 +247,6 @@ void state_file__save_counts_soon(struct session *session)
 	save_soon(session->sup);
 }
 
-/* Until a start has worked, the name's files are those of the session that it shadows. */
-static struct session *stored_under(struct session *session)
-{
-	return session->provisional ? session->shadowed : session;
-}
-
 void state_file__save_all(struct supervisor *sup, bool only_missing)
 {
 	struct session *each;
@@ -195,9 +254,7 @@ void state_file__save_all(struct supervisor *sup, bool only_missing)
 	DL_FOREACH(sup->sessions, each) {
 		struct session *session = stored_under(each);
 
-		if (!session ||
-		    (only_missing &&
-		     !faccessat(sup->sessions_fd, FILE_NAME(session, STATE_SUFFIX), F_OK, 0)))
+		if (session->provisional || (only_missing && is_there(session, STATE)))
 			continue;
 		state_file__save(session);
 		state_file__save_counts_soon(session);
@@ -206,9 +263,11 @@ void state_file__save_all(struct supervisor *sup, bool only_missing)
 
 void state_file__remove(struct session *session)
 {
-	unlinkat(session->sup->sessions_fd, FILE_NAME(session, STATE_SUFFIX), 0);
-	unlinkat(session->sup->sessions_fd, FILE_NAME(session, COUNTS_SUFFIX), 0);
-	sync_soon(session->sup);
+	for (enum part part = 0; part < NR_PARTS; part++) {
+		unlinkat(session->sup->sessions_fd, FILE_NAME(session, part), 0);
+		unlinkat(session->sup->sessions_fd, NEXT_NAME(session, part), 0);
+	}
+	sync_soon(session->sup, true);
 }
 
 void state_file__flush(struct supervisor *sup)
@@ -218,8 +277,8 @@ void state_file__flush(struct supervisor *sup)
 	sup->exiting = true;
 	if (!write_pending(sup))
 		log__print(LOG_ERR, NULL, "cannot save the state of every session");
-	if (sync_files(sup, NULL, &err))
-		log__error(NULL, &err);
+	begin_sync(sup);
+	end_sync(sup, NULL, sync_files(sup, NULL, &err) ? &err : NULL);
 }
 
 int state_file__pack(const struct supervisor *sup)
@@ -231,10 +290,10 @@ int state_file__pack(const struct supervisor *sup)
 	DL_FOREACH(sup->sessions, each) {
 		const struct session *session = stored_under(each);
 
-		if (session && (json_object_set_new(files, FILE_NAME(session, STATE_SUFFIX),
-						    encode_state(session)) ||
-				json_object_set_new(files, FILE_NAME(session, COUNTS_SUFFIX),
-						    encode_counts(session))))
+		if (!session->provisional &&
+		    (json_object_set_new(files, NEXT_NAME(session, STATE), encode_state(session)) ||
+		     json_object_set_new(files, NEXT_NAME(session, COUNTS),
+					 encode_counts(session))))
 			return -ENOMEM;
 	}
 	if (fd < 0 || json_dumpfd(files, fd, JSON_COMPACT))
@@ -307,14 +366,23 @@ int state_file__decode(struct session *session, json_t *state, json_t *counts, s
 	return 0;
 }
 
-static json_t *read_file(const struct session *session, const char *suffix)
+static json_t *read_file(const struct session *session, const char *name)
 {
 	autobuf struct buf text = { 0 };
 
-	if (io__read_file(session->sup->sessions_fd, FILE_NAME(session, suffix), STATE_FILE_MAX,
-			  &text))
+	if (io__read_file(session->sup->sessions_fd, name, STATE_FILE_MAX, &text))
 		return NULL;
 	return json_loadb((const char *)text.data, text.size, 0, NULL);
+}
+
+static json_t *read_part(struct session *session, enum part part)
+{
+	json_t *next = read_file(session, NEXT_NAME(session, part));
+
+	session->unsynced[part] = next;
+	if (next)
+		sync_soon(session->sup, true);
+	return next ?: read_file(session, FILE_NAME(session, part));
 }
 
 static void load(struct supervisor *sup, const char *name)
@@ -323,13 +391,13 @@ static void load(struct supervisor *sup, const char *name)
 	struct session *session;
 	struct error err;
 
-	if (session_name__check(name, &err))
+	if (session_name__check(name, &err) || session__find(sup, name))
 		return;
 	session = session__new(sup, name);
 	if (!session)
 		return;
-	state = read_file(session, STATE_SUFFIX);
-	counts = read_file(session, COUNTS_SUFFIX);
+	state = read_part(session, STATE);
+	counts = read_part(session, COUNTS);
 	if (!state_file__decode(session, state, counts, &err))
 		return;
 	error__prefix(&err, "skipping %s/" SESSIONS_DIR "/%s" STATE_SUFFIX, sup->state_dir, name);
@@ -346,11 +414,13 @@ void state_file__load_all(struct supervisor *sup)
 	if (count < 0)
 		log__print(LOG_ERR, NULL, "cannot list the stored sessions: %s", strerror(errno));
 	for (int i = 0; i < count; i++) {
-		char *suffix = strrchr(entries[i]->d_name, '.');
+		char *name = entries[i]->d_name;
 
-		if (suffix && !strcmp(suffix, STATE_SUFFIX)) {
-			*suffix = '\0';
-			load(sup, entries[i]->d_name);
+		if (!fnmatch("*" STATE_SUFFIX ".next", name, 0))
+			*strrchr(name, '.') = '\0';
+		if (!fnmatch("*" STATE_SUFFIX, name, 0)) {
+			*strrchr(name, '.') = '\0';
+			load(sup, name);
 		}
 		free(entries[i]);
 	}

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Keeps sessions across restarts, in STATE/.sessions. NAME.json says what a session is to do, and
- * changes only when someone changes that. NAME.counts changes all the time, and may be lost.
+ * changes only when someone changes that. NAME.counts changes all the time. The supervisor waits
+ * for no sync, so a new version of either ends in .next until a job has synced it. That one counts
+ * if it is whole.
  */
 #pragma once
 

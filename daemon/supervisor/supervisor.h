@@ -37,7 +37,8 @@ struct supervisor {
 
 	struct session *sessions;
 	struct housekeeping housekeeping;
-	struct timer save_timer, sync_timer;
+	struct timer save_timer, sync_timer, counts_timer;
+	bool syncing, sync_again;
 	bool exiting;
 };
 

@@ -3,6 +3,7 @@
 #include "binaries/entry.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/sendfile.h>
@@ -92,9 +93,19 @@ static int link_for_old_perf(const struct binary_key *key, const char *path)
 	return link(path, other) ? -errno : 0;
 }
 
+/* A recording that outlasts a power cut must find the name, and those of new directories above. */
+static void sync_names(char *path, int levels)
+{
+	while (levels--) {
+		autoclose int dir = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+		fsync(dir);
+	}
+}
+
 int binaries__commit(const struct binary_key *key, struct binary_draft *draft)
 {
-	char path[PATH_MAX];
+	char path[PATH_MAX], sum[PATH_MAX];
 	struct stat status;
 	int ret;
 
@@ -104,6 +115,8 @@ int binaries__commit(const struct binary_key *key, struct binary_draft *draft)
 	digest__begin(&draft->digest);
 	ret = digest__read(&draft->digest, draft->fd, status.st_size);
 	ret = ret ?: binary_sum__write(path, digest__sum(&draft->digest), true);
+	if (!ret && layout__sum_path(path, sum))
+		sync_names(sum, 1);
 	if (ret || rename(draft->temporary, path))
 		return ret ?: -errno;
 	close_fd(&draft->fd);
@@ -111,6 +124,7 @@ int binaries__commit(const struct binary_key *key, struct binary_draft *draft)
 		ret = link_for_old_perf(key, path);
 	if (!ret && !stat(path, &status))
 		binary_sum__note_sound(path, &status);
+	sync_names(path, 4);
 	binaries__touch(key);
 	return ret;
 }

@@ -6,6 +6,8 @@
  * Of the calls there, or of those named $WEAK_CALL, number $WEAK_FIRST and $WEAK_MORE after it
  * fail with EIO. A write that fails has done half. With $WEAK_EVICT, a sync that fails also takes
  * what was appended since the last one out of the cache.
+ *
+ * With $WEAK_ALL it also notes .sessions, and the calls that only files other than recordings get.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -43,8 +45,9 @@ static const char *locate(char path[PATH_MAX], int fd, const char *name)
 	if (!disk || length < 0)
 		return NULL;
 	snprintf(path + length, PATH_MAX - length, "%s%s", name && length ? "/" : "", name ?: "");
-	/* The supervisor's own state, in .sessions, is left out. */
-	return strncmp(path, disk, strlen(disk)) != 0 || strstr(path, "/.sessions") ? NULL : path;
+	if (strstr(path, "/.sessions") && !setting("WEAK_ALL"))
+		return NULL;
+	return strncmp(path, disk, strlen(disk)) != 0 ? NULL : path;
 }
 #define LOCATE(fd, name) locate((char[PATH_MAX]){ 0 }, fd, name)
 
@@ -96,6 +99,16 @@ ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset)
 	if (failed)
 		errno = EIO;
 	return failed ? -1 : done;
+}
+
+ssize_t write(int fd, const void *data, size_t size)
+{
+	const char *path = setting("WEAK_ALL") ? LOCATE(fd, NULL) : NULL;
+	ssize_t done = NEXT(write)(fd, data, size);
+
+	if (path && done > 0)
+		note(data, done, "write %s %lld", path, (long long)lseek(fd, 0, SEEK_CUR) - done);
+	return done;
 }
 
 ssize_t pread64(int fd, void *data, size_t size, off64_t offset)
@@ -212,6 +225,17 @@ int renameat2(int from_dir, const char *from, int to_dir, const char *to, unsign
 	if (path)
 		note(NULL, 0, "rename %s %s", path, LOCATE(to_dir, to));
 	return 0;
+}
+
+int renameat(int from_dir, const char *from, int to_dir, const char *to)
+{
+	return setting("WEAK_ALL") ? renameat2(from_dir, from, to_dir, to, 0) :
+				     NEXT(renameat)(from_dir, from, to_dir, to);
+}
+
+int rename(const char *from, const char *to)
+{
+	return renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 
 int unlinkat(int dir, const char *name, int flags)

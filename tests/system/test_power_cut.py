@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -96,6 +97,46 @@ def test_a_power_cut_at_each_step(scratch, launch, faults, form):
             name = name.removesuffix(".open")
             if name not in deleted and samples_in(name, content):
                 assert len(samples_in(name, found[name])) >= len(samples_in(name, content))
+
+
+def test_a_power_cut_leaves_a_session_s_last_state_or_the_one_before(scratch, launch, on_demand):
+    daemon = on_weak_disk(scratch, launch, WEAK_ALL=1)
+    daemon.ctl("start", *SESSION, "-p", on_demand.pid)
+    on_demand.do("fault", 100)
+    daemon.ctl("rotate", "s")
+    for verb, wish in (("resume", "record"), ("pause", "pause"), ("stop", "stop")):
+        daemon.ctl(verb, "s")
+        wait_for(lambda: any(f'"{wish}"' in path.read_text() for path in daemon.state.glob(".sessions/s.json")), wish)
+        wait_for((daemon.state / ".sessions/s.counts").exists, "the counts")
+    daemon.end()
+
+    # The worst cut keeps every name, and none of the bytes that were not synced.
+    disk, images, good = Disk(scratch / "disk"), [], set()
+    disk.apply("mkdir", str(daemon.state / ".sessions"))
+    for entry in entries(scratch / "journal"):
+        if disk.apply(*entry) and (folder := disk.root.cached.get(".sessions")):
+            image = {name: node.synced for name, node in folder.cached.items() if name.startswith("s.")}
+            good |= {name for name in ("s.json", "s.counts") if image.get(name)}
+            assert all(image[name] for name in good), entry
+            if "s.json" in good and image not in images:
+                images.append(image)
+    store(scratch / "cuts/.sessions",
+          {f"{number}{name}": content for number, image in enumerate(images) for name, content in image.items()})
+    assert len(good) == 2 and any(b"" in image.values() for image in images)
+    assert len(launch(state=scratch / "cuts").json("status")["sessions"]) == len(images)
+
+
+def test_a_saved_binary_outlasts_a_power_cut(scratch, launch, on_demand):
+    daemon = on_weak_disk(scratch, launch, WEAK_ALL=1)
+    daemon.ctl("start", *SESSION[:6], "-p", on_demand.pid)
+    on_demand.do("fault", 100)
+    daemon.ctl("stop", "s")
+    steps = [(kind, *paths[:-1]) for kind, *paths in entries(scratch / "journal") if kind in ("rename", "sync")]
+    saved = [(at, step[2]) for at, step in enumerate(steps) if step[-1].endswith("/elf")]
+    assert saved
+    for at, path in saved:
+        assert ("sync", steps[at][1]) in steps[:at]
+        assert all(("sync", str(folder)) in steps[at:] for folder in Path(path).parents[:4])
 
 
 def test_an_unwritten_sector_in_a_compressed_record_makes_up_no_sample(scratch, launch, faults):
