@@ -162,16 +162,21 @@ bool work_queue__take_overdue(struct work_queue *queue, uint64_t patience, char 
 	return *path;
 }
 
-bool work_queue__wait(struct work_queue *queue, uint64_t patience)
+bool work_queue__wait_for(struct work_queue *queue, const atomic_bool *done, uint64_t patience)
 {
 	struct timespec deadline = clock__timespec(clock__now(CLOCK_MONOTONIC) + patience);
-	bool done;
+	bool in_time;
 
 	pthread_mutex_lock(&queue->lock);
-	while (queue->pending &&
+	while (queue->pending && !*done &&
 	       !pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC, &deadline))
 		;
-	done = !queue->pending;
+	in_time = !queue->pending || *done;
 	pthread_mutex_unlock(&queue->lock);
-	return done;
+	return in_time;
+}
+
+bool work_queue__wait(struct work_queue *queue, uint64_t patience)
+{
+	return work_queue__wait_for(queue, &(atomic_bool){ false }, patience);
 }

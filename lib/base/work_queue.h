@@ -8,6 +8,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -53,3 +54,5 @@ bool work_queue__is_held_up(struct work_queue *queue, struct work *work, uint64_
 bool work_queue__take_overdue(struct work_queue *queue, uint64_t patience, char path[PATH_MAX]);
 /* Waits until no work is left, but no longer than patience. True if none is. */
 bool work_queue__wait(struct work_queue *queue, uint64_t patience);
+/* The same, or until a work has set *done. */
+bool work_queue__wait_for(struct work_queue *queue, const atomic_bool *done, uint64_t patience);

@@ -107,7 +107,9 @@ DEFINE_HELPER(NAME, serve)
 
 int elf_reader__start(struct elf_reader *reader)
 {
-	*reader = (struct elf_reader){ .socket = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*reader = (struct elf_reader){ .socket = -1,
+				       .lock = PTHREAD_MUTEX_INITIALIZER,
+				       .free = PTHREAD_COND_INITIALIZER };
 	return sandbox__fork(serve, &reader->pid, &reader->socket);
 }
 
@@ -155,24 +157,38 @@ static bool ask_once(struct elf_reader *reader, struct elf_question question,
 	return false;
 }
 
-static struct elf_reply ask(struct elf_reader *reader, struct elf_question question)
+static bool take_turn(struct elf_reader *reader)
 {
-	struct timespec deadline =
-		clock__timespec((reader->asked_at ?: clock__now(CLOCK_MONOTONIC)) + TURN_PATIENCE);
-	struct elf_reader spare = { .socket = -1 };
+	bool taken;
+
+	pthread_mutex_lock(&reader->lock);
+	while (reader->asked_at && clock__now(CLOCK_MONOTONIC) < reader->asked_at + TURN_PATIENCE) {
+		struct timespec deadline = clock__timespec(reader->asked_at + TURN_PATIENCE);
+
+		pthread_cond_clockwait(&reader->free, &reader->lock, CLOCK_MONOTONIC, &deadline);
+	}
+	taken = !reader->asked_at;
+	if (taken)
+		reader->asked_at = clock__now(CLOCK_MONOTONIC);
+	pthread_mutex_unlock(&reader->lock);
+	return taken;
+}
+
+static struct elf_reply ask(struct elf_reader *shared, struct elf_question question)
+{
+	struct elf_reader spare = { .socket = -1 }, *reader = take_turn(shared) ? shared : &spare;
 	struct elf_reply reply;
 
-	if (pthread_mutex_clocklock(&reader->lock, CLOCK_MONOTONIC, &deadline))
-		reader = &spare;
-	reader->asked_at = clock__now(CLOCK_MONOTONIC);
 	if (!ask_once(reader, question, &reply, FIRST_PATIENCE_MS) &&
 	    !ask_once(reader, question, &reply, SECOND_PATIENCE_MS))
 		reply = (struct elf_reply){ .answer.result = -ECHILD };
-	reader->asked_at = 0;
-	if (reader == &spare)
-		elf_reader__stop(&spare);
-	else
-		pthread_mutex_unlock(&reader->lock);
+	elf_reader__stop(&spare);
+	if (reader == shared) {
+		pthread_mutex_lock(&shared->lock);
+		shared->asked_at = 0;
+		pthread_cond_broadcast(&shared->free);
+		pthread_mutex_unlock(&shared->lock);
+	}
 	return reply;
 }
 

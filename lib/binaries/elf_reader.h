@@ -12,7 +12,8 @@ struct elf_reader {
 	pid_t pid;
 	int socket;
 	pthread_mutex_t lock;
-	_Atomic uint64_t asked_at; /* monotonic; 0 between questions */
+	pthread_cond_t free;
+	uint64_t asked_at; /* monotonic; 0 between questions */
 };
 
 /* Returns 0 or a negative errno. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "recorder/identifier.h"
 
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -24,7 +23,7 @@
 struct map_question {
 	struct work work;
 	atomic_int holders;
-	sem_t answered;
+	atomic_bool answered;
 	void (*answer)(struct map_question *question);
 	struct file_ids *ids;
 	pid_t tid;
@@ -90,7 +89,7 @@ static void answer_one(struct work *work)
 	CLEANUP(map_question__put) struct map_question *question = (struct map_question *)work;
 
 	question->answer(question);
-	sem_post(&question->answered);
+	question->answered = true;
 }
 
 /* NULL if there is no answer in time. wall is when the file was mapped, or 0. */
@@ -98,7 +97,6 @@ static struct map_question *ask(struct identifier *identifier,
 				void (*answer)(struct map_question *), pid_t tid,
 				const struct map *map, uint64_t wall)
 {
-	struct timespec deadline = clock__timespec(clock__now(CLOCK_MONOTONIC) + PATIENCE);
 	struct work work = { .run = answer_one, .tid = tid, .path = map->dso->path };
 	CLEANUP(map_question__put) struct map_question *question = NULL;
 
@@ -117,9 +115,8 @@ static struct map_question *ask(struct identifier *identifier,
 							.path = question->path, .time = wall } };
 	snprintf(question->path, PATH_MAX, "%s", map->dso->path);
 	question->work.path = question->path;
-	sem_init(&question->answered, 0, 0);
 	work_queue__add(&identifier->queue, &question->work);
-	if (!TEMP_FAILURE_RETRY(sem_clockwait(&question->answered, CLOCK_MONOTONIC, &deadline)))
+	if (work_queue__wait_for(&identifier->queue, &question->answered, PATIENCE))
 		return TAKE_PTR(question);
 	identifier->hung_since = clock__now(CLOCK_MONOTONIC);
 	return NULL;

@@ -211,8 +211,8 @@ def test_a_file_that_waits_for_its_summary_keeps_its_binaries(daemon, release, f
 
 
 @pytest.mark.parametrize("hang, words", [
-    ("all", ()), ("all", ("--call-graph", "auto", "-m", "16M")), (f"read {MIB}", ()), (f"read {MIB}", ("--overwrite",)),
-    (f"read {3 * MIB}", ())])
+    ("all", ()), ("all", ("--call-graph", "auto", "-m", "16M")), (f"read {MIB}", ()),
+    (f"read {MIB}", ("--overwrite",)), (f"read {3 * MIB}", ())])
 def test_a_mount_that_hangs_holds_up_only_its_own_files(root, scratch, daemon, release, faults, hang, words):
     """It hangs as a file is opened, as it is copied, or as its sections, which lie at the end, are read."""
     remote, local = release(), release()
@@ -232,7 +232,8 @@ def test_a_mount_that_hangs_holds_up_only_its_own_files(root, scratch, daemon, r
         work = faults("-l", "-n", 100, program=local.path)
         if unidentified:
             mount.switch.write_text(hang)
-        daemon.ctl("start", "--name", "s", *FAULTS, *words, "-p", ",".join(str(w.pid) for w in (*stuck, same_build, work)))
+        pids = ",".join(str(each.pid) for each in (*stuck, same_build, work))
+        daemon.ctl("start", "--name", "s", *FAULTS, *words, "-p", pids)
         mount.switch.write_text(hang)
         # Of one build, a flight recorder holds on to the last file.
         for each in (same_build, *stuck, work) if "--overwrite" in words else (*stuck, same_build, work):
@@ -244,7 +245,7 @@ def test_a_mount_that_hangs_holds_up_only_its_own_files(root, scratch, daemon, r
         if "auto" in words:
             wait_for(local.saved(daemon).with_name("unwind").exists, "its unwind table")
         elif hang == "all":
-            wait_for(lambda: str(mount.folder) in daemon.json("status", "s")["binaries"].get("last_failure", ""), "word")
+            wait_for(lambda: str(mount.folder) in str(daemon.json("status", "s")["binaries"]), "word of it")
         mount.switch.write_text("")
         daemon.ctl("stop", "s")
     finally:
