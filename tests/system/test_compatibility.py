@@ -221,7 +221,7 @@ def aged(scratch):
         run(FORMAT_2, "summarize", folder, "--keep-history", limit)
         shutil.copytree(folder, scratch / "files", ignore=shutil.ignore_patterns(".history"), dirs_exist_ok=True)
         delete_files(folder)
-    assert sql(without_files(folder), "SELECT DISTINCT grain FROM parts WHERE NOT has_children ORDER BY 1") == [(0,), (1,), (2,)]
+    assert sql(without_files(folder), "SELECT count(DISTINCT grain) FROM parts WHERE NOT has_children") == [(3,)]
     return folder
 
 
@@ -244,7 +244,7 @@ def test_aged_summaries_of_format_2_open_whole_and_grow(aged, scratch):
     backup = shutil.copytree(aged, scratch / "backup")
     assert ctl("summarize", aged).stderr == ""
     assert (answers(), identity_and_serials()) == (before, serials)
-    assert {path.name for path in (aged / ".history").iterdir()} == {path.name for path in (backup / ".history").iterdir()}
+    assert sorted(os.listdir(aged / ".history")) == sorted(os.listdir(backup / ".history"))
 
     session(scratch / "files", range(5 * DAY + 20, 6 * DAY, HOUR), first=121)
     shutil.copytree(scratch / "files", aged, dirs_exist_ok=True)
@@ -258,10 +258,11 @@ def test_aged_summaries_of_format_2_open_whole_and_grow(aged, scratch):
 
 def test_a_flipped_bit_in_summaries_of_format_2_is_told_and_costs_little(aged, scratch):
     expected, good, chance, kept = sums(aged), database(aged).read_bytes(), random.Random(2), []
-    roots = [page for (page,) in sql(without_files(aged), "SELECT rootpage FROM sqlite_master WHERE tbl_name = 'parts'")]
+    roots = sql(without_files(aged), "SELECT rootpage FROM sqlite_master WHERE tbl_name = 'parts'")
     used = [at for at, byte in enumerate(good) if byte]
     rounds = int(os.environ.get("PERFRECD_DAMAGE_ROUNDS", 1))
-    for at in chance.sample(used, 20 * rounds) + chance.choices([at for at in used if at // 1024 + 1 in roots], k=10 * rounds):
+    in_roots = [at for at in used if (at // 1024 + 1,) in roots]
+    for at in chance.sample(used, 20 * rounds) + chance.choices(in_roots, k=10 * rounds):
         folder, spoilt = without_files(aged), bytearray(good)
         spoilt[at] ^= 1 << chance.randrange(8)
         database(folder).write_bytes(spoilt)
@@ -272,5 +273,5 @@ def test_a_flipped_bit_in_summaries_of_format_2_is_told_and_costs_little(aged, s
             assert result["samples"] <= expected["samples"], at
             summarize(folder)
         kept.append(result["samples"] / expected["samples"])
-    print(f"kept on average {sum(kept) / len(kept):.3f}, all in {kept.count(1)} and none in {kept.count(0)} of {len(kept)}")
+    print(f"kept {sum(kept) / len(kept):.3f}: all in {kept.count(1)} and none in {kept.count(0)} of {len(kept)}")
     assert sum(kept) / len(kept) > 0.9

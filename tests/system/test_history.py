@@ -252,7 +252,8 @@ def test_files_are_preferred_to_folded_stacks_while_they_are_few(scratch):
     assert "[folded]" in ctl("export", "-f", "folded", without_files(folder)).stderr
 
 
-@pytest.mark.parametrize("churn, steady", [("comm", ("--cgroup", "/web.service/job")), ("cgroup", ("--comm", "worker"))])
+@pytest.mark.parametrize("churn, steady", [("comm", ("--cgroup", "/web.service/job")),
+                                           ("cgroup", ("--comm", "worker"))])
 def test_a_flood_of_comms_or_cgroups_costs_no_other_name(scratch, churn, steady):
     folder = scratch / "web"
     folder.mkdir()

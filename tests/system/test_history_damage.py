@@ -21,7 +21,7 @@ def days(scratch):
     folder = session(scratch / "web", range(20, 3 * DAY, 6 * HOUR), depth=4)
     summarize(folder, "--keep-history", "75K")
     summarize(session(folder, range(3 * DAY + 20, 6 * DAY, 6 * HOUR), depth=4, first=13, seed=2), "--keep-history", 0)
-    assert [report(without_files(folder), *between(at, at + 90))["read_from"]["grain"] for at in (0, 5 * DAY)] != ["minute"] * 2
+    assert {(0,), (2,)} <= {*sql(without_files(folder), "SELECT grain FROM parts WHERE NOT has_children")}
     return folder
 
 
@@ -46,7 +46,8 @@ def test_a_flipped_bit_costs_nothing(days):
     good, expected, chance = database(days).read_bytes(), sums(days), random.Random(1)
     used = [at for at, byte in enumerate(good) if byte]
     ((index,),) = sql(without_files(days), "SELECT rootpage FROM sqlite_master WHERE name = 'roots'")
-    places = [16, 18, 20, 63, *chance.sample([at for at in used if at // PAGE == index - 1], 8), *chance.sample(used, 40 * ROUNDS)]
+    in_index = [at for at in used if at // PAGE == index - 1]
+    places = [16, 18, 20, 63, *chance.sample(in_index, 8), *chance.sample(used, 40 * ROUNDS)]
     for n, at in enumerate(places):
         spoilt = bytearray(good)
         spoilt[at] ^= 1 << chance.randrange(8)
@@ -89,7 +90,7 @@ def test_worse_damage_is_told_and_what_is_sound_stays(days, spoil, files):
             assert of_files <= result["samples"] <= expected["samples"], seed
         assert "damaged" not in ctl("summarize", folder).stderr, seed
         kept.append(after["samples"] / expected["samples"])
-    print(f"kept on average {sum(kept) / len(kept):.3f}, all in {kept.count(1)} and none in {kept.count(0)} of {len(kept)}")
+    print(f"kept {sum(kept) / len(kept):.3f}: all in {kept.count(1)} and none in {kept.count(0)} of {len(kept)}")
     assert sum(kept) / len(kept) > 0.5
 
 
@@ -117,15 +118,15 @@ def test_a_part_is_made_good_by_its_parent_or_its_children(days, part):
 
 def test_a_day_that_is_lost_is_a_gap_for_good(days):
     delete_files(days)
-    lost = between(10 * HOUR, 34 * HOUR)
-    total, of_day, late = sums(days)["samples"], sums(days, *lost)["samples"], sums(days, *between(2 * DAY + 10 * HOUR, 9 * DAY))
-    sql(days, "DELETE FROM parts WHERE grain < 2 AND start < (SELECT start FROM parts WHERE grain = 2 ORDER BY first LIMIT 2, 1)")
+    lost, later = between(10 * HOUR, 34 * HOUR), between(58 * HOUR, 9 * DAY)
+    total, of_day, late = sums(days)["samples"], sums(days, *lost)["samples"], sums(days, *later)
+    sql(days, "DELETE FROM parts WHERE grain < 2 AND"
+              " start < (SELECT start FROM parts WHERE grain = 2 ORDER BY first LIMIT 2, 1)")
     spoil_blob(days, OWN_SUMS.format("grain = 2"))
     for _ in range(2):
         result, said = ask(days)
         assert result["samples"] == total - of_day and "counts as not recorded" in said
-        assert "not recorded" not in ask(days, *between(2 * DAY + 10 * HOUR, 9 * DAY))[1]
-        assert sums(days, *between(2 * DAY + 10 * HOUR, 9 * DAY)) == late
+        assert "not recorded" not in ask(days, *later)[1] and sums(days, *later) == late
         summarize(days)
 
 
@@ -170,7 +171,7 @@ def test_files_that_remain_count_once_whatever_has_gone(days, statement):
     assert sums(days) == sums(without_files(days)) == expected
 
 
-@pytest.mark.parametrize("spoil, word", [(lambda folder: database(folder).write_text("not a database\n" * 100), "damaged"),
+@pytest.mark.parametrize("spoil, word", [(lambda folder: database(folder).write_text("garbage\n" * 200), "damaged"),
                                          (lambda folder: database(folder).write_text(""), "damaged"),
                                          (lambda folder: sql(folder, "PRAGMA user_version = 2"), "newer")])
 def test_a_database_that_cannot_be_used_is_kept_aside(days, spoil, word):

@@ -448,7 +448,8 @@ def test_any_two_selections_can_be_compared(page, scratch):
 
 def test_an_aged_day_is_not_compared_with_itself(page, scratch):
     folder = aged_days(scratch / "web")
-    view = "diff=1&before.since=2026-03-02T01:00:00Z&before.until=2026-03-02T05:00:00Z&since={0}T13:00:00Z&until={0}T17:00:00Z"
+    view = "diff=1&before.since=2026-03-02T01:00:00Z&before.until=2026-03-02T05:00:00Z&" \
+           "since={0}T13:00:00Z&until={0}T17:00:00Z"
     assert "cannot be told apart" in page.open(folder, view=view.format("2026-03-02")).text("#message-text")
     page.open(folder, view=view.format("2026-03-03"))
     assert {row[0] for row in page.table()} == {"half0", "half1", "half2", "half3"}
