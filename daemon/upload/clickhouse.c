@@ -10,7 +10,7 @@
 #define MOST_ENTRIES 500000
 
 struct clickhouse {
-	uint64_t identity;
+	struct fleet_meta meta;
 	struct interner sent;
 	uint64_t forget_at; /* CLOCK_BOOTTIME */
 };
@@ -38,6 +38,11 @@ static int run_directly(const struct fleet_link *link, const char *sql, struct f
 	return direct.err.code ? -(*err = direct.err).code : ret;
 }
 
+static struct fleet_link link_to(const struct outlet_config *config, struct poster *poster)
+{
+	return (struct fleet_link){ config->url, run_directly, poster, FLEET_RETRIES };
+}
+
 /* Whatever the server says, it says to every session. */
 static int blame_server(int ret, struct error *err)
 {
@@ -55,13 +60,13 @@ static int greet(void *state, struct poster *poster, const struct outlet_config 
 		 uint64_t *place, struct error *err)
 {
 	struct clickhouse *clickhouse = state;
+	struct fleet_link link = link_to(config, poster);
 	struct fleet_meta meta;
-	int ret = fleet__read_meta(&(struct fleet_link){ config->url, run_directly, poster }, &meta,
-				   err);
+	int ret = fleet__read_meta(&link, &meta, err);
 
 	if (ret)
 		return blame_server(ret, err);
-	if (TAKE(clickhouse->identity, meta.identity) != meta.identity ||
+	if (TAKE(clickhouse->meta, meta).identity != meta.identity ||
 	    clock__now(CLOCK_BOOTTIME) >= clickhouse->forget_at ||
 	    clickhouse->sent.count > MOST_ENTRIES)
 		forget(clickhouse);
@@ -81,26 +86,27 @@ static int add_hour_before(struct fleet_batch *batch, const struct delivery *del
 		return -err->code;
 	hour = found.items;
 	if (!found.count || hour->last != minute->first - 1 || !hour->has_children ||
-	    hour->first <= delivery->whole_after_serial ||
-	    hour->extent.since < delivery->whole_after_time)
+	    hour->first <= delivery->named_after || hour->extent.since < delivery->floor)
 		return 0;
 	return fleet_batch__add(batch, hour, false, err);
 }
 
-static int fill(struct fleet_batch *batch, const struct delivery *delivery, struct error *err)
+static int fill(struct fleet_batch *batch, struct delivery *delivery, struct error *err)
 {
-	int ret = 0;
-
-	for (size_t i = 0; !ret && i < delivery->parts->count; i++) {
+	for (size_t i = 0; i < delivery->parts->count; i++) {
 		const struct history_part *part = &delivery->parts->items[i];
+		int ret = fleet_batch__was_sent(batch, part, delivery->floor, err);
 
-		ret = add_hour_before(batch, delivery, part, err) ?:
-			      fleet_batch__add(batch, part, true, err);
+		if (ret > 0)
+			delivery->were_there += part->last - part->first + 1;
+		else if (ret || add_hour_before(batch, delivery, part, err) ||
+			 fleet_batch__add(batch, part, true, err))
+			return -err->code;
 	}
-	return ret;
+	return 0;
 }
 
-static int post_batch(struct fleet_batch *batch, struct poster *poster, const struct url *url,
+static int post_batch(struct fleet_batch *batch, struct poster *poster, bool may_defer,
 		      struct error *err)
 {
 	int ret = 0;
@@ -109,14 +115,14 @@ static int post_batch(struct fleet_batch *batch, struct poster *poster, const st
 		const struct buf *rows = &batch->rows[table];
 		autobuf struct buf insert = { 0 };
 
-		if (table == FLEET_PARTS)
-			ret = fleet_batch__confirm(
-				batch, &(struct fleet_link){ *url, run_directly, poster }, err);
-		if (ret || (!rows->size && !rows->failed))
+		if (!rows->size && !rows->failed)
 			continue;
-		fleet__write_insert(&insert, url->path, table);
-		ret = insert.failed ? error__oom(err) :
-				      fleet__post_rows(poster, (char *)insert.data, rows, err);
+		fleet__write_insert(&insert, batch->link.url.path, table);
+		ret = insert.failed ?
+			      error__oom(err) :
+			      fleet__post_rows(poster, (char *)insert.data, rows, may_defer, err);
+		if (!ret && table >= FLEET_SUMS)
+			ret = fleet_batch__confirm(batch, table, err);
 	}
 	return blame_server(ret, err);
 }
@@ -125,9 +131,11 @@ static int send_batch(void *state, struct poster *poster, const struct outlet_co
 		      struct delivery *delivery, struct error *err)
 {
 	struct clickhouse *clickhouse = state;
-	autobatch struct fleet_batch batch = { delivery->history, delivery->host, delivery->session,
-					       delivery->identity, .sent = &clickhouse->sent };
-	int ret = fill(&batch, delivery, err) ?: post_batch(&batch, poster, &config->url, err);
+	autobatch struct fleet_batch batch = { link_to(config, poster), delivery->history,
+					       delivery->host,		delivery->session,
+					       delivery->identity,	.sent = &clickhouse->sent };
+	int ret = fill(&batch, delivery, err) ?:
+			  post_batch(&batch, poster, clickhouse->meta.may_defer, err);
 
 	if (ret)
 		forget(clickhouse);
@@ -135,4 +143,4 @@ static int send_batch(void *state, struct poster *poster, const struct outlet_co
 }
 
 const struct outlet_type clickhouse_outlet = { PARTS_A_BATCH, sizeof(struct clickhouse), greet,
-					       send_batch };
+					       send_batch, .can_ask = true };

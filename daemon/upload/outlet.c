@@ -131,7 +131,8 @@ static int visit__begin(struct visit *visit, const struct outlet *outlet,
 	ret = history__open(visit->folder, false, &visit->history, err);
 	if (ret)
 		return ret == -ENOENT ? 0 : ret;
-	return history__backlog(visit->history, &visit->cursor, &session->backlog, err);
+	return history_cursor__check(&visit->cursor, visit->history, err) ?:
+		       history__backlog(visit->history, &visit->cursor, &session->backlog, err);
 }
 
 /* Goes on past a history that cannot be read. */
@@ -232,8 +233,7 @@ static int send_parts(struct outlet *outlet, const char *session, const struct v
 				     parts,
 				     visit->cursor.identity,
 				     (int64_t)json__count(name, "after"),
-				     visit->cursor.floor,
-				     { 0 } };
+				     .floor = visit->cursor.floor };
 	uint64_t minutes = 0;
 	int ret = write_report(outlet, err);
 
@@ -249,7 +249,7 @@ static int send_parts(struct outlet *outlet, const char *session, const struct v
 	if (delivery.refusal.code)
 		note_loss(outlet, session, minutes, delivery.refusal.cause);
 	else
-		add_count(outlet, "sent_minutes", minutes);
+		add_count(outlet, "sent_minutes", ret ? 0 : minutes - delivery.were_there);
 	return ret;
 }
 
@@ -263,14 +263,15 @@ static int send_batch(struct outlet *outlet, struct followed_history *session, s
 
 	if (ret || !session->backlog)
 		return ret;
-	ret = history__unsent(visit.history, cursor, outlet->type->batch, &parts, &skipped, err);
+	ret = history__unsent(visit.history, cursor, outlet->type->batch,
+			      outlet->type->can_ask ? 0 : cursor->floor, &parts, &skipped, err);
 	ret = ret   ?:
 		      send_parts(outlet, session->name, &visit, &parts,
 				 before.sending > before.sent, err);
 	if (ret)
 		return ret;
 	/* What had aged away before there was a cursor was never promised to this server. */
-	if (before.identity == cursor->identity)
+	if (before.sending)
 		note_loss(outlet, session->name, skipped,
 			  "they left the history before they were sent");
 	if (cursor->sending == cursor->sent)

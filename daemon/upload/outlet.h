@@ -15,12 +15,12 @@ struct delivery {
 	struct history *history;
 	const struct history_parts *parts; /* in the order of their serials; never none */
 	int64_t identity;		   /* of the history */
-	/* An hour is the sum of minutes that were sent as this host's if it is past both. */
-	int64_t whole_after_serial;
-	uint64_t whole_after_time;
+	int64_t named_after;		   /* the minutes past this serial went as this host's */
+	uint64_t floor;			   /* of the cursor */
 
 	/* For send() to set, with 0 for its result: the server will never take these. */
 	struct error refusal;
+	uint64_t were_there; /* or it had so many of their minutes already */
 };
 
 /* Both functions give -ECOMM for a failure of the server, which the other sessions would meet too.
@@ -36,6 +36,7 @@ struct outlet_type {
 		     uint64_t *place, struct error *err);
 	int (*send)(void *state, struct poster *poster, const struct outlet_config *config,
 		    struct delivery *delivery, struct error *err);
+	bool can_ask; /* what the server has, and so is also given the parts below the floor */
 };
 
 /* All three must last as long as the process. */

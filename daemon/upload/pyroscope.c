@@ -7,6 +7,7 @@
 #include "answer/gather.h"
 #include "base/io.h"
 #include "export/export.h"
+#include "history/cursor.h"
 #include "history/packing.h"
 #include "upload/pyroscope_piece.h"
 #include "upload/pyroscope_reply.h"
@@ -96,12 +97,13 @@ static int greet(void *state, struct poster *poster, const struct outlet_config 
 }
 
 /* Within a name nothing can be quoted, so a host's commas and braces stay %XX on the server. */
-static void write_target(struct ingest *ingest, const struct delivery *delivery, struct range range)
+static void write_target(struct ingest *ingest, const char *session, const char *host,
+			 struct range range)
 {
 	autobuf struct buf name = { 0 };
 
-	buf__printf(&name, "%s{host=", delivery->session);
-	post__escape(&name, delivery->host, "");
+	buf__printf(&name, "%s{host=", session);
+	post__escape(&name, host, "");
 	buf__printf(&name, "}");
 	ingest->target.failed |= name.failed;
 	begin_target(ingest, name.failed ? "" : (char *)name.data);
@@ -170,11 +172,12 @@ static int write_form(struct ingest *ingest, const struct profile *piece, struct
 /*
  * The server takes two profiles of one series and millisecond for copies. So the pieces of a
  * minute, and what comes late for it, have different times within a second, and the same on every
- * try.
+ * try, from any copy of the history.
  */
-static struct range range_of(const struct history_part *part, size_t piece)
+static struct range range_of(const struct history_part *part, uint64_t mark, size_t piece)
 {
-	uint64_t milliseconds = ((uint64_t)part->first * MILLISECONDS_A_PART + piece) % 1000;
+	uint64_t milliseconds =
+		((mark ?: (uint64_t)part->first * MILLISECONDS_A_PART) + piece) % 1000;
 	uint64_t since = part->extent.since / SEC * SEC + milliseconds * (SEC / 1000);
 
 	return (struct range){ since, MAX(part->extent.until, since + 1) };
@@ -212,10 +215,14 @@ static int send_part(void *state, struct poster *poster, const struct outlet_con
 	CLEANUP(profile__free) struct profile *whole = profile__new(0);
 	struct pyroscope *pyroscope = state;
 	size_t arrived = 0;
+	const char *host = delivery->host;
+	uint64_t mark;
 	int ret;
 
+	if (history__mark(delivery->history, part, &mark, err))
+		return -err->code;
 	if (clock__now(CLOCK_BOOTTIME) < pyroscope->window_ends_at &&
-	    range_of(part, 0).since < pyroscope->window_start) {
+	    range_of(part, mark, 0).since < pyroscope->window_start) {
 		pyroscope_reply__out_of_window(poster, &delivery->refusal);
 		return 0;
 	}
@@ -223,6 +230,9 @@ static int send_part(void *state, struct poster *poster, const struct outlet_con
 	    pyroscope->unfinished.first == part->first && pyroscope->unfinished.last == part->last)
 		arrived = pyroscope->unfinished.pieces;
 	ret = load(whole, delivery, err);
+	/* What clones have from their image is the same profile from each, whatever their names. */
+	if (!ret && mark && !*config->host && whole->hosts.count == 1)
+		host = *whole->hosts.items;
 	for (size_t next = 0, number = 0; !ret && next < whole->nr_stacks; number++) {
 		CLEANUP(profile__free) struct profile *piece = pyroscope_piece__cut(whole, &next);
 		autoingest struct ingest ingest = { pyroscope, poster, .config = config };
@@ -231,8 +241,8 @@ static int send_part(void *state, struct poster *poster, const struct outlet_con
 			return error__oom(err);
 		if (number < arrived)
 			continue;
-		piece->range = range_of(part, number);
-		write_target(&ingest, delivery, piece->range);
+		piece->range = range_of(part, mark, number);
+		write_target(&ingest, delivery->session, host, piece->range);
 		ret = write_form(&ingest, piece, err) ?: ingest__send(&ingest, err);
 		if (ret == -EPROFILE) {
 			delivery->refusal = *err;
@@ -247,4 +257,5 @@ static int send_part(void *state, struct poster *poster, const struct outlet_con
 }
 
 /* The API has no batches, and one part at a time leaves the least to send again after a crash. */
-const struct outlet_type pyroscope_outlet = { 1, sizeof(struct pyroscope), greet, send_part };
+const struct outlet_type pyroscope_outlet = { 1, sizeof(struct pyroscope), greet,
+					      .send = send_part };

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "answer/fleet.h"
 
+#include <inttypes.h>
+
 #include "answer/fleet_sums.h"
 #include "base/units.h"
 #include "fleet/address.h"
@@ -165,6 +167,11 @@ int gathering__ask_fleet(struct gathering *gathering, struct error *err)
 	profile->of_fleet = true;
 	profile->hosts = TAKE(question.heard, (struct strings){ 0 });
 	profile->silent_hosts = TAKE(question.silent, (struct strings){ 0 });
+	if (question.nr_bare)
+		observer__notice(&query->observer,
+				 "summaries left out, as %s does not show their sums: %" PRIu64
+				 ". A replica may lag: ask again, or ask another server",
+				 AUTHORITY(&link.url), question.nr_bare);
 	if (question.step != query->step)
 		observer__notice(
 			&query->observer,

@@ -5,6 +5,7 @@
 #include <sys/random.h>
 
 #include "fleet/sql.h"
+#include "history/cursor.h"
 #include "history/key.h"
 #include "history/packing.h"
 #include "history/path.h"
@@ -21,6 +22,12 @@ struct fleet_item {
 	const uint64_t *values;
 };
 
+/* A question counts one part for each origin and serial. */
+struct claim {
+	uint64_t origin, first, last;
+	uint64_t samples;
+};
+
 struct part_writer {
 	struct fleet_batch *batch;
 	struct batched_part *part;
@@ -34,9 +41,9 @@ struct part_writer {
 };
 
 /* An hour goes in the slot of its first minute. */
-static uint64_t start_of(const struct batched_part *part)
+static uint64_t start_of(const struct history_part *part)
 {
-	return part->part.extent.since / SEC / 60 * 60;
+	return part->extent.since / SEC / 60 * 60;
 }
 
 static void add_string(struct buf *out, const char *text)
@@ -159,7 +166,7 @@ static void write_items(struct part_writer *writer, enum sums_kind kind, size_t 
 	for (; (count = MIN(left, ITEMS_A_ROW)); left -= count, items += count, part->nr_rows++) {
 		buf__add(out, &(uint8_t){ kind }, 1);
 		buf__add_u32(out, grain__length(part->part.grain) / SEC);
-		buf__add_u32(out, start_of(part));
+		buf__add_u32(out, start_of(&part->part));
 		buf__add_u64(out, part->summary);
 		add_buf(out, &writer->key);
 		buf__add_u64(out, layout);
@@ -234,7 +241,6 @@ static int write_block(struct part_writer *writer, const struct summary_block *b
 		return database__explain(&history->database, -EBADMSG, writer->err);
 	*others += key__is_folded(text, size);
 	sums__total(&block->tables[TABLE_OWN], total);
-	writer->part->samples += *total;
 	add_item(writer, 0, total);
 	write_items(writer, SUMS_TOTAL, width);
 	for (int table = 0; table < NR_SUMMARY_TABLES; table++) {
@@ -278,7 +284,7 @@ static int write_counts(struct part_writer *writer, const struct summary *summar
 		if (dictionary__get(&writer->batch->history->dictionary, ENTRY_TEXT,
 				    summary->counts.ids[row], &name, &size, writer->err))
 			return -writer->err->code;
-		if (*name == FIELD_HOST)
+		if (*name == FIELD_HOST || *name == FIELD_MARK)
 			continue;
 		if (*name == FIELD_QUALITY && !strcmp(name + 1, quality_names[QUALITY_LOST]))
 			writer->part->lost = *count;
@@ -313,6 +319,55 @@ static int write_part(struct part_writer *writer)
 	return write_counts(writer, &summary, others);
 }
 
+/* Format 2 went by the history's serials, which its copies give to other minutes. */
+static uint64_t origin_in_format_2(const struct fleet_batch *batch)
+{
+	char text[URL_TEXT + 128];
+	int size = snprintf(text, sizeof(text), "%" PRId64 "/%s/%s", batch->identity,
+			    batch->session, batch->host);
+
+	return packing__checksum(text, MIN((size_t)size, sizeof(text) - 1));
+}
+
+static int add_claim(struct fleet_batch *batch, const struct history_part *part, struct buf *claims,
+		     struct error *err)
+{
+	struct claim claim = { .first = start_of(part) / 60, .last = start_of(part) / 60 };
+	autosummary struct summary summary = EMPTY_SUMMARY;
+	uint64_t total[MAX_SUMS_WIDTH];
+
+	if (history__mark(batch->history, part, &claim.origin, err) ||
+	    history__load(batch->history, part, 1 << TABLE_OWN, &summary, err))
+		return -err->code;
+	if (!claim.origin)
+		claim = (struct claim){ origin_in_format_2(batch), part->first, part->last, 0 };
+	for (size_t i = 0; i < summary.nr_blocks; i++) {
+		sums__total(&summary.blocks[i].tables[TABLE_OWN], total);
+		claim.samples += *total;
+	}
+	buf__add(claims, &claim, sizeof(claim));
+	return claims->failed ? error__oom(err) : 0;
+}
+
+static int add_claims(struct fleet_batch *batch, struct batched_part *part, struct error *err)
+{
+	autoparts struct history_parts minutes = { 0 };
+	int ret = part->alone ? add_claim(batch, &part->part, &part->claims, err) :
+				history__children(batch->history, &part->part, &minutes, err);
+
+	for (size_t i = 0; !ret && i < minutes.count; i++)
+		ret = add_claim(batch, &minutes.items[i], &part->claims, err);
+	return ret;
+}
+
+/* Of the parts that claim a minute the coarsest has the greatest id, and then the longest copy. */
+static uint64_t rank_of(const struct history_part *part)
+{
+	uint64_t length = range__length(&part->extent) / (grain__length(part->grain) / 16383);
+
+	return (part->grain + UINT64_C(1)) << 62 | length << 48;
+}
+
 int fleet_batch__add(struct fleet_batch *batch, const struct history_part *part, bool alone,
 		     struct error *err)
 {
@@ -324,19 +379,56 @@ int fleet_batch__add(struct fleet_batch *batch, const struct history_part *part,
 		return error__errno(err, errno, "cannot get a random number");
 	if (!writer || !(writer->part = ARRAY_APPEND(batch->parts, batch->nr_parts)))
 		return error__oom(err);
-	/* Of the parts that hold a minute, the coarsest has the greatest id. */
-	*writer->part = (struct batched_part){ *part, alone,
-					       .summary = summary >> 2 | (part->grain + UINT64_C(1))
-										 << 62 };
+	*writer->part =
+		(struct batched_part){ *part, alone, .summary = rank_of(part) | summary >> 16 };
 	batch->functions.width = batch->paths.width = 1;
 	writer->batch = batch;
 	writer->err = err;
-	ret = write_part(writer);
+	ret = add_claims(batch, writer->part, err) ?: write_part(writer);
 	buf__release(&writer->key);
 	buf__release(&writer->members);
 	buf__release(&writer->items);
 	buf__release(&writer->scratch);
 	return ret;
+}
+
+static int take_mark(void *context, uint64_t count, struct fleet_row *row, struct error *err)
+{
+	(void)count;
+	(void)err;
+	*(uint64_t *)context -= fleet_row__number(row);
+	return 0;
+}
+
+int fleet_batch__was_sent(struct fleet_batch *batch, const struct history_part *part,
+			  uint64_t floor, struct error *err)
+{
+	uint64_t mark;
+	struct fleet_reply reply = { take_mark, .context = &mark };
+	bool below_floor = part->extent.until <= floor;
+	autobuf struct buf sql = { 0 };
+
+	if (part->grain == GRAIN_MINUTE && !below_floor)
+		return 0;
+	if (history__mark(batch->history, part, &mark, err))
+		return -err->code;
+	if (!mark && !below_floor)
+		return 0;
+	buf__printf(&sql,
+		    "SELECT count(), any(origin * (first_serial * 60 = toUInt32(start))) FROM "
+		    "`%s`.parts "
+		    "WHERE alone AND start BETWEEN toDateTime(%" PRIu64 ") AND toDateTime(%" PRIu64
+		    ") "
+		    "AND until > %" PRIu64 " AND since < %" PRIu64 " AND host = ",
+		    batch->link.url.path, start_of(part) / 86400 * 86400, part->extent.until / SEC,
+		    part->extent.since, part->extent.until);
+	sql__text(&sql, batch->host, strlen(batch->host));
+	buf__printf(&sql, " AND session = ");
+	sql__text(&sql, batch->session, strlen(batch->session));
+	buf__printf(&sql, " GROUP BY origin, first_serial" FLEET_TOTALS);
+	if (fleet__select(&batch->link, &sql, &reply, err))
+		return -(err->code = ECOMM);
+	return reply.rows && (below_floor || !mark);
 }
 
 static int take_copy(void *context, uint64_t nr_rows, struct fleet_row *row, struct error *err)
@@ -345,72 +437,76 @@ static int take_copy(void *context, uint64_t nr_rows, struct fleet_row *row, str
 	uint64_t summary = fleet_row__number(row), id = fleet_row__number(row);
 
 	(void)err;
-	for (size_t i = 0; i < batch->nr_parts; i++)
-		if (batch->parts[i].summary == summary && batch->parts[i].nr_rows == nr_rows)
-			batch->parts[i].id = id;
+	for (struct batched_part *part = batch->parts; part < batch->parts + batch->nr_parts;
+	     part++) {
+		part->listed |= !summary && part->id == id;
+		if (part->summary == summary && part->nr_rows == nr_rows)
+			part->id = id;
+	}
 	return 0;
 }
 
-/* A copy of a host's disk has the same history, but another name. */
-static uint64_t origin_of(const struct fleet_batch *batch)
+static void write_heads(struct fleet_batch *batch, const struct batched_part *part)
 {
-	char text[URL_TEXT + 128];
-	int size = snprintf(text, sizeof(text), "%" PRId64 "/%s/%s", batch->identity,
-			    batch->session, batch->host);
-
-	return packing__checksum(text, MIN((size_t)size, sizeof(text) - 1));
-}
-
-static void write_head(struct fleet_batch *batch, const struct batched_part *part)
-{
+	const struct claim *claims = (const struct claim *)part->claims.data;
 	struct buf *out = &batch->rows[FLEET_PARTS];
 
-	buf__add_u64(out, part->id);
-	buf__add_u32(out, grain__length(part->part.grain) / SEC);
-	buf__add_u32(out, start_of(part));
-	add_string(out, batch->host);
-	add_string(out, batch->session);
-	buf__add_u64(out, origin_of(batch));
-	buf__add_u64(out, part->part.first);
-	buf__add_u64(out, part->part.last);
-	buf__add_u64(out, part->part.extent.since);
-	buf__add_u64(out, part->part.extent.until);
-	buf__add(out, &(uint8_t){ part->alone }, 1);
-	buf__add_varint(out, part->nr_members);
-	add_buf(out, &part->members);
-	buf__add_u32(out, part->width);
-	buf__add_u64(out, part->samples);
-	buf__add_u64(out, part->lost);
+	for (size_t i = 0; i < part->claims.size / sizeof(*claims); i++) {
+		buf__add_u64(out, part->id);
+		buf__add_u32(out, grain__length(part->part.grain) / SEC);
+		buf__add_u32(out, start_of(&part->part));
+		add_string(out, batch->host);
+		add_string(out, batch->session);
+		buf__add_u64(out, claims[i].origin);
+		buf__add_u64(out, claims[i].first);
+		buf__add_u64(out, claims[i].last);
+		buf__add_u64(out, part->part.extent.since);
+		buf__add_u64(out, part->part.extent.until);
+		buf__add(out, &(uint8_t){ part->alone }, 1);
+		buf__add_varint(out, part->nr_members);
+		add_buf(out, &part->members);
+		buf__add_u32(out, part->width);
+		buf__add_u64(out, claims[i].samples);
+		buf__add_u64(out, i ? 0 : part->lost);
+	}
 }
 
-int fleet_batch__confirm(struct fleet_batch *batch, const struct fleet_link *link,
-			 struct error *err)
+int fleet_batch__confirm(struct fleet_batch *batch, enum fleet_table table, struct error *err)
 {
+	bool sums = table == FLEET_SUMS;
 	autobuf struct buf sql = { 0 };
+	unsigned int tries = 0;
+	size_t shown = 0;
 
 	buf__printf(&sql,
-		    "SELECT count(), summary, part FROM `%s`.sums WHERE date >= yesterday() "
-		    "AND kind IN ('counts', 'starts', 'ends', 'total', 'own', 'callers', 'stacks') "
-		    "AND seconds IN (60, 3600, 86400) AND host = ",
-		    link->url.path);
+		    "SELECT count(), %s FROM `%s`.%s WHERE date >= yesterday() AND %s"
+		    "seconds IN (60, 3600, 86400) AND host = ",
+		    sums ? "summary, part" : "0, id", batch->link.url.path,
+		    fleet_tables[table].name,
+		    sums ? "kind IN ('counts', 'starts', 'ends', 'total', 'own', 'callers', "
+			   "'stacks') AND " :
+			   "");
 	sql__text(&sql, batch->host, strlen(batch->host));
 	for (size_t i = 0; i < batch->nr_parts; i++)
 		buf__printf(&sql, "%sstart = toDateTime(%" PRIu64 ")", i ? " OR " : " AND (",
-			    start_of(&batch->parts[i]));
-	buf__printf(&sql, ") GROUP BY summary, part" FLEET_TOTALS);
-	if (fleet__ask(link, &sql, &(struct fleet_reply){ take_copy, .context = batch }, err))
-		return -err->code;
-	for (size_t i = 0; i < batch->nr_parts; i++) {
-		if (batch->parts[i].id) {
-			write_head(batch, &batch->parts[i]);
-			continue;
-		}
+			    start_of(&batch->parts[i].part));
+	buf__printf(&sql, ") GROUP BY %s" FLEET_TOTALS, sums ? "summary, part" : "id");
+	do {
+		if (fleet__select(&batch->link, &sql,
+				  &(struct fleet_reply){ take_copy, .context = batch }, err))
+			return -err->code;
+		while (shown < batch->nr_parts &&
+		       (sums ? batch->parts[shown].id : batch->parts[shown].listed))
+			shown++;
+	} while (shown < batch->nr_parts && fleet__await_replica(&batch->link, &tries));
+	if (shown < batch->nr_parts) {
 		error__set(err, ECOMM, "%s has taken a batch, but does not show it",
-			   AUTHORITY(&link->url));
+			   AUTHORITY(&batch->link.url));
 		return error__cure(err,
-				   "A read must see the write before it: with replicas, send to "
-				   "one server, and set load_balancing to in_order.");
+				   "A replica may lag. The batch goes again, and counts once.");
 	}
+	for (size_t i = 0; sums && i < batch->nr_parts; i++)
+		write_heads(batch, &batch->parts[i]);
 	return 0;
 }
 
@@ -418,8 +514,10 @@ void fleet_batch__release(struct fleet_batch *batch)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(batch->rows); i++)
 		buf__release(&batch->rows[i]);
-	for (size_t i = 0; i < batch->nr_parts; i++)
+	for (size_t i = 0; i < batch->nr_parts; i++) {
 		buf__release(&batch->parts[i].members);
+		buf__release(&batch->parts[i].claims);
+	}
 	free(batch->parts);
 	sums__release(&batch->functions);
 	sums__release(&batch->paths);

@@ -12,12 +12,15 @@ struct batched_part {
 	uint64_t summary; /* random, and in each of its rows of sums */
 	uint64_t nr_rows;
 	uint64_t id; /* the server's name for one whole copy of those rows; or 0 */
+	bool listed; /* the server shows its rows of parts */
 	struct buf members;
-	uint64_t nr_members, width, samples, lost;
+	struct buf claims; /* one for each of those rows */
+	uint64_t nr_members, width, lost;
 };
 
-/* Zero but for the first five. */
+/* Zero but for the first six. */
 struct fleet_batch {
+	struct fleet_link link;
 	struct history *history;
 	const char *host, *session;
 	int64_t identity;
@@ -31,10 +34,16 @@ struct fleet_batch {
 
 #define autobatch __attribute__((cleanup(fleet_batch__release)))
 
+/*
+ * Gives 1 if the server has the samples of a part in a form in which they would count again: as the
+ * minutes of what has aged since, or from before a floor.
+ */
+int fleet_batch__was_sent(struct fleet_batch *batch, const struct history_part *part,
+			  uint64_t floor, struct error *err);
 /* Fills all tables but parts. */
 int fleet_batch__add(struct fleet_batch *batch, const struct history_part *part, bool alone,
 		     struct error *err);
-/* Once the server has the sums: reads back what it calls them, and fills parts. */
-int fleet_batch__confirm(struct fleet_batch *batch, const struct fleet_link *link,
-			 struct error *err);
+/* Reads back sums or parts, once the server has taken them. With what it calls the sums, fills
+ * parts. */
+int fleet_batch__confirm(struct fleet_batch *batch, enum fleet_table table, struct error *err);
 void fleet_batch__release(struct fleet_batch *batch);

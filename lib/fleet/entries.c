@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <string.h>
 
 /* A server takes 256 KiB of SQL. */
 #define IDS_A_QUERY 10000
@@ -36,21 +37,16 @@ void wanted_entries__release(struct wanted_entries *wanted)
 	free(wanted->ids);
 }
 
-static int lacking(struct error *err)
-{
-	error__set(err, ECOMM, "the fleet's tables lack a name or a stack that its sums refer to");
-	return error__cure(err, "Were rows deleted by hand? Drop the database and run fleet-init: "
-				"the hosts then send all that they still have.");
-}
-
+/* After an entry that is missing it takes no more. */
 static int take_entry(void *context, uint64_t count, struct fleet_row *row, struct error *err)
 {
 	struct fetching *fetching = context;
 
 	(void)count;
-	if (fetching->next == fetching->end || fleet_row__number(row) != fetching->next->id)
-		return lacking(err);
-	return fetching->read(fetching->context, fetching->next++->number, row, err);
+	if (fetching->next < fetching->end && fleet_row__number(row) == fetching->next->id)
+		return fetching->read(fetching->context, fetching->next++->number, row, err);
+	row->at += strlen(row->at);
+	return 0;
 }
 
 static int by_id(const void *left, const void *right)
@@ -73,6 +69,7 @@ int fleet__fetch_entries(const struct fleet_question *question, enum fleet_table
 	size_t count = wanted->count - first;
 	autofree struct numbered_id *ids = calloc(count + 1, sizeof(*ids));
 	struct fetching fetching = { ids, ids, read, context };
+	unsigned int tries = 0;
 	int ret = 0;
 
 	if (!ids)
@@ -83,7 +80,7 @@ int fleet__fetch_entries(const struct fleet_question *question, enum fleet_table
 	while (!ret && fetching.next < ids + count) {
 		autobuf struct buf sql = { 0 };
 
-		fetching.end += MIN(IDS_A_QUERY, ids + count - fetching.next);
+		fetching.end = fetching.next + MIN(IDS_A_QUERY, ids + count - fetching.next);
 		buf__printf(&sql,
 			    "SELECT count(), id, %s FROM `%s`.%s WHERE date >= toDate(%" PRIu64 ")",
 			    columns[table], question->link->url.path, fleet_tables[table].name,
@@ -92,9 +89,16 @@ int fleet__fetch_entries(const struct fleet_question *question, enum fleet_table
 			buf__printf(&sql, "%s%" PRIu64, at == fetching.next ? " AND id IN (" : ",",
 				    at->id);
 		buf__printf(&sql, ") GROUP BY id" FLEET_TOTALS " ORDER BY id");
-		ret = fleet__ask(question->link, &sql,
-				 &(struct fleet_reply){ take_entry, .context = &fetching }, err);
-		ret = ret ?: fetching.next == fetching.end ? 0 : lacking(err);
+		ret = fleet__select(question->link, &sql,
+				    &(struct fleet_reply){ take_entry, .context = &fetching }, err);
+		if (ret || fetching.next == fetching.end ||
+		    fleet__await_replica(question->link, &tries))
+			continue;
+		error__set(err, ECOMM, "%s does not show a name or a stack that its sums refer to",
+			   AUTHORITY(&question->link->url));
+		return error__cure(
+			err, "A replica may lag: ask again, or ask another server. Hosts also "
+			     "send anew each day the names that they use.");
 	}
 	return ret;
 }

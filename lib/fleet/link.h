@@ -11,17 +11,17 @@ struct fleet_link {
 	int (*run)(const struct fleet_link *link, const char *sql, struct fleet_reply *reply,
 		   struct error *err);
 	const void *context;
+	unsigned int retries; /* of a read that lacks rows which a replica may be fetching */
 };
 
-/* Gives 0 only for a reply that is whole. */
-static inline int fleet__ask(const struct fleet_link *link, const struct buf *sql,
-			     struct fleet_reply *reply, struct error *err)
-{
-	int ret = sql->failed ? error__oom(err) : link->run(link, (char *)sql->data, reply, err);
+/* They take three seconds. */
+#define FLEET_RETRIES 6
 
-	/* A server may give its reason and then hang up. */
-	if (!ret || (ret == -ECOMM && *reply->last_words))
-		ret = fleet_reply__finish(reply, AUTHORITY(&link->url), err) ?: ret;
-	fleet_reply__release(reply);
-	return ret;
-}
+/* Gives 0 only for a reply that is whole. */
+int fleet__ask(const struct fleet_link *link, const struct buf *sql, struct fleet_reply *reply,
+	       struct error *err);
+/* For a SELECT on the fleet's tables: it reads every shard, and always from the same replica. */
+int fleet__select(const struct fleet_link *link, struct buf *sql, struct fleet_reply *reply,
+		  struct error *err);
+/* Waits before the next try. False if there is none. */
+bool fleet__await_replica(const struct fleet_link *link, unsigned int *tries);

@@ -13,32 +13,11 @@
 /* These bound the client's memory, and the server's. */
 #define MAX_ROWS 1000000
 #define MAX_ROWS_WITH_STACKS 300000
-#define MAX_GROUPS 10000000
 #define MAX_HOSTS 1000000
 #define MAX_KEPT 4000
 
 #define DAY (86400 * SEC)
 #define OF_THE_PART "kind IN ('counts', 'starts', 'ends')"
-#define SAFE_SETTINGS                                                               \
-	" SETTINGS skip_unavailable_shards = 0, group_by_overflow_mode = 'throw', " \
-	"max_rows_to_group_by = %d"
-
-/* A user with readonly = 1 may not ask for settings, and gets the server's own. */
-static int ask(const struct fleet_question *question, struct buf *sql, struct fleet_reply *reply,
-	       struct error *err)
-{
-	struct fleet_reply fresh = *reply;
-	size_t plain = sql->size;
-	int ret;
-
-	buf__printf(sql, SAFE_SETTINGS, MAX_GROUPS);
-	ret = fleet__ask(question->link, sql, reply, err);
-	if (ret != -EROFS || reply->rows)
-		return ret;
-	sql->data[plain] = '\0';
-	*reply = fresh;
-	return fleet__ask(question->link, sql, reply, err);
-}
 
 static void add_overlap(struct buf *sql, struct range range)
 {
@@ -70,16 +49,55 @@ static void add_in_one_slot(struct buf *sql, uint64_t step)
 		    step ?: UINT64_MAX, step ?: UINT64_MAX);
 }
 
-/* For each minute of each history, one copy of the coarsest part that fits or has no finer. */
+static void add_sums_in_range(struct buf *sql, const struct fleet_question *question)
+{
+	buf__printf(sql, " AND date >= toDate(%" PRIu64 ") AND ", question->first_day);
+	for (size_t i = 0; i < 3; i++) {
+		uint64_t seconds = (const uint64_t[]){ 60, 3600, 86400 }[i];
+
+		buf__printf(sql, "%s(seconds = %" PRIu64 " AND ", i ? " OR " : "(", seconds);
+		add_starts(sql, question->range, seconds * SEC);
+		buf__printf(sql, ")");
+	}
+	buf__printf(sql, ")");
+}
+
+/* A replica fetches each table apart. All the sums of a part came in one insert. */
+static void add_has_sums(struct buf *sql, const struct fleet_question *question)
+{
+	buf__printf(sql, "id GLOBAL IN (SELECT part FROM `%s`.sums WHERE kind = 'counts'",
+		    question->link->url.path);
+	add_sums_in_range(sql, question);
+	sql__hosts(sql, question->filter);
+	buf__printf(sql, ")");
+}
+
+/* Copies of a history share some minutes of an hour. Only one may stand for the fullest of each. */
+static void add_beaten_hours(struct buf *sql, const struct fleet_question *question)
+{
+	buf__printf(sql, "SELECT whole FROM (SELECT max(id) AS best, max(samples) AS most, "
+			 "groupArrayIf(id, NOT alone) AS hours, "
+			 "groupArrayIf(samples, NOT alone) AS counts");
+	add_parts(sql, question, question->range, "");
+	buf__printf(sql,
+		    " GROUP BY origin, first_serial) ARRAY JOIN hours AS whole, counts AS held "
+		    "WHERE whole < best OR held < most");
+}
+
+/* For each minute of each recording, one copy of the coarsest part that fits or has no finer. */
 static void add_plan(struct buf *sql, const struct fleet_question *question)
 {
 	buf__printf(sql, "SELECT max(id)");
 	add_parts(sql, question, question->range,
 		  " ARRAY JOIN range(toUInt32(last_serial - first_serial + 1)) AS later");
+	buf__printf(sql, " AND ");
+	add_has_sums(sql, question);
 	buf__printf(sql, " AND (alone OR (since >= %" PRIu64 " AND until <= %" PRIu64 " AND ",
 		    question->range.since, question->range.until);
 	add_in_one_slot(sql, question->step);
-	buf__printf(sql, ")) GROUP BY origin, first_serial + later");
+	buf__printf(sql, " AND id GLOBAL NOT IN (");
+	add_beaten_hours(sql, question);
+	buf__printf(sql, "))) GROUP BY origin, first_serial + later");
 }
 
 static int append(struct strings *strings, const char *text)
@@ -93,7 +111,7 @@ static int take_host(void *context, uint64_t count, struct fleet_row *row, struc
 {
 	struct fleet_question *question = context;
 	const char *host = fleet_row__text(row, NULL);
-	uint64_t numbers[6];
+	uint64_t numbers[7];
 
 	(void)count;
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
@@ -109,6 +127,7 @@ static int take_host(void *context, uint64_t count, struct fleet_row *row, struc
 	question->width = MIN(MAX(question->width, numbers[3]), MAX_SUMS_WIDTH - 1);
 	question->first_day = MIN(question->first_day, numbers[4]);
 	question->least_step = MAX(question->least_step, MIN(numbers[5], DAY / SEC) * SEC);
+	question->nr_bare += numbers[6];
 	return 0;
 }
 
@@ -125,10 +144,14 @@ static int survey_hosts(struct fleet_question *question, struct error *err)
 			  "maxIf(width, inside), minIf(toUInt32(date), inside), "
 			  "maxIf(seconds, inside AND NOT (");
 	add_in_one_slot(&sql, question->step);
+	buf__printf(&sql, ")), countIf(inside AND NOT (");
+	add_has_sums(&sql, question);
 	buf__printf(&sql, "))");
 	add_parts(&sql, question, near, "");
 	buf__printf(&sql, " GROUP BY host" FLEET_TOTALS " ORDER BY host");
-	return ask(question, &sql, &(struct fleet_reply){ take_host, .context = question }, err);
+	question->first_day = UINT16_MAX;
+	return fleet__select(question->link, &sql,
+			     &(struct fleet_reply){ take_host, .context = question }, err);
 }
 
 static int take_member(void *context, uint64_t count, struct fleet_row *row, struct error *err)
@@ -154,7 +177,8 @@ int fleet_question__survey_members(struct fleet_question *question, struct error
 	buf__printf(&sql, "SELECT count(), hex(member), countIf(member = members[1])");
 	add_parts(&sql, question, question->range, " ARRAY JOIN members AS member");
 	buf__printf(&sql, " GROUP BY member" FLEET_TOTALS " ORDER BY member");
-	if (ask(question, &sql, &(struct fleet_reply){ take_member, .context = question }, err))
+	if (fleet__select(question->link, &sql,
+			  &(struct fleet_reply){ take_member, .context = question }, err))
 		return -err->code;
 	for (size_t w = 0; w < wanted->count; w++)
 		for (size_t i = 0; i < all->count; i++)
@@ -164,14 +188,19 @@ int fleet_question__survey_members(struct fleet_question *question, struct error
 	return 0;
 }
 
+/* A part's rows come before it, and its dictionary's entries maybe a day before those. */
+static uint64_t with_slack(uint64_t day)
+{
+	return MAX(day, FLEET_SLACK_DAYS + 1) - FLEET_SLACK_DAYS;
+}
+
 int fleet_question__survey(struct fleet_question *question, struct error *err)
 {
 	int ret = fleet__read_meta(question->link, &question->meta, err);
 
-	question->first_day = UINT16_MAX;
+	question->first_day = with_slack(question->meta.first_day);
 	ret = ret ?: survey_hosts(question, err);
-	/* A part's rows come before it, and its dictionary's entries maybe a day before those. */
-	question->first_day = MAX(question->first_day, FLEET_SLACK_DAYS + 1) - FLEET_SLACK_DAYS;
+	question->first_day = with_slack(question->first_day);
 	return ret;
 }
 
@@ -195,15 +224,8 @@ static void add_kinds(struct buf *sql, const struct fleet_question *question, un
 /* Before ARRAY JOIN, so that a filter looks at each row once. */
 static void add_choice(struct buf *sql, const struct fleet_question *question)
 {
-	buf__printf(sql, " AND date >= toDate(%" PRIu64 ") AND ", question->first_day);
-	for (size_t i = 0; i < 3; i++) {
-		uint64_t seconds = (const uint64_t[]){ 60, 3600, 86400 }[i];
-
-		buf__printf(sql, "%s(seconds = %" PRIu64 " AND ", i ? " OR " : "(", seconds);
-		add_starts(sql, question->range, seconds * SEC);
-		buf__printf(sql, ")");
-	}
-	buf__printf(sql, ") AND part GLOBAL IN (");
+	add_sums_in_range(sql, question);
+	buf__printf(sql, " AND part GLOBAL IN (");
 	add_plan(sql, question);
 	buf__printf(sql, ")");
 }
@@ -298,7 +320,8 @@ int fleet_question__rank(struct fleet_question *question, unsigned int kinds, si
 	buf__printf(&sql, " GROUP BY one + intHash64(");
 	add_slot(&sql, question);
 	buf__printf(&sql, ")) GROUP BY item" FLEET_TOTALS);
-	if (ask(question, &sql, &(struct fleet_reply){ take_ranked, .context = &all }, err))
+	if (fleet__select(question->link, &sql,
+			  &(struct fleet_reply){ take_ranked, .context = &all }, err))
 		return -err->code;
 	ranked = (struct ranked *)all.data;
 	count = all.size / sizeof(*ranked);
@@ -432,7 +455,7 @@ int fleet_question__sum(const struct fleet_question *question, unsigned int kind
 	*sums = (struct fleet_sums){ .stride = sizeof(struct fleet_sum) +
 					       (1 + question->width) * sizeof(uint64_t) };
 	write_sums(&sql, &summing, kinds);
-	ret = ask(question, &sql, &reply, err);
+	ret = fleet__select(question->link, &sql, &reply, err);
 	sums->cut = reply.total - reply.sum;
 	if (!ret && sums->cut && reply.rows != MAX_ROWS_WITH_STACKS)
 		return error__set(err, ECOMM, "the reply of %s lacks some of its rows",

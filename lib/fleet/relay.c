@@ -79,6 +79,6 @@ static int run(const struct fleet_link *link, const char *sql, struct fleet_repl
 int fleet_link__by_relay(struct fleet_link *link, const char *address,
 			 const struct observer *observer, struct error *err)
 {
-	*link = (struct fleet_link){ .run = run, .context = observer };
+	*link = (struct fleet_link){ .run = run, .context = observer, .retries = FLEET_RETRIES };
 	return fleet__parse_address(address, &link->url, err);
 }

@@ -174,7 +174,9 @@ void fleet_reply__release(struct fleet_reply *reply)
 		"Run 'perfrecd-ctl fleet-init URL'; in a cluster, for each server.", ENOENT
 #define READ_ONLY \
 	"is read-only, or is so for this user", "To send, the user needs INSERT and SELECT.", EROFS
-#define FULL "has a full disk", "Free some space, or lower 'fleet-init --keep'.", ECOMM
+#define FULL "has a full disk", "Give it more space. The hosts keep what it has not taken.", ECOMM
+#define NO_KEEPER \
+	"has no ZooKeeper or Keeper", "Replicas need one, under <zookeeper> in its config.", ECOMM
 #define SHARD_DOWN \
 	"cannot reach another server of its cluster", "Its log says which. All must run.", ECOMM
 
@@ -198,10 +200,16 @@ static const struct known_code {
 	{ 209, SHARD_DOWN },
 	{ 210, SHARD_DOWN },
 	{ 241, "has run out of memory", "Raise max_memory_usage, or ask for less.", ECOMM },
-	{ 242, READ_ONLY },
+	{ 225, NO_KEEPER },
+	{ 242, "has a replica that is read-only", "Check that it reaches ZooKeeper or Keeper.",
+	  ECOMM },
 	{ 243, FULL },
 	{ 252, "gets inserts faster than it merges them", "Raise 'interval' on the hosts.", ECOMM },
 	{ 279, SHARD_DOWN },
+	{ 369, "has a shard whose replicas all lag", "See absolute_delay in their system.replicas.",
+	  ECOMM },
+	{ 452, "does not let this user change a setting",
+	  "Its log says which. Lift that constraint.", EROFS },
 	{ 497, "denies this user a right", "To ask, it needs SELECT; to send, INSERT too.", ECOMM },
 	{ 516, WRONG_LOGIN },
 };

@@ -79,13 +79,14 @@ int fleet__post_statement(struct poster *poster, struct post *post, struct error
 }
 
 int fleet__post_rows(struct poster *poster, const char *insert, const struct buf *rows,
-		     struct error *err)
+		     bool may_defer, struct error *err)
 {
 	autobuf struct buf target = { 0 }, body = { 0 };
 
 	buf__printf(&target,
-		    "/?insert_distributed_sync=1&decompress=1"
-		    "&http_native_compression_disable_checksumming_on_decompress=1&query=");
+		    "/?%sinsert_distributed_sync=1&load_balancing=in_order&decompress=1"
+		    "&http_native_compression_disable_checksumming_on_decompress=1&query=",
+		    may_defer ? "async_insert=0&wait_for_async_insert=1&" : "");
 	post__escape(&target, insert, "(),_");
 	if (target.failed || rows->failed || compress(rows, &body))
 		return error__oom(err);

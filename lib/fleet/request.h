@@ -6,6 +6,6 @@
 
 /* post has the statement as its data, and perhaps its hooks. */
 int fleet__post_statement(struct poster *poster, struct post *post, struct error *err);
-/* Once it has succeeded the rows, which are RowBinary, are on their shard. */
+/* Once it has succeeded the rows, which are RowBinary, are on their shard. See fleet_meta too. */
 int fleet__post_rows(struct poster *poster, const char *insert, const struct buf *rows,
-		     struct error *err);
+		     bool may_defer, struct error *err);

@@ -82,6 +82,7 @@ static int take_meta(void *context, uint64_t count, struct fleet_row *row, struc
 	version = fleet_row__number(row);
 	keep = fleet_row__number(row);
 	today = fleet_row__number(row);
+	reader->meta->may_defer = fleet_row__number(row);
 	reader->meta->first_day = MAX(reader->meta->first_day, today - MIN(keep, today - 1));
 	return fleet__check_version(reader->link, version, err);
 }
@@ -95,8 +96,9 @@ int fleet__read_meta(const struct fleet_link *link, struct fleet_meta *meta, str
 	*meta = (struct fleet_meta){ 0 };
 	buf__printf(&sql,
 		    "SELECT count(), identity, max(version), argMax(keep_days, change), "
-		    "toUInt32(today()) FROM `%s`.meta GROUP BY identity" FLEET_TOTALS,
+		    "toUInt32(today()), (SELECT count() FROM system.settings "
+		    "WHERE name = 'async_insert') FROM `%s`.meta GROUP BY identity" FLEET_TOTALS,
 		    link->url.path);
-	ret = fleet__ask(link, &sql, &reply, err);
+	ret = fleet__select(link, &sql, &reply, err);
 	return ret ?: reply.rows ? 0 : fleet__explain(AUTHORITY(&link->url), "Code: 60", err);
 }

@@ -62,6 +62,7 @@ enum fleet_field {
 struct fleet_meta {
 	uint64_t identity;  /* changes when any server's tables are made anew */
 	uint64_t first_day; /* since 1970; what arrived before it has expired */
+	bool may_defer;	    /* it has asynchronous inserts; an older one refuses their settings */
 };
 
 /* Fails unless every server has tables of this version. */

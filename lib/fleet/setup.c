@@ -10,12 +10,17 @@
 
 /* TTL came with 19.6, and the dropping of whole parts with 19.14. */
 #define FIRST_WITH_TTL 20
+#define FIRST_WITH_SYNC 21
+#define SYNC_SETTINGS "fsync_after_insert = 1, fsync_part_directory = 1"
 
 struct setting_up {
 	const struct fleet_link *link;
 	struct fleet_setup *setup;
 	const char *database;
 	const char *local; /* ends the name of a table that holds rows */
+	char replica[300]; /* this server's name, if the cluster has replicas */
+	uint64_t shard;
+	bool can_sync;
 	uint64_t numbers[4];
 	struct strings texts;
 	struct error *err;
@@ -82,12 +87,32 @@ static int check_cluster(struct setting_up *up)
 		return error__cure(up->err,
 				   "It must be under remote_servers in the server's config.");
 	}
-	if (up->numbers[0] == 1 || up->setup->script)
+	if (up->numbers[0] == 1)
 		return 0;
-	error__set(up->err, ENOTSUP, "the cluster '%s' has replicas, which would not stay alike",
-		   cluster);
-	return error__cure(up->err, "--dry-run prints the statements. Give the _local tables "
-				    "Replicated engines, and run them yourself.");
+	if (look_up(up, "hostName()", ", min(shard_num), max(shard_num)",
+		    "system.clusters WHERE cluster = '%s' AND is_local", cluster))
+		return -up->err->code;
+	if (!up->texts.count || up->numbers[0] != up->numbers[1]) {
+		error__set(up->err, ENOENT, "%s is not a replica of one shard of the cluster '%s'",
+			   server, cluster);
+		return error__cure(up->err, "Run it for each replica. In its system.clusters, one "
+					    "shard must have is_local.");
+	}
+	snprintf(up->replica, sizeof(up->replica), "%.*s:%u",
+		 (int)strcspn(*up->texts.items, "'\\/"), *up->texts.items, up->link->url.port);
+	up->shard = up->numbers[0];
+	if (look_up(up, "name", "",
+		    "system.tables WHERE database = '%s' AND name LIKE '%%local' AND engine NOT "
+		    "LIKE 'Replicated%%' AND engine NOT LIKE 'Shared%%'",
+		    up->database))
+		return -up->err->code;
+	if (!up->texts.count)
+		return 0;
+	error__set(up->err, EEXIST,
+		   "the cluster '%s' has replicas, but the tables at %s are not replicated",
+		   cluster, server);
+	return error__cure(up->err,
+			   "Convert them as ClickHouse's manual says, or use another database.");
 }
 
 /* Tables of the other shape would have their rows hidden. */
@@ -114,31 +139,58 @@ static int check_shape(struct setting_up *up)
 			   "Give --cluster as it was given then, or use another database.");
 }
 
-static int make_table(struct setting_up *up, const struct fleet_table_type *table, bool anew)
+static int make_local_table(struct setting_up *up, const struct fleet_table_type *table,
+			    const char *ttl)
 {
-	uint64_t days = up->setup->keep_days + FLEET_SLACK_DAYS;
-	bool expires = table->partition && up->setup->has_ttl;
-	char partition[64] = "", ttl[64] = "";
-	int ret;
+	const char *version = strchr(table->engine, '(');
+	char partition[64] = "", engine[1024];
 
 	if (table->partition)
 		snprintf(partition, sizeof(partition), " PARTITION BY %s", table->partition);
-	if (expires)
-		snprintf(ttl, sizeof(ttl), " TTL date + toIntervalDay(%" PRIu64 ")", days);
-	ret = execute(up,
-		      "CREATE TABLE IF NOT EXISTS `%s`.%s%s (date Date DEFAULT today(), %s%s) "
-		      "ENGINE = %s%s ORDER BY %s%s SETTINGS index_granularity = %u%s",
-		      up->database, table->name, up->local, table->columns, table->derived,
-		      table->engine, partition, table->order, ttl, table->granularity,
-		      expires ? ", ttl_only_drop_parts = 1" : "");
-	/* Also for tables from before the server had TTL. */
-	if (!ret && expires && !anew)
-		ret = look_up(up, "engine_full", "",
+	snprintf(engine, sizeof(engine),
+		 "Replicated%.*s('/clickhouse/perfrecd/%s/%s/%" PRIu64 "/%s', '%s'%s%s",
+		 (int)strcspn(table->engine, "("), table->engine, up->setup->cluster ?: "",
+		 up->database, up->shard, table->name, up->replica, version ? ", " : "",
+		 version ? version + 1 : ")");
+	return execute(up,
+		       "CREATE TABLE IF NOT EXISTS `%s`.%s%s (date Date DEFAULT today(), %s%s) "
+		       "ENGINE = %s%s ORDER BY %s%s SETTINGS index_granularity = %u%s%s",
+		       up->database, table->name, up->local, table->columns, table->derived,
+		       *up->replica ? engine : table->engine, partition, table->order, ttl,
+		       table->granularity, *ttl ? ", ttl_only_drop_parts = 1" : "",
+		       up->can_sync ? ", " SYNC_SETTINGS : "");
+}
+
+static void write_ttl(const struct setting_up *up, const struct fleet_table_type *table,
+		      uint64_t days, char ttl[64])
+{
+	*ttl = '\0';
+	if (table->partition && up->setup->has_ttl)
+		snprintf(ttl, 64, " TTL date + toIntervalDay(%" PRIu64 ")",
+			 days + FLEET_SLACK_DAYS);
+}
+
+/* A new replica must begin with the TTL that the others have. kept is 0 if there are no tables. */
+static int make_table(struct setting_up *up, const struct fleet_table_type *table, uint64_t kept)
+{
+	char ttl[64];
+	int ret;
+
+	write_ttl(up, table, kept ?: up->setup->keep_days, ttl);
+	ret = make_local_table(up, table, ttl);
+	write_ttl(up, table, up->setup->keep_days, ttl);
+	/* Also for tables from before the server had these. */
+	ret = ret   ?:
+		      look_up(up, "engine_full", "",
 			      "system.tables WHERE database = '%s' AND name = '%s%s'", up->database,
 			      table->name, up->local);
-	if (!ret && expires && !anew && up->texts.count && !strstr(*up->texts.items, ttl))
+	if (!ret && up->texts.count && !strstr(*up->texts.items, ttl))
 		ret = execute(up, "ALTER TABLE `%s`.%s%s MODIFY%s", up->database, table->name,
 			      up->local, ttl);
+	if (!ret && up->texts.count && up->can_sync &&
+	    !strstr(*up->texts.items, "fsync_after_insert"))
+		ret = execute(up, "ALTER TABLE `%s`.%s%s MODIFY SETTING " SYNC_SETTINGS,
+			      up->database, table->name, up->local);
 	if (ret || !up->setup->cluster)
 		return ret;
 	return execute(up,
@@ -163,6 +215,17 @@ static int expire(struct setting_up *up, const struct fleet_table_type *table)
 	return ret;
 }
 
+/* A new replica first takes the others' meta, so that it keeps their identity and their days. */
+static int make_database(struct setting_up *up)
+{
+	int ret = execute(up, "CREATE DATABASE IF NOT EXISTS `%s`", up->database);
+
+	if (ret || !*up->replica)
+		return ret;
+	return make_local_table(up, &fleet_tables[FLEET_META], "") ?:
+		       execute(up, "SYSTEM SYNC REPLICA `%s`.meta_local", up->database);
+}
+
 /* The row of meta comes last, so that nothing is sent to tables that are half made. */
 static int make_tables(struct setting_up *up)
 {
@@ -177,11 +240,12 @@ static int make_tables(struct setting_up *up)
 	setup->keep_days = setup->keep_days ?: kept ?: FLEET_DEFAULT_KEEP_DAYS;
 	if (!change && getrandom(&identity, sizeof(identity), 0) < 0)
 		return error__errno(up->err, errno, "cannot get a random number");
-	ret = execute(up, "CREATE DATABASE IF NOT EXISTS `%s`", up->database);
-	for (size_t i = 0; !ret && i < NR_FLEET_TABLES; i++)
-		ret = make_table(up, &fleet_tables[i], !change);
-	if (!ret && setup->keep_days != kept)
-		ret = execute(up,
+	for (size_t i = 0; i < NR_FLEET_TABLES; i++)
+		if (make_table(up, &fleet_tables[i], kept))
+			return -up->err->code;
+	ret = setup->keep_days == kept ?
+		      0 :
+		      execute(up,
 			      "INSERT INTO `%s`.meta%s (version, identity, keep_days, change) "
 			      "VALUES (%d, %" PRIu64 ", %" PRIu64 ", %" PRIu64 ")",
 			      up->database, up->local, FLEET_SCHEMA_VERSION, identity,
@@ -200,9 +264,10 @@ int fleet__set_up(const struct fleet_link *link, struct fleet_setup *setup, stru
 	snprintf(setup->server_version, sizeof(setup->server_version), "%s",
 		 up.texts.count ? *up.texts.items : "");
 	setup->has_ttl = strtoul(setup->server_version, NULL, 10) >= FIRST_WITH_TTL;
+	up.can_sync = strtoul(setup->server_version, NULL, 10) >= FIRST_WITH_SYNC;
 	if (!ret && setup->cluster)
 		ret = check_cluster(&up);
-	ret = ret ?: check_shape(&up) ?: make_tables(&up);
+	ret = ret ?: check_shape(&up) ?: make_database(&up) ?: make_tables(&up);
 	strings__release(&up.texts);
 	return ret;
 }

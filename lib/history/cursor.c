@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "history/key.h"
 #include "history/packing.h"
 #include "store/sent.h"
 
@@ -94,6 +95,48 @@ int history_cursors__load(const char *folder, struct history_cursor **cursors, s
 	return 0;
 }
 
+int history__mark(struct history *history, const struct history_part *part, uint64_t *mark,
+		  struct error *err)
+{
+	autosummary struct summary head = EMPTY_SUMMARY;
+	int ret = history__load(history, part, 0, &head, err);
+	const char *name;
+
+	*mark = 0;
+	for (size_t row = 0, size; !ret && row < head.counts.count; row++) {
+		ret = dictionary__get(&history->dictionary, ENTRY_TEXT, head.counts.ids[row], &name,
+				      &size, err);
+		if (!ret && *name == FIELD_MARK)
+			*mark = *sums__at(&head.counts, row);
+	}
+	return ret;
+}
+
+/* A history that was put back gives the serials that it lacks to later minutes. */
+int history_cursor__check(struct history_cursor *cursor, struct history *history, struct error *err)
+{
+	autoparts struct history_parts last = { 0 };
+	int64_t identity, serial;
+	bool same;
+
+	if (database__get(&history->database, SETTING_IDENTITY, &identity, err) ||
+	    database__get(&history->database, SETTING_SERIAL, &serial, err))
+		return -err->code;
+	same = cursor->identity == identity && cursor->sent <= serial;
+	for (int grain = 0; same && cursor->sent && grain < NR_GRAINS; grain++) {
+		history_parts__release(&last);
+		if (history__parts_from(history, grain, cursor->sent, 1, &last, err))
+			return -err->code;
+		if (last.count && last.items->first <= cursor->sent) {
+			same = last.items->extent.since < (uint64_t)cursor->until;
+			break;
+		}
+	}
+	if (!same)
+		*cursor = (struct history_cursor){ identity, 0, 0, cursor->until, cursor->until };
+	return 0;
+}
+
 /* The finest of the parts that begin first after a serial. Gives 1 if there is one. */
 static int next_part(struct history *history, int64_t after, struct history_part *next,
 		     struct error *err)
@@ -117,22 +160,18 @@ static int next_part(struct history *history, int64_t after, struct history_part
 }
 
 int history__unsent(struct history *history, struct history_cursor *cursor, size_t limit,
-		    struct history_parts *parts, uint64_t *skipped, struct error *err)
+		    uint64_t floor, struct history_parts *parts, uint64_t *skipped,
+		    struct error *err)
 {
-	int64_t identity, at, again;
+	int64_t at, again = cursor->sending > cursor->sent ? cursor->sending : 0;
 	struct history_part part = { 0 }, *slot;
-	int ret = database__get(&history->database, SETTING_IDENTITY, &identity, err);
+	int ret = 0;
 
-	if (ret)
-		return ret;
-	if (cursor->identity != identity)
-		*cursor = (struct history_cursor){ identity, 0, 0, cursor->until, cursor->until };
-	again = cursor->sending > cursor->sent ? cursor->sending : 0;
 	for (at = cursor->sent; (again ? at < again : parts->count < limit) &&
 				(ret = next_part(history, at, &part, err)) > 0;
 	     at = part.last) {
 		*skipped += part.first - 1 - at;
-		if (part.extent.until <= (uint64_t)cursor->floor)
+		if (part.extent.until <= floor)
 			continue;
 		slot = ARRAY_APPEND(parts->items, parts->count);
 		if (!slot)
@@ -146,18 +185,17 @@ int history__unsent(struct history *history, struct history_cursor *cursor, size
 void history_cursor__advance(struct history_cursor *cursor, const struct history_parts *parts)
 {
 	cursor->sent = MAX(cursor->sent, cursor->sending);
-	for (size_t i = 0; i < parts->count; i++)
-		cursor->until = MAX(cursor->until, (int64_t)parts->items[i].extent.until);
+	if (parts->count)
+		cursor->until = (int64_t)parts->items[parts->count - 1].extent.until;
 }
 
 int history__backlog(struct history *history, const struct history_cursor *cursor, uint64_t *count,
 		     struct error *err)
 {
-	int64_t identity, serial;
+	int64_t serial;
 
-	if (database__get(&history->database, SETTING_IDENTITY, &identity, err) ||
-	    database__get(&history->database, SETTING_SERIAL, &serial, err))
+	if (database__get(&history->database, SETTING_SERIAL, &serial, err))
 		return -err->code;
-	*count = serial - (identity == cursor->identity ? MIN(cursor->sent, serial) : 0);
+	*count = serial - MIN(cursor->sent, serial);
 	return 0;
 }

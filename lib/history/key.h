@@ -28,6 +28,7 @@ enum key_field {
 	FIELD_QUALITY = 'q', /* one of quality_names */
 	FIELD_FALLBACK = 'f',
 	FIELD_NOTICE = 'n', /* what reading the files had to say */
+	FIELD_MARK = 'r',   /* see history__mark() */
 	FIELD_UNIT = 'u',
 	FIELD_CORES = 'o',
 	FIELD_LEVELS = 'l',

@@ -83,7 +83,7 @@ void candidate__close_seam(struct candidate *candidate, const struct candidate *
 			sealed = MIN(sealed, next->begun + candidate->file.wall_offset);
 		*until = MAX(*until, sealed);
 	}
-	if (*until + SEAM > start && !next->restarted)
+	if (*until + SEAM > start && !next->file.restarted)
 		*until = start;
 }
 

@@ -16,7 +16,6 @@ struct candidate {
 	bool examined, readable;
 	bool timed;	 /* its header gives the times of its first and last samples */
 	bool snapshot;	 /* a flight recorder wrote it */
-	bool restarted;	 /* it does not follow on from the file before it */
 	bool damaged;	 /* what its header says may be wrong */
 	bool other_host; /* --host leaves it out */
 	bool copy;	 /* another candidate has the same recording */

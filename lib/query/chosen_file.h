@@ -25,6 +25,8 @@ struct chosen_file {
 	bool later_part;     /* an earlier part of the file is chosen too */
 	size_t series;	     /* shared by the files of one session on one host */
 	uint64_t origin;     /* a hash of that session's and host's names, the same for a copy */
+	uint64_t mark;	     /* a hash of that, its sequence and its clocks: no other's */
+	bool restarted;	     /* the recorder of the file before it had ended */
 	size_t number;	     /* rises through a series in the order of recording */
 	bool follows_on;     /* from the file or part that is numbered one less */
 	bool beside;	     /* it is outside the range, but may book a loss that was in it */

@@ -43,10 +43,10 @@ static const char *read_command(struct candidate *candidate, const struct header
 		if (i == 2)
 			session = word;
 		candidate->snapshot |= !strncasecmp(word, "--overwrite", strlen("--overwrite"));
-		candidate->restarted |= !strcmp(word, STORE_RESTART_NOTE);
+		candidate->file.restarted |= !strcmp(word, STORE_RESTART_NOTE);
 	}
 	while (candidate->file.ours && word && (word = header__next_word(header, word)))
-		candidate->restarted |= !strcmp(word, STORE_RESTART_NOTE);
+		candidate->file.restarted |= !strcmp(word, STORE_RESTART_NOTE);
 	return session;
 }
 
@@ -92,6 +92,8 @@ static int describe(struct chooser *chooser, struct candidate *candidate,
 	file->lossless = !file->ours && range__is_all(&chooser->query->range);
 	if (candidate__read_times(candidate, header, newest, chooser->selection->now))
 		return -ENOMEM;
+	file->mark = XXH64((uint64_t[]){ file->wall_offset, candidate->begun },
+			   2 * sizeof(uint64_t), file->origin + candidate->found->name.sequence);
 
 	candidate->readable = true;
 	chooser->nr_readable++;
@@ -250,7 +252,7 @@ static int take_wanted(struct chooser *chooser)
 	for (const struct candidate *candidate = first; candidate < end; candidate++) {
 		bool wanted = is_wanted(chooser, candidate);
 		bool follows_on = taken && taken + 1 == candidate && is_next(taken, candidate) &&
-				  !candidate->restarted && candidate->begun >= taken->last;
+				  !candidate->file.restarted && candidate->begun >= taken->last;
 		uint64_t seen_until = 0;
 
 		if (!wanted && candidate->damaged && !candidate->copy)

@@ -202,8 +202,11 @@ int output__start(struct output *output, struct error *err)
 	uint64_t cut = options->overwrite ? options->overwrite_size / FLIGHT_SEGMENTS :
 					    options->rotate_size;
 	int level = options->compression_level;
+	struct spool_state state;
 	uint64_t now;
 
+	spool__state(output->spool, &state);
+	output->restarted |= state.earlier_write != 0;
 	output->batch_size = cut ? MIN(BATCH_SIZE, MAX(cut / 8, 1024)) : BATCH_SIZE;
 	output->host = header__new();
 	output->packer = level ? packer__new(level) : NULL;

@@ -10,6 +10,7 @@ struct adder {
 	struct history *history;
 	const struct profile *profile;
 	const struct strings *notices;
+	uint64_t mark;
 	struct stack_tally tally;
 	size_t *order; /* the stacks, by slot and key */
 	size_t next;
@@ -198,8 +199,13 @@ static int add_minute(struct adder *adder, const struct profile_slot *slot, stru
 	const struct profile *profile = adder->profile;
 	autosummary struct summary summary = EMPTY_SUMMARY;
 	autoloose struct loose_stacks loose = { 0 };
-	int ret = add_counts(adder, &summary, &slot->quality, err);
+	autoparts struct history_parts open = { 0 };
+	int ret = add_counts(adder, &summary, &slot->quality, err) ?:
+			  history__parts_from(adder->history, GRAIN_MINUTE, 0, 1, &open, err);
 
+	/* A part has the mark of the file that begins it. */
+	if (!ret && (!open.count || open.items->first || open.items->start != slot->start))
+		ret = add_field(adder, &summary, FIELD_MARK, "", adder->mark, err);
 	for (size_t i = 0; !ret && i < profile->nr_covered; i++)
 		if (summary__cover(&summary, range__overlap(profile->covered[i], minute)))
 			ret = error__oom(err);
@@ -215,12 +221,16 @@ static int add_minute(struct adder *adder, const struct profile_slot *slot, stru
 }
 
 int history__add_profile(struct history *history, const struct profile *profile,
-			 const struct strings *notices, struct error *err)
+			 const struct chosen_file *file, const struct strings *notices,
+			 struct error *err)
 {
-	struct adder adder = { history, profile, notices,
+	struct adder adder = { history, profile, notices, file->mark,
 			       .tally.dictionary = &history->dictionary };
 	int ret = prepare(&adder, err);
 
+	/* Copies of a history part ways at a restart, so no part holds both sides of one. */
+	if (!ret && file->restarted)
+		ret = history__settle(history, 0, err);
 	for (size_t i = 0; !ret && i < profile->nr_slots; i++)
 		ret = add_minute(&adder, &profile->slots[i], err) ?:
 			      history__settle(history, profile->slots[i].start, err);

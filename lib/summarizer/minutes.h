@@ -4,12 +4,17 @@
 
 #include "history/history.h"
 #include "profile/profile.h"
+#include "query/chosen_file.h"
 
 /* All that summaries tell apart. */
 #define SUMMARY_PROFILE_FLAGS                                                    \
 	(PROFILE_STACKS | PROFILE_BY_HOST | PROFILE_BY_CGROUP | PROFILE_BY_PMU | \
 	 PROFILE_BY_LABELS | PROFILE_MAY_BE_EMPTY)
 
-/* The profile has a step of one minute and those flags. Each minute keeps the notices too. */
+/*
+ * The profile is of that file, with a step of one minute and those flags. Each minute keeps the
+ * notices too.
+ */
 int history__add_profile(struct history *history, const struct profile *profile,
-			 const struct strings *notices, struct error *err);
+			 const struct chosen_file *file, const struct strings *notices,
+			 struct error *err);

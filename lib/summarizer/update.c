@@ -166,7 +166,7 @@ static int add_file(struct update *update, const struct selection *parts,
 		span = range__hull(span, profile->covered[i]);
 	update->result.files++;
 	update->result.samples += profile->samples;
-	ret = history__add_profile(update->history, profile, &update->notices, err);
+	ret = history__add_profile(update->history, profile, parts->files, &update->notices, err);
 	if (ret || update->refilling)
 		return ret ?: 1;
 	ret = history__note_files(update->history, &(struct file_run){ *name, *name, span }, err);

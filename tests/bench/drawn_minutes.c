@@ -107,7 +107,8 @@ uint64_t add_minutes(struct history *history, const struct profile *recording, u
 		span = (struct range){ slot.start, slot.start + MINUTE };
 		slot.quality = (struct quality){ .counts[QUALITY_RECORDED_TIME] = MINUTE };
 		samples += slot.quality.counts[QUALITY_SAMPLES] = minute->samples;
-		check(history__add_profile(history, minute, &(struct strings){ 0 }, &err));
+		check(history__add_profile(history, minute, &(struct chosen_file){ .mark = 1 },
+					   &(struct strings){ 0 }, &err));
 	}
 	for (size_t m = 0; m < NR_WEIGHTS; m++)
 		free(minute->members[m].weights);

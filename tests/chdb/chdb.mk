@@ -1,6 +1,6 @@
 # `make test-fleet` runs the fleet's tests against Debian's ClickHouse, and against a current one from its makers' chdb.
 
-FLEET_PACKAGES := clickhouse-server python3-zstandard
+FLEET_PACKAGES := clickhouse-server zookeeper python3-zstandard
 CHDB := build/chdb
 
 .PHONY: test-fleet

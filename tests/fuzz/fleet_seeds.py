@@ -16,7 +16,8 @@ def question(stacks: bool) -> str:
     layouts = ["kcounts\0", "kstarts\0", "kends\0", "kown\0mcycles\0",
                f"k{'stacks' if stacks else 'callers'}\0mcycles\0"]
     return "".join([
-        chr(stacks), reply((7, 1, 90, 20000)), reply(("web", 1, 1000, 2000, 1, 20000, 0), ("db", 0, 0, 0, 0, 0, 0)),
+        chr(stacks), reply((7, 1, 90, 20000, 1)),
+        reply(("web", 1, 1000, 2000, 1, 20000, 0, 0), ("db", 0, 0, 0, 0, 0, 0, 0)),
         reply((0, 1, 6, 0), (0, 2, 1000, 0), (0, 3, 2000, 0), (0, 4, 11, 500), (int(stacks), 5, 12, 400)),
         reply(*enumerate(layouts, 1)), reply((6, "qsamples\0")), reply((12, [11, 12])) if stacks else "",
         reply((11, 0, "leaf", "app"), (12, 0, "main", "app"))])

@@ -10,7 +10,8 @@ import sanitizers
 import sessions
 
 # These need a build that only their own make target gives.
-NEEDS = {"test_sanitizers.py": "PERFRECD_SANITIZER", "test_compatibility.py": "PERFRECD_RELEASED"}
+NEEDS = {"test_sanitizers.py": "PERFRECD_SANITIZER", "test_compatibility.py": "PERFRECD_RELEASED",
+         "test_compatibility_sent.py": "PERFRECD_RELEASED"}
 collect_ignore = [name for name, variable in NEEDS.items() if variable not in os.environ]
 REPORTS = pytest.StashKey()
 # Distributions set it, and no test may ask a server that it did not start.

@@ -18,7 +18,7 @@ class NamedFile(Named, SessionFile):
     pass
 
 
-def session(folder, starts, length=50, seed=1, host="alpha", each=40, depth=6, first=1):
+def session(folder, starts, length=50, seed=1, host="alpha", each=40, depth=6, first=1, root="main"):
     """A file of random stacks at each start, in seconds from EPOCH. They straddle the minutes."""
     folder.mkdir(parents=True, exist_ok=True)
     chance = random.Random(seed)
@@ -26,7 +26,7 @@ def session(folder, starts, length=50, seed=1, host="alpha", each=40, depth=6, f
         file = NamedFile(start)
         file.host = host
         for n in range(each):
-            stack = ";".join(["main", *chance.choices(NAMES, k=chance.randrange(depth))])
+            stack = ";".join([root, *chance.choices(NAMES, k=chance.randrange(depth))])
             file.hit(start + length * n / each, stack, (chance.randrange(1, 1000), chance.randrange(3)))
         file.seal(folder, sequence)
     return folder

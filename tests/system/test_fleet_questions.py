@@ -63,14 +63,9 @@ def record(folder, host, version, minutes):
 @pytest.fixture(scope="module", params=["two shards", "chdb", "chdb as a cluster"])
 def servers(request, tmp_path_factory):
     directory = tmp_path_factory.mktemp("servers")
-    started = fleets.shards(directory, 2) if request.param == "two shards" else [fleets.Chdb(directory)]
-    try:
-        for server in started if request.param == "two shards" else ():
-            server.start()
+    with fleets.running(fleets.shards(directory, 2) if request.param == "two shards" else
+                        [fleets.Chdb(directory)]) as started:
         yield started * 2 if request.param == "chdb as a cluster" else started
-    finally:
-        for server in started:
-            server.close()
 
 
 @pytest.fixture(scope="module")

@@ -13,19 +13,15 @@ import histories
 from fleets import PASSWORD, await_push, forward, section
 from harness import CTL, ctl, run, wait_for
 from scraping import free_port, key, scrape
-from sessions import report
+from sessions import hot, report
 
 NUMBERS = itertools.count()
 
 
 @pytest.fixture(scope="module")
 def servers(tmp_path_factory):
-    started = fleets.shards(tmp_path_factory.mktemp("servers"), 2)
-    try:
-        yield [server.start() for server in started]
-    finally:
-        for server in started:
-            server.close()
+    with fleets.running(fleets.shards(tmp_path_factory.mktemp("servers"), 2)) as started:
+        yield started
 
 
 @pytest.fixture
@@ -77,16 +73,17 @@ def has(words):
 
 def test_three_recording_daemons_and_two_shards(servers, database, launch, faults):
     daemons = [launch(section(servers[n % 2].url(database), f"host{n}")) for n in range(3)]
+    truth = 0
     for n, daemon in enumerate(daemons):
         work = faults("-n", 2000 * (n + 1))
         daemon.ctl("start", "--name", "s", "-e", "{page-faults,minor-faults}:S", "-c", 1, "-g", "-m", "8M",
                    "-p", work.pid)
         work.go()
-        work.truth()
+        truth += sum(count for count, _ in work.truth().values())
         daemon.ctl("stop", "s")
     url, folders = servers[0].url(database), [daemon.state / "s" for daemon in daemons]
     local = histories.sums(*folders, "--no-history")
-    assert local["samples"] >= 12000 and len(local["members"]) == 2
+    assert hot(report(*folders, "--no-history")) == truth and len(local["members"]) == 2
 
     def arrived():
         return int(servers[0].sql(f"SELECT sum(samples) FROM {database}.parts WHERE seconds = 60")) >= local["samples"]
@@ -128,7 +125,8 @@ def test_a_kill_at_each_step_of_a_batch_loses_and_doubles_nothing(servers, datab
 def test_requests_that_all_arrive_twice_count_once(servers, database, front, host):
     daemon = host(front(lambda request: [forward(server, request) for server in servers][0]).url(database), minutes=65)
     await_push(daemon, state="idle", sent_minutes=65)
-    assert servers[0].sql(f"SELECT count() FROM {database}.parts") == str(2 * 66)
+    assert servers[0].sql(f"SELECT uniqExact(id) FROM {database}.parts") == "66"
+    assert servers[0].sql(f"SELECT uniqExact(part) FROM {database}.sums") == str(2 * 66)
     assert_fleet_is_sum(servers[0].url(database), [daemon])
 
 
@@ -293,7 +291,7 @@ def test_init_refuses_what_it_would_harm(servers, database):
     assert "made for a cluster" in ctl("fleet-init", url, status=1).stderr
     assert "knows no cluster" in ctl("fleet-init", url, "--cluster", "none", status=1).stderr
     fresh = servers[0].url("fresh")
-    assert "has replicas" in ctl("fleet-init", fresh, "--cluster", "mirrored", status=1).stderr
+    assert "no ZooKeeper" in ctl("fleet-init", servers[0].url("lone"), "--cluster", "mirrored", status=1).stderr
     assert "Distributed('mirrored'" in ctl("fleet-init", fresh, "--cluster", "mirrored", "--dry-run").stdout
     assert "fresh" not in servers[0].sql("SHOW DATABASES")
     ctl("fleet-init", f" {fresh.replace('clickhouse', 'ClickHouse')}/\r\n")

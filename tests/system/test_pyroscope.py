@@ -4,6 +4,7 @@ import base64
 import collections
 import functools
 import itertools
+import shutil
 import signal
 
 import pytest
@@ -52,15 +53,22 @@ def host(launch, scratch, server):
     """Starts a daemon that has these files, or else so many minutes."""
     numbers = itertools.count()
 
-    def start(*files, minutes=3, url=server.address, wrapper=(), **settings):
+    def start(*files, minutes=3, url=server.address, **settings):
         folder = scratch / f"state{next(numbers)}" / "web"
         folder.mkdir(parents=True)
         for sequence, file in enumerate(files, 100):
             file.seal(folder, sequence)
         add_minutes(folder, 0, 0 if files else minutes)
-        return launch(section(url, **settings), state=folder.parent, env=ENVIRONMENT, wrapper=wrapper)
+        return launch(section(url, **settings), state=folder.parent, env=ENVIRONMENT)
 
     return start
+
+
+def named(name):
+    """A wrapper under which the kernel gives that name for the host."""
+    if run("unshare", "--uts", "true", status=None).returncode:
+        pytest.skip("needs a UTS namespace")
+    return "unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', name
 
 
 def has(words):
@@ -140,11 +148,10 @@ def test_labels_and_names_stay_text(server, host):
 
 
 def test_a_hosts_name_cannot_add_a_label(server, host):
-    rename = "import os, socket, sys; socket.sethostname(b'a,env=prod}&x\\xff'); os.execv(sys.argv[1], sys.argv[1:])"
-    if run("unshare", "--uts", "true", check=False).returncode:
-        pytest.skip("needs the right to make a UTS namespace")
-    await_push(host(minutes=1, wrapper=("unshare", "--uts", "python3", "-c", rename)), sent_minutes=1)
-    assert server.profiles()[0].labels == {"host": "a%2Cenv%3Dprod%7D%26x%5Cxff"}
+    file = NamedFile(0)
+    file.host = "a,env=prod}&x"
+    await_push(host(file.hit(1, "f")), sent_minutes=1)
+    assert server.profiles()[0].labels == {"host": "a%2Cenv%3Dprod%7D%26x"}
 
 
 @pytest.mark.parametrize("functions, length", [(17000, 1), (3000, 900)], ids=["many stacks", "long names"])
@@ -193,6 +200,38 @@ def test_a_minute_whose_reply_is_lost_goes_again_as_the_same_profile(server, hos
     server.interfere = lambda request: None
     await_push(daemon.launch(), state="idle", sent_minutes=1)
     assert len(server.taken) > 1 and all(each == server.taken[0] for each in server.taken)
+
+
+def test_copies_of_a_state_directory_send_a_shared_minute_as_one_profile_and_their_own_apart(server, host, launch):
+    """The server takes profiles with the same labels and time for copies."""
+    server.interfere = lambda request: (503, b"")
+    image = host(minutes=1)
+    image.end()
+    server.interfere = lambda request: None
+    for n in (1, 2):
+        state = shutil.copytree(image.state, image.state.with_name(f"clone{n}"))
+        file = NamedFile(60)
+        file.uptime += n
+        file.hit(60, f"clone{n}").seal(state / "web", 2)
+        ctl("summarize", state / "web")
+        await_push(launch(section(server.address), state=state, env=ENVIRONMENT, wrapper=named(f"clone{n}")),
+                   state="idle", sent_minutes=2)
+    kept = {(profile.labels["host"], profile.time): profile for profile in server.profiles()}
+    assert own_sums(kept.values()) == own_sums(server.profiles()[:1]) + collections.Counter(
+        {(f"clone{n}", member): 1 for n in (1, 2) for member in ("page_faults", "minor_faults")})
+
+
+def test_a_history_that_is_put_back_drops_and_repeats_nothing(server, host, scratch):
+    daemon = host(minutes=1)
+    folder = daemon.state / "web"
+    backup = shutil.copytree(folder, scratch / "backup")
+    add_minutes(folder, 1, 2)
+    await_push(daemon, state="idle", sent_minutes=3)
+    daemon.end()
+    shutil.rmtree(folder)
+    add_minutes(shutil.copytree(backup, folder), 5, 4)
+    await_push(daemon.launch(), state="idle", sent_minutes=7, dropped_minutes=0)
+    assert [(profile.since - EPOCH) // 60 for profile in server.profiles()] == [0, 1, 2, 5, 6, 7, 8]
 
 
 def test_a_new_tenant_gets_what_is_held(server, host):

@@ -126,7 +126,8 @@ def test_a_list_from_a_backup_does_not_replace_what_it_grew_into(store, host, na
     assert store.objects[name] == (there if kept else sent)
 
 
-@pytest.mark.parametrize("conditions, may_read", [("kept", True), ("kept", False), ("ignored", True), ("refused", True)])
+@pytest.mark.parametrize("conditions, may_read",
+                         [("kept", True), ("kept", False), ("ignored", True), ("refused", True)])
 def test_clones_and_backups_overwrite_no_file_and_each_sample_counts_once(scratch, store, host, conditions, may_read):
     def send(function, seconds, uptime):
         """All have the same name. A file that was still open in a backup has fewer seconds."""
@@ -143,7 +144,8 @@ def test_clones_and_backups_overwrite_no_file_and_each_sample_counts_once(scratc
         send(*words)
     assert sum(name.endswith(".perf.data") for name in store.objects) == (4 if may_read else 5)
     rows = report(store.copy_to(scratch / "copy"), "--by", "host,function")["rows"]
-    assert {(row["host"], row["function"]): row["samples"] for row in rows} == {("web", "first"): 50, ("web", "clone"): 30}
+    assert {(row["host"], row["function"]): row["samples"] for row in rows} == {
+        ("web", "first"): 50, ("web", "clone"): 30}
 
 
 def test_a_report_takes_names_from_the_largest_copy(scratch, store, host, faults):

@@ -361,7 +361,9 @@ static size_t send_some(struct truth *received, int64_t *last_received, bool fai
 	uint64_t skipped = 0;
 
 	history_cursor__load(&cursor, folder, "fleet");
-	OK(history__unsent(history, &cursor, 1 + random_below(&seed, 4), &parts, &skipped, &err));
+	OK(history_cursor__check(&cursor, history, &err));
+	OK(history__unsent(history, &cursor, 1 + random_below(&seed, 4), 0, &parts, &skipped,
+			   &err));
 	assert_false(history_cursor__save(&cursor, folder, "fleet"));
 	assert_int_equal(skipped, 0);
 	for (size_t i = 0; i < parts.count; i++) {
