@@ -14,7 +14,7 @@ import pytest
 from hanging_mount import HangingMount
 from harness import ctl, perf_samples, preload, run, wait_for, workload
 from sessions import hot
-from supervised import sweep
+from supervised import proc_status, sweep
 
 MIB = 1 << 20
 FAULTS = ("-e", "page-faults:u", "-c", 1)
@@ -394,10 +394,9 @@ def test_a_killed_or_hung_elf_reader_is_replaced(daemon, release, how):
     program.sample(daemon, "s", disable)
     wait_for(program.saved(daemon).exists, "the binary")
     (reader,) = wait_for(lambda: len(found := readers(seen[0])) == 1 and found != seen[1:] and found, "another")
+    wait_for(lambda: proc_status(reader)["Seccomp"] == "2", "it to enter the sandbox")
     wait_for(lambda: os.listdir(f"/proc/{reader}/fd") == ["0"], "it to hold only its socket, between two questions")
-    status = dict(line.split(":\t", 1) for line in Path(f"/proc/{reader}/status").read_text().splitlines()
-                  if ":\t" in line)
-    assert (int(status["CapPrm"], 16), status["Seccomp"]) == (0, "2")
+    assert int(proc_status(reader)["CapPrm"], 16) == 0
     assert daemon.json("stop", "s")["binaries"]["failed"] == 0
     program.path.unlink()
     samples = perf_samples(*daemon.files("s"), "--buildid-dir", daemon.state / ".debug")
