@@ -81,6 +81,14 @@ static int settle_keep_size(struct update *update, struct error *err)
 			  database__set(database, SETTING_KEEP_SIZE, stored = stored ?: -1, err) :
 			  database__get(database, SETTING_KEEP_SIZE, &stored, err);
 
+	/* An earlier release took a number with no unit, meant as days or gigabytes, for bytes. */
+	if (!update->options->keep_size_given && stored > 0 && stored < 1024) {
+		observer__notice(&update->options->observer,
+				 "the stored --keep-history %d has no clear unit, and deletes "
+				 "nothing: give it again, as in 30G",
+				 (int)stored);
+		stored = -1;
+	}
 	update->keep_size = stored ?: DEFAULT_KEEP_HISTORY;
 	return ret;
 }

@@ -5,7 +5,9 @@ import re
 
 import pytest
 
-from harness import BUILD, ROOT, ctl, run
+from harness import BUILD, ROOT, ctl, run, sealed_files
+from histories import session
+from sessions import report
 from supervised import QUIET, await_status, sweep
 
 CLEAN = """[daemon]
@@ -134,3 +136,14 @@ def test_a_kept_limit_with_no_unit_deletes_nothing_and_says_so(scratch, launch, 
     if origin == "config":
         for text in (*told, daemon.ctl("reload").stdout, check(scratch, daemon.config.read_text()).stderr):
             assert "total-size = 20 in line 2" in text and "free-floor" in text
+
+
+def test_so_does_one_that_a_folder_s_summaries_have_kept(scratch):
+    folder = session(scratch / "web", [0])
+    ctl("summarize", folder, "--keep-history", "30B")
+    session(folder, [86400 * day for day in range(1, 5)], first=2)
+    expected = report(folder)["samples"]
+    assert "deletes nothing" in ctl("summarize", folder).stderr
+    for path in sealed_files(folder):
+        path.unlink()
+    assert report(folder)["samples"] == expected

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from harness import BUILD, CTL, leader_samples, preload, run, sealed_files, wait_for
-from stores import ENVIRONMENT, StandIn, await_upload, file_name, place, section, write_keys
+from stores import ENVIRONMENT, PROBE, StandIn, await_upload, file_name, place, section, write_keys
 from supervised import QUIET, ask, await_status, states
 
 
@@ -128,7 +128,7 @@ def test_upload_goes_on_from_the_new_directory(launch, scratch):
         wait_for(lambda: "made anew" in daemon.log.read_text(), "the new directory")
         place(daemon, f"s/{file_name(1)}", b"new")
         await_upload(daemon, state="idle", uploaded_files=1)
-        assert list(store.objects.values()) == [b"new"]
+        assert [content for name, content in store.objects.items() if not name.endswith(PROBE)] == [b"new"]
     finally:
         store.close()
 
