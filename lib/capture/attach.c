@@ -5,6 +5,7 @@
 
 #include "capture/event.h"
 #include "capture/internal.h"
+#include "perfdata/off_cpu.h"
 #include "plan/off_cpu.h"
 #include "stream/reading.h"
 
@@ -22,6 +23,32 @@ static void close_from(struct attachment *attachment, size_t first)
 {
 	while (attachment->nr_events > first)
 		close_event(&attachment->events[--attachment->nr_events]);
+}
+
+static bool wants_program(const struct stream_event *event)
+{
+	return event && event->planned->attr.sample_period && !event->planned->off_cpu &&
+	       attr__needs_unwinding(&event->planned->attr);
+}
+
+/*
+ * A tracepoint or a probe takes only programs of its own kind. A clock that skips ticks gets none,
+ * as the samples that a program costs it could not be told from those.
+ */
+static void give_program(const struct capture *capture, struct stream_event *event, int fd)
+{
+	const struct perf_event_attr *attr = wants_program(event) ? &event->planned->attr : NULL;
+
+	if (attr && capture->program >= 0)
+		event->refuses_program =
+			(attr__is_cpu_time(attr) && (attr->exclude_user || attr->exclude_idle)) ||
+			ioctl(fd, PERF_EVENT_IOC_SET_BPF, capture->program);
+}
+
+void attachment__give_program(const struct capture *capture, const struct attachment *attachment)
+{
+	for (size_t i = 0; i < attachment->nr_events; i++)
+		give_program(capture, attachment->events[i].event, attachment->events[i].fd);
 }
 
 static int open_attr(struct capture *capture, struct attachment *attachment,
@@ -60,13 +87,9 @@ static int open_attr(struct capture *capture, struct attachment *attachment,
 		err->code = EBADMSG;
 		return error__cure(err, "The event's format file in tracefs lists its fields.");
 	}
-	if (event && attr.sample_period && attachment->tid > 0 &&
-	    !ioctl(fd, PERF_EVENT_IOC_ID, &id))
+	if (event && attr.sample_period && !ioctl(fd, PERF_EVENT_IOC_ID, &id))
 		buf__add(&event->opened_ids, &id, sizeof(id));
-	/* A tracepoint or a probe takes only programs of its own kind. */
-	if (capture->config.program >= 0 && event && attr.sample_period &&
-	    attr__needs_unwinding(&attr))
-		event->has_program = !ioctl(fd, PERF_EVENT_IOC_SET_BPF, capture->config.program);
+	give_program(capture, event, fd);
 	opened = ARRAY_APPEND(attachment->events, attachment->nr_events);
 	if (!opened)
 		return error__oom(err);
@@ -161,18 +184,19 @@ static int open_group(struct capture *capture, struct attachment *attachment,
 	return ret;
 }
 
-bool group__is_paced(const struct stream_event *leader)
+bool group__is_renewable(const struct stream_event *leader)
 {
 	for (size_t i = 0; i < leader->group_size; i++)
-		if (leader[i].planned->frequency)
+		if (leader[i].planned->attr.inherit &&
+		    (leader[i].planned->frequency || wants_program(&leader[i])))
 			return true;
 	return false;
 }
 
 static bool is_in_scope(const struct stream_event *leader, enum attach_scope scope)
 {
-	if (scope == ATTACH_PACED)
-		return group__is_paced(leader);
+	if (scope == ATTACH_RENEWABLE)
+		return group__is_renewable(leader);
 	return scope == ATTACH_ALL || !leader->planned->attr.inherit;
 }
 
@@ -216,7 +240,7 @@ int attach__open(struct capture *capture, pid_t pid, pid_t tid, const struct cpu
 		return ret;
 	}
 
-	if (scope == ATTACH_PACED)
+	if (scope == ATTACH_RENEWABLE)
 		return 0;
 	if (tid > 0) {
 		HASH_REPLACE_INT(capture->by_tid, tid, attachment, earlier);
@@ -296,13 +320,13 @@ static void note_reading(const struct capture *capture, struct opened_event *ope
 	ring->pacing->since_review.running += opened->read.running - before.running;
 }
 
-static bool is_in_paced_group(const struct opened_event *opened)
+static bool is_renewable(const struct opened_event *opened)
 {
-	return opened->event && group__is_paced(opened->event->leader);
+	return opened->event && group__is_renewable(opened->event->leader);
 }
 
 static void attachment__add_reads(const struct capture *capture,
-				  const struct attachment *attachment, bool paced_only,
+				  const struct attachment *attachment, bool renewable_only,
 				  struct readout *sums)
 {
 	for (size_t i = 0; i < attachment->nr_events; i++) {
@@ -311,7 +335,8 @@ static void attachment__add_reads(const struct capture *capture,
 		struct reading reading;
 		struct readout *sum;
 
-		if (!is_leader(&attachment->events[i]) || (paced_only && !group__is_paced(leader)))
+		if (!is_leader(&attachment->events[i]) ||
+		    (renewable_only && !group__is_renewable(leader)))
 			continue;
 		sum = &sums[leader - capture->stream->events];
 		if (!read_group(&attachment->events[i], words, &reading)) {
@@ -374,24 +399,24 @@ int attachment__retire(struct capture *capture, struct attachment *attachment)
 	return ret;
 }
 
-void attachment__stop_paced(const struct attachment *attachment)
+void attachment__stop_renewable(const struct attachment *attachment)
 {
 	for (size_t i = 0; i < attachment->nr_events; i++)
-		if (is_leader(&attachment->events[i]) && is_in_paced_group(&attachment->events[i]))
+		if (is_leader(&attachment->events[i]) && is_renewable(&attachment->events[i]))
 			ioctl(attachment->events[i].fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void attachment__retire_paced(struct capture *capture, struct attachment *attachment)
+void attachment__retire_renewable(struct capture *capture, struct attachment *attachment)
 {
 	size_t kept = 0;
 
 	attachment__add_reads(capture, attachment, true, capture->closed_reads);
 	/* A leader goes last, or its members would go on as groups of their own. */
 	for (size_t i = attachment->nr_events; i-- > 0;)
-		if (is_in_paced_group(&attachment->events[i]))
+		if (is_renewable(&attachment->events[i]))
 			close_event(&attachment->events[i]);
 	for (size_t i = 0; i < attachment->nr_events; i++)
-		if (!is_in_paced_group(&attachment->events[i]))
+		if (!is_renewable(&attachment->events[i]))
 			attachment->events[kept++] = attachment->events[i];
 	attachment->nr_events = kept;
 	if (!kept)

@@ -43,6 +43,7 @@ int capture__open(struct capture **opened, const struct capture_config *config, 
 	capture->config = *config;
 	capture->stream = stream;
 	capture->cgroup.fd = capture->cgroup.watch = -1;
+	capture->program = -1;
 	capture->awaiting_exec = config->options->target == TARGET_COMMAND;
 	capture->closed_reads = calloc(2 * stream->nr_events, sizeof(*capture->closed_reads));
 	capture->group_watches = calloc(stream->nr_events, sizeof(*capture->group_watches));

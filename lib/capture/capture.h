@@ -10,7 +10,6 @@ struct capture_config {
 	const struct options *options;
 	struct plan *plan; /* gains the fallbacks that only opening shows */
 	struct stream *stream;
-	int program; /* BPF, for the events that are unwound; or -1 */
 	pid_t command;
 	bool eager_sideband; /* wake for each of its records */
 	/* Tells of a change in the host that the capture has followed. */
@@ -32,6 +31,8 @@ bool capture__is_sampling(const struct capture *capture);
 void capture__rest_switch_samples(struct capture *capture, bool rests);
 /* The side band and the task table of a cgroup's session also have the processes outside it. */
 bool capture__has_process(const struct capture *capture, pid_t pid);
+/* Gives a BPF program to the events that are unwound, unless it is -1. 0 or -ENOMEM. */
+int capture__set_program(struct capture *capture, int program);
 /* Appends the threads that the events are on, but for those that only inherited them. */
 int capture__list_threads(const struct capture *capture, struct pid_list *threads);
 

@@ -75,8 +75,8 @@ static int look_at(struct capture *capture, struct ring *ring)
 		return pacing__take(capture, ring);
 	if (ring->lane.event)
 		return 1;
-	if (capture->lineage.followed)
-		return lineage__follow(capture, ring) ?: 1;
+	if (capture->lineage.followed && lineage__follow(capture, ring))
+		return -ENOMEM;
 	return follow_fork(capture, ring->record) ?: 1;
 }
 

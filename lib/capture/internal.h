@@ -14,7 +14,7 @@ struct opened_event {
 	int cpu;
 	struct stream_event *event; /* NULL for the side band */
 	bool samples_switches;
-	uint64_t id;		  /* the kernel's, for an event that samples a thread */
+	uint64_t id;		  /* the kernel's, for an event that samples */
 	struct pace_reading read; /* the last time */
 };
 
@@ -26,7 +26,7 @@ struct attachment {
 	pid_t tid; /* -1 for a CPU */
 	bool indexed;
 	bool ended;
-	bool replaced;	       /* its paced groups are about to be */
+	bool replaced;	       /* its renewable groups are about to be */
 	uint64_t time_enabled; /* of a CPU's side band, at the last check */
 	struct opened_event *events;
 	size_t nr_events;
@@ -62,13 +62,15 @@ struct group_watch {
 	bool told_throttled;
 };
 
-/* The threads that have paced events, by inheritance or not. */
+/* The threads that have renewable events, by inheritance or not. */
 struct lineage {
 	bool followed;	    /* there are such events to inherit */
 	const char *broken; /* why their copies can no longer be replaced; or NULL */
 	struct holder *holders;
 	size_t nr_heirs;
 	uint64_t next_renewal;
+	uint64_t bare_until; /* a fork up to then has made copies without the BPF program */
+	bool has_bare_copies;
 };
 
 /* The pass that is under way, or else the last one. */
@@ -87,6 +89,7 @@ struct capture {
 	bool sampling;
 	bool switch_samples_rest;
 	bool awaiting_exec;
+	int program; /* BPF, for the events that are unwound; or -1 */
 
 	struct cpus cpus; /* those that have rings */
 	struct ring **rings;
@@ -136,28 +139,29 @@ bool capture__samples_everywhere(const struct capture *capture, const struct str
 enum attach_scope {
 	ATTACH_ALL,
 	ATTACH_UNINHERITED,
-	ATTACH_PACED, /* the groups that have a paced event; it is left to the caller to start them
-		       */
+	ATTACH_RENEWABLE, /* it is left to the caller to start them */
 };
-bool group__is_paced(const struct stream_event *leader);
+/* Its inherited copies may come to need another period, or a BPF program. */
+bool group__is_renewable(const struct stream_event *leader);
 int attach__open(struct capture *capture, pid_t pid, pid_t tid, const struct cpus *cpus,
 		 enum attach_scope scope, struct error *err);
 void attachment__set_sampling(const struct capture *capture, const struct attachment *attachment);
+void attachment__give_program(const struct capture *capture, const struct attachment *attachment);
 /* Reads every descriptor. The sums, one for each event, last until the next call. */
 const struct readout *capture__read_events(struct capture *capture);
 /* Reads what only its descriptors can tell, and closes it. */
 int attachment__retire(struct capture *capture, struct attachment *attachment);
 void attachment__close(struct capture *capture, struct attachment *attachment);
-/* These two are for its paced groups alone. It is closed too if it has no others. */
-void attachment__stop_paced(const struct attachment *attachment);
-void attachment__retire_paced(struct capture *capture, struct attachment *attachment);
+/* These two are for its renewable groups alone. It is closed too if it has no others. */
+void attachment__stop_renewable(const struct attachment *attachment);
+void attachment__retire_renewable(struct capture *capture, struct attachment *attachment);
 /* Gives a ring's counters the period of its lane. Their inherited copies keep theirs. */
 void capture__give_period(const struct capture *capture, const struct ring *ring);
 
 /* lineage.c; an int is 0 or -ENOMEM. */
 int lineage__start(struct capture *capture);
 int lineage__follow(struct capture *capture, const struct ring *sideband);
-/* Gives threads events of their own, if those that they have inherited have the wrong periods. */
+/* Gives threads events of their own, if the copies that they have inherited are out of date. */
 int lineage__renew(struct capture *capture);
 void lineage__release(struct lineage *lineage);
 

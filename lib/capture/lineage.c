@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * A thread keeps the period that it has inherited: PERF_EVENT_IOC_PERIOD reaches only the event
- * that we opened, and copies that are yet to be made. So this follows who has inherited from whom.
- * Once their periods are far off, each of them gets events of its own, and the old ones are closed.
+ * that we opened, and copies that are yet to be made. The same holds for a BPF program. So this
+ * follows who has inherited from whom. Once their periods are far off, or they lack the program,
+ * each of them gets events of its own, and the old ones are closed.
  */
 #include <utlist.h>
 
@@ -68,11 +69,8 @@ int lineage__start(struct capture *capture)
 	struct lineage *lineage = &capture->lineage;
 	const struct attachment *attachment;
 
-	for (size_t i = 0; i < capture->stream->nr_events; i++) {
-		const struct plan_event *event = capture->stream->events[i].planned;
-
-		lineage->followed |= event->frequency && event->attr.inherit;
-	}
+	for (size_t i = 0; i < capture->stream->nr_events; i++)
+		lineage->followed |= group__is_renewable(capture->stream->events[i].leader);
 	if (capture->config.options->stat)
 		lineage->broken = "--stat needs each thread's counters to last";
 	DL_FOREACH(capture->attachments, attachment)
@@ -85,8 +83,8 @@ int lineage__start(struct capture *capture)
 /* Its attachment goes last in the list, and is not yet sampling. */
 static int open_own(struct capture *capture, struct holder *holder, struct error *err)
 {
-	int ret =
-		attach__open(capture, holder->pid, holder->tid, &capture->cpus, ATTACH_PACED, err);
+	int ret = attach__open(capture, holder->pid, holder->tid, &capture->cpus, ATTACH_RENEWABLE,
+			       err);
 	struct task_status status;
 
 	holder->opened_at = stream__now(capture->stream);
@@ -119,7 +117,7 @@ static void note_inherited_periods(const struct capture *capture)
 		struct pacing *pacing = capture->rings[i]->pacing;
 		uint64_t period = capture->rings[i]->lane.period;
 
-		if (!pacing)
+		if (!pacing || !capture->rings[i]->lane.event->planned->attr.inherit)
 			continue;
 		if (!capture->lineage.nr_heirs)
 			pacing->least_inherited = pacing->most_inherited = period;
@@ -133,9 +131,17 @@ static int follow_fork(struct capture *capture, const struct task_record *fork, 
 {
 	struct lineage *lineage = &capture->lineage;
 	struct holder *parent = find_holder(lineage, fork->parent_tid), *child;
+	const struct attachment *joined;
 
+	lineage->has_bare_copies |=
+		capture->program < 0 ||
+		time < lineage->bare_until + (lineage->broken ? 0 : LONGEST_FORK);
 	if (find_holder(lineage, fork->tid))
 		return 0;
+	/* It may have joined the target since the start. */
+	HASH_FIND_INT(capture->by_tid, &fork->parent_tid, joined);
+	if (!parent && joined)
+		parent = add_holder(lineage, joined->pid, joined->tid, joined->tid);
 	if (!parent) {
 		lineage->broken = "a fork went unreported";
 		return 0;
@@ -227,12 +233,12 @@ static void switch_over(struct capture *capture, const struct pid_list *roots,
 
 		old->replaced = is_listed(roots, old->tid) || (holder && holder->renewing);
 		if (old->replaced)
-			attachment__stop_paced(old);
+			attachment__stop_renewable(old);
 	}
 	start_from(capture, first_new);
 	DL_FOREACH_SAFE(capture->attachments, old, next)
 		if (TAKE(old->replaced, false))
-			attachment__retire_paced(capture, old);
+			attachment__retire_renewable(capture, old);
 	for (struct holder *holder = capture->lineage.holders; holder; holder = holder->hh.next) {
 		holder->root = holder->renewing ? holder->tid : holder->root;
 		holder->heir = false;
@@ -241,7 +247,7 @@ static void switch_over(struct capture *capture, const struct pid_list *roots,
 }
 
 /* If any thread refuses, all keep what they have. */
-static int renew(struct capture *capture, struct error *err)
+static int renew(struct capture *capture, bool everyone, struct error *err)
 {
 	const struct attachment *last = capture->attachments->prev;
 	struct lineage *lineage = &capture->lineage;
@@ -250,7 +256,7 @@ static int renew(struct capture *capture, struct error *err)
 	int ret = 0;
 
 	for (holder = lineage->holders; holder; holder = holder->hh.next)
-		if (holder->heir && pid_list__add(&roots, holder->root))
+		if ((holder->heir || everyone) && pid_list__add(&roots, holder->root))
 			return error__oom(err);
 	if (mark_renewing(lineage, &roots) * capture->stream->nr_events * capture->stream->nr_cpus >
 	    MOST_DESCRIPTORS)
@@ -267,23 +273,49 @@ static int renew(struct capture *capture, struct error *err)
 int lineage__renew(struct capture *capture)
 {
 	struct lineage *lineage = &capture->lineage;
+	/* The kernel swaps events between a task and its heirs, so any of them may have a copy. */
+	bool bare = capture->program >= 0 && lineage->has_bare_copies;
 	struct error err, unused;
 	uint64_t began;
 	int ret;
 
-	if (!capture->attachments || !has_stale_copies(capture) ||
+	if (!capture->attachments || !(bare || has_stale_copies(capture)) ||
 	    clock__now(CLOCK_MONOTONIC) < lineage->next_renewal)
 		return 0;
 	began = clock__now(CLOCK_THREAD_CPUTIME_ID);
 	ret = lineage->broken ? error__set(&err, ENOTSUP, "%s", lineage->broken) :
-				renew(capture, &err);
+				renew(capture, bare, &err);
 	lineage->next_renewal = clock__now(CLOCK_MONOTONIC) + (ret ? 10 * SEC : 0) +
 				RENEWAL_THRIFT * (clock__now(CLOCK_THREAD_CPUTIME_ID) - began);
-	if (!ret)
+	if (!ret) {
+		lineage->has_bare_copies &= !bare;
+		lineage->bare_until = bare ? 0 : lineage->bare_until;
+		return 0;
+	}
+	if (bare &&
+	    capture__fall_back(capture, &unused, FALLBACK_RUNTIME,
+			       "Python threads born between the session's start and its first "
+			       "interpreter show only native frames, as %s; record their "
+			       "cgroup to avoid that",
+			       err.cause))
+		return -ENOMEM;
+	if (!has_stale_copies(capture))
 		return 0;
 	return capture__fall_back(capture, &unused, FALLBACK_INHERITED_PERIODS,
 				  "threads born during the session keep their first periods, so "
 				  "they sample seldom or at a higher cost, as %s; record their "
 				  "cgroup to avoid that",
 				  err.cause);
+}
+
+int capture__set_program(struct capture *capture, int program)
+{
+	const struct attachment *attachment;
+
+	if (TAKE(capture->program, program) != program) {
+		DL_FOREACH(capture->attachments, attachment)
+			attachment__give_program(capture, attachment);
+		capture->lineage.bare_until = stream__now(capture->stream);
+	}
+	return program >= 0 && capture->lineage.has_bare_copies ? lineage__renew(capture) : 0;
 }

@@ -35,6 +35,7 @@ enum kernel_feature {
 #define FALLBACK_KERNEL_ADDRESSES "kernel-addresses"
 #define FALLBACK_UNIT_PROCESSES "unit-processes"
 #define FALLBACK_UNATTACHED_PROCESSES "unattached-processes"
+#define FALLBACK_RUNTIME "runtime-frames"
 #define FALLBACK_SWITCH_RATE "switch-rate"
 #define FALLBACK_WAIT_STACKS "wait-stacks"
 

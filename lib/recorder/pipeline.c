@@ -256,7 +256,8 @@ static int run_pass(struct pipeline *pipeline, bool resumed)
 	while (!ret && !pipeline->output->full && capture__next(pipeline->capture, &record))
 		ret = pipeline->stages.nr ? feed_stages(pipeline, &record) :
 					    write_record(pipeline, &record);
-	ended = capture__end_pass(pipeline->capture);
+	ended = capture__end_pass(pipeline->capture) ?:
+			capture__set_program(pipeline->capture, stages__program(&pipeline->stages));
 	return ret || ended || pipeline->output->full ? ret ?: ended : end_pass(pipeline);
 }
 

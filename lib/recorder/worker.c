@@ -184,7 +184,6 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 	/* The directory comes last, so that a start that fails leaves nothing behind. */
 	capture.plan = worker->plan;
 	capture.stream = worker->stream;
-	capture.program = stages__program(&worker->pipeline.stages);
 	/* A thread that cannot inherit goes unsampled until we have seen its fork. */
 	capture.eager_sideband = saves_binaries(worker) || worker->plan->follow_forks;
 	if (capture__open(&worker->capture, &capture, err) || open_output(worker, err))
@@ -194,6 +193,8 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 	if (worker->options->target != TARGET_COMMAND)
 		saver__identify_all(worker->saver, &worker->stream->tasks);
 	stages__start(&worker->pipeline.stages, worker->capture);
+	if (capture__set_program(worker->capture, stages__program(&worker->pipeline.stages)))
+		return error__oom(err);
 	/* For this thread alone, so that a busy host does not keep it from a full ring. */
 	if (getpriority(PRIO_PROCESS, gettid()) == 0)
 		setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);

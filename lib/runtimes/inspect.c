@@ -101,7 +101,7 @@ void inspect(const struct inquiry *inquiry, const void *data, size_t size, int f
 	} else if (inquiry->type == INQUIRE_STEP && runtime->step) {
 		step_through(process, step, answer);
 	} else if (inquiry->type == INQUIRE_BLOCKED && runtime->read_blocked) {
-		runtime->read_blocked(process->state, inquiry->tid, &blocked);
+		runtime->read_blocked(process->state, inquiry->tid, inquiry->stack_start, &blocked);
 		buf__add(answer, &blocked,
 			 offsetof(struct sampled_stack, frames) +
 				 blocked.depth * sizeof(*blocked.frames));

@@ -36,6 +36,23 @@ static size_t find_holder(const struct unwound_stack *native, size_t from, uint6
 	return native->depth;
 }
 
+bool sampled_stack__fits(const struct sampled_stack *sampled, const struct unwound_stack *native,
+			 const struct unwind_sample *saved)
+{
+	size_t at = find_holder(native, 0, sampled->witness);
+
+	if (sampled->frames[0].anchor == ANCHOR_NEXT_LOOP)
+		return (native->cut != STACK_WHOLE ||
+			find_in(native, 0, &sampled->code.loop) < native->depth) &&
+		       saved->stack_size &&
+		       memmem(saved->stack, saved->stack_size, &sampled->witness, sizeof(uint64_t));
+	/* A fork leaves states behind, whose ids and stacks go to the child's new threads. */
+	if (at < native->depth)
+		return code_range__has(&sampled->code.own,
+				       unwind_frame__address(&native->frames[at]));
+	return sampled->same_id;
+}
+
 /* The innermost loop may be about to enter its frame, or have left it, and then is one too many. */
 static size_t first_loop(const struct unwound_stack *native, const struct sampled_stack *sampled)
 {

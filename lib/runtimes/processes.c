@@ -95,11 +95,7 @@ static void put_image(struct runtime_processes *processes, struct shared_image *
 static int enter_image(struct runtime_processes *processes, struct shared_image *image,
 		       uint32_t runtime, const struct sampled_image *sampled, struct error *err)
 {
-	if (!processes->sampler) {
-		*err = processes->why_not;
-		return -err->code;
-	}
-	if (!memcmp(&image->entered, sampled, sizeof(*sampled)))
+	if (!processes->sampler || !memcmp(&image->entered, sampled, sizeof(*sampled)))
 		return 0;
 	if (sampler__add_image(processes->sampler, &image->key, runtime, sampled, err))
 		return -err->code;
@@ -157,8 +153,8 @@ static void attach(struct runtime_processes *processes, struct runtime_process *
 	struct error err = { 0 };
 	int ret = -ENOSPC;
 
-	if (processes->refused) {
-		err = processes->why_not;
+	if (processes->refusal.code) {
+		err = processes->refusal;
 	} else if (free_slot) {
 		inquiry.slot = free_slot - processes->slots;
 		ret = inspect_process(processes, process, &inquiry, &found, &err);

@@ -27,9 +27,8 @@ struct runtime_process {
 
 /* It starts zeroed, but for the first group. */
 struct runtime_processes {
-	struct sampler *sampler; /* NULL if BPF cannot be had */
-	bool refused;		 /* no runtime of any kind is to be read */
-	struct error why_not;	 /* for either of those */
+	struct sampler *sampler; /* NULL if only blocked threads are read */
+	struct error refusal;	 /* if it is set, no runtime of any kind is to be read */
 	/* A runtime's functions will be missing from a process, for this reason. */
 	void (*fall_back)(void *context, uint32_t runtime, pid_t pid, const struct error *err);
 	void *context;

@@ -78,7 +78,7 @@ struct runtime {
 	/* Sampled. Adds one name; or none, and returns false, if the key is not known. */
 	bool (*name_frame)(const struct sampled_frame *frame, struct frame_names *names);
 	/* Sampled. Reads a blocked thread, by the id that it has in its own pid namespace. */
-	void (*read_blocked)(void *state, pid_t tid, struct sampled_stack *stack);
+	void (*read_blocked)(void *state, pid_t tid, uint64_t sp, struct sampled_stack *stack);
 };
 
 #define MAX_RUNTIMES 4

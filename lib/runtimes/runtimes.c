@@ -83,9 +83,17 @@ static void take_note(void *context, const struct sampled_note *note, size_t siz
 		sampler__untell(runtimes->processes.sampler, note->key);
 }
 
+static void take_missed(void *context, const struct sampled_missed *missed)
+{
+	const struct runtimes *runtimes = context;
+
+	runtimes->config.missed(runtimes->config.context, missed->id, missed->count);
+}
+
 struct runtimes *runtimes__new(const struct runtimes_config *config)
 {
-	struct runtimes *runtimes = calloc(1, sizeof(*runtimes));
+	autofree struct runtimes *runtimes = calloc(1, sizeof(*runtimes));
+	struct sampler_config sampler = { take_note, take_missed, runtimes };
 
 	if (!runtimes)
 		return NULL;
@@ -94,13 +102,11 @@ struct runtimes *runtimes__new(const struct runtimes_config *config)
 	runtimes->now = clock__now(CLOCK_MONOTONIC);
 	runtimes->processes.fall_back = fall_back;
 	runtimes->processes.context = runtimes;
-	runtimes->processes.refused = config->refusal;
 	if (config->refusal)
-		runtimes->processes.why_not = *config->refusal;
-	else
-		sampler__open(&runtimes->processes.sampler, take_note, runtimes,
-			      &runtimes->processes.why_not);
-	return runtimes;
+		runtimes->processes.refusal = *config->refusal;
+	else if (config->samples && !(runtimes->processes.sampler = sampler__new(&sampler)))
+		return NULL;
+	return TAKE_PTR(runtimes);
 }
 
 void runtimes__free(struct runtimes *runtimes)
@@ -130,7 +136,7 @@ void runtimes__tend(struct runtimes *runtimes, uint64_t now)
 
 void runtimes__expect(struct runtimes *runtimes, pid_t pid, unsigned int claims)
 {
-	if (claims && pid > 0 && runtimes->processes.sampler)
+	if (claims && pid > 0 && !runtimes->processes.refusal.code)
 		runtime_processes__get(&runtimes->processes, pid, pid, ANY_PROGRAM, claims,
 				       runtimes->now);
 }
@@ -206,7 +212,7 @@ static void ask_steps(struct runtimes *runtimes, uint32_t runtime, const struct 
 
 	if (depth)
 		inquiry.step.callee = frames[depth - 1];
-	else if (runtimes->sample.saved)
+	else
 		for (unsigned int i = 0; i < RUNTIME_REGISTERS; i++)
 			unwind_sample__register(runtimes->sample.saved, i,
 						&inquiry.step.registers[i]);
@@ -328,12 +334,13 @@ static bool name_sampled_frames(struct runtimes *runtimes, const struct sampled_
 	return true;
 }
 
-static const struct sampled_stack *read_blocked(struct runtimes *runtimes,
+static const struct sampled_stack *read_blocked(struct runtimes *runtimes, uint64_t sp,
 						struct sampled_stack *stack)
 {
-	for (uint32_t i = 0; runtimes->process && runtime_table[i]; i++) {
+	for (uint32_t i = 0; sp && runtimes->process && runtime_table[i]; i++) {
 		const struct attached_runtime *attachment = &runtimes->process->runtimes[i];
-		struct inquiry inquiry = { INQUIRE_BLOCKED, i, .slot = attachment->slot };
+		struct inquiry inquiry = { INQUIRE_BLOCKED, i, attachment->slot,
+					   .stack_start = sp };
 		struct answer answer;
 
 		if (!attachment->attached || !runtime_table[i]->read_blocked)
@@ -358,8 +365,10 @@ static void explain_no_program(struct runtimes *runtimes)
 	     i++) {
 		if (!runtimes->process->runtimes[i].attached || !runtime_table[i]->learn)
 			continue;
-		error__set(&err, ENOTSUP, "a tracepoint or a probe takes no BPF program of ours");
-		error__cure(&err, "Counters and clocks do.");
+		error__set(&err, ENOTSUP,
+			   "the kernel refuses our BPF hook, without which a tracepoint, a probe "
+			   "or a clock with :k or :I has none");
+		error__cure(&err, "Sample another clock, or a counter.");
 		fall_back(runtimes, i, runtimes->process->pid, &err);
 	}
 }
@@ -376,12 +385,13 @@ bool runtimes__finish(struct runtimes *runtimes, struct unwound_stack *stack)
 	if (changed)
 		name_stepped_frames(runtimes, stack);
 	if (sample->kind == SAMPLE_BLOCKED)
-		sampled = read_blocked(runtimes, &blocked);
+		sampled = read_blocked(runtimes, stack->depth ? stack->frames[0].sp : 0, &blocked);
 	else if (sample->kind == SAMPLE_WITHOUT_PROGRAM)
 		explain_no_program(runtimes);
 	else if (sampler && sample->claims)
 		sampled = sampler__take(sampler, sample->tid, sample->ip, sample->time);
-	if (sampled && name_sampled_frames(runtimes, sampled, addresses)) {
+	if (sampled && sampled_stack__fits(sampled, stack, sample->saved) &&
+	    name_sampled_frames(runtimes, sampled, addresses)) {
 		interleave(stack, sampled, addresses, &runtimes->spare);
 		copy_stack(stack, &runtimes->spare);
 		changed = true;

@@ -16,6 +16,9 @@ struct runtimes_config {
 	void (*fall_back)(void *context, const char *runtime, pid_t pid, const struct error *err);
 	/* The sheets are full, and are about to be forgotten. */
 	void (*forget)(void *context);
+	/* Books samples that the BPF program has cost the event with this id of the kernel's. */
+	void (*missed)(void *context, uint64_t id, uint64_t count);
+	bool samples; /* and not only blocked threads have their frames read */
 	/* If it is not NULL, no process is read, for this reason. */
 	const struct error *refusal;
 	void *context;
@@ -25,7 +28,7 @@ struct runtimes_config {
 struct runtimes *runtimes__new(const struct runtimes_config *config);
 void runtimes__free(struct runtimes *runtimes);
 
-/* For PERF_EVENT_IOC_SET_BPF on each event whose samples are unwound; or -1. */
+/* For PERF_EVENT_IOC_SET_BPF on each event whose samples are unwound; -1 until needed. */
 int runtimes__program(const struct runtimes *runtimes);
 /* A bit for each runtime that has an interest in a process with this executable map. */
 unsigned int runtimes__claims(const char *path);
@@ -35,11 +38,11 @@ struct runtime_sample {
 	uint64_t program;    /* not 0, and changes when the pid execs or is reused */
 	unsigned int claims; /* of all the process's maps */
 	uint64_t time;
-	const struct unwind_sample *saved; /* or NULL */
-	uint64_t ip;			   /* the sample's own, which may be in the kernel */
+	const struct unwind_sample *saved;
+	uint64_t ip; /* the sample's own, which may be in the kernel */
 	enum {
 		SAMPLE_WITH_PROGRAM,
-		SAMPLE_WITHOUT_PROGRAM, /* its event takes none, as a tracepoint does not */
+		SAMPLE_WITHOUT_PROGRAM, /* its event has refused one, as a tracepoint does */
 		SAMPLE_BLOCKED,		/* the thread is blocked now, and is read now */
 	} kind;
 };

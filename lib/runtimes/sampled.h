@@ -39,8 +39,13 @@ struct sampled_image {
 
 struct image_entry {
 	struct sampled_image image;
-	__u32 runtime;	     /* its row in the table */
-	__u32 pid_namespace; /* the recorder's, by inode */
+	__u64 runtime; /* its row in the table */
+};
+
+/* The thread that opens the session's events. */
+struct sampled_recorder {
+	__u32 tid;
+	__u32 pid_namespace; /* by inode */
 };
 
 /* A frame's anchor is one of these, or an address among the locals of the native frame it ran in.
@@ -57,6 +62,7 @@ struct sampled_frame {
 enum sampled_type {
 	SAMPLED_STACK = 1,
 	SAMPLED_NOTE,
+	SAMPLED_MISSED,
 };
 
 struct sampled_stack {
@@ -64,7 +70,10 @@ struct sampled_stack {
 	__u32 runtime;
 	__u32 tid;
 	__u16 depth;
-	__u16 cut; /* there are outer frames that it lacks */
+	__u8 cut;     /* there are outer frames that it lacks */
+	__u8 same_id; /* the runtime has these frames under this thread's id */
+	/* The innermost anchor; with ANCHOR_NEXT_LOOP, a word that the innermost loop keeps. */
+	__u64 witness;
 	__u64 ip;
 	__u64 began, ended; /* when the program ran */
 	struct interpreter_code code;
@@ -77,4 +86,11 @@ struct sampled_note {
 	__u32 type;
 	__u32 runtime;
 	__u64 key;
+};
+
+/* The kernel has dropped samples of the event that we opened with this id. */
+struct sampled_missed {
+	__u32 type;
+	__u32 count;
+	__u64 id;
 };

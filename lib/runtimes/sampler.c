@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/io.h"
 #include "runtimes/stack_queue.h"
 
 /* A CPU's perf ring is drained after at most some 60 samples, and a stack takes about 1 KiB. */
@@ -23,78 +24,44 @@ extern const char sampler_object[] __attribute__((visibility("hidden")));
 extern const char sampler_object_end[] __attribute__((visibility("hidden")));
 
 struct sampler {
-	int jump_table, entry;
+	struct sampler_config config;
 	struct error failure; /* of loading, which is tried once */
 	struct bpf_object *object;
+	struct bpf_link *hook;
 	struct ring_buffer *ring;
-	int images, told, lost;
-	uint32_t pid_namespace;
-	sampler_note_fn *take_note;
-	void *context;
+	int program, images, told, lost;
 	size_t notes; /* in this pass */
 	struct stack_queue stacks;
 };
 
-static int load_entry(int jump_table)
-{
-	const struct bpf_insn program[] = {
-		{ BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, jump_table },
-		{ 0 },
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0 },
-		{ BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_tail_call },
-		/* Nothing is there yet, and 1 keeps the sample. */
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 1 },
-		{ BPF_JMP | BPF_EXIT, 0, 0, 0, 0 },
-	};
-
-	return bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "perfrecd", "GPL", program,
-			     ARRAY_SIZE(program), NULL);
-}
-
-int sampler__open(struct sampler **opened, sampler_note_fn *take_note, void *context,
-		  struct error *err)
+struct sampler *sampler__new(const struct sampler_config *config)
 {
 	struct sampler *sampler = calloc(1, sizeof(*sampler));
-	int ret;
 
-	if (!sampler)
-		return error__oom(err);
-	if (!getenv("LIBBPF_LOG_LEVEL"))
-		libbpf_set_print(NULL);
-	sampler->take_note = take_note;
-	sampler->context = context;
-	ret = sampler->jump_table = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "perfrecd",
-						   sizeof(__u32), sizeof(__u32), 1, NULL);
-	ret = sampler->entry = ret < 0 ? ret : load_entry(sampler->jump_table);
-	if (ret >= 0) {
-		*opened = sampler;
-		return 0;
-	}
-	sampler__close(sampler);
-	error__errno(err, -ret, "cannot load a BPF program");
-	return error__cure(
-		err, "%s",
-		ret == -EPERM || ret == -EACCES ?
-			"That needs CAP_BPF and CAP_PERFMON: run it through the service, "
-			"or with sudo." :
-			"That needs a kernel with CONFIG_BPF_EVENTS.");
+	if (sampler)
+		sampler->config = *config;
+	return sampler;
+}
+
+static void unload(struct sampler *sampler)
+{
+	bpf_link__destroy(TAKE_PTR(sampler->hook));
+	ring_buffer__free(TAKE_PTR(sampler->ring));
+	bpf_object__close(TAKE_PTR(sampler->object));
 }
 
 void sampler__close(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
-	ring_buffer__free(sampler->ring);
-	bpf_object__close(sampler->object);
-	close_fd(&sampler->entry);
-	close_fd(&sampler->jump_table);
+	unload(sampler);
 	stack_queue__release(&sampler->stacks);
 	free(sampler);
 }
 
 int sampler__program(const struct sampler *sampler)
 {
-	return sampler->entry;
+	return sampler->ring && !sampler->hook ? sampler->program : -1;
 }
 
 static int take_record(void *context, void *data, size_t size)
@@ -102,12 +69,15 @@ static int take_record(void *context, void *data, size_t size)
 	struct sampler *sampler = context;
 	const struct sampled_note *note = data;
 
-	if (note->type == SAMPLED_STACK) {
-		stack_queue__add(&sampler->stacks, data, size);
-		return 0;
+	if (note->type == SAMPLED_NOTE) {
+		sampler->config.take_note(sampler->config.context, note, size);
+		return ++sampler->notes < NOTES_IN_A_PASS ? 0 : -EBUSY;
 	}
-	sampler->take_note(sampler->context, note, size);
-	return ++sampler->notes < NOTES_IN_A_PASS ? 0 : -EBUSY;
+	if (note->type == SAMPLED_MISSED)
+		sampler->config.take_missed(sampler->config.context, data);
+	else
+		stack_queue__add(&sampler->stacks, data, size);
+	return 0;
 }
 
 static void consume(struct sampler *sampler)
@@ -126,52 +96,78 @@ static uint32_t ring_size(void)
 	return size;
 }
 
-static int load(struct sampler *sampler)
+static int load_program(struct sampler *sampler, const char *name)
 {
 	struct bpf_object *object =
 		bpf_object__open_mem(sampler_object, sampler_object_end - sampler_object, NULL);
 	struct bpf_map *records = object ? bpf_object__find_map_by_name(object, "records") : NULL;
+	struct bpf_program *program, *each;
 	struct stat pid_namespace;
-	int program, ret;
+	int ret;
 
 	sampler->object = object;
 	if (!records || stat("/proc/self/ns/pid", &pid_namespace))
 		return -errno;
+	program = bpf_object__find_program_by_name(object, name);
+	bpf_object__for_each_program(each, object) bpf_program__set_autoload(each, each == program);
 	ret = bpf_map__set_max_entries(records, ring_size()) ?: bpf_object__load(object);
-	/* libbpf has read all of the kernel's types. */
-	malloc_trim(0);
 	if (ret)
 		return ret;
-	sampler->pid_namespace = pid_namespace.st_ino;
+	sampler->program = bpf_program__fd(program);
 	sampler->images = bpf_object__find_map_fd_by_name(object, "images");
 	sampler->told = bpf_object__find_map_fd_by_name(object, "told");
 	sampler->lost = bpf_object__find_map_fd_by_name(object, "lost");
-	program = bpf_program__fd(bpf_object__next_program(object, NULL));
-	ret = bpf_map_update_elem(sampler->jump_table, &(__u32){ 0 }, &program, BPF_ANY);
-	if (ret)
-		return ret;
+	ret = bpf_map_update_elem(
+		bpf_object__find_map_fd_by_name(object, "recorder"), &(__u32){ 0 },
+		&(struct sampled_recorder){ gettid(), pid_namespace.st_ino }, BPF_ANY);
+	if (ret || (bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
+		    !(sampler->hook = bpf_program__attach(program))))
+		return -errno;
 	sampler->ring = ring_buffer__new(bpf_map__fd(records), take_record, sampler, NULL);
 	return sampler->ring ? 0 : -errno;
+}
+
+static int load(struct sampler *sampler)
+{
+	char enabled[8] = "";
+	int ret = -ENOTSUP;
+
+	if (!getenv("LIBBPF_LOG_LEVEL"))
+		libbpf_set_print(NULL);
+	/* With this off, a hook may attach and never run. */
+	io__read_line(enabled, sizeof(enabled), "/proc/sys/kernel/ftrace_enabled");
+	/* The probe spares a kernel that refuses all hooks a load of some 40 ms. */
+	if (*enabled == '1' && libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_TRACING, NULL) > 0)
+		ret = load_program(sampler, "on_output");
+	if (ret) {
+		unload(sampler);
+		ret = load_program(sampler, "on_event");
+	}
+	/* libbpf has read all of the kernel's types. */
+	malloc_trim(0);
+	return ret;
 }
 
 int sampler__add_image(struct sampler *sampler, const struct image_key *key, uint32_t runtime,
 		       const struct sampled_image *image, struct error *err)
 {
-	struct image_entry entry = { *image, runtime, 0 };
+	struct image_entry entry = { *image, runtime };
 	int ret = sampler->ring || sampler->failure.code ? 0 : load(sampler);
 
 	if (ret) {
 		error__errno(&sampler->failure, -ret,
 			     "cannot load the BPF program that reads them");
-		error__cure(&sampler->failure,
-			    "It needs Linux 6.1 or later, with "
-			    "CONFIG_DEBUG_INFO_BTF and no confidentiality lockdown.");
+		error__cure(&sampler->failure, "%s",
+			    ret == -EPERM ?
+				    "That needs CAP_BPF and CAP_PERFMON: run it through the "
+				    "service, or with sudo." :
+				    "It needs Linux 6.1 or later, with CONFIG_BPF_EVENTS, "
+				    "CONFIG_DEBUG_INFO_BTF and no confidentiality lockdown.");
 	}
 	if (sampler->failure.code) {
 		*err = sampler->failure;
 		return -err->code;
 	}
-	entry.pid_namespace = sampler->pid_namespace;
 	ret = bpf_map_update_elem(sampler->images, key, &entry, BPF_ANY);
 	return ret ? error__errno(err, -ret, "cannot tell the BPF program of a process") : 0;
 }
@@ -209,9 +205,12 @@ const struct sampled_stack *sampler__take(struct sampler *sampler, uint32_t tid,
 
 uint64_t sampler__lost(const struct sampler *sampler)
 {
+	struct bpf_prog_info info = { 0 };
 	uint64_t lost = 0;
 
-	if (sampler->ring)
-		bpf_map_lookup_elem(sampler->lost, &(__u32){ 0 }, &lost);
-	return lost + sampler->stacks.dropped;
+	if (!sampler->ring)
+		return 0;
+	bpf_map_lookup_elem(sampler->lost, &(__u32){ 0 }, &lost);
+	bpf_obj_get_info_by_fd(sampler->program, &info, &(__u32){ sizeof(info) });
+	return lost + info.recursion_misses + sampler->stacks.dropped;
 }

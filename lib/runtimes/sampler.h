@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The BPF side of sampled runtimes. An inherited event gets its parent's program only at the fork,
- * so each event has one from the start: five instructions that jump to the real one, which is
- * loaded when the first interpreter turns up.
+ * The BPF side of sampled runtimes. Nothing is loaded until the first interpreter turns up. The
+ * program then hooks the kernel's function that writes samples. Where that is refused it goes on
+ * the events instead, and the kernel drops their samples inside other BPF work: it counts those.
  */
 #pragma once
 
@@ -14,12 +14,16 @@
 
 struct sampler;
 
-typedef void sampler_note_fn(void *context, const struct sampled_note *note, size_t size);
+struct sampler_config {
+	void (*take_note)(void *context, const struct sampled_note *note, size_t size);
+	void (*take_missed)(void *context, const struct sampled_missed *missed);
+	void *context;
+};
 
-int sampler__open(struct sampler **sampler, sampler_note_fn *take_note, void *context,
-		  struct error *err);
+/* NULL without memory. All calls come from the thread that opens the events. */
+struct sampler *sampler__new(const struct sampler_config *config);
 void sampler__close(struct sampler *sampler);
-/* For PERF_EVENT_IOC_SET_BPF. */
+/* For PERF_EVENT_IOC_SET_BPF; -1 while the events need none. */
 int sampler__program(const struct sampler *sampler);
 
 /* From now on the processes of this image are read. The first call loads the program. */
@@ -34,5 +38,5 @@ void sampler__drain(struct sampler *sampler, uint64_t now);
 /* The stack that goes with a sample, or NULL. It lasts until the next call. */
 const struct sampled_stack *sampler__take(struct sampler *sampler, uint32_t tid, uint64_t ip,
 					  uint64_t time);
-/* Stacks for which there was no room. */
+/* Stacks for which there was no room, or whose sample interrupted the program. */
 uint64_t sampler__lost(const struct sampler *sampler);

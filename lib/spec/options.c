@@ -5,7 +5,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "spec/events.h"
 #include "spec/option_table.h"
+#include "spec/values.h"
 #include "spec/words.h"
 
 #define MAX_WORDS 65536
@@ -257,4 +259,35 @@ void options__free(struct options *options)
 	free(options->cgroup);
 	free(options->triggers);
 	free(options);
+}
+
+static bool has_auto_stacks(const struct spec_event *event, enum call_graph mode)
+{
+	struct error err;
+
+	for (const struct spec_term *t = event->terms; t < event->terms + event->nr_terms; t++)
+		if (t->value && !strcasecmp(t->name, "call-graph"))
+			values__call_graph(t->value, &mode, &(uint32_t){ 0 }, &(uint16_t){ 0 },
+					   &err);
+	return mode == CALL_GRAPH_AUTO;
+}
+
+bool options__sample_runtimes(const struct options *options)
+{
+	enum call_graph mode = options->call_graph;
+	/* --off-cpu may add a clock, which has no branches to make stacks of. */
+	bool found = options->off_cpu ? mode == CALL_GRAPH_AUTO || mode == CALL_GRAPH_LBR :
+					mode == CALL_GRAPH_AUTO && !options->nr_events;
+
+	for (size_t i = 0; i < options->nr_events; i++) {
+		autospec struct spec spec;
+		struct error err;
+
+		if (spec__parse(&spec, options->events[i].spec, &err))
+			continue;
+		for (size_t g = 0; g < spec.nr_groups; g++)
+			for (size_t e = 0; e < spec.groups[g].nr_events; e++)
+				found |= has_auto_stacks(&spec.groups[g].events[e], mode);
+	}
+	return found && options->runtimes && options->save_binaries && !options->kernel_callchains;
 }

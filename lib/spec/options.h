@@ -121,3 +121,5 @@ int options__parse(struct options **options, int argc, char *const *argv, struct
 int options__parse_stored(struct options **options, int argc, char *const *argv, struct error *err);
 void options__free(struct options *options);
 DEFINE_CLEANUP(struct options *, options__free)
+/* Whether an event's samples are to have the frames of runtimes, for which Python takes BPF. */
+bool options__sample_runtimes(const struct options *options);

@@ -70,6 +70,11 @@ static uint8_t *find_id(const struct stream_event *event, uint64_t id)
 		       NULL;
 }
 
+bool stream_event__has_id(const struct stream_event *event, uint64_t id)
+{
+	return find_id(event, id);
+}
+
 void stream_event__forget_id(struct stream_event *event, uint64_t id)
 {
 	struct buf *ids = &event->opened_ids;

@@ -29,7 +29,7 @@ struct ledger {
 	uint64_t lost_in_band;
 	uint64_t lost_by_read;
 	uint64_t surplus_lost; /* drops that are in neither, since they were surplus */
-	uint64_t dropped;      /* by us, for want of room in the output */
+	uint64_t dropped;      /* for want of room in the output, or for our BPF program */
 	uint64_t lost_in_files;
 };
 
@@ -73,7 +73,7 @@ struct stream_event {
 	uint64_t sum_running;
 	struct ledger ledger;
 	struct unsampled unsampled;
-	bool has_program;      /* the stages' BPF program runs for its samples */
+	bool refuses_program;  /* the stages have a BPF program that it cannot take */
 	struct buf opened_ids; /* the kernel's, for each time that we opened it, and so rising */
 };
 
@@ -238,6 +238,7 @@ int stream__take_unsampled(struct stream *stream, struct stream_event *event,
 			   struct stream_sample *sample, uint64_t words[UNSAMPLED_WORDS]);
 
 /* The kernel's id is of an event that has been closed, so its threads may go on with another. */
+bool stream_event__has_id(const struct stream_event *event, uint64_t id);
 void stream_event__forget_id(struct stream_event *event, uint64_t id);
 
 /* Writes the totals of a thread that we attached to, from a read of its group after its exit. */

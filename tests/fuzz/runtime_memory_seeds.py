@@ -7,7 +7,7 @@ START, TID = 0x10000, 77
 # Where things are, from START.
 DYNAMIC, HASH, SYMBOLS, STRINGS = 0xC0, 0x100, 0x140, 0x200
 VERSION, RUNTIME, INTERPRETER, THREAD, CFRAME, FRAME, CALLER = 0x280, 0x290, 0x520, 0x580, 0x640, 0x660, 0x6E0
-CODE_TYPE, NAME, LINES, PTHREAD, CODE, SIZE = 0x760, 0x770, 0x7C0, 0x800, 0x900, 0xA00
+ENTRY, CODE_TYPE, NAME, LINES, PTHREAD, CODE, SIZE = 0x720, 0x760, 0x770, 0x7C0, 0x800, 0x900, 0xA00
 
 # interpreters, threads, thread_id, frame, cframe, its frame; previous, code, position; name, file, lines, start, text
 OFFSETS = {
@@ -55,6 +55,9 @@ def memory(minor: int, machine: int) -> bytes:
     if cframe:
         point(THREAD + cframe, CFRAME)
     point(FRAME + previous, CALLER)
+    if minor == 13:
+        point(CALLER + previous, ENTRY)
+        put(ENTRY + 70, "B", 3)
     for each in FRAME, CALLER:
         point(each + code, CODE)
         put(each + position, "Q", START + CODE + start + 6 if start else 6)

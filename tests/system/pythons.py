@@ -62,8 +62,20 @@ def our_folded(source, *words):
     return stacks
 
 
+def weight(folded, pattern):
+    return sum(n for stack, n in folded.items() if re.search(pattern, stack))
+
+
 def share(folded, pattern):
-    return sum(n for stack, n in folded.items() if re.search(pattern, stack)) / sum(folded.values())
+    return weight(folded, pattern) / sum(folded.values())
+
+
+def bpf_work_samples(files, debug):
+    """By perf's reading: the samples in each part of bpf_work.py, and those that the files book as lost."""
+    folded = fold(perf_stacks(files, debug))
+    lost = [int(n) for path in files
+            for n in re.findall(r"LOST_SAMPLES.*lost samples :(\d+)", perf("report", "-D", "-i", path).stdout)]
+    return {part: weight(folded, f";<module>;{part}") for part in ("in_bpf", "outside")}, sum(lost)
 
 
 def check_split(folded, outer, truth=SPLIT, points=3):

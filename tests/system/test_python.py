@@ -10,17 +10,20 @@ import shutil
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import CTL, cgroup_root, ctl, perf, perf_samples, record, run, sealed_files, wait_for
-from pythons import (DEBIAN, VERSIONS, WORKLOADS, check_split, fold, is_python, our_folded, perf_stacks, python,
-                     share)
+from harness import BUILD, CTL, cgroup_root, ctl, perf, perf_samples, record, run, sealed_files, wait_for
+from pythons import (DEBIAN, VERSIONS, WORKLOADS, bpf_work_samples, check_split, fold, is_python, our_folded,
+                     perf_stacks, python, share, weight)
 
 pytestmark = pytest.mark.usefixtures("root")
 
 AUTO = ("--call-graph", "auto", "-e", "cpu-clock", "-F", 997)
+# So that no loss is a full ring's.
+ROOMY = (*AUTO, "-m", "32M")
 SPLIT = WORKLOADS / "split.py"
 # Holds a script back until a line comes, so that no share is that of the interpreter's start.
 GATE = "import sys, json, os, threading; print('ready', flush=True); sys.stdin.readline()\n"
@@ -60,9 +63,24 @@ def saved_sheets(daemon, text):
             if path.stat().st_size < 200000 and text in path.read_bytes()}
 
 
+def build_extension(scratch, version, source):
+    (scratch / "ext.c").write_text("#include <Python.h>\n" + source + """
+static PyModuleDef module = { PyModuleDef_HEAD_INIT, "ext", 0, -1, methods };
+PyMODINIT_FUNC PyInit_ext(void) { return PyModule_Create(&module); }
+""")
+    include = run(python(version), "-c", "import sysconfig; print(sysconfig.get_path('include'))").stdout.strip()
+    run("gcc", "-shared", "-fPIC", f"-I{include}", "-o", scratch / "ext.so", scratch / "ext.c")
+
+
 def shares(line):
     taken = json.loads(line)
     return {name: seconds / sum(taken.values()) for name, seconds in taken.items()}
+
+
+def check_serving(folded, outer=";main", least=0.95):
+    """For a piece of split.py's run that is too short for check_split()."""
+    assert share(folded, outer + r";serve;(heavy|Ledger\.medium|by_way_of_c;light)$") > least, folded
+    assert share(folded, ";heavy$") / share(folded, ";serve") == pytest.approx(0.6, abs=0.1)
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -120,6 +138,99 @@ go.set(); threads[0].join(); threads[-1].join(); done.set()
         assert share(folded, f";Thread.run;{name};spin") > 0.9 and share(folded, other) == 0
 
 
+LENDER = """
+#include <pthread.h>
+#include <sys/wait.h>
+static pthread_t threads[3];
+static PyThreadState *states[2];
+static const char *code;
+static void *natively(void *unused) {
+    for (struct timespec now = { 0 }; now.tv_nsec < 1e8; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now))
+        for (volatile int i = 0; i < 10000; i++);
+    usleep(100000);
+    return 0;
+}
+static void *borrower(void *state) { PyEval_RestoreThread(state); PyRun_SimpleString(code); PyEval_SaveThread(); }
+static void *lender(void *interpreter) {
+    pthread_create(&threads[0], 0, borrower, PyThreadState_New(interpreter));
+    return natively(0);
+}
+static PyObject *lend(PyObject *self, PyObject *text) {
+    PyThreadState *own = PyThreadState_Get(), *sub = Py_NewInterpreter();
+    PyThreadState_Swap(own);
+    code = PyUnicode_AsUTF8(text);
+    pthread_create(&threads[1], 0, borrower, PyThreadState_New(sub->interp));
+    pthread_create(&threads[2], 0, lender, own->interp);
+    return PyLong_FromLong(0);
+}
+static PyObject *join(PyObject *self, PyObject *unused) {
+    Py_BEGIN_ALLOW_THREADS
+    for (int i = 3; i--;) pthread_join(threads[i], 0);
+    Py_END_ALLOW_THREADS
+    return PyLong_FromLong(0);
+}
+/* The child's new thread gets the stack and the id of one that the fork has left behind. */
+static PyObject *fork_natively(PyObject *self, PyObject *unused) {
+    if (!fork()) { pthread_create(threads, 0, natively, 0); pthread_join(*threads, 0); _exit(0); }
+    return PyLong_FromLong(wait(0));
+}
+static PyMethodDef methods[] = { { "lend", lend, METH_O }, { "join", join, METH_NOARGS },
+                                 { "fork_natively", fork_natively, METH_NOARGS }, { 0 } };
+"""
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.10", "debian", "3.12", "3.14"])
+def test_frames_go_to_the_thread_that_runs_them_whoever_made_its_state(daemon, held, scratch, version):
+    """As uWSGI does, threads make states for others, in the main interpreter and in a second one."""
+    build_extension(scratch, version, LENDER)
+    source = '''
+import ext
+work = """
+import time
+def NAME():
+    end = time.thread_time() + 0.1
+    while time.thread_time() < end: sum(range(1000))
+    time.sleep(0.1)
+NAME()
+"""
+def left_behind(): done.wait()
+done = threading.Event()
+threading.Thread(target=left_behind).start()
+ext.fork_natively()
+lent = work.replace("NAME", "borrowed")
+ext.lend(lent)
+exec(work.replace("NAME", "own"))
+ext.join()
+os._exit(0)
+'''
+    app = held(source, program=(python(version),))
+    run_under(daemon, app, options=(*AUTO, "--off-cpu"))
+    # The native frames say which thread it is.
+    for event in "cpu-clock", "offcpu-time":
+        folded = our_folded(daemon.state / "s", "--event", event)
+        first, borrowers, natives = ({stack: n for stack, n in folded.items() if re.search(root, stack)}
+                                     for root in ("^_start;", ";borrower;", ";natively"))
+        assert share(first, "borrowed") == share(borrowers, ";own") == share(natives, "<module>|left_behind") == 0
+        if version == "3.9":  # Nothing in it ties a state to a stack.
+            assert share(borrowers, "borrowed") == 0
+        else:
+            assert weight(first, ";own") > 0.08e9 and weight(borrowers, ";borrowed") > 0.16e9, folded
+
+
+def test_a_native_program_loses_no_sample_to_its_bpf_work(scratch):
+    status = record(scratch / "out", *ROOMY, "--", BUILD / "tests" / "workloads" / "bpf_work", 0.8)
+    folded = our_folded(scratch / "out")
+    assert share(folded, ";in_bpf") == pytest.approx(0.5, abs=0.05) and status["groups"][0]["lost"] == 0
+
+
+@pytest.mark.parametrize("wrapper", [(), ("sh", "-c", '"$@"; :', "sh")], ids=["itself", "inherited"])
+def test_an_interpreters_bpf_work_is_sampled_or_booked_as_lost(scratch, wrapper):
+    record(scratch / "out", *ROOMY, "--", *wrapper, DEBIAN, WORKLOADS / "bpf_work.py", 0.6)
+    kept, lost = bpf_work_samples(sealed_files(scratch / "out"), scratch / "out" / ".debug")
+    assert kept["outside"] > 0.85 * 0.6 * 997
+    assert kept["in_bpf"] + lost == pytest.approx(kept["outside"], rel=0.1), (kept, lost)
+
+
 def test_workers_that_live_for_a_moment_are_read_and_group_values_stay(daemon, held):
     group = ("--call-graph", "auto", "-e", "{cpu-clock,task-clock}:S", "-F", 997)
     app = held(SPLIT, 1.2, "forks")
@@ -164,20 +275,15 @@ def test_a_recorder_in_a_pid_namespace_with_a_shared_libpython(scratch):
     run("gcc", "-o", scratch / "host", scratch / "host.c", f"-l:{library}")
     run("unshare", "--pid", "--fork", "--mount-proc", CTL, "record", "-o", scratch / "out", *AUTO, "--",
         scratch / "host", SPLIT, 1.5, env={**os.environ, "PYTHONHOME": "/usr"})
-    assert share(our_folded(scratch / "out"), r";Py_BytesMain;.*;<module>;main;serve;heavy$") > 0.45
+    check_serving(our_folded(scratch / "out"), ";Py_BytesMain;.*;<module>;main", least=0.85)
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.10", "debian", "3.14"])
 def test_native_and_kernel_frames_lie_between_the_right_functions(daemon, held, scratch, version):
-    (scratch / "ext.c").write_text("""
-#include <Python.h>
+    build_extension(scratch, version, """
 static PyObject *relay(PyObject *self, PyObject *f) { PyObject_CallNoArgs(f); return PyLong_FromLong(0); }
 static PyMethodDef methods[] = { { "relay", relay, METH_O }, { 0 } };
-static PyModuleDef module = { PyModuleDef_HEAD_INIT, "ext", 0, -1, methods };
-PyMODINIT_FUNC PyInit_ext(void) { return PyModule_Create(&module); }
 """)
-    include = run(python(version), "-c", "import sysconfig; print(sysconfig.get_path('include'))").stdout.strip()
-    run("gcc", "-shared", "-fPIC", f"-I{include}", "-o", scratch / "ext.so", scratch / "ext.c")
     source = """
 import ext, time
 def größe():
@@ -203,19 +309,20 @@ def test_lines_far_apart_and_a_stack_too_deep(daemon, held, version):
     lines = collections.Counter(frames[-1].line for frames in stacks if frames and frames[-1].function == "far")
     assert {line for line, _ in lines.most_common(2)} == {3, 464}
     deep = [frames for frames in stacks if frames and frames[-1][:2] == ("deep", 467)]
-    assert deep and {tuple(f.function for f in frames) for frames in deep} == {("[truncated]", *["deep"] * 256)}
+    assert len(deep) > 0.2 * len(stacks) and lines[3] + lines[464] > 0.4 * len(stacks)
+    assert {tuple(f.function for f in frames) for frames in deep} == {("[truncated]", *["deep"] * 256)}
 
 
 @pytest.mark.parametrize("version", ["debian", "3.14"])
 def test_code_at_a_reused_address_has_its_own_name(daemon, held, version):
     status, began = run_under(daemon, held(WORKLOADS / "churn.py", 1.0, program=(python(version),)))
-    began, seen = json.loads(began), 0
-    for stack in stacks_of(daemon):
+    began, stacks = json.loads(began), stacks_of(daemon)
+    for stack in stacks:
         for frame in filter(is_python, stack.frames):
             if match := re.fullmatch(r"Kind(\d+)\.run|call(\d+)", frame.function):
-                seen += 1
                 assert int(match[1] or match[2]) == bisect.bisect(began, stack.time) - 1
-    assert seen > 500 and status["runtimes"]["unnamed_frames"] == 0
+    assert share(fold(stacks), r";call\d+;Kind\d+\.run$") > 0.6 and share(fold(stacks), ";<module>") > 0.95
+    assert status["runtimes"]["unnamed_frames"] == 0
 
 
 def test_endless_new_functions_keep_their_names_in_bounded_memory(daemon, held):
@@ -233,7 +340,7 @@ for turn in range(1000000):
     private = [re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
                for pid in descendants(daemon.process.pid)]
     daemon.ctl("stop", "s")
-    assert sum(int(match[1]) for match in private if match) < 32 << 10
+    assert 1 << 10 < sum(int(match[1]) for match in private if match) < 32 << 10
 
     sheets, names = set(), set()
     for stack in stacks_of(daemon):
@@ -259,7 +366,7 @@ def test_names_are_on_the_disk_for_the_open_file_and_after_a_crash(daemon, held)
     wait_for(named, "names in the open file", 30)
     for pid in *descendants(daemon.process.pid), daemon.process.pid:
         os.kill(pid, signal.SIGKILL)
-    assert share(our_folded(daemon.state / "s"), ";serve;heavy$") > 0.5
+    check_serving(our_folded(daemon.state / "s"))
 
 
 def test_each_file_and_a_snapshot_stand_alone(daemon, held):
@@ -270,7 +377,7 @@ def test_each_file_and_a_snapshot_stand_alone(daemon, held):
     assert not list(daemon.state.glob(".debug/.build-id/*/*/elf"))
     daemon.ctl("snapshot", "flight")
     daemon.ctl("stop", "flight")
-    assert share(our_folded(daemon.state / "flight"), ";serve;heavy$") > 0.5
+    check_serving(our_folded(daemon.state / "flight"))
 
     def rotate_after(count):
         wait_for(lambda: daemon.json("status", "s")["groups"][0]["samples"] > count, "samples", 30)
@@ -283,7 +390,7 @@ def test_each_file_and_a_snapshot_stand_alone(daemon, held):
     for _ in range(2):
         rotate_after(daemon.json("status", "s")["groups"][0]["samples"] + 200)
     daemon.ctl("stop", "s")
-    assert share(fold(perf_stacks(daemon.files("s")[2:3], daemon.state / ".debug")), ";serve;heavy$") > 0.45
+    check_serving(fold(perf_stacks(daemon.files("s")[2:3], daemon.state / ".debug")))
 
 
 def descendants(pid):
@@ -292,11 +399,9 @@ def descendants(pid):
     return [each for child in children for each in (child, *descendants(child))]
 
 
-def inspector_of(daemon):
-    def find():
-        return [pid for pid in descendants(daemon.process.pid)
-                if Path(f"/proc/{pid}/comm").read_text().startswith("perfrecd-memory")]
-    return wait_for(find, "the inspector")[0]
+def inspectors_of(daemon):
+    return {pid for pid in descendants(daemon.process.pid)
+            if Path(f"/proc/{pid}/comm").read_text().startswith("perfrecd-memory")}
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
@@ -306,30 +411,39 @@ import time
 def spin(seconds):
     while time.thread_time() < seconds: sum(range(1000))
 def before(): spin(0.2)
-def after(): spin(0.9)
-before(); print("done", flush=True); sys.stdin.readline(); after()
+def between(): spin(time.thread_time() + 0.05)
+def after(): spin(time.thread_time() + 0.5)
+before()
+while print("done", flush=True) or sys.stdin.readline() == "more\\n": between()
+after()
 """
     app = held(source)
     daemon.ctl("start", "--name", "s", *AUTO, "-p", app.pid)
     app.go()
     app.process.stdout.readline()
-    inspector = inspector_of(daemon)
+    inspector, = wait_for(lambda: inspectors_of(daemon), "the inspector")
     assert re.search(r"CapPrm:\s+0+\n.*NoNewPrivs:\s+1\nSeccomp:\s+2", Path(f"/proc/{inspector}/status").read_text(),
                      re.S)
     fds = {fd: os.readlink(fd) for fd in Path(f"/proc/{inspector}/fd").iterdir()}
     memory, = (fd for fd, target in fds.items() if not target.startswith("socket:"))
     assert fds[memory] == f"/proc/{app.pid}/mem" and not os.lstat(memory).st_mode & 0o200
 
+    def is_replaced():
+        os.write(app.process.stdin.fileno(), b"more\n")
+        app.process.stdout.readline()
+        return inspectors_of(daemon) - {inspector} and daemon.json("status", "s").get("runtimes", {}).get("processes")
+
     os.kill(inspector, how)
+    wait_for(is_replaced, "another inspector", 60)
+    began = time.monotonic()
     app.go()
     app.process.wait()
     status = daemon.json("stop", "s")
-    folded = fold(stacks_of(daemon))
-    assert "error" not in status and sum(folded.values()) > 700
-    if how == signal.SIGKILL:
-        assert share(folded, ";after;spin") > 0.1
-    else:
-        assert status["runtimes"]["unnamed_frames"] > 0
+    stacks = stacks_of(daemon)
+    late = fold(s for s in stacks if s.time > began)
+    assert "error" not in status and weight(late, ";<module>;after;spin") > 0.9 * 0.5 * 997, late
+    assert share(late, "before|between") == 0
+    assert how == signal.SIGKILL or status["runtimes"]["unnamed_frames"] > 0
 
 
 def test_interpreters_that_exec_and_are_killed_cost_nothing(scratch):
@@ -346,9 +460,10 @@ os.execvp("sh", ["sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done"
 """)
     status = record(scratch / "out", *AUTO, "--", DEBIAN, "-S", scratch / "again.py", 24)
     stacks = perf_stacks(sealed_files(scratch / "out"), scratch / "out" / ".debug")
-    assert not status["fallbacks"] and share(fold(stacks), ";<module>;spin") > 0.1
+    # Each of 25 interpreters, and its child, spins for 0 to 30 ms.
+    assert not status["fallbacks"] and weight(fold(stacks), ";<module>;spin") > 0.85 * 0.72 * 997
     in_shell = [s for s in stacks if any(re.search(r"/(da|ba)?sh$", f.binary) for f in s.frames)]
-    assert in_shell and not any(is_python(f) for s in in_shell for f in s.frames)
+    assert len(in_shell) > 20 and not any(is_python(f) for s in in_shell for f in s.frames)
 
 
 @pytest.mark.parametrize("wrapper, words, version, cause", [

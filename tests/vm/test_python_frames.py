@@ -4,11 +4,12 @@ import json
 import re
 
 from lab import Guest, scenario
-from pythons import WORKLOADS, check_split, fold, is_python, perf_stacks
+from pythons import WORKLOADS, bpf_work_samples, check_split, fold, is_python, perf_stacks
 
-FILES = tuple((f"/srv/{name}", WORKLOADS / name) for name in ("split.py", "webapp.py"))
+FILES = tuple((f"/srv/{name}", WORKLOADS / name) for name in ("bpf_work.py", "split.py", "webapp.py"))
 PYTHON = {"packages": ("python3-minimal", "libpython3.11-stdlib"), "files": FILES}
-GUESTS = (Guest("python-6.12", cpus=1, **PYTHON), Guest("python-arm64", arch="arm64", cpus=1, **PYTHON))
+GUESTS = (Guest("python-6.1", kernel="6.1", cpus=1, **PYTHON), Guest("python-6.12", cpus=1, **PYTHON),
+          Guest("python-arm64", arch="arm64", cpus=1, **PYTHON))
 SERVICE = Guest("python-systemd", kernel="6.1", systemd=True, packages=("gunicorn",), files=FILES)
 
 
@@ -33,7 +34,8 @@ def test_threads_have_their_python_frames(out, judge):
 @scenario("python_service", SERVICE)
 def test_the_unit_reads_a_web_servers_workers(out, judge):
     assert "runtime-frames" not in out.fallbacks()
-    assert re.search(r"CapPrm:\s+0+\n.*Seccomp_filters:\s+[2-9]", out.text("inspectors"), re.S)
+    inspectors = re.findall(r"CapPrm:\s+(\w+)\n.*?Seccomp_filters:\s+(\d+)", out.text("inspectors"), re.S)
+    assert inspectors and all(int(rights, 16) == 0 and int(filters) >= 2 for rights, filters in inspectors)
     stacks = perf_stacks(out.files("state/s"), out.path / "state" / ".debug")
     running = [s for s in stacks if any(is_python(f) or f.function == "_PyEval_EvalFrameDefault" for f in s.frames)]
     assert sum(any(map(is_python, s.frames)) for s in running) > 0.95 * len(running)
@@ -43,6 +45,22 @@ def test_the_unit_reads_a_web_servers_workers(out, judge):
 
 
 @scenario("python", *GUESTS)
-def test_a_tracepoint_keeps_its_native_frames(out):
-    assert "tracepoint" in out.fallbacks("traced.status")["runtime-frames"]
-    assert out.json("traced.status")["groups"][0]["samples"] >= 60
+def test_an_interpreters_bpf_work_is_sampled_with_the_hook_and_booked_without(out):
+    for hook in 0, 1:
+        kept, lost = bpf_work_samples(out.files(f"busy-{hook}"), out.path / f"busy-{hook}" / ".debug")
+        seconds, _, status = out.text(f"busy-{hook}.status").partition("\n")
+        assert kept["outside"] > 100 and (lost == 0) == bool(hook)
+        # In emulation a sample can take so long that its timer skips a period, which is booked too.
+        assert kept["in_bpf"] + lost > 0.9 * kept["outside"]
+        assert json.loads(status)["groups"][0]["samples"] + lost < 1.1 * float(seconds) * 199
+
+
+@scenario("python", *GUESTS)
+def test_a_tracepoint_has_python_frames_with_the_hook_and_says_so_without(out):
+    for hook in 0, 1:
+        stacks = perf_stacks(out.files(f"traced-{hook}"), out.path / f"traced-{hook}" / ".debug")
+        # The first may come before the program is loaded.
+        sleeps = [s for s in stacks if any("nanosleep" in f.function for f in s.frames)][-40:]
+        function = "<listcomp>" if hook else "_PyEval_EvalFrameDefault"
+        assert sum(any(f.function == function for f in s.frames) for s in sleeps) == 40
+        assert ("tracepoint" in out.fallbacks(f"traced-{hook}.status").get("runtime-frames", "")) == (not hook)

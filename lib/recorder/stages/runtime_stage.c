@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "plan/planner.h"
 #include "recorder/stages/stage.h"
 #include "runtimes/runtimes.h"
 
-#define FALLBACK_RUNTIME "runtime-frames"
 /* A process with more maps than this is searched at most once a second, however they change. */
 #define MANY_MAPS 1000
 /* In PERF_RECORD_MMAP2. */
@@ -42,6 +42,15 @@ static void fall_back(void *context, const char *runtime, pid_t pid, const struc
 		 err->cause, err->cure);
 	plan__extend_fallback(stage->config.plan, FALLBACK_RUNTIME, "%s", text + start);
 	stage->config.notice(stage->config.context, text);
+}
+
+static void book_missed(void *context, uint64_t id, uint64_t count)
+{
+	struct stream *stream = ((struct runtime_stage *)context)->config.stream;
+
+	for (size_t i = 0; i < stream->nr_events; i++)
+		if (stream_event__has_id(&stream->events[i], id))
+			stream->events[i].ledger.dropped += count;
 }
 
 static void save_sheet(struct runtime_stage *stage, const struct function_sheet *sheet,
@@ -156,17 +165,17 @@ static void prepare(void *context, struct staged_sample *sample)
 	    (sample->event->planned->off_cpu && !sample->blocked))
 		return;
 	runtimes__begin(stage->runtimes,
-			&(struct runtime_sample){
-				.pid = process->pid,
-				.tid = sample->thread->tid,
-				.program = process->runtimes.program,
-				.claims = process->runtimes.claims,
-				.time = sample->time,
-				.saved = &sample->raw.saved,
-				.ip = sample->raw.ip,
-				.kind = sample->blocked		   ? SAMPLE_BLOCKED :
-					sample->event->has_program ? SAMPLE_WITH_PROGRAM :
-								     SAMPLE_WITHOUT_PROGRAM });
+			&(struct runtime_sample){ .pid = process->pid,
+						  .tid = sample->thread->tid,
+						  .program = process->runtimes.program,
+						  .claims = process->runtimes.claims,
+						  .time = sample->time,
+						  .saved = &sample->raw.saved,
+						  .ip = sample->raw.ip,
+						  .kind = sample->blocked ? SAMPLE_BLOCKED :
+							  sample->event->refuses_program ?
+									    SAMPLE_WITHOUT_PROGRAM :
+									    SAMPLE_WITH_PROGRAM });
 	sample->step = step;
 	sample->stepper = stage->runtimes;
 }
@@ -216,7 +225,10 @@ static json_t *status(const void *context)
 
 static int open_stage(void **opened, const struct stage_config *config, struct error *err)
 {
-	struct runtimes_config runtimes = { .fall_back = fall_back, .forget = forget_sheets };
+	struct runtimes_config runtimes = { .fall_back = fall_back,
+					    .forget = forget_sheets,
+					    .missed = book_missed,
+					    .samples = options__sample_runtimes(config->options) };
 	autofree struct runtime_stage *stage = NULL;
 	struct error unsaved;
 

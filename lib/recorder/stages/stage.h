@@ -70,7 +70,7 @@ struct stage_type {
 	/* Comes before any perf event. Leaves *stage NULL if the session has no use for it. */
 	int (*open)(void **stage, const struct stage_config *config, struct error *err);
 	void (*close)(void *stage);
-	/* A BPF program for each event that is unwound, or -1. Only one stage may have one. */
+	/* A BPF program for each event that is unwound, or -1 so far. Only one stage has one. */
 	int (*program)(const void *stage);
 	/* The task table has the target's tasks, and sampling is about to begin. */
 	void (*start)(void *stage, const struct capture *capture);

@@ -27,7 +27,19 @@ struct python_process {
 struct blocked_walk {
 	struct python_walk walk;
 	struct memory *memory;
+	pid_t tid;
 };
+
+static bool walk_has_our_id(struct python_walk *walk)
+{
+	const struct blocked_walk *blocked = (struct blocked_walk *)walk;
+
+	for (size_t i = 0; i < ARRAY_SIZE(pthread_tid_offsets); i++)
+		if ((pid_t)walk__word(walk, walk->thread_id + pthread_tid_offsets[i]) ==
+		    blocked->tid)
+			return true;
+	return false;
+}
 
 static bool walk_read(struct python_walk *walk, __u64 address, void *data, __u32 size)
 {
@@ -80,26 +92,17 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 	return 0;
 }
 
-static bool is_thread(struct memory *memory, uint64_t pthread, pid_t tid)
-{
-	for (size_t i = 0; pthread && i < ARRAY_SIZE(pthread_tid_offsets); i++)
-		if ((pid_t)memory__word(memory, pthread + pthread_tid_offsets[i]) == tid)
-			return true;
-	return false;
-}
-
-static void read_blocked(void *state, pid_t tid, struct sampled_stack *stack)
+static void read_blocked(void *state, pid_t tid, uint64_t sp, struct sampled_stack *stack)
 {
 	static struct blocked_walk blocked;
 	const struct python_process *process = state;
 	struct python_walk *walk = &blocked.walk;
 
 	blocked.memory = process->memory;
-	python_walk__begin(walk, &process->image);
-	for (size_t i = 0; i < PYTHON_MAX_THREADS && python_walk__next_thread(walk); i++)
-		if (is_thread(process->memory, walk->thread_id, tid) &&
-		    python_walk__enter_thread(walk))
-			break;
+	blocked.tid = tid;
+	python_walk__begin(walk, &process->image, sp);
+	for (size_t i = 0; i < PYTHON_MAX_SEARCH && python_walk__search(walk); i++)
+		;
 	for (size_t i = 0; i < PYTHON_MAX_STEPS && python_walk__next_frame(walk); i++)
 		;
 	walk->stack.cut = walk->frame != 0;

@@ -13,7 +13,10 @@
 
 #define walk_inline static inline __attribute__((always_inline))
 
-#define PYTHON_MAX_THREADS 4096
+/* A thread state takes a step of the search, and from 3.13 so do its frames up to a loop's. */
+#define PYTHON_MAX_SEARCH 16384
+/* No copy of a stack is longer, and only the copy can vouch for a state with another id. */
+#define MAX_WITNESS_DISTANCE 65536
 /* From 3.12 the entry frames take a step each as well. */
 #define PYTHON_MAX_STEPS (2 * SAMPLED_MAX_FRAMES + 2)
 /* How much of a line table goes into a key. */
@@ -26,16 +29,21 @@ struct python_walk {
 	__u64 salt;
 	__u64 interpreter; /* the next one to search */
 	__u64 next_thread;
-	__u64 thread, thread_id; /* the one that is in object */
+	__u64 thread, thread_id;  /* the state that was loaded last */
+	__u64 innermost, probe;	  /* its frames: the first, and the next that may be a loop's */
+	__u64 sp, thread_pointer; /* of the thread that is read; the latter if it is sampled */
+	__u32 nr_searched;
+	__u32 other_ids; /* the search is in its second round */
 	__u64 frame, cframe;
-	__u64 last_code, last_key; /* recursion and a elf's own calls save reads */
+	__u64 last_code, last_key; /* recursion and a file's own calls save reads */
 	__u64 last_file, last_file_hash;
 	__u64 object[PYTHON_OBJECT_MAX / 8 + 1];
 	struct sampled_stack stack;
 	struct python_note note;
 };
 
-/* Whoever includes this defines these three. */
+/* Whoever includes this defines these four. */
+static bool walk_has_our_id(struct python_walk *walk);
 static bool walk_read(struct python_walk *walk, __u64 address, void *data, __u32 size);
 static bool walk_is_told(struct python_walk *walk);
 static void walk_tell(struct python_walk *walk, __u32 size);
@@ -152,12 +160,15 @@ walk_inline __u64 walk__key(struct python_walk *walk)
 	return note->head.key;
 }
 
-walk_inline void python_walk__begin(struct python_walk *walk, const struct sampled_image *image)
+walk_inline void python_walk__begin(struct python_walk *walk, const struct sampled_image *image,
+				    __u64 sp)
 {
 	__builtin_memcpy(&walk->layout, image->layout, sizeof(walk->layout));
 	walk->salt = image->salt;
+	walk->sp = sp;
 	walk->interpreter = walk__word(walk, walk->layout.interpreters);
-	walk->next_thread = walk->frame = walk->last_code = 0;
+	walk->next_thread = walk->probe = walk->frame = walk->last_code = 0;
+	walk->nr_searched = walk->other_ids = 0;
 	walk->last_file = ~0ULL;
 	walk->stack.code = image->code;
 	walk->stack.depth = walk->stack.cut = 0;
@@ -171,37 +182,79 @@ walk_inline bool python_walk__load_thread(struct python_walk *walk, __u64 thread
 		return false;
 	walk->thread = thread;
 	walk->thread_id = walk__field(walk, walk->layout.thread_id);
+	walk->stack.same_id = walk_has_our_id(walk);
 	return true;
 }
 
-/* False at the end. thread_id is 0 where an interpreter has no more threads. */
-walk_inline bool python_walk__next_thread(struct python_walk *walk)
+/*
+ * A state has the id of the thread that made it, which may not be the one that runs it. So it is
+ * taken only if its loop is on our stack. That ends at the id, but for a process's first thread.
+ */
+walk_inline bool walk__take_if_on_stack(struct python_walk *walk, __u64 witness)
 {
-	const struct python_layout *layout = &walk->layout;
+	__u64 end = !walk->stack.same_id       ? walk->sp + MAX_WITNESS_DISTANCE :
+		    walk->sp < walk->thread_id ? walk->thread_id :
+						 ~0ULL;
 
-	walk->thread_id = 0;
-	if (!walk->next_thread) {
-		if (!walk->interpreter)
-			return false;
-		walk->next_thread =
-			walk__word(walk, walk->interpreter + layout->interpreter_threads);
-		walk->interpreter = walk__word(walk, walk->interpreter + layout->interpreter_next);
-	}
-	walk->next_thread = python_walk__load_thread(walk, walk->next_thread) ?
-				    walk__field(walk, layout->thread_next) :
-				    0;
+	if (witness < walk->sp || witness >= end)
+		return false;
+	walk->stack.witness = witness;
+	walk->frame = walk->innermost;
 	return true;
 }
 
-/* Starts on the frames of the thread that was loaded last. False if it runs none. */
-walk_inline bool python_walk__enter_thread(struct python_walk *walk)
+/* Looks at the state that was loaded last. True if that ends the search. */
+walk_inline bool python_walk__try_thread(struct python_walk *walk)
 {
 	const struct python_layout *layout = &walk->layout;
 
 	walk->cframe = layout->thread_cframe ? walk__field(walk, layout->thread_cframe) : 0;
-	walk->frame = layout->thread_frame ? walk__field(walk, layout->thread_frame) :
-					     walk__word(walk, walk->cframe + layout->cframe_frame);
-	return walk->frame;
+	walk->innermost = layout->thread_frame ?
+				  walk__field(walk, layout->thread_frame) :
+				  walk__word(walk, walk->cframe + layout->cframe_frame);
+	if (!walk->innermost)
+		return false;
+	if (layout->thread_cframe)
+		return walk__take_if_on_stack(walk, walk->cframe);
+	if (layout->minor > 9) {
+		walk->probe = walk->innermost;
+		return false;
+	}
+	/* 3.9 points at no stack, so of two running states with our id neither is sure. */
+	walk->stack.witness = walk->frame = walk->frame ? 0 : walk->innermost;
+	return !walk->frame;
+}
+
+/*
+ * One step towards the state that this thread runs, among those with its id and then among the
+ * rest. False at the end, where walk->frame is 0 if there is none.
+ */
+walk_inline bool python_walk__search(struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->layout;
+	__u64 probe = walk->probe, thread = walk->next_thread;
+
+	walk->probe = 0;
+	if (walk__load(walk, probe, layout->frame_size)) {
+		if ((__u8)walk__field(walk, layout->frame_owner) >= OWNED_BY_C_STACK)
+			return !walk__take_if_on_stack(walk, probe);
+		walk->probe = walk__field(walk, layout->frame_previous);
+	} else if (thread) {
+		walk->next_thread = 0;
+		walk->nr_searched++;
+		if (!python_walk__load_thread(walk, thread))
+			return true;
+		walk->next_thread = walk__field(walk, layout->thread_next);
+		return walk->stack.same_id == walk->other_ids || !python_walk__try_thread(walk);
+	} else if (walk->interpreter) {
+		walk->next_thread =
+			walk__word(walk, walk->interpreter + layout->interpreter_threads);
+		walk->interpreter = walk__word(walk, walk->interpreter + layout->interpreter_next);
+	} else {
+		walk->interpreter = walk__word(walk, layout->interpreters);
+		return layout->minor > 9 && !walk->other_ids++;
+	}
+	return true;
 }
 
 walk_inline __u64 walk__anchor(struct python_walk *walk, __u8 is_entry)
