@@ -288,14 +288,9 @@ static int run_worker(void *context, int channel)
 	return worker__run(&config);
 }
 
-/* A term of an event can ask for such stacks too, and only the worker looks events up. */
 static enum role role_of(const struct options *options)
 {
-	bool unwinds = options->off_cpu;
-
-	for (size_t i = 0; i < options->nr_words; i++)
-		unwinds |= !!strcasestr(options->words[i], "auto");
-	return unwinds && options->runtimes ? ROLE_RUNTIME_WORKER : ROLE_WORKER;
+	return options__sample_runtimes(options) ? ROLE_RUNTIME_WORKER : ROLE_WORKER;
 }
 
 void session__launch(struct session *session)

@@ -15,6 +15,7 @@ from supervised import QUIET, ask, connect, proc_status, send_bytes
 
 CAPS = {"dac_read_search": 2, "ipc_lock": 14, "sys_ptrace": 19, "sys_admin": 21, "sys_nice": 23,
         "syslog": 34, "perfmon": 38, "checkpoint_restore": 40}
+CAP_BPF = 1 << 39
 GROUP_ID, NOBODY = 61234, 65534
 
 
@@ -35,6 +36,21 @@ def test_each_process_keeps_only_what_it_needs(root, daemon, faults):
     assert caps(worker, "CapPrm") == needed
     assert not caps(daemon.process.pid, "CapEff") & ~mask("dac_read_search", "sys_ptrace")
     assert proc_status(worker)["NoNewPrivs"] == "1"
+
+
+@pytest.mark.parametrize("words, needs_bpf", [
+    (("-e", "cpu-clock", "--call-graph", "auto"), True),
+    (("-e", "{page-faults,cpu-clock/Call-Graph=AUTO/}"), True),
+    (("-e", "cpu-clock/name=auto/", "--label", "unit=autofs"), False),
+    (("-e", "cpu-clock/call-graph=fp/", "--call-graph", "auto"), False),
+    (("-e", "cpu-clock", "--call-graph", "auto", "--call-graph", "fp"), False),
+    (("-e", "cpu-clock", "--call-graph", "auto", "--no-runtimes"), False),
+    (("-e", "cpu-clock", "--call-graph", "auto", "-N"), False),
+    (("-e", "cpu-clock", "--off-cpu"), False),
+])
+def test_only_a_worker_that_reads_python_may_use_bpf(root, daemon, faults, words, needs_bpf):
+    worker = daemon.json("start", *words, "-p", faults().pid)["worker_pid"]
+    assert bool(caps(worker, "CapPrm") & CAP_BPF) == needs_bpf
 
 
 def test_the_group_is_let_in_and_others_are_not(root, launch, faults, scratch):
