@@ -89,6 +89,7 @@ uint64_t add_minutes(struct history *history, const struct profile *recording, u
 {
 	struct profile *minute =
 		need(memcpy(need(malloc(sizeof(*minute))), recording, sizeof(*minute)));
+	struct chosen_file file = { .mark = clock__now(CLOCK_REALTIME) };
 	struct profile_slot slot;
 	struct range span;
 	uint64_t samples = 0;
@@ -107,8 +108,7 @@ uint64_t add_minutes(struct history *history, const struct profile *recording, u
 		span = (struct range){ slot.start, slot.start + MINUTE };
 		slot.quality = (struct quality){ .counts[QUALITY_RECORDED_TIME] = MINUTE };
 		samples += slot.quality.counts[QUALITY_SAMPLES] = minute->samples;
-		check(history__add_profile(history, minute, &(struct chosen_file){ .mark = 1 },
-					   &(struct strings){ 0 }, &err));
+		check(history__add_profile(history, minute, &file, &(struct strings){ 0 }, &err));
 	}
 	for (size_t m = 0; m < NR_WEIGHTS; m++)
 		free(minute->members[m].weights);
