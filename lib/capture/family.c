@@ -6,6 +6,7 @@
 #include <sys/inotify.h>
 
 #include "capture/internal.h"
+#include "host/program.h"
 #include "plan/planner.h"
 
 /* Each scan finds the children born to those that the one before had not yet reached. */
@@ -99,6 +100,48 @@ int family__attach(struct capture *capture, struct error *err)
 	for (size_t i = 0; !ret && i < options->nr_tasks; i++)
 		ret = target__attach_task(capture, options->tasks[i], err);
 	return ret || !options->tree || options->tree_listed ? ret : attach_tree(capture, err);
+}
+
+/* Where another thread lives, that one may have taken the pid at an exec, and kept its events. */
+static bool has_survived(const struct thread *thread, const struct task_record *exit)
+{
+	struct program_run run = { 0 };
+
+	for (const struct thread *other = thread->process->threads; other; other = other->next)
+		if (other != thread && !other->exit_time)
+			return false;
+	program_run__read(exit->pid, &run);
+	return run.running && run.parent == exit->parent_pid;
+}
+
+/* At the exec of a program that changes its rights, the kernel ends a task's events as at an exit.
+ */
+int family__follow_exit(struct capture *capture, const struct perf_event_header *record)
+{
+	const struct task_record *exit = (const void *)record;
+	struct tasks *tasks = &capture->stream->tasks;
+	struct thread *thread;
+	struct error why, err;
+	int ret;
+
+	if (!capture->stream->per_task || record->type != PERF_RECORD_EXIT ||
+	    record->size < sizeof(*exit) || exit->pid != exit->tid ||
+	    !(thread = tasks__find(tasks, exit->tid)) || !has_survived(thread, exit))
+		return 1;
+	ret = attach__open(capture, exit->pid, exit->tid, &capture->cpus, ATTACH_ALL, &why);
+	if (capture__fall_back(capture, &err, "set-user-id",
+			       "%" PRIu64 " processes lost their events to a set-user-ID or "
+			       "set-group-ID program. %s%s. A cgroup's events would stay",
+			       ++capture->privileged_execs, ret ? "The last is not sampled: " : "",
+			       ret ? why.cause :
+				     "Each is attached anew, but for its first moments and any "
+				     "child from then"))
+		return -ENOMEM;
+	if (ret)
+		return 1;
+	tasks__exec(tasks, thread);
+	thread->process->stale = true;
+	return lineage__adopt(capture, exit->pid) ?: capture__load_thread(capture, thread);
 }
 
 /* This only makes us quicker: the unit is looked at several times a second too. */

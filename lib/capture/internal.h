@@ -125,6 +125,7 @@ struct capture {
 	uint64_t kernel_loaded_at;
 	uint64_t unattached;
 	uint64_t unattached_processes;
+	uint64_t privileged_execs;
 };
 
 /* rings.c */
@@ -161,6 +162,8 @@ void capture__give_period(const struct capture *capture, const struct ring *ring
 /* lineage.c; an int is 0 or -ENOMEM. */
 int lineage__start(struct capture *capture);
 int lineage__follow(struct capture *capture, const struct ring *sideband);
+/* A process has been attached anew, after its EXIT. */
+int lineage__adopt(struct capture *capture, pid_t pid);
 /* Gives threads events of their own, if the copies that they have inherited are out of date. */
 int lineage__renew(struct capture *capture);
 void lineage__release(struct lineage *lineage);
@@ -189,6 +192,8 @@ int family__attach_unit(struct capture *capture, struct error *err);
 /* A pass comes between these, so that those who inherited our events are known by their FORK. */
 int family__list_unit(struct capture *capture, bool due, struct error *err);
 int family__attach_listed(struct capture *capture, struct error *err);
+/* Of a side-band record: 1 if it is to go on, 0 if it is the EXIT of one that lives, or -ENOMEM. */
+int family__follow_exit(struct capture *capture, const struct perf_event_header *record);
 
 /* shortfall.c */
 int shortfall__check_counters(struct capture *capture, bool last, struct error *err);

@@ -171,6 +171,12 @@ static int follow_exec(struct capture *capture, pid_t pid)
 	return holder->unreached ? attach_late(capture, holder) : 0;
 }
 
+int lineage__adopt(struct capture *capture, pid_t pid)
+{
+	return !capture->lineage.followed || add_holder(&capture->lineage, pid, pid, pid) ? 0 :
+											    -ENOMEM;
+}
+
 int lineage__follow(struct capture *capture, const struct ring *sideband)
 {
 	const struct task_record *task = (const void *)sideband->record;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 
+#define EXITING 0x4
 #define FORKED_WITHOUT_EXEC 0x40
 
 /* Fields of /proc/PID/stat. */
@@ -35,6 +36,7 @@ bool program_run__read(pid_t pid, struct program_run *run)
 	*run = (struct program_run){
 		.parent = (pid_t)fields[STAT_PARENT],
 		.forked = fields[STAT_FLAGS] & FORKED_WITHOUT_EXEC,
+		.running = !(fields[STAT_FLAGS] & EXITING),
 		.start_ticks = fields[STAT_START_TIME],
 		.age = now - MIN(start, now),
 		.layout = { fields[STAT_START_CODE], fields[STAT_END_CODE],

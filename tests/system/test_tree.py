@@ -2,7 +2,10 @@
 
 import collections
 import json
+import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -92,3 +95,30 @@ def test_a_tree_leaves_out_the_recorder_within_it(may_record, scratch):
 @pytest.mark.parametrize("target", [(), ("-t", 1), ("--unit", "x"), ("--", "true")])
 def test_tree_needs_pid(target):
     assert "--tree needs --pid" in ctl("record", "--dry-run", "--tree", *target, status=2).stderr
+
+
+@pytest.mark.parametrize("rate", [("-c", 1), ("-F", 5000)])
+def test_a_set_user_id_program_is_attached_anew(root, daemon, faults, scratch, rate):
+    scratch.chmod(0o755)
+    program = Path(shutil.copy(workload("faults"), scratch))
+    program.chmod(0o4755)
+    script = f"echo ready; read go; {program} -w -m -n 3000; true"
+    work = faults(program=("setpriv", "--reuid", 65534, "sh", "-c", script))
+    daemon.ctl("start", "--name", "s", "-e", FAULT_GROUP, *rate, "-p", work.pid)
+    work.go()
+    assert work.process.stdout.readline() == "ready\n"
+    (fallback,) = wait_for(lambda: daemon.json("status", "s")["fallbacks"], "the fallback")
+    assert fallback["feature"] == "set-user-id" and fallback["effect"].startswith("1 processes")
+    work.go()
+    work.truth()
+    wait_for(lambda: daemon.files("s"), "the end of the session")
+    result = daemon.json("report", "s", "--by", "comm,function")
+    (hot,) = (row for row in result["rows"] if (row["comm"], row["function"]) == ("faults", "hot_faults"))
+    assert hot["values"]["minor-faults"] == pytest.approx(3000, rel=0.1 if "-F" in rate else 0)
+    assert 3000 <= result["members"][1]["total"] < 3500
+
+
+def test_neither_an_exit_nor_a_threads_exec_is_taken_for_that(scratch, may_record):
+    source = "import os, threading; threading.Thread(target=os.execlp, args=('sleep', 'sleep', '0.05')).start()"
+    script = f'for n in $(seq 10); do {sys.executable} -c "{source}"; for n in $(seq 50); do /bin/true; done; done'
+    assert "set-user-id" not in ctl("record", "-e", "page-faults", "-o", scratch, "--", "sh", "-c", script).stderr
