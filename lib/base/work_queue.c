@@ -178,5 +178,7 @@ bool work_queue__wait_for(struct work_queue *queue, const atomic_bool *done, uin
 
 bool work_queue__wait(struct work_queue *queue, uint64_t patience)
 {
-	return work_queue__wait_for(queue, &(atomic_bool){ false }, patience);
+	atomic_bool never = false;
+
+	return work_queue__wait_for(queue, &never, patience);
 }
