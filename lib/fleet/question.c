@@ -375,6 +375,20 @@ static int take_sum(void *context, uint64_t samples, struct fleet_row *row, stru
 
 /* Stacks that cannot pass stay in the server. What they leave of their leaves cannot pass either.
  */
+/* A name is kept in every binary or in none, or it would come and go with a program's versions. */
+static void add_kept(struct buf *sql, const struct fleet_question *question)
+{
+	const char *database = question->link->url.path;
+
+	buf__printf(sql,
+		    "any(if(" OF_THE_PART " OR one IN (%1$s) OR one GLOBAL IN (SELECT id FROM "
+		    "`%2$s`.functions WHERE date >= toDate(%3$" PRIu64
+		    ") AND name GLOBAL IN (SELECT name "
+		    "FROM `%2$s`.functions WHERE id IN (%1$s) AND name != '" UNKNOWN_NAME "')), "
+		    "one, toUInt64(0)) AS item)",
+		    (char *)question->kept.data, database, question->first_day);
+}
+
 static void add_functions(struct buf *sql, const struct fleet_question *question)
 {
 	const char *database = question->link->url.path;
@@ -401,9 +415,7 @@ static void write_sums(struct buf *sql, const struct summing *summing, unsigned 
 	buf__printf(sql, "SELECT sum(n) AS total, %s AS is_stack, any(layout), ",
 		    stacks ? "any(kind) = 'stacks'" : "0");
 	if (question->kept.size)
-		buf__printf(sql,
-			    "any(if(" OF_THE_PART " OR one IN (%s), one, toUInt64(0)) AS item)",
-			    (char *)question->kept.data);
+		add_kept(sql, question);
 	else
 		buf__printf(sql, "any(one)");
 	buf__printf(&group, "layout + %s", question->kept.size ? "item" : "one");

@@ -12,13 +12,15 @@ import fleets
 import histories
 from counted import CLOCK, CYCLES, FAULTS, INSTRUCTIONS, MS, Counted
 from explorer import Server
-from harness import ROOT, ctl
+from harness import ROOT, ctl, run
 from histories import NAMES, NamedFile
 from made_up import EPOCH, Named, Recording
-from sessions import between, report
+from perfdata_forms import MMAP2, padded
+from sessions import SessionFile, between, report
 
 HOSTS = {"web1": "6", "web2.example.org": "6", "db1": "7"}
 ODD_TEXTS = ["it's", 'say "x"', "back\\slash\\", "two\nlines", "tab\tbed", "'); DROP TABLE sums; --", "é%s?{x:String}"]
+HAS_BUILD_ID = 1 << 14 | 2
 NOT_UTF8 = "bad\udcff\udcfe"
 SAME = ("rows", "members", "samples", "lost", "since", "until", "fallbacks", "folded_share", "lost_share")
 
@@ -130,6 +132,40 @@ def test_a_timeline_of_more_functions_than_it_keeps(servers, scratch):
     ours, theirs = (json.loads(ctl(*words, source).stdout) for source in (url, folder))
     assert ours["series"] == theirs["series"] and ours["members"] == theirs["members"]
     assert ours["series"][0]["function"] == "f5"
+
+
+class Release(SessionFile):
+    """A frame is a function of a program that is built for it."""
+
+    def __init__(self, start, path, functions):
+        super().__init__(start)
+        path.parent.mkdir(parents=True)
+        run("cc", "-shared", f"-Wl,--build-id=0x{start:040}", "-o", path, "-x", "c", "-",
+            input="".join(f"void {name}(void) {{}}" for name in functions))
+        self.offsets = {name: int(at, 16) for at, name in re.findall(r"(\w+) T (\w+)", run("nm", path).stdout)}
+        area = self.pack("QQQI", 1 << 30, 1 << 20, 0, 20) + bytes.fromhex(f"{start:040}") + self.pack("II", 5, 2)
+        mapping = self.sideband(MMAP2, self.task() + area + padded(bytes(path) + b"\0"))
+        self.written.append(mapping[:4] + self.pack("H", HAS_BUILD_ID) + mapping[6:])
+
+    def address(self, name):
+        return (1 << 30) + self.offsets[name]
+
+
+def test_a_function_that_is_kept_is_kept_in_every_release(servers, scratch):
+    """In its second release it is too light to be kept for itself, but has not gone."""
+    url, folder, others = fleets.init(servers, "releases"), scratch / "state" / "s", [f"f{n}" for n in range(200)]
+    folder.mkdir(parents=True)
+    for minute, weight in enumerate((9000, 1), 1):
+        file = Release(60 * minute, scratch / "releases" / str(minute) / "app", [*others, "steady"])
+        for n, name in enumerate(others):
+            file.hit(60 * minute + n / 4, name, (1, 5 + n))
+        file.hit(60 * minute + 55, "steady", (1, weight)).seal(folder, minute)
+    ctl("summarize", folder)
+    histories.delete_files(folder)
+    fleets.send(scratch, folder.parent, url, "alpha", 2)
+    for source in (url, folder):
+        found = json.loads(ctl("timeline", "--json", "--step", "1m", "-e", "minor-faults", "--limit", 3, source).stdout)
+        assert (found["series"][0]["function"], found["series"][0]["values"]) == ("steady", [9000, 1])
 
 
 def test_hosts_with_different_leaders_add_up_and_are_ranked_as_cpu_time(servers, scratch):
