@@ -187,6 +187,17 @@ def test_a_member_in_its_files_counts_once(scratch, may_record, old, member, att
     assert counted["attribution"] in attribution
 
 
+def test_a_file_with_the_long_mark_is_verified_and_its_export_has_the_short_one(scratch, may_record):
+    run(FORMAT_2, "record", "-o", scratch / "s", "-e", "page-faults:u", "-c", 1, "--", workload("faults"), "-m")
+    (path,) = (scratch / "s").glob("*.perf.data")
+    data = path.read_bytes()
+    assert data[56:64] == b"XXH64SUM" and json.loads(ctl("inspect", "--json", path).stdout)["checksum"] == "right"
+    ctl("export", path, "-o", scratch / "out.data")
+    assert (scratch / "out.data").read_bytes()[56:64] == b"X" + bytes(7)
+    path.write_bytes(data[:-32])
+    assert "checksums" in ctl("verify", path, status=1).stderr
+
+
 def test_summaries_of_format_2_add_up_with_todays(scratch):
     folder = scratch / "s"
     folder.mkdir()

@@ -37,6 +37,10 @@ def diff(scratch, before, after, *words):
     return json.loads(ctl("diff", "--json", scratch / "before", scratch / "after", *words).stdout)
 
 
+def names_in(page):
+    return json.loads(re.search(r'"names":(\[.*?\]),"kinds"', page.read_text())[1])
+
+
 def rows_of(result, function):
     return sorted((row["before"]["samples"], row["after"]["samples"])
                   for row in result["rows"] if row["function"] == function)
@@ -52,7 +56,7 @@ def test_one_program_at_two_paths_is_one(scratch, old, new):
     assert [rows_of(result, name) for name in NEW] == [[(600, 300)], [(400, 700)], [(0, 50)]]
     assert result["matched"] == [{"binary": str(old), "counted_as": str(new)}]
     assert f"{old} counts as {new}\n" in ctl("diff", scratch / "before", scratch / "after").stdout
-    names = json.loads(re.search(r'"names":(\[.*?\]),"kinds"', (scratch / "diff.html").read_text())[1])
+    names = names_in(scratch / "diff.html")
     assert names.count("parse") == 1 and {old.name, new.name} & set(names) == {new.name}
 
 
@@ -119,7 +123,7 @@ def test_every_verb_takes_a_function_for_one_across_releases(scratch):
     moved = ask("changes", source, "--step", "100ms")["changes"]
     assert {row["binary"] for row in moved if row["function"] in NEW} == {str(new)}
     ctl("export", source, "-o", scratch / "page.html")
-    assert json.loads(re.search(r'"names":(\[.*?\]),"kinds"', (scratch / "page.html").read_text())[1]).count("parse") == 1
+    assert names_in(scratch / "page.html").count("parse") == 1
 
 
 def test_a_diff_of_summaries_matches_programs_too(scratch):
