@@ -8,6 +8,7 @@ import pytest
 import harness
 import sanitizers
 import sessions
+import skips
 
 # These need a build that only their own make target gives.
 NEEDS = {"test_sanitizers.py": "PERFRECD_SANITIZER", "test_compatibility.py": "PERFRECD_RELEASED",
@@ -19,6 +20,7 @@ os.environ.pop("DEBUGINFOD_URLS", None)
 
 
 def pytest_configure(config):
+    config.pluginmanager.register(skips)
     # Before the tests are imported, as some copy the environment then.
     if sanitizers.SANITIZER:
         reports = config.stash[REPORTS] = sanitizers.Reports()

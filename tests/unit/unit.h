@@ -6,8 +6,13 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
+
+/* CI's machine lacks nothing that a unit test needs. */
+#undef skip
+#define skip() (getenv("CI") ? _fail : _skip)(__FILE__, __LINE__)
 
 /* The next number below limit in the sequence that the first value of *seed picks. */
 static inline uint64_t random_below(uint64_t *seed, uint64_t limit)

@@ -12,6 +12,11 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "system"))
 
 import harness
 import lab
+import skips
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(skips)
 
 
 @pytest.fixture(scope="session")
