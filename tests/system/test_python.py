@@ -452,6 +452,8 @@ import os, sys, time
 def spin():
     end = time.thread_time() + 0.01 * (int(sys.argv[1]) % 4)
     while time.thread_time() < end: pass
+# Those that spin first give the recorder time to meet them, and to load its program.
+time.sleep(0.5 if sys.argv[1] == "24" else 0.05 * (int(sys.argv[1]) % 4 > 0))
 if not os.fork():
     spin(); os.kill(os.getpid(), 9)
 spin()
