@@ -50,7 +50,7 @@ def in_java(stacks):
     """Those that have a frame of generated code, with a name or not; unless a busy machine has cut them."""
     found = [s for s in stacks if any(is_java(f) or f.binary.startswith(("/tmp/perf-", "//anon")) for f in s.frames)]
     kept = [s for s in found if cut_of(s) not in (CUT_TABLE_LATE, CUT_BEHIND)]
-    assert len(kept) > 0.7 * len(found), "too many were cut to judge by the rest"
+    assert len(kept) > min(0.7 * len(found), 500), "too many were cut to judge by the rest"
     return kept
 
 

@@ -5,7 +5,8 @@
 
 capabilities() {
 	while read -r pid; do
-		grep -h '^CapPrm\|^CapBnd' "/proc/$pid"/task/*/status
+		# A sweep, or a thread that saves, may have ended since it was listed.
+		grep -hs '^CapPrm\|^CapBnd' "/proc/$pid"/task/*/status || :
 	done </sys/fs/cgroup/system.slice/perfrecd.service/cgroup.procs
 }
 
