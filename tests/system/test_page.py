@@ -188,8 +188,9 @@ def test_seconds_in_which_the_recorder_stood_still_are_marked_lost(page, scratch
     with subprocess.Popen([workload("sorts"), "60"]) as work:
         words = (CTL, "record", "-o", scratch / "r", "-e", "cpu-clock", "-m", "1", "-F", "4000", "-p", str(work.pid))
         with subprocess.Popen(words, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as recorder:
-            wait_for(lambda: list(scratch.glob("r/*.open")), "the recording")
-            for pause, what in ((0.5, signal.SIGSTOP), (2, signal.SIGCONT), (0.5, signal.SIGINT)):
+            # The file is there a while before the sampling begins.
+            wait_for(lambda: ctl("report", scratch / "r", status=None).returncode == 0, "samples")
+            for pause, what in ((0.1, signal.SIGSTOP), (3, signal.SIGCONT), (0.5, signal.SIGINT)):
                 time.sleep(pause)
                 recorder.send_signal(what)
         work.kill()
