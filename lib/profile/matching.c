@@ -54,6 +54,7 @@ struct matcher {
 	size_t nr_places;
 	struct pair *pairs;
 	size_t nr_pairs;
+	bool has_namesakes;
 };
 
 static void matcher__release(struct matcher *matcher)
@@ -118,7 +119,7 @@ static const char *without_versions(struct interner *texts, const char *path)
 static struct binary_side *find_place(struct matcher *matcher, const char *path)
 {
 	struct binary_side *place;
-	size_t number;
+	size_t number, nr_texts = matcher->texts.count;
 
 	if (!interner__add(&matcher->paths, path, strlen(path), &number))
 		return NULL;
@@ -129,6 +130,7 @@ static struct binary_side *find_place(struct matcher *matcher, const char *path)
 		return NULL;
 	*place = (struct binary_side){ .path = path, .first = UINT64_MAX };
 	place->name = without_versions(&matcher->texts, basename(path));
+	matcher->has_namesakes |= matcher->texts.count == nr_texts;
 	place->shape = without_versions(&matcher->texts, path);
 	return place->name && place->shape ? place : NULL;
 }
@@ -334,9 +336,7 @@ static void join(const struct pair *pair)
 	b->group_last = MAX(a->group_last, b->group_last);
 }
 
-/* Notes each frame's place in of_frames, what was sampled there, and when. */
-static int survey(struct matcher *matcher, const struct profile *profile, const size_t *side,
-		  size_t *of_frames)
+static int place_frames(struct matcher *matcher, const struct profile *profile, size_t *of_frames)
 {
 	for (size_t i = 0; i < profile->nr_frames; i++) {
 		struct binary_side *place = find_place(matcher, profile->frames[i].binary);
@@ -344,6 +344,17 @@ static int survey(struct matcher *matcher, const struct profile *profile, const 
 		if (!place)
 			return -ENOMEM;
 		of_frames[i] = place - matcher->places;
+	}
+	return 0;
+}
+
+/* Notes what was sampled at each place, and when. */
+static void survey(struct matcher *matcher, const struct profile *profile, const size_t *side,
+		   const size_t *of_frames)
+{
+	for (size_t i = 0; i < profile->nr_frames; i++) {
+		struct binary_side *place = &matcher->places[of_frames[i]];
+
 		add_function(place, &place->sampled, profile->frames[i].function, true);
 	}
 	for (size_t i = 0; i < profile->nr_stacks; i++) {
@@ -358,7 +369,6 @@ static int survey(struct matcher *matcher, const struct profile *profile, const 
 			place->last = place->group_last = MAX(place->last, time);
 		}
 	}
-	return 0;
 }
 
 static int find_tables(struct matcher *matcher, const struct symbols *symbols)
@@ -424,9 +434,13 @@ int matching__unify(struct profile *const *sides, size_t nr_sides, const struct 
 	int ret = places ? 0 : -ENOMEM;
 
 	for (size_t side = 0; !ret && side < nr_sides; side++)
-		ret = survey(&matcher, sides[side], nr_sides > 1 ? &side : NULL,
-			     places + side * sides[0]->nr_frames);
-	ret = ret ?: find_tables(&matcher, symbols) ?: find_pairs(&matcher);
+		ret = place_frames(&matcher, sides[side], places + side * sides[0]->nr_frames);
+	if (ret || !matcher.has_namesakes)
+		return ret;
+	for (size_t side = 0; side < nr_sides; side++)
+		survey(&matcher, sides[side], nr_sides > 1 ? &side : NULL,
+		       places + side * sides[0]->nr_frames);
+	ret = find_tables(&matcher, symbols) ?: find_pairs(&matcher);
 	for (size_t i = 0; !ret && i < matcher.nr_pairs; i++)
 		join(&matcher.pairs[i]);
 	for (size_t i = 0; !ret && i < matcher.nr_places; i++) {
