@@ -265,7 +265,8 @@ def descendants(pid):
 
 def test_the_footprint_covers_every_process_and_outlasts_them(served, faults):
     daemon, port = served
-    work = faults("-n", 100000, "-l")
+    # Enough for the worker to spend several ticks.
+    work = faults("-n", 600000, "-l")
     daemon.ctl("start", "--name", "s", "-e", "page-faults", "-c", 1, "-g", "-p", work.pid)
     worker = await_status(daemon, "s", state="recording")["worker_pid"]
     work.go()
