@@ -11,7 +11,6 @@
 #include "profile/build.h"
 #include "query/events.h"
 #include "query/waits.h"
-#include "symbols/symbols.h"
 
 /* Up to so much, a few seconds' reading, files are read for the sake of rare stacks, lines or
  * names. */
@@ -411,7 +410,6 @@ static int from_fleet(struct answering *answer, const char *lacked, struct profi
 static int find_profile(const struct query *query, unsigned int flags, struct profile **out,
 			struct error *err)
 {
-	CLEANUP(symbols__free) struct symbols *own = NULL;
 	const char *what = lacking(query, flags);
 	autoanswer struct answering answer = { 0 };
 	int ret = begin(&answer, query, err);
@@ -425,8 +423,6 @@ static int find_profile(const struct query *query, unsigned int flags, struct pr
 		return tell_of_gone(&answer, what, from_files(&answer, out, err), err);
 	if (!has_summaries(&answer))
 		return offer_summaries(&answer, from_files(&answer, out, err), err);
-	if (!query->symbols && !(answer.query.symbols = own = symbols__new()))
-		return error__oom(err);
 	ret = from_both(&answer, err) ?: check_events(&answer, err);
 	if (ret)
 		return ret;

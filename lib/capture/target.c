@@ -205,9 +205,7 @@ int target__attach(struct capture *capture, struct error *err)
 	int ret = 0;
 
 	if (options->target != TARGET_SYSTEM)
-		ret = cgroup__mount("", capture->cgroup.mount, err);
-	if (!ret && options->target != TARGET_SYSTEM)
-		ret = open_cgroup(capture, err);
+		ret = cgroup__mount("", capture->cgroup.mount, err) ?: open_cgroup(capture, err);
 	if (!ret)
 		ret = reserve_descriptors(capture, 1, err);
 	if (!ret)

@@ -373,8 +373,6 @@ static int take_sum(void *context, uint64_t samples, struct fleet_row *row, stru
 	return sums->count - summing->nr_stacks > summing->most ? too_many(err) : 0;
 }
 
-/* Stacks that cannot pass stay in the server. What they leave of their leaves cannot pass either.
- */
 /* A name is kept in every binary or in none, or it would come and go with a program's versions. */
 static void add_kept(struct buf *sql, const struct fleet_question *question)
 {
@@ -389,6 +387,8 @@ static void add_kept(struct buf *sql, const struct fleet_question *question)
 		    (char *)question->kept.data, database, question->first_day);
 }
 
+/* Stacks that cannot pass stay in the server. What they leave of their leaves cannot pass either.
+ */
 static void add_functions(struct buf *sql, const struct fleet_question *question)
 {
 	const char *database = question->link->url.path;

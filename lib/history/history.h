@@ -76,16 +76,6 @@ int ranges__add(struct ranges *ranges, struct range range);
 const struct range *ranges__find(const struct ranges *ranges, struct range range);
 void ranges__release(struct ranges *ranges);
 
-static inline bool range__overlaps(struct range a, struct range b)
-{
-	return MAX(a.since, b.since) < MIN(a.until, b.until);
-}
-
-static inline bool range__holds(struct range outer, struct range inner)
-{
-	return outer.since <= inner.since && inner.until <= outer.until;
-}
-
 /* Whether it lies in more than one slot. step may be 0. */
 static inline bool history_part__straddles(const struct history_part *part, uint64_t step)
 {

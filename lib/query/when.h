@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/param.h>
 
 #include "base/error.h"
 
@@ -27,6 +28,16 @@ static inline uint64_t range__length(const struct range *range)
 /* Both take an empty range to be no time at all. */
 struct range range__overlap(struct range a, struct range b);
 struct range range__hull(struct range a, struct range b);
+
+static inline bool range__overlaps(struct range a, struct range b)
+{
+	return MAX(a.since, b.since) < MIN(a.until, b.until);
+}
+
+static inline bool range__holds(struct range outer, struct range inner)
+{
+	return outer.since <= inner.since && inner.until <= outer.until;
+}
 
 /* "14:02", "2026-03-01T14:02:30+01:00", "yesterday", "10m ago". Failures are usage errors. */
 int when__parse(const char *text, uint64_t now, uint64_t *moment, struct error *err);

@@ -237,8 +237,8 @@ int stream__write_sample(struct stream *stream, const struct stream_sample *samp
 int stream__take_unsampled(struct stream *stream, struct stream_event *event,
 			   struct stream_sample *sample, uint64_t words[UNSAMPLED_WORDS]);
 
-/* The kernel's id is of an event that has been closed, so its threads may go on with another. */
 bool stream_event__has_id(const struct stream_event *event, uint64_t id);
+/* The kernel's id is of an event that has been closed, so its threads may go on with another. */
 void stream_event__forget_id(struct stream_event *event, uint64_t id);
 
 /* Writes the totals of a thread that we attached to, from a read of its group after its exit. */

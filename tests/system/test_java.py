@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from harness import cgroup_root, ctl, record, sealed_files, wait_for
+from harness import ctl, record, sealed_files, wait_for
 from javas import (MIXED, UNNAMED, WORKLOADS, check_calls, check_split, compile_workloads, functions, in_java, is_java,
                    jdk, named_share, whole_share)
 from pythons import fold, our_folded, perf_stacks, share
@@ -173,16 +173,6 @@ def test_another_version_is_told_once_and_native_stacks_go_on(scratch, classes):
     assert "Java 11" in ctl("report", scratch / "out").stdout
     folded = our_folded(scratch / "out")
     assert share(folded, "JavaMain") and not share(folded, r"Split\.")
-
-
-@pytest.fixture
-def cgroup():
-    if not cgroup_root() or not os.access(cgroup_root(), os.W_OK):
-        pytest.skip("needs a writable cgroup hierarchy")
-    path = cgroup_root() / f"perfrecd-test-{os.getpid()}-java"
-    path.mkdir()
-    yield path
-    path.rmdir()
 
 
 def test_javac_in_a_cgroup(daemon, java, cgroup, scratch):
