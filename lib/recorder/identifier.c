@@ -143,10 +143,14 @@ static void read_all_of(struct identifier *identifier, const struct process *pro
 	}
 }
 
-void identifier__read_all(struct identifier *identifier, struct tasks *tasks)
+void identifier__read_all(struct identifier *identifier, struct stream *stream)
 {
-	for (const struct process *process = tasks->processes; process; process = process->hh.next)
+	for (struct process *process = stream->tasks.processes; process;
+	     process = process->hh.next) {
+		if (identifier->saves_jit_lists)
+			jit_process__find_forebears(process, stream);
 		read_all_of(identifier, process);
+	}
 }
 
 /* Shared memory is called what perf knows as generated code. A file keeps its path. */

@@ -24,8 +24,8 @@ int identifier__start(struct identifier *identifier);
 /* False if a file system hangs, so that its thread cannot be ended. */
 bool identifier__stop(struct identifier *identifier);
 
-/* Reads the build-ids that the maps from /proc lack, while their files can still be reached. */
-void identifier__read_all(struct identifier *identifier, struct tasks *tasks);
+/* Reads the build-ids that the maps from /proc lack, and each process's age, while it lives. */
+void identifier__read_all(struct identifier *identifier, struct stream *stream);
 /* May give the map another dso, here and in the task table. Returns 0 or -ENOMEM. */
 int identifier__settle(struct identifier *identifier, struct stream *stream,
 		       struct needed_map *needed);

@@ -40,20 +40,25 @@ static bool is_same_program(const struct program_run *a, const struct program_ru
 	return !memcmp(a->layout, b->layout, sizeof(a->layout));
 }
 
-/* For forks that came before the recording. */
-static void find_forebears(struct process_jit *jit, pid_t pid, uint64_t now)
+void jit_process__find_forebears(struct process *process, const struct stream *stream)
 {
+	struct process_jit *jit = &process->jit;
+	uint64_t now = stream__now(stream);
+	pid_t pid = process->pid;
+
 	for (struct forebear *each = jit->forebears; each < jit->forebears + MAX_FOREBEARS;
 	     each++) {
 		struct program_run child, parent;
 
 		if (!each->pid) {
-			if (!program_run__read(pid, &child) || !child.forked ||
-			    !program_run__read(child.parent, &parent) ||
+			if (!program_run__read(pid, &child))
+				return;
+			each->forked_at = now - MIN(now, child.age);
+			if (!child.forked || !program_run__read(child.parent, &parent) ||
 			    !is_same_program(&child, &parent))
 				return;
-			*each = (struct forebear){ .pid = child.parent,
-						   .forked_at = now - MIN(now, child.age) + TICK };
+			each->forked_at += TICK;
+			each->pid = child.parent;
 		}
 		pid = each->pid;
 	}
@@ -68,7 +73,7 @@ void jit_process__identify(struct process *process, const struct stream *stream,
 
 	jit->id = lives ? jit_copy__id(process->pid, &own, maker) :
 			  made_id__of_jit(salt, process->pid, maker);
-	find_forebears(jit, process->pid, stream__now(stream));
+	jit_process__find_forebears(process, stream);
 	for (struct forebear *each = jit->forebears; each < jit->forebears + MAX_FOREBEARS;
 	     each++) {
 		if (!each->pid || each->jit_id.size)
@@ -138,12 +143,13 @@ static bool open_dump(struct jit_copy *copy, pid_t tid, const struct mapping *ma
 bool jit_process__find_list(struct copy_job *job, pid_t tid, const struct mapping *mapping)
 {
 	struct jit_copy *copy = &job->jit;
+	/* Read before the age, so that a delay between the two refuses no map. */
+	uint64_t now = clock__now(CLOCK_REALTIME);
 	struct program_run run;
 
 	job->fd = pidfd_open(copy->pid, 0);
 	if (program_run__read(copy->pid, &run))
-		copy->place.since = MAX(copy->place.since,
-					clock__now(CLOCK_REALTIME) - run.age - FILE_TIME_LAG);
+		copy->place.since = MAX(copy->place.since, now - run.age - FILE_TIME_LAG);
 	copy->guessed = jit_map_place__find(copy->pid, &copy->place);
 	/* With neither an owner nor an age to go by, any file of that name would pass. */
 	if (copy->guessed && (jit_map_place__guess(copy->pid, tid, &copy->place) ||

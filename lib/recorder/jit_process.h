@@ -5,6 +5,9 @@
 #include "binaries/copier.h"
 #include "stream/stream.h"
 
+/* Asks /proc about the forks that no record has told of. It can answer only while the process
+ * lives. */
+void jit_process__find_forebears(struct process *process, const struct stream *stream);
 /* Fills in process->jit, with an id for each forebear. The salt serves where one has gone. */
 void jit_process__identify(struct process *process, const struct stream *stream, uint64_t salt);
 /* The next map from this address on by which a process shows where a jitdump is, or NULL. */

@@ -370,9 +370,9 @@ void saver__save_made(struct saver *saver, const struct mapping *mapping, int fd
 	enqueue(&saver->opener, request__new(saver, job), open_source);
 }
 
-void saver__identify_all(struct saver *saver, struct tasks *tasks)
+void saver__identify_all(struct saver *saver, struct stream *stream)
 {
-	identifier__read_all(&saver->identifier, tasks);
+	identifier__read_all(&saver->identifier, stream);
 }
 
 /* Work for the copier that needs nothing but the saver. */

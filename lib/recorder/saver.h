@@ -22,8 +22,8 @@ int saver__open(struct saver **saver, const struct saver_config *config, struct 
 void saver__finish(struct saver *saver);
 void saver__close(struct saver *saver);
 
-/* Finds the build-ids that the maps from /proc lack. */
-void saver__identify_all(struct saver *saver, struct tasks *tasks);
+/* Finds the build-ids that the maps from /proc lack, and the age of each process. */
+void saver__identify_all(struct saver *saver, struct stream *stream);
 /* The size of the id is 0 if the file is no ELF. Any thread may call it. */
 int saver__build_id(struct saver *saver, int fd, struct build_id *id);
 /* Identifies the stream's needed_maps, and saves what is new to its file. Returns 0 or -ENOMEM. */

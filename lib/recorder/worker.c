@@ -191,7 +191,7 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 	worker->pipeline.capture = worker->capture;
 	/* A command's maps are still ours, and its exec is about to replace them. */
 	if (worker->options->target != TARGET_COMMAND)
-		saver__identify_all(worker->saver, &worker->stream->tasks);
+		saver__identify_all(worker->saver, worker->stream);
 	stages__start(&worker->pipeline.stages, worker->capture);
 	if (capture__set_program(worker->capture, stages__program(&worker->pipeline.stages)))
 		return error__oom(err);

@@ -31,7 +31,7 @@ struct process_runtimes {
 
 /* A process that this one is a copy of, by one fork or more and no exec. */
 struct forebear {
-	uint64_t forked_at; /* when the next in line was */
+	uint64_t forked_at; /* when the next in line was, even if there is no pid */
 	pid_t pid;	    /* 0 for none */
 	struct build_id jit_id;
 };

@@ -3,7 +3,9 @@
 import collections
 import contextlib
 import os
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -146,6 +148,28 @@ def test_a_child_from_before_the_recording_keeps_its_parents_list(daemon, scratc
     daemon.ctl("reload")
     wait_for(lambda: not marker.exists(), "a collection")
     assert_right(daemon.state / "s", ["parents"])
+
+
+@pytest.mark.parametrize("script, nr_pids, name", [
+    ("list=hot", 1, "hot"), ("list=hot fork", 2, "hot"), ("fork list=hot", 2, "hot"), ("", 1, "[jit]")])
+def test_a_process_from_before_the_recording_may_go_before_its_samples_are_drained(
+        daemon, scratch, script, nr_pids, name):
+    """The last has no list but one that an earlier process with its pid has left."""
+    with waiting(scratch, f"private {script} wait run=hot wait", nr_pids) as (pid, go_on):
+        if not script:
+            Path(f"/tmp/perf-{pid}.map").write_text("0 7fffffffffffffff stale\n")
+            os.utime(f"/tmp/perf-{pid}.map", (time.time() - 60,) * 2)
+        worker = daemon.json("start", "--name", "s", *CLOCK, "-p", pid)["worker_pid"]
+        os.kill(worker, signal.SIGSTOP)
+        try:
+            go_on()
+            os.kill(pid, signal.SIGKILL)
+            wait_for(lambda: not os.path.exists(f"/proc/{pid}/root"), "its end")
+        finally:
+            os.kill(worker, signal.SIGCONT)
+        daemon.ctl("stop", "s")
+    found = names_by_truth(daemon.state / "s")["hot"]
+    assert found.get(name, 0) > 0.85 and "stale" not in found, found
 
 
 def test_a_container_has_its_own_lists(root, scratch):
