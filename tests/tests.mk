@@ -53,8 +53,7 @@ test-runtimes:
 	@$(call install_packages,$(TEST_PACKAGES) $(JUDGE_PACKAGES) hotspot)
 	@$(MAKE) --no-print-directory -k runtimes newest-go $(if $(CI),,|| echo "Going on with Debian's runtimes alone." >&2)
 	@$(SUBMAKE) test-programs
-	@$(SYSTEM_PYTEST) $(RUNTIME_TESTS) tests/system/test_export.py::test_hotspot_finds_every_sample \
-		$(PYTEST_FLAGS)
+	@$(SYSTEM_PYTEST) $(RUNTIME_TESTS) $(PYTEST_FLAGS)
 
 $(B)/tests/unit/%: $(B)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(DAEMON) $(CORE)
 	@mkdir -p $(@D)

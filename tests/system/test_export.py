@@ -1,7 +1,6 @@
-"""export, judged by stock perf, pprof's own tool and hotspot's parser."""
+"""export, judged by stock perf and pprof's own tool."""
 
 import collections
-import glob
 import gzip
 import json
 import os
@@ -70,20 +69,6 @@ def pprof(tmp_path_factory):
     return lambda *words: run("go", "tool", "pprof", *words, env=env, timeout=600).stdout
 
 
-@pytest.fixture
-def hotspot_samples():
-    places = glob.glob("/usr/lib*/**/hotspot-perfparser") + glob.glob("/usr/lib/*/libexec/hotspot-perfparser")
-    parser = shutil.which("hotspot-perfparser") or next(iter(places), None)
-    if not parser:
-        pytest.skip("needs hotspot")
-
-    def count(path):
-        done = run(parser, "--print-stats", "--input", path, env={**os.environ, "DEBUGINFOD_URLS": ""})
-        return int(re.search(r"^samples: (\d+)", done.stdout, re.M)[1])
-
-    return count
-
-
 @pytest.mark.parametrize("layout, mode", [("perf", "file"), ("pipe", "pipe")])
 def test_perf_sees_in_the_export_what_it_sees_in_the_parts(session, scratch, layout, mode):
     out = scratch / "out"
@@ -122,11 +107,6 @@ def test_a_child_in_perfs_own_file_keeps_the_maps_of_its_parent(scratch, may_rec
     ctl("export", source, "--pid", child, "-o", scratch / "child.data")
     assert perf_samples(scratch / "child.data") == [s for s in whole if s.pid == child]
     assert "faults" in perf("buildid-list", "-i", scratch / "child.data").stdout
-
-
-def test_hotspot_finds_every_sample(session, scratch, hotspot_samples):
-    ctl("export", session, "-o", scratch / "out.data")
-    assert hotspot_samples(scratch / "out.data") == sum(map(nr_samples, sealed_files(session))) > 1000
 
 
 @pytest.mark.parametrize("options", [("-e", "cpu-clock:u"), ("-e", "{cpu-clock,page-faults}:Su", "--call-graph", "auto")])

@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, ctl, perf_samples, run, sealed_files, wait_for, workload
+from test_export import nr_samples, session  # noqa: F401
 
 SAMPLY = Path(os.environ.get("PERFRECD_SAMPLY", BUILD / "samply")) / "bin/samply"
 GROUP = "{cpu-clock:u,page-faults:u}:S"
@@ -30,15 +32,25 @@ def running(daemon):
     return daemon.state / "s"
 
 
-def test_hotspot_has_names_for_a_process_from_before_the_recording(running, scratch):
+@pytest.fixture
+def hotspot():
     places = glob.glob("/usr/lib*/**/hotspot-perfparser") + glob.glob("/usr/lib/*/libexec/hotspot-perfparser")
     parser = shutil.which("hotspot-perfparser") or next(iter(places), None)
     if not parser:
         pytest.skip("needs hotspot")
+    return lambda *words: run(parser, *words, env={**os.environ, "DEBUGINFOD_URLS": ""}).stdout
+
+
+def test_hotspot_finds_every_sample(session, scratch, hotspot):  # noqa: F811
+    ctl("export", session, "-o", scratch / "out.data")
+    found = re.search(r"^samples: (\d+)", hotspot("--print-stats", "--input", scratch / "out.data"), re.M)
+    assert int(found[1]) == sum(map(nr_samples, sealed_files(session))) > 1000
+
+
+def test_hotspot_has_names_for_a_process_from_before_the_recording(running, scratch, hotspot):
     for source in (running, *sealed_files(running)):
         ctl("export", source, "-o", scratch / "out.data")
-        parsed = run(parser, "--input", scratch / "out.data", env={**os.environ, "DEBUGINFOD_URLS": ""}).stdout
-        assert "merge" in parsed, source
+        assert "merge" in hotspot("--input", scratch / "out.data"), source
 
 
 def test_perf_sees_the_same_in_a_group_that_is_split(running, scratch):
