@@ -96,13 +96,12 @@ def test_a_plt_stub_has_its_callers(scratch):
     events = [word for place in places for word in ("-e", f"mem:{place:#x}:x")]
     if perf("stat", *events, "true", status=None).returncode:
         pytest.skip("this machine has no breakpoint registers")
+    # So few calls cannot fill half of the ring, however late it is drained.
     ctl("record", "-o", scratch / "out", *events, "-c", 1, "--call-graph", "auto", "-m", "8M", "--", program, 0,
-        "library")
+        "library", 50)
     chains = user_chains(sealed_files(scratch / "out"))
     assert len({chain[-1].address for chain in chains}) == 2
-    # Breakpoints come in a flood, of which a busy machine may leave some to the kernel's chain.
-    unwound = [stack for stack in folded(chains) if not stack.startswith("[truncated]")]
-    assert len(unwound) > 0.9 * len(chains) and share(unwound, FROM_START + "by_library;[^;]+$") == 1
+    assert len(chains) == 51 and share(folded(chains), FROM_START + "by_library;[^;]+$") == 1
 
 
 def test_libraries_that_take_turns_at_one_address(scratch):

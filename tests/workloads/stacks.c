@@ -52,13 +52,13 @@ FRAME static void by_callback(void)
 	KEEP(0);
 }
 
-/* Its time goes to the PLT, the C library and the vDSO. */
+/* Its time goes to the PLT, the C library and the vDSO. An argument says how many rounds. */
 FRAME static void by_library(void)
 {
 	static char text[64];
 	struct timespec now;
 
-	for (int i = 0; i < 10000; i++) {
+	for (int left = arguments[0] ? atoi(arguments[0]) : 10000; left > 0; left--) {
 		clock_gettime(CLOCK_MONOTONIC, &now);
 		snprintf(text, sizeof(text), "%ld", (long)now.tv_nsec);
 		for (int j = 0; j < 50; j++) {
