@@ -88,7 +88,7 @@ def test_two_busy_loops_on_one_cpu_are_on_the_run_queue_for_half_their_time(scra
     for life in lives:
         share = wall[life["tid"], "run-queue"] / (wall[life["tid"], "run-queue"] + wall[life["tid"], "running"])
         # Whatever else this host runs adds to the half.
-        assert share > 0.45 and share == pytest.approx(1 - life["cpu"] / life["life"], abs=0.03)
+        assert share > 0.45 and share == pytest.approx(life["queued"] / life["life"], abs=0.03)
 
 
 def test_a_deadlock_shows_while_it_hangs_and_idle_threads_can_be_left_out(daemon):

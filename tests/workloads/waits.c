@@ -174,10 +174,24 @@ struct life {
 	uint64_t born, work, rest;
 };
 
+/* The thread's CPU clock cannot tell this: it also stands still while a hypervisor has the CPU. */
+static uint64_t time_queued(void)
+{
+	FILE *file = fopen("/proc/thread-self/schedstat", "r");
+	char line[96];
+
+	if (!file || !fgets(line, sizeof(line), file) || fclose(file))
+		exit(1);
+	return strtoull(line + strcspn(line, " "), NULL, 10);
+}
+
 static void print_life(uint64_t born)
 {
-	printf("{\"tid\": %d, \"life\": %" PRIu64 ", \"cpu\": %" PRIu64 "}\n", gettid(),
-	       now() - born, now_by(CLOCK_THREAD_CPUTIME_ID));
+	uint64_t queued = time_queued();
+
+	printf("{\"tid\": %d, \"life\": %" PRIu64 ", \"cpu\": %" PRIu64 ", \"queued\": %" PRIu64
+	       "}\n",
+	       gettid(), now() - born, now_by(CLOCK_THREAD_CPUTIME_ID), queued);
 }
 
 NAMED static void *live(void *argument)
