@@ -185,7 +185,8 @@ def test_it_shows_hosts_loss_and_gaps_and_filters_by_host(page, scratch):
 
 
 def test_seconds_in_which_the_recorder_stood_still_are_marked_lost(page, scratch, may_record):
-    with subprocess.Popen([workload("sorts"), "60"]) as work:
+    # On another CPU it would find an empty ring, and be sampled again until that was full.
+    with subprocess.Popen(["taskset", "-c", "0", workload("sorts"), "60"]) as work:
         words = (CTL, "record", "-o", scratch / "r", "-e", "cpu-clock", "-m", "1", "-F", "4000", "-p", str(work.pid))
         with subprocess.Popen(words, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as recorder:
             # The file is there a while before the sampling begins.
