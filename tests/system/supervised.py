@@ -1,11 +1,13 @@
 """What the tests of the supervisor share."""
 
+import contextlib
 import json
 import os
+import signal
 import socket
 from pathlib import Path
 
-from harness import wait_for
+from harness import run, wait_for
 
 QUIET = ("-e", "page-faults:u", "-c", 1, "--no-save-binaries")
 
@@ -69,6 +71,33 @@ def is_gone(pid):
     except (FileNotFoundError, ProcessLookupError):
         return True
     return status["State"][0] in "ZX" and int(status["Threads"]) <= 1
+
+
+@contextlib.contextmanager
+def standing_still(daemon):
+    """Holds the daemon and all below it, so that no file comes or goes while a test walks its folders."""
+    held = []
+
+    def send(pid, what):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, what)
+
+    def has_stopped(pid):
+        return set(run("ps", "-Lo", "state=", "-p", pid, status=None).stdout.split()) <= set("TZX")
+
+    def hold(pid):
+        send(pid, signal.SIGSTOP)
+        held.append(pid)
+        wait_for(lambda: has_stopped(pid), f"process {pid} to stop")
+        for child in run("pgrep", "-P", pid, status=None).stdout.split():
+            hold(int(child))
+
+    try:
+        hold(daemon.process.pid)
+        yield
+    finally:
+        for pid in reversed(held):
+            send(pid, signal.SIGCONT)
 
 
 def await_sender(daemon, part, timeout=60, **wanted):

@@ -14,7 +14,7 @@ import pytest
 from hanging_mount import HangingMount
 from harness import ctl, perf_samples, preload, run, wait_for, workload
 from sessions import hot
-from supervised import proc_status, sweep
+from supervised import proc_status, standing_still, sweep
 
 MIB = 1 << 20
 FAULTS = ("-e", "page-faults:u", "-c", 1)
@@ -303,7 +303,8 @@ def test_what_was_saved_with_no_checksum_is_used(daemon, release):
     program.sample(daemon, "s")
     daemon.ctl("stop", "s")
     program.path.rename(program.path.with_name("away"))
-    shutil.rmtree(daemon.state / ".debug/.checksums")
+    with standing_still(daemon):
+        shutil.rmtree(daemon.state / ".debug/.checksums")
     sweep(daemon)
     assert report(daemon, "s")[0]["hot_faults"] == 100
     ctl("verify", daemon.state / "s")
@@ -372,7 +373,8 @@ def test_a_growing_jit_map_stays_within_the_limits(root, scratch, launch, jit, l
     assert jit.map.read_text().startswith(saved.read_text()) and saved.read_text().endswith("\n")
     assert saved.stat().st_size <= 4 * MIB and stored(daemon) < 10 * MIB
 
-    shutil.copytree(daemon.state, scratch / "copy")
+    with standing_still(daemon):
+        shutil.copytree(daemon.state, scratch / "copy")
     said = ctl("report", scratch / "copy/s")
     assert "early" in said.stdout and "no room to save its list" in said.stdout + said.stderr
 

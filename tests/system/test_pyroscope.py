@@ -20,6 +20,7 @@ from pyroscopes import Pyroscope, failure
 from scraping import free_port
 from sessions import between, report
 from stores import ENVIRONMENT
+from supervised import standing_still
 
 await_push = functools.partial(fleets.await_push, to="pyroscope")
 
@@ -224,7 +225,8 @@ def test_copies_of_a_state_directory_send_a_shared_minute_as_one_profile_and_the
 def test_a_history_that_is_put_back_drops_and_repeats_nothing(server, host, scratch):
     daemon = host(minutes=1)
     folder = daemon.state / "web"
-    backup = shutil.copytree(folder, scratch / "backup")
+    with standing_still(daemon):
+        backup = shutil.copytree(folder, scratch / "backup")
     add_minutes(folder, 1, 2)
     await_push(daemon, state="idle", sent_minutes=3)
     daemon.end()

@@ -12,7 +12,7 @@ import pytest
 
 from harness import BUILD, CTL, leader_samples, preload, run, sealed_files, wait_for
 from stores import ENVIRONMENT, PROBE, StandIn, await_upload, file_name, place, section, write_keys
-from supervised import QUIET, ask, await_status, states
+from supervised import QUIET, ask, await_status, standing_still, states
 
 
 def second_daemon(daemon, scratch):
@@ -54,7 +54,8 @@ def test_it_is_made_anew_with_its_sessions(launch, faults, scratch, mishap):
     worker = ask(daemon, "status", name="running")["worker_pid"]
     wait_for(lambda: len(list(daemon.state.glob(".sessions/*.counts"))) == 3, "the counts")
 
-    MISHAPS[mishap](daemon.state)
+    with standing_still(daemon):
+        MISHAPS[mishap](daemon.state)
     wait_for(lambda: len(list(daemon.state.glob(".sessions/*.json"))) == 3, "the sessions", 30)
     wait_for(lambda: ask(daemon, "status", name="running").get("worker_pid", worker) != worker, "a worker", 30)
     await_status(daemon, "running", state="recording", restarts=0)
@@ -75,7 +76,8 @@ def test_the_open_files_samples_are_kept(launch, faults):
         daemon.ctl("start", "--name", "a", *QUIET, "-p", load.pid)
         load.go()
         load.truth()
-        MISHAPS[mishap](daemon.state)
+        with standing_still(daemon):
+            MISHAPS[mishap](daemon.state)
         wait_for(lambda: "made anew" in daemon.log.read_text(), "the new directory", 30)
         (group,) = daemon.json("stop", "a")["groups"]
         kept = daemon.files("a") + sealed_files(daemon.state.with_name("old") / "a")
@@ -115,7 +117,8 @@ def test_a_directory_that_cannot_be_made_is_reported_until_it_can(daemon, faults
 
 def test_a_socket_that_went_with_it_is_made_anew(launch, scratch):
     daemon = launch()
-    shutil.rmtree(daemon.state.parent)
+    with standing_still(daemon):
+        shutil.rmtree(daemon.state.parent)
     wait_for(lambda: not daemon.ctl("status", status=None).returncode, "the socket")
 
 

@@ -16,7 +16,7 @@ import pytest
 from harness import BUILD, ctl, run, wait_for, workload
 from stores import (BINARY, BUCKET, ENVIRONMENT, KEY_ID, PROBE, SECRET, StandIn, await_upload, file_name, place,
                     place_binary, s3_error, section, write_keys)
-from supervised import QUIET, ask, proc_status
+from supervised import QUIET, ask, proc_status, standing_still
 
 HOST = os.uname().nodename
 
@@ -241,7 +241,8 @@ def test_a_session_that_is_made_again_is_sent_again(store, uploading):
     daemon = uploading()
     place_files(daemon, 1)
     await_upload(daemon, state="idle", uploaded_files=1)
-    shutil.rmtree(daemon.state / "s")
+    with standing_still(daemon):
+        shutil.rmtree(daemon.state / "s")
     place(daemon, f"s/{file_name(1)}", b"another")
     await_upload(daemon, state="idle", uploaded_files=2)
     assert files_in(store) == [b"file 1", b"another"]
