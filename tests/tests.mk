@@ -1,6 +1,6 @@
 PERF_PACKAGE := linux-perf|linux-tools-generic
 TEST_PACKAGES += libcmocka-dev python3-pytest python3-pytest-timeout python3-pytest-xdist \
-	$(PERF_PACKAGE) strace
+	$(PERF_PACKAGE) procps strace
 PYTEST ?= pytest-3
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
