@@ -77,6 +77,11 @@ def perf_samples(path, *before):
     return [Sample(c, int(p), int(t), when, int(n), e, s) for c, p, t, when, n, e, s in rows]
 
 
+def without_suffixes(name):
+    """perf shows a compiler's copies of a function apart, where we take them for one."""
+    return re.sub(r"\.(constprop|isra|part|lto_priv|llvm|cold)\.\d+", "", name)
+
+
 def perf_lost_samples(path):
     """The sum of the file's LOST_SAMPLES records, as perf finds it."""
     report = perf("report", "-i", path, "--stdio", "--no-children", "-g", "none", "-s", "comm").stdout

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import perfdata_forms as forms
-from harness import CTL, FAULT_GROUP, ctl, perf, perf_samples, sealed_files, wait_for, workload
+from harness import CTL, FAULT_GROUP, ctl, perf, perf_samples, sealed_files, wait_for, without_suffixes, workload
 
 PHASES = ("first_phase", "second_phase", "third_phase")
 CLOCK = ("-e", "{cpu-clock,page-faults}:S", "-F", 997, "-g")
@@ -44,8 +44,9 @@ def perf_weights(files):
         for line in text.splitlines():
             if title := re.match(r"# Samples: .* of events? '(.*)'", line):
                 event = title[1].removesuffix(":S")
-            elif row := re.match(r"\s*(\d+)\s+\[.\] (\S+)", line):
-                sums[event]["[unknown]" if row[2].startswith("0x") else row[2]] += int(row[1])
+            elif row := re.match(r"\s*(\d+)\s+\[(.)\] (\S+)", line):
+                name = row[3] if row[2] == "k" else without_suffixes(row[3])
+                sums[event]["[unknown]" if name.startswith("0x") else name] += int(row[1])
     return sums
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ctl, perf, run, sealed_files, workload
+from harness import ctl, perf, run, sealed_files, without_suffixes, workload
 
 pytestmark = pytest.mark.usefixtures("may_record")
 
@@ -53,7 +53,7 @@ def share(stacks, pattern):
 def by_function(stacks):
     totals = collections.Counter()
     for stack, weight in stacks.items():
-        totals[stack.rpartition(";")[2]] += weight
+        totals[without_suffixes(stack.rpartition(";")[2])] += weight
     return totals
 
 
