@@ -114,7 +114,9 @@ def test_a_set_user_id_program_is_attached_anew(root, daemon, faults, scratch, r
     wait_for(lambda: daemon.files("s"), "the end of the session")
     result = daemon.json("report", "s", "--by", "comm,function")
     (hot,) = (row for row in result["rows"] if (row["comm"], row["function"]) == ("faults", "hot_faults"))
-    assert hot["values"]["minor-faults"] == pytest.approx(3000, rel=0.1 if "-F" in rate else 0)
+    # At a period only the leader samples, and a member's last count on a CPU goes to whatever comes next there.
+    event, error = ("minor-faults", 0.1) if "-F" in rate else ("page-faults", 0)
+    assert hot["values"][event] == pytest.approx(3000, rel=error)
     assert 3000 <= result["members"][1]["total"] < 3500
 
 
