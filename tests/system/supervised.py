@@ -1,6 +1,7 @@
 """What the tests of the supervisor share."""
 
 import contextlib
+import glob
 import json
 import os
 import signal
@@ -65,6 +66,27 @@ def proc_status(pid):
     return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
 
 
+def children(pid):
+    found = []
+    for path in glob.glob(f"/proc/{pid}/task/*/children"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found += map(int, Path(path).read_text().split())
+    return found
+
+
+def descendants(pid, name=None):
+    """{pid: status} of all below that process, or of the topmost with that name. Any may end meanwhile."""
+    found = {}
+    for child in children(pid):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            status = proc_status(child)
+            if not name or status["Name"] == name[:15]:
+                found[child] = status
+        if not (name and child in found):
+            found.update(descendants(child, name))
+    return found
+
+
 def is_gone(pid):
     try:
         status = proc_status(pid)
@@ -89,8 +111,8 @@ def standing_still(daemon):
         send(pid, signal.SIGSTOP)
         held.append(pid)
         wait_for(lambda: has_stopped(pid), f"process {pid} to stop")
-        for child in run("pgrep", "-P", pid, status=None).stdout.split():
-            hold(int(child))
+        for child in children(pid):
+            hold(child)
 
     try:
         hold(daemon.process.pid)

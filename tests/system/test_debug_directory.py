@@ -14,7 +14,7 @@ import pytest
 from hanging_mount import HangingMount
 from harness import ctl, perf_samples, preload, run, wait_for, workload
 from sessions import hot
-from supervised import proc_status, standing_still, sweep
+from supervised import children, proc_status, standing_still, sweep
 
 MIB = 1 << 20
 FAULTS = ("-e", "page-faults:u", "-c", 1)
@@ -383,19 +383,15 @@ def test_a_growing_jit_map_stays_within_the_limits(root, scratch, launch, jit, l
 def test_a_killed_or_hung_elf_reader_is_replaced(daemon, release, how):
     seen = []
 
-    def readers(worker):
-        return [int(pid) for task in Path(f"/proc/{worker}/task").iterdir()
-                for pid in (task / "children").read_text().split()]
-
     def disable(status):
-        (reader,) = readers(status["worker_pid"])
+        (reader,) = children(status["worker_pid"])
         seen.extend([status["worker_pid"], reader])
         os.kill(reader, how)
 
     program = release()
     program.sample(daemon, "s", disable)
     wait_for(program.saved(daemon).exists, "the binary")
-    (reader,) = wait_for(lambda: len(found := readers(seen[0])) == 1 and found != seen[1:] and found, "another")
+    (reader,) = wait_for(lambda: len(found := children(seen[0])) == 1 and found != seen[1:] and found, "another")
     wait_for(lambda: proc_status(reader)["Seccomp"] == "2", "it to enter the sandbox")
     wait_for(lambda: os.listdir(f"/proc/{reader}/fd") == ["0"], "it to hold only its socket, between two questions")
     assert int(proc_status(reader)["CapPrm"], 16) == 0

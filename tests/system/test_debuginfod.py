@@ -7,12 +7,12 @@ import socket
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 
 from harness import CTL, ctl, record, run, wait_for
 from places import CLOCK, WORKLOADS, need, parse_folded, share, stacks
+from supervised import descendants
 
 # debuginfod cannot be told an address to listen on, so it gets a network with nothing but loopback.
 ON_LOOPBACK = """
@@ -77,21 +77,12 @@ def test_names_lines_and_inlined_calls_come_from_the_server(scratch, out, beside
     assert "sixty" in beside_debuginfod("diff", out, out, "--inline").stdout
 
 
-def children(pid):
-    return [child for text in Path(f"/proc/{pid}/task").glob("*/children") for child in text.read_text().split()]
-
-
-def descendants(pid):
-    return [each for child in children(pid) for each in (child, *descendants(child))]
-
-
 @pytest.fixture
 def impostor(scratch, stripped):
     """Answers every request with another build's file, and notes the status of whoever is fetching."""
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            states = (Path(f"/proc/{pid}/status").read_text() for pid in descendants(os.getpid()))
-            server.askers.append([state for state in states if "perfrecd-fetch" in state])
+            server.askers.append(descendants(os.getpid(), "perfrecd-fetch").values())
             body = (scratch / "served" / "other").read_bytes()
             self.send_response(200)
             self.send_header("Content-Length", str(len(body)))
@@ -116,8 +107,8 @@ def test_only_a_process_with_no_capabilities_asks_and_a_wrong_file_is_refused(sc
     assert share(stacks(scratch / "out", "--inline", env=env), r";\[program\]$") > 0.9
     assert impostor.askers
     for [status] in impostor.askers:
-        assert re.findall(r"Cap(?:Inh|Prm|Eff|Amb):\s+(\w+)", status) == ["0" * 16] * 4
-        assert re.search(r"NoNewPrivs:\s+1", status)
+        assert [status[f"Cap{kind}"] for kind in ("Inh", "Prm", "Eff", "Amb")] == ["0" * 16] * 4
+        assert status["NoNewPrivs"] == "1"
 
 
 def test_a_server_that_is_down_is_reported_once(scratch, out):

@@ -176,8 +176,8 @@ def test_libpfm4_is_not_resident_while_recording(scratch, launch, ticker):
                     wrapper=machine.wrapper)
     wait_for(lambda: ask(daemon, "status", name="v")["state"] == "recording", "the session")
     pid = daemon.process.pid
-    workers = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    assert workers and not any("libpfm" in Path(f"/proc/{p}/maps").read_text() for p in (pid, *workers))
+    worker = ask(daemon, "status", name="v")["worker_pid"]
+    assert not any("libpfm" in Path(f"/proc/{p}/maps").read_text() for p in (pid, worker))
 
 
 def listed(machine, *words):

@@ -11,6 +11,7 @@ import pytest
 
 from harness import wait_for
 from pythons import DEBIAN
+from supervised import descendants
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -40,14 +41,9 @@ def made(directory):
         directory.rmdir()
 
 
-def helpers(worker, name):
-    children = [child for path in Path(f"/proc/{worker}/task").glob("*/children") for child in path.read_text().split()]
-    return {int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == f"{name}\n"}
-
-
 def being_read(worker):
     found = set()
-    for fd in (fd for pid in helpers(worker, "perfrecd-memory") for fd in Path(f"/proc/{pid}/fd").iterdir()):
+    for fd in (fd for pid in descendants(worker, "perfrecd-memory") for fd in Path(f"/proc/{pid}/fd").iterdir()):
         with contextlib.suppress(FileNotFoundError):
             found.update(map(int, re.findall(r"^/proc/(\d+)/mem$", os.readlink(fd))))
     return found
@@ -84,10 +80,10 @@ def holds(pid, text):
 def test_a_helper_that_starts_during_a_session_has_none_of_the_workers_memory(cgroup, launch, name):
     daemon = launch(env={"TOKEN": "in-the-environment"})
     worker = daemon.json("start", *AUTO, "--cgroup", cgroup.name, "--label", "a=in-the-options")["worker_pid"]
-    first = set() if name == "perfrecd-memory" else wait_for(lambda: helpers(worker, name), "the first helper")
+    first = {} if name == "perfrecd-memory" else wait_for(lambda: descendants(worker, name), "the first helper")
     for pid in first:
         os.kill(pid, signal.SIGKILL)
     with python_in(cgroup, "print(flush=True)\nwhile True: pass"):
-        pid = wait_for(lambda: helpers(worker, name) - first, "a new helper").pop()
+        pid = wait_for(lambda: descendants(worker, name).keys() - first, "a new helper").pop()
         for text in (b"in-the-environment", b"in-the-options"):
             assert holds(worker, text) and not holds(pid, text)

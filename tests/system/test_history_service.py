@@ -4,13 +4,13 @@ import fcntl
 import json
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
 from harness import CTL, FAULT_GROUP, run, wait_for
 from histories import database, delete_files, session, summarize
 from sessions import hot, report
+from supervised import descendants, proc_status
 from test_disk import fill, small_disk  # noqa: F401
 
 PATIENCE = 60
@@ -35,23 +35,8 @@ def settled(daemon):
     return history(daemon)
 
 
-def descendants(pid):
-    try:
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    except OSError:
-        return []
-    return [each for child in map(int, children) for each in (child, *descendants(child))]
-
-
-def status_of(pid):
-    try:
-        return dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    except OSError:
-        return {"Name": ""}
-
-
 def summarizers(daemon):
-    return [pid for pid in descendants(daemon.process.pid) if status_of(pid)["Name"].startswith("perfrecd-summ")]
+    return list(descendants(daemon.process.pid, "perfrecd-summarize"))
 
 
 class Held:
@@ -113,7 +98,7 @@ def test_files_wait_for_a_summarizer_that_is_slow_and_has_no_rights(daemon, on_d
         assert history(daemon)["backlog_files"] == 4 and hot(report(daemon.state / "a")) == 400
         (pid,) = wait_for(lambda: summarizers(daemon), "the summarizer")
         wait_for(lambda: os.getpriority(os.PRIO_PROCESS, pid) >= 10, "its low priority")
-        assert int(status_of(pid)["CapPrm"], 16) == 0
+        assert int(proc_status(pid)["CapPrm"], 16) == 0
         os.kill(pid, signal.SIGKILL)
         wait_for(lambda: "killed" in history(daemon).get("error", ""), "the error")
     wait_for(lambda: "error" not in history(daemon), "the next try", PATIENCE)

@@ -18,7 +18,7 @@ import pytest
 
 from harness import BUILD, FAULT_GROUP, ROOT, fault_count, preload, run, wait_for
 from scraping import fetch, free_port, key, page, scrape
-from supervised import QUIET, ask, await_status, proc_status
+from supervised import QUIET, ask, await_status, descendants, proc_status
 
 RULES = ROOT / "conf" / "perfrecd.rules.yml"
 HOSTILE = 'a"} 1\nperfrecd_up{x="\\é'
@@ -258,11 +258,6 @@ def test_the_backlog_of_a_store_that_is_down_is_the_sealed_files(launch, faults)
         wait_for(lambda: wanted.items() <= scrape(port).items(), f"the series {wanted}")
 
 
-def descendants(pid):
-    rows = run("ps", "-o", "pid=", "--ppid", pid, status=None).stdout.split()
-    return [pid] + [each for row in rows for each in descendants(int(row))]
-
-
 def test_the_footprint_covers_every_process_and_outlasts_them(served, faults):
     daemon, port = served
     # Enough for the worker to spend several ticks.
@@ -273,9 +268,9 @@ def test_the_footprint_covers_every_process_and_outlasts_them(served, faults):
     work.truth()
 
     def agrees():
-        live, pids = scrape(port), descendants(daemon.process.pid)
-        resident = sum(int(proc_status(pid).get("VmRSS", "0").split()[0]) << 10 for pid in pids)
-        return (live[key("processes")] == len(pids) >= 3
+        live, statuses = scrape(port), [proc_status(daemon.process.pid), *descendants(daemon.process.pid).values()]
+        resident = sum(int(status.get("VmRSS", "0").split()[0]) << 10 for status in statuses)
+        return (live[key("processes")] == len(statuses) >= 3
                 and live[key("resident_memory_bytes")] == pytest.approx(resident, rel=0.15))
 
     wait_for(agrees, "the processes and memory that /proc shows")

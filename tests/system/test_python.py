@@ -2,6 +2,7 @@
 
 import bisect
 import collections
+import contextlib
 import http.client
 import json
 import os
@@ -18,6 +19,7 @@ import pytest
 from harness import BUILD, CTL, cgroup_root, ctl, perf, perf_samples, record, run, sealed_files, wait_for
 from pythons import (DEBIAN, VERSIONS, WORKLOADS, bpf_work_samples, check_split, fold, is_python, our_folded,
                      perf_stacks, python, share, weight)
+from supervised import descendants
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -337,10 +339,9 @@ for turn in range(1000000):
     daemon.ctl("start", "--name", "s", *AUTO, "-p", app.pid)
     app.go()
     wait_for(lambda: len(saved_sheets(daemon, b"app.py")) >= 54, "more sheets than a session holds", 200)
-    private = [re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-               for pid in descendants(daemon.process.pid)]
+    private = [status.get("RssAnon", "0") for status in descendants(daemon.process.pid).values()]
     daemon.ctl("stop", "s")
-    assert 1 << 10 < sum(int(match[1]) for match in private if match) < 32 << 10
+    assert 1 << 10 < sum(int(size.split()[0]) for size in private) < 32 << 10
 
     sheets, names = set(), set()
     for stack in stacks_of(daemon):
@@ -365,7 +366,8 @@ def test_names_are_on_the_disk_for_the_open_file_and_after_a_crash(daemon, held)
         return script.stdout.count(" heavy\n") > 100
     wait_for(named, "names in the open file", 30)
     for pid in *descendants(daemon.process.pid), daemon.process.pid:
-        os.kill(pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
     check_serving(our_folded(daemon.state / "s"))
 
 
@@ -393,15 +395,8 @@ def test_each_file_and_a_snapshot_stand_alone(daemon, held):
     check_serving(fold(perf_stacks(daemon.files("s")[2:3], daemon.state / ".debug")))
 
 
-def descendants(pid):
-    children = [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children")
-                for child in path.read_text().split()]
-    return [each for child in children for each in (child, *descendants(child))]
-
-
 def inspectors_of(daemon):
-    return {pid for pid in descendants(daemon.process.pid)
-            if Path(f"/proc/{pid}/comm").read_text().startswith("perfrecd-memory")}
+    return set(descendants(daemon.process.pid, "perfrecd-memory"))
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])

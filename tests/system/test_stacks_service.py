@@ -13,6 +13,7 @@ import pytest
 from callers import folded, is_cut, share, user_chains
 from harness import FAULT_GROUP, cgroup_root, perf, perf_samples, record, sealed_files, wait_for, workload
 from skips import need_inherited_reads
+from supervised import descendants
 
 AUTO = ("-e", "cpu-clock", "-F", 499, "--call-graph", "auto")
 WHOLE = r"^_start;.*\bmain;outer;by_callback;.+;compare;spin$"
@@ -38,13 +39,6 @@ def assert_whole(files):
     for path in files:
         stacks = [stack for stack in folded(user_chains([path])) if stack.endswith("spin")]
         assert stacks and share(stacks, WHOLE) == 1
-
-
-def descendants_named(pid, name):
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for path in lists for child in path.read_text().split()]
-    return ([child for child in children if Path(f"/proc/{child}/comm").read_text() == f"{name}\n"]
-            or [found for child in children for found in descendants_named(child, name)])
 
 
 @pytest.mark.parametrize("target", ["-p", "-t"])
@@ -124,15 +118,15 @@ def test_a_table_is_made_once_and_again_if_it_is_damaged(daemon, busy):
 def test_the_table_maker_has_no_capability_and_is_replaced(daemon, busy):
     daemon.ctl("start", "--name", "s", *AUTO, "-p", busy)
     daemon.ctl("start", "--name", "idle", *AUTO, "-N", "-p", busy)
-    for maker in descendants_named(daemon.process.pid, "perfrecd-unwind"):
+    for maker in descendants(daemon.process.pid, "perfrecd-unwind"):
         assert "CapPrm:\t0000000000000000" in Path(f"/proc/{maker}/status").read_text()
     daemon.ctl("stop", "s")
     daemon.ctl("stop", "idle")
-    wait_for(lambda: not descendants_named(daemon.process.pid, "perfrecd-unwind"), "the makers' end")
+    wait_for(lambda: not descendants(daemon.process.pid, "perfrecd-unwind"), "the makers' end")
 
     os.kill(busy, signal.SIGSTOP)
     daemon.ctl("start", "--name", "again", *AUTO, "-N", "-p", busy)
-    (maker,) = descendants_named(daemon.process.pid, "perfrecd-unwind")
+    (maker,) = descendants(daemon.process.pid, "perfrecd-unwind")
     os.kill(maker, signal.SIGKILL)
     wait_for(lambda: "\nState:\tZ" in Path(f"/proc/{maker}/status").read_text(), "its death")
     os.kill(busy, signal.SIGCONT)
@@ -144,7 +138,7 @@ def test_the_table_maker_has_no_capability_and_is_replaced(daemon, busy):
 def test_samples_wait_for_a_table_only_so_long_and_none_is_lost(daemon, busy):
     os.kill(busy, signal.SIGSTOP)
     daemon.ctl("start", "--name", "s", *AUTO, "-N", "-p", busy)
-    (maker,) = descendants_named(daemon.process.pid, "perfrecd-unwind")
+    (maker,) = descendants(daemon.process.pid, "perfrecd-unwind")
     os.kill(maker, signal.SIGSTOP)
     try:
         os.kill(busy, signal.SIGCONT)
