@@ -13,7 +13,6 @@ import pytest
 
 from hanging_mount import HangingMount
 from harness import ctl, perf_samples, preload, run, wait_for, workload
-from sessions import hot
 from supervised import children, proc_status, standing_still, sweep
 
 MIB = 1 << 20
@@ -252,7 +251,11 @@ def test_a_mount_that_hangs_holds_up_only_its_own_files(root, scratch, daemon, r
         mount.close()
     local.path.unlink()
     remote.path.unlink()
-    assert hot(daemon.json("report", "s", "--limit", 1000)) == (110 if unidentified else 510)
+    rows = daemon.json("report", "s", "--by", "process,function", "--limit", 1000)["rows"]
+    named = {row["pid"]: row["samples"] for row in rows if row["function"] == "hot_faults"}
+    assert (named.pop(work.pid), named.pop(same_build.pid)) == (100, 10)
+    # A file that could not be identified may yet be, once the mount answers.
+    assert set(named.values()) <= {10} and (unidentified or len(named) == len(stuck))
 
 
 @pytest.mark.parametrize("damage", ["rewritten", "cut short", "emptied"])
