@@ -8,7 +8,8 @@ is_summed() {
 }
 
 systemctl start perfrecd.socket
-hold -n 500 -l
+# In the main thread: Linux 6.1 samples a new one in a group only once it is seen.
+hold -m -n 500
 as member "perfrecd-ctl start --name past -e '$GROUP' -c 1 -g -p ${held:?}"
 go
 as member 'perfrecd-ctl stop past'
