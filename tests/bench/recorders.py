@@ -12,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from harness import PERF, Daemon
+from supervised import children
 
 FIREHOSE = ("-e", "{page-faults,task-clock}:S", "-c", 1, "-g")
 # With the frames of the C library and the workload's own, call chains are 20 deep.
@@ -45,9 +46,7 @@ def text_of(path):
 
 
 def family(pid):
-    children = (int(child) for path in Path(f"/proc/{pid}/task").glob("*/children")
-                for child in text_of(path).split())
-    return [pid, *(descendant for child in children for descendant in family(child))]
+    return [pid, *(descendant for child in children(pid) for descendant in family(child))]
 
 
 def resident_mib(pid):

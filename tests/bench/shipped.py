@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from harness import run, wait_for
+from supervised import children
 
 NOBODY = 65534
 PYTHON_WORK = """
@@ -109,8 +110,7 @@ def cc1plus(directory):
             shell.stdin.flush()
             yield
             (directory / "stop").touch()
-            children = Path(f"/proc/{shell.pid}/task/{shell.pid}/children")
-            wait_for(lambda: not children.read_text(), "the compiler's end", timeout=120)
+            wait_for(lambda: not children(shell.pid), "the compiler's end", timeout=120)
 
         yield shell.pid, load
 

@@ -11,7 +11,7 @@ import pytest
 import harness
 from harness import BUILD, ROOT, run, wait_for
 from scraping import fetch, free_port, key, page, scrape
-from supervised import ask, is_gone, proc_status
+from supervised import ask, descendants, is_gone, proc_status
 
 
 def companion(daemon):
@@ -131,7 +131,7 @@ def test_a_service_manager_can_keep_it_for_itself(launch):
     daemon.config.write_text(f"[metrics]\nlisten = {free_port()}\n")
     assert "systemctl reload perfrecd" in daemon.ctl("reload").stdout
     assert ask(daemon, "status")["companions"] == []
-    assert "metric" not in run("ps", "-o", "comm=", "--ppid", daemon.process.pid, status=None).stdout
+    assert not any("metric" in status["Name"] for status in descendants(daemon.process.pid).values())
 
 
 def test_an_installed_daemon_finds_it_in_libexec(scratch, launch, monkeypatch):

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import BUILD, CTL, FAULT_GROUP, ctl, perf_samples, run, wait_for, workload
-from supervised import QUIET, ask, await_status, is_gone, proc_status, send_bytes, states
+from supervised import QUIET, ask, await_status, children, is_gone, proc_status, send_bytes, states
 
 PTRACE_SEIZE = 0x4206
 
@@ -169,7 +169,7 @@ def test_a_killed_worker_is_replaced_and_follows_the_children(daemon, faults):
     load.go()
     rotate_with_samples(daemon, "a")
     before = samples(daemon, "a")
-    child = int(run("pgrep", "-P", load.pid).stdout)
+    (child,) = children(load.pid)
     try:
         os.kill(worker, signal.SIGKILL)
         status = await_status(daemon, "a", state="recording", restarts=1)

@@ -12,7 +12,7 @@ import pytest
 
 from harness import BUILD, CTL, PERF, ctl, perf, perf_samples, run, sealed_files, wait_for, workload
 from machines import Machine, in_namespace, with_tracefs
-from supervised import ask
+from supervised import ask, await_status
 
 SWITCH = re.compile(r"sched:sched_switch: prev_comm=(\S+) prev_pid=(\d+) prev_prio=\d+ prev_state=\S+ ==> "
                     r"next_comm=.+ next_pid=\d+ next_prio=-?\d+")
@@ -174,10 +174,8 @@ def test_libpfm4_is_not_resident_while_recording(scratch, launch, ticker):
     machine = Machine("intel", scratch)
     daemon = launch(f"[session-v]\nrun = -N -e inst_retired.any_p -p {ticker}\n", env=machine.env,
                     wrapper=machine.wrapper)
-    wait_for(lambda: ask(daemon, "status", name="v")["state"] == "recording", "the session")
-    pid = daemon.process.pid
-    worker = ask(daemon, "status", name="v")["worker_pid"]
-    assert not any("libpfm" in Path(f"/proc/{p}/maps").read_text() for p in (pid, worker))
+    worker = await_status(daemon, "v", state="recording")["worker_pid"]
+    assert not any("libpfm" in Path(f"/proc/{p}/maps").read_text() for p in (daemon.process.pid, worker))
 
 
 def listed(machine, *words):

@@ -19,7 +19,7 @@ import pytest
 from harness import BUILD, CTL, cgroup_root, ctl, perf, perf_samples, record, run, sealed_files, wait_for
 from pythons import (DEBIAN, VERSIONS, WORKLOADS, bpf_work_samples, check_split, fold, is_python, our_folded,
                      perf_stacks, python, share, weight)
-from supervised import descendants
+from supervised import children, descendants
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -251,7 +251,7 @@ def test_a_process_in_other_namespaces_with_a_deleted_interpreter(daemon, held, 
     app = held(SPLIT, 1.3, program=("unshare", "--pid", "--fork", "--mount-proc", "--kill-child",
                                     "env", "PYTHONHOME=/usr", scratch / "python3"))
     (scratch / "python3").unlink()
-    inner = Path(f"/proc/{app.pid}/task/{app.pid}/children").read_text().strip()
+    (inner,) = children(app.pid)
     _, truth = run_under(daemon, app, "-p", inner)
     check_split(our_folded(daemon.state / "s"), ";main", shares(truth))
 

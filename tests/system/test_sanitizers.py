@@ -2,13 +2,12 @@
 
 import os
 import signal
-from pathlib import Path
 
 from harness import wait_for
 from sanitizers import REPORT
 from scraping import free_port, page
 from stores import await_upload, section, write_keys
-from supervised import ask, is_gone
+from supervised import ask, children, is_gone
 
 
 def crash(pid):
@@ -24,7 +23,7 @@ def test_the_reports_of_a_worker_its_parser_and_the_companions_are_seen(launch, 
     await_upload(daemon, state="idle")
     companions = {each["name"]: each["pid"] for each in ask(daemon, "status")["companions"]}
     worker = daemon.json("start", "-e", "page-faults:u", "-p", faults().pid)["worker_pid"]
-    (parser,) = map(int, "".join(p.read_text() for p in Path(f"/proc/{worker}/task").glob("*/children")).split())
+    (parser,) = children(worker)
 
     for pid in (parser, worker, companions["perfrecd-metrics"]):
         crash(pid)

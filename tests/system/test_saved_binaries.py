@@ -11,6 +11,7 @@ import pytest
 
 from harness import FAULT_GROUP, perf_samples, record, run, sealed_files, wait_for, workload
 from sessions import OnDemand, hot
+from supervised import children
 
 
 def build_id(path):
@@ -167,7 +168,7 @@ def test_a_jit_map_is_saved_as_it_grows_but_no_link_is_followed(scratch, daemon,
 
 def test_binaries_are_parsed_with_no_capabilities(root, daemon, faults):
     worker = daemon.json("start", "-e", "page-faults", "-p", faults().pid)["worker_pid"]
-    (child,) = Path(f"/proc/{worker}/task/{worker}/children").read_text().split()
+    (child,) = children(worker)
     status = Path(f"/proc/{child}/status").read_text()
     assert re.findall(r"Cap(?:Prm|Eff):\t(\w+)", status) == ["0" * 16] * 2
     wait_for(lambda: os.listdir(f"/proc/{child}/fd") == ["0"], "it to hold only its socket, between two questions")

@@ -118,8 +118,8 @@ def test_a_table_is_made_once_and_again_if_it_is_damaged(daemon, busy):
 def test_the_table_maker_has_no_capability_and_is_replaced(daemon, busy):
     daemon.ctl("start", "--name", "s", *AUTO, "-p", busy)
     daemon.ctl("start", "--name", "idle", *AUTO, "-N", "-p", busy)
-    for maker in descendants(daemon.process.pid, "perfrecd-unwind"):
-        assert "CapPrm:\t0000000000000000" in Path(f"/proc/{maker}/status").read_text()
+    for status in descendants(daemon.process.pid, "perfrecd-unwind").values():
+        assert status["CapPrm"] == "0" * 16
     daemon.ctl("stop", "s")
     daemon.ctl("stop", "idle")
     wait_for(lambda: not descendants(daemon.process.pid, "perfrecd-unwind"), "the makers' end")
