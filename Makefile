@@ -61,7 +61,7 @@ $(B)/obj/%.o: %.c | $(GENERATED)
 	@$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(CORE): $(call objects_under,lib) $(EXTRA_CORE)
-$(DAEMON): $(filter-out %/main.o,$(call objects_under,daemon/common daemon/config daemon/supervisor))
+$(DAEMON): $(filter-out %/main.o,$(call objects_under,daemon/common daemon/config daemon/control daemon/supervisor))
 $(CORE) $(DAEMON):
 	@mkdir -p $(@D)
 	@rm -f $@

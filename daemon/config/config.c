@@ -10,8 +10,8 @@
 #include "config/config_metrics.h"
 #include "config/config_upload.h"
 #include "control/message.h"
-#include "recorder/worker.h"
-#include "spec/words.h"
+#include "record/recorder/worker.h"
+#include "record/spec/words.h"
 
 #define SESSION_PREFIX "session-"
 #define DEFAULT_TOTAL_SIZE (UINT64_C(10) << 30)

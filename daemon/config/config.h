@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "config/config_outlet.h"
-#include "spec/options.h"
+#include "record/spec/options.h"
 
 #define MAX_RUNNING_SESSIONS 256
 

@@ -3,11 +3,11 @@
 
 #include <string.h>
 
+#include "analyze/fleet/address.h"
 #include "base/buf.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "config/conf_value.h"
-#include "fleet/address.h"
 
 #define DEFAULT_INTERVAL SEC
 

@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
-#include "http/login.h"
+#include "system/http/login.h"
 
 #define LOGIN_FILE_MAX 65536
 

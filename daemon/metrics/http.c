@@ -12,7 +12,7 @@
 #include "common/log.h"
 #include "control/client.h"
 #include "metrics/page.h"
-#include "sandbox/sandbox.h"
+#include "system/sandbox/sandbox.h"
 
 /* However many clients ask, the daemon's workers are woken no more often than this. */
 #define PAGE_LIFE (250 * MSEC)

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* perfrecd-relay URL KEYS-FILE CA-FILE: takes one statement to ClickHouse. See fleet/relay.h. */
-#include "fleet/relay.h"
+#include "analyze/fleet/relay.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "analyze/fleet/address.h"
+#include "analyze/fleet/request.h"
 #include "base/io.h"
 #include "config/login_file.h"
-#include "fleet/address.h"
-#include "fleet/request.h"
 
 /* A server says nothing until it has summed everything. */
 #define PATIENCE_SECONDS 300

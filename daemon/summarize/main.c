@@ -7,9 +7,9 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "analyze/summarizer/summarizer.h"
+#include "base/channel.h"
 #include "base/clock.h"
-#include "control/channel.h"
-#include "summarizer/summarizer.h"
 
 /* Lower still, it would starve on just the hosts whose history is of most interest. */
 #define NICENESS 10

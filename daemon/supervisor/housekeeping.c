@@ -9,7 +9,7 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/units.h"
-#include "binaries/room.h"
+#include "code/binaries/room.h"
 #include "common/log.h"
 #include "store/sweep.h"
 #include "supervisor/process/job.h"

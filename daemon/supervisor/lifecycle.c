@@ -7,11 +7,11 @@
 #include <sys/pidfd.h>
 #include <utlist.h>
 
+#include "base/channel.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "common/log.h"
-#include "control/channel.h"
-#include "recorder/worker.h"
+#include "record/recorder/worker.h"
 #include "supervisor/housekeeping.h"
 #include "supervisor/state_file.h"
 #include "supervisor/status.h"

@@ -6,9 +6,9 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "capture/probe.h"
 #include "common/log.h"
 #include "config/conf_file.h"
+#include "record/capture/probe.h"
 #include "supervisor/housekeeping.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/process/job.h"

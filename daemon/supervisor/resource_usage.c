@@ -6,8 +6,8 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "host/proc.h"
 #include "supervisor/tasks.h"
+#include "system/host/proc.h"
 
 struct sum {
 	uint64_t processes, ticks, pages;

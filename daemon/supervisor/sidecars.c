@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/channel.h"
 #include "base/clock.h"
 #include "common/confine.h"
 #include "common/log.h"
-#include "control/channel.h"
 #include "control/message.h"
 #include "store/sent.h"
 #include "supervisor/process/child.h"

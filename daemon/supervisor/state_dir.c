@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
-#include "binaries/layout.h"
+#include "code/binaries/layout.h"
 #include "control/message.h"
 #include "store/store.h"
 

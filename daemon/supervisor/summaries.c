@@ -8,9 +8,9 @@
 #include <sys/sysinfo.h>
 #include <utlist.h>
 
+#include "base/channel.h"
 #include "base/clock.h"
 #include "common/log.h"
-#include "control/channel.h"
 #include "store/history_files.h"
 #include "supervisor/housekeeping.h"
 #include "supervisor/process/programs.h"

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
-#include "host/proc.h"
+#include "system/host/proc.h"
 
 enum {
 	BOOT_ID_TEXT = 40,

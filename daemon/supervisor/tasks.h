@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "spec/options.h"
+#include "record/spec/options.h"
 
 /* command is the pid of a client's CMD, or 0. */
 json_t *tasks__identify(const struct options *options, pid_t command);

@@ -10,7 +10,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io.h"
-#include "binaries/layout.h"
+#include "code/binaries/layout.h"
 #include "control/message.h"
 
 #define SENT_BINARIES UPLOAD_DIR "/binaries.json"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "upload/clickhouse.h"
 
-#include "fleet/batch.h"
-#include "fleet/request.h"
+#include "analyze/fleet/batch.h"
+#include "analyze/fleet/request.h"
 
 #define PARTS_A_BATCH 15
 /* The server lets an entry expire FLEET_SLACK_DAYS after the sums that came with it. */

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "spec/session_name.h"
+#include "record/spec/session_name.h"
 
 struct followed_history {
 	char name[SESSION_NAME_MAX + 1];

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "http/post.h"
+#include "system/http/post.h"
 
 #define MAX_PARTS 10000
 #define UPLOAD_ID_MAX 2048

@@ -8,11 +8,11 @@
 #include <sys/inotify.h>
 #include <sys/utsname.h>
 
+#include "analyze/history/cursor.h"
+#include "analyze/history/packing.h"
 #include "base/io.h"
 #include "common/log.h"
 #include "config/login_file.h"
-#include "history/cursor.h"
-#include "history/packing.h"
 #include "supervisor/outlet_status.h"
 #include "upload/backoff.h"
 #include "upload/histories.h"

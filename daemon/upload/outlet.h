@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "analyze/history/history.h"
 #include "config/config_outlet.h"
-#include "history/history.h"
-#include "http/post.h"
+#include "system/http/post.h"
 
 /* Some parts of one session. After a failure or a crash, the same ones come again. */
 struct delivery {

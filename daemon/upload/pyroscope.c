@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "answer/gather.h"
+#include "analyze/answer/gather.h"
+#include "analyze/history/cursor.h"
+#include "analyze/history/packing.h"
 #include "base/io.h"
 #include "export/export.h"
-#include "history/cursor.h"
-#include "history/packing.h"
 #include "upload/pyroscope_piece.h"
 #include "upload/pyroscope_reply.h"
 

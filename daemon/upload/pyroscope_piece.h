@@ -2,7 +2,7 @@
 /* Cuts a profile into pieces of the sizes, and with the names, that Pyroscope takes. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analyze/profile/profile.h"
 
 /*
  * Makes a profile of the stacks from *next on, as many as fit, and moves *next past them. Each has

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "http/post.h"
+#include "system/http/post.h"
 
 /* The error code for a profile that the server will never take. */
 #define EPROFILE EBADMSG

@@ -9,7 +9,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "http/post.h"
+#include "system/http/post.h"
 
 #define CONNECT_SECONDS 20L
 #define STALL_SECONDS 60L

@@ -7,9 +7,9 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "binaries/binary_sum.h"
-#include "binaries/layout.h"
-#include "http/post.h"
+#include "code/binaries/binary_sum.h"
+#include "code/binaries/layout.h"
+#include "system/http/post.h"
 
 /* The bucket's lifecycle rule may expire the name's object like any other. */
 #define INTRODUCTION_LASTS (43200 * SEC)

@@ -5,7 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "binaries/layout.h"
+#include "code/binaries/layout.h"
 
 /* How often a write may lose to other hosts' before it stops asking for that name. */
 #define MAX_RACES 3

@@ -7,9 +7,9 @@
 #include <sys/inotify.h>
 
 #include "base/cleanup.h"
-#include "binaries/layout.h"
+#include "code/binaries/layout.h"
 #include "control/message.h"
-#include "spec/options.h"
+#include "record/spec/options.h"
 
 #define COMES (IN_CREATE | IN_MOVED_TO)
 #define GOES (IN_DELETE | IN_MOVED_FROM)

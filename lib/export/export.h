@@ -2,8 +2,8 @@
 /* Writes a profile or a selection in the formats that other programs read. */
 #pragma once
 
-#include "profile/profile.h"
-#include "query/selection.h"
+#include "analyze/profile/profile.h"
+#include "analyze/query/selection.h"
 
 /* Each writes to a descriptor that stays the caller's. The first member is the default weight. */
 

@@ -2,7 +2,7 @@
 /* The stacks of one or two profiles as a flame graph needs them: named, root first and sorted. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analyze/profile/profile.h"
 
 /* The page knows these by number. */
 enum label_kind {

@@ -2,7 +2,7 @@
 /* The table of formats. */
 #include "export/export.h"
 
-#include "query/waits.h"
+#include "analyze/query/waits.h"
 
 static const struct export_format formats[] = {
 	{ "perf", { ".data", ".perf" }, .binary = true },

@@ -8,7 +8,7 @@
 
 EMBED(page_html, PAGE_DIR "/page.html");
 EMBED(page_script, PAGE_DIR "/page.js");
-EMBED(page_style, "lib/page/page.css");
+EMBED(page_style, "lib/export/page/page.css");
 
 static void add_filter(json_t *filters, const char *option, const char *value)
 {

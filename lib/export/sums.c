@@ -3,15 +3,15 @@
 
 #include <inttypes.h>
 
+#include "analyze/history/history.h"
+#include "analyze/profile/matching.h"
+#include "analyze/profile/ratios.h"
 #include "base/clock.h"
 #include "base/labels.h"
 #include "base/numbers.h"
 #include "base/units.h"
 #include "export/flame.h"
 #include "export/sums_slots.h"
-#include "history/history.h"
-#include "profile/matching.h"
-#include "profile/ratios.h"
 
 /* One of the profile's stacks, by where the page has it. Equal ones are summed. */
 struct sums_cell {

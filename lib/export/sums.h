@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A profile as the page reads it: SumsData in lib/page/script/types.d.ts. */
+/* A profile as the page reads it: SumsData in lib/export/page/script/types.d.ts. */
 #pragma once
 
+#include "analyze/profile/profile.h"
 #include "base/json.h"
-#include "profile/profile.h"
 
 struct sums_options {
 	struct range range;	       /* what was asked for, with both ends */

@@ -2,8 +2,8 @@
 /* The time slots of a page's sums, and the quality of each. */
 #pragma once
 
+#include "analyze/profile/profile.h"
 #include "base/json.h"
-#include "profile/profile.h"
 
 /* Slot i begins at start + i * step. The range cuts the first and the last. */
 struct sums_slots {

@@ -9,7 +9,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "binaries/layout.h"
+#include "code/binaries/layout.h"
 #include "store/needs.h"
 
 struct search {

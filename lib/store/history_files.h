@@ -7,6 +7,8 @@
 
 #include "store/names.h"
 
+#define DEFAULT_KEEP_HISTORY (1 << 30)
+
 #define HISTORY_DIR ".history"
 #define HISTORY_WAITING_DIR HISTORY_DIR "/waiting"
 /* Even a small database takes about this much, for which total-size evicts no recording. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "binaries/inventory.h"
+#include "code/binaries/inventory.h"
 
 /* Longer than a writer takes from one file to the next. */
 #define BINARIES_GRACE (2 * SEC)

@@ -5,8 +5,8 @@
  */
 #include <inttypes.h>
 
+#include "analyze/history/growth.h"
 #include "drawn_minutes.h"
-#include "history/growth.h"
 
 int main(int argc, char **argv)
 {

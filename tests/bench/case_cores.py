@@ -11,7 +11,7 @@ from case_analysis import FIRST_MINUTE, harness, measure, moved_to, row
 
 RUNS = 5
 SAMPLES = 6_000_000
-COMPILE = "for f in lib/query/*.c; do gcc -O2 -D_GNU_SOURCE -Ilib -c -o /dev/null $f; done; true"
+COMPILE = "for f in lib/analyze/query/*.c; do gcc -O2 -D_GNU_SOURCE -Ilib -c -o /dev/null $f; done; true"
 
 
 def make_folder(folder):

@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-#include "profile/build.h"
-#include "summarizer/minutes.h"
+#include "analyze/profile/build.h"
+#include "analyze/summarizer/minutes.h"
 
 #define RATE 99
 #define PERIOD (SEC / RATE)

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "history/history.h"
-#include "profile/profile.h"
+#include "analyze/history/history.h"
+#include "analyze/profile/profile.h"
 
 #define MINUTE (60 * SEC)
 

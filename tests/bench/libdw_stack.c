@@ -5,7 +5,7 @@
 #include <fcntl.h>
 
 #include "base/cleanup.h"
-#include "unwind/unwind.h"
+#include "code/unwind/unwind.h"
 
 /* perf's numbers for the registers in DWARF's order, and then for the program counter. */
 #ifdef __x86_64__

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "perfdata/sample.h"
-#include "stream/maps.h"
+#include "record/stream/maps.h"
 
 /* Writes the address within each frame's instruction, and returns how many. */
 size_t libdw_stack__unwind(const struct sample *sample, const struct maps *maps,

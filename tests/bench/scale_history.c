@@ -9,10 +9,10 @@
  */
 #include <inttypes.h>
 
+#include "analyze/history/growth.h"
+#include "analyze/history/packing.h"
 #include "drawn_minutes.h"
-#include "history/growth.h"
-#include "history/packing.h"
-#include "spec/options.h"
+#include "record/spec/options.h"
 
 #define CPUS 64
 #define HOUR (60 * MINUTE)

@@ -11,12 +11,12 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "code/symbols/saved_stack.h"
+#include "code/unwind/maker.h"
+#include "code/unwind/table.h"
 #include "libdw_stack.h"
 #include "perfdata/read/reader.h"
-#include "stream/tasks.h"
-#include "symbols/saved_stack.h"
-#include "unwind/maker.h"
-#include "unwind/table.h"
+#include "record/stream/tasks.h"
 
 static struct tasks tasks;
 static bool by_libdw;

@@ -5,8 +5,8 @@
 #include "../unit/fake_root.h"
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "binaries/binary_sum.h"
-#include "binaries/layout.h"
+#include "code/binaries/binary_sum.h"
+#include "code/binaries/layout.h"
 
 #define CONTENT "1000 10 hot\n"
 

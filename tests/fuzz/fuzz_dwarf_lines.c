@@ -3,7 +3,7 @@
 #include <gelf.h>
 #include <string.h>
 
-#include "symbols/dwarf_lines.h"
+#include "code/symbols/dwarf_lines.h"
 
 #define ADDRESSES 512
 

@@ -5,8 +5,8 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "binaries/elf_identity.h"
-#include "binaries/made_id.h"
+#include "code/binaries/elf_identity.h"
+#include "code/binaries/made_id.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "../unit/fake_root.h"
-#include "plan/planner.h"
+#include "record/plan/planner.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

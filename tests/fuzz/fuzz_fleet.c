@@ -2,10 +2,10 @@
 /* A fleet's address, a keys file, and a server's replies to the statements of one question. */
 #include <string.h>
 
-#include "answer/fleet_sums.h"
-#include "answer/gather.h"
+#include "analyze/answer/fleet_sums.h"
+#include "analyze/answer/gather.h"
+#include "analyze/fleet/address.h"
 #include "config/login_file.h"
-#include "fleet/address.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
-#include "symbols/go_symbols.h"
+#include "code/symbols/go_symbols.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -6,8 +6,8 @@
 #include "../unit/fake_root.h"
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "host/modules.h"
-#include "host/unit.h"
+#include "system/host/modules.h"
+#include "system/host/unit.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

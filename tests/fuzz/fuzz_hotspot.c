@@ -9,10 +9,10 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io.h"
-#include "runtimes/hotspot/hotspot.h"
-#include "runtimes/hotspot/jvm.h"
-#include "runtimes/messages.h"
-#include "unwind/arch.h"
+#include "code/runtimes/hotspot/hotspot.h"
+#include "code/runtimes/hotspot/jvm.h"
+#include "code/runtimes/messages.h"
+#include "code/unwind/arch.h"
 
 /* hotspot_seeds.py has these too. */
 #define MEMORY_START 0x10000

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "binaries/jit_journal.h"
-#include "symbols/jit/jitdump.h"
-#include "symbols/jit/perf_map.h"
+#include "code/binaries/jit_journal.h"
+#include "code/symbols/jit/jitdump.h"
+#include "code/symbols/jit/perf_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,7 +2,7 @@
 /* A process's list of its generated code. */
 #include <stdlib.h>
 
-#include "symbols/symbol_lines.h"
+#include "code/symbols/symbol_lines.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -5,8 +5,8 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "host/notes.h"
-#include "host/proc.h"
+#include "system/host/notes.h"
+#include "system/host/proc.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

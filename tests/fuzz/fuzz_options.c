@@ -2,8 +2,8 @@
 /* A line of recording options: its quoting, and the numbers, sizes, times and lists in it. */
 #include <string.h>
 
-#include "spec/options.h"
-#include "spec/words.h"
+#include "record/spec/options.h"
+#include "record/spec/words.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -7,8 +7,8 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "runtimes/inspect.h"
-#include "runtimes/interleave.h"
+#include "code/runtimes/inspect.h"
+#include "code/runtimes/interleave.h"
 
 /* runtime_memory_seeds.py has these too. */
 #define MEMORY_START 0x10000

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "analyze/history/packing.h"
+#include "analyze/history/path.h"
 #include "base/cleanup.h"
-#include "history/packing.h"
-#include "history/path.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The input is a sample of a context switch. The sample that is made from it must parse. */
-#include "recorder/stages/stack_sample.h"
-#include "waits/wait_records.h"
+#include "record/recorder/stages/stack_sample.h"
+#include "record/waits/wait_records.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

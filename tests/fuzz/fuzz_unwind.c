@@ -5,8 +5,8 @@
  */
 #include <elf.h>
 
-#include "unwind/table.h"
-#include "unwind/unwind.h"
+#include "code/unwind/table.h"
+#include "code/unwind/unwind.h"
 
 #define PAGE 4096
 

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
-#include "unwind/maker.h"
-#include "unwind/table.h"
+#include "code/unwind/maker.h"
+#include "code/unwind/table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

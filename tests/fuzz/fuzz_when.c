@@ -2,9 +2,9 @@
 /* The value of --since and --until. What is understood must survive being printed. */
 #include <string.h>
 
+#include "analyze/query/when.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "query/when.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

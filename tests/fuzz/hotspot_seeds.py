@@ -9,7 +9,7 @@ from pathlib import Path
 START, SEGMENT = 0x10000, 512
 ARM64, EXIT = 2, 4
 # The fields are those that the reader asks for. Each gets a word of its structure.
-SOURCE = (Path(__file__).parents[2] / "lib/runtimes/hotspot/layout.c").read_text()
+SOURCE = (Path(__file__).parents[2] / "lib/code/runtimes/hotspot/layout.c").read_text()
 ROWS = re.findall(r'^\t(STATIC|FIELD|WHOLE|SPLIT|SIZE)\("(.*?)", (?:"(.*?)", )?(\w+)\)', SOURCE, re.M)
 # A prologue, a loop with a poll at 16, a call that returns to 32, an epilogue; and a stub with a frame record.
 CODE = {0: ("55 4883ec10 0f1f00 0f1f4000 0f1f4000 8502 75f4 0f1f8000000000 e800000000 4883c410 5d c3",

@@ -1,7 +1,7 @@
 """Checks the shape of lib/ and daemon/: structure.py OBJECT_DIRECTORY, from the top of the tree.
 
-A folder uses only those above it in the table of docs/architecture.md. No files call or include each other in a
-circle. No folder has too many C files. No type name from a header is defined twice.
+A folder uses only those before it in LAYERS, and analysis never uses recording. No files call or include each other
+in a circle. No folder has too many C files. No type name from a header is defined twice.
 """
 
 import collections
@@ -15,6 +15,21 @@ from pathlib import Path
 ROOTS = (Path("lib"), Path("daemon"))
 MOST_FILES = 20
 VERBS = Path("daemon/ctl/verbs")
+LAYERS = [Path(name) for name in """
+    lib/base
+    lib/perfdata lib/perfdata/read lib/perfdata/write lib/perfdata/repair lib/perfdata/api
+    lib/system/sandbox lib/system/http lib/system/host
+    lib/code/binaries lib/code/unwind lib/code/runtimes lib/code/symbols
+    lib/store
+    lib/record/spec lib/record/plan lib/record/stream lib/record/waits lib/record/capture lib/record/recorder
+    lib/analyze/query lib/analyze/profile lib/analyze/series lib/analyze/history lib/analyze/summarizer
+    lib/analyze/fleet lib/analyze/answer
+    lib/export
+    daemon/control daemon/config daemon/common daemon/supervisor daemon/summarize daemon/metrics daemon/upload
+    daemon/relay daemon/ctl
+""".split()]
+RECORDING = Path("lib/record")
+ANALYSIS = (Path("lib/analyze"), Path("lib/export"))
 
 Uses = dict[Path, dict[Path, str]]  # for each file, those that it needs and one reason for each
 
@@ -57,17 +72,17 @@ def circles(uses: Uses) -> Iterator[str]:
 
 
 def layers(uses: Uses) -> Iterator[str]:
-    table = [Path(name) for name in re.findall(r"^\| `((?:lib|daemon)/\S+)` \|",
-                                               Path("docs/architecture.md").read_text(), re.M)]
-
     def rank(path: Path) -> int:
-        return next((table.index(folder) for folder in path.parents if folder in table), len(table))
+        return next((LAYERS.index(folder) for folder in path.parents if folder in LAYERS), len(LAYERS))
 
     for path, needed in uses.items():
-        if rank(path) == len(table):
-            yield f"{path}: its folder is not in the table of docs/architecture.md"
-        yield from (f"{path} needs {other} ({reason}), which comes later in docs/architecture.md"
-                    for other, reason in needed.items() if rank(other) > rank(path))
+        if rank(path) == len(LAYERS):
+            yield f"{path}: its folder is not in LAYERS of tests/lint/structure.py"
+        for other, reason in needed.items():
+            if rank(other) > rank(path):
+                yield f"{path} needs {other} ({reason}), which comes later in LAYERS of tests/lint/structure.py"
+            if other.is_relative_to(RECORDING) and any(map(path.is_relative_to, ANALYSIS)):
+                yield f"{path} needs {other} ({reason}): analysis and recording share only the layers below both"
 
 
 def crowded(sources: list[Path]) -> Iterator[str]:

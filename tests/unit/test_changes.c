@@ -2,9 +2,9 @@
 /* Changes and deploys in seeded days of a profile that is made by hand. */
 #include <math.h>
 
+#include "analyze/series/changes.h"
+#include "analyze/series/deploys.h"
 #include "base/clock.h"
-#include "series/changes.h"
-#include "series/deploys.h"
 #include "unit.h"
 
 #define MINUTE (60 * SEC)

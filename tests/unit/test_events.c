@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "fake_root.h"
-#include "host/pmu.h"
 #include "perfdata/tracing.h"
-#include "plan/planner.h"
-#include "spec/words.h"
+#include "record/plan/planner.h"
+#include "record/spec/words.h"
+#include "system/host/pmu.h"
 #include "unit.h"
 
 #define autoplan CLEANUP(plan__free) struct plan *

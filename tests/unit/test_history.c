@@ -4,14 +4,14 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "history/ageing.h"
-#include "history/growth.h"
-#include "history/key.h"
-#include "history/ledger.h"
-#include "history/packing.h"
-#include "history/path.h"
-#include "history/sweep.h"
-#include "history/tally.h"
+#include "analyze/history/ageing.h"
+#include "analyze/history/growth.h"
+#include "analyze/history/key.h"
+#include "analyze/history/ledger.h"
+#include "analyze/history/packing.h"
+#include "analyze/history/path.h"
+#include "analyze/history/sweep.h"
+#include "analyze/history/tally.h"
 #include "store/history_files.h"
 #include "unit.h"
 

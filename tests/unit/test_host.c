@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "host/kernel.h"
-#include "host/unit.h"
+#include "system/host/kernel.h"
+#include "system/host/unit.h"
 #include "workshop.h"
 
 #define V2 "none /unified cgroup2 rw 0 0\n"

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "spec/options.h"
-#include "spec/words.h"
+#include "record/spec/options.h"
+#include "record/spec/words.h"
 #include "unit.h"
 
 #define autooptions CLEANUP(options__free) struct options *

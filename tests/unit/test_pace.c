@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "plan/pace.h"
+#include "record/plan/pace.h"
 
 #define FREQUENCY 99
 

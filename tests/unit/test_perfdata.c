@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
-#include "host/describe.h"
 #include "perfdata/read/reader.h"
 #include "perfdata/repair/recover.h"
 #include "perfdata/write/writer.h"
+#include "system/host/describe.h"
 #include "unit.h"
 
 #define ROUND_SPAN 1000

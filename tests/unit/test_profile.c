@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Times as people type them, filters, and the books of a profile. */
+#include "analyze/profile/meter.h"
+#include "analyze/query/events.h"
 #include "base/clock.h"
-#include "profile/meter.h"
-#include "query/events.h"
 #include "unit.h"
 
 /* Sunday 2026-03-01 14:02:30 in the zone below. */

@@ -3,9 +3,9 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "runtimes/interleave.h"
-#include "runtimes/runtimes.h"
-#include "runtimes/stack_queue.h"
+#include "code/runtimes/interleave.h"
+#include "code/runtimes/runtimes.h"
+#include "code/runtimes/stack_queue.h"
 
 /* Frames are letters. The interpreter's own are L, its loop, and O; a runtime's are digits. */
 #define PC(letter) ((uint64_t)(letter)*16 + 8)

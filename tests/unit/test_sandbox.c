@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "sandbox/sandbox.h"
+#include "system/sandbox/sandbox.h"
 #include "unit.h"
 
 #define EXPECT(condition) \

@@ -8,11 +8,11 @@
 #include <sys/utsname.h>
 
 #include "base/io.h"
-#include "binaries/module_elf.h"
-#include "host/kernel.h"
-#include "symbols/demangle.h"
-#include "symbols/symbols.h"
-#include "symbols/symtab.h"
+#include "code/binaries/module_elf.h"
+#include "code/symbols/demangle.h"
+#include "code/symbols/symbols.h"
+#include "code/symbols/symtab.h"
+#include "system/host/kernel.h"
 #include "workshop.h"
 
 #define ID_A "aa112233445566778899aabbccddeeff00112233"

@@ -9,9 +9,9 @@
 #include <sys/sysmacros.h>
 
 #include "base/io.h"
-#include "unwind/maker.h"
-#include "unwind/sources.h"
-#include "unwind/table.h"
+#include "code/unwind/maker.h"
+#include "code/unwind/sources.h"
+#include "code/unwind/table.h"
 #include "workshop.h"
 
 #define autotable CLEANUP(unwind_table__free)

@@ -6,10 +6,10 @@
 #include <signal.h>
 #include <ucontext.h>
 
-#include "recorder/stages/stack_sample.h"
-#include "unwind/maker.h"
-#include "unwind/table.h"
-#include "unwind/unwind.h"
+#include "code/unwind/maker.h"
+#include "code/unwind/table.h"
+#include "code/unwind/unwind.h"
+#include "record/recorder/stages/stack_sample.h"
 #include "workshop.h"
 
 static struct unwound_stack stack;

@@ -8,9 +8,9 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
-#include "stream/stream.h"
-#include "waits/wait_records.h"
-#include "waits/waits.h"
+#include "record/stream/stream.h"
+#include "record/waits/wait_records.h"
+#include "record/waits/waits.h"
 
 /* Each wait's caller is told by its stack's cgroup, and its site by its pc. */
 #define NR_CALLERS 4

@@ -3,8 +3,8 @@
 
 #include <fcntl.h>
 
-#include "binaries/binary_sum.h"
-#include "binaries/layout.h"
+#include "code/binaries/binary_sum.h"
+#include "code/binaries/layout.h"
 #include "ctl/common/ctl.h"
 #include "perfdata/read/reader.h"
 #include "store/names.h"

@@ -5,11 +5,11 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "fleet/address.h"
-#include "fleet/relay.h"
-#include "sandbox/sandbox.h"
+#include "analyze/fleet/address.h"
+#include "analyze/fleet/relay.h"
+#include "code/symbols/debuginfod.h"
 #include "supervisor/process/programs.h"
-#include "symbols/debuginfod.h"
+#include "system/sandbox/sandbox.h"
 
 #define RELAY "perfrecd-relay"
 

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* When a function's share or ratio moved, and what was deployed just before. */
-#include "series/changes.h"
+#include "analyze/series/changes.h"
 
+#include "analyze/series/deploys.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "ctl/question/question.h"
 #include "ctl/question/summary.h"
 #include "ctl/question/table.h"
-#include "series/deploys.h"
 
 #define MINUTE (60 * SEC)
 /* Two days by the minute. */

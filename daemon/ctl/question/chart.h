@@ -2,7 +2,7 @@
 /* Draws a series in a terminal: the whole as bars, and below it a line for each row. */
 #pragma once
 
-#include "series/series.h"
+#include "analyze/series/series.h"
 
 /* More slots than this share the columns. */
 #define CHART_WIDTH 62

@@ -2,15 +2,15 @@
 /* What grew and what shrank between two ranges, two sources or two filters. */
 #include <math.h>
 
+#include "analyze/history/history.h"
+#include "analyze/profile/matching.h"
+#include "analyze/query/events.h"
 #include "base/text.h"
+#include "code/symbols/symbols.h"
 #include "ctl/question/outfile.h"
 #include "ctl/question/page.h"
 #include "ctl/question/summary.h"
 #include "ctl/question/table.h"
-#include "history/history.h"
-#include "profile/matching.h"
-#include "query/events.h"
-#include "symbols/symbols.h"
 
 enum side {
 	BEFORE,

@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "analyze/query/sources.h"
 #include "ctl/question/broker.h"
-#include "query/sources.h"
 
 #define COMMIT "commit"
 

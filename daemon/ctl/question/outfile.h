@@ -2,8 +2,8 @@
 /* The file of an -o option, which appears whole or not at all. */
 #pragma once
 
-#include "query/selection.h"
-#include "sandbox/sandbox.h"
+#include "analyze/query/selection.h"
+#include "system/sandbox/sandbox.h"
 
 struct outfile {
 	int fd;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "ctl/question/page.h"
 
+#include "analyze/series/series.h"
 #include "base/clock.h"
 #include "base/io.h"
-#include "series/series.h"
 
 #define MAX_NOTICES 20
 #define LEAST_STEP (10 * MSEC)

@@ -2,7 +2,7 @@
 /* The progress line and Ctrl-C, for verbs that may read for long. */
 #pragma once
 
-#include "query/query.h"
+#include "analyze/query/query.h"
 
 struct observer ctl__observer(void);
 /* The first SIGINT or SIGTERM then asks for a clean stop, and a second one kills. */

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "ctl/question/question.h"
 
-#include "answer/answer.h"
-#include "answer/fleet.h"
+#include "analyze/answer/answer.h"
+#include "analyze/answer/fleet.h"
+#include "analyze/profile/matching.h"
+#include "analyze/series/series.h"
 #include "base/clock.h"
 #include "base/units.h"
-#include "profile/matching.h"
-#include "series/series.h"
 
 #define DEFAULT_ROWS 25
 

@@ -12,8 +12,8 @@
 
 #include <stdio.h>
 
+#include "analyze/profile/breakdown.h"
 #include "base/json.h"
-#include "profile/breakdown.h"
 
 /* Which options a question takes. */
 enum option_group {

@@ -2,11 +2,11 @@
 /* What was hot, with a column for each member; or what one function calls, or is called by. */
 #include <inttypes.h>
 
+#include "analyze/profile/ratios.h"
 #include "base/text.h"
 #include "ctl/question/question.h"
 #include "ctl/question/summary.h"
 #include "ctl/question/table.h"
-#include "profile/ratios.h"
 
 #define MAX_NAMES_OFFERED 12
 

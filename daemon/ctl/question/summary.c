@@ -3,10 +3,10 @@
 
 #include <inttypes.h>
 
+#include "analyze/history/history.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "history/history.h"
 
 /* Something, however little, is never shown as nothing. */
 static void print_share(FILE *out, const char *before, double share, const char *after)

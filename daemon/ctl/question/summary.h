@@ -2,8 +2,8 @@
 /* What a profile covers and how far it can be trusted, for people and as JSON. */
 #pragma once
 
+#include "analyze/profile/profile.h"
 #include "base/json.h"
-#include "profile/profile.h"
 
 /* The range, the samples, what was lost, throttled or multiplexed, and the fallbacks. */
 void ctl__print_summary(FILE *out, const struct profile *profile);

@@ -5,9 +5,9 @@
 #include <math.h>
 #include <stdarg.h>
 
+#include "analyze/profile/ratios.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "profile/ratios.h"
 
 /* One long C++ name must not push every row's binary off the screen. */
 #define WIDEST_PADDING 48

@@ -2,8 +2,8 @@
 /* The tables of answers: as text, as CSV, and their rows as JSON. */
 #pragma once
 
+#include "analyze/profile/breakdown.h"
 #include "base/json.h"
-#include "profile/breakdown.h"
 
 /* Cells are added row by row, the titles first. */
 struct table {

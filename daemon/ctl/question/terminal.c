@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "ctl/question/terminal.h"
 
-#include "answer/answer.h"
+#include "analyze/answer/answer.h"
+#include "analyze/fleet/address.h"
 #include "control/client.h"
 #include "ctl/question/broker.h"
 #include "ctl/question/outfile.h"
 #include "ctl/question/progress.h"
-#include "fleet/address.h"
 
 const char selection_help[] =
 	"  -S, --since TIME    from then on: 14:02, '2026-03-01 14:02:30', yesterday,\n"

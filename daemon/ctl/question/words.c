@@ -2,10 +2,10 @@
 /* The options of every question. getopt() is of no use here, as its state is global. */
 #include <stddef.h>
 
+#include "analyze/query/waits.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "ctl/question/question.h"
-#include "query/waits.h"
 
 #define SPACE " \t\r\n"
 #define BASE_PREFIX "base-"

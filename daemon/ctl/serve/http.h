@@ -4,8 +4,8 @@
 
 #include <netinet/in.h>
 
+#include "analyze/query/query.h"
 #include "base/json.h"
-#include "query/query.h"
 
 #define TOKEN_BYTES 16
 

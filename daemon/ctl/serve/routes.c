@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "ctl/serve/routes.h"
 
-#include "answer/answer.h"
+#include "analyze/answer/answer.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/units.h"

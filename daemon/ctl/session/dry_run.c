@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "capture/probe.h"
+#include "record/capture/probe.h"
 
 enum style {
 	ALWAYS,

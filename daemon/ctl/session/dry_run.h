@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ctl/common/ctl.h"
-#include "spec/options.h"
+#include "record/spec/options.h"
 
 /* Plans with the caller's own rights, and prints the attrs and the fallbacks. */
 int dry_run__print(const struct ctl *ctl, const struct options *options, struct error *err);

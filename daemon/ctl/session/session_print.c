@@ -6,12 +6,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "analyze/query/when.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "ctl/common/ctl.h"
-#include "query/when.h"
 
 /* A few stacks are cut on any host, and a short report need not say so. */
 #define POOR_STACK_SHARE 0.95

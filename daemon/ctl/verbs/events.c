@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "capture/probe.h"
 #include "ctl/common/ctl.h"
-#include "plan/catalog.h"
-#include "spec/values.h"
+#include "record/capture/probe.h"
+#include "record/plan/catalog.h"
+#include "record/spec/values.h"
 
 static const char *const kinds[NR_EVENT_KINDS] = {
 	[EVENT_HARDWARE] = "hardware", [EVENT_CACHE] = "cache",	  [EVENT_SOFTWARE] = "software",

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "answer/answer.h"
+#include "analyze/answer/answer.h"
 #include "base/text.h"
 #include "ctl/question/outfile.h"
 #include "ctl/question/page.h"

@@ -3,15 +3,15 @@
 #include <getopt.h>
 #include <inttypes.h>
 
+#include "analyze/fleet/address.h"
+#include "analyze/fleet/relay.h"
+#include "analyze/fleet/schema.h"
+#include "analyze/fleet/setup.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "ctl/question/broker.h"
-#include "fleet/address.h"
-#include "fleet/relay.h"
-#include "fleet/schema.h"
-#include "fleet/setup.h"
-#include "sandbox/sandbox.h"
+#include "system/sandbox/sandbox.h"
 
 #define DAY (86400 * SEC)
 

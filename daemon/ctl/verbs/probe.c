@@ -6,8 +6,8 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "capture/probe.h"
 #include "ctl/common/ctl.h"
+#include "record/capture/probe.h"
 
 static void print_json(const struct probe_result *results, const char *kernel, const char *paranoid)
 {

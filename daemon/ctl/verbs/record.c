@@ -5,12 +5,12 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "binaries/layout.h"
+#include "code/binaries/layout.h"
 #include "ctl/common/ctl.h"
 #include "ctl/session/command.h"
 #include "ctl/session/dry_run.h"
 #include "ctl/session/session_print.h"
-#include "recorder/worker.h"
+#include "record/recorder/worker.h"
 
 struct recording {
 	struct command command;

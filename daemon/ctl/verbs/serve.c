@@ -4,15 +4,15 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "answer/answer.h"
-#include "answer/fleet.h"
+#include "analyze/answer/answer.h"
+#include "analyze/answer/fleet.h"
+#include "analyze/fleet/address.h"
 #include "control/client.h"
 #include "ctl/question/broker.h"
 #include "ctl/question/page.h"
 #include "ctl/question/terminal.h"
 #include "ctl/serve/routes.h"
-#include "fleet/address.h"
-#include "sandbox/sandbox.h"
+#include "system/sandbox/sandbox.h"
 
 /* The server's threads use these until the process ends. */
 static struct routes routes;

@@ -4,12 +4,12 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "analyze/query/sources.h"
+#include "analyze/summarizer/summarizer.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "ctl/question/progress.h"
 #include "ctl/question/terminal.h"
-#include "query/sources.h"
-#include "summarizer/summarizer.h"
 
 enum {
 	OPTION_KEEP_HISTORY = 1,

@@ -2,13 +2,13 @@
 /* perfrecd-ctl top: the report of the last few seconds, again and again. */
 #include <sys/ioctl.h>
 
-#include "answer/fleet.h"
+#include "analyze/answer/fleet.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "code/symbols/symbols.h"
 #include "ctl/question/progress.h"
 #include "ctl/question/terminal.h"
-#include "symbols/symbols.h"
 
 /* Symbols are read again after this long, since a JIT's map keeps growing. */
 #define SYMBOLS_LIFE (30 * SEC)

@@ -8,8 +8,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/channel.h"
 #include "base/cleanup.h"
-#include "control/channel.h"
 #include "supervisor/process/timer.h"
 
 enum {

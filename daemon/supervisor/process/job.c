@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "control/channel.h"
+#include "base/channel.h"
 #include "supervisor/process/child.h"
 
 struct job {

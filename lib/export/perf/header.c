@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Joins the events and features of the export's sources into one header. */
+#include "analyze/query/sample_labels.h"
 #include "base/labels.h"
 #include "export/perf/merge.h"
 #include "perfdata/tracing.h"
 #include "perfdata/turns.h"
-#include "query/sample_labels.h"
 
 #define ID_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)
 #define REGISTER_FIELDS (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR)

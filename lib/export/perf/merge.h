@@ -6,9 +6,9 @@
  */
 #pragma once
 
+#include "analyze/query/replay.h"
 #include "base/numbers.h"
 #include "export/export.h"
-#include "query/replay.h"
 
 /* A record without the fields that depend on its file. */
 struct merge_entry {

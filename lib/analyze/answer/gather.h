@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Adds summaries to a profile. */
+#pragma once
+
+#include "analyze/answer/part_reader.h"
+
+/* Whether every history's parts must go through gathering__rank() before any is added. */
+bool gathering__needs_ranking(const struct gathering *gathering);
+
+/* The parts are in time order, and none straddles a slot. */
+int gathering__rank(struct gathering *gathering, struct history *history,
+		    const struct history_parts *parts, struct error *err);
+int gathering__end_ranking(struct gathering *gathering, struct error *err);
+int gathering__add(struct gathering *gathering, struct history *history,
+		   const struct history_parts *parts, struct error *err);
+void gathering__release(struct gathering *gathering);

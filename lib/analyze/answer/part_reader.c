@@ -1,0 +1,315 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/answer/part_reader.h"
+
+#include "analyze/history/key.h"
+#include "analyze/history/path.h"
+#include "analyze/query/events.h"
+#include "analyze/query/waits.h"
+
+#define MAX_NOTICES 5
+#define LEFT_OUT UINT64_MAX
+
+int part_reader__begin(struct part_reader *reader, struct gathering *gathering,
+		       struct history *history, struct error *err)
+{
+	int64_t last;
+
+	*reader = (struct part_reader){ gathering, history, .group_of_key.width = 1,
+					.last_function = -1, .counts_seen.width = 1 };
+	if (database__number(&history->database, "SELECT max(id) FROM functions", NO_NUMBERS, &last,
+			     err))
+		return -err->code;
+	last = MAX(0, MIN(last, UINT32_MAX));
+	reader->frames = calloc(last + 1, sizeof(*reader->frames));
+	if (!reader->frames)
+		return error__oom(err);
+	reader->last_function = last;
+	return 0;
+}
+
+void part_reader__release(struct part_reader *reader)
+{
+	for (size_t i = 0; i < reader->nr_groups; i++)
+		for (size_t table = 0; table < NR_SUMMARY_TABLES; table++)
+			sums__release(&reader->groups[i].tables[table]);
+	free(reader->groups);
+	free(reader->frames);
+	sums__release(&reader->group_of_key);
+	sums__release(&reader->counts_seen);
+	interner__release(&reader->layouts);
+	interner__release(&reader->group_names);
+}
+
+static bool passes(const struct filter *filter, const char *text, size_t size)
+{
+	const char *cgroup = key__field(text, size, FIELD_CGROUP);
+	bool has_event = false;
+
+	FOR_EACH_FIELD(field, text, size)
+	has_event |= *field == FIELD_MEMBER && filter__has_event(filter, field + 1);
+	return has_event && filter__has_task(filter, 0, key__field(text, size, FIELD_COMM)) &&
+	       filter__has_cgroup(filter, *cgroup == '/' ? cgroup : NULL) &&
+	       filter__has_host(filter, key__field(text, size, FIELD_HOST)) &&
+	       filter__has_labels(filter, key__field(text, size, FIELD_LABELS));
+}
+
+/* The set of the events that such fields name. It has none if there are none. */
+static struct event_set *take_set(struct profile *profile, const char *text, size_t size,
+				  enum key_field wanted, bool of_file)
+{
+	autobuf struct buf names = { 0 };
+
+	FOR_EACH_FIELD(field, text, size)
+	if (*field == (char)wanted)
+		buf__add(&names, &(const char *){ field + 1 }, sizeof(char *));
+	return names.failed ? NULL :
+			      profile__event_set(profile, (const char *const *)names.data,
+						 names.size / sizeof(char *), of_file);
+}
+
+const struct row_layout *gathering__layout(const struct gathering *gathering, const char *text,
+					   size_t size, struct interner *kept)
+{
+	struct profile *profile = gathering->profile;
+	struct row_layout layout = { 0 };
+	const struct event_set *set;
+
+	if (*key__field(text, size, FIELD_EVENT)) {
+		set = take_set(profile, text, size, FIELD_EVENT, true);
+		if (!set)
+			return NULL;
+		layout.events = set->id;
+	}
+	set = take_set(profile, text, size, FIELD_MEMBER, false);
+	if (!set)
+		return NULL;
+	layout.group = set->id;
+	layout.nr_members = MIN(set->count, ARRAY_SIZE(layout.members));
+	for (size_t i = 0; i < layout.nr_members; i++)
+		if ((layout.members[i] = profile__member(profile, set->names[i], "count")) < 0)
+			return NULL;
+	for (size_t i = 1; i < layout.nr_members; i++) {
+		struct profile_member *member = &profile->members[layout.members[i]];
+
+		member->read |= !member->hidden && strcmp(member->name, WALL_EVENT) != 0 &&
+				!profile__samples_source(profile, (struct counted_with){ set, set },
+							 layout.members[i])
+					 .column;
+	}
+	return interner__add(kept, &layout,
+			     offsetof(struct row_layout, members) + layout.nr_members * sizeof(int),
+			     NULL);
+}
+
+static const struct profile_key *project(const struct gathering *gathering, const char *text,
+					 size_t size, const struct row_layout *layout)
+{
+#define IF_ASKED(flag, field) (gathering->flags & (flag) ? key__field(text, size, field) : NULL)
+	return profile__key(gathering->profile,
+			    &(struct profile_key){
+				    .comm = IF_ASKED(PROFILE_BY_COMM, FIELD_COMM),
+				    .host = IF_ASKED(PROFILE_BY_HOST, FIELD_HOST),
+				    .cgroup = IF_ASKED(PROFILE_BY_CGROUP, FIELD_CGROUP),
+				    .pmu = IF_ASKED(PROFILE_BY_PMU, FIELD_PMU),
+				    .labels = IF_ASKED(PROFILE_BY_LABELS, FIELD_LABELS),
+				    .group = layout->group,
+				    .events = layout->events,
+			    });
+#undef IF_ASKED
+}
+
+static struct column_source find_ranked(const struct gathering *gathering,
+					const struct key_group *group)
+{
+	const struct profile *profile = gathering->profile;
+	struct counted_with with = profile__counted_with(profile, &group->key);
+	const char *name = filter__weight(&gathering->query->filter, *with.file->names ?: "");
+	bool by_time = !strcasecmp(name, CPU_TIME_EVENT);
+	struct column_source time = profile__time_source(profile, with);
+
+	for (size_t i = 0; i < group->layout->nr_members; i++) {
+		size_t member = group->layout->members[i];
+
+		if (by_time ? time.column == 1 + member :
+			      event__is_named(profile->members[member].name, name))
+			return (struct column_source){ 1 + i, 1 };
+	}
+	return (struct column_source){ 0, by_time ? time.factor : 0 };
+}
+
+/* Gives the group's number from 1, or 0 without memory. */
+static size_t find_group(struct part_reader *reader, const char *text, size_t size)
+{
+	const struct row_layout *layout =
+		gathering__layout(reader->gathering, text, size, &reader->layouts);
+	const struct profile_key *key =
+		layout ? project(reader->gathering, text, size, layout) : NULL;
+	struct key_group *group;
+	size_t number;
+
+	if (!key || !interner__add(&reader->group_names, &key, sizeof(key), &number))
+		return 0;
+	if (number < reader->nr_groups)
+		return number + 1;
+	group = ARRAY_APPEND(reader->groups, reader->nr_groups);
+	if (!group)
+		return 0;
+	*group = (struct key_group){ *key, .layout = layout };
+	group->ranked = find_ranked(reader->gathering, group);
+	for (size_t table = 0; table < NR_SUMMARY_TABLES; table++)
+		group->tables[table].width = 1 + layout->nr_members;
+	return reader->nr_groups;
+}
+
+int part_reader__group(struct part_reader *reader, const struct summary_block *block,
+		       struct key_group **group, struct error *err)
+{
+	uint64_t *number = sums__row(&reader->group_of_key, block->key);
+	struct gathering *gathering = reader->gathering;
+	const char *text;
+	size_t size;
+
+	*group = NULL;
+	if (number && !*number) {
+		if (dictionary__get(&reader->history->dictionary, ENTRY_TEXT, block->key, &text,
+				    &size, err))
+			return -err->code;
+		gathering->has_other |= key__is_folded(text, size);
+		*number = passes(&gathering->query->filter, text, size) ?
+				  find_group(reader, text, size) :
+				  LEFT_OUT;
+	}
+	if (!number || !*number)
+		return error__oom(err);
+	if (*number == LEFT_OUT)
+		return 0;
+	if (reader->groups[*number - 1].tables->width != block->tables->width)
+		return database__explain(&reader->history->database, -EBADMSG, err);
+	*group = &reader->groups[*number - 1];
+	return 0;
+}
+
+uint32_t gathering__frame(const struct gathering *gathering, const struct stored_function *function)
+{
+	unsigned int keys = gathering__needs_stacks(gathering) ? ~0u : gathering->flags;
+	bool by_name = keys & PROFILE_BY_FUNCTION, by_binary = keys & PROFILE_BY_BINARY;
+	bool excess = function->kind == EXCESS_OF_NAME || function->kind == EXCESS_OF_BINARY;
+	int frame;
+
+	if (excess && (by_name == by_binary || by_name != (function->kind == EXCESS_OF_NAME)))
+		return FRAME_UNUSED;
+	frame = profile__frame(
+		gathering->profile,
+		&(struct location){
+			.binary = by_binary ? function->binary : UNKNOWN_NAME,
+			.function = by_name ? function->name : UNKNOWN_NAME,
+			.kind = by_name && by_binary ? function->kind : LOCATION_USER,
+		});
+	return frame < 0 ? FRAME_UNKNOWN : (FIRST_FRAME + frame) | (excess ? FRAME_IS_EXCESS : 0);
+}
+
+uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t id, struct error *err)
+{
+	struct stored_function function = { LOCATION_USER, FOLDED_NAME, FOLDED_NAME };
+
+	if (id > reader->last_function) {
+		database__explain(&reader->history->database, -EBADMSG, err);
+		return FRAME_UNKNOWN;
+	}
+	if (id != FOLDED_FUNCTION &&
+	    dictionary__function(&reader->history->dictionary, id, &function, err))
+		return FRAME_UNKNOWN;
+	reader->frames[id] = gathering__frame(reader->gathering, &function);
+	if (reader->frames[id] == FRAME_UNKNOWN)
+		error__oom(err);
+	return reader->frames[id];
+}
+
+int quality_count__of(const char *name)
+{
+	for (int i = 0; *name == FIELD_QUALITY && i < NR_QUALITY_COUNTS; i++)
+		if (!strcmp(name + 1, quality_names[i]))
+			return i;
+	return NR_QUALITY_COUNTS;
+}
+
+/* In format 2 this is all that tells which events were in one file. */
+static int take_members(struct profile *profile, const char *text, size_t size)
+{
+	bool has_levels = *key__field(text, size, FIELD_LEVELS);
+
+	FOR_EACH_FIELD(field, text, size)
+	{
+		size_t rest = size - (field - text);
+		struct profile_member *member;
+		int index;
+
+		if (*field != FIELD_MEMBER)
+			continue;
+		index = profile__member(profile, field + 1, key__field(field, rest, FIELD_UNIT));
+		if (index < 0)
+			return index;
+		member = &profile->members[index];
+		member->cores = strtoul(key__field(field, rest, FIELD_CORES), NULL, 10);
+		if (has_levels)
+			member->levels &= strtoul(key__field(field, rest, FIELD_LEVELS), NULL, 10);
+	}
+	return has_levels || take_set(profile, text, size, FIELD_MEMBER, true) ? 0 : -ENOMEM;
+}
+
+int gathering__take_name(struct gathering *gathering, const char *text, size_t size)
+{
+	struct profile *profile = gathering->profile;
+	const struct event_set *set;
+	int ret = 0;
+
+	if (*text == FIELD_EVENT) {
+		set = take_set(profile, text, size, FIELD_EVENT, true);
+		return set ? FIRST_SET_COUNT + (int)(set - profile->sets.items) : -1;
+	}
+	if (*text == FIELD_MEMBER)
+		ret = take_members(profile, text, size);
+	else if (*text == FIELD_HOST && filter__has_host(&gathering->query->filter, text + 1))
+		ret = strings__add(&profile->hosts, text + 1);
+	else if (*text == FIELD_FALLBACK)
+		ret = strings__add(&profile->fallbacks, text + 1);
+	else if (*text == FIELD_NOTICE && gathering->notices.count < MAX_NOTICES)
+		ret = strings__add(&gathering->notices, text + 1);
+	return ret < 0 ? -1 : quality_count__of(text);
+}
+
+int part_reader__counts(struct part_reader *reader, const struct summary *summary,
+			struct quality *quality, struct error *err)
+{
+	const struct filter *filter = &reader->gathering->query->filter;
+	struct dictionary *dictionary = &reader->history->dictionary;
+	const struct sums *counts = &summary->counts;
+	bool has_host = !filter->hosts.count;
+	const char *text;
+	size_t size;
+
+	*quality = (struct quality){ .counts[QUALITY_FOLDED] = summary->folded };
+	for (size_t row = 0; !has_host && row < counts->count; row++) {
+		if (dictionary__get(dictionary, ENTRY_TEXT, counts->ids[row], &text, &size, err))
+			return -err->code;
+		has_host = *text == FIELD_HOST && filter__has_host(filter, text + 1);
+	}
+	for (size_t row = 0; has_host && row < counts->count; row++) {
+		uint64_t *meaning = sums__row(&reader->counts_seen, counts->ids[row]); /* from 1 */
+
+		if (meaning && !*meaning) {
+			if (dictionary__get(dictionary, ENTRY_TEXT, counts->ids[row], &text, &size,
+					    err))
+				return -err->code;
+			*meaning = gathering__take_name(reader->gathering, text, size) + 1;
+		}
+		if (!meaning || !*meaning)
+			return error__oom(err);
+		if (*meaning <= NR_QUALITY_COUNTS)
+			quality->counts[*meaning - 1] += *sums__at(counts, row);
+		else if (*meaning > FIRST_SET_COUNT)
+			reader->gathering->profile->sets.items[*meaning - 1 - FIRST_SET_COUNT]
+				.samples += *sums__at(counts, row);
+	}
+	return has_host;
+}

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Says what one history's keys, functions and counts are in a profile. */
+#pragma once
+
+#include "analyze/history/history.h"
+#include "analyze/profile/columns.h"
+#include "base/intern.h"
+
+/* For query->max_functions: how heavy each of the profile's frames is. Zero is empty. */
+struct frame_ranking {
+	struct frame_rank *frames;
+	size_t count;
+};
+
+struct gathering {
+	struct profile *profile;
+	const struct query *query;
+	unsigned int flags; /* enum profile_flag */
+	struct frame_ranking ranking;
+	struct strings notices; /* the first few that the summaries kept */
+	bool has_other;		/* some samples had lost their comm, cgroup or a label */
+};
+
+/* Whether the question takes stacks, which may be folded, and not only the exact sums. */
+static inline bool gathering__needs_stacks(const struct gathering *gathering)
+{
+	return !(gathering->flags & (PROFILE_LEAF_ONLY | PROFILE_TOTALS)) ||
+	       gathering->query->filter.functions.count;
+}
+
+/* What the weights of a block's rows are. It ends after its last member. */
+struct row_layout {
+	const char *group, *events; /* as in a profile's key */
+	size_t nr_members;
+	int members[MAX_SUMS_WIDTH - 1]; /* the profile's */
+};
+
+/* From the fields of a key. Equal ones have one address in kept. NULL without memory. */
+const struct row_layout *gathering__layout(const struct gathering *gathering, const char *text,
+					   size_t size, struct interner *kept);
+
+/* Where the sums go of all the keys that a question does not tell apart. */
+struct key_group {
+	struct profile_key key; /* but for its slot */
+	const struct row_layout *layout;
+	struct column_source ranked; /* in its rows, the weight that the answer goes by */
+	struct sums tables[NR_SUMMARY_TABLES];
+};
+
+struct part_reader {
+	struct gathering *gathering;
+	struct history *history;
+	struct sums group_of_key; /* from 1; UINT64_MAX if the filter leaves it out */
+	struct interner layouts, group_names;
+	struct key_group *groups;
+	size_t nr_groups;
+	uint32_t *frames; /* by function: see below */
+	int64_t last_function;
+	struct sums counts_seen;
+};
+
+#define autopart_reader __attribute__((cleanup(part_reader__release)))
+
+int part_reader__begin(struct part_reader *reader, struct gathering *gathering,
+		       struct history *history, struct error *err);
+void part_reader__release(struct part_reader *reader);
+
+/* group is NULL if the filter leaves the block out, and lasts until the next call. */
+int part_reader__group(struct part_reader *reader, const struct summary_block *block,
+		       struct key_group **group, struct error *err);
+
+/* A function comes to one of the profile's frames, counted from FIRST_FRAME, with this flag or not.
+ */
+#define FRAME_IS_EXCESS (UINT32_C(1) << 31)
+enum {
+	FRAME_UNKNOWN,
+	FRAME_UNUSED, /* an excess that the question does not have */
+	FIRST_FRAME
+};
+
+/* FRAME_UNKNOWN without memory. */
+uint32_t gathering__frame(const struct gathering *gathering,
+			  const struct stored_function *function);
+uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t function, struct error *err);
+
+/* FRAME_UNKNOWN on errors. */
+static inline uint32_t part_reader__frame(struct part_reader *reader, uint32_t function,
+					  struct error *err)
+{
+	if (function <= reader->last_function && reader->frames[function])
+		return reader->frames[function];
+	return part_reader__find_frame(reader, function, err);
+}
+
+/* What the name of a summary's count stands for; NR_QUALITY_COUNTS if it is something else. */
+int quality_count__of(const char *name);
+/*
+ * Takes in any members, host, fallback or notice that a count names. Gives what it counts: as
+ * above, or FIRST_SET_COUNT plus the place of one of the profile's sets; or -1.
+ */
+#define FIRST_SET_COUNT (NR_QUALITY_COUNTS + 1)
+int gathering__take_name(struct gathering *gathering, const char *text, size_t size);
+
+/*
+ * Takes in a summary's members, hosts, fallbacks and notices, and gives its quality. Gives 1, or 0
+ * if --host leaves all of it out.
+ */
+int part_reader__counts(struct part_reader *reader, const struct summary *summary,
+			struct quality *quality, struct error *err);

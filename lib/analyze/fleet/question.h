@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Has a fleet's servers choose, filter and sum the parts of a range. */
+#pragma once
+
+#include "analyze/fleet/schema.h"
+#include "analyze/query/query.h"
+
+/* A host is missed if it has sent a minute that is this close to the range. */
+#define FLEET_MISSED_WITHIN (86400 * SEC)
+
+struct fleet_question {
+	const struct fleet_link *link;
+	const struct filter *filter;
+	struct range range;
+	uint64_t step; /* 0, or whole minutes */
+
+	/* From fleet_question__survey(). */
+	struct fleet_meta meta;
+	struct strings heard, silent; /* hosts */
+	struct range recorded;
+	uint64_t width;	     /* the most members of any group */
+	uint64_t first_day;  /* on which any of the parts arrived */
+	uint64_t least_step; /* if the step cuts through a part, a length that would not */
+	uint64_t nr_bare;    /* parts whose sums the server does not show, which are left out */
+
+	/* From fleet_question__survey_members(). */
+	struct strings members; /* those that --event names, the first one's first */
+	struct strings all_members;
+	size_t leading; /* the one of those that most parts have first */
+	uint64_t nr_led;
+
+	/* From fleet_question__rank(): the functions to tell apart. The rest are then item 0. */
+	struct buf kept;
+};
+
+/* The sums of one item. The ids of key columns that were not asked for are 0. */
+struct fleet_sum {
+	uint64_t layout, item, slot;
+	uint64_t keys[NR_KEY_COLUMNS];
+	uint64_t values[]; /* the samples, and the question's width of weights */
+};
+
+struct fleet_sums {
+	struct buf data;
+	size_t count, stride;
+	uint64_t cut; /* the samples of the lightest stacks, which had no room */
+};
+
+static inline struct fleet_sum *fleet_sums__at(const struct fleet_sums *sums, size_t row)
+{
+	return (struct fleet_sum *)(sums->data.data + row * sums->stride);
+}
+
+int fleet_question__survey(struct fleet_question *question, struct error *err);
+/* Needed for --event, and before functions are ranked or stacks are summed. */
+int fleet_question__survey_members(struct fleet_question *question, struct error *err);
+/* kinds has a bit for each enum sums_kind, and keys one for each of key_columns. */
+int fleet_question__rank(struct fleet_question *question, unsigned int kinds, size_t most,
+			 struct error *err);
+/* With the part's own kinds too. -E2BIG if there are too many. Release sums->data in any case. */
+int fleet_question__sum(const struct fleet_question *question, unsigned int kinds,
+			unsigned int keys, struct fleet_sums *sums, struct error *err);
+void fleet_question__release(struct fleet_question *question);

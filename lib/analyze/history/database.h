@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The SQLite database in a folder's .history. Throughout lib/analyze/history, -EBADMSG means that
+ * it is damaged and -EPROTONOSUPPORT that a newer perfrecd made it.
+ */
+#pragma once
+
+#include <sqlite3.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "analyze/history/pages.h"
+#include "base/cleanup.h"
+#include "base/error.h"
+
+#define HISTORY_DATABASE "summaries.db"
+/* One that is being made to take its place. */
+#define HISTORY_NEW_DATABASE HISTORY_DATABASE ".new"
+#define HISTORY_SCHEMA_VERSION 1
+
+struct database {
+	sqlite3 *sqlite;
+	char *path;
+	struct prepared *prepared;
+	size_t nr_prepared;
+	struct pages pages;
+};
+
+enum database_use {
+	DATABASE_READ,
+	DATABASE_WRITE,
+	DATABASE_SALVAGE,   /* reads whatever can be read, sound or not */
+	DATABASE_IN_MEMORY, /* an empty one, whose path is only its name */
+};
+
+/* A reader gets -ENOENT if there is none yet, and needs no right to write anything. */
+int database__open(struct database *database, const char *path, enum database_use use,
+		   struct error *err);
+void database__close(struct database *database);
+
+/* A writer's is exclusive. A reader's sees the database as it is now, and holds up no writer. */
+int database__begin(struct database *database, struct error *err);
+int database__commit(struct database *database, struct error *err);
+void database__roll_back(struct database *database);
+
+/* Ends a query. */
+DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_reset)
+#define autoreset CLEANUP(sqlite3_reset)
+
+#define NUMBERS(...) \
+	(const int64_t[]){ __VA_ARGS__ }, sizeof((int64_t[]){ __VA_ARGS__ }) / sizeof(int64_t)
+#define NO_NUMBERS NULL, 0
+
+/* sql is a literal, and is prepared once. The numbers are its first parameters. NULL on errors. */
+sqlite3_stmt *database__query(struct database *database, const char *sql, const int64_t *numbers,
+			      size_t count, struct error *err);
+/* Gives 1 for a row, 0 at the end, or a negative errno; that of err if query is NULL. */
+int database__step(struct database *database, sqlite3_stmt *query, struct error *err);
+/* Runs a statement to its end. */
+int database__run(struct database *database, const char *sql, const int64_t *numbers, size_t count,
+		  struct error *err);
+/* The first value that a query gives, or 0. */
+int database__number(struct database *database, const char *sql, const int64_t *numbers,
+		     size_t count, int64_t *value, struct error *err);
+
+/* What is noted once for the whole database. One that was never set is 0. */
+enum history_setting {
+	SETTING_IDENTITY = 1,	  /* random, so that a cursor can tell a database made anew */
+	SETTING_SERIAL = 2,	  /* the last that a part was given */
+	SETTING_KEEP_SIZE = 3,	  /* as last given; -1 for no limit */
+	SETTING_SWEPT_SIZE = 4,	  /* of the dictionary after its last sweep */
+	SETTING_SNAPSHOT_END = 5, /* wall clock up to which a flight recorder's samples are in */
+	SETTING_ORIGIN = 6,	  /* of the latest file. Earlier ones have negative ids */
+	SETTING_LOST_SINCE = 7,	  /* with the next, the time within which damage has taken sums */
+	SETTING_LOST_UNTIL = 8,
+};
+
+int database__get(struct database *database, enum history_setting setting, int64_t *value,
+		  struct error *err);
+int database__set(struct database *database, enum history_setting setting, int64_t value,
+		  struct error *err);
+
+/* The bytes of the pages in use. */
+int database__size(struct database *database, uint64_t *size, struct error *err);
+/* Has SQLite look at every page, or only at those that list the parts. */
+int database__check(struct database *database, bool all, struct error *err);
+
+int database__damaged(const struct database *database, const char *what, struct error *err);
+/* Sets err from what a function of summary.h or packing.h gave, and gives that too. */
+int database__explain(const struct database *database, int ret, struct error *err);

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Keeps once, under an id from 1, each text, function and stack that summaries refer to. */
+#pragma once
+
+#include "analyze/history/database.h"
+#include "base/buf.h"
+
+enum entry_kind {
+	ENTRY_TEXT, /* the name of a count, or a key: see key.h */
+	ENTRY_FUNCTION,
+	ENTRY_PATH,
+	NR_ENTRY_KINDS
+};
+
+struct dictionary {
+	struct database *database;
+	struct cached_entry *by_id[NR_ENTRY_KINDS], *by_data[NR_ENTRY_KINDS];
+	size_t cached_bytes;
+};
+
+/* Finds an entry, or adds it. */
+int dictionary__add(struct dictionary *dictionary, enum entry_kind kind, const void *data,
+		    size_t size, uint32_t *id, struct error *err);
+/* The data has a NUL after it, and lasts until dictionary__forget(). */
+int dictionary__get(struct dictionary *dictionary, enum entry_kind kind, uint32_t id,
+		    const char **data, size_t *size, struct error *err);
+/* Empties the cache, which is only good while no entry is deleted or rolled back. */
+void dictionary__forget(struct dictionary *dictionary);
+
+/*
+ * Besides the kinds of a location. A sample counts once for a name, or for a binary, however many
+ * functions on its stack share it. In TABLE_CALLERS these hold what the functions' sums have over.
+ */
+enum {
+	EXCESS_OF_NAME = 'N',
+	EXCESS_OF_BINARY = 'B',
+};
+
+struct stored_function {
+	uint8_t kind;
+	const char *name, *binary;
+};
+
+int dictionary__add_function(struct dictionary *dictionary, const struct stored_function *function,
+			     uint32_t *id, struct error *err);
+int dictionary__function(struct dictionary *dictionary, uint32_t id,
+			 struct stored_function *function, struct error *err);
+
+/* See path.h. The second one appends uint32_t steps to out. */
+int dictionary__add_path(struct dictionary *dictionary, const uint32_t *steps, size_t length,
+			 uint32_t *id, struct error *err);
+int dictionary__path(struct dictionary *dictionary, uint32_t id, struct buf *out, size_t *length,
+		     struct error *err);

@@ -1,0 +1,516 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Sorted paths are a walk through their trie. Going up from its leaves, a node is kept if what has
+ * not been kept below it reaches a threshold, which a bisection finds.
+ */
+#include "analyze/history/fold.h"
+
+#include <ctype.h>
+#include <math.h>
+
+#include "analyze/history/key.h"
+#include "analyze/history/packing.h"
+#include "analyze/history/path.h"
+#include "base/intern.h"
+#include "base/labels.h"
+
+#define BISECTIONS 12
+#define MAX_ROUNDS 2048
+#define FOLDED_KEYS (MAX_SUMMARY_KEYS / 8)
+#define WHOLE_KEYS (MAX_SUMMARY_KEYS - FOLDED_KEYS)
+
+struct loose_stack {
+	uint32_t key;
+	uint32_t length;
+	size_t steps, values; /* byte offsets */
+	uint32_t id;	      /* of its path, if that is known */
+	uint32_t shared;      /* steps that it has in common with the one before */
+	double worth;
+	/* Where it goes: so many steps of its own path; 0 leaves only the leaf. */
+	uint32_t kept_length;
+	uint32_t kept_with; /* the first stack that goes there */
+};
+
+/* A node of the trie that the walk is in. */
+struct open_node {
+	uint32_t depth;
+	size_t first_waiting;
+	double worth;
+};
+
+struct folder {
+	struct loose_stacks *loose;
+	struct open_node *nodes;
+	uint32_t *waiting; /* stacks that no node has kept yet */
+	size_t nr_waiting, nr_kept;
+	double threshold;
+	bool for_good;
+};
+
+static const uint32_t *steps_of(const struct loose_stacks *loose, const struct loose_stack *stack)
+{
+	return (const uint32_t *)(loose->steps.data + stack->steps);
+}
+
+static const uint64_t *values_of(const struct loose_stacks *loose, const struct loose_stack *stack)
+{
+	return (const uint64_t *)(loose->values.data + stack->values);
+}
+
+/* Its steps are the last length of the list's. */
+static int append(struct loose_stacks *loose, uint32_t key, uint32_t id, size_t length,
+		  const uint64_t *values, size_t width)
+{
+	struct loose_stack *stack = ARRAY_APPEND(loose->items, loose->count);
+
+	if (!stack)
+		return -ENOMEM;
+	*stack = (struct loose_stack){ .key = key,
+				       .length = length,
+				       .steps = loose->steps.size - length * sizeof(uint32_t),
+				       .values = loose->values.size,
+				       .id = id };
+	buf__add(&loose->values, values, width * sizeof(*values));
+	return loose->values.failed ? -ENOMEM : 0;
+}
+
+int loose_stacks__add(struct loose_stacks *loose, uint32_t key, const uint32_t *frames,
+		      size_t depth, const uint64_t *values, size_t width)
+{
+	size_t length = MIN(depth + 1, MAX_PATH_LENGTH);
+	uint32_t *steps = buf__reserve(&loose->steps, (depth + 1) * sizeof(*steps));
+
+	if (!steps)
+		return -ENOMEM;
+	path__from_stack(frames, depth, steps);
+	loose->steps.size += length * sizeof(*steps);
+	return append(loose, key, 0, length, values, width);
+}
+
+void loose_stacks__release(struct loose_stacks *loose)
+{
+	free(TAKE_PTR(loose->items));
+	loose->count = 0;
+	buf__release(&loose->steps);
+	buf__release(&loose->values);
+}
+
+static int loosen(struct summary *summary, struct dictionary *dictionary,
+		  struct loose_stacks *loose, struct error *err)
+{
+	for (size_t i = 0; i < summary->nr_blocks; i++) {
+		struct sums *stacks = &summary->blocks[i].tables[TABLE_STACKS];
+
+		for (size_t row = 0, length; row < stacks->count; row++) {
+			if (dictionary__path(dictionary, stacks->ids[row], &loose->steps, &length,
+					     err))
+				return -err->code;
+			if (append(loose, summary->blocks[i].key, stacks->ids[row], length,
+				   sums__at(stacks, row), stacks->width))
+				return error__oom(err);
+		}
+		sums__clear(stacks);
+	}
+	return 0;
+}
+
+static uint32_t count_shared(const struct loose_stacks *loose, const struct loose_stack *a,
+			     const struct loose_stack *b)
+{
+	const uint32_t *left = steps_of(loose, a), *right = steps_of(loose, b);
+	uint32_t shared = 0;
+
+	while (shared < MIN(a->length, b->length) && left[shared] == right[shared])
+		shared++;
+	return shared;
+}
+
+static int compare_paths(const void *left, const void *right, void *loose)
+{
+	const struct loose_stack *a = left, *b = right;
+	uint32_t shared;
+
+	if (a->key != b->key)
+		return a->key < b->key ? -1 : 1;
+	shared = count_shared(loose, a, b);
+	if (shared == MIN(a->length, b->length))
+		return (a->length > b->length) - (a->length < b->length);
+	return steps_of(loose, a)[shared] < steps_of(loose, b)[shared] ? -1 : 1;
+}
+
+/* The id of a key's members alone, which the keys of one group share. */
+static int group_of(struct dictionary *dictionary, uint32_t key, uint32_t *group, struct error *err)
+{
+	autobuf struct buf members = { 0 };
+	const char *data;
+	size_t size;
+
+	if (dictionary__get(dictionary, ENTRY_TEXT, key, &data, &size, err))
+		return -err->code;
+	buf__add_zeros(&members, 1);
+	FOR_EACH_FIELD(field, data, size)
+	if (*field == FIELD_MEMBER)
+		key__add(&members, FIELD_MEMBER, field + 1);
+	if (members.failed)
+		return error__oom(err);
+	*group = 0;
+	for (size_t i = 0; i < members.size; i++)
+		*group = *group * 31 + members.data[i];
+	return 0;
+}
+
+/* The totals of the groups of a summary's blocks. */
+struct scales {
+	uint32_t *groups; /* for each block */
+	struct sums totals;
+};
+
+static void scales__release(struct scales *scales)
+{
+	free(scales->groups);
+	sums__release(&scales->totals);
+}
+
+#define autoscales __attribute__((cleanup(scales__release)))
+
+static int scales__make(struct scales *scales, const struct summary *summary,
+			struct dictionary *dictionary, struct error *err)
+{
+	scales->totals.width = MAX_SUMS_WIDTH;
+	scales->groups = calloc(summary->nr_blocks + 1, sizeof(*scales->groups));
+	if (!scales->groups)
+		return error__oom(err);
+	for (size_t i = 0; i < summary->nr_blocks; i++) {
+		uint64_t total[MAX_SUMS_WIDTH] = { 0 };
+
+		sums__total(&summary->blocks[i].tables[TABLE_OWN], total);
+		if (group_of(dictionary, summary->blocks[i].key, &scales->groups[i], err))
+			return -err->code;
+		if (sums__add(&scales->totals, scales->groups[i], total))
+			return error__oom(err);
+	}
+	return 0;
+}
+
+/* A rare event's rows, or a member's, are not to be crowded out by those of a common one. */
+static double scales__worth(struct scales *scales, size_t block, const uint64_t *values,
+			    size_t width)
+{
+	const uint64_t *total = sums__row(&scales->totals, scales->groups[block]);
+	double worth = 0;
+
+	for (size_t column = 0; total && column < width; column++)
+		worth += (double)values[column] / (double)MAX(total[column], 1) / (double)width;
+	return worth;
+}
+
+static int weigh(struct summary *summary, struct dictionary *dictionary, struct loose_stacks *loose,
+		 struct error *err)
+{
+	struct loose_stack *stack = loose->items, *end = stack + loose->count;
+	autoscales struct scales scales = { 0 };
+	int ret = scales__make(&scales, summary, dictionary, err);
+
+	for (size_t i = 0; !ret && i < summary->nr_blocks; i++)
+		for (; stack < end && stack->key == summary->blocks[i].key; stack++)
+			stack->worth += scales__worth(&scales, i, values_of(loose, stack),
+						      summary->blocks[i].tables->width);
+	return ret;
+}
+
+/* Gives the worth that passes up to the node's parent. */
+static double close_node(struct folder *folder, const struct open_node *node, size_t last)
+{
+	struct loose_stack *stacks = folder->loose->items;
+	bool lone_frame = node->depth == 2 && steps_of(folder->loose, &stacks[last])[1] == PATH_END;
+
+	if (node->first_waiting == folder->nr_waiting ||
+	    (node->depth >= 2 && !lone_frame && node->worth < folder->threshold))
+		return node->worth;
+	folder->nr_kept += node->depth >= 2 && !lone_frame;
+	for (size_t i = node->first_waiting; folder->for_good && i < folder->nr_waiting; i++) {
+		stacks[folder->waiting[i]].kept_length = node->depth >= 2 ? node->depth : 0;
+		stacks[folder->waiting[i]].kept_with = folder->waiting[node->first_waiting];
+	}
+	folder->nr_waiting = node->first_waiting;
+	return 0;
+}
+
+/* Gives how many nodes the threshold keeps. */
+static size_t walk(struct folder *folder, double threshold)
+{
+	const struct loose_stacks *loose = folder->loose;
+	struct open_node *top = folder->nodes;
+
+	*top = (struct open_node){ 0 };
+	folder->threshold = threshold;
+	folder->nr_waiting = folder->nr_kept = 0;
+	for (size_t i = 0; i < loose->count; i++) {
+		const struct loose_stack *stack = &loose->items[i];
+		uint32_t shared = i + 1 < loose->count ? stack[1].shared : 0;
+
+		if (top->depth < stack->length)
+			*++top = (struct open_node){ stack->length, folder->nr_waiting, 0 };
+		top->worth += stack->worth;
+		folder->waiting[folder->nr_waiting++] = i;
+		while (top->depth > shared) {
+			double rest = close_node(folder, top, i);
+
+			if (top[-1].depth >= shared)
+				(--top)->worth += rest;
+			else
+				*top = (struct open_node){ shared, top->first_waiting, rest };
+		}
+		if (!shared)
+			top->worth = (double)(folder->nr_waiting = 0);
+	}
+	return folder->nr_kept;
+}
+
+static int choose(struct loose_stacks *loose, size_t limit)
+{
+	autofree struct open_node *nodes = calloc(MAX_PATH_LENGTH + 1, sizeof(*nodes));
+	autofree uint32_t *waiting = calloc(loose->count, sizeof(*waiting));
+	struct folder folder = { .loose = loose, .nodes = nodes, .waiting = waiting };
+	double low, high = 0;
+
+	if (!nodes || !waiting)
+		return -ENOMEM;
+	for (struct loose_stack *stack = loose->items + 1; stack < loose->items + loose->count;
+	     stack++)
+		stack->shared =
+			stack->key == stack[-1].key ? count_shared(loose, stack - 1, stack) : 0;
+	if (walk(&folder, 0) > limit) {
+		for (size_t i = 0; i < loose->count; i++)
+			high += loose->items[i].worth;
+		high = limit ? high / (double)limit : INFINITY;
+		low = high / 1024;
+		for (int round = 0; limit && round < BISECTIONS; round++) {
+			double middle = sqrt(low * high);
+
+			*(walk(&folder, middle) > limit ? &low : &high) = middle;
+		}
+	}
+	folder.for_good = true;
+	walk(&folder, high);
+	return 0;
+}
+
+static int keep(struct summary *summary, struct dictionary *dictionary, struct loose_stacks *loose,
+		struct error *err)
+{
+	struct summary_block *block = summary->blocks;
+
+	summary->folded = 0;
+	for (size_t i = 0; i < summary->nr_blocks; i++) {
+		uint64_t total[MAX_SUMS_WIDTH];
+
+		sums__total(&summary->blocks[i].tables[TABLE_OWN], total);
+		summary->folded += total[0];
+	}
+	for (struct loose_stack *stack = loose->items; stack < loose->items + loose->count;
+	     stack++) {
+		struct loose_stack *first = &loose->items[stack->kept_with];
+		const uint32_t *steps = steps_of(loose, stack);
+
+		if (!stack->kept_length)
+			continue;
+		if (stack == first && (!stack->id || stack->kept_length != stack->length) &&
+		    dictionary__add_path(dictionary, steps, stack->kept_length, &stack->id, err))
+			return -err->code;
+		while (block->key != stack->key)
+			block++;
+		if (sums__add(&block->tables[TABLE_STACKS], first->id, values_of(loose, stack)))
+			return error__oom(err);
+		if (path__is_whole(steps, stack->kept_length))
+			summary->folded -= values_of(loose, stack)[0];
+	}
+	return 0;
+}
+
+int summary__fold(struct summary *summary, struct dictionary *dictionary,
+		  struct loose_stacks *loose, size_t limit, struct error *err)
+{
+	size_t count = 0;
+	int ret;
+
+	for (size_t i = 0; i < summary->nr_blocks; i++)
+		count += summary->blocks[i].tables[TABLE_STACKS].count;
+	if (!loose->count && count <= limit)
+		return 0;
+	ret = loosen(summary, dictionary, loose, err);
+	if (!ret && loose->count) {
+		qsort_r(loose->items, loose->count, sizeof(*loose->items), compare_paths, loose);
+		ret = weigh(summary, dictionary, loose, err);
+		ret = ret ?: choose(loose, limit) ? error__oom(err) : 0;
+		ret = ret ?: keep(summary, dictionary, loose, err);
+	}
+	loose_stacks__release(loose);
+	return ret;
+}
+
+struct ranked_block {
+	double worth;
+	struct summary_block *block;
+	const char *text; /* of its key, while that is folded */
+	size_t size;
+};
+
+static int by_worth(const void *left, const void *right)
+{
+	const struct ranked_block *a = left, *b = right;
+
+	return (a->worth < b->worth) - (a->worth > b->worth);
+}
+
+/* A comm, a cgroup or one label. The letter of the first two is their name, as no label's can be.
+ */
+struct facet {
+	char name[LABEL_KEY_MAX + 1];
+	size_t nr_values;
+};
+
+struct facets {
+	struct interner names, values;
+	struct facet *items;
+};
+
+static int count_value(struct facets *facets, const char *name, const char *value)
+{
+	size_t count = facets->names.count, before = facets->values.count, number;
+	uint64_t pair[2] = { 0, packing__checksum(value, strlen(value)) };
+
+	if (!*value || !strcmp(value, OTHER_NAME))
+		return 0;
+	if (!interner__add(&facets->names, name, strlen(name), &number) ||
+	    (number == count && !ARRAY_APPEND(facets->items, count)))
+		return -ENOMEM;
+	pair[0] = number;
+	if (!interner__add(&facets->values, pair, sizeof(pair), NULL))
+		return -ENOMEM;
+	snprintf(facets->items[number].name, LABEL_KEY_MAX + 1, "%s", name);
+	facets->items[number].nr_values += facets->values.count - before;
+	return 0;
+}
+
+/* Finds the facet with the most values. Gives 1, or 0 if the keys are few enough as they are. */
+static int find_widest(const struct ranked_block *ranks, size_t count, struct facet *widest)
+{
+	struct facets facets = { 0 };
+	struct interner keys = { 0 };
+	struct label label;
+	int ret = 0;
+
+	*widest = (struct facet){ 0 };
+	for (const struct ranked_block *rank = ranks; !ret && rank < ranks + count; rank++) {
+		const char *set = key__field(rank->text, rank->size, FIELD_LABELS);
+
+		ret = interner__add(&keys, rank->text, rank->size, NULL) ? 0 : -ENOMEM;
+		ret = ret   ?:
+			      count_value(&facets, "C",
+					  key__field(rank->text, rank->size, FIELD_COMM));
+		ret = ret   ?:
+			      count_value(&facets, "G",
+					  key__field(rank->text, rank->size, FIELD_CGROUP));
+		while (!ret && labels__next(&set, &label))
+			ret = count_value(&facets, label.key, label.value);
+	}
+	for (size_t i = 0; !ret && keys.count > FOLDED_KEYS && i < facets.names.count; i++)
+		if (facets.items[i].nr_values > widest->nr_values)
+			*widest = facets.items[i];
+	interner__release(&keys);
+	interner__release(&facets.names);
+	interner__release(&facets.values);
+	free(facets.items);
+	return ret ?: !!widest->nr_values;
+}
+
+/* A cgroup gives up one level at a time, so that those above it still match. */
+static int fold_facet(struct ranked_block *rank, const char *name, struct interner *texts)
+{
+	autobuf struct buf key = { 0 };
+	struct label label;
+
+	FOR_EACH_FIELD(field, rank->text, rank->size)
+	{
+		const char *cut = *field == FIELD_CGROUP ? strrchr(field, '/') : NULL;
+		autobuf struct buf value = { 0 };
+
+		if (cut && !strcmp(cut + 1, OTHER_NAME))
+			cut = memrchr(field, '/', cut - field);
+		if (*field == *name && isupper(*name) && field[1])
+			buf__printf(&value, "%.*s" OTHER_NAME, cut ? (int)(cut - field) : 0,
+				    field + 1);
+		else
+			buf__printf(&value, "%s", field + 1);
+		if (*field == FIELD_LABELS && *labels__get(field + 1, name, &label))
+			labels__set(&value, name, OTHER_NAME);
+		key.failed |= value.failed;
+		key__add(&key, *field, labels__text(&value));
+	}
+	rank->text = key.failed ? NULL : interner__add(texts, key.data, key.size, NULL);
+	rank->size = key.size;
+	return rank->text ? 0 : -ENOMEM;
+}
+
+/* Only what makes them many is given up: threads that name themselves cost no label. */
+static int fold_facets(struct ranked_block *ranks, size_t count, struct dictionary *dictionary,
+		       struct error *err)
+{
+	struct interner texts = { 0 };
+	struct facet widest;
+	int ret = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (dictionary__get(dictionary, ENTRY_TEXT, ranks[i].block->key, &ranks[i].text,
+				    &ranks[i].size, err))
+			return -err->code;
+	/* A round takes a label, or a level of cgroups. */
+	for (int round = 0;
+	     !ret && round < MAX_ROUNDS && (ret = find_widest(ranks, count, &widest)) > 0; round++)
+		for (size_t i = 0; ret >= 0 && i < count; i++)
+			ret = fold_facet(&ranks[i], widest.name, &texts);
+	ret = ret ? error__oom(err) : 0;
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = dictionary__add(dictionary, ENTRY_TEXT, ranks[i].text, ranks[i].size,
+				      &ranks[i].block->key, err);
+	interner__release(&texts);
+	return ret;
+}
+
+int summary__fold_keys(struct summary *summary, struct dictionary *dictionary, struct error *err)
+{
+	autofree struct ranked_block *ranks = NULL;
+	autosummary struct summary old = EMPTY_SUMMARY;
+	autoscales struct scales scales = { 0 };
+
+	if (summary->nr_blocks <= MAX_SUMMARY_KEYS)
+		return 0;
+	if (scales__make(&scales, summary, dictionary, err))
+		return -err->code;
+	ranks = calloc(summary->nr_blocks, sizeof(*ranks));
+	if (!ranks)
+		return error__oom(err);
+	old.blocks = TAKE_PTR(summary->blocks);
+	old.nr_blocks = TAKE(summary->nr_blocks, 0);
+	for (size_t i = 0; i < old.nr_blocks; i++) {
+		uint64_t total[MAX_SUMS_WIDTH];
+
+		sums__total(&old.blocks[i].tables[TABLE_OWN], total);
+		ranks[i] = (struct ranked_block){ scales__worth(&scales, i, total,
+								old.blocks[i].tables->width),
+						  .block = &old.blocks[i] };
+	}
+	qsort(ranks, old.nr_blocks, sizeof(*ranks), by_worth);
+	if (fold_facets(ranks + WHOLE_KEYS, old.nr_blocks - WHOLE_KEYS, dictionary, err))
+		return -err->code;
+	for (size_t i = 0; i < old.nr_blocks; i++) {
+		struct summary one = { .blocks = ranks[i].block, .nr_blocks = 1 };
+
+		if (database__explain(dictionary->database, summary__merge(summary, &one), err))
+			return -err->code;
+	}
+	return summary->nr_blocks > MAX_SUMMARY_KEYS ?
+		       database__explain(dictionary->database, -EFBIG, err) :
+		       0;
+}

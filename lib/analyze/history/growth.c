@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/history/growth.h"
+
+static int add_part(struct history *history, const struct history_part *part, struct summary *sum,
+		    struct error *err)
+{
+	autosummary struct summary summary = EMPTY_SUMMARY;
+
+	return history__load(history, part, ALL_SUMMARY_TABLES, &summary, err) ?:
+		       database__explain(&history->database, summary__merge(sum, &summary), err);
+}
+
+static int number_part(struct history *history, struct history_part *part, struct error *err)
+{
+	int ret = database__get(&history->database, SETTING_SERIAL, &part->last, err);
+
+	part->first = ++part->last;
+	return ret ?: database__set(&history->database, SETTING_SERIAL, part->last, err);
+}
+
+/* No root has a lower serial than an open one. */
+static int list_open(struct history *history, struct history_parts *parts, struct error *err)
+{
+	int64_t count;
+
+	return database__number(&history->database, "SELECT count(*) FROM parts WHERE grain = 0 AND first = 0", NO_NUMBERS, &count, err) ?:
+		       history__parts_from(history, GRAIN_MINUTE, 0, count, parts, err);
+}
+
+int history__add(struct history *history, enum grain grain, uint64_t start, struct summary *summary,
+		 struct loose_stacks *loose, struct error *err)
+{
+	struct history_part part = { .grain = grain, .start = start };
+	int ret = grain != GRAIN_MINUTE ?
+			  number_part(history, &part, err) :
+			  database__number(&history->database,
+					   "SELECT id FROM parts"
+					   " WHERE grain = 0 AND first = 0 AND start = ?",
+					   NUMBERS(start), &part.id, err);
+
+	if (!ret && part.id)
+		ret = add_part(history, &part, summary, err);
+	ret = ret ?: summary__fold(summary, &history->dictionary, loose, grain__stacks(grain), err);
+	return ret ?: history__store(history, &part, summary, err);
+}
+
+int history__store_sum(struct history *history, const struct history_part *parts, size_t count,
+		       struct history_part *sum, struct error *err)
+{
+	autosummary struct summary summary = EMPTY_SUMMARY;
+	autoloose struct loose_stacks none = { 0 };
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = add_part(history, &parts[i], &summary, err);
+	ret = ret ?: summary__fold_keys(&summary, &history->dictionary, err);
+	ret = ret   ?:
+		      summary__fold(&summary, &history->dictionary, &none,
+				    history_part__stacks(sum), err);
+	return ret ?: history__store(history, sum, &summary, err);
+}
+
+static uint64_t parent_start(const struct history_part *part)
+{
+	return part->start - part->start % grain__length(part->grain + 1);
+}
+
+static int make_parent(struct history *history, struct history_part *run, size_t count,
+		       struct error *err)
+{
+	struct history_part parent = { .grain = run->grain + 1,
+				       .start = parent_start(run),
+				       .first = run->first,
+				       .last = run[count - 1].last,
+				       .has_children = true };
+	int ret = history__store_sum(history, run, count, &parent, err);
+
+	for (size_t i = 0; !ret && i < count; i++) {
+		run[i].has_parent = true;
+		ret = history__update(history, &run[i], err);
+	}
+	return ret;
+}
+
+int history__roll_up(struct history *history, enum grain grain, bool all, struct error *err)
+{
+	autoparts struct history_parts parts = { 0 };
+	int ret = history__roots(history, &parts, err);
+
+	for (size_t i = 0, count = TAKE(parts.count, 0); i < count; i++)
+		if (parts.items[i].grain == grain && parts.items[i].first)
+			parts.items[parts.count++] = parts.items[i];
+	for (size_t i = 0, end; !ret && i < parts.count; i = end) {
+		struct history_part *items = parts.items;
+
+		for (end = i + 1; end < parts.count; end++)
+			if (items[end].first != items[end - 1].last + 1 ||
+			    parent_start(&items[end]) != parent_start(&items[i]))
+				break;
+		if (end < parts.count || all)
+			ret = make_parent(history, items + i, end - i, err);
+	}
+	return ret;
+}
+
+int history__settle(struct history *history, uint64_t still_open, struct error *err)
+{
+	autoparts struct history_parts open = { 0 };
+	int ret = list_open(history, &open, err);
+
+	if (open.count)
+		qsort(open.items, open.count, sizeof(*open.items), history_part__by_time);
+	for (size_t i = 0; !ret && i < open.count; i++)
+		if (still_open - open.items[i].start >= grain__length(GRAIN_MINUTE))
+			ret = number_part(history, &open.items[i], err) ?:
+				      history__update(history, &open.items[i], err);
+	ret = ret ?: history__roll_up(history, GRAIN_MINUTE, false, err);
+	return ret ?: history__roll_up(history, GRAIN_HOUR, false, err);
+}

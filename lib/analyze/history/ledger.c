@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/history/ledger.h"
+
+#define RUNS_KEPT 64
+#define RUNS_WHERE(condition)                                                         \
+	"SELECT start, sequence, last_start, last_sequence, since, until FROM files " \
+	"WHERE " condition " ORDER BY start, sequence"
+
+static int list_runs(struct history *history, const char *sql, const int64_t *numbers,
+		     size_t nr_numbers, struct file_run **runs, size_t *count, struct error *err)
+{
+	autoreset sqlite3_stmt *query =
+		database__query(&history->database, sql, numbers, nr_numbers, err);
+	int ret;
+
+	while ((ret = database__step(&history->database, query, err)) > 0) {
+		struct file_run *run = ARRAY_APPEND(*runs, *count);
+		int64_t n[6];
+
+		if (!run)
+			return error__oom(err);
+		for (size_t i = 0; i < ARRAY_SIZE(n); i++)
+			n[i] = sqlite3_column_int64(query, (int)i);
+		*run = (struct file_run){ { n[0], n[1], false },
+					  { n[2], n[3], false },
+					  { n[4], n[5] } };
+	}
+	return ret;
+}
+
+int history__files(struct history *history, struct file_run **runs, size_t *count,
+		   struct error *err)
+{
+	return list_runs(history, RUNS_WHERE("true"), NO_NUMBERS, runs, count, err);
+}
+
+int history__has_file(struct history *history, const struct file_name *name, struct error *err)
+{
+	int64_t found;
+
+	return database__number(&history->database,
+				"SELECT 1 FROM files WHERE start = ?1 AND sequence = ?2 UNION ALL"
+				" SELECT 1 FROM files INDEXED BY runs WHERE last_sequence > sequence"
+				" AND ?1 BETWEEN start AND last_start"
+				" AND ?2 BETWEEN sequence AND last_sequence",
+				NUMBERS(name->start, name->sequence), &found, err) ?:
+		       (int)found;
+}
+
+int history__note_files(struct history *history, const struct file_run *run, struct error *err)
+{
+	return database__run(&history->database,
+			     "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)",
+			     NUMBERS(run->first.start, run->first.sequence, run->last.start,
+				     run->last.sequence, run->span.since, run->span.until),
+			     err);
+}
+
+int history__origins(struct history *history, struct buf *origins, struct error *err)
+{
+	autoreset sqlite3_stmt *query = database__query(
+		&history->database, "SELECT value FROM settings WHERE id IN (?, ?) OR id < 0",
+		NUMBERS(SETTING_IDENTITY, SETTING_ORIGIN), err);
+	int ret;
+
+	while ((ret = database__step(&history->database, query, err)) > 0)
+		buf__add_u64(origins, sqlite3_column_int64(query, 0));
+	return origins->failed ? error__oom(err) : ret;
+}
+
+static int replace_origin(struct database *database, enum history_setting setting, int64_t value,
+			  struct error *err)
+{
+	return database__run(database,
+			     "INSERT OR IGNORE INTO settings SELECT value | 1 << 63, value"
+			     " FROM settings WHERE id = ? AND value != ?",
+			     NUMBERS(setting, value), err) ?:
+		       database__set(database, setting, value, err);
+}
+
+int history__note_origin(struct history *history, uint64_t origin, struct error *err)
+{
+	return replace_origin(&history->database, SETTING_ORIGIN, (int64_t)origin, err);
+}
+
+int history__renew_identity(struct history *history, struct error *err)
+{
+	int64_t identity;
+
+	sqlite3_randomness(sizeof(identity), &identity);
+	return replace_origin(&history->database, SETTING_IDENTITY, identity, err);
+}
+
+/* Joins runs that are less than seam apart, as long as there are too many. */
+static int join_runs(struct history *history, const struct file_name *before, uint64_t seam,
+		     struct error *err)
+{
+	autofree struct file_run *runs = NULL;
+	size_t count = 0;
+	int ret = list_runs(history, RUNS_WHERE("(start, sequence) < (?, ?)"),
+			    NUMBERS(before->start, before->sequence), &runs, &count, err);
+
+	for (size_t i = 1, head = 0, left = count; !ret && i < count && left > RUNS_KEPT; i++) {
+		struct range between = { runs[head].span.until, runs[i].span.since };
+
+		if (runs[i].first.sequence - 1 != runs[head].last.sequence ||
+		    range__length(&between) >= seam) {
+			head = i;
+			continue;
+		}
+		left--;
+		runs[head].last = runs[i].last;
+		runs[head].span = range__hull(runs[head].span, runs[i].span);
+		ret = history__note_files(history, &runs[head], err);
+		ret = ret   ?:
+			      database__run(&history->database,
+					    "DELETE FROM files WHERE start = ? AND sequence = ?",
+					    NUMBERS(runs[i].first.start, runs[i].first.sequence),
+					    err);
+	}
+	return ret;
+}
+
+/* Copies of a folder part ways at a restart, so the breaks in a recording are the last to go. */
+int history__compact_files(struct history *history, const struct file_name *before,
+			   struct error *err)
+{
+	return join_runs(history, before, FILE_SEAM, err) ?:
+		       join_runs(history, before, UINT64_MAX, err);
+}

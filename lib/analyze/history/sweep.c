@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/history/sweep.h"
+
+#define ENTRIES_BETWEEN_FORGETTING 65536
+
+/* The ids that are in use. */
+struct marks {
+	struct sums ids[NR_ENTRY_KINDS];
+};
+
+static void release_marks(struct marks *marks)
+{
+	for (size_t kind = 0; kind < NR_ENTRY_KINDS; kind++)
+		sums__release(&marks->ids[kind]);
+}
+
+#define automarks __attribute__((cleanup(release_marks)))
+#define NO_MARKS                                        \
+	{                                               \
+		{                                       \
+			{ .width = 1 }, { .width = 1 }, \
+			{                               \
+				.width = 1              \
+			}                               \
+		}                                       \
+	}
+
+static int mark(struct sums *marked, const uint32_t *ids, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint64_t *used = sums__row(marked, ids[i]);
+
+		if (!used)
+			return -ENOMEM;
+		*used = true;
+	}
+	return 0;
+}
+
+/* A path has no function that the part's other tables lack. */
+static int mark_part(struct history *history, const struct history_part *part, struct marks *marks,
+		     struct error *err)
+{
+	autosummary struct summary summary = EMPTY_SUMMARY;
+	int ret = history__load(history, part, ALL_SUMMARY_TABLES, &summary, err);
+
+	if (ret)
+		return ret;
+	ret = mark(&marks->ids[ENTRY_TEXT], summary.counts.ids, summary.counts.count);
+	for (size_t i = 0; !ret && i < summary.nr_blocks; i++) {
+		const struct sums *tables = summary.blocks[i].tables;
+
+		ret = mark(&marks->ids[ENTRY_TEXT], &summary.blocks[i].key, 1);
+		for (size_t table = 0; !ret && table < NR_SUMMARY_TABLES; table++)
+			ret = mark(&marks->ids[table == TABLE_STACKS ? ENTRY_PATH : ENTRY_FUNCTION],
+				   tables[table].ids, tables[table].count);
+	}
+	return ret ? error__oom(err) : 0;
+}
+
+static int mark_all(struct history *history, struct marks *marks, struct error *err)
+{
+	autoparts struct history_parts todo = { 0 };
+	int ret = history__roots(history, &todo, err);
+
+	while (!ret && todo.count) {
+		struct history_part part = todo.items[--todo.count];
+
+		ret = mark_part(history, &part, marks, err);
+		if (!ret && part.has_children)
+			ret = history__children(history, &part, &todo, err);
+	}
+	return ret;
+}
+
+/* For SQL: whether an id is marked. */
+static void is_marked(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+	struct marks *marks = sqlite3_user_data(context);
+	uint64_t *used = sums__row(&marks->ids[sqlite3_value_int(arguments[0])],
+				   sqlite3_value_int64(arguments[1]));
+
+	(void)count;
+	if (used)
+		sqlite3_result_int(context, !!*used);
+	else
+		sqlite3_result_error_nomem(context);
+}
+
+int history__dictionary_size(struct history *history, int64_t *size, struct error *err)
+{
+	return database__number(&history->database,
+				"SELECT (SELECT total(length(data) + 32) FROM texts) +"
+				" (SELECT total(length(data) + 32) FROM functions) +"
+				" (SELECT total(length(data) + 32) FROM paths)",
+				NO_NUMBERS, size, err);
+}
+
+int history__sweep(struct history *history, struct error *err)
+{
+	static const char *const deletions[NR_ENTRY_KINDS] = {
+		"DELETE FROM texts WHERE NOT is_marked(?, id)",
+		"DELETE FROM functions WHERE NOT is_marked(?, id)",
+		"DELETE FROM paths WHERE NOT is_marked(?, id)",
+	};
+	struct database *database = &history->database;
+	automarks struct marks marks = NO_MARKS;
+	int ret = mark_all(history, &marks, err);
+	int64_t size = 0;
+
+	if (!ret &&
+	    sqlite3_create_function(database->sqlite, "is_marked", 2,
+				    SQLITE_UTF8 | SQLITE_DIRECTONLY, &marks, is_marked, NULL, NULL))
+		ret = error__oom(err);
+	dictionary__forget(&history->dictionary);
+	for (int kind = 0; !ret && kind < NR_ENTRY_KINDS; kind++)
+		ret = database__run(database, deletions[kind], NUMBERS(kind), err);
+	ret = ret ?: history__dictionary_size(history, &size, err);
+	return ret ?: database__set(database, SETTING_SWEPT_SIZE, size, err);
+}
+
+int history__check(struct history *history, struct error *err)
+{
+	automarks struct marks marks = NO_MARKS;
+	int ret = database__check(&history->database, true, err) ?: mark_all(history, &marks, err);
+
+	for (int kind = 0; kind < NR_ENTRY_KINDS; kind++) {
+		for (size_t i = 0, size; !ret && i < marks.ids[kind].count; i++) {
+			const char *data;
+
+			if (!(i % ENTRIES_BETWEEN_FORGETTING))
+				dictionary__forget(&history->dictionary);
+			ret = dictionary__get(&history->dictionary, kind, marks.ids[kind].ids[i],
+					      &data, &size, err);
+		}
+	}
+	dictionary__forget(&history->dictionary);
+	return ret;
+}

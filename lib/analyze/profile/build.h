@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Makes a profile from raw files. flags are enum profile_flag. */
+#pragma once
+
+#include "analyze/profile/profile.h"
+#include "analyze/query/selection.h"
+
+/* Adds the files' samples to a profile that has the query's step, and does not finish it. */
+int profile__read(struct profile *profile, const struct selection *selection, unsigned int flags,
+		  struct error *err);
+/* profile__new(), profile__read() and profile__finish(). It does not refer to the selection. */
+int profile__build(const struct selection *selection, unsigned int flags, struct profile **profile,
+		   struct error *err);

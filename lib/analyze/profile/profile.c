@@ -1,0 +1,404 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/profile/profile.h"
+
+#include <limits.h>
+
+#include "analyze/query/events.h"
+#include "base/clock.h"
+#include "base/intern.h"
+#include "code/symbols/demangle.h"
+
+#define FIRST_STACK_ROOM 64
+
+/* What makes a stack distinct. It ends after its last frame. */
+struct stack_identity {
+	const struct profile_key *key;
+	uint32_t frames[MAX_STACK_DEPTH];
+};
+
+struct profile_tables {
+	struct interner texts, keys, frames, stacks;
+	size_t stack_room; /* of each member's weights */
+	size_t last_slot;
+	bool *passing; /* for each frame so far, whether --function matches it */
+	size_t nr_judged;
+	struct stack_identity wanted;
+};
+
+struct profile *profile__new(uint64_t step)
+{
+	struct profile *profile = calloc(1, sizeof(*profile));
+
+	if (!profile || !(profile->tables = calloc(1, sizeof(*profile->tables)))) {
+		free(profile);
+		return NULL;
+	}
+	profile->tables->stack_room = FIRST_STACK_ROOM;
+	profile->has_clock = true;
+	profile->step = step;
+	profile->now = clock__now(CLOCK_REALTIME);
+	return profile;
+}
+
+void profile__free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	for (size_t i = 0; i < profile->nr_members + profile->nr_hidden; i++)
+		free(profile->members[i].weights);
+	free(profile->members);
+	event_sets__release(&profile->sets);
+	free(profile->frames);
+	free(profile->stacks);
+	free(profile->slots);
+	free(profile->covered);
+	free(profile->matches);
+	strings__release(&profile->hosts);
+	strings__release(&profile->silent_hosts);
+	strings__release(&profile->fallbacks);
+	interner__release(&profile->tables->texts);
+	interner__release(&profile->tables->keys);
+	interner__release(&profile->tables->frames);
+	interner__release(&profile->tables->stacks);
+	free(profile->tables->passing);
+	free(profile->tables);
+	free(profile);
+}
+
+static bool keep(struct profile *profile, const char **text)
+{
+	*text = interner__text(&profile->tables->texts, *text ?: "");
+	return *text;
+}
+
+const struct profile_key *profile__key(struct profile *profile, const struct profile_key *key)
+{
+	struct profile_key own = *key;
+
+	if (!keep(profile, &own.comm) || !keep(profile, &own.host) || !keep(profile, &own.cgroup) ||
+	    !keep(profile, &own.pmu) || !keep(profile, &own.labels) || !keep(profile, &own.group) ||
+	    !keep(profile, &own.events))
+		return NULL;
+	return interner__add(&profile->tables->keys, &own, sizeof(own), NULL);
+}
+
+int profile__frame(struct profile *profile, const struct location *location)
+{
+	char name[DEMANGLED_MAX];
+	struct location own, *frame;
+	size_t number;
+
+	/* Field by field, since its padding is hashed too. */
+	memset(&own, 0, sizeof(own));
+	own.binary = location->binary;
+	own.function = location->function ?: UNKNOWN_NAME;
+	if (location->kind == LOCATION_USER || location->kind == LOCATION_KERNEL)
+		own.function = lasting_name(own.function, location->kind == LOCATION_KERNEL, name);
+	own.file = location->file;
+	own.address = location->address;
+	own.line = location->line;
+	own.kind = location->kind;
+	own.inlined = location->inlined;
+	if (!keep(profile, &own.binary) || !keep(profile, &own.function) ||
+	    !keep(profile, &own.file) ||
+	    !interner__add(&profile->tables->frames, &own, sizeof(own), &number))
+		return -ENOMEM;
+	if (number < profile->nr_frames)
+		return number;
+	frame = ARRAY_APPEND(profile->frames, profile->nr_frames);
+	if (!frame)
+		return -ENOMEM;
+	*frame = own;
+	return number;
+}
+
+bool member__is_hidden(const char *name)
+{
+	return !strncmp(name, SAMPLES_OF, strcspn(SAMPLES_OF, "%")) ||
+	       !strncmp(name, TIME_OF, strcspn(TIME_OF, "%"));
+}
+
+static unsigned int levels_by_name(const char *name)
+{
+	struct event_parts parts;
+
+	event__split(name, &parts);
+	return (strchr(parts.modifiers, 'u') ? LEVEL_USER : 0) | (strchr(parts.modifiers, 'k') ? LEVEL_KERNEL : 0) ?:
+		       LEVEL_USER | LEVEL_KERNEL;
+}
+
+int profile__member(struct profile *profile, const char *name, const char *unit)
+{
+	struct profile_member *member;
+
+	profile->nr_members += TAKE(profile->nr_hidden, 0);
+	if (!keep(profile, &name) || !keep(profile, &unit))
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->nr_members; i++)
+		if (profile->members[i].name == name)
+			return i;
+	member = ARRAY_APPEND(profile->members, profile->nr_members);
+	if (!member)
+		return -ENOMEM;
+	member->name = name;
+	member->unit = unit;
+	member->levels = levels_by_name(name);
+	member->hidden = member__is_hidden(name);
+	member->turn = SIZE_MAX;
+	member->weights = calloc(profile->tables->stack_room, sizeof(*member->weights));
+	return member->weights ? (int)profile->nr_members - 1 : -ENOMEM;
+}
+
+struct event_set *profile__event_set(struct profile *profile, const char *const *names,
+				     size_t count, bool of_file)
+{
+	return event_sets__add(&profile->sets, &profile->tables->texts, names, count, of_file);
+}
+
+static int grow_weights(struct profile *profile)
+{
+	size_t room = profile->tables->stack_room;
+
+	for (size_t i = 0; i < profile->nr_members + profile->nr_hidden; i++) {
+		struct profile_member *member = &profile->members[i];
+		uint64_t *weights = reallocarray(member->weights, 2 * room, sizeof(*weights));
+
+		if (!weights)
+			return -ENOMEM;
+		memset(weights + room, 0, room * sizeof(*weights));
+		member->weights = weights;
+	}
+	profile->tables->stack_room = 2 * room;
+	return 0;
+}
+
+int profile__stack(struct profile *profile, const struct profile_key *key, const uint32_t *frames,
+		   uint32_t depth)
+{
+	struct profile_tables *tables = profile->tables;
+	const struct stack_identity *kept;
+	struct profile_stack *stack;
+	size_t index;
+
+	depth = MIN(depth, MAX_STACK_DEPTH);
+	tables->wanted.key = key;
+	memcpy(tables->wanted.frames, frames, depth * sizeof(*frames));
+	kept = interner__add(&tables->stacks, &tables->wanted,
+			     offsetof(struct stack_identity, frames) + depth * sizeof(*frames),
+			     &index);
+	if (!kept || index > INT_MAX)
+		return -ENOMEM;
+	if (index < profile->nr_stacks)
+		return index;
+	if (index == tables->stack_room && grow_weights(profile))
+		return -ENOMEM;
+	stack = ARRAY_APPEND(profile->stacks, profile->nr_stacks);
+	if (!stack)
+		return -ENOMEM;
+	*stack = (struct profile_stack){ .key = key, .frames = kept->frames, .depth = depth };
+	return index;
+}
+
+int profile__passes(struct profile *profile, const struct filter *filter, const uint32_t *frames,
+		    uint32_t depth)
+{
+	struct profile_tables *tables = profile->tables;
+
+	if (!filter->functions.count)
+		return 1;
+	while (tables->nr_judged < profile->nr_frames) {
+		const char *function = profile->frames[tables->nr_judged].function;
+		bool *passing = ARRAY_APPEND(tables->passing, tables->nr_judged);
+
+		if (!passing)
+			return -ENOMEM;
+		*passing = filter__has_function(filter, function);
+	}
+	for (uint32_t i = 0; i < depth; i++)
+		if (tables->passing[frames[i]])
+			return 1;
+	return 0;
+}
+
+static struct quality *slot_quality(struct profile *profile, uint64_t time)
+{
+	size_t low = 0, high = profile->nr_slots, last = profile->tables->last_slot;
+	uint64_t start;
+
+	if (last < high && time - profile->slots[last].start < profile->step)
+		return &profile->slots[last].quality;
+	start = time - time % profile->step;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (profile->slots[middle].start < start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low == profile->nr_slots || profile->slots[low].start != start) {
+		if (!ARRAY_APPEND(profile->slots, profile->nr_slots))
+			return NULL;
+		memmove(&profile->slots[low + 1], &profile->slots[low],
+			(profile->nr_slots - 1 - low) * sizeof(*profile->slots));
+		profile->slots[low] = (struct profile_slot){ .start = start };
+	}
+	profile->tables->last_slot = low;
+	return &profile->slots[low].quality;
+}
+
+static int add_to_slot(struct profile *profile, uint64_t time, const struct quality *quality)
+{
+	struct quality *slot = slot_quality(profile, time);
+
+	if (slot)
+		quality__add(slot, quality);
+	return slot ? 0 : -ENOMEM;
+}
+
+int profile__add_quality(struct profile *profile, uint64_t time, const struct quality *quality)
+{
+	quality__add(&profile->quality, quality);
+	return profile->step ? add_to_slot(profile, time, quality) : 0;
+}
+
+int profile__count(struct profile *profile, uint64_t time, enum quality_count what, uint64_t count)
+{
+	struct quality *slot;
+
+	profile->quality.counts[what] += count;
+	if (!profile->step || !count)
+		return 0;
+	slot = slot_quality(profile, time);
+	if (slot)
+		slot->counts[what] += count;
+	return slot ? 0 : -ENOMEM;
+}
+
+int profile__cover(struct profile *profile, struct range recorded)
+{
+	struct range *last =
+		profile->nr_covered ? &profile->covered[profile->nr_covered - 1] : NULL;
+
+	if (!range__length(&recorded))
+		return 0;
+	if (!last || recorded.since > last->until || recorded.until < last->since)
+		last = ARRAY_APPEND(profile->covered, profile->nr_covered);
+	if (last)
+		*last = range__hull(*last, recorded);
+	return last ? 0 : -ENOMEM;
+}
+
+/* members gets the place in into of each of from's. */
+static int merge_members(struct profile *into, const struct profile *from, size_t *members)
+{
+	for (size_t i = 0; i < from->nr_members; i++) {
+		const struct profile_member *theirs = &from->members[i];
+		size_t known = into->nr_members;
+		int found = profile__member(into, theirs->name, theirs->unit);
+		struct profile_member *ours;
+
+		if (found < 0)
+			return found;
+		ours = &into->members[members[i] = found];
+		if ((size_t)found == known) {
+			ours->cores = theirs->cores;
+			ours->turn = theirs->turn;
+		}
+		ours->levels &= theirs->levels;
+		ours->read |= theirs->read;
+		ours->samples += theirs->samples;
+		ours->total += theirs->total;
+	}
+	for (size_t i = 0; i < from->sets.count; i++) {
+		const struct event_set *theirs = &from->sets.items[i];
+		struct event_set *ours =
+			profile__event_set(into, theirs->names, theirs->count, theirs->of_file);
+
+		if (!ours)
+			return -ENOMEM;
+		ours->samples += theirs->samples;
+	}
+	return 0;
+}
+
+static int merge_stacks(struct profile *into, const struct profile *from, const size_t *members)
+{
+	autofree uint32_t *places = calloc(from->nr_frames + 1, sizeof(*places));
+	autofree uint32_t *frames = calloc(MAX_STACK_DEPTH, sizeof(*frames));
+	const struct profile_key *theirs = NULL, *ours = NULL;
+
+	if (!places || !frames)
+		return -ENOMEM;
+	for (size_t i = 0; i < from->nr_frames; i++) {
+		int frame = profile__frame(into, &from->frames[i]);
+
+		if (frame < 0)
+			return frame;
+		places[i] = frame;
+	}
+	for (size_t i = 0; i < from->nr_stacks; i++) {
+		const struct profile_stack *stack = &from->stacks[i];
+		int index;
+
+		if (TAKE(theirs, stack->key) != stack->key)
+			ours = profile__key(into, theirs);
+		for (uint32_t f = 0; f < stack->depth; f++)
+			frames[f] = places[stack->frames[f]];
+		index = ours ? profile__stack(into, ours, frames, stack->depth) : -ENOMEM;
+		if (index < 0)
+			return index;
+		into->stacks[index].samples += stack->samples;
+		for (size_t m = 0; m < from->nr_members; m++)
+			into->members[members[m]].weights[index] += from->members[m].weights[i];
+	}
+	return 0;
+}
+
+int profile__merge(struct profile *into, const struct profile *from)
+{
+	autofree size_t *members = calloc(from->nr_members + 1, sizeof(*members));
+	int ret = members ? merge_members(into, from, members) : -ENOMEM;
+
+	ret = ret ?: merge_stacks(into, from, members);
+	ret = ret ?: strings__add_all(&into->hosts, &from->hosts);
+	ret = ret ?: strings__add_all(&into->fallbacks, &from->fallbacks);
+	for (size_t i = 0; !ret && i < from->nr_covered; i++)
+		ret = profile__cover(into, from->covered[i]);
+	for (size_t i = 0; !ret && into->step && i < from->nr_slots; i++)
+		ret = add_to_slot(into, from->slots[i].start, &from->slots[i].quality);
+	if (ret)
+		return ret;
+	quality__add(&into->quality, &from->quality);
+	into->samples += from->samples;
+	into->nr_files += from->nr_files;
+	into->has_clock &= from->has_clock;
+	into->now = MIN(into->now, from->now);
+	return 0;
+}
+
+int profile__find_member(const struct profile *profile, const char *name)
+{
+	int found = -1;
+
+	for (size_t i = 0; i < profile->nr_members; i++) {
+		if (!strcmp(profile->members[i].name, name))
+			return i;
+		if (found < 0 && !profile->members[i].hidden &&
+		    event__is_named(profile->members[i].name, name))
+			found = i;
+	}
+	return found;
+}
+
+bool profile__estimates(const struct profile *profile, struct buf *text)
+{
+	for (size_t i = 0; i < profile->nr_members; i++)
+		if (profile->members[i].read)
+			buf__printf(text, "%s%s", text->size ? ", " : "", profile->members[i].name);
+	if (text->size)
+		buf__printf(text,
+			    ": only read at another event's samples, so totals are exact, but "
+			    "their split by code is an estimate");
+	return text->size && !text->failed;
+}

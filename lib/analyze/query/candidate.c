@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "analyze/query/candidate.h"
+
+/* A shorter pause between two files of a session is not a gap. */
+#define SEAM SEC
+/* How long after the next file's start a file may still be sealed. */
+#define SEAL_DELAY (10 * SEC)
+
+uint64_t candidate__named_start(const struct candidate *candidate)
+{
+	return MIN((uint64_t)candidate->found->name.start, INT64_MAX / SEC) * SEC;
+}
+
+/* A file that does not say when it was recording: one that is open, recovered or old. */
+static void guess_span(struct candidate *candidate, bool newest, uint64_t now)
+{
+	struct chosen_file *file = &candidate->file;
+	uint64_t wall = candidate->begun + file->wall_offset, since;
+
+	/* We read the clocks as a file begins; a snapshot holds what came before that. */
+	file->span = range__hull(file->span, (struct range){ wall, wall + 1 });
+	if (!candidate->found->name.open)
+		return;
+	if (candidate->snapshot)
+		file->span.since = MIN(wall, candidate__named_start(candidate));
+	file->span.until = MAX(file->span.until, candidate->modified);
+	if (newest && coverage__is_live(candidate->found->folder, &since)) {
+		file->span.since = MAX(wall, since + file->wall_offset);
+		file->span.until = MAX(file->span.until, MAX(now, file->span.since + 1));
+	}
+}
+
+int candidate__read_times(struct candidate *candidate, const struct header *header, bool newest,
+			  uint64_t now)
+{
+	struct chosen_file *file = &candidate->file;
+	struct coverage coverage;
+	uint64_t wall = 0;
+	int clockid;
+
+	file->has_clock = header__clock(header, &clockid, &wall, &candidate->begun);
+	file->wall_offset = wall - candidate->begun;
+	candidate->timed = header__sample_time(header, &candidate->first, &candidate->last) &&
+			   candidate->first && candidate->first <= candidate->last;
+	if (candidate->timed)
+		file->span = (struct range){ candidate->first + file->wall_offset,
+					     candidate->last + file->wall_offset + 1 };
+	if (!file->recorded || !file->has_clock)
+		return 0;
+
+	coverage__read(&coverage, header);
+	candidate->ended = coverage.to;
+	file->lossless = coverage.to && !coverage.has_losses;
+	if (coverage.to)
+		file->span = range__hull(file->span,
+					 (struct range){ coverage.from + file->wall_offset,
+							 coverage.to + file->wall_offset + 1 });
+	else if (file->sorted)
+		guess_span(candidate, newest, now);
+
+	if (!coverage.nr_steps)
+		return 0;
+	candidate->steps = calloc(coverage.nr_steps, sizeof(*coverage.steps));
+	if (!candidate->steps)
+		return -ENOMEM;
+	candidate->nr_steps = coverage.nr_steps;
+	memcpy(candidate->steps, coverage.steps, coverage.nr_steps * sizeof(*coverage.steps));
+	return 0;
+}
+
+void candidate__close_seam(struct candidate *candidate, const struct candidate *next)
+{
+	uint64_t *until = &candidate->file.span.until, start = next->file.span.since;
+
+	if (!candidate->file.sorted || !next->file.sorted || !candidate->file.has_clock ||
+	    candidate->file.series != next->file.series || start <= *until)
+		return;
+	/* It was recording until it was sealed, a time that may be by a clock that had stepped. */
+	if (!candidate->ended && candidate->modified < start + SEAL_DELAY) {
+		uint64_t sealed = candidate->modified;
+
+		if (next->begun >= candidate->last)
+			sealed = MIN(sealed, next->begun + candidate->file.wall_offset);
+		*until = MAX(*until, sealed);
+	}
+	if (*until + SEAM > start && !next->file.restarted)
+		*until = start;
+}
+
+static uint64_t offset_of_part(const struct candidate *candidate, size_t index)
+{
+	uint64_t offset = candidate->file.wall_offset;
+
+	for (size_t i = 0; i < candidate->nr_steps; i++) {
+		bool before_header = candidate->steps[i].time <= candidate->begun;
+
+		if (before_header && i >= index)
+			offset -= candidate->steps[i].size;
+		else if (!before_header && i < index)
+			offset += candidate->steps[i].size;
+	}
+	return offset;
+}
+
+struct chosen_file candidate__part(const struct candidate *candidate, size_t index)
+{
+	struct chosen_file part = candidate->file;
+	struct range own = { part.span.since - part.wall_offset,
+			     part.span.until - part.wall_offset };
+
+	part.part_until = index < candidate->nr_steps ? candidate->steps[index].time : UINT64_MAX;
+	if (!candidate->nr_steps)
+		return part;
+	if (index) {
+		part.seen_until = candidate->steps[index - 1].time;
+		own.since = part.seen_until + 1;
+	} else if (!candidate->ended) {
+		own.since = MIN(own.since, candidate->first ?: part.part_until);
+	}
+	if (index < candidate->nr_steps)
+		own.until = part.part_until + 1;
+	part.wall_offset = offset_of_part(candidate, index);
+	part.span = (struct range){ own.since + part.wall_offset,
+				    MAX(own.since, own.until) + part.wall_offset };
+	return part;
+}
+
+/* After a reboot the samples' clock starts again, and falls behind by all its time so far. */
+bool candidate__same_boot(const struct candidate *earlier, const struct candidate *later)
+{
+	if (later->first == earlier->first)
+		return true;
+	for (size_t i = 0; later->begun >= earlier->last && i <= later->nr_steps; i++)
+		if ((uint64_t)llabs((int64_t)(offset_of_part(later, i) -
+					      earlier->file.wall_offset)) < earlier->last)
+			return true;
+	return false;
+}

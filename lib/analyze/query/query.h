@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What is asked: sources, a range and filters. */
+#pragma once
+
+#include <string.h>
+
+#include "analyze/query/when.h"
+#include "base/buf.h"
+#include "base/cleanup.h"
+
+struct strings {
+	char **items;
+	size_t count;
+};
+
+/* Adds a copy unless it is there already. Gives its index, or -ENOMEM. */
+int strings__add(struct strings *strings, const char *text);
+/* Gives 0 or -ENOMEM. */
+int strings__add_all(struct strings *strings, const struct strings *others);
+int strings__find(const struct strings *strings, const char *text);
+/* Adds "a, b, c" to out, and only the first few of a long list. Gives out's text. */
+const char *strings__join(const struct strings *strings, struct buf *out);
+void strings__release(struct strings *strings);
+
+/* A sample must pass every list that is not empty, by matching any one of its items. */
+struct filter {
+	int32_t *pids;
+	size_t nr_pids;
+	struct strings comms;
+	struct strings cgroups; /* each with everything below it */
+	struct strings hosts;
+	struct strings events;
+	struct strings labels;	  /* "KEY=VALUE"; those of one key are a list of their own */
+	struct strings functions; /* globs, of which any frame of the stack may match any */
+};
+
+/* The kernel cuts a task's name to this many bytes. */
+#define COMM_LENGTH 15
+
+/* A cgroup as it was typed, without the mount point or a slash at either end. */
+const char *cgroup__bare_path(const char *wanted, size_t *length);
+
+bool filter__has_task(const struct filter *filter, int32_t pid, const char *comm);
+/* cgroup may be NULL. */
+bool filter__has_cgroup(const struct filter *filter, const char *cgroup);
+bool filter__has_host(const struct filter *filter, const char *host);
+/* The event to rank by before a profile is whole, given the first event of its recordings. */
+const char *filter__weight(const struct filter *filter, const char *first);
+bool filter__has_event(const struct filter *filter, const char *event);
+/* labels is a set, as in base/labels.h. "KEY=" asks for those without the label. */
+bool filter__has_labels(const struct filter *filter, const char *labels);
+/* The same, with no regard to one key. */
+bool filter__has_labels_but(const struct filter *filter, const char *labels, const char *key);
+bool function__matches(const char *function, const char *glob);
+bool filter__has_function(const struct filter *filter, const char *function);
+/* The error for when no sample has any of them. */
+int filter__refuse_functions(const struct filter *filter, struct error *err);
+
+/* How long work talks to its caller. Either function may be NULL. */
+struct observer {
+	/* Called often, and with no doing at the end. A negative errno stops the work, which
+	 * returns it. */
+	int (*progress)(void *context, const char *doing, uint64_t done, uint64_t total,
+			struct error *err);
+	void (*notice)(void *context, const char *text);
+	void *context;
+};
+
+int observer__progress(const struct observer *observer, const char *doing, uint64_t done,
+		       uint64_t total, struct error *err);
+void observer__done(const struct observer *observer);
+void observer__notice(const struct observer *observer, const char *fmt, ...) printf_like(2, 3);
+
+struct found_files;
+
+/* Owns all that it points to. */
+struct query {
+	struct strings sources;	   /* files and folders; "-" is stdin */
+	struct strings debug_dirs; /* saved binaries, besides any .debug in or above a source */
+	struct range range;
+	uint64_t step; /* 0, or sums are kept apart by slots of this length, counted from 1970 */
+	/* With a step, summaries may sum all but this many functions as one; 0 for no limit. */
+	size_t max_functions;
+	bool with_inlined; /* inlined functions are frames of their own */
+	struct filter filter;
+	bool no_history;    /* only files are read */
+	bool prefers_files; /* wherever they are all still there */
+	/* May refuse the files that the sources hold, before any is read. May be NULL. */
+	int (*vet)(const void *context, const struct query *query, const struct found_files *found,
+		   struct error *err);
+	const void *vet_context;
+	struct observer observer;
+	struct symbols
+		*symbols; /* borrowed, so that several profiles read a binary once; or NULL */
+};
+
+void query__release(struct query *query);
+/* Whether any source is stdin or a pipe. */
+bool query__is_read_once(const struct query *query);
+
+/* The range that was asked for, up to now. An open end is where held has its own. */
+struct range query__asked(const struct query *query, uint64_t now, struct range held);

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* How a question speaks of waits: their kinds, which are a label, and the event "wall". */
+#pragma once
+
+#include "analyze/query/query.h"
+#include "perfdata/header.h"
+#include "perfdata/off_cpu.h"
+
+/* A sample of offcpu-time has this label. It follows from the stack, so a replay lacks it. */
+#define WAIT_LABEL "wait"
+/* What tables show for a sample that has no such label. */
+#define WAIT_NONE_NAME "running"
+/* CPU time and offcpu-time together. No file has it. */
+#define WALL_EVENT "wall"
+
+enum wait_kind {
+	WAIT_RUN_QUEUE,
+	WAIT_LOCK,
+	WAIT_DISK,
+	WAIT_NETWORK,
+	WAIT_SLEEP,
+	WAIT_CHILD,
+	WAIT_OTHER,
+	WAIT_IDLE,
+	NR_WAIT_KINDS
+};
+
+/* The label's values. Summaries hold them, so none ever changes. */
+extern const char *const wait_names[NR_WAIT_KINDS];
+
+/* For --wait KIND,... and --no-idle. They give usage errors. */
+int filter__add_waits(struct filter *filter, const char *list, struct error *err);
+int filter__leave_out_idle(struct filter *filter, struct error *err);
+bool filter__asks_for_waits(const struct filter *filter);
+/* The error for when no sample is of those kinds. */
+int filter__refuse_waits(struct error *err);
+
+bool header__is_off_cpu(const struct header *header, size_t event);
+/* Whether an event is one of the two that add up to wall, in a file that has both. */
+bool header__is_part_of_wall(const struct header *header, size_t event);
+/* For an event that was not recorded: a line that says how it could be, or "". */
+const char *event__advice(const char *name);

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Where the debug file of a stripped binary may lie, for those who save it and those who read it.
+ */
+#pragma once
+
+#include "code/binaries/copier.h"
+
+#define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
+#define DEBUG_LINK_PLACES 3
+
+/* Each gives false if there is no such place. */
+bool debug_search__by_id(const struct build_id *id, char path[PATH_MAX]);
+bool debug_search__by_link(const char *binary, const char *link, size_t place, char path[PATH_MAX]);
+/* The checksum that .gnu_debuglink holds of a debug file. */
+uint32_t debug_search__crc(int fd);
+
+/*
+ * Looks on the host and then in the process's root, and sets the job's fd and symbols_size. binary
+ * is a descriptor, or negative if that is out of reach. False if there is none with symbols.
+ */
+bool debug_search__find(struct copy_job *job, struct elf_reader *reader, int binary);

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The pieces of a JVM's code cache. */
+#pragma once
+
+#include "code/runtimes/hotspot/methods.h"
+
+/* An entry of an nmethod's table of pcs: an offset in the code, and then one in the scopes. */
+#define PC_DESC_SIZE 16
+
+enum blob_kind {
+	BLOB_STUB,
+	BLOB_INTERPRETER,
+	BLOB_NMETHOD,	/* a compiled method, or the wrapper of a native one */
+	BLOB_DISPATCH,	/* stubs that pass a call on and put nothing on the stack */
+	BLOB_ADAPTERS,	/* they move arguments between interpreted and compiled frames */
+	BLOB_SAFEPOINT, /* entered from a poll, not by a call */
+};
+
+struct code_blob {
+	struct code_range range;
+	uint64_t name_address;
+	uint32_t compile_id;
+	struct known_span known;
+	enum blob_kind kind;
+	uint32_t frame_size; /* in bytes, with the return address; 0 if it has no one size */
+	char name[64];
+
+	/* The rest is an nmethod's. */
+	const struct java_method *method;
+	uint64_t code, entry, osr_entry;
+	uint64_t deopt_handlers[2];
+	uint32_t original_pc_offset; /* where a deoptimised frame keeps its own return address */
+	uint64_t pcs, scopes, metadata;
+	uint32_t nr_pcs;
+	bool describes_every_pc; /* as with -XX:+DebugNonSafepoints */
+};
+
+/* Reads where the code heaps are. */
+void code_blobs__begin(struct jvm *jvm);
+/*
+ * The blob at an address, or NULL. If time is before its known.since, it may have come after the
+ * sample.
+ */
+const struct code_blob *code_blob__at(struct jvm *jvm, uint64_t address, uint64_t time);
+/* Whether it is still there, so that what has just been read from it is its own. */
+bool code_blob__is_intact(struct jvm *jvm, const struct code_blob *blob);

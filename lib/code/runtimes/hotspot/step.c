@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "code/runtimes/hotspot/step.h"
+
+#include "base/cleanup.h"
+#include "code/runtimes/hotspot/reuse.h"
+#include "code/runtimes/hotspot/sites.h"
+#include "code/unwind/arch.h"
+
+#define WORD sizeof(uint64_t)
+#define MAX_FRAME_SIZE (1 << 20)
+#define MAX_LOCALS 256
+#define STACK_ALIGNMENT 16
+
+/* By perf's numbers: where the interpreter is given its caller's sp, and x86's return address. */
+#define X86_RAX 0
+#define X86_R13 21
+#define ARM64_CALLER_SP(version) ((version) < 20 ? 13 : 19)
+
+/* An interpreted frame, in words below its fp. */
+enum interpreter_slot {
+	SLOT_CALLER_SP = 1, /* as it was before the frame's locals were added to the caller's */
+	SLOT_LAST_SP = 2,   /* 0 unless the method is in a call of another */
+	SLOT_METHOD = 3,
+	SLOT_X86_POOL_CACHE = 6,
+	SLOT_X86_BYTECODE = 8,
+	/* arm64 has one more slot above these two. */
+	SLOT_ARM64_POOL_CACHE = 7,
+	SLOT_ARM64_BYTECODE = 9,
+};
+
+struct walk {
+	struct jvm *jvm;
+	const struct runtime_step *step;
+	const struct code_blob *blob;
+	struct unwind_frame *caller;
+	struct frame_names *names;
+};
+
+static void add_stub(const struct walk *walk, const char *name)
+{
+	char text[sizeof(walk->blob->name) + 8];
+
+	snprintf(text, sizeof(text), "stub:%s", name);
+	frame_names__add(walk->names, RUNTIME_COMPILED, text, NULL, 0);
+}
+
+static const struct code_blob *blob_of_return(const struct walk *walk, uint64_t pc)
+{
+	return code_blob__at(walk->jvm, pc - 1, walk->step->time);
+}
+
+static bool returns_to_interpreter(const struct walk *walk, uint64_t pc)
+{
+	const struct code_blob *blob = blob_of_return(walk, pc);
+
+	return blob && blob->kind == BLOB_INTERPRETER;
+}
+
+static bool is_deoptimised(const struct code_blob *blob, uint64_t pc)
+{
+	return pc == blob->deopt_handlers[0] || pc == blob->deopt_handlers[1];
+}
+
+/* A frame of another extent than was thought gives a word that passes this only by rare chance. */
+static bool is_caller(const struct walk *walk, const struct frame_extent *extent)
+{
+	const struct unwind_frame *caller = walk->caller;
+	const struct code_blob *blob;
+
+	if (caller->sp - walk->step->frame.sp > MAX_FRAME_SIZE && walk->step->frame.sp)
+		return false;
+	if (caller->pc == walk->jvm->call_stub_return)
+		return true;
+	if (!code_range__has(&walk->jvm->code, caller->pc))
+		return walk->blob->kind == BLOB_STUB;
+	blob = blob_of_return(walk, caller->pc);
+	if (!blob || blob->kind == BLOB_INTERPRETER)
+		return blob;
+	return !extent->sp_moved && (is_deoptimised(blob, caller->pc) ||
+				     code_site__get(walk->jvm, blob, caller->pc, caller->exact));
+}
+
+/* Why a word could not be had from the copy. */
+static enum unwind_step missing(const struct walk *walk, bool by_fp)
+{
+	const struct unwind_frame *frame = &walk->step->frame;
+
+	return !by_fp || frame->fp - MAX(frame->sp, walk->step->stack->start) < MAX_FRAME_SIZE ?
+		       STEP_PAST_COPY :
+		       STEP_FAILED;
+}
+
+static enum unwind_step take(const struct walk *walk, const struct frame_extent *extent)
+{
+	if (!walk->step->frame.sp && (extent->loads_fp || !extent->by_record))
+		return STEP_FAILED;
+	if (!frame_extent__step(extent, walk->jvm, walk->step, walk->caller))
+		return missing(walk, extent->by_record);
+	walk->caller->exact = walk->blob->kind == BLOB_SAFEPOINT;
+	return is_caller(walk, extent) ? STEP_TAKEN : STEP_FAILED;
+}
+
+static bool returns_to_compiled(const struct walk *walk, uint64_t pc)
+{
+	const struct code_blob *blob =
+		code_range__has(&walk->jvm->code, pc) ? blob_of_return(walk, pc) : NULL;
+
+	return blob && blob->method && code_site__get(walk->jvm, blob, pc, false);
+}
+
+/* From an adapter until the interpreter has built its frame, only registers tell a compiled caller.
+ */
+static bool take_from_registers(const struct walk *walk)
+{
+	const struct runtime_step *step = walk->step;
+	bool arm64 = walk->jvm->arch == &unwind_arm64;
+	uint64_t sp = step->registers[arm64 ? ARM64_CALLER_SP(walk->jvm->layout.version) : X86_R13];
+	uint64_t pc = arm64 ? step->link & walk->jvm->arch->address_mask : step->registers[X86_RAX];
+
+	if (!sp || sp % STACK_ALIGNMENT || sp - step->frame.sp > MAX_LOCALS * WORD)
+		return false;
+	if (!returns_to_compiled(walk, pc) &&
+	    (arm64 || !stack_copy__read(step->stack, step->frame.sp, &pc) ||
+	     !returns_to_compiled(walk, pc)))
+		return false;
+	*walk->caller = (struct unwind_frame){ .pc = pc, .sp = sp };
+	return true;
+}
+
+static bool read_slot(const struct walk *walk, enum interpreter_slot slot, uint64_t *value)
+{
+	const struct unwind_frame *frame = &walk->step->frame;
+	uint64_t address = frame->fp - slot * WORD;
+
+	return address >= frame->sp && stack_copy__read(walk->step->stack, address, value);
+}
+
+/*
+ * While the interpreter enters or leaves a method, fp is the caller's. If that is compiled, fp is
+ * whatever it was there, such as that of an interpreted frame further out, which is in a call too.
+ */
+static bool is_between_interpreted_frames(const struct walk *walk, uint64_t last_sp)
+{
+	const struct runtime_step *step = walk->step;
+	uint64_t at = step->frame.sp, word = 0;
+
+	if (walk->jvm->arch == &unwind_arm64)
+		return returns_to_interpreter(walk, step->link & walk->jvm->arch->address_mask);
+	/* Later versions keep it in words from fp. */
+	if ((int64_t)last_sp < 0)
+		last_sp = step->frame.fp + last_sp * WORD;
+	/* Only the callee's locals, the return address and fp can have been pushed. */
+	for (size_t i = 0; i < MAX_LOCALS && at < last_sp; i++, at += WORD) {
+		if (!stack_copy__read(step->stack, at, &word))
+			return false;
+		if (word && word != step->frame.fp)
+			return i < 2 && returns_to_interpreter(walk, word);
+	}
+	return at >= last_sp;
+}
+
+static enum unwind_step leave_interpreted_frame(const struct walk *walk)
+{
+	enum unwind_step result = take(walk, &EXTENT_BY_RECORD);
+
+	if (result != STEP_TAKEN || read_slot(walk, SLOT_CALLER_SP, &walk->caller->sp))
+		return result;
+	/* The slot has not been filled yet. Only a compiled caller needs it. */
+	return returns_to_interpreter(walk, walk->caller->pc) ? STEP_TAKEN : STEP_FAILED;
+}
+
+static enum unwind_step step_interpreted(const struct walk *walk)
+{
+	const struct unwind_frame *frame = &walk->step->frame;
+	bool arm64 = walk->jvm->arch == &unwind_arm64;
+	uint64_t address, pool_cache, bytecode, last_sp;
+	const struct java_method *method;
+
+	if (!read_slot(walk, arm64 ? SLOT_ARM64_BYTECODE : SLOT_X86_BYTECODE, &bytecode) ||
+	    !read_slot(walk, arm64 ? SLOT_ARM64_POOL_CACHE : SLOT_X86_POOL_CACHE, &pool_cache) ||
+	    !read_slot(walk, SLOT_METHOD, &address) || !read_slot(walk, SLOT_LAST_SP, &last_sp)) {
+		add_stub(walk, walk->blob->name);
+		return take_from_registers(walk) ? STEP_TAKEN : leave_interpreted_frame(walk);
+	}
+	if (frame->exact && last_sp && !is_between_interpreted_frames(walk, last_sp)) {
+		add_stub(walk, walk->blob->name);
+		return take_from_registers(walk) ? STEP_TAKEN : STEP_FAILED;
+	}
+	method = java_method__at(walk->jvm, address, pool_cache, walk->step->time);
+	/* A native method has no bytecodes. */
+	if (method && method->code_size && bytecode - method->code >= method->code_size)
+		method = NULL;
+	if (!method && take_from_registers(walk)) {
+		add_stub(walk, walk->blob->name);
+		return STEP_TAKEN;
+	}
+	if (!method) {
+		frame_names__add(walk->names, RUNTIME_INTERPRETED, NULL, NULL, 0);
+		return leave_interpreted_frame(walk);
+	}
+	/* The slot is brought up to date only for a call. */
+	frame_names__add(walk->names, RUNTIME_INTERPRETED, method->name, method->file,
+			 frame->exact ? 0 : java_method__line(method, bytecode - method->code));
+	return leave_interpreted_frame(walk);
+}
+
+static void add_places(const struct walk *walk, const struct code_site *site)
+{
+	for (size_t i = 0; i < site->nr_places; i++)
+		frame_names__add(walk->names,
+				 i + 1 < site->nr_places ? RUNTIME_INLINED : RUNTIME_COMPILED,
+				 site->places[i].method->name, site->places[i].method->file,
+				 site->places[i].line);
+}
+
+/* Code that could not be looked at again is gone if any class that is inlined in it is. */
+static bool is_certain(const struct walk *walk, const struct code_site *site)
+{
+	const struct known_span *known = &walk->blob->known;
+
+	for (size_t i = 0; site && walk->step->time > known->until && i < site->nr_places; i++)
+		if (!site->places[i].method->permanent)
+			return false;
+	return walk->step->time >= known->since;
+}
+
+static enum unwind_step step_compiled(const struct walk *walk)
+{
+	const struct unwind_frame *frame = &walk->step->frame;
+	const struct code_blob *blob = walk->blob;
+	const struct code_site *site = NULL;
+	bool deoptimised = is_deoptimised(blob, frame->pc);
+	uint64_t pc = frame->pc;
+
+	if (!deoptimised ||
+	    stack_copy__read(walk->step->stack, frame->sp + blob->original_pc_offset, &pc))
+		site = code_site__get(walk->jvm, blob, pc & walk->jvm->arch->address_mask,
+				      frame->exact && !deoptimised);
+	if (!site && deoptimised && code_range__has(&blob->range, pc))
+		site = code_site__get(walk->jvm, blob, pc, true); /* it was stopped at a poll */
+
+	if (!is_certain(walk, site) || (!site && !frame->exact))
+		frame_names__add(walk->names, RUNTIME_COMPILED, NULL, NULL, 0);
+	else if (!blob->method)
+		add_stub(walk, blob->name);
+	else if (site)
+		add_places(walk, site);
+	else
+		frame_names__add(walk->names, RUNTIME_COMPILED, blob->method->name,
+				 blob->method->file, 0);
+	if (site && site->extent.sp_moved && take_from_registers(walk))
+		return STEP_TAKEN;
+	return site ? take(walk, &site->extent) : STEP_FAILED;
+}
+
+/* It is how the JVM's own code calls a method. */
+static enum unwind_step step_call_stub(const struct walk *walk)
+{
+	add_stub(walk, "call_stub");
+	return take(walk, &EXTENT_BY_RECORD);
+}
+
+enum unwind_step jvm__step(struct jvm *jvm, const struct runtime_step *step,
+			   struct unwind_frame *caller, struct frame_names *names)
+{
+	struct walk walk = { jvm, step, NULL, caller, names };
+
+	jvm->clock_offset = step->clock_offset;
+	if (step->time > jvm->reuse.code.until)
+		reuse__look(jvm);
+	walk.blob = code_blob__at(jvm, unwind_frame__address(&step->frame), step->time);
+	if (!walk.blob) {
+		frame_names__add(names, RUNTIME_COMPILED, NULL, NULL, 0);
+		return STEP_FAILED;
+	}
+	if (step->frame.pc == jvm->call_stub_return)
+		return step_call_stub(&walk);
+	return walk.blob->kind == BLOB_INTERPRETER ? step_interpreted(&walk) : step_compiled(&walk);
+}

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "code/runtimes/interleave.h"
+
+#include <sys/param.h>
+
+void unwound_stack__add(struct unwound_stack *stack, struct unwind_frame frame)
+{
+	if (stack->depth == UNWIND_MAX_FRAMES) {
+		stack->cut = CUT_TOO_DEEP;
+		return;
+	}
+	/* A reader takes the first address as it is. */
+	if (!stack->depth && !frame.exact) {
+		frame.pc = unwind_frame__address(&frame);
+		frame.exact = true;
+	}
+	stack->frames[stack->depth++] = frame;
+}
+
+/* The first native frame from this one on whose code is in a range; or the depth. */
+static size_t find_in(const struct unwound_stack *native, size_t from,
+		      const struct code_range *range)
+{
+	while (from < native->depth &&
+	       !code_range__has(range, unwind_frame__address(&native->frames[from])))
+		from++;
+	return from;
+}
+
+static size_t find_holder(const struct unwound_stack *native, size_t from, uint64_t address)
+{
+	for (; from + 1 < native->depth; from++)
+		if (native->frames[from].sp && address >= native->frames[from].sp &&
+		    address < native->frames[from + 1].sp)
+			return from;
+	return native->depth;
+}
+
+bool sampled_stack__fits(const struct sampled_stack *sampled, const struct unwound_stack *native,
+			 const struct unwind_sample *saved)
+{
+	size_t at = find_holder(native, 0, sampled->witness);
+
+	if (sampled->frames[0].anchor == ANCHOR_NEXT_LOOP)
+		return (native->cut != STACK_WHOLE ||
+			find_in(native, 0, &sampled->code.loop) < native->depth) &&
+		       saved->stack_size &&
+		       memmem(saved->stack, saved->stack_size, &sampled->witness, sizeof(uint64_t));
+	/* A fork leaves states behind, whose ids and stacks go to the child's new threads. */
+	if (at < native->depth)
+		return code_range__has(&sampled->code.own,
+				       unwind_frame__address(&native->frames[at]));
+	return sampled->same_id;
+}
+
+/* The innermost loop may be about to enter its frame, or have left it, and then is one too many. */
+static size_t first_loop(const struct unwound_stack *native, const struct sampled_stack *sampled)
+{
+	const struct code_range *loop = &sampled->code.loop;
+	size_t first = find_in(native, 0, loop), count = 0;
+
+	for (size_t i = first; i < native->depth; i = find_in(native, i + 1, loop))
+		count++;
+	return first + (count > sampled->depth && !sampled->cut);
+}
+
+/* The native frame that an anchor stands for. The depth if it lies past the end of a cut stack. */
+static size_t locate(const struct unwound_stack *native, size_t from,
+		     const struct sampled_stack *sampled, uint64_t anchor)
+{
+	size_t at =
+		anchor == ANCHOR_NEXT_LOOP ?
+			find_in(native, from ?: first_loop(native, sampled), &sampled->code.loop) :
+			find_holder(native, from, anchor);
+
+	if (at < native->depth ||
+	    (native->cut != STACK_WHOLE && native->depth && native->frames[0].sp))
+		return at;
+	/* As with the kernel's chain, or a coroutine's stack: the nearest of the interpreter's. */
+	at = find_in(native, from, &sampled->code.own);
+	return at < native->depth ? at : MIN(from ?: 1, native->depth);
+}
+
+void interleave(const struct unwound_stack *native, const struct sampled_stack *sampled,
+		const uint64_t *addresses, struct unwound_stack *out)
+{
+	const struct code_range *own = &sampled->code.own;
+	size_t next = 0;
+
+	out->depth = 0;
+	out->cut = sampled->cut ? CUT_TOO_DEEP : native->cut;
+	for (size_t first = 0, last; first < sampled->depth; first = last + 1) {
+		size_t at;
+
+		for (last = first; last + 1 < sampled->depth; last++)
+			if (sampled->frames[last].anchor != ANCHOR_AS_CALLER)
+				break;
+		at = locate(native, next, sampled, sampled->frames[last].anchor);
+		for (; next < at; next++)
+			if (!code_range__has(own, unwind_frame__address(&native->frames[next])))
+				unwound_stack__add(out, native->frames[next]);
+		if (next < native->depth &&
+		    code_range__has(own, unwind_frame__address(&native->frames[next])))
+			next++;
+		for (size_t i = first; i <= last; i++)
+			unwound_stack__add(out, (struct unwind_frame){ .pc = addresses[i],
+								       .exact = !out->depth });
+	}
+	for (; next < native->depth && !sampled->cut; next++)
+		unwound_stack__add(out, native->frames[next]);
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Puts a runtime's frames in their places among the native ones. */
+#pragma once
+
+#include "code/runtimes/sampled.h"
+#include "code/unwind/unwind.h"
+
+/* Adds a frame, or marks the stack as too deep. */
+void unwound_stack__add(struct unwound_stack *stack, struct unwind_frame frame);
+
+/* Whether a thread's native stack bears out that it runs these frames. */
+bool sampled_stack__fits(const struct sampled_stack *sampled, const struct unwound_stack *native,
+			 const struct unwind_sample *saved);
+
+/*
+ * addresses has the made-up one of each sampled frame. Up to the outermost of them, the
+ * interpreter's own native frames are left out, so that time in it goes to the function that it
+ * ran.
+ */
+void interleave(const struct unwound_stack *native, const struct sampled_stack *sampled,
+		const uint64_t *addresses, struct unwound_stack *out);

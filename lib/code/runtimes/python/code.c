@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "code/runtimes/python/code.h"
+
+#include "base/cleanup.h"
+#include "base/hash.h"
+#include "code/runtimes/python/layout.h"
+
+#define MAX_BYTES (4 << 20)
+#define ELLIPSIS "..."
+/* A byte of Latin-1 can take two of UTF-8. */
+#define UTF8_MAX (2 * PYTHON_TEXT_MAX + sizeof(ELLIPSIS))
+#define NO_LINE 0
+
+struct python_code {
+	UT_hash_handle hh;
+	uint64_t key;
+	size_t size;
+	uint32_t minor;
+	uint32_t first_line;
+	bool lines_are_whole;
+	const char *name, *file;
+	size_t lines_size;
+	uint8_t lines[];
+};
+
+/* The least used first. */
+static struct python_code *codes;
+static size_t bytes;
+
+static struct python_code *find(uint64_t key)
+{
+	struct python_code *code;
+
+	HASH_FIND(hh, codes, &key, sizeof(key), code);
+	if (code && code->hh.next) {
+		HASH_DEL(codes, code);
+		HASH_ADD(hh, codes, key, sizeof(key), code);
+	}
+	return code;
+}
+
+bool python_code__is_known(uint64_t key)
+{
+	return find(key);
+}
+
+static char *add_character(char *out, uint32_t c)
+{
+	int more = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
+
+	/* Python holds a byte of a file's name that is not UTF-8 as a surrogate. */
+	if (c >= 0xdc80 && c <= 0xdcff)
+		more = 0;
+	*out++ = (char)(more ? 0xff80 >> more | c >> 6 * more : c ?: '?');
+	while (more--)
+		*out++ = (char)(0x80 | (c >> 6 * more & 0x3f));
+	return out;
+}
+
+/* Returns the size, with the NUL. */
+static size_t to_utf8(char out[UTF8_MAX], const struct python_text *text, bool kept_end)
+{
+	bool sound = text->size <= PYTHON_TEXT_MAX &&
+		     (text->width == 1 || text->width == 2 || text->width == 4);
+	char *end = out;
+
+	if (sound && text->cut && kept_end)
+		end = stpcpy(end, ELLIPSIS);
+	for (size_t at = 0; sound && at + text->width <= text->size; at += text->width) {
+		uint32_t c = 0;
+
+		memcpy(&c, text->data + at, text->width);
+		end = add_character(end, c);
+	}
+	if (sound && text->cut && !kept_end)
+		end = stpcpy(end, ELLIPSIS);
+	*end = '\0';
+	return end + 1 - out;
+}
+
+void python_code__learn(const struct sampled_note *head, size_t size)
+{
+	const struct python_note *note = (const struct python_note *)head;
+	size_t lines_size = size - offsetof(struct python_note, lines), name_size, file_size;
+	char name[UTF8_MAX], file[UTF8_MAX], *text;
+	struct python_code *code;
+
+	if (lines_size > PYTHON_LINES_MAX || find(head->key))
+		return;
+	name_size = to_utf8(name, &note->name, false);
+	file_size = to_utf8(file, &note->file, true);
+	size = sizeof(*code) + lines_size + name_size + file_size;
+	while (codes && bytes + size > MAX_BYTES) {
+		code = codes;
+		HASH_DEL(codes, code);
+		bytes -= code->size;
+		free(code);
+	}
+	code = malloc(size);
+	if (!code)
+		return;
+	*code = (struct python_code){ .key = head->key,
+				      .size = size,
+				      .minor = note->minor,
+				      .first_line = note->first_line,
+				      .lines_are_whole = lines_size == note->lines_size,
+				      .lines_size = lines_size };
+	text = mempcpy(code->lines, note->lines, lines_size);
+	code->name = memcpy(text, name, name_size);
+	code->file = memcpy(text + name_size, file, file_size);
+	HASH_ADD(hh, codes, key, sizeof(code->key), code);
+	bytes += size;
+}
+
+/* 3.9: pairs of steps in bytes and in lines, each to where a line begins. */
+static uint32_t line_by_starts(const struct python_code *code, int64_t position)
+{
+	uint32_t line = code->first_line;
+
+	for (size_t i = 0; i + 1 < code->lines_size; i += 2) {
+		position -= code->lines[i];
+		if (position < 0)
+			return line;
+		line += (int8_t)code->lines[i + 1];
+	}
+	return code->lines_are_whole ? line : NO_LINE;
+}
+
+/* 3.10: pairs of a range's bytes and its step in lines. The position counts instructions. */
+static uint32_t line_by_ranges(const struct python_code *code, int64_t position)
+{
+	uint32_t line = code->first_line;
+	int64_t end = 0;
+
+	for (size_t i = 0; i + 1 < code->lines_size; i += 2) {
+		int8_t step = (int8_t)code->lines[i + 1];
+
+		line += step == INT8_MIN ? 0 : step;
+		end += code->lines[i];
+		if (position < end / 2)
+			return step == INT8_MIN ? NO_LINE : line;
+	}
+	return NO_LINE;
+}
+
+/* Six bits to a byte, the lowest first, with the sign in the lowest of all. */
+static bool read_step(const struct python_code *code, size_t at, uint32_t *step)
+{
+	uint32_t value = 0;
+
+	for (int shift = 0; at < code->lines_size && shift < 32; at++, shift += 6) {
+		value |= (uint32_t)(code->lines[at] & 63) << shift;
+		if (!(code->lines[at] & 64)) {
+			*step = value & 1 ? -(value >> 1) : value >> 1;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* From 3.11: only an entry's first byte has the top bit, above its form and its instructions. */
+static uint32_t line_by_locations(const struct python_code *code, int64_t position)
+{
+	enum {
+		ONE_LINE = 10,
+		NO_COLUMNS = 13,
+		LONG_FORM,
+		NO_LOCATION
+	};
+	uint32_t line = code->first_line;
+
+	for (size_t i = 0; i < code->lines_size; i++) {
+		uint32_t form = code->lines[i] >> 3 & 15, step = 0;
+
+		if (!(code->lines[i] & 128))
+			continue;
+		if (form >= ONE_LINE && form < NO_COLUMNS)
+			step = form - ONE_LINE;
+		else if ((form == NO_COLUMNS || form == LONG_FORM) &&
+			 !read_step(code, i + 1, &step))
+			return NO_LINE;
+		line += step;
+		position -= 2 * ((code->lines[i] & 7) + 1);
+		if (position < 0)
+			return form == NO_LOCATION ? NO_LINE : line;
+	}
+	return NO_LINE;
+}
+
+static uint32_t line_at(const struct python_code *code, int64_t position)
+{
+	/* A frame that has not begun is just before its first instruction. */
+	if (position < 0)
+		return position >= -2 ? code->first_line : NO_LINE;
+	return code->minor == 9	 ? line_by_starts(code, position) :
+	       code->minor == 10 ? line_by_ranges(code, position) :
+				   line_by_locations(code, position);
+}
+
+bool python_code__name(const struct sampled_frame *frame, struct frame_names *names)
+{
+	const struct python_code *code = find(frame->key);
+
+	if (code)
+		frame_names__add(names, RUNTIME_INTERPRETED, code->name, code->file,
+				 line_at(code, frame->position));
+	return code;
+}

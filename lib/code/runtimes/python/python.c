@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "code/runtimes/python/python.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "code/runtimes/python/code.h"
+#include "code/runtimes/python/versions.h"
+#include "code/runtimes/python/walk.h"
+
+#define LOOP "_PyEval_EvalFrameDefault"
+/* A version from before 3.6 is told by this, only to be refused. */
+#define OLD_LOOP "PyEval_EvalFrameEx"
+
+/* Where the thread's id is in what pthread_self() points at: in glibc, and in musl. */
+#ifdef __aarch64__
+static const uint16_t pthread_tid_offsets[] = { 208, 32 };
+#else
+static const uint16_t pthread_tid_offsets[] = { 720, 48 };
+#endif
+
+struct python_process {
+	struct memory *memory;
+	struct sampled_image image;
+};
+
+struct blocked_walk {
+	struct python_walk walk;
+	struct memory *memory;
+	pid_t tid;
+};
+
+static bool walk_has_our_id(struct python_walk *walk)
+{
+	const struct blocked_walk *blocked = (struct blocked_walk *)walk;
+
+	for (size_t i = 0; i < ARRAY_SIZE(pthread_tid_offsets); i++)
+		if ((pid_t)walk__word(walk, walk->thread_id + pthread_tid_offsets[i]) ==
+		    blocked->tid)
+			return true;
+	return false;
+}
+
+static bool walk_read(struct python_walk *walk, __u64 address, void *data, __u32 size)
+{
+	return memory__read(((struct blocked_walk *)walk)->memory, address, data, size);
+}
+
+static bool walk_is_told(struct python_walk *walk)
+{
+	return python_code__is_known(walk->note.head.key);
+}
+
+static void walk_tell(struct python_walk *walk, __u32 size)
+{
+	python_code__learn(&walk->note.head, size);
+}
+
+/* Extension modules have "cpython" in their names, so they give away a host of any name. */
+static bool claims(const char *path)
+{
+	return strstr(basename(path), "python");
+}
+
+static int attach(void **state, struct memory *memory, const struct loaded_files *files,
+		  struct runtime_image *image, struct error *err)
+{
+	struct interpreter_code *code = &image->sampled.code;
+	struct python_process *process;
+	struct python_layout layout;
+	struct loaded_elf elf;
+	const char *path = loaded_files__find(files, memory, LOOP, &elf);
+	uint64_t loop_size = 0;
+	int ret;
+
+	if (!path && !loaded_files__find(files, memory, OLD_LOOP, &elf))
+		return -ENOEXEC;
+	ret = python_layout__find(&layout, &elf, files, err);
+	if (ret || !path)
+		return ret ?: -ENOEXEC;
+	memcpy(image->sampled.layout, &layout, sizeof(layout));
+	code->loop.start = loaded_elf__symbol(&elf, LOOP, &loop_size);
+	code->loop.end = code->loop.start + loop_size;
+	/* A program that has the interpreter linked in has functions of its own beside it. */
+	code->own = claims(path) ? (struct code_range){ elf.start, elf.end } : code->loop;
+
+	process = malloc(sizeof(*process));
+	if (!process)
+		return -EAGAIN;
+	*process = (struct python_process){ memory, image->sampled };
+	*state = process;
+	return 0;
+}
+
+static void read_blocked(void *state, pid_t tid, uint64_t sp, struct sampled_stack *stack)
+{
+	static struct blocked_walk blocked;
+	const struct python_process *process = state;
+	struct python_walk *walk = &blocked.walk;
+
+	blocked.memory = process->memory;
+	blocked.tid = tid;
+	python_walk__begin(walk, &process->image, sp);
+	for (size_t i = 0; i < PYTHON_MAX_SEARCH && python_walk__search(walk); i++)
+		;
+	for (size_t i = 0; i < PYTHON_MAX_STEPS && python_walk__next_frame(walk); i++)
+		;
+	walk->stack.cut = walk->frame != 0;
+	*stack = walk->stack;
+}
+
+const struct runtime python_runtime = {
+	.name = "python",
+	.claims = claims,
+	.attach = attach,
+	.detach = free,
+	.learn = python_code__learn,
+	.name_frame = python_code__name,
+	.read_blocked = read_blocked,
+};

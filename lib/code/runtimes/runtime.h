@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What a runtime's folder gives the table. A runtime has its frames read in one of two ways:
+ *
+ * - Sampled: the frames lie on its heap and change at once, so the BPF program reads them at the
+ *   moment of the sample, and they are placed among the native frames afterwards.
+ * - Stepped: the frames lie on the native stack, so they are found in the sample's copy of it.
+ *
+ * Every function but claims() runs in the inspector, a process with no capabilities that can open
+ * no file. The memory that they read is hostile, and has moved on since the sample.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "code/runtimes/address.h"
+#include "code/runtimes/loaded.h"
+#include "code/runtimes/sampled.h"
+#include "code/unwind/unwind.h"
+
+/* The most bytes in a function's or a file's name. Longer ones are cut. */
+#define RUNTIME_NAME_MAX 1024
+
+/* Takes the functions that stand for one frame, the innermost first. */
+struct frame_names;
+
+/* function is NULL if it cannot be checked, file is NULL and line 0 if they are unknown. */
+void frame_names__add(struct frame_names *names, enum runtime_code kind, const char *function,
+		      const char *file, uint32_t line);
+
+/* What attach() finds out. */
+struct runtime_image {
+	/* Stepped: step() is asked about the frames whose pc lies here. */
+	struct code_range generated;
+	/* Sampled: what the BPF program needs. */
+	struct sampled_image sampled;
+};
+
+#define RUNTIME_REGISTERS 32
+
+/* One frame to step through. */
+struct runtime_step {
+	const struct stack_copy *stack; /* from the callee's stack pointer up */
+	struct unwind_frame frame;
+	uint64_t link;	       /* arm64's x30 where the frame is exact, or else 0 */
+	uint64_t time;	       /* of the sample, by the host's CLOCK_MONOTONIC */
+	uint64_t clock_offset; /* clock__namespace_offset(), which the inspector cannot read */
+	/* The frame that this one called, whether native or not; all 0 for the innermost. */
+	struct unwind_frame callee;
+	/* By perf's numbers. All 0 but for the innermost frame. */
+	uint64_t registers[RUNTIME_REGISTERS];
+};
+
+struct runtime {
+	/* In lower case. Profiles show its functions under "[name]". */
+	const char *name;
+	/* Whether an executable map of this path makes a process worth a look. */
+	bool (*claims)(const char *path);
+
+	/*
+	 * The memory lasts until detach(), and the files only for this call. Returns 0, or:
+	 * -ENOEXEC if it is not this runtime after all; -EAGAIN to be asked again later; -ENOTSUP,
+	 * with a cause and a cure for the user in err, for a build that cannot be read.
+	 */
+	int (*attach)(void **state, struct memory *memory, const struct loaded_files *files,
+		      struct runtime_image *image, struct error *err);
+	void (*detach)(void *state);
+
+	/*
+	 * Stepped. Fills in the caller as the unwinder's step() does, and adds the frame's names,
+	 * which count even if the step fails. With none, the frame keeps its address. A blocked
+	 * thread's frames come this way too, from a copy of its stack.
+	 */
+	enum unwind_step (*step)(void *state, const struct runtime_step *step,
+				 struct unwind_frame *caller, struct frame_names *names);
+
+	/* Sampled. Takes in what the BPF program has told about a key. */
+	void (*learn)(const struct sampled_note *note, size_t size);
+	/* Sampled. Adds one name; or none, and returns false, if the key is not known. */
+	bool (*name_frame)(const struct sampled_frame *frame, struct frame_names *names);
+	/* Sampled. Reads a blocked thread, by the id that it has in its own pid namespace. */
+	void (*read_blocked)(void *state, pid_t tid, uint64_t sp, struct sampled_stack *stack);
+};
+
+#define MAX_RUNTIMES 4
+
+/* It ends with NULL. */
+extern const struct runtime *const runtime_table[MAX_RUNTIMES + 1];

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The recorder's side of the runtimes. For each sample: runtimes__begin(), then unwind() with
+ * runtimes__step(), then runtimes__finish(). Nothing that goes wrong here is an error of the
+ * session's: the sample keeps its native frames. For one thread.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "code/runtimes/functions.h"
+
+struct runtimes;
+
+struct runtimes_config {
+	/* A runtime's functions will be missing. Each cause is told once. */
+	void (*fall_back)(void *context, const char *runtime, pid_t pid, const struct error *err);
+	/* The sheets are full, and are about to be forgotten. */
+	void (*forget)(void *context);
+	/* Books samples that the BPF program has cost the event with this id of the kernel's. */
+	void (*missed)(void *context, uint64_t id, uint64_t count);
+	bool samples; /* and not only blocked threads have their frames read */
+	/* If it is not NULL, no process is read, for this reason. */
+	const struct error *refusal;
+	void *context;
+};
+
+/* NULL without memory. */
+struct runtimes *runtimes__new(const struct runtimes_config *config);
+void runtimes__free(struct runtimes *runtimes);
+
+/* For PERF_EVENT_IOC_SET_BPF on each event whose samples are unwound; -1 until needed. */
+int runtimes__program(const struct runtimes *runtimes);
+/* A bit for each runtime that has an interest in a process with this executable map. */
+unsigned int runtimes__claims(const char *path);
+
+struct runtime_sample {
+	pid_t pid, tid;
+	uint64_t program;    /* not 0, and changes when the pid execs or is reused */
+	unsigned int claims; /* of all the process's maps */
+	uint64_t time;
+	const struct unwind_sample *saved;
+	uint64_t ip; /* the sample's own, which may be in the kernel */
+	enum {
+		SAMPLE_WITH_PROGRAM,
+		SAMPLE_WITHOUT_PROGRAM, /* its event has refused one, as a tracepoint does */
+		SAMPLE_BLOCKED,		/* the thread is blocked now, and is read now */
+	} kind;
+};
+
+/* Once in each pass over the rings. */
+void runtimes__tend(struct runtimes *runtimes, uint64_t now);
+/* Attaches to a process that is yet to be sampled, as the BPF program knows only those. */
+void runtimes__expect(struct runtimes *runtimes, pid_t pid, unsigned int claims);
+void runtimes__begin(struct runtimes *runtimes, const struct runtime_sample *sample);
+/* What the unwinder's step() calls for. */
+enum unwind_step runtimes__step(struct runtimes *runtimes, const struct stack_copy *stack,
+				const struct unwind_frame *frames, size_t depth, uint64_t link,
+				struct unwind_frame *caller);
+/* Puts the runtimes' frames in the stack, as made-up addresses. False if there are none. */
+bool runtimes__finish(struct runtimes *runtimes, struct unwound_stack *stack);
+
+/* NULL past the last. */
+const struct function_sheet *runtimes__sheet(const struct runtimes *runtimes, size_t index);
+
+/* {"processes": N, "samples": N, "unnamed_frames": N, "lost_stacks": N}; NULL if all are 0. */
+json_t *runtimes__status(const struct runtimes *runtimes);

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "code/runtimes/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <malloc.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/io.h"
+#include "code/runtimes/stack_queue.h"
+
+/* A CPU's perf ring is drained after at most some 60 samples, and a stack takes about 1 KiB. */
+#define RING_SIZE_FOR_A_CPU (64 << 10)
+#define MIN_RING_SIZE (1 << 20)
+#define MAX_RING_SIZE (16 << 20)
+/* A process can make new functions faster than their notes are taken in. This bounds a pass. */
+#define NOTES_IN_A_PASS 4096
+
+__asm__(".pushsection .rodata\n.balign 8\n"
+	"sampler_object: .incbin \"" SAMPLER_OBJECT "\"\n"
+	"sampler_object_end:\n.popsection");
+extern const char sampler_object[] __attribute__((visibility("hidden")));
+extern const char sampler_object_end[] __attribute__((visibility("hidden")));
+
+struct sampler {
+	struct sampler_config config;
+	struct error failure; /* of loading, which is tried once */
+	struct bpf_object *object;
+	struct bpf_link *hook;
+	struct ring_buffer *ring;
+	int program, images, told, lost;
+	size_t notes; /* in this pass */
+	struct stack_queue stacks;
+};
+
+struct sampler *sampler__new(const struct sampler_config *config)
+{
+	struct sampler *sampler = calloc(1, sizeof(*sampler));
+
+	if (sampler)
+		sampler->config = *config;
+	return sampler;
+}
+
+static void unload(struct sampler *sampler)
+{
+	bpf_link__destroy(TAKE_PTR(sampler->hook));
+	ring_buffer__free(TAKE_PTR(sampler->ring));
+	bpf_object__close(TAKE_PTR(sampler->object));
+}
+
+void sampler__close(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	unload(sampler);
+	stack_queue__release(&sampler->stacks);
+	free(sampler);
+}
+
+int sampler__program(const struct sampler *sampler)
+{
+	return sampler->ring && !sampler->hook ? sampler->program : -1;
+}
+
+static int take_record(void *context, void *data, size_t size)
+{
+	struct sampler *sampler = context;
+	const struct sampled_note *note = data;
+
+	if (note->type == SAMPLED_NOTE) {
+		sampler->config.take_note(sampler->config.context, note, size);
+		return ++sampler->notes < NOTES_IN_A_PASS ? 0 : -EBUSY;
+	}
+	if (note->type == SAMPLED_MISSED)
+		sampler->config.take_missed(sampler->config.context, data);
+	else
+		stack_queue__add(&sampler->stacks, data, size);
+	return 0;
+}
+
+static void consume(struct sampler *sampler)
+{
+	if (sampler->notes < NOTES_IN_A_PASS)
+		ring_buffer__consume(sampler->ring);
+}
+
+static uint32_t ring_size(void)
+{
+	uint64_t wanted = RING_SIZE_FOR_A_CPU * sysconf(_SC_NPROCESSORS_ONLN);
+	uint32_t size = MIN_RING_SIZE;
+
+	while (size < wanted && size < MAX_RING_SIZE)
+		size *= 2;
+	return size;
+}
+
+static int load_program(struct sampler *sampler, const char *name)
+{
+	struct bpf_object *object =
+		bpf_object__open_mem(sampler_object, sampler_object_end - sampler_object, NULL);
+	struct bpf_map *records = object ? bpf_object__find_map_by_name(object, "records") : NULL;
+	struct bpf_program *program, *each;
+	struct stat pid_namespace;
+	int ret;
+
+	sampler->object = object;
+	if (!records || stat("/proc/self/ns/pid", &pid_namespace))
+		return -errno;
+	program = bpf_object__find_program_by_name(object, name);
+	bpf_object__for_each_program(each, object) bpf_program__set_autoload(each, each == program);
+	ret = bpf_map__set_max_entries(records, ring_size()) ?: bpf_object__load(object);
+	if (ret)
+		return ret;
+	sampler->program = bpf_program__fd(program);
+	sampler->images = bpf_object__find_map_fd_by_name(object, "images");
+	sampler->told = bpf_object__find_map_fd_by_name(object, "told");
+	sampler->lost = bpf_object__find_map_fd_by_name(object, "lost");
+	ret = bpf_map_update_elem(
+		bpf_object__find_map_fd_by_name(object, "recorder"), &(__u32){ 0 },
+		&(struct sampled_recorder){ gettid(), pid_namespace.st_ino }, BPF_ANY);
+	if (ret || (bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
+		    !(sampler->hook = bpf_program__attach(program))))
+		return -errno;
+	sampler->ring = ring_buffer__new(bpf_map__fd(records), take_record, sampler, NULL);
+	return sampler->ring ? 0 : -errno;
+}
+
+static int load(struct sampler *sampler)
+{
+	char enabled[8] = "";
+	int ret = -ENOTSUP;
+
+	if (!getenv("LIBBPF_LOG_LEVEL"))
+		libbpf_set_print(NULL);
+	/* With this off, a hook may attach and never run. */
+	io__read_line(enabled, sizeof(enabled), "/proc/sys/kernel/ftrace_enabled");
+	/* The probe spares a kernel that refuses all hooks a load of some 40 ms. */
+	if (*enabled == '1' && libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_TRACING, NULL) > 0)
+		ret = load_program(sampler, "on_output");
+	if (ret) {
+		unload(sampler);
+		ret = load_program(sampler, "on_event");
+	}
+	/* libbpf has read all of the kernel's types. */
+	malloc_trim(0);
+	return ret;
+}
+
+int sampler__add_image(struct sampler *sampler, const struct image_key *key, uint32_t runtime,
+		       const struct sampled_image *image, struct error *err)
+{
+	struct image_entry entry = { *image, runtime };
+	int ret = sampler->ring || sampler->failure.code ? 0 : load(sampler);
+
+	if (ret) {
+		error__errno(&sampler->failure, -ret,
+			     "cannot load the BPF program that reads them");
+		error__cure(&sampler->failure, "%s",
+			    ret == -EPERM ?
+				    "That needs CAP_BPF and CAP_PERFMON: run it through the "
+				    "service, or with sudo." :
+				    "It needs Linux 6.1 or later, with CONFIG_BPF_EVENTS, "
+				    "CONFIG_DEBUG_INFO_BTF and no confidentiality lockdown.");
+	}
+	if (sampler->failure.code) {
+		*err = sampler->failure;
+		return -err->code;
+	}
+	ret = bpf_map_update_elem(sampler->images, key, &entry, BPF_ANY);
+	return ret ? error__errno(err, -ret, "cannot tell the BPF program of a process") : 0;
+}
+
+void sampler__remove_image(struct sampler *sampler, const struct image_key *key)
+{
+	if (sampler->ring)
+		bpf_map_delete_elem(sampler->images, key);
+}
+
+void sampler__untell(struct sampler *sampler, uint64_t key)
+{
+	if (sampler->ring)
+		bpf_map_delete_elem(sampler->told, &key);
+}
+
+void sampler__drain(struct sampler *sampler, uint64_t now)
+{
+	if (!sampler->ring)
+		return;
+	sampler->notes = 0;
+	consume(sampler);
+	stack_queue__expire(&sampler->stacks, now);
+}
+
+const struct sampled_stack *sampler__take(struct sampler *sampler, uint32_t tid, uint64_t ip,
+					  uint64_t time)
+{
+	if (!sampler->ring)
+		return NULL;
+	/* The program has run before the sample is written. */
+	consume(sampler);
+	return stack_queue__take(&sampler->stacks, tid, ip, time);
+}
+
+uint64_t sampler__lost(const struct sampler *sampler)
+{
+	struct bpf_prog_info info = { 0 };
+	uint64_t lost = 0;
+
+	if (!sampler->ring)
+		return 0;
+	bpf_map_lookup_elem(sampler->lost, &(__u32){ 0 }, &lost);
+	bpf_obj_get_info_by_fd(sampler->program, &info, &(__u32){ sizeof(info) });
+	return lost + info.recursion_misses + sampler->stacks.dropped;
+}

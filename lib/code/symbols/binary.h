@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the parts that find, read and unwind a binary share. */
+#pragma once
+
+#include <limits.h>
+#include <sys/utsname.h>
+
+#include "base/hash.h"
+#include "code/binaries/debug_search.h"
+#include "code/binaries/layout.h"
+#include "code/symbols/elf_file.h"
+#include "code/symbols/symbols.h"
+#include "code/symbols/symtab.h"
+
+struct binary_sum;
+
+struct symbols {
+	char **directories; /* searched before perf_cache */
+	size_t nr_directories;
+	char *perf_cache;
+	struct utsname host;
+	struct buf live_kallsyms;
+
+	struct binary *binaries;
+	struct interned *strings;
+	struct symbols_problem *problems;
+	size_t nr_problems;
+	uint64_t time;			  /* for generated code */
+	bool name_varies, name_ambiguous; /* of the last look-up */
+	int fetch_error;		  /* why debuginfod is not asked again */
+};
+
+/* Only what decides the names, so that hosts and processes share a binary. It is hashed whole. */
+struct symtab_key {
+	const char *path;    /* interned */
+	const char *release; /* interned; for the kernel only */
+	uint64_t reference;
+	int32_t pid;
+	struct build_id build_id;
+	uint8_t kind;
+	bool local;   /* the recording is from this host; and from this release, if that matters */
+	bool changed; /* it has no build-id, and the file at its path is not the one that ran */
+};
+
+struct binary {
+	struct symtab_key key;
+	struct symbols *symbols;
+	bool loaded;
+	struct symtab table;
+	const char *problem; /* why the table is empty, or what is amiss with it */
+	bool replaced;
+	bool damaged; /* a saved copy is */
+
+	struct jit_code *jit; /* in place of the table; NULL if there are no names */
+
+	/* The table of one kernel serves all of its boots. */
+	struct binary *unrelocated;
+	uint64_t reference_in_table;
+
+	struct elf_layout layout;
+	bool assumed_vdso; /* ours stands in for it, with no build-id to prove that right */
+	bool tried_unwind_table;
+	struct unwind_table *unwind_table;
+
+	/* Read when they are first asked for. */
+	bool tried_lines;
+	struct source_lines *lines;
+	struct symtab source_files; /* of a runtime's functions */
+	UT_hash_handle hh;
+};
+
+/* A copy that lasts as long as symbols does. NULL without memory. */
+const char *symbols__keep(struct symbols *symbols, const char *text);
+
+/* The linker's address for one in a map of a user binary or the vDSO. */
+bool binary__link_address(struct binary *binary, uint64_t address, uint64_t map_start,
+			  uint64_t map_offset, uint64_t *link_address);
+
+/* binary_search.c */
+
+/* Says why there will be no names. A refused build-id or checksum stays the reason, whatever fails
+ * later. */
+void binary__set_problem(struct binary *binary, const char *problem);
+void binary__set_replaced(struct binary *binary, const char *problem);
+
+/*
+ * Writes the index-th place where a file may be saved, under this name in its entry, or with no
+ * name as the kernel's list. False when there are no more.
+ */
+bool binary__saved_path(const struct binary *binary, size_t index, const char *name,
+			char path[PATH_MAX]);
+
+/* Gives a descriptor, unless its checksum shows damage. sum->size is how much of it to read. */
+int binary__open_saved_file(struct binary *binary, const char *path, struct binary_sum *sum);
+
+/* Each of these gives a file with the right build-id, or NULL. */
+struct elf_file *binary__open_at(struct binary *binary, const char *path);
+struct elf_file *binary__open_saved(struct binary *binary, const char *name);
+struct elf_file *binary__open(struct binary *binary);
+/* file is what binary__open() gave. The result has the section of this name. */
+struct elf_file *binary__open_debug(struct binary *binary, const struct elf_file *file,
+				    const char *section);
+
+/* binary_load.c */
+
+/* For all but generated code. Fills the table, or sets the problem. */
+void binary__load(struct binary *binary);

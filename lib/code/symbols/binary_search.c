@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Finds the files of a binary, and refuses those of any other build. */
+#include <elfutils/libdwelf.h>
+
+#include "code/binaries/binary_sum.h"
+#include "code/binaries/elf_identity.h"
+#include "code/binaries/made_id.h"
+#include "code/symbols/binary.h"
+
+#define DELETED " (deleted)"
+
+void binary__set_problem(struct binary *binary, const char *problem)
+{
+	if (!binary->replaced && !binary->damaged)
+		binary->problem = problem;
+}
+
+void binary__set_replaced(struct binary *binary, const char *problem)
+{
+	binary__set_problem(binary, problem);
+	binary->replaced = true;
+}
+
+/* The size that a build-id had, if old perf has padded it: that of MD5 and UUIDs, or of xxHash. */
+static struct build_id without_padding(struct build_id id)
+{
+	static const uint8_t zeros[BUILD_ID_MAX];
+
+	for (uint8_t size = 16; size && size < id.size; size -= 8) {
+		if (memcmp(id.bytes + size, zeros, BUILD_ID_MAX - size) == 0)
+			id.size = size;
+	}
+	return id;
+}
+
+/* Old perf also names its cache by the padded form, so both are tried. */
+bool binary__saved_path(const struct binary *binary, size_t index, const char *name,
+			char path[PATH_MAX])
+{
+	const struct symbols *symbols = binary->symbols;
+	struct build_id forms[] = { binary->key.build_id, without_padding(binary->key.build_id) };
+	size_t nr_forms = forms[0].size == forms[1].size ? 1 : 2, place = index / nr_forms;
+	struct binary_key key = { NULL, name ? BINARY_USER : BINARY_KERNEL,
+				  forms[index % nr_forms] };
+
+	if (place < symbols->nr_directories)
+		key.debug_dir = symbols->directories[place];
+	else if (place == symbols->nr_directories)
+		key.debug_dir = symbols->perf_cache;
+	if (!key.debug_dir || !forms[0].size)
+		return false;
+	layout__entry_path(&key, name ?: ENTRY_KALLSYMS, path);
+	return true;
+}
+
+/* Only a saved copy has a note with an id that was made from the content. */
+static bool goes_by(const struct elf_file *file, const struct build_id *id)
+{
+	struct build_id content;
+
+	return build_id__matches(&file->build_id, id) ||
+	       (made_id__is_content(id) && !made_id__of_content(file->fd, &content) &&
+		build_id__equal(&content, id));
+}
+
+static struct elf_file *open_with_id(const char *path, const struct build_id *id)
+{
+	CLEANUP(elf_file__close) struct elf_file *file = NULL;
+
+	if (elf_file__open(path, &file) || !goes_by(file, id))
+		return NULL;
+	return TAKE_PTR(file);
+}
+
+struct elf_file *binary__open_at(struct binary *binary, const char *path)
+{
+	return open_with_id(path, &binary->key.build_id);
+}
+
+int binary__open_saved_file(struct binary *binary, const char *path, struct binary_sum *sum)
+{
+	size_t size = 0;
+	autoclose int fd = regular_file__open(path, 0, &size);
+	int ret;
+
+	/* An empty file is not opened, but is damage if it has a checksum. */
+	if (fd < 0)
+		ret = fd == -ENOEXEC && !binary_sum__read(path, sum) ? -EBADMSG : fd;
+	else
+		ret = binary_sum__check(path, fd, sum);
+	if (ret == -ENOKEY)
+		*sum = (struct binary_sum){ .size = size };
+	if (!ret || ret == -ENOKEY)
+		return TAKE_FD(fd);
+	if (ret == -EBADMSG || ret == -EIO) {
+		binary->problem =
+			"its saved copy is damaged or was rewritten (the checksum differs)";
+		binary->damaged = true;
+	}
+	return ret;
+}
+
+static struct elf_file *open_checked(struct binary *binary, const char *path)
+{
+	struct binary_sum sum;
+	autoclose int fd = binary__open_saved_file(binary, path, &sum);
+
+	return fd < 0 ? NULL : binary__open_at(binary, path);
+}
+
+struct elf_file *binary__open_saved(struct binary *binary, const char *name)
+{
+	char path[PATH_MAX], larger[PATH_MAX];
+	struct elf_file *file = NULL;
+
+	for (size_t i = 0; !file && binary__saved_path(binary, i, name, path); i++) {
+		if (!strcmp(name, ENTRY_ELF) && layout__larger_copy(path, larger))
+			file = open_checked(binary, larger);
+		file = file ?: open_checked(binary, path);
+	}
+	return file;
+}
+
+/* Where the file was, without the mark that the kernel adds once it is unlinked. */
+static void original_path(const struct binary *binary, char path[PATH_MAX])
+{
+	size_t size = strlen(binary->key.path), mark = strlen(DELETED);
+
+	/* What lies there now is another file, unless a build-id shows that it is not. */
+	if (binary->key.build_id.size && size > mark &&
+	    strcmp(binary->key.path + size - mark, DELETED) == 0)
+		size -= mark;
+	snprintf(path, PATH_MAX, "%.*s", (int)size, binary->key.path);
+}
+
+static const char *why_not_opened(int code)
+{
+	switch (code) {
+	case -ENOENT:
+	case -ENOTDIR:
+		return "it was not saved, and is not on this host";
+	case -EACCES:
+		return "it was not saved, and permission to read it is denied";
+	case -ENOEXEC:
+		return "it was not saved, and is not an ELF file";
+	default:
+		return "it was not saved, and cannot be read";
+	}
+}
+
+static struct elf_file *open_local(struct binary *binary)
+{
+	CLEANUP(elf_file__close) struct elf_file *file = NULL;
+	const struct symtab_key *key = &binary->key;
+	char path[PATH_MAX];
+	int ret = -ENOENT;
+
+	if (!key->build_id.size && !key->local) {
+		binary__set_problem(binary, "it was recorded elsewhere, without a build-id");
+		return NULL;
+	}
+	if (build_id__equal(&key->build_id, &unchecked_id)) {
+		binary__set_problem(binary,
+				    "it has no build-id, and was out of reach when it was sampled");
+		return NULL;
+	}
+	if (key->changed) {
+		binary__set_replaced(binary,
+				     "it was recorded without a build-id, and has changed since");
+		return NULL;
+	}
+	original_path(binary, path);
+	if (key->kind == BINARY_VDSO)
+		ret = elf_file__open_vdso(&file);
+	else if (path[0] == '/')
+		ret = elf_file__open(path, &file);
+	if (ret) {
+		binary__set_problem(binary, why_not_opened(ret));
+		return NULL;
+	}
+	if (key->build_id.size && !goes_by(file, &key->build_id)) {
+		binary__set_replaced(
+			binary, made_id__is_content(&key->build_id) ?
+					"it was not saved, and the one here has other contents" :
+					"it was not saved, and the one here has another build-id");
+		return NULL;
+	}
+	binary->assumed_vdso = key->kind == BINARY_VDSO && !key->build_id.size;
+	return TAKE_PTR(file);
+}
+
+struct elf_file *binary__open(struct binary *binary)
+{
+	struct elf_file *file = binary__open_saved(binary, layout__file_of(binary->key.kind));
+
+	/* In the caches of old perf, the link leads to the file itself. */
+	file = file ?: binary__open_saved(binary, "");
+	return file ?: open_local(binary);
+}
+
+/* Passes a file on if it has the section, and closes it otherwise. */
+static struct elf_file *if_it_has(struct elf_file *file, const char *section)
+{
+	GElf_Shdr header;
+
+	if (file && elf_file__section(file, section, &header))
+		return file;
+	elf_file__close(file);
+	return NULL;
+}
+
+static struct elf_file *open_system_debug(struct build_id id)
+{
+	char path[PATH_MAX];
+
+	id = without_padding(id);
+	return debug_search__by_id(&id, path) ? open_with_id(path, &id) : NULL;
+}
+
+static struct elf_file *open_debug_link(struct binary *binary, const struct elf_file *file,
+					const char *section)
+{
+	GElf_Word crc;
+	const char *name = dwelf_elf_gnu_debuglink(file->elf, &crc);
+	char path[PATH_MAX];
+
+	for (size_t i = 0; debug_search__by_link(binary->key.path, name, i, path); i++) {
+		CLEANUP(elf_file__close) struct elf_file *debug = NULL;
+
+		if (elf_file__open(path, &debug) || !(debug = if_it_has(debug, section)))
+			continue;
+		if (file->build_id.size && !made_id__is_content(&binary->key.build_id) ?
+			    build_id__matches(&debug->build_id, &file->build_id) :
+			    debug_search__crc(debug->fd) == crc)
+			return TAKE_PTR(debug);
+	}
+	return NULL;
+}
+
+/* Some builds all have one build-id. A debug file has no code to tell by. */
+static bool is_other_program(const struct elf_file *named, const struct elf_file *stripped)
+{
+	GElf_Shdr header;
+
+	return elf_file__section(named, ".text", &header) &&
+	       elf_identity__shape(named->fd).code != elf_identity__shape(stripped->fd).code;
+}
+
+struct elf_file *binary__open_debug(struct binary *binary, const struct elf_file *file,
+				    const char *section)
+{
+	struct build_id id = file ? file->build_id : binary->key.build_id;
+	struct elf_file *debug = if_it_has(binary__open_saved(binary, ENTRY_DEBUG_INFO), section);
+	char path[PATH_MAX];
+
+	/* The saved copy may be a stripped one of the same build. */
+	original_path(binary, path);
+	if (!debug && file && path[0] == '/')
+		debug = if_it_has(binary__open_at(binary, path), section);
+	if (debug && file && is_other_program(debug, file))
+		elf_file__close(TAKE_PTR(debug));
+	if (!debug)
+		debug = if_it_has(open_system_debug(id), section);
+	if (!debug && file)
+		debug = open_debug_link(binary, file, section);
+	return debug;
+}

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The files that say more of a binary than it does itself, from this host or from a server. */
+#pragma once
+
+#include "code/symbols/binary.h"
+
+/* From debuginfod, if it is set up. NULL unless the file has this build-id. */
+struct elf_file *debug_file__fetch(struct symbols *symbols, const struct build_id *id);

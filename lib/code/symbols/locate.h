@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* An address to its place in the code, with the functions that were inlined there. */
+#pragma once
+
+#include "code/symbols/location.h"
+#include "code/symbols/name_gap.h"
+#include "code/symbols/source_frame.h"
+#include "code/symbols/symbols.h"
+
+/* Each of these reads debug information, which costs time and memory. */
+enum locate_flag {
+	LOCATE_LINES = 1 << 0,	 /* file and line */
+	LOCATE_INLINED = 1 << 1, /* without it, such code has its own line but the outer name */
+};
+
+struct located {
+	/* The innermost first. Their strings last as long as the binary. */
+	struct location locations[MAX_SOURCE_FRAMES];
+	size_t count;	   /* at least 1 */
+	enum name_gap gap; /* of the last */
+	bool no_lines;	   /* they were wanted, and a program or library has none there */
+};
+
+/* address is in a map of the binary that has this start and offset. Gives 0 or -ENOMEM. */
+int binary__locate(struct binary *binary, uint64_t address, uint64_t map_start, uint64_t map_offset,
+		   unsigned int flags, struct located *found);
+
+/* Why debuginfod was given up on, as an errno; or 0. */
+int symbols__fetch_error(const struct symbols *symbols);

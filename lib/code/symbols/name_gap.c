@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "code/symbols/name_gap.h"
+
+static const struct name_gap_text texts[NR_NAME_GAPS] = {
+	[NAME_KNOWN] = { "named", "the address has a name", "none is needed" },
+	[NAME_NO_MAP] = { "no-map", "the address is in no known mapping",
+			  "if records were lost, enlarge the rings with -m" },
+	[NAME_NO_BINARY] = { "no-binary", "a binary is missing, damaged or of another build",
+			     "keep the .debug directory with the recordings, or set "
+			     "DEBUGINFOD_URLS" },
+	[NAME_STRIPPED] = { "stripped", "a binary has no symbol there, as when it is stripped",
+			    "install its debug package, or set DEBUGINFOD_URLS" },
+	[NAME_NOT_LISTED] = { "not-listed", "a runtime has not listed its generated code",
+			      "have it write a perf map, as with node --perf-basic-prof or "
+			      "DOTNET_PerfMapEnabled=1" },
+	[NAME_KERNEL_HIDDEN] = { "kernel-hidden", "the kernel's symbols were hidden or not saved",
+				 "record through the service, or with sudo" },
+	[NAME_UNCHECKED] = { "unchecked", "a runtime freed a function before its name was read",
+			     "none; such a name could be another function's" },
+	[NAME_REUSED] = { "reused",
+			  "generated code was replaced, and its perf map does not say when",
+			  "have the runtime write a jitdump, as with node --perf-prof" },
+};
+
+const struct name_gap_text *name_gap__text(enum name_gap gap)
+{
+	return &texts[gap];
+}

@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "code/symbols/symbols.h"
+
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "code/symbols/binary.h"
+#include "code/symbols/demangle.h"
+#include "code/symbols/jit/jit_code.h"
+#include "code/symbols/source_lines.h"
+#include "code/unwind/table.h"
+#include "system/host/mapping.h"
+
+struct interned {
+	UT_hash_handle hh;
+	const char *reported; /* the last problem that was listed with this as its path */
+	char text[];
+};
+
+struct symbols *symbols__new(void)
+{
+	autofree struct symbols *symbols = calloc(1, sizeof(*symbols));
+	const char *home = getenv("HOME");
+
+	if (!symbols || (home && asprintf(&symbols->perf_cache, "%s/" DEBUG_DIR_NAME, home) < 0))
+		return NULL;
+	symbols->time = JIT_NEVER;
+	uname(&symbols->host);
+	return TAKE_PTR(symbols);
+}
+
+void symbols__free(struct symbols *symbols)
+{
+	struct interned *string, *next_string;
+	struct binary *binary, *next_binary;
+
+	if (!symbols)
+		return;
+	HASH_ITER(hh, symbols->binaries, binary, next_binary) {
+		HASH_DEL(symbols->binaries, binary);
+		symtab__release(&binary->table);
+		jit_code__free(binary->jit);
+		symtab__release(&binary->source_files);
+		source_lines__free(binary->lines);
+		unwind_table__free(binary->unwind_table);
+		free(binary->layout.code);
+		free(binary);
+	}
+	HASH_ITER(hh, symbols->strings, string, next_string) {
+		HASH_DEL(symbols->strings, string);
+		free(string);
+	}
+	for (size_t i = 0; i < symbols->nr_directories; i++)
+		free(symbols->directories[i]);
+	free(symbols->directories);
+	free(symbols->perf_cache);
+	free(symbols->problems);
+	buf__release(&symbols->live_kallsyms);
+	free(symbols);
+}
+
+int symbols__add_directory(struct symbols *symbols, const char *directory)
+{
+	autofree char *copy = strdup(directory);
+	char **added;
+
+	for (size_t i = 0; i < symbols->nr_directories; i++) {
+		if (strcmp(symbols->directories[i], directory) == 0)
+			return 0;
+	}
+	added = copy ? ARRAY_APPEND(symbols->directories, symbols->nr_directories) : NULL;
+	if (!added)
+		return -ENOMEM;
+	*added = TAKE_PTR(copy);
+	return 0;
+}
+
+const char *symbols__keep(struct symbols *symbols, const char *text)
+{
+	size_t size = strlen(text);
+	struct interned *string;
+
+	HASH_FIND(hh, symbols->strings, text, size, string);
+	if (string)
+		return string->text;
+	string = calloc(1, sizeof(*string) + size + 1);
+	if (!string)
+		return NULL;
+	memcpy(string->text, text, size + 1);
+	HASH_ADD_KEYPTR(hh, symbols->strings, string->text, size, string);
+	return string->text;
+}
+
+static struct binary *binary_of(struct symbols *symbols, const struct symtab_key *key)
+{
+	struct binary *binary;
+
+	HASH_FIND(hh, symbols->binaries, key, sizeof(*key), binary);
+	if (binary)
+		return binary;
+	binary = calloc(1, sizeof(*binary));
+	if (!binary)
+		return NULL;
+	memcpy(&binary->key, key, sizeof(*key));
+	binary->symbols = symbols;
+	HASH_ADD(hh, symbols->binaries, key, sizeof(*key), binary);
+	return binary;
+}
+
+/* What a recording does not state is taken to be as it is here. */
+static bool is_same(const char *recorded, const char *here)
+{
+	return !recorded || !*recorded || strcmp(recorded, here) == 0;
+}
+
+static bool is_local(const struct symbols *symbols, const struct binary_query *query,
+		     enum binary_kind kind)
+{
+	return is_same(query->host, symbols->host.nodename) &&
+	       (kind == BINARY_USER || kind == BINARY_JIT ||
+		is_same(query->release, symbols->host.release));
+}
+
+static bool has_changed(const struct binary_query *query)
+{
+	struct stat file;
+
+	return !stat(query->path, &file) &&
+	       ((query->inode && file.st_ino != query->inode) ||
+		(query->ran_at &&
+		 file.st_mtim.tv_sec * SEC + file.st_mtim.tv_nsec > query->ran_at));
+}
+
+static void copy_build_id(struct build_id *to, const struct build_id *from)
+{
+	static const uint8_t zeros[BUILD_ID_MAX];
+	size_t size = MIN(from->size, BUILD_ID_MAX);
+
+	memcpy(to->bytes, from->bytes, size);
+	to->size = memcmp(to->bytes, zeros, size) != 0 ? size : 0;
+}
+
+struct binary *symbols__binary(struct symbols *symbols, const struct binary_query *query)
+{
+	struct binary *binary, *unrelocated = NULL;
+	struct symtab_key key;
+	char list[32];
+
+	memset(&key, 0, sizeof(key));
+	copy_build_id(&key.build_id, &query->build_id);
+	key.kind = query->kind;
+	if (key.kind == BINARY_USER && binary__is_generated(query->path, &key.build_id))
+		key.kind = BINARY_JIT;
+	if (key.kind == BINARY_JIT) {
+		snprintf(list, sizeof(list), "/tmp/perf-%d.map", query->pid);
+		key.pid = query->pid;
+	}
+	if (key.kind == BINARY_JIT || !key.build_id.size)
+		key.local = is_local(symbols, query, key.kind);
+	key.changed = key.kind == BINARY_USER && key.local && has_changed(query);
+	key.path = symbols__keep(symbols, key.kind == BINARY_JIT ? list : query->path);
+	if (!key.path)
+		return NULL;
+	if (key.kind != BINARY_KERNEL)
+		return binary_of(symbols, &key);
+
+	key.release = symbols__keep(symbols, query->release ?: "");
+	if (!key.release || !(unrelocated = binary_of(symbols, &key)))
+		return NULL;
+	key.reference = query->reference;
+	binary = binary_of(symbols, &key);
+	if (binary && key.reference)
+		binary->unrelocated = unrelocated;
+	return binary;
+}
+
+static bool is_listed(const struct symbols *symbols, const char *path, const char *reason)
+{
+	for (size_t i = 0; i < symbols->nr_problems; i++) {
+		if (symbols->problems[i].path == path && symbols->problems[i].reason == reason)
+			return true;
+	}
+	return false;
+}
+
+static void list_problem(struct binary *binary, const char *reason, bool replaced)
+{
+	struct symbols *symbols = binary->symbols;
+	const char *path = binary->key.path;
+	struct interned *string = (void *)(path - offsetof(struct interned, text));
+	struct symbols_problem *problem;
+
+	if (string->reported == reason || (string->reported && is_listed(symbols, path, reason)))
+		return;
+	string->reported = reason;
+	problem = ARRAY_APPEND(symbols->problems, symbols->nr_problems);
+	if (problem)
+		*problem = (struct symbols_problem){ path, reason, replaced,
+						     binary->table.nr_symbols || binary->jit };
+}
+
+/* With no pid in its key, one forebear serves all of its children. */
+static void load_generated(struct binary *binary)
+{
+	const struct build_id *id;
+
+	jit_code__load(binary);
+	for (size_t i = 0; (id = jit_code__origin(binary->jit, i)); i++) {
+		struct binary *forebear = symbols__binary(
+			binary->symbols,
+			&(struct binary_query){ BINARY_JIT, ANONYMOUS_PATH, *id, .pid = 0 });
+
+		if (forebear && !TAKE(forebear->loaded, true))
+			jit_code__load(forebear);
+		jit_code__inherit(binary->jit, i, forebear ? forebear->jit : NULL);
+	}
+	jit_code__finish(binary);
+}
+
+static void load_once(struct binary *binary)
+{
+	if (binary->loaded)
+		return;
+	binary->loaded = true;
+	if (binary->key.kind == BINARY_JIT)
+		load_generated(binary);
+	else
+		binary__load(binary);
+	if (binary->problem)
+		list_problem(binary, binary->problem, binary->replaced);
+}
+
+bool binary__link_address(struct binary *binary, uint64_t address, uint64_t map_start,
+			  uint64_t map_offset, uint64_t *link_address)
+{
+	load_once(binary);
+	/* A 32-bit process has another vDSO than ours. */
+	if (binary->assumed_vdso && (address > UINT32_MAX) != (sizeof(void *) > 4))
+		return false;
+	return elf_layout__address(&binary->layout,
+				   binary->key.kind == BINARY_VDSO ? 0 : map_offset,
+				   address - map_start, link_address);
+}
+
+static struct symbol *find_in_kernel(struct binary *boot, uint64_t address)
+{
+	struct binary *kernel = boot->unrelocated;
+
+	if (!kernel) {
+		list_problem(boot, "its address was hidden from the recorder", false);
+		return NULL;
+	}
+	load_once(kernel);
+	return symtab__find(&kernel->table,
+			    address - boot->key.reference + kernel->reference_in_table);
+}
+
+void symbols__set_time(struct symbols *symbols, uint64_t time)
+{
+	symbols->time = time;
+	symbols->name_varies = false;
+}
+
+bool symbols__name_varies(const struct symbols *symbols)
+{
+	return symbols->name_varies;
+}
+
+static struct symbol *find_generated(struct binary *binary, uint64_t address)
+{
+	struct symbols *symbols = binary->symbols;
+	struct jit_answer answer;
+
+	load_once(binary);
+	answer = jit_code__find(binary->jit, address, symbols->time);
+	symbols->name_varies = answer.varies;
+	symbols->name_ambiguous = answer.verdict == JIT_AMBIGUOUS;
+	return answer.symbol;
+}
+
+struct symbol *binary__find(struct binary *binary, uint64_t address, uint64_t map_start,
+			    uint64_t map_offset)
+{
+	switch (binary->key.kind) {
+	case BINARY_KERNEL:
+		return find_in_kernel(binary, address);
+	case BINARY_MODULE:
+		load_once(binary);
+		return symtab__find(&binary->table, address - map_start);
+	case BINARY_JIT:
+		return find_generated(binary, address);
+	default:
+		if (!binary__link_address(binary, address, map_start, map_offset, &address))
+			return NULL;
+		return symtab__find(&binary->table, address);
+	}
+}
+
+static const char *make_name(struct symbols *symbols, const struct symbol *symbol)
+{
+	char text[DEMANGLED_MAX];
+	const char *name = demangle(symbol->raw, text) ?: symbol->raw;
+	autobuf struct buf stub = { 0 };
+
+	if (!symbol->plt)
+		return symbols__keep(symbols, name);
+	buf__printf(&stub, "%s@plt", name);
+	return stub.failed ? NULL : symbols__keep(symbols, (char *)stub.data);
+}
+
+const char *symbols__name(struct symbols *symbols, struct symbol *symbol)
+{
+	if (!symbol->shown)
+		symbol->shown = make_name(symbols, symbol);
+	return symbol->shown ?: symbol->raw;
+}
+
+const char *binary__function(struct binary *binary, uint64_t address, uint64_t map_start,
+			     uint64_t map_offset)
+{
+	struct symbol *symbol = binary__find(binary, address, map_start, map_offset);
+
+	return symbol ? symbols__name(binary->symbols, symbol) : NULL;
+}
+
+const struct symbols_problem *symbols__problems(const struct symbols *symbols, size_t *count)
+{
+	*count = symbols->nr_problems;
+	return symbols->problems;
+}

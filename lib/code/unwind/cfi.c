@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The entries of .eh_frame and .debug_frame, which differ only in how they point at things. */
+#include <dwarf.h>
+
+#include "code/unwind/cfi_program.h"
+#include "code/unwind/sources.h"
+
+#define MAX_AUGMENTATION 8
+
+struct frame_section {
+	struct elf_part part;
+	bool is_eh_frame;
+	uint64_t max_functions; /* where nothing else says where it ends */
+};
+
+struct frame_entry {
+	enum {
+		ENTRY_PADDING,
+		ENTRY_CIE,
+		ENTRY_FDE
+	} kind;
+	uint64_t cie_offset;
+	struct cursor body;
+};
+
+struct cie {
+	uint64_t offset;
+	struct cfi_common common;
+	uint8_t address_encoding;
+	bool has_augmentation_data;
+	bool is_signal_frame;
+};
+
+static struct cursor cursor_at(const struct elf_part *part, uint64_t offset)
+{
+	struct cursor cursor = { .at = part->bytes.data, .left = part->bytes.size };
+
+	cursor__take(&cursor, offset);
+	return cursor;
+}
+
+static uint64_t read_encoded(const struct elf_part *part, struct cursor *cursor, uint8_t encoding)
+{
+	uint64_t base = 0;
+
+	if ((encoding & 0x70) == DW_EH_PE_pcrel && cursor->at)
+		base = part->address + (cursor->at - part->bytes.data);
+	else if (encoding & 0x70)
+		cursor->overrun = true;
+
+	switch (encoding & 0x0f) {
+	case DW_EH_PE_absptr:
+	case DW_EH_PE_udata8:
+	case DW_EH_PE_sdata8:
+		return base + cursor__u64(cursor);
+	case DW_EH_PE_udata4:
+		return base + cursor__u32(cursor);
+	case DW_EH_PE_sdata4:
+		return base + (int32_t)cursor__u32(cursor);
+	case DW_EH_PE_udata2:
+		return base + cursor__u16(cursor);
+	case DW_EH_PE_sdata2:
+		return base + (int16_t)cursor__u16(cursor);
+	case DW_EH_PE_uleb128:
+	case DW_EH_PE_sleb128:
+		return base + cursor__leb128(cursor, encoding & DW_EH_PE_signed);
+	default:
+		cursor->overrun = true;
+		return 0;
+	}
+}
+
+static bool read_entry(const struct frame_section *section, struct cursor *cursor,
+		       struct frame_entry *entry)
+{
+	uint64_t length = cursor__u32(cursor), id, id_offset;
+	bool wide = length == UINT32_MAX;
+
+	if (wide)
+		length = cursor__u64(cursor);
+	id_offset = section->part.bytes.size - cursor->left;
+	*entry = (struct frame_entry){ .body = cursor__part(cursor, length) };
+	if (!length || cursor->overrun)
+		return !cursor->overrun;
+
+	wide &= !section->is_eh_frame;
+	id = wide ? cursor__u64(&entry->body) : cursor__u32(&entry->body);
+	entry->kind = id == (section->is_eh_frame ? 0 :
+			     wide		  ? UINT64_MAX :
+						    UINT32_MAX) ?
+			      ENTRY_CIE :
+			      ENTRY_FDE;
+	entry->cie_offset = section->is_eh_frame ? id_offset - id : id;
+	return !entry->body.overrun;
+}
+
+static bool read_augmentation(const struct frame_section *section, const char *letters,
+			      struct cursor *body, struct cie *cie)
+{
+	struct cursor data = { 0 };
+
+	cie->has_augmentation_data = *letters == 'z';
+	if (cie->has_augmentation_data)
+		data = cursor__part(body, cursor__uleb(body));
+	for (letters += cie->has_augmentation_data; *letters; letters++) {
+		if (*letters == 'R')
+			cie->address_encoding = cursor__byte(&data);
+		else if (*letters == 'L')
+			cursor__byte(&data);
+		else if (*letters == 'P')
+			read_encoded(&section->part, &data, cursor__byte(&data) & 0x0f);
+		else if (*letters == 'S')
+			cie->is_signal_frame = true;
+		else if (*letters != 'B' && *letters != 'G') /* arm64's second key, and its tags */
+			return false;
+	}
+	return !data.overrun;
+}
+
+static bool read_cie(const struct frame_section *section, const struct unwind_arch *arch,
+		     uint64_t offset, struct cie *cie)
+{
+	struct cursor cursor = cursor_at(&section->part, offset), *body;
+	char letters[MAX_AUGMENTATION + 1] = { 0 };
+	struct frame_entry entry;
+	uint8_t version;
+
+	if (!read_entry(section, &cursor, &entry) || entry.kind != ENTRY_CIE)
+		return false;
+	body = &entry.body;
+	*cie = (struct cie){ offset, .common.arch = arch };
+	version = cursor__byte(body);
+	for (size_t i = 0; (letters[i] = cursor__byte(body)); i++)
+		if (i == MAX_AUGMENTATION)
+			return false;
+	/* The sizes of an address and of a segment selector. */
+	if (version == 4 ? cursor__u16(body) != 8 : version != 1 && version != 3)
+		return false;
+	cie->common.code_factor = cursor__uleb(body);
+	cie->common.data_factor = cursor__sleb(body);
+	cie->common.return_column = version == 1 ? cursor__byte(body) : cursor__uleb(body);
+	if (!read_augmentation(section, letters, body, cie))
+		return false;
+	cie->common.instructions = *body;
+	return !body->overrun;
+}
+
+static bool add_function(struct table_maker *maker, const struct frame_section *section,
+			 const struct cie *cie, struct cursor body)
+{
+	uint64_t address = read_encoded(&section->part, &body, cie->address_encoding);
+	uint64_t size = read_encoded(&section->part, &body, cie->address_encoding & 0x0f);
+	struct cfi_function function = { address, .size = size };
+
+	if (cie->has_augmentation_data)
+		cursor__take(&body, cursor__uleb(&body));
+	if (body.overrun)
+		return false;
+	function.instructions = body;
+	table_builder__work(&maker->builder, maker->elf.header.e_phnum);
+	/* A linker leaves the entries of the functions that it has dropped, at address 0. */
+	if (!address || !elf_parts__code_offset(&maker->elf, address, size, &function.start))
+		return true;
+	if (cie->is_signal_frame)
+		table_builder__add_span(&maker->builder, function.start, function.start + size,
+					RULE_SIGNAL);
+	else if (table_builder__begin_span(&maker->builder, function.start, function.start + size))
+		cfi_program__run(&cie->common, &function, &maker->builder);
+	return true;
+}
+
+/* Past a broken entry, nothing tells which code has rules, so no part of the section is used. */
+static int add_section(struct table_maker *maker, const struct frame_section *section,
+		       struct error *err)
+{
+	struct cursor cursor = cursor_at(&section->part, 0);
+	uint64_t functions_left = section->max_functions;
+	struct cie cie = { 0 };
+
+	while (cursor.left >= sizeof(uint32_t) && functions_left && !maker->builder.failure) {
+		size_t offset = section->part.bytes.size - cursor.left;
+		struct frame_entry entry;
+		bool sound = read_entry(section, &cursor, &entry);
+
+		if (sound && entry.kind == ENTRY_FDE) {
+			functions_left--;
+			if (!cie.common.arch || cie.offset != entry.cie_offset)
+				sound = read_cie(section, maker->arch, entry.cie_offset, &cie);
+			sound = sound && add_function(maker, section, &cie, entry.body);
+		}
+		if (!sound)
+			return error__set(err, EBADMSG, "its %s is broken at offset %#zx",
+					  section->is_eh_frame ? ".eh_frame" : ".debug_frame",
+					  offset);
+	}
+	return 0;
+}
+
+/* The way that the program itself would find it, for a file that has lost its section headers. */
+static int read_by_segment(const struct elf_parts *elf, const Elf64_Phdr *segment,
+			   struct frame_section *section, struct error *err)
+{
+	autopart struct elf_part header = { 0 };
+	const uint8_t *encodings;
+	struct cursor cursor;
+	uint64_t address = 0;
+
+	if (elf_parts__read_loaded(elf, segment->p_vaddr, 32, &header, err))
+		return -err->code;
+	cursor = cursor_at(&header, 0);
+	encodings = cursor__take(&cursor, 4);
+	if (encodings) {
+		address = read_encoded(&header, &cursor, encodings[1]);
+		section->max_functions = read_encoded(&header, &cursor, encodings[2]);
+	}
+	if (cursor.overrun)
+		return error__set(err, EBADMSG, "its .eh_frame_hdr is broken");
+	return elf_parts__read_loaded(elf, address, ELF_PART_MAX_SIZE, &section->part, err);
+}
+
+int add_eh_frame_rules(struct table_maker *maker, struct error *err)
+{
+	struct frame_section section = { .is_eh_frame = true, .max_functions = UINT64_MAX };
+	const Elf64_Shdr *named = elf_parts__section(&maker->elf, ".eh_frame");
+	const Elf64_Phdr *index = NULL;
+	int ret;
+
+	elf_parts__for_each_segment(&maker->elf, segment)
+		index = segment->p_type == PT_GNU_EH_FRAME && segment->p_filesz ? segment : index;
+	if (!named && (!index || maker->elf.sections.size))
+		return 0;
+	ret = named ? elf_parts__read_section(&maker->elf, named, &section.part, err) :
+		      read_by_segment(&maker->elf, index, &section, err);
+	if (!ret)
+		ret = add_section(maker, &section, err);
+	elf_part__release(&section.part);
+	return ret;
+}
+
+int add_debug_frame_rules(struct table_maker *maker, struct error *err)
+{
+	struct frame_section section = { .max_functions = UINT64_MAX };
+	const struct elf_parts *elf =
+		elf_parts__section(&maker->elf, ".debug_frame") ? &maker->elf : &maker->debug_elf;
+	const Elf64_Shdr *named = elf_parts__section(elf, ".debug_frame");
+	int ret = named ? elf_parts__read_section(elf, named, &section.part, err) : 0;
+
+	if (named && !ret)
+		ret = add_section(maker, &section, err);
+	elf_part__release(&section.part);
+	return ret;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The places that a table's rules come from. Each adds only to code that has no rules yet. */
+#pragma once
+
+#include "code/unwind/arch.h"
+#include "code/unwind/builder.h"
+#include "code/unwind/elf_parts.h"
+
+struct table_maker {
+	const struct unwind_arch *arch;
+	struct elf_parts elf;
+	struct elf_parts debug_elf; /* has no sections if there is no such file */
+	struct table_builder builder;
+};
+
+/* cfi.c */
+int add_eh_frame_rules(struct table_maker *maker, struct error *err);
+int add_debug_frame_rules(struct table_maker *maker, struct error *err);
+
+/* go.c */
+int add_go_rules(struct table_maker *maker, struct error *err);
+
+/* stubs.c */
+int add_plt_rules(struct table_maker *maker, struct error *err);
+int add_entry_rule(struct table_maker *maker, struct error *err);
+
+/* gaps.c */
+int add_signal_rules(struct table_maker *maker, struct error *err);
+int add_inferred_rules(struct table_maker *maker, struct error *err);

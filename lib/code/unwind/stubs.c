@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The code that toolchains leave without rules, though its form is known. */
+#include "base/cleanup.h"
+#include "code/unwind/sources.h"
+
+/* Enough for the calls that _start makes in glibc's loader. */
+#define ENTRY_SIZE 64
+
+int add_plt_rules(struct table_maker *maker, struct error *err)
+{
+	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	autopart struct elf_part plt = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		const Elf64_Shdr *section = elf_parts__section(&maker->elf, names[i]);
+		int last = -2;
+		uint32_t start;
+
+		if (!section ||
+		    !elf_parts__code_offset(&maker->elf, section->sh_addr, section->sh_size,
+					    &start) ||
+		    !table_builder__work(&maker->builder, section->sh_size) ||
+		    !table_builder__begin_span(&maker->builder, start, start + section->sh_size))
+			continue;
+		if (elf_parts__read(&maker->elf, start, section->sh_size, &plt.bytes, err))
+			return -err->code;
+		for (size_t at = 0; at < plt.bytes.size; at++) {
+			int pushed = maker->arch->plt_pushed(plt.bytes.data, plt.bytes.size, at);
+			struct unwind_rule rule = { .kind = RULE_INEXPRESSIBLE };
+
+			if (pushed == TAKE(last, pushed))
+				continue;
+			if (pushed >= 0)
+				rule = maker->arch->frameless_rule(pushed);
+			table_builder__add_row(&maker->builder, start + at, &rule);
+		}
+	}
+	return 0;
+}
+
+int add_entry_rule(struct table_maker *maker, struct error *err)
+{
+	uint32_t entry, start, end;
+
+	(void)err;
+	if (!maker->elf.header.e_entry ||
+	    !elf_parts__code_offset(&maker->elf, maker->elf.header.e_entry, 1, &entry))
+		return 0;
+	start = entry;
+	end = entry + ENTRY_SIZE;
+	if (table_builder__first_gap(&maker->builder, &start, &end) && start == entry)
+		table_builder__add_span(&maker->builder, start, end, RULE_ENTRY);
+	return 0;
+}

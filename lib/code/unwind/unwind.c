@@ -1,0 +1,429 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "code/unwind/unwind.h"
+
+#include "code/unwind/arch.h"
+#include "code/unwind/table.h"
+
+/* In unknown code, a frame pointer that is further above the stack pointer is something else. */
+#define MAX_FRAME_SIZE (UINT64_C(1) << 20)
+#define BIT(number) (UINT32_C(1) << (number))
+
+/* What a step returns if it has found the caller. Any other result is the stack's verdict. */
+#define STEPPED NR_STACK_CUTS
+
+struct walk {
+	const struct unwind_arch *arch;
+	const struct unwind_sample *sample;
+	const struct unwind_process *process;
+	struct stack_copy copy;
+	unsigned int sp, fp; /* their numbers */
+	uint64_t first_fp;
+
+	/* The frame that the walk has got to. */
+	uint64_t pc;
+	bool exact;
+	uint32_t known; /* a bit for each register */
+	uint64_t registers[UNWIND_REGISTERS];
+	bool came_by_frame_pointer;
+	size_t chain_next; /* past the copy, the place of its caller in the kernel's chain; or 0 */
+	bool left_the_stack;
+
+	/* The last mapping that was asked for, which mostly holds the next frame too. */
+	struct unwind_mapping mapping;
+	enum unwind_code code;
+};
+
+bool unwind__is_shared_memory(const char *path)
+{
+	static const char *const prefixes[] = { "/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+			return true;
+	return false;
+}
+
+static uint64_t word_at(const void *words, size_t index)
+{
+	uint64_t word;
+
+	memcpy(&word, (const char *)words + index * sizeof(word), sizeof(word));
+	return word;
+}
+
+static inline bool get(const struct walk *walk, unsigned int number, uint64_t *value)
+{
+	if (number >= UNWIND_REGISTERS || !(walk->known & BIT(number)))
+		return false;
+	*value = walk->registers[number];
+	return true;
+}
+
+static inline uint64_t get_or_zero(const struct walk *walk, unsigned int number)
+{
+	uint64_t value = 0;
+
+	get(walk, number, &value);
+	return value;
+}
+
+static inline void set(struct walk *walk, unsigned int number, uint64_t value)
+{
+	walk->registers[number] = value;
+	walk->known |= BIT(number);
+}
+
+bool unwind_sample__register(const struct unwind_sample *sample, unsigned int number,
+			     uint64_t *value)
+{
+	uint64_t bit = UINT64_C(1) << number;
+
+	if (!(sample->register_mask & bit))
+		return false;
+	*value =
+		word_at(sample->registers, __builtin_popcountll(sample->register_mask & (bit - 1)));
+	return true;
+}
+
+/* Why a word of the stack that a step needs is not in the copy. */
+static enum stack_cut missing(const struct walk *walk, uint64_t address)
+{
+	uint64_t sp;
+
+	if (walk->left_the_stack ||
+	    (get(walk, walk->sp, &sp) && sp - walk->copy.start > walk->copy.size + MAX_FRAME_SIZE))
+		return CUT_OTHER_STACK;
+	if (!walk->chain_next && address < walk->copy.start)
+		return CUT_BAD_RULES;
+	return walk->sample->stack_is_full ? CUT_COPY_FULL : CUT_COPY_SHORT;
+}
+
+/*
+ * The kernel followed frame pointers from the sampled one. If the copy shows that it came by this
+ * record, then its next address is the one in the record. Returns that address's place, or 0.
+ */
+static size_t place_in_chain(const struct walk *walk, uint64_t record)
+{
+	uint64_t fp = walk->first_fp, address;
+
+	for (size_t i = 1; i < walk->sample->chain_length; i++) {
+		if (fp == record)
+			return i;
+		if (!stack_copy__read(&walk->copy, fp + 8, &address) ||
+		    (address ^ word_at(walk->sample->chain, i)) & walk->arch->address_mask ||
+		    !stack_copy__read(&walk->copy, fp, &fp))
+			break;
+	}
+	return 0;
+}
+
+/* For a frame that keeps a record. Nothing but its address is known of the caller. */
+static enum stack_cut step_by_chain(struct walk *walk)
+{
+	uint64_t record = get_or_zero(walk, walk->fp);
+	size_t place = walk->chain_next ?: place_in_chain(walk, record);
+
+	if (!place || place >= walk->sample->chain_length)
+		return missing(walk, record);
+	walk->pc = word_at(walk->sample->chain, place);
+	walk->chain_next = place + 1;
+	walk->known = 0;
+	walk->exact = false;
+	return STEPPED;
+}
+
+static enum stack_cut step_by_record(struct walk *walk, uint64_t record)
+{
+	uint64_t outer, pc;
+
+	if (!stack_copy__read(&walk->copy, record, &outer) ||
+	    !stack_copy__read(&walk->copy, record + 8, &pc))
+		return step_by_chain(walk);
+	walk->pc = pc;
+	walk->known = 0;
+	walk->exact = false;
+	/* With no sp to compare it with, this is what keeps the next record above this one. */
+	if (walk->arch->record_gives_sp || !outer || outer > record)
+		set(walk, walk->fp, outer);
+	if (walk->arch->record_gives_sp)
+		set(walk, walk->sp, record + 16);
+	return STEPPED;
+}
+
+/* Code with no rules is mostly generated, and mostly keeps a frame pointer. */
+static enum stack_cut step_without_rules(struct walk *walk, bool came_by_frame_pointer)
+{
+	uint64_t record, sp;
+
+	if (walk->chain_next)
+		return step_by_chain(walk);
+	if (!get(walk, walk->fp, &record))
+		return CUT_NO_RULES;
+	/* The ABI ends a chain of records with 0. Anywhere else, 0 is just a register's value. */
+	if (!record && came_by_frame_pointer)
+		return STACK_WHOLE;
+	if (!get(walk, walk->sp, &sp))
+		sp = walk->copy.start;
+	if (record % 8 || record - sp > MAX_FRAME_SIZE)
+		return CUT_NO_RULES;
+	walk->came_by_frame_pointer = true;
+	return step_by_record(walk, record);
+}
+
+static enum stack_cut step_across_stacks(struct walk *walk)
+{
+	uint64_t record;
+
+	if (!get(walk, walk->fp, &record))
+		return walk->chain_next ? step_by_chain(walk) : CUT_OTHER_STACK;
+	if (!record)
+		return STACK_WHOLE;
+	walk->left_the_stack |= record - walk->copy.start >= walk->copy.size;
+	return step_by_record(walk, record);
+}
+
+static enum stack_cut step_out_of_signal(struct walk *walk)
+{
+	const struct unwind_arch *arch = walk->arch;
+	uint64_t saved, pc;
+
+	if (!get(walk, walk->sp, &saved))
+		return walk->chain_next ? missing(walk, 0) : CUT_NO_RULES;
+	saved += arch->signal_offset;
+	if (!stack_copy__read(&walk->copy, saved + 8 * arch->signal_pc_word, &pc))
+		return missing(walk, saved);
+	walk->known = 0;
+	for (unsigned int i = 0; i < arch->nr_registers; i++)
+		if (stack_copy__read(&walk->copy, saved + 8 * arch->signal_words[i],
+				     &walk->registers[i]))
+			walk->known |= BIT(i);
+	walk->pc = pc;
+	walk->exact = true;
+	return STEPPED;
+}
+
+static enum stack_cut find_cfa(const struct walk *walk, const struct unwind_rule *rule,
+			       uint64_t *cfa)
+{
+	uint64_t base, index = 0;
+
+	if (!get(walk, rule->cfa_base, &base)) {
+		/* A frame pointer has brought us here without sp, but it tells the frame's place.
+		 */
+		if (!rule->frame_record || rule->slots[SLOT_FP].base != BASE_CFA ||
+		    !get(walk, walk->fp, &base))
+			return CUT_BAD_RULES;
+		*cfa = base - rule->slots[SLOT_FP].offset;
+		return STEPPED;
+	}
+	if (rule->cfa_index != BASE_UNKNOWN && !get(walk, rule->cfa_index, &index))
+		return CUT_BAD_RULES;
+	*cfa = base + 8 * index + rule->cfa_offset;
+	if (rule->cfa_load && !stack_copy__read(&walk->copy, *cfa, cfa))
+		return missing(walk, *cfa);
+	*cfa += rule->cfa_addend;
+	return STEPPED;
+}
+
+static inline bool place_of(const struct walk *walk, struct rule_value value, uint64_t cfa,
+			    uint64_t *place)
+{
+	*place = cfa;
+	if (value.base != BASE_CFA && !get(walk, value.base, place))
+		return false;
+	*place += value.offset;
+	return true;
+}
+
+/* Gives the caller the registers that a call preserves, as far as they can be found. */
+static void restore_registers(struct walk *walk, const struct unwind_rule *rule, uint64_t cfa)
+{
+	const uint8_t *numbers = walk->arch->slot_registers;
+	uint64_t values[NR_RULE_SLOTS];
+	uint32_t known = walk->known & walk->arch->scratch;
+	unsigned int slot;
+
+	for (slot = SLOT_SP; slot < NR_RULE_SLOTS && numbers[slot] != NO_REGISTER; slot++) {
+		uint64_t *value = &values[slot];
+		bool found = true;
+
+		*value = slot == SLOT_SP ? cfa : walk->registers[numbers[slot]];
+		if (!(rule->restored & BIT(slot))) {
+			found = slot == SLOT_SP || walk->known & BIT(numbers[slot]);
+		} else if (!place_of(walk, rule->slots[slot], cfa, value)) {
+			found = false;
+		} else if (rule->slots[slot].load &&
+			   !stack_copy__read(&walk->copy, *value, value)) {
+			/* An epilogue has popped it, and compilers do not bother to say so. */
+			found = walk->exact && *value < walk->copy.start &&
+				get(walk, numbers[slot], value);
+		}
+		known |= found ? BIT(numbers[slot]) : 0;
+	}
+	while (--slot >= SLOT_SP)
+		walk->registers[numbers[slot]] = values[slot];
+	walk->known = known;
+}
+
+/* Whether the frame pointer is where the rule has the record. A prologue may not have set it. */
+static bool points_at_record(const struct walk *walk, const struct unwind_rule *rule, uint64_t cfa)
+{
+	uint64_t fp, record;
+
+	return rule->frame_record && get(walk, walk->fp, &fp) &&
+	       place_of(walk, rule->slots[SLOT_FP], cfa, &record) && fp == record;
+}
+
+static enum stack_cut step_by_rule(struct walk *walk, const struct unwind_rule *rule)
+{
+	struct rule_value link = rule->slots[SLOT_RETURN_ADDRESS];
+	uint64_t cfa, pc, fp, sp = get_or_zero(walk, walk->sp);
+	enum stack_cut result;
+
+	if (walk->chain_next)
+		return rule->frame_record ? step_by_chain(walk) : missing(walk, 0);
+	result = find_cfa(walk, rule, &cfa);
+	if (result != STEPPED && !sp && rule->frame_record && get(walk, walk->fp, &fp))
+		return step_by_record(walk, fp);
+	if (result != STEPPED)
+		return result;
+	if (!place_of(walk, link, cfa, &pc))
+		return CUT_BAD_RULES;
+	if (link.load && !stack_copy__read(&walk->copy, pc, &pc))
+		return points_at_record(walk, rule, cfa) ? step_by_chain(walk) : missing(walk, pc);
+
+	restore_registers(walk, rule, cfa);
+	/* Stacks grow down, and only a function that was interrupted can have no frame. */
+	if (get_or_zero(walk, walk->sp) < sp + !walk->exact)
+		return CUT_BAD_RULES;
+	walk->pc = pc;
+	walk->exact = false;
+	/* This is how some coroutines and threads mark their first frame. */
+	return !pc && get(walk, walk->fp, &fp) && !fp ? STACK_WHOLE : STEPPED;
+}
+
+static enum stack_cut step_in_generated_code(struct walk *walk, const struct unwound_stack *stack,
+					     bool came_by_frame_pointer)
+{
+	const struct unwind_process *process = walk->process;
+	uint64_t link = walk->exact ? get_or_zero(walk, walk->arch->link) : 0;
+	struct unwind_frame caller = { 0 };
+
+	switch (process->step ? process->step(process->context, &walk->copy, stack->frames,
+					      stack->depth - 1, link, &caller) :
+				STEP_NOT_MINE) {
+	case STEP_NOT_MINE:
+		return step_without_rules(walk, came_by_frame_pointer);
+	case STEP_PAST_COPY:
+		return missing(walk, UINT64_MAX);
+	case STEP_TAKEN:
+		break;
+	default:
+		return CUT_NO_RULES;
+	}
+	walk->pc = caller.pc;
+	walk->exact = caller.exact;
+	walk->known = 0;
+	if (caller.sp)
+		set(walk, walk->sp, caller.sp);
+	if (caller.fp)
+		set(walk, walk->fp, caller.fp);
+	return STEPPED;
+}
+
+static enum unwind_code find_code(struct walk *walk, uint64_t address)
+{
+	struct unwind_mapping *mapping = &walk->mapping;
+
+	if (walk->code == CODE_UNMAPPED || address < mapping->start || address >= mapping->end)
+		walk->code = walk->process->find(walk->process->context, address, mapping);
+	return walk->code;
+}
+
+/* Moves from the last frame of the stack, whose code has been found, to its caller. */
+static enum stack_cut step(struct walk *walk, struct unwound_stack *stack)
+{
+	struct unwind_frame *frame = &stack->frames[stack->depth - 1];
+	bool came_by_frame_pointer = TAKE(walk->came_by_frame_pointer, false);
+	const struct unwind_mapping *mapping = &walk->mapping;
+	const struct unwind_rule *rule;
+
+	if (walk->code == CODE_GENERATED)
+		return step_in_generated_code(walk, stack, came_by_frame_pointer);
+	if (walk->code == CODE_PENDING)
+		return CUT_TABLE_LATE;
+	if (walk->code != CODE_TABLE || mapping->table->header.machine != walk->arch->machine)
+		return CUT_NO_TABLE;
+
+	rule = unwind_table__rule(mapping->table,
+				  unwind_frame__address(frame) - mapping->start + mapping->offset);
+	switch (rule->kind) {
+	case RULE_CALL:
+		return step_by_rule(walk, rule);
+	case RULE_NONE:
+		return step_without_rules(walk, came_by_frame_pointer);
+	case RULE_ENTRY:
+		return STACK_WHOLE;
+	case RULE_SIGNAL:
+		/* A handler returns to the very start of the trampoline, which called nothing. */
+		frame->exact |= frame->pc < mapping->end;
+		return step_out_of_signal(walk);
+	case RULE_STACK_SWITCH:
+		return step_across_stacks(walk);
+	default:
+		return CUT_BAD_RULES;
+	}
+}
+
+static bool begin(struct walk *walk)
+{
+	const struct unwind_sample *sample = walk->sample;
+	uint64_t value;
+
+	for (unsigned int i = 0; i < walk->arch->nr_registers; i++)
+		if (unwind_sample__register(sample, walk->arch->perf_numbers[i], &value))
+			set(walk, i, value);
+	if (get(walk, walk->sp, &value))
+		walk->copy = (struct stack_copy){ value, sample->stack, sample->stack_size };
+	walk->first_fp = get_or_zero(walk, walk->fp);
+	return unwind_sample__register(sample, walk->arch->perf_pc, &walk->pc);
+}
+
+static void add_frame(const struct walk *walk, struct unwound_stack *stack)
+{
+	stack->frames[stack->depth++] =
+		(struct unwind_frame){ walk->pc, get_or_zero(walk, walk->sp),
+				       get_or_zero(walk, walk->fp), walk->exact };
+}
+
+void unwind(const struct unwind_sample *sample, const struct unwind_process *process,
+	    struct unwound_stack *stack)
+{
+	struct walk walk = { .arch = sample->arch,
+			     .sample = sample,
+			     .process = process,
+			     .sp = sample->arch->slot_registers[SLOT_SP],
+			     .fp = sample->arch->slot_registers[SLOT_FP],
+			     .exact = true };
+
+	stack->depth = 0;
+	stack->cut = CUT_NO_MAP;
+	if (!begin(&walk))
+		return;
+	add_frame(&walk, stack);
+	if (find_code(&walk, walk.pc) == CODE_UNMAPPED)
+		return;
+
+	while ((stack->cut = step(&walk, stack)) == STEPPED) {
+		walk.pc &= walk.arch->address_mask;
+		if (find_code(&walk, walk.pc - !walk.exact) == CODE_UNMAPPED) {
+			stack->cut = walk.came_by_frame_pointer ? CUT_NO_RULES : CUT_BAD_RULES;
+			return;
+		}
+		if (stack->depth == UNWIND_MAX_FRAMES) {
+			stack->cut = CUT_TOO_DEEP;
+			return;
+		}
+		add_frame(&walk, stack);
+	}
+}

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Merges the rings by time, so that each sample meets the task table as it was at that moment. */
+#include "base/clock.h"
+#include "record/capture/internal.h"
+
+static void sift_down(struct ring **heap, size_t size, size_t at)
+{
+	struct ring *moving = heap[at];
+
+	for (size_t child; (child = 2 * at + 1) < size; at = child) {
+		child += child + 1 < size && heap[child + 1]->time < heap[child]->time;
+		if (moving->time <= heap[child]->time)
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = moving;
+}
+
+/* The byte bound ends a pass when the records' clock is not ours, and so there is no cut. */
+static bool is_due(const struct ring *ring, uint64_t cut)
+{
+	return ring->record && ring->time <= cut && ring->pass_bytes <= 2 * ring->size;
+}
+
+/* A thread that inherits nothing goes unsampled until this, so it cannot wait for a stage. */
+static int follow_fork(struct capture *capture, const struct perf_event_header *record)
+{
+	const struct task_record *fork = (const void *)record;
+
+	if (!capture->config.plan->follow_forks || record->type != PERF_RECORD_FORK ||
+	    record->size < sizeof(*fork) || fork->pid <= 0)
+		return 0;
+	return target__follow_fork(capture, fork->pid, fork->tid);
+}
+
+/*
+ * Whatever led to a record from before the cut, such as the mmap of the code that it samples, was
+ * in a ring before the cut too. So no margin is needed.
+ */
+void capture__begin_pass(struct capture *capture, bool resumed)
+{
+	struct ring_merge *merge = &capture->merge;
+
+	if (!resumed) {
+		merge->began = clock__now(CLOCK_MONOTONIC);
+		merge->cut = capture->config.plan->sideband.use_clockid ?
+				     merge->began - capture->stream->namespace_offset :
+				     UINT64_MAX;
+	}
+	merge->size = 0;
+	for (size_t i = 0; i < capture->nr_rings; i++) {
+		ring__begin(capture->rings[i], resumed);
+		if (is_due(capture->rings[i], merge->cut))
+			merge->heap[merge->size++] = capture->rings[i];
+	}
+	for (size_t i = merge->size / 2; i-- > 0;)
+		sift_down(merge->heap, merge->size, i);
+}
+
+static void drop_taken(struct ring_merge *merge)
+{
+	if (!TAKE(merge->first_taken, false))
+		return;
+	ring__next(merge->heap[0]);
+	if (!is_due(merge->heap[0], merge->cut))
+		merge->heap[0] = merge->heap[--merge->size];
+	if (merge->size > 1)
+		sift_down(merge->heap, merge->size, 0);
+}
+
+/* Acts on what cannot wait for the stream. Gives 1 if the record is to go on, 0, or an error. */
+static int look_at(struct capture *capture, struct ring *ring)
+{
+	if (ring->pacing)
+		return pacing__take(capture, ring);
+	if (ring->lane.event)
+		return 1;
+	if (capture->lineage.followed && lineage__follow(capture, ring))
+		return -ENOMEM;
+	return follow_fork(capture, ring->record) ?: family__follow_exit(capture, ring->record);
+}
+
+bool capture__next(struct capture *capture, struct ring_record *record)
+{
+	struct ring_merge *merge = &capture->merge;
+	struct ring *ring;
+	int verdict;
+
+	do {
+		drop_taken(merge);
+		if (!merge->size)
+			return false;
+		ring = merge->heap[0];
+		merge->first_taken = true;
+		verdict = look_at(capture, ring);
+	} while (!verdict);
+	if (verdict < 0)
+		merge->error = verdict;
+	*record = (struct ring_record){ &ring->lane, ring->time, ring->record };
+	return true;
+}
+
+int capture__end_pass(struct capture *capture)
+{
+	struct ring_merge *merge = &capture->merge;
+
+	drop_taken(merge);
+	for (size_t i = 0; i < capture->nr_rings; i++)
+		if (ring__end(capture->rings[i]))
+			merge->error = -ENOMEM;
+	return TAKE(merge->error, 0);
+}
+
+bool capture__is_behind(const struct capture *capture)
+{
+	const struct ring *ring = capture->merge.first_taken ? capture->merge.heap[0] : NULL;
+
+	/* No flood of switches is a reason to give a sample less. */
+	return ring && !(ring->lane.event && ring->lane.event->planned->off_cpu) &&
+	       ring__is_overflowing(ring);
+}
+
+uint64_t capture__drained_until(const struct capture *capture)
+{
+	return capture->merge.cut == UINT64_MAX ? 0 : capture->merge.cut;
+}

@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Sizes and opens the rings: one for each sampling event and CPU, and one a CPU for the side band.
+ */
+#include "base/units.h"
+#include "perfdata/turns.h"
+#include "record/capture/event.h"
+#include "record/capture/internal.h"
+
+#define KIB ((size_t)1024)
+#define SIDEBAND_RING (512 * KIB)
+#define SMALLEST_RING (64 * KIB)
+#define LARGEST_RING (4096 * KIB)
+/* What the rings of one session may take between them, unless -m says otherwise. */
+#define RINGS_BUDGET (64 * KIB * KIB)
+/* Stack copies in one ring: it is never given less room than the first, and wants the second. */
+#define FEWEST_COPIES 3
+#define ENOUGH_COPIES 7
+
+bool capture__samples_on(const struct capture *capture, const struct stream_event *event, int cpu)
+{
+	const struct plan_group *group = capture->config.plan->groups;
+	const struct cpus *asked = &capture->config.options->cpus;
+
+	/* A wait that began on one of the CPUs may end on any. */
+	if (event->planned->off_cpu)
+		return true;
+	while (group->events != event->leader->planned)
+		group++;
+	return (cpus__next(asked, 0) < 0 || cpus__has(asked, cpu)) &&
+	       (cpus__next(&group->cpus, 0) < 0 || cpus__has(&group->cpus, cpu));
+}
+
+bool capture__samples_everywhere(const struct capture *capture, const struct stream_event *event)
+{
+	cpus__for_each(cpu, &capture->cpus)
+		if (!capture__samples_on(capture, event, cpu))
+			return false;
+	return true;
+}
+
+static bool needs_ring(const struct capture *capture, const struct stream_event *event, int cpu)
+{
+	return event->planned->attr.sample_period && capture__samples_on(capture, event, cpu);
+}
+
+static size_t typical_sample_size(const struct stream_event *event)
+{
+	const struct perf_event_attr *attr = &event->planned->attr;
+
+	return 96 + 24 * event->group_size + attr->sample_stack_user +
+	       (attr->sample_type & PERF_SAMPLE_CALLCHAIN ? 256 : 0) +
+	       (attr->sample_type & (PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_RAW) ? 768 : 0);
+}
+
+/* Room for four seconds at a known rate, so that only the timer wakes us; else all that is fair. */
+static size_t wanted_size(const struct capture *capture, const struct stream_event *event)
+{
+	size_t samplers = 0, size = SMALLEST_RING, need = LARGEST_RING, share;
+	size_t asked = capture->config.options->ring_size;
+	uint64_t frequency = event && event->stored.freq ? event->stored.sample_freq : 0;
+
+	for (size_t i = 0; i < capture->stream->nr_events; i++)
+		samplers += !!capture->stream->events[i].planned->attr.sample_period;
+	/* As in perf, -m is for a CPU, however many events share it. */
+	if (event && asked) {
+		for (size = asked; size > SMALLEST_RING && size * samplers > asked;)
+			size /= 2;
+		return size;
+	}
+	if (!event)
+		need = SIDEBAND_RING;
+	else if (frequency)
+		need = 4 * frequency * typical_sample_size(event);
+	/* Copies of 32 KiB would ask for 13 MiB at 99 Hz. Half a second's room has lost nothing. */
+	if (frequency && attr__needs_unwinding(&event->planned->attr))
+		need /= 8;
+
+	share = RINGS_BUDGET / (samplers + 1) / MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	while (size < MIN(need, LARGEST_RING) && 2 * size <= share)
+		size *= 2;
+	return size;
+}
+
+static size_t ring_size(const struct capture *capture, const struct stream_event *event)
+{
+	size_t wanted = wanted_size(capture, event), page = getpagesize();
+	size_t size = MAX(wanted >> capture->ring_shrink, MAX(MIN(wanted, 8 * page), page));
+
+	while (event && attr__needs_unwinding(&event->planned->attr) &&
+	       size < FEWEST_COPIES * typical_sample_size(event))
+		size *= 2;
+	return size;
+}
+
+static struct ring **table_slot(const struct capture *capture, const struct stream_event *event,
+				int cpu)
+{
+	size_t nr_events = capture->stream->nr_events;
+
+	return capture->ring_table + cpu * (nr_events + 1) +
+	       (event ? (size_t)(event - capture->stream->events) : nr_events);
+}
+
+struct ring *rings__find(const struct capture *capture, const struct stream_event *event, int cpu)
+{
+	return *table_slot(capture, event, cpu);
+}
+
+static int grow_tables(struct capture *capture, size_t nr_cpus)
+{
+	size_t row = (capture->stream->nr_events + 1) * sizeof(struct ring *);
+	struct ring ***tables[] = { &capture->ring_table, &capture->rings, &capture->merge.heap };
+
+	if (nr_cpus <= capture->nr_table_cpus)
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		char *grown = reallocarray(*tables[i], nr_cpus, row);
+
+		if (!grown)
+			return -ENOMEM;
+		memset(grown + capture->nr_table_cpus * row, 0,
+		       (nr_cpus - capture->nr_table_cpus) * row);
+		*tables[i] = (struct ring **)grown;
+	}
+	capture->nr_table_cpus = nr_cpus;
+	return 0;
+}
+
+/* A wake-up costs as much as hundreds of samples, but a small ring needs its room for a burst. */
+static size_t wake_level(size_t size, const struct perf_event_attr *attr)
+{
+	return size >= LARGEST_RING && !attr__needs_unwinding(attr) ? size / 2 : size / 4;
+}
+
+static int start_pacing(struct ring *ring)
+{
+	const struct plan_event *event = ring->lane.event->planned;
+
+	ring->pacing = calloc(1, sizeof(*ring->pacing));
+	if (!ring->pacing)
+		return -ENOMEM;
+	pace__init(&ring->pacing->pace, event->frequency, attr__needs_counter(&event->attr),
+		   event->attr.inherit_stat);
+	ring->lane.period = ring->pacing->pace.period;
+	return 0;
+}
+
+static int add_ring(struct capture *capture, struct stream_event *event, int cpu, struct error *err)
+{
+	const struct plan *plan = capture->config.plan;
+	const struct perf_event_attr *like = event ? &event->planned->attr : &plan->sideband;
+	struct lane lane = { .event = event, .cpu = cpu };
+	struct ring **slot = table_slot(capture, event, cpu);
+	size_t size = ring_size(capture, event);
+	size_t watermark = !event && capture->config.eager_sideband ? 1 : wake_level(size, like);
+	int ret;
+
+	if (*slot)
+		return 0;
+	ret = ring__open(slot, &lane, like, size, watermark);
+	if (ret == -ENOBUFS)
+		return error__set(err, ENOBUFS, "cannot lock %s of memory for a ring on CPU %d",
+				  SIZE_TEXT(size), cpu);
+	if (ret)
+		return event__explain(err, -ret, "dummy", &plan->sideband, 0, cpu);
+	capture->rings[capture->nr_rings++] = *slot;
+	return event && event->planned->frequency && start_pacing(*slot) ? error__oom(err) : 0;
+}
+
+int rings__add_cpu(struct capture *capture, int cpu, struct error *err)
+{
+	struct stream *stream = capture->stream;
+	int ret;
+
+	if (grow_tables(capture, cpu + 1))
+		return error__oom(err);
+	ret = add_ring(capture, NULL, cpu, err);
+	for (size_t i = 0; !ret && i < stream->nr_events; i++)
+		if (needs_ring(capture, &stream->events[i], cpu))
+			ret = add_ring(capture, &stream->events[i], cpu, err);
+	if (!ret)
+		cpus__add(&capture->cpus, cpu);
+	stream->nr_cpus = cpus__count(&capture->cpus);
+	return ret;
+}
+
+void rings__close(struct capture *capture)
+{
+	while (capture->nr_rings)
+		ring__close(capture->rings[--capture->nr_rings]);
+	free(TAKE_PTR(capture->ring_table));
+	free(TAKE_PTR(capture->rings));
+	free(TAKE_PTR(capture->merge.heap));
+	capture->nr_table_cpus = 0;
+	capture->cpus = (struct cpus){ 0 };
+}
+
+static size_t locked_memory(const struct capture *capture, const struct cpus *online)
+{
+	const struct stream *stream = capture->stream;
+	size_t total = 0, page = getpagesize();
+
+	cpus__for_each(cpu, online) {
+		total += ring_size(capture, NULL) + page;
+		for (size_t i = 0; i < stream->nr_events; i++)
+			if (needs_ring(capture, &stream->events[i], cpu))
+				total += ring_size(capture, &stream->events[i]) + page;
+	}
+	return total;
+}
+
+static int open_all(struct capture *capture, const struct cpus *online, struct error *err)
+{
+	cpus__for_each(cpu, online) {
+		int ret = rings__add_cpu(capture, cpu, err);
+
+		if (ret) {
+			rings__close(capture);
+			return ret;
+		}
+	}
+	return 0;
+}
+
+static int check_room_for_copies(struct capture *capture, const struct cpus *online,
+				 struct error *err)
+{
+	const struct stream *stream = capture->stream;
+
+	for (const struct stream_event *event = stream->events;
+	     event < stream->events + stream->nr_events; event++) {
+		size_t copies = ring_size(capture, event) / typical_sample_size(event);
+
+		if (event->planned->attr.sample_period &&
+		    attr__needs_unwinding(&event->planned->attr) && copies < ENOUGH_COPIES &&
+		    !capture->config.options->ring_size)
+			return capture__fall_back(capture, err, "ring-size",
+						  "on %d CPUs, %s leaves a ring room for only %zu "
+						  "stack copies, so a short stall loses samples; "
+						  "-m 512K for each sampling event would do",
+						  cpus__count(online), SIZE_TEXT(RINGS_BUDGET),
+						  copies);
+	}
+	return 0;
+}
+
+/* The allowance is shared with this user's other recorders, so only the kernel knows what is left.
+ */
+int rings__open_first(struct capture *capture, const struct cpus *online, struct error *err)
+{
+	size_t wanted = locked_memory(capture, online), tried = wanted;
+	int ret;
+
+	while ((ret = open_all(capture, online, err)) == -ENOBUFS) {
+		capture->ring_shrink++;
+		if (locked_memory(capture, online) == tried) {
+			error__set(err, ENOMEM, "the rings need at least %s of locked memory",
+				   SIZE_TEXT(tried));
+			return error__cure(err,
+					   "Raise 'ulimit -l' (LimitMEMLOCK= in a unit) to %zu, "
+					   "or grant CAP_IPC_LOCK.",
+					   tried / KIB);
+		}
+		tried = locked_memory(capture, online);
+	}
+	if (ret || tried == wanted)
+		return ret ?: check_room_for_copies(capture, online, err);
+	return capture__fall_back(capture, err, "ring-size",
+				  "the rings take %s, not %s, as no more memory may be locked",
+				  SIZE_TEXT(tried), SIZE_TEXT(wanted));
+}

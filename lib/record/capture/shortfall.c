@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Finds the groups that count less than happens: those kept off the PMU, and those throttled. */
+#include <inttypes.h>
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "perfdata/turns.h"
+#include "record/capture/counters.h"
+#include "record/capture/internal.h"
+#include "record/plan/planner.h"
+
+/* Groups take turns at each tick, so one has waited too long after this many for each group. */
+#define WAIT_FOR_EACH_GROUP (20 * MSEC)
+#define SHORTEST_WAIT (100 * MSEC)
+/* Reading is a system call for each thread and CPU, which an idle target is mostly spared. */
+#define LONGEST_READ_INTERVAL (32 * SEC)
+
+static bool needs_counter(const struct stream_event *first)
+{
+	for (size_t i = 0; i < first->group_size; i++)
+		if (attr__needs_counter(&first[i].planned->attr))
+			return true;
+	return false;
+}
+
+/* A task's group also waits while the task is on CPUs that the group is not opened on. */
+static bool may_be_elsewhere(const struct capture *capture, const struct stream_event *first)
+{
+	struct perf_event_attr attrs[PLAN_MAX_GROUP_SIZE];
+	struct cpus cpus = { 0 };
+
+	if (!capture->stream->per_task || capture__samples_everywhere(capture, first))
+		return false;
+	cpus__for_each(cpu, &capture->cpus)
+		if (capture__samples_on(capture, first, cpu))
+			cpus__add(&cpus, cpu);
+	for (size_t i = 0; i < first->group_size; i++) {
+		attrs[i] = first[i].planned->attr;
+		attrs[i].enable_on_exec = 0;
+	}
+	return counters__suffice(attrs, first->group_size, 0, &cpus);
+}
+
+static bool is_kept_off(const struct capture *capture, const struct stream_event *first,
+			struct group_watch *watch, const struct readout *now)
+{
+	uint64_t patience =
+		MAX(capture->config.plan->nr_groups * WAIT_FOR_EACH_GROUP, SHORTEST_WAIT);
+	uint64_t waited = now->enabled - MIN(watch->enabled, now->enabled);
+
+	if (now->evicted)
+		return true;
+	/* The times of whole CPUs add up. */
+	if (!capture->stream->per_task)
+		waited /= MAX(cpus__count(&capture->cpus), 1);
+	if (now->running == watch->running && waited < patience)
+		return false;
+	watch->enabled = now->enabled;
+	return TAKE(watch->running, now->running) == now->running &&
+	       !may_be_elsewhere(capture, first);
+}
+
+static int tell_kept_off(struct capture *capture, const struct stream_event *first,
+			 struct error *err)
+{
+	struct plan *plan = capture->config.plan;
+	const char *name = first->sampler->planned->name;
+
+	capture__notice(capture, "fallback " FALLBACK_PMU_BUSY ": " PMU_BUSY_EFFECT "; %s", name,
+			counters__advice());
+	if (plan__extend_fallback(plan, FALLBACK_PMU_BUSY, PMU_BUSY_EFFECT "; %s", name,
+				  counters__advice()))
+		return error__oom(err);
+	return 0;
+}
+
+int shortfall__check_counters(struct capture *capture, bool last, struct error *err)
+{
+	uint64_t now = clock__now(CLOCK_MONOTONIC);
+	struct stream *stream = capture->stream;
+	const struct readout *sums = NULL;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < stream->nr_events; i += stream->events[i].group_size) {
+		const struct stream_event *first = &stream->events[i];
+		const struct ledger *books = &first->sampler->ledger;
+		uint64_t samples = books->samples + ledger__lost(books);
+		struct group_watch *watch = &capture->group_watches[i];
+
+		if (watch->told_kept_off || !needs_counter(first))
+			continue;
+		if (TAKE(watch->samples, samples) != samples) {
+			watch->read_interval = watch->next_read = 0;
+			continue;
+		}
+		if (now < watch->next_read && !last)
+			continue;
+		watch->next_read = now + watch->read_interval;
+		watch->read_interval = MIN(2 * watch->read_interval + SEC, LONGEST_READ_INTERVAL);
+		sums = sums ?: capture__read_events(capture);
+		watch->told_kept_off = is_kept_off(capture, first, watch, &sums[i]);
+		if (watch->told_kept_off)
+			ret = tell_kept_off(capture, first, err);
+	}
+	return ret;
+}
+
+#define THROTTLED_EFFECT                                                                        \
+	"the kernel paused %s for sampling too fast, so its total falls short, and from Linux " \
+	"6.16 so do those of its whole group; lower the rate, or raise "                        \
+	"kernel.perf_event_max_sample_rate"
+
+int shortfall__check_throttles(struct capture *capture, struct error *err)
+{
+	struct stream *stream = capture->stream;
+
+	for (size_t i = 0; i < stream->nr_events; i++) {
+		const struct stream_event *event = &stream->events[i];
+		const char *name = event->planned->name;
+
+		if (!event->ledger.throttled || event->group_size == 1 ||
+		    TAKE(capture->group_watches[event->leader - stream->events].told_throttled,
+			 true))
+			continue;
+		capture__notice(capture, "fallback " FALLBACK_GROUP_THROTTLED ": " THROTTLED_EFFECT,
+				name);
+		if (plan__extend_fallback(capture->config.plan, FALLBACK_GROUP_THROTTLED,
+					  THROTTLED_EFFECT, name))
+			return error__oom(err);
+	}
+	return 0;
+}

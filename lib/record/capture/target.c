@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Works out what to attach to, at the start and as threads, CPUs and cgroups appear. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <utlist.h>
+
+#include "record/capture/internal.h"
+#include "system/host/cgroup.h"
+
+/* Each scan finds the threads born to those that the one before had not yet reached. */
+#define THREAD_SCANS 4
+#define SPARE_DESCRIPTORS 64
+
+static int reserve_descriptors(const struct capture *capture, size_t nr_targets, struct error *err)
+{
+	size_t each = (capture->stream->nr_events + 1) * cpus__count(&capture->cpus);
+	size_t needed = nr_targets * each + capture->nr_rings + SPARE_DESCRIPTORS;
+
+	if (needed <= (size_t)getdtablesize())
+		return 0;
+	error__set(err, EMFILE, "recording needs %zu file descriptors, but the hard limit is %d",
+		   needed, getdtablesize());
+	return error__cure(err,
+			   "Raise it with 'ulimit -Hn %zu' (LimitNOFILE= in a unit), or record "
+			   "the cgroup, which needs %zu.",
+			   needed, each + capture->nr_rings + SPARE_DESCRIPTORS);
+}
+
+static bool is_attached(const struct capture *capture, pid_t tid)
+{
+	struct attachment *attachment;
+
+	HASH_FIND_INT(capture->by_tid, &tid, attachment);
+	return attachment;
+}
+
+/* Lists the threads of a --pid or --tid, and gives the process that they belong to. */
+static int list_threads(const struct capture *capture, pid_t task, struct pid_list *threads,
+			pid_t *pid)
+{
+	struct task_status status;
+	int ret = proc__status("", task, &status);
+
+	if (ret)
+		return ret;
+	*pid = status.pid;
+	if (capture->config.options->target == TARGET_TIDS)
+		return pid_list__add(threads, task);
+	return proc__threads("", status.pid, threads);
+}
+
+static int no_such_task(pid_t task, struct error *err)
+{
+	error__set(err, ESRCH, "there is no running process or thread %d", task);
+	return error__cure(err, "It may have exited. 'ps -eLf' lists those that run.");
+}
+
+/* Every thread in the table is attached to on a new CPU, so a --tid's siblings stay out of it. */
+static int load_task(struct capture *capture, pid_t pid, pid_t task)
+{
+	struct thread *thread;
+
+	if (capture->config.options->target != TARGET_TIDS)
+		return scan__process(capture, pid);
+	thread = tasks__get(&capture->stream->tasks, pid, task);
+	return thread ? capture__load_thread(capture, thread) : -ENOMEM;
+}
+
+/*
+ * A thread that a later scan finds may have inherited our events already. There is no telling,
+ * so it gets its own too, and the stream keeps the samples of one set.
+ */
+int target__attach_task(struct capture *capture, pid_t task, struct error *err)
+{
+	bool alive = false, found_new = true;
+	pid_t pid = 0;
+
+	for (int scan = 0; scan < THREAD_SCANS && found_new; scan++) {
+		autopids struct pid_list threads = { 0 };
+		int ret = 0;
+
+		if (list_threads(capture, task, &threads, &pid))
+			break;
+		if (!scan)
+			ret = reserve_descriptors(capture, HASH_COUNT(capture->by_tid) + threads.nr,
+						  err);
+		found_new = false;
+		for (size_t i = 0; (!ret || ret == -ESRCH) && i < threads.nr; i++) {
+			ret = 0;
+			if (!is_attached(capture, threads.pids[i])) {
+				ret = attach__open(capture, pid, threads.pids[i], &capture->cpus,
+						   ATTACH_ALL, err);
+				found_new = true;
+			}
+			alive |= !ret;
+		}
+		if (ret == -EMFILE && scan)
+			break;
+		if (ret && ret != -ESRCH)
+			return ret;
+	}
+	if (!alive)
+		return no_such_task(task, err);
+	return load_task(capture, pid, task) ? error__oom(err) : 0;
+}
+
+/* Once it has been found, no unit of another manager or hierarchy can take its place. */
+int target__locate_unit(struct capture *capture, struct error *err)
+{
+	const char *name = capture->config.options->cgroup;
+	struct unit_place *known = &capture->unit, place;
+	int ret = unit__locate("", name, &place, err);
+
+	if (ret)
+		return ret;
+	if (place.takes_events == capture->config.plan->unit_by_tasks ||
+	    (known->directory[0] && (place.of_user || known->of_user) &&
+	     strcmp(place.directory, known->directory) != 0)) {
+		error__set(err, EAGAIN, "the unit '%s' has just started or moved", name);
+		return error__cure(err, "Try again.");
+	}
+	*known = place;
+	if (place.of_user)
+		snprintf(capture->target_notice, sizeof(capture->target_notice),
+			 "the system has no such unit, so a user's is recorded: %s",
+			 place.directory);
+	return 0;
+}
+
+static int open_cgroup(struct capture *capture, struct error *err)
+{
+	const struct options *options = capture->config.options;
+	struct cgroup_target *cgroup = &capture->cgroup;
+	char directory[PATH_MAX];
+	struct stat status;
+	int fd, ret;
+
+	if (options->target == TARGET_UNIT) {
+		ret = target__locate_unit(capture, err);
+		memcpy(directory, capture->unit.directory, sizeof(directory));
+	} else {
+		ret = cgroup__locate(cgroup->mount, options->cgroup, directory, err);
+	}
+	if (ret)
+		return ret;
+	fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return error__errno(err, errno, "cannot open the cgroup %s", directory);
+
+	close_fd(&cgroup->fd);
+	cgroup->fd = fd;
+	cgroup->inode = fstat(fd, &status) ? 0 : status.st_ino;
+	memcpy(cgroup->directory, directory, sizeof(directory));
+	/* This only makes us quicker: the cgroup is looked for each second too. */
+	close_fd(&cgroup->watch);
+	cgroup->watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	inotify_add_watch(cgroup->watch, dirname(directory), IN_CREATE | IN_ONLYDIR);
+	return 0;
+}
+
+bool capture__has_process(const struct capture *capture, pid_t pid)
+{
+	const struct cgroup_target *cgroup = &capture->cgroup;
+
+	return cgroup->fd < 0 || cgroup__has_task(cgroup->mount, cgroup->directory, pid);
+}
+
+int target__attach_cpu(struct capture *capture, int cpu, struct error *err)
+{
+	struct cpus only = { 0 };
+	int ret = 0;
+
+	cpus__add(&only, cpu);
+	if (!capture->stream->per_task)
+		return attach__open(capture, -1, -1, &only, ATTACH_ALL, err);
+
+	for (struct thread *t = capture->stream->tasks.threads; t && (!ret || ret == -ESRCH);
+	     t = t->hh.next) {
+		bool is_target =
+			is_attached(capture, t->tid) || !capture->config.options->no_inherit;
+
+		if (is_target && !t->exit_time && t->process->pid != getpid())
+			ret = attach__open(capture, t->process->pid, t->tid, &only, ATTACH_ALL,
+					   err);
+	}
+	return ret == -ESRCH ? 0 : ret;
+}
+
+static int attach_cpus(struct capture *capture, struct error *err)
+{
+	int ret = 0;
+
+	cpus__for_each(cpu, &capture->cpus)
+		if (!ret)
+			ret = target__attach_cpu(capture, cpu, err);
+	return ret;
+}
+
+int target__attach(struct capture *capture, struct error *err)
+{
+	const struct options *options = capture->config.options;
+	int ret = 0;
+
+	if (options->target != TARGET_SYSTEM)
+		ret = cgroup__mount("", capture->cgroup.mount, err) ?: open_cgroup(capture, err);
+	if (!ret)
+		ret = reserve_descriptors(capture, 1, err);
+	if (!ret)
+		ret = attach_cpus(capture, err);
+	if (!ret && scan__everything(capture))
+		ret = error__oom(err);
+	return ret;
+}
+
+int target__note_unattached(struct capture *capture, const struct error *why)
+{
+	struct error unused;
+
+	capture->unattached++;
+	return capture__fall_back(
+		capture, &unused, "unattached-threads",
+		"%" PRIu64 " new threads were not sampled; the last: %s", capture->unattached,
+		why->code == ESRCH ? "it ended before we could attach" : why->cause);
+}
+
+int target__follow_fork(struct capture *capture, pid_t pid, pid_t tid)
+{
+	struct error err;
+
+	return attach__open(capture, pid, tid, &capture->cpus, ATTACH_UNINHERITED, &err) ?
+		       target__note_unattached(capture, &err) :
+		       0;
+}
+
+static void attach_missed_threads(struct capture *capture, pid_t pid)
+{
+	autopids struct pid_list threads = { 0 };
+
+	proc__threads("", pid, &threads);
+	for (size_t i = 0; i < threads.nr; i++)
+		if (!is_attached(capture, threads.pids[i]))
+			target__follow_fork(capture, pid, threads.pids[i]);
+}
+
+int target__find_missed_forks(struct capture *capture)
+{
+	autopids struct pid_list known = { 0 }, descendants = { 0 };
+
+	for (struct process *p = capture->stream->tasks.processes; p; p = p->hh.next)
+		if (p->pid != getpid() && pid_list__add(&known, p->pid))
+			return -ENOMEM;
+	if (proc__descendants("", known.pids, known.nr, &descendants))
+		return -ENOMEM;
+	for (size_t i = 0; i < known.nr; i++)
+		attach_missed_threads(capture, known.pids[i]);
+	for (size_t i = 0; i < descendants.nr; i++)
+		attach_missed_threads(capture, descendants.pids[i]);
+	return 0;
+}
+
+/* The events of a CPU that is offline, or of a cgroup that has gone, are opened when it is back. */
+int target__reopen_cpus(struct capture *capture, struct error *err)
+{
+	struct attachment *attachment, *next;
+
+	DL_FOREACH_SAFE(capture->attachments, attachment, next)
+		attachment__retire(capture, attachment);
+	/* The side band is closed for a moment. */
+	tasks__doubt(&capture->stream->tasks);
+	cpus__for_each(cpu, &capture->cpus) {
+		int ret = target__attach_cpu(capture, cpu, err);
+
+		if (ret && ret != -ENODEV && ret != -ENOENT)
+			return ret;
+	}
+	return 0;
+}
+
+/* A service's cgroup is removed and made again when it restarts, and events stay with the old. */
+int target__follow_cgroup(struct capture *capture, bool due, struct error *err)
+{
+	struct cgroup_target *cgroup = &capture->cgroup;
+	struct stat status;
+	char events[4096];
+	int ret;
+
+	while (read(cgroup->watch, events, sizeof(events)) > 0)
+		due = true;
+	if (!due || (!stat(cgroup->directory, &status) && status.st_ino == cgroup->inode) ||
+	    open_cgroup(capture, err))
+		return 0;
+
+	ret = target__reopen_cpus(capture, err);
+	if (!ret && capture->attachments)
+		capture__notice(capture, "the cgroup %s was made anew, and is recorded again",
+				cgroup->directory);
+	return ret;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Every event that a machine has a name for, and the places that the names come from. */
+#pragma once
+
+#include "system/host/pmu.h"
+#include "system/host/tracefs.h"
+#include "system/host/vendor.h"
+
+struct catalog {
+	struct pmus pmus;
+	const char *root;
+	char tracefs[PATH_MAX]; /* empty until catalog__find_tracefs() has found it */
+	struct vendor *vendor;
+};
+
+#define autocatalog __attribute__((cleanup(catalog__release)))
+
+/* root is "" for this host. Release the catalog even on failure. */
+int catalog__open(struct catalog *catalog, const char *root, struct error *err);
+void catalog__release(struct catalog *catalog);
+
+int catalog__find_tracefs(struct catalog *catalog, struct error *err);
+/* Loads libpfm4 at the first call. NULL if it is not installed. */
+const struct vendor *catalog__vendor(struct catalog *catalog);
+
+enum event_kind {
+	EVENT_HARDWARE,
+	EVENT_CACHE,
+	EVENT_SOFTWARE,
+	EVENT_PMU,
+	EVENT_VENDOR,
+	EVENT_TRACEPOINT,
+	NR_EVENT_KINDS
+};
+
+struct catalog_entry {
+	enum event_kind kind;
+	const char *name;	 /* as -e takes it */
+	const char *short_name;	 /* without its PMU or system */
+	const char *description; /* a PMU event's terms, or what it counts, or NULL */
+	uint32_t type;		 /* these two are set for the generic events */
+	uint64_t config;
+};
+
+/* Returns 0 to go on; anything else ends the walk and is returned. */
+typedef int catalog_fn(void *context, const struct catalog_entry *entry);
+/* Visits the kinds in order, leaving out those whose source is not there. */
+int catalog__walk(struct catalog *catalog, catalog_fn *visit, void *context);

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The kernel's records that wait, in order, behind a sample that a stage holds back. */
+#pragma once
+
+#include "record/stream/stream.h"
+
+#define HELD_MAX_BYTES ((size_t)8 << 20)
+
+struct waiting_record {
+	struct lane *lane;
+	uint64_t time;
+	uint64_t held_at;
+	struct perf_event_header record; /* the rest of it follows */
+};
+
+/* It starts zeroed, and takes memory only while it holds something. */
+struct held_records {
+	uint8_t *bytes;
+	size_t first, end;
+	uint64_t added, removed;
+};
+
+void held_records__release(struct held_records *held);
+
+/* Adds a record of this size, for the caller to fill in. NULL if there is no room. */
+struct waiting_record *held_records__add(struct held_records *held, size_t record_size);
+void held_records__remove_first(struct held_records *held);
+
+static inline struct waiting_record *held_records__first(const struct held_records *held)
+{
+	return held->first < held->end ? (struct waiting_record *)(held->bytes + held->first) :
+					 NULL;
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The state of a worker, which its parts share. */
+#pragma once
+
+#include "record/recorder/pipeline.h"
+#include "record/recorder/pressure.h"
+#include "record/recorder/saver.h"
+#include "record/recorder/worker.h"
+
+/* A request that is answered once a file has been sealed. */
+struct pending_reply {
+	json_int_t id;
+	uint64_t file;
+};
+
+struct worker {
+	const struct worker_config *config;
+	const struct options *options;
+	struct plan *plan;
+	struct stream *stream;
+	struct capture *capture;
+	struct spool *spool;
+	struct saver *saver;
+	struct output output;
+	struct pipeline pipeline; /* joins those above */
+	struct pressure pressure;
+
+	bool paused;
+	int live_mark;		/* see coverage__mark_live() */
+	bool stalled;		/* as last announced */
+	const char *end_reason; /* set once it is time to stop */
+	uint64_t next_rotation; /* these two are UINT64_MAX for never */
+	uint64_t snapshot_end;
+	uint64_t seal_due; /* the first rotation time since a file was sealed, if it had work; or 0
+			    */
+
+	bool recovery_told;
+	uint64_t began, ended; /* its sampling, by the wall clock */
+
+	uint64_t files_expected; /* in the directory, if none has been deleted */
+	struct pending_reply *waiters;
+	size_t nr_waiters;
+};
+
+/* report.c */
+json_t *worker__status(const struct worker *worker);
+/* Adds the status to a message, sends it and frees it. */
+void worker__send(const struct worker *worker, json_t *message);
+void worker__notice(const struct worker *worker, const char *fmt, ...) printf_like(2, 3);
+/* Says that sampling has begun, and how long an earlier worker's had been over. */
+void worker__announce(struct worker *worker);
+/* Passes on what the spool has done. Returns an error if it can do no more. */
+int worker__relay_news(struct worker *worker, struct error *err);
+/* Tells the supervisor what .debug has gained, for the sake of total-size. */
+void worker__relay_growth(const struct worker *worker);
+void worker__fail_waiters(struct worker *worker, const struct error *err);
+
+/* requests.c; an error from these ends the session. */
+int worker__serve(struct worker *worker, struct error *err);
+void worker__set_sampling(struct worker *worker, bool on);
+/* Tells readers whether the open file stands for the time up to now. */
+void worker__mark_live(struct worker *worker);
+int worker__rotate(struct worker *worker, struct error *err);
+int worker__begin_snapshot(struct worker *worker, uint64_t after, struct error *err);
+int worker__end_snapshot(struct worker *worker, struct error *err);
+
+static inline int worker__output_result(int result, struct error *err)
+{
+	return result ? error__errno(err, -result, "cannot queue records for writing") : 0;
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "record/recorder/jit_process.h"
+
+#include <fnmatch.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+
+#include "system/host/program.h"
+
+/* /proc gives the start of a process in ticks, rounded down. */
+#define TICK (10 * MSEC)
+/* By how much a file's time may lag. */
+#define FILE_TIME_LAG (20 * MSEC)
+
+static const struct {
+	const char *file;
+	enum jit_maker maker;
+} makers[] = {
+	{ "node", JIT_NODE },
+	{ "node[0-9 ]*", JIT_NODE },
+	{ "nodejs*", JIT_NODE },
+	{ "libnode.so*", JIT_NODE },
+	{ "libcoreclr.so*", JIT_DOTNET },
+	{ "memfd:doublemapper*", JIT_DOTNET },
+	{ "libjvm.so*", JIT_JAVA },
+};
+
+static enum jit_maker maker_of(const struct process *process)
+{
+	for (const struct map *map = maps__next(&process->maps, 0); map;
+	     map = maps__next(&process->maps, map->end))
+		for (size_t i = 0; i < ARRAY_SIZE(makers); i++)
+			if (!fnmatch(makers[i].file, basename(map->dso->path), 0))
+				return makers[i].maker;
+	return JIT_UNKNOWN;
+}
+
+static bool is_same_program(const struct program_run *a, const struct program_run *b)
+{
+	return !memcmp(a->layout, b->layout, sizeof(a->layout));
+}
+
+void jit_process__find_forebears(struct process *process, const struct stream *stream)
+{
+	struct process_jit *jit = &process->jit;
+	uint64_t now = stream__now(stream);
+	pid_t pid = process->pid;
+
+	for (struct forebear *each = jit->forebears; each < jit->forebears + MAX_FOREBEARS;
+	     each++) {
+		struct program_run child, parent;
+
+		if (!each->pid) {
+			if (!program_run__read(pid, &child))
+				return;
+			each->forked_at = now - MIN(now, child.age);
+			if (!child.forked || !program_run__read(child.parent, &parent) ||
+			    !is_same_program(&child, &parent))
+				return;
+			each->forked_at += TICK;
+			each->pid = child.parent;
+		}
+		pid = each->pid;
+	}
+}
+
+void jit_process__identify(struct process *process, const struct stream *stream, uint64_t salt)
+{
+	struct process_jit *jit = &process->jit;
+	enum jit_maker maker = maker_of(process);
+	struct program_run own, run;
+	bool lives = program_run__read(process->pid, &own);
+
+	jit->id = lives ? jit_copy__id(process->pid, &own, maker) :
+			  made_id__of_jit(salt, process->pid, maker);
+	jit_process__find_forebears(process, stream);
+	for (struct forebear *each = jit->forebears; each < jit->forebears + MAX_FOREBEARS;
+	     each++) {
+		if (!each->pid || each->jit_id.size)
+			continue;
+		if (program_run__read(each->pid, &run) && (!lives || is_same_program(&own, &run)))
+			each->jit_id = jit_copy__id(each->pid, &run, maker);
+		else
+			each->jit_id = made_id__of_jit(salt, each->pid, maker);
+	}
+}
+
+const struct map *jit_process__next_dump(const struct process *process, uint64_t address)
+{
+	const struct map *map = maps__next(&process->maps, address);
+
+	while (map && fnmatch("jit-[0-9]*.dump*", basename(map->dso->path), 0))
+		map = maps__next(&process->maps, map->end);
+	return map;
+}
+
+size_t jit_process__nr_owners(const struct process *process)
+{
+	size_t count = 0;
+
+	while (count < MAX_FOREBEARS && process->jit.forebears[count].pid)
+		count++;
+	return count + 1;
+}
+
+struct copy_job *jit_process__job(const struct process *process, size_t owner,
+				  const struct stream *stream, const char *debug_dir,
+				  enum binary_kind kind, const struct map *map)
+{
+	const struct process_jit *jit = &process->jit;
+	const struct forebear *forebear = owner ? &jit->forebears[owner - 1] : NULL;
+	uint64_t since =
+		MAX(jit->exec_time, owner < MAX_FOREBEARS ? jit->forebears[owner].forked_at : 0);
+	struct binary_key key = { debug_dir, kind, forebear ? forebear->jit_id : jit->id };
+	struct copy_job *job = copy_job__new(&key, map->dso->path);
+
+	if (!job)
+		return NULL;
+	job->file = stream->file.number;
+	job->jit.pid = forebear ? forebear->pid : process->pid;
+	job->jit.place.since = since ? stream__wall_time(stream, since) - FILE_TIME_LAG : 0;
+	job->jit.progress.times.clock_offset = stream->namespace_offset;
+	for (size_t i = 0; kind == BINARY_JIT && !owner && i + 1 < jit_process__nr_owners(process);
+	     i++)
+		jit_journal__add(
+			&job->jit.lineage,
+			&(struct jit_entry){ map->flags & MAP_SHARED ? JIT_SHARES : JIT_FORKED,
+					     jit->forebears[i].forked_at, BUILD_ID_MAX,
+					     jit->forebears[i].jit_id.bytes });
+	return job;
+}
+
+/* A child has its parent's jitdump mapped too. */
+static bool open_dump(struct jit_copy *copy, pid_t tid, const struct mapping *mapping)
+{
+	if (strtol(basename(mapping->path) + strlen("jit-"), NULL, 10) != copy->place.inner_pid)
+		return false;
+	close_fd(&copy->place.directory);
+	copy->dump = mapped_file__open(tid, mapping, NULL, NULL);
+	return copy->dump >= 0;
+}
+
+bool jit_process__find_list(struct copy_job *job, pid_t tid, const struct mapping *mapping)
+{
+	struct jit_copy *copy = &job->jit;
+	/* Read before the age, so that a delay between the two refuses no map. */
+	uint64_t now = clock__now(CLOCK_REALTIME);
+	struct program_run run;
+
+	job->fd = pidfd_open(copy->pid, 0);
+	if (program_run__read(copy->pid, &run))
+		copy->place.since = MAX(copy->place.since, now - run.age - FILE_TIME_LAG);
+	copy->guessed = jit_map_place__find(copy->pid, &copy->place);
+	/* With neither an owner nor an age to go by, any file of that name would pass. */
+	if (copy->guessed && (jit_map_place__guess(copy->pid, tid, &copy->place) ||
+			      (!copy->place.since && copy->place.owner == (uid_t)-1)))
+		return false;
+	return job->key.kind == BINARY_JIT || open_dump(copy, tid, mapping);
+}

@@ -1,0 +1,353 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "record/recorder/pipeline.h"
+
+#include "record/recorder/cut_mark.h"
+
+/* How long one record may be held, whatever the stages want. */
+#define RECORD_PATIENCE (4 * SEC)
+/* While catching up, as the rings go on filling. */
+#define CATCH_UP_PAUSE_MS 5
+
+/* For the sample that is going through the stages. */
+struct staged_room {
+	struct unwound_stack stack;
+	uint64_t record[RECORD_MAX_WORDS];
+};
+
+int pipeline__open(struct pipeline *pipeline, const struct stage_config *config, struct error *err)
+{
+	int ret = stages__open(&pipeline->stages, config, err);
+
+	if (ret || !pipeline->stages.nr)
+		return ret;
+	pipeline->room = malloc(sizeof(*pipeline->room));
+	return pipeline->room ? 0 : error__oom(err);
+}
+
+void pipeline__close(struct pipeline *pipeline)
+{
+	stages__close(&pipeline->stages);
+	held_records__release(&pipeline->held);
+	free(TAKE_PTR(pipeline->room));
+}
+
+/* The saver finds a binary's build-id just before the file's first mapping of it is written. */
+static int write_sample(struct pipeline *pipeline, const struct stream_sample *sample)
+{
+	struct stream *stream = pipeline->stream;
+	int ret = 0;
+
+	if (sample->thread && stream__needs_loading(stream, sample->thread))
+		ret = capture__load_thread(pipeline->capture, sample->thread);
+	ret = ret ?: stream__find_maps(stream, sample);
+	if (!ret && stream->nr_needed_maps)
+		ret = saver__use_maps(pipeline->saver, stream);
+	return ret ?: stream__write_sample(stream, sample);
+}
+
+static int write_record(struct pipeline *pipeline, const struct ring_record *record)
+{
+	struct stream *stream = pipeline->stream;
+	struct stream_sample sample;
+	int ret = stream__take(stream, record, &sample);
+
+	if (ret == STREAM_SAMPLE)
+		ret = write_sample(pipeline, &sample);
+	if (ret || stream->out.failed)
+		return ret ?: -ENOMEM;
+	return stream->out.size < pipeline->output->batch_size ?
+		       0 :
+		       output__take_batch(pipeline->output);
+}
+
+static bool is_staged(const struct ring_record *record)
+{
+	return record->header->type == PERF_RECORD_SAMPLE && record->lane->event &&
+	       attr__needs_unwinding(&record->lane->event->planned->attr);
+}
+
+static int find_thread(struct pipeline *pipeline, struct staged_sample *sample)
+{
+	if (sample->raw.pid <= 0 || sample->raw.tid <= 0)
+		return 0;
+	sample->thread = tasks__get(&pipeline->stream->tasks, sample->raw.pid, sample->raw.tid);
+	if (!sample->thread)
+		return -ENOMEM;
+	return sample->thread->process->stale ?
+		       capture__load_thread(pipeline->capture, sample->thread) :
+		       0;
+}
+
+static int map_cut_mark(struct stream *stream, struct thread *thread)
+{
+	struct maps *maps = thread ? &thread->process->maps : NULL;
+
+	if (!maps || maps__find(maps, CUT_MARK_START))
+		return 0;
+	return maps__insert(maps, &stream->tasks.dsos, &cut_mark_mapping);
+}
+
+static int run_stages(struct pipeline *pipeline, struct staged_sample *sample)
+{
+	const struct stack_sample *raw = &sample->raw;
+	enum stack_cut cut = STACK_WHOLE;
+	int ret = raw->saved.chain ? find_thread(pipeline, sample) : 0;
+
+	if (!ret && stack_sample__has_user_stack(raw)) {
+		ret = stages__sample(&pipeline->stages, sample);
+		cut = sample->stack->cut;
+	} else if (raw->saved.chain) {
+		/* A stage has made it, from frames that it had kept. */
+		cut = stack_cut__of_mark(raw->after_chain[-1]);
+	}
+	return ret || cut == STACK_WHOLE ? ret : map_cut_mark(pipeline->stream, sample->thread);
+}
+
+/* Writes a record, unless it gives STAGE_HOLD: then nothing has happened to it yet. */
+static int pass_on(struct pipeline *pipeline, const struct ring_record *record, bool may_hold)
+{
+	struct stream_event *event = record->lane->event;
+	struct staged_room *room = pipeline->room;
+	struct staged_sample sample;
+	uint64_t written;
+	int ret = 0;
+
+	if (!is_staged(record))
+		return write_record(pipeline, record);
+	sample = (struct staged_sample){ event, record->time, .stack = &room->stack,
+					 .may_hold = may_hold,
+					 .behind = capture__is_behind(pipeline->capture) };
+	if (!stack_sample__parse(&sample.raw, &event->planned->attr, record->header)) {
+		event->ledger.dropped++;
+		return 0;
+	}
+	sample.ip = sample.raw.ip;
+	sample.stack->depth = 0;
+	if (!pipeline->stream->dropping)
+		ret = run_stages(pipeline, &sample);
+	if (ret)
+		return ret == STAGE_DROP ? 0 : ret;
+
+	stack_sample__rewrite(&sample.raw, sample.stack, sample.ip, room->record);
+	written = event->ledger.samples;
+	ret = write_record(pipeline, &(struct ring_record){ record->lane, record->time,
+							    (const void *)room->record });
+	if (sample.stack->depth && event->ledger.samples != written)
+		stages__written(&pipeline->stages, &sample);
+	return ret;
+}
+
+/* Passes on the oldest record that is held, or gives STAGE_HOLD. */
+static int release_first(struct pipeline *pipeline, bool must)
+{
+	struct waiting_record *first = held_records__first(&pipeline->held);
+	int ret =
+		pass_on(pipeline, &(struct ring_record){ first->lane, first->time, &first->record },
+			!must && pipeline->pass.now < first->held_at + RECORD_PATIENCE);
+
+	if (ret != STAGE_HOLD)
+		held_records__remove_first(&pipeline->held);
+	return ret;
+}
+
+static bool is_holding(const struct pipeline *pipeline)
+{
+	return held_records__first(&pipeline->held);
+}
+
+/* Stops where a stage holds a record again, or the file is full. */
+static int release(struct pipeline *pipeline)
+{
+	int ret = 0;
+
+	while (!ret && is_holding(pipeline) && !pipeline->output->full)
+		ret = release_first(pipeline, false);
+	return ret == STAGE_HOLD ? 0 : ret;
+}
+
+static bool hold(struct pipeline *pipeline, const struct ring_record *record)
+{
+	struct stack_sample sample;
+	bool trims =
+		is_staged(record) &&
+		stack_sample__parse(&sample, &record->lane->event->planned->attr, record->header);
+	struct waiting_record *held =
+		held_records__add(&pipeline->held, trims ? stack_sample__trimmed_size(&sample) :
+							   record->header->size);
+
+	if (!held)
+		return false;
+	*held = (struct waiting_record){ record->lane, record->time, pipeline->pass.now,
+					 *record->header };
+	if (trims)
+		stack_sample__trim(&sample, &held->record);
+	else
+		memcpy(&held->record, record->header, record->header->size);
+	return true;
+}
+
+/* Records keep their order: behind one that is held, all are, and a full queue pushes it out. */
+static int feed(struct pipeline *pipeline, const struct ring_record *record)
+{
+	int ret;
+
+	while (is_holding(pipeline)) {
+		if (hold(pipeline, record))
+			return 0;
+		ret = release_first(pipeline, true) ?: release(pipeline);
+		if (ret)
+			return ret;
+	}
+	ret = pass_on(pipeline, record, true);
+	if (ret != STAGE_HOLD)
+		return ret;
+	return hold(pipeline, record) ? 0 : pass_on(pipeline, record, false);
+}
+
+static int feed_made(struct pipeline *pipeline, const struct made_records *made)
+{
+	struct buf *records = made->records;
+	int ret = records && records->failed ? -ENOMEM : 0;
+
+	if (!records)
+		return 0;
+	for (size_t at = 0; !ret && at < records->size;) {
+		const struct perf_event_header *header = (const void *)(records->data + at);
+
+		ret = feed(pipeline, &(struct ring_record){
+					     made->lane, lane__time(made->lane, header), header });
+		at += header->size;
+	}
+	records->size = 0;
+	return ret;
+}
+
+static int feed_stages(struct pipeline *pipeline, const struct ring_record *record)
+{
+	struct made_records made = { 0 };
+	int verdict, ret;
+
+	stages__peek(&pipeline->stages, record);
+	verdict = stages__divert(&pipeline->stages, record, &made);
+	ret = verdict < 0 ? verdict : feed_made(pipeline, &made);
+	return ret || verdict == STAGE_DROP ? ret : feed(pipeline, record);
+}
+
+static int end_pass(struct pipeline *pipeline)
+{
+	struct made_records made = { 0 };
+
+	return stages__end_pass(&pipeline->stages, &pipeline->pass, &made) ?:
+		       feed_made(pipeline, &made);
+}
+
+/* It ends early when the file is full. */
+static int run_pass(struct pipeline *pipeline, bool resumed)
+{
+	struct ring_record record;
+	int ret, ended;
+
+	capture__begin_pass(pipeline->capture, resumed);
+	pipeline->pass =
+		(struct pass){ clock__now(CLOCK_MONOTONIC), pipeline->capture,
+			       capture__drained_until(pipeline->capture), pipeline->ends_file };
+	stages__begin_pass(&pipeline->stages, &pipeline->pass);
+	ret = release(pipeline);
+	while (!ret && !pipeline->output->full && capture__next(pipeline->capture, &record))
+		ret = pipeline->stages.nr ? feed_stages(pipeline, &record) :
+					    write_record(pipeline, &record);
+	ended = capture__end_pass(pipeline->capture) ?:
+			capture__set_program(pipeline->capture, stages__program(&pipeline->stages));
+	return ret || ended || pipeline->output->full ? ret ?: ended : end_pass(pipeline);
+}
+
+static int cut(struct pipeline *pipeline)
+{
+	capture__read_times(pipeline->capture);
+	return output__cut(pipeline->output);
+}
+
+int pipeline__drain(struct pipeline *pipeline, struct error *err)
+{
+	struct stream *stream = pipeline->stream;
+	int ret = run_pass(pipeline, false);
+
+	while (!ret && pipeline->output->full) {
+		stages__flush(&pipeline->stages);
+		ret = cut(pipeline) ?: run_pass(pipeline, true);
+	}
+	if (!is_holding(pipeline))
+		stream->time = MAX(stream->time, pipeline->pass.until);
+	return ret ? error__errno(err, -ret, "cannot take in the kernel's records") : 0;
+}
+
+/*
+ * The kernel writes a LOST record only with the next record that fits, and a read shows no loss
+ * while an inherited child lives. So a ring that was full and has gone quiet needs a write.
+ */
+static int settle_losses(struct pipeline *pipeline, struct error *err)
+{
+	int ret;
+
+	if (!capture__may_hide_loss(pipeline->capture))
+		return 0;
+	ret = pipeline__drain(pipeline, err);
+	if (!ret) {
+		capture__reveal_losses(pipeline->capture);
+		ret = pipeline__drain(pipeline, err);
+	}
+	capture__read_losses(pipeline->capture);
+	return ret;
+}
+
+static int write_unsampled(struct pipeline *pipeline, struct error *err)
+{
+	struct stream *stream = pipeline->stream;
+	uint64_t words[UNSAMPLED_WORDS];
+	struct stream_sample sample;
+
+	for (size_t i = 0; i < stream->nr_events && !is_holding(pipeline); i++)
+		if (stream__take_unsampled(stream, &stream->events[i], &sample, words) &&
+		    write_sample(pipeline, &sample))
+			return error__oom(err);
+	return 0;
+}
+
+int pipeline__settle(struct pipeline *pipeline, struct error *err)
+{
+	if (capture__begin_settling(pipeline->capture, err) || pipeline__drain(pipeline, err) ||
+	    settle_losses(pipeline, err) || write_unsampled(pipeline, err))
+		return -err->code;
+	return capture__end_settling(pipeline->capture, !is_holding(pipeline), err);
+}
+
+int pipeline__catch_up(struct pipeline *pipeline, struct error *err)
+{
+	uint64_t now;
+	int ret;
+
+	pipeline->ends_file = true;
+	ret = pipeline__settle(pipeline, err);
+	pipeline->ends_file = false;
+	now = stream__now(pipeline->stream);
+	while (!ret && is_holding(pipeline) && held_records__first(&pipeline->held)->time <= now) {
+		autobuf struct buf pollfds = { 0 };
+
+		stages__add_pollfds(&pipeline->stages, &pollfds);
+		poll((struct pollfd *)pollfds.data, pollfds.size / sizeof(struct pollfd),
+		     CATCH_UP_PAUSE_MS);
+		ret = pipeline__settle(pipeline, err);
+	}
+	stages__flush(&pipeline->stages);
+	capture__read_times(pipeline->capture);
+	return ret;
+}
+
+int pipeline__flush(struct pipeline *pipeline)
+{
+	int ret;
+
+	stages__flush(&pipeline->stages);
+	ret = output__flush(pipeline->output);
+	return ret || !pipeline->output->full ? ret : cut(pipeline);
+}

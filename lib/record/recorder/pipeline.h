@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Moves records one way: ring -> stream -> stages -> output. None of those parts calls another;
+ * each is asked in turn from here. A file begins or ends only between two passes.
+ */
+#pragma once
+
+#include "record/capture/capture.h"
+#include "record/recorder/held_records.h"
+#include "record/recorder/output.h"
+#include "record/recorder/stages/stages.h"
+
+struct pipeline {
+	/* Set by the caller, who owns them. */
+	struct capture *capture;
+	struct stream *stream;
+	struct saver *saver;
+	struct output *output;
+
+	struct stages stages;
+	struct held_records held;
+	struct pass pass;
+	bool ends_file;		  /* for the passes that follow */
+	struct staged_room *room; /* NULL without stages */
+};
+
+/* Opens the stages. Some fork, so it is best before any thread or perf event. */
+int pipeline__open(struct pipeline *pipeline, const struct stage_config *config, struct error *err);
+void pipeline__close(struct pipeline *pipeline);
+
+/* Takes in what the rings have up to now. A stage may be left holding some of it. */
+int pipeline__drain(struct pipeline *pipeline, struct error *err);
+/* Drains, and has the capture follow the host. Afterwards the stream's ledgers are up to date. */
+int pipeline__settle(struct pipeline *pipeline, struct error *err);
+/* Settles until no record from before now is held, so that a file can end. */
+int pipeline__catch_up(struct pipeline *pipeline, struct error *err);
+
+/* Sends what has been written on its way to the disk. Returns 0 or a negative errno. */
+int pipeline__flush(struct pipeline *pipeline);

@@ -1,0 +1,488 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * --off-cpu: takes the records of context switches out of the flow, and puts samples of
+ * offcpu-time in. It works where records leave the rings, so it knows who is blocked now even
+ * while samples are held. A stack that it has copied passes the other stages like any, and comes
+ * back here unwound.
+ */
+#include <sys/timerfd.h>
+
+#include "code/runtimes/address.h"
+#include "record/plan/planner.h"
+#include "record/recorder/stages/stage.h"
+#include "record/waits/stack_reader.h"
+#include "record/waits/wait_records.h"
+
+/* The CPU time for reading stacks, in each round; they come every LONG_WAIT on average. */
+#define READ_ALLOWANCE (500 * USEC)
+/* Long waits are written this often, by the number of threads. */
+#define SLICE_FOR_EACH_THREAD MSEC
+#define SHORTEST_SLICE (100 * MSEC)
+#define LONGEST_SLICE SEC
+#define LIST_INTERVAL SEC
+#define TWIN_DELAY MSEC
+/* A switch out and a switch in that are this close on one CPU are the same switch. */
+#define LONGEST_SWITCH (5 * USEC)
+/* Switches that are sampled in a second. Past that, sampling rests for half a second at a time. */
+#define RATE_FOR_EACH_CPU 5000
+#define LOWEST_RATE 10000
+#define HIGHEST_RATE 100000
+
+struct wait_stage {
+	struct stage_config config;
+	struct lane lane; /* of the samples that we make */
+	struct waits waits;
+	struct stack_reader reader;
+	int timer;
+	unsigned int seed;
+
+	bool sampling; /* as of the last pass */
+	uint64_t next_read, next_slice, next_list;
+	bool in_doubt; /* switch records were lost, and /proc is yet to be asked */
+
+	int64_t max_rate;
+	int64_t credit; /* switches that may still be sampled */
+	uint64_t credited_at;
+	bool resting;
+	uint64_t switches, sampled;
+	bool told_of_rest, told_of_refusal;
+
+	uint64_t runtime_epoch;
+	uint64_t few_registers[3]; /* for the sample at hand */
+	uint64_t switched_out_at[MAX_CPUS];
+};
+
+/* The pid and tid that a record begins with, or that a switch record has in its trailer. */
+struct task_ids {
+	pid_t pid, tid;
+};
+
+struct fork_ids {
+	pid_t pid, parent_pid, tid, parent_tid;
+};
+
+static struct timed_thread *get_thread(struct wait_stage *stage, pid_t pid, pid_t tid)
+{
+	struct timed_thread *timed =
+		pid > 0 && tid > 0 ? waits__get(&stage->waits, pid, tid) : NULL;
+
+	return timed && timed->state != THREAD_EXITED ? timed : NULL;
+}
+
+static void take_sample(struct wait_stage *stage, const struct ring_record *record)
+{
+	const struct sample_head *head = (const void *)record->header;
+	struct wait_place place;
+	struct timed_thread *timed;
+
+	stage->sampled++;
+	stage->credit--;
+	if (!switch_sample__parse(&place, stage->waits.attr, record->header))
+		return;
+	place.cpu = record->lane->cpu;
+	timed = get_thread(stage, head->pid, head->tid);
+	if (timed)
+		waits__place(&stage->waits, timed, &place, record->time);
+}
+
+static void take_switch(struct wait_stage *stage, const struct ring_record *record)
+{
+	const struct perf_event_header *header = record->header;
+	const struct task_ids *ids = (const struct task_ids *)(header + 1) +
+				     (header->type == PERF_RECORD_SWITCH_CPU_WIDE);
+	enum switch_state state = header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ?
+					  THREAD_RUNNABLE :
+					  THREAD_BLOCKED;
+	uint64_t *out_at = &stage->switched_out_at[record->lane->cpu];
+	bool out = header->misc & PERF_RECORD_MISC_SWITCH_OUT;
+	struct timed_thread *timed;
+
+	if (out)
+		*out_at = record->time;
+	if ((const char *)(ids + 1) > (const char *)header + header->size)
+		return;
+	timed = get_thread(stage, ids->pid, ids->tid);
+	if (!timed)
+		return;
+	if (!out) {
+		/* The switch itself counts as CPU time of the thread that comes in. */
+		bool began = *out_at > timed->counted && record->time - *out_at < LONGEST_SWITCH;
+
+		waits__switch_in(&stage->waits, timed, began ? *out_at : record->time);
+		return;
+	}
+	/* A thread that was born during the attach can have our events twice. */
+	if (timed->state == state && record->time < timed->since + TWIN_DELAY)
+		return;
+	stage->switches++;
+	if (!stack_reader__covers(&stage->reader, record->lane->cpu))
+		state = THREAD_RUNNING;
+	waits__set_state(&stage->waits, timed, state, record->time);
+	timed->at.place.cpu = record->lane->cpu;
+}
+
+/* Any wait may have ended among the records that were lost, so none is counted any further. */
+static void take_loss(struct wait_stage *stage, uint64_t time)
+{
+	for (struct timed_thread *timed = stage->waits.threads; timed; timed = timed->hh.next)
+		if (timed->state != THREAD_EXITED)
+			waits__set_state(&stage->waits, timed, THREAD_RUNNING, time);
+	stage->in_doubt = true;
+}
+
+static void take_fork(struct wait_stage *stage, const struct fork_ids *ids, uint64_t time)
+{
+	const struct timed_thread *parent = waits__find(&stage->waits, ids->parent_tid);
+	struct timed_thread *child = waits__find(&stage->waits, ids->tid);
+	uint64_t cgroup = parent ? parent->at.place.cgroup : 0;
+
+	if (child)
+		waits__remove(&stage->waits, child, time);
+	if (!parent || (stage->config.stream->per_task && stage->config.options->no_inherit))
+		return;
+	child = get_thread(stage, ids->pid, ids->tid);
+	if (!child)
+		return;
+	child->at.place.cgroup = cgroup;
+	if (stage->sampling)
+		waits__set_state(&stage->waits, child, THREAD_NEW, time);
+}
+
+/* What a thread has added up is written while its maps are still there. */
+static void take_sideband(struct wait_stage *stage, const struct ring_record *record)
+{
+	const struct perf_event_header *header = record->header;
+	const struct fork_ids *ids = (const void *)(header + 1);
+	bool execs = header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC;
+	struct timed_thread *timed;
+
+	if (header->size < sizeof(*header) + sizeof(*ids))
+		return;
+	if (header->type == PERF_RECORD_FORK)
+		take_fork(stage, ids, record->time);
+	if (!execs && header->type != PERF_RECORD_EXIT)
+		return;
+	timed = waits__find(&stage->waits, execs ? ids->pid : ids->tid);
+	if (!timed)
+		return;
+	waits__clear_sites(&stage->waits, timed, record->time);
+	waits__set_state(&stage->waits, timed, execs ? THREAD_RUNNING : THREAD_EXITED,
+			 record->time);
+}
+
+static void begin_making(struct wait_stage *stage, struct made_records *made)
+{
+	uint64_t epoch = stage->config.stream->tasks.runtime_epoch;
+
+	if (TAKE(stage->runtime_epoch, epoch) != epoch)
+		waits__forget_chains(&stage->waits);
+	*made = (struct made_records){ &stage->lane, &stage->waits.out };
+}
+
+static int divert(void *context, const struct ring_record *record, struct made_records *made)
+{
+	struct wait_stage *stage = context;
+	uint32_t type = record->header->type;
+
+	begin_making(stage, made);
+	if (!record->lane->event)
+		take_sideband(stage, record);
+	if (record->lane->event != stage->lane.event)
+		return 0;
+	if (type == PERF_RECORD_SAMPLE)
+		take_sample(stage, record);
+	else if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
+		take_switch(stage, record);
+	else if (type == PERF_RECORD_LOST)
+		take_loss(stage, record->time);
+	return type == PERF_RECORD_LOST ? 0 : STAGE_DROP;
+}
+
+static void adopt(struct wait_stage *stage, pid_t tid, uint64_t time)
+{
+	const struct thread *thread = tasks__find(&stage->config.stream->tasks, tid);
+	struct timed_thread *timed = waits__find(&stage->waits, tid);
+
+	if (!timed && thread && !thread->exit_time) {
+		timed = get_thread(stage, thread->process->pid, tid);
+		/* A command has been waiting for us to let it start. */
+		if (timed && stage->config.options->target != TARGET_COMMAND)
+			waits__set_state(&stage->waits, timed, THREAD_UNKNOWN, time);
+	}
+	if (timed)
+		timed->listed = true;
+}
+
+/* Its EXIT record was lost, or it has left the cgroup, whose events then show no more of it. */
+static bool has_left(struct wait_stage *stage, const struct timed_thread *timed, uint64_t time)
+{
+	enum target_kind target = stage->config.options->target;
+	struct blocked_thread unused;
+	const struct thread *thread;
+
+	if (time < timed->since + LIST_INTERVAL)
+		return false;
+	if (timed->state == THREAD_EXITED)
+		return true;
+	if (!stage->config.stream->per_task && target != TARGET_SYSTEM)
+		return !timed->listed;
+	thread = tasks__find(&stage->config.stream->tasks, timed->tid);
+	return (!thread || thread->exit_time) && blocked__read(timed->tid, &unused) == -ESRCH;
+}
+
+/* Finds the threads that have been blocked since before we could see them switch. */
+static int list_threads(struct wait_stage *stage, const struct pass *pass)
+{
+	autopids struct pid_list threads = { 0 };
+	struct timed_thread *timed, *next;
+
+	if (capture__list_threads(pass->capture, &threads))
+		return -ENOMEM;
+	for (size_t i = 0; i < threads.nr; i++)
+		adopt(stage, threads.pids[i], pass->until);
+	HASH_ITER(hh, stage->waits.threads, timed, next) {
+		if (has_left(stage, timed, pass->until)) {
+			waits__remove(&stage->waits, timed, pass->until);
+			continue;
+		}
+		timed->listed = false;
+		if (stage->in_doubt && timed->state == THREAD_RUNNING)
+			waits__set_state(&stage->waits, timed, THREAD_UNKNOWN, pass->until);
+	}
+	stage->in_doubt = false;
+	stage->next_list = pass->until + LIST_INTERVAL;
+	return 0;
+}
+
+static int fall_back(struct wait_stage *stage, const char *feature, const char *effect)
+{
+	char text[sizeof(struct fallback) + 16];
+
+	snprintf(text, sizeof(text), "fallback %s: %s", feature, effect);
+	if (plan__add_fallback(stage->config.plan, feature, "%s", effect))
+		return -ENOMEM;
+	stage->config.notice(stage->config.context, text);
+	return 0;
+}
+
+/* Rests are timed by the clock and not by switches, so that no kind of wait is favoured. */
+static int limit_rate(struct wait_stage *stage, const struct pass *pass)
+{
+	uint64_t span = MIN(pass->until - stage->credited_at, SEC);
+	int64_t full = stage->max_rate / 2;
+	char effect[256];
+	bool rests;
+
+	stage->credited_at = pass->until;
+	stage->credit = MIN(stage->credit + (int64_t)(span * stage->max_rate / SEC), full);
+	rests = stage->credit < (stage->resting ? full : 0);
+	if (TAKE(stage->resting, rests) != rests)
+		capture__rest_switch_samples(pass->capture, rests);
+	if (!rests || TAKE(stage->told_of_rest, true))
+		return 0;
+	snprintf(
+		effect, sizeof(effect),
+		"there were over %d context switches a second, so only some are sampled; each "
+		"thread's time off the CPU is still exact, and its short waits are shared out like "
+		"those that were sampled",
+		(int)stage->max_rate);
+	return fall_back(stage, FALLBACK_SWITCH_RATE, effect);
+}
+
+static int read_stacks(struct wait_stage *stage, const struct pass *pass)
+{
+	/* An uneven beat keeps out of step with any loop of the workload's. */
+	uint64_t pause = LONG_WAIT / 2 + rand_r(&stage->seed) % (LONG_WAIT / USEC) * USEC;
+
+	if (!stage->config.stream->dropping)
+		stack_reader__read(&stage->reader, &stage->waits, pass->until, READ_ALLOWANCE);
+	stage->next_read = pass->until + pause;
+	timerfd_settime(stage->timer, 0, &(struct itimerspec){ .it_value = clock__timespec(pause) },
+			NULL);
+	if (!stage->reader.nr_refused || TAKE(stage->told_of_refusal, true))
+		return 0;
+	return fall_back(stage, FALLBACK_WAIT_STACKS,
+			 "some waits have only their innermost user frame, as reading another "
+			 "process's stack needs CAP_SYS_PTRACE");
+}
+
+static void stop(struct wait_stage *stage, uint64_t time)
+{
+	waits__write(&stage->waits, time, true);
+	take_loss(stage, time);
+	stage->next_read = stage->next_list = 0;
+	timerfd_settime(stage->timer, 0, &(struct itimerspec){ 0 }, NULL);
+}
+
+static int end_pass(void *context, const struct pass *pass, struct made_records *made)
+{
+	struct wait_stage *stage = context;
+	bool was_sampling = TAKE(stage->sampling, capture__is_sampling(pass->capture));
+	uint64_t now = pass->until;
+	int ret = 0;
+
+	begin_making(stage, made);
+	if (!stage->sampling) {
+		if (was_sampling)
+			stop(stage, now);
+		return 0;
+	}
+	if (pass->ends_file || now >= stage->next_slice) {
+		uint64_t slice = HASH_COUNT(stage->waits.threads) * SLICE_FOR_EACH_THREAD;
+
+		waits__write(&stage->waits, now, pass->ends_file);
+		stage->next_slice = now + MIN(MAX(slice, SHORTEST_SLICE), LONGEST_SLICE);
+	}
+	if (now >= stage->next_list)
+		ret = list_threads(stage, pass);
+	if (!ret && now >= stage->next_read)
+		ret = read_stacks(stage, pass);
+	return ret ?: limit_rate(stage, pass);
+}
+
+static struct wait_stack *find_copy(const struct wait_stage *stage,
+				    const struct staged_sample *sample)
+{
+	const struct sample_head *head = (const void *)sample->raw.record;
+	struct wait_stack *stack;
+
+	HASH_FIND(hh, stage->reader.copies, &head->id, sizeof(head->id), stack);
+	return stack;
+}
+
+static void prepare(void *context, struct staged_sample *sample)
+{
+	struct wait_stage *stage = context;
+	struct unwind_sample *saved = &sample->raw.saved;
+	const struct wait_stack *stack;
+	const struct timed_thread *timed;
+
+	if (sample->event != stage->lane.event)
+		return;
+	stack = find_copy(stage, sample);
+	timed = stack ? waits__find(&stage->waits, stack->tid) : NULL;
+	sample->blocked = timed && timed->stack == stack;
+	if (stack && !stack->at.place.nr_registers) {
+		saved->register_mask =
+			wait_place__few_registers(&stack->at.place, stage->few_registers);
+		saved->registers = stage->few_registers;
+	}
+}
+
+static bool has_runtime_frames(const struct unwound_stack *stack)
+{
+	for (size_t i = 0; i < stack->depth; i++)
+		if (runtime_address__is(stack->frames[i].pc))
+			return true;
+	return false;
+}
+
+static int keep_chain(struct wait_stage *stage, struct wait_stack *stack,
+		      struct staged_sample *sample)
+{
+	uint64_t chain[2 * UNWIND_MAX_FRAMES + 3], *end;
+	enum stack_cut *cut = &sample->stack->cut;
+
+	if (!stack->at.place.nr_registers && (*cut == CUT_BAD_RULES || *cut == CUT_NO_RULES))
+		*cut = CUT_NO_REGISTERS;
+	stack->provisional = *cut == CUT_BEHIND || *cut == CUT_TABLE_LATE;
+	/* Those were read only now. */
+	if (sample->blocked && has_runtime_frames(sample->stack))
+		stack->read_at = stream__now(stage->config.stream);
+	end = unwound_stack__to_chain(sample->stack, chain, chain + ARRAY_SIZE(chain));
+	return wait_stack__set_chain(stack, chain, end - chain);
+}
+
+static int keep_stack(void *context, struct staged_sample *sample)
+{
+	struct wait_stage *stage = context;
+	struct wait_stack *stack;
+
+	if (sample->event != stage->lane.event)
+		return 0;
+	stack = find_copy(stage, sample);
+	if (stack && keep_chain(stage, stack, sample))
+		return -ENOMEM;
+	return wait_sample__period(stage->waits.attr, sample->raw.record) ? 0 : STAGE_DROP;
+}
+
+static json_t *status(const void *context)
+{
+	const struct wait_stage *stage = context;
+
+	return json_pack("{sI sI sI sI}", "threads", (json_int_t)HASH_COUNT(stage->waits.threads),
+			 "switches", (json_int_t)stage->switches, "sampled_switches",
+			 (json_int_t)stage->sampled, "stacks_read",
+			 (json_int_t)stage->reader.nr_read);
+}
+
+static int timer_fd(const void *context)
+{
+	return ((const struct wait_stage *)context)->timer;
+}
+
+static void start(void *context, const struct capture *capture)
+{
+	struct wait_stage *stage = context;
+
+	(void)capture;
+	/* It takes a while, which is better spent before sampling begins. */
+	if (stage->config.options->target != TARGET_COMMAND)
+		kernel_functions__load(&stage->reader.functions);
+	stage->reader.functions_used_at = stream__now(stage->config.stream);
+	/* So the first pass comes at once. */
+	stage->sampling = true;
+	timerfd_settime(stage->timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL);
+}
+
+static int open_stage(void **opened, const struct stage_config *config, struct error *err)
+{
+	struct stream_event *event = &config->stream->events[config->stream->nr_events - 1];
+	int64_t rate = RATE_FOR_EACH_CPU * sysconf(_SC_NPROCESSORS_ONLN);
+	autofree struct wait_stage *stage = NULL;
+
+	if (!event->planned->off_cpu)
+		return 0;
+	stage = malloc(sizeof(*stage));
+	if (!stage)
+		return error__oom(err);
+	*stage = (struct wait_stage){
+		.config = *config,
+		.lane.event = event,
+		.waits.attr = &event->planned->attr,
+		.reader = { config->stream, .cpus = cpus__count(&config->options->cpus) ?
+							    &config->options->cpus :
+							    NULL },
+		.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
+		.max_rate = MIN(MAX(rate, LOWEST_RATE), HIGHEST_RATE),
+		.seed = clock__now(CLOCK_MONOTONIC),
+	};
+	if (stage->timer < 0)
+		return error__errno(err, errno, "cannot make a timerfd");
+	*opened = TAKE_PTR(stage);
+	return 0;
+}
+
+static void close_stage(void *context)
+{
+	struct wait_stage *stage = context;
+
+	waits__release(&stage->waits);
+	stack_reader__release(&stage->reader);
+	free(stage->lane.baseline);
+	close(stage->timer);
+	free(stage);
+}
+
+const struct stage_type wait_stage = {
+	.status_key = "waits",
+	.open = open_stage,
+	.close = close_stage,
+	.start = start,
+	.fd = timer_fd,
+	.divert = divert,
+	.end_pass = end_pass,
+	.prepare = prepare,
+	.sample = keep_stack,
+	.status = status,
+};

@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Turns the kernel's records, given in time order, into those of files that each stand alone.
+ *
+ * Side-band records only update the task table. A task, mapping or cgroup is announced in a file
+ * just before the first sample that needs it. Group values are rebased, and the kernel's many ids
+ * become one for each event. It calls nothing outside itself.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "perfdata/header.h"
+#include "record/plan/plan.h"
+#include "record/stream/reading.h"
+#include "record/stream/tasks.h"
+
+/* The books of one event, since the stream began. */
+struct ledger {
+	uint64_t samples;
+	uint64_t throttled;
+	uint64_t count;
+	uint64_t surplus; /* samples beyond its frequency, whose counts went to the next */
+	uint64_t enabled; /* these two are kept for the event that samples first in its group */
+	uint64_t running;
+	/* The same from read(), which misses some of the enabled time of children that ended. */
+	uint64_t enabled_by_read;
+	uint64_t running_by_read;
+	/* The kernel reports the same drops in two ways, and either can fall short. */
+	uint64_t lost_in_band;
+	uint64_t lost_by_read;
+	uint64_t surplus_lost; /* drops that are in neither, since they were surplus */
+	uint64_t dropped;      /* for want of room in the output, or for our BPF program */
+	uint64_t lost_in_files;
+};
+
+static inline uint64_t ledger__lost(const struct ledger *ledger)
+{
+	return MAX(ledger->lost_in_band, ledger->lost_by_read) + ledger->dropped;
+}
+
+/*
+ * What an event has counted that no sample stands for: the counts of tasks since their last
+ * samples, which those that have ended will never take. See stream__take_unsampled().
+ */
+struct unsampled {
+	bool kept;	   /* for this event; its capture then sets the next four */
+	bool due;	   /* they are new */
+	bool closing;	   /* sampling has stopped */
+	uint64_t counted;  /* by read(), before the last pass */
+	uint64_t cpu;	   /* one that it samples on */
+	uint64_t previous; /* how much was unsampled the time before */
+	uint64_t written;  /* and not yet found in a later sample's step */
+	uint64_t doubled;  /* by tasks that have the event twice */
+	bool saw_double;
+};
+
+/* Events are numbered through the plan, group after group. */
+struct stream_event {
+	struct plan_event *planned;
+	struct stream_event *leader;  /* the first of its group */
+	struct stream_event *sampler; /* the first of them that samples */
+	size_t group_size;
+	/* Its counts stand for only some of its tasks' time in any case, as it is on some CPUs. */
+	bool partial;
+	/* The times by read() when a file was last sealed, and its share of the PMU up to then. */
+	uint64_t sealed_enabled, sealed_running;
+	double counted_share;
+	uint64_t period; /* the longest that it has now */
+	struct perf_event_attr stored;
+	uint64_t id;  /* in the current file */
+	uint64_t sum; /* of its counts in the current file; and likewise the times */
+	uint64_t sum_enabled;
+	uint64_t sum_running;
+	struct ledger ledger;
+	struct unsampled unsampled;
+	bool refuses_program;  /* the stages have a BPF program that it cannot take */
+	struct buf opened_ids; /* the kernel's, for each time that we opened it, and so rising */
+};
+
+/* The records of one ring: those of one sampling event on one CPU, or that CPU's side band. */
+struct lane {
+	struct stream_event *event; /* NULL for the side band */
+	uint32_t cpu;
+	struct baseline *baseline; /* for a counter that covers every task */
+	uint64_t period;	   /* of a paced event; and when that was last shortened */
+	uint64_t shortened_at;
+};
+
+struct ring_record {
+	struct lane *lane;
+	uint64_t time;
+	const struct perf_event_header *header; /* the rest of it follows */
+};
+
+/* How FORK and EXIT begin. */
+struct task_record {
+	struct perf_event_header header;
+	pid_t pid, parent_pid;
+	pid_t tid, parent_tid;
+};
+
+/* The words that every planned sample begins with. */
+struct sample_head {
+	struct perf_event_header header;
+	uint64_t id;
+	uint64_t ip;
+	pid_t pid;
+	pid_t tid;
+	uint64_t time;
+};
+
+/* A sample between being taken and being written. Its pointers lead into the record. */
+struct stream_sample {
+	struct stream_event *event;
+	struct thread *thread; /* NULL for the idle task, and outside our pid namespace */
+	const struct sample_head *head;
+	uint64_t type;
+	const uint64_t *address; /* each of these is where the field is, or would be */
+	const uint64_t *cpu;
+	const uint64_t *read;
+	const uint64_t *rest;
+	const uint64_t *end;
+	uint64_t id;	   /* of the event that we opened, unless it is a stranger's */
+	uint64_t instance; /* of the copy that counted it, or 0 if the sample does not say */
+	struct reading reading;
+	uint64_t period; /* for the file */
+};
+
+/* A map that the sample at hand needs. */
+struct needed_map {
+	const struct thread *thread; /* NULL for the kernel's */
+	struct map map;
+	bool unwritten;
+	bool first_use; /* of its dso in this file, and so the moment to find its build-id */
+};
+
+/* What the header of the current file must say. */
+struct stream_file {
+	uint64_t number;
+	uint64_t first_announcement;
+	uint64_t first_time; /* of its samples */
+	uint64_t last_time;
+	struct dso **dsos;
+	size_t nr_dsos;
+	bool has_totals; /* READ records */
+	bool has_losses; /* LOST_SAMPLES records */
+};
+
+struct stream {
+	const struct plan *plan;
+	struct stream_event *events;
+	size_t nr_events;
+	bool per_task;		   /* each counter counts one task, not a CPU or a cgroup */
+	size_t nr_cpus;		   /* that have counters */
+	uint64_t namespace_offset; /* see clock__namespace_offset() */
+
+	struct tasks tasks;
+	struct child_totals *child_totals;
+	uint64_t announcements;
+	uint64_t time; /* of the latest record */
+	struct ledger sideband;
+
+	struct stream_file file;
+	struct buf out;
+	struct needed_map *needed_maps;
+	size_t nr_needed_maps;
+	bool dropping; /* the output has no room: samples are booked as lost */
+};
+
+/* The plan must outlive the stream. */
+struct stream *stream__new(const struct plan *plan, bool per_task);
+void stream__free(struct stream *stream);
+DEFINE_CLEANUP(struct stream *, stream__free)
+
+/* The time by the records' clock. */
+static inline uint64_t stream__now(const struct stream *stream)
+{
+	return clock__now(CLOCK_MONOTONIC) - stream->namespace_offset;
+}
+
+/* A record's time by the wall clock, as that stands now. */
+static inline uint64_t stream__wall_time(const struct stream *stream, uint64_t time)
+{
+	return clock__now(CLOCK_REALTIME) - stream__now(stream) + time;
+}
+
+/* When a record happened; 0 if it is too short to say. */
+static inline uint64_t lane__time(const struct lane *lane, const struct perf_event_header *record)
+{
+	const uint64_t *words = (const uint64_t *)record;
+	uint64_t type = lane->event ? lane->event->planned->attr.sample_type : 0;
+	size_t nr_words = record->size / 8, from_end;
+
+	if (record->type == PERF_RECORD_SAMPLE)
+		return nr_words > 4 ? words[4] : 0;
+	from_end = 2 + !!(type & PERF_SAMPLE_STREAM_ID) + !!(type & PERF_SAMPLE_CPU);
+	return nr_words > from_end ? words[nr_words - from_end] : 0;
+}
+
+static inline bool stream__has_announced(const struct stream *stream, const struct thread *thread)
+{
+	return thread->announced == thread->process->announced &&
+	       thread->announced >= stream->file.first_announcement;
+}
+
+/* Whether /proc knows more about a sample's thread than the task table does. */
+static inline bool stream__needs_loading(const struct stream *stream, const struct thread *thread)
+{
+	return thread->process->stale ||
+	       (!thread->comm[0] && !stream__has_announced(stream, thread));
+}
+
+/* Finds a sample's fields as far as its group's values. False if it lacks some. */
+bool stream_sample__parse_head(struct stream_sample *sample, const struct stream_event *event,
+			       const struct perf_event_header *record);
+
+#define STREAM_SAMPLE 1
+
+/*
+ * Applies a record to the task table and the books. Returns 0 or -ENOMEM; or STREAM_SAMPLE for a
+ * sample that is to be kept, which then needs the next two calls, before any other record.
+ */
+int stream__take(struct stream *stream, const struct ring_record *record,
+		 struct stream_sample *sample);
+/* Announces its thread, and lists the maps that the file lacks for it in needed_maps. */
+int stream__find_maps(struct stream *stream, const struct stream_sample *sample);
+/* Has the file's header say that it needs this saved list, though no map of its own has the id. */
+int stream__list_jit_id(struct stream *stream, const struct build_id *id);
+/* Writes those maps, with the build-ids that they have by now, and then the sample. */
+int stream__write_sample(struct stream *stream, const struct stream_sample *sample);
+
+/*
+ * After a pass that has left no record behind. Gives STREAM_SAMPLE, with one that has no address
+ * and is made in words, if the event has counted more than its samples will stand for; or else 0.
+ */
+#define UNSAMPLED_WORDS 32
+int stream__take_unsampled(struct stream *stream, struct stream_event *event,
+			   struct stream_sample *sample, uint64_t words[UNSAMPLED_WORDS]);
+
+bool stream_event__has_id(const struct stream_event *event, uint64_t id);
+/* The kernel's id is of an event that has been closed, so its threads may go on with another. */
+void stream_event__forget_id(struct stream_event *event, uint64_t id);
+
+/* Writes the totals of a thread that we attached to, from a read of its group after its exit. */
+int stream__thread_totals(struct stream *stream, const struct stream_event *leader, pid_t pid,
+			  pid_t tid, const uint64_t *reading);
+
+/* Writes the losses that no file holds yet. */
+void stream__book_losses(struct stream *stream);
+
+/*
+ * Starts a new file; stream->out must be empty. Files with different id sets can be joined into
+ * one, since perf keeps a running sum for each id. The last file goes to ended, unless NULL.
+ */
+void stream__begin_file(struct stream *stream, uint64_t id_set, struct stream_file *ended);
+void stream_file__release(struct stream_file *file);
+
+/* Works out each event's share of the PMU since the last call, for a file that is to be sealed. */
+void stream__measure_turns(struct stream *stream);
+
+/* Adds the events and groups, with the ids of a run of id sets. */
+int stream__describe(const struct stream *stream, uint64_t first_id_set, size_t nr_id_sets,
+		     struct header *header);
+/* Adds the build-ids and the time range of files that are to be one. */
+int stream_file__describe(const struct stream_file *files, size_t nr_files, struct header *header);

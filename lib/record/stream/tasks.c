@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "record/stream/tasks.h"
+
+#include <utlist.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#define AFTERLIFE (100 * MSEC)
+
+static void remove_process(struct tasks *tasks, struct process *process)
+{
+	HASH_DEL(tasks->processes, process);
+	maps__clear(&process->maps);
+	free(process);
+}
+
+static void remove_thread(struct tasks *tasks, struct thread *thread)
+{
+	struct process *process = thread->process;
+	struct baseline *baseline, *next;
+
+	LL_FOREACH_SAFE(thread->baselines, baseline, next)
+		free(baseline);
+	if (thread->exit_time)
+		DL_DELETE2(tasks->dead, thread, prev_dead, next_dead);
+	DL_DELETE(process->threads, thread);
+	HASH_DEL(tasks->threads, thread);
+	tasks->recent = NULL;
+	free(thread);
+	if (!process->threads)
+		remove_process(tasks, process);
+}
+
+void tasks__release(struct tasks *tasks)
+{
+	struct thread *thread, *next;
+
+	HASH_ITER(hh, tasks->threads, thread, next)
+		remove_thread(tasks, thread);
+	maps__clear(&tasks->kernel.maps);
+	tasks__forget_cgroups(tasks, UINT64_MAX);
+}
+
+struct thread *tasks__find(struct tasks *tasks, pid_t tid)
+{
+	if (!tasks->recent || tasks->recent->tid != tid)
+		HASH_FIND_INT(tasks->threads, &tid, tasks->recent);
+	return tasks->recent;
+}
+
+static struct process *find_process(struct tasks *tasks, pid_t pid)
+{
+	struct process *process;
+
+	HASH_FIND_INT(tasks->processes, &pid, process);
+	return process;
+}
+
+struct thread *tasks__get(struct tasks *tasks, pid_t pid, pid_t tid)
+{
+	struct thread *thread = tasks__find(tasks, tid);
+	struct process *process;
+
+	if (thread && thread->process->pid == pid)
+		return thread;
+	if (thread)
+		remove_thread(tasks, thread);
+
+	thread = calloc(1, sizeof(*thread));
+	if (!thread)
+		return NULL;
+	process = find_process(tasks, pid);
+	if (!process) {
+		process = calloc(1, sizeof(*process));
+		if (!process) {
+			free(thread);
+			return NULL;
+		}
+		process->pid = pid;
+		process->stale = true;
+		HASH_ADD_INT(tasks->processes, pid, process);
+	}
+	tasks->nr_ever++;
+	thread->tid = tid;
+	thread->process = process;
+	DL_APPEND(process->threads, thread);
+	HASH_ADD_INT(tasks->threads, tid, thread);
+	return thread;
+}
+
+void thread__rename(struct thread *thread, const char comm[COMM_SIZE])
+{
+	memcpy(thread->comm, comm, COMM_SIZE);
+	if (thread->tid == thread->process->pid)
+		memcpy(thread->process->comm, comm, COMM_SIZE);
+}
+
+int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid_t parent_tid)
+{
+	struct thread *thread = tasks__find(tasks, tid), *parent;
+	struct process *process;
+
+	if (thread)
+		remove_thread(tasks, thread);
+	while (pid == tid && (process = find_process(tasks, pid)))
+		remove_thread(tasks, process->threads);
+
+	thread = tasks__get(tasks, pid, tid);
+	if (!thread)
+		return -ENOMEM;
+	process = thread->process;
+	if (pid == tid)
+		process->parent = parent_pid;
+
+	parent = tasks__find(tasks, parent_tid);
+	if (!parent || parent == thread || parent->process->pid != parent_pid)
+		return 0;
+	thread__rename(thread, parent->comm);
+	if (parent->process == process || pid != tid)
+		return 0;
+	process->stale = parent->process->stale;
+	process->nr_loaded_maps = parent->process->nr_loaded_maps;
+	maps__copy(&process->maps, &parent->process->maps);
+	return 0;
+}
+
+void process__inherit_jit(struct process *child, const struct process *parent, uint64_t time)
+{
+	struct process_jit jit = { .exec_time = parent->jit.exec_time,
+				   .forebears = { { time, parent->pid, parent->jit.id } } };
+
+	memcpy(jit.forebears + 1, parent->jit.forebears,
+	       sizeof(jit.forebears) - sizeof(*jit.forebears));
+	child->jit = jit;
+}
+
+void tasks__exec(struct tasks *tasks, struct thread *thread)
+{
+	struct process *process = thread->process;
+	struct thread *other, *next;
+
+	/*
+	 * If another thread called exec, it is the one that never exited, and it now goes by the
+	 * leader's tid. Its counters carry on, so their baselines move with it.
+	 */
+	DL_FOREACH_SAFE(process->threads, other, next) {
+		if (other == thread)
+			continue;
+		if (thread->exit_time && !other->exit_time) {
+			struct baseline *kept = other->baselines;
+
+			other->baselines = thread->baselines;
+			thread->baselines = kept;
+		}
+		remove_thread(tasks, other);
+	}
+	if (thread->exit_time)
+		DL_DELETE2(tasks->dead, thread, prev_dead, next_dead);
+	thread->exit_time = 0;
+
+	maps__clear(&process->maps);
+	process->stale = false;
+	process->announced = 0;
+	process->runtimes = (struct process_runtimes){ 0 };
+}
+
+void tasks__exit(struct tasks *tasks, struct thread *thread, uint64_t time)
+{
+	if (thread->exit_time)
+		return;
+	thread->exit_time = MAX(time, 1);
+	DL_APPEND2(tasks->dead, thread, prev_dead, next_dead);
+}
+
+void tasks__reap(struct tasks *tasks, uint64_t time)
+{
+	while (tasks->dead && tasks->dead->exit_time + AFTERLIFE < time)
+		remove_thread(tasks, tasks->dead);
+}
+
+void tasks__doubt(struct tasks *tasks)
+{
+	struct baseline *baseline;
+
+	for (struct thread *thread = tasks->threads; thread; thread = thread->hh.next) {
+		thread->process->stale = true;
+		LL_FOREACH(thread->baselines, baseline)
+			baseline->id = 0;
+	}
+}
+
+int tasks__add_cgroup(struct tasks *tasks, uint64_t id, const char *path, uint64_t time)
+{
+	struct cgroup *cgroup;
+
+	HASH_FIND(hh, tasks->cgroups, &id, sizeof(id), cgroup);
+	if (!cgroup) {
+		size_t size = strlen(path) + 1;
+
+		cgroup = calloc(1, sizeof(*cgroup) + size);
+		if (!cgroup)
+			return -ENOMEM;
+		cgroup->id = id;
+		memcpy(cgroup->path, path, size);
+		HASH_ADD(hh, tasks->cgroups, id, sizeof(id), cgroup);
+	}
+	cgroup->seen = MAX(cgroup->seen, time);
+	return 0;
+}
+
+void tasks__forget_cgroups(struct tasks *tasks, uint64_t unseen_since)
+{
+	struct cgroup *cgroup, *next;
+
+	HASH_ITER(hh, tasks->cgroups, cgroup, next) {
+		if (cgroup->seen < unseen_since) {
+			HASH_DEL(tasks->cgroups, cgroup);
+			free(cgroup);
+		}
+	}
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The processes, threads and cgroups that samples can refer to. The dead are soon forgotten. */
+#pragma once
+
+#include "record/stream/maps.h"
+#include "system/host/proc.h"
+
+struct lane;
+
+/* Where one kernel counter group stood at its last sample. */
+struct baseline {
+	struct baseline *next;
+	const struct lane *lane;
+	uint64_t id;	   /* of the event that we opened; 0 if any will do */
+	uint64_t instance; /* of the copy that this thread inherited */
+	uint64_t time;
+	uint64_t enabled;
+	uint64_t running;
+	uint64_t values[];
+};
+
+/* What the runtimes' stage has found in a process's maps. It is all 0 after a fork or an exec. */
+struct process_runtimes {
+	uint64_t program;
+	unsigned int claims;
+	size_t nr_maps;
+	uint64_t next_search;
+};
+
+#define MAX_FOREBEARS 3
+
+/* A process that this one is a copy of, by one fork or more and no exec. */
+struct forebear {
+	uint64_t forked_at; /* when the next in line was, even if there is no pid */
+	pid_t pid;	    /* 0 for none */
+	struct build_id jit_id;
+};
+
+/* Whose lists name a process's generated code. An id has no size until it is needed. */
+struct process_jit {
+	struct build_id id;
+	uint64_t saved_for;			  /* the last file */
+	uint64_t exec_time;			  /* 0 if it was not seen */
+	struct forebear forebears[MAX_FOREBEARS]; /* the parent first */
+};
+
+struct process {
+	UT_hash_handle hh;
+	pid_t pid;
+	pid_t parent;
+	char comm[COMM_SIZE];
+	bool stale;	       /* records about it may have been missed, so /proc knows better */
+	size_t nr_loaded_maps; /* when /proc was last asked */
+	uint64_t announced;    /* rises with each announcement; 0 when it needs a new one */
+	struct process_jit jit;
+	struct process_runtimes runtimes;
+	uint64_t program_announced; /* the announcement that had the map of its program */
+	struct maps maps;
+	struct thread *threads;
+};
+
+struct thread {
+	UT_hash_handle hh;
+	pid_t tid;
+	char comm[COMM_SIZE]; /* empty if unknown */
+	uint64_t announced;   /* its process's, if it has been written since */
+	uint64_t exit_time;   /* 0 while it lives */
+	struct process *process;
+	struct baseline *baselines; /* the latest first */
+	struct thread *prev, *next;
+	struct thread *prev_dead, *next_dead;
+};
+
+struct cgroup {
+	UT_hash_handle hh;
+	uint64_t id;
+	uint64_t listed_in; /* the last file that named it */
+	uint64_t seen;	    /* the time at which it was last known to exist */
+	char path[];
+};
+
+struct tasks {
+	struct process *processes;
+	struct thread *threads;
+	uint64_t nr_ever;      /* threads */
+	struct thread *recent; /* the last one looked up */
+	struct thread *dead;   /* oldest first */
+	struct dso *dsos;
+	struct cgroup *cgroups;
+	struct process kernel;
+	uint64_t runtime_epoch; /* rises when the runtimes' made-up addresses take new meanings */
+};
+
+void tasks__release(struct tasks *tasks);
+
+struct thread *tasks__find(struct tasks *tasks, pid_t tid);
+/* Adds the thread if it is unknown; a process that is added for it is stale. NULL if no memory. */
+struct thread *tasks__get(struct tasks *tasks, pid_t pid, pid_t tid);
+
+int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid_t parent_tid);
+void process__inherit_jit(struct process *child, const struct process *parent, uint64_t time);
+void tasks__exec(struct tasks *tasks, struct thread *thread);
+/* It stays for a moment, as the kernel can sample a thread after reporting its exit. */
+void tasks__exit(struct tasks *tasks, struct thread *thread, uint64_t time);
+/* Forgets the threads whose moment has passed. */
+void tasks__reap(struct tasks *tasks, uint64_t time);
+/* After lost records: anything may have changed, and any tid may have been reused. */
+void tasks__doubt(struct tasks *tasks);
+
+void thread__rename(struct thread *thread, const char comm[COMM_SIZE]);
+
+int tasks__add_cgroup(struct tasks *tasks, uint64_t id, const char *path, uint64_t time);
+void tasks__forget_cgroups(struct tasks *tasks, uint64_t unseen_since);

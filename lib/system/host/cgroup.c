@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "system/host/cgroup.h"
+
+#include <mntent.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/buf.h"
+#include "base/cleanup.h"
+
+DEFINE_CLEANUP(FILE *, endmntent)
+
+static void keep_first(char mount[PATH_MAX], const char *root, const struct mntent *entry)
+{
+	if (!mount[0])
+		snprintf(mount, PATH_MAX, "%s%s", root, entry->mnt_dir);
+}
+
+static int no_mount(struct error *err)
+{
+	error__set(err, ENOENT, "no cgroup file system is mounted");
+	return error__cure(err, "Mount one: mount -t cgroup2 none /sys/fs/cgroup");
+}
+
+int cgroup__mounts(const char *root, struct cgroup_mounts *mounts, struct error *err)
+{
+	CLEANUP(endmntent) FILE *list = NULL;
+	char text[2 * PATH_MAX];
+	struct mntent entry;
+
+	snprintf(text, sizeof(text), "%s/proc/self/mounts", root);
+	list = setmntent(text, "re");
+	if (!list)
+		return error__errno(err, errno, "cannot read the list of mounts");
+
+	mounts->unified[0] = mounts->perf_event[0] = mounts->systemd[0] = '\0';
+	while (getmntent_r(list, &entry, text, sizeof(text))) {
+		bool v1 = !strcmp(entry.mnt_type, "cgroup");
+
+		if (!strcmp(entry.mnt_type, "cgroup2"))
+			keep_first(mounts->unified, root, &entry);
+		if (v1 && hasmntopt(&entry, "perf_event"))
+			keep_first(mounts->perf_event, root, &entry);
+		if (v1 && hasmntopt(&entry, "name=systemd"))
+			keep_first(mounts->systemd, root, &entry);
+	}
+	return mounts->unified[0] || mounts->perf_event[0] || mounts->systemd[0] ? 0 :
+										   no_mount(err);
+}
+
+int cgroup__mount(const char *root, char mount[PATH_MAX], struct error *err)
+{
+	struct cgroup_mounts mounts;
+	int ret = cgroup__mounts(root, &mounts, err);
+
+	if (ret)
+		return ret;
+	memcpy(mount, mounts.perf_event[0] ? mounts.perf_event : mounts.unified, PATH_MAX);
+	return mount[0] ? 0 : no_mount(err);
+}
+
+/* Appends the children of a cgroup to a queue of NUL-separated paths. */
+static void queue_children(DIR *dir, const char *path, struct buf *queue)
+{
+	struct dirent *entry;
+
+	while ((entry = readdir(dir))) {
+		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
+		    !strcmp(entry->d_name, ".."))
+			continue;
+		buf__printf(queue, "%s/%s", path, entry->d_name);
+		buf__add_zeros(queue, 1);
+	}
+}
+
+int cgroup__walk(const char *mount, cgroup_fn *visit, void *context)
+{
+	autobuf struct buf queue = { 0 };
+	int ret = 0;
+
+	buf__add_zeros(&queue, 1);
+	for (size_t at = 0; !ret && at < queue.size;) {
+		autoclosedir DIR *dir = NULL;
+		char directory[PATH_MAX];
+		const char *path = directory + strlen(mount);
+		int length = snprintf(directory, sizeof(directory), "%s%s", mount, queue.data + at);
+		struct stat status;
+
+		at += strlen((char *)queue.data + at) + 1;
+		dir = length < PATH_MAX ? opendir(directory) : NULL;
+		if (!dir || fstat(dirfd(dir), &status))
+			continue;
+		/* A cgroup's id is its directory's inode number. */
+		ret = visit(context, status.st_ino, *path ? path : "/");
+		queue_children(dir, path, &queue);
+	}
+	return queue.failed ? -ENOMEM : ret;
+}
+
+static bool is_within(const char *path, const char *mount)
+{
+	size_t length = strlen(mount);
+
+	return !strncmp(path, mount, length) && (!path[length] || path[length] == '/');
+}
+
+int cgroup__locate(const char *mount, const char *name, char directory[PATH_MAX], struct error *err)
+{
+	char path[2 * PATH_MAX];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "%s/%s", is_within(name, mount) ? "" : mount, name);
+	if (realpath(path, directory) && is_within(directory, mount) && !stat(directory, &status) &&
+	    S_ISDIR(status.st_mode))
+		return 0;
+	error__set(err, ENOENT, "there is no cgroup '%s' under %s", name, mount);
+	return error__cure(err, "/proc/PID/cgroup gives the cgroup of a process.");
+}
+
+int cgroup__of_task(const char *root, pid_t tid, char path[PATH_MAX])
+{
+	autofclose FILE *file = NULL;
+	char line[PATH_MAX + 256];
+	int ret = -ENOENT;
+
+	snprintf(line, sizeof(line), "%s/proc/%d/cgroup", root, tid);
+	file = fopen(line, "re");
+	while (file && fgets(line, sizeof(line), file)) {
+		char *name = strstr(line, ":/");
+		bool in_v1;
+
+		if (!name)
+			continue;
+		*name++ = '\0';
+		in_v1 = strstr(line, "perf_event");
+		if (!in_v1 && strcmp(line, "0:") != 0)
+			continue;
+		snprintf(path, PATH_MAX, "%.*s", (int)strcspn(name, "\n"), name);
+		ret = 0;
+		if (in_v1)
+			break;
+	}
+	return ret;
+}
+
+bool cgroup__has_task(const char *mount, const char *directory, pid_t tid)
+{
+	char path[2 * PATH_MAX];
+
+	return !cgroup__of_task("", tid, stpcpy(path, mount)) && is_within(path, directory);
+}
+
+struct thread_search {
+	const char *directory;
+	struct pid_list *list;
+};
+
+static int add_threads(void *context, uint64_t id, const char *path)
+{
+	static const char *const names[] = { "cgroup.threads", "tasks" }; /* in v2 and v1 */
+	const struct thread_search *search = context;
+	autofclose FILE *threads = NULL;
+	char name[2 * PATH_MAX];
+	int ret = 0;
+	pid_t tid;
+
+	(void)id;
+	for (size_t i = 0; !threads && i < ARRAY_SIZE(names); i++) {
+		snprintf(name, sizeof(name), "%s%s/%s", search->directory, path, names[i]);
+		threads = fopen(name, "re");
+	}
+	while (!ret && threads && fscanf(threads, "%d", &tid) == 1)
+		ret = tid > 0 ? pid_list__add(search->list, tid) : 0;
+	return ret;
+}
+
+int cgroup__threads(const char *directory, struct pid_list *list)
+{
+	struct thread_search search = { directory, list };
+
+	return cgroup__walk(directory, add_threads, &search);
+}
