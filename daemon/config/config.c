@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The config: [daemon] and [session-NAME], and the sidecars' sections, checked. */
+/* The config: [daemon] and [session-NAME], and the companions' sections, checked. */
 #include "config/config.h"
 
 #include <string.h>
@@ -17,9 +17,9 @@
 #define DEFAULT_TOTAL_SIZE (UINT64_C(10) << 30)
 #define DEFAULT_FLOOR_PERCENT 5
 
-const struct config_sidecar config__sidecars[NR_SIDECARS] = {
-	[SIDECAR_METRICS] = { "metrics", "perfrecd-metrics", config_metrics__check },
-	[SIDECAR_UPLOAD] = { "upload", "perfrecd-upload", config_upload__check },
+const struct config_companion config__companions[NR_COMPANIONS] = {
+	[COMPANION_METRICS] = { "metrics", "perfrecd-metrics", config_metrics__check },
+	[COMPANION_UPLOAD] = { "upload", "perfrecd-upload", config_upload__check },
 };
 
 /* perf's own sections, as its daemon shares ~/.perfconfig with them. */
@@ -259,9 +259,9 @@ static int take_entry(void *context, const struct conf_entry *entry, struct erro
 		return entry->key ? take_daemon_key(loader, entry, err) : 0;
 	if (!strcasecmp(entry->section, "labels"))
 		return entry->key ? take_label(config, entry, err) : 0;
-	for (size_t i = 0; i < NR_SIDECARS; i++)
-		if (!strcasecmp(entry->section, config__sidecars[i].section))
-			return conf_section__add(&config->sidecars[i], entry, err);
+	for (size_t i = 0; i < NR_COMPANIONS; i++)
+		if (!strcasecmp(entry->section, config__companions[i].section))
+			return conf_section__add(&config->companions[i], entry, err);
 	for (size_t i = 0; i < NR_OUTLETS; i++)
 		if (!strcasecmp(entry->section, outlet_names[i]))
 			return conf_section__add(&config->outlets[i], entry, err);
@@ -295,9 +295,9 @@ static int load(struct config **out, const char *path, const char *text, size_t 
 			   config->sessions[i].name);
 		return conf_file__blame(err, path, config->sessions[i].line);
 	}
-	for (size_t i = 0; i < NR_SIDECARS; i++)
-		if (config->sidecars[i].count &&
-		    config__sidecars[i].check(&config->sidecars[i], path, err))
+	for (size_t i = 0; i < NR_COMPANIONS; i++)
+		if (config->companions[i].count &&
+		    config__companions[i].check(&config->companions[i], path, err))
 			return -err->code;
 	for (size_t i = 0; i < NR_OUTLETS; i++)
 		if (config_outlet__parse(&(struct outlet_config){ 0 }, i, &config->outlets[i], path,
@@ -323,8 +323,8 @@ void config__free(struct config *config)
 		return;
 	for (size_t i = 0; i < config->nr_sessions; i++)
 		json_decref(config->sessions[i].words);
-	for (size_t i = 0; i < NR_SIDECARS; i++)
-		conf_section__release(&config->sidecars[i]);
+	for (size_t i = 0; i < NR_COMPANIONS; i++)
+		conf_section__release(&config->companions[i]);
 	for (size_t i = 0; i < NR_OUTLETS; i++)
 		conf_section__release(&config->outlets[i]);
 	buf__release(&config->labels);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The config: [daemon] and [session-NAME], and the sidecars' sections, checked. */
+/* The config: [daemon] and [session-NAME], and the companions' sections, checked. */
 #pragma once
 
 #include "base/json.h"
@@ -9,18 +9,18 @@
 #define MAX_RUNNING_SESSIONS 256
 
 enum {
-	SIDECAR_METRICS,
-	SIDECAR_UPLOAD,
-	NR_SIDECARS
+	COMPANION_METRICS,
+	COMPANION_UPLOAD,
+	NR_COMPANIONS
 };
 
 /* A program that runs beside the daemon, and reads a section of its own. */
-extern const struct config_sidecar {
+extern const struct config_companion {
 	const char *section;
 	const char *program;
 	/* Refuses what the program would, and puts the file and line in err. */
 	int (*check)(const struct conf_section *section, const char *path, struct error *err);
-} config__sidecars[NR_SIDECARS];
+} config__companions[NR_COMPANIONS];
 
 struct config_session {
 	char name[SESSION_NAME_MAX + 1];
@@ -42,7 +42,7 @@ struct config {
 
 	struct config_session *sessions;
 	size_t nr_sessions;
-	struct conf_section sidecars[NR_SIDECARS];
+	struct conf_section companions[NR_COMPANIONS];
 	struct conf_section outlets[NR_OUTLETS]; /* which the uploader reads too */
 };
 

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "common/sidecar_main.h"
+#include "common/companion_main.h"
 #include "control/message.h"
 #include "metrics/http.h"
 
-static int run(const struct sidecar_start *start, struct error *err)
+static int run(const struct companion_start *start, struct error *err)
 {
 	const char *socket = getenv(CONTROL_STATUS_SOCKET_VARIABLE);
 	const char *link = getenv(CONTROL_STATUS_FD_VARIABLE);
@@ -24,9 +24,9 @@ static int run(const struct sidecar_start *start, struct error *err)
 
 int main(int argc, char **argv)
 {
-	static const struct sidecar_program program = {
+	static const struct companion_program program = {
 		"metrics", "Serves the figures of perfrecd's status to Prometheus.", run, NULL
 	};
 
-	return sidecar_main__run(&program, argc, argv);
+	return companion_main__run(&program, argc, argv);
 }

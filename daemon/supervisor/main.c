@@ -56,7 +56,7 @@ static int run(int argc, char **argv, struct error *err)
 		{ 0 },
 	};
 	const char *config = NULL, *socket = NULL, *state_dir = NULL;
-	bool check = false, no_sidecars = false;
+	bool check = false, no_companions = false;
 	int option;
 
 	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
@@ -71,7 +71,7 @@ static int run(int argc, char **argv, struct error *err)
 			state_dir = optarg;
 			break;
 		case 'n':
-			no_sidecars = true;
+			no_companions = true;
 			break;
 		case 'k':
 			check = true;
@@ -93,7 +93,7 @@ static int run(int argc, char **argv, struct error *err)
 		return error__usage(err, "unexpected argument '%s'", argv[optind]);
 	if (check)
 		return check_config(config, err);
-	return supervisor__run(config, socket, state_dir, no_sidecars, err);
+	return supervisor__run(config, socket, state_dir, no_companions, err);
 }
 
 int main(int argc, char **argv)

@@ -9,10 +9,10 @@
 #include "common/log.h"
 #include "config/conf_file.h"
 #include "record/capture/probe.h"
+#include "supervisor/companions.h"
 #include "supervisor/housekeeping.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/process/job.h"
-#include "supervisor/sidecars.h"
 #include "supervisor/state_file.h"
 #include "supervisor/tasks.h"
 #include "supervisor/upload_status.h"
@@ -127,7 +127,7 @@ void reload__adopt_at_start(struct supervisor *sup)
 	}
 }
 
-static void settle(struct reload *reload)
+static void count_down(struct reload *reload)
 {
 	if (--reload->pending)
 		return;
@@ -147,7 +147,7 @@ static void refuse(struct reload *reload, const struct error *err)
 	reload->failure = *err;
 	error__cure(&reload->failure, "%s%sThe old config stays in force.", err->cure,
 		    err->cure[0] ? "\n" : "");
-	settle(reload);
+	count_down(reload);
 }
 
 static void note_failure(struct reload *reload, const char *name, const struct error *err)
@@ -161,13 +161,13 @@ static void note_failure(struct reload *reload, const char *name, const struct e
 	conf_file__blame(&reload->failure, reload->sup->config_path, wanted->line);
 }
 
-static void session_settled(void *context, struct session *session, const json_t *message,
-			    const struct error *err)
+static void session_answered(void *context, struct session *session, const json_t *message,
+			     const struct error *err)
 {
 	(void)message;
 	if (err)
 		note_failure(context, session->name, err);
-	settle(context);
+	count_down(context);
 }
 
 static void note_change(struct reload *reload, const char *kind, struct session *session,
@@ -175,7 +175,7 @@ static void note_change(struct reload *reload, const char *kind, struct session 
 {
 	json_array_append_new(json_object_get(reload->changes, kind), json_string(session->name));
 	reload->pending++;
-	waiter__add(session, awaited, session_settled, reload);
+	waiter__add(session, awaited, session_answered, reload);
 }
 
 static void apply_session(struct reload *reload, const struct config_session *wanted,
@@ -227,7 +227,7 @@ static void apply(struct reload *reload)
 		apply_session(reload, &config->sessions[i], old);
 	housekeeping__request(sup);
 	upload_status__configure(sup);
-	sidecars__update(sup, old, notes);
+	companions__update(sup, old, notes);
 	reload__warn(NULL, &config->ignored_limits);
 	json_array_append_new(notes, config__warning(&config->ignored_limits));
 	if (json_array_size(notes))
@@ -281,7 +281,7 @@ static void checked(void *context, json_t *result, const struct error *failure)
 	/* A reload that began later, and so read a newer file, may have overtaken this one. */
 	if (reload->number > reload->sup->reloads_applied)
 		apply(reload);
-	settle(reload);
+	count_down(reload);
 }
 
 void reload__run(struct supervisor *sup, reload_done *done, void *context)

@@ -7,7 +7,7 @@
 /* changes is {"started": NAMES, "restarted": NAMES, "stopped": NAMES}. err is NULL on success. */
 typedef void reload_done(void *context, json_t *changes, const struct error *err);
 
-/* Calls done once, perhaps at once, when the sessions have settled. It logs the outcome. */
+/* Calls done once, perhaps at once, when the sessions have answered. It logs the outcome. */
 void reload__run(struct supervisor *sup, reload_done *done, void *context);
 /* The same for the stored sessions, before any of them has a worker. */
 void reload__adopt_at_start(struct supervisor *sup);

@@ -53,7 +53,7 @@ static void add_family(struct sum *sum, struct family *family, pid_t head)
 	sum->ticks += family->earlier_ticks + family->ticks;
 }
 
-/* Under systemd a sidecar is no child of ours, but has the cgroup beside ours. */
+/* Under systemd a companion is no child of ours, but has the cgroup beside ours. */
 static pid_t main_pid_of_unit(const char *program)
 {
 	char cgroups[PATH_MAX], pids[256], *own;
@@ -69,12 +69,12 @@ static pid_t main_pid_of_unit(const char *program)
 
 json_t *resource_usage__status(const struct supervisor *sup)
 {
-	static struct family own, units[NR_SIDECARS];
+	static struct family own, units[NR_COMPANIONS];
 	struct sum sum = { 0 };
 
 	add_family(&sum, &own, getpid());
-	for (size_t i = 0; sup->no_sidecars && i < NR_SIDECARS; i++)
-		add_family(&sum, &units[i], main_pid_of_unit(config__sidecars[i].program));
+	for (size_t i = 0; sup->no_companions && i < NR_COMPANIONS; i++)
+		add_family(&sum, &units[i], main_pid_of_unit(config__companions[i].program));
 	return json_pack("{sI sf sI}", "processes", (json_int_t)sum.processes, "cpu_seconds",
 			 (double)sum.ticks / (double)sysconf(_SC_CLK_TCK), "resident_bytes",
 			 (json_int_t)sum.pages * getpagesize());

@@ -9,9 +9,9 @@
 
 #include "base/clock.h"
 #include "common/log.h"
+#include "supervisor/companions.h"
 #include "supervisor/housekeeping.h"
 #include "supervisor/lifecycle.h"
-#include "supervisor/sidecars.h"
 #include "supervisor/state_dir.h"
 #include "supervisor/state_file.h"
 #include "supervisor/upload_status.h"
@@ -73,7 +73,7 @@ static void move_in(struct supervisor *sup)
 	DL_FOREACH(sup->sessions, session)
 		if (session->worker && !session->provisional && !session->options->overwrite)
 			session__recycle(session);
-	sidecars__restart(SIDECAR_UPLOAD);
+	companions__restart(COMPANION_UPLOAD);
 	housekeeping__request(sup);
 }
 

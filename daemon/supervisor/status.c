@@ -11,7 +11,7 @@
 #include "supervisor/summaries.h"
 
 /* A file system stamps times this coarsely, so a later change may leave a fresh one as it is. */
-#define MTIME_GRAIN (20 * MSEC)
+#define MTIME_STEP (20 * MSEC)
 
 static void set_count(json_t *object, const char *key, uint64_t value)
 {
@@ -78,7 +78,7 @@ static void count_files(struct session *session)
 		mtime = st.st_mtim.tv_sec * SEC + st.st_mtim.tv_nsec;
 	if (mtime && mtime == session->usage_mtime)
 		return;
-	session->usage_mtime = mtime + MTIME_GRAIN < now ? mtime : 0;
+	session->usage_mtime = mtime + MTIME_STEP < now ? mtime : 0;
 	session->usage = (struct store_usage){ 0 };
 	names__list(AT_FDCWD, session->directory, &files, &count);
 	for (size_t i = 0; i < count; i++) {

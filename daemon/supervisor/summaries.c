@@ -133,7 +133,7 @@ static void launch(struct session *session)
 	summarizer.launched_at = clock__now(CLOCK_MONOTONIC);
 	summarizer.bytes_before = history_progress__read(AT_FDCWD, session->directory).bytes;
 	snprintf(summarizer.name, sizeof(summarizer.name), "%s", session->name);
-	if (child__spawn(&summarizer.child, &ops, ROLE_SIDECAR, session, &err))
+	if (child__spawn(&summarizer.child, &ops, ROLE_COMPANION, session, &err))
 		on_end(NULL, &err);
 }
 

@@ -9,11 +9,11 @@
 
 #include "common/log.h"
 #include "control/message.h"
+#include "supervisor/companions.h"
 #include "supervisor/housekeeping.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/reload.h"
 #include "supervisor/session.h"
-#include "supervisor/sidecars.h"
 #include "supervisor/socket/listener.h"
 #include "supervisor/socket/requests.h"
 #include "supervisor/socket/server.h"
@@ -38,7 +38,7 @@ static void begin_exit(struct supervisor *sup)
 	sd_notify(0, "STOPPING=1");
 	DL_FOREACH(sup->sessions, session)
 		session__recycle(session);
-	sidecars__update(sup, NULL, NULL);
+	companions__update(sup, NULL, NULL);
 	summaries__interrupt(NULL);
 }
 
@@ -171,7 +171,7 @@ static int serve(struct supervisor *sup, struct error *err)
 		session__launch(session);
 	}
 	housekeeping__request(sup);
-	sidecars__update(sup, NULL, NULL);
+	companions__update(sup, NULL, NULL);
 
 	log__print(LOG_INFO, NULL, "version " PERFRECD_VERSION " is ready, and records to %s",
 		   sup->state_dir);
@@ -184,7 +184,7 @@ static int serve(struct supervisor *sup, struct error *err)
 }
 
 int supervisor__run(const char *config_path, const char *socket_path, const char *state_dir,
-		    bool no_sidecars, struct error *err)
+		    bool no_companions, struct error *err)
 {
 	/* It lasts as long as the process does, like the loop whose sources point into it. */
 	static struct supervisor sup;
@@ -192,7 +192,7 @@ int supervisor__run(const char *config_path, const char *socket_path, const char
 
 	sup.config_path = config_path;
 	sup.socket_path = socket_path;
-	sup.no_sidecars = no_sidecars;
+	sup.no_companions = no_companions;
 	if (set_up_loop(&sup, err) || config__load(&sup.config, config_path, err))
 		return -err->code;
 	rights__join_group();

@@ -23,7 +23,7 @@ struct housekeeping {
 struct supervisor {
 	const char *config_path; /* NULL for the default */
 	const char *socket_path; /* likewise */
-	bool no_sidecars;	 /* a service manager runs them */
+	bool no_companions;	 /* a service manager runs them */
 	struct config *config;
 	unsigned int reloads_begun, reloads_applied;
 
@@ -44,4 +44,4 @@ struct supervisor {
 
 /* Runs until SIGTERM or SIGINT. Any path may be NULL for its default. */
 int supervisor__run(const char *config_path, const char *socket_path, const char *state_dir,
-		    bool no_sidecars, struct error *err);
+		    bool no_companions, struct error *err);

@@ -13,7 +13,7 @@
 #include "store/upload_state.h"
 
 /* A change within this time of the last may leave a file's time stamp as it was. */
-#define STAMP_GRAIN (20 * MSEC)
+#define MTIME_STEP (20 * MSEC)
 
 static struct upload_config config;
 /* Each directory's last count, and the time stamps for which it holds. */
@@ -24,7 +24,7 @@ void upload_status__configure(const struct supervisor *sup)
 	struct error already_checked;
 	int ret;
 
-	config_upload__parse(&config, &sup->config->sidecars[SIDECAR_UPLOAD], sup->config_path,
+	config_upload__parse(&config, &sup->config->companions[COMPANION_UPLOAD], sup->config_path,
 			     &already_checked);
 	ret = upload_state__set_destination(sup->state_dir, config_upload__destination(&config));
 	if (ret)
@@ -44,7 +44,7 @@ static uint64_t modified(const char *state_dir, const char *folder, const char *
 
 static json_t *count_session(const struct supervisor *sup, const char *name)
 {
-	uint64_t settled = clock__now(CLOCK_REALTIME) - STAMP_GRAIN, nr_unsent = 0, bytes = 0;
+	uint64_t stable = clock__now(CLOCK_REALTIME) - MTIME_STEP, nr_unsent = 0, bytes = 0;
 	uint64_t directory = modified(sup->state_dir, ".", name);
 	uint64_t ledger = modified(sup->state_dir, SENT_DIR, name);
 	json_t *known = json_object_get(counts, name);
@@ -65,7 +65,7 @@ static json_t *count_session(const struct supervisor *sup, const char *name)
 	}
 	return json_pack("{sI sI sI sI}", "files", (json_int_t)nr_unsent, "bytes",
 			 (json_int_t)bytes, "directory",
-			 (json_int_t)(MAX(directory, ledger) < settled ? directory : 0), "ledger",
+			 (json_int_t)(MAX(directory, ledger) < stable ? directory : 0), "ledger",
 			 (json_int_t)ledger);
 }
 

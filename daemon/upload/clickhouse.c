@@ -82,7 +82,8 @@ static int add_hour_before(struct fleet_batch *batch, const struct delivery *del
 	autoparts struct history_parts found = { 0 };
 	const struct history_part *hour;
 
-	if (history__parts_from(delivery->history, GRAIN_HOUR, minute->first - 1, 1, &found, err))
+	if (history__parts_from(delivery->history, RESOLUTION_HOUR, minute->first - 1, 1, &found,
+				err))
 		return -err->code;
 	hour = found.items;
 	if (!found.count || hour->last != minute->first - 1 || !hour->has_children ||

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "common/sidecar_main.h"
+#include "common/companion_main.h"
 #include "control/message.h"
 #include "supervisor/upload_status.h"
 #include "upload/clickhouse.h"
@@ -82,7 +82,7 @@ static int read_outlets(const char *path, const char *host, struct error *err)
 	return count;
 }
 
-static int run(const struct sidecar_start *start, struct error *err)
+static int run(const struct companion_start *start, struct error *err)
 {
 	const char *state_dir = start->state_dir ?: base;
 	struct upload_config config;
@@ -116,11 +116,11 @@ static int run(const struct sidecar_start *start, struct error *err)
 
 int main(int argc, char **argv)
 {
-	static const struct sidecar_program program = {
+	static const struct companion_program program = {
 		"upload",
 		"Sends perfrecd's files to an S3 store, and summaries to ClickHouse or Pyroscope.",
 		run, ", [clickhouse] or [pyroscope]"
 	};
 
-	return sidecar_main__run(&program, argc, argv);
+	return companion_main__run(&program, argc, argv);
 }

@@ -207,7 +207,7 @@ static int greet(struct outlet *outlet, struct error *err)
 
 /* What may have arrived under one name of the host goes again under that, or it would count twice.
  */
-static const json_t *settle_name(struct outlet *outlet, const char *session,
+static const json_t *choose_name(struct outlet *outlet, const char *session,
 				 const struct history_cursor *cursor, bool again)
 {
 	json_t *sessions = json_object_get(outlet->report, "sessions");
@@ -226,7 +226,7 @@ static const json_t *settle_name(struct outlet *outlet, const char *session,
 static int send_parts(struct outlet *outlet, const char *session, const struct visit *visit,
 		      const struct history_parts *parts, bool again, struct error *err)
 {
-	const json_t *name = settle_name(outlet, session, &visit->cursor, again);
+	const json_t *name = choose_name(outlet, session, &visit->cursor, again);
 	struct delivery delivery = { json__string(name, "host"),
 				     session,
 				     visit->history,

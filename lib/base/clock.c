@@ -28,14 +28,14 @@ uint64_t clock__namespace_offset(void)
 
 struct clock_pair clock__pair(void)
 {
-	struct clock_pair best = { .doubt = UINT64_MAX };
+	struct clock_pair best = { .uncertainty = UINT64_MAX };
 
-	for (int i = 0; i < PAIR_TRIES && best.doubt > GOOD_PAIR; i++) {
+	for (int i = 0; i < PAIR_TRIES && best.uncertainty > GOOD_PAIR; i++) {
 		uint64_t before = clock__now(CLOCK_MONOTONIC), wall = clock__now(CLOCK_REALTIME);
-		uint64_t doubt = (clock__now(CLOCK_MONOTONIC) - before) / 2;
+		uint64_t uncertainty = (clock__now(CLOCK_MONOTONIC) - before) / 2;
 
-		if (doubt < best.doubt)
-			best = (struct clock_pair){ wall, before + doubt, doubt };
+		if (uncertainty < best.uncertainty)
+			best = (struct clock_pair){ wall, before + uncertainty, uncertainty };
 	}
 	return best;
 }

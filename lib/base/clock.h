@@ -28,9 +28,9 @@ static inline struct timespec clock__timespec(uint64_t time)
  */
 uint64_t clock__namespace_offset(void);
 
-/* One moment by two clocks, which may have been read as much as doubt apart. */
+/* One moment by two clocks, which may have been read as much as uncertainty apart. */
 struct clock_pair {
-	uint64_t wall, monotonic, doubt;
+	uint64_t wall, monotonic, uncertainty;
 };
 
 struct clock_pair clock__pair(void);

@@ -76,7 +76,7 @@ static json_t *origin_json(const struct profile *profile)
 	autobuf struct buf text = { 0 };
 
 	if (profile->nr_summaries)
-		buf__printf(&text, "summaries by the %s%s", grain__name(profile->grain),
+		buf__printf(&text, "summaries by the %s%s", resolution__name(profile->resolution),
 			    files ? " and " : "");
 	if (files || !profile->nr_summaries)
 		buf__printf(&text, "%zu %s", files, files == 1 ? "file" : "files");

@@ -305,7 +305,7 @@ bool feature__write(const struct header *header, unsigned int feature, struct bu
 }
 
 /* Takes a number, and leaves it in this host's byte order. */
-static uint64_t settle_number(struct cursor *in, size_t size)
+static uint64_t swap_number(struct cursor *in, size_t size)
 {
 	void *at = (void *)in->at;
 	uint64_t value = size == 4 ? cursor__u32(in) : cursor__u64(in);
@@ -319,10 +319,10 @@ static uint64_t settle_number(struct cursor *in, size_t size)
 	return value;
 }
 
-static void settle_numbers(struct cursor *in, size_t size, uint64_t count)
+static void swap_numbers(struct cursor *in, size_t size, uint64_t count)
 {
 	for (; count && !in->overrun; count--)
-		settle_number(in, size);
+		swap_number(in, size);
 }
 
 static const char *after_bracket(const char *shape)
@@ -333,7 +333,7 @@ static const char *after_bracket(const char *shape)
 }
 
 /* Walks the fields of shape up to its end or its closing bracket. */
-static void settle_fields(const char *shape, struct cursor *in, uint32_t nr_cpus)
+static void swap_fields(const char *shape, struct cursor *in, uint32_t nr_cpus)
 {
 	while (*shape && !in->overrun) {
 		char field = *shape++;
@@ -341,22 +341,22 @@ static void settle_fields(const char *shape, struct cursor *in, uint32_t nr_cpus
 		switch (field) {
 		case '4':
 		case '8':
-			settle_number(in, field - '0');
+			swap_number(in, field - '0');
 			break;
 		case 's':
-			cursor__text(in, settle_number(in, 4));
+			cursor__text(in, swap_number(in, 4));
 			break;
 		case 'c':
-			settle_numbers(in, 4, nr_cpus);
+			swap_numbers(in, 4, nr_cpus);
 			break;
 		case 'b':
-			settle_numbers(in, 8, howmany(settle_number(in, 8), 64));
+			swap_numbers(in, 8, howmany(swap_number(in, 8), 64));
 			break;
 		case '[':
 		case '{':
-			for (uint64_t n = settle_number(in, field == '[' ? 4 : 8);
-			     n && !in->overrun; n--)
-				settle_fields(shape, in, nr_cpus);
+			for (uint64_t n = swap_number(in, field == '[' ? 4 : 8); n && !in->overrun;
+			     n--)
+				swap_fields(shape, in, nr_cpus);
 			shape = after_bracket(shape);
 			break;
 		case '?':
@@ -397,7 +397,7 @@ int feature__read(struct header *header, unsigned int feature, struct buf *bytes
 	if (in.left && row->read)
 		ret = row->read(header, &in);
 	else if (in.left && row->shape)
-		settle_fields(row->shape, &in, nr_cpus);
+		swap_fields(row->shape, &in, nr_cpus);
 	else if (in.left)
 		usable = !swap;
 	if (!ret && in.overrun)

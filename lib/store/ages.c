@@ -13,7 +13,7 @@
 
 #define ATTRIBUTE "user.perfrecd.clock"
 #define FILE_FLAGS (O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
-/* Less than this is no step, but the time between two readings or a file system's grain. */
+/* Less than this is no step, but the time between two readings or a file system's resolution. */
 #define SLACK ((int64_t)(500 * MSEC))
 
 static size_t stored_size(const struct ages *ages)

@@ -14,7 +14,7 @@
 
 struct search {
 	const struct inventory *inventory;
-	size_t nr_doubtful;
+	size_t nr_undecided;
 	const char *path; /* of the recording that is being read */
 };
 
@@ -50,7 +50,7 @@ static void save_witnesses(const struct inventory *inventory)
 	io__write(fd, notes.data, notes.size);
 }
 
-static bool is_doubtful(const struct inventory_entry *entry)
+static bool is_undecided(const struct inventory_entry *entry)
 {
 	return !entry->witness && !entry->in_use;
 }
@@ -59,7 +59,7 @@ static void note_witness(void *context, struct inventory_entry *entry)
 {
 	struct search *search = context;
 
-	search->nr_doubtful -= is_doubtful(entry);
+	search->nr_undecided -= is_undecided(entry);
 	entry->witness = entry->witness ?: search->path;
 }
 
@@ -81,7 +81,7 @@ static int consult(struct search *search, const struct buf *paths)
 	}
 	if (sorted)
 		qsort(sorted, count, sizeof(*sorted), newest_first);
-	for (size_t i = 0; !ret && i < count && search->nr_doubtful; i++) {
+	for (size_t i = 0; !ret && i < count && search->nr_undecided; i++) {
 		search->path = sorted[i];
 		ret = needs__visit(search->inventory, sorted[i], note_witness, search);
 	}
@@ -100,14 +100,14 @@ static int collect(const char *debug_dir, uint64_t grace)
 	if (TEMP_FAILURE_RETRY(flock(inventory.debug, LOCK_EX)))
 		return -errno;
 	load_witnesses(&inventory, &notes);
-	for_each_entry(entry, &inventory) search.nr_doubtful += is_doubtful(entry);
-	if (!search.nr_doubtful)
+	for_each_entry(entry, &inventory) search.nr_undecided += is_undecided(entry);
+	if (!search.nr_undecided)
 		return 0;
 	/* Open files cost the most, and matter only if their writer has died with its leases. */
 	ret = needs__list_recordings(&inventory, &sealed, &open);
 	ret = ret ?: consult(&search, &sealed);
 	ret = ret ?: consult(&search, &open);
-	for_each_entry(entry, &inventory) if (!ret && is_doubtful(entry))
+	for_each_entry(entry, &inventory) if (!ret && is_undecided(entry))
 		inventory__remove(&inventory, entry);
 	save_witnesses(&inventory);
 	return ret;

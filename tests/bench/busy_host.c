@@ -27,7 +27,7 @@ int main(int argc, char **argv)
 		range.until += strtoull(line, NULL, 10) * MINUTE;
 		check(history__open(argv[2], true, &history, &err));
 		samples = add_minutes(history, recording, strtoul(argv[3], NULL, 10), range);
-		check(history__settle(history, 0, &err) ?: history__commit(history, &err));
+		check(history__close_minutes(history, 0, &err) ?: history__commit(history, &err));
 		history__close(history);
 		printf("%" PRIu64 "\n", samples);
 		fflush(stdout);

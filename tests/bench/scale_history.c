@@ -24,15 +24,16 @@ static struct history *history;
 static void copy(const struct history_part *model, uint64_t start, uint64_t first,
 		 bool has_children)
 {
-	struct range span = { start, start + grain__length(model->grain) };
+	struct range span = { start, start + resolution__length(model->resolution) };
 	autosummary struct summary summary = EMPTY_SUMMARY;
 	struct database *database = &history->database;
 	autobuf struct buf head = { 0 };
 	autoreset sqlite3_stmt *insert = database__query(
 		database, "INSERT INTO parts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		NUMBERS(model->grain, start, start, span.until, 1000 + (start - first) / MINUTE,
-			999 + (span.until - first) / MINUTE, model->grain != GRAIN_DAY,
-			has_children, model->thinned, model->bytes),
+		NUMBERS(model->resolution, start, start, span.until,
+			1000 + (start - first) / MINUTE, 999 + (span.until - first) / MINUTE,
+			model->resolution != RESOLUTION_DAY, has_children, model->thinned,
+			model->bytes),
 		&err);
 
 	check(history__load(history, model, 0, &summary, &err));
@@ -71,7 +72,8 @@ static void thin_to_fit(struct history_parts *minutes, struct history_part *hour
 
 int main(int argc, char **argv)
 {
-	struct history_part hour = { .grain = GRAIN_HOUR }, day = { .grain = GRAIN_DAY }, hours[24];
+	struct history_part hour = { .resolution = RESOLUTION_HOUR },
+			    day = { .resolution = RESOLUTION_DAY }, hours[24];
 	autoparts struct history_parts minutes = { 0 };
 	uint64_t end, first;
 
@@ -83,7 +85,7 @@ int main(int argc, char **argv)
 
 	printf("%" PRIu64 "\n", add_minutes(history, load_recording(argv[1]), CPUS,
 					    (struct range){ first, first + HOUR }));
-	check(history__settle(history, 0, &err) ?: history__roots(history, &minutes, &err));
+	check(history__close_minutes(history, 0, &err) ?: history__roots(history, &minutes, &err));
 	check(history__store_sum(history, minutes.items, minutes.count, &hour, &err));
 	for (size_t i = 0; i < ARRAY_SIZE(hours); i++)
 		hours[i] = hour;

@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		struct symtab table = { 0 };
 
 		kallsyms__parse((const char *)data, size, &filters[i], &table);
-		symtab__settle(&table);
+		symtab__sort(&table);
 		if (symtab__index(&table, SYMTAB_INNER_WINS))
 			abort();
 		for (struct symbol *each = table.symbols; table.nr_symbols--; each++) {

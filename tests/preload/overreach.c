@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Shows what a sidecar may do once it is at work. On SIGURG it tries the test's own daemon, whose
+ * Shows what a companion may do once it is at work. On SIGURG it tries the test's own daemon, whose
  * directory is OVERREACH, and says on stderr how each try went.
  */
 #include <errno.h>

@@ -7,9 +7,9 @@
 #include "analyze/history/ageing.h"
 #include "analyze/history/growth.h"
 #include "analyze/history/key.h"
-#include "analyze/history/ledger.h"
 #include "analyze/history/packing.h"
 #include "analyze/history/path.h"
+#include "analyze/history/summed_files.h"
 #include "analyze/history/sweep.h"
 #include "analyze/history/tally.h"
 #include "store/history_files.h"
@@ -125,7 +125,7 @@ static void add_minute(uint64_t start, size_t nr_stacks, size_t nr_keys)
 	}
 	stack_tally__release(&tally);
 	assert_false(summary__cover(&summary, (struct range){ start, start + MINUTE }));
-	OK(history__add(history, GRAIN_MINUTE, start, &summary, &loose, &err));
+	OK(history__add(history, RESOLUTION_MINUTE, start, &summary, &loose, &err));
 }
 
 static void read_part(const struct history_part *part, struct truth *found)
@@ -174,12 +174,12 @@ static void check_sums(void)
 	}
 }
 
-static int64_t count_parts(enum grain grain)
+static int64_t count_parts(enum resolution resolution)
 {
 	int64_t count;
 
 	OK(database__number(&history->database, "SELECT count(*) FROM parts WHERE grain = ?",
-			    NUMBERS(grain), &count, &err));
+			    NUMBERS(resolution), &count, &err));
 	return count;
 }
 
@@ -272,7 +272,7 @@ static void only_rare_stacks_are_folded_and_they_are_counted(void **unused)
 		size_t count = 0;
 
 		add_minute(EPOCH + i * MINUTE, sizes[i], 1);
-		OK(history__settle(history, 0, &err));
+		OK(history__close_minutes(history, 0, &err));
 		OK(history__roots(history, &parts, &err));
 		OK(history__load(history, &parts.items[i], ALL_SUMMARY_TABLES, &summary, &err));
 		sums__total(summary.blocks->tables, total);
@@ -280,7 +280,7 @@ static void only_rare_stacks_are_folded_and_they_are_counted(void **unused)
 				 *total - summary.folded);
 		assert_int_equal(heaviest, 5 * sizes[i]);
 		assert_int_equal(!!summary.folded, i);
-		assert_in_range(count, i ? 3000 : 1, grain__stacks(GRAIN_MINUTE));
+		assert_in_range(count, i ? 3000 : 1, resolution__stacks(RESOLUTION_MINUTE));
 	}
 	check_sums();
 }
@@ -296,12 +296,12 @@ static void a_minute_of_two_files_is_one_part_and_a_late_one_another(void **unus
 {
 	(void)unused;
 	add_minute(EPOCH, 50, 2);
-	OK(history__settle(history, EPOCH + 30 * SEC, &err));
+	OK(history__close_minutes(history, EPOCH + 30 * SEC, &err));
 	add_minute(EPOCH, 50, 2);
-	OK(history__settle(history, 0, &err));
-	assert_int_equal(count_parts(GRAIN_MINUTE), 1);
+	OK(history__close_minutes(history, 0, &err));
+	assert_int_equal(count_parts(RESOLUTION_MINUTE), 1);
 	add_minute(EPOCH, 50, 2);
-	assert_int_equal(count_parts(GRAIN_MINUTE), 2);
+	assert_int_equal(count_parts(RESOLUTION_MINUTE), 2);
 	check_sums();
 }
 
@@ -312,21 +312,21 @@ static void minutes_become_hours_and_days_within_the_size(void **unused)
 	(void)unused;
 	for (uint64_t at = 0; at < 3 * DAY; at += 20 * MINUTE) {
 		add_minute(EPOCH + at, 100, 3);
-		OK(history__settle(history, 0, &err));
+		OK(history__close_minutes(history, 0, &err));
 	}
-	assert_int_equal(count_parts(GRAIN_HOUR), 71);
-	assert_int_equal(count_parts(GRAIN_DAY), 2);
+	assert_int_equal(count_parts(RESOLUTION_HOUR), 71);
+	assert_int_equal(count_parts(RESOLUTION_DAY), 2);
 	full = size();
 	for (uint64_t limit = full * 9 / 10; limit > 200000; limit = limit * 2 / 3) {
 		OK(history__age(history, limit, NULL, 0, &err));
 		assert_in_range(size(), 0, limit);
-		assert_true(limit < full * 9 / 10 || count_parts(GRAIN_MINUTE) > 50);
+		assert_true(limit < full * 9 / 10 || count_parts(RESOLUTION_MINUTE) > 50);
 		check_sums();
 		OK(history__check(history, &err));
 	}
-	assert_int_equal(count_parts(GRAIN_MINUTE), 0);
+	assert_int_equal(count_parts(RESOLUTION_MINUTE), 0);
 	OK(history__age(history, 1, NULL, 0, &err));
-	assert_int_equal(count_parts(GRAIN_DAY), 1);
+	assert_int_equal(count_parts(RESOLUTION_DAY), 1);
 	OK(history__check(history, &err));
 }
 
@@ -335,10 +335,10 @@ static void a_small_history_does_not_fall_into_pieces(void **unused)
 	(void)unused;
 	for (uint64_t at = 0; at < 3 * HOUR; at += 5 * MINUTE) {
 		add_minute(EPOCH + at, 300, 2);
-		OK(history__settle(history, 0, &err));
+		OK(history__close_minutes(history, 0, &err));
 		OK(history__age(history, 100000, NULL, 0, &err));
 	}
-	assert_in_range(count_parts(GRAIN_DAY), 1, 2);
+	assert_in_range(count_parts(RESOLUTION_DAY), 1, 2);
 	check_sums();
 }
 
@@ -347,7 +347,7 @@ static void a_clock_far_ahead_costs_no_day(void **unused)
 	(void)unused;
 	for (uint64_t step = 0; step < 500; step++) {
 		add_minute(EPOCH + step * 10 * MINUTE + step % 2 * 3650 * DAY, 5, 1);
-		OK(history__settle(history, 0, &err));
+		OK(history__close_minutes(history, 0, &err));
 	}
 	OK(history__age(history, size() * 3 / 4, NULL, 0, &err));
 	check_sums();
@@ -390,14 +390,14 @@ static void a_sender_gets_each_sample_once_through_outages_and_ageing(void **unu
 		size_t count = 0;
 
 		add_minute(EPOCH + (step - late) * 10 * MINUTE, 20, 2);
-		OK(history__settle(history, EPOCH + step * 10 * MINUTE, &err));
+		OK(history__close_minutes(history, EPOCH + step * 10 * MINUTE, &err));
 		if (step % 100 < 14)
 			send_some(&received, &last_received, !random_below(&seed, 3));
 		assert_false(history_cursors__load(folder, &cursors, &count));
 		OK(history__age(history, 400000, cursors, count, &err));
 	}
-	assert_in_range(count_parts(GRAIN_MINUTE), 0, 200);
-	OK(history__settle(history, 0, &err));
+	assert_in_range(count_parts(RESOLUTION_MINUTE), 0, 200);
+	OK(history__close_minutes(history, 0, &err));
 	while (send_some(&received, &last_received, false))
 		;
 	assert_memory_equal(&received, &truth, sizeof(truth));

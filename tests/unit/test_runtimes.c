@@ -116,7 +116,7 @@ static void functions_keep_their_addresses_within_a_bound(void **state)
 {
 	static struct functions functions;
 	uint64_t first = functions__address(&functions, 0, "run", "a.py"), last = first;
-	struct build_id first_id = functions.sheets[0].mapping.identity.build_id;
+	struct build_id first_id = functions.chunks[0].mapping.identity.build_id;
 	size_t count = 1;
 	char name[32];
 
@@ -126,14 +126,14 @@ static void functions_keep_their_addresses_within_a_bound(void **state)
 		last += RUNTIME_FUNCTION_SIZE;
 		assert_int_equal(functions__address(&functions, 0, "run", name), last);
 	}
-	assert_in_range(count, 40000, MAX_SHEETS * SHEET_FUNCTIONS);
+	assert_in_range(count, 40000, MAX_CHUNKS * CHUNK_FUNCTIONS);
 	assert_int_equal(functions__address(&functions, 0, "run", "a.py"), first);
 	assert_true(runtime_address__is(last));
 
 	/* The addresses are used again, but never under a build-id that gave them other names. */
 	functions__clear(&functions);
 	assert_int_equal(functions__address(&functions, 0, "other", "b.py"), first);
-	assert_memory_not_equal(&functions.sheets[0].mapping.identity.build_id, &first_id,
+	assert_memory_not_equal(&functions.chunks[0].mapping.identity.build_id, &first_id,
 				sizeof(first_id));
 	functions__clear(&functions);
 }

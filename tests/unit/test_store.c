@@ -148,7 +148,7 @@ static void others_may_delete_files_or_the_directory(void **state)
 	(void)state;
 	for (int i = 0; i < 3; i++)
 		add(store, NOON, 1 << i, names[i]);
-	/* Past the grain of the directory's mtime. */
+	/* Past the resolution of the directory's mtime. */
 	usleep(20000);
 	unlink(names[1]);
 	add(store, NOON, 8, names[3]);

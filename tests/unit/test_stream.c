@@ -162,8 +162,8 @@ static void a_thread_attached_twice_counts_once(void **state)
 		sample(f, 0, 100, 10, 500, 100 * n, n);
 		sample(f, 0, 100, 20, 20, 100 * n, n);
 	}
-	assert_int_equal(f->stream->events[0].ledger.samples, 5);
-	assert_int_equal(f->stream->events[0].ledger.count, 500);
+	assert_int_equal(f->stream->events[0].stats.samples, 5);
+	assert_int_equal(f->stream->events[0].stats.count, 500);
 }
 
 static void dropped_samples_are_booked_and_weigh_on_no_other(void **state)
@@ -180,7 +180,7 @@ static void dropped_samples_are_booked_and_weigh_on_no_other(void **state)
 
 	/* The ring and read() tell of the same seven. */
 	FEED(f, &f->cpus[0], PERF_RECORD_LOST, 0, 10, 7);
-	f->stream->events[0].ledger.lost_by_read = 7;
+	f->stream->events[0].stats.lost_by_read = 7;
 	stream__book_losses(f->stream);
 	stream__book_losses(f->stream);
 	assert_int_equal(find(f, PERF_RECORD_LOST_SAMPLES, &record), 1);

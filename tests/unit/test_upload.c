@@ -19,7 +19,8 @@ static int parse_config(struct upload_config *upload, const char *settings)
 
 	buf__printf(&text, "[Upload]\n%s", settings);
 	return config__parse(&config, (char *)text.data, text.size, &err) ?:
-		       config_upload__parse(upload, &config->sidecars[SIDECAR_UPLOAD], "", &err);
+		       config_upload__parse(upload, &config->companions[COMPANION_UPLOAD], "",
+					    &err);
 }
 
 static uint64_t destination(const char *settings)

@@ -124,7 +124,7 @@ static int choose_ranges(struct question *question, bool sides_differ, struct er
 	return 0;
 }
 
-static int settle(struct question *question, struct error *err)
+static int validate(struct question *question, struct error *err)
 {
 	struct filter *base = &question->base.filter, *other = &question->query.filter;
 	bool sides_differ = question->nr_sources == 2 || question->base_alone;
@@ -176,7 +176,8 @@ static int refuse_ranges(const struct diff *diff, struct range both, struct erro
 	error__set(err, ENODATA,
 		   "the two ranges cannot be told apart: %s is kept only as a sum by the %s",
 		   RANGE_TEXT(&both),
-		   grain__name(MAX(diff->profiles[BEFORE]->grain, diff->profiles[AFTER]->grain)));
+		   resolution__name(MAX(diff->profiles[BEFORE]->resolution,
+					diff->profiles[AFTER]->resolution)));
 	return error__cure(err,
 			   "Compare that with another time, or compare by --base-label. A larger "
 			   "--keep-history keeps minutes and hours for longer.");
@@ -362,6 +363,6 @@ static int answer(const struct question *question, const struct question_reply *
 const struct question_type diff_question = {
 	.options = OPTIONS_FILTER | OPTIONS_TABLE | OPTIONS_CSV | OPTIONS_CALLS | OPTIONS_BASE |
 		   OPTIONS_OUTPUT,
-	.settle = settle,
+	.validate = validate,
 	.answer = answer,
 };

@@ -66,7 +66,7 @@ int question__stepped_profile(const struct query *query, uint64_t (*choose)(stru
 	if (!stepped.step)
 		stepped.step = range__length(&range) ? choose(range) : SEC;
 	if (!query->step && query__fleet(query))
-		stepped.step = MAX(stepped.step, grain__length(GRAIN_MINUTE));
+		stepped.step = MAX(stepped.step, resolution__length(RESOLUTION_MINUTE));
 	return question__profile(&stepped, flags, profile, err);
 }
 

@@ -40,7 +40,7 @@ struct question_reply {
 struct question_type {
 	unsigned int options; /* enum option_group */
 	/* Checks the options against each other, once all are read. May be NULL. */
-	int (*settle)(struct question *question, struct error *err);
+	int (*validate)(struct question *question, struct error *err);
 	int (*answer)(const struct question *question, const struct question_reply *reply,
 		      struct error *err);
 };

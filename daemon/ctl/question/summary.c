@@ -37,7 +37,7 @@ static void print_sources(FILE *out, const struct profile *profile)
 	if (!profile->nr_summaries)
 		return;
 	fprintf(out, ", read from %zu summar%s by the %s", profile->nr_summaries,
-		profile->nr_summaries == 1 ? "y" : "ies", grain__name(profile->grain));
+		profile->nr_summaries == 1 ? "y" : "ies", resolution__name(profile->resolution));
 	if (profile->nr_files_read)
 		fprintf(out, " and %zu raw file%s", profile->nr_files_read,
 			profile->nr_files_read == 1 ? "" : "s");
@@ -67,7 +67,7 @@ static json_t *sources_json(const struct profile *profile)
 {
 	return json_pack("{sI sI ss?}", "files", (json_int_t)profile->nr_files_read, "summaries",
 			 (json_int_t)profile->nr_summaries, "grain",
-			 profile->nr_summaries ? grain__name(profile->grain) : NULL);
+			 profile->nr_summaries ? resolution__name(profile->resolution) : NULL);
 }
 
 static void print_matches(FILE *out, const struct profile *profile)

@@ -281,7 +281,7 @@ static bool find_long(struct given *given, const char *name, size_t length)
 {
 	struct question *question = given->question;
 	unsigned int groups = question->type->options;
-	bool later = false, doubtful = false;
+	bool later = false, ambiguous = false;
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(options); i++) {
 		const struct question_option *option = &options[i / 2];
@@ -298,13 +298,13 @@ static bool find_long(struct given *given, const char *name, size_t length)
 		snprintf(whole, sizeof(whole), "%s%s", of_base ? BASE_PREFIX : "", option->name);
 		if (length > strlen(whole) || strncmp(whole, name, length) != 0)
 			continue;
-		doubtful = given->option;
+		ambiguous = given->option;
 		given->option = option;
 		given->query = of_base ? &question->base : &question->query;
 		if (!whole[length])
 			return true;
 	}
-	return given->option && !doubtful;
+	return given->option && !ambiguous;
 }
 
 /* Gives 1 if it took the next word as its value, 0, or an error. */
@@ -371,5 +371,5 @@ int question__parse(struct question *question, int count, char *const *words, st
 			return taken;
 		i += taken;
 	}
-	return question->type->settle ? question->type->settle(question, err) : 0;
+	return question->type->validate ? question->type->validate(question, err) : 0;
 }

@@ -44,12 +44,12 @@ static void print_outlet(const json_t *outlet)
 	print_error(outlet);
 }
 
-static void print_failing_sidecars(const json_t *sidecars)
+static void print_failing_companions(const json_t *companions)
 {
 	const json_t *each;
 	size_t i;
 
-	json_array_foreach(sidecars, i, each)
+	json_array_foreach(companions, i, each)
 		if (*json__string(each, "error"))
 			printf("\nError: %s\n  It is being tried again. See the daemon's log.\n",
 			       PRINTABLE(json__string(each, "error")));
@@ -81,7 +81,7 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 		if (json_object_get(status, outlet_names[i]))
 			print_outlet(json_object_get(status, outlet_names[i]));
 	if (!ctl->json)
-		print_failing_sidecars(json_object_get(status, "companions"));
+		print_failing_companions(json_object_get(status, "companions"));
 	return 0;
 }
 

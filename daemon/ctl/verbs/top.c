@@ -29,7 +29,7 @@ static const char top_help[] =
 	"  -d, --delay TIME    between views (2s)\n"
 	"  -c, --count N       stop after this many views, and not at Ctrl-C\n" BY_HELP CALLS_HELP;
 
-static int settle(struct question *question, struct error *err)
+static int validate(struct question *question, struct error *err)
 {
 	if (!question->window || !question->delay)
 		return error__usage(err, "--window and --delay cannot be 0");
@@ -122,7 +122,7 @@ static int run_top(const struct ctl *ctl, int argc, char **argv, struct error *e
 {
 	static const struct question_type type = {
 		.options = OPTIONS_FILTER | OPTIONS_TABLE | OPTIONS_CALLS | OPTIONS_TOP,
-		.settle = settle,
+		.validate = validate,
 	};
 	autoquestion struct question question = question__new(&type);
 	const struct top top = { &question, ctl->json, isatty(STDOUT_FILENO) };

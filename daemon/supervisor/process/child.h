@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The supervisor's children: forked, joined by a channel, and dead when it is. Only a sidecar
+ * The supervisor's children: forked, joined by a channel, and dead when it is. Only a companion
  * goes on to exec, which closes its channel.
  */
 #pragma once

@@ -29,7 +29,7 @@ static const uint64_t role_caps[] = {
 	[ROLE_RUNTIME_WORKER] = WORKER_CAPS | BIT(CAP_BPF),
 	[ROLE_HOUSEKEEPER] = FILE_CAPS,
 	/* no_new_privs keeps exec from giving root's capabilities back. */
-	[ROLE_SIDECAR] = 0,
+	[ROLE_COMPANION] = 0,
 };
 
 static gid_t group = NO_GROUP;

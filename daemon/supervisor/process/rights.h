@@ -11,7 +11,7 @@ enum role {
 	ROLE_WORKER,
 	ROLE_RUNTIME_WORKER, /* one that may read an interpreter's frames */
 	ROLE_HOUSEKEEPER,
-	ROLE_SIDECAR,
+	ROLE_COMPANION,
 };
 
 /* Takes on the group perfrecd where it can, so that the socket and the files belong to it. */

@@ -8,13 +8,13 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "common/log.h"
+#include "supervisor/companions.h"
 #include "supervisor/housekeeping.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/outlet_status.h"
 #include "supervisor/process/job.h"
 #include "supervisor/reload.h"
 #include "supervisor/resource_usage.h"
-#include "supervisor/sidecars.h"
 #include "supervisor/state_file.h"
 #include "supervisor/state_watch.h"
 #include "supervisor/status.h"
@@ -119,7 +119,7 @@ static void finish_status(void *context)
 	if (!call->request->name) {
 		result = describe_daemon(call->sup);
 		json_object_set(result, "sessions", sessions);
-		json_object_set_new(result, "companions", sidecars__status(call->sup));
+		json_object_set_new(result, "companions", companions__status(call->sup));
 		if (call->sup->state_error.code)
 			json_object_set_new(result, "state_error",
 					    json__text(call->sup->state_error.cause));

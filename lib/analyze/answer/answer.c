@@ -232,7 +232,7 @@ static bool lengthen_step(struct answering *answer)
 	observer__notice(
 		&answer->query.observer,
 		"the step is %s and not %s, since a part of the range is kept only by the %s",
-		SPAN_TEXT(answer->query.step), SPAN_TEXT(step), grain__name(least));
+		SPAN_TEXT(answer->query.step), SPAN_TEXT(step), resolution__name(least));
 	return true;
 }
 

@@ -20,9 +20,9 @@ const char *query__fleet(const struct query *query)
 	return NULL;
 }
 
-static uint64_t round_up(uint64_t step, uint64_t grain)
+static uint64_t round_up(uint64_t step, uint64_t resolution)
 {
-	return grain ? (step + grain - 1) / grain * grain : step;
+	return resolution ? (step + resolution - 1) / resolution * resolution : step;
 }
 
 static int begin(struct fleet_question *question, struct fleet_link *link,

@@ -209,7 +209,8 @@ static int add_count(struct fleet_adder *adder, const struct fleet_sum *sum)
 	adder->gathering->has_other |= *name->data == FIELD_OTHER;
 	if (*name->data == FIELD_PARTS) {
 		profile->nr_summaries += sum->values[0];
-		profile->grain = MAX(profile->grain, strtoul(name->data + 1, NULL, 10) * SEC);
+		profile->resolution =
+			MAX(profile->resolution, strtoul(name->data + 1, NULL, 10) * SEC);
 	}
 	if (what < 0)
 		return -ENOMEM;

@@ -208,7 +208,7 @@ static int add_part(struct slot_adder *adder, const struct history_part *part, s
 	if (ret <= 0)
 		return ret;
 	profile->nr_summaries++;
-	profile->grain = MAX(profile->grain, grain__length(part->grain));
+	profile->resolution = MAX(profile->resolution, resolution__length(part->resolution));
 	ret = profile__add_quality(profile, adder->slot, &quality);
 	for (size_t i = 0; !ret && i < summary.nr_spans; i++)
 		ret = profile__cover(profile, summary.spans[i]);

@@ -143,7 +143,8 @@ int history_plan__make(struct history_plan *plan, struct history *history, const
 		const struct history_part *part = &plan->parts.items[i];
 
 		if (history_part__straddles(part, step))
-			plan->least_step = MAX(plan->least_step, grain__length(part->grain));
+			plan->least_step =
+				MAX(plan->least_step, resolution__length(part->resolution));
 	}
 	return ret;
 }

@@ -2,7 +2,7 @@
 /* Shares a range out between one folder's summaries and its files. */
 #pragma once
 
-#include "analyze/history/ledger.h"
+#include "analyze/history/summed_files.h"
 
 struct history_plan {
 	/* These two are the caller's, and outlast a release. */

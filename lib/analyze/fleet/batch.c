@@ -165,7 +165,7 @@ static void write_items(struct part_writer *writer, enum sums_kind kind, size_t 
 		qsort_r(items, left, sizeof(*items), by_value, &(size_t){ width > 1 });
 	for (; (count = MIN(left, ITEMS_A_ROW)); left -= count, items += count, part->nr_rows++) {
 		buf__add(out, &(uint8_t){ kind }, 1);
-		buf__add_u32(out, grain__length(part->part.grain) / SEC);
+		buf__add_u32(out, resolution__length(part->part.resolution) / SEC);
 		buf__add_u32(out, start_of(&part->part));
 		buf__add_u64(out, part->summary);
 		add_buf(out, &writer->key);
@@ -293,7 +293,7 @@ static int write_counts(struct part_writer *writer, const struct summary *summar
 		add_item(writer, enter(writer, FLEET_TEXTS), count);
 	}
 	snprintf(seconds, sizeof(seconds), "%" PRIu64,
-		 grain__length(writer->part->part.grain) / SEC);
+		 resolution__length(writer->part->part.resolution) / SEC);
 	add_item(writer, enter_text(writer, FIELD_PARTS, seconds, NULL, 0), &one);
 	if (summary->folded)
 		add_item(writer, enter_text(writer, FIELD_FOLDED, "", NULL, 0), &summary->folded);
@@ -363,9 +363,10 @@ static int add_claims(struct fleet_batch *batch, struct batched_part *part, stru
 /* Of the parts that claim a minute the coarsest has the greatest id, and then the longest copy. */
 static uint64_t rank_of(const struct history_part *part)
 {
-	uint64_t length = range__length(&part->extent) / (grain__length(part->grain) / 16383);
+	uint64_t length =
+		range__length(&part->extent) / (resolution__length(part->resolution) / 16383);
 
-	return (part->grain + UINT64_C(1)) << 62 | length << 48;
+	return (part->resolution + UINT64_C(1)) << 62 | length << 48;
 }
 
 int fleet_batch__add(struct fleet_batch *batch, const struct history_part *part, bool alone,
@@ -408,7 +409,7 @@ int fleet_batch__was_sent(struct fleet_batch *batch, const struct history_part *
 	bool below_floor = part->extent.until <= floor;
 	autobuf struct buf sql = { 0 };
 
-	if (part->grain == GRAIN_MINUTE && !below_floor)
+	if (part->resolution == RESOLUTION_MINUTE && !below_floor)
 		return 0;
 	if (history__mark(batch->history, part, &mark, err))
 		return -err->code;
@@ -453,7 +454,7 @@ static void write_heads(struct fleet_batch *batch, const struct batched_part *pa
 
 	for (size_t i = 0; i < part->claims.size / sizeof(*claims); i++) {
 		buf__add_u64(out, part->id);
-		buf__add_u32(out, grain__length(part->part.grain) / SEC);
+		buf__add_u32(out, resolution__length(part->part.resolution) / SEC);
 		buf__add_u32(out, start_of(&part->part));
 		add_string(out, batch->host);
 		add_string(out, batch->session);

@@ -25,10 +25,10 @@ static void add_overlap(struct buf *sql, struct range range)
 }
 
 /* For the primary key, which has the minute in which a part begins. */
-static void add_starts(struct buf *sql, struct range range, uint64_t grain)
+static void add_starts(struct buf *sql, struct range range, uint64_t resolution)
 {
 	buf__printf(sql, "start >= toDateTime(%" PRIu64 ") AND start <= toDateTime(%" PRIu64 ")",
-		    MIN((range.since - range.since % grain) / SEC, UINT32_MAX),
+		    MIN((range.since - range.since % resolution) / SEC, UINT32_MAX),
 		    MIN(range.until / SEC, UINT32_MAX));
 }
 

@@ -7,8 +7,9 @@
 
 /* The index of the log. */
 #define BESIDE_DATABASE 32768
-/* A grain's reach is how many parts it has, over this many: a week, a year, and a little more. */
-static const double aims[NR_GRAINS] = { 7 * 24 * 60, 366 * 24, 400 };
+/* A resolution's reach is how many parts it has, over this many: a week, a year, and a little more.
+ */
+static const double aims[NR_RESOLUTIONS] = { 7 * 24 * 60, 366 * 24, 400 };
 /* Stacks are thinned a second time only where that may well bring the aim within reach. */
 #define NEARLY 0.75
 
@@ -17,11 +18,13 @@ struct ager {
 	uint64_t keep_size;
 	const struct history_cursor *cursors;
 	size_t nr_cursors;
-	int64_t parts[NR_GRAINS]; /* as measure() found them, less those that have gone since */
-	int64_t next_thin[NR_THINNINGS][NR_GRAINS]; /* serials before these have been seen to */
-	int64_t next_close[NR_GRAINS]; /* likewise, for dropping them in favour of a parent */
-	int64_t dictionary, swept;     /* sizes: now, and after the last sweep */
-	int64_t freed;		       /* since the last sweep of this run */
+	int64_t parts[NR_RESOLUTIONS]; /* as measure() found them, less those that have gone since
+					*/
+	int64_t next_thin[NR_THINNINGS]
+			 [NR_RESOLUTIONS];  /* serials before these have been seen to */
+	int64_t next_close[NR_RESOLUTIONS]; /* likewise, for dropping them in favour of a parent */
+	int64_t dictionary, swept;	    /* sizes: now, and after the last sweep */
+	int64_t freed;			    /* since the last sweep of this run */
 };
 
 /* The steps below give 1 if they did something, 0 if they found nothing to do, or an error. */
@@ -31,13 +34,13 @@ static int count_parts(struct ager *ager, struct error *err)
 {
 	int ret = 0;
 
-	for (int grain = 0; !ret && grain < NR_GRAINS; grain++)
+	for (int resolution = 0; !ret && resolution < NR_RESOLUTIONS; resolution++)
 		ret = database__number(
 			&ager->history->database,
-			grain == GRAIN_DAY ?
+			resolution == RESOLUTION_DAY ?
 				"SELECT count(DISTINCT start) FROM parts WHERE grain = ?" :
 				"SELECT count(*) FROM parts WHERE grain = ?",
-			NUMBERS(grain), &ager->parts[grain], err);
+			NUMBERS(resolution), &ager->parts[resolution], err);
 	return ret;
 }
 
@@ -50,11 +53,11 @@ static int measure(struct ager *ager, struct error *err)
 	return ret ?: history__dictionary_size(ager->history, &ager->dictionary, err);
 }
 
-static int find_part(struct ager *ager, enum grain grain, int64_t serial, struct history_part *part,
-		     struct error *err)
+static int find_part(struct ager *ager, enum resolution resolution, int64_t serial,
+		     struct history_part *part, struct error *err)
 {
 	autoparts struct history_parts found = { 0 };
-	int ret = history__parts_from(ager->history, grain, MAX(serial, 1), 1, &found, err);
+	int ret = history__parts_from(ager->history, resolution, MAX(serial, 1), 1, &found, err);
 
 	*part = found.count ? *found.items : (struct history_part){ 0 };
 	return ret ?: (int)found.count;
@@ -71,13 +74,13 @@ static bool is_spared(const struct ager *ager, int64_t first, int64_t last)
 	return false;
 }
 
-static void account(struct ager *ager, enum grain grain, uint64_t before, uint64_t after)
+static void account(struct ager *ager, enum resolution resolution, uint64_t before, uint64_t after)
 {
-	ager->parts[grain] -= !after;
+	ager->parts[resolution] -= !after;
 	ager->freed += (int64_t)(before - after);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): children are of a finer grain. */
+/* NOLINTNEXTLINE(misc-no-recursion): children are of a finer resolution. */
 static int drop_children(struct ager *ager, struct history_part *parent, struct error *err)
 {
 	autoparts struct history_parts children = { 0 };
@@ -88,7 +91,7 @@ static int drop_children(struct ager *ager, struct history_part *parent, struct 
 	for (size_t i = 0; !ret && i < children.count; i++) {
 		ret = drop_children(ager, &children.items[i], err) ?:
 			      history__delete(ager->history, &children.items[i], err);
-		account(ager, children.items[i].grain, children.items[i].bytes, 0);
+		account(ager, children.items[i].resolution, children.items[i].bytes, 0);
 	}
 	return ret;
 }
@@ -97,10 +100,10 @@ static int drop_children(struct ager *ager, struct history_part *parent, struct 
 static int join_previous(struct ager *ager, const struct history_part *part, struct error *err)
 {
 	struct history_part pair[2] = { [1] = *part }, parent = { 0 }, joined;
-	int ret = find_part(ager, part->grain, part->first - 1, pair, err);
+	int ret = find_part(ager, part->resolution, part->first - 1, pair, err);
 
 	if (ret > 0 && pair->has_parent)
-		ret = find_part(ager, part->grain + 1, pair->first, &parent, err);
+		ret = find_part(ager, part->resolution + 1, pair->first, &parent, err);
 	if (ret <= 0 || pair->last + 1 != part->first || pair->start != part->start ||
 	    pair->has_children || pair->has_parent != part->has_parent ||
 	    (pair->has_parent && parent.last < part->last) ||
@@ -109,92 +112,94 @@ static int join_previous(struct ager *ager, const struct history_part *part, str
 	joined = *pair;
 	joined.last = part->last;
 	ret = history__store_sum(ager->history, pair, 2, &joined, err);
-	account(ager, part->grain, pair->bytes, joined.bytes);
-	account(ager, part->grain, part->bytes, 0);
+	account(ager, part->resolution, pair->bytes, joined.bytes);
+	account(ager, part->resolution, part->bytes, 0);
 	return ret ?: history__delete(ager->history, part, err);
 }
 
-/* Lets the oldest parts of a grain go, for which their parent then stands. */
-static int coarsen(struct ager *ager, enum grain grain, struct error *err)
+/* Lets the oldest parts of a resolution go, for which their parent then stands. */
+static int coarsen(struct ager *ager, enum resolution resolution, struct error *err)
 {
 	struct history_part child, parent;
 	int ret;
 
 	do {
-		ret = find_part(ager, grain, ager->next_close[grain], &child, err);
+		ret = find_part(ager, resolution, ager->next_close[resolution], &child, err);
 		if (ret <= 0 || !child.has_parent)
 			return MIN(ret, 0);
-		ret = find_part(ager, grain + 1, child.first, &parent, err);
+		ret = find_part(ager, resolution + 1, child.first, &parent, err);
 		if (ret < 0)
 			return ret;
 		if (!ret || !parent.has_children || parent.first > child.first)
 			return database__damaged(&ager->history->database,
 						 "an hour or a day is missing", err);
-		ager->next_close[grain] = parent.last + 1;
+		ager->next_close[resolution] = parent.last + 1;
 	} while (is_spared(ager, parent.first, parent.last));
 
 	ret = drop_children(ager, &parent, err) ?: history__update(ager->history, &parent, err);
 	return ret ?: join_previous(ager, &parent, err) ?: 1;
 }
 
-static int thin(struct ager *ager, enum grain grain, unsigned int level, struct error *err)
+static int thin(struct ager *ager, enum resolution resolution, unsigned int level,
+		struct error *err)
 {
 	struct history_part part, thinned;
 	int ret;
 
 	do {
-		ret = find_part(ager, grain, ager->next_thin[level][grain], &part, err);
+		ret = find_part(ager, resolution, ager->next_thin[level][resolution], &part, err);
 		if (ret <= 0)
 			return ret;
-		ager->next_thin[level][grain] = part.last + 1;
+		ager->next_thin[level][resolution] = part.last + 1;
 	} while (part.thinned >= level ||
-		 (grain != GRAIN_DAY && is_spared(ager, part.first, part.last)));
+		 (resolution != RESOLUTION_DAY && is_spared(ager, part.first, part.last)));
 
 	thinned = part;
 	thinned.thinned = level;
 	ret = history__store_sum(ager->history, &part, 1, &thinned, err);
-	account(ager, grain, part.bytes, thinned.bytes);
+	account(ager, resolution, part.bytes, thinned.bytes);
 	return ret ?: 1;
 }
 
 static int drop(struct ager *ager, struct history_part *part, struct error *err)
 {
-	account(ager, part->grain, part->bytes, 0);
+	account(ager, part->resolution, part->bytes, 0);
 	return drop_children(ager, part, err) ?: history__delete(ager->history, part, err) ?: 1;
 }
 
-static double reach(const struct ager *ager, enum grain grain)
+static double reach(const struct ager *ager, enum resolution resolution)
 {
-	return (double)ager->parts[grain] / aims[grain];
+	return (double)ager->parts[resolution] / aims[resolution];
 }
 
-static int relieve(struct ager *ager, enum grain grain, struct error *err)
+static int relieve(struct ager *ager, enum resolution resolution, struct error *err)
 {
 	struct history_part oldest;
-	int ret = reach(ager, grain) > 1 ? 0 : thin(ager, grain, 1, err);
+	int ret = reach(ager, resolution) > 1 ? 0 : thin(ager, resolution, 1, err);
 
-	if (!ret && reach(ager, grain) <= 1 && reach(ager, grain) > NEARLY)
-		ret = thin(ager, grain, 2, err);
-	if (ret || grain != GRAIN_DAY)
-		return ret ?: coarsen(ager, grain, err);
-	ret = find_part(ager, grain, 0, &oldest, err);
-	return ret > 0 && reach(ager, grain) > 1 && !oldest.has_children ?
+	if (!ret && reach(ager, resolution) <= 1 && reach(ager, resolution) > NEARLY)
+		ret = thin(ager, resolution, 2, err);
+	if (ret || resolution != RESOLUTION_DAY)
+		return ret ?: coarsen(ager, resolution, err);
+	ret = find_part(ager, resolution, 0, &oldest, err);
+	return ret > 0 && reach(ager, resolution) > 1 && !oldest.has_children ?
 		       drop(ager, &oldest, err) :
 		       MIN(ret, 0);
 }
 
-/* Tries each grain, beginning with the one that has the longest reach. */
+/* Tries each resolution, beginning with the one that has the longest reach. */
 static int relieve_any(struct ager *ager, struct error *err)
 {
-	bool tried[NR_GRAINS] = { false };
+	bool tried[NR_RESOLUTIONS] = { false };
 	int ret = 0;
 
-	for (int round = 0; !ret && round < NR_GRAINS; round++) {
+	for (int round = 0; !ret && round < NR_RESOLUTIONS; round++) {
 		int most = -1;
 
-		for (int grain = 0; grain < NR_GRAINS; grain++)
-			if (!tried[grain] && (most < 0 || reach(ager, grain) > reach(ager, most)))
-				most = grain;
+		for (int resolution = 0; resolution < NR_RESOLUTIONS; resolution++)
+			if (!tried[resolution] &&
+			    (most < 0 || reach(ager, resolution) > reach(ager, most)))
+				most = resolution;
 		tried[most] = true;
 		ret = relieve(ager, most, err);
 	}
@@ -220,9 +225,9 @@ static int drop_oldest(struct ager *ager, struct error *err)
 	int64_t serial;
 	int ret = database__get(&ager->history->database, SETTING_SERIAL, &serial, err);
 
-	ret = ret ?: find_part(ager, GRAIN_DAY, serial, &newest, err);
+	ret = ret ?: find_part(ager, RESOLUTION_DAY, serial, &newest, err);
 	if (ret > 0)
-		ret = find_part(ager, GRAIN_DAY, 0, &oldest, err);
+		ret = find_part(ager, RESOLUTION_DAY, 0, &oldest, err);
 	return ret > 0 && oldest.start != newest.start ? drop(ager, &oldest, err) : MIN(ret, 0);
 }
 
@@ -230,15 +235,15 @@ static int last_resort(struct ager *ager, unsigned int *level, struct error *err
 {
 	int ret = 0;
 
-	for (int grain = 0; !ret && grain < GRAIN_DAY; grain++)
-		ret = history__roll_up(ager->history, grain, true, err) ?:
-			      measure(ager, err)			?:
-									  coarsen(ager, grain, err);
+	for (int resolution = 0; !ret && resolution < RESOLUTION_DAY; resolution++)
+		ret = history__roll_up(ager->history, resolution, true, err) ?:
+			      measure(ager, err)			     ?:
+			      coarsen(ager, resolution, err);
 	ret = ret ?: sweep(ager, true, err);
 	while (!ret && *level < NR_THINNINGS) {
 		int thinned = 0;
 
-		while ((ret = thin(ager, GRAIN_DAY, *level, err)) > 0)
+		while ((ret = thin(ager, RESOLUTION_DAY, *level, err)) > 0)
 			thinned = 1;
 		ret = ret ?: thinned;
 		++*level;
@@ -283,16 +288,18 @@ int history__shortfall(struct history *history, uint64_t keep_size, struct buf *
 	if (ret || size + BESIDE_DATABASE < keep_size / 2)
 		return ret;
 	ret = count_parts(&ager, err);
-	for (int grain = GRAIN_DAY; ret >= 0 && grain >= 0; coarser += ager.parts[grain--]) {
-		ret = find_part(&ager, grain, 0, &oldest, err);
-		if ((ret > 0 ? oldest.first > 1 : coarser) && reach(&ager, grain) < 1)
-			buf__printf(text, "%s%.1f of %.0f days by the %s",
-				    text->size ? ", " : "the limit holds only ",
-				    (double)(ager.parts[grain] * grain__length(grain)) /
-					    (double)grain__length(GRAIN_DAY),
-				    aims[grain] * (double)grain__length(grain) /
-					    (double)grain__length(GRAIN_DAY),
-				    grain__name(grain__length(grain)));
+	for (int resolution = RESOLUTION_DAY; ret >= 0 && resolution >= 0;
+	     coarser += ager.parts[resolution--]) {
+		ret = find_part(&ager, resolution, 0, &oldest, err);
+		if ((ret > 0 ? oldest.first > 1 : coarser) && reach(&ager, resolution) < 1)
+			buf__printf(
+				text, "%s%.1f of %.0f days by the %s",
+				text->size ? ", " : "the limit holds only ",
+				(double)(ager.parts[resolution] * resolution__length(resolution)) /
+					(double)resolution__length(RESOLUTION_DAY),
+				aims[resolution] * (double)resolution__length(resolution) /
+					(double)resolution__length(RESOLUTION_DAY),
+				resolution__name(resolution__length(resolution)));
 	}
 	if (size > keep_size)
 		buf__printf(text, "%sthe newest day alone is over the limit",

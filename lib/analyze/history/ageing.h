@@ -6,7 +6,8 @@
 
 /*
  * Gives up, in this order: detail of old stacks, old minutes and hours for their parents, and the
- * oldest days. The newest day always stays. What the cursors are about to pass keeps its grain.
+ * oldest days. The newest day always stays. What the cursors are about to pass keeps its
+ * resolution.
  */
 int history__age(struct history *history, uint64_t keep_size, const struct history_cursor *cursors,
 		 size_t nr_cursors, struct error *err);

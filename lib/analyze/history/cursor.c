@@ -123,9 +123,10 @@ int history_cursor__check(struct history_cursor *cursor, struct history *history
 	    database__get(&history->database, SETTING_SERIAL, &serial, err))
 		return -err->code;
 	same = cursor->identity == identity && cursor->sent <= serial;
-	for (int grain = 0; same && cursor->sent && grain < NR_GRAINS; grain++) {
+	for (int resolution = 0; same && cursor->sent && resolution < NR_RESOLUTIONS;
+	     resolution++) {
 		history_parts__release(&last);
-		if (history__parts_from(history, grain, cursor->sent, 1, &last, err))
+		if (history__parts_from(history, resolution, cursor->sent, 1, &last, err))
 			return -err->code;
 		if (last.count && last.items->first <= cursor->sent) {
 			same = last.items->extent.since < (uint64_t)cursor->until;
@@ -143,10 +144,10 @@ static int next_part(struct history *history, int64_t after, struct history_part
 {
 	bool found = false;
 
-	for (int grain = 0; grain < NR_GRAINS; grain++) {
+	for (int resolution = 0; resolution < NR_RESOLUTIONS; resolution++) {
 		autoparts struct history_parts parts = { 0 };
 
-		if (history__parts_from(history, grain, after + 1, 2, &parts, err))
+		if (history__parts_from(history, resolution, after + 1, 2, &parts, err))
 			return -err->code;
 		for (size_t i = 0; i < parts.count; i++) {
 			if (parts.items[i].first <= after ||

@@ -24,14 +24,14 @@ static int list_open(struct history *history, struct history_parts *parts, struc
 	int64_t count;
 
 	return database__number(&history->database, "SELECT count(*) FROM parts WHERE grain = 0 AND first = 0", NO_NUMBERS, &count, err) ?:
-		       history__parts_from(history, GRAIN_MINUTE, 0, count, parts, err);
+		       history__parts_from(history, RESOLUTION_MINUTE, 0, count, parts, err);
 }
 
-int history__add(struct history *history, enum grain grain, uint64_t start, struct summary *summary,
-		 struct loose_stacks *loose, struct error *err)
+int history__add(struct history *history, enum resolution resolution, uint64_t start,
+		 struct summary *summary, struct loose_stacks *loose, struct error *err)
 {
-	struct history_part part = { .grain = grain, .start = start };
-	int ret = grain != GRAIN_MINUTE ?
+	struct history_part part = { .resolution = resolution, .start = start };
+	int ret = resolution != RESOLUTION_MINUTE ?
 			  number_part(history, &part, err) :
 			  database__number(&history->database,
 					   "SELECT id FROM parts"
@@ -40,7 +40,9 @@ int history__add(struct history *history, enum grain grain, uint64_t start, stru
 
 	if (!ret && part.id)
 		ret = add_part(history, &part, summary, err);
-	ret = ret ?: summary__fold(summary, &history->dictionary, loose, grain__stacks(grain), err);
+	ret = ret   ?:
+		      summary__fold(summary, &history->dictionary, loose,
+				    resolution__stacks(resolution), err);
 	return ret ?: history__store(history, &part, summary, err);
 }
 
@@ -62,13 +64,13 @@ int history__store_sum(struct history *history, const struct history_part *parts
 
 static uint64_t parent_start(const struct history_part *part)
 {
-	return part->start - part->start % grain__length(part->grain + 1);
+	return part->start - part->start % resolution__length(part->resolution + 1);
 }
 
 static int make_parent(struct history *history, struct history_part *run, size_t count,
 		       struct error *err)
 {
-	struct history_part parent = { .grain = run->grain + 1,
+	struct history_part parent = { .resolution = run->resolution + 1,
 				       .start = parent_start(run),
 				       .first = run->first,
 				       .last = run[count - 1].last,
@@ -82,13 +84,14 @@ static int make_parent(struct history *history, struct history_part *run, size_t
 	return ret;
 }
 
-int history__roll_up(struct history *history, enum grain grain, bool all, struct error *err)
+int history__roll_up(struct history *history, enum resolution resolution, bool all,
+		     struct error *err)
 {
 	autoparts struct history_parts parts = { 0 };
 	int ret = history__roots(history, &parts, err);
 
 	for (size_t i = 0, count = TAKE(parts.count, 0); i < count; i++)
-		if (parts.items[i].grain == grain && parts.items[i].first)
+		if (parts.items[i].resolution == resolution && parts.items[i].first)
 			parts.items[parts.count++] = parts.items[i];
 	for (size_t i = 0, end; !ret && i < parts.count; i = end) {
 		struct history_part *items = parts.items;
@@ -103,7 +106,7 @@ int history__roll_up(struct history *history, enum grain grain, bool all, struct
 	return ret;
 }
 
-int history__settle(struct history *history, uint64_t still_open, struct error *err)
+int history__close_minutes(struct history *history, uint64_t still_open, struct error *err)
 {
 	autoparts struct history_parts open = { 0 };
 	int ret = list_open(history, &open, err);
@@ -111,9 +114,9 @@ int history__settle(struct history *history, uint64_t still_open, struct error *
 	if (open.count)
 		qsort(open.items, open.count, sizeof(*open.items), history_part__by_time);
 	for (size_t i = 0; !ret && i < open.count; i++)
-		if (still_open - open.items[i].start >= grain__length(GRAIN_MINUTE))
+		if (still_open - open.items[i].start >= resolution__length(RESOLUTION_MINUTE))
 			ret = number_part(history, &open.items[i], err) ?:
 				      history__update(history, &open.items[i], err);
-	ret = ret ?: history__roll_up(history, GRAIN_MINUTE, false, err);
-	return ret ?: history__roll_up(history, GRAIN_HOUR, false, err);
+	ret = ret ?: history__roll_up(history, RESOLUTION_MINUTE, false, err);
+	return ret ?: history__roll_up(history, RESOLUTION_HOUR, false, err);
 }

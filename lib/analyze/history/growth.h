@@ -8,14 +8,16 @@
  * Adds the sums of one slot, with the stacks in loose. It changes both. A minute is left open, and
  * a coarser part is closed at once.
  */
-int history__add(struct history *history, enum grain grain, uint64_t start, struct summary *summary,
-		 struct loose_stacks *loose, struct error *err);
+int history__add(struct history *history, enum resolution resolution, uint64_t start,
+		 struct summary *summary, struct loose_stacks *loose, struct error *err);
 
 /* Closes every open minute but the one that holds a moment, and rolls up what is complete. */
-int history__settle(struct history *history, uint64_t still_open, struct error *err);
+int history__close_minutes(struct history *history, uint64_t still_open, struct error *err);
 
-/* Gives a grain's parts their parents; with all, the newest too, though more of theirs may come. */
-int history__roll_up(struct history *history, enum grain grain, bool all, struct error *err);
+/* Gives a resolution's parts their parents; with all, the newest too, though more of theirs may
+ * come. */
+int history__roll_up(struct history *history, enum resolution resolution, bool all,
+		     struct error *err);
 
 /* Sums parts into one, folds that as far as it is thinned, and stores it. */
 int history__store_sum(struct history *history, const struct history_part *parts, size_t count,

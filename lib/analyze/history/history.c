@@ -12,7 +12,7 @@
 #define PART_COLUMNS \
 	"id, grain, start, since, until, first, last, has_parent, has_children, thinned, bytes"
 #define PART_NUMBERS(part)                                                             \
-	NUMBERS((part)->id, (part)->grain, (part)->start, (part)->extent.since,        \
+	NUMBERS((part)->id, (part)->resolution, (part)->start, (part)->extent.since,   \
 		(part)->extent.until, (part)->first, (part)->last, (part)->has_parent, \
 		(part)->has_children, (part)->thinned, (part)->bytes)
 /* What a part takes beyond its blobs, about. */
@@ -104,12 +104,14 @@ int history_part__by_time(const void *left, const void *right)
 
 static bool is_sound(const struct history_part *part)
 {
-	return part->grain < NR_GRAINS && !(part->start % grain__length(part->grain)) &&
+	return part->resolution < NR_RESOLUTIONS &&
+	       !(part->start % resolution__length(part->resolution)) &&
 	       part->start <= part->extent.since && part->extent.since < part->extent.until &&
-	       part->extent.until - part->start <= grain__length(part->grain) && part->first >= 0 &&
-	       part->first <= part->last && part->last < INT64_MAX &&
-	       (part->grain == GRAIN_MINUTE ? !part->has_children && part->first == part->last :
-					      part->first) &&
+	       part->extent.until - part->start <= resolution__length(part->resolution) &&
+	       part->first >= 0 && part->first <= part->last && part->last < INT64_MAX &&
+	       (part->resolution == RESOLUTION_MINUTE ?
+			!part->has_children && part->first == part->last :
+			part->first) &&
 	       part->id > 0 && part->id < INT64_MAX / NR_SUMMARY_TABLES - 1;
 }
 
@@ -160,7 +162,7 @@ int history__children(struct history *history, const struct history_part *parent
 	int ret = list_parts(history,
 			     "SELECT " PART_COLUMNS " FROM parts"
 			     " WHERE grain = ? AND first BETWEEN ? AND ? ORDER BY first",
-			     NUMBERS((int)parent->grain - 1, next, last), parts, err);
+			     NUMBERS((int)parent->resolution - 1, next, last), parts, err);
 
 	for (size_t i = start; !ret && i < parts->count && parts->items[i].first == next; i++)
 		next = parts->items[i].last + 1;
@@ -169,14 +171,14 @@ int history__children(struct history *history, const struct history_part *parent
 	return ret;
 }
 
-int history__parts_from(struct history *history, enum grain grain, int64_t serial, size_t limit,
-			struct history_parts *parts, struct error *err)
+int history__parts_from(struct history *history, enum resolution resolution, int64_t serial,
+			size_t limit, struct history_parts *parts, struct error *err)
 {
 	return list_parts(history,
 			  "SELECT " PART_COLUMNS " FROM parts WHERE grain = ?1 AND last >= ?2 AND"
 			  " first >= coalesce((SELECT max(first) FROM parts"
 			  " WHERE grain = ?1 AND first <= ?2), 0) ORDER BY first LIMIT ?3",
-			  NUMBERS(grain, serial, limit), parts, err);
+			  NUMBERS(resolution, serial, limit), parts, err);
 }
 
 /* table is NR_SUMMARY_TABLES for the head. */
@@ -205,7 +207,7 @@ static int load_blob(struct history *history, const struct history_part *part, s
 
 static struct range extent_of(const struct history_part *part, const struct summary *summary)
 {
-	struct range slot = { part->start, part->start + grain__length(part->grain) };
+	struct range slot = { part->start, part->start + resolution__length(part->resolution) };
 	struct range extent = range__overlap(summary__extent(summary), slot);
 
 	return range__length(&extent) ? extent : slot;

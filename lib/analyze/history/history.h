@@ -13,32 +13,34 @@
 #include "analyze/history/fold.h"
 #include "base/clock.h"
 
-enum grain {
-	GRAIN_MINUTE,
-	GRAIN_HOUR,
-	GRAIN_DAY,
-	NR_GRAINS
+enum resolution {
+	RESOLUTION_MINUTE,
+	RESOLUTION_HOUR,
+	RESOLUTION_DAY,
+	NR_RESOLUTIONS
 };
 
-static inline uint64_t grain__length(enum grain grain)
+static inline uint64_t resolution__length(enum resolution resolution)
 {
-	return grain == GRAIN_MINUTE ? 60 * SEC : grain == GRAIN_HOUR ? 3600 * SEC : 86400 * SEC;
+	return resolution == RESOLUTION_MINUTE ? 60 * SEC :
+	       resolution == RESOLUTION_HOUR   ? 3600 * SEC :
+						 86400 * SEC;
 }
 
-static inline const char *grain__name(uint64_t length)
+static inline const char *resolution__name(uint64_t length)
 {
 	return length > 3600 * SEC ? "day" : length > 60 * SEC ? "hour" : "minute";
 }
 
 /* The most stacks that a new part keeps. */
-static inline size_t grain__stacks(enum grain grain)
+static inline size_t resolution__stacks(enum resolution resolution)
 {
-	return grain == GRAIN_DAY ? 8192 : 4096;
+	return resolution == RESOLUTION_DAY ? 8192 : 4096;
 }
 
 struct history_part {
 	int64_t id;
-	enum grain grain;
+	enum resolution resolution;
 	uint64_t start;	     /* of its minute, hour or day, by UTC */
 	struct range extent; /* from its first recorded moment to its last; never empty */
 	int64_t first, last; /* the serials that it stands for; 0 while it is open */
@@ -54,7 +56,8 @@ static inline size_t history_part__stacks(const struct history_part *part)
 {
 	static const size_t divisors[NR_THINNINGS] = { 1, 4, 32, SIZE_MAX };
 
-	return grain__stacks(part->grain) / divisors[MIN(part->thinned, NR_THINNINGS - 1)];
+	return resolution__stacks(part->resolution) /
+	       divisors[MIN(part->thinned, NR_THINNINGS - 1)];
 }
 
 struct history_parts {
@@ -104,9 +107,9 @@ int history__commit(struct history *history, struct error *err);
 int history__roots(struct history *history, struct history_parts *parts, struct error *err);
 int history__children(struct history *history, const struct history_part *parent,
 		      struct history_parts *parts, struct error *err);
-/* At most limit parts of a grain, from the one that holds a serial or else the next. */
-int history__parts_from(struct history *history, enum grain grain, int64_t serial, size_t limit,
-			struct history_parts *parts, struct error *err);
+/* At most limit parts of a resolution, from the one that holds a serial or else the next. */
+int history__parts_from(struct history *history, enum resolution resolution, int64_t serial,
+			size_t limit, struct history_parts *parts, struct error *err);
 /* In the order of their ids, from this one on, by no index. Those before an error are listed. */
 int history__parts_by_id(struct history *history, int64_t id, struct history_parts *parts,
 			 struct error *err);

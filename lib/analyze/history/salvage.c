@@ -7,8 +7,8 @@
 
 #include "analyze/history/growth.h"
 #include "analyze/history/key.h"
-#include "analyze/history/ledger.h"
 #include "analyze/history/path.h"
+#include "analyze/history/summed_files.h"
 #include "store/history_files.h"
 
 /* In a new id of a path. */
@@ -43,11 +43,11 @@ static int excuse(int ret)
 	return ret == -EBADMSG ? 1 : ret;
 }
 
-static int by_grain(const void *left, const void *right)
+static int by_resolution(const void *left, const void *right)
 {
 	const struct history_part *a = left, *b = right;
 
-	return (int)b->grain - (int)a->grain ?: (a->id > b->id) - (a->id < b->id);
+	return (int)b->resolution - (int)a->resolution ?: (a->id > b->id) - (a->id < b->id);
 }
 
 /* Past a page that cannot be read, it feels for the next in longer and longer strides. */
@@ -64,7 +64,7 @@ static int list_parts(struct salvager *salvager)
 			id = good = MAX(id, parts->items[parts->count - 1].id);
 	}
 	if (parts->count)
-		qsort(parts->items, parts->count, sizeof(*parts->items), by_grain);
+		qsort(parts->items, parts->count, sizeof(*parts->items), by_resolution);
 	return MIN(ret, 0);
 }
 
@@ -200,26 +200,29 @@ static int copy_part(struct salvager *salvager, struct history_part part)
 
 static int copy_parts(struct salvager *salvager, struct range range, uint64_t step)
 {
-	struct ranges enough[NR_GRAINS] = { 0 }; /* of the parts whose children are not needed */
+	struct ranges enough[NR_RESOLUTIONS] = {
+		0
+	}; /* of the parts whose children are not needed */
 	int ret = 0;
 
 	for (size_t i = 0; ret >= 0 && i < salvager->parts.count; i++) {
 		const struct history_part *part = &salvager->parts.items[i];
 		bool needed = !i || part->id != part[-1].id;
 
-		for (int grain = part->grain + 1; part->has_parent && grain < NR_GRAINS; grain++)
-			needed &= !ranges__find(&enough[grain], part->extent);
+		for (int resolution = part->resolution + 1;
+		     part->has_parent && resolution < NR_RESOLUTIONS; resolution++)
+			needed &= !ranges__find(&enough[resolution], part->extent);
 		ret = needed ? copy_part(salvager, *part) : 1;
 		if (!ret && step != EVERY_PART && part->has_children &&
 		    (!range__overlaps(range, part->extent) ||
 		     (range__holds(range, part->extent) && !history_part__straddles(part, step))) &&
-		    ranges__add(&enough[part->grain], part->extent))
+		    ranges__add(&enough[part->resolution], part->extent))
 			ret = error__oom(salvager->err);
 		if (!ret && !(i % PARTS_A_COMMIT))
 			ret = history__commit(salvager->into, salvager->err);
 	}
-	for (int grain = 0; grain < NR_GRAINS; grain++)
-		ranges__release(&enough[grain]);
+	for (int resolution = 0; resolution < NR_RESOLUTIONS; resolution++)
+		ranges__release(&enough[resolution]);
 	return MIN(ret, 0);
 }
 
@@ -243,13 +246,13 @@ static int adopt_children(struct history *history, struct history_part *parent, 
 		return ret ?: history__update(history, parent, err);
 
 	children.count = ret = 0;
-	for (enum grain grain = 0; !ret && grain < parent->grain; grain++)
-		ret = history__parts_from(history, grain, parent->first,
+	for (enum resolution resolution = 0; !ret && resolution < parent->resolution; resolution++)
+		ret = history__parts_from(history, resolution, parent->first,
 					  parent->last - parent->first + 1, &children, err);
 	for (const struct history_part *child = children.items;
 	     !ret && child < children.items + children.count; child++)
 		if (child->first <= parent->last &&
-		    child->start - parent->start < grain__length(parent->grain))
+		    child->start - parent->start < resolution__length(parent->resolution))
 			ret = history__delete(history, child, err);
 	return ret;
 }
@@ -259,13 +262,14 @@ static int link_parts(struct history *history, struct error *err)
 {
 	int ret = 0;
 
-	for (enum grain grain = GRAIN_HOUR; !ret && grain < NR_GRAINS; grain++) {
+	for (enum resolution resolution = RESOLUTION_HOUR; !ret && resolution < NR_RESOLUTIONS;
+	     resolution++) {
 		autoparts struct history_parts parents = { 0 };
 
-		ret = history__parts_from(history, grain, 1, INT64_MAX, &parents, err);
+		ret = history__parts_from(history, resolution, 1, INT64_MAX, &parents, err);
 		for (size_t i = 0; !ret && i < parents.count; i++)
 			ret = adopt_children(history, &parents.items[i], err);
-		ret = ret ?: history__roll_up(history, grain - 1, false, err);
+		ret = ret ?: history__roll_up(history, resolution - 1, false, err);
 	}
 	return ret;
 }

@@ -138,8 +138,8 @@ struct profile {
 	size_t nr_files;      /* that recorded the range, whether they are still there or not */
 	size_t nr_files_read; /* and what the answer was made from, by answer__profile() */
 	size_t nr_summaries;
-	uint64_t grain; /* the length of the coarsest summary */
-	bool has_clock; /* if not, all times are by the samples' own clock */
+	uint64_t resolution; /* the length of the coarsest summary */
+	bool has_clock;	     /* if not, all times are by the samples' own clock */
 	bool of_fleet;
 	bool coarsened; /* the summaries allow no step as short as the query's */
 	struct strings hosts;

@@ -195,13 +195,13 @@ static int add_counts(struct adder *adder, struct summary *summary, const struct
 
 static int add_minute(struct adder *adder, const struct profile_slot *slot, struct error *err)
 {
-	struct range minute = { slot->start, slot->start + grain__length(GRAIN_MINUTE) };
+	struct range minute = { slot->start, slot->start + resolution__length(RESOLUTION_MINUTE) };
 	const struct profile *profile = adder->profile;
 	autosummary struct summary summary = EMPTY_SUMMARY;
 	autoloose struct loose_stacks loose = { 0 };
 	autoparts struct history_parts open = { 0 };
 	int ret = add_counts(adder, &summary, &slot->quality, err) ?:
-			  history__parts_from(adder->history, GRAIN_MINUTE, 0, 1, &open, err);
+			  history__parts_from(adder->history, RESOLUTION_MINUTE, 0, 1, &open, err);
 
 	/* A part has the mark of the file that begins it. */
 	if (!ret && (!open.count || open.items->first || open.items->start != slot->start))
@@ -216,8 +216,8 @@ static int add_minute(struct adder *adder, const struct profile_slot *slot, stru
 										  slot->start,
 				 &summary, &loose, err);
 	return ret   ?:
-		       history__add(adder->history, GRAIN_MINUTE, slot->start, &summary, &loose,
-				    err);
+		       history__add(adder->history, RESOLUTION_MINUTE, slot->start, &summary,
+				    &loose, err);
 }
 
 int history__add_profile(struct history *history, const struct profile *profile,
@@ -230,10 +230,10 @@ int history__add_profile(struct history *history, const struct profile *profile,
 
 	/* Copies of a history part ways at a restart, so no part holds both sides of one. */
 	if (!ret && file->restarted)
-		ret = history__settle(history, 0, err);
+		ret = history__close_minutes(history, 0, err);
 	for (size_t i = 0; !ret && i < profile->nr_slots; i++)
 		ret = add_minute(&adder, &profile->slots[i], err) ?:
-			      history__settle(history, profile->slots[i].start, err);
+			      history__close_minutes(history, profile->slots[i].start, err);
 	stack_tally__release(&adder.tally);
 	free(adder.order);
 	return ret;

@@ -7,8 +7,8 @@
 
 #include "analyze/history/ageing.h"
 #include "analyze/history/growth.h"
-#include "analyze/history/ledger.h"
 #include "analyze/history/salvage.h"
+#include "analyze/history/summed_files.h"
 #include "analyze/history/sweep.h"
 #include "analyze/profile/build.h"
 #include "analyze/query/sources.h"
@@ -23,7 +23,7 @@
 #define FILES_A_ROUND 256
 #define LEAST_FLOOR (2 << 20)
 /* Of a file that spans more, the header is not to be believed. */
-#define LONGEST_FILE (400 * grain__length(GRAIN_DAY))
+#define LONGEST_FILE (400 * resolution__length(RESOLUTION_DAY))
 
 struct update {
 	const char *folder;
@@ -71,7 +71,7 @@ static int check_room(const struct update *update, uint64_t needed, struct error
 			  SIZE_TEXT(floor));
 }
 
-static int settle_keep_size(struct update *update, struct error *err)
+static int choose_keep_size(struct update *update, struct error *err)
 {
 	struct database *database = &update->history->database;
 	int64_t stored =
@@ -274,12 +274,12 @@ static int add_all(struct update *update, struct error *err)
 
 	if (!ret && update->options->check)
 		ret = history__check(update->history, err);
-	ret = ret ?: settle_keep_size(update, err);
+	ret = ret ?: choose_keep_size(update, err);
 	ret = ret ?: sources__find(&update->query, &update->found, err);
 	ret = ret ?: add_new_files(update, err);
 	/* The open file has the rest of the last minute. */
 	if (!ret && !update->recording)
-		ret = history__settle(update->history, 0, err);
+		ret = history__close_minutes(update->history, 0, err);
 	if (ret || commit(update, err))
 		return -err->code;
 	history__tell_mended(update->history, &update->options->observer);
@@ -338,7 +338,7 @@ int history__update_from_files(const char *folder, int dir, bool anew,
 	int ret;
 
 	update.query = (struct query){ .range = RANGE_ALL,
-				       .step = grain__length(GRAIN_MINUTE),
+				       .step = resolution__length(RESOLUTION_MINUTE),
 				       .observer = { pass_progress, keep_notice, &update } };
 	if (strings__add(&update.query.sources, folder) < 0 ||
 	    (debug_dirs && strings__add_all(&update.query.debug_dirs, debug_dirs)))

@@ -7,14 +7,14 @@
 #include "code/binaries/made_id.h"
 #include "code/binaries/module_elf.h"
 
-#define SHEET_TEXTS_MAX (128 << 10)
-#define SPARE_SHEETS 4
+#define CHUNK_TEXTS_MAX (128 << 10)
+#define SPARE_CHUNKS 4
 #define FIRST_SLOTS 1024
 
 struct function_slot {
-	const struct function_sheet *sheet; /* NULL if it is free */
+	const struct function_chunk *chunk; /* NULL if it is free */
 	uint32_t hash;
-	uint32_t at : 22; /* in the sheet's texts */
+	uint32_t at : 22; /* in the chunk's texts */
 	uint32_t index : 10;
 };
 
@@ -35,9 +35,9 @@ static bool grow(struct functions *functions)
 	for (size_t i = 0; i < functions->nr_slots; i++) {
 		size_t at = functions->slots[i].hash;
 
-		if (!functions->slots[i].sheet)
+		if (!functions->slots[i].chunk)
 			continue;
-		while (slots[at % nr].sheet)
+		while (slots[at % nr].chunk)
 			at++;
 		slots[at % nr] = functions->slots[i];
 	}
@@ -47,44 +47,44 @@ static bool grow(struct functions *functions)
 }
 
 /* perf takes maps of one name for one file, so the name holds a part of the build-id. */
-static struct function_sheet *add_sheet(struct functions *functions, uint32_t runtime)
+static struct function_chunk *add_chunk(struct functions *functions, uint32_t runtime)
 {
-	uint64_t start = RUNTIME_ADDRESS_START + functions->nr_sheets * SHEET_SIZE;
-	struct function_sheet *sheet;
+	uint64_t start = RUNTIME_ADDRESS_START + functions->nr_chunks * CHUNK_SIZE;
+	struct function_chunk *chunk;
 	char hex[BUILD_ID_TEXT];
 	struct build_id id;
 
-	if (functions->nr_sheets == MAX_SHEETS || made_id__of_functions(&id))
+	if (functions->nr_chunks == MAX_CHUNKS || made_id__of_functions(&id))
 		return NULL;
-	sheet = &functions->sheets[functions->nr_sheets++];
-	sheet->mapping = (struct mapping){ .start = start,
-					   .end = start + SHEET_SIZE,
+	chunk = &functions->chunks[functions->nr_chunks++];
+	chunk->mapping = (struct mapping){ .start = start,
+					   .end = start + CHUNK_SIZE,
 					   .prot = PROT_READ | PROT_EXEC,
 					   .flags = MAP_PRIVATE,
 					   .identity.build_id = id,
-					   .path = sheet->path };
-	sheet->runtime = runtime;
-	snprintf(sheet->path, sizeof(sheet->path), "[%s-%.8s]", runtime_table[runtime]->name,
+					   .path = chunk->path };
+	chunk->runtime = runtime;
+	snprintf(chunk->path, sizeof(chunk->path), "[%s-%.8s]", runtime_table[runtime]->name,
 		 build_id__format(&id, hex));
-	return functions->open[runtime] = sheet;
+	return functions->open[runtime] = chunk;
 }
 
 static bool add_function(struct functions *functions, struct function_slot *slot, uint32_t runtime,
 			 const char *name, const char *file)
 {
-	struct function_sheet *sheet = functions->open[runtime];
+	struct function_chunk *chunk = functions->open[runtime];
 	size_t name_size = strlen(name) + 1, file_size = strlen(file) + 1;
 
-	if (!sheet || sheet->nr == SHEET_FUNCTIONS || sheet->texts.failed ||
-	    sheet->texts.size + name_size + file_size >= SHEET_TEXTS_MAX)
-		sheet = add_sheet(functions, runtime);
-	if (!sheet || !buf__reserve(&sheet->texts, name_size + file_size))
+	if (!chunk || chunk->nr == CHUNK_FUNCTIONS || chunk->texts.failed ||
+	    chunk->texts.size + name_size + file_size >= CHUNK_TEXTS_MAX)
+		chunk = add_chunk(functions, runtime);
+	if (!chunk || !buf__reserve(&chunk->texts, name_size + file_size))
 		return false;
-	slot->sheet = sheet;
-	slot->at = sheet->texts.size;
-	slot->index = sheet->nr++;
-	buf__add(&sheet->texts, name, name_size);
-	buf__add(&sheet->texts, file, file_size);
+	slot->chunk = chunk;
+	slot->at = chunk->texts.size;
+	slot->index = chunk->nr++;
+	buf__add(&chunk->texts, name, name_size);
+	buf__add(&chunk->texts, file, file_size);
 	functions->nr_used++;
 	return true;
 }
@@ -92,9 +92,9 @@ static bool add_function(struct functions *functions, struct function_slot *slot
 static bool holds(const struct function_slot *slot, uint32_t runtime, const char *name,
 		  const char *file)
 {
-	const char *text = (const char *)slot->sheet->texts.data + slot->at;
+	const char *text = (const char *)slot->chunk->texts.data + slot->at;
 
-	return slot->sheet->runtime == runtime && !strcmp(text, name) &&
+	return slot->chunk->runtime == runtime && !strcmp(text, name) &&
 	       !strcmp(text + strlen(text) + 1, file);
 }
 
@@ -108,26 +108,26 @@ uint64_t functions__address(struct functions *functions, uint32_t runtime, const
 		return 0;
 	for (size_t at = hash;; at++) {
 		slot = &functions->slots[at % functions->nr_slots];
-		if (!slot->sheet || (slot->hash == hash && holds(slot, runtime, name, file)))
+		if (!slot->chunk || (slot->hash == hash && holds(slot, runtime, name, file)))
 			break;
 	}
 	slot->hash = hash;
-	if (!slot->sheet && !add_function(functions, slot, runtime, name, file))
+	if (!slot->chunk && !add_function(functions, slot, runtime, name, file))
 		return 0;
-	return slot->sheet->mapping.start + slot->index * RUNTIME_FUNCTION_SIZE;
+	return slot->chunk->mapping.start + slot->index * RUNTIME_FUNCTION_SIZE;
 }
 
 bool functions__is_full(const struct functions *functions)
 {
-	return functions->nr_sheets > MAX_SHEETS - SPARE_SHEETS;
+	return functions->nr_chunks > MAX_CHUNKS - SPARE_CHUNKS;
 }
 
-int function_sheet__write(const struct function_sheet *sheet, int fd)
+int function_chunk__write(const struct function_chunk *chunk, int fd)
 {
 	__attribute__((cleanup(module_elf__release))) struct module_elf elf = { 0 };
-	const char *name = (const char *)sheet->texts.data, *last_file = NULL;
+	const char *name = (const char *)chunk->texts.data, *last_file = NULL;
 
-	for (uint32_t i = 0; i < sheet->nr; i++) {
+	for (uint32_t i = 0; i < chunk->nr; i++) {
 		const char *file = name + strlen(name) + 1;
 
 		if (*name) {
@@ -138,13 +138,13 @@ int function_sheet__write(const struct function_sheet *sheet, int fd)
 		}
 		name = file + strlen(file) + 1;
 	}
-	return module_elf__write(&elf, &sheet->mapping.identity.build_id, fd);
+	return module_elf__write(&elf, &chunk->mapping.identity.build_id, fd);
 }
 
 void functions__clear(struct functions *functions)
 {
-	for (size_t i = 0; i < functions->nr_sheets; i++)
-		buf__release(&functions->sheets[i].texts);
+	for (size_t i = 0; i < functions->nr_chunks; i++)
+		buf__release(&functions->chunks[i].texts);
 	free(functions->slots);
 	memset(functions, 0, sizeof(*functions));
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Gives each of the runtimes' functions its made-up address. They are kept in sheets, each of which
- * is one map in a recording and one file in .debug. A sheet only grows, and soon is full, so a file
+ * Gives each of the runtimes' functions its made-up address. They are kept in chunks, each of which
+ * is one map in a recording and one file in .debug. A chunk only grows, and soon is full, so a file
  * that is saved again still serves every earlier recording, and is small.
  */
 #pragma once
@@ -10,12 +10,12 @@
 #include "code/runtimes/runtime.h"
 #include "system/host/mapping.h"
 
-#define SHEET_FUNCTIONS 1024
-#define SHEET_SIZE (SHEET_FUNCTIONS * RUNTIME_FUNCTION_SIZE)
+#define CHUNK_FUNCTIONS 1024
+#define CHUNK_SIZE (CHUNK_FUNCTIONS * RUNTIME_FUNCTION_SIZE)
 /* When all of these are in use, they are forgotten, and new ones take their addresses. */
-#define MAX_SHEETS 48
+#define MAX_CHUNKS 48
 
-struct function_sheet {
+struct function_chunk {
 	struct mapping mapping;
 	char path[48];
 	uint32_t runtime;
@@ -25,9 +25,9 @@ struct function_sheet {
 
 /* It starts zeroed. */
 struct functions {
-	struct function_sheet sheets[MAX_SHEETS];
-	size_t nr_sheets;
-	struct function_sheet *open[MAX_RUNTIMES];
+	struct function_chunk chunks[MAX_CHUNKS];
+	size_t nr_chunks;
+	struct function_chunk *open[MAX_RUNTIMES];
 	struct function_slot *slots;
 	size_t nr_slots, nr_used;
 };
@@ -39,10 +39,10 @@ uint64_t functions__address(struct functions *functions, uint32_t runtime, const
 bool functions__is_full(const struct functions *functions);
 void functions__clear(struct functions *functions);
 
-static inline size_t function_sheet__index(uint64_t address)
+static inline size_t function_chunk__index(uint64_t address)
 {
-	return (address - RUNTIME_ADDRESS_START) / SHEET_SIZE;
+	return (address - RUNTIME_ADDRESS_START) / CHUNK_SIZE;
 }
 
 /* Writes its ELF. Returns 0 or a negative errno. */
-int function_sheet__write(const struct function_sheet *sheet, int fd);
+int function_chunk__write(const struct function_chunk *chunk, int fd);

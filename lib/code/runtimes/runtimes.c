@@ -157,7 +157,7 @@ void runtimes__begin(struct runtimes *runtimes, const struct runtime_sample *sam
 						   sample->program, sample->claims, runtimes->now);
 }
 
-/* With no room for the function, an address in no sheet stands for it. */
+/* With no room for the function, an address in no chunk stands for it. */
 static uint64_t address_of(struct runtimes *runtimes, uint32_t runtime,
 			   const struct frame_name *name)
 {
@@ -400,9 +400,9 @@ bool runtimes__finish(struct runtimes *runtimes, struct unwound_stack *stack)
 	return changed;
 }
 
-const struct function_sheet *runtimes__sheet(const struct runtimes *runtimes, size_t index)
+const struct function_chunk *runtimes__chunk(const struct runtimes *runtimes, size_t index)
 {
-	return index < runtimes->functions.nr_sheets ? &runtimes->functions.sheets[index] : NULL;
+	return index < runtimes->functions.nr_chunks ? &runtimes->functions.chunks[index] : NULL;
 }
 
 json_t *runtimes__status(const struct runtimes *runtimes)

@@ -14,7 +14,7 @@ struct runtimes;
 struct runtimes_config {
 	/* A runtime's functions will be missing. Each cause is told once. */
 	void (*fall_back)(void *context, const char *runtime, pid_t pid, const struct error *err);
-	/* The sheets are full, and are about to be forgotten. */
+	/* The chunks are full, and are about to be forgotten. */
 	void (*forget)(void *context);
 	/* Books samples that the BPF program has cost the event with this id of the kernel's. */
 	void (*missed)(void *context, uint64_t id, uint64_t count);
@@ -60,7 +60,7 @@ enum unwind_step runtimes__step(struct runtimes *runtimes, const struct stack_co
 bool runtimes__finish(struct runtimes *runtimes, struct unwound_stack *stack);
 
 /* NULL past the last. */
-const struct function_sheet *runtimes__sheet(const struct runtimes *runtimes, size_t index);
+const struct function_chunk *runtimes__chunk(const struct runtimes *runtimes, size_t index);
 
 /* {"processes": N, "samples": N, "unnamed_frames": N, "lost_stacks": N}; NULL if all are 0. */
 json_t *runtimes__status(const struct runtimes *runtimes);

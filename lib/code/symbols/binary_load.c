@@ -126,7 +126,7 @@ static void load_kernel(struct binary *binary)
 	     load_kallsyms(binary, live_kallsyms(binary->symbols))) ||
 	    load_vmlinux(binary)) {
 		binary->problem = NULL;
-		symtab__settle(&binary->table);
+		symtab__sort(&binary->table);
 		return;
 	}
 	if (is_running(binary, &running))
@@ -186,7 +186,7 @@ static void load_live_module(struct binary *binary)
 static void load_module(struct binary *binary)
 {
 	load_live_module(binary);
-	symtab__settle(&binary->table);
+	symtab__sort(&binary->table);
 	if (!binary->table.nr_symbols)
 		load_elf(binary);
 }

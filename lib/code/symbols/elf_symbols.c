@@ -92,7 +92,7 @@ void elf_symbols__add(struct symtab *table, const struct elf_file *file, uint32_
 			symbol.binding = SYMBOL_LOCAL;
 		symtab__add(table, symbol, name, strlen(name));
 	}
-	symtab__settle(table);
+	symtab__sort(table);
 }
 
 void elf_symbols__add_files(struct symtab *table, const struct elf_file *file)
@@ -144,7 +144,7 @@ struct slot {
 
 struct plt {
 	struct symtab *table;
-	size_t nr_settled;
+	size_t nr_sorted;
 	const struct elf_file *file;
 	struct slot *slots;
 	size_t nr_slots;
@@ -207,8 +207,8 @@ static void add_stub(struct plt *plt, const struct slot *slot, uint64_t start, u
 	const char *name = slot->name;
 	char copy[1024];
 
-	if (!*name && plt->nr_settled)
-		resolver = bsearch(&slot->resolver, plt->table->symbols, plt->nr_settled,
+	if (!*name && plt->nr_sorted)
+		resolver = bsearch(&slot->resolver, plt->table->symbols, plt->nr_sorted,
 				   sizeof(*resolver), by_address);
 	if (resolver)
 		snprintf(copy, sizeof(copy), "%s", symtab__raw_name(plt->table, resolver));
@@ -289,7 +289,7 @@ static void add_ordered_stubs(struct plt *plt, const GElf_Shdr *section)
 
 void elf_symbols__add_plt(struct symtab *table, const struct elf_file *file)
 {
-	struct plt plt = { .table = table, .nr_settled = table->nr_symbols, .file = file };
+	struct plt plt = { .table = table, .nr_sorted = table->nr_symbols, .file = file };
 	GElf_Shdr header;
 	bool has_plt = elf_file__section(file, ".plt", &header);
 

@@ -5,10 +5,10 @@
 #include "code/symbols/elf_file.h"
 #include "code/symbols/symtab.h"
 
-/* Adds and settles those of SHT_SYMTAB or SHT_DYNSYM. */
+/* Adds and sorts those of SHT_SYMTAB or SHT_DYNSYM. */
 void elf_symbols__add(struct symtab *table, const struct elf_file *file, uint32_t type);
 
-/* Adds the stubs of the procedure linkage table, to a table that is settled. */
+/* Adds the stubs of the procedure linkage table, to a table that is sorted. */
 void elf_symbols__add_plt(struct symtab *table, const struct elf_file *file);
 
 /* The value of a symbol of any type, or 0. */

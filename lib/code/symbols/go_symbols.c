@@ -47,7 +47,7 @@ bool go_symbols__add(struct symtab *symbols, int fd)
 					     .binding = SYMBOL_GLOBAL },
 			    function.name, size);
 	}
-	symtab__settle(symbols);
+	symtab__sort(symbols);
 	return symbols->nr_symbols > before;
 }
 

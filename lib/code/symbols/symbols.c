@@ -199,20 +199,20 @@ static void list_problem(struct binary *binary, const char *reason, bool replace
 						     binary->table.nr_symbols || binary->jit };
 }
 
-/* With no pid in its key, one forebear serves all of its children. */
+/* With no pid in its key, one ancestor serves all of its children. */
 static void load_generated(struct binary *binary)
 {
 	const struct build_id *id;
 
 	jit_code__load(binary);
 	for (size_t i = 0; (id = jit_code__origin(binary->jit, i)); i++) {
-		struct binary *forebear = symbols__binary(
+		struct binary *ancestor = symbols__binary(
 			binary->symbols,
 			&(struct binary_query){ BINARY_JIT, ANONYMOUS_PATH, *id, .pid = 0 });
 
-		if (forebear && !TAKE(forebear->loaded, true))
-			jit_code__load(forebear);
-		jit_code__inherit(binary->jit, i, forebear ? forebear->jit : NULL);
+		if (ancestor && !TAKE(ancestor->loaded, true))
+			jit_code__load(ancestor);
+		jit_code__inherit(binary->jit, i, ancestor ? ancestor->jit : NULL);
 	}
 	jit_code__finish(binary);
 }

@@ -76,7 +76,7 @@ static bool is_better_alias(const struct symtab *table, const struct symbol *ali
 	return is_better_name(symtab__raw_name(table, alias), symtab__raw_name(table, than));
 }
 
-void symtab__settle(struct symtab *table)
+void symtab__sort(struct symtab *table)
 {
 	size_t kept = 0;
 

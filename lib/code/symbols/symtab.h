@@ -45,7 +45,7 @@ void symtab__add(struct symtab *table, struct symbol symbol, const char *name, s
 
 /* Runs each symbol of unknown size up to the next, and keeps the one of its aliases that perf does.
  */
-void symtab__settle(struct symtab *table);
+void symtab__sort(struct symtab *table);
 
 /* Makes the table ready for symtab__find(). Nothing may be added afterwards. */
 int symtab__index(struct symtab *table, enum symtab_overlap overlap);

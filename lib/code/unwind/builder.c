@@ -80,10 +80,10 @@ static uint16_t rule_index(struct table_builder *builder, const struct unwind_ru
 	return *slot = count;
 }
 
-/* The index of the first settled span that ends above a place. */
+/* The index of the first sorted span that ends above a place. */
 static size_t first_above(const struct table_builder *builder, uint32_t place)
 {
-	size_t low = 0, high = builder->nr_settled;
+	size_t low = 0, high = builder->nr_sorted;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
@@ -102,7 +102,7 @@ bool table_builder__begin_span(struct table_builder *builder, uint32_t start, ui
 	struct code_span *span;
 
 	if (builder->failure || start >= end || !prepare_rules(builder) ||
-	    (next < builder->nr_settled && span_at(builder, next)->start < end))
+	    (next < builder->nr_sorted && span_at(builder, next)->start < end))
 		return false;
 	span = append(builder, &builder->spans, sizeof(*span), MAX_SPANS);
 	if (span)
@@ -147,11 +147,11 @@ static int compare_spans(const void *left, const void *right)
 	return (a->first_row > b->first_row) - (a->first_row < b->first_row);
 }
 
-void table_builder__settle(struct table_builder *builder)
+void table_builder__sort(struct table_builder *builder)
 {
 	size_t count = count_spans(builder), kept = 0;
 
-	if (count == builder->nr_settled)
+	if (count == builder->nr_sorted)
 		return;
 	qsort(builder->spans.data, count, sizeof(struct code_span), compare_spans);
 	/* As in a search of .eh_frame_hdr, the span that begins last holds an address. */
@@ -163,7 +163,7 @@ void table_builder__settle(struct table_builder *builder)
 		if (span.start < span.end && span.nr_rows)
 			*span_at(builder, kept++) = span;
 	}
-	builder->nr_settled = kept;
+	builder->nr_sorted = kept;
 	builder->spans.size = kept * sizeof(struct code_span);
 }
 
@@ -171,9 +171,9 @@ bool table_builder__first_gap(const struct table_builder *builder, uint32_t *sta
 {
 	size_t next = first_above(builder, *start);
 
-	for (; next < builder->nr_settled && span_at(builder, next)->start <= *start; next++)
+	for (; next < builder->nr_sorted && span_at(builder, next)->start <= *start; next++)
 		*start = span_at(builder, next)->end;
-	if (next < builder->nr_settled)
+	if (next < builder->nr_sorted)
 		*end = MIN(*end, span_at(builder, next)->start);
 	return *start < *end;
 }
@@ -210,13 +210,13 @@ static void lay_rows(const struct table_builder *builder, struct table_layout *l
 	const struct table_row *rows = (const void *)builder->rows.data;
 
 	layout->header.nr_rows = 0;
-	for (size_t i = 0; i < builder->nr_settled; i++) {
+	for (size_t i = 0; i < builder->nr_sorted; i++) {
 		const struct code_span *span = span_at(builder, i);
 
 		for (uint32_t r = span->first_row;
 		     r < span->first_row + span->nr_rows && rows[r].place < span->end; r++)
 			lay_row(layout, rows[r].place, rows[r].rule);
-		if (i + 1 == builder->nr_settled || span[1].start != span->end)
+		if (i + 1 == builder->nr_sorted || span[1].start != span->end)
 			lay_row(layout, span->end, RULE_NONE);
 	}
 }
@@ -232,9 +232,9 @@ int table_builder__write(struct table_builder *builder, uint16_t machine, struct
 	prepare_rules(builder);
 	if (builder->failure == ENOMEM)
 		return error__oom(err);
-	table_builder__settle(builder);
-	if (builder->nr_settled) {
-		uint32_t end = span_at(builder, builder->nr_settled - 1)->end;
+	table_builder__sort(builder);
+	if (builder->nr_sorted) {
+		uint32_t end = span_at(builder, builder->nr_sorted - 1)->end;
 
 		header->start = span_at(builder, 0)->start;
 		header->nr_buckets = ((end - header->start) >> UNWIND_BUCKET_BITS) + 1;

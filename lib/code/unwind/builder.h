@@ -17,7 +17,7 @@ struct code_span {
 /* It starts zeroed. */
 struct table_builder {
 	struct buf spans, rows, rules;
-	size_t nr_settled;   /* these spans are sorted, and overlap nowhere */
+	size_t nr_sorted;    /* these spans are sorted, and overlap nowhere */
 	uint16_t *rule_hash; /* indexes of rules; 0 is free */
 	uint64_t work;
 	uint32_t nr_broken;
@@ -36,7 +36,7 @@ static inline bool table_builder__work(struct table_builder *builder, uint64_t s
 	return !builder->failure;
 }
 
-/* False if a settled span covers any of it, or after a failure. */
+/* False if a sorted span covers any of it, or after a failure. */
 bool table_builder__begin_span(struct table_builder *builder, uint32_t start, uint32_t end);
 /* The rule holds from here on. A row at or before the last one's place replaces it. */
 void table_builder__add_row(struct table_builder *builder, uint32_t place,
@@ -46,8 +46,8 @@ void table_builder__add_span(struct table_builder *builder, uint32_t start, uint
 			     enum rule_kind kind);
 
 /* Ends a source, so that later ones only fill what it has left. */
-void table_builder__settle(struct table_builder *builder);
-/* Narrows a range to its first part that no settled span covers. False if there is none. */
+void table_builder__sort(struct table_builder *builder);
+/* Narrows a range to its first part that no sorted span covers. False if there is none. */
 bool table_builder__first_gap(const struct table_builder *builder, uint32_t *start, uint32_t *end);
 
 int table_builder__write(struct table_builder *builder, uint16_t machine, struct buf *block,

@@ -21,7 +21,7 @@ static int make(struct table_maker *maker, int debug_fd, struct buf *block, stru
 	for (size_t i = 0; i < ARRAY_SIZE(sources) && !maker->builder.failure; i++) {
 		if (sources[i](maker, err))
 			return -err->code;
-		table_builder__settle(&maker->builder);
+		table_builder__sort(&maker->builder);
 	}
 	return table_builder__write(&maker->builder, maker->arch->machine, block, err);
 }

@@ -260,7 +260,7 @@ int merge__take_features(struct merge *merge, struct error *err)
 }
 
 /* Each event has one id, at the one place where perf finds it whatever the other fields are. */
-static void settle_attr(struct perf_event_attr *attr, bool alone)
+static void adapt_attr(struct perf_event_attr *attr, bool alone)
 {
 	bool needs_id = !alone || attr->sample_type & (ID_FIELDS | PERF_SAMPLE_READ);
 
@@ -314,7 +314,7 @@ static int add_events(struct merge *merge)
 
 		if (!event->id)
 			continue;
-		settle_attr(&event->attr, count == 1);
+		adapt_attr(&event->attr, count == 1);
 		ret = header__add_event(header, &event->attr, event->name, &event->id, 1);
 		if (!ret && event->group_name)
 			ret = header__add_group(header, event->group_name, header->nr_events - 1,

@@ -135,7 +135,7 @@ static bool is_wanted(const struct run *run, const struct merge_entry *entry)
 }
 
 /* Brings the chain to its next wanted entry, or to its end. */
-static int settle(struct spill *spill, struct run_chain *chain)
+static int advance_to_wanted(struct spill *spill, struct run_chain *chain)
 {
 	for (;;) {
 		const struct run *run = &spill->runs[chain->run];
@@ -208,7 +208,7 @@ int spill__play(struct spill *spill, const struct observer *observer, entry_visi
 			chain->taken += size;
 			done += size;
 		}
-		if (!ret && (ret = settle(spill, chain)))
+		if (!ret && (ret = advance_to_wanted(spill, chain)))
 			return spill_error(-ret, err);
 		if (chain->done)
 			heap[0] = heap[--count];

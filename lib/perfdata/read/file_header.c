@@ -175,7 +175,7 @@ static int read_old_preamble(struct file *file, struct error *err)
 			break;
 	}
 	record_reader__release(&records);
-	return header_reader__settle(file->headers, err);
+	return header_reader__finish(file->headers, err);
 }
 
 static int read_events(struct file *file, struct error *err)
@@ -367,5 +367,5 @@ int header_reader__file(struct header_reader *headers, struct record_reader *rec
 	headers->status.data_offset = data->offset;
 	if (!ret)
 		ret = read_event_types(&file, err);
-	return ret ?: header_reader__settle(headers, err);
+	return ret ?: header_reader__finish(headers, err);
 }

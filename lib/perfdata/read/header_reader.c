@@ -95,13 +95,13 @@ static int take_held(struct header_reader *headers, unsigned int feature, struct
 	return header_reader__feature(headers, feature, offset, held, err);
 }
 
-int header_reader__settle(struct header_reader *headers, struct error *err)
+int header_reader__finish(struct header_reader *headers, struct error *err)
 {
 	int ret;
 
-	if (headers->settled)
+	if (headers->finished)
 		return 0;
-	headers->settled = true;
+	headers->finished = true;
 	ret = take_held(headers, FEATURE_EVENT_DESC, &headers->event_desc, err);
 	if (!ret)
 		ret = take_held(headers, FEATURE_GROUP_DESC, &headers->group_desc, err);
@@ -130,7 +130,7 @@ static int take_attr(struct header_reader *headers, const struct record *record,
 	while (in->left >= sizeof(uint64_t))
 		if (header__add_id(header, header->nr_events - 1, cursor__u64(in)))
 			return error__oom(err);
-	if (headers->settled && event_names__add_late(header, header->nr_events - 1))
+	if (headers->finished && event_names__add_late(header, header->nr_events - 1))
 		return error__oom(err);
 	return 0;
 }
@@ -169,14 +169,15 @@ static int take_feature(struct header_reader *headers, struct record_reader *rec
 		if (is_marker(headers, records, feature)) {
 			headers->status.has_marker = true;
 			headers->status.marker = feature;
-			return header_reader__settle(headers, err);
+			return header_reader__finish(headers, err);
 		}
 	}
 	headers->last_feature = feature;
 	if (!in->left && feature < FEATURE_BITS && header__has(headers->header, feature))
 		return 0;
 
-	if (!headers->settled && (feature == FEATURE_EVENT_DESC || feature == FEATURE_GROUP_DESC)) {
+	if (!headers->finished &&
+	    (feature == FEATURE_EVENT_DESC || feature == FEATURE_GROUP_DESC)) {
 		into = feature == FEATURE_EVENT_DESC ? &headers->event_desc : &headers->group_desc;
 		into->size = 0;
 		buf__add_u64(into, record->offset);

@@ -21,7 +21,7 @@ struct header_reader {
 	uint64_t features_size;
 
 	bool header_only;
-	bool settled; /* the features have ended: names and groups are in force */
+	bool finished; /* the features have ended: names and groups are in force */
 	uint64_t last_feature;
 	/* Pipes from before perf 4.16 put these before the attrs that they refer to. */
 	struct buf event_desc, group_desc;
@@ -46,7 +46,7 @@ int header_reader__record(struct header_reader *headers, struct record_reader *r
 /* Gives a name from the table of event types, which old files have, to its tracepoint. */
 int header_reader__event_type(struct header_reader *headers, uint64_t config, const char *name,
 			      size_t size);
-int header_reader__settle(struct header_reader *headers, struct error *err);
+int header_reader__finish(struct header_reader *headers, struct error *err);
 
 /* Reads the header of a file in file layout, and sets the record reader to its records. */
 int header_reader__file(struct header_reader *headers, struct record_reader *records,

@@ -134,13 +134,13 @@ static int end_part(struct reader *reader, int ret, struct error *err)
 		ret = 0;
 	}
 	part__close(part);
-	return ret ?: header_reader__settle(headers, err);
+	return ret ?: header_reader__finish(headers, err);
 }
 
 static int take_tool_record(struct reader *reader, struct record *record, struct error *err)
 {
 	struct header_reader *headers = &reader->headers;
-	int ret = record__is_header(record->type) ? 0 : header_reader__settle(headers, err);
+	int ret = record__is_header(record->type) ? 0 : header_reader__finish(headers, err);
 
 	headers->status.compressed |= record__is_compressed(record->type);
 	return ret ?: header_reader__record(headers, &reader->current->records, record, err) ?: 1;
@@ -160,7 +160,7 @@ static inline int next_of_part(struct reader *reader, struct record *record, str
 		ret = take_tool_record(reader, record, err);
 		return ret < 0 ? end_part(reader, ret, err) : 1;
 	}
-	if (!headers->settled && (ret = header_reader__settle(headers, err)))
+	if (!headers->finished && (ret = header_reader__finish(headers, err)))
 		return ret;
 	sample__place(headers->header, record);
 	return 1;
@@ -323,7 +323,7 @@ static int read_preamble(struct reader *reader, struct error *err)
 		if (ret > 0)
 			headers->status.data_offset = part->records.input.offset;
 	}
-	return ret < 0 ? ret : header_reader__settle(headers, err);
+	return ret < 0 ? ret : header_reader__finish(headers, err);
 }
 
 static int read_magic(struct record_reader *records, bool *is_pipe, struct error *err)

@@ -130,7 +130,7 @@ void capture__add_pollfds(const struct capture *capture, bool sideband, struct b
 	}
 }
 
-int capture__settle_fd(const struct capture *capture)
+int capture__wakeup_fd(const struct capture *capture)
 {
 	return capture->cgroup.watch;
 }
@@ -170,13 +170,13 @@ void capture__read_losses(struct capture *capture)
 	const struct readout *sums = capture__read_events(capture);
 
 	for (size_t i = 0; i < capture->stream->nr_events; i++) {
-		struct ledger *ledger = &capture->stream->events[i].ledger;
+		struct event_stats *stats = &capture->stream->events[i].stats;
 
 		/* Only a LOST record tells how many of a paced event's drops were surplus. */
 		if (!capture->stream->events[i].planned->frequency || !capture->sampling)
-			ledger->lost_by_read =
-				MAX(ledger->lost_by_read,
-				    sums[i].lost - MIN(sums[i].lost, ledger->surplus_lost));
+			stats->lost_by_read =
+				MAX(stats->lost_by_read,
+				    sums[i].lost - MIN(sums[i].lost, stats->surplus_lost));
 	}
 }
 
@@ -195,8 +195,8 @@ void capture__read_times(struct capture *capture)
 		for (size_t m = 0; m < leader->group_size; m++) {
 			leader[m].partial =
 				stream->per_task && !capture__samples_everywhere(capture, leader);
-			leader[m].ledger.enabled_by_read = sums[leader - stream->events].enabled;
-			leader[m].ledger.running_by_read = sums[leader - stream->events].running;
+			leader[m].stats.enabled_by_read = sums[leader - stream->events].enabled;
+			leader[m].stats.running_by_read = sums[leader - stream->events].running;
 		}
 	}
 }
@@ -232,7 +232,7 @@ static int retire_ended(struct capture *capture)
 
 static int follow_host(struct capture *capture, struct error *err)
 {
-	uint64_t lost = ledger__lost(&capture->stream->sideband);
+	uint64_t lost = event_stats__lost(&capture->stream->sideband);
 	bool due = capture->host_check_due, records_lost;
 	int ret = 0;
 

@@ -38,8 +38,8 @@ int capture__list_threads(const struct capture *capture, struct pid_list *thread
 
 /* Appends a struct pollfd for each ring; any of them that is ready calls for a drain. */
 void capture__add_pollfds(const struct capture *capture, bool sideband, struct buf *pollfds);
-/* A descriptor that is readable when it is time to settle at once, or -1. */
-int capture__settle_fd(const struct capture *capture);
+/* A descriptor that is readable when it is time to refresh at once, or -1. */
+int capture__wakeup_fd(const struct capture *capture);
 
 /*
  * A pass is begin, any number of nexts, end. It has the records from before it began, each of
@@ -70,10 +70,10 @@ uint64_t capture__next_review(const struct capture *capture);
 bool capture__may_hide_loss(const struct capture *capture);
 /* Makes the kernel write that count to each such ring that the last pass found empty. */
 void capture__reveal_losses(struct capture *capture);
-/* Puts in the ledgers the losses that read() shows. */
+/* Puts in the stats the losses that read() shows. */
 void capture__read_losses(struct capture *capture);
 
-/* Puts in the ledgers how long each group that takes turns on a PMU was enabled and counting. */
+/* Puts in the stats how long each group that takes turns on a PMU was enabled and counting. */
 void capture__read_times(struct capture *capture);
 
 /* What the user should know about the target, such as children that are left out; or "". */

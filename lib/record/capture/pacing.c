@@ -34,7 +34,7 @@ static int take_sample(struct capture *capture, struct ring *ring)
 	wanted = pace__take(&ring->pacing->pace, counter,
 			    sample.reading.values[(event - event->leader) * sample.reading.stride],
 			    ring->time);
-	event->ledger.surplus += !wanted;
+	event->stats.surplus += !wanted;
 	if (ring->pacing->pace.period == ring->lane.period)
 		return wanted;
 	apply_period(capture, ring);
@@ -44,7 +44,7 @@ static int take_sample(struct capture *capture, struct ring *ring)
 int pacing__take(struct capture *capture, struct ring *ring)
 {
 	const uint64_t *words = (const uint64_t *)ring->record;
-	struct ledger *ledger = &ring->lane.event->ledger;
+	struct event_stats *stats = &ring->lane.event->stats;
 	uint64_t lost;
 
 	if (ring->record->type == PERF_RECORD_SAMPLE)
@@ -53,9 +53,9 @@ int pacing__take(struct capture *capture, struct ring *ring)
 		return 1;
 	/* A flood overflows a ring with samples that would have been left out. */
 	lost = pace__wanted(&ring->pacing->pace, words[2], ring->time);
-	ledger->lost_in_band += lost;
-	ledger->surplus_lost += words[2] - lost;
-	ledger->surplus += words[2] - lost;
+	stats->lost_in_band += lost;
+	stats->surplus_lost += words[2] - lost;
+	stats->surplus += words[2] - lost;
 	return 0;
 }
 

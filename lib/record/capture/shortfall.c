@@ -83,8 +83,8 @@ int shortfall__check_counters(struct capture *capture, bool last, struct error *
 
 	for (size_t i = 0; !ret && i < stream->nr_events; i += stream->events[i].group_size) {
 		const struct stream_event *first = &stream->events[i];
-		const struct ledger *books = &first->sampler->ledger;
-		uint64_t samples = books->samples + ledger__lost(books);
+		const struct event_stats *books = &first->sampler->stats;
+		uint64_t samples = books->samples + event_stats__lost(books);
 		struct group_watch *watch = &capture->group_watches[i];
 
 		if (watch->told_kept_off || !needs_counter(first))
@@ -118,7 +118,7 @@ int shortfall__check_throttles(struct capture *capture, struct error *err)
 		const struct stream_event *event = &stream->events[i];
 		const char *name = event->planned->name;
 
-		if (!event->ledger.throttled || event->group_size == 1 ||
+		if (!event->stats.throttled || event->group_size == 1 ||
 		    TAKE(capture->group_watches[event->leader - stream->events].told_throttled,
 			 true))
 			continue;

@@ -269,7 +269,7 @@ int target__reopen_cpus(struct capture *capture, struct error *err)
 	DL_FOREACH_SAFE(capture->attachments, attachment, next)
 		attachment__retire(capture, attachment);
 	/* The side band is closed for a moment. */
-	tasks__doubt(&capture->stream->tasks);
+	tasks__mark_stale(&capture->stream->tasks);
 	cpus__for_each(cpu, &capture->cpus) {
 		int ret = target__attach_cpu(capture, cpu, err);
 

@@ -49,7 +49,7 @@ static int follow_cpus(struct capture *capture, struct error *err)
 			continue;
 		if (ret)
 			return error__prefix(err, "CPU %d came online", cpu);
-		tasks__doubt(&capture->stream->tasks);
+		tasks__mark_stale(&capture->stream->tasks);
 		capture__notice(capture, "CPU %d came online, and is recorded from now on", cpu);
 	}
 	return 0;

@@ -23,7 +23,7 @@ struct fitter {
 	const struct options *options;
 	const struct plan_host *host;
 	struct error *err;
-	struct plan *notes; /* holds the fallbacks until the group is settled */
+	struct plan *notes; /* holds the fallbacks until the group is final */
 
 	/* The events taken so far; the one on trial is just past them. */
 	struct request events[PLAN_MAX_GROUP_SIZE];
@@ -445,7 +445,7 @@ static int note_sampler(struct fitter *f, bool first_fits)
 		    REQUEST_NAME(&f->events[sampler]), REQUEST_NAME(first));
 }
 
-/* Returns 0 with the group settled, NO_ROOM, or an error. */
+/* Returns 0 with the group fitted, NO_ROOM, or an error. */
 static int fit_events(struct plan *plan, struct fitter *f, struct error *left_out)
 {
 	const struct request_group *wanted = f->wanted;

@@ -44,7 +44,7 @@ static void set_lower_name(struct search *s, const char *name)
 		*c = tolower((unsigned char)*c);
 }
 
-/* Settles which PMU has the event, which may be a core PMU that sysfs does not show. */
+/* Decides which PMU has the event, which may be a core PMU that sysfs does not show. */
 static void place(struct search *s, const struct pmu *pmu)
 {
 	struct lookup *lookup = s->lookup;

@@ -129,10 +129,10 @@ int file_sink__sync(struct file_sink *sink, struct error *err)
 
 	if (sink->fd < 0 || sink->sealed)
 		return 0;
-	ret = sink->doubted ? write_again(sink) : 0;
+	ret = sink->needs_rewrite ? write_again(sink) : 0;
 	if (!ret && fdatasync(sink->fd))
 		ret = -errno;
-	sink->doubted = ret;
+	sink->needs_rewrite = ret;
 	if (ret)
 		return write_failed(sink, -ret, err);
 	sink->synced = sink->safe = sink->written;
@@ -147,7 +147,7 @@ int file_sink__sync(struct file_sink *sink, struct error *err)
 
 int file_sink__mend(struct file_sink *sink, struct error *err)
 {
-	int ret = sink->doubted ? file_sink__sync(sink, err) : 0;
+	int ret = sink->needs_rewrite ? file_sink__sync(sink, err) : 0;
 
 	if (!sink->cut)
 		return ret;
@@ -204,7 +204,7 @@ int file_sink__seal(struct file_sink *sink, const struct header *header, struct 
 		return 0;
 	if (!sink->sealed &&
 	    layout__seal(sink->fd, header, sink->data_offset, &sink->written, err)) {
-		sink->doubted = true;
+		sink->needs_rewrite = true;
 		return error__prefix(err, "%s/%s", sink->directory, sink->name);
 	}
 	sink->synced = sink->safe = sink->written;
@@ -216,7 +216,7 @@ void file_sink__discard(struct file_sink *sink)
 {
 	if (sink->fd >= 0)
 		store__discard(sink->store, sink->name);
-	sink->doubted = false;
+	sink->needs_rewrite = false;
 	file_sink__release(sink);
 }
 
@@ -233,7 +233,7 @@ int file_sink__salvage(struct file_sink *sink, const struct buf *records, struct
 		return publish(sink, err);
 
 	/* It may have the header of a seal that failed, and the records would go over its tail. */
-	if (sink->doubted && file_sink__sync(sink, err))
+	if (sink->needs_rewrite && file_sink__sync(sink, err))
 		return -err->code;
 	ret = io__pwrite(sink->fd, records->data, records->size, sink->written.size);
 	/* Part of a failed write may lie past the end. */

@@ -21,8 +21,8 @@ struct file_sink {
 	struct checksum written, synced, safe;
 	struct buf held;	  /* the first of the bytes that are not synced */
 	struct file_header start; /* the bytes that sealing writes over */
-	bool doubted; /* a sync or a seal has failed, and nothing has been written again */
-	bool cut;     /* what followed the safe part is lost, and the file must end there */
+	bool needs_rewrite; /* a sync or a seal has failed, and nothing has been written again */
+	bool cut;	    /* what followed the safe part is lost, and the file must end there */
 };
 
 void file_sink__release(struct file_sink *sink);
@@ -31,7 +31,7 @@ int file_sink__begin(struct file_sink *sink, uint64_t wall_ns, const struct buf 
 		     struct error *err);
 int file_sink__append(struct file_sink *sink, const struct buf *records, struct error *err);
 int file_sink__sync(struct file_sink *sink, struct error *err);
-/* Due before each step: writes again what a failed one left in doubt. -ENODATA if it is gone. */
+/* Due before each step: writes again what a failed one may have lost. -ENODATA if it is gone. */
 int file_sink__mend(struct file_sink *sink, struct error *err);
 int file_sink__seal(struct file_sink *sink, const struct header *header, struct error *err);
 void file_sink__discard(struct file_sink *sink);

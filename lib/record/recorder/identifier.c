@@ -148,14 +148,14 @@ void identifier__read_all(struct identifier *identifier, struct stream *stream)
 	for (struct process *process = stream->tasks.processes; process;
 	     process = process->hh.next) {
 		if (identifier->saves_jit_lists)
-			jit_process__find_forebears(process, stream);
+			jit_process__find_ancestors(process, stream);
 		read_all_of(identifier, process);
 	}
 }
 
 /* Shared memory is called what perf knows as generated code. A file keeps its path. */
-static int settle_generated(struct identifier *identifier, struct stream *stream,
-			    struct process *process, struct map *map)
+static int identify_generated(struct identifier *identifier, struct stream *stream,
+			      struct process *process, struct map *map)
 {
 	struct mapping as = { .path = ANONYMOUS_PATH };
 
@@ -222,18 +222,18 @@ static void ask_again(const struct identifier *identifier, struct process *proce
 	}
 }
 
-static int settle_file(struct identifier *identifier, struct process *process, struct map *map,
-		       bool answered)
+static int identify_file(struct identifier *identifier, struct process *process, struct map *map,
+			 bool answered)
 {
 	struct dso *dso = map->dso;
 	struct dso_check check = answered ? dso->check : (struct dso_check){ .error = -ETIMEDOUT };
 	struct build_id id = check.id.size ? check.id : *fallback_id(dso);
 	uint64_t mapped_at = dso->mapped_at;
 
-	map->settled = !build_id__equal(&id, &unchecked_id);
-	if (!map->settled && !answered)
+	map->identified = !build_id__equal(&id, &unchecked_id);
+	if (!map->identified && !answered)
 		ask_again(identifier, process, map);
-	if (!dso->build_id.size && map->settled)
+	if (!dso->build_id.size && map->identified)
 		dso->build_id = id;
 	if (build_id__equal(&id, &dso->build_id))
 		return 0;
@@ -265,8 +265,8 @@ static bool is_generated(const struct dso *dso)
 	return dso->generated || binary_kind__of(dso->path, false) == BINARY_JIT;
 }
 
-static int settle(struct identifier *identifier, struct stream *stream, const struct thread *thread,
-		  struct map *map)
+static int identify_map(struct identifier *identifier, struct stream *stream,
+			const struct thread *thread, struct map *map)
 {
 	bool answered = true;
 
@@ -278,19 +278,20 @@ static int settle(struct identifier *identifier, struct stream *stream, const st
 		if (!is_generated(map->dso))
 			answered = check_file(identifier, stream, thread->tid, map);
 	}
-	return is_generated(map->dso) ? settle_generated(identifier, stream, thread->process, map) :
-					settle_file(identifier, thread->process, map, answered);
+	return is_generated(map->dso) ?
+		       identify_generated(identifier, stream, thread->process, map) :
+		       identify_file(identifier, thread->process, map, answered);
 }
 
-int identifier__settle(struct identifier *identifier, struct stream *stream,
-		       struct needed_map *needed)
+int identifier__identify(struct identifier *identifier, struct stream *stream,
+			 struct needed_map *needed)
 {
 	struct dso *dso = needed->map.dso;
 	uint64_t named_size = dso->check.named_size;
 	struct map *map;
 	int ret;
 
-	if (!needed->thread || !(needed->map.prot & PROT_EXEC) || needed->map.settled)
+	if (!needed->thread || !(needed->map.prot & PROT_EXEC) || needed->map.identified)
 		return 0;
 	/* A process of another ABI has another vDSO, and it lies below 4 GiB. */
 	if (!strcmp(dso->path, "[vdso]") && (sizeof(long) == 4 || needed->map.start > UINT32_MAX))
@@ -303,7 +304,7 @@ int identifier__settle(struct identifier *identifier, struct stream *stream,
 	/* The first use counts for the dso that it turns out to be. */
 	if (needed->first_use)
 		dso->used_in = 0;
-	ret = settle(identifier, stream, needed->thread, map);
+	ret = identify_map(identifier, stream, needed->thread, map);
 	needed->first_use = TAKE(map->dso->used_in, stream->file.number) != stream->file.number ||
 			    map->dso->check.named_size > named_size;
 	needed->map = *map;

@@ -27,5 +27,5 @@ bool identifier__stop(struct identifier *identifier);
 /* Reads the build-ids that the maps from /proc lack, and each process's age, while it lives. */
 void identifier__read_all(struct identifier *identifier, struct stream *stream);
 /* May give the map another dso, here and in the task table. Returns 0 or -ENOMEM. */
-int identifier__settle(struct identifier *identifier, struct stream *stream,
-		       struct needed_map *needed);
+int identifier__identify(struct identifier *identifier, struct stream *stream,
+			 struct needed_map *needed);

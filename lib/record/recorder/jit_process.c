@@ -40,13 +40,13 @@ static bool is_same_program(const struct program_run *a, const struct program_ru
 	return !memcmp(a->layout, b->layout, sizeof(a->layout));
 }
 
-void jit_process__find_forebears(struct process *process, const struct stream *stream)
+void jit_process__find_ancestors(struct process *process, const struct stream *stream)
 {
 	struct process_jit *jit = &process->jit;
 	uint64_t now = stream__now(stream);
 	pid_t pid = process->pid;
 
-	for (struct forebear *each = jit->forebears; each < jit->forebears + MAX_FOREBEARS;
+	for (struct ancestor *each = jit->ancestors; each < jit->ancestors + MAX_ANCESTORS;
 	     each++) {
 		struct program_run child, parent;
 
@@ -73,8 +73,8 @@ void jit_process__identify(struct process *process, const struct stream *stream,
 
 	jit->id = lives ? jit_copy__id(process->pid, &own, maker) :
 			  made_id__of_jit(salt, process->pid, maker);
-	jit_process__find_forebears(process, stream);
-	for (struct forebear *each = jit->forebears; each < jit->forebears + MAX_FOREBEARS;
+	jit_process__find_ancestors(process, stream);
+	for (struct ancestor *each = jit->ancestors; each < jit->ancestors + MAX_ANCESTORS;
 	     each++) {
 		if (!each->pid || each->jit_id.size)
 			continue;
@@ -98,7 +98,7 @@ size_t jit_process__nr_owners(const struct process *process)
 {
 	size_t count = 0;
 
-	while (count < MAX_FOREBEARS && process->jit.forebears[count].pid)
+	while (count < MAX_ANCESTORS && process->jit.ancestors[count].pid)
 		count++;
 	return count + 1;
 }
@@ -108,16 +108,16 @@ struct copy_job *jit_process__job(const struct process *process, size_t owner,
 				  enum binary_kind kind, const struct map *map)
 {
 	const struct process_jit *jit = &process->jit;
-	const struct forebear *forebear = owner ? &jit->forebears[owner - 1] : NULL;
+	const struct ancestor *ancestor = owner ? &jit->ancestors[owner - 1] : NULL;
 	uint64_t since =
-		MAX(jit->exec_time, owner < MAX_FOREBEARS ? jit->forebears[owner].forked_at : 0);
-	struct binary_key key = { debug_dir, kind, forebear ? forebear->jit_id : jit->id };
+		MAX(jit->exec_time, owner < MAX_ANCESTORS ? jit->ancestors[owner].forked_at : 0);
+	struct binary_key key = { debug_dir, kind, ancestor ? ancestor->jit_id : jit->id };
 	struct copy_job *job = copy_job__new(&key, map->dso->path);
 
 	if (!job)
 		return NULL;
 	job->file = stream->file.number;
-	job->jit.pid = forebear ? forebear->pid : process->pid;
+	job->jit.pid = ancestor ? ancestor->pid : process->pid;
 	job->jit.place.since = since ? stream__wall_time(stream, since) - FILE_TIME_LAG : 0;
 	job->jit.progress.times.clock_offset = stream->namespace_offset;
 	for (size_t i = 0; kind == BINARY_JIT && !owner && i + 1 < jit_process__nr_owners(process);
@@ -125,8 +125,8 @@ struct copy_job *jit_process__job(const struct process *process, size_t owner,
 		jit_journal__add(
 			&job->jit.lineage,
 			&(struct jit_entry){ map->flags & MAP_SHARED ? JIT_SHARES : JIT_FORKED,
-					     jit->forebears[i].forked_at, BUILD_ID_MAX,
-					     jit->forebears[i].jit_id.bytes });
+					     jit->ancestors[i].forked_at, BUILD_ID_MAX,
+					     jit->ancestors[i].jit_id.bytes });
 	return job;
 }
 

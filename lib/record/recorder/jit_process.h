@@ -7,13 +7,13 @@
 
 /* Asks /proc about the forks that no record has told of. It can answer only while the process
  * lives. */
-void jit_process__find_forebears(struct process *process, const struct stream *stream);
-/* Fills in process->jit, with an id for each forebear. The salt serves where one has gone. */
+void jit_process__find_ancestors(struct process *process, const struct stream *stream);
+/* Fills in process->jit, with an id for each ancestor. The salt serves where one has gone. */
 void jit_process__identify(struct process *process, const struct stream *stream, uint64_t salt);
 /* The next map from this address on by which a process shows where a jitdump is, or NULL. */
 const struct map *jit_process__next_dump(const struct process *process, uint64_t address);
 
-/* Its code has owners: the process itself, and then its forebears. */
+/* Its code has owners: the process itself, and then its ancestors. */
 size_t jit_process__nr_owners(const struct process *process);
 /* A job to save an owner's perf map, for a sample in this map; or the jitdump that is this map. */
 struct copy_job *jit_process__job(const struct process *process, size_t owner,

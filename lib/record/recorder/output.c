@@ -30,7 +30,8 @@ static uint64_t booked(const struct stream *stream)
 	uint64_t total = 0;
 
 	for (size_t i = 0; i < stream->nr_events; i++)
-		total += stream->events[i].ledger.samples + ledger__lost(&stream->events[i].ledger);
+		total += stream->events[i].stats.samples +
+			 event_stats__lost(&stream->events[i].stats);
 	return total;
 }
 
@@ -136,10 +137,11 @@ static bool read_clocks(struct output *output, uint64_t *now)
 	bool first = !output->wall_offset;
 
 	*now = pair.wall - offset;
-	if (!first && (uint64_t)llabs(step) <= LEAST_STEP + pair.doubt + output->wall_doubt)
+	if (!first &&
+	    (uint64_t)llabs(step) <= LEAST_STEP + pair.uncertainty + output->wall_uncertainty)
 		return false;
 	output->wall_offset = offset;
-	output->wall_doubt = pair.doubt;
+	output->wall_uncertainty = pair.uncertainty;
 	if (first)
 		return false;
 	output->untold_step += step;
@@ -265,8 +267,8 @@ static int send_packed(struct output *output)
 	autobuf struct buf receipts = { 0 };
 
 	for (size_t i = 0; i < stream->nr_events; i++) {
-		const struct ledger *ledger = &stream->events[i].ledger;
-		struct receipt receipt = { ledger->samples, ledger->lost_in_files };
+		const struct event_stats *stats = &stream->events[i].stats;
+		struct receipt receipt = { stats->samples, stats->lost_in_files };
 
 		buf__add(&receipts, &receipt, sizeof(receipt));
 	}
@@ -452,13 +454,13 @@ void output__give_up(struct output *output)
 
 	buf__release(&stream->out);
 	for (size_t i = 0; i < stream->nr_events && !output->options->overwrite; i++) {
-		struct ledger *ledger = &stream->events[i].ledger;
+		struct event_stats *stats = &stream->events[i].stats;
 		struct receipt receipt = { 0 };
 
 		if (written->size)
 			receipt = ((const struct receipt *)written->data)[i];
-		ledger->dropped += TAKE(ledger->samples, receipt.samples) - receipt.samples;
-		ledger->lost_in_files = receipt.lost;
+		stats->dropped += TAKE(stats->samples, receipt.samples) - receipt.samples;
+		stats->lost_in_files = receipt.lost;
 	}
 	if (!output->options->overwrite)
 		stream__book_losses(stream);

@@ -31,7 +31,7 @@ struct output {
 	uint64_t booked_at_begin; /* samples and losses, over all events */
 
 	uint64_t wall_offset; /* from the samples' clock to the wall clock, as last seen */
-	uint64_t wall_doubt;
+	uint64_t wall_uncertainty;
 	int64_t untold_step; /* the sum of its steps; the caller clears it */
 	bool stepped_back;   /* since the last file began */
 	struct coverage coverage;

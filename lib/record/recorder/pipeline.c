@@ -118,7 +118,7 @@ static int pass_on(struct pipeline *pipeline, const struct ring_record *record, 
 					 .may_hold = may_hold,
 					 .behind = capture__is_behind(pipeline->capture) };
 	if (!stack_sample__parse(&sample.raw, &event->planned->attr, record->header)) {
-		event->ledger.dropped++;
+		event->stats.dropped++;
 		return 0;
 	}
 	sample.ip = sample.raw.ip;
@@ -129,10 +129,10 @@ static int pass_on(struct pipeline *pipeline, const struct ring_record *record, 
 		return ret == STAGE_DROP ? 0 : ret;
 
 	stack_sample__rewrite(&sample.raw, sample.stack, sample.ip, room->record);
-	written = event->ledger.samples;
+	written = event->stats.samples;
 	ret = write_record(pipeline, &(struct ring_record){ record->lane, record->time,
 							    (const void *)room->record });
-	if (sample.stack->depth && event->ledger.samples != written)
+	if (sample.stack->depth && event->stats.samples != written)
 		stages__written(&pipeline->stages, &sample);
 	return ret;
 }
@@ -285,7 +285,7 @@ int pipeline__drain(struct pipeline *pipeline, struct error *err)
  * The kernel writes a LOST record only with the next record that fits, and a read shows no loss
  * while an inherited child lives. So a ring that was full and has gone quiet needs a write.
  */
-static int settle_losses(struct pipeline *pipeline, struct error *err)
+static int book_losses(struct pipeline *pipeline, struct error *err)
 {
 	int ret;
 
@@ -313,10 +313,10 @@ static int write_unsampled(struct pipeline *pipeline, struct error *err)
 	return 0;
 }
 
-int pipeline__settle(struct pipeline *pipeline, struct error *err)
+int pipeline__refresh(struct pipeline *pipeline, struct error *err)
 {
 	if (capture__begin_settling(pipeline->capture, err) || pipeline__drain(pipeline, err) ||
-	    settle_losses(pipeline, err) || write_unsampled(pipeline, err))
+	    book_losses(pipeline, err) || write_unsampled(pipeline, err))
 		return -err->code;
 	return capture__end_settling(pipeline->capture, !is_holding(pipeline), err);
 }
@@ -327,7 +327,7 @@ int pipeline__catch_up(struct pipeline *pipeline, struct error *err)
 	int ret;
 
 	pipeline->ends_file = true;
-	ret = pipeline__settle(pipeline, err);
+	ret = pipeline__refresh(pipeline, err);
 	pipeline->ends_file = false;
 	now = stream__now(pipeline->stream);
 	while (!ret && is_holding(pipeline) && held_records__first(&pipeline->held)->time <= now) {
@@ -336,7 +336,7 @@ int pipeline__catch_up(struct pipeline *pipeline, struct error *err)
 		stages__add_pollfds(&pipeline->stages, &pollfds);
 		poll((struct pollfd *)pollfds.data, pollfds.size / sizeof(struct pollfd),
 		     CATCH_UP_PAUSE_MS);
-		ret = pipeline__settle(pipeline, err);
+		ret = pipeline__refresh(pipeline, err);
 	}
 	stages__flush(&pipeline->stages);
 	capture__read_times(pipeline->capture);

@@ -30,9 +30,9 @@ void pipeline__close(struct pipeline *pipeline);
 
 /* Takes in what the rings have up to now. A stage may be left holding some of it. */
 int pipeline__drain(struct pipeline *pipeline, struct error *err);
-/* Drains, and has the capture follow the host. Afterwards the stream's ledgers are up to date. */
-int pipeline__settle(struct pipeline *pipeline, struct error *err);
-/* Settles until no record from before now is held, so that a file can end. */
+/* Drains, and has the capture follow the host. Afterwards the stream's stats are up to date. */
+int pipeline__refresh(struct pipeline *pipeline, struct error *err);
+/* Refreshes until no record from before now is held, so that a file can end. */
 int pipeline__catch_up(struct pipeline *pipeline, struct error *err);
 
 /* Sends what has been written on its way to the disk. Returns 0 or a negative errno. */

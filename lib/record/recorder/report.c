@@ -15,7 +15,7 @@ static json_t *path_of(const struct worker *worker, const char *name, const char
 }
 
 /* Samples tell the times best, but nothing of a wait for the PMU that none has ended yet. */
-static bool knows_more_by_read(const struct ledger *books)
+static bool knows_more_by_read(const struct event_stats *books)
 {
 	return !books->enabled || books->enabled_by_read + books->running >
 					  books->enabled + books->running_by_read + 100 * MSEC;
@@ -26,7 +26,7 @@ static json_t *group_status(const struct stream_event *first)
 {
 	const struct stream_event *end = first + first->group_size, *leader = first->sampler;
 	json_t *members = json_array(), *counts = json_object(), *sampled = json_object();
-	const struct ledger *books = &leader->ledger;
+	const struct event_stats *books = &leader->stats;
 	uint64_t enabled = knows_more_by_read(books) ? books->enabled_by_read : books->enabled;
 	uint64_t running = knows_more_by_read(books) ? books->running_by_read : books->running;
 	uint64_t throttled = 0, lost = 0, surplus = 0;
@@ -34,14 +34,14 @@ static json_t *group_status(const struct stream_event *first)
 	for (const struct stream_event *event = first; event < end; event++) {
 		const char *name = event->planned->name;
 
-		throttled += event->ledger.throttled;
-		lost += ledger__lost(&event->ledger);
-		surplus += event->ledger.surplus;
+		throttled += event->stats.throttled;
+		lost += event_stats__lost(&event->stats);
+		surplus += event->stats.surplus;
 		if (event != leader)
 			json_array_append_new(members, json__text(name));
 		if (event != leader && event->planned->attr.sample_period)
-			json_object_set_new(sampled, name, json_integer(event->ledger.samples));
-		json_object_set_new(counts, name, json_integer(event->ledger.count));
+			json_object_set_new(sampled, name, json_integer(event->stats.samples));
+		json_object_set_new(counts, name, json_integer(event->stats.count));
 	}
 	return json_pack("{so so sI so sI sI sI so sI sI sf}", "leader",
 			 json__text(leader->planned->name), "members", members, "samples",
@@ -89,8 +89,8 @@ json_t *worker__status(const struct worker *worker)
 		(json_int_t)spool.usage.files, "bytes", (json_int_t)spool.usage.bytes,
 		"last_sealed", (json_int_t)(spool.usage.last_sealed / SEC), "open_file",
 		spool.open_name[0] ? path_of(worker, spool.open_name, ".open") : NULL, "groups",
-		groups, "lost_sideband", (json_int_t)ledger__lost(&stream->sideband), "fallbacks",
-		fallbacks, "overwrite", worker->options->overwrite);
+		groups, "lost_sideband", (json_int_t)event_stats__lost(&stream->sideband),
+		"fallbacks", fallbacks, "overwrite", worker->options->overwrite);
 
 	json_object_set_new(status, "seal_overdue", json_integer((json_int_t)(overdue / SEC)));
 	json_object_set_new(status, "not_recorded_ns",

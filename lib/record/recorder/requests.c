@@ -48,7 +48,7 @@ int worker__begin_snapshot(struct worker *worker, uint64_t after, struct error *
 		return 0;
 	}
 	worker->snapshot_end = end;
-	ret = pipeline__settle(&worker->pipeline, err);
+	ret = pipeline__refresh(&worker->pipeline, err);
 	if (!ret)
 		ret = worker__output_result(output__begin_snapshot(&worker->output), err);
 	saver__hold(worker->saver, false);
@@ -116,7 +116,7 @@ static int serve_one(struct worker *worker, const json_t *request, struct error 
 		return 0;
 	}
 	if (!strcmp(verb, "status")) {
-		ret = pipeline__settle(&worker->pipeline, err);
+		ret = pipeline__refresh(&worker->pipeline, err);
 	} else if (!strcmp(verb, "pause") || !strcmp(verb, "resume")) {
 		ret = set_paused(worker, !strcmp(verb, "pause"), err);
 		if (!ret && worker->output.number != file && !worker->stalled)

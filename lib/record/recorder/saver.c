@@ -271,7 +271,7 @@ static void submit(struct saver *saver, const struct thread *thread, const struc
 	enqueue(&saver->opener, request, open_source);
 }
 
-/* The lists of the process, and of each forebear whose code it may be running. */
+/* The lists of the process, and of each ancestor whose code it may be running. */
 static int save_jit_lists(struct saver *saver, struct stream *stream,
 			  const struct needed_map *needed)
 {
@@ -281,7 +281,7 @@ static int save_jit_lists(struct saver *saver, struct stream *stream,
 	for (size_t i = 0; i < jit_process__nr_owners(process); i++) {
 		const struct map *map = &needed->map;
 
-		if (i && stream__list_jit_id(stream, &process->jit.forebears[i - 1].jit_id))
+		if (i && stream__list_jit_id(stream, &process->jit.ancestors[i - 1].jit_id))
 			return -ENOMEM;
 		submit(saver, needed->thread, map,
 		       jit_process__job(process, i, stream, debug_dir, BINARY_JIT, map));
@@ -331,7 +331,7 @@ int saver__use_maps(struct saver *saver, struct stream *stream)
 	for (size_t i = 0; !ret && i < stream->nr_needed_maps; i++) {
 		struct needed_map *needed = &stream->needed_maps[i];
 
-		ret = identifier__settle(&saver->identifier, stream, needed);
+		ret = identifier__identify(&saver->identifier, stream, needed);
 		if (ret || !saver->config.debug_dir || !needed->map.dso->build_id.size)
 			continue;
 		if (needed->first_use && !needed->map.dso->generated)

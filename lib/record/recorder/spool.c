@@ -60,7 +60,7 @@ static void job__free(struct job *job)
 	free(job);
 }
 
-static void settle_receipts(struct spool *spool)
+static void confirm_receipts(struct spool *spool)
 {
 	const struct file_sink *sink = &spool->sink;
 
@@ -117,7 +117,7 @@ static int take_step(struct spool *spool, struct job *job, struct error *err)
 
 	if (!ret)
 		ret = job ? perform(spool, job, err) : file_sink__sync(&spool->sink, err);
-	settle_receipts(spool);
+	confirm_receipts(spool);
 	return ret;
 }
 
@@ -257,7 +257,7 @@ const struct buf *spool__abandon(struct spool *spool)
 	/* Twice, as it is the second that writes again after a failure of the first. */
 	if (file_sink__sync(&spool->sink, &ignored))
 		file_sink__sync(&spool->sink, &ignored);
-	settle_receipts(spool);
+	confirm_receipts(spool);
 	return &spool->receipt;
 }
 

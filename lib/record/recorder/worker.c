@@ -35,8 +35,8 @@ struct loop {
 	int clock;   /* readable once the wall clock is set, or the host wakes from suspend */
 	uint64_t sideband_seen;
 	/* It is the shortest after a side-band record, and then doubles up to the longest. */
-	uint64_t settle_interval, shortest_interval, longest_interval;
-	uint64_t next_settle;
+	uint64_t refresh_interval, shortest_interval, longest_interval;
+	uint64_t next_refresh;
 	uint64_t next_flush;
 	uint64_t end;
 	struct buf pollfds;
@@ -204,8 +204,8 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 	loop->shortest_interval =
 		worker->stream->per_task && saves_binaries(worker) ? ALERT_INTERVAL : BUSY_INTERVAL;
 	loop->longest_interval = must_keep_looking(worker) ? BUSY_INTERVAL : FLUSH_INTERVAL;
-	loop->settle_interval = BUSY_INTERVAL;
-	loop->next_settle = MIN(now + BUSY_INTERVAL, capture__next_review(worker->capture));
+	loop->refresh_interval = BUSY_INTERVAL;
+	loop->next_refresh = MIN(now + BUSY_INTERVAL, capture__next_review(worker->capture));
 	loop->next_flush = now + FLUSH_INTERVAL;
 	loop->end = time_after(now, config->duration);
 	if (config->directory)
@@ -276,20 +276,20 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
 	int ret;
 
-	if (now < MIN(MIN(loop->next_settle, loop->next_flush), worker->next_rotation)) {
+	if (now < MIN(MIN(loop->next_refresh, loop->next_flush), worker->next_rotation)) {
 		ret = pipeline__drain(&worker->pipeline, err);
 	} else {
-		loop->settle_interval = MIN(2 * loop->settle_interval, loop->longest_interval);
-		loop->next_settle = now + loop->settle_interval;
-		ret = pipeline__settle(&worker->pipeline, err);
-		loop->next_settle = MIN(loop->next_settle, capture__next_review(worker->capture));
+		loop->refresh_interval = MIN(2 * loop->refresh_interval, loop->longest_interval);
+		loop->next_refresh = now + loop->refresh_interval;
+		ret = pipeline__refresh(&worker->pipeline, err);
+		loop->next_refresh = MIN(loop->next_refresh, capture__next_review(worker->capture));
 		if (!ret)
 			ret = watch_pressure(worker, now, err);
 	}
 	if (loop->sideband_seen != worker->stream->sideband.count) {
 		loop->sideband_seen = worker->stream->sideband.count;
-		loop->settle_interval = loop->shortest_interval;
-		loop->next_settle = MIN(loop->next_settle, now + loop->shortest_interval);
+		loop->refresh_interval = loop->shortest_interval;
+		loop->next_refresh = MIN(loop->next_refresh, now + loop->shortest_interval);
 	}
 	if (!ret)
 		ret = follow_clock(worker, err);
@@ -314,7 +314,7 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 
 static int turn(struct worker *worker, struct loop *loop, struct error *err)
 {
-	uint64_t due = MIN(MIN(MIN(loop->next_settle, loop->next_flush), loop->end),
+	uint64_t due = MIN(MIN(MIN(loop->next_refresh, loop->next_flush), loop->end),
 			   MIN(worker->next_rotation, worker->snapshot_end));
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
 	struct timespec timeout = clock__timespec(due > now ? due - now : 0);
@@ -323,7 +323,7 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 		[POLL_REQUESTS] = { worker->config->requests, POLLIN, 0 },
 		[POLL_NEWS] = { spool__news_fd(worker->spool), POLLIN, 0 },
 		[POLL_COMMAND] = { loop->command, POLLIN, 0 },
-		[POLL_HOST] = { capture__settle_fd(worker->capture), POLLIN, 0 },
+		[POLL_HOST] = { capture__wakeup_fd(worker->capture), POLLIN, 0 },
 		[POLL_CLOCK] = { loop->clock, POLLIN, 0 },
 	};
 	struct pollfd *polled;
@@ -334,7 +334,7 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 	stages__add_pollfds(&worker->pipeline.stages, &loop->pollfds);
 	/* While alert we look often enough, and need not wake for each side-band record. */
 	capture__add_pollfds(worker->capture,
-			     loop->settle_interval > loop->shortest_interval ||
+			     loop->refresh_interval > loop->shortest_interval ||
 				     worker->plan->follow_forks,
 			     &loop->pollfds);
 	if (loop->pollfds.failed)
@@ -347,7 +347,7 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 	if (polled[POLL_CLOCK].revents)
 		watch_clock(loop);
 	if (polled[POLL_HOST].revents || polled[POLL_CLOCK].revents)
-		loop->next_settle = 0;
+		loop->next_refresh = 0;
 	if (polled[POLL_COMMAND].revents)
 		worker->end_reason = "target-exited";
 	if (polled[POLL_NEWS].revents)

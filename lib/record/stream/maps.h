@@ -50,7 +50,7 @@ struct map {
 	uint32_t prot;
 	uint32_t flags;
 	uint64_t announced; /* its space's announcement, if it has been written since */
-	bool settled;	    /* its dso is known to be the right one */
+	bool identified;    /* its dso is known to be the right one */
 	bool may_be_moved_text;
 };
 

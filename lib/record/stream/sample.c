@@ -224,7 +224,7 @@ static void rebase(struct stream_event *event, struct baseline *baseline,
 		baseline->values[i] += step;
 		if (member->unsampled.kept)
 			step = weigh_own_step(baseline, sample, step);
-		member->ledger.count += step;
+		member->stats.count += step;
 		member->sum += kept ? step : 0;
 	}
 	baseline->time = sample->head->time;
@@ -234,8 +234,8 @@ static void rebase(struct stream_event *event, struct baseline *baseline,
 
 		baseline->enabled = reading->enabled;
 		baseline->running = reading->running;
-		event->ledger.enabled += enabled;
-		event->ledger.running += running;
+		event->stats.enabled += enabled;
+		event->stats.running += running;
 		event->sum_enabled += kept ? enabled : 0;
 		event->sum_running += kept ? running : 0;
 	}
@@ -380,10 +380,10 @@ int sample__take(struct stream *stream, const struct ring_record *record,
 		rebase(event, baseline, sample, !stream->dropping);
 	} else {
 		baseline->instance = sample->instance;
-		event->ledger.count += sample->period;
+		event->stats.count += sample->period;
 	}
 	if (stream->dropping) {
-		event->ledger.dropped++;
+		event->stats.dropped++;
 		return 0;
 	}
 
@@ -402,7 +402,7 @@ int stream__write_sample(struct stream *stream, const struct stream_sample *samp
 
 		announce__cgroup(stream, sample->end[-1 - __builtin_popcountll(later)]);
 	}
-	sample->event->ledger.samples++;
+	sample->event->stats.samples++;
 	if (!stream->file.first_time)
 		stream->file.first_time = stream->time;
 	stream->file.last_time = stream->time;

@@ -104,7 +104,7 @@ static void feed_throttle(struct stream *stream, struct stream_event *event, uin
 	uint64_t fields[] = { stream->time, event->id, event->id };
 	size_t start;
 
-	event->ledger.throttled += type == PERF_RECORD_THROTTLE;
+	event->stats.throttled += type == PERF_RECORD_THROTTLE;
 	if (stream->dropping)
 		return;
 	start = record__begin(stream, type, 0);
@@ -118,9 +118,9 @@ static int feed_other(struct stream *stream, struct lane *lane,
 	const uint64_t *words = (const uint64_t *)record;
 
 	if (record->type == PERF_RECORD_LOST && record->size >= 3 * sizeof(*words)) {
-		(lane->event ? &lane->event->ledger : &stream->sideband)->lost_in_band += words[2];
+		(lane->event ? &lane->event->stats : &stream->sideband)->lost_in_band += words[2];
 		if (!lane->event)
-			tasks__doubt(&stream->tasks);
+			tasks__mark_stale(&stream->tasks);
 		return 0;
 	}
 	if (!lane->event) {
@@ -130,7 +130,7 @@ static int feed_other(struct stream *stream, struct lane *lane,
 
 	/* These were lost by the PMU, before any ring. */
 	if (record->type == PERF_RECORD_LOST_SAMPLES && record->size >= 2 * sizeof(*words))
-		lane->event->ledger.dropped += words[1];
+		lane->event->stats.dropped += words[1];
 	if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE)
 		feed_throttle(stream, lane->event, record->type);
 	return record->type == PERF_RECORD_READ ? totals__feed(stream, lane, record) : 0;
@@ -147,9 +147,9 @@ int stream__take(struct stream *stream, const struct ring_record *record,
 }
 
 static void book_loss(struct stream *stream, uint32_t type, const struct stream_event *event,
-		      struct ledger *ledger)
+		      struct event_stats *stats)
 {
-	uint64_t lost = ledger__lost(ledger) - ledger->lost_in_files;
+	uint64_t lost = event_stats__lost(stats) - stats->lost_in_files;
 	size_t start;
 
 	if (!lost)
@@ -159,21 +159,21 @@ static void book_loss(struct stream *stream, uint32_t type, const struct stream_
 		buf__add_u64(&stream->out, event->id);
 	buf__add_u64(&stream->out, lost);
 	record__end(stream, start, event, -1, -1);
-	ledger->lost_in_files += lost;
+	stats->lost_in_files += lost;
 	stream->file.has_losses |= type == PERF_RECORD_LOST_SAMPLES;
 }
 
 void stream__book_losses(struct stream *stream)
 {
 	for (struct stream_event *e = stream->events; e < stream->events + stream->nr_events; e++)
-		book_loss(stream, PERF_RECORD_LOST_SAMPLES, e, &e->ledger);
+		book_loss(stream, PERF_RECORD_LOST_SAMPLES, e, &e->stats);
 	book_loss(stream, PERF_RECORD_LOST, stream->events, &stream->sideband);
 }
 
 void stream__measure_turns(struct stream *stream)
 {
 	for (struct stream_event *e = stream->events; e < stream->events + stream->nr_events; e++) {
-		uint64_t enabled = e->ledger.enabled_by_read, running = e->ledger.running_by_read;
+		uint64_t enabled = e->stats.enabled_by_read, running = e->stats.running_by_read;
 
 		if (enabled > e->sealed_enabled && running > e->sealed_running)
 			e->counted_share = e->partial ?

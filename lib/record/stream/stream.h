@@ -15,7 +15,7 @@
 #include "record/stream/tasks.h"
 
 /* The books of one event, since the stream began. */
-struct ledger {
+struct event_stats {
 	uint64_t samples;
 	uint64_t throttled;
 	uint64_t count;
@@ -33,9 +33,9 @@ struct ledger {
 	uint64_t lost_in_files;
 };
 
-static inline uint64_t ledger__lost(const struct ledger *ledger)
+static inline uint64_t event_stats__lost(const struct event_stats *stats)
 {
-	return MAX(ledger->lost_in_band, ledger->lost_by_read) + ledger->dropped;
+	return MAX(stats->lost_in_band, stats->lost_by_read) + stats->dropped;
 }
 
 /*
@@ -71,7 +71,7 @@ struct stream_event {
 	uint64_t sum; /* of its counts in the current file; and likewise the times */
 	uint64_t sum_enabled;
 	uint64_t sum_running;
-	struct ledger ledger;
+	struct event_stats stats;
 	struct unsampled unsampled;
 	bool refuses_program;  /* the stages have a BPF program that it cannot take */
 	struct buf opened_ids; /* the kernel's, for each time that we opened it, and so rising */
@@ -158,7 +158,7 @@ struct stream {
 	struct child_totals *child_totals;
 	uint64_t announcements;
 	uint64_t time; /* of the latest record */
-	struct ledger sideband;
+	struct event_stats sideband;
 
 	struct stream_file file;
 	struct buf out;

@@ -128,10 +128,10 @@ int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid
 void process__inherit_jit(struct process *child, const struct process *parent, uint64_t time)
 {
 	struct process_jit jit = { .exec_time = parent->jit.exec_time,
-				   .forebears = { { time, parent->pid, parent->jit.id } } };
+				   .ancestors = { { time, parent->pid, parent->jit.id } } };
 
-	memcpy(jit.forebears + 1, parent->jit.forebears,
-	       sizeof(jit.forebears) - sizeof(*jit.forebears));
+	memcpy(jit.ancestors + 1, parent->jit.ancestors,
+	       sizeof(jit.ancestors) - sizeof(*jit.ancestors));
 	child->jit = jit;
 }
 
@@ -179,7 +179,7 @@ void tasks__reap(struct tasks *tasks, uint64_t time)
 		remove_thread(tasks, tasks->dead);
 }
 
-void tasks__doubt(struct tasks *tasks)
+void tasks__mark_stale(struct tasks *tasks)
 {
 	struct baseline *baseline;
 

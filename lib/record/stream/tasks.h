@@ -27,10 +27,10 @@ struct process_runtimes {
 	uint64_t next_search;
 };
 
-#define MAX_FOREBEARS 3
+#define MAX_ANCESTORS 3
 
 /* A process that this one is a copy of, by one fork or more and no exec. */
-struct forebear {
+struct ancestor {
 	uint64_t forked_at; /* when the next in line was, even if there is no pid */
 	pid_t pid;	    /* 0 for none */
 	struct build_id jit_id;
@@ -41,7 +41,7 @@ struct process_jit {
 	struct build_id id;
 	uint64_t saved_for;			  /* the last file */
 	uint64_t exec_time;			  /* 0 if it was not seen */
-	struct forebear forebears[MAX_FOREBEARS]; /* the parent first */
+	struct ancestor ancestors[MAX_ANCESTORS]; /* the parent first */
 };
 
 struct process {
@@ -105,7 +105,7 @@ void tasks__exit(struct tasks *tasks, struct thread *thread, uint64_t time);
 /* Forgets the threads whose moment has passed. */
 void tasks__reap(struct tasks *tasks, uint64_t time);
 /* After lost records: anything may have changed, and any tid may have been reused. */
-void tasks__doubt(struct tasks *tasks);
+void tasks__mark_stale(struct tasks *tasks);
 
 void thread__rename(struct thread *thread, const char comm[COMM_SIZE]);
 

@@ -82,7 +82,7 @@ int stream__thread_totals(struct stream *stream, const struct stream_event *lead
 		return 0;
 	children = find_children(stream, &reading);
 	/* If a child's record was lost, its share cannot be told from this thread's own. */
-	if (!leader->planned->attr.inherit || !ledger__lost(&leader->ledger))
+	if (!leader->planned->attr.inherit || !event_stats__lost(&leader->stats))
 		write_totals(stream, leader, pid, tid, &reading,
 			     children ? children->values : NULL);
 	if (children) {

@@ -19,7 +19,7 @@ static uint64_t find_amount(const struct stream *stream, struct stream_event *ev
 {
 	struct unsampled *books = &event->unsampled;
 	uint64_t counted = books->counted - books->doubled;
-	uint64_t amount = counted - MIN(counted, event->ledger.count);
+	uint64_t amount = counted - MIN(counted, event->stats.count);
 	size_t counters =
 		2 * stream->nr_cpus + (stream->per_task ? HASH_COUNT(stream->tasks.threads) : 0);
 	uint64_t previous = TAKE(books->previous, amount), theirs = counters * event->period;
@@ -74,7 +74,7 @@ int stream__take_unsampled(struct stream *stream, struct stream_event *event,
 		return 0;
 	books->previous -= amount;
 	books->written += amount;
-	event->ledger.count += amount;
+	event->stats.count += amount;
 	event->sum += amount;
 	make_sample(stream, event, sample, words);
 	sample->period = amount;

@@ -11,9 +11,9 @@
 /* Code that came with a fork. */
 struct jit_origin {
 	struct build_id id;
-	struct jit_code *forebear; /* NULL if it has no names */
+	struct jit_code *ancestor; /* NULL if it has no names */
 	uint64_t forked_at;
-	bool shared; /* so that what the forebear generates later is the child's too */
+	bool shared; /* so that what the ancestor generates later is the child's too */
 };
 
 struct jit_code {
@@ -118,9 +118,9 @@ const struct build_id *jit_code__origin(const struct jit_code *code, size_t inde
 	return code && index < code->nr_origins ? &code->origins[index].id : NULL;
 }
 
-void jit_code__inherit(struct jit_code *code, size_t index, struct jit_code *forebear)
+void jit_code__inherit(struct jit_code *code, size_t index, struct jit_code *ancestor)
 {
-	code->origins[index].forebear = has_own_names(forebear) ? forebear : NULL;
+	code->origins[index].ancestor = has_own_names(ancestor) ? ancestor : NULL;
 }
 
 void jit_code__finish(struct binary *binary)
@@ -128,7 +128,7 @@ void jit_code__finish(struct binary *binary)
 	if (!binary->jit || has_own_names(binary->jit))
 		return;
 	for (size_t i = 0; i < binary->jit->nr_origins; i++)
-		if (binary->jit->origins[i].forebear)
+		if (binary->jit->origins[i].ancestor)
 			return;
 	jit_code__free(TAKE_PTR(binary->jit));
 	binary->problem = binary->problem ?: how_to_list(&binary->key.build_id);
@@ -161,8 +161,8 @@ struct jit_answer jit_code__find(struct jit_code *code, uint64_t address, uint64
 		const struct jit_origin *origin = &code->origins[i];
 		struct jit_answer inherited = { 0 };
 
-		if (origin->forebear)
-			inherited = find_own(origin->forebear, address,
+		if (origin->ancestor)
+			inherited = find_own(origin->ancestor, address,
 					     origin->shared ? time : origin->forked_at);
 
 		if (inherited.verdict == JIT_UNLISTED ||

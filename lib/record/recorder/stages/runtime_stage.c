@@ -15,8 +15,8 @@
 /* In PERF_RECORD_MMAP2. */
 #define MMAP2_PATH_AT 72
 
-/* What the saver has had of one sheet. */
-struct saved_sheet {
+/* What the saver has had of one chunk. */
+struct saved_chunk {
 	uint64_t used_in; /* the last file that has needed it */
 	uint64_t saved_for;
 	uint32_t nr_functions;
@@ -26,7 +26,7 @@ struct runtime_stage {
 	struct stage_config config;
 	const struct capture *capture;
 	struct runtimes *runtimes;
-	struct saved_sheet sheets[MAX_SHEETS];
+	struct saved_chunk chunks[MAX_CHUNKS];
 	uint64_t now;
 	uint64_t programs;
 };
@@ -50,43 +50,43 @@ static void book_missed(void *context, uint64_t id, uint64_t count)
 
 	for (size_t i = 0; i < stream->nr_events; i++)
 		if (stream_event__has_id(&stream->events[i], id))
-			stream->events[i].ledger.dropped += count;
+			stream->events[i].stats.dropped += count;
 }
 
-static void save_sheet(struct runtime_stage *stage, const struct function_sheet *sheet,
+static void save_chunk(struct runtime_stage *stage, const struct function_chunk *chunk,
 		       uint64_t file)
 {
 	int fd = memfd_create("functions", MFD_CLOEXEC);
-	int ret = fd < 0 ? -errno : function_sheet__write(sheet, fd);
+	int ret = fd < 0 ? -errno : function_chunk__write(chunk, fd);
 
 	if (ret)
 		close_fd(&fd);
-	saver__save_made(stage->config.saver, &sheet->mapping, ret ?: fd, file);
+	saver__save_made(stage->config.saver, &chunk->mapping, ret ?: fd, file);
 }
 
-static void save_sheets(void *context)
+static void save_chunks(void *context)
 {
 	struct runtime_stage *stage = context;
-	const struct function_sheet *sheet;
+	const struct function_chunk *chunk;
 
-	for (size_t i = 0; (sheet = runtimes__sheet(stage->runtimes, i)); i++) {
-		struct saved_sheet *saved = &stage->sheets[i];
+	for (size_t i = 0; (chunk = runtimes__chunk(stage->runtimes, i)); i++) {
+		struct saved_chunk *saved = &stage->chunks[i];
 
 		/* Retention may have deleted it while no file needed it. */
-		if (saved->used_in == saved->saved_for && saved->nr_functions == sheet->nr)
+		if (saved->used_in == saved->saved_for && saved->nr_functions == chunk->nr)
 			continue;
-		save_sheet(stage, sheet, saved->used_in);
+		save_chunk(stage, chunk, saved->used_in);
 		saved->saved_for = saved->used_in;
-		saved->nr_functions = sheet->nr;
+		saved->nr_functions = chunk->nr;
 	}
 }
 
-static void forget_sheets(void *context)
+static void forget_chunks(void *context)
 {
 	struct runtime_stage *stage = context;
 
-	save_sheets(stage);
-	memset(stage->sheets, 0, sizeof(stage->sheets));
+	save_chunks(stage);
+	memset(stage->chunks, 0, sizeof(stage->chunks));
 	stage->config.stream->tasks.runtime_epoch++;
 }
 
@@ -180,17 +180,17 @@ static void prepare(void *context, struct staged_sample *sample)
 	sample->stepper = stage->runtimes;
 }
 
-static int map_sheet(struct runtime_stage *stage, struct maps *maps, size_t index)
+static int map_chunk(struct runtime_stage *stage, struct maps *maps, size_t index)
 {
-	const struct function_sheet *sheet = runtimes__sheet(stage->runtimes, index);
-	const struct map *map = sheet ? maps__find(maps, sheet->mapping.start) : NULL;
+	const struct function_chunk *chunk = runtimes__chunk(stage->runtimes, index);
+	const struct map *map = chunk ? maps__find(maps, chunk->mapping.start) : NULL;
 
-	if (!sheet)
+	if (!chunk)
 		return 0;
-	stage->sheets[index].used_in = stage->config.stream->file.number;
-	if (map && !strcmp(map->dso->path, sheet->path))
+	stage->chunks[index].used_in = stage->config.stream->file.number;
+	if (map && !strcmp(map->dso->path, chunk->path))
 		return 0;
-	return maps__insert(maps, &stage->config.stream->tasks.dsos, &sheet->mapping);
+	return maps__insert(maps, &stage->config.stream->tasks.dsos, &chunk->mapping);
 }
 
 static int add_frames(void *context, struct staged_sample *sample)
@@ -202,10 +202,10 @@ static int add_frames(void *context, struct staged_sample *sample)
 	if (sample->stepper != stage->runtimes || !runtimes__finish(stage->runtimes, stack))
 		return 0;
 	for (size_t i = 0; i < stack->depth; i++) {
-		size_t index = function_sheet__index(stack->frames[i].pc);
+		size_t index = function_chunk__index(stack->frames[i].pc);
 
 		if (runtime_address__is(stack->frames[i].pc) && TAKE(last, index) != index &&
-		    map_sheet(stage, &sample->thread->process->maps, index))
+		    map_chunk(stage, &sample->thread->process->maps, index))
 			return -ENOMEM;
 	}
 	if ((sample->raw.record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
@@ -226,7 +226,7 @@ static json_t *status(const void *context)
 static int open_stage(void **opened, const struct stage_config *config, struct error *err)
 {
 	struct runtimes_config runtimes = { .fall_back = fall_back,
-					    .forget = forget_sheets,
+					    .forget = forget_chunks,
 					    .missed = book_missed,
 					    .samples = options__sample_runtimes(config->options) };
 	autofree struct runtime_stage *stage = NULL;
@@ -263,6 +263,6 @@ const struct stage_type runtime_stage = {
 	.peek = peek,
 	.prepare = prepare,
 	.sample = add_frames,
-	.flush = save_sheets,
+	.flush = save_chunks,
 	.status = status,
 };

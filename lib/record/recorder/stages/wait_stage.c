@@ -38,7 +38,7 @@ struct wait_stage {
 
 	bool sampling; /* as of the last pass */
 	uint64_t next_read, next_slice, next_list;
-	bool in_doubt; /* switch records were lost, and /proc is yet to be asked */
+	bool is_stale; /* switch records were lost, and /proc is yet to be asked */
 
 	int64_t max_rate;
 	int64_t credit; /* switches that may still be sampled */
@@ -127,7 +127,7 @@ static void take_loss(struct wait_stage *stage, uint64_t time)
 	for (struct timed_thread *timed = stage->waits.threads; timed; timed = timed->hh.next)
 		if (timed->state != THREAD_EXITED)
 			waits__set_state(&stage->waits, timed, THREAD_RUNNING, time);
-	stage->in_doubt = true;
+	stage->is_stale = true;
 }
 
 static void take_fork(struct wait_stage *stage, const struct fork_ids *ids, uint64_t time)
@@ -246,10 +246,10 @@ static int list_threads(struct wait_stage *stage, const struct pass *pass)
 			continue;
 		}
 		timed->listed = false;
-		if (stage->in_doubt && timed->state == THREAD_RUNNING)
+		if (stage->is_stale && timed->state == THREAD_RUNNING)
 			waits__set_state(&stage->waits, timed, THREAD_UNKNOWN, pass->until);
 	}
-	stage->in_doubt = false;
+	stage->is_stale = false;
 	stage->next_list = pass->until + LIST_INTERVAL;
 	return 0;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/history/ledger.h"
+#include "analyze/history/summed_files.h"
 
 #define RUNS_KEPT 64
 #define RUNS_WHERE(condition)                                                         \

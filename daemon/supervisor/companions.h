@@ -8,8 +8,8 @@
  * Starts, restarts and stops them to suit the config that is in force, and adds a sentence to
  * notes for each section that differs from old's. Both may be NULL.
  */
-void sidecars__update(struct supervisor *sup, const struct config *old, json_t *notes);
+void companions__update(struct supervisor *sup, const struct config *old, json_t *notes);
 /* Replaces one, if it runs. */
-void sidecars__restart(size_t which);
+void companions__restart(size_t which);
 /* An array of {"name", "pid", "restarts", "error"}, for those that the config asks for. */
-json_t *sidecars__status(const struct supervisor *sup);
+json_t *companions__status(const struct supervisor *sup);

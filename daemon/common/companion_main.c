@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The command line and start of a sidecar program. */
-#include "common/sidecar_main.h"
+/* The command line and start of a companion program. */
+#include "common/companion_main.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@ enum {
 	EXIT_USAGE = 2
 };
 
-static void print_help(const struct sidecar_program *program)
+static void print_help(const struct companion_program *program)
 {
 	printf("Usage: perfrecd-%s [--config FILE] [--socket PATH] [--state-dir DIR]\n"
 	       "%s\n"
@@ -21,7 +21,7 @@ static void print_help(const struct sidecar_program *program)
 	       program->section, program->summary, program->section, program->other_sections ?: "");
 }
 
-static int run(const struct sidecar_program *program, struct sidecar_start *start, int argc,
+static int run(const struct companion_program *program, struct companion_start *start, int argc,
 	       char **argv, struct error *err)
 {
 	static const struct option options[] = {
@@ -61,9 +61,9 @@ static int run(const struct sidecar_program *program, struct sidecar_start *star
 	return start->section.count || program->other_sections ? program->run(start, err) : 0;
 }
 
-int sidecar_main__run(const struct sidecar_program *program, int argc, char **argv)
+int companion_main__run(const struct companion_program *program, int argc, char **argv)
 {
-	struct sidecar_start start = { 0 };
+	struct companion_start start = { 0 };
 	struct error err = { 0 };
 	int ret;
 
