@@ -12,7 +12,7 @@
 #include "analyze/history/growth.h"
 #include "analyze/history/packing.h"
 #include "drawn_minutes.h"
-#include "record/spec/options.h"
+#include "store/history_files.h"
 
 #define CPUS 64
 #define HOUR (60 * MINUTE)
