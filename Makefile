@@ -1,6 +1,6 @@
 # Each part of the tree adds its own libraries, packages and targets in a *.mk file beside it.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 B ?= build
 
 PREFIX ?= /usr/local
