@@ -31,11 +31,5 @@ uint64_t *numbers__get(struct numbers **numbers, const void *key, size_t size)
 
 void numbers__clear(struct numbers **numbers)
 {
-	struct numbers *item = *numbers, *next;
-
-	HASH_CLEAR(hh, *numbers);
-	for (; item; item = next) {
-		next = item->hh.next;
-		free(item);
-	}
+	HASH_FREE_ALL(*numbers);
 }

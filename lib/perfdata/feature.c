@@ -7,8 +7,6 @@
 #include "perfdata/record.h"
 #include "perfdata/swap.h"
 
-/* perf works out where CPU_TOPOLOGY ends on the assumption that strings are padded so. */
-
 struct feature {
 	const char *name;
 	/*

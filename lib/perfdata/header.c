@@ -3,6 +3,7 @@
 
 #include "perfdata/cursor.h"
 
+/* perf works out where CPU_TOPOLOGY ends on the assumption that strings are padded so. */
 #define STRING_ALIGN 64
 
 struct id_slot {

@@ -168,7 +168,6 @@ static int take_feature(struct header_reader *headers, struct record_reader *rec
 			return error__oom(err);
 		if (is_marker(headers, records, feature)) {
 			headers->status.has_marker = true;
-			headers->status.marker = feature;
 			return header_reader__finish(headers, err);
 		}
 	}

@@ -227,7 +227,6 @@ static int give_end(struct reader *reader, struct error *err)
 {
 	struct header_reader *headers = &reader->headers;
 
-	headers->status.late_records = reader->sorter.nr_late;
 	if (reader->sorter.nr_late)
 		header_reader__warn(headers, WARNING_LATE_RECORDS,
 				    "%s: %llu records came too late to be put in time order",

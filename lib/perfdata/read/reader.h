@@ -38,11 +38,9 @@ struct reader_status {
 	bool mismatch;	   /* with its checksums; a header-only reader checks all but the records */
 	uint64_t checksum; /* as it is stored, and so the same for a copy of the file */
 	bool has_marker;
-	uint64_t marker; /* the id of a pipe's end marker: the writer's count of features */
 	uint64_t unknown_features;
-	uint64_t late_records; /* in time order: those that came out after a later one */
-	uint64_t data_offset;  /* of the first record that is not part of the header */
-	uint64_t whole_end;    /* once at the end: where the last whole record stops */
+	uint64_t data_offset; /* of the first record that is not part of the header */
+	uint64_t whole_end;   /* once at the end: where the last whole record stops */
 	/* The first damage that reading went on after, a torn tail included; code 0 if none. */
 	struct error fault;
 	/* What to tell a person: that fault, and at most one line for each other kind of thing. */
