@@ -4,10 +4,8 @@
  * prints the thread, the time, the verdict, the nanoseconds that it took, and its frames' offsets
  * in their files; then a bar, and libdw's frames if they are asked for.
  */
-#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
@@ -24,14 +22,12 @@ static uint64_t time_making_tables;
 
 static int make_table(const char *path, struct buf *block)
 {
-	const Elf64_Ehdr *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
-	autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
+	autoelf struct elf_file *elf = NULL;
+	int ret = strcmp(path, "[vdso]") != 0 ? elf_file__open(path, &elf) :
+						elf_file__open_vdso(&elf);
 	struct error err;
 
-	if (strcmp(path, "[vdso]") != 0)
-		return unwind_table__make(fd, -1, block, &err);
-	return unwind_table__make_from_image(
-		vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr), block, &err);
+	return ret ?: unwind_table__make_from(elf, NULL, block, &err);
 }
 
 static const struct unwind_table *table_of(struct dso *dso)

@@ -23,12 +23,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(go_lines__free) struct go_lines *lines = NULL;
 	autoclose int fd = memfd_create("binary", MFD_CLOEXEC);
+	autoelf struct elf_file *elf = NULL;
 	struct symtab table = { 0 };
 
 	if (io__write(fd, data, size))
 		abort();
-	lines = go_lines__read(fd);
-	if (go_symbols__add(&table, fd) && !lines)
+	if (elf_file__open_fd(fd, &elf))
+		return 0;
+	lines = go_lines__read(elf);
+	if (go_symbols__add(&table, elf) && !lines)
 		abort();
 	for (size_t i = 0; i < table.nr_symbols; i++)
 		for (uint64_t part = 0; part < 3; part++)

@@ -15,7 +15,6 @@
 #include "workshop.h"
 
 #define autotable CLEANUP(unwind_table__free)
-#define autoparts __attribute__((cleanup(elf_parts__release)))
 
 static struct error err;
 
@@ -39,12 +38,11 @@ static struct unwind_table *table_of(const char *path)
 
 static Elf64_Shdr section_of(const char *path, const char *name)
 {
-	autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
-	autoparts struct elf_parts elf;
+	autoelf struct elf_file *elf = NULL;
 
-	assert_int_equal(elf_parts__open(&elf, fd, &err), 0);
-	assert_non_null(elf_parts__section(&elf, name));
-	return *elf_parts__section(&elf, name);
+	assert_int_equal(elf_file__open(path, &elf), 0);
+	assert_non_null(elf_file__section(elf, name));
+	return *elf_file__section(elf, name);
 }
 
 static const char *c_library(void)

@@ -5,7 +5,7 @@
 #include <link.h>
 #include <string.h>
 
-#include "base/io.h"
+#include "code/elf/elf_writer.h"
 
 enum elf_section {
 	TEXT = 1,
@@ -16,7 +16,7 @@ enum elf_section {
 	NR_SECTIONS
 };
 
-static const char section_names[] = "\0.text\0.note.gnu.build-id\0.symtab\0.strtab\0.shstrtab";
+static const char section_names[] = "\0.text\0" BUILD_ID_SECTION "\0.symtab\0.strtab\0.shstrtab";
 
 /* This program's own header, which the linker names, and which tells the machine. */
 extern const ElfW(Ehdr) __ehdr_start;
@@ -63,26 +63,12 @@ void module_elf__add_local(struct module_elf *elf, uint64_t offset, uint64_t siz
 		   name, strlen(name));
 }
 
-static void add_section(struct buf *file, ElfW(Shdr) * section, const void *data, size_t size)
-{
-	section->sh_offset = file->size;
-	section->sh_size = size;
-	buf__add(file, data, size);
-	buf__add_zeros(file, -size % 8);
-}
-
 int module_elf__write(const struct module_elf *elf, const struct build_id *id, int fd)
 {
-	struct {
-		ElfW(Nhdr) header;
-		char owner[4];
-		uint8_t id[BUILD_ID_MAX];
-	} note = { { sizeof(note.owner), id->size, NT_GNU_BUILD_ID }, "GNU", { 0 } };
-	ElfW(Shdr) sections[NR_SECTIONS] = {
+	GElf_Shdr sections[NR_SECTIONS] = {
 		[TEXT] = { .sh_type = SHT_NOBITS,
 			   .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
 			   .sh_size = elf->text_size },
-		[NOTE] = { .sh_type = SHT_NOTE, .sh_addralign = 4 },
 		[SYMBOLS] = { .sh_type = SHT_SYMTAB,
 			      .sh_link = NAMES,
 			      .sh_info = 1 + elf->nr_locals,
@@ -90,40 +76,33 @@ int module_elf__write(const struct module_elf *elf, const struct build_id *id, i
 		[NAMES] = { .sh_type = SHT_STRTAB },
 		[SECTION_NAMES] = { .sh_type = SHT_STRTAB },
 	};
-	ElfW(Ehdr) header = __ehdr_start;
-	autobuf struct buf file = { 0 };
+	GElf_Ehdr header = { .e_type = ET_REL,
+			     .e_machine = __ehdr_start.e_machine,
+			     .e_version = EV_CURRENT,
+			     .e_flags = __ehdr_start.e_flags,
+			     .e_ehsize = sizeof(ElfW(Ehdr)),
+			     .e_phentsize = sizeof(ElfW(Phdr)),
+			     .e_phnum = 1,
+			     .e_shstrndx = SECTION_NAMES };
+	struct elf_writer writer = { .fd = fd, .end = sizeof(header) };
+	ElfW(Phdr) notes = { .p_type = PT_NOTE, .p_align = 4 };
 
+	if (elf->symbols.failed || elf->names.failed)
+		return -ENOMEM;
+	memcpy(header.e_ident, __ehdr_start.e_ident, EI_NIDENT);
 	for (size_t i = 1; i < NR_SECTIONS; i++)
 		sections[i].sh_name = sections[i - 1].sh_name +
 				      strlen(section_names + sections[i - 1].sh_name) + 1;
-	memcpy(note.id, id->bytes, id->size);
+	elf_writer__fill_note(&writer, &sections[NOTE], id);
+	elf_writer__fill(&writer, &sections[SYMBOLS], elf->symbols.data, elf->symbols.size);
+	elf_writer__fill(&writer, &sections[NAMES], elf->names.data, elf->names.size);
+	elf_writer__fill(&writer, &sections[SECTION_NAMES], section_names, sizeof(section_names));
 
-	buf__add_zeros(&file, sizeof(header));
-	add_section(&file, &sections[NOTE], &note,
-		    sizeof(note) - (BUILD_ID_MAX - id->size) / 4 * 4);
-	add_section(&file, &sections[SYMBOLS], elf->symbols.data, elf->symbols.size);
-	add_section(&file, &sections[NAMES], elf->names.data, elf->names.size);
-	add_section(&file, &sections[SECTION_NAMES], section_names, sizeof(section_names));
-
-	header.e_type = ET_REL;
-	header.e_entry = 0;
-	/* The kernel, and our own check of a copy, find a build-id by its segment. */
-	header.e_phoff = file.size;
-	header.e_phnum = 1;
-	buf__add(&file,
-		 &(ElfW(Phdr)){ .p_type = PT_NOTE,
-				.p_offset = sections[NOTE].sh_offset,
-				.p_filesz = sections[NOTE].sh_size,
-				.p_align = 4 },
-		 sizeof(ElfW(Phdr)));
-	header.e_shoff = file.size;
-	header.e_shnum = NR_SECTIONS;
-	header.e_shstrndx = SECTION_NAMES;
-	buf__add(&file, sections, sizeof(sections));
-	if (file.failed || elf->symbols.failed || elf->names.failed)
-		return -ENOMEM;
-	memcpy(file.data, &header, sizeof(header));
-	return io__write(fd, file.data, file.size);
+	/* Some readers, like the kernel, find a build-id only by its segment. */
+	notes.p_offset = sections[NOTE].sh_offset;
+	notes.p_filesz = sections[NOTE].sh_size;
+	header.e_phoff = elf_writer__add(&writer, &notes, sizeof(notes));
+	return elf_writer__finish(&writer, header, sections, NR_SECTIONS);
 }
 
 void module_elf__release(struct module_elf *elf)

@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "code/binaries/debug_search.h"
 #include "code/binaries/layout.h"
-#include "code/symbols/elf_file.h"
+#include "code/symbols/elf_layout.h"
 #include "code/symbols/symbols.h"
 #include "code/symbols/symtab.h"
 
@@ -77,6 +77,9 @@ bool binary__link_address(struct binary *binary, uint64_t address, uint64_t map_
 			  uint64_t map_offset, uint64_t *link_address);
 
 /* binary_search.c */
+
+/* Some files of perf pad every build-id to 20 bytes with zeros, so sizes are not compared. */
+bool build_id__matches(const struct build_id *a, const struct build_id *b);
 
 /* Says why there will be no names. A refused build-id or checksum stays the reason, whatever fails
  * later. */

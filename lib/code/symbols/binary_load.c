@@ -19,8 +19,8 @@ static struct elf_file *find_stripped_names(struct binary *binary, const struct 
 {
 	struct elf_file *debug = binary__open_debug(binary, file, ".symtab");
 
-	if (debug || (file && (go_symbols__add(&binary->table, file->fd) ||
-			       !elf_file__open_mini_debug(file, &debug))))
+	if (debug ||
+	    (file && (go_symbols__add(&binary->table, file) || !debug_file__unpack(file, &debug))))
 		return debug;
 	if (binary->key.kind == BINARY_VDSO)
 		return NULL;
@@ -29,12 +29,11 @@ static struct elf_file *find_stripped_names(struct binary *binary, const struct 
 
 static void load_elf(struct binary *binary)
 {
-	CLEANUP(elf_file__close) struct elf_file *file = binary__open(binary);
-	CLEANUP(elf_file__close) struct elf_file *debug = NULL;
+	autoelf struct elf_file *file = binary__open(binary);
+	autoelf struct elf_file *debug = NULL;
 	struct symtab *table = &binary->table;
-	GElf_Shdr header;
 
-	if (!file || !elf_file__section(file, ".symtab", &header))
+	if (!elf_file__section(file, ".symtab"))
 		debug = find_stripped_names(binary, file);
 	if (!file && !debug)
 		return;
@@ -99,7 +98,7 @@ static bool load_vmlinux(struct binary *binary)
 		{ SYSTEM_DEBUG_DIRECTORY "/boot/vmlinux-", "" },
 		{ SYSTEM_DEBUG_DIRECTORY "/lib/modules/", "/vmlinux" },
 	};
-	CLEANUP(elf_file__close) struct elf_file *file = binary__open_saved(binary, ENTRY_ELF);
+	autoelf struct elf_file *file = binary__open_saved(binary, ENTRY_ELF);
 	char path[PATH_MAX];
 
 	for (size_t i = 0; !file && i < ARRAY_SIZE(places); i++) {

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds the files of a binary, and refuses those of any other build. */
-#include <elfutils/libdwelf.h>
-
 #include "code/binaries/binary_sum.h"
 #include "code/binaries/elf_identity.h"
 #include "code/binaries/made_id.h"
 #include "code/symbols/binary.h"
 
 #define DELETED " (deleted)"
+
+bool build_id__matches(const struct build_id *a, const struct build_id *b)
+{
+	return a->size && b->size && memcmp(a->bytes, b->bytes, BUILD_ID_MAX) == 0;
+}
 
 void binary__set_problem(struct binary *binary, const char *problem)
 {
@@ -21,7 +24,7 @@ void binary__set_replaced(struct binary *binary, const char *problem)
 	binary->replaced = true;
 }
 
-/* The size that a build-id had, if old perf has padded it: that of MD5 and UUIDs, or of xxHash. */
+/* The size that a build-id had, if perf has padded it: that of MD5 and UUIDs, or of xxHash. */
 static struct build_id without_padding(struct build_id id)
 {
 	static const uint8_t zeros[BUILD_ID_MAX];
@@ -33,7 +36,7 @@ static struct build_id without_padding(struct build_id id)
 	return id;
 }
 
-/* Old perf also names its cache by the padded form, so both are tried. */
+/* perf may also name its cache by the padded form, so both are tried. */
 bool binary__saved_path(const struct binary *binary, size_t index, const char *name,
 			char path[PATH_MAX])
 {
@@ -65,7 +68,7 @@ static bool goes_by(const struct elf_file *file, const struct build_id *id)
 
 static struct elf_file *open_with_id(const char *path, const struct build_id *id)
 {
-	CLEANUP(elf_file__close) struct elf_file *file = NULL;
+	autoelf struct elf_file *file = NULL;
 
 	if (elf_file__open(path, &file) || !goes_by(file, id))
 		return NULL;
@@ -150,7 +153,7 @@ static const char *why_not_opened(int code)
 
 static struct elf_file *open_local(struct binary *binary)
 {
-	CLEANUP(elf_file__close) struct elf_file *file = NULL;
+	autoelf struct elf_file *file = NULL;
 	const struct symtab_key *key = &binary->key;
 	char path[PATH_MAX];
 	int ret = -ENOENT;
@@ -193,7 +196,7 @@ struct elf_file *binary__open(struct binary *binary)
 {
 	struct elf_file *file = binary__open_saved(binary, layout__file_of(binary->key.kind));
 
-	/* In the caches of old perf, the link leads to the file itself. */
+	/* In some caches of perf, the link leads to the file itself. */
 	file = file ?: binary__open_saved(binary, "");
 	return file ?: open_local(binary);
 }
@@ -201,9 +204,7 @@ struct elf_file *binary__open(struct binary *binary)
 /* Passes a file on if it has the section, and closes it otherwise. */
 static struct elf_file *if_it_has(struct elf_file *file, const char *section)
 {
-	GElf_Shdr header;
-
-	if (file && elf_file__section(file, section, &header))
+	if (elf_file__section(file, section))
 		return file;
 	elf_file__close(file);
 	return NULL;
@@ -220,18 +221,17 @@ static struct elf_file *open_system_debug(struct build_id id)
 static struct elf_file *open_debug_link(struct binary *binary, const struct elf_file *file,
 					const char *section)
 {
-	GElf_Word crc;
-	const char *name = dwelf_elf_gnu_debuglink(file->elf, &crc);
+	struct elf_debug own = elf_identity__debug(file->fd);
 	char path[PATH_MAX];
 
-	for (size_t i = 0; debug_search__by_link(binary->key.path, name, i, path); i++) {
-		CLEANUP(elf_file__close) struct elf_file *debug = NULL;
+	for (size_t i = 0; debug_search__by_link(binary->key.path, own.link, i, path); i++) {
+		autoelf struct elf_file *debug = NULL;
 
 		if (elf_file__open(path, &debug) || !(debug = if_it_has(debug, section)))
 			continue;
 		if (file->build_id.size && !made_id__is_content(&binary->key.build_id) ?
 			    build_id__matches(&debug->build_id, &file->build_id) :
-			    debug_search__crc(debug->fd) == crc)
+			    debug_search__crc(debug->fd) == own.link_crc)
 			return TAKE_PTR(debug);
 	}
 	return NULL;
@@ -240,9 +240,7 @@ static struct elf_file *open_debug_link(struct binary *binary, const struct elf_
 /* Some builds all have one build-id. A debug file has no code to tell by. */
 static bool is_other_program(const struct elf_file *named, const struct elf_file *stripped)
 {
-	GElf_Shdr header;
-
-	return elf_file__section(named, ".text", &header) &&
+	return elf_file__section(named, ".text") &&
 	       elf_identity__shape(named->fd).code != elf_identity__shape(stripped->fd).code;
 }
 

@@ -12,13 +12,11 @@ struct symbol_section {
 	size_t names;
 };
 
-static struct symbol_section symbol_section__of(Elf *elf, Elf_Scn *section)
+static struct symbol_section symbol_section__of(const struct elf_file *file,
+						const GElf_Shdr *section)
 {
-	GElf_Shdr header;
-
-	if (!gelf_getshdr(section, &header))
-		return (struct symbol_section){ 0 };
-	return (struct symbol_section){ elf, elf_getdata(section, NULL), header.sh_link };
+	return (struct symbol_section){ file->elf, elf_file__data(file, section),
+					section ? section->sh_link : 0 };
 }
 
 /* The name of an entry, or NULL past the end. */
@@ -30,19 +28,12 @@ static const char *symbol_section__get(const struct symbol_section *section, int
 	return elf_strptr(section->elf, section->names, entry->st_name) ?: "";
 }
 
-static bool holds_code(const struct elf_file *file, size_t index)
-{
-	GElf_Shdr header;
-
-	return index < SHN_LORESERVE && gelf_getshdr(elf_getscn(file->elf, index), &header) &&
-	       (header.sh_flags & SHF_EXECINSTR);
-}
-
 static bool names_code(const struct elf_file *file, const GElf_Sym *entry, const char *name)
 {
 	int visibility = GELF_ST_VISIBILITY(entry->st_other);
 
-	if (!*name || !holds_code(file, entry->st_shndx))
+	if (!*name || entry->st_shndx >= SHN_LORESERVE ||
+	    !(elf_file__section_at(file, entry->st_shndx)->sh_flags & SHF_EXECINSTR))
 		return false;
 	switch (GELF_ST_TYPE(entry->st_info)) {
 	case STT_FUNC:
@@ -60,20 +51,16 @@ static bool names_code(const struct elf_file *file, const GElf_Sym *entry, const
 /* A module is not linked. Its first code is at the start of its map, and the rest is anywhere. */
 static size_t first_code_section(const struct elf_file *file)
 {
-	GElf_Shdr header;
-
-	for (size_t i = 1; gelf_getshdr(elf_getscn(file->elf, i), &header); i++) {
-		if ((header.sh_flags & SHF_EXECINSTR) && header.sh_size)
+	for (size_t i = 1; i < file->nr_sections; i++)
+		if (file->sections[i].sh_flags & SHF_EXECINSTR && file->sections[i].sh_size)
 			return i;
-	}
 	return SHN_UNDEF;
 }
 
 void elf_symbols__add(struct symtab *table, const struct elf_file *file, uint32_t type)
 {
-	GElf_Shdr header;
 	struct symbol_section section =
-		symbol_section__of(file->elf, elf_file__section_of_type(file, type, &header));
+		symbol_section__of(file, elf_file__section_of_type(file, type));
 	size_t first_code = first_code_section(file);
 	const char *name;
 	GElf_Sym entry;
@@ -97,9 +84,8 @@ void elf_symbols__add(struct symtab *table, const struct elf_file *file, uint32_
 
 void elf_symbols__add_files(struct symtab *table, const struct elf_file *file)
 {
-	GElf_Shdr header;
 	struct symbol_section section =
-		symbol_section__of(file->elf, elf_file__section_of_type(file, SHT_SYMTAB, &header));
+		symbol_section__of(file, elf_file__section_of_type(file, SHT_SYMTAB));
 	struct symbol *open = NULL;
 	const char *name, *source = "";
 	GElf_Sym entry;
@@ -122,9 +108,8 @@ void elf_symbols__add_files(struct symtab *table, const struct elf_file *file)
 
 uint64_t elf_symbols__value(const struct elf_file *file, const char *wanted)
 {
-	GElf_Shdr header;
 	struct symbol_section section =
-		symbol_section__of(file->elf, elf_file__section_of_type(file, SHT_SYMTAB, &header));
+		symbol_section__of(file, elf_file__section_of_type(file, SHT_SYMTAB));
 	const char *name;
 	GElf_Sym entry;
 
@@ -164,16 +149,15 @@ static bool get_relocation(Elf_Data *data, int index, GElf_Rela *out)
 
 static void read_slots(struct plt *plt, const char *section_name)
 {
-	Elf *elf = plt->file->elf;
-	GElf_Shdr header;
-	Elf_Data *data = elf_getdata(elf_file__section(plt->file, section_name, &header), NULL);
+	const GElf_Shdr *section = elf_file__section(plt->file, section_name);
+	Elf_Data *data = elf_file__data(plt->file, section);
 	struct symbol_section symbols;
 	GElf_Rela relocation;
 	GElf_Sym entry;
 
 	if (!data)
 		return;
-	symbols = symbol_section__of(elf, elf_getscn(elf, header.sh_link));
+	symbols = symbol_section__of(plt->file, elf_file__section_at(plt->file, section->sh_link));
 	for (int i = 0; get_relocation(data, i, &relocation); i++) {
 		struct slot *slot;
 
@@ -247,20 +231,19 @@ static void add_x86_stubs(struct plt *plt)
 		return;
 	qsort(plt->slots, plt->nr_slots, sizeof(*plt->slots), by_address);
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
-		GElf_Shdr header;
-		Elf_Data *code =
-			elf_getdata(elf_file__section(plt->file, sections[i], &header), NULL);
+		const GElf_Shdr *section = elf_file__section(plt->file, sections[i]);
+		Elf_Data *code = elf_file__data(plt->file, section);
 		size_t size;
 
 		if (!code || !code->d_buf)
 			continue;
-		size = (header.sh_entsize ?: header.sh_addralign) == 8 ? 8 : 16;
+		size = (section->sh_entsize ?: section->sh_addralign) == 8 ? 8 : 16;
 		for (size_t at = 0; at + size <= code->d_size; at += size) {
 			const struct slot *slot = slot_of_x86_stub(plt, (uint8_t *)code->d_buf + at,
-								   size, header.sh_addr + at);
+								   size, section->sh_addr + at);
 
 			if (slot)
-				add_stub(plt, slot, header.sh_addr + at, size);
+				add_stub(plt, slot, section->sh_addr + at, size);
 		}
 	}
 }
@@ -290,18 +273,17 @@ static void add_ordered_stubs(struct plt *plt, const GElf_Shdr *section)
 void elf_symbols__add_plt(struct symtab *table, const struct elf_file *file)
 {
 	struct plt plt = { .table = table, .nr_sorted = table->nr_symbols, .file = file };
-	GElf_Shdr header;
-	bool has_plt = elf_file__section(file, ".plt", &header);
+	const GElf_Shdr *section = elf_file__section(file, ".plt");
 
 	/* This names the header, and whatever else no stub covers. */
-	if (has_plt)
+	if (section)
 		symtab__add(table,
-			    (struct symbol){ .start = header.sh_addr, .size = header.sh_size },
+			    (struct symbol){ .start = section->sh_addr, .size = section->sh_size },
 			    ".plt", strlen(".plt"));
 	read_slots(&plt, ".rela.plt");
 	if (file->header.e_machine == EM_X86_64)
 		add_x86_stubs(&plt);
-	else if (has_plt)
-		add_ordered_stubs(&plt, &header);
+	else if (section)
+		add_ordered_stubs(&plt, section);
 	free(plt.slots);
 }

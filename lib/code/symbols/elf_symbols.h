@@ -2,7 +2,7 @@
 /* Reads the functions of an ELF file into a table, at the linker's addresses. */
 #pragma once
 
-#include "code/symbols/elf_file.h"
+#include "code/elf/elf_file.h"
 #include "code/symbols/symtab.h"
 
 /* Adds and sorts those of SHT_SYMTAB or SHT_DYNSYM. */

@@ -9,8 +9,6 @@
 #define FUNCTIONS_TO_CHECK 64
 #define MAX_INLINE_TREE (1 << 20)
 
-#define autoelf __attribute__((cleanup(elf_parts__release)))
-
 struct go_lines {
 	struct go_table table;
 	struct elf_part trees; /* of inlined calls; empty if they were not found */
@@ -21,15 +19,14 @@ struct inlined_call {
 	uint32_t site; /* an instruction of the outer function that has the call's line */
 };
 
-bool go_symbols__add(struct symtab *symbols, int fd)
+bool go_symbols__add(struct symtab *symbols, const struct elf_file *elf)
 {
 	__attribute__((cleanup(go_table__release))) struct go_table table = { 0 };
-	autoelf struct elf_parts elf = { 0 };
 	size_t before = symbols->nr_symbols, name_bytes = 0;
 	struct go_function function;
 	struct error ignored;
 
-	if (elf_parts__open(&elf, fd, &ignored) || go_table__read(&table, &elf, &ignored))
+	if (go_table__read(&table, elf, &ignored))
 		return false;
 	for (uint64_t i = 0; i < table.header.nr_functions; i++) {
 		size_t size;
@@ -82,16 +79,8 @@ static bool read_call(const struct go_table *table, struct cursor tree,
 	       *call->function && !*before && call->site < outer->size;
 }
 
-static struct cursor cursor_of(const struct elf_part *part, uint64_t offset)
-{
-	struct cursor cursor = { .at = part->bytes.data, .left = part->bytes.size };
-
-	cursor__take(&cursor, offset);
-	return cursor;
-}
-
 /* A function's first inlined call has a name, and lies in code that was not itself inlined. */
-static bool has_trees_at(const struct go_table *table, const struct elf_parts *elf, uint64_t base)
+static bool has_trees_at(const struct go_table *table, const struct elf_file *elf, uint64_t base)
 {
 	autopart struct elf_part tree = { 0 };
 	size_t checked = 0, with_site = 0;
@@ -102,9 +91,9 @@ static bool has_trees_at(const struct go_table *table, const struct elf_parts *e
 	for (uint64_t i = 0; i < table->header.nr_functions && checked < FUNCTIONS_TO_CHECK; i++) {
 		if (!go_table__function(table, i, &function) || function.inline_tree == GO_NO_DATA)
 			continue;
-		if (elf_parts__read_loaded(elf, base + function.inline_tree, size_of_call(table),
-					   &tree, &ignored) ||
-		    !read_call(table, cursor_of(&tree, 0), &function, 0, &call) ||
+		if (elf_file__read_loaded(elf, base + function.inline_tree, size_of_call(table),
+					  &tree, &ignored) ||
+		    !read_call(table, elf_part__at(&tree, 0), &function, 0, &call) ||
 		    value_at(table, function.inline_indexes, call.site) != UINT32_MAX)
 			return false;
 		checked++;
@@ -113,7 +102,7 @@ static bool has_trees_at(const struct go_table *table, const struct elf_parts *e
 	return with_site; /* which zeros have not */
 }
 
-static void read_trees(struct go_lines *lines, const struct elf_parts *elf)
+static void read_trees(struct go_lines *lines, const struct elf_file *elf)
 {
 	const struct go_table *table = &lines->table;
 	struct go_function function;
@@ -126,23 +115,22 @@ static void read_trees(struct go_lines *lines, const struct elf_parts *elf)
 	for (size_t i = 0; i < GO_DATA_BASES; i++) {
 		if (!has_trees_at(table, elf, table->data_bases[i]))
 			continue;
-		if (elf_parts__read_loaded(elf, table->data_bases[i], last + MAX_INLINE_TREE,
-					   &lines->trees, &ignored))
+		if (elf_file__read_loaded(elf, table->data_bases[i], last + MAX_INLINE_TREE,
+					  &lines->trees, &ignored))
 			elf_part__release(&lines->trees);
 		return;
 	}
 }
 
-struct go_lines *go_lines__read(int fd)
+struct go_lines *go_lines__read(const struct elf_file *elf)
 {
 	CLEANUP(go_lines__free) struct go_lines *lines = calloc(1, sizeof(*lines));
-	autoelf struct elf_parts elf = { 0 };
 	struct error ignored;
 
-	if (!lines || elf_parts__open(&elf, fd, &ignored) ||
-	    go_table__read(&lines->table, &elf, &ignored) || !lines->table.header.nr_functions)
+	if (!lines || go_table__read(&lines->table, elf, &ignored) ||
+	    !lines->table.header.nr_functions)
 		return NULL;
-	read_trees(lines, &elf);
+	read_trees(lines, elf);
 	return TAKE_PTR(lines);
 }
 
@@ -187,7 +175,7 @@ size_t go_lines__find(const struct go_lines *lines, uint64_t address,
 	while ((index = value_at(table, outer.inline_indexes, place)) != UINT32_MAX) {
 		/* A call comes after the one that it lies in. The line is not the outer one's. */
 		if (index >= inner || count == MAX_SOURCE_FRAMES - 1 ||
-		    !read_call(table, cursor_of(&lines->trees, outer.inline_tree), &outer, index,
+		    !read_call(table, elf_part__at(&lines->trees, outer.inline_tree), &outer, index,
 			       &call)) {
 			frames[count] = (struct source_frame){ .function = outer.name };
 			return count + 1;

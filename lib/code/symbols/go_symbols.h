@@ -2,17 +2,17 @@
 /* Names, lines and inlined calls from Go's own table, which a stripped binary still has. */
 #pragma once
 
-#include "base/cleanup.h"
+#include "code/elf/elf_file.h"
 #include "code/symbols/source_frame.h"
 #include "code/symbols/symtab.h"
 
 /* Adds the functions of the ELF file, if it is Go's. Gives whether there were any. */
-bool go_symbols__add(struct symtab *table, int fd);
+bool go_symbols__add(struct symtab *table, const struct elf_file *elf);
 
 struct go_lines;
 
-/* NULL unless the ELF file has a table that can be read. The descriptor is not kept. */
-struct go_lines *go_lines__read(int fd);
+/* NULL unless the ELF file has a table that can be read. The file is not kept. */
+struct go_lines *go_lines__read(const struct elf_file *elf);
 void go_lines__free(struct go_lines *lines);
 DEFINE_CLEANUP(struct go_lines *, go_lines__free)
 

@@ -36,7 +36,7 @@ static void locate_in_runtime(struct binary *binary, uint64_t address, uint64_t 
 	if (!(flags & LOCATE_LINES))
 		return;
 	if (!TAKE(binary->tried_lines, true)) {
-		CLEANUP(elf_file__close) struct elf_file *saved = binary__open(binary);
+		autoelf struct elf_file *saved = binary__open(binary);
 
 		if (saved)
 			elf_symbols__add_files(&binary->source_files, saved);

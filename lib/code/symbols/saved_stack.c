@@ -5,34 +5,26 @@
 #include "code/unwind/maker.h"
 #include "code/unwind/table.h"
 
-static int make_table(struct binary *binary, struct elf_file *file, struct buf *block)
+static void make_table(struct binary *binary)
 {
-	CLEANUP(elf_file__close) struct elf_file *debug = NULL;
-	struct error err;
-	GElf_Shdr header;
-	size_t size = 0;
+	autoelf struct elf_file *file = binary__open(binary), *debug = NULL;
+	autobuf struct buf block = { 0 };
+	struct error ignored;
 
-	if (file->image)
-		return elf_rawfile(file->elf, &size) ?
-			       unwind_table__make_from_image(file->image, size, block, &err) :
-			       -ENOEXEC;
-	if (!elf_file__section(file, ".debug_frame", &header))
+	if (!file)
+		return;
+	if (!file->image && !elf_file__section(file, ".debug_frame"))
 		debug = binary__open_debug(binary, file, ".debug_frame");
-	return unwind_table__make(file->fd, debug ? debug->fd : -1, block, &err);
+	if (!unwind_table__make_from(file, debug, &block, &ignored))
+		unwind_table__adopt(TAKE_PTR(block.data), block.size, &binary->unwind_table);
 }
 
 enum unwind_code binary__unwind_code(struct binary *binary, const struct unwind_table **table)
 {
 	if (binary->key.kind != BINARY_USER && binary->key.kind != BINARY_VDSO)
 		return CODE_GENERATED;
-	if (!TAKE(binary->tried_unwind_table, true)) {
-		CLEANUP(elf_file__close) struct elf_file *file = binary__open(binary);
-		autobuf struct buf block = { 0 };
-
-		if (file && !make_table(binary, file, &block))
-			unwind_table__adopt(TAKE_PTR(block.data), block.size,
-					    &binary->unwind_table);
-	}
+	if (!TAKE(binary->tried_unwind_table, true))
+		make_table(binary);
 	*table = binary->unwind_table;
 	if (*table)
 		return CODE_TABLE;

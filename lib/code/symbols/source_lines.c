@@ -30,10 +30,12 @@ static bool dwarf_file__open(struct dwarf_file *opened, struct elf_file *file)
 {
 	opened->file = file;
 	opened->dwarf = file ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
-	if (opened->dwarf)
-		elf_file__detach(file);
-	else
+	if (opened->dwarf) {
+		elf_cntl(file->elf, ELF_C_FDDONE);
+		close_fd(&file->fd);
+	} else {
 		dwarf_file__close(opened);
+	}
 	return opened->dwarf;
 }
 
@@ -71,36 +73,21 @@ static bool take_dwarf(struct source_lines *lines, struct symbols *symbols, stru
 	return lines->dwarf;
 }
 
-static bool has_dwarf(const struct elf_file *file)
-{
-	GElf_Shdr header;
-
-	return file && (elf_file__section(file, ".debug_info", &header) ||
-			elf_file__section(file, ".zdebug_info", &header));
-}
-
-/* Go's own linker leaves no .eh_frame, and then there is next to no code that its table lacks. */
-static bool is_all_go(const struct source_lines *lines, const struct elf_file *file)
-{
-	GElf_Shdr header;
-
-	return lines->go && !elf_file__section(file, ".eh_frame", &header);
-}
-
 struct source_lines *source_lines__read(struct binary *binary)
 {
 	CLEANUP(source_lines__free) struct source_lines *lines = calloc(1, sizeof(*lines));
-	CLEANUP(elf_file__close) struct elf_file *file = binary__open(binary);
+	autoelf struct elf_file *file = binary__open(binary);
 	struct build_id id = file ? file->build_id : binary->key.build_id;
 	struct symbols *symbols = binary->symbols;
 
 	if (!lines)
 		return NULL;
 	if (file)
-		lines->go = go_lines__read(file->fd);
-	if (is_all_go(lines, file))
+		lines->go = go_lines__read(file);
+	/* Go's own linker leaves no .eh_frame, and then its table lacks next to no code. */
+	if (lines->go && !elf_file__section(file, ".eh_frame"))
 		return TAKE_PTR(lines);
-	if (has_dwarf(file))
+	if (elf_file__section(file, ".debug_info") || elf_file__section(file, ".zdebug_info"))
 		take_dwarf(lines, symbols, TAKE_PTR(file));
 	else if (!take_dwarf(lines, symbols, binary__open_debug(binary, file, ".debug_info")))
 		take_dwarf(lines, symbols, debug_file__fetch(symbols, &id));

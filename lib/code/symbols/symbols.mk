@@ -1,6 +1,6 @@
 # libiberty has the demanglers. It is a static library, where libstdc++ would load with every verb.
-PACKAGES += libdebuginfod-dev libelf-dev libdw-dev libiberty-dev liblzma-dev zlib1g-dev
-MODULES += libelf libdw liblzma zlib
+PACKAGES += libdebuginfod-dev libdw-dev libiberty-dev liblzma-dev
+MODULES += libdw liblzma
 EXTRA_LIBS += -liberty
 
 # Debian's nodejs conflicts with other builds of it, so one that is installed is left alone.

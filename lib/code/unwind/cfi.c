@@ -31,14 +31,6 @@ struct cie {
 	bool is_signal_frame;
 };
 
-static struct cursor cursor_at(const struct elf_part *part, uint64_t offset)
-{
-	struct cursor cursor = { .at = part->bytes.data, .left = part->bytes.size };
-
-	cursor__take(&cursor, offset);
-	return cursor;
-}
-
 static uint64_t read_encoded(const struct elf_part *part, struct cursor *cursor, uint8_t encoding)
 {
 	uint64_t base = 0;
@@ -120,7 +112,7 @@ static bool read_augmentation(const struct frame_section *section, const char *l
 static bool read_cie(const struct frame_section *section, const struct unwind_arch *arch,
 		     uint64_t offset, struct cie *cie)
 {
-	struct cursor cursor = cursor_at(&section->part, offset), *body;
+	struct cursor cursor = elf_part__at(&section->part, offset), *body;
 	char letters[MAX_AUGMENTATION + 1] = { 0 };
 	struct frame_entry entry;
 	uint8_t version;
@@ -157,9 +149,9 @@ static bool add_function(struct table_maker *maker, const struct frame_section *
 	if (body.overrun)
 		return false;
 	function.instructions = body;
-	table_builder__work(&maker->builder, maker->elf.header.e_phnum);
+	table_builder__work(&maker->builder, maker->elf->header.e_phnum);
 	/* A linker leaves the entries of the functions that it has dropped, at address 0. */
-	if (!address || !elf_parts__code_offset(&maker->elf, address, size, &function.start))
+	if (!address || !elf_file__code_offset(maker->elf, address, size, &function.start))
 		return true;
 	if (cie->is_signal_frame)
 		table_builder__add_span(&maker->builder, function.start, function.start + size,
@@ -173,7 +165,7 @@ static bool add_function(struct table_maker *maker, const struct frame_section *
 static int add_section(struct table_maker *maker, const struct frame_section *section,
 		       struct error *err)
 {
-	struct cursor cursor = cursor_at(&section->part, 0);
+	struct cursor cursor = elf_part__at(&section->part, 0);
 	uint64_t functions_left = section->max_functions;
 	struct cie cie = { 0 };
 
@@ -197,7 +189,7 @@ static int add_section(struct table_maker *maker, const struct frame_section *se
 }
 
 /* The way that the program itself would find it, for a file that has lost its section headers. */
-static int read_by_segment(const struct elf_parts *elf, const Elf64_Phdr *segment,
+static int read_by_segment(const struct elf_file *elf, const GElf_Phdr *segment,
 			   struct frame_section *section, struct error *err)
 {
 	autopart struct elf_part header = { 0 };
@@ -205,9 +197,9 @@ static int read_by_segment(const struct elf_parts *elf, const Elf64_Phdr *segmen
 	struct cursor cursor;
 	uint64_t address = 0;
 
-	if (elf_parts__read_loaded(elf, segment->p_vaddr, 32, &header, err))
+	if (elf_file__read_loaded(elf, segment->p_vaddr, 32, &header, err))
 		return -err->code;
-	cursor = cursor_at(&header, 0);
+	cursor = elf_part__at(&header, 0);
 	encodings = cursor__take(&cursor, 4);
 	if (encodings) {
 		address = read_encoded(&header, &cursor, encodings[1]);
@@ -215,24 +207,25 @@ static int read_by_segment(const struct elf_parts *elf, const Elf64_Phdr *segmen
 	}
 	if (cursor.overrun)
 		return error__set(err, EBADMSG, "its .eh_frame_hdr is broken");
-	return elf_parts__read_loaded(elf, address, ELF_PART_MAX_SIZE, &section->part, err);
+	return elf_file__read_loaded(elf, address, ELF_PART_MAX_SIZE, &section->part, err);
 }
 
 int add_eh_frame_rules(struct table_maker *maker, struct error *err)
 {
 	struct frame_section section = { .is_eh_frame = true, .max_functions = UINT64_MAX };
-	const Elf64_Shdr *named = elf_parts__section(&maker->elf, ".eh_frame");
-	const Elf64_Phdr *index = NULL;
+	const GElf_Shdr *named = elf_file__section(maker->elf, ".eh_frame");
+	const GElf_Phdr *index = NULL;
 	int ret;
 
-	elf_parts__for_each_segment(&maker->elf, segment)
-		index = segment->p_type == PT_GNU_EH_FRAME && segment->p_filesz ? segment : index;
-	if (!named && (!index || maker->elf.sections.size))
+	for (size_t i = 0; i < maker->elf->nr_segments; i++)
+		if (maker->elf->segments[i].p_type == PT_GNU_EH_FRAME &&
+		    maker->elf->segments[i].p_filesz)
+			index = &maker->elf->segments[i];
+	if (!named && (!index || maker->elf->section_names.size))
 		return 0;
-	ret = named ? elf_parts__read_section(&maker->elf, named, &section.part, err) :
-		      read_by_segment(&maker->elf, index, &section, err);
-	if (!ret)
-		ret = add_section(maker, &section, err);
+	ret = named ? elf_file__read_section(maker->elf, named, &section.part, err) :
+		      read_by_segment(maker->elf, index, &section, err);
+	ret = ret ?: add_section(maker, &section, err);
 	elf_part__release(&section.part);
 	return ret;
 }
@@ -240,13 +233,12 @@ int add_eh_frame_rules(struct table_maker *maker, struct error *err)
 int add_debug_frame_rules(struct table_maker *maker, struct error *err)
 {
 	struct frame_section section = { .max_functions = UINT64_MAX };
-	const struct elf_parts *elf =
-		elf_parts__section(&maker->elf, ".debug_frame") ? &maker->elf : &maker->debug_elf;
-	const Elf64_Shdr *named = elf_parts__section(elf, ".debug_frame");
-	int ret = named ? elf_parts__read_section(elf, named, &section.part, err) : 0;
+	const struct elf_file *elf =
+		elf_file__section(maker->elf, ".debug_frame") ? maker->elf : maker->debug_elf;
+	int ret = elf_file__read_section(elf, elf_file__section(elf, ".debug_frame"), &section.part,
+					 err);
 
-	if (named && !ret)
-		ret = add_section(maker, &section, err);
+	ret = ret ?: add_section(maker, &section, err);
 	elf_part__release(&section.part);
 	return ret;
 }

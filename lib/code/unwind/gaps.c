@@ -31,7 +31,7 @@ static int close_window(struct table_maker *maker, struct code_window *window, s
 		return error__oom(err);
 	if (!count || !table_builder__work(&maker->builder, size / 16))
 		return 0;
-	if (elf_parts__read(&maker->elf, gaps->start, size, &window->code, err))
+	if (elf_file__read(maker->elf, gaps->start, size, &window->code, err))
 		return -err->code;
 	window->visit(maker, window->code.data, gaps, count);
 	return 0;
@@ -45,7 +45,7 @@ static int visit_segment(struct table_maker *maker, struct code_window *window, 
 	for (; window->bytes_seen < MAX_INFERRED && table_builder__work(&maker->builder, 1) &&
 	       table_builder__first_gap(&maker->builder, &gap.start, &gap.end);
 	     gap = (struct code_gap){ gap.end, limit }) {
-		if (gap.end - gap.start < SHORT_GAP && maker->elf.size > SMALL_FILE)
+		if (gap.end - gap.start < SHORT_GAP && maker->elf->size > SMALL_FILE)
 			continue;
 		gap.end = MIN(gap.end, gap.start + WINDOW_SIZE);
 		if (window->gaps.size &&
@@ -60,21 +60,22 @@ static int visit_segment(struct table_maker *maker, struct code_window *window, 
 
 static int visit_gaps(struct table_maker *maker, struct code_window window, struct error *err)
 {
+	const GElf_Shdr *text = elf_file__section(maker->elf, ".text");
 	uint32_t start;
 	int ret = 0;
 
-	elf_parts__for_each_segment(&maker->elf, segment) {
-		const Elf64_Shdr *text = elf_parts__section(&maker->elf, ".text");
+	for (size_t i = 0; !ret && i < maker->elf->nr_segments; i++) {
+		const GElf_Phdr *segment = &maker->elf->segments[i];
 		uint64_t address = segment->p_vaddr, size = segment->p_filesz;
 
-		if (ret || segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
 			continue;
 		/* Some linkers put all that is read-only in this segment. */
 		if (text && text->sh_addr - address < size && !segment->p_offset) {
 			address = text->sh_addr;
 			size = text->sh_size;
 		}
-		if (elf_parts__code_offset(&maker->elf, address, size, &start))
+		if (elf_file__code_offset(maker->elf, address, size, &start))
 			ret = visit_segment(maker, &window, start, start + size, err);
 	}
 	buf__release(&window.gaps);
@@ -118,7 +119,7 @@ static void infer_rules(struct table_maker *maker, const uint8_t *code, const st
 int add_inferred_rules(struct table_maker *maker, struct error *err)
 {
 	/* Go changes stacks in ways that only its frame pointers follow. */
-	if (elf_parts__section(&maker->elf, ".go.buildinfo"))
+	if (elf_file__section(maker->elf, ".go.buildinfo"))
 		return 0;
 	return visit_gaps(maker, (struct code_window){ .visit = infer_rules }, err);
 }

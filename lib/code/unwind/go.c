@@ -43,14 +43,14 @@ int add_go_rules(struct table_maker *maker, struct error *err)
 {
 	struct go_function function;
 	struct go_table table;
-	int ret = go_table__read(&table, &maker->elf, err);
+	int ret = go_table__read(&table, maker->elf, err);
 	uint32_t start;
 
 	for (uint64_t i = 0; i < table.header.nr_functions &&
-			     table_builder__work(&maker->builder, 1 + maker->elf.header.e_phnum);
+			     table_builder__work(&maker->builder, 1 + maker->elf->header.e_phnum);
 	     i++)
 		if (go_table__function(&table, i, &function) &&
-		    elf_parts__code_offset(&maker->elf, function.start, function.size, &start))
+		    elf_file__code_offset(maker->elf, function.start, function.size, &start))
 			add_function(maker, &table, &function, start);
 	go_table__release(&table);
 	return ret;

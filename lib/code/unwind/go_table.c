@@ -22,14 +22,13 @@ enum {
 
 struct cursor go_table__at(const struct go_table *table, uint64_t part, uint64_t offset)
 {
-	struct cursor cursor = { .at = table->part.bytes.data, .left = table->part.bytes.size };
+	struct cursor cursor = elf_part__at(&table->part, part);
 
-	cursor__take(&cursor, part);
 	cursor__take(&cursor, offset);
 	return cursor;
 }
 
-/* A NUL follows whatever elf_parts has read. */
+/* A NUL follows the table. */
 const char *go_table__text(const struct go_table *table, uint64_t part, uint64_t offset)
 {
 	struct cursor text = go_table__at(table, part, offset);
@@ -65,15 +64,6 @@ static void relocate(struct elf_part *part, const struct buf *relocations)
 	}
 }
 
-static int read_named(const struct elf_parts *elf, const char *name, struct elf_part *part,
-		      struct error *err)
-{
-	const Elf64_Shdr *section = elf_parts__section(elf, name);
-
-	part->bytes.size = 0;
-	return section ? elf_parts__read_section(elf, section, part, err) : 0;
-}
-
 /* A program may carry another's table as data, so only its own moduledata shows which is its. */
 static bool take_module(struct go_table *table, const struct elf_part *data)
 {
@@ -102,33 +92,25 @@ static bool take_module(struct go_table *table, const struct elf_part *data)
 	return false;
 }
 
-/* The first of these sections that the binary has. */
-static int read_first(const struct elf_parts *elf, const char *const *names, struct elf_part *part,
-		      struct error *err)
+int go_table__read(struct go_table *table, const struct elf_file *elf, struct error *err)
 {
-	int ret = 0;
-
-	for (; !ret && !part->bytes.size && *names; names++)
-		ret = read_named(elf, *names, part, err);
-	return ret;
-}
-
-int go_table__read(struct go_table *table, const struct elf_parts *elf, struct error *err)
-{
-	/* An external linker merges the second into the third. */
-	static const char *const tables[] = { ".gopclntab", ".data.rel.ro.gopclntab",
-					      ".data.rel.ro", NULL };
-	static const char *const modules[] = { ".go.module", ".noptrdata", NULL };
-	static const char *const relocation_lists[] = { ".rela.dyn", ".rela", NULL };
+	const GElf_Shdr *module =
+		elf_file__section(elf, ".go.module") ?: elf_file__section(elf, ".noptrdata");
+	const GElf_Shdr *rela =
+		elf_file__section(elf, ".rela.dyn") ?: elf_file__section(elf, ".rela");
+	const GElf_Shdr *functions = elf_file__section(elf, ".gopclntab");
 	autopart struct elf_part data = { 0 }, relocations = { 0 };
 	int ret;
 
 	*table = (struct go_table){ 0 };
-	ret = read_first(elf, modules, &data, err);
-	if (ret || !data.bytes.size)
-		return ret;
-	ret = read_first(elf, relocation_lists, &relocations, err) ?:
-		      read_first(elf, tables, &table->part, err);
+	if (!module)
+		return 0;
+	/* An external linker merges the first of these into the second. */
+	functions = functions ?: elf_file__section(elf, ".data.rel.ro.gopclntab");
+	functions = functions ?: elf_file__section(elf, ".data.rel.ro");
+	ret = elf_file__read_section(elf, module, &data, err);
+	ret = ret ?: elf_file__read_section(elf, rela, &relocations, err);
+	ret = ret ?: elf_file__read_section(elf, functions, &table->part, err);
 	if (ret)
 		return ret;
 	relocate(&data, &relocations.bytes);

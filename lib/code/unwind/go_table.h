@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "code/unwind/elf_parts.h"
-#include "perfdata/cursor.h"
+#include "code/elf/elf_file.h"
 
 struct go_header {
 	uint32_t magic;
@@ -27,7 +26,7 @@ struct go_table {
 };
 
 /* Leaves a table of no functions if the binary has none that can be read. Release it either way. */
-int go_table__read(struct go_table *table, const struct elf_parts *elf, struct error *err);
+int go_table__read(struct go_table *table, const struct elf_file *elf, struct error *err);
 void go_table__release(struct go_table *table);
 
 /* From an offset in one of the header's parts to the end of the table. */

@@ -4,46 +4,51 @@
 #include "base/cleanup.h"
 #include "code/unwind/sources.h"
 
+#define MAX_SEGMENTS 256
+#define NOT_UNWOUND "it is no 64-bit little-endian ELF file"
+
 /* Go's table comes before .debug_frame, which does not say where Go changes stacks. */
 static int (*const sources[])(struct table_maker *maker, struct error *err) = {
 	add_eh_frame_rules, add_go_rules,   add_debug_frame_rules, add_plt_rules,
 	add_signal_rules,   add_entry_rule, add_inferred_rules,
 };
 
-static int make(struct table_maker *maker, int debug_fd, struct buf *block, struct error *err)
+int unwind_table__make_from(const struct elf_file *elf, const struct elf_file *debug_elf,
+			    struct buf *block, struct error *err)
 {
-	maker->arch = unwind_arch__of_machine(maker->elf.header.e_machine);
-	if (!maker->arch)
+	const GElf_Ehdr *header = &elf->header;
+	struct table_maker maker = { unwind_arch__of_machine(header->e_machine), elf,
+				     .debug_elf = debug_elf };
+	int ret = 0;
+
+	if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
+	    elf->swapped)
+		return error__set(err, ENOEXEC, NOT_UNWOUND);
+	if (header->e_phnum > MAX_SEGMENTS || header->e_phnum != elf->nr_segments ||
+	    (header->e_phnum && header->e_phentsize != sizeof(Elf64_Phdr)))
+		return error__set(err, EBADMSG, "its program headers are broken");
+	if (!maker.arch)
 		return error__set(err, ENOEXEC, "it is neither for x86-64 nor for arm64");
-	if (debug_fd >= 0 && elf_parts__open(&maker->debug_elf, debug_fd, err))
-		maker->debug_elf.sections.size = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(sources) && !maker->builder.failure; i++) {
-		if (sources[i](maker, err))
-			return -err->code;
-		table_builder__sort(&maker->builder);
+	for (size_t i = 0; !ret && i < ARRAY_SIZE(sources) && !maker.builder.failure; i++) {
+		ret = sources[i](&maker, err);
+		table_builder__sort(&maker.builder);
 	}
-	return table_builder__write(&maker->builder, maker->arch->machine, block, err);
-}
-
-static void table_maker__release(struct table_maker *maker)
-{
-	elf_parts__release(&maker->elf);
-	elf_parts__release(&maker->debug_elf);
-	table_builder__release(&maker->builder);
+	ret = ret ?: table_builder__write(&maker.builder, maker.arch->machine, block, err);
+	table_builder__release(&maker.builder);
+	return ret;
 }
 
 int unwind_table__make(int fd, int debug_fd, struct buf *block, struct error *err)
 {
-	__attribute__((cleanup(table_maker__release))) struct table_maker maker = { 0 };
+	autoelf struct elf_file *elf = NULL, *debug_elf = NULL;
+	int ret = elf_file__open_fd(fd, &elf);
 
-	return elf_parts__open(&maker.elf, fd, err) ?: make(&maker, debug_fd, block, err);
-}
-
-int unwind_table__make_from_image(const void *image, size_t size, struct buf *block,
-				  struct error *err)
-{
-	__attribute__((cleanup(table_maker__release))) struct table_maker maker = { 0 };
-
-	return elf_parts__open_image(&maker.elf, image, size, err) ?: make(&maker, -1, block, err);
+	if (ret == -ENOEXEC)
+		return error__set(err, ENOEXEC, NOT_UNWOUND);
+	if (ret)
+		return error__errno(err, -ret, "cannot read it");
+	if (debug_fd >= 0)
+		elf_file__open_fd(debug_fd, &debug_elf);
+	return unwind_table__make_from(elf, debug_elf, block, err);
 }

@@ -2,7 +2,7 @@
 /* Makes a binary's unwind table. This parses the binary, so it is not for a privileged process. */
 #pragma once
 
-#include "base/buf.h"
+#include "code/elf/elf_file.h"
 
 /*
  * Fills an empty block for unwind_table__adopt(). debug_fd is a file of debug information
@@ -11,5 +11,6 @@
  * docs/stacks.md. Below those, time and memory grow in step with the unwind data.
  */
 int unwind_table__make(int fd, int debug_fd, struct buf *block, struct error *err);
-int unwind_table__make_from_image(const void *image, size_t size, struct buf *block,
-				  struct error *err);
+/* The same for files that are open. debug_elf may be NULL. */
+int unwind_table__make_from(const struct elf_file *elf, const struct elf_file *debug_elf,
+			    struct buf *block, struct error *err);

@@ -2,14 +2,14 @@
 /* The places that a table's rules come from. Each adds only to code that has no rules yet. */
 #pragma once
 
+#include "code/elf/elf_file.h"
 #include "code/unwind/arch.h"
 #include "code/unwind/builder.h"
-#include "code/unwind/elf_parts.h"
 
 struct table_maker {
 	const struct unwind_arch *arch;
-	struct elf_parts elf;
-	struct elf_parts debug_elf; /* has no sections if there is no such file */
+	const struct elf_file *elf;
+	const struct elf_file *debug_elf; /* may be NULL */
 	struct table_builder builder;
 };
 

@@ -12,17 +12,17 @@ int add_plt_rules(struct table_maker *maker, struct error *err)
 	autopart struct elf_part plt = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		const Elf64_Shdr *section = elf_parts__section(&maker->elf, names[i]);
+		const GElf_Shdr *section = elf_file__section(maker->elf, names[i]);
 		int last = -2;
 		uint32_t start;
 
 		if (!section ||
-		    !elf_parts__code_offset(&maker->elf, section->sh_addr, section->sh_size,
-					    &start) ||
+		    !elf_file__code_offset(maker->elf, section->sh_addr, section->sh_size,
+					   &start) ||
 		    !table_builder__work(&maker->builder, section->sh_size) ||
 		    !table_builder__begin_span(&maker->builder, start, start + section->sh_size))
 			continue;
-		if (elf_parts__read(&maker->elf, start, section->sh_size, &plt.bytes, err))
+		if (elf_file__read(maker->elf, start, section->sh_size, &plt.bytes, err))
 			return -err->code;
 		for (size_t at = 0; at < plt.bytes.size; at++) {
 			int pushed = maker->arch->plt_pushed(plt.bytes.data, plt.bytes.size, at);
@@ -43,8 +43,8 @@ int add_entry_rule(struct table_maker *maker, struct error *err)
 	uint32_t entry, start, end;
 
 	(void)err;
-	if (!maker->elf.header.e_entry ||
-	    !elf_parts__code_offset(&maker->elf, maker->elf.header.e_entry, 1, &entry))
+	if (!maker->elf->header.e_entry ||
+	    !elf_file__code_offset(maker->elf, maker->elf->header.e_entry, 1, &entry))
 		return 0;
 	start = entry;
 	end = entry + ENTRY_SIZE;

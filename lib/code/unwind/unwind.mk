@@ -1,5 +1,3 @@
-PACKAGES += zlib1g-dev
-MODULES += zlib
 TEST_PACKAGES += musl-tools
 JUDGE_PACKAGES += clang lld golang-go
 

@@ -7,9 +7,9 @@
 
 #include "code/binaries/copier.h"
 #include "code/binaries/made_id.h"
+#include "code/elf/elf_file.h"
 #include "record/recorder/jit_process.h"
 #include "system/host/moved_text.h"
-#include "system/host/notes.h"
 
 /* An answer takes microseconds, or for a new file milliseconds, unless a file system hangs. */
 #define PATIENCE (200 * MSEC)
@@ -313,10 +313,11 @@ int identifier__identify(struct identifier *identifier, struct stream *stream,
 
 int identifier__start(struct identifier *identifier)
 {
-	autoclose int vdso = vdso__open();
+	autoelf struct elf_file *vdso = NULL;
 
 	/* The vDSO is the kernel's, so it is safe to read here. */
-	notes__elf_build_id(vdso, &identifier->vdso_id);
+	if (!elf_file__open_vdso(&vdso))
+		identifier->vdso_id = vdso->build_id;
 	if (getrandom(&identifier->jit_salt, sizeof(identifier->jit_salt), 0) < 0)
 		return -errno;
 	return work_queue__start(&identifier->queue, mapped_file__mount);

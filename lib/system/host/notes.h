@@ -7,8 +7,7 @@
 
 #include "base/build_id.h"
 
-bool notes__find_build_id(const void *notes, size_t size, struct build_id *id);
-/* The same, for an ELF file of either class in this host's byte order. */
-bool notes__elf_build_id(int fd, struct build_id *id);
+/* Gives the size that it has, or 0. Of a longer one, id gets the start, as in perf. */
+size_t notes__find_build_id(const void *notes, size_t size, struct build_id *id);
 /* The same, for a file that holds only notes, as those of /sys/kernel and /sys/module do. */
 bool notes__read_build_id(const char *path, struct build_id *id);

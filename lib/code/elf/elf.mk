@@ -1,0 +1,2 @@
+PACKAGES += libelf-dev zlib1g-dev
+MODULES += libelf zlib
