@@ -88,15 +88,17 @@ static bool use_key(struct cutter *cutter, const struct profile_key *key)
 
 	if (TAKE(cutter->last_key, key) == key)
 		return true;
-	if (!rename_labels(key->labels, &labels))
+	if (!rename_labels(key->values[DIM_LABELS], &labels))
 		return false;
-	cutter->bytes += labels.size + strlen(key->comm) + BYTES_A_FUNCTION;
-	cutter->key = profile__key(cutter->piece,
-				   &(struct profile_key){ .labels = labels__text(&labels) });
+	cutter->bytes += labels.size + strlen(key->values[DIM_COMM]) + BYTES_A_FUNCTION;
+	cutter->key =
+		profile__key(cutter->piece,
+			     &(struct profile_key){ .values[DIM_LABELS] = labels__text(&labels) });
 	cutter->root = profile__frame(
 		cutter->piece,
 		&(struct location){ .binary = "",
-				    .function = *key->comm ? key->comm : UNKNOWN_NAME });
+				    .function = *key->values[DIM_COMM] ? key->values[DIM_COMM] :
+									 UNKNOWN_NAME });
 	return cutter->key && cutter->root >= 0;
 }
 
@@ -134,7 +136,7 @@ static bool add_stack(struct cutter *cutter, size_t index)
 	for (size_t i = 0; i < whole->nr_members; i++)
 		profile__add_weight(cutter->piece, added, i, whole->members[i].weights[index], 0);
 	cutter->bytes += (size_t)depth * BYTES_A_FRAME + whole->nr_members * BYTES_A_VALUE +
-			 labels__count(stack->key->labels) * BYTES_A_LABEL;
+			 labels__count(stack->key->values[DIM_LABELS]) * BYTES_A_LABEL;
 	return true;
 }
 

@@ -81,7 +81,8 @@ static int add_rows(struct flame *flame, const struct profile *profile, uint32_t
 		return -ENOMEM;
 	for (size_t i = 0; i < profile->nr_stacks; i++) {
 		const struct profile_stack *stack = &profile->stacks[i];
-		const char *comm = *stack->key->comm ? stack->key->comm : UNKNOWN_NAME;
+		const char *comm =
+			*stack->key->values[DIM_COMM] ? stack->key->values[DIM_COMM] : UNKNOWN_NAME;
 		uint64_t *label = numbers__get(&comms, comm, strlen(comm));
 
 		if (!label)

@@ -62,9 +62,9 @@ int export__check_filter(const struct export_format *format, const struct filter
 {
 	if (!export__is_perf_data(format))
 		return 0;
-	if (filter->functions.count || filter__asks_for_waits(filter))
+	if (filter->lists[DIM_FUNCTION].count || filter__asks_for_waits(filter))
 		error__usage(err, "%s cannot narrow a perf.data, whose samples are copied unnamed",
-			     filter->functions.count ? "--function" : "a kind of wait");
+			     filter->lists[DIM_FUNCTION].count ? "--function" : "a kind of wait");
 	else if (filter->events.count && filter__has_event(filter, WALL_EVENT))
 		error__usage(err, "a perf.data cannot hold '" WALL_EVENT
 				  "', which is the sum of two events");

@@ -17,30 +17,28 @@ static void add_filter(json_t *filters, const char *option, const char *value)
 
 static json_t *filters_json(const struct query *query)
 {
-	const struct filter *filter = &query->filter;
-	const struct {
-		const char *option;
-		const struct strings *values;
-	} lists[] = {
-		{ "comm", &filter->comms },	    { "cgroup", &filter->cgroups },
-		{ "host", &filter->hosts },	    { "label", &filter->labels },
-		{ "function", &filter->functions },
-	};
+	const struct strings *lists = query->filter.lists;
 	json_t *filters = json_array();
-	char pid[16];
 
 	if (query->range.since)
 		add_filter(filters, "since", WHEN_UTC(query->range.since));
 	if (query->range.until != UINT64_MAX)
 		add_filter(filters, "until", WHEN_UTC(query->range.until));
-	for (size_t i = 0; i < filter->nr_pids; i++) {
-		snprintf(pid, sizeof(pid), "%d", filter->pids[i]);
-		add_filter(filters, "pid", pid);
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		for (size_t v = 0; v < lists[i].values->count; v++)
-			add_filter(filters, lists[i].option, lists[i].values->items[v]);
+	for (int id = 0; id < NR_DIMENSIONS; id++)
+		for (size_t i = 0; i < lists[id].count; i++)
+			add_filter(filters, dimensions[id].name, lists[id].items[i]);
 	return filters;
+}
+
+static json_t *rules_json(void)
+{
+	json_t *rules = json_object();
+
+	for (int id = 0; id < NR_KEY_DIMENSIONS; id++)
+		if (dimensions[id].rule)
+			json_object_set_new(rules, dimensions[id].name,
+					    json_integer(dimensions[id].rule));
+	return rules;
 }
 
 static int write_source(const struct page_source *source, struct buf *out, struct error *err)
@@ -82,7 +80,8 @@ int html__write(const char *title, const struct page_source *sources, size_t nr_
 
 	rest = fill_in(out, rest, "@STYLE@", page_style);
 	rest = fill_in(out, rest, "@DATA@", "{");
-	sums__write_members(json_pack("{so ss}", "title", sums__text(title), "view",
+	sums__write_members(json_pack("{so so ss}", "title", sums__text(title), "rules",
+				      rules_json(), "view",
 				      diff ? "source=1&before.source=0&diff=1" : ""),
 			    out);
 	buf__printf(out, ",\"sources\":[");

@@ -199,7 +199,7 @@ static void add_tag(struct pprof *pprof, const char *key, const char *text)
 static void add_stack(struct pprof *pprof, const struct profile *profile, size_t index)
 {
 	const struct profile_stack *stack = &profile->stacks[index];
-	const char *labels = stack->key->labels;
+	const char *labels = stack->key->values[DIM_LABELS];
 	struct label label;
 
 	for (uint32_t first = 0, end = 1; first < stack->depth; end++) {
@@ -213,10 +213,9 @@ static void add_stack(struct pprof *pprof, const struct profile *profile, size_t
 	for (size_t i = 0; i < profile->nr_members; i++)
 		buf__add_varint(&pprof->part, profile->members[i].weights[index]);
 	add_nested(&pprof->message, STACK_VALUES, &pprof->part);
-	if (!*labels__get(labels, "comm", &label))
-		add_tag(pprof, "comm", stack->key->comm);
-	if (!*labels__get(labels, "host", &label))
-		add_tag(pprof, "host", stack->key->host);
+	for (int id = 0; id < NR_KEY_DIMENSIONS; id++)
+		if (id != DIM_LABELS && !*labels__get(labels, dimensions[id].name, &label))
+			add_tag(pprof, dimensions[id].name, stack->key->values[id]);
 	while (labels__next(&labels, &label))
 		add_tag(pprof, label.key, label.value);
 	add_nested(&pprof->top, TOP_SAMPLE, &pprof->message);

@@ -169,9 +169,10 @@ static json_t *tags_json(const struct profile_key *key, const struct location *l
 	json_t *tags = json_array();
 	struct label label;
 
-	add_tag(tags, json_string("comm"), key->comm);
-	add_tag(tags, json_string("host"), key->host);
-	for (const char *set = key->labels; labels__next(&set, &label);)
+	for (int id = 0; id < NR_KEY_DIMENSIONS; id++)
+		if (id != DIM_LABELS)
+			add_tag(tags, json_string(dimensions[id].name), key->values[id]);
+	for (const char *set = key->values[DIM_LABELS]; labels__next(&set, &label);)
 		add_tag(tags, json_sprintf("label:%s", label.key), label.value);
 	if (leaf->line)
 		buf__printf(&line, "%s:%u", leaf->file, leaf->line);
@@ -183,10 +184,11 @@ static int find_tags(struct sums_writer *writer, const struct profile_stack *sta
 {
 	const struct location *leaf = &writer->profile->frames[stack->frames[0]];
 	const struct profile_key *key = stack->key;
-	const uintptr_t parts[] = { (uintptr_t)key->comm, (uintptr_t)key->host,
-				    (uintptr_t)key->labels, (uintptr_t)leaf->file, leaf->line };
-	uint64_t *known = numbers__get(&writer->known_tags, parts, sizeof(parts));
+	uintptr_t parts[NR_KEY_DIMENSIONS + 2] = { (uintptr_t)leaf->file, leaf->line };
+	uint64_t *known;
 
+	memcpy(parts + 2, key->values, sizeof(key->values));
+	known = numbers__get(&writer->known_tags, parts, sizeof(parts));
 	if (!known || (!*known && json_array_append_new(writer->tags, tags_json(key, leaf))))
 		return -ENOMEM;
 	*known = *known ?: json_array_size(writer->tags);

@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		struct error err;
 
 		if (!question__parse(&question, count, words, &err))
-			filter__has_labels(&question.query.filter, "a=b\nversion=7\n");
+			filter__has(&question.query.filter, DIM_LABELS, "a=b\nversion=7\n");
 	}
 	return 0;
 }

@@ -48,7 +48,7 @@ static uint32_t frame_of(struct profile *profile, int function)
 static const struct profile_key *key_of(struct profile *profile, uint64_t minute,
 					const char *labels)
 {
-	return profile__key(profile, &(struct profile_key){ .labels = labels,
+	return profile__key(profile, &(struct profile_key){ .values[DIM_LABELS] = labels,
 							    .slot = START + minute * MINUTE });
 }
 

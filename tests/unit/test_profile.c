@@ -89,14 +89,14 @@ static void doubtful_times_are_explained(void **state)
 static void names_match_as_people_mean_them(void **state)
 {
 	char *wanted[] = { "web.service", "/sys/fs/cgroup/user.slice/" };
-	struct filter filter = { .cgroups = { wanted, 2 } };
+	struct filter filter = { .lists[DIM_CGROUP] = { wanted, 2 } };
 
 	(void)state;
-	assert_true(filter__has_cgroup(&filter, "/system.slice/web.service/worker"));
-	assert_true(filter__has_cgroup(&filter, "/user.slice"));
-	assert_false(filter__has_cgroup(&filter, "/system.slice/web.service2"));
-	assert_false(filter__has_cgroup(&filter, "/other/user.slice"));
-	assert_false(filter__has_cgroup(&filter, NULL));
+	assert_true(filter__has(&filter, DIM_CGROUP, "/system.slice/web.service/worker"));
+	assert_true(filter__has(&filter, DIM_CGROUP, "/user.slice"));
+	assert_false(filter__has(&filter, DIM_CGROUP, "/system.slice/web.service2"));
+	assert_false(filter__has(&filter, DIM_CGROUP, "/other/user.slice"));
+	assert_false(filter__has(&filter, DIM_CGROUP, NULL));
 
 	assert_true(event__is_named("cpu-cycles:uS", "Cycles"));
 	assert_true(event__is_named("cpu_core/cycles/P", "cycles"));

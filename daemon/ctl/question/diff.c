@@ -36,25 +36,19 @@ static void diff__release(struct diff *diff)
 	symbols__free(diff->symbols);
 }
 
-static bool has_filter(const struct filter *filter)
-{
-	return filter->nr_pids || filter->comms.count || filter->cgroups.count ||
-	       filter->hosts.count || filter->labels.count || filter->functions.count;
-}
-
 static size_t count_values(const struct strings *labels, const char *pair)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < labels->count; i++)
-		count += !strncmp(labels->items[i], pair, strcspn(pair, "=") + 1);
+		count += dimension__are_alternatives(DIM_LABELS, pair, labels->items[i]);
 	return count;
 }
 
 /* Of two values of one label, with nothing else to compare, the first is the base. */
 static int split_labels(struct question *question)
 {
-	struct strings *labels = &question->query.filter.labels;
+	struct strings *labels = &question->query.filter.lists[DIM_LABELS];
 	size_t first = 0, repeated = 0;
 
 	for (size_t i = labels->count; i-- > 0;) {
@@ -65,37 +59,28 @@ static int split_labels(struct question *question)
 	}
 	if (repeated != 2)
 		return 0;
-	if (strings__add(&question->base.filter.labels, labels->items[first]) < 0)
+	if (strings__add(&question->base.filter.lists[DIM_LABELS], labels->items[first]) < 0)
 		return -ENOMEM;
 	free(labels->items[first]);
 	labels->items[first] = labels->items[--labels->count];
 	return 0;
 }
 
-static int inherit_list(struct strings *base, const struct strings *other)
-{
-	return base->count ? 0 : strings__add_all(base, other);
-}
-
 /* The base has the other side's filters, but for those that it was given itself. */
 static int inherit_filter(struct filter *base, const struct filter *other)
 {
-	size_t nr_own = base->labels.count;
+	for (int id = 0; id < NR_DIMENSIONS; id++) {
+		size_t nr_own = base->lists[id].count;
 
-	for (size_t i = 0, wanted = base->nr_pids ? 0 : other->nr_pids; i < wanted; i++) {
-		if (!ARRAY_APPEND(base->pids, base->nr_pids))
-			return -ENOMEM;
-		base->pids[i] = other->pids[i];
+		for (size_t i = 0; i < other->lists[id].count; i++) {
+			const char *item = other->lists[id].items[i];
+
+			if (filter__alternative(base, id, item, 0) >= nr_own &&
+			    strings__add(&base->lists[id], item) < 0)
+				return -ENOMEM;
+		}
 	}
-	for (size_t i = 0; i < other->labels.count; i++)
-		if (!count_values(&(struct strings){ base->labels.items, nr_own },
-				  other->labels.items[i]) &&
-		    strings__add(&base->labels, other->labels.items[i]) < 0)
-			return -ENOMEM;
-	return inherit_list(&base->comms, &other->comms)	     ?:
-		       inherit_list(&base->cgroups, &other->cgroups) ?:
-		       inherit_list(&base->hosts, &other->hosts)     ?:
-		       inherit_list(&base->functions, &other->functions);
+	return 0;
 }
 
 static int choose_ranges(struct question *question, bool sides_differ, struct error *err)
@@ -129,10 +114,10 @@ static int validate(struct question *question, struct error *err)
 	struct filter *base = &question->base.filter, *other = &question->query.filter;
 	bool sides_differ = question->nr_sources == 2 || question->base_alone;
 
-	if (!sides_differ && !has_filter(base) && range__is_all(&question->base.range) &&
+	if (!sides_differ && !filter__dimensions(base) && range__is_all(&question->base.range) &&
 	    split_labels(question))
 		return error__oom(err);
-	sides_differ |= has_filter(base);
+	sides_differ |= !!filter__dimensions(base);
 	if (strings__add_all(&base->events, &other->events) ||
 	    (!question->base_alone && inherit_filter(base, other)))
 		return error__oom(err);
@@ -264,7 +249,7 @@ static void introduce(const struct diff *diff, enum side side, FILE *out)
 	const struct query query = query_of(diff, side);
 	const char *title = side == BEFORE ? "Before" : "After";
 	autobuf struct buf labels = { 0 };
-	const char *joined = strings__join(&query.filter.labels, &labels);
+	const char *joined = strings__join(&query.filter.lists[DIM_LABELS], &labels);
 
 	if (diff->question->csv)
 		observer__notice(&query.observer, "%s%s%s", title, *joined ? ": " : "", joined);

@@ -133,7 +133,7 @@ void table__names(struct table *table, const struct breakdown_options *columns,
 		if (short_paths &&
 		    (!strcmp(column->title, "binary") || !strcmp(column->title, "line")))
 			name = basename(name);
-		add_cell(table, column->key->numeric ? CELL_TITLE : CELL_TEXT, name);
+		add_cell(table, dimensions[column->id].numeric ? CELL_TITLE : CELL_TEXT, name);
 	}
 }
 
@@ -225,7 +225,7 @@ json_t *row__names_json(const struct breakdown_options *columns, const struct br
 		const char *name = row->names[i];
 
 		json_object_set_new(object, columns->columns[i].title,
-				    columns->columns[i].key->numeric && *name != '[' ?
+				    dimensions[columns->columns[i].id].numeric && *name != '[' ?
 					    json_integer(strtol(name, NULL, 10)) :
 					    json__text(name));
 	}

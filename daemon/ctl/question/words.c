@@ -183,20 +183,18 @@ static int add_functions(const struct given *given)
 
 static int add_pids(const struct given *given)
 {
-	struct filter *filter = &given->query->filter;
 	struct strings items = { 0 };
 	int ret = split_list(given, &items);
 
 	for (size_t i = 0; !ret && i < items.count; i++) {
 		uint64_t number;
-		int32_t *pid;
+		char pid[16];
 
 		if (units__parse_number(items.items[i], 0, INT32_MAX, &number, given->err))
 			ret = error__prefix(given->err, "--pid");
-		else if (!(pid = ARRAY_APPEND(filter->pids, filter->nr_pids)))
+		else if (snprintf(pid, sizeof(pid), "%d", (int)number) &&
+			 strings__add(field(given), pid) < 0)
 			ret = error__oom(given->err);
-		else
-			*pid = number;
 	}
 	strings__release(&items);
 	return ret;
@@ -243,10 +241,10 @@ static int add_debug_dir(const struct given *given)
 static const struct question_option options[] = {
 	{ "since", 'S', BOTH_SIDES, true, set_time, QUERY(range.since), 0 },
 	{ "until", 'U', BOTH_SIDES, true, set_time, QUERY(range.until), 0 },
-	{ "pid", 'p', BOTH_SIDES, true, add_pids, 0, 0 },
-	{ "comm", 0, BOTH_SIDES, true, add_names, QUERY(filter.comms), 0 },
-	{ "cgroup", 'G', BOTH_SIDES, true, add_list, QUERY(filter.cgroups), 0 },
-	{ "host", 0, BOTH_SIDES, true, add_list, QUERY(filter.hosts), 0 },
+	{ "pid", 'p', BOTH_SIDES, true, add_pids, QUERY(filter.lists[DIM_PID]), 0 },
+	{ "comm", 0, BOTH_SIDES, true, add_names, QUERY(filter.lists[DIM_COMM]), 0 },
+	{ "cgroup", 'G', BOTH_SIDES, true, add_list, QUERY(filter.lists[DIM_CGROUP]), 0 },
+	{ "host", 0, BOTH_SIDES, true, add_list, QUERY(filter.lists[DIM_HOST]), 0 },
 	{ "event", 'e', OPTIONS_FILTER, true, add_list, QUERY(filter.events), '/' },
 	{ "buildid-dir", 0, OPTIONS_FILTER, true, add_debug_dir, 0, 0 },
 	{ "by", 's', OPTIONS_TABLE, true, set_keys, 0, 0 },
@@ -262,8 +260,8 @@ static const struct question_option options[] = {
 	{ "count", 'c', OPTIONS_TOP, true, set_count, AT(count), 0 },
 
 	/* The beginning of a name means one of these only if it means none of those above. */
-	{ "label", 0, BOTH_SIDES, true, add_label, QUERY(filter.labels), 0 },
-	{ "function", 0, BOTH_SIDES, true, add_functions, QUERY(filter.functions), 0 },
+	{ "label", 0, BOTH_SIDES, true, add_label, QUERY(filter.lists[DIM_LABELS]), 0 },
+	{ "function", 0, BOTH_SIDES, true, add_functions, QUERY(filter.lists[DIM_FUNCTION]), 0 },
 	{ "wait", 0, BOTH_SIDES, true, add_waits, 0, 0 },
 	{ "no-idle", 0, BOTH_SIDES, false, leave_out_idle, 0, 0 },
 	{ "inline", 0, OPTIONS_FILTER, false, set_flag, QUERY(with_inlined), true },

@@ -15,6 +15,8 @@
 /* Up to so much, a few seconds' reading, files are read for the sake of rare stacks, lines or
  * names. */
 #define FEW_BYTES (64 << 20)
+#define FILE_DIMENSIONS ((1 << NR_KEY_DIMENSIONS) - (1 << NR_STORED_DIMENSIONS))
+#define FOLDED_DIMENSIONS (1 << DIM_COMM | 1 << DIM_CGROUP | 1 << DIM_LABELS)
 
 struct answering {
 	struct query query; /* borrows all from the caller's */
@@ -79,9 +81,9 @@ static void end(struct answering *answer)
 /* What the question has that only files do, or NULL. */
 static const char *lacking(const struct query *query, unsigned int flags)
 {
-	if (query->filter.nr_pids || flags & (PROFILE_BY_PID | PROFILE_BY_TID))
+	if ((filter__dimensions(&query->filter) | flags) & FILE_DIMENSIONS)
 		return "processes and threads";
-	if (query->with_inlined || flags & (PROFILE_BY_LINE | PROFILE_INLINED))
+	if (query->with_inlined || flags & PROFILE_BY_LINE)
 		return "lines and inlined functions";
 	for (size_t i = 0; i < query->filter.events.count; i++) {
 		struct event_parts parts;
@@ -298,7 +300,7 @@ static int explain_nothing(struct answering *answer, struct error *err)
 	}
 	if (samples)
 		return -err->code;
-	if (answer->query.filter.hosts.count)
+	if (answer->query.filter.lists[DIM_HOST].count)
 		error__set(err, ENODATA, "there are no samples of that host in the range");
 	else
 		error__set(err, ENODATA, "there are no samples in the range %s",
@@ -327,15 +329,15 @@ static void tell_limits(struct answering *answer)
 			"%.2g%% of the samples have rare stacks, whose middle the summaries "
 			"have folded into [folded]%s",
 			100 * quality__folded_share(&profile->quality),
-			filter->functions.count ? ": --function misses what was there" : "");
+			filter->lists[DIM_FUNCTION].count ? ": --function misses what was there" :
+							    "");
 	FOR_EACH_FOLDER(folder, answer)
 	if (folder->plan.parts.count && !range__length(&folder->plan.gone) && names.samples &&
 	    names.share < 0.95)
 		tell_once(answer, "summaries keep the names that they were made with; "
 				  "--no-history looks for names anew");
 	if (gathering->has_other &&
-	    (filter->comms.count || filter->cgroups.count || filter->labels.count ||
-	     answer->flags & (PROFILE_BY_COMM | PROFILE_BY_CGROUP | PROFILE_BY_LABELS)))
+	    (filter__dimensions(filter) | answer->flags) & FOLDED_DIMENSIONS)
 		observer__notice(
 			&query->observer,
 			"there were over %d combinations of comm, cgroup and labels, so the rarest "

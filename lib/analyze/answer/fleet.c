@@ -41,7 +41,7 @@ static int begin(struct fleet_question *question, struct fleet_link *link,
 
 static int explain_silence(const struct fleet_question *question, struct error *err)
 {
-	const char *whose = question->filter->hosts.count ? " of that host" : "";
+	const char *whose = question->filter->lists[DIM_HOST].count ? " of that host" : "";
 	autobuf struct buf hosts = { 0 };
 
 	if (range__is_all(&question->range))
@@ -123,12 +123,9 @@ static int sum(struct gathering *gathering, struct fleet_question *question,
 	if (ret)
 		return ret;
 	do {
-		unsigned int keys = 0;
-
-		for (size_t i = 0; i < NR_KEY_COLUMNS; i++)
-			keys |= gathering->flags & key_columns[i].flag ? 1 << i : 0;
 		buf__release(&sums->data);
-		ret = fleet_question__sum(question, kinds, keys, sums, err);
+		ret = fleet_question__sum(question, kinds, gathering->flags & PROFILE_BY_STORED,
+					  sums, err);
 	} while (ret == -E2BIG && give_up_detail(gathering, question));
 	return ret;
 }

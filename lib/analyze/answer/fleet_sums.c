@@ -154,7 +154,7 @@ static int fetch_entries(struct fleet_adder *adder, struct error *err)
 	FOR_EACH_SUM(sum, adder)
 	{
 		fits &= want(adder, FLEET_TEXTS, &sum->layout);
-		for (size_t i = 0; i < NR_KEY_COLUMNS; i++)
+		for (size_t i = 0; i < NR_STORED_DIMENSIONS; i++)
 			fits = fits && (!sum->keys[i] || want(adder, FLEET_TEXTS, &sum->keys[i]));
 	}
 	if (!fits || fetch_texts(adder, 0, err))
@@ -253,9 +253,8 @@ static const struct profile_key *key_of(const struct fleet_adder *adder,
 				   .slot = sum->slot,
 				   .caller_only = layout->kind == SUMS_CALLERS };
 
-	for (size_t i = 0; i < NR_KEY_COLUMNS; i++)
-		*(const char **)((char *)&key + key_columns[i].offset) =
-			adder->texts[sum->keys[i]].data + 1;
+	for (size_t i = 0; i < NR_STORED_DIMENSIONS; i++)
+		key.values[i] = adder->texts[sum->keys[i]].data + 1;
 	return profile__key(adder->gathering->profile, &key);
 }
 

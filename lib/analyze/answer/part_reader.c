@@ -42,15 +42,13 @@ void part_reader__release(struct part_reader *reader)
 
 static bool passes(const struct filter *filter, const char *text, size_t size)
 {
-	const char *cgroup = key__field(text, size, FIELD_CGROUP);
-	bool has_event = false;
-
+	for (int id = 0; id < NR_STORED_DIMENSIONS; id++)
+		if (!filter__has(filter, id, key__field(text, size, dimensions[id].field)))
+			return false;
 	FOR_EACH_FIELD(field, text, size)
-	has_event |= *field == FIELD_MEMBER && filter__has_event(filter, field + 1);
-	return has_event && filter__has_task(filter, 0, key__field(text, size, FIELD_COMM)) &&
-	       filter__has_cgroup(filter, *cgroup == '/' ? cgroup : NULL) &&
-	       filter__has_host(filter, key__field(text, size, FIELD_HOST)) &&
-	       filter__has_labels(filter, key__field(text, size, FIELD_LABELS));
+	if (*field == FIELD_MEMBER && filter__has_event(filter, field + 1))
+		return true;
+	return false;
 }
 
 /* The set of the events that such fields name. It has none if there are none. */
@@ -104,18 +102,12 @@ const struct row_layout *gathering__layout(const struct gathering *gathering, co
 static const struct profile_key *project(const struct gathering *gathering, const char *text,
 					 size_t size, const struct row_layout *layout)
 {
-#define IF_ASKED(flag, field) (gathering->flags & (flag) ? key__field(text, size, field) : NULL)
-	return profile__key(gathering->profile,
-			    &(struct profile_key){
-				    .comm = IF_ASKED(PROFILE_BY_COMM, FIELD_COMM),
-				    .host = IF_ASKED(PROFILE_BY_HOST, FIELD_HOST),
-				    .cgroup = IF_ASKED(PROFILE_BY_CGROUP, FIELD_CGROUP),
-				    .pmu = IF_ASKED(PROFILE_BY_PMU, FIELD_PMU),
-				    .labels = IF_ASKED(PROFILE_BY_LABELS, FIELD_LABELS),
-				    .group = layout->group,
-				    .events = layout->events,
-			    });
-#undef IF_ASKED
+	struct profile_key key = { .group = layout->group, .events = layout->events };
+
+	for (int id = 0; id < NR_STORED_DIMENSIONS; id++)
+		if (gathering->flags & 1 << id)
+			key.values[id] = key__field(text, size, dimensions[id].field);
+	return profile__key(gathering->profile, &key);
 }
 
 static struct column_source find_ranked(const struct gathering *gathering,
@@ -269,7 +261,7 @@ int gathering__take_name(struct gathering *gathering, const char *text, size_t s
 	}
 	if (*text == FIELD_MEMBER)
 		ret = take_members(profile, text, size);
-	else if (*text == FIELD_HOST && filter__has_host(&gathering->query->filter, text + 1))
+	else if (*text == FIELD_HOST && filter__has(&gathering->query->filter, DIM_HOST, text + 1))
 		ret = strings__add(&profile->hosts, text + 1);
 	else if (*text == FIELD_FALLBACK)
 		ret = strings__add(&profile->fallbacks, text + 1);
@@ -284,7 +276,7 @@ int part_reader__counts(struct part_reader *reader, const struct summary *summar
 	const struct filter *filter = &reader->gathering->query->filter;
 	struct dictionary *dictionary = &reader->history->dictionary;
 	const struct sums *counts = &summary->counts;
-	bool has_host = !filter->hosts.count;
+	bool has_host = !filter->lists[DIM_HOST].count;
 	const char *text;
 	size_t size;
 
@@ -292,7 +284,7 @@ int part_reader__counts(struct part_reader *reader, const struct summary *summar
 	for (size_t row = 0; !has_host && row < counts->count; row++) {
 		if (dictionary__get(dictionary, ENTRY_TEXT, counts->ids[row], &text, &size, err))
 			return -err->code;
-		has_host = *text == FIELD_HOST && filter__has_host(filter, text + 1);
+		has_host = *text == FIELD_HOST && filter__has(filter, DIM_HOST, text + 1);
 	}
 	for (size_t row = 0; has_host && row < counts->count; row++) {
 		uint64_t *meaning = sums__row(&reader->counts_seen, counts->ids[row]); /* from 1 */

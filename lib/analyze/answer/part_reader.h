@@ -25,7 +25,7 @@ struct gathering {
 static inline bool gathering__needs_stacks(const struct gathering *gathering)
 {
 	return !(gathering->flags & (PROFILE_LEAF_ONLY | PROFILE_TOTALS)) ||
-	       gathering->query->filter.functions.count;
+	       gathering->query->filter.lists[DIM_FUNCTION].count;
 }
 
 /* What the weights of a block's rows are. It ends after its last member. */

@@ -34,7 +34,7 @@ struct part_writer {
 	struct error *err;
 	struct buf key; /* the columns from host to members */
 	struct buf members;
-	uint64_t key_ids[NR_KEY_COLUMNS];
+	uint64_t key_ids[NR_STORED_DIMENSIONS];
 	struct buf items, scratch;
 	uint32_t frames[MAX_PATH_LENGTH + 1];
 	uint64_t frame_ids[MAX_PATH_LENGTH + 1];
@@ -197,8 +197,8 @@ static size_t set_key(struct part_writer *writer, const char *text, size_t size)
 	size_t nr_members = 0;
 
 	writer->key.size = writer->members.size = 0;
-	for (size_t i = 0; i < NR_KEY_COLUMNS; i++) {
-		enum key_field field = key_columns[i].field;
+	for (size_t i = 0; i < NR_STORED_DIMENSIONS; i++) {
+		char field = dimensions[i].field;
 		const char *value =
 			field == FIELD_HOST ? writer->batch->host : key__field(text, size, field);
 

@@ -40,7 +40,7 @@ static void add_parts(struct buf *sql, const struct fleet_question *question, st
 	add_starts(sql, range, DAY);
 	buf__printf(sql, " AND ");
 	add_overlap(sql, range);
-	sql__hosts(sql, question->filter);
+	sql__filter(sql, question->filter, DIM_HOST);
 }
 
 static void add_in_one_slot(struct buf *sql, uint64_t step)
@@ -68,7 +68,7 @@ static void add_has_sums(struct buf *sql, const struct fleet_question *question)
 	buf__printf(sql, "id GLOBAL IN (SELECT part FROM `%s`.sums WHERE kind = 'counts'",
 		    question->link->url.path);
 	add_sums_in_range(sql, question);
-	sql__hosts(sql, question->filter);
+	sql__filter(sql, question->filter, DIM_HOST);
 	buf__printf(sql, ")");
 }
 
@@ -213,7 +213,9 @@ static void add_kinds(struct buf *sql, const struct fleet_question *question, un
 			buf__printf(sql, "%s'%s'", count++ ? ", " : "kind IN (",
 				    sums_kind_names[kind]);
 	buf__printf(sql, ")");
-	sql__keys(sql, question->filter);
+	/* The choice of parts has seen to the host. */
+	for (int id = DIM_HOST + 1; id < NR_STORED_DIMENSIONS; id++)
+		sql__filter(sql, question->filter, id);
 	for (size_t i = 0; i < members->count; i++) {
 		buf__printf(sql, "%shas(members, ", i ? " OR " : " AND (");
 		sql__text(sql, members->items[i], strlen(members->items[i]));
@@ -365,7 +367,7 @@ static int take_sum(void *context, uint64_t samples, struct fleet_row *row, stru
 	sum->layout = fleet_row__number(row);
 	sum->item = fleet_row__number(row);
 	sum->slot = question->step ? fleet_row__number(row) * question->step : 0;
-	for (size_t i = 0; i < NR_KEY_COLUMNS; i++)
+	for (size_t i = 0; i < NR_STORED_DIMENSIONS; i++)
 		sum->keys[i] = summing->keys & 1 << i ? fleet_row__number(row) : 0;
 	for (size_t i = 1; i <= question->width; i++)
 		sum->values[i] = fleet_row__number(row);
@@ -393,7 +395,7 @@ static void add_functions(struct buf *sql, const struct fleet_question *question
 {
 	const char *database = question->link->url.path;
 
-	if (filter__has_function(question->filter, FOLDED_NAME))
+	if (filter__has(question->filter, DIM_FUNCTION, FOLDED_NAME))
 		return;
 	buf__printf(sql,
 		    " WHERE kind != 'stacks' OR one GLOBAL IN (SELECT id FROM `%s`.stacks "
@@ -401,7 +403,7 @@ static void add_functions(struct buf *sql, const struct fleet_question *question
 		    ") AND frame GLOBAL IN "
 		    "(SELECT id FROM `%s`.functions WHERE date >= toDate(%" PRIu64 ")",
 		    database, question->first_day, database, question->first_day);
-	sql__functions(sql, question->filter);
+	sql__filter(sql, question->filter, DIM_FUNCTION);
 	buf__printf(sql, "))");
 }
 
@@ -425,11 +427,11 @@ static void write_sums(struct buf *sql, const struct summing *summing, unsigned 
 		buf__printf(sql, " AS slot)");
 		buf__printf(&group, " + intHash64(slot)");
 	}
-	for (size_t i = 0; i < NR_KEY_COLUMNS; i++) {
+	for (size_t i = 0; i < NR_STORED_DIMENSIONS; i++) {
 		if (!(summing->keys & 1 << i))
 			continue;
-		buf__printf(sql, ", any(%s_id)", key_columns[i].name);
-		buf__printf(&group, " + %s_id", key_columns[i].name);
+		buf__printf(sql, ", any(%s_id)", dimensions[i].column);
+		buf__printf(&group, " + %s_id", dimensions[i].column);
 	}
 	for (size_t i = 1; i <= question->width; i++)
 		buf__printf(sql, ", sum(w%zu)", i);

@@ -36,7 +36,7 @@ struct fleet_question {
 /* The sums of one item. The ids of key columns that were not asked for are 0. */
 struct fleet_sum {
 	uint64_t layout, item, slot;
-	uint64_t keys[NR_KEY_COLUMNS];
+	uint64_t keys[NR_STORED_DIMENSIONS];
 	uint64_t values[]; /* the samples, and the question's width of weights */
 };
 
@@ -54,7 +54,7 @@ static inline struct fleet_sum *fleet_sums__at(const struct fleet_sums *sums, si
 int fleet_question__survey(struct fleet_question *question, struct error *err);
 /* Needed for --event, and before functions are ranked or stacks are summed. */
 int fleet_question__survey_members(struct fleet_question *question, struct error *err);
-/* kinds has a bit for each enum sums_kind, and keys one for each of key_columns. */
+/* kinds has a bit for each enum sums_kind, and keys one for each stored dimension. */
 int fleet_question__rank(struct fleet_question *question, unsigned int kinds, size_t most,
 			 struct error *err);
 /* With the part's own kinds too. -E2BIG if there are too many. Release sums->data in any case. */

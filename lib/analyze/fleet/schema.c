@@ -12,16 +12,6 @@
 const char *const sums_kind_names[SUMS_KIND_END] = { "",      "counts", "starts",  "ends",
 						     "total", "own",	"callers", "stacks" };
 
-#define KEY_COLUMN(name, capitals)                                                                 \
-	{                                                                                          \
-#name, FIELD_##capitals, PROFILE_BY_##capitals, offsetof(struct profile_key, name) \
-	}
-
-const struct key_column key_columns[NR_KEY_COLUMNS] = {
-	KEY_COLUMN(host, HOST),	    KEY_COLUMN(pmu, PMU),	KEY_COLUMN(comm, COMM),
-	KEY_COLUMN(cgroup, CGROUP), KEY_COLUMN(labels, LABELS),
-};
-
 /* No type has a comma and a space in it. */
 const struct fleet_table_type fleet_tables[NR_FLEET_TABLES] = {
 	{ "texts", "id UInt64, text String", DICTIONARY },

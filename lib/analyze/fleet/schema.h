@@ -42,15 +42,6 @@ enum sums_kind {
 
 extern const char *const sums_kind_names[SUMS_KIND_END];
 
-/* The columns of sums that tell keys apart. Each NAME has the id of its text in NAME_id. */
-#define NR_KEY_COLUMNS 5
-extern const struct key_column {
-	const char *name;
-	enum key_field field;
-	enum profile_flag flag;
-	size_t offset; /* in struct profile_key */
-} key_columns[NR_KEY_COLUMNS];
-
 /* Besides those of history/key.h. */
 enum fleet_field {
 	FIELD_KIND = 'k',   /* begins a layout, whose other fields are the members and events */

@@ -13,12 +13,7 @@
 enum key_field {
 	FIELD_MEMBER = 'm', /* one for each weight of a row, the leader first */
 	FIELD_EVENT = 'e',  /* one for each event of the samples' file; format 2 has none */
-	FIELD_HOST = 'h',
-	FIELD_PMU = 'p',
-	/* Capitals can take any number of values. Those that had no room are OTHER_NAME. */
-	FIELD_COMM = 'C',
-	FIELD_CGROUP = 'G',
-	FIELD_LABELS = 'L', /* a set, as in base/labels.h */
+	/* Then comes one for each stored dimension, with the letter that its row gives. */
 
 	/*
 	 * The name of a summary's count is made of fields too. It is one of these; a host; the
@@ -33,6 +28,12 @@ enum key_field {
 	FIELD_CORES = 'o',
 	FIELD_LEVELS = 'l',
 };
+
+#define FIELD_HOST (dimensions[DIM_HOST].field)
+/* Capitals can take any number of values. Those that had no room are OTHER_NAME. */
+#define FIELD_COMM (dimensions[DIM_COMM].field)
+#define FIELD_CGROUP (dimensions[DIM_CGROUP].field)
+#define FIELD_LABELS (dimensions[DIM_LABELS].field)
 
 static inline void key__add(struct buf *key, enum key_field field, const char *text)
 {

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/profile/breakdown.h"
 
+#include "analyze/query/waits.h"
+
 /* The caller of a function that has none, and the callee of one that is running itself. */
 #define ROOT_NAME "[root]"
 #define SELF_NAME "[self]"
+#define NO_LABEL "[none]"
 
 /* A row's names are those that a stack's key gives, and those that a frame gives. */
 typedef const char *const *half_row;
@@ -24,23 +27,67 @@ struct summer {
 	size_t stack;
 };
 
-static half_row find_half(struct summer *summer, const struct profile_key *key,
-			  const struct location *frame)
+/* The innermost function, and then the callers in user space. */
+static void write_stack(const struct profile *profile, const struct profile_stack *stack,
+			struct buf *out)
+{
+	for (uint32_t i = 0; i < stack->depth; i++) {
+		const struct location *frame = &profile->frames[stack->frames[i]];
+
+		if (!i || frame->kind != LOCATION_KERNEL)
+			buf__printf(out, "%s%s", i ? " < " : "",
+				    *frame->function ? frame->function : UNKNOWN_NAME);
+	}
+}
+
+/* What a column shows for the stack in hand, or for a frame. NULL if it has written that to out. */
+static const char *value_of(const struct summer *summer, const struct breakdown_column *column,
+			    const struct location *frame, struct buf *out)
+{
+	const struct profile *profile = summer->profiles[summer->side];
+	const struct profile_stack *stack = &profile->stacks[summer->stack];
+	const char *const *values = stack->key->values;
+	struct label label;
+
+	switch (column->id) {
+	case DIM_LABELS:
+		labels__get(values[DIM_LABELS], strchr(column->title, ':') + 1, &label);
+		buf__printf(out, "%s", *label.value ? label.value : NO_LABEL);
+		return NULL;
+	case DIM_WAIT:
+		labels__get(values[DIM_LABELS], WAIT_LABEL, &label);
+		buf__printf(out, "%s", *label.value ? label.value : WAIT_NONE_NAME);
+		return NULL;
+	case DIM_LINE:
+		buf__printf(out, "%s:%u", frame->file, frame->line);
+		return *frame->file ? NULL : "";
+	case DIM_FUNCTION:
+		return frame->function;
+	case DIM_BINARY:
+		return frame->binary;
+	case DIM_STACK:
+		write_stack(profile, stack, out);
+		return NULL;
+	default:
+		return values[column->id];
+	}
+}
+
+/* With no frame, it is the half of the stack in hand. */
+static half_row find_half(struct summer *summer, const struct location *frame)
 {
 	const struct breakdown_options *options = summer->options;
-	const struct profile *profile = summer->profiles[summer->side];
 	const char *names[MAX_COLUMNS] = { NULL };
 
 	for (size_t i = 0; i < options->nr_columns; i++) {
 		const struct breakdown_column *column = &options->columns[i];
 		const char *name;
 
-		if (column->key->of_frame != !!frame)
+		if (dimensions[column->id].of_frame != !!frame)
 			continue;
 		summer->scratch.size = 0;
-		name = column->key->text(&(struct breakdown_item){
-			key, frame, column->title + strlen(column->key->name), &summer->scratch,
-			profile, &profile->stacks[summer->stack] });
+		name = value_of(summer, column, frame, &summer->scratch) ?:
+			       (char *)summer->scratch.data;
 		if (summer->scratch.failed)
 			return NULL;
 		names[i] = interner__text(&summer->breakdown->texts, *name ? name : UNKNOWN_NAME);
@@ -103,10 +150,9 @@ static int add_frame(struct summer *summer, size_t frame)
 	struct breakdown_row *row;
 
 	if (!summer->of_frames[frame])
-		summer->of_frames[frame] =
-			find_half(summer, NULL,
-				  frame < profile->nr_frames ? &profile->frames[frame] :
-							       &ends[frame - profile->nr_frames]);
+		summer->of_frames[frame] = find_half(
+			summer, frame < profile->nr_frames ? &profile->frames[frame] :
+							     &ends[frame - profile->nr_frames]);
 	row = find_row(summer, summer->of_key, summer->of_frames[frame]);
 	if (!row)
 		return -ENOMEM;
@@ -176,14 +222,14 @@ static int add_side(struct summer *summer)
 	summer->of_frames = of_frames;
 	summer->in_focus = in_focus;
 	for (size_t i = 0; !ret && focus && i < profile->nr_frames; i++)
-		in_focus[i] = function__matches(profile->frames[i].function, focus);
+		in_focus[i] = dimension__matches(DIM_FUNCTION, profile->frames[i].function, focus);
 	for (summer->stack = 0; !ret && summer->stack < profile->nr_stacks; summer->stack++) {
 		const struct profile_stack *stack = &profile->stacks[summer->stack];
 
 		if ((stack->key->caller_only && !children) || is_empty(profile, summer->stack))
 			continue;
 		if (TAKE(key, stack->key) != stack->key || by_stack)
-			summer->of_key = find_half(summer, key, NULL);
+			summer->of_key = find_half(summer, NULL);
 		ret = add_stack(summer, stack, children);
 	}
 	return ret;

@@ -8,33 +8,13 @@
 
 #define MAX_COLUMNS 16
 
-/* What a key may take its text from. */
-struct breakdown_item {
-	const struct profile_key *key;
-	const struct location *frame;
-	const char *argument;
-	struct buf *scratch; /* empty, for a text that has to be made */
-	const struct profile *profile;
-	const struct profile_stack *stack;
-};
-
-/* Something that --by can name. */
-struct breakdown_key {
-	const char *name;  /* its title, and its name in JSON */
-	const char *words; /* that --by takes for it, between spaces; the first is for help */
-	const char *with;  /* the name of a key that it brings with it, or NULL */
-	unsigned int flags;
-	bool of_frame, numeric;
-	const char *(*text)(const struct breakdown_item *item);
-};
-
 struct breakdown_column {
-	const struct breakdown_key *key;
+	enum dimension_id id;
 	char title[sizeof("label:") + LABEL_KEY_MAX];
 };
 
 struct breakdown_options {
-	struct breakdown_column columns[MAX_COLUMNS]; /* in the order of the table of keys */
+	struct breakdown_column columns[MAX_COLUMNS]; /* by their places */
 	size_t nr_columns;
 	const char *focus; /* NULL, or a glob: a stack's frames are then the callers of that, */
 	bool callees;	   /* or its callees; with children not only the direct ones */

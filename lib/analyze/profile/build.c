@@ -99,7 +99,8 @@ static void tell_missing_lines(const struct parted_read *read)
 {
 	autobuf struct buf list = { 0 };
 
-	if (read->without_lines.count && read->flags & (PROFILE_BY_LINE | PROFILE_INLINED))
+	if (read->without_lines.count &&
+	    (read->flags & PROFILE_BY_LINE || read->selection->query->with_inlined))
 		selection__notice(read->selection,
 				  "no lines or inlined functions for %s: build with -g, install "
 				  "debug packages, or set DEBUGINFOD_URLS",
@@ -129,7 +130,7 @@ static int read_parts(struct parted_read *read, struct profile *profile, struct 
 	if (ret && !(read->flags & PROFILE_MAY_BE_EMPTY))
 		return ret;
 	if (!ret && !profile->nr_stacks && !(read->flags & PROFILE_MAY_BE_EMPTY))
-		return selection->query->filter.functions.count ?
+		return selection->query->filter.lists[DIM_FUNCTION].count ?
 			       filter__refuse_functions(&selection->query->filter, err) :
 			       filter__refuse_waits(err);
 	if (tell_problems(selection, symbols, known_problems))
@@ -150,7 +151,7 @@ int profile__read(struct profile *profile, const struct selection *selection, un
 	CLEANUP(symbols__free) struct symbols *own = query->symbols ? NULL : symbols__new();
 	__attribute__((cleanup(parted_read__release))) struct parted_read read = {
 		.selection = selection,
-		.flags = flags | (query->with_inlined ? PROFILE_INLINED : 0),
+		.flags = flags | (query->with_inlined ? PROFILE_ANY_INLINED : 0),
 		.shared = { query->symbols ?: own, PTHREAD_MUTEX_INITIALIZER },
 	};
 

@@ -29,22 +29,18 @@ struct builder {
 
 static int find_key(struct builder *builder, const struct replay_record *record)
 {
-	const struct event_use *use = &builder->weigher.uses[record->record->event];
-	unsigned int flags = builder->flags;
-	const struct profile_key raw = {
-		.comm = flags & PROFILE_BY_COMM ? record->comm : NULL,
-		.host = flags & PROFILE_BY_HOST ? record->file->chosen->host : NULL,
-		.cgroup = flags & PROFILE_BY_CGROUP ? record->cgroup ?: UNKNOWN_NAME : NULL,
-		.pmu = flags & PROFILE_BY_PMU ? use->pmu : NULL,
-		.labels = flags & PROFILE_BY_LABELS ? builder->labels : "",
-		.group = weigher__group(&builder->weigher, record),
-		.events = builder->weigher.events,
-		.slot = record->slot,
-		.pid = flags & PROFILE_BY_PID ? record->sample->pid : 0,
-		.tid = flags & PROFILE_BY_TID ? record->sample->tid : 0,
-	};
+	struct profile_key raw = { .group = weigher__group(&builder->weigher, record),
+				   .events = builder->weigher.events,
+				   .slot = record->slot };
 	size_t number;
 
+	for (int id = 0; id < NR_KEY_DIMENSIONS; id++)
+		if (builder->flags & 1 << id)
+			raw.values[id] = record->values[id] ?: UNKNOWN_NAME;
+	if (raw.values[DIM_PMU])
+		raw.values[DIM_PMU] = builder->weigher.uses[record->record->event].pmu;
+	if (raw.values[DIM_LABELS])
+		raw.values[DIM_LABELS] = builder->labels;
 	if (builder->key && !memcmp(&raw, &builder->last_key, sizeof(raw)))
 		return 0;
 	if (!raw.group || !interner__add(&builder->raw_keys, &raw, sizeof(raw), &number))
@@ -83,9 +79,9 @@ static int find_frames(struct builder *builder, const struct replay_record *reco
 	const struct filter *filter = &builder->selection->query->filter;
 	bool leaf_only = builder->flags & PROFILE_LEAF_ONLY;
 	bool is_wait = builder->weigher.uses[record->record->event].off_cpu;
-	int depth =
-		framer__stack(builder->framer, record,
-			      leaf_only && !filter->functions.count && !is_wait, builder->frames);
+	int depth = framer__stack(builder->framer, record,
+				  leaf_only && !filter->lists[DIM_FUNCTION].count && !is_wait,
+				  builder->frames);
 	int kind = 0, passes = 1;
 
 	if (depth >= 0 && is_wait)
@@ -94,9 +90,9 @@ static int find_frames(struct builder *builder, const struct replay_record *reco
 	if (depth < 0 || kind < 0 ||
 	    find_labels(builder, record, is_wait ? wait_names[kind] : NULL))
 		return -ENOMEM;
-	if (builder->picks_waits && !filter__has_labels(filter, builder->labels))
+	if (builder->picks_waits && !filter__has(filter, DIM_LABELS, builder->labels))
 		return 0;
-	if (filter->functions.count)
+	if (filter->lists[DIM_FUNCTION].count)
 		passes = profile__passes(builder->profile, filter, builder->frames, depth);
 	return passes <= 0 || leaf_only ? passes : depth;
 }

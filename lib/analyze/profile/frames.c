@@ -40,7 +40,7 @@ struct framer *framer__new(struct profile *profile, struct shared_symbols *symbo
 	framer->sites.shared = symbols;
 	if (flags & (PROFILE_BY_LINE | PROFILE_ANY_LINES))
 		framer->sites.flags |= LOCATE_LINES;
-	if (flags & (PROFILE_INLINED | PROFILE_ANY_INLINED))
+	if (flags & PROFILE_ANY_INLINED)
 		framer->sites.flags |= LOCATE_INLINED;
 	return framer;
 }

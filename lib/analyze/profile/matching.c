@@ -15,7 +15,6 @@
 #define DELETED " (deleted)"
 #define SHORTEST_HASH 7
 #define SHORTEST_STORE_HASH 20
-#define COMM_LENGTH 15
 /* The share of functions in common that makes one program of two paths. */
 #define ALIKE 0.5
 #define ALIKE_AT_A_LIKE_PATH 0.25
@@ -399,8 +398,8 @@ static const char *find_comm(struct profile *const sides[2], const char *path)
 {
 	for (size_t side = 0; side < 2; side++)
 		for (size_t i = 0; i < sides[side]->nr_stacks; i++)
-			if (is_comm_of(sides[side]->stacks[i].key->comm, path))
-				return sides[side]->stacks[i].key->comm;
+			if (is_comm_of(sides[side]->stacks[i].key->values[DIM_COMM], path))
+				return sides[side]->stacks[i].key->values[DIM_COMM];
 	return NULL;
 }
 
@@ -415,7 +414,7 @@ static int rename_process(struct profile *const sides[2], const struct binary_ma
 			struct profile_stack *stack = &sides[side]->stacks[i];
 			struct profile_key key = *stack->key;
 
-			if (strcmp(TAKE(key.comm, comm), old) != 0)
+			if (strcmp(TAKE(key.values[DIM_COMM], comm), old) != 0)
 				continue;
 			stack->key = profile__key(sides[side], &key);
 			if (!stack->key)

@@ -75,9 +75,10 @@ const struct profile_key *profile__key(struct profile *profile, const struct pro
 {
 	struct profile_key own = *key;
 
-	if (!keep(profile, &own.comm) || !keep(profile, &own.host) || !keep(profile, &own.cgroup) ||
-	    !keep(profile, &own.pmu) || !keep(profile, &own.labels) || !keep(profile, &own.group) ||
-	    !keep(profile, &own.events))
+	for (int id = 0; id < NR_KEY_DIMENSIONS; id++)
+		if (!keep(profile, &own.values[id]))
+			return NULL;
+	if (!keep(profile, &own.group) || !keep(profile, &own.events))
 		return NULL;
 	return interner__add(&profile->tables->keys, &own, sizeof(own), NULL);
 }
@@ -204,7 +205,7 @@ int profile__passes(struct profile *profile, const struct filter *filter, const 
 {
 	struct profile_tables *tables = profile->tables;
 
-	if (!filter->functions.count)
+	if (!filter->lists[DIM_FUNCTION].count)
 		return 1;
 	while (tables->nr_judged < profile->nr_frames) {
 		const char *function = profile->frames[tables->nr_judged].function;
@@ -212,7 +213,7 @@ int profile__passes(struct profile *profile, const struct filter *filter, const 
 
 		if (!passing)
 			return -ENOMEM;
-		*passing = filter__has_function(filter, function);
+		*passing = filter__has(filter, DIM_FUNCTION, function);
 	}
 	for (uint32_t i = 0; i < depth; i++)
 		if (tables->passing[frames[i]])

@@ -23,41 +23,36 @@
 
 /* What a question needs. A source may leave out whatever is not asked for. */
 enum profile_flag {
-	PROFILE_BY_PID = 1 << 0,
-	PROFILE_BY_HOST = 1 << 1,
-	PROFILE_BY_CGROUP = 1 << 2,
-	PROFILE_LEAF_ONLY = 1 << 3,    /* every stack has one frame */
-	PROFILE_MAY_BE_EMPTY = 1 << 4, /* no samples, and perhaps no members, is not an error */
-	PROFILE_BY_PMU = 1 << 5,
-	PROFILE_BY_COMM = 1 << 6,
-	PROFILE_BY_TID = 1 << 7,
-	PROFILE_BY_LABELS = 1 << 8,
+	/* The low bits are one for each dimension. These are those that are asked for by name. */
+	PROFILE_BY_HOST = 1 << DIM_HOST,
+	PROFILE_BY_COMM = 1 << DIM_COMM,
+	PROFILE_BY_LABELS = 1 << DIM_LABELS,
+	PROFILE_BY_STORED = (1 << NR_STORED_DIMENSIONS) - 1,
 	/* Raw files give whole stacks and both names whatever these three say. */
-	PROFILE_BY_FUNCTION = 1 << 10,
-	PROFILE_BY_BINARY = 1 << 11,
-	PROFILE_TOTALS = 1 << 12, /* each function's total, for which caller_only rows will do */
+	PROFILE_BY_FUNCTION = 1 << DIM_FUNCTION,
+	PROFILE_BY_BINARY = 1 << DIM_BINARY,
+	PROFILE_TOTALS = 1 << 24,    /* each function's total, for which caller_only rows will do */
+	PROFILE_LEAF_ONLY = 1 << 25, /* every stack has one frame */
+	PROFILE_MAY_BE_EMPTY = 1 << 26, /* no samples, and perhaps no members, is not an error */
 	/* A question's binaries keep their paths, though one is a later version of another. */
-	PROFILE_OWN_PATHS = 1 << 13,
-	/* Summaries have neither lines nor inlined functions, so only files can give these two. */
-	PROFILE_BY_LINE = 1 << 20,
-	PROFILE_INLINED = 1 << 21, /* as does the query's with_inlined */
+	PROFILE_OWN_PATHS = 1 << 27,
+	/* Only files can give lines, or the inlined functions of a query's with_inlined. */
+	PROFILE_BY_LINE = 1 << DIM_LINE,
 	/* The same two, from those sources that have them. */
-	PROFILE_ANY_LINES = 1 << 22,
-	PROFILE_ANY_INLINED = 1 << 23,
+	PROFILE_ANY_LINES = 1 << 28,
+	PROFILE_ANY_INLINED = 1 << 29,
 	PROFILE_ANY_DETAIL = PROFILE_ANY_LINES | PROFILE_ANY_INLINED,
 
 	/* For a flame graph. */
 	PROFILE_STACKS = PROFILE_BY_COMM | PROFILE_BY_FUNCTION | PROFILE_BY_BINARY,
 };
 
-/* What tells equal stacks apart. Each field is "" or 0 unless its flag was given. No padding. */
+/* What tells equal stacks apart. It has no padding. */
 struct profile_key {
-	const char *comm, *host, *cgroup, *pmu;
-	const char *labels; /* a set, as in base/labels.h */
+	const char *values[NR_KEY_DIMENSIONS]; /* each is "" unless its flag was given */
 	/* Whatever the flags, the ids of event sets: the samples' group, and all of their file. */
 	const char *group, *events;
 	uint64_t slot; /* its start, a multiple of the profile's step */
-	int32_t pid, tid;
 	/*
 	 * Its stacks have one frame, and stand for samples that had it as a caller. They count only
 	 * for --children. Their sums may be negative, by wrapping round.

@@ -42,17 +42,20 @@ static int regions__insert(struct regions **held, struct region new, uint64_t ve
 /* Makes a task as good as new, since tids are reused. */
 static int reset_task(struct machine *machine, struct task *task)
 {
-	char comm[16] = "swapper";
+	char text[16];
 
-	if (task->tid)
-		snprintf(comm, sizeof(comm), ":%d", task->tid);
+	snprintf(text, sizeof(text), ":%d", task->tid);
 	regions__put(TAKE_PTR(task->regions));
 	free(TAKE_PTR(task->counters));
 	task->nr_counters = 0;
 	task->named = false;
 	task->program = NULL;
-	task->comm = interner__text(machine->texts, comm);
-	return task->comm ? 0 : -ENOMEM;
+	task->comm = interner__text(machine->texts, text);
+	if (!task->comm)
+		return -ENOMEM;
+	task->id = task->comm + 1;
+	task->comm = task->tid ? task->comm : "swapper";
+	return 0;
 }
 
 static struct task *get_task(struct machine *machine, int32_t tid)

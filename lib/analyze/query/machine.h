@@ -47,6 +47,7 @@ struct counter {
 struct task {
 	UT_hash_handle hh;
 	int32_t pid, tid;
+	const char *id;	  /* its tid as text */
 	const char *comm; /* ":TID" until it is named */
 	bool named;
 	struct task *leader;	     /* may be itself */

@@ -62,7 +62,7 @@ static int explain_no_samples(const struct replay_outcome *outcome,
 			   RANGE_TEXT(&query->range));
 		return selection__offer_range(&known, err);
 	}
-	if (query->filter.cgroups.count && !outcome->nr_with_cgroup) {
+	if (query->filter.lists[DIM_CGROUP].count && !outcome->nr_with_cgroup) {
 		error__set(err, ENODATA, "these samples do not say which cgroup they are from");
 		return error__cure(err, "Record with --all-cgroups.");
 	}

@@ -2,13 +2,10 @@
 /* A query's lists, and what its filter lets through. */
 #include "analyze/query/query.h"
 
-#include <fnmatch.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 
 #include "analyze/query/events.h"
-#include "base/labels.h"
-#include "code/symbols/demangle.h"
 
 #define MAX_JOINED 12
 
@@ -60,75 +57,43 @@ void strings__release(struct strings *strings)
 	free(TAKE_PTR(strings->items));
 }
 
-static bool any(const struct strings *wanted, const char *text,
-		bool (*matches)(const char *text, const char *wanted))
+size_t filter__alternative(const struct filter *filter, enum dimension_id id, const char *item,
+			   size_t from)
 {
-	for (size_t i = 0; text && i < wanted->count; i++)
-		if (matches(text, wanted->items[i]))
-			return true;
-	return !wanted->count;
+	const struct strings *list = &filter->lists[id];
+
+	while (from < list->count && !dimension__are_alternatives(id, item, list->items[from]))
+		from++;
+	return from;
 }
 
-static bool is_comm(const char *comm, const char *wanted)
+bool filter__has_but(const struct filter *filter, enum dimension_id id, const char *value,
+		     const char *ignored)
 {
-	return !strcmp(comm, wanted) ||
-	       (strlen(comm) == COMM_LENGTH && !strncmp(comm, wanted, COMM_LENGTH));
-}
+	const struct strings *list = &filter->lists[id];
 
-bool filter__has_task(const struct filter *filter, int32_t pid, const char *comm)
-{
-	bool found = !filter->nr_pids;
+	for (size_t i = 0; i < list->count; i++) {
+		const char *item = list->items[i];
+		size_t at = i;
 
-	for (size_t i = 0; !found && i < filter->nr_pids; i++)
-		found = filter->pids[i] == pid;
-	return found && any(&filter->comms, comm, is_comm);
-}
-
-const char *cgroup__bare_path(const char *wanted, size_t *length)
-{
-	static const char mount[] = "/sys/fs/cgroup";
-
-	if (!strncmp(wanted, mount, strlen(mount)))
-		wanted += strlen(mount);
-	wanted += strspn(wanted, "/");
-	for (*length = strlen(wanted); *length && wanted[*length - 1] == '/';)
-		--*length;
-	return wanted;
-}
-
-/* A path is matched from the root, and a name such as nginx.service at any depth. */
-static bool is_within(const char *cgroup, const char *wanted)
-{
-	bool rooted = *wanted == '/';
-	size_t length;
-
-	wanted = cgroup__bare_path(wanted, &length);
-	for (const char *at = strchr(cgroup, '/'); at && length; at = strchr(at, '/')) {
-		at++;
-		if (!strncmp(at, wanted, length) && (!at[length] || at[length] == '/'))
-			return true;
-		if (rooted)
-			break;
+		if (filter__alternative(filter, id, item, 0) != i ||
+		    (ignored && dimension__are_alternatives(id, ignored, item)))
+			continue;
+		while (value && at < list->count && !dimension__matches(id, value, list->items[at]))
+			at = filter__alternative(filter, id, item, at + 1);
+		if (!value || at == list->count)
+			return false;
 	}
-	return !length;
+	return true;
 }
 
-bool filter__has_cgroup(const struct filter *filter, const char *cgroup)
+unsigned int filter__dimensions(const struct filter *filter)
 {
-	return any(&filter->cgroups, cgroup, is_within);
-}
+	unsigned int used = 0;
 
-/* "web1" stands for "web1.example.org" too. */
-static bool is_host(const char *host, const char *wanted)
-{
-	size_t length = strlen(wanted);
-
-	return !strncasecmp(host, wanted, length) && (!host[length] || host[length] == '.');
-}
-
-bool filter__has_host(const struct filter *filter, const char *host)
-{
-	return any(&filter->hosts, host, is_host);
+	for (int id = 0; id < NR_DIMENSIONS; id++)
+		used |= filter->lists[id].count ? 1 << id : 0;
+	return used;
 }
 
 const char *filter__weight(const struct filter *filter, const char *first)
@@ -140,42 +105,10 @@ const char *filter__weight(const struct filter *filter, const char *first)
 
 bool filter__has_event(const struct filter *filter, const char *event)
 {
-	return any(&filter->events, event, event__is_named);
-}
-
-bool filter__has_labels(const struct filter *filter, const char *labels)
-{
-	return filter__has_labels_but(filter, labels, "");
-}
-
-bool filter__has_labels_but(const struct filter *filter, const char *labels, const char *key)
-{
-	for (size_t i = 0; i < filter->labels.count; i++) {
-		const char *item = filter->labels.items[i];
-		struct label wanted, held;
-		char pair[sizeof(held)];
-
-		labels__next(&item, &wanted);
-		snprintf(pair, sizeof(pair), "%s=%s", wanted.key,
-			 labels__get(labels, wanted.key, &held));
-		if (strcmp(wanted.key, key) != 0 && strings__find(&filter->labels, pair) < 0)
-			return false;
-	}
-	return true;
-}
-
-/* A name such as operator[] or [unknown] stands for itself too, and perf's f.isra.0 for f. */
-bool function__matches(const char *function, const char *glob)
-{
-	char lasting[DEMANGLED_MAX];
-
-	return !strcmp(function, glob) || !fnmatch(glob, function, 0) ||
-	       !strcmp(function, lasting_name(glob, false, lasting));
-}
-
-bool filter__has_function(const struct filter *filter, const char *function)
-{
-	return any(&filter->functions, function, function__matches);
+	for (size_t i = 0; i < filter->events.count; i++)
+		if (event__is_named(event, filter->events.items[i]))
+			return true;
+	return !filter->events.count;
 }
 
 int filter__refuse_functions(const struct filter *filter, struct error *err)
@@ -183,7 +116,7 @@ int filter__refuse_functions(const struct filter *filter, struct error *err)
 	autobuf struct buf names = { 0 };
 
 	error__set(err, ENODATA, "no sample has a function like '%s' on its stack",
-		   strings__join(&filter->functions, &names));
+		   strings__join(&filter->lists[DIM_FUNCTION], &names));
 	return error__cure(err,
 			   "'report --children' lists the functions. A glob matches a whole name: "
 			   "try '*part*'.");
@@ -241,11 +174,7 @@ void query__release(struct query *query)
 {
 	strings__release(&query->sources);
 	strings__release(&query->debug_dirs);
-	free(TAKE_PTR(query->filter.pids));
-	strings__release(&query->filter.comms);
-	strings__release(&query->filter.cgroups);
-	strings__release(&query->filter.hosts);
+	for (int id = 0; id < NR_DIMENSIONS; id++)
+		strings__release(&query->filter.lists[id]);
 	strings__release(&query->filter.events);
-	strings__release(&query->filter.labels);
-	strings__release(&query->filter.functions);
 }

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "analyze/query/dimensions.h"
 #include "analyze/query/when.h"
 #include "base/buf.h"
 #include "base/cleanup.h"
@@ -22,38 +23,30 @@ int strings__find(const struct strings *strings, const char *text);
 const char *strings__join(const struct strings *strings, struct buf *out);
 void strings__release(struct strings *strings);
 
-/* A sample must pass every list that is not empty, by matching any one of its items. */
+/* A sample must match one of each set of alternatives. For a function, any of its frames may. */
 struct filter {
-	int32_t *pids;
-	size_t nr_pids;
-	struct strings comms;
-	struct strings cgroups; /* each with everything below it */
-	struct strings hosts;
+	struct strings lists[NR_DIMENSIONS];
 	struct strings events;
-	struct strings labels;	  /* "KEY=VALUE"; those of one key are a list of their own */
-	struct strings functions; /* globs, of which any frame of the stack may match any */
 };
 
-/* The kernel cuts a task's name to this many bytes. */
-#define COMM_LENGTH 15
+/* A bit for each dimension that has any items. */
+unsigned int filter__dimensions(const struct filter *filter);
+/* The index of an item's first alternative from an index on, or else the length of the list. */
+size_t filter__alternative(const struct filter *filter, enum dimension_id id, const char *item,
+			   size_t from);
+/* Whether a value passes, with no regard to the alternatives of one item. Either may be NULL. */
+bool filter__has_but(const struct filter *filter, enum dimension_id id, const char *value,
+		     const char *ignored);
 
-/* A cgroup as it was typed, without the mount point or a slash at either end. */
-const char *cgroup__bare_path(const char *wanted, size_t *length);
+static inline bool filter__has(const struct filter *filter, enum dimension_id id, const char *value)
+{
+	return !filter->lists[id].count || filter__has_but(filter, id, value, NULL);
+}
 
-bool filter__has_task(const struct filter *filter, int32_t pid, const char *comm);
-/* cgroup may be NULL. */
-bool filter__has_cgroup(const struct filter *filter, const char *cgroup);
-bool filter__has_host(const struct filter *filter, const char *host);
 /* The event to rank by before a profile is whole, given the first event of its recordings. */
 const char *filter__weight(const struct filter *filter, const char *first);
 bool filter__has_event(const struct filter *filter, const char *event);
-/* labels is a set, as in base/labels.h. "KEY=" asks for those without the label. */
-bool filter__has_labels(const struct filter *filter, const char *labels);
-/* The same, with no regard to one key. */
-bool filter__has_labels_but(const struct filter *filter, const char *labels, const char *key);
-bool function__matches(const char *function, const char *glob);
-bool filter__has_function(const struct filter *filter, const char *function);
-/* The error for when no sample has any of them. */
+/* The error for when no sample has any of the functions. */
 int filter__refuse_functions(const struct filter *filter, struct error *err);
 
 /* How long work talks to its caller. Either function may be NULL. */

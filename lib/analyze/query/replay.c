@@ -4,7 +4,6 @@
 #include "analyze/query/losses.h"
 #include "analyze/query/sample_labels.h"
 #include "analyze/query/steps.h"
-#include "analyze/query/waits.h"
 #include "base/labels.h"
 
 #define RECORDS_BETWEEN_REPORTS 1024
@@ -17,8 +16,11 @@ struct replay {
 	void *context;
 	struct interner texts;
 	uint64_t bytes_done;
-	const char *judged_labels; /* the last set that met the filter */
-	bool labels_pass;
+	unsigned int filtered; /* a bit for each dimension */
+	struct {
+		const char *value; /* the last that met the filter */
+		bool passes;
+	} judged[NR_KEY_DIMENSIONS];
 	struct step cut_steps[MAX_STEPS];
 
 	/* Of the file in hand. */
@@ -39,7 +41,8 @@ struct replay {
 
 const char *replay__labels(const struct replay_record *record)
 {
-	const struct label_source source = { record->cgroup, record->thread->leader->program };
+	const struct label_source source = { record->values[DIM_CGROUP],
+					     record->thread->leader->program };
 
 	return labeller__labels(record->file->labeller, record->file->header, &source);
 }
@@ -53,8 +56,9 @@ static int judge_labels(struct replay *replay, struct replay_record *out)
 
 	if (!set)
 		return -ENOMEM;
-	if (TAKE(replay->judged_labels, set) != set) {
-		replay->labels_pass = filter__has_labels_but(filter, set, WAIT_LABEL);
+	if (TAKE(replay->judged[DIM_LABELS].value, set) != set) {
+		replay->judged[DIM_LABELS].passes =
+			filter__has_but(filter, DIM_LABELS, set, WAIT_LABEL "=");
 		while (!replay->outcome.nr_selected &&
 		       replay->outcome.labels.count < MAX_NAMES_OFFERED &&
 		       labels__next(&set, &label)) {
@@ -64,13 +68,13 @@ static int judge_labels(struct replay *replay, struct replay_record *out)
 		}
 	}
 	replay->outcome.labels_judged = true;
-	out->selected = replay->labels_pass;
+	out->selected = replay->judged[DIM_LABELS].passes;
 	return 0;
 }
 
 static int judge(struct replay *replay, struct replay_record *out)
 {
-	const struct filter *filter = &replay->query->filter;
+	const char *comm = out->values[DIM_COMM];
 
 	replay->outcome.nr_samples++;
 	if (!replay->outcome.nr_selected && out->wall)
@@ -79,20 +83,27 @@ static int judge(struct replay *replay, struct replay_record *out)
 	if (!out->in_range && !out->spread)
 		return 0;
 	replay->outcome.nr_in_range += out->in_range;
-	replay->outcome.nr_with_cgroup += !!out->cgroup;
+	replay->outcome.nr_with_cgroup += !!out->values[DIM_CGROUP];
 
 	for (size_t i = 0; i < out->nr_steps; i++)
 		out->selected |= out->steps[i].selected;
-	out->selected = out->selected && filter__has_task(filter, out->sample->pid, out->comm) &&
-			filter__has_cgroup(filter, out->cgroup);
-	if (out->selected && filter->labels.count && judge_labels(replay, out))
+	for (int id = 0; replay->filtered >> id && id < NR_KEY_DIMENSIONS; id++) {
+		const char *value = out->values[id];
+
+		if (id == DIM_LABELS || !(replay->filtered & 1 << id))
+			continue;
+		if (TAKE(replay->judged[id].value, value) != value)
+			replay->judged[id].passes = filter__has(&replay->query->filter, id, value);
+		out->selected &= replay->judged[id].passes;
+	}
+	if (out->selected && replay->filtered & 1 << DIM_LABELS && judge_labels(replay, out))
 		return -ENOMEM;
 	replay->outcome.nr_selected += out->selected;
 
 	if (replay->outcome.nr_selected || replay->outcome.comms.count == MAX_NAMES_OFFERED ||
-	    TAKE(replay->last_comm, out->comm) == out->comm)
+	    TAKE(replay->last_comm, comm) == comm)
 		return 0;
-	return MIN(strings__add(&replay->outcome.comms, out->comm), 0);
+	return MIN(strings__add(&replay->outcome.comms, comm), 0);
 }
 
 static const struct spread *find_spread(const struct replay *replay, const struct record *record,
@@ -208,9 +219,13 @@ static int take_sample(struct replay *replay, struct replay_record *out, struct 
 		return error__oom(err);
 	if (replay->file.chosen->spreads.count)
 		spread_sample(replay, out);
-	out->comm = out->unsampled && sample->tid < 0 ? UNSAMPLED_NAME : out->thread->comm;
+	out->values[DIM_HOST] = replay->file.chosen->host;
+	out->values[DIM_PID] = sample->pid == -1 ? "-1" : out->thread->leader->id;
+	out->values[DIM_TID] = out->thread->id;
+	out->values[DIM_COMM] =
+		out->unsampled && sample->tid < 0 ? UNSAMPLED_NAME : out->thread->comm;
 	if (sample->fields & PERF_SAMPLE_CGROUP)
-		out->cgroup = machine__cgroup(&replay->machine, sample->cgroup);
+		out->values[DIM_CGROUP] = machine__cgroup(&replay->machine, sample->cgroup);
 	return judge(replay, out) ? error__oom(err) : 0;
 }
 
@@ -323,6 +338,7 @@ int replay__play(const struct selection *selection, const struct replay_span *sp
 		return error__oom(err);
 	replay->selection = selection;
 	replay->query = selection->query;
+	replay->filtered = filter__dimensions(&selection->query->filter);
 	replay->observer = &span->observer;
 	replay->ops = ops;
 	replay->context = context;

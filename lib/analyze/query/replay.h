@@ -64,8 +64,9 @@ struct replay_record {
 	int leader;	/* the record's own event, unless apart */
 	bool unsampled; /* it has no address, and holds counts that no real sample stands for */
 	uint64_t enabled, running; /* steps of the two time fields, where it has them */
-	const char *comm;	   /* both last as long as the replay */
-	const char *cgroup;	   /* NULL if the file does not say */
+	/* They last as long as the replay. NULL for the PMU and labels, and if the file does not
+	 * say. */
+	const char *values[NR_KEY_DIMENSIONS];
 	struct task *thread;
 };
 

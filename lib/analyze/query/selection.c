@@ -97,7 +97,7 @@ static int describe(struct chooser *chooser, struct candidate *candidate,
 
 	candidate->readable = true;
 	chooser->nr_readable++;
-	candidate->other_host = !filter__has_host(&chooser->query->filter, host);
+	candidate->other_host = !filter__has(&chooser->query->filter, DIM_HOST, host);
 	if (candidate->other_host)
 		return 0;
 	chooser->nr_clockless += !file->has_clock;
@@ -323,7 +323,7 @@ static int explain_no_files(const struct chooser *chooser, struct error *err)
 	bool has_host = false;
 
 	for (size_t i = 0; i < chooser->hosts.count; i++)
-		has_host |= filter__has_host(&query->filter, chooser->hosts.items[i]);
+		has_host |= filter__has(&query->filter, DIM_HOST, chooser->hosts.items[i]);
 	if (!chooser->nr_readable) {
 		error__set(err, ENODATA, "there is no %sperf.data in %s",
 			   chooser->unreadable.code ? "readable " : "",
@@ -332,7 +332,7 @@ static int explain_no_files(const struct chooser *chooser, struct error *err)
 	}
 	if (!has_host) {
 		error__set(err, ENODATA, "no file is from the host %s",
-			   strings__join(&query->filter.hosts, &wanted));
+			   strings__join(&query->filter.lists[DIM_HOST], &wanted));
 		return error__cure(err, "The hosts are: %s",
 				   strings__join(&chooser->hosts, &there));
 	}

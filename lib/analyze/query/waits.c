@@ -16,7 +16,7 @@ static int add_kind(struct filter *filter, const char *name)
 	char pair[32];
 
 	snprintf(pair, sizeof(pair), PREFIX "%s", name);
-	return strings__add(&filter->labels, pair) < 0 ? -ENOMEM : 0;
+	return strings__add(&filter->lists[DIM_LABELS], pair) < 0 ? -ENOMEM : 0;
 }
 
 /* "Run queue", "run_queue" and "runqueue" are all one. */
@@ -42,8 +42,8 @@ static size_t count_kinds(const struct filter *filter)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < filter->labels.count; i++)
-		count += !strncmp(filter->labels.items[i], PREFIX, strlen(PREFIX));
+	for (size_t i = 0; i < filter->lists[DIM_LABELS].count; i++)
+		count += !strncmp(filter->lists[DIM_LABELS].items[i], PREFIX, strlen(PREFIX));
 	return count;
 }
 
@@ -62,7 +62,7 @@ int filter__refuse_waits(struct error *err)
 static bool leaves_out_only_idle(const struct filter *filter)
 {
 	return count_kinds(filter) == NR_WAIT_KINDS &&
-	       strings__find(&filter->labels, PREFIX "idle") < 0;
+	       strings__find(&filter->lists[DIM_LABELS], PREFIX "idle") < 0;
 }
 
 static int refuse_both(struct error *err)

@@ -6,9 +6,7 @@
 #include "perfdata/header.h"
 #include "perfdata/off_cpu.h"
 
-/* A sample of offcpu-time has this label. It follows from the stack, so a replay lacks it. */
-#define WAIT_LABEL "wait"
-/* What tables show for a sample that has no such label. */
+/* What tables show for a sample that has no WAIT_LABEL. */
 #define WAIT_NONE_NAME "running"
 /* CPU time and offcpu-time together. No file has it. */
 #define WALL_EVENT "wall"

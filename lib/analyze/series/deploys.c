@@ -32,7 +32,7 @@ static int note_labels(struct deploys *deploys, struct sightings *sightings,
 {
 	struct label label, program;
 
-	for (const char *set = key->labels; labels__next(&set, &label);) {
+	for (const char *set = key->values[DIM_LABELS]; labels__next(&set, &label);) {
 		bool is_build = !strcmp(label.key, "build");
 		struct sighting sighting = { .slot = key->slot };
 		size_t number;
@@ -43,7 +43,7 @@ static int note_labels(struct deploys *deploys, struct sightings *sightings,
 		sighting.value = interner__text(&deploys->texts, label.value);
 		sighting.program = interner__text(
 			&deploys->texts,
-			is_build ? labels__get(key->labels, "program", &program) : "");
+			is_build ? labels__get(key->values[DIM_LABELS], "program", &program) : "");
 		if (!sighting.label || !sighting.value || !sighting.program ||
 		    !interner__add(&sightings->known, &sighting, sizeof(sighting), &number))
 			return -ENOMEM;

@@ -91,11 +91,8 @@ static struct summary_block *find_block(struct adder *adder, struct summary *sum
 				members[i] = m;
 	add_set(&text, FIELD_MEMBER, with.group);
 	add_set(&text, FIELD_EVENT, with.file);
-	key__add(&text, FIELD_HOST, key->host);
-	key__add(&text, FIELD_PMU, key->pmu);
-	key__add(&text, FIELD_COMM, key->comm);
-	key__add(&text, FIELD_CGROUP, key->cgroup);
-	key__add(&text, FIELD_LABELS, key->labels);
+	for (int dim = 0; dim < NR_STORED_DIMENSIONS; dim++)
+		key__add(&text, dimensions[dim].field, key->values[dim]);
 	if (add_text(adder, &text, &id, err))
 		return NULL;
 	block = summary__block(summary, id, 1 + with.group->count);

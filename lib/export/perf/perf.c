@@ -8,6 +8,7 @@
 /* Files of one boot differ a little on the wall clock's offset. Their times stay as they are. */
 #define SAME_CLOCK MSEC
 
+#define OF_A_TASK (1 << DIM_PID | 1 << DIM_COMM | 1 << DIM_CGROUP)
 #define TRAILER_FIELDS                                                                 \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
@@ -226,8 +227,7 @@ static int take_names(struct merge *merge, struct merge_entry *entry,
 	/* With this flag the child takes nothing from its parent. */
 	if (entry->type == PERF_RECORD_FORK && !(entry->misc & PERF_RECORD_MISC_FORK_EXEC))
 		return names__take_fork(merge, fields);
-	if (role_of(entry->type) == ROLE_ACTIVITY && !filter->nr_pids && !filter->comms.count &&
-	    !filter->cgroups.count)
+	if (role_of(entry->type) == ROLE_ACTIVITY && !(filter__dimensions(filter) & OF_A_TASK))
 		return names__want_process(merge, entry->owner);
 	return 0;
 }

@@ -39,8 +39,8 @@ class Page {
   /** @param {PageData} data */
   constructor(data) {
     this.data = data;
-    this.source = data.sources[0].sums ? new EmbeddedSource(data.sources) : new ServerSource();
-    this.view = new View(data.view, () => this.show());
+    this.source = data.sources[0].sums ? new EmbeddedSource(data) : new ServerSource();
+    this.view = new View(data.view, Object.keys(data.rules), () => this.show());
     this.toolbar = new Toolbar(this.view, data.sources, this.source instanceof ServerSource);
     this.timeline = new Timeline(this.view);
     this.graph = new GraphPanel(this.view);

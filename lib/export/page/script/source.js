@@ -8,8 +8,9 @@ import { Sums } from "./sums.js";
  */
 
 export class EmbeddedSource {
-  /** @param {SourceData[]} sources */
-  constructor(sources) {
+  /** @param {PageData} data */
+  constructor({ sources, rules }) {
+    this.rules = rules;
     this.sources = sources;
     this.all = sources.map(source => new Sums(/** @type {SumsData} */ (source.sums)));
   }
@@ -19,7 +20,7 @@ export class EmbeddedSource {
    * @returns {Promise<Sums>}
    */
   async sums(selection) {
-    return (this.all[Number(selection.get("source"))] ?? this.all[0]).narrow(selection);
+    return (this.all[Number(selection.get("source"))] ?? this.all[0]).narrow(selection, this.rules);
   }
 
   /**

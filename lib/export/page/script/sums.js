@@ -2,6 +2,17 @@
 // Sums by time slot, tags, stack and member, and any part of them. Nothing here touches the document.
 import { filtersOf } from "./view.js";
 
+/**
+ * What dimension__matches() does, by enum match_rule. The rest compare whole values.
+ * @type {Record<number, (value: string, item: string) => boolean>}
+ */
+const MATCHERS = {
+  2: (comm, item) => comm === item || (new Blob([comm]).size === 15 && item.startsWith(comm)),
+  3: (host, item) => `${host}.`.toLowerCase().startsWith(`${item}.`.toLowerCase()),
+  4: (cgroup, item) => `${cgroup}/`[item.startsWith("/") ? "startsWith" : "includes"](
+    `/${item.replace(/^\/sys\/fs\/cgroup/, "")}/`.replace(/\/+/g, "/")),
+};
+
 /** @param {number[]} stacks as in SumsData */
 function unpackStacks(stacks) {
   let size = 0;
@@ -44,15 +55,17 @@ export class Sums {
   /**
    * The range grows to whole slots.
    * @param {URLSearchParams} selection
+   * @param {PageData["rules"]} rules
    */
-  narrow(selection) {
+  narrow(selection, rules) {
     const { data } = this, filters = filtersOf(selection);
     const [since, until] = ["since", "until"].map(key => (Date.parse(selection.get(key) ?? "") - data.start) / data.step);
     const from = Math.min(this.to, Math.max(0, Math.floor(since) || 0));
     const to = Math.max(from, Math.min(this.to, Number.isNaN(until) ? Infinity : Math.ceil(until)));
     // The values of one key are alternatives.
     const passes = data.tags.map(pairs => new Map(pairs)).map(tags =>
-      filters.every(([key]) => filters.some(([other, value]) => other === key && (tags.get(key) ?? "") === value)) &&
+      filters.every(([key]) => filters.some(([other, item]) =>
+        other === key && (MATCHERS[rules[key]] ?? Object.is)(tags.get(key) ?? "", item))) &&
       !(selection.has("no-idle") && tags.get("label:wait") === "idle"));
     const { slot, tags } = data.cells;
     const cells = this.cells.filter(cell => slot[cell] >= from && slot[cell] < to && passes[tags[cell]]);
@@ -110,7 +123,7 @@ export class Sums {
     const choices = new Map();
     for (const set of new Set(this.cells.map(cell => this.data.cells.tags[cell])))
       for (const [key, value] of this.data.tags[set])
-        if (key !== "line") choices.set(key, (choices.get(key) ?? new Set()).add(value));
+        if (!["line", "pmu", "tid"].includes(key)) choices.set(key, (choices.get(key) ?? new Set()).add(value));
     return choices;
   }
 

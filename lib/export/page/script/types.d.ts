@@ -33,7 +33,7 @@ interface SumsData {
   binaryOf: number[];
   // Root first, each as: how many frames it shares with the one before, how many follow, those.
   stacks: number[];
-  // Sets of pairs. A key is comm, host, line or label:KEY.
+  // Sets of pairs. A key is the name of a dimension, or label:KEY.
   tags: [string, string][][];
   cells: { stack: number[], slot: number[], tags: number[], samples: number[], values: number[][] };
 
@@ -71,6 +71,8 @@ interface SourceData {
 
 interface PageData {
   title: string;
+  // For each dimension that has a filter, its enum match_rule.
+  rules: Record<string, number>;
   // The view when the address has none.
   view: string;
   sources: SourceData[];

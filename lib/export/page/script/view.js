@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The whole view is in the address. A selection's keys are the options of perfrecd-ctl.
 
-const SELECTION_KEYS = ["source", "since", "until", "comm", "pid", "cgroup", "host", "label", "no-idle"];
 const BEFORE = "before.";
 
 /** @typedef {Record<string, string | string[] | null>} Changes null or "" takes a key away */
@@ -9,9 +8,11 @@ const BEFORE = "before.";
 export class View {
   /**
    * @param {string} initial for an address that has no view
+   * @param {string[]} filters the names of the dimensions that have one
    * @param {() => void} show called after every change
    */
-  constructor(initial, show) {
+  constructor(initial, filters, show) {
+    this.selectionKeys = ["source", "since", "until", ...filters, "no-idle"];
     this.initial = initial;
     this.show = show;
     this.keys = this.read();
@@ -48,7 +49,7 @@ export class View {
   }
 
   selection(prefix = "") {
-    return new URLSearchParams(SELECTION_KEYS.flatMap(key => this.keys.getAll(prefix + key).map(value => [key, value])));
+    return new URLSearchParams(this.selectionKeys.flatMap(key => this.keys.getAll(prefix + key).map(value => [key, value])));
   }
 
   /** What a diff compares the selection with, or null. */
@@ -58,7 +59,7 @@ export class View {
 
   /** @param {URLSearchParams | null} selection */
   setBaseline(selection) {
-    const changes = SELECTION_KEYS.map(key => [BEFORE + key, selection?.getAll(key) ?? null]);
+    const changes = this.selectionKeys.map(key => [BEFORE + key, selection?.getAll(key) ?? null]);
     this.set({ ...Object.fromEntries(changes), diff: selection && "1", sort: null });
   }
 
@@ -71,7 +72,7 @@ export class View {
   }
 
   /**
-   * @param {string} key comm, host or label:KEY
+   * @param {string} key as tags have it
    * @param {string} value "" for any
    */
   setFilter(key, value) {
