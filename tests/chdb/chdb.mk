@@ -11,6 +11,6 @@ $(CHDB)/node_modules/.package-lock.json: tests/chdb/package.json
 	@npm install --prefix $(CHDB) --loglevel error --no-audit --no-fund --ignore-scripts >/dev/null
 
 test-fleet:
-	@$(call install_packages,$(TEST_PACKAGES) $(FLEET_PACKAGES) $(if $(shell command -v npm),,npm))
+	@$(call install_packages,$(TEST_PACKAGES) $(FLEET_PACKAGES) $(BROWSER_PACKAGES) $(if $(shell command -v npm),,npm))
 	@$(SUBMAKE) test-programs $(CHDB)/node_modules/.package-lock.json
 	@$(SYSTEM_PYTEST) -n 2 --dist loadfile $(FLEET_TESTS) $(PYTEST_FLAGS)
