@@ -40,3 +40,12 @@ void candidate__close_seam(struct candidate *candidate, const struct candidate *
 struct chosen_file candidate__part(const struct candidate *candidate, size_t index);
 /* Whether two snapshots of one session have their times by the same clock. */
 bool candidate__same_boot(const struct candidate *earlier, const struct candidate *later);
+
+/*
+ * Whether names can tell which headers are worth reading. files are one folder's named ones, in
+ * order, of which the first and the last have been examined.
+ */
+bool candidates__go_by_name(const struct candidate *files, size_t count);
+/* If so, whether one is worth it for a range. It is any file but the first. */
+bool candidates__may_hold(const struct candidate *files, size_t count, size_t index,
+			  const struct range *range);

@@ -10,7 +10,6 @@
 #include "analyze/query/copies.h"
 #include "analyze/query/events.h"
 #include "analyze/query/losses.h"
-#include "analyze/query/shortlist.h"
 #include "analyze/query/waits.h"
 
 struct chooser {
@@ -170,11 +169,11 @@ static int examine_by_name(struct chooser *chooser, struct candidate *files, siz
 {
 	/* The first and the last tell what range there is. */
 	int ret = examine(chooser, files, err) ?: examine(chooser, &files[count - 1], err);
-	bool by_name = shortlist__applies(files, count);
+	bool by_name = candidates__go_by_name(files, count);
 
 	for (size_t i = 1; !ret && i < count; i++)
 		if (!by_name || is_wanted(chooser, &files[i - 1]) ||
-		    shortlist__has(files, count, i, &chooser->query->range))
+		    candidates__may_hold(files, count, i, &chooser->query->range))
 			ret = examine(chooser, &files[i], err);
 	return ret;
 }
