@@ -102,8 +102,8 @@ struct runtimes *runtimes__new(const struct runtimes_config *config)
 	runtimes->now = clock__now(CLOCK_MONOTONIC);
 	runtimes->processes.fall_back = fall_back;
 	runtimes->processes.context = runtimes;
-	if (config->refusal)
-		runtimes->processes.refusal = *config->refusal;
+	if (config->refusal.code)
+		runtimes->processes.refusal = config->refusal;
 	else if (config->samples && !(runtimes->processes.sampler = sampler__new(&sampler)))
 		return NULL;
 	return TAKE_PTR(runtimes);

@@ -18,9 +18,8 @@ struct runtimes_config {
 	void (*forget)(void *context);
 	/* Books samples that the BPF program has cost the event with this id of the kernel's. */
 	void (*missed)(void *context, uint64_t id, uint64_t count);
-	bool samples; /* and not only blocked threads have their frames read */
-	/* If it is not NULL, no process is read, for this reason. */
-	const struct error *refusal;
+	bool samples;	      /* and not only blocked threads have their frames read */
+	struct error refusal; /* if it is set, no process is read, for this reason */
 	void *context;
 };
 

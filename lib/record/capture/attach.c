@@ -7,7 +7,6 @@
 #include "record/capture/event.h"
 #include "record/capture/internal.h"
 #include "record/plan/off_cpu.h"
-#include "record/stream/reading.h"
 
 /* A thread that forks without pause can spoil an attempt at its group, but not every one. */
 #define GROUP_ATTEMPTS 50

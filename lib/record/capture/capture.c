@@ -240,8 +240,9 @@ static int follow_host(struct capture *capture, struct error *err)
 		ret = family__attach_listed(capture, err);
 	else if (capture->cgroup.fd >= 0)
 		ret = target__follow_cgroup(capture, due, err);
-	if (!ret && (due || capture->counters_due))
-		ret = shortfall__check_counters(capture, TAKE(capture->counters_due, false), err);
+	if (!ret && (due || capture->counters_due) &&
+	    shortfall__check_counters(capture, TAKE(capture->counters_due, false)))
+		return error__oom(err);
 	if (ret || !due)
 		return ret;
 
@@ -269,10 +270,8 @@ int capture__begin_settling(struct capture *capture, struct error *err)
 
 int capture__end_settling(struct capture *capture, bool caught_up, struct error *err)
 {
-	int ret = shortfall__check_throttles(capture, err);
-
 	/* A thread's totals come after its samples. */
-	if (!ret && caught_up && retire_ended(capture))
-		ret = error__oom(err);
-	return ret ? ret : follow_host(capture, err);
+	if (shortfall__check_throttles(capture) || (caught_up && retire_ended(capture)))
+		return error__oom(err);
+	return follow_host(capture, err);
 }

@@ -76,6 +76,17 @@ void capture__read_losses(struct capture *capture);
 /* Puts in the stats how long each group that takes turns on a PMU was enabled and counting. */
 void capture__read_times(struct capture *capture);
 
+void capture__notice(const struct capture *capture, const char *fmt, ...) printf_like(2, 3);
+/*
+ * Notes a fallback, and tells of it if it is new. While the capture opens, --strict refuses it
+ * instead. After that it fails only for want of memory, and err may be NULL.
+ */
+int capture__fall_back(struct capture *capture, struct error *err, const char *feature,
+		       const char *fmt, ...) printf_like(4, 5);
+/* Adds a clause to a fallback, and tells of it. Returns 0 or -ENOMEM. */
+int capture__extend_fallback(struct capture *capture, const char *feature, const char *fmt, ...)
+	printf_like(3, 4);
+
 /* What the user should know about the target, such as children that are left out; or "". */
 const char *capture__target_notice(const struct capture *capture);
 

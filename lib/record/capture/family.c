@@ -121,7 +121,7 @@ int family__follow_exit(struct capture *capture, const struct perf_event_header 
 	const struct task_record *exit = (const void *)record;
 	struct tasks *tasks = &capture->stream->tasks;
 	struct thread *thread;
-	struct error why, err;
+	struct error why;
 	int ret;
 
 	if (!capture->stream->per_task || record->type != PERF_RECORD_EXIT ||
@@ -129,7 +129,7 @@ int family__follow_exit(struct capture *capture, const struct perf_event_header 
 	    !(thread = tasks__find(tasks, exit->tid)) || !has_survived(thread, exit))
 		return 1;
 	ret = attach__open(capture, exit->pid, exit->tid, &capture->cpus, ATTACH_ALL, &why);
-	if (capture__fall_back(capture, &err, "set-user-id",
+	if (capture__fall_back(capture, NULL, "set-user-id",
 			       "%" PRIu64 " processes lost their events to a set-user-ID or "
 			       "set-group-ID program. %s%s. A cgroup's events would stay",
 			       ++capture->privileged_execs, ret ? "The last is not sampled: " : "",

@@ -195,9 +195,9 @@ int family__attach_listed(struct capture *capture, struct error *err);
 /* Of a side-band record: 1 if it is to go on, 0 if it is the EXIT of one that lives, or -ENOMEM. */
 int family__follow_exit(struct capture *capture, const struct perf_event_header *record);
 
-/* shortfall.c */
-int shortfall__check_counters(struct capture *capture, bool last, struct error *err);
-int shortfall__check_throttles(struct capture *capture, struct error *err);
+/* shortfall.c; an int is 0 or -ENOMEM. */
+int shortfall__check_counters(struct capture *capture, bool last);
+int shortfall__check_throttles(struct capture *capture);
 
 /* scan.c */
 int scan__process(struct capture *capture, pid_t pid);
@@ -206,9 +206,3 @@ int scan__refresh(struct capture *capture, bool records_lost);
 
 /* watch.c */
 int watch__host(struct capture *capture, struct error *err);
-
-/* notice.c */
-void capture__notice(const struct capture *capture, const char *fmt, ...) printf_like(2, 3);
-/* Notes a fallback, or with --strict and before sampling has begun refuses it. */
-int capture__fall_back(struct capture *capture, struct error *err, const char *feature,
-		       const char *fmt, ...) printf_like(4, 5);

@@ -281,7 +281,7 @@ int lineage__renew(struct capture *capture)
 	struct lineage *lineage = &capture->lineage;
 	/* The kernel swaps events between a task and its heirs, so any of them may have a copy. */
 	bool bare = capture->program >= 0 && lineage->has_bare_copies;
-	struct error err, unused;
+	struct error err;
 	uint64_t began;
 	int ret;
 
@@ -299,7 +299,7 @@ int lineage__renew(struct capture *capture)
 		return 0;
 	}
 	if (bare &&
-	    capture__fall_back(capture, &unused, FALLBACK_RUNTIME,
+	    capture__fall_back(capture, NULL, FALLBACK_RUNTIME,
 			       "Python threads born between the session's start and its first "
 			       "interpreter show only native frames, as %s; record their "
 			       "cgroup to avoid that",
@@ -307,7 +307,7 @@ int lineage__renew(struct capture *capture)
 		return -ENOMEM;
 	if (!has_stale_copies(capture))
 		return 0;
-	return capture__fall_back(capture, &unused, FALLBACK_INHERITED_PERIODS,
+	return capture__fall_back(capture, NULL, FALLBACK_INHERITED_PERIODS,
 				  "threads born during the session keep their first periods, so "
 				  "they sample seldom or at a higher cost, as %s; record their "
 				  "cgroup to avoid that",

@@ -33,8 +33,22 @@ int capture__fall_back(struct capture *capture, struct error *err, const char *f
 		return error__cure(err, "Remove the cause, or leave out --strict.");
 	}
 	if (plan__add_fallback(plan, feature, "%s", effect))
-		return error__oom(err);
+		return err ? error__oom(err) : -ENOMEM;
 	if (started && plan->nr_fallbacks > known)
 		capture__notice(capture, "fallback %s: %s", feature, effect);
 	return 0;
+}
+
+int capture__extend_fallback(struct capture *capture, const char *feature, const char *fmt, ...)
+{
+	char clause[2048];
+	va_list args;
+	int ret;
+
+	va_start(args, fmt);
+	vsnprintf(clause, sizeof(clause), fmt, args);
+	va_end(args);
+	ret = plan__extend_fallback(capture->config.plan, feature, "%s", clause);
+	capture__notice(capture, "fallback %s: %s", feature, clause);
+	return ret;
 }

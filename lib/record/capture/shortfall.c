@@ -60,21 +60,7 @@ static bool is_kept_off(const struct capture *capture, const struct stream_event
 	       !may_be_elsewhere(capture, first);
 }
 
-static int tell_kept_off(struct capture *capture, const struct stream_event *first,
-			 struct error *err)
-{
-	struct plan *plan = capture->config.plan;
-	const char *name = first->sampler->planned->name;
-
-	capture__notice(capture, "fallback " FALLBACK_PMU_BUSY ": " PMU_BUSY_EFFECT "; %s", name,
-			counters__advice());
-	if (plan__extend_fallback(plan, FALLBACK_PMU_BUSY, PMU_BUSY_EFFECT "; %s", name,
-				  counters__advice()))
-		return error__oom(err);
-	return 0;
-}
-
-int shortfall__check_counters(struct capture *capture, bool last, struct error *err)
+int shortfall__check_counters(struct capture *capture, bool last)
 {
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
 	struct stream *stream = capture->stream;
@@ -100,7 +86,9 @@ int shortfall__check_counters(struct capture *capture, bool last, struct error *
 		sums = sums ?: capture__read_events(capture);
 		watch->told_kept_off = is_kept_off(capture, first, watch, &sums[i]);
 		if (watch->told_kept_off)
-			ret = tell_kept_off(capture, first, err);
+			ret = capture__extend_fallback(
+				capture, FALLBACK_PMU_BUSY, PMU_BUSY_EFFECT "; %s",
+				first->sampler->planned->name, counters__advice());
 	}
 	return ret;
 }
@@ -110,7 +98,7 @@ int shortfall__check_counters(struct capture *capture, bool last, struct error *
 	"6.16 so do those of its whole group; lower the rate, or raise "                        \
 	"kernel.perf_event_max_sample_rate"
 
-int shortfall__check_throttles(struct capture *capture, struct error *err)
+int shortfall__check_throttles(struct capture *capture)
 {
 	struct stream *stream = capture->stream;
 
@@ -122,11 +110,9 @@ int shortfall__check_throttles(struct capture *capture, struct error *err)
 		    TAKE(capture->group_watches[event->leader - stream->events].told_throttled,
 			 true))
 			continue;
-		capture__notice(capture, "fallback " FALLBACK_GROUP_THROTTLED ": " THROTTLED_EFFECT,
-				name);
-		if (plan__extend_fallback(capture->config.plan, FALLBACK_GROUP_THROTTLED,
-					  THROTTLED_EFFECT, name))
-			return error__oom(err);
+		if (capture__extend_fallback(capture, FALLBACK_GROUP_THROTTLED, THROTTLED_EFFECT,
+					     name))
+			return -ENOMEM;
 	}
 	return 0;
 }

@@ -217,11 +217,9 @@ int target__attach(struct capture *capture, struct error *err)
 
 int target__note_unattached(struct capture *capture, const struct error *why)
 {
-	struct error unused;
-
 	capture->unattached++;
 	return capture__fall_back(
-		capture, &unused, "unattached-threads",
+		capture, NULL, "unattached-threads",
 		"%" PRIu64 " new threads were not sampled; the last: %s", capture->unattached,
 		why->code == ESRCH ? "it ended before we could attach" : why->cause);
 }

@@ -32,14 +32,12 @@ struct waiting_record *held_records__add(struct held_records *held, size_t recor
 	}
 	if (held->end + size > HELD_MAX_BYTES)
 		return NULL;
-	held->added++;
 	return (struct waiting_record *)(held->bytes + TAKE(held->end, held->end + size));
 }
 
 void held_records__remove_first(struct held_records *held)
 {
 	held->first += size_with(held_records__first(held)->record.size);
-	held->removed++;
 	if (held->first == held->end)
 		held_records__release(held);
 }

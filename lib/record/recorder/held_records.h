@@ -17,7 +17,6 @@ struct waiting_record {
 struct held_records {
 	uint8_t *bytes;
 	size_t first, end;
-	uint64_t added, removed;
 };
 
 void held_records__release(struct held_records *held);

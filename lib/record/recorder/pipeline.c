@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/recorder/pipeline.h"
 
+#include <utlist.h>
+
 #include "record/recorder/cut_mark.h"
 
 /* How long one record may be held, whatever the stages want. */
@@ -14,40 +16,94 @@ struct staged_room {
 	uint64_t record[RECORD_MAX_WORDS];
 };
 
-int pipeline__open(struct pipeline *pipeline, const struct stage_config *config, struct error *err)
-{
-	int ret = stages__open(&pipeline->stages, config, err);
+extern const struct stage_type unwind_stage, runtime_stage, wait_stage;
 
-	if (ret || !pipeline->stages.nr)
-		return ret;
-	pipeline->room = malloc(sizeof(*pipeline->room));
-	return pipeline->room ? 0 : error__oom(err);
+static const struct stage_type *const stage_table[] = {
+	&unwind_stage,
+	&runtime_stage,
+	&wait_stage,
+};
+
+int pipeline__open(struct pipeline *pipeline, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(stage_table); i++) {
+		autofree struct stage *stage = calloc(1, stage_table[i]->size);
+		int ret;
+
+		if (!stage)
+			return error__oom(err);
+		*stage = (struct stage){ stage_table[i], &pipeline->context, pipeline->outermost,
+					 .fd = -1 };
+		ret = stage->type->open(stage, err);
+		if (ret < 0)
+			return ret;
+		if (ret == STAGE_UNUSED)
+			continue;
+		if (stage->type->sample)
+			pipeline->outermost = stage;
+		LL_APPEND(pipeline->stages, stage);
+		stage = NULL;
+	}
+	if (pipeline->stages && !(pipeline->room = malloc(sizeof(*pipeline->room))))
+		return error__oom(err);
+	return 0;
 }
 
 void pipeline__close(struct pipeline *pipeline)
 {
-	stages__close(&pipeline->stages);
+	while (pipeline->stages) {
+		pipeline->stages->type->close(pipeline->stages);
+		free(TAKE(pipeline->stages, pipeline->stages->next));
+	}
 	held_records__release(&pipeline->held);
-	free(TAKE_PTR(pipeline->room));
+	free(pipeline->room);
+}
+
+int pipeline__start(struct pipeline *pipeline)
+{
+	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
+		if (stage->type->start && stage->type->start(stage))
+			return -ENOMEM;
+	return 0;
+}
+
+void pipeline__add_pollfds(const struct pipeline *pipeline, struct buf *pollfds)
+{
+	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
+		buf__add(pollfds, &(struct pollfd){ stage->fd, POLLIN, 0 }, sizeof(struct pollfd));
+}
+
+void pipeline__add_status(const struct pipeline *pipeline, json_t *status)
+{
+	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
+		if (stage->type->add_status)
+			stage->type->add_status(stage, status);
+}
+
+static void flush_stages(struct pipeline *pipeline)
+{
+	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
+		if (stage->type->flush)
+			stage->type->flush(stage);
 }
 
 /* The saver finds a binary's build-id just before the file's first mapping of it is written. */
 static int write_sample(struct pipeline *pipeline, const struct stream_sample *sample)
 {
-	struct stream *stream = pipeline->stream;
+	struct stream *stream = pipeline->context.stream;
 	int ret = 0;
 
 	if (sample->thread && stream__needs_loading(stream, sample->thread))
-		ret = capture__load_thread(pipeline->capture, sample->thread);
+		ret = capture__load_thread(pipeline->context.capture, sample->thread);
 	ret = ret ?: stream__find_maps(stream, sample);
 	if (!ret && stream->nr_needed_maps)
-		ret = saver__use_maps(pipeline->saver, stream);
+		ret = saver__use_maps(pipeline->context.saver, stream);
 	return ret ?: stream__write_sample(stream, sample);
 }
 
 static int write_record(struct pipeline *pipeline, const struct ring_record *record)
 {
-	struct stream *stream = pipeline->stream;
+	struct stream *stream = pipeline->context.stream;
 	struct stream_sample sample;
 	int ret = stream__take(stream, record, &sample);
 
@@ -70,11 +126,12 @@ static int find_thread(struct pipeline *pipeline, struct staged_sample *sample)
 {
 	if (sample->raw.pid <= 0 || sample->raw.tid <= 0)
 		return 0;
-	sample->thread = tasks__get(&pipeline->stream->tasks, sample->raw.pid, sample->raw.tid);
+	sample->thread =
+		tasks__get(&pipeline->context.stream->tasks, sample->raw.pid, sample->raw.tid);
 	if (!sample->thread)
 		return -ENOMEM;
 	return sample->thread->process->stale ?
-		       capture__load_thread(pipeline->capture, sample->thread) :
+		       capture__load_thread(pipeline->context.capture, sample->thread) :
 		       0;
 }
 
@@ -94,13 +151,14 @@ static int run_stages(struct pipeline *pipeline, struct staged_sample *sample)
 	int ret = raw->saved.chain ? find_thread(pipeline, sample) : 0;
 
 	if (!ret && stack_sample__has_user_stack(raw)) {
-		ret = stages__sample(&pipeline->stages, sample);
+		ret = stage__sample(pipeline->outermost, sample);
 		cut = sample->stack->cut;
 	} else if (raw->saved.chain) {
 		/* A stage has made it, from frames that it had kept. */
 		cut = stack_cut__of_mark(raw->after_chain[-1]);
 	}
-	return ret || cut == STACK_WHOLE ? ret : map_cut_mark(pipeline->stream, sample->thread);
+	return ret || cut == STACK_WHOLE ? ret :
+					   map_cut_mark(pipeline->context.stream, sample->thread);
 }
 
 /* Writes a record, unless it gives STAGE_HOLD: then nothing has happened to it yet. */
@@ -116,14 +174,14 @@ static int pass_on(struct pipeline *pipeline, const struct ring_record *record, 
 		return write_record(pipeline, record);
 	sample = (struct staged_sample){ event, record->time, .stack = &room->stack,
 					 .may_hold = may_hold,
-					 .behind = capture__is_behind(pipeline->capture) };
+					 .behind = capture__is_behind(pipeline->context.capture) };
 	if (!stack_sample__parse(&sample.raw, &event->planned->attr, record->header)) {
 		event->stats.dropped++;
 		return 0;
 	}
 	sample.ip = sample.raw.ip;
 	sample.stack->depth = 0;
-	if (!pipeline->stream->dropping)
+	if (!pipeline->context.stream->dropping)
 		ret = run_stages(pipeline, &sample);
 	if (ret)
 		return ret == STAGE_DROP ? 0 : ret;
@@ -133,7 +191,7 @@ static int pass_on(struct pipeline *pipeline, const struct ring_record *record, 
 	ret = write_record(pipeline, &(struct ring_record){ record->lane, record->time,
 							    (const void *)room->record });
 	if (sample.stack->depth && event->stats.samples != written)
-		stages__written(&pipeline->stages, &sample);
+		pipeline->context.stacks[sample.stack->cut]++;
 	return ret;
 }
 
@@ -143,7 +201,7 @@ static int release_first(struct pipeline *pipeline, bool must)
 	struct waiting_record *first = held_records__first(&pipeline->held);
 	int ret =
 		pass_on(pipeline, &(struct ring_record){ first->lane, first->time, &first->record },
-			!must && pipeline->pass.now < first->held_at + RECORD_PATIENCE);
+			!must && pipeline->context.now < first->held_at + RECORD_PATIENCE);
 
 	if (ret != STAGE_HOLD)
 		held_records__remove_first(&pipeline->held);
@@ -177,7 +235,7 @@ static bool hold(struct pipeline *pipeline, const struct ring_record *record)
 
 	if (!held)
 		return false;
-	*held = (struct waiting_record){ record->lane, record->time, pipeline->pass.now,
+	*held = (struct waiting_record){ record->lane, record->time, pipeline->context.now,
 					 *record->header };
 	if (trims)
 		stack_sample__trim(&sample, &held->record);
@@ -204,18 +262,17 @@ static int feed(struct pipeline *pipeline, const struct ring_record *record)
 	return hold(pipeline, record) ? 0 : pass_on(pipeline, record, false);
 }
 
-static int feed_made(struct pipeline *pipeline, const struct made_records *made)
+static int feed_made(struct pipeline *pipeline, struct stage *stage)
 {
-	struct buf *records = made->records;
-	int ret = records && records->failed ? -ENOMEM : 0;
+	struct buf *records = stage->made;
+	int ret = records->failed ? -ENOMEM : 0;
 
-	if (!records)
-		return 0;
 	for (size_t at = 0; !ret && at < records->size;) {
 		const struct perf_event_header *header = (const void *)(records->data + at);
 
-		ret = feed(pipeline, &(struct ring_record){
-					     made->lane, lane__time(made->lane, header), header });
+		ret = feed(pipeline,
+			   &(struct ring_record){ &stage->lane, lane__time(&stage->lane, header),
+						  header });
 		at += header->size;
 	}
 	records->size = 0;
@@ -224,21 +281,28 @@ static int feed_made(struct pipeline *pipeline, const struct made_records *made)
 
 static int feed_stages(struct pipeline *pipeline, const struct ring_record *record)
 {
-	struct made_records made = { 0 };
-	int verdict, ret;
+	for (struct stage *stage = pipeline->stages; stage; stage = stage->next) {
+		int verdict = stage->type->record ? stage->type->record(stage, record) : 0;
 
-	stages__peek(&pipeline->stages, record);
-	verdict = stages__divert(&pipeline->stages, record, &made);
-	ret = verdict < 0 ? verdict : feed_made(pipeline, &made);
-	return ret || verdict == STAGE_DROP ? ret : feed(pipeline, record);
+		if (verdict >= 0 && stage->made)
+			verdict = feed_made(pipeline, stage) ?: verdict;
+		if (verdict)
+			return verdict == STAGE_DROP ? 0 : verdict;
+	}
+	return feed(pipeline, record);
 }
 
 static int end_pass(struct pipeline *pipeline)
 {
-	struct made_records made = { 0 };
+	int ret = 0;
 
-	return stages__end_pass(&pipeline->stages, &pipeline->pass, &made) ?:
-		       feed_made(pipeline, &made);
+	for (struct stage *stage = pipeline->stages; stage; stage = stage->next) {
+		if (!ret && stage->type->end_pass)
+			ret = stage->type->end_pass(stage);
+		if (!ret && stage->made)
+			ret = feed_made(pipeline, stage);
+	}
+	return ret;
 }
 
 /* It ends early when the file is full. */
@@ -247,37 +311,37 @@ static int run_pass(struct pipeline *pipeline, bool resumed)
 	struct ring_record record;
 	int ret, ended;
 
-	capture__begin_pass(pipeline->capture, resumed);
-	pipeline->pass =
-		(struct pass){ clock__now(CLOCK_MONOTONIC), pipeline->capture,
-			       capture__drained_until(pipeline->capture), pipeline->ends_file };
-	stages__begin_pass(&pipeline->stages, &pipeline->pass);
+	capture__begin_pass(pipeline->context.capture, resumed);
+	pipeline->context.now = clock__now(CLOCK_MONOTONIC);
+	pipeline->context.until = capture__drained_until(pipeline->context.capture);
+	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
+		if (stage->type->begin_pass)
+			stage->type->begin_pass(stage);
 	ret = release(pipeline);
-	while (!ret && !pipeline->output->full && capture__next(pipeline->capture, &record))
-		ret = pipeline->stages.nr ? feed_stages(pipeline, &record) :
-					    write_record(pipeline, &record);
-	ended = capture__end_pass(pipeline->capture) ?:
-			capture__set_program(pipeline->capture, stages__program(&pipeline->stages));
+	while (!ret && !pipeline->output->full && capture__next(pipeline->context.capture, &record))
+		ret = pipeline->stages ? feed_stages(pipeline, &record) :
+					 write_record(pipeline, &record);
+	ended = capture__end_pass(pipeline->context.capture);
 	return ret || ended || pipeline->output->full ? ret ?: ended : end_pass(pipeline);
 }
 
 static int cut(struct pipeline *pipeline)
 {
-	capture__read_times(pipeline->capture);
+	capture__read_times(pipeline->context.capture);
 	return output__cut(pipeline->output);
 }
 
 int pipeline__drain(struct pipeline *pipeline, struct error *err)
 {
-	struct stream *stream = pipeline->stream;
+	struct stream *stream = pipeline->context.stream;
 	int ret = run_pass(pipeline, false);
 
 	while (!ret && pipeline->output->full) {
-		stages__flush(&pipeline->stages);
+		flush_stages(pipeline);
 		ret = cut(pipeline) ?: run_pass(pipeline, true);
 	}
 	if (!is_holding(pipeline))
-		stream->time = MAX(stream->time, pipeline->pass.until);
+		stream->time = MAX(stream->time, pipeline->context.until);
 	return ret ? error__errno(err, -ret, "cannot take in the kernel's records") : 0;
 }
 
@@ -289,20 +353,20 @@ static int book_losses(struct pipeline *pipeline, struct error *err)
 {
 	int ret;
 
-	if (!capture__may_hide_loss(pipeline->capture))
+	if (!capture__may_hide_loss(pipeline->context.capture))
 		return 0;
 	ret = pipeline__drain(pipeline, err);
 	if (!ret) {
-		capture__reveal_losses(pipeline->capture);
+		capture__reveal_losses(pipeline->context.capture);
 		ret = pipeline__drain(pipeline, err);
 	}
-	capture__read_losses(pipeline->capture);
+	capture__read_losses(pipeline->context.capture);
 	return ret;
 }
 
 static int write_unsampled(struct pipeline *pipeline, struct error *err)
 {
-	struct stream *stream = pipeline->stream;
+	struct stream *stream = pipeline->context.stream;
 	uint64_t words[UNSAMPLED_WORDS];
 	struct stream_sample sample;
 
@@ -315,10 +379,11 @@ static int write_unsampled(struct pipeline *pipeline, struct error *err)
 
 int pipeline__refresh(struct pipeline *pipeline, struct error *err)
 {
-	if (capture__begin_settling(pipeline->capture, err) || pipeline__drain(pipeline, err) ||
-	    book_losses(pipeline, err) || write_unsampled(pipeline, err))
+	if (capture__begin_settling(pipeline->context.capture, err) ||
+	    pipeline__drain(pipeline, err) || book_losses(pipeline, err) ||
+	    write_unsampled(pipeline, err))
 		return -err->code;
-	return capture__end_settling(pipeline->capture, !is_holding(pipeline), err);
+	return capture__end_settling(pipeline->context.capture, !is_holding(pipeline), err);
 }
 
 int pipeline__catch_up(struct pipeline *pipeline, struct error *err)
@@ -326,20 +391,20 @@ int pipeline__catch_up(struct pipeline *pipeline, struct error *err)
 	uint64_t now;
 	int ret;
 
-	pipeline->ends_file = true;
+	pipeline->context.ends_file = true;
 	ret = pipeline__refresh(pipeline, err);
-	pipeline->ends_file = false;
-	now = stream__now(pipeline->stream);
+	pipeline->context.ends_file = false;
+	now = stream__now(pipeline->context.stream);
 	while (!ret && is_holding(pipeline) && held_records__first(&pipeline->held)->time <= now) {
 		autobuf struct buf pollfds = { 0 };
 
-		stages__add_pollfds(&pipeline->stages, &pollfds);
+		pipeline__add_pollfds(pipeline, &pollfds);
 		poll((struct pollfd *)pollfds.data, pollfds.size / sizeof(struct pollfd),
 		     CATCH_UP_PAUSE_MS);
 		ret = pipeline__refresh(pipeline, err);
 	}
-	stages__flush(&pipeline->stages);
-	capture__read_times(pipeline->capture);
+	flush_stages(pipeline);
+	capture__read_times(pipeline->context.capture);
 	return ret;
 }
 
@@ -347,7 +412,7 @@ int pipeline__flush(struct pipeline *pipeline)
 {
 	int ret;
 
-	stages__flush(&pipeline->stages);
+	flush_stages(pipeline);
 	ret = output__flush(pipeline->output);
 	return ret || !pipeline->output->full ? ret : cut(pipeline);
 }

@@ -8,25 +8,28 @@
 #include "record/capture/capture.h"
 #include "record/recorder/held_records.h"
 #include "record/recorder/output.h"
-#include "record/recorder/stages/stages.h"
+#include "record/recorder/stages/stage.h"
 
 struct pipeline {
-	/* Set by the caller, who owns them. */
-	struct capture *capture;
-	struct stream *stream;
-	struct saver *saver;
+	/* Set by the caller, who owns what they point to. */
+	struct stage_context context;
 	struct output *output;
 
-	struct stages stages;
+	struct stage *stages;	 /* those in use, in the order of the table */
+	struct stage *outermost; /* the last that has sample() */
 	struct held_records held;
-	struct pass pass;
-	bool ends_file;		  /* for the passes that follow */
 	struct staged_room *room; /* NULL without stages */
 };
 
 /* Opens the stages. Some fork, so it is best before any thread or perf event. */
-int pipeline__open(struct pipeline *pipeline, const struct stage_config *config, struct error *err);
+int pipeline__open(struct pipeline *pipeline, struct error *err);
 void pipeline__close(struct pipeline *pipeline);
+/* Just before sampling begins. Returns 0 or -ENOMEM. */
+int pipeline__start(struct pipeline *pipeline);
+
+/* Appends a struct pollfd for each stage; any of them that is ready calls for a drain. */
+void pipeline__add_pollfds(const struct pipeline *pipeline, struct buf *pollfds);
+void pipeline__add_status(const struct pipeline *pipeline, json_t *status);
 
 /* Takes in what the rings have up to now. A stage may be left holding some of it. */
 int pipeline__drain(struct pipeline *pipeline, struct error *err);

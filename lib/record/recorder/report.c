@@ -98,7 +98,7 @@ json_t *worker__status(const struct worker *worker)
 	json_object_set_new(status, "sampled_until_ns",
 			    json_integer((json_int_t)(worker->ended ?: worker->began)));
 	json_object_set_new(status, "binaries", saver__status(worker->saver));
-	stages__add_status(&worker->pipeline.stages, status);
+	pipeline__add_status(&worker->pipeline, status);
 	if (*capture__target_notice(worker->capture))
 		json_object_set_new(status, "target_notice",
 				    json__text(capture__target_notice(worker->capture)));

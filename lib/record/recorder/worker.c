@@ -60,25 +60,6 @@ static void relay_notice(void *worker, const char *text)
 
 static int open_pipeline(struct worker *worker, struct error *err)
 {
-	struct stage_config stages = {
-		.options = worker->options,
-		.plan = worker->plan,
-		.stream = worker->stream,
-		.saver = worker->saver,
-		.debug_dir = saves_binaries(worker) ? worker->config->debug_dir : NULL,
-		.free_floor = worker->config->free_floor,
-		.notice = relay_notice,
-		.context = worker,
-	};
-
-	worker->pipeline = (struct pipeline){ .stream = worker->stream,
-					      .saver = worker->saver,
-					      .output = &worker->output };
-	return pipeline__open(&worker->pipeline, &stages, err);
-}
-
-static int open_stream(struct worker *worker, struct error *err)
-{
 	const struct options *options = worker->options;
 	struct saver_config saver = { saves_binaries(worker) ? worker->config->debug_dir : NULL,
 				      worker->config->free_floor, options->overwrite };
@@ -90,7 +71,11 @@ static int open_stream(struct worker *worker, struct error *err)
 	if (!stream)
 		return error__oom(err);
 	stream->namespace_offset = clock__namespace_offset();
-	return 0;
+	worker->pipeline.context =
+		(struct stage_context){ options, stream, worker->saver, saver.debug_dir,
+					.free_floor = saver.free_floor };
+	worker->pipeline.output = &worker->output;
+	return pipeline__open(&worker->pipeline, err);
 }
 
 static int open_output(struct worker *worker, struct error *err)
@@ -178,7 +163,7 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 
 	if (open_loop(worker, loop, err) ||
 	    pressure__start(&worker->pressure, worker->options, now, err) ||
-	    open_stream(worker, err) || open_pipeline(worker, err))
+	    open_pipeline(worker, err))
 		return -err->code;
 
 	/* The directory comes last, so that a start that fails leaves nothing behind. */
@@ -188,12 +173,11 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 	capture.eager_sideband = saves_binaries(worker) || worker->plan->follow_forks;
 	if (capture__open(&worker->capture, &capture, err) || open_output(worker, err))
 		return -err->code;
-	worker->pipeline.capture = worker->capture;
+	worker->pipeline.context.capture = worker->capture;
 	/* A command's maps are still ours, and its exec is about to replace them. */
 	if (worker->options->target != TARGET_COMMAND)
 		saver__identify_all(worker->saver, worker->stream);
-	stages__start(&worker->pipeline.stages, worker->capture);
-	if (capture__set_program(worker->capture, stages__program(&worker->pipeline.stages)))
+	if (pipeline__start(&worker->pipeline))
 		return error__oom(err);
 	/* For this thread alone, so that a busy host does not keep it from a full ring. */
 	if (getpriority(PRIO_PROCESS, gettid()) == 0)
@@ -331,7 +315,7 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 
 	loop->pollfds.size = 0;
 	buf__add(&loop->pollfds, fixed, sizeof(fixed));
-	stages__add_pollfds(&worker->pipeline.stages, &loop->pollfds);
+	pipeline__add_pollfds(&worker->pipeline, &loop->pollfds);
 	/* While alert we look often enough, and need not wake for each side-band record. */
 	capture__add_pollfds(worker->capture,
 			     loop->refresh_interval > loop->shortest_interval ||

@@ -7,43 +7,6 @@
 /* Nothing reports an munmap, so /proc is asked again when a process has gained this many maps. */
 #define MAPS_GROWTH 4096
 
-struct comm_record {
-	struct perf_event_header header;
-	pid_t pid, tid;
-	char comm[];
-};
-
-struct mmap2_record {
-	struct perf_event_header header;
-	pid_t pid, tid;
-	uint64_t start, size, offset;
-	union {
-		struct {
-			uint32_t major, minor;
-			uint64_t inode, generation;
-		};
-		struct {
-			uint8_t build_id_size, reserved[3];
-			uint8_t build_id[BUILD_ID_MAX];
-		};
-	};
-	uint32_t prot, flags;
-	char path[];
-};
-
-struct cgroup_record {
-	struct perf_event_header header;
-	uint64_t id;
-	char path[];
-};
-
-/* Whether a record has its fixed fields, and then a text that ends within it. */
-static bool holds_text(const struct perf_event_header *record, size_t fixed)
-{
-	return record->size > fixed &&
-	       memchr((const char *)record + fixed, 0, record->size - fixed);
-}
-
 static int apply_fork(struct stream *stream, const struct task_record *record)
 {
 	int ret = tasks__fork(&stream->tasks, record->pid, record->tid, record->parent_pid,
@@ -132,7 +95,7 @@ int sideband__feed(struct stream *stream, const struct perf_event_header *record
 	const struct cgroup_record *cgroup = (const void *)record;
 
 	if (record->type == PERF_RECORD_CGROUP)
-		return holds_text(record, sizeof(*cgroup)) ?
+		return record__holds_text(record, sizeof(*cgroup)) ?
 			       tasks__add_cgroup(&stream->tasks, cgroup->id, cgroup->path,
 						 stream->time) :
 			       0;
@@ -144,9 +107,10 @@ int sideband__feed(struct stream *stream, const struct perf_event_header *record
 		return apply_fork(stream, task);
 	if (record->type == PERF_RECORD_EXIT)
 		apply_exit(stream, task);
-	if (record->type == PERF_RECORD_COMM && holds_text(record, sizeof(*comm)))
+	if (record->type == PERF_RECORD_COMM && record__holds_text(record, sizeof(*comm)))
 		return apply_comm(stream, comm);
-	if (record->type == PERF_RECORD_MMAP2 && holds_text(record, sizeof(struct mmap2_record)))
+	if (record->type == PERF_RECORD_MMAP2 &&
+	    record__holds_text(record, sizeof(struct mmap2_record)))
 		return apply_mmap2(stream, (const void *)record);
 	return 0;
 }

@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "perfdata/header.h"
 #include "record/plan/plan.h"
-#include "record/stream/reading.h"
+#include "record/stream/records.h"
 #include "record/stream/tasks.h"
 
 /* The books of one event, since the stream began. */
@@ -90,23 +90,6 @@ struct ring_record {
 	struct lane *lane;
 	uint64_t time;
 	const struct perf_event_header *header; /* the rest of it follows */
-};
-
-/* How FORK and EXIT begin. */
-struct task_record {
-	struct perf_event_header header;
-	pid_t pid, parent_pid;
-	pid_t tid, parent_tid;
-};
-
-/* The words that every planned sample begins with. */
-struct sample_head {
-	struct perf_event_header header;
-	uint64_t id;
-	uint64_t ip;
-	pid_t pid;
-	pid_t tid;
-	uint64_t time;
 };
 
 /* A sample between being taken and being written. Its pointers lead into the record. */

@@ -123,8 +123,3 @@ void stack_reader__read(struct stack_reader *reader, struct waits *waits, uint64
 			break;
 	}
 }
-
-void stack_reader__release(struct stack_reader *reader)
-{
-	kernel_functions__release(&reader->functions);
-}

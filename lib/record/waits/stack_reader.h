@@ -29,5 +29,3 @@ static inline bool stack_reader__covers(const struct stack_reader *reader, uint3
  */
 void stack_reader__read(struct stack_reader *reader, struct waits *waits, uint64_t time,
 			uint64_t allowance);
-/* The waits must be released first. */
-void stack_reader__release(struct stack_reader *reader);

@@ -8,7 +8,6 @@
 #include "perfdata/off_cpu.h"
 
 #define WAIT_MAX_KERNEL_FRAMES 127
-#define WAIT_MAX_REGISTERS 33
 
 /* A wait's surroundings. The pointers are borrowed. */
 struct wait_place {

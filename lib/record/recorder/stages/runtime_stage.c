@@ -12,8 +12,6 @@
 
 /* A process with more maps than this is searched at most once a second, however they change. */
 #define MANY_MAPS 1000
-/* In PERF_RECORD_MMAP2. */
-#define MMAP2_PATH_AT 72
 
 /* What the saver has had of one chunk. */
 struct saved_chunk {
@@ -23,30 +21,22 @@ struct saved_chunk {
 };
 
 struct runtime_stage {
-	struct stage_config config;
-	const struct capture *capture;
+	struct stage base;
 	struct runtimes *runtimes;
 	struct saved_chunk chunks[MAX_CHUNKS];
-	uint64_t now;
 	uint64_t programs;
 };
 
-static void fall_back(void *context, const char *runtime, pid_t pid, const struct error *err)
+static void fall_back(void *base, const char *runtime, pid_t pid, const struct error *err)
 {
-	const struct runtime_stage *stage = context;
-	char text[sizeof(err->cause) + sizeof(err->cure) + 128];
-	int start = snprintf(text, sizeof(text), "fallback " FALLBACK_RUNTIME ": ");
-
-	snprintf(text + start, sizeof(text) - start,
-		 "%s processes such as %d show only native frames: %s. %s", runtime, pid,
-		 err->cause, err->cure);
-	plan__extend_fallback(stage->config.plan, FALLBACK_RUNTIME, "%s", text + start);
-	stage->config.notice(stage->config.context, text);
+	capture__extend_fallback(((struct stage *)base)->context->capture, FALLBACK_RUNTIME,
+				 "%s processes such as %d show only native frames: %s. %s", runtime,
+				 pid, err->cause, err->cure);
 }
 
-static void book_missed(void *context, uint64_t id, uint64_t count)
+static void book_missed(void *base, uint64_t id, uint64_t count)
 {
-	struct stream *stream = ((struct runtime_stage *)context)->config.stream;
+	struct stream *stream = ((struct stage *)base)->context->stream;
 
 	for (size_t i = 0; i < stream->nr_events; i++)
 		if (stream_event__has_id(&stream->events[i], id))
@@ -61,12 +51,12 @@ static void save_chunk(struct runtime_stage *stage, const struct function_chunk 
 
 	if (ret)
 		close_fd(&fd);
-	saver__save_made(stage->config.saver, &chunk->mapping, ret ?: fd, file);
+	saver__save_made(stage->base.context->saver, &chunk->mapping, ret ?: fd, file);
 }
 
-static void save_chunks(void *context)
+static void save_chunks(struct stage *base)
 {
-	struct runtime_stage *stage = context;
+	struct runtime_stage *stage = (struct runtime_stage *)base;
 	const struct function_chunk *chunk;
 
 	for (size_t i = 0; (chunk = runtimes__chunk(stage->runtimes, i)); i++) {
@@ -85,20 +75,21 @@ static void forget_chunks(void *context)
 {
 	struct runtime_stage *stage = context;
 
-	save_chunks(stage);
+	save_chunks(&stage->base);
 	memset(stage->chunks, 0, sizeof(stage->chunks));
-	stage->config.stream->tasks.runtime_epoch++;
+	stage->base.context->stream->tasks.runtime_epoch++;
 }
 
 static void search_maps(struct runtime_stage *stage, struct process *process)
 {
 	struct process_runtimes *known = &process->runtimes;
+	uint64_t now = stage->base.context->now;
 
 	known->program = known->program ?: ++stage->programs;
-	if (known->nr_maps == process->maps.nr || stage->now < known->next_search)
+	if (known->nr_maps == process->maps.nr || now < known->next_search)
 		return;
 	known->nr_maps = process->maps.nr;
-	known->next_search = known->nr_maps > MANY_MAPS ? stage->now + SEC : 0;
+	known->next_search = known->nr_maps > MANY_MAPS ? now + SEC : 0;
 	for (const struct map *map = maps__next(&process->maps, 0); map;
 	     map = maps__next(&process->maps, map->end))
 		if (map->prot & PROT_EXEC && map->dso->path[0] == '/')
@@ -108,62 +99,53 @@ static void search_maps(struct runtime_stage *stage, struct process *process)
 /* Attaches early, so that a process's first samples have their frames. */
 static void expect(struct runtime_stage *stage, pid_t pid, unsigned int claims)
 {
-	if (claims && capture__has_process(stage->capture, pid))
+	if (claims && capture__has_process(stage->base.context->capture, pid))
 		runtimes__expect(stage->runtimes, pid, claims);
 }
 
-static void start(void *context, const struct capture *capture)
+/* The BPF program is loaded when the first interpreter turns up. */
+static int give_program(struct stage *base)
 {
-	struct runtime_stage *stage = context;
+	return capture__set_program(base->context->capture,
+				    runtimes__program(((struct runtime_stage *)base)->runtimes));
+}
 
-	stage->capture = capture;
+static int start(struct stage *base)
+{
+	struct runtime_stage *stage = (struct runtime_stage *)base;
+
 	/* A command's maps are still ours. */
-	if (stage->config.options->target == TARGET_COMMAND)
-		return;
-	for (struct process *process = stage->config.stream->tasks.processes; process;
+	if (base->context->options->target == TARGET_COMMAND)
+		return 0;
+	for (struct process *process = base->context->stream->tasks.processes; process;
 	     process = process->hh.next) {
 		search_maps(stage, process);
 		expect(stage, process->pid, process->runtimes.claims);
 	}
+	return give_program(base);
 }
 
-static void peek(void *context, const struct ring_record *record)
+static int note_mapping(struct stage *base, const struct ring_record *record)
 {
-	const struct perf_event_header *header = record->header;
-	const char *path = (const char *)header + MMAP2_PATH_AT;
-	struct runtime_stage *stage = context;
+	const struct mmap2_record *mmap2 = (const void *)record->header;
 
-	if (header->type == PERF_RECORD_MMAP2 && !(header->misc & PERF_RECORD_MISC_MMAP_DATA) &&
-	    header->size > MMAP2_PATH_AT && memchr(path, 0, header->size - MMAP2_PATH_AT))
-		expect(stage, *(const pid_t *)(header + 1), runtimes__claims(path));
+	if (mmap2->header.type == PERF_RECORD_MMAP2 &&
+	    !(mmap2->header.misc & PERF_RECORD_MISC_MMAP_DATA) &&
+	    record__holds_text(&mmap2->header, sizeof(*mmap2)))
+		expect((struct runtime_stage *)base, mmap2->pid, runtimes__claims(mmap2->path));
+	return 0;
 }
 
-static void begin_pass(void *context, const struct pass *pass)
+static void begin_pass(struct stage *base)
 {
-	struct runtime_stage *stage = context;
-
-	stage->now = pass->now;
-	runtimes__tend(stage->runtimes, pass->now);
+	runtimes__tend(((struct runtime_stage *)base)->runtimes, base->context->now);
 }
 
-static enum unwind_step step(void *runtimes, const struct stack_copy *stack,
-			     const struct unwind_frame *frames, size_t depth, uint64_t link,
-			     struct unwind_frame *caller)
+static void begin_sample(struct runtime_stage *stage, struct staged_sample *sample)
 {
-	return runtimes__step(runtimes, stack, frames, depth, link, caller);
-}
+	const struct process *process = sample->thread->process;
 
-static void prepare(void *context, struct staged_sample *sample)
-{
-	struct process *process = sample->thread ? sample->thread->process : NULL;
-	struct runtime_stage *stage = context;
-
-	if (process)
-		search_maps(stage, process);
-	/* Of a wait that is over, the process has nothing more to tell. */
-	if (!process || !process->runtimes.claims ||
-	    (sample->event->planned->off_cpu && !sample->blocked))
-		return;
+	sample->runtimes = stage->runtimes;
 	runtimes__begin(stage->runtimes,
 			&(struct runtime_sample){ .pid = process->pid,
 						  .tid = sample->thread->tid,
@@ -176,8 +158,6 @@ static void prepare(void *context, struct staged_sample *sample)
 							  sample->event->refuses_program ?
 									    SAMPLE_WITHOUT_PROGRAM :
 									    SAMPLE_WITH_PROGRAM });
-	sample->step = step;
-	sample->stepper = stage->runtimes;
 }
 
 static int map_chunk(struct runtime_stage *stage, struct maps *maps, size_t index)
@@ -187,25 +167,36 @@ static int map_chunk(struct runtime_stage *stage, struct maps *maps, size_t inde
 
 	if (!chunk)
 		return 0;
-	stage->chunks[index].used_in = stage->config.stream->file.number;
+	stage->chunks[index].used_in = stage->base.context->stream->file.number;
 	if (map && !strcmp(map->dso->path, chunk->path))
 		return 0;
-	return maps__insert(maps, &stage->config.stream->tasks.dsos, &chunk->mapping);
+	return maps__insert(maps, &stage->base.context->stream->tasks.dsos, &chunk->mapping);
 }
 
-static int add_frames(void *context, struct staged_sample *sample)
+static int add_frames(struct stage *base, struct staged_sample *sample)
 {
+	struct process *process = sample->thread ? sample->thread->process : NULL;
+	struct runtime_stage *stage = (struct runtime_stage *)base;
 	struct unwound_stack *stack = sample->stack;
-	struct runtime_stage *stage = context;
 	size_t last = SIZE_MAX;
+	int ret;
 
-	if (sample->stepper != stage->runtimes || !runtimes__finish(stage->runtimes, stack))
-		return 0;
+	if (process)
+		search_maps(stage, process);
+	/* Of a wait that is over, the process has nothing more to tell. */
+	if (!process || !process->runtimes.claims ||
+	    (sample->event->planned->off_cpu && !sample->blocked))
+		return stage__sample(base->inner, sample);
+	begin_sample(stage, sample);
+	ret = stage__sample(base->inner, sample);
+	if (ret || !runtimes__finish(stage->runtimes, stack))
+		return ret;
+
 	for (size_t i = 0; i < stack->depth; i++) {
 		size_t index = function_chunk__index(stack->frames[i].pc);
 
 		if (runtime_address__is(stack->frames[i].pc) && TAKE(last, index) != index &&
-		    map_chunk(stage, &sample->thread->process->maps, index))
+		    map_chunk(stage, &process->maps, index))
 			return -ENOMEM;
 	}
 	if ((sample->raw.record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
@@ -213,56 +204,48 @@ static int add_frames(void *context, struct staged_sample *sample)
 	return 0;
 }
 
-static int program(const void *context)
+static void add_status(const struct stage *base, json_t *status)
 {
-	return runtimes__program(((const struct runtime_stage *)context)->runtimes);
+	json_object_set_new(status, "runtimes",
+			    runtimes__status(((const struct runtime_stage *)base)->runtimes));
 }
 
-static json_t *status(const void *context)
+static int open_stage(struct stage *base, struct error *err)
 {
-	return runtimes__status(((const struct runtime_stage *)context)->runtimes);
-}
+	struct runtime_stage *stage = (struct runtime_stage *)base;
+	const struct options *options = base->context->options;
+	struct runtimes_config config = { .fall_back = fall_back,
+					  .forget = forget_chunks,
+					  .missed = book_missed,
+					  .context = base,
+					  .samples = options__sample_runtimes(options) };
 
-static int open_stage(void **opened, const struct stage_config *config, struct error *err)
-{
-	struct runtimes_config runtimes = { .fall_back = fall_back,
-					    .forget = forget_chunks,
-					    .missed = book_missed,
-					    .samples = options__sample_runtimes(config->options) };
-	autofree struct runtime_stage *stage = NULL;
-	struct error unsaved;
-
-	if (!stage_config__unwinds(config) || !config->options->runtimes)
-		return 0;
-	if (!config->debug_dir) {
-		error__set(&unsaved, EROFS, "their names would be kept with the saved binaries");
-		error__cure(&unsaved, "Record to a directory, and without --no-save-binaries.");
-		runtimes.refusal = &unsaved;
+	if (!stream__needs_unwinding(base->context->stream) || !options->runtimes)
+		return STAGE_UNUSED;
+	if (!base->context->debug_dir) {
+		error__set(&config.refusal, EROFS,
+			   "their names would be kept with the saved binaries");
+		error__cure(&config.refusal,
+			    "Record to a directory, and without --no-save-binaries.");
 	}
-	stage = runtimes.context = calloc(1, sizeof(*stage));
-	if (!stage || !(stage->runtimes = runtimes__new(&runtimes)))
-		return error__oom(err);
-	stage->config = *config;
-	*opened = TAKE_PTR(stage);
-	return 0;
+	stage->runtimes = runtimes__new(&config);
+	return stage->runtimes ? 0 : error__oom(err);
 }
 
-static void close_stage(void *context)
+static void close_stage(struct stage *base)
 {
-	runtimes__free(((struct runtime_stage *)context)->runtimes);
-	free(context);
+	runtimes__free(((struct runtime_stage *)base)->runtimes);
 }
 
 const struct stage_type runtime_stage = {
-	.status_key = "runtimes",
+	.size = sizeof(struct runtime_stage),
 	.open = open_stage,
 	.close = close_stage,
-	.program = program,
 	.start = start,
 	.begin_pass = begin_pass,
-	.peek = peek,
-	.prepare = prepare,
+	.record = note_mapping,
 	.sample = add_frames,
+	.end_pass = give_program,
 	.flush = save_chunks,
-	.status = status,
+	.add_status = add_status,
 };

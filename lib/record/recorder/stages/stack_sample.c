@@ -2,7 +2,6 @@
 #include "record/recorder/stages/stack_sample.h"
 
 #include "perfdata/cursor.h"
-#include "record/stream/reading.h"
 
 #define BEFORE_READ                                                                     \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A stage works on the samples whose stacks the recorder unwinds, after the stream has brought
- * the task table up to their time and before it writes them. Other samples skip all stages.
- * Each stage is one file, and one row of the table in stages.c. All calls are the drain thread's.
+ * A stage stands between the rings and the stream. It may take records out of the flow, put samples
+ * of its own in, and work on the samples whose stacks the recorder unwinds. Each stage is one file,
+ * and one row of the table in pipeline.c. All calls are the drain thread's.
  */
 #pragma once
 
@@ -11,44 +11,30 @@
 #include "record/recorder/saver.h"
 #include "record/recorder/stages/stack_sample.h"
 
-/* What a session gives its stages. What it points to outlives them. */
-struct stage_config {
+/* What a session's stages share. It outlives them, and so does what it points to. */
+struct stage_context {
 	const struct options *options;
-	struct plan *plan; /* may gain fallbacks */
 	struct stream *stream;
 	struct saver *saver;
 	const char *debug_dir; /* NULL if no binaries are saved */
 	uint64_t free_floor;
-	void (*notice)(void *context, const char *text);
-	void *context;
-};
+	struct capture *capture; /* from start() on */
 
-/* One turn through the rings. */
-struct pass {
-	uint64_t now; /* when it began, by CLOCK_MONOTONIC */
-	struct capture *capture;
+	/* Of the pass through the rings that is under way, or else the last. */
+	uint64_t now;	/* when it began, by CLOCK_MONOTONIC */
 	uint64_t until; /* it has the records up to this time, by their clock */
 	bool ends_file; /* or a snapshot, or the session */
-};
 
-/* Samples of a stage's own, which go on as if a ring had given them. The buffer is then emptied. */
-struct made_records {
-	struct lane *lane;
-	struct buf *records;
+	uint64_t stacks[NR_STACK_CUTS]; /* how many have been written, by what cut them */
 };
 
 struct staged_sample {
 	const struct stream_event *event;
 	uint64_t time;
-	struct thread *thread;	 /* with its maps as they were; NULL if it has no pid here */
-	struct stack_sample raw; /* what the kernel saved */
-	bool blocked;		 /* --off-cpu copied its stack, and the thread is still there */
-
-	/* A stage that knows the frames of generated code lends these in prepare(). */
-	enum unwind_step (*step)(void *stage, const struct stack_copy *stack,
-				 const struct unwind_frame *frames, size_t depth, uint64_t link,
-				 struct unwind_frame *caller);
-	void *stepper;
+	struct thread *thread;	   /* with its maps as they were; NULL if it has no pid here */
+	struct stack_sample raw;   /* what the kernel saved */
+	bool blocked;		   /* --off-cpu copied its stack, and the thread is still there */
+	struct runtimes *runtimes; /* to step through generated code, or NULL */
 
 	/* What the file gets. The user frames start empty, and ip as the kernel's. */
 	struct unwound_stack *stack;
@@ -58,47 +44,59 @@ struct staged_sample {
 	bool behind;   /* a ring is about to overflow, so it should cost as little as it can */
 };
 
-/* From sample(): it waits with every later record, and comes again from prepare() on. */
-#define STAGE_HOLD 1
-/* From sample() or divert(): it goes no further. */
-#define STAGE_DROP 2
-
-/* All but open() and close() may be NULL. An int is 0 or a negative errno, which ends the session.
- */
-struct stage_type {
-	const char *status_key;
-	/* Comes before any perf event. Leaves *stage NULL if the session has no use for it. */
-	int (*open)(void **stage, const struct stage_config *config, struct error *err);
-	void (*close)(void *stage);
-	/* A BPF program for each event that is unwound, or -1 so far. Only one stage has one. */
-	int (*program)(const void *stage);
-	/* The task table has the target's tasks, and sampling is about to begin. */
-	void (*start)(void *stage, const struct capture *capture);
-
-	/* A pass is due when this is readable, unless it is -1. */
-	int (*fd)(const void *stage);
-	void (*begin_pass)(void *stage, const struct pass *pass);
-	/* Sees each record as it leaves its ring, even while earlier ones are held. */
-	void (*peek)(void *stage, const struct ring_record *record);
-	/* The same, and the end of a pass, for the one stage that makes samples. */
-	int (*divert)(void *stage, const struct ring_record *record, struct made_records *made);
-	int (*end_pass)(void *stage, const struct pass *pass, struct made_records *made);
-
-	/* For each sample with a user stack: prepare() up the table, then sample() down it. */
-	void (*prepare)(void *stage, struct staged_sample *sample);
-	int (*sample)(void *stage, struct staged_sample *sample);
-	void (*written)(void *stage, const struct staged_sample *sample);
-
-	/* What has been written is about to go to the disk. */
-	void (*flush)(void *stage);
-	/* For the session's status; NULL for nothing. */
-	json_t *(*status)(const void *stage);
+enum {
+	STAGE_UNUSED = 1, /* from open(): the session has no use for the stage */
+	STAGE_HOLD, /* from sample(): it waits with every later record, and then comes again */
+	STAGE_DROP, /* from sample() or record(): it goes no further */
 };
 
-static inline bool stage_config__unwinds(const struct stage_config *config)
+/* The first member of each stage's own struct, which starts zeroed but for the first group. */
+struct stage {
+	const struct stage_type *type;
+	const struct stage_context *context;
+	struct stage *inner; /* the nearest before it in the table that has sample() */
+	int fd;		     /* -1; or set by the stage, to have a pass when this is readable */
+	struct stage *next;
+
+	/* Samples that record() or end_pass() leave here go on as if the lane's ring had given
+	 * them. */
+	struct buf *made;
+	struct lane lane;
+};
+
+/* All but open() and close() may be NULL. A negative errno from any ends the session. */
+struct stage_type {
+	size_t size; /* of its own struct */
+	/* Comes before any perf event. Unless it gives 0, close() is not called. */
+	int (*open)(struct stage *stage, struct error *err);
+	void (*close)(struct stage *stage);
+	/* The task table has the target's tasks, and sampling is about to begin. */
+	int (*start)(struct stage *stage);
+
+	void (*begin_pass)(struct stage *stage);
+	/* Sees each record as it leaves its ring, even while earlier ones are held. */
+	int (*record)(struct stage *stage, const struct ring_record *record);
+	/*
+	 * Takes each sample with a user stack, once the task table is as it was at that time. The
+	 * table's last stage is called first, and each has those before it work by stage__sample().
+	 */
+	int (*sample)(struct stage *stage, struct staged_sample *sample);
+	int (*end_pass)(struct stage *stage);
+
+	/* What has been written is about to go to the disk. */
+	void (*flush)(struct stage *stage);
+	void (*add_status)(const struct stage *stage, json_t *status);
+};
+
+static inline int stage__sample(struct stage *stage, struct staged_sample *sample)
 {
-	for (size_t i = 0; i < config->stream->nr_events; i++)
-		if (attr__needs_unwinding(&config->stream->events[i].planned->attr))
+	return stage ? stage->type->sample(stage, sample) : 0;
+}
+
+static inline bool stream__needs_unwinding(const struct stream *stream)
+{
+	for (size_t i = 0; i < stream->nr_events; i++)
+		if (attr__needs_unwinding(&stream->events[i].planned->attr))
 			return true;
 	return false;
 }

@@ -5,8 +5,7 @@
  */
 #include <sys/mman.h>
 
-#include "code/runtimes/address.h"
-#include "record/recorder/cut_mark.h"
+#include "code/runtimes/runtimes.h"
 #include "record/recorder/stages/stage.h"
 #include "record/recorder/stages/unwind_tables.h"
 
@@ -14,10 +13,8 @@
 #define TABLE_PATIENCE (2 * SEC)
 
 struct unwind_stage {
-	struct stage_config config;
+	struct stage base;
 	struct unwind_tables *tables;
-	struct pass pass;
-	uint64_t stacks[NR_STACK_CUTS];
 
 	struct staged_sample *sample; /* the one at hand */
 	uint64_t table_asked_at;
@@ -34,12 +31,16 @@ static enum unwind_code find_code(void *context, uint64_t address, struct unwind
 {
 	struct unwind_stage *stage = context;
 	const struct map *map = find_code_map(stage->sample->thread, address);
+	enum unwind_code code;
 
 	if (!map)
 		return CODE_UNMAPPED;
 	*mapping = (struct unwind_mapping){ map->start, map->end, map->offset, NULL };
-	return unwind_tables__find(stage->tables, stage->sample->thread, map, &mapping->table,
+	code = unwind_tables__find(stage->tables, stage->sample->thread, map, &mapping->table,
 				   &stage->table_asked_at);
+	if (code == CODE_PENDING)
+		stage->base.fd = unwind_tables__fd(stage->tables);
+	return code;
 }
 
 static enum unwind_step step(void *context, const struct stack_copy *stack,
@@ -48,7 +49,7 @@ static enum unwind_step step(void *context, const struct stack_copy *stack,
 {
 	const struct staged_sample *sample = ((struct unwind_stage *)context)->sample;
 
-	return sample->step(sample->stepper, stack, frames, depth, link, caller);
+	return runtimes__step(sample->runtimes, stack, frames, depth, link, caller);
 }
 
 /* Where there is no frame pointer, the kernel takes any word of the stack for an address. */
@@ -76,10 +77,10 @@ static bool is_between_programs(const struct staged_sample *sample)
 		       PERF_RECORD_MISC_KERNEL;
 }
 
-static int find_callers(void *context, struct staged_sample *sample)
+static int find_callers(struct stage *base, struct staged_sample *sample)
 {
-	struct unwind_process process = { find_code, sample->step ? step : NULL, context };
-	struct unwind_stage *stage = context;
+	struct unwind_process process = { find_code, sample->runtimes ? step : NULL, base };
+	struct unwind_stage *stage = (struct unwind_stage *)base;
 
 	stage->sample = sample;
 	sample->raw.saved.arch = unwind_arch__native();
@@ -92,7 +93,7 @@ static int find_callers(void *context, struct staged_sample *sample)
 	else
 		unwind(&sample->raw.saved, &process, sample->stack);
 	if (sample->stack->cut == CUT_TABLE_LATE && sample->may_hold &&
-	    stage->pass.now < stage->table_asked_at + TABLE_PATIENCE)
+	    base->context->now < stage->table_asked_at + TABLE_PATIENCE)
 		return STAGE_HOLD;
 	if (sample->stack->cut == CUT_TABLE_LATE && sample->stack->depth == 1)
 		keep_kernel_chain(sample, CUT_TABLE_LATE);
@@ -100,35 +101,25 @@ static int find_callers(void *context, struct staged_sample *sample)
 		sample->stack->depth = 0;
 		sample->stack->cut = STACK_WHOLE;
 	}
-	return 0;
+	return stage__sample(base->inner, sample);
 }
 
-static void count_stack(void *context, const struct staged_sample *sample)
+static void begin_pass(struct stage *base)
 {
-	((struct unwind_stage *)context)->stacks[sample->stack->cut]++;
+	struct unwind_stage *stage = (struct unwind_stage *)base;
+
+	unwind_tables__update(stage->tables, base->context->now);
+	base->fd = unwind_tables__fd(stage->tables);
 }
 
-static void begin_pass(void *context, const struct pass *pass)
+static void add_status(const struct stage *base, json_t *status)
 {
-	struct unwind_stage *stage = context;
-
-	stage->pass = *pass;
-	unwind_tables__update(stage->tables, pass->now);
-}
-
-static int tables_fd(const void *context)
-{
-	return unwind_tables__fd(((const struct unwind_stage *)context)->tables);
-}
-
-static json_t *status(const void *context)
-{
-	const struct unwind_stage *stage = context;
+	const struct unwind_stage *stage = (const struct unwind_stage *)base;
 	const struct table_counts *tables = unwind_tables__counts(stage->tables);
-	const uint64_t *stacks = stage->stacks;
+	const uint64_t *stacks = base->context->stacks;
 	uint64_t total = stacks[STACK_WHOLE];
 	enum stack_cut chief = STACK_WHOLE;
-	json_t *cuts = json_object();
+	json_t *cuts = json_object(), *own;
 
 	for (enum stack_cut cut = STACK_WHOLE + 1; cut < NR_STACK_CUTS; cut++) {
 		if (!stacks[cut])
@@ -138,65 +129,51 @@ static json_t *status(const void *context)
 		if (!chief || stacks[cut] > stacks[chief])
 			chief = cut;
 	}
-	return json_pack("{sI so* so ss* ss* ss* s{sI sI sI sI}}", "whole",
-			 (json_int_t)stacks[STACK_WHOLE], "whole_stack_share",
-			 total ? json_real((double)stacks[STACK_WHOLE] / (double)total) : NULL,
-			 "cut", cuts, "main_cause", chief ? stack_cut__text(chief)->key : NULL,
-			 "cause", chief ? stack_cut__text(chief)->cause : NULL, "cure",
-			 chief ? stack_cut__text(chief)->cure : NULL, "tables", "made",
-			 (json_int_t)tables->made, "cached", (json_int_t)tables->cached, "failed",
-			 (json_int_t)tables->failed, "bytes", (json_int_t)tables->bytes);
+	own = json_pack("{sI so* so ss* ss* ss* s{sI sI sI sI}}", "whole",
+			(json_int_t)stacks[STACK_WHOLE], "whole_stack_share",
+			total ? json_real((double)stacks[STACK_WHOLE] / (double)total) : NULL,
+			"cut", cuts, "main_cause", chief ? stack_cut__text(chief)->key : NULL,
+			"cause", chief ? stack_cut__text(chief)->cause : NULL, "cure",
+			chief ? stack_cut__text(chief)->cure : NULL, "tables", "made",
+			(json_int_t)tables->made, "cached", (json_int_t)tables->cached, "failed",
+			(json_int_t)tables->failed, "bytes", (json_int_t)tables->bytes);
+	json_object_set_new(status, "stacks", own);
 }
 
-static int identify(void *context, int fd, struct build_id *id)
+static int identify(void *base, int fd, struct build_id *id)
 {
-	return saver__build_id(((struct stage_config *)context)->saver, fd, id);
+	return saver__build_id(((struct stage *)base)->context->saver, fd, id);
 }
 
-static void relay_notice(void *context, const char *text)
+static void relay_notice(void *base, const char *text)
 {
-	const struct stage_config *config = context;
-
-	config->notice(config->context, text);
+	capture__notice(((struct stage *)base)->context->capture, "%s", text);
 }
 
-static int open_stage(void **opened, const struct stage_config *config, struct error *err)
+static int open_stage(struct stage *base, struct error *err)
 {
-	struct unwind_tables_config tables = { .debug_dir = config->debug_dir,
-					       .read_only = config->options->overwrite,
-					       .free_floor = config->free_floor,
+	struct unwind_tables_config tables = { .debug_dir = base->context->debug_dir,
+					       .read_only = base->context->options->overwrite,
+					       .free_floor = base->context->free_floor,
 					       .identify = identify,
-					       .notice = relay_notice };
-	autofree struct unwind_stage *stage = NULL;
+					       .notice = relay_notice,
+					       .context = base };
 
-	if (!stage_config__unwinds(config))
-		return 0;
-	stage = calloc(1, sizeof(*stage));
-	if (!stage)
-		return error__oom(err);
-	stage->config = *config;
-	tables.context = &stage->config;
-	if (unwind_tables__open(&stage->tables, &tables, err))
-		return -err->code;
-	*opened = TAKE_PTR(stage);
-	return 0;
+	if (!stream__needs_unwinding(base->context->stream))
+		return STAGE_UNUSED;
+	return unwind_tables__open(&((struct unwind_stage *)base)->tables, &tables, err);
 }
 
-static void close_stage(void *context)
+static void close_stage(struct stage *base)
 {
-	struct unwind_stage *stage = context;
-
-	unwind_tables__close(stage->tables);
-	free(stage);
+	unwind_tables__close(((struct unwind_stage *)base)->tables);
 }
 
 const struct stage_type unwind_stage = {
-	.status_key = "stacks",
+	.size = sizeof(struct unwind_stage),
 	.open = open_stage,
 	.close = close_stage,
-	.fd = tables_fd,
 	.begin_pass = begin_pass,
 	.sample = find_callers,
-	.written = count_stack,
-	.status = status,
+	.add_status = add_status,
 };

@@ -29,11 +29,11 @@
 #define HIGHEST_RATE 100000
 
 struct wait_stage {
-	struct stage_config config;
-	struct lane lane; /* of the samples that we make */
+	struct stage base; /* its fd is a timer */
+	struct stream *stream;
+	const struct options *options;
 	struct waits waits;
 	struct stack_reader reader;
-	int timer;
 	unsigned int seed;
 
 	bool sampling; /* as of the last pass */
@@ -45,7 +45,6 @@ struct wait_stage {
 	uint64_t credited_at;
 	bool resting;
 	uint64_t switches, sampled;
-	bool told_of_rest, told_of_refusal;
 
 	uint64_t runtime_epoch;
 	uint64_t few_registers[3]; /* for the sample at hand */
@@ -55,10 +54,6 @@ struct wait_stage {
 /* The pid and tid that a record begins with, or that a switch record has in its trailer. */
 struct task_ids {
 	pid_t pid, tid;
-};
-
-struct fork_ids {
-	pid_t pid, parent_pid, tid, parent_tid;
 };
 
 static struct timed_thread *get_thread(struct wait_stage *stage, pid_t pid, pid_t tid)
@@ -130,7 +125,7 @@ static void take_loss(struct wait_stage *stage, uint64_t time)
 	stage->is_stale = true;
 }
 
-static void take_fork(struct wait_stage *stage, const struct fork_ids *ids, uint64_t time)
+static void take_fork(struct wait_stage *stage, const struct task_record *ids, uint64_t time)
 {
 	const struct timed_thread *parent = waits__find(&stage->waits, ids->parent_tid);
 	struct timed_thread *child = waits__find(&stage->waits, ids->tid);
@@ -138,7 +133,7 @@ static void take_fork(struct wait_stage *stage, const struct fork_ids *ids, uint
 
 	if (child)
 		waits__remove(&stage->waits, child, time);
-	if (!parent || (stage->config.stream->per_task && stage->config.options->no_inherit))
+	if (!parent || (stage->stream->per_task && stage->options->no_inherit))
 		return;
 	child = get_thread(stage, ids->pid, ids->tid);
 	if (!child)
@@ -152,11 +147,11 @@ static void take_fork(struct wait_stage *stage, const struct fork_ids *ids, uint
 static void take_sideband(struct wait_stage *stage, const struct ring_record *record)
 {
 	const struct perf_event_header *header = record->header;
-	const struct fork_ids *ids = (const void *)(header + 1);
+	const struct task_record *ids = (const void *)header;
 	bool execs = header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC;
 	struct timed_thread *timed;
 
-	if (header->size < sizeof(*header) + sizeof(*ids))
+	if (header->size < sizeof(*ids))
 		return;
 	if (header->type == PERF_RECORD_FORK)
 		take_fork(stage, ids, record->time);
@@ -170,24 +165,23 @@ static void take_sideband(struct wait_stage *stage, const struct ring_record *re
 			 record->time);
 }
 
-static void begin_making(struct wait_stage *stage, struct made_records *made)
+static void follow_runtimes(struct wait_stage *stage)
 {
-	uint64_t epoch = stage->config.stream->tasks.runtime_epoch;
+	uint64_t epoch = stage->stream->tasks.runtime_epoch;
 
 	if (TAKE(stage->runtime_epoch, epoch) != epoch)
 		waits__forget_chains(&stage->waits);
-	*made = (struct made_records){ &stage->lane, &stage->waits.out };
 }
 
-static int divert(void *context, const struct ring_record *record, struct made_records *made)
+static int take_record(struct stage *base, const struct ring_record *record)
 {
-	struct wait_stage *stage = context;
+	struct wait_stage *stage = (struct wait_stage *)base;
 	uint32_t type = record->header->type;
 
-	begin_making(stage, made);
+	follow_runtimes(stage);
 	if (!record->lane->event)
 		take_sideband(stage, record);
-	if (record->lane->event != stage->lane.event)
+	if (record->lane->event != base->lane.event)
 		return 0;
 	if (type == PERF_RECORD_SAMPLE)
 		take_sample(stage, record);
@@ -200,13 +194,13 @@ static int divert(void *context, const struct ring_record *record, struct made_r
 
 static void adopt(struct wait_stage *stage, pid_t tid, uint64_t time)
 {
-	const struct thread *thread = tasks__find(&stage->config.stream->tasks, tid);
+	const struct thread *thread = tasks__find(&stage->stream->tasks, tid);
 	struct timed_thread *timed = waits__find(&stage->waits, tid);
 
 	if (!timed && thread && !thread->exit_time) {
 		timed = get_thread(stage, thread->process->pid, tid);
 		/* A command has been waiting for us to let it start. */
-		if (timed && stage->config.options->target != TARGET_COMMAND)
+		if (timed && stage->options->target != TARGET_COMMAND)
 			waits__set_state(&stage->waits, timed, THREAD_UNKNOWN, time);
 	}
 	if (timed)
@@ -216,7 +210,7 @@ static void adopt(struct wait_stage *stage, pid_t tid, uint64_t time)
 /* Its EXIT record was lost, or it has left the cgroup, whose events then show no more of it. */
 static bool has_left(struct wait_stage *stage, const struct timed_thread *timed, uint64_t time)
 {
-	enum target_kind target = stage->config.options->target;
+	enum target_kind target = stage->options->target;
 	struct blocked_thread unused;
 	const struct thread *thread;
 
@@ -224,86 +218,76 @@ static bool has_left(struct wait_stage *stage, const struct timed_thread *timed,
 		return false;
 	if (timed->state == THREAD_EXITED)
 		return true;
-	if (!stage->config.stream->per_task && target != TARGET_SYSTEM)
+	if (!stage->stream->per_task && target != TARGET_SYSTEM)
 		return !timed->listed;
-	thread = tasks__find(&stage->config.stream->tasks, timed->tid);
+	thread = tasks__find(&stage->stream->tasks, timed->tid);
 	return (!thread || thread->exit_time) && blocked__read(timed->tid, &unused) == -ESRCH;
 }
 
 /* Finds the threads that have been blocked since before we could see them switch. */
-static int list_threads(struct wait_stage *stage, const struct pass *pass)
+static int list_threads(struct wait_stage *stage, uint64_t now)
 {
 	autopids struct pid_list threads = { 0 };
 	struct timed_thread *timed, *next;
 
-	if (capture__list_threads(pass->capture, &threads))
+	if (capture__list_threads(stage->base.context->capture, &threads))
 		return -ENOMEM;
 	for (size_t i = 0; i < threads.nr; i++)
-		adopt(stage, threads.pids[i], pass->until);
+		adopt(stage, threads.pids[i], now);
 	HASH_ITER(hh, stage->waits.threads, timed, next) {
-		if (has_left(stage, timed, pass->until)) {
-			waits__remove(&stage->waits, timed, pass->until);
+		if (has_left(stage, timed, now)) {
+			waits__remove(&stage->waits, timed, now);
 			continue;
 		}
 		timed->listed = false;
 		if (stage->is_stale && timed->state == THREAD_RUNNING)
-			waits__set_state(&stage->waits, timed, THREAD_UNKNOWN, pass->until);
+			waits__set_state(&stage->waits, timed, THREAD_UNKNOWN, now);
 	}
 	stage->is_stale = false;
-	stage->next_list = pass->until + LIST_INTERVAL;
-	return 0;
-}
-
-static int fall_back(struct wait_stage *stage, const char *feature, const char *effect)
-{
-	char text[sizeof(struct fallback) + 16];
-
-	snprintf(text, sizeof(text), "fallback %s: %s", feature, effect);
-	if (plan__add_fallback(stage->config.plan, feature, "%s", effect))
-		return -ENOMEM;
-	stage->config.notice(stage->config.context, text);
+	stage->next_list = now + LIST_INTERVAL;
 	return 0;
 }
 
 /* Rests are timed by the clock and not by switches, so that no kind of wait is favoured. */
-static int limit_rate(struct wait_stage *stage, const struct pass *pass)
+static int limit_rate(struct wait_stage *stage, uint64_t now)
 {
-	uint64_t span = MIN(pass->until - stage->credited_at, SEC);
+	struct capture *capture = stage->base.context->capture;
+	uint64_t span = MIN(now - stage->credited_at, SEC);
 	int64_t full = stage->max_rate / 2;
-	char effect[256];
 	bool rests;
 
-	stage->credited_at = pass->until;
+	stage->credited_at = now;
 	stage->credit = MIN(stage->credit + (int64_t)(span * stage->max_rate / SEC), full);
 	rests = stage->credit < (stage->resting ? full : 0);
-	if (TAKE(stage->resting, rests) != rests)
-		capture__rest_switch_samples(pass->capture, rests);
-	if (!rests || TAKE(stage->told_of_rest, true))
+	if (TAKE(stage->resting, rests) == rests)
 		return 0;
-	snprintf(
-		effect, sizeof(effect),
+	capture__rest_switch_samples(capture, rests);
+	if (!rests)
+		return 0;
+	return capture__fall_back(
+		capture, NULL, FALLBACK_SWITCH_RATE,
 		"there were over %d context switches a second, so only some are sampled; each "
 		"thread's time off the CPU is still exact, and its short waits are shared out like "
 		"those that were sampled",
 		(int)stage->max_rate);
-	return fall_back(stage, FALLBACK_SWITCH_RATE, effect);
 }
 
-static int read_stacks(struct wait_stage *stage, const struct pass *pass)
+static int read_stacks(struct wait_stage *stage, uint64_t now)
 {
 	/* An uneven beat keeps out of step with any loop of the workload's. */
 	uint64_t pause = LONG_WAIT / 2 + rand_r(&stage->seed) % (LONG_WAIT / USEC) * USEC;
 
-	if (!stage->config.stream->dropping)
-		stack_reader__read(&stage->reader, &stage->waits, pass->until, READ_ALLOWANCE);
-	stage->next_read = pass->until + pause;
-	timerfd_settime(stage->timer, 0, &(struct itimerspec){ .it_value = clock__timespec(pause) },
-			NULL);
-	if (!stage->reader.nr_refused || TAKE(stage->told_of_refusal, true))
+	if (!stage->stream->dropping)
+		stack_reader__read(&stage->reader, &stage->waits, now, READ_ALLOWANCE);
+	stage->next_read = now + pause;
+	timerfd_settime(stage->base.fd, 0,
+			&(struct itimerspec){ .it_value = clock__timespec(pause) }, NULL);
+	if (!stage->reader.nr_refused)
 		return 0;
-	return fall_back(stage, FALLBACK_WAIT_STACKS,
-			 "some waits have only their innermost user frame, as reading another "
-			 "process's stack needs CAP_SYS_PTRACE");
+	return capture__fall_back(
+		stage->base.context->capture, NULL, FALLBACK_WAIT_STACKS,
+		"some waits have only their innermost user frame, as reading another "
+		"process's stack needs CAP_SYS_PTRACE");
 }
 
 static void stop(struct wait_stage *stage, uint64_t time)
@@ -311,62 +295,33 @@ static void stop(struct wait_stage *stage, uint64_t time)
 	waits__write(&stage->waits, time, true);
 	take_loss(stage, time);
 	stage->next_read = stage->next_list = 0;
-	timerfd_settime(stage->timer, 0, &(struct itimerspec){ 0 }, NULL);
+	timerfd_settime(stage->base.fd, 0, &(struct itimerspec){ 0 }, NULL);
 }
 
-static int end_pass(void *context, const struct pass *pass, struct made_records *made)
+static int end_pass(struct stage *base)
 {
-	struct wait_stage *stage = context;
-	bool was_sampling = TAKE(stage->sampling, capture__is_sampling(pass->capture));
-	uint64_t now = pass->until;
+	struct wait_stage *stage = (struct wait_stage *)base;
+	bool was_sampling = TAKE(stage->sampling, capture__is_sampling(base->context->capture));
+	uint64_t now = base->context->until;
 	int ret = 0;
 
-	begin_making(stage, made);
+	follow_runtimes(stage);
 	if (!stage->sampling) {
 		if (was_sampling)
 			stop(stage, now);
 		return 0;
 	}
-	if (pass->ends_file || now >= stage->next_slice) {
+	if (base->context->ends_file || now >= stage->next_slice) {
 		uint64_t slice = HASH_COUNT(stage->waits.threads) * SLICE_FOR_EACH_THREAD;
 
-		waits__write(&stage->waits, now, pass->ends_file);
+		waits__write(&stage->waits, now, base->context->ends_file);
 		stage->next_slice = now + MIN(MAX(slice, SHORTEST_SLICE), LONGEST_SLICE);
 	}
 	if (now >= stage->next_list)
-		ret = list_threads(stage, pass);
+		ret = list_threads(stage, now);
 	if (!ret && now >= stage->next_read)
-		ret = read_stacks(stage, pass);
-	return ret ?: limit_rate(stage, pass);
-}
-
-static struct wait_stack *find_copy(const struct wait_stage *stage,
-				    const struct staged_sample *sample)
-{
-	const struct sample_head *head = (const void *)sample->raw.record;
-	struct wait_stack *stack;
-
-	HASH_FIND(hh, stage->reader.copies, &head->id, sizeof(head->id), stack);
-	return stack;
-}
-
-static void prepare(void *context, struct staged_sample *sample)
-{
-	struct wait_stage *stage = context;
-	struct unwind_sample *saved = &sample->raw.saved;
-	const struct wait_stack *stack;
-	const struct timed_thread *timed;
-
-	if (sample->event != stage->lane.event)
-		return;
-	stack = find_copy(stage, sample);
-	timed = stack ? waits__find(&stage->waits, stack->tid) : NULL;
-	sample->blocked = timed && timed->stack == stack;
-	if (stack && !stack->at.place.nr_registers) {
-		saved->register_mask =
-			wait_place__few_registers(&stack->at.place, stage->few_registers);
-		saved->registers = stage->few_registers;
-	}
+		ret = read_stacks(stage, now);
+	return ret ?: limit_rate(stage, now);
 }
 
 static bool has_runtime_frames(const struct unwound_stack *stack)
@@ -388,101 +343,98 @@ static int keep_chain(struct wait_stage *stage, struct wait_stack *stack,
 	stack->provisional = *cut == CUT_BEHIND || *cut == CUT_TABLE_LATE;
 	/* Those were read only now. */
 	if (sample->blocked && has_runtime_frames(sample->stack))
-		stack->read_at = stream__now(stage->config.stream);
+		stack->read_at = stream__now(stage->stream);
 	end = unwound_stack__to_chain(sample->stack, chain, chain + ARRAY_SIZE(chain));
 	return wait_stack__set_chain(stack, chain, end - chain);
 }
 
-static int keep_stack(void *context, struct staged_sample *sample)
+static int unwind_copy(struct stage *base, struct staged_sample *sample)
 {
-	struct wait_stage *stage = context;
+	const struct sample_head *head = (const void *)sample->raw.record;
+	struct wait_stage *stage = (struct wait_stage *)base;
+	struct unwind_sample *saved = &sample->raw.saved;
+	const struct timed_thread *timed;
 	struct wait_stack *stack;
+	int ret;
 
-	if (sample->event != stage->lane.event)
-		return 0;
-	stack = find_copy(stage, sample);
-	if (stack && keep_chain(stage, stack, sample))
-		return -ENOMEM;
-	return wait_sample__period(stage->waits.attr, sample->raw.record) ? 0 : STAGE_DROP;
+	if (sample->event != base->lane.event)
+		return stage__sample(base->inner, sample);
+	HASH_FIND(hh, stage->reader.copies, &head->id, sizeof(head->id), stack);
+	timed = stack ? waits__find(&stage->waits, stack->tid) : NULL;
+	sample->blocked = timed && timed->stack == stack;
+	if (stack && !stack->at.place.nr_registers) {
+		saved->register_mask =
+			wait_place__few_registers(&stack->at.place, stage->few_registers);
+		saved->registers = stage->few_registers;
+	}
+
+	ret = stage__sample(base->inner, sample);
+	if (!ret && stack)
+		ret = keep_chain(stage, stack, sample);
+	return ret || wait_sample__period(stage->waits.attr, sample->raw.record) ? ret : STAGE_DROP;
 }
 
-static json_t *status(const void *context)
+static void add_status(const struct stage *base, json_t *status)
 {
-	const struct wait_stage *stage = context;
+	const struct wait_stage *stage = (const struct wait_stage *)base;
+	json_t *own = json_pack(
+		"{sI sI sI sI}", "threads", (json_int_t)HASH_COUNT(stage->waits.threads),
+		"switches", (json_int_t)stage->switches, "sampled_switches",
+		(json_int_t)stage->sampled, "stacks_read", (json_int_t)stage->reader.nr_read);
 
-	return json_pack("{sI sI sI sI}", "threads", (json_int_t)HASH_COUNT(stage->waits.threads),
-			 "switches", (json_int_t)stage->switches, "sampled_switches",
-			 (json_int_t)stage->sampled, "stacks_read",
-			 (json_int_t)stage->reader.nr_read);
+	json_object_set_new(status, "waits", own);
 }
 
-static int timer_fd(const void *context)
+static int start(struct stage *base)
 {
-	return ((const struct wait_stage *)context)->timer;
-}
+	struct wait_stage *stage = (struct wait_stage *)base;
 
-static void start(void *context, const struct capture *capture)
-{
-	struct wait_stage *stage = context;
-
-	(void)capture;
 	/* It takes a while, which is better spent before sampling begins. */
-	if (stage->config.options->target != TARGET_COMMAND)
+	if (stage->options->target != TARGET_COMMAND)
 		kernel_functions__load(&stage->reader.functions);
-	stage->reader.functions_used_at = stream__now(stage->config.stream);
+	stage->reader.functions_used_at = stream__now(stage->stream);
 	/* So the first pass comes at once. */
 	stage->sampling = true;
-	timerfd_settime(stage->timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL);
-}
-
-static int open_stage(void **opened, const struct stage_config *config, struct error *err)
-{
-	struct stream_event *event = &config->stream->events[config->stream->nr_events - 1];
-	int64_t rate = RATE_FOR_EACH_CPU * sysconf(_SC_NPROCESSORS_ONLN);
-	autofree struct wait_stage *stage = NULL;
-
-	if (!event->planned->off_cpu)
-		return 0;
-	stage = malloc(sizeof(*stage));
-	if (!stage)
-		return error__oom(err);
-	*stage = (struct wait_stage){
-		.config = *config,
-		.lane.event = event,
-		.waits.attr = &event->planned->attr,
-		.reader = { config->stream, .cpus = cpus__count(&config->options->cpus) ?
-							    &config->options->cpus :
-							    NULL },
-		.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
-		.max_rate = MIN(MAX(rate, LOWEST_RATE), HIGHEST_RATE),
-		.seed = clock__now(CLOCK_MONOTONIC),
-	};
-	if (stage->timer < 0)
-		return error__errno(err, errno, "cannot make a timerfd");
-	*opened = TAKE_PTR(stage);
+	timerfd_settime(base->fd, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL);
 	return 0;
 }
 
-static void close_stage(void *context)
+static int open_stage(struct stage *base, struct error *err)
 {
-	struct wait_stage *stage = context;
+	struct wait_stage *stage = (struct wait_stage *)base;
+	int64_t rate = RATE_FOR_EACH_CPU * sysconf(_SC_NPROCESSORS_ONLN);
+
+	stage->options = base->context->options;
+	stage->reader.stream = stage->stream = base->context->stream;
+	base->lane.event = &stage->stream->events[stage->stream->nr_events - 1];
+	if (!base->lane.event->planned->off_cpu)
+		return STAGE_UNUSED;
+	base->made = &stage->waits.out;
+	stage->waits.attr = &base->lane.event->planned->attr;
+	stage->reader.cpus = cpus__count(&stage->options->cpus) ? &stage->options->cpus : NULL;
+	stage->max_rate = MIN(MAX(rate, LOWEST_RATE), HIGHEST_RATE);
+	stage->seed = clock__now(CLOCK_MONOTONIC);
+	base->fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	return base->fd < 0 ? error__errno(err, errno, "cannot make a timerfd") : 0;
+}
+
+static void close_stage(struct stage *base)
+{
+	struct wait_stage *stage = (struct wait_stage *)base;
 
 	waits__release(&stage->waits);
-	stack_reader__release(&stage->reader);
-	free(stage->lane.baseline);
-	close(stage->timer);
-	free(stage);
+	kernel_functions__release(&stage->reader.functions);
+	free(base->lane.baseline);
+	close(base->fd);
 }
 
 const struct stage_type wait_stage = {
-	.status_key = "waits",
+	.size = sizeof(struct wait_stage),
 	.open = open_stage,
 	.close = close_stage,
 	.start = start,
-	.fd = timer_fd,
-	.divert = divert,
+	.record = take_record,
+	.sample = unwind_copy,
 	.end_pass = end_pass,
-	.prepare = prepare,
-	.sample = keep_stack,
-	.status = status,
+	.add_status = add_status,
 };
