@@ -70,9 +70,7 @@ struct session {
 	struct waiter *waiters;
 	struct summaries summaries;
 
-	/* Its directory as it was last listed. */
-	struct store_usage usage;
-	uint64_t usage_mtime;
+	struct file_counts files; /* as they were last counted */
 };
 
 /* Adds a stopped session with no options to the supervisor. NULL if memory is short. */

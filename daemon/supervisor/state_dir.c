@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -30,14 +29,13 @@ static int explain(int code, const char *path, struct error *err)
 
 /*
  * A record lock belongs to its process alone, whereas a flock() lives on in each child until that
- * gets a CPU and closes it. Version 0.1.0 takes an exclusive flock() of the directory: the shared
- * one excludes that daemon, and no child of ours can keep it from the next.
+ * gets a CPU and closes it.
  */
-static int try_lock(int state_fd, int lock_fd)
+static int try_lock(int fd)
 {
-	if (fcntl(lock_fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }))
-		return errno == EACCES ? -EAGAIN : -errno;
-	return flock(state_fd, LOCK_SH | LOCK_NB) ? -errno : 0;
+	if (!fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }))
+		return 0;
+	return errno == EACCES ? -EAGAIN : -errno;
 }
 
 static int hold(struct supervisor *sup, int tries, struct error *err)
@@ -55,7 +53,7 @@ static int hold(struct supervisor *sup, int tries, struct error *err)
 	    (lock = openat(state, LOCK_FILE, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)) <
 		    0)
 		return explain(errno, path, err);
-	while ((ret = try_lock(state, lock)) == -EAGAIN && --tries)
+	while ((ret = try_lock(lock)) == -EAGAIN && --tries)
 		usleep(LOCK_PAUSE_US);
 	if (ret == -EAGAIN) {
 		error__set(err, EBUSY, "another perfrecd is already using '%s'", path);

@@ -2,16 +2,11 @@
 /* A session's status. */
 #include "supervisor/status.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "supervisor/session.h"
 #include "supervisor/summaries.h"
-
-/* A file system stamps times this coarsely, so a later change may leave a fresh one as it is. */
-#define MTIME_STEP (20 * MSEC)
 
 static void set_count(json_t *object, const char *key, uint64_t value)
 {
@@ -65,29 +60,6 @@ json_t *status__add(const json_t *earlier, const json_t *later)
 			add_group(group, before);
 	}
 	return sum;
-}
-
-static void count_files(struct session *session)
-{
-	uint64_t now = clock__now(CLOCK_REALTIME), mtime = 0;
-	autofree struct stored_file *files = NULL;
-	size_t count = 0;
-	struct stat st;
-
-	if (!stat(session->directory, &st))
-		mtime = st.st_mtim.tv_sec * SEC + st.st_mtim.tv_nsec;
-	if (mtime && mtime == session->usage_mtime)
-		return;
-	session->usage_mtime = mtime + MTIME_STEP < now ? mtime : 0;
-	session->usage = (struct store_usage){ 0 };
-	names__list(AT_FDCWD, session->directory, &files, &count);
-	for (size_t i = 0; i < count; i++) {
-		if (files[i].name.open)
-			continue;
-		session->usage.files++;
-		session->usage.bytes += files[i].size;
-		session->usage.last_sealed = files[i].modified;
-	}
 }
 
 static const char *state_of(const struct session *session)
@@ -148,10 +120,10 @@ json_t *status__of(struct session *session, bool recount)
 		json_object_del(status, "seal_overdue");
 	}
 	if (recount || !counts) {
-		count_files(session);
-		set_count(status, "files", session->usage.files);
-		set_count(status, "bytes", session->usage.bytes);
-		set_count(status, "last_sealed", session->usage.last_sealed / SEC);
+		session_dir__count(session->directory, 0, &session->files);
+		set_count(status, "files", session->files.files);
+		set_count(status, "bytes", session->files.bytes);
+		set_count(status, "last_sealed", session->files.last_sealed / SEC);
 	}
 	add_own_facts(status, session);
 	json_object_set_new(status, "history", summaries__status(session));

@@ -11,7 +11,7 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "common/log.h"
-#include "store/history_files.h"
+#include "store/session_dir.h"
 #include "supervisor/housekeeping.h"
 #include "supervisor/process/programs.h"
 
@@ -212,16 +212,10 @@ void summaries__note_sealed(struct session *session, const char *path)
 			(total && 8 * state->new_bytes >= total));
 }
 
-/* Gives how many sealed files are not summed. */
-static size_t count_backlog(const struct session *session, const struct history_progress *progress)
+static uint64_t count_unsummed(struct session *session)
 {
-	autofree struct stored_file *files = NULL;
-	size_t count = 0, backlog = 0;
-
-	history_files__list(session->directory, &files, &count);
-	for (size_t i = 0; i < count; i++)
-		backlog += !files[i].name.open && !history_progress__has(progress, &files[i].name);
-	return backlog;
+	session_dir__count(session->directory, 0, &session->files);
+	return session->files.unsummed;
 }
 
 void summaries__catch_up(struct session *session)
@@ -231,7 +225,7 @@ void summaries__catch_up(struct session *session)
 	if (!is_wanted(session))
 		return;
 	progress = history_progress__read(AT_FDCWD, session->directory);
-	if (!progress.minute_open && !count_backlog(session, &progress))
+	if (!progress.minute_open && !count_unsummed(session))
 		return;
 	/* After a pause, in which the session may be removed or the daemon stopped. */
 	if (!session->summaries.held_until)
@@ -259,7 +253,7 @@ static json_t *shortfall_json(const struct session *session,
 	return *progress->shortfall ? json__text(text) : NULL;
 }
 
-json_t *summaries__status(const struct session *session)
+json_t *summaries__status(struct session *session)
 {
 	const struct summaries *state = &session->summaries;
 	struct history_progress progress;
@@ -272,7 +266,7 @@ json_t *summaries__status(const struct session *session)
 			 (json_int_t)MIN(keep_size(session), INT64_MAX), "since",
 			 (json_int_t)(progress.since / SEC), "until",
 			 (json_int_t)(progress.until / SEC), "backlog_files",
-			 (json_int_t)count_backlog(session, &progress), "missed_files",
+			 (json_int_t)count_unsummed(session), "missed_files",
 			 (json_int_t)MIN(progress.missed, INT64_MAX), "cpu_seconds",
 			 (double)state->cpu_time / SEC, "error",
 			 state->error.code ? json__text(state->error.cause) : NULL, "shortfall",

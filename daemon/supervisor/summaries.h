@@ -11,4 +11,4 @@ void summaries__catch_up(struct session *session);
 void summaries__interrupt(const char *name);
 
 /* The "history" of a session's status; NULL with --no-history. */
-json_t *summaries__status(const struct session *session);
+json_t *summaries__status(struct session *session);

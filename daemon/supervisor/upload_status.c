@@ -10,13 +10,10 @@
 #include "base/io.h"
 #include "common/log.h"
 #include "config/config_upload.h"
-#include "store/upload_state.h"
-
-/* A change within this time of the last may leave a file's time stamp as it was. */
-#define MTIME_STEP (20 * MSEC)
+#include "store/session_dir.h"
 
 static struct upload_config config;
-/* Each directory's last count, and the time stamps for which it holds. */
+/* By name, the bytes of each directory's last struct file_counts. */
 static json_t *counts;
 
 void upload_status__configure(const struct supervisor *sup)
@@ -30,43 +27,6 @@ void upload_status__configure(const struct supervisor *sup)
 	if (ret)
 		log__print(LOG_WARNING, NULL,
 			   "retention cannot be told which files are uploaded: %s", strerror(-ret));
-	json_decref(TAKE_PTR(counts));
-}
-
-static uint64_t modified(const char *state_dir, const char *folder, const char *name)
-{
-	char path[PATH_MAX];
-	struct stat st;
-
-	snprintf(path, sizeof(path), "%s/%s/%s", state_dir, folder, name);
-	return stat(path, &st) ? 0 : st.st_mtim.tv_sec * SEC + st.st_mtim.tv_nsec;
-}
-
-static json_t *count_session(const struct supervisor *sup, const char *name)
-{
-	uint64_t stable = clock__now(CLOCK_REALTIME) - MTIME_STEP, nr_unsent = 0, bytes = 0;
-	uint64_t directory = modified(sup->state_dir, ".", name);
-	uint64_t ledger = modified(sup->state_dir, SENT_DIR, name);
-	json_t *known = json_object_get(counts, name);
-	autofree struct stored_file *files = NULL;
-	autosent struct sent sent = { 0 };
-	size_t count = 0;
-
-	if (directory && json__count(known, "directory") == directory &&
-	    json__count(known, "ledger") == ledger)
-		return json_incref(known);
-	sent__load(&sent, sup->state_dir, name, config_upload__destination(&config));
-	names__list(sup->state_fd, name, &files, &count);
-	for (size_t i = 0; i < count; i++) {
-		if (files[i].name.open || sent__has(&sent, &files[i]))
-			continue;
-		nr_unsent++;
-		bytes += files[i].size;
-	}
-	return json_pack("{sI sI sI sI}", "files", (json_int_t)nr_unsent, "bytes",
-			 (json_int_t)bytes, "directory",
-			 (json_int_t)(MAX(directory, ledger) < stable ? directory : 0), "ledger",
-			 (json_int_t)ledger);
 }
 
 static void count_backlog(const struct supervisor *sup, uint64_t *files, uint64_t *bytes)
@@ -77,14 +37,19 @@ static void count_backlog(const struct supervisor *sup, uint64_t *files, uint64_
 	struct error ignored;
 
 	while (dir && (entry = readdir(dir))) {
-		json_t *count;
+		const char *known = json_string_value(json_object_get(counts, entry->d_name));
+		struct file_counts count = { 0 };
 
 		if (session_name__check(entry->d_name, &ignored))
 			continue;
-		count = count_session(sup, entry->d_name);
-		*files += json__count(count, "files");
-		*bytes += json__count(count, "bytes");
-		json_object_set_new(fresh, entry->d_name, count);
+		if (known)
+			memcpy(&count, known, sizeof(count));
+		session_dir__count(PATH_IN(sup->state_dir, entry->d_name),
+				   config_upload__destination(&config), &count);
+		*files += count.unsent;
+		*bytes += count.unsent_bytes;
+		json_object_set_new(fresh, entry->d_name,
+				    json_stringn_nocheck((char *)&count, sizeof(count)));
 	}
 	json_decref(TAKE(counts, fresh));
 }
@@ -140,7 +105,7 @@ void upload_status__add(json_t *daemon, const struct supervisor *sup)
 
 	if (!config.on)
 		return;
-	/* The uploader writes its report before the ledger, so no file is in neither. */
+	/* The uploader writes its report before the sent list, so no file is in neither. */
 	count_backlog(sup, &files, &bytes);
 	snprintf(path, sizeof(path), "%s/" UPLOAD_REPORT, sup->state_dir);
 	report = upload_status__read_report(path);

@@ -157,7 +157,7 @@ int backlog__scan_session(struct backlog *backlog, const char *name)
 	struct upload_queue *queue = find_queue(backlog, name, strlen(name));
 	autofree struct stored_file *files = NULL;
 	size_t count = 0;
-	int ret = names__list(backlog->state_fd, name, &files, &count);
+	int ret = session_dir__list(backlog->state_fd, name, FILES_SEALED, &files, &count);
 
 	if (ret)
 		return ret == -ENOENT ? 0 : ret;

@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "base/json.h"
-#include "store/sent.h"
+#include "store/session_dir.h"
 
 struct upload_item {
 	UT_hash_handle hh;

@@ -9,12 +9,17 @@
 #define MSEC UINT64_C(1000000)
 #define SEC UINT64_C(1000000000)
 
+static inline uint64_t clock__nanoseconds(struct timespec time)
+{
+	return time.tv_sec * SEC + time.tv_nsec;
+}
+
 static inline uint64_t clock__now(clockid_t clock)
 {
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return now.tv_sec * SEC + now.tv_nsec;
+	return clock__nanoseconds(now);
 }
 
 static inline struct timespec clock__timespec(uint64_t time)

@@ -152,6 +152,23 @@ int io__make_directory(const char *path)
 	return !mkdir(path, 0750) || errno == EEXIST ? 0 : -errno;
 }
 
+DIR *io__open_directory(int dir_fd, const char *path, int flags)
+{
+	int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!dir)
+		close_fd(&fd);
+	return dir;
+}
+
+char *io__join(char path[PATH_MAX], const char *folder, const char *name)
+{
+	if (snprintf(path, PATH_MAX, "%s/%s", folder, name) >= PATH_MAX)
+		*path = '\0';
+	return path;
+}
+
 const char *io__temporary_folder(void)
 {
 	const char *folder = getenv("TMPDIR");

@@ -2,6 +2,8 @@
 /* Whole reads and writes. Each returns 0 or a negative errno. */
 #pragma once
 
+#include <dirent.h>
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/buf.h"
@@ -19,6 +21,13 @@ int io__read_plain_file(const char *path, size_t limit, struct buf *out);
 int io__replace_file(const char *path, const void *data, size_t size);
 /* Makes a directory and those above it. */
 int io__make_directory(const char *path);
+/* opendir() with the arguments of openat(). Gives NULL and sets errno. */
+DIR *io__open_directory(int dir_fd, const char *path, int flags);
+
+/* A path that is too long comes out empty, and so names nothing. */
+char *io__join(char path[PATH_MAX], const char *folder, const char *name);
+/* Into a buffer that lasts until the end of the calling block. */
+#define PATH_IN(folder, name) io__join((char[PATH_MAX]){ 0 }, folder, name)
 
 /* Reads a small file of /proc or /sys into text, without its trailing white space. */
 int io__read_line(char *text, size_t size, const char *path_fmt, ...) printf_like(3, 4);

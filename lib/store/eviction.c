@@ -5,9 +5,8 @@
  */
 #include "store/eviction.h"
 
-#include <limits.h>
-
 #include "base/cleanup.h"
+#include "base/io.h"
 #include "store/needs.h"
 
 /* What would be left if the chosen files went. */
@@ -57,7 +56,7 @@ static int count_users(struct trial *trial)
 		entry->users = entry->in_use;
 		trial->bytes -= entry->in_use ? 0 : MIN(entry->size, trial->bytes);
 	}
-	ret = needs__list_recordings(&trial->inventory, &paths, &paths);
+	ret = needs__list_recordings(&trial->inventory, &paths);
 	/* A file that cannot be read just now makes the choice less exact, and no more. */
 	for_each_text(path, &paths)
 		needs__visit(&trial->inventory, path, add_user, trial);
@@ -66,14 +65,13 @@ static int count_users(struct trial *trial)
 
 static void set_chosen(struct trial *trial, struct eviction_candidate *each, bool chosen)
 {
-	char path[PATH_MAX];
+	const char *path = PATH_IN(each->session, NAME_TEXT(&each->file.name));
 
 	each->chosen = chosen;
 	if (chosen)
 		trial->bytes -= MIN(each->file.size, trial->bytes);
 	else
 		trial->bytes += each->file.size;
-	snprintf(path, sizeof(path), "%s/%s", each->session, NAME_TEXT(&each->file.name));
 	if (trial->inventory.nr_entries)
 		needs__visit(&trial->inventory, path, chosen ? drop_user : add_user, trial);
 }
@@ -120,7 +118,7 @@ static int choose(const struct eviction *eviction, struct trial *trial)
 int eviction__choose(const struct eviction *eviction)
 {
 	struct trial trial = { .bytes = eviction->bytes };
-	int ret = inventory__take(&trial.inventory, eviction->debug_dir, eviction->grace);
+	int ret = inventory__take(&trial.inventory, eviction->debug_dir);
 
 	qsort(eviction->candidates, eviction->nr_candidates, sizeof(*eviction->candidates),
 	      victim_order);

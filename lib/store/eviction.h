@@ -16,7 +16,6 @@ struct eviction_candidate {
 
 struct eviction {
 	const char *debug_dir;
-	uint64_t grace; /* as for binaries__collect() */
 	uint64_t total_size;
 	uint64_t bytes; /* all that counts towards it */
 	size_t nr_sessions;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The names of a session's files, such as 20261225T165340Z-000001.perf.data, and their listing. */
+/* The names of a session's files, such as 20261225T165340Z-000001.perf.data. */
 #pragma once
 
 #include <stdbool.h>
@@ -36,9 +36,3 @@ char *names__format(const struct file_name *name, char out[STORE_NAME_MAX]);
 int names__compare(const struct file_name *a, const struct file_name *b);
 /* The name for an open file that starts now, which sorts after last whatever the clock says. */
 struct file_name names__next(const struct file_name *last, int64_t now);
-
-/*
- * Lists the regular files of a directory that have such names, open ones too, oldest first.
- * path is as for openat(). The caller frees *files. Returns 0 or a negative errno.
- */
-int names__list(int dir_fd, const char *path, struct stored_file **files, size_t *nr_files);

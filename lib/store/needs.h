@@ -2,16 +2,12 @@
 /* Which saved binaries the recordings beside a .debug directory need, and collecting the rest. */
 #pragma once
 
-#include "base/clock.h"
 #include "code/binaries/inventory.h"
-
-/* Longer than a writer takes from one file to the next. */
-#define BINARIES_GRACE (2 * SEC)
 
 /* Each gives 0 or a negative errno. */
 
-/* Appends the paths of the sealed and of the open recordings, each ended by a NUL. */
-int needs__list_recordings(const struct inventory *inventory, struct buf *sealed, struct buf *open);
+/* Appends the paths of the recordings, each ended by a NUL. One that waits has its former path. */
+int needs__list_recordings(const struct inventory *inventory, struct buf *paths);
 
 typedef void inventory_visit(void *context, struct inventory_entry *entry);
 
@@ -24,7 +20,6 @@ int needs__visit(const struct inventory *inventory, const char *path, inventory_
 
 /*
  * Deletes what no recording needs and no writer has a lease on. The recordings are those in the
- * directory that holds debug_dir, in its subdirectories, and waiting for their summaries. grace is
- * as for inventory__take().
+ * directory that holds debug_dir, in its subdirectories, and waiting for their summaries.
  */
-int binaries__collect(const char *debug_dir, uint64_t grace);
+int binaries__collect(const char *debug_dir);

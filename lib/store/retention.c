@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Deletes the files of one session's directory that its own limits do not allow. */
 #include <fcntl.h>
-#include <libgen.h>
 #include <string.h>
 #include <sys/statvfs.h>
 
-#include "base/buf.h"
-#include "store/history_files.h"
-#include "store/sent.h"
 #include "store/store_internal.h"
-#include "store/upload_state.h"
 
 enum {
 	CHANGES_BETWEEN_SCANS = 64
@@ -23,11 +18,6 @@ static void forget(struct store *store, size_t at)
 	memmove(oldest + 1, oldest, (at - store->first++) * sizeof(*oldest));
 }
 
-static void forget_oldest(struct store *store)
-{
-	forget(store, store->first);
-}
-
 /* Others mostly delete the oldest files, which takes no scan to see. */
 static int catch_up(struct store *store, struct error *err)
 {
@@ -36,7 +26,7 @@ static int catch_up(struct store *store, struct error *err)
 	while (store->first < store->end &&
 	       faccessat(store->dir, NAME_TEXT(&store->files[store->first].name), F_OK, 0) &&
 	       errno == ENOENT)
-		forget_oldest(store);
+		forget(store, store->first);
 	store__look_at_directory(store, false);
 	if (!TAKE(store->changed_by_others, false))
 		return 0;
@@ -81,61 +71,35 @@ static bool one_must_go(const struct store *store)
 }
 
 /* The oldest file that is uploaded, or else the oldest. Those before *from are known not to be. */
-static size_t choose_victim(const struct store *store, const struct sent *sent, size_t *from)
+static size_t choose_victim(const struct store *store, const struct session_dir *dir, size_t *from)
 {
-	for (*from = MAX(*from, store->first); sent->nr_runs && *from + 1 < store->end; ++*from)
-		if (sent__has(sent, &store->files[*from]))
+	for (*from = MAX(*from, store->first); *from + 1 < store->end; ++*from)
+		if (!session_dir__is_unsent(dir, &store->files[*from]))
 			return *from;
 	return store->first;
 }
 
-/* Like unlinkat(). A full disk waits for no summary. */
-static int dispose_of(const struct store *store, const struct stored_file *file, bool summed)
-{
-	uint64_t room = MAX(store->retention.keep_size / 4, LEAST_WAITING_ROOM);
-
-	if (!summed && !store->below_floor && history_files__hold(store->dir, file, room))
-		return 0;
-	if (unlinkat(store->dir, NAME_TEXT(&file->name), 0))
-		return -1;
-	if (!summed)
-		history_progress__count_missed(store->dir, ".");
-	return 0;
-}
-
 static int delete_excess(struct store *store, struct error *err)
 {
-	autofree char *above = strdup(store->path), *own = strdup(store->path);
-	const char *state_dir = above ? dirname(above) : NULL;
-	struct history_progress progress = history_progress__read(store->dir, ".");
-	autosent struct sent sent = { 0 };
-	uint64_t destination, unsent = 0;
+	/* A full disk waits for no summary. */
+	bool may_wait = store->retention.summarized && !store->below_floor;
+	uint64_t room = may_wait ? MAX(store->retention.keep_size / 4, LEAST_WAITING_ROOM) : 0;
+	autosessiondir struct session_dir dir = { 0 };
 	size_t from = 0;
-	int ret = 0;
 
-	if (!above || !own)
-		return error__oom(err);
-	destination = upload_state__read(state_dir).destination;
-	if (destination)
-		sent__load(&sent, state_dir, basename(own), destination);
-	if (store->below_floor || !store->retention.summarized)
-		history_files__give_up(store->dir);
+	session_dir__load(&dir, store->dir, store->path, store->retention.summarized);
+	if (!may_wait)
+		session_dir__drop_waiting(store->dir);
+	err->code = 0;
 	while (one_must_go(store)) {
 		size_t at = oldest_has_expired(store) ? store->first :
-							choose_victim(store, &sent, &from);
-		char name[STORE_NAME_MAX];
+							choose_victim(store, &dir, &from);
 
 		/* One file that cannot be deleted must not shield all those after it. */
-		names__format(&store->files[at].name, name);
-		if (!dispose_of(store, &store->files[at],
-				!store->retention.summarized ||
-					history_progress__has(&progress, &store->files[at].name)))
-			unsent += destination && !sent__has(&sent, &store->files[at]);
-		else if (errno != ENOENT)
-			ret = error__errno(err, errno, "cannot delete '%s/%s'", store->path, name);
+		session_dir__retire(&dir, &store->files[at], room, err);
 		forget(store, at);
 	}
-	return upload_state__count_unsent(state_dir, unsent, err) ?: ret;
+	return -err->code;
 }
 
 int store__retain(struct store *store, struct error *err)
@@ -150,6 +114,12 @@ int store__retain(struct store *store, struct error *err)
 	store__look_at_clock(store);
 	if (one_must_go(store))
 		ret = delete_excess(store, err);
+	/* The places of those that have gone are used again once they are the greater part. */
+	if (2 * store->first > store->end) {
+		store->end -= store->first;
+		memmove(store->files, store->files + TAKE(store->first, 0),
+			store->end * sizeof(*store->files));
+	}
 	if (store->first == store->end)
 		store__look_at_clock(store);
 	store__look_at_directory(store, true);
@@ -162,11 +132,11 @@ int store__erase(struct store *store, struct error *err)
 {
 	for (size_t i = 0; i < store->nr_left_open; i++)
 		unlinkat(store->dir, NAME_TEXT(&store->left_open[i]), 0);
-	for (; store->first < store->end; forget_oldest(store))
+	for (; store->first < store->end; forget(store, store->first))
 		if (unlinkat(store->dir, NAME_TEXT(&store->files[store->first].name), 0) &&
 		    errno != ENOENT)
 			return error__errno(err, errno, "cannot empty '%s'", store->path);
-	history_files__erase(store->dir);
+	session_dir__erase_history(store->dir);
 	unlinkat(store->dir, AGES_FILE, 0);
 	rmdir(store->path);
 	return 0;

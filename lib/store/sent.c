@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "store/sent.h"
 
-#include <limits.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "base/buf.h"
 #include "base/cleanup.h"
 #include "base/io.h"
 
-#define LEDGER_MAGIC UINT64_C(0x31746e6573647270)
-#define LEDGER_MAX (16 << 20)
+#define SENT_LIST_MAGIC UINT64_C(0x31746e6573647270)
+#define SENT_LIST_MAX (16 << 20)
 
 /* On the disk the runs follow this, all in the host's byte order. */
-struct ledger_head {
+struct sent_head {
 	uint64_t magic, destination;
 };
 
@@ -64,7 +65,7 @@ void sent__release(struct sent *sent)
 
 void sent__decode(struct sent *sent, const void *data, size_t size, uint64_t destination)
 {
-	const struct ledger_head head = { LEDGER_MAGIC, destination };
+	const struct sent_head head = { SENT_LIST_MAGIC, destination };
 
 	sent__release(sent);
 	if (size < sizeof(head) || memcmp(data, &head, sizeof(head)) != 0)
@@ -83,18 +84,11 @@ void sent__decode(struct sent *sent, const void *data, size_t size, uint64_t des
 	}
 }
 
-static char *ledger_path(char path[PATH_MAX], const char *state_dir, const char *session)
-{
-	snprintf(path, PATH_MAX, "%s/" SENT_DIR "/%s", state_dir, session);
-	return path;
-}
-
 void sent__load(struct sent *sent, const char *state_dir, const char *session, uint64_t destination)
 {
 	autobuf struct buf data = { 0 };
-	char path[PATH_MAX];
 
-	if (io__read_plain_file(ledger_path(path, state_dir, session), LEDGER_MAX, &data))
+	if (io__read_plain_file(SENT_LIST_PATH(state_dir, session), SENT_LIST_MAX, &data))
 		data.size = 0;
 	sent__decode(sent, data.data, data.size, destination);
 }
@@ -102,11 +96,10 @@ void sent__load(struct sent *sent, const char *state_dir, const char *session, u
 int sent__save(const struct sent *sent, const char *state_dir, const char *session,
 	       uint64_t destination)
 {
-	const struct ledger_head head = { LEDGER_MAGIC, destination };
+	const struct sent_head head = { SENT_LIST_MAGIC, destination };
 	autobuf struct buf data = { 0 };
-	char path[PATH_MAX];
+	const char *path = SENT_LIST_PATH(state_dir, session);
 
-	ledger_path(path, state_dir, session);
 	if (!sent->nr_runs)
 		return unlink(path) && errno != ENOENT ? -errno : 0;
 	buf__add(&data, &head, sizeof(head));
@@ -177,4 +170,52 @@ bool sent__prune(struct sent *sent, const struct stored_file *files, size_t coun
 			sent->runs[kept++] = sent->runs[i];
 	}
 	return TAKE(sent->nr_runs, kept) != kept;
+}
+
+static int open_state(const char *state_dir, int flags)
+{
+	return open(PATH_IN(state_dir, ".upload-books"),
+		    flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0640);
+}
+
+/* The count is absent from the file until it is first raised. */
+static struct upload_state read_state(int fd)
+{
+	struct upload_state state = { 0 };
+
+	if (fd < 0 || pread(fd, &state, sizeof(state), 0) < 0)
+		return (struct upload_state){ 0 };
+	return state;
+}
+
+struct upload_state upload_state__read(const char *state_dir)
+{
+	autoclose int fd = open_state(state_dir, O_RDONLY);
+
+	return read_state(fd);
+}
+
+int upload_state__set_destination(const char *state_dir, uint64_t destination)
+{
+	autoclose int fd = -1;
+
+	if (upload_state__read(state_dir).destination == destination)
+		return 0;
+	fd = open_state(state_dir, O_WRONLY | O_CREAT);
+	return fd < 0 ? -errno :
+			io__pwrite(fd, &destination, sizeof(destination),
+				   offsetof(struct upload_state, destination));
+}
+
+void upload_state__count_unsent(const char *state_dir, struct error *err)
+{
+	autoclose int fd = open_state(state_dir, O_RDWR);
+	int ret = fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) ? -errno : 0;
+	uint64_t count = read_state(fd).deleted_unsent + 1;
+
+	if (!ret)
+		ret = io__pwrite(fd, &count, sizeof(count),
+				 offsetof(struct upload_state, deleted_unsent));
+	if (ret)
+		error__errno(err, -ret, "cannot count the files that were deleted unsent");
 }

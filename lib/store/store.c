@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* One session's directory: names, publishes and recovers its files. */
 #include "store/store.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -29,10 +27,9 @@ void store__look_at_directory(struct store *store, bool after_own_change)
 
 	if (fstat(store->dir, &st))
 		return;
-	if (!after_own_change &&
-	    (st.st_mtim.tv_sec != store->seen.tv_sec || st.st_mtim.tv_nsec != store->seen.tv_nsec))
+	if (!after_own_change && clock__nanoseconds(st.st_mtim) != store->seen)
 		store->changed_by_others = true;
-	store->seen = st.st_mtim;
+	store->seen = clock__nanoseconds(st.st_mtim);
 }
 
 void store__look_at_clock(struct store *store)
@@ -69,73 +66,53 @@ static int lock_directory(struct store *store, struct error *err)
 
 int store__scan(struct store *store, bool first, struct error *err)
 {
-	struct stored_file *files;
+	autofree struct stored_file *files = NULL;
 	size_t count;
 	int ret;
 
 	store__look_at_directory(store, true);
-	ret = names__list(store->dir, ".", &files, &count);
+	ret = session_dir__list(store->dir, ".", FILES_SEALED | FILES_OPEN, &files, &count);
 	if (ret)
 		return error__errno(err, -ret, "cannot list '%s'", store->path);
 	free(store->files);
-	store->files = files;
-	store->capacity = count;
+	store->files = TAKE_PTR(files);
 	store->first = store->end = store->bytes = store->unscanned_changes = 0;
 	store->changed_by_others = false;
 
 	for (size_t i = 0; i < count; i++) {
-		if (names__compare(&files[i].name, &store->last) > 0)
-			store->last = files[i].name;
-		if (!files[i].name.open) {
-			store->bytes += files[i].size;
-			files[store->end++] = files[i];
+		struct stored_file file = store->files[i];
+
+		if (names__compare(&file.name, &store->last) > 0)
+			store->last = file.name;
+		if (!file.name.open) {
+			store->bytes += file.size;
+			store->files[store->end++] = file;
 		} else if (first) {
 			if (!ARRAY_APPEND(store->left_open, store->nr_left_open))
 				return error__oom(err);
-			store->left_open[store->nr_left_open - 1] = files[i].name;
+			store->left_open[store->nr_left_open - 1] = file.name;
 		}
 	}
-	return 0;
-}
-
-static int make_room(struct store *store)
-{
-	size_t count = store->end - store->first, capacity = 2 * count + 16;
-	struct stored_file *files = calloc(capacity, sizeof(*files));
-
-	if (!files)
-		return -ENOMEM;
-	if (count)
-		memcpy(files, store->files + store->first, count * sizeof(*files));
-	free(store->files);
-	store->files = files;
-	store->first = 0;
-	store->end = count;
-	store->capacity = capacity;
 	return 0;
 }
 
 static int remember(struct store *store, const struct file_name *name)
 {
 	struct stat st;
-	size_t at;
+	size_t at = store->end;
 
 	if (fstatat(store->dir, NAME_TEXT(name), &st, AT_SYMLINK_NOFOLLOW))
 		return -errno;
-	if (store->end == store->capacity && make_room(store))
+	while (at > store->first && names__compare(&store->files[at - 1].name, name) > 0)
+		at--;
+	if (at > store->first && !names__compare(&store->files[at - 1].name, name))
+		return 0;
+	if (!ARRAY_APPEND(store->files, store->end))
 		return -ENOMEM;
-	for (at = store->end; at > store->first; at--) {
-		int order = names__compare(&store->files[at - 1].name, name);
-
-		if (!order)
-			return 0;
-		if (order < 0)
-			break;
-	}
 	memmove(store->files + at + 1, store->files + at,
-		(store->end++ - at) * sizeof(*store->files));
-	store->files[at] = (struct stored_file){ *name, st.st_size,
-						 st.st_mtim.tv_sec * SEC + st.st_mtim.tv_nsec };
+		(store->end - 1 - at) * sizeof(*store->files));
+	store->files[at] =
+		(struct stored_file){ *name, st.st_size, clock__nanoseconds(st.st_mtim) };
 	store->bytes += st.st_size;
 	return 0;
 }
@@ -203,7 +180,7 @@ static int publish(struct store *store, struct file_name from, struct file_name 
  */
 static void date_recovered(int fd, const struct stat *before)
 {
-	uint64_t written = before->st_mtim.tv_sec * SEC + before->st_mtim.tv_nsec;
+	uint64_t written = clock__nanoseconds(before->st_mtim);
 	CLEANUP(reader__free) struct reader *reader = NULL;
 	uint64_t wall, clock, first, last;
 	struct error ignored;
@@ -417,7 +394,7 @@ uint64_t store__last_write(const struct store *store)
 
 	if (store->nr_left_open &&
 	    !fstatat(store->dir, NAME_TEXT(&store->left_open[store->nr_left_open - 1]), &st, 0))
-		last = MAX(last, st.st_mtim.tv_sec * SEC + st.st_mtim.tv_nsec);
+		last = MAX(last, clock__nanoseconds(st.st_mtim));
 	return last;
 }
 
@@ -429,7 +406,6 @@ void store__usage(const struct store *store, struct store_usage *usage)
 		.files = count,
 		.bytes = store->bytes,
 		.last_sealed = count ? store->files[store->end - 1].modified : 0,
-		.oldest = count ? store->files[store->first].modified : 0,
 		.recovered = store->recovered,
 		.left_open = store->nr_left_open,
 		.below_floor = store->below_floor,

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One session's directory: names, publishes, recovers and expires its files. */
+/* The writer of a session's directory: names, publishes, recovers and expires its files. */
 #pragma once
 
 #include <stdint.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
-#include "store/names.h"
+#include "store/session_dir.h"
 
 /* A limit of 0 is no limit. */
 struct retention {
@@ -23,7 +23,6 @@ struct store_usage {
 	uint64_t last_sealed; /* wall clock, nanoseconds; 0 if there is none */
 	uint64_t recovered;   /* files that were found open, and sealed */
 	uint64_t left_open;   /* those that are not sealed yet */
-	uint64_t oldest;      /* when the oldest file was sealed; 0 if there is none */
 	bool below_floor;
 };
 

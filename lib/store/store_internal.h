@@ -2,8 +2,6 @@
 /* What store.c shares with retention.c. */
 #pragma once
 
-#include <time.h>
-
 #include "store/ages.h"
 #include "store/store.h"
 
@@ -15,11 +13,11 @@ struct store {
 
 	/* The sealed files are files[first] to files[end - 1], oldest first. */
 	struct stored_file *files;
-	size_t first, end, capacity;
+	size_t first, end;
 	uint64_t bytes;
 
 	/* The directory's mtime after our last change shows whether others have made one. */
-	struct timespec seen;
+	uint64_t seen;
 	bool changed_by_others;
 	unsigned int unscanned_changes;
 

@@ -1,20 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A pass over the whole state directory. */
 #include "store/sweep.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/buf.h"
-#include "base/clock.h"
+#include "base/io.h"
 #include "store/ages.h"
 #include "store/eviction.h"
-#include "store/history_files.h"
 #include "store/needs.h"
-#include "store/sent.h"
-#include "store/upload_state.h"
 
 enum {
 	DEPTH_MAX = 128
@@ -23,9 +17,7 @@ enum {
 struct sweep {
 	const struct sweep_plan *plan;
 	struct sweep_result *result;
-	struct error *err;
-	int ret;
-	uint64_t destination;
+	struct error *err; /* the last failure; until then its code is 0 */
 	struct eviction eviction;
 };
 
@@ -40,13 +32,10 @@ static const struct sweep_session *find_session(const struct sweep_plan *plan, c
 static bool has_open_file(const char *path)
 {
 	autofree struct stored_file *files = NULL;
-	size_t count = 0;
+	size_t count;
 
-	names__list(AT_FDCWD, path, &files, &count);
-	for (size_t i = 0; i < count; i++)
-		if (files[i].name.open)
-			return true;
-	return false;
+	session_dir__list(AT_FDCWD, path, FILES_OPEN, &files, &count);
+	return count;
 }
 
 static void tend_directory(struct sweep *sweep, const char *name)
@@ -55,11 +44,10 @@ static void tend_directory(struct sweep *sweep, const char *name)
 	struct retention limits = session ? session->retention : (struct retention){ 0 };
 	CLEANUP(store__close) struct store *store = NULL;
 	struct store_usage usage;
-	char path[PATH_MAX];
+	const char *path = PATH_IN(sweep->plan->state_dir, name);
 	struct error err;
 	int ret;
 
-	snprintf(path, sizeof(path), "%s/%s", sweep->plan->state_dir, name);
 	if (session ? session->live : !has_open_file(path))
 		return;
 	ret = store__open(&store, path, &limits, &err);
@@ -70,10 +58,8 @@ static void tend_directory(struct sweep *sweep, const char *name)
 		sweep->result->left_open += usage.left_open;
 	}
 	/* Busy: a writer has come since the plan was made, and does all this itself. */
-	if (ret && ret != -EBUSY) {
-		sweep->ret = ret;
+	if (ret && ret != -EBUSY)
 		*sweep->err = err;
-	}
 }
 
 static void tend_directories(struct sweep *sweep)
@@ -82,59 +68,23 @@ static void tend_directories(struct sweep *sweep)
 	const struct dirent *entry;
 
 	if (!dir)
-		sweep->ret =
-			error__errno(sweep->err, errno, "cannot list '%s'", sweep->plan->state_dir);
+		error__errno(sweep->err, errno, "cannot list '%s'", sweep->plan->state_dir);
 	while (dir && (entry = readdir(dir)))
 		if (entry->d_name[0] != '.')
 			tend_directory(sweep, entry->d_name);
 }
 
-static void count_if_missed(const struct sweep *sweep, const struct eviction_candidate *victim)
+/* The summarizer and the uploader may have gone on since the file was listed. */
+static bool retire(struct sweep *sweep, const struct eviction_candidate *victim, uint64_t room)
 {
-	struct history_progress progress;
-	char path[PATH_MAX];
+	const char *path = PATH_IN(sweep->plan->state_dir, victim->session);
+	autosessiondir struct session_dir dir = { 0 };
 
-	snprintf(path, sizeof(path), "%s/%s", sweep->plan->state_dir, victim->session);
-	progress = history_progress__read(AT_FDCWD, path);
-	if (sweep->plan->sessions[victim->session_index].retention.summarized &&
-	    !history_progress__has(&progress, &victim->file.name))
-		history_progress__count_missed(AT_FDCWD, path);
-}
-
-static bool delete_file(struct sweep *sweep, const struct eviction_candidate *victim)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/%s/%s", sweep->plan->state_dir, victim->session,
-		 NAME_TEXT(&victim->file.name));
-	if (!unlink(path)) {
-		count_if_missed(sweep, victim);
-		sweep->ret =
-			upload_state__count_unsent(sweep->plan->state_dir, victim->unsent, sweep->err) ?:
-				sweep->ret;
-	} else if (errno != ENOENT) {
-		sweep->ret = error__errno(sweep->err, errno, "cannot delete '%s'", path);
+	session_dir__load(&dir, AT_FDCWD, path,
+			  sweep->plan->sessions[victim->session_index].retention.summarized);
+	if (!session_dir__retire(&dir, &victim->file, room, sweep->err))
 		return false;
-	}
 	sweep->result->bytes -= victim->file.size;
-	return true;
-}
-
-static bool hold_for_summary(struct sweep *sweep, const struct eviction_candidate *each)
-{
-	autoclose int dir = -1;
-	struct history_progress progress;
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/%s", sweep->plan->state_dir, each->session);
-	dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	progress = history_progress__read(dir, ".");
-	if (history_progress__has(&progress, &each->file.name) ||
-	    !history_files__hold(dir, &each->file, LEAST_WAITING_ROOM))
-		return false;
-	sweep->ret = upload_state__count_unsent(sweep->plan->state_dir, each->unsent, sweep->err) ?:
-			     sweep->ret;
-	sweep->result->bytes -= each->file.size;
 	return true;
 }
 
@@ -147,8 +97,7 @@ static bool expire(struct sweep *sweep, const struct eviction_candidate *each, u
 	if (!session->dormant || !limit)
 		return false;
 	if (age >= limit)
-		return (session->retention.summarized && hold_for_summary(sweep, each)) ||
-		       delete_file(sweep, each);
+		return retire(sweep, each, LEAST_WAITING_ROOM);
 	*next = *next ? MIN(*next, limit - age) : limit - age;
 	return false;
 }
@@ -158,17 +107,15 @@ static void gather(struct sweep *sweep, size_t index)
 	const struct sweep_session *session = &sweep->plan->sessions[index];
 	struct eviction *eviction = &sweep->eviction;
 	autofree struct stored_file *files = NULL;
-	autosent struct sent sent = { 0 };
-	size_t count = 0, nr_sealed = 0;
+	const char *path = PATH_IN(sweep->plan->state_dir, session->name);
+	autosessiondir struct session_dir dir = { 0 };
+	size_t count, nr_sealed = 0;
 	int64_t sealed = 0;
-	char path[PATH_MAX];
 	struct ages ages;
 
-	snprintf(path, sizeof(path), "%s/%s", sweep->plan->state_dir, session->name);
 	ages__load(&ages, AT_FDCWD, path);
-	names__list(AT_FDCWD, path, &files, &count);
-	if (sweep->destination)
-		sent__load(&sent, sweep->plan->state_dir, session->name, sweep->destination);
+	session_dir__list(AT_FDCWD, path, FILES_SEALED | FILES_OPEN, &files, &count);
+	session_dir__load(&dir, AT_FDCWD, path, session->retention.summarized);
 	for (size_t i = 0; i < count; i++) {
 		sweep->result->bytes += files[i].size;
 		if (!files[i].name.open)
@@ -183,14 +130,14 @@ static void gather(struct sweep *sweep, size_t index)
 			.session_index = index,
 			.file = files[i],
 			.sealed = sealed = i ? MAX(sealed, stamp) : stamp,
-			.unsent = sweep->destination && !sent__has(&sent, &files[i]),
+			.unsent = session_dir__is_unsent(&dir, &files[i]),
 		};
 
 		/* Someone may just have been told the path of a live session's newest file. */
 		if (expire(sweep, &each, age) || (session->live && i == nr_sealed - 1))
 			continue;
 		if (!ARRAY_APPEND(eviction->candidates, eviction->nr_candidates)) {
-			sweep->ret = error__oom(sweep->err);
+			error__oom(sweep->err);
 			return;
 		}
 		eviction->candidates[eviction->nr_candidates - 1] = each;
@@ -201,43 +148,36 @@ static void gather(struct sweep *sweep, size_t index)
 /* NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it. */
 static uint64_t hidden_size(int parent, const char *path, int depth)
 {
-	int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	autoclosedir DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	autoclosedir DIR *dir = io__open_directory(parent, path, 0);
 	const struct dirent *entry;
 	uint64_t size = 0;
 	struct stat st;
 
-	if (!dir) {
-		close_fd(&fd);
-		return 0;
-	}
-	while ((entry = readdir(dir))) {
+	while (dir && (entry = readdir(dir))) {
 		if ((!depth && entry->d_name[0] != '.') || !strcmp(entry->d_name, ".") ||
 		    !strcmp(entry->d_name, "..") ||
-		    fstatat(fd, entry->d_name, &st, depth ? AT_SYMLINK_NOFOLLOW : 0))
+		    fstatat(dirfd(dir), entry->d_name, &st, depth ? AT_SYMLINK_NOFOLLOW : 0))
 			continue;
 		if (S_ISREG(st.st_mode))
 			size += st.st_size;
 		else if (S_ISDIR(st.st_mode) && depth < DEPTH_MAX)
-			size += hidden_size(fd, entry->d_name, depth + 1);
+			size += hidden_size(dirfd(dir), entry->d_name, depth + 1);
 	}
 	return size;
 }
 
 /* Drops the saved binaries that no file needs, and measures all that we keep beside the files. */
-static uint64_t tend_the_rest(const struct sweep *sweep)
+static uint64_t tend_the_rest(const struct sweep_plan *plan)
 {
-	const struct sweep_plan *plan = sweep->plan;
-	char path[PATH_MAX];
-	uint64_t size, history;
+	uint64_t size;
 
-	binaries__collect(plan->debug_dir, sweep->eviction.grace);
+	binaries__collect(plan->debug_dir);
 	size = hidden_size(AT_FDCWD, plan->state_dir, 0);
 	for (size_t i = 0; i < plan->nr_sessions; i++) {
-		snprintf(path, sizeof(path), "%s/%s", plan->state_dir, plan->sessions[i].name);
+		const char *path = PATH_IN(plan->state_dir, plan->sessions[i].name);
+		uint64_t history = hidden_size(AT_FDCWD, PATH_IN(path, HISTORY_DIR), 1);
+
 		size += hidden_size(AT_FDCWD, path, 0);
-		snprintf(strchr(path, '\0'), sizeof(path) - strlen(path), "/" HISTORY_DIR);
-		history = hidden_size(AT_FDCWD, path, 1);
 		size -= MIN(size, MIN(history, HISTORY_ALLOWANCE));
 	}
 	return size;
@@ -248,7 +188,7 @@ static void remove_drafts(const struct sweep *sweep)
 {
 	autoinventory struct inventory inventory = { 0 };
 
-	if (!inventory__take(&inventory, sweep->plan->debug_dir, sweep->eviction.grace))
+	if (!inventory__take(&inventory, sweep->plan->debug_dir))
 		for_each_entry(entry, &inventory) inventory__remove_drafts(&inventory, entry);
 }
 
@@ -261,10 +201,10 @@ static void apply_total(struct sweep *sweep)
 	    !eviction->candidates)
 		return;
 	if (eviction__choose(eviction))
-		sweep->ret = error__oom(sweep->err);
+		error__oom(sweep->err);
 	for (size_t i = 0; i < eviction->nr_candidates; i++)
 		if (eviction->candidates[i].chosen)
-			sweep->result->evicted += delete_file(sweep, &eviction->candidates[i]);
+			sweep->result->evicted += retire(sweep, &eviction->candidates[i], 0);
 }
 
 int sweep__run(const struct sweep_plan *plan, struct sweep_result *result, struct error *err)
@@ -278,19 +218,16 @@ int sweep__run(const struct sweep_plan *plan, struct sweep_result *result, struc
 	uint64_t rest;
 
 	*result = (struct sweep_result){ 0 };
+	err->code = 0;
 	tend_directories(&sweep);
-	sweep.destination = upload_state__read(plan->state_dir).destination;
-	for (size_t i = 0; i < plan->nr_sessions; i++) {
-		if (plan->sessions[i].live)
-			sweep.eviction.grace = BINARIES_GRACE;
+	for (size_t i = 0; i < plan->nr_sessions; i++)
 		gather(&sweep, i);
-	}
 	remove_drafts(&sweep);
-	rest = tend_the_rest(&sweep);
+	rest = tend_the_rest(plan);
 	result->bytes += rest;
 	apply_total(&sweep);
 	if (result->evicted)
-		result->bytes += tend_the_rest(&sweep) - rest;
+		result->bytes += tend_the_rest(plan) - rest;
 	free(sweep.eviction.candidates);
-	return sweep.ret;
+	return -err->code;
 }

@@ -12,7 +12,7 @@
 #include "analyze/history/growth.h"
 #include "analyze/history/packing.h"
 #include "drawn_minutes.h"
-#include "store/history_files.h"
+#include "store/session_dir.h"
 
 #define CPUS 64
 #define HOUR (60 * MINUTE)

@@ -1,6 +1,5 @@
 """The daemon keeps its state directory, lock and socket, whatever becomes of them."""
 
-import fcntl
 import os
 import shutil
 import signal
@@ -154,18 +153,6 @@ def test_the_socket_of_a_server_in_the_background_is_left_alone(scratch):
     done = run(BUILD / "perfrecd", "--config", "/dev/null", "--socket", scratch / "second",
                "--state-dir", scratch / "state", status=1, timeout=60)
     assert "already listening" in done.stderr
-
-
-def test_the_lock_of_version_0_1_excludes_and_is_excluded(daemon, scratch):
-    directory = os.open(daemon.state, os.O_RDONLY)
-    try:
-        with pytest.raises(BlockingIOError):
-            fcntl.flock(directory, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        daemon.end()
-        fcntl.flock(directory, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        assert "another perfrecd is already using" in second_daemon(daemon, scratch)
-    finally:
-        os.close(directory)
 
 
 def test_a_start_waits_for_the_removal_of_its_namesake(launch, faults, scratch):

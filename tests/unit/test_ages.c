@@ -83,7 +83,8 @@ static size_t count_files(const char *name)
 	autofree struct stored_file *files = NULL;
 	size_t count;
 
-	assert_int_equal(names__list(AT_FDCWD, name, &files, &count), 0);
+	assert_int_equal(
+		session_dir__list(AT_FDCWD, name, FILES_SEALED | FILES_OPEN, &files, &count), 0);
 	return count;
 }
 

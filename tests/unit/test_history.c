@@ -12,7 +12,7 @@
 #include "analyze/history/summed_files.h"
 #include "analyze/history/sweep.h"
 #include "analyze/history/tally.h"
-#include "store/history_files.h"
+#include "store/session_dir.h"
 #include "unit.h"
 
 #define MINUTE (60 * SEC)

@@ -59,7 +59,9 @@ static void assert_usage(struct store *store, uint64_t files, uint64_t bytes)
 	store__usage(store, &usage);
 	assert_int_equal(usage.files, files);
 	assert_int_equal(usage.bytes, bytes);
-	assert_int_equal(names__list(AT_FDCWD, directory, &listed, &count), 0);
+	assert_int_equal(
+		session_dir__list(AT_FDCWD, directory, FILES_SEALED | FILES_OPEN, &listed, &count),
+		0);
 	assert_int_equal(count, files);
 }
 

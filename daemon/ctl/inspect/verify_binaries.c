@@ -7,7 +7,7 @@
 #include "code/binaries/layout.h"
 #include "ctl/common/ctl.h"
 #include "perfdata/read/reader.h"
-#include "store/names.h"
+#include "store/session_dir.h"
 
 static void note_needs(const char *path, json_t *ids)
 {
@@ -30,7 +30,7 @@ static json_t *needs_of(const char *folder)
 	char path[PATH_MAX];
 	size_t count = 0;
 
-	names__list(AT_FDCWD, folder, &files, &count);
+	session_dir__list(AT_FDCWD, folder, FILES_SEALED | FILES_OPEN, &files, &count);
 	for (size_t i = 0; i < count; i++) {
 		snprintf(path, sizeof(path), "%s/%s", folder, NAME_TEXT(&files[i].name));
 		note_needs(path, ids);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "control/client.h"
 #include "ctl/session/remote.h"
-#include "store/names.h"
+#include "store/session_dir.h"
 
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
@@ -21,15 +21,13 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	if (remote__only_name(argc, argv, true, &name, err) ||
 	    control__locate(ctl->socket, name, &paths, err))
 		return -err->code;
-	ret = names__list(AT_FDCWD, paths.directory, &files, &count);
+	ret = session_dir__list(AT_FDCWD, paths.directory, FILES_SEALED, &files, &count);
 	if (ret)
 		return error__errno(err, -ret, "cannot list '%s'", paths.directory);
 
 	for (size_t i = 0; i < count; i++) {
 		char path[PATH_MAX + STORE_NAME_MAX];
 
-		if (files[i].name.open)
-			continue;
 		snprintf(path, sizeof(path), "%s/%s", paths.directory, NAME_TEXT(&files[i].name));
 		if (!ctl->json)
 			puts(PRINTABLE(path));

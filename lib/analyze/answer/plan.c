@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "store/history_files.h"
+#include "store/session_dir.h"
 
 static int compare_names(const void *name, const void *file)
 {
@@ -18,7 +18,7 @@ static int find_files(struct history_plan *plan, struct history *history, const 
 
 	if (history__files(history, &plan->summed, &plan->nr_summed, err))
 		return -err->code;
-	if (history_files__list(folder, &files, &count) == -ENOMEM)
+	if (session_dir__list(AT_FDCWD, folder, FILES_ALL, &files, &count) == -ENOMEM)
 		return error__oom(err);
 	plan->files_since = count ? (uint64_t)files->name.start * SEC : 0;
 	for (const struct file_run *run = plan->summed; run < plan->summed + plan->nr_summed;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "analyze/history/packing.h"
-#include "store/history_files.h"
+#include "store/session_dir.h"
 
 #define MAX_CACHED_BYTES (64 << 20)
 #define PART_COLUMNS \

@@ -9,7 +9,7 @@
 #include "analyze/history/key.h"
 #include "analyze/history/path.h"
 #include "analyze/history/summed_files.h"
-#include "store/history_files.h"
+#include "store/session_dir.h"
 
 /* In a new id of a path. */
 #define IS_WHOLE (UINT64_C(1) << 32)
@@ -420,7 +420,8 @@ int history__salvage(struct history *empty, const char *folder, struct range ran
 	if (ret == -EBADMSG || ret == -ENOENT)
 		ret = history__open_as(folder, HISTORY_DATABASE, DATABASE_IN_MEMORY, &salvager.from,
 				       err);
-	if (!ret && history_files__list(folder, &salvager.files, &salvager.nr_files) == -ENOMEM)
+	if (!ret && session_dir__list(AT_FDCWD, folder, FILES_ALL, &salvager.files,
+				      &salvager.nr_files) == -ENOMEM)
 		return error__oom(err);
 	salvager.files_since =
 		salvager.nr_files ? (uint64_t)salvager.files->name.start * SEC : UINT64_MAX;

@@ -8,7 +8,7 @@
 #include "base/io.h"
 #include "code/binaries/layout.h"
 #include "perfdata/format.h"
-#include "store/history_files.h"
+#include "store/session_dir.h"
 
 #define MAX_DEPTH 32
 #define HOST_FILE_MAX 256
@@ -132,8 +132,7 @@ static int add_history(struct search *search, const char *folder, struct error *
 	size_t count = 0;
 	int ret = strings__add(&search->found->histories, folder) < 0 ? error__oom(err) : 0;
 
-	snprintf(path, sizeof(path), "%s/" HISTORY_WAITING_DIR, folder);
-	names__list(AT_FDCWD, path, &waiting, &count);
+	session_dir__list(AT_FDCWD, folder, FILES_WAITING, &waiting, &count);
 	for (size_t i = 0; !ret && i < count; i++) {
 		snprintf(path, sizeof(path), "%s/%s", folder, NAME_TEXT(&waiting[i].name));
 		ret = add_file(search, path, false, err);

@@ -189,7 +189,8 @@ static void take_rights_of_files(const char *folder)
 	size_t count = 0;
 	mode_t mode;
 
-	if (names__list(AT_FDCWD, folder, &files, &count) || !count)
+	if (session_dir__list(AT_FDCWD, folder, FILES_SEALED | FILES_OPEN, &files, &count) ||
+	    !count)
 		return;
 	snprintf(path, sizeof(path), "%s/%s", folder, NAME_TEXT(&files[count - 1].name));
 	if (stat(path, &status))
@@ -226,7 +227,7 @@ static int run_locked(struct summarizer_run *run, struct summarizer_result *resu
 		noted = history_progress__write(dir, ".", &theirs->progress);
 	/* The recorder needs their room more. */
 	if (ret == -ENOSPC || ret == -EDQUOT)
-		history_files__give_up(dir);
+		session_dir__drop_waiting(dir);
 	result->progress = history_progress__read(dir, ".");
 	return ret ?:
 		       noted ?

@@ -4,7 +4,7 @@
 
 #include "analyze/query/selection.h"
 #include "base/json.h"
-#include "store/history_files.h"
+#include "store/session_dir.h"
 
 struct summarizer_options {
 	uint64_t keep_size;   /* 0 for no limit */

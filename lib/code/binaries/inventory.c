@@ -5,26 +5,14 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/io.h"
 #include "code/binaries/entry.h"
 #include "code/binaries/leases.h"
-
-/* A touch from further ahead than this was made by a wrong clock. */
-#define FUTURE_MAX (7200 * SEC)
-
-static DIR *open_directory(int root, const char *path, int flags)
-{
-	autoclose int fd = openat(root, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
-	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-
-	if (dir)
-		fd = -1;
-	return dir;
-}
 
 /* NOLINTNEXTLINE(misc-no-recursion): depth bounds it. */
 void inventory__list_below(int root, const char *path, int depth, struct buf *out)
 {
-	autoclosedir DIR *dir = open_directory(root, path, 0);
+	autoclosedir DIR *dir = io__open_directory(root, path, 0);
 	const struct dirent *each;
 	char child[PATH_MAX];
 
@@ -74,25 +62,7 @@ static bool next_file(const struct inventory *inventory, const struct inventory_
 	return false;
 }
 
-/* A writer that takes no leases, and writes no checksums, shows a use by the time alone. */
-static bool is_in_use_by_time(const struct inventory *inventory,
-			      const struct inventory_entry *entry, uint64_t grace)
-{
-	uint64_t touched = entry->touched.tv_sec * SEC + entry->touched.tv_nsec;
-	uint64_t now = clock__now(CLOCK_REALTIME);
-	autoclosedir DIR *dir = NULL;
-	struct entry_file file;
-
-	if (touched + grace < now || touched > now + FUTURE_MAX)
-		return false;
-	dir = open_directory(inventory->debug, entry->path, O_NOFOLLOW);
-	while (next_file(inventory, entry, dir, &file))
-		if (!access(file.sum, F_OK))
-			return false;
-	return true;
-}
-
-static int add_entry(struct inventory *inventory, const char *path, uint64_t grace)
+static int add_entry(struct inventory *inventory, const char *path)
 {
 	struct inventory_entry *entry;
 	struct stat status;
@@ -109,12 +79,11 @@ static int add_entry(struct inventory *inventory, const char *path, uint64_t gra
 	for (const char *c = strchr(path, '/'); *c && length + 1 < sizeof(entry->id); c++)
 		if (*c != '/')
 			entry->id[length++] = *c;
-	entry->in_use = leases__is_taken(inventory->leases, entry->id) ||
-			is_in_use_by_time(inventory, entry, grace);
+	entry->in_use = leases__is_taken(inventory->leases, entry->id);
 	return 0;
 }
 
-int inventory__take(struct inventory *inventory, const char *debug_dir, uint64_t grace)
+int inventory__take(struct inventory *inventory, const char *debug_dir)
 {
 	*inventory = (struct inventory){ debug_dir, -1, -1, -1, NULL, 0, { 0 } };
 	inventory->debug = open(debug_dir, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -132,7 +101,7 @@ int inventory__take(struct inventory *inventory, const char *debug_dir, uint64_t
 	if (inventory->leases < 0 && inventory->leases != -ENOSPC && inventory->leases != -EDQUOT)
 		return inventory->leases;
 	for_each_text(path, &inventory->paths)
-		if (add_entry(inventory, path, grace))
+		if (add_entry(inventory, path))
 			return -ENOMEM;
 	if (inventory->entries)
 		qsort(inventory->entries, inventory->nr_entries, sizeof(*inventory->entries),
@@ -160,7 +129,7 @@ static uint64_t size_of(const char *path)
 
 uint64_t inventory__measure(const struct inventory *inventory, const struct inventory_entry *entry)
 {
-	autoclosedir DIR *dir = open_directory(inventory->debug, entry->path, O_NOFOLLOW);
+	autoclosedir DIR *dir = io__open_directory(inventory->debug, entry->path, O_NOFOLLOW);
 	struct entry_file file;
 	uint64_t size = 0;
 
@@ -188,7 +157,7 @@ static void remove_files(const struct inventory *inventory, const struct invento
 	if (entry->in_use || !leases__exclude(inventory->leases, entry->id))
 		return;
 	if (is_untouched(inventory, entry))
-		dir = open_directory(inventory->debug, entry->path, O_NOFOLLOW);
+		dir = io__open_directory(inventory->debug, entry->path, O_NOFOLLOW);
 	while (dir && next_file(inventory, entry, dir, &file))
 		if (!strncmp(file.name, prefix, strlen(prefix)) &&
 		    !unlinkat(dirfd(dir), file.name, 0))

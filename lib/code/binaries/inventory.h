@@ -41,11 +41,8 @@ struct inventory {
 
 /* All that return an int give 0 or a negative errno. */
 
-/*
- * It is empty if there is no such directory. What has no checksum comes from a writer that takes
- * no leases, and is in use if it was touched within grace nanoseconds.
- */
-int inventory__take(struct inventory *inventory, const char *debug_dir, uint64_t grace);
+/* It is empty if there is no such directory. */
+int inventory__take(struct inventory *inventory, const char *debug_dir);
 void inventory__release(struct inventory *inventory);
 struct inventory_entry *inventory__find(const struct inventory *inventory, const char *id);
 

@@ -58,7 +58,7 @@ static uint64_t measure_those_in_use(const struct room *room)
 	autoinventory struct inventory inventory = { 0 };
 	uint64_t size = 0;
 
-	inventory__take(&inventory, room->debug_dir, 0);
+	inventory__take(&inventory, room->debug_dir);
 	for_each_entry(entry, &inventory) size +=
 		entry->in_use ? inventory__measure(&inventory, entry) : 0;
 	return size;

@@ -479,7 +479,7 @@ static void collect(struct work *work)
 	free(work);
 	if (clock__now(CLOCK_MONOTONIC) < saver->next_collection)
 		return;
-	binaries__collect(saver->config.debug_dir, BINARIES_GRACE);
+	binaries__collect(saver->config.debug_dir);
 	/* However many files there are, this takes at most a thousandth of a CPU. */
 	spent = clock__now(CLOCK_THREAD_CPUTIME_ID) - spent;
 	saver->next_collection = clock__now(CLOCK_MONOTONIC) + 1000 * spent;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* getopt() is of no use here: its state is global, and it cannot say which words it took. */
 #include "record/spec/options.h"
-#include "store/history_files.h"
+#include "store/session_dir.h"
 
 #include <ctype.h>
 #include <string.h>
