@@ -13,6 +13,16 @@ struct pending_reply {
 	uint64_t file;
 };
 
+enum worker_state {
+	WORKER_RECORDING,
+	WORKER_PAUSED,
+	/* The rest are reasons to end. */
+	WORKER_STOPPED,
+	WORKER_TIME_UP,
+	WORKER_TARGET_EXITED,
+	WORKER_FAILED,
+};
+
 struct worker {
 	const struct worker_config *config;
 	const struct options *options;
@@ -25,14 +35,12 @@ struct worker {
 	struct pipeline pipeline; /* joins those above */
 	struct pressure pressure;
 
-	bool paused;
-	int live_mark;		/* see coverage__mark_live() */
-	bool stalled;		/* as last announced */
-	const char *end_reason; /* set once it is time to stop */
-	uint64_t next_rotation; /* these two are UINT64_MAX for never */
+	enum worker_state state; /* only worker__enter() changes it */
+	int live_mark;		 /* see coverage__mark_live() */
+	bool stalled;		 /* as last announced */
+	uint64_t next_rotation;	 /* these two are UINT64_MAX for never */
 	uint64_t snapshot_end;
-	uint64_t seal_due; /* the first rotation time since a file was sealed, if it had work; or 0
-			    */
+	uint64_t seal_due; /* the first rotation time that had work and is unmet; or 0 */
 
 	bool recovery_told;
 	uint64_t began, ended; /* its sampling, by the wall clock */
@@ -41,6 +49,24 @@ struct worker {
 	struct pending_reply *waiters;
 	size_t nr_waiters;
 };
+
+static inline bool worker__is_ending(const struct worker *worker)
+{
+	return worker->state >= WORKER_STOPPED;
+}
+
+/* The first reason to end holds, but for an order to stop, which overrules any. */
+static inline void worker__enter(struct worker *worker, enum worker_state state)
+{
+	if (!worker__is_ending(worker) || state == WORKER_STOPPED)
+		worker->state = state;
+}
+
+/* It has records that only a rotation would seal. */
+static inline bool worker__has_unsealed(const struct worker *worker)
+{
+	return !worker->options->overwrite && !output__is_empty(&worker->output);
+}
 
 /* report.c */
 json_t *worker__status(const struct worker *worker);
@@ -53,16 +79,15 @@ void worker__announce(struct worker *worker);
 int worker__relay_news(struct worker *worker, struct error *err);
 /* Tells the supervisor what .debug has gained, for the sake of total-size. */
 void worker__relay_growth(const struct worker *worker);
-void worker__fail_waiters(struct worker *worker, const struct error *err);
 
 /* requests.c; an error from these ends the session. */
 int worker__serve(struct worker *worker, struct error *err);
 void worker__set_sampling(struct worker *worker, bool on);
 /* Tells readers whether the open file stands for the time up to now. */
 void worker__mark_live(struct worker *worker);
-int worker__rotate(struct worker *worker, struct error *err);
+/* Rotates, or ends a snapshot. */
+int worker__seal(struct worker *worker, struct error *err);
 int worker__begin_snapshot(struct worker *worker, uint64_t after, struct error *err);
-int worker__end_snapshot(struct worker *worker, struct error *err);
 
 static inline int worker__output_result(int result, struct error *err)
 {

@@ -96,40 +96,7 @@ static int describe_command(const struct output *output, struct header *header)
 				   words.size / sizeof(char *));
 }
 
-/* The time of the oldest sample that a flight recorder holds, or else now. */
-static uint64_t oldest_moment(const struct output *output, uint64_t now)
-{
-	for (size_t i = 0; i < output->flight.nr; i++)
-		if (output->flight.files[i].first_time)
-			return output->flight.files[i].first_time;
-	return output->stream->file.first_time ?: now;
-}
-
-/* A flight recorder cannot cut its past at a step, so its snapshots tell where the steps were. */
-static void remember_step(struct output *output, int64_t size)
-{
-	struct coverage *coverage = &output->coverage;
-	uint64_t now = output->stream->time;
-
-	if (coverage->nr_steps == MAX_CLOCK_STEPS) {
-		memmove(coverage->steps, coverage->steps + 1,
-			--coverage->nr_steps * sizeof(*coverage->steps));
-	}
-	coverage->steps[coverage->nr_steps++] = (struct clock_step){ now, size };
-}
-
-static void forget_old_steps(struct coverage *coverage, uint64_t oldest)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < coverage->nr_steps; i++)
-		if (coverage->steps[i].time >= oldest)
-			coverage->steps[kept++] = coverage->steps[i];
-	coverage->nr_steps = kept;
-}
-
-/* Gives the time by the samples' clock, and whether the wall clock has stepped. */
-static bool read_clocks(struct output *output, uint64_t *now)
+int64_t output__read_clocks(struct output *output, uint64_t *now)
 {
 	struct clock_pair pair = clock__pair();
 	uint64_t offset = pair.wall - (pair.monotonic - output->stream->namespace_offset);
@@ -139,16 +106,14 @@ static bool read_clocks(struct output *output, uint64_t *now)
 	*now = pair.wall - offset;
 	if (!first &&
 	    (uint64_t)llabs(step) <= LEAST_STEP + pair.uncertainty + output->wall_uncertainty)
-		return false;
+		return 0;
 	output->wall_offset = offset;
 	output->wall_uncertainty = pair.uncertainty;
 	if (first)
-		return false;
+		return 0;
 	output->untold_step += step;
 	output->stepped_back |= step < -(int64_t)HARMLESS_STEP;
-	if (output->options->overwrite)
-		remember_step(output, step);
-	return true;
+	return step;
 }
 
 /*
@@ -164,23 +129,18 @@ static uint64_t time_for_name(struct output *output, uint64_t oldest)
 	return TAKE(output->stepped_back, false) && output->number > 1 ? 0 : wall;
 }
 
-static int begin_file(struct output *output)
+int output__begin_file(struct output *output, uint64_t oldest, uint64_t now, uint64_t first_id_set,
+		       size_t nr_id_sets)
 {
 	CLEANUP(header__free) struct header *header = header__clone(output->host);
-	const struct flight_buffer *flight = &output->flight;
 	autobuf struct buf preamble = { 0 };
-	uint64_t now, oldest;
 	struct error err;
 
-	read_clocks(output, &now);
-	oldest = oldest_moment(output, now);
-	forget_old_steps(&output->coverage, oldest);
-	output->coverage.from = output->options->overwrite ? oldest : now;
+	output->coverage.from = oldest;
 	output->coverage.to = 0;
 	output->coverage.has_losses = false;
 	if (!header || describe_command(output, header) ||
-	    stream__describe(output->stream, flight->next_id_set - flight->nr, flight->nr + 1,
-			     header))
+	    stream__describe(output->stream, first_id_set, nr_id_sets, header))
 		return -ENOMEM;
 	if (!output->stream->plan->sideband.use_clockid)
 		oldest = now;
@@ -194,22 +154,18 @@ static int begin_file(struct output *output)
 	output->header = TAKE_PTR(header);
 	output->size = output->raw_size = 0;
 	output->booked_at_begin = booked(output->stream);
-	return spool__begin(output->spool, time_for_name(output, oldest), &preamble);
+	return spool__submit(output->spool,
+			     (struct spool_job){ JOB_BEGIN, TAKE(preamble, (struct buf){ 0 }),
+						 .time = time_for_name(output, oldest) });
 }
 
 int output__start(struct output *output, struct error *err)
 {
-	const struct options *options = output->options;
 	const struct buf *tracing = &output->stream->plan->tracing_data;
-	uint64_t cut = options->overwrite ? options->overwrite_size / FLIGHT_SEGMENTS :
-					    options->rotate_size;
-	int level = options->compression_level;
-	struct spool_state state;
+	int level = output->options->compression_level;
 	uint64_t now;
 
-	spool__state(output->spool, &state);
-	output->restarted |= state.earlier_write != 0;
-	output->batch_size = cut ? MIN(BATCH_SIZE, MAX(cut / 8, 1024)) : BATCH_SIZE;
+	output->restarted |= spool__state(output->spool).earlier_write != 0;
 	output->host = header__new();
 	output->packer = level ? packer__new(level) : NULL;
 	if (!output->host || (level && !output->packer) ||
@@ -218,14 +174,18 @@ int output__start(struct output *output, struct error *err)
 		return error__oom(err);
 	if (host__describe(output->host, "", err))
 		return -err->code;
-	read_clocks(output, &now);
-	return !options->overwrite && begin_file(output) ? error__oom(err) : 0;
+	output__read_clocks(output, &now);
+	if (output->sink->start(output))
+		return error__oom(err);
+	output->batch_size =
+		output->cut_size ? MIN(BATCH_SIZE, MAX(output->cut_size / 8, 1024)) : BATCH_SIZE;
+	return 0;
 }
 
 void output__release(struct output *output)
 {
-	flight_buffer__release(&output->flight);
-	buf__release(&output->segment);
+	if (output->state)
+		output->sink->release(output);
 	buf__release(&output->packed);
 	header__free(TAKE_PTR(output->header));
 	header__free(TAKE_PTR(output->host));
@@ -261,67 +221,43 @@ static int pack(struct output *output, bool last)
 	return packed->failed || records->failed ? -ENOMEM : 0;
 }
 
-static int send_packed(struct output *output)
+int output__send(struct output *output)
 {
 	const struct stream *stream = output->stream;
-	autobuf struct buf receipts = { 0 };
+	struct spool_job job = { .kind = JOB_WRITE };
 
 	for (size_t i = 0; i < stream->nr_events; i++) {
 		const struct event_stats *stats = &stream->events[i].stats;
 		struct receipt receipt = { stats->samples, stats->lost_in_files };
 
-		buf__add(&receipts, &receipt, sizeof(receipt));
+		buf__add(&job.receipt, &receipt, sizeof(receipt));
 	}
-	return receipts.failed ? -ENOMEM : spool__write(output->spool, &output->packed, &receipts);
+	if (job.receipt.failed || output->packed.failed) {
+		buf__release(&job.receipt);
+		return -ENOMEM;
+	}
+	job.bytes = TAKE(output->packed, job.bytes);
+	return spool__submit(output->spool, job);
 }
 
 static int hand_over(struct output *output)
 {
-	const struct options *options = output->options;
-	size_t limit = QUEUE_LIMIT + (options->overwrite ? options->overwrite_size : 0);
-	struct spool_state state;
-	int ret = 0;
+	size_t limit = (QUEUE_LIMIT + output->extra_queue) / (output->stream->dropping ? 2 : 1);
+	int kept = output->sink->keep ? output->sink->keep(output) : 0;
+	int sent = output->open && output->packed.size ? output__send(output) : 0;
 
-	if (options->overwrite) {
-		/* A long --after is on the disk already, and must not fill the memory too. */
-		output->segment_overflowed |= output->segment.size > options->overwrite_size;
-		if (output->segment_overflowed)
-			buf__release(&output->segment);
-		else
-			buf__add(&output->segment, output->packed.data, output->packed.size);
-	}
-	if (output->open && output->packed.size)
-		ret = send_packed(output);
 	output->packed.size = 0;
-
-	spool__state(output->spool, &state);
-	output->stream->dropping =
-		output->open && state.backlog > (output->stream->dropping ? limit / 2 : limit);
-	return output->segment.failed ? -ENOMEM : ret;
+	output->stream->dropping = output->open && spool__state(output->spool).backlog > limit;
+	return kept ?: sent;
 }
 
-/* Ends the stream's file, and with it the zstd frame. */
-static int finish_records(struct output *output)
+int output__finish_records(struct output *output)
 {
-	int ret;
-
 	stream__book_losses(output->stream);
-	ret = pack(output, true);
-	return ret ? ret : hand_over(output);
+	return pack(output, true) ?: hand_over(output);
 }
 
-static int end_segment(struct output *output, size_t limit)
-{
-	struct stream_file file;
-	int ret = finish_records(output);
-
-	if (ret)
-		return ret;
-	stream__begin_file(output->stream, output->flight.next_id_set + 1, &file);
-	return flight_buffer__add(&output->flight, &file, &output->segment, limit);
-}
-
-static int seal(struct output *output, const struct stream_file *files, size_t nr_files)
+int output__seal_file(struct output *output, const struct stream_file *files, size_t nr_files)
 {
 	CLEANUP(header__free) struct header *header = TAKE_PTR(output->header);
 	int level = output->options->compression_level;
@@ -335,30 +271,15 @@ static int seal(struct output *output, const struct stream_file *files, size_t n
 	    (level && header__set_compression(header, level, output->raw_size, output->size)))
 		return -ENOMEM;
 	output->restarted = false;
-	return spool__seal(output->spool, output->number, TAKE_PTR(header));
-}
-
-int output__rotate(struct output *output, bool last)
-{
-	int ret;
-
-	/* perf has nothing to say about an empty file, so a session does not end on one. */
-	if (last && output->number > 1 && output__is_empty(output)) {
-		output->open = false;
-		return spool__seal(output->spool, output->number, NULL);
-	}
-	ret = finish_records(output);
-	if (!ret)
-		ret = seal(output, &output->stream->file, 1);
-	stream__begin_file(output->stream, 0, NULL);
-	return ret || last ? ret : begin_file(output);
+	return spool__submit(output->spool, (struct spool_job){ JOB_SEAL, .number = output->number,
+								.header = TAKE_PTR(header) });
 }
 
 void output__set_paused(struct output *output, bool paused)
 {
 	uint64_t now = stream__now(output->stream);
 
-	if (output->paused_at && !paused && !output->options->overwrite && output__is_empty(output))
+	if (output->paused_at && !paused && !output->sink->holds_past && output__is_empty(output))
 		output->coverage.from = now;
 	output->paused_at = paused ? output->paused_at ?: now : 0;
 }
@@ -366,85 +287,31 @@ void output__set_paused(struct output *output, bool paused)
 int output__follow_clock(struct output *output)
 {
 	uint64_t now;
-	int ret;
+	int64_t step = output__read_clocks(output, &now);
 
-	if (!read_clocks(output, &now) || output->options->overwrite || output->piped)
-		return 0;
-	if (!output__is_empty(output))
-		return output__rotate(output, false);
-	ret = finish_records(output);
-	header__free(TAKE_PTR(output->header));
-	output->open = false;
-	stream__begin_file(output->stream, 0, NULL);
-	ret = ret ?: spool__seal(output->spool, output->number, NULL);
-	return ret ?: begin_file(output);
+	return step && output->sink->follow_step ? output->sink->follow_step(output, step) : 0;
 }
 
-static bool is_full(const struct output *output)
+static int pack_and_hand_over(struct output *output, size_t least)
 {
-	const struct options *options = output->options;
+	int ret = pack(output, false);
 
-	if (!options->overwrite)
-		return options->rotate_size && output->size >= options->rotate_size &&
-		       !output->piped;
-	return !output->open && output->segment.size + output->packed.size >=
-					options->overwrite_size / FLIGHT_SEGMENTS;
-}
-
-int output__cut(struct output *output)
-{
-	output->full = false;
-	return output->options->overwrite ? end_segment(output, output->options->overwrite_size) :
-					    output__rotate(output, false);
+	if (!ret && output->packed.size >= least)
+		ret = hand_over(output);
+	output->full = !ret && output->cut_size && output->size >= output->cut_size;
+	return ret;
 }
 
 int output__take_batch(struct output *output)
 {
-	int ret = pack(output, false);
-
-	if (!ret && output->packed.size >= HANDOVER_SIZE)
-		ret = hand_over(output);
-	output->full = !ret && is_full(output);
-	return ret;
+	return pack_and_hand_over(output, HANDOVER_SIZE);
 }
 
 int output__flush(struct output *output)
 {
-	int ret;
-
 	if (!output->stream->dropping)
 		stream__book_losses(output->stream);
-	ret = pack(output, false);
-	if (!ret)
-		ret = hand_over(output);
-	output->full = !ret && is_full(output);
-	return ret;
-}
-
-int output__begin_snapshot(struct output *output)
-{
-	int ret = end_segment(output, output->options->overwrite_size);
-
-	if (!ret)
-		ret = begin_file(output);
-	for (size_t i = 0; !ret && i < output->flight.nr; i++) {
-		buf__add(&output->packed, output->flight.records[i].data,
-			 output->flight.records[i].size);
-		ret = output->packed.failed ? -ENOMEM : send_packed(output);
-	}
-	return ret;
-}
-
-int output__end_snapshot(struct output *output)
-{
-	int ret = end_segment(output, SIZE_MAX);
-
-	if (!ret)
-		ret = seal(output, output->flight.files, output->flight.nr);
-	output->stream->dropping = false;
-	if (TAKE(output->segment_overflowed, false))
-		flight_buffer__forget(&output->flight, output->flight.nr);
-	return ret;
+	return pack_and_hand_over(output, 0);
 }
 
 void output__give_up(struct output *output)
@@ -453,7 +320,7 @@ void output__give_up(struct output *output)
 	struct stream *stream = output->stream;
 
 	buf__release(&stream->out);
-	for (size_t i = 0; i < stream->nr_events && !output->options->overwrite; i++) {
+	for (size_t i = 0; i < stream->nr_events && !output->sink->holds_past; i++) {
 		struct event_stats *stats = &stream->events[i].stats;
 		struct receipt receipt = { 0 };
 
@@ -462,7 +329,7 @@ void output__give_up(struct output *output)
 		stats->dropped += TAKE(stats->samples, receipt.samples) - receipt.samples;
 		stats->lost_in_files = receipt.lost;
 	}
-	if (!output->options->overwrite)
+	if (!output->sink->holds_past)
 		stream__book_losses(stream);
 	spool__salvage(output->spool, output->number, &stream->out);
 }

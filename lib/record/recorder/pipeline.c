@@ -328,7 +328,8 @@ static int run_pass(struct pipeline *pipeline, bool resumed)
 static int cut(struct pipeline *pipeline)
 {
 	capture__read_times(pipeline->context.capture);
-	return output__cut(pipeline->output);
+	pipeline->output->full = false;
+	return pipeline->output->sink->cut(pipeline->output);
 }
 
 int pipeline__drain(struct pipeline *pipeline, struct error *err)

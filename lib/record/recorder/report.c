@@ -65,14 +65,14 @@ static uint64_t restart_gap(const struct worker *worker, const struct spool_stat
 
 json_t *worker__status(const struct worker *worker)
 {
-	const char *state = worker->end_reason ? "stopped" :
-			    worker->paused     ? "paused" :
-						 "recording";
+	const char *state = worker__is_ending(worker)	   ? "stopped" :
+			    worker->state == WORKER_PAUSED ? "paused" :
+							     "recording";
 	json_t *groups = json_array(), *fallbacks = json_array(), *status;
 	uint64_t overdue = worker->seal_due ? clock__now(CLOCK_MONOTONIC) - worker->seal_due : 0;
 	const struct stream *stream = worker->stream;
 	const struct plan *plan = worker->plan;
-	struct spool_state spool;
+	struct spool_state spool = spool__state(worker->spool);
 
 	capture__read_times(worker->capture);
 	for (size_t i = 0; i < stream->nr_events; i += stream->events[i].group_size)
@@ -82,7 +82,6 @@ json_t *worker__status(const struct worker *worker)
 				      json_pack("{ss so}", "feature", plan->fallbacks[i].feature,
 						"effect", json__text(plan->fallbacks[i].effect)));
 
-	spool__state(worker->spool, &spool);
 	status = json_pack(
 		"{ss ss so? sI sI sI so? so sI so sb}", "name", worker->config->name, "state",
 		state, "directory", json__text(worker->config->directory), "files",
@@ -134,10 +133,9 @@ void worker__notice(const struct worker *worker, const char *fmt, ...)
 
 void worker__announce(struct worker *worker)
 {
-	struct spool_state spool;
+	struct spool_state spool = spool__state(worker->spool);
 
 	worker->began = clock__now(CLOCK_REALTIME);
-	spool__state(worker->spool, &spool);
 	worker->files_expected = spool.usage.files;
 	worker__send(worker, json_pack("{ss}", "event", "started"));
 	if (restart_gap(worker, &spool))
@@ -173,13 +171,6 @@ static void answer_waiters(struct worker *worker, uint64_t file, const char *key
 	worker->nr_waiters = kept;
 }
 
-void worker__fail_waiters(struct worker *worker, const struct error *err)
-{
-	autojson json_t *error = json__from_error(err);
-
-	answer_waiters(worker, UINT64_MAX, "error", error);
-}
-
 void worker__relay_growth(const struct worker *worker)
 {
 	uint64_t bytes = saver__take_growth(worker->saver);
@@ -206,7 +197,7 @@ int worker__relay_news(struct worker *worker, struct error *err)
 		worker->seal_due = 0;
 	}
 
-	spool__state(worker->spool, &spool);
+	spool = spool__state(worker->spool);
 	tell_of_recovery(worker, &spool);
 	if (TAKE(worker->files_expected, spool.usage.files) > spool.usage.files)
 		saver__collect(worker->saver);
@@ -215,9 +206,12 @@ int worker__relay_news(struct worker *worker, struct error *err)
 		return -err->code;
 	}
 	if (spool.stalled) {
+		autojson json_t *error = NULL;
+
 		error__cure(&spool.trouble,
 			    "Recording goes on, and is written once the disk allows.");
-		worker__fail_waiters(worker, &spool.trouble);
+		error = json__from_error(&spool.trouble);
+		answer_waiters(worker, UINT64_MAX, "error", error);
 	}
 	if (TAKE(worker->stalled, spool.stalled) == spool.stalled)
 		return 0;

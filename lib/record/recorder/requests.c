@@ -21,20 +21,14 @@ void worker__set_sampling(struct worker *worker, bool on)
 	worker__mark_live(worker);
 }
 
-int worker__rotate(struct worker *worker, struct error *err)
-{
-	int ret = pipeline__catch_up(&worker->pipeline, err);
-
-	return ret ? ret : worker__output_result(output__rotate(&worker->output, false), err);
-}
-
-int worker__end_snapshot(struct worker *worker, struct error *err)
+int worker__seal(struct worker *worker, struct error *err)
 {
 	int ret = pipeline__catch_up(&worker->pipeline, err);
 
 	worker->snapshot_end = UINT64_MAX;
-	saver__hold(worker->saver, true);
-	return ret ? ret : worker__output_result(output__end_snapshot(&worker->output), err);
+	if (worker->options->overwrite)
+		saver__hold(worker->saver, true);
+	return ret ?: worker__output_result(worker->output.sink->seal(&worker->output, false), err);
 }
 
 int worker__begin_snapshot(struct worker *worker, uint64_t after, struct error *err)
@@ -50,7 +44,7 @@ int worker__begin_snapshot(struct worker *worker, uint64_t after, struct error *
 	worker->snapshot_end = end;
 	ret = pipeline__refresh(&worker->pipeline, err);
 	if (!ret)
-		ret = worker__output_result(output__begin_snapshot(&worker->output), err);
+		ret = worker__output_result(flight_sink__begin_snapshot(&worker->output), err);
 	saver__hold(worker->saver, false);
 	return ret;
 }
@@ -59,7 +53,7 @@ int worker__begin_snapshot(struct worker *worker, uint64_t after, struct error *
 static int check_can_write(struct worker *worker, bool snapshot, struct error *refusal)
 {
 	const char *name = worker->config->name;
-	struct spool_state spool;
+	struct spool_state spool = spool__state(worker->spool);
 
 	if (snapshot && !worker->options->overwrite) {
 		error__set(refusal, EINVAL, "session '%s' is not a flight recorder", name);
@@ -71,7 +65,6 @@ static int check_can_write(struct worker *worker, bool snapshot, struct error *r
 			   name);
 		return error__cure(refusal, "Use 'snapshot' to write its recent past.");
 	}
-	spool__state(worker->spool, &spool);
 	if (!spool.stalled)
 		return 0;
 	*refusal = spool.trouble;
@@ -94,12 +87,10 @@ static int set_paused(struct worker *worker, bool paused, struct error *err)
 {
 	int ret;
 
-	worker->paused = paused;
+	worker__enter(worker, paused ? WORKER_PAUSED : WORKER_RECORDING);
 	worker__set_sampling(worker, !paused);
 	ret = pipeline__catch_up(&worker->pipeline, err);
-	if (ret || !paused || worker->options->overwrite || output__is_empty(&worker->output))
-		return ret;
-	return worker__rotate(worker, err);
+	return ret || !paused || !worker__has_unsealed(worker) ? ret : worker__seal(worker, err);
 }
 
 static int serve_one(struct worker *worker, const json_t *request, struct error *err)
@@ -112,7 +103,7 @@ static int serve_one(struct worker *worker, const json_t *request, struct error 
 	int ret = 0;
 
 	if (!strcmp(verb, "stop")) {
-		worker->end_reason = "stopped";
+		worker__enter(worker, WORKER_STOPPED);
 		return 0;
 	}
 	if (!strcmp(verb, "status")) {
@@ -126,7 +117,7 @@ static int serve_one(struct worker *worker, const json_t *request, struct error 
 	} else if (!check_can_write(worker, snapshot, &refusal)) {
 		ret = snapshot ? worker__begin_snapshot(worker, json__count(request, "after_ns"),
 							err) :
-				 worker__rotate(worker, err);
+				 worker__seal(worker, err);
 		return ret ? ret :
 			     wait_for_file(worker, id, worker->output.number - !snapshot, err);
 	}
@@ -144,6 +135,6 @@ int worker__serve(struct worker *worker, struct error *err)
 	if (!ret)
 		return serve_one(worker, request, err);
 	if (ret != -EAGAIN)
-		worker->end_reason = "stopped";
+		worker__enter(worker, WORKER_STOPPED);
 	return 0;
 }

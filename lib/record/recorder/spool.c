@@ -7,29 +7,11 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "record/recorder/file_sink.h"
+#include "record/recorder/spool_file.h"
 
 #define RETRY_INTERVAL (250 * MSEC)
 /* What a job is taken to hold beside its bytes, so that small ones too fill the queue. */
 #define JOB_WEIGHT 4096
-
-enum job_kind {
-	JOB_BEGIN,
-	JOB_WRITE,
-	JOB_SEAL,
-	JOB_RETAIN,
-	JOB_RECOVER
-};
-
-struct job {
-	struct job *prev, *next;
-	enum job_kind kind;
-	struct buf bytes;
-	struct buf receipt;
-	struct header *header;
-	uint64_t number; /* of the file to seal, or the time at which to begin one */
-	char name[STORE_NAME_MAX];
-};
 
 struct spool {
 	uint64_t sync_interval;
@@ -38,54 +20,58 @@ struct spool {
 	bool running;
 
 	/* The thread's own, while it runs. */
-	struct file_sink sink;
+	struct spool_file file;
 	struct buf receipt;	 /* for the safe part of the file */
 	struct buf last_receipt; /* for all of it, if that is more */
-	uint64_t earlier_write;
-	uint64_t sync_due; /* 0 if nothing waits for one */
+	uint64_t sync_due;	 /* 0 if nothing waits for one */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	struct job *queue;
-	struct job *sealed;
+	struct spool_job *queue;
+	struct spool_job *sealed;
 	struct spool_state state;
 	bool quit;
 };
 
-static void job__free(struct job *job)
+static void job__release(struct spool_job *job)
 {
 	buf__release(&job->bytes);
 	buf__release(&job->receipt);
 	header__free(job->header);
+}
+
+static void job__free(struct spool_job *job)
+{
+	job__release(job);
 	free(job);
 }
 
 static void confirm_receipts(struct spool *spool)
 {
-	const struct file_sink *sink = &spool->sink;
+	const struct spool_file *file = &spool->file;
 
-	if (sink->cut)
+	if (file->cut)
 		buf__release(&spool->last_receipt);
-	if (!spool->last_receipt.size || sink->safe.size != sink->written.size)
+	if (!spool->last_receipt.size || file->safe.size != file->written.size)
 		return;
 	buf__release(&spool->receipt);
 	spool->receipt = TAKE(spool->last_receipt, (struct buf){ 0 });
 }
 
-static int perform(struct spool *spool, struct job *job, struct error *err)
+static int perform(struct spool *spool, struct spool_job *job, struct error *err)
 {
-	struct file_sink *sink = &spool->sink;
+	struct spool_file *file = &spool->file;
 	int ret = 0;
 
 	if (job->kind == JOB_RECOVER) {
-		store__recover_all(sink->store);
-		spool->earlier_write = store__last_write(sink->store);
+		store__recover_all(file->store);
+		job->time = store__last_write(file->store);
 		return 0;
 	}
 	if (job->kind == JOB_BEGIN)
-		return file_sink__begin(sink, job->number, &job->bytes, err);
+		return spool_file__begin(file, job->time, &job->bytes, err);
 	if (job->kind == JOB_WRITE) {
-		ret = file_sink__append(sink, &job->bytes, err);
+		ret = spool_file__append(file, &job->bytes, err);
 		if (ret)
 			return ret;
 		buf__release(&spool->last_receipt);
@@ -97,33 +83,32 @@ static int perform(struct spool *spool, struct job *job, struct error *err)
 
 	if (job->kind == JOB_SEAL) {
 		if (job->header)
-			ret = file_sink__seal(sink, job->header, err);
+			ret = spool_file__seal(file, job->header, err);
 		else
-			file_sink__discard(sink);
+			spool_file__discard(file);
 		spool->sync_due = 0;
-		memcpy(job->name, sink->name, sizeof(job->name));
+		memcpy(job->name, file->name, sizeof(job->name));
 	}
-	/* A file that cannot be deleted is no reason to stop recording; the next turn tries again.
-	 */
-	if (!ret && sink->store)
-		store__retain(sink->store, err);
+	/* A file that cannot be deleted is no reason to stop: the next turn tries again. */
+	if (!ret && file->store)
+		store__retain(file->store, err);
 	return ret;
 }
 
 /* Does a job, or else a sync. */
-static int take_step(struct spool *spool, struct job *job, struct error *err)
+static int take_step(struct spool *spool, struct spool_job *job, struct error *err)
 {
-	int ret = file_sink__mend(&spool->sink, err);
+	int ret = spool_file__mend(&spool->file, err);
 
 	if (!ret)
-		ret = job ? perform(spool, job, err) : file_sink__sync(&spool->sink, err);
+		ret = job ? perform(spool, job, err) : spool_file__sync(&spool->file, err);
 	confirm_receipts(spool);
 	return ret;
 }
 
 static bool may_pass(const struct spool *spool, int code)
 {
-	return spool->sink.store && (code == ENOSPC || code == EDQUOT || code == EIO ||
+	return spool->file.store && (code == ENOSPC || code == EDQUOT || code == EIO ||
 				     code == EROFS || code == ENFILE || code == ENOMEM);
 }
 
@@ -138,25 +123,25 @@ static void report(struct spool *spool, int result, const struct error *err)
 	if (result)
 		state->trouble = *err;
 	snprintf(state->open_name, sizeof(state->open_name), "%s",
-		 spool->sink.fd >= 0 ? spool->sink.name : "");
-	if (spool->sink.store)
-		store__usage(spool->sink.store, &state->usage);
+		 spool->file.fd >= 0 ? spool->file.name : "");
+	if (spool->file.store)
+		store__usage(spool->file.store, &state->usage);
 
 	if (state->failed || state->stalled != was_stalled || spool->sealed)
 		eventfd_write(spool->news, 1);
 	pthread_cond_broadcast(&spool->changed);
 }
 
-static void finish_job(struct spool *spool, struct job *job)
+static void finish_job(struct spool *spool, struct spool_job *job)
 {
 	if (job->kind == JOB_RECOVER) {
 		spool->state.recovering = false;
-		spool->state.earlier_write = spool->earlier_write;
+		spool->state.earlier_write = job->time;
 		eventfd_write(spool->news, 1);
 	}
 	DL_DELETE(spool->queue, job);
 	spool->state.backlog -= job->bytes.size + JOB_WEIGHT;
-	if (job->header && spool->sink.store)
+	if (job->header && spool->file.store)
 		DL_APPEND(spool->sealed, job);
 	else
 		job__free(job);
@@ -178,7 +163,7 @@ static void *run(void *context)
 	pthread_mutex_lock(&spool->lock);
 	while (!spool->quit && !spool->state.failed) {
 		bool must_sync = spool->sync_due && spool->sync_due <= clock__now(CLOCK_MONOTONIC);
-		struct job *job = must_sync ? NULL : spool->queue;
+		struct spool_job *job = must_sync ? NULL : spool->queue;
 		struct error err;
 		uint64_t retry;
 		int ret;
@@ -215,18 +200,18 @@ int spool__open(struct spool **opened, const struct spool_config *config, struct
 		return error__oom(err);
 	*spool = (struct spool){ .sync_interval = config->sync_interval,
 				 .news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				 .sink = { .directory = config->directory, .fd = -1 },
+				 .file = { .directory = config->directory, .fd = -1 },
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .changed = PTHREAD_COND_INITIALIZER };
 	if (spool->news < 0)
 		return error__errno(err, errno, "cannot make an eventfd");
 	if (config->directory) {
-		ret = store__claim(&spool->sink.store, config->directory, &config->retention, err);
+		ret = store__claim(&spool->file.store, config->directory, &config->retention, err);
 		if (ret)
 			return ret;
-		store__usage(spool->sink.store, &spool->state.usage);
+		store__usage(spool->file.store, &spool->state.usage);
 		spool->state.recovering = spool->state.usage.left_open;
-		spool->state.earlier_write = store__last_write(spool->sink.store);
+		spool->state.earlier_write = store__last_write(spool->file.store);
 	}
 	ret = pthread_create(&spool->thread, NULL, run, spool);
 	if (ret)
@@ -255,8 +240,8 @@ const struct buf *spool__abandon(struct spool *spool)
 	/* Even if the last retry worked, the rest of the queue is lost to that trouble. */
 	spool->state.stalled = spool->queue && !spool->state.failed;
 	/* Twice, as it is the second that writes again after a failure of the first. */
-	if (file_sink__sync(&spool->sink, &ignored))
-		file_sink__sync(&spool->sink, &ignored);
+	if (spool_file__sync(&spool->file, &ignored))
+		spool_file__sync(&spool->file, &ignored);
 	confirm_receipts(spool);
 	return &spool->receipt;
 }
@@ -264,10 +249,10 @@ const struct buf *spool__abandon(struct spool *spool)
 int spool__salvage(struct spool *spool, uint64_t number, const struct buf *records)
 {
 	struct error err;
-	int ret = file_sink__salvage(&spool->sink, records, &err);
-	struct job *job;
+	int ret = spool_file__salvage(&spool->file, records, &err);
+	struct spool_job *job;
 
-	if (ret && spool->sink.fd >= 0) {
+	if (ret && spool->file.fd >= 0) {
 		error__prefix(&err, "the last file is not sealed, so samples that count as kept "
 				    "may be lost too");
 		spool->state.trouble = err;
@@ -278,16 +263,16 @@ int spool__salvage(struct spool *spool, uint64_t number, const struct buf *recor
 	if (!job)
 		return -ENOMEM;
 	job->number = number;
-	memcpy(job->name, spool->sink.name, sizeof(job->name));
+	memcpy(job->name, spool->file.name, sizeof(job->name));
 	DL_APPEND(spool->sealed, job);
 	spool->state.open_name[0] = '\0';
-	store__usage(spool->sink.store, &spool->state.usage);
+	store__usage(spool->file.store, &spool->state.usage);
 	return 0;
 }
 
 void spool__close(struct spool *spool)
 {
-	struct job *job, *next;
+	struct spool_job *job, *next;
 
 	if (!spool)
 		return;
@@ -297,30 +282,24 @@ void spool__close(struct spool *spool)
 		job__free(job);
 	buf__release(&spool->receipt);
 	buf__release(&spool->last_receipt);
-	file_sink__release(&spool->sink);
-	store__close(spool->sink.store);
+	spool_file__release(&spool->file);
+	store__close(spool->file.store);
 	close_fd(&spool->news);
 	free(spool);
 }
 
-static int submit(struct spool *spool, enum job_kind kind, uint64_t number, struct buf *bytes,
-		  struct buf *receipt, struct header *header)
+int spool__submit(struct spool *spool, struct spool_job given)
 {
-	struct job *job = calloc(1, sizeof(*job));
+	struct spool_job *job = malloc(sizeof(*job));
 
 	if (!job) {
-		header__free(header);
+		job__release(&given);
 		return -ENOMEM;
 	}
-	*job = (struct job){ .kind = kind, .number = number, .header = header };
-	if (bytes)
-		job->bytes = TAKE(*bytes, job->bytes);
-	if (receipt)
-		job->receipt = TAKE(*receipt, job->receipt);
-
+	*job = given;
 	pthread_mutex_lock(&spool->lock);
 	/* Recovery needs no new space, so it must not wait behind a job that does. */
-	if (kind == JOB_RECOVER)
+	if (job->kind == JOB_RECOVER)
 		DL_PREPEND(spool->queue, job);
 	else
 		DL_APPEND(spool->queue, job);
@@ -330,34 +309,6 @@ static int submit(struct spool *spool, enum job_kind kind, uint64_t number, stru
 	return 0;
 }
 
-int spool__begin(struct spool *spool, uint64_t wall_ns, struct buf *preamble)
-{
-	return submit(spool, JOB_BEGIN, wall_ns, preamble, NULL, NULL);
-}
-
-int spool__write(struct spool *spool, struct buf *records, struct buf *receipt)
-{
-	return submit(spool, JOB_WRITE, 0, records, receipt, NULL);
-}
-
-int spool__seal(struct spool *spool, uint64_t number, struct header *header)
-{
-	return submit(spool, JOB_SEAL, number, NULL, NULL, header);
-}
-
-int spool__retain(struct spool *spool)
-{
-	return submit(spool, JOB_RETAIN, 0, NULL, NULL, NULL);
-}
-
-int spool__recover(struct spool *spool)
-{
-	struct spool_state state;
-
-	spool__state(spool, &state);
-	return state.recovering ? submit(spool, JOB_RECOVER, 0, NULL, NULL, NULL) : 0;
-}
-
 int spool__news_fd(const struct spool *spool)
 {
 	return spool->news;
@@ -365,7 +316,7 @@ int spool__news_fd(const struct spool *spool)
 
 bool spool__take_sealed(struct spool *spool, uint64_t *number, char name[STORE_NAME_MAX])
 {
-	struct job *job;
+	struct spool_job *job;
 	eventfd_t count;
 
 	pthread_mutex_lock(&spool->lock);
@@ -383,11 +334,14 @@ bool spool__take_sealed(struct spool *spool, uint64_t *number, char name[STORE_N
 	return true;
 }
 
-void spool__state(struct spool *spool, struct spool_state *state)
+struct spool_state spool__state(struct spool *spool)
 {
+	struct spool_state state;
+
 	pthread_mutex_lock(&spool->lock);
-	*state = spool->state;
+	state = spool->state;
 	pthread_mutex_unlock(&spool->lock);
+	return state;
 }
 
 bool spool__wait(struct spool *spool)

@@ -32,22 +32,33 @@ int spool__open(struct spool **spool, const struct spool_config *config, struct 
 void spool__close(struct spool *spool);
 DEFINE_CLEANUP(struct spool *, spool__close)
 
-/* Jobs. Each returns 0 or -ENOMEM, and takes over the buffer or header that it is given. */
+struct spool_job {
+	enum {
+		JOB_BEGIN, /* a file, with its preamble */
+		JOB_WRITE,
+		JOB_SEAL, /* or with no header, throw the file away */
+		JOB_RETAIN,
+		JOB_RECOVER, /* seal what an earlier writer left open, while sampling goes on */
+	} kind;
+	struct buf bytes;
+	struct buf receipt; /* the caller's own note of what has been written once the bytes have */
+	uint64_t time;	    /* by the wall clock, for the name of the file to begin */
+	uint64_t number;    /* of the file to seal; the caller numbers them in rising order */
+	struct header *header;
 
-int spool__begin(struct spool *spool, uint64_t wall_ns, struct buf *preamble);
-/* receipt is the caller's own note of what has been written once these bytes have. */
-int spool__write(struct spool *spool, struct buf *records, struct buf *receipt);
-/* Files are numbered by the caller, in rising order. With no header the file is thrown away. */
-int spool__seal(struct spool *spool, uint64_t number, struct header *header);
-int spool__retain(struct spool *spool);
-/* Seals what an earlier writer left open. It is a job so that sampling need not wait for it. */
-int spool__recover(struct spool *spool);
+	/* The spool's own. */
+	struct spool_job *prev, *next;
+	char name[STORE_NAME_MAX];
+};
+
+/* Takes over the job's buffers and header. Returns 0 or -ENOMEM. */
+int spool__submit(struct spool *spool, struct spool_job job);
 
 /* Readable when a file has been sealed, or trouble has come or gone. */
 int spool__news_fd(const struct spool *spool);
 /* Takes the oldest report of a sealed file, if there is one. */
 bool spool__take_sealed(struct spool *spool, uint64_t *number, char name[STORE_NAME_MAX]);
-void spool__state(struct spool *spool, struct spool_state *state);
+struct spool_state spool__state(struct spool *spool);
 
 /* Waits until the queue is empty, and returns true, or until there is trouble. */
 bool spool__wait(struct spool *spool);

@@ -93,17 +93,19 @@ static int open_output(struct worker *worker, struct error *err)
 
 	if (ret)
 		return ret;
-	worker->output = (struct output){ .name = config->name,
+	worker->output = (struct output){ .sink = options->overwrite ? &flight_sink :
+						  config->directory  ? &files_sink :
+								       &pipe_sink,
+					  .name = config->name,
 					  .options = options,
 					  .stream = worker->stream,
 					  .spool = worker->spool,
-					  .restarted = config->sampled_until,
-					  .piped = !config->directory };
+					  .restarted = config->sampled_until };
 	ret = output__start(&worker->output, err);
 	if (ret || !config->directory || spool__wait(worker->spool))
 		return ret;
 	/* A full disk may pass, but a directory that we may not write to will not. */
-	spool__state(worker->spool, &state);
+	state = spool__state(worker->spool);
 	*err = state.trouble;
 	return state.failed ? -err->code : 0;
 }
@@ -139,6 +141,12 @@ static int open_loop(struct worker *worker, struct loop *loop, struct error *err
 	if (command && (loop->command = pidfd_open(command, 0)) < 0)
 		return error__errno(err, errno, "cannot watch the command, pid %d", command);
 	return 0;
+}
+
+static int submit(struct worker *worker, int kind, struct error *err)
+{
+	return worker__output_result(
+		spool__submit(worker->spool, (struct spool_job){ .kind = kind }), err);
 }
 
 static uint64_t time_after(uint64_t now, uint64_t span)
@@ -182,7 +190,7 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 	/* For this thread alone, so that a busy host does not keep it from a full ring. */
 	if (getpriority(PRIO_PROCESS, gettid()) == 0)
 		setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
-	worker__set_sampling(worker, !worker->paused);
+	worker__set_sampling(worker, !config->paused);
 
 	now = clock__now(CLOCK_MONOTONIC);
 	loop->shortest_interval =
@@ -196,7 +204,7 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 		worker->next_rotation = time_after(now, worker->options->rotate_time);
 
 	worker__announce(worker);
-	return worker__output_result(spool__recover(worker->spool), err);
+	return spool__state(worker->spool).recovering ? submit(worker, JOB_RECOVER, err) : 0;
 }
 
 static int handle_signal(struct worker *worker, int signals, struct error *err)
@@ -207,13 +215,13 @@ static int handle_signal(struct worker *worker, int signals, struct error *err)
 		return 0;
 	if (info.ssi_signo != SIGUSR2) {
 		if (info.ssi_signo != SIGHUP || stands_alone(worker))
-			worker->end_reason = "stopped";
+			worker__enter(worker, WORKER_STOPPED);
 		return 0;
 	}
-	if (worker->output.piped || worker->stalled)
+	if (!worker->config->directory || worker->stalled)
 		return 0;
 	return worker->options->overwrite ? worker__begin_snapshot(worker, 0, err) :
-					    worker__rotate(worker, err);
+					    worker__seal(worker, err);
 }
 
 /* An idle session keeps its file open, but its old files still age. */
@@ -222,13 +230,12 @@ static int rotate_on_time(struct worker *worker, uint64_t now, struct error *err
 	uint64_t interval = worker->options->rotate_time;
 
 	worker->next_rotation += ((now - worker->next_rotation) / interval + 1) * interval;
-	if (!worker->seal_due && !worker->options->overwrite && !output__is_empty(&worker->output))
+	if (!worker->seal_due && worker__has_unsealed(worker))
 		worker->seal_due = now;
 	if (worker->stalled || worker->stream->dropping)
 		return 0;
-	if (worker->options->overwrite || output__is_empty(&worker->output))
-		return worker__output_result(spool__retain(worker->spool), err);
-	return worker__rotate(worker, err);
+	return worker__has_unsealed(worker) ? worker__seal(worker, err) :
+					      submit(worker, JOB_RETAIN, err);
 }
 
 static int watch_pressure(struct worker *worker, uint64_t now, struct error *err)
@@ -236,7 +243,7 @@ static int watch_pressure(struct worker *worker, uint64_t now, struct error *err
 	unsigned int percent;
 	const struct trigger_option *trigger = pressure__check(&worker->pressure, now, &percent);
 
-	if (!trigger || worker->stalled || worker->paused)
+	if (!trigger || worker->stalled || worker->state == WORKER_PAUSED)
 		return 0;
 	worker__notice(worker, "%s pressure reached %u%%: taking a snapshot", trigger->resource,
 		       percent);
@@ -251,7 +258,8 @@ static int follow_clock(struct worker *worker, struct error *err)
 	if (step)
 		worker__notice(worker, "the wall clock stepped %s by %s%s",
 			       step < 0 ? "back" : "forward", SPAN_TEXT(llabs(step)),
-			       worker->output.piped ? "; the stream keeps to the old one" : "");
+			       worker->config->directory ? "" :
+							   "; the stream keeps to the old one");
 	return worker__output_result(ret, err);
 }
 
@@ -280,7 +288,7 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 	if (!ret && now >= worker->next_rotation)
 		ret = rotate_on_time(worker, now, err);
 	if (!ret && now >= worker->snapshot_end)
-		ret = worker__end_snapshot(worker, err);
+		ret = worker__seal(worker, err);
 	if (!ret && now >= loop->next_flush) {
 		loop->next_flush = now + FLUSH_INTERVAL;
 		worker__mark_live(worker);
@@ -289,10 +297,10 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 		ret = worker__output_result(pipeline__flush(&worker->pipeline), err);
 	}
 
-	if (now >= loop->end && !worker->end_reason)
-		worker->end_reason = "duration";
-	if (capture__target_gone(worker->capture) && !worker->end_reason)
-		worker->end_reason = "target-exited";
+	if (now >= loop->end)
+		worker__enter(worker, WORKER_TIME_UP);
+	if (capture__target_gone(worker->capture))
+		worker__enter(worker, WORKER_TARGET_EXITED);
 	return ret;
 }
 
@@ -333,14 +341,14 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 	if (polled[POLL_HOST].revents || polled[POLL_CLOCK].revents)
 		loop->next_refresh = 0;
 	if (polled[POLL_COMMAND].revents)
-		worker->end_reason = "target-exited";
+		worker__enter(worker, WORKER_TARGET_EXITED);
 	if (polled[POLL_NEWS].revents)
 		ret = worker__relay_news(worker, err);
 	if (!ret && polled[POLL_SIGNALS].revents)
 		ret = handle_signal(worker, loop->signals, err);
 	if (!ret && polled[POLL_REQUESTS].revents)
 		ret = worker__serve(worker, err);
-	return ret || worker->end_reason ? ret : keep_time(worker, loop, err);
+	return ret || worker__is_ending(worker) ? ret : keep_time(worker, loop, err);
 }
 
 static int write_last_file(struct worker *worker, struct error *err)
@@ -350,14 +358,14 @@ static int write_last_file(struct worker *worker, struct error *err)
 	if (ret == -ENOMEM)
 		return ret;
 	if (!worker->options->overwrite) {
-		int written = output__rotate(&worker->output, true);
+		int written = worker->output.sink->seal(&worker->output, true);
 
 		return ret ? ret : worker__output_result(written, err);
 	}
 	/* A flight recorder's past would end with it, so it is kept unless told to stop. */
-	if (!ret && (stands_alone(worker) || strcmp(worker->end_reason, "stopped") != 0))
+	if (!ret && (stands_alone(worker) || worker->state != WORKER_STOPPED))
 		ret = worker__begin_snapshot(worker, 0, err);
-	return ret || !worker->output.open ? ret : worker__end_snapshot(worker, err);
+	return ret || !worker->output.open ? ret : worker__seal(worker, err);
 }
 
 /* Saves what it can even after a failure, which stays the one that is reported. */
@@ -367,23 +375,22 @@ static int finish(struct worker *worker, int result, struct error *err)
 	struct error later;
 	int ret;
 
-	if (!worker->end_reason)
-		worker->end_reason = "failed";
+	worker__enter(worker, WORKER_FAILED);
 	worker__set_sampling(worker, false);
 	worker->ended = clock__now(CLOCK_REALTIME);
 	/* Records that memory did not suffice for leave a hole, which nothing may follow. */
 	ret = result == -ENOMEM ? error__oom(&later) : write_last_file(worker, &later);
 
-	if (worker->output.piped) {
+	if (!worker->config->directory) {
 		sigset_t none;
 
 		/* A reader that has stalled must not make us deaf to Ctrl-C. */
 		sigemptyset(&none);
 		sigprocmask(SIG_SETMASK, &none, NULL);
 	}
-	if (!spool__wait(worker->spool) || (ret == -ENOMEM && !worker->output.piped)) {
+	if (!spool__wait(worker->spool) || (ret == -ENOMEM && worker->config->directory)) {
 		output__give_up(&worker->output);
-		spool__state(worker->spool, &spool);
+		spool = spool__state(worker->spool);
 		worker->stalled = spool.stalled;
 		if (spool.stalled)
 			worker__notice(worker, "%s; what was not yet written is booked as lost",
@@ -417,9 +424,12 @@ static void release(struct worker *worker, struct loop *loop)
 
 int worker__run(const struct worker_config *config)
 {
+	static const char *const reasons[] = { [WORKER_STOPPED] = "stopped",
+					       [WORKER_TIME_UP] = "duration",
+					       [WORKER_TARGET_EXITED] = "target-exited" };
 	struct worker worker = { .config = config,
 				 .options = config->options,
-				 .paused = config->paused,
+				 .state = config->paused ? WORKER_PAUSED : WORKER_RECORDING,
 				 .live_mark = -1,
 				 .next_rotation = UINT64_MAX,
 				 .snapshot_end = UINT64_MAX };
@@ -429,7 +439,7 @@ int worker__run(const struct worker_config *config)
 	int ret = start(&worker, &loop, &err);
 
 	if (!ret) {
-		while (!ret && !worker.end_reason)
+		while (!ret && !worker__is_ending(&worker))
 			ret = turn(&worker, &loop, &err);
 		ret = finish(&worker, ret, &err);
 		json_object_set_new(ended, "status", worker__status(&worker));
@@ -437,10 +447,10 @@ int worker__run(const struct worker_config *config)
 	if (ret)
 		json_object_set_new(ended, "error", json__from_error(&err));
 	else
-		json_object_set_new(ended, "reason", json_string(worker.end_reason));
+		json_object_set_new(ended, "reason", json_string(reasons[worker.state]));
 
-	/* The directory is free before anyone hears of the end. Closing events is slow, and
-	 * follows. */
+	/* The directory is free before anyone hears of the end. The slow closing of events follows.
+	 */
 	spool__close(TAKE_PTR(worker.spool));
 	config->send(config->context, ended);
 	release(&worker, &loop);

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The file that a session is writing. A step that fails leaves it fit for that step to be retried.
- */
+/* The file that a spool is writing. A step that fails leaves it fit for that step to be retried. */
 #pragma once
 
 #include "perfdata/checksum.h"
 #include "perfdata/header.h"
 #include "store/store.h"
 
-struct file_sink {
+struct spool_file {
 	struct store *store; /* NULL for a pipe on stdout */
 	const char *directory;
 	int fd;
@@ -25,15 +24,15 @@ struct file_sink {
 	bool cut;	    /* what followed the safe part is lost, and the file must end there */
 };
 
-void file_sink__release(struct file_sink *sink);
+void spool_file__release(struct spool_file *file);
 
-int file_sink__begin(struct file_sink *sink, uint64_t wall_ns, const struct buf *preamble,
-		     struct error *err);
-int file_sink__append(struct file_sink *sink, const struct buf *records, struct error *err);
-int file_sink__sync(struct file_sink *sink, struct error *err);
+int spool_file__begin(struct spool_file *file, uint64_t wall_ns, const struct buf *preamble,
+		      struct error *err);
+int spool_file__append(struct spool_file *file, const struct buf *records, struct error *err);
+int spool_file__sync(struct spool_file *file, struct error *err);
 /* Due before each step: writes again what a failed one may have lost. -ENODATA if it is gone. */
-int file_sink__mend(struct file_sink *sink, struct error *err);
-int file_sink__seal(struct file_sink *sink, const struct header *header, struct error *err);
-void file_sink__discard(struct file_sink *sink);
+int spool_file__mend(struct spool_file *file, struct error *err);
+int spool_file__seal(struct spool_file *file, const struct header *header, struct error *err);
+void spool_file__discard(struct spool_file *file);
 /* Seals what has been written, with a few more records, when no header is at hand. */
-int file_sink__salvage(struct file_sink *sink, const struct buf *records, struct error *err);
+int spool_file__salvage(struct spool_file *file, const struct buf *records, struct error *err);
