@@ -99,7 +99,8 @@ static void apply(const struct record *record, const struct record_fields *field
 	if (fields->pid <= 0)
 		return;
 	if (record->type == PERF_RECORD_FORK)
-		tasks__fork(&tasks, fields->pid, fields->tid, fields->ppid, fields->ptid);
+		tasks__fork(&tasks, fields->pid, fields->tid, fields->ppid, fields->ptid,
+			    fields->time);
 	thread = tasks__get(&tasks, fields->pid, fields->tid);
 	if (thread && record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
 		tasks__exec(&tasks, thread);

@@ -44,10 +44,11 @@ static void give_program(const struct capture *capture, struct stream_event *eve
 			ioctl(fd, PERF_EVENT_IOC_SET_BPF, capture->program);
 }
 
-void attachment__give_program(const struct capture *capture, const struct attachment *attachment)
+void capture__give_program(const struct capture *capture)
 {
-	for (size_t i = 0; i < attachment->nr_events; i++)
-		give_program(capture, attachment->events[i].event, attachment->events[i].fd);
+	for (const struct attachment *each = capture->attachments; each; each = each->next)
+		for (size_t i = 0; i < each->nr_events; i++)
+			give_program(capture, each->events[i].event, each->events[i].fd);
 }
 
 static int open_attr(struct capture *capture, struct attachment *attachment,

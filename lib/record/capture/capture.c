@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A capture's life, and the settling of its books. */
+/* A capture's life, and its regular look at the host and at the events' counts. */
 #include <sys/resource.h>
 #include <utlist.h>
 
@@ -122,12 +122,10 @@ int capture__list_threads(const struct capture *capture, struct pid_list *thread
 
 void capture__add_pollfds(const struct capture *capture, bool sideband, struct buf *pollfds)
 {
-	for (size_t i = 0; i < capture->nr_rings; i++) {
-		struct pollfd pollfd = { .fd = capture->rings[i]->fd, .events = POLLIN };
-
-		if (sideband || capture->rings[i]->lane.event)
-			buf__add(pollfds, &pollfd, sizeof(pollfd));
-	}
+	for (const struct ring *ring = capture->rings; ring; ring = ring->hh.next)
+		if (sideband || ring->lane.event)
+			buf__add(pollfds, &(struct pollfd){ ring->fd, POLLIN, 0 },
+				 sizeof(struct pollfd));
 }
 
 int capture__wakeup_fd(const struct capture *capture)
@@ -203,20 +201,17 @@ void capture__read_times(struct capture *capture)
 
 bool capture__may_hide_loss(const struct capture *capture)
 {
-	for (size_t i = 0; i < capture->nr_rings; i++)
-		if (capture->rings[i]->may_hide_loss)
+	for (const struct ring *ring = capture->rings; ring; ring = ring->hh.next)
+		if (ring->may_hide_loss)
 			return true;
 	return false;
 }
 
 void capture__reveal_losses(struct capture *capture)
 {
-	for (size_t i = 0; i < capture->nr_rings; i++) {
-		struct ring *ring = capture->rings[i];
-
+	for (struct ring *ring = capture->rings; ring; ring = ring->hh.next)
 		if (TAKE(ring->may_hide_loss, false) && !ring->record && !ring->pass_bytes)
 			ring__reveal_loss(ring);
-	}
 }
 
 static int retire_ended(struct capture *capture)

@@ -26,8 +26,7 @@ DEFINE_CLEANUP(struct capture *, capture__close)
 
 void capture__set_sampling(struct capture *capture, bool on);
 bool capture__is_sampling(const struct capture *capture);
-/* For --off-cpu: switches the samples of context switches off or on again, but not their records.
- */
+/* For --off-cpu: turns the samples of context switches off or on, but not their records. */
 void capture__rest_switch_samples(struct capture *capture, bool rests);
 /* The side band and the task table of a cgroup's session also have the processes outside it. */
 bool capture__has_process(const struct capture *capture, pid_t pid);
@@ -44,14 +43,13 @@ int capture__wakeup_fd(const struct capture *capture);
 /*
  * A pass is begin, any number of nexts, end. It has the records from before it began, each of
  * which lasts until the next call. One that is resumed has what the last one left, and no more.
+ * Beginning gives the time up to which it will go, or 0 if the records' clock is not ours.
  */
-void capture__begin_pass(struct capture *capture, bool resumed);
+uint64_t capture__begin_pass(struct capture *capture, bool resumed);
 bool capture__next(struct capture *capture, struct ring_record *record);
 int capture__end_pass(struct capture *capture);
 /* The ring of the last record is on its way to overflowing. */
 bool capture__is_behind(const struct capture *capture);
-/* The time up to which the last pass was to go; 0 if the records' clock is not ours. */
-uint64_t capture__drained_until(const struct capture *capture);
 
 /* Fills in from /proc a thread that has no name, or whose process is stale. */
 int capture__load_thread(struct capture *capture, struct thread *thread);
@@ -63,7 +61,7 @@ int capture__load_thread(struct capture *capture, struct thread *thread);
 int capture__begin_settling(struct capture *capture, struct error *err);
 int capture__end_settling(struct capture *capture, bool caught_up, struct error *err);
 
-/* By CLOCK_MONOTONIC, when settling is due sooner than usual, for the first periods' sake. */
+/* By CLOCK_MONOTONIC, when a refresh is due sooner than usual, for the first periods' sake. */
 uint64_t capture__next_review(const struct capture *capture);
 
 /* A ring has been so full that the kernel may hold a count of drops that it has not written. */

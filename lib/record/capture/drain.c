@@ -37,24 +37,22 @@ static int follow_fork(struct capture *capture, const struct perf_event_header *
  * Whatever led to a record from before the cut, such as the mmap of the code that it samples, was
  * in a ring before the cut too. So no margin is needed.
  */
-void capture__begin_pass(struct capture *capture, bool resumed)
+uint64_t capture__begin_pass(struct capture *capture, bool resumed)
 {
+	bool has_our_clock = capture->config.plan->sideband.use_clockid;
 	struct ring_merge *merge = &capture->merge;
 
-	if (!resumed) {
-		merge->began = clock__now(CLOCK_MONOTONIC);
-		merge->cut = capture->config.plan->sideband.use_clockid ?
-				     merge->began - capture->stream->namespace_offset :
-				     UINT64_MAX;
-	}
+	if (!resumed)
+		merge->cut = has_our_clock ? stream__now(capture->stream) : UINT64_MAX;
 	merge->size = 0;
-	for (size_t i = 0; i < capture->nr_rings; i++) {
-		ring__begin(capture->rings[i], resumed);
-		if (is_due(capture->rings[i], merge->cut))
-			merge->heap[merge->size++] = capture->rings[i];
+	for (struct ring *ring = capture->rings; ring; ring = ring->hh.next) {
+		ring__begin(ring, resumed);
+		if (is_due(ring, merge->cut))
+			merge->heap[merge->size++] = ring;
 	}
 	for (size_t i = merge->size / 2; i-- > 0;)
 		sift_down(merge->heap, merge->size, i);
+	return has_our_clock ? merge->cut : 0;
 }
 
 static void drop_taken(struct ring_merge *merge)
@@ -105,8 +103,8 @@ int capture__end_pass(struct capture *capture)
 	struct ring_merge *merge = &capture->merge;
 
 	drop_taken(merge);
-	for (size_t i = 0; i < capture->nr_rings; i++)
-		if (ring__end(capture->rings[i]))
+	for (struct ring *ring = capture->rings; ring; ring = ring->hh.next)
+		if (ring__end(ring))
 			merge->error = -ENOMEM;
 	return TAKE(merge->error, 0);
 }
@@ -118,9 +116,4 @@ bool capture__is_behind(const struct capture *capture)
 	/* No flood of switches is a reason to give a sample less. */
 	return ring && !(ring->lane.event && ring->lane.event->planned->off_cpu) &&
 	       ring__is_overflowing(ring);
-}
-
-uint64_t capture__drained_until(const struct capture *capture)
-{
-	return capture->merge.cut == UINT64_MAX ? 0 : capture->merge.cut;
 }

@@ -14,8 +14,7 @@ int event__open(const struct perf_event_attr *attr, pid_t pid, int cpu, int grou
 	long fd;
 
 	copy.size = sizeof(copy);
-	/* A member has its leader's layout for the file's sake, but few PMUs would take branches.
-	 */
+	/* A member has its leader's layout for the file's sake, but few PMUs take branches. */
 	if (!copy.sample_period) {
 		copy.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
 		copy.branch_sample_type = 0;
@@ -86,8 +85,7 @@ static const char *cure_for(int code, const struct perf_event_attr *attr)
 			return "The address must be a multiple of the length, and x86 cannot watch "
 			       "reads alone: write rw.";
 		return "Check the event's terms and modifiers. 'perfrecd-ctl probe' shows what "
-		       "this "
-		       "host allows.";
+		       "this host allows.";
 	}
 }
 

@@ -79,8 +79,7 @@ struct ring_merge {
 	size_t size;
 	bool first_taken; /* the earliest record has been given out */
 	int error;
-	uint64_t cut;
-	uint64_t began;
+	uint64_t cut; /* it has the records up to this time */
 };
 
 struct capture {
@@ -92,11 +91,7 @@ struct capture {
 	int program; /* BPF, for the events that are unwound; or -1 */
 
 	struct cpus cpus; /* those that have rings */
-	struct ring **rings;
-	size_t nr_rings;
-	/* For each CPU up to the highest, a ring or NULL for each event and then the side band. */
-	struct ring **ring_table;
-	size_t nr_table_cpus;
+	struct ring *rings;
 	unsigned int ring_shrink; /* halvings, to fit the locked memory */
 
 	struct attachment *attachments;
@@ -147,7 +142,7 @@ bool group__is_renewable(const struct stream_event *leader);
 int attach__open(struct capture *capture, pid_t pid, pid_t tid, const struct cpus *cpus,
 		 enum attach_scope scope, struct error *err);
 void attachment__set_sampling(const struct capture *capture, const struct attachment *attachment);
-void attachment__give_program(const struct capture *capture, const struct attachment *attachment);
+void capture__give_program(const struct capture *capture);
 /* Reads every descriptor. The sums, one for each event, last until the next call. */
 const struct readout *capture__read_events(struct capture *capture);
 /* Reads what only its descriptors can tell, and closes it. */
@@ -201,7 +196,6 @@ int shortfall__check_throttles(struct capture *capture);
 
 /* scan.c */
 int scan__process(struct capture *capture, pid_t pid);
-int scan__everything(struct capture *capture);
 int scan__refresh(struct capture *capture, bool records_lost);
 
 /* watch.c */

@@ -113,11 +113,11 @@ static int attach_late(struct capture *capture, struct holder *holder)
 
 static void note_inherited_periods(const struct capture *capture)
 {
-	for (size_t i = 0; i < capture->nr_rings; i++) {
-		struct pacing *pacing = capture->rings[i]->pacing;
-		uint64_t period = capture->rings[i]->lane.period;
+	for (const struct ring *ring = capture->rings; ring; ring = ring->hh.next) {
+		struct pacing *pacing = ring->pacing;
+		uint64_t period = ring->lane.period;
 
-		if (!pacing || !capture->rings[i]->lane.event->planned->attr.inherit)
+		if (!pacing || !ring->lane.event->planned->attr.inherit)
 			continue;
 		if (!capture->lineage.nr_heirs)
 			pacing->least_inherited = pacing->most_inherited = period;
@@ -198,9 +198,10 @@ int lineage__follow(struct capture *capture, const struct ring *sideband)
 
 static bool has_stale_copies(const struct capture *capture)
 {
-	for (size_t i = 0; capture->lineage.nr_heirs && i < capture->nr_rings; i++) {
-		const struct pacing *pacing = capture->rings[i]->pacing;
-		uint64_t period = capture->rings[i]->lane.period;
+	for (const struct ring *ring = capture->rings; ring && capture->lineage.nr_heirs;
+	     ring = ring->hh.next) {
+		const struct pacing *pacing = ring->pacing;
+		uint64_t period = ring->lane.period;
 
 		if (pacing && pacing->least_inherited &&
 		    (period > TOLERANCE * pacing->least_inherited ||
@@ -316,11 +317,8 @@ int lineage__renew(struct capture *capture)
 
 int capture__set_program(struct capture *capture, int program)
 {
-	const struct attachment *attachment;
-
 	if (TAKE(capture->program, program) != program) {
-		DL_FOREACH(capture->attachments, attachment)
-			attachment__give_program(capture, attachment);
+		capture__give_program(capture);
 		capture->lineage.bare_until = stream__now(capture->stream);
 	}
 	return program >= 0 && capture->lineage.has_bare_copies ? lineage__renew(capture) : 0;

@@ -6,8 +6,7 @@
 /* The first reviews come early, since the first periods are guesses. */
 #define FIRST_INTERVAL (30 * MSEC)
 #define LONGEST_INTERVAL (800 * MSEC)
-/* A review is a system call for each thread and CPU. Reviews take a part in this many of the time.
- */
+/* A review is a system call for each thread and CPU. Reviews take at most 1/N of the time. */
 #define REVIEW_THRIFT 500
 
 static void apply_period(struct capture *capture, struct ring *ring)
@@ -63,17 +62,15 @@ static void review_event(struct capture *capture, struct stream_event *event, ui
 {
 	struct pace_reading all = { 0 };
 
-	cpus__for_each(cpu, &capture->cpus) {
-		const struct ring *ring = rings__find(capture, event, cpu);
-
-		all.count += ring ? ring->pacing->since_review.count : 0;
-		all.running += ring ? ring->pacing->since_review.running : 0;
+	for (const struct ring *ring = capture->rings; ring; ring = ring->hh.next) {
+		if (ring->lane.event != event)
+			continue;
+		all.count += ring->pacing->since_review.count;
+		all.running += ring->pacing->since_review.running;
 	}
 	event->period = 0;
-	cpus__for_each(cpu, &capture->cpus) {
-		struct ring *ring = rings__find(capture, event, cpu);
-
-		if (!ring)
+	for (struct ring *ring = capture->rings; ring; ring = ring->hh.next) {
+		if (ring->lane.event != event)
 			continue;
 		ring->pacing->pace.frequency = event->planned->frequency;
 		pace__review(&ring->pacing->pace,

@@ -37,6 +37,7 @@ struct ring {
 	struct perf_mmap *map;
 	struct perf_cpu_map *cpu_map;
 	struct perf_thread_map *thread_map;
+	UT_hash_handle hh; /* by the event and CPU of its lane */
 };
 
 /*

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Sizes and opens the rings: one for each sampling event and CPU, and one a CPU for the side band.
- */
+/* Sizes and opens the rings: one for each sampling event and CPU, and each CPU's side band. */
 #include "base/units.h"
 #include "perfdata/turns.h"
 #include "record/capture/event.h"
@@ -15,6 +14,7 @@
 /* Stack copies in one ring: it is never given less room than the first, and wants the second. */
 #define FEWEST_COPIES 3
 #define ENOUGH_COPIES 7
+#define LANE_KEY_SIZE (offsetof(struct lane, cpu) + sizeof(uint32_t))
 
 bool capture__samples_on(const struct capture *capture, const struct stream_event *event, int cpu)
 {
@@ -92,38 +92,13 @@ static size_t ring_size(const struct capture *capture, const struct stream_event
 	return size;
 }
 
-static struct ring **table_slot(const struct capture *capture, const struct stream_event *event,
-				int cpu)
-{
-	size_t nr_events = capture->stream->nr_events;
-
-	return capture->ring_table + cpu * (nr_events + 1) +
-	       (event ? (size_t)(event - capture->stream->events) : nr_events);
-}
-
 struct ring *rings__find(const struct capture *capture, const struct stream_event *event, int cpu)
 {
-	return *table_slot(capture, event, cpu);
-}
+	struct lane key = { (struct stream_event *)event, .cpu = cpu };
+	struct ring *ring;
 
-static int grow_tables(struct capture *capture, size_t nr_cpus)
-{
-	size_t row = (capture->stream->nr_events + 1) * sizeof(struct ring *);
-	struct ring ***tables[] = { &capture->ring_table, &capture->rings, &capture->merge.heap };
-
-	if (nr_cpus <= capture->nr_table_cpus)
-		return 0;
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-		char *grown = reallocarray(*tables[i], nr_cpus, row);
-
-		if (!grown)
-			return -ENOMEM;
-		memset(grown + capture->nr_table_cpus * row, 0,
-		       (nr_cpus - capture->nr_table_cpus) * row);
-		*tables[i] = (struct ring **)grown;
-	}
-	capture->nr_table_cpus = nr_cpus;
-	return 0;
+	HASH_FIND(hh, capture->rings, &key, LANE_KEY_SIZE, ring);
+	return ring;
 }
 
 /* A wake-up costs as much as hundreds of samples, but a small ring needs its room for a burst. */
@@ -132,49 +107,44 @@ static size_t wake_level(size_t size, const struct perf_event_attr *attr)
 	return size >= LARGEST_RING && !attr__needs_unwinding(attr) ? size / 2 : size / 4;
 }
 
-static int start_pacing(struct ring *ring)
-{
-	const struct plan_event *event = ring->lane.event->planned;
-
-	ring->pacing = calloc(1, sizeof(*ring->pacing));
-	if (!ring->pacing)
-		return -ENOMEM;
-	pace__init(&ring->pacing->pace, event->frequency, attr__needs_counter(&event->attr),
-		   event->attr.inherit_stat);
-	ring->lane.period = ring->pacing->pace.period;
-	return 0;
-}
-
 static int add_ring(struct capture *capture, struct stream_event *event, int cpu, struct error *err)
 {
 	const struct plan *plan = capture->config.plan;
 	const struct perf_event_attr *like = event ? &event->planned->attr : &plan->sideband;
 	struct lane lane = { .event = event, .cpu = cpu };
-	struct ring **slot = table_slot(capture, event, cpu);
 	size_t size = ring_size(capture, event);
 	size_t watermark = !event && capture->config.eager_sideband ? 1 : wake_level(size, like);
+	size_t nr_rings = HASH_COUNT(capture->rings);
+	struct ring *ring;
 	int ret;
 
-	if (*slot)
+	if (rings__find(capture, event, cpu))
 		return 0;
-	ret = ring__open(slot, &lane, like, size, watermark);
+	if (!ARRAY_APPEND(capture->merge.heap, nr_rings))
+		return error__oom(err);
+	ret = ring__open(&ring, &lane, like, size, watermark);
 	if (ret == -ENOBUFS)
 		return error__set(err, ENOBUFS, "cannot lock %s of memory for a ring on CPU %d",
 				  SIZE_TEXT(size), cpu);
 	if (ret)
 		return event__explain(err, -ret, "dummy", &plan->sideband, 0, cpu);
-	capture->rings[capture->nr_rings++] = *slot;
-	return event && event->planned->frequency && start_pacing(*slot) ? error__oom(err) : 0;
+	HASH_ADD(hh, capture->rings, lane, LANE_KEY_SIZE, ring);
+	if (!event || !event->planned->frequency)
+		return 0;
+	ring->pacing = calloc(1, sizeof(*ring->pacing));
+	if (!ring->pacing)
+		return error__oom(err);
+	pace__init(&ring->pacing->pace, event->planned->frequency, attr__needs_counter(like),
+		   like->inherit_stat);
+	ring->lane.period = ring->pacing->pace.period;
+	return 0;
 }
 
 int rings__add_cpu(struct capture *capture, int cpu, struct error *err)
 {
 	struct stream *stream = capture->stream;
-	int ret;
+	int ret = add_ring(capture, NULL, cpu, err);
 
-	if (grow_tables(capture, cpu + 1))
-		return error__oom(err);
-	ret = add_ring(capture, NULL, cpu, err);
 	for (size_t i = 0; !ret && i < stream->nr_events; i++)
 		if (needs_ring(capture, &stream->events[i], cpu))
 			ret = add_ring(capture, &stream->events[i], cpu, err);
@@ -186,12 +156,13 @@ int rings__add_cpu(struct capture *capture, int cpu, struct error *err)
 
 void rings__close(struct capture *capture)
 {
-	while (capture->nr_rings)
-		ring__close(capture->rings[--capture->nr_rings]);
-	free(TAKE_PTR(capture->ring_table));
-	free(TAKE_PTR(capture->rings));
+	struct ring *ring, *next;
+
+	HASH_ITER(hh, capture->rings, ring, next) {
+		HASH_DEL(capture->rings, ring);
+		ring__close(ring);
+	}
 	free(TAKE_PTR(capture->merge.heap));
-	capture->nr_table_cpus = 0;
 	capture->cpus = (struct cpus){ 0 };
 }
 
@@ -244,8 +215,7 @@ static int check_room_for_copies(struct capture *capture, const struct cpus *onl
 	return 0;
 }
 
-/* The allowance is shared with this user's other recorders, so only the kernel knows what is left.
- */
+/* This user's other recorders share the allowance, so only the kernel knows what is left. */
 int rings__open_first(struct capture *capture, const struct cpus *online, struct error *err)
 {
 	size_t wanted = locked_memory(capture, online), tried = wanted;

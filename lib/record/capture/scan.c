@@ -98,16 +98,6 @@ int scan__process(struct capture *capture, pid_t pid)
 	return ret;
 }
 
-int scan__everything(struct capture *capture)
-{
-	autopids struct pid_list processes = { 0 };
-	int ret = proc__processes("", &processes);
-
-	for (size_t i = 0; !ret && i < processes.nr; i++)
-		ret = scan__process(capture, processes.pids[i]);
-	return ret;
-}
-
 static int load_kernel(struct capture *capture)
 {
 	struct tasks *tasks = &capture->stream->tasks;
@@ -126,8 +116,7 @@ static int add_cgroup(void *context, uint64_t id, const char *path)
 	return tasks__add_cgroup(&stream->tasks, id, path, stream->time);
 }
 
-/* Nothing reports a cgroup's removal. Those that the scan before this one missed too are dropped.
- */
+/* Nothing reports a cgroup's removal. Those that the last scan missed too are dropped. */
 static int load_cgroups(struct capture *capture)
 {
 	struct stream *stream = capture->stream;

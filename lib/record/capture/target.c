@@ -17,7 +17,8 @@
 static int reserve_descriptors(const struct capture *capture, size_t nr_targets, struct error *err)
 {
 	size_t each = (capture->stream->nr_events + 1) * cpus__count(&capture->cpus);
-	size_t needed = nr_targets * each + capture->nr_rings + SPARE_DESCRIPTORS;
+	size_t fixed = HASH_COUNT(capture->rings) + SPARE_DESCRIPTORS;
+	size_t needed = nr_targets * each + fixed;
 
 	if (needed <= (size_t)getdtablesize())
 		return 0;
@@ -26,7 +27,7 @@ static int reserve_descriptors(const struct capture *capture, size_t nr_targets,
 	return error__cure(err,
 			   "Raise it with 'ulimit -Hn %zu' (LimitNOFILE= in a unit), or record "
 			   "the cgroup, which needs %zu.",
-			   needed, each + capture->nr_rings + SPARE_DESCRIPTORS);
+			   needed, each + fixed);
 }
 
 static bool is_attached(const struct capture *capture, pid_t tid)
@@ -50,12 +51,6 @@ static int list_threads(const struct capture *capture, pid_t task, struct pid_li
 	if (capture->config.options->target == TARGET_TIDS)
 		return pid_list__add(threads, task);
 	return proc__threads("", status.pid, threads);
-}
-
-static int no_such_task(pid_t task, struct error *err)
-{
-	error__set(err, ESRCH, "there is no running process or thread %d", task);
-	return error__cure(err, "It may have exited. 'ps -eLf' lists those that run.");
 }
 
 /* Every thread in the table is attached to on a new CPU, so a --tid's siblings stay out of it. */
@@ -102,8 +97,10 @@ int target__attach_task(struct capture *capture, pid_t task, struct error *err)
 		if (ret && ret != -ESRCH)
 			return ret;
 	}
-	if (!alive)
-		return no_such_task(task, err);
+	if (!alive) {
+		error__set(err, ESRCH, "there is no running process or thread %d", task);
+		return error__cure(err, "It may have exited. 'ps -eLf' lists those that run.");
+	}
 	return load_task(capture, pid, task) ? error__oom(err) : 0;
 }
 
@@ -189,30 +186,26 @@ int target__attach_cpu(struct capture *capture, int cpu, struct error *err)
 	return ret == -ESRCH ? 0 : ret;
 }
 
-static int attach_cpus(struct capture *capture, struct error *err)
-{
-	int ret = 0;
-
-	cpus__for_each(cpu, &capture->cpus)
-		if (!ret)
-			ret = target__attach_cpu(capture, cpu, err);
-	return ret;
-}
-
 int target__attach(struct capture *capture, struct error *err)
 {
 	const struct options *options = capture->config.options;
+	autopids struct pid_list processes = { 0 };
 	int ret = 0;
 
 	if (options->target != TARGET_SYSTEM)
 		ret = cgroup__mount("", capture->cgroup.mount, err) ?: open_cgroup(capture, err);
 	if (!ret)
 		ret = reserve_descriptors(capture, 1, err);
-	if (!ret)
-		ret = attach_cpus(capture, err);
-	if (!ret && scan__everything(capture))
-		ret = error__oom(err);
-	return ret;
+	cpus__for_each(cpu, &capture->cpus)
+		if (!ret)
+			ret = target__attach_cpu(capture, cpu, err);
+	if (ret)
+		return ret;
+
+	ret = proc__processes("", &processes);
+	for (size_t i = 0; !ret && i < processes.nr; i++)
+		ret = scan__process(capture, processes.pids[i]);
+	return ret ? error__oom(err) : 0;
 }
 
 int target__note_unattached(struct capture *capture, const struct error *why)
@@ -233,16 +226,6 @@ int target__follow_fork(struct capture *capture, pid_t pid, pid_t tid)
 		       0;
 }
 
-static void attach_missed_threads(struct capture *capture, pid_t pid)
-{
-	autopids struct pid_list threads = { 0 };
-
-	proc__threads("", pid, &threads);
-	for (size_t i = 0; i < threads.nr; i++)
-		if (!is_attached(capture, threads.pids[i]))
-			target__follow_fork(capture, pid, threads.pids[i]);
-}
-
 int target__find_missed_forks(struct capture *capture)
 {
 	autopids struct pid_list known = { 0 }, descendants = { 0 };
@@ -252,10 +235,15 @@ int target__find_missed_forks(struct capture *capture)
 			return -ENOMEM;
 	if (proc__descendants("", known.pids, known.nr, &descendants))
 		return -ENOMEM;
-	for (size_t i = 0; i < known.nr; i++)
-		attach_missed_threads(capture, known.pids[i]);
-	for (size_t i = 0; i < descendants.nr; i++)
-		attach_missed_threads(capture, descendants.pids[i]);
+	for (size_t i = 0; i < known.nr + descendants.nr; i++) {
+		pid_t pid = i < known.nr ? known.pids[i] : descendants.pids[i - known.nr];
+		autopids struct pid_list threads = { 0 };
+
+		proc__threads("", pid, &threads);
+		for (size_t t = 0; t < threads.nr; t++)
+			if (!is_attached(capture, threads.pids[t]))
+				target__follow_fork(capture, pid, threads.pids[t]);
+	}
 	return 0;
 }
 

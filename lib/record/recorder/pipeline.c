@@ -311,9 +311,8 @@ static int run_pass(struct pipeline *pipeline, bool resumed)
 	struct ring_record record;
 	int ret, ended;
 
-	capture__begin_pass(pipeline->context.capture, resumed);
 	pipeline->context.now = clock__now(CLOCK_MONOTONIC);
-	pipeline->context.until = capture__drained_until(pipeline->context.capture);
+	pipeline->context.until = capture__begin_pass(pipeline->context.capture, resumed);
 	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
 		if (stage->type->begin_pass)
 			stage->type->begin_pass(stage);

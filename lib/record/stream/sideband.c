@@ -7,19 +7,6 @@
 /* Nothing reports an munmap, so /proc is asked again when a process has gained this many maps. */
 #define MAPS_GROWTH 4096
 
-static int apply_fork(struct stream *stream, const struct task_record *record)
-{
-	int ret = tasks__fork(&stream->tasks, record->pid, record->tid, record->parent_pid,
-			      record->parent_tid);
-	const struct thread *parent = tasks__find(&stream->tasks, record->parent_tid);
-
-	if (!ret && record->pid == record->tid && parent &&
-	    parent->process->pid == record->parent_pid)
-		process__inherit_jit(tasks__find(&stream->tasks, record->tid)->process,
-				     parent->process, stream->time);
-	return ret;
-}
-
 static void apply_exit(struct stream *stream, const struct task_record *record)
 {
 	struct thread *thread = tasks__find(&stream->tasks, record->tid);
@@ -104,7 +91,8 @@ int sideband__feed(struct stream *stream, const struct perf_event_header *record
 		return 0;
 
 	if (record->type == PERF_RECORD_FORK)
-		return apply_fork(stream, task);
+		return tasks__fork(&stream->tasks, task->pid, task->tid, task->parent_pid,
+				   task->parent_tid, stream->time);
 	if (record->type == PERF_RECORD_EXIT)
 		apply_exit(stream, task);
 	if (record->type == PERF_RECORD_COMM && record__holds_text(record, sizeof(*comm)))

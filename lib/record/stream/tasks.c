@@ -96,7 +96,8 @@ void thread__rename(struct thread *thread, const char comm[COMM_SIZE])
 		memcpy(thread->process->comm, comm, COMM_SIZE);
 }
 
-int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid_t parent_tid)
+int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid_t parent_tid,
+		uint64_t time)
 {
 	struct thread *thread = tasks__find(tasks, tid), *parent;
 	struct process *process;
@@ -122,17 +123,11 @@ int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid
 	process->stale = parent->process->stale;
 	process->nr_loaded_maps = parent->process->nr_loaded_maps;
 	maps__copy(&process->maps, &parent->process->maps);
+	process->jit.exec_time = parent->process->jit.exec_time;
+	process->jit.ancestors[0] = (struct ancestor){ time, parent_pid, parent->process->jit.id };
+	memcpy(process->jit.ancestors + 1, parent->process->jit.ancestors,
+	       (MAX_ANCESTORS - 1) * sizeof(struct ancestor));
 	return 0;
-}
-
-void process__inherit_jit(struct process *child, const struct process *parent, uint64_t time)
-{
-	struct process_jit jit = { .exec_time = parent->jit.exec_time,
-				   .ancestors = { { time, parent->pid, parent->jit.id } } };
-
-	memcpy(jit.ancestors + 1, parent->jit.ancestors,
-	       sizeof(jit.ancestors) - sizeof(*jit.ancestors));
-	child->jit = jit;
 }
 
 void tasks__exec(struct tasks *tasks, struct thread *thread)

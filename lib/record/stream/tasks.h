@@ -97,8 +97,8 @@ struct thread *tasks__find(struct tasks *tasks, pid_t tid);
 /* Adds the thread if it is unknown; a process that is added for it is stale. NULL if no memory. */
 struct thread *tasks__get(struct tasks *tasks, pid_t pid, pid_t tid);
 
-int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid_t parent_tid);
-void process__inherit_jit(struct process *child, const struct process *parent, uint64_t time);
+int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid_t parent_tid,
+		uint64_t time);
 void tasks__exec(struct tasks *tasks, struct thread *thread);
 /* It stays for a moment, as the kernel can sample a thread after reporting its exit. */
 void tasks__exit(struct tasks *tasks, struct thread *thread, uint64_t time);

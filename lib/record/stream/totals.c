@@ -94,10 +94,5 @@ int stream__thread_totals(struct stream *stream, const struct stream_event *lead
 
 void totals__release(struct stream *stream)
 {
-	struct child_totals *totals, *next;
-
-	HASH_ITER(hh, stream->child_totals, totals, next) {
-		HASH_DEL(stream->child_totals, totals);
-		free(totals);
-	}
+	HASH_FREE_ALL(stream->child_totals);
 }
