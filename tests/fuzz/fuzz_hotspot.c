@@ -9,7 +9,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io.h"
-#include "code/runtimes/hotspot/hotspot.h"
 #include "code/runtimes/hotspot/jvm.h"
 #include "code/runtimes/messages.h"
 #include "code/unwind/arch.h"

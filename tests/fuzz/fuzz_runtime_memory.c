@@ -102,7 +102,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!words)
 		return 0;
 	memcpy(words, data, size);
-	for (uint32_t runtime = 0; runtime_table[runtime]; runtime++) {
+	for (uint32_t runtime = 0; runtime < NR_RUNTIMES; runtime++) {
 		struct inquiry inquiry = { .runtime = runtime, .tid = TID, .salt = 1 };
 		struct sampled_frame frame = { words[1], 0, (int16_t)words[0] };
 

@@ -27,7 +27,7 @@ struct function_chunk {
 struct functions {
 	struct function_chunk chunks[MAX_CHUNKS];
 	size_t nr_chunks;
-	struct function_chunk *open[MAX_RUNTIMES];
+	struct function_chunk *open[NR_RUNTIMES];
 	struct function_slot *slots;
 	size_t nr_slots, nr_used;
 };

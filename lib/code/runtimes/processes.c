@@ -177,7 +177,7 @@ static void attach(struct runtime_processes *processes, struct runtime_process *
 
 static void detach(struct runtime_processes *processes, struct runtime_process *process, bool tell)
 {
-	for (uint32_t i = 0; i < MAX_RUNTIMES; i++) {
+	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
 		struct attached_runtime *attachment = &process->runtimes[i];
 		struct inquiry inquiry = { INQUIRE_DETACH, i, .slot = attachment->slot };
 		struct answer answer;
@@ -264,7 +264,7 @@ struct runtime_process *runtime_processes__get(struct runtime_processes *process
 	if (!process)
 		return NULL;
 	process->program = program ?: process->program;
-	for (uint32_t i = 0; runtime_table[i]; i++) {
+	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
 		if (claims & 1U << i && !process->runtimes[i].attached &&
 		    now >= process->runtimes[i].next_try) {
 			process->tid = tid;

@@ -22,7 +22,7 @@ struct runtime_process {
 	struct image_key key;
 	struct shared_image *image;
 	bool shares_our_tids; /* it has been seen to be in our pid namespace */
-	struct attached_runtime runtimes[MAX_RUNTIMES];
+	struct attached_runtime runtimes[NR_RUNTIMES];
 };
 
 /* It starts zeroed, but for the first group. */

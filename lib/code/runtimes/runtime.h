@@ -15,6 +15,7 @@
 #include "code/runtimes/address.h"
 #include "code/runtimes/loaded.h"
 #include "code/runtimes/sampled.h"
+#include "code/runtimes/table.h"
 #include "code/unwind/unwind.h"
 
 /* The most bytes in a function's or a file's name. Longer ones are cut. */
@@ -81,7 +82,7 @@ struct runtime {
 	void (*read_blocked)(void *state, pid_t tid, uint64_t sp, struct sampled_stack *stack);
 };
 
-#define MAX_RUNTIMES 4
+#define DECLARE_RUNTIME(name) extern const struct runtime name##_runtime;
+RUNTIMES(DECLARE_RUNTIME, DECLARE_RUNTIME)
 
-/* It ends with NULL. */
-extern const struct runtime *const runtime_table[MAX_RUNTIMES + 1];
+extern const struct runtime *const runtime_table[NR_RUNTIMES];

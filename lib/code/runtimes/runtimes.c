@@ -46,7 +46,7 @@ unsigned int runtimes__claims(const char *path)
 {
 	unsigned int claims = 0;
 
-	for (size_t i = 0; runtime_table[i]; i++)
+	for (size_t i = 0; i < NR_RUNTIMES; i++)
 		claims |= (unsigned int)runtime_table[i]->claims(path) << i;
 	return claims;
 }
@@ -238,7 +238,7 @@ enum unwind_step runtimes__step(struct runtimes *runtimes, const struct stack_co
 {
 	const struct stepped_frame *stepped = stepped_at(runtimes, frames, depth);
 
-	for (uint32_t i = 0; runtimes->process && !stepped && runtime_table[i]; i++) {
+	for (uint32_t i = 0; runtimes->process && !stepped && i < NR_RUNTIMES; i++) {
 		const struct attached_runtime *attachment = &runtimes->process->runtimes[i];
 
 		if (!attachment->attached ||
@@ -337,7 +337,7 @@ static bool name_sampled_frames(struct runtimes *runtimes, const struct sampled_
 static const struct sampled_stack *read_blocked(struct runtimes *runtimes, uint64_t sp,
 						struct sampled_stack *stack)
 {
-	for (uint32_t i = 0; sp && runtimes->process && runtime_table[i]; i++) {
+	for (uint32_t i = 0; sp && runtimes->process && i < NR_RUNTIMES; i++) {
 		const struct attached_runtime *attachment = &runtimes->process->runtimes[i];
 		struct inquiry inquiry = { INQUIRE_BLOCKED, i, attachment->slot,
 					   .stack_start = sp };
@@ -361,7 +361,7 @@ static void explain_no_program(struct runtimes *runtimes)
 {
 	struct error err;
 
-	for (uint32_t i = 0; runtimes->process && runtimes->processes.sampler && runtime_table[i];
+	for (uint32_t i = 0; runtimes->process && runtimes->processes.sampler && i < NR_RUNTIMES;
 	     i++) {
 		if (!runtimes->process->runtimes[i].attached || !runtime_table[i]->learn)
 			continue;

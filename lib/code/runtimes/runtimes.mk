@@ -7,7 +7,8 @@ SAMPLER_OBJECT := $(B)/obj/lib/code/runtimes/bpf/sampler.bpf.o
 EXTRA_CPPFLAGS += -DSAMPLER_OBJECT='"$(SAMPLER_OBJECT)"'
 
 # The host's headers serve, as only types of a fixed size are used.
-BPF_CPPFLAGS = --target=bpf -Ilib -idirafter /usr/include/$$($(BPF_CC) -print-multiarch)
+BPF_CPPFLAGS = --target=bpf -Ilib -idirafter /usr/include/$$($(BPF_CC) -print-multiarch) \
+	$(addprefix -include ,$(sort $(wildcard lib/code/runtimes/*/sample.bpf.h)))
 $(B)/tidy/lib/code/runtimes/bpf/sampler.bpf.ok: private ALL_CPPFLAGS = $(BPF_CPPFLAGS) -g
 
 # libbpf needs the BTF that -g gives.

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "code/runtimes/hotspot/hotspot.h"
-#include "code/runtimes/python/python.h"
+#include "code/runtimes/runtime.h"
 
-const struct runtime *const runtime_table[MAX_RUNTIMES + 1] = {
-	&python_runtime,
-	&hotspot_runtime,
-};
+#define ADDRESS(name) &name##_runtime,
+
+const struct runtime *const runtime_table[NR_RUNTIMES] = { RUNTIMES(ADDRESS, ADDRESS) };

@@ -2,22 +2,17 @@
 /*
  * Runs on each sample, and sends the recorder the frames of a thread whose image it has entered. It
  * only reads. Of the two programs one is loaded: sampler.h says which. They serve x86-64 and arm64.
+ * runtimes.mk puts each runtime's sample.bpf.h before this file.
  */
-#include <linux/bpf.h>
 #include <linux/perf_event.h>
 
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
+#include "code/runtimes/bpf/maps.h"
+#include "code/runtimes/table.h"
 
-#include "code/runtimes/python/walk.h"
+#include <bpf/bpf_core_read.h>
 
 #define KEEP_SAMPLE 1
 #define MAX_PID_LEVELS 33
-/* A thread that lies further than this down its interpreter's list is remembered. */
-#define NEAR_THREADS 16
-#define FAR_THREAD_SLOTS 4096
-/* pthread_self() is the thread pointer on x86-64, and less than this below it on arm64. */
-#define MAX_PTHREAD_SIZE 4096
 /* By their words in the kernel's pt_regs, which begins with the user's view of them. */
 #define IS_X86_64 bpf_core_field_exists(struct thread_struct, fsbase)
 #define PC (IS_X86_64 ? 16 : 32)
@@ -94,90 +89,10 @@ struct last_sample {
 	__u32 missed; /* and not yet told */
 };
 
-#define MAP(name, kind, key_type, value_type, entries)  \
-	struct {                                        \
-		__uint(type, kind);                     \
-		__uint(key_size, sizeof(key_type));     \
-		__uint(value_size, sizeof(value_type)); \
-		__uint(max_entries, entries);           \
-	} name SEC(".maps")
-
 MAP(images, BPF_MAP_TYPE_HASH, struct image_key, struct image_entry, SAMPLED_MAX_IMAGES);
-MAP(told, BPF_MAP_TYPE_LRU_HASH, __u64, __u8, 8192);
-MAP(far_threads, BPF_MAP_TYPE_ARRAY, __u32, __u64, FAR_THREAD_SLOTS);
 MAP(lost, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1);
 MAP(recorder, BPF_MAP_TYPE_ARRAY, __u32, struct sampled_recorder, 1);
 MAP(counters, BPF_MAP_TYPE_LRU_HASH, __u64, struct last_sample, 8192);
-/* The kernel never enters a program twice on one CPU, even from an NMI. */
-MAP(walks, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct python_walk, 1);
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} records SEC(".maps");
-
-struct search {
-	struct python_walk *walk;
-};
-
-walk_inline bool walk_has_our_id(struct python_walk *walk)
-{
-	return walk->thread_pointer - walk->thread_id < MAX_PTHREAD_SIZE;
-}
-
-walk_inline bool walk_read(struct python_walk *walk, __u64 address, void *data, __u32 size)
-{
-	return !bpf_probe_read_user(data, size, (const void *)address);
-}
-
-walk_inline bool walk_is_told(struct python_walk *walk)
-{
-	return bpf_map_lookup_elem(&told, &walk->note.head.key);
-}
-
-walk_inline void walk_tell(struct python_walk *walk, __u32 size)
-{
-	__u8 yes = 1;
-
-	if (!bpf_ringbuf_output(&records, &walk->note, size, BPF_RB_NO_WAKEUP))
-		bpf_map_update_elem(&told, &walk->note.head.key, &yes, BPF_ANY);
-}
-
-static long search_on(__u32 index, struct search *search)
-{
-	return !python_walk__search(search->walk);
-}
-
-static long take_frame(__u32 index, struct search *search)
-{
-	return !python_walk__next_frame(search->walk);
-}
-
-/* A thread state that was freed may look as it did, but its neighbour points at it no more. */
-walk_inline bool try_remembered(struct python_walk *walk, __u64 thread)
-{
-	return python_walk__load_thread(walk, thread) &&
-	       walk__word(walk, walk__field(walk, walk->layout.thread_previous) +
-					walk->layout.thread_next) == thread &&
-	       python_walk__try_thread(walk);
-}
-
-walk_inline void find_thread(struct search *search)
-{
-	__u32 slot = (__u32)bpf_get_current_pid_tgid() % FAR_THREAD_SLOTS;
-	__u64 *remembered = bpf_map_lookup_elem(&far_threads, &slot);
-	struct python_walk *walk = search->walk;
-
-	if (!remembered)
-		return;
-	/* 3.9 needs the whole list, and a thread may have gone on into another interpreter. */
-	if (*remembered && walk->layout.minor > 9 &&
-	    !walk__word(walk, walk->interpreter + walk->layout.interpreter_next) &&
-	    try_remembered(walk, *remembered))
-		return;
-	bpf_loop(PYTHON_MAX_SEARCH, search_on, search, 0);
-	if (walk->frame && walk->nr_searched > NEAR_THREADS)
-		*remembered = walk->thread;
-}
 
 /* The tid as the samples have it, which is in the recorder's pid namespace. */
 walk_inline __u32 tid_in(struct task_struct *task, __u32 pid_namespace)
@@ -204,6 +119,26 @@ walk_inline __u64 kernel_word(const void *address)
 	return word;
 }
 
+#define CALL_SAMPLED(name) \
+	case name##_row:   \
+		return name##__sample(&entry->image, sp, thread_pointer);
+#define SKIP_STEPPED(name)
+
+/* The runtime fills in the frames, and all that tells where they belong. NULL if it cannot. */
+walk_inline struct sampled_stack *walk_frames(const struct image_entry *entry,
+					      struct task_struct *task)
+{
+	__u64 thread_pointer = IS_X86_64 ? BPF_CORE_READ(task, thread.fsbase) :
+					   BPF_CORE_READ(task, thread.uw.tp_value);
+	__u64 sp = kernel_word((const __u64 *)bpf_task_pt_regs(task) + SP);
+
+	switch (entry->runtime) {
+		RUNTIMES(CALL_SAMPLED, SKIP_STEPPED)
+	default:
+		return NULL;
+	}
+}
+
 walk_inline void send_frames(const __u64 *registers, __u32 pid_namespace)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -211,9 +146,7 @@ walk_inline void send_frames(const __u64 *registers, __u32 pid_namespace)
 	struct image_key key;
 	const struct image_entry *entry;
 	struct sampled_stack *stack;
-	struct search search;
-	__u32 zero = 0;
-	__u64 *count;
+	__u64 *count, began;
 
 	if (!mm)
 		return;
@@ -221,25 +154,17 @@ walk_inline void send_frames(const __u64 *registers, __u32 pid_namespace)
 	key.end_code = BPF_CORE_READ(mm, end_code);
 	key.start_stack = BPF_CORE_READ(mm, start_stack);
 	entry = bpf_map_lookup_elem(&images, &key);
-	search.walk = bpf_map_lookup_elem(&walks, &zero);
-	if (!entry || !search.walk)
+	if (!entry)
+		return;
+	began = bpf_ktime_get_ns();
+	stack = walk_frames(entry, task);
+	if (!stack || !stack->depth)
 		return;
 
-	stack = &search.walk->stack;
-	stack->began = bpf_ktime_get_ns();
 	stack->type = SAMPLED_STACK;
-	stack->runtime = search.walk->note.head.runtime = entry->runtime;
+	stack->runtime = entry->runtime;
 	stack->ip = kernel_word(registers + PC);
-	search.walk->thread_pointer = IS_X86_64 ? BPF_CORE_READ(task, thread.fsbase) :
-						  BPF_CORE_READ(task, thread.uw.tp_value);
-	python_walk__begin(search.walk, &entry->image,
-			   kernel_word((const __u64 *)bpf_task_pt_regs(task) + SP));
-	find_thread(&search);
-	bpf_loop(PYTHON_MAX_STEPS, take_frame, &search, 0);
-	if (!stack->depth)
-		return;
-
-	stack->cut = search.walk->frame != 0;
+	stack->began = began;
 	stack->tid = tid_in(task, pid_namespace);
 	stack->ended = bpf_ktime_get_ns();
 	if (bpf_ringbuf_output(&records, stack,
@@ -247,7 +172,7 @@ walk_inline void send_frames(const __u64 *registers, __u32 pid_namespace)
 				       walk__limit(stack->depth, SAMPLED_MAX_FRAMES) *
 					       sizeof(struct sampled_frame),
 			       BPF_RB_NO_WAKEUP) &&
-	    (count = bpf_map_lookup_elem(&lost, &zero)))
+	    (count = bpf_map_lookup_elem(&lost, &(__u32){ 0 })))
 		__sync_fetch_and_add(count, 1);
 }
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "code/runtimes/hotspot/hotspot.h"
-
+/* Java, on OpenJDK's HotSpot. */
 #include <utlist.h>
 
 #include "base/cleanup.h"

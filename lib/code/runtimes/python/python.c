@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "code/runtimes/python/python.h"
-
+/* CPython. */
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -30,28 +29,28 @@ struct blocked_walk {
 	pid_t tid;
 };
 
-static bool walk_has_our_id(struct python_walk *walk)
+static bool python__has_our_id(struct python_walk *walk)
 {
 	const struct blocked_walk *blocked = (struct blocked_walk *)walk;
 
 	for (size_t i = 0; i < ARRAY_SIZE(pthread_tid_offsets); i++)
-		if ((pid_t)walk__word(walk, walk->thread_id + pthread_tid_offsets[i]) ==
+		if ((pid_t)python__word(walk, walk->thread_id + pthread_tid_offsets[i]) ==
 		    blocked->tid)
 			return true;
 	return false;
 }
 
-static bool walk_read(struct python_walk *walk, __u64 address, void *data, __u32 size)
+static bool python__read(struct python_walk *walk, __u64 address, void *data, __u32 size)
 {
 	return memory__read(((struct blocked_walk *)walk)->memory, address, data, size);
 }
 
-static bool walk_is_told(struct python_walk *walk)
+static bool python__is_told(struct python_walk *walk)
 {
 	return python_code__is_known(walk->note.head.key);
 }
 
-static void walk_tell(struct python_walk *walk, __u32 size)
+static void python__tell(struct python_walk *walk, __u32 size)
 {
 	python_code__learn(&walk->note.head, size);
 }
@@ -100,10 +99,10 @@ static void read_blocked(void *state, pid_t tid, uint64_t sp, struct sampled_sta
 
 	blocked.memory = process->memory;
 	blocked.tid = tid;
-	python_walk__begin(walk, &process->image, sp);
-	for (size_t i = 0; i < PYTHON_MAX_SEARCH && python_walk__search(walk); i++)
+	python__begin(walk, &process->image, sp);
+	for (size_t i = 0; i < PYTHON_MAX_SEARCH && python__search(walk); i++)
 		;
-	for (size_t i = 0; i < PYTHON_MAX_STEPS && python_walk__next_frame(walk); i++)
+	for (size_t i = 0; i < PYTHON_MAX_STEPS && python__next_frame(walk); i++)
 		;
 	walk->stack.cut = walk->frame != 0;
 	*stack = walk->stack;

@@ -1,17 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Walks a thread's Python frames, one bounded step at a time. The BPF program compiles this for a
- * thread that is sampled and the inspector for one that is blocked, so it is written for the
- * verifier: no loops over the process's data, and a mask or a bound on every index.
- */
+/* Walks a thread's Python frames, one bounded step at a time. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
 #include "code/runtimes/python/layout.h"
-
-#define walk_inline static inline __attribute__((always_inline))
+#include "code/runtimes/walk.h"
 
 /* A thread state takes a step of the search, and from 3.13 so do its frames up to a loop's. */
 #define PYTHON_MAX_SEARCH 16384
@@ -43,77 +35,49 @@ struct python_walk {
 };
 
 /* Whoever includes this defines these four. */
-static bool walk_has_our_id(struct python_walk *walk);
-static bool walk_read(struct python_walk *walk, __u64 address, void *data, __u32 size);
-static bool walk_is_told(struct python_walk *walk);
-static void walk_tell(struct python_walk *walk, __u32 size);
+static bool python__has_our_id(struct python_walk *walk);
+static bool python__read(struct python_walk *walk, __u64 address, void *data, __u32 size);
+static bool python__is_told(struct python_walk *walk);
+static void python__tell(struct python_walk *walk, __u32 size);
 
-walk_inline __u64 walk__word(struct python_walk *walk, __u64 address)
+walk_inline __u64 python__word(struct python_walk *walk, __u64 address)
 {
 	__u64 word = 0;
 
-	return walk_read(walk, address, &word, sizeof(word)) ? word : 0;
+	return python__read(walk, address, &word, sizeof(word)) ? word : 0;
 }
 
-walk_inline bool walk__load(struct python_walk *walk, __u64 address, __u8 size)
+walk_inline bool python__load(struct python_walk *walk, __u64 address, __u8 size)
 {
-	return address && walk_read(walk, address, walk->object, size);
+	return address && python__read(walk, address, walk->object, size);
 }
 
 /* A field of the object that was loaded last, with those after it in its word above it. */
-walk_inline __u64 walk__field(const struct python_walk *walk, __u8 offset)
+walk_inline __u64 python__field(const struct python_walk *walk, __u8 offset)
 {
 	return walk->object[offset / 8] >> offset % 8 * 8;
 }
 
-/* The barrier keeps the compiler from checking one copy of the size and passing on another. */
-walk_inline __u64 walk__limit(__u64 size, __u64 limit)
-{
-	__asm__ volatile("" : "+r"(size));
-	if (size > limit)
-		size = limit;
-	__asm__ volatile("" : "+r"(size));
-	return size;
-}
-
-walk_inline __u64 walk__mix(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 32;
-}
-
-/* Mixes in size bytes, which is at most limit, and none of the stale ones after them. */
-walk_inline __u64 walk__hash(__u64 hash, const __u64 *words, __u64 size, __u32 limit)
-{
-	__u64 whole = walk__limit(size / 8, limit / 8);
-
-	hash = walk__mix(hash, size);
-	hash = walk__mix(hash, words[whole] & ((1ULL << size % 8 * 8) - 1));
-	for (__u32 i = 0; i < limit / 8 && i < whole; i++)
-		hash = walk__mix(hash, words[i]);
-	return hash;
-}
-
 /* Of a str that is too long it keeps the end if so asked, and else the start. Returns its hash. */
-walk_inline __u64 walk__text(struct python_walk *walk, __u64 address, struct python_text *text,
-			     bool keep_end)
+walk_inline __u64 python__text(struct python_walk *walk, __u64 address, struct python_text *text,
+			       bool keep_end)
 {
 	const struct python_layout *layout = &walk->layout;
 	__u64 state, width, size, kept;
 
 	text->size = text->width = text->cut = 0;
-	if (!walk__load(walk, address, layout->text_ascii_data))
+	if (!python__load(walk, address, layout->text_ascii_data))
 		return 0;
 	/* Three bits of width, then "compact" and "ascii". */
-	state = walk__field(walk, layout->text_state) >> layout->text_kind_shift % 32;
+	state = python__field(walk, layout->text_state) >> layout->text_kind_shift % 32;
 	width = state & 7;
 	if (!(state & 8))
 		return 0;
-	size = walk__field(walk, layout->text_length) * width;
+	size = python__field(walk, layout->text_length) * width;
 	kept = walk__limit(size, PYTHON_TEXT_MAX);
 	address += (state & 16 ? layout->text_ascii_data : layout->text_data) +
 		   (keep_end ? size - kept : 0);
-	if (!walk_read(walk, address, text->data, kept))
+	if (!python__read(walk, address, text->data, kept))
 		return 0;
 	text->size = kept;
 	text->width = width;
@@ -125,25 +89,25 @@ walk_inline __u64 walk__text(struct python_walk *walk, __u64 address, struct pyt
  * The key of the code object that was loaded last. Addresses are reused within microseconds, so it
  * is a hash of the contents; and those are told at once, as the object may not outlive the sample.
  */
-walk_inline __u64 walk__key(struct python_walk *walk)
+walk_inline __u64 python__key(struct python_walk *walk)
 {
 	const struct python_layout *layout = &walk->layout;
-	__u64 name = walk__field(walk, layout->code_name);
-	__u64 file = walk__field(walk, layout->code_file);
-	__u64 lines = walk__field(walk, layout->code_lines), key, size;
+	__u64 name = python__field(walk, layout->code_name);
+	__u64 file = python__field(walk, layout->code_file);
+	__u64 lines = python__field(walk, layout->code_lines), key, size;
 	struct python_note *note = &walk->note;
 
-	note->first_line = walk__field(walk, layout->code_first_line);
-	key = walk__text(walk, name, &note->name, false);
+	note->first_line = python__field(walk, layout->code_first_line);
+	key = python__text(walk, name, &note->name, false);
 	if (!note->name.width)
 		return 0;
 	if (file != walk->last_file)
-		walk->last_file_hash = walk__text(walk, file, &note->file, true);
+		walk->last_file_hash = python__text(walk, file, &note->file, true);
 	walk->last_file = file;
 
-	note->lines_size = walk__word(walk, lines + layout->bytes_length);
+	note->lines_size = python__word(walk, lines + layout->bytes_length);
 	lines += layout->bytes_data;
-	if (!walk_read(walk, lines, note->lines, walk__limit(note->lines_size, KEY_LINES_SIZE)))
+	if (!python__read(walk, lines, note->lines, walk__limit(note->lines_size, KEY_LINES_SIZE)))
 		note->lines_size = ~0ULL;
 	else
 		key = walk__hash(key, note->line_words,
@@ -151,22 +115,22 @@ walk_inline __u64 walk__key(struct python_walk *walk)
 	key = walk__mix(walk__mix(key, walk->last_file_hash), note->first_line);
 	note->head.key = walk__mix(key, note->lines_size) | 1;
 
-	if (!walk_is_told(walk)) {
+	if (!python__is_told(walk)) {
 		size = walk__limit(note->lines_size, PYTHON_LINES_MAX);
-		if (!walk_read(walk, lines, note->lines, size))
+		if (!python__read(walk, lines, note->lines, size))
 			size = 0;
-		walk_tell(walk, offsetof(struct python_note, lines) + size);
+		python__tell(walk, offsetof(struct python_note, lines) + size);
 	}
 	return note->head.key;
 }
 
-walk_inline void python_walk__begin(struct python_walk *walk, const struct sampled_image *image,
-				    __u64 sp)
+walk_inline void python__begin(struct python_walk *walk, const struct sampled_image *image,
+			       __u64 sp)
 {
 	__builtin_memcpy(&walk->layout, image->layout, sizeof(walk->layout));
 	walk->salt = image->salt;
 	walk->sp = sp;
-	walk->interpreter = walk__word(walk, walk->layout.interpreters);
+	walk->interpreter = python__word(walk, walk->layout.interpreters);
 	walk->next_thread = walk->probe = walk->frame = walk->last_code = 0;
 	walk->nr_searched = walk->other_ids = 0;
 	walk->last_file = ~0ULL;
@@ -176,13 +140,13 @@ walk_inline void python_walk__begin(struct python_walk *walk, const struct sampl
 	walk->note.minor = walk->layout.minor;
 }
 
-walk_inline bool python_walk__load_thread(struct python_walk *walk, __u64 thread)
+walk_inline bool python__load_thread(struct python_walk *walk, __u64 thread)
 {
-	if (!walk__load(walk, thread, walk->layout.thread_size))
+	if (!python__load(walk, thread, walk->layout.thread_size))
 		return false;
 	walk->thread = thread;
-	walk->thread_id = walk__field(walk, walk->layout.thread_id);
-	walk->stack.same_id = walk_has_our_id(walk);
+	walk->thread_id = python__field(walk, walk->layout.thread_id);
+	walk->stack.same_id = python__has_our_id(walk);
 	return true;
 }
 
@@ -190,7 +154,7 @@ walk_inline bool python_walk__load_thread(struct python_walk *walk, __u64 thread
  * A state has the id of the thread that made it, which may not be the one that runs it. So it is
  * taken only if its loop is on our stack. That ends at the id, but for a process's first thread.
  */
-walk_inline bool walk__take_if_on_stack(struct python_walk *walk, __u64 witness)
+walk_inline bool python__take_if_on_stack(struct python_walk *walk, __u64 witness)
 {
 	__u64 end = !walk->stack.same_id       ? walk->sp + MAX_WITNESS_DISTANCE :
 		    walk->sp < walk->thread_id ? walk->thread_id :
@@ -204,18 +168,18 @@ walk_inline bool walk__take_if_on_stack(struct python_walk *walk, __u64 witness)
 }
 
 /* Looks at the state that was loaded last. True if that ends the search. */
-walk_inline bool python_walk__try_thread(struct python_walk *walk)
+walk_inline bool python__try_thread(struct python_walk *walk)
 {
 	const struct python_layout *layout = &walk->layout;
 
-	walk->cframe = layout->thread_cframe ? walk__field(walk, layout->thread_cframe) : 0;
+	walk->cframe = layout->thread_cframe ? python__field(walk, layout->thread_cframe) : 0;
 	walk->innermost = layout->thread_frame ?
-				  walk__field(walk, layout->thread_frame) :
-				  walk__word(walk, walk->cframe + layout->cframe_frame);
+				  python__field(walk, layout->thread_frame) :
+				  python__word(walk, walk->cframe + layout->cframe_frame);
 	if (!walk->innermost)
 		return false;
 	if (layout->thread_cframe)
-		return walk__take_if_on_stack(walk, walk->cframe);
+		return python__take_if_on_stack(walk, walk->cframe);
 	if (layout->minor > 9) {
 		walk->probe = walk->innermost;
 		return false;
@@ -229,35 +193,36 @@ walk_inline bool python_walk__try_thread(struct python_walk *walk)
  * One step towards the state that this thread runs, among those with its id and then among the
  * rest. False at the end, where walk->frame is 0 if there is none.
  */
-walk_inline bool python_walk__search(struct python_walk *walk)
+walk_inline bool python__search(struct python_walk *walk)
 {
 	const struct python_layout *layout = &walk->layout;
 	__u64 probe = walk->probe, thread = walk->next_thread;
 
 	walk->probe = 0;
-	if (walk__load(walk, probe, layout->frame_size)) {
-		if ((__u8)walk__field(walk, layout->frame_owner) >= OWNED_BY_C_STACK)
-			return !walk__take_if_on_stack(walk, probe);
-		walk->probe = walk__field(walk, layout->frame_previous);
+	if (python__load(walk, probe, layout->frame_size)) {
+		if ((__u8)python__field(walk, layout->frame_owner) >= OWNED_BY_C_STACK)
+			return !python__take_if_on_stack(walk, probe);
+		walk->probe = python__field(walk, layout->frame_previous);
 	} else if (thread) {
 		walk->next_thread = 0;
 		walk->nr_searched++;
-		if (!python_walk__load_thread(walk, thread))
+		if (!python__load_thread(walk, thread))
 			return true;
-		walk->next_thread = walk__field(walk, layout->thread_next);
-		return walk->stack.same_id == walk->other_ids || !python_walk__try_thread(walk);
+		walk->next_thread = python__field(walk, layout->thread_next);
+		return walk->stack.same_id == walk->other_ids || !python__try_thread(walk);
 	} else if (walk->interpreter) {
 		walk->next_thread =
-			walk__word(walk, walk->interpreter + layout->interpreter_threads);
-		walk->interpreter = walk__word(walk, walk->interpreter + layout->interpreter_next);
+			python__word(walk, walk->interpreter + layout->interpreter_threads);
+		walk->interpreter =
+			python__word(walk, walk->interpreter + layout->interpreter_next);
 	} else {
-		walk->interpreter = walk__word(walk, layout->interpreters);
+		walk->interpreter = python__word(walk, layout->interpreters);
 		return layout->minor > 9 && !walk->other_ids++;
 	}
 	return true;
 }
 
-walk_inline __u64 walk__anchor(struct python_walk *walk, __u8 is_entry)
+walk_inline __u64 python__anchor(struct python_walk *walk, __u8 is_entry)
 {
 	__u64 anchor = walk->cframe;
 
@@ -265,12 +230,12 @@ walk_inline __u64 walk__anchor(struct python_walk *walk, __u8 is_entry)
 		return ANCHOR_NEXT_LOOP;
 	if (walk->layout.minor > 11 || (walk->layout.minor == 11 && !is_entry))
 		return ANCHOR_AS_CALLER;
-	walk->cframe = walk__word(walk, anchor + walk->layout.cframe_previous);
+	walk->cframe = python__word(walk, anchor + walk->layout.cframe_previous);
 	return anchor;
 }
 
 /* Before 3.11 a frame holds an offset, and since then a pointer into the instructions. */
-walk_inline __s64 walk__position(struct python_walk *walk, __u64 code, __u64 position, __u32 copy)
+walk_inline __s64 python__position(struct python_walk *walk, __u64 code, __u64 position, __u32 copy)
 {
 	const struct python_layout *layout = &walk->layout;
 
@@ -279,12 +244,12 @@ walk_inline __s64 walk__position(struct python_walk *walk, __u64 code, __u64 pos
 	if (!layout->code_copies)
 		return position - code - layout->code_instructions;
 	/* The array begins with its length. */
-	return position - walk__word(walk, walk__word(walk, code + layout->code_copies) +
-						   (copy + 1ULL) * sizeof(__u64));
+	return position - python__word(walk, python__word(walk, code + layout->code_copies) +
+						     (copy + 1ULL) * sizeof(__u64));
 }
 
 /* Takes one frame. False at the end, where walk->frame is 0 unless the stack is cut. */
-walk_inline bool python_walk__next_frame(struct python_walk *walk)
+walk_inline bool python__next_frame(struct python_walk *walk)
 {
 	const struct python_layout *layout = &walk->layout;
 	__u64 depth = walk->stack.depth, code, position, previous;
@@ -292,14 +257,14 @@ walk_inline bool python_walk__next_frame(struct python_walk *walk)
 	__u32 copy;
 	__u8 owner;
 
-	if (!walk__load(walk, walk->frame, layout->frame_size))
+	if (!python__load(walk, walk->frame, layout->frame_size))
 		return false;
 	/* From 3.14 the low bits say how the reference is counted. */
-	code = walk__field(walk, layout->frame_code) & ~7ULL;
-	position = walk__field(walk, layout->frame_position);
-	previous = walk__field(walk, layout->frame_previous);
-	copy = walk__field(walk, layout->frame_copy);
-	owner = walk__field(walk, layout->frame_owner);
+	code = python__field(walk, layout->frame_code) & ~7ULL;
+	position = python__field(walk, layout->frame_position);
+	previous = python__field(walk, layout->frame_previous);
+	copy = python__field(walk, layout->frame_copy);
+	owner = python__field(walk, layout->frame_owner);
 
 	if (layout->minor >= 12 && owner >= OWNED_BY_C_STACK) {
 		frame = &walk->stack.frames[walk__limit(depth - 1, SAMPLED_MAX_FRAMES - 1)];
@@ -309,16 +274,16 @@ walk_inline bool python_walk__next_frame(struct python_walk *walk)
 		if (depth >= SAMPLED_MAX_FRAMES)
 			return false;
 		if (code != walk->last_code || !code) {
-			if (!walk__load(walk, code, layout->code_size) ||
-			    walk__field(walk, layout->object_type) != layout->code_type)
+			if (!python__load(walk, code, layout->code_size) ||
+			    python__field(walk, layout->object_type) != layout->code_type)
 				return false;
-			walk->last_key = walk__key(walk);
+			walk->last_key = python__key(walk);
 			walk->last_code = code;
 		}
 		frame = &walk->stack.frames[walk__limit(depth, SAMPLED_MAX_FRAMES - 1)];
 		frame->key = walk->last_key;
-		frame->position = walk__position(walk, code, position, copy);
-		frame->anchor = walk__anchor(walk, owner);
+		frame->position = python__position(walk, code, position, copy);
+		frame->anchor = python__anchor(walk, owner);
 		walk->stack.depth = depth + 1;
 	}
 	walk->frame = previous;
