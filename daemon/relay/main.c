@@ -8,7 +8,6 @@
 
 #include "analyze/fleet/address.h"
 #include "analyze/fleet/request.h"
-#include "base/io.h"
 #include "config/login_file.h"
 
 /* A server says nothing until it has summed everything. */
@@ -17,13 +16,7 @@
 static bool pass_on(void *context, const void *data, size_t size)
 {
 	(void)context;
-	for (uint32_t piece; size; size -= piece, data = (const char *)data + piece) {
-		piece = MIN(size, RELAY_PIECE_MAX);
-		if (io__write(STDIN_FILENO, &piece, sizeof(piece)) ||
-		    io__write(STDIN_FILENO, data, piece))
-			return false;
-	}
-	return true;
+	return relay__send(STDIN_FILENO, data, size);
 }
 
 static bool is_awaited(void *context)
@@ -40,7 +33,8 @@ static int relay(char **words, struct error *err)
 	size_t size = 0;
 
 	while (!size || statement[size - 1]) {
-		ssize_t more = read(STDIN_FILENO, statement + size, sizeof(statement) - size);
+		ssize_t more = packet__receive(STDIN_FILENO,
+					       PACKET(statement + size, sizeof(statement) - size));
 
 		if (more <= 0)
 			return error__set(err, E2BIG, "the question's filters are too long");
@@ -71,6 +65,6 @@ int main(int argc, char **argv)
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	if (!relay(argv + 1, &err))
 		err.code = 0;
-	return io__write(STDIN_FILENO, &(uint32_t){ 0 }, sizeof(uint32_t)) ||
-	       io__write(STDIN_FILENO, &err, sizeof(err));
+	return packet__send(STDIN_FILENO, PACKET(NULL, 0)) ||
+	       packet__send(STDIN_FILENO, PACKET(&err, sizeof(err)));
 }

@@ -8,13 +8,13 @@
 
 #include "base/channel.h"
 #include "base/clock.h"
-#include "common/confine.h"
 #include "common/log.h"
 #include "control/message.h"
 #include "store/sent.h"
 #include "supervisor/process/child.h"
 #include "supervisor/process/programs.h"
 #include "supervisor/socket/server.h"
+#include "system/sandbox/sandbox.h"
 
 #define STOP_PATIENCE (5 * SEC)
 
@@ -46,11 +46,11 @@ static int confine_uploader(const struct supervisor *sup, struct error *err)
 
 	snprintf(own, sizeof(own), "%s/" UPLOAD_DIR, sup->state_dir);
 	mkdir(own, 0750);
-	if (confine__writes(own, err)) {
+	if (sandbox__keep_writes_to(own, err)) {
 		error__prefix(err, "perfrecd-upload can change all that its user owns");
 		log__print(LOG_NOTICE, NULL, "%s", err->cause);
 	}
-	return confine__to_network(err);
+	return sandbox__keep_to_network(err);
 }
 
 static void become(const struct companion *companion, struct error *err)

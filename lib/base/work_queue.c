@@ -5,9 +5,6 @@
 #include <utlist.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
-
-#define LATE (100 * MSEC)
 
 /* With a copy of the work, which frees itself. */
 struct work_in_hand {
@@ -84,8 +81,8 @@ static void *run(void *context)
 	while (queue->items || !queue->quit) {
 		struct work *work = queue->items;
 
-		if (work && queue->in_hand && !has_run_for(queue->in_hand, LATE)) {
-			struct timespec due = clock__timespec(queue->in_hand->since + LATE);
+		if (work && queue->in_hand && !has_run_for(queue->in_hand, WORK_LATE)) {
+			struct timespec due = clock__timespec(queue->in_hand->since + WORK_LATE);
 
 			pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC,
 					       &due);

@@ -10,9 +10,12 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <sys/types.h>
 
+#include "base/clock.h"
+
+/* Work on a file that has taken this long may hang in its file system. */
+#define WORK_LATE (100 * MSEC)
 #define WORK_QUEUE_THREADS 32
 
 /* The first member of a malloc'ed struct. */

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "ctl/question/broker.h"
 
-#include <signal.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "analyze/fleet/address.h"
@@ -26,43 +24,21 @@ int ctl__allow_fleet(const struct ctl *ctl, const char *address, struct error *e
 	return strings__add(&fleets, URL_WITH(FLEET_SCHEME, &url)) < 0 ? error__oom(err) : 0;
 }
 
-static void become_relay(const char *path, const char *address, int socket)
-{
-	sigset_t none;
-
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-	if (!sandbox__drop_capabilities() && dup2(socket, STDIN_FILENO) >= 0 &&
-	    dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) {
-		closefrom(STDERR_FILENO + 1);
-		execl(path, RELAY, address, options.keys_file ?: "", options.ca_file ?: "",
-		      (char *)NULL);
-	}
-	_exit(EXIT_FAILURE);
-}
-
 /* A relay ends by itself, with its reply or when nobody waits for that. */
 static int start_relay(const char *address, int *fd)
 {
-	autoclose int ours = -1, theirs = -1;
 	char path[PATH_MAX];
-	int pair[2];
 	pid_t relay;
 
 	while (waitpid(-1, NULL, WNOHANG) > 0)
 		;
-	if (program__find(RELAY, path) || access(path, X_OK) ||
-	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
+	if (program__find(RELAY, path) || access(path, X_OK))
 		return -errno;
-	ours = pair[0];
-	theirs = pair[1];
-	relay = fork();
-	if (relay < 0)
-		return -errno;
-	if (!relay)
-		become_relay(path, address, theirs);
-	*fd = TAKE_FD(ours);
-	return 0;
+	relay = sandbox__fork_job(fd);
+	if (relay)
+		return MIN(relay, 0);
+	execl(path, RELAY, address, options.keys_file ?: "", options.ca_file ?: "", (char *)NULL);
+	_exit(EXIT_FAILURE);
 }
 
 int ctl__broker_answer(void *unused, const char *request, int *fd)

@@ -56,18 +56,17 @@ void copy_job__free(struct copy_job *job)
 static int write_copy(struct copier *copier, const struct copy_job *job, int to, uint64_t size,
 		      bool whole)
 {
-	struct elf_reader *reader = copier->ids->reader;
 	struct build_id id;
 	int ret = whole ? binaries__copy(to, job->fd, 0, size) :
-			  elf_reader__write_symbols(reader, job->fd, to, size);
+			  elf_reader__write_symbols(job->fd, to, size);
 
 	if (!ret && made_id__is_content(&job->key.id)) {
 		if (job->key.kind != BINARY_DEBUG)
 			ret = file_ids__check(copier->ids, job->fd, &job->key.id);
-		return ret ?: elf_reader__stamp(reader, to, &job->key.id);
+		return ret ?: elf_reader__stamp(to, &job->key.id);
 	}
 	/* It is the copy that is checked, as the original may be rewritten while we read it. */
-	ret = ret ?: elf_reader__build_id(reader, to, &id);
+	ret = ret ?: elf_reader__build_id(to, &id);
 	return ret ?: build_id__equal(&id, &job->key.id) ? 0 : -ESTALE;
 }
 

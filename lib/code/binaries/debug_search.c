@@ -50,14 +50,13 @@ uint32_t debug_search__crc(int fd)
 }
 
 /* A binary that goes by its content has no build-id that could vouch for a debug file. */
-static bool try_path(struct copy_job *job, struct elf_reader *reader, pid_t root, const char *path,
-		     uint32_t crc)
+static bool try_path(struct copy_job *job, pid_t root, const char *path, uint32_t crc)
 {
 	autoclose int fd = mapped_file__open_other(root, path);
 	struct elf_debug debug;
 	struct build_id id;
 
-	if (fd < 0 || elf_reader__debug(reader, fd, &id, &debug) || !debug.symbols_size ||
+	if (fd < 0 || elf_reader__debug(fd, &id, &debug) || !debug.symbols_size ||
 	    (made_id__is_content(&job->key.id) ? debug_search__crc(fd) != crc :
 						 !build_id__equal(&id, &job->key.id)))
 		return false;
@@ -66,21 +65,21 @@ static bool try_path(struct copy_job *job, struct elf_reader *reader, pid_t root
 	return true;
 }
 
-bool debug_search__find(struct copy_job *job, struct elf_reader *reader, int binary)
+bool debug_search__find(struct copy_job *job, int binary)
 {
 	const pid_t roots[] = { 0, job->tid };
 	struct elf_debug own = { 0 };
 	char path[PATH_MAX];
 
 	if (binary >= 0)
-		elf_reader__debug(reader, binary, &(struct build_id){ 0 }, &own);
+		elf_reader__debug(binary, &(struct build_id){ 0 }, &own);
 	for (size_t i = 0; !own.symbols_size && i < ARRAY_SIZE(roots); i++) {
 		if (!made_id__is_content(&job->key.id) && debug_search__by_id(&job->key.id, path) &&
-		    try_path(job, reader, roots[i], path, 0))
+		    try_path(job, roots[i], path, 0))
 			return true;
 		for (size_t place = 0; debug_search__by_link(job->path, own.link, place, path);
 		     place++)
-			if (try_path(job, reader, roots[i], path, own.link_crc))
+			if (try_path(job, roots[i], path, own.link_crc))
 				return true;
 	}
 	return false;

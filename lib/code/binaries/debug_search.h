@@ -18,4 +18,4 @@ uint32_t debug_search__crc(int fd);
  * Looks on the host and then in the process's root, and sets the job's fd and symbols_size. binary
  * is a descriptor, or negative if that is out of reach. False if there is none with symbols.
  */
-bool debug_search__find(struct copy_job *job, struct elf_reader *reader, int binary);
+bool debug_search__find(struct copy_job *job, int binary);

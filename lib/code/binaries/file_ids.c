@@ -37,7 +37,7 @@ static int look_at(struct file_ids *ids, int fd, struct known_file *file, struct
 	if (file->stamp == stamp)
 		return 0;
 	*file = (struct known_file){ .stamp = stamp };
-	ret = elf_reader__describe(ids->reader, fd, &file->elf);
+	ret = elf_reader__describe(fd, &file->elf);
 	if (!ret)
 		remember(ids, file);
 	return ret;
@@ -67,7 +67,7 @@ static struct elf_shape shape_of_saved(struct file_ids *ids, const struct elf_an
 
 	if (key.debug_dir)
 		fd = open(binaries__path(&key, path), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	if (fd < 0 || elf_reader__describe(ids->reader, fd, &saved))
+	if (fd < 0 || elf_reader__describe(fd, &saved))
 		return otherwise->shape;
 	return is_same_build(saved.shape, otherwise->shape) || !binaries__check(&key) ?
 		       saved.shape :

@@ -9,9 +9,8 @@
 
 #define FILE_IDS_KEPT 256
 
-/* It starts zeroed but for the first three. Any thread may use it. */
+/* It starts zeroed but for the first. Any thread may use it. */
 struct file_ids {
-	struct elf_reader *reader;
 	const char *debug_dir; /* may be NULL */
 	pthread_mutex_t lock;
 	struct known_file {

@@ -2,13 +2,12 @@
 /* What the recorder asks the inspector, and the answers. The recorder trusts none of them. */
 #pragma once
 
-#include "base/buf.h"
 #include "code/runtimes/runtime.h"
+#include "system/sandbox/helper.h"
 
 #define MAX_ATTACHED SAMPLED_MAX_IMAGES
-/* Either fits a socket's default buffer. */
 #define MAX_INQUIRY_DATA (64 << 10)
-#define MAX_ANSWER (128 << 10)
+#define MAX_ANSWER HELPER_MAX_PACKET
 
 enum inquiry_type {
 	INQUIRE_ATTACH,	 /* with the descriptors of mem and maps -> attach_answer */

@@ -136,8 +136,7 @@ static int inspect_process(struct runtime_processes *processes, struct runtime_p
 	if (!has_key(process->tid, &process->key))
 		return -ESRCH;
 	inquiry->salt = process->image->salt;
-	ret = inspector__ask(&processes->inspector, inquiry, NULL, 0, (int[]){ memory, maps },
-			     &answer);
+	ret = inspector__ask(inquiry, NULL, 0, (int[]){ memory, maps }, &answer);
 	if (ret && ret != -ETIMEDOUT)
 		return error__errno(err, -ret, "the process that reads its memory has failed");
 	return ret ?: take_answer(&answer, found, err);
@@ -184,8 +183,8 @@ static void detach(struct runtime_processes *processes, struct runtime_process *
 
 		if (!TAKE(attachment->attached, false))
 			continue;
-		if (tell && processes->inspector.pid)
-			inspector__ask(&processes->inspector, &inquiry, NULL, 0, NULL, &answer);
+		if (tell && inspector.process.pid)
+			inspector__ask(&inquiry, NULL, 0, NULL, &answer);
 		processes->slots[attachment->slot] = false;
 		processes->nr_attached--;
 	}
@@ -254,7 +253,8 @@ struct runtime_process *runtime_processes__get(struct runtime_processes *process
 {
 	struct runtime_process *process;
 
-	if (TAKE(processes->inspector_life, processes->inspector.life) != processes->inspector.life)
+	if (TAKE(processes->inspectors_ended, inspector.process.nr_ended) !=
+	    inspector.process.nr_ended)
 		for (process = processes->all; process; process = process->hh.next)
 			detach(processes, process, false);
 	HASH_FIND_INT(processes->all, &pid, process);
@@ -276,7 +276,7 @@ struct runtime_process *runtime_processes__get(struct runtime_processes *process
 
 void runtime_processes__release(struct runtime_processes *processes)
 {
-	inspector__stop(&processes->inspector);
+	helper__stop(&inspector);
 	while (processes->all)
 		drop(processes, processes->all);
 	sampler__close(TAKE_PTR(processes->sampler));

@@ -33,8 +33,7 @@ struct runtime_processes {
 	void (*fall_back)(void *context, uint32_t runtime, pid_t pid, const struct error *err);
 	void *context;
 
-	struct inspector inspector;
-	uint64_t inspector_life;
+	uint64_t inspectors_ended;
 	struct runtime_process *all;
 	struct shared_image *images;
 	bool slots[MAX_ATTACHED];

@@ -67,19 +67,13 @@ static void fall_back(void *context, uint32_t runtime, pid_t pid, const struct e
 	}
 }
 
-static int ask(struct runtimes *runtimes, const struct inquiry *inquiry, const void *data,
-	       size_t size, struct answer *answer)
-{
-	return inspector__ask(&runtimes->processes.inspector, inquiry, data, size, NULL, answer);
-}
-
 static void take_note(void *context, const struct sampled_note *note, size_t size)
 {
 	struct inquiry inquiry = { .type = INQUIRE_LEARN, .runtime = note->runtime };
 	struct runtimes *runtimes = context;
 	struct answer answer;
 
-	if (ask(runtimes, &inquiry, note, size, &answer))
+	if (inspector__ask(&inquiry, note, size, NULL, &answer))
 		sampler__untell(runtimes->processes.sampler, note->key);
 }
 
@@ -219,7 +213,7 @@ static void ask_steps(struct runtimes *runtimes, uint32_t runtime, const struct 
 	runtimes->nr_stepped = MIN(runtimes->nr_stepped, depth);
 	while (runtimes->nr_stepped < depth)
 		runtimes->stepped[runtimes->nr_stepped++] = (struct stepped_frame){ 0 };
-	if (ask(runtimes, &inquiry, stack->data + skipped, stack->size - skipped, &answer))
+	if (inspector__ask(&inquiry, stack->data + skipped, stack->size - skipped, NULL, &answer))
 		return;
 	take_steps(runtimes, runtime, &answer, frames[depth].pc);
 }
@@ -313,7 +307,8 @@ static bool name_sampled_frames(struct runtimes *runtimes, const struct sampled_
 		if (!addresses[i])
 			missing[nr_missing++] = *frame;
 	}
-	if (nr_missing && ask(runtimes, &inquiry, missing, nr_missing * sizeof(*missing), &answer))
+	if (nr_missing &&
+	    inspector__ask(&inquiry, missing, nr_missing * sizeof(*missing), NULL, &answer))
 		answer.size = 0;
 
 	for (size_t i = 0; nr_missing && i < stack->depth; i++) {
@@ -346,7 +341,7 @@ static const struct sampled_stack *read_blocked(struct runtimes *runtimes, uint6
 		if (!attachment->attached || !runtime_table[i]->read_blocked)
 			continue;
 		inquiry.tid = runtime_process__inner_tid(runtimes->process, runtimes->sample.tid);
-		if (inquiry.tid <= 0 || ask(runtimes, &inquiry, NULL, 0, &answer) ||
+		if (inquiry.tid <= 0 || inspector__ask(&inquiry, NULL, 0, NULL, &answer) ||
 		    !answer__take(&answer, stack, offsetof(struct sampled_stack, frames)))
 			continue;
 		stack->runtime = i;

@@ -3,14 +3,12 @@
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "base/io.h"
+#include "system/sandbox/packet.h"
 #include "system/sandbox/sandbox.h"
 
 #define REQUEST "debuginfo "
@@ -33,7 +31,6 @@ static bool has_servers(void)
 int debuginfod__find(const struct build_id *id, char path[PATH_MAX])
 {
 	char request[sizeof(REQUEST) + BUILD_ID_TEXT], hex[BUILD_ID_TEXT];
-	autofclose FILE *answer = NULL;
 	struct fetched fetched;
 	autoclose int fd = -1;
 
@@ -42,11 +39,7 @@ int debuginfod__find(const struct build_id *id, char path[PATH_MAX])
 	snprintf(request, sizeof(request), REQUEST "%s", build_id__format(id, hex));
 	if (sandbox__ask(request, &fd))
 		return -ENOENT;
-	answer = fdopen(fd, "r");
-	if (!answer)
-		return -errno;
-	fd = -1;
-	if (fread(&fetched, sizeof(fetched), 1, answer) != 1)
+	if (packet__receive(fd, PACKET(&fetched, sizeof(fetched))) != sizeof(fetched))
 		return -EPIPE;
 	snprintf(path, PATH_MAX, "%.*s", PATH_MAX - 1, fetched.path);
 	return MIN(fetched.result, 0);
@@ -55,13 +48,10 @@ int debuginfod__find(const struct build_id *id, char path[PATH_MAX])
 static int fetch(const char *hex, char path[PATH_MAX])
 {
 	autofree char *cached = NULL;
+	void *library = dlopen(LIBRARY, RTLD_NOW);
 	debuginfod_client *client;
-	void *library;
-	int ret = sandbox__drop_capabilities();
+	int ret;
 
-	if (ret)
-		return ret;
-	library = dlopen(LIBRARY, RTLD_NOW);
 	if (!library)
 		return -ELIBACC;
 	client = FUNCTION(library, debuginfod_begin)();
@@ -74,30 +64,20 @@ static int fetch(const char *hex, char path[PATH_MAX])
 	return ret;
 }
 
-static void run_fetcher(const char *hex, int answer)
+static void run_fetcher(const char *hex)
 {
 	struct fetched fetched = { 0 };
-	sigset_t none;
 
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
 	prctl(PR_SET_NAME, "perfrecd-fetch");
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	/* What talks to the network has neither the broker's channel nor the verb's output. */
-	if (dup2(answer, STDOUT_FILENO) < 0)
-		_exit(EXIT_FAILURE);
-	closefrom(STDERR_FILENO + 1);
 	fetched.result = fetch(hex, fetched.path);
-	_exit(io__write(STDOUT_FILENO, &fetched, sizeof(fetched)) ? EXIT_FAILURE : EXIT_SUCCESS);
+	_exit(!!packet__send(STDIN_FILENO, PACKET(&fetched, sizeof(fetched))));
 }
 
 /* The parser waits for the answer and the broker does not, so it still sees the parser end. */
 int debuginfod__answer(void *unused, const char *request, int *fd)
 {
 	static pid_t fetcher;
-	autoclose int reading = -1, writing = -1;
 	const char *hex;
-	int ends[2];
 
 	(void)unused;
 	if (strncmp(request, REQUEST, strlen(REQUEST)) != 0)
@@ -107,15 +87,8 @@ int debuginfod__answer(void *unused, const char *request, int *fd)
 		return -EINVAL;
 	if (fetcher > 0)
 		waitpid(TAKE(fetcher, 0), NULL, 0);
-	if (pipe2(ends, O_CLOEXEC))
-		return -errno;
-	reading = ends[0];
-	writing = ends[1];
-	fetcher = fork();
-	if (fetcher < 0)
-		return -errno;
+	fetcher = sandbox__fork_job(fd);
 	if (!fetcher)
-		run_fetcher(hex, writing);
-	*fd = TAKE_FD(reading);
-	return 0;
+		run_fetcher(hex);
+	return MIN(fetcher, 0);
 }

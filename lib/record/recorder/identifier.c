@@ -44,7 +44,7 @@ static int read_note(void *context, int fd)
 {
 	struct map_question *question = context;
 
-	return elf_reader__build_id(question->ids->reader, fd, &question->found.id);
+	return elf_reader__build_id(fd, &question->found.id);
 }
 
 static int identify(void *context, int fd)

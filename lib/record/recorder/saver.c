@@ -26,7 +26,6 @@
 
 struct saver {
 	struct saver_config config;
-	struct elf_reader elf_reader;
 	struct file_ids ids;
 	struct identifier identifier;
 	struct leases leases;
@@ -231,7 +230,7 @@ static bool take_hold(struct map_request *request)
 	if (job->key.kind == BINARY_DEBUG) {
 		autoclose int binary = TAKE_FD(job->fd);
 
-		return debug_search__find(job, &saver->elf_reader, binary);
+		return debug_search__find(job, binary);
 	}
 	job->grows = job->fd >= 0 && request->named_size;
 	if (job->fd < 0 && !there)
@@ -519,7 +518,7 @@ int saver__open(struct saver **opened, const struct saver_config *config, struct
 		.config = *config,
 		.held = config->held,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.ids = { &saver->elf_reader, config->debug_dir, .lock = PTHREAD_MUTEX_INITIALIZER },
+		.ids = { config->debug_dir, .lock = PTHREAD_MUTEX_INITIALIZER },
 		.identifier = { &saver->ids, .saves_jit_lists = config->debug_dir },
 		.copier = { &saver->ids,
 			    &saver->leases,
@@ -529,7 +528,7 @@ int saver__open(struct saver **opened, const struct saver_config *config, struct
 			    .context = saver }
 	};
 	leases__init(&saver->leases, config->debug_dir);
-	ret = elf_reader__start(&saver->elf_reader);
+	ret = helper__start(&elf_reader);
 	if (!ret)
 		ret = work_queue__start(&saver->opener, mapped_file__mount);
 	ret = ret ?: identifier__start(&saver->identifier);
@@ -564,6 +563,6 @@ void saver__close(struct saver *saver)
 	work_queue__stop(&saver->copy_queue);
 	copier__release(&saver->copier);
 	leases__release(&saver->leases);
-	elf_reader__stop(&saver->elf_reader);
+	helper__stop(&elf_reader);
 	free(saver);
 }

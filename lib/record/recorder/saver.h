@@ -16,7 +16,7 @@ struct saver_config {
 	bool held; /* keep the files open, and write nothing, until saver__hold(false) */
 };
 
-/* Forks, so it must come before any thread or perf event. */
+/* Starts a helper, which is best done before any perf event. A process has one saver. */
 int saver__open(struct saver **saver, const struct saver_config *config, struct error *err);
 /* Finishes what is under way. If a file system hangs, it gives up after a while. */
 void saver__finish(struct saver *saver);

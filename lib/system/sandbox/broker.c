@@ -5,14 +5,13 @@
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stddef.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "system/sandbox/packet.h"
 
 /* In place of open()'s flags: the text is for the answer() hook. */
 #define ASK (-1)
@@ -22,49 +21,9 @@ struct broker_request {
 	char text[PATH_MAX];
 };
 
-union rights {
-	struct cmsghdr header;
-	char room[CMSG_SPACE(sizeof(int))];
-};
-
 static int channel = -1;
 static pid_t broker_pid;
 static pthread_mutex_t channel_lock = PTHREAD_MUTEX_INITIALIZER;
-
-/* A descriptor goes along unless it is negative. */
-static bool send_with_fd(int socket, void *data, size_t size, int fd)
-{
-	union rights rights = { .room = { 0 } };
-	struct iovec part = { data, size };
-	struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1 };
-
-	if (fd >= 0) {
-		rights.header.cmsg_len = CMSG_LEN(sizeof(fd));
-		rights.header.cmsg_level = SOL_SOCKET;
-		rights.header.cmsg_type = SCM_RIGHTS;
-		memcpy(CMSG_DATA(&rights.header), &fd, sizeof(fd));
-		message.msg_control = &rights;
-		message.msg_controllen = sizeof(rights);
-	}
-	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) > 0;
-}
-
-/* Gives 0, -EPIPE once the other side is gone, or -EMFILE if a descriptor found no room. */
-static int receive_with_fd(int socket, void *data, size_t size, int *fd)
-{
-	union rights rights = { .room = { 0 } };
-	struct iovec part = { data, size };
-	struct msghdr message = { .msg_iov = &part,
-				  .msg_iovlen = 1,
-				  .msg_control = &rights,
-				  .msg_controllen = CMSG_LEN(sizeof(*fd)) };
-
-	if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) <= 0)
-		return -EPIPE;
-	if (message.msg_controllen && rights.header.cmsg_type == SCM_RIGHTS)
-		memcpy(fd, CMSG_DATA(&rights.header), sizeof(*fd));
-	return message.msg_flags & MSG_CTRUNC ? -EMFILE : 0;
-}
 
 /* Not every file system has O_TMPFILE. The name is gone before the parser can write. */
 static int open_nameless(const char *folder)
@@ -126,13 +85,14 @@ static int open_to_write(const char *path, int flags)
 	return S_ISREG(status.st_mode) ? TAKE_FD(fd) : -EPERM;
 }
 
-static bool serve_one(int socket, const struct broker *broker)
+static bool serve_one(const struct broker *broker)
 {
 	struct broker_request request = { 0 };
-	autoclose int dir = -1, fd = -1;
-	int ret = receive_with_fd(socket, &request, sizeof(request) - 1, &dir);
+	struct packet packet = { { { &request, sizeof(request) - 1 } }, .nr_fds = 1 };
+	int ret = (int)packet__receive(channel, &packet);
+	autoclose int dir = packet.fds[0], fd = -1;
 
-	if (ret)
+	if (ret < 0)
 		return false;
 	if (request.flags == ASK)
 		ret = broker->answer ? broker->answer(broker->context, request.text, &fd) : -EINVAL;
@@ -143,10 +103,11 @@ static bool serve_one(int socket, const struct broker *broker)
 	else
 		ret = fd = open_to_read(dir < 0 ? AT_FDCWD : dir, request.text, request.flags);
 	ret = MIN(ret, 0);
-	return send_with_fd(socket, &ret, sizeof(ret), fd);
+	return !packet__send(channel,
+			     &(struct packet){ { { &ret, sizeof(ret) } }, fd >= 0, { fd } });
 }
 
-static void serve(int socket, const struct broker *broker)
+static void serve(const struct broker *broker)
 {
 	sigset_t signals;
 
@@ -154,7 +115,7 @@ static void serve(int socket, const struct broker *broker)
 	sigfillset(&signals);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	prctl(PR_SET_NAME, "perfrecd-broker");
-	while (serve_one(socket, broker))
+	while (serve_one(broker))
 		;
 	if (broker->finish)
 		broker->finish(broker->context);
@@ -169,38 +130,31 @@ static void stop(void)
 
 int broker__start(const struct broker *broker)
 {
-	autoclose int ours = -1, theirs = -1;
-	int pair[2];
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
-		return -errno;
-	ours = pair[0];
-	theirs = pair[1];
-	broker_pid = fork();
+	broker_pid = packet__fork(&channel);
 	if (broker_pid < 0)
-		return -errno;
-	if (!broker_pid) {
-		close_fd(&ours);
-		serve(theirs, broker);
-	}
-	channel = TAKE_FD(ours);
+		return broker_pid;
+	if (!broker_pid)
+		serve(broker);
 	return atexit(stop) ? -ENOMEM : 0;
 }
 
 static int exchange(int flags, const char *text, int dir, int *fd)
 {
-	struct broker_request request = { .flags = flags };
 	size_t length = strlen(text);
 	int ret = -EPIPE, result = 0;
+	struct packet request = { { { &flags, sizeof(flags) }, { (void *)text, length } },
+				  dir >= 0,
+				  { dir } };
+	struct packet answer = { { { &result, sizeof(result) } }, 1, { -1 } };
 
-	if (length >= sizeof(request.text))
+	if (length >= PATH_MAX)
 		return -ENAMETOOLONG;
-	memcpy(request.text, text, length + 1);
 	pthread_mutex_lock(&channel_lock);
-	if (send_with_fd(channel, &request, offsetof(struct broker_request, text) + length, dir))
-		ret = receive_with_fd(channel, &result, sizeof(result), fd);
+	if (!packet__send(channel, &request))
+		ret = (int)packet__receive(channel, &answer);
 	pthread_mutex_unlock(&channel_lock);
-	return ret ?: result;
+	*fd = answer.fds[0];
+	return ret < 0 ? ret : result;
 }
 
 int broker__open(int dir, const char *path, int flags)
@@ -210,7 +164,7 @@ int broker__open(int dir, const char *path, int flags)
 	return exchange(flags & INT_MAX, path, dir, &fd) ?: fd;
 }
 
-int broker__ask(const char *request, int *fd)
+int sandbox__ask(const char *request, int *fd)
 {
 	autoclose int unwanted = -1;
 

@@ -9,4 +9,3 @@ int broker__start(const struct broker *broker);
 
 /* As openat(), but gives a negative errno. Fit for a handler of the thread's own SIGSYS. */
 int broker__open(int dir, const char *path, int flags);
-int broker__ask(const char *request, int *fd);

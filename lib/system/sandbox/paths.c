@@ -138,29 +138,13 @@ static void on_trap(int number, siginfo_t *info, void *context)
 	errno = saved;
 }
 
-int paths__divert(scmp_filter_ctx filter)
+int paths__handle_traps(void)
 {
-	static const int calls[] = { SCMP_SYS(openat),	 SCMP_SYS(faccessat), SCMP_SYS(access),
-				     SCMP_SYS(readlink), SCMP_SYS(stat),      SCMP_SYS(lstat) };
-	/* AT_FDCWD is negative, and a descriptor is not. */
-	const scmp_datum_t sign = UINT32_C(1) << 31;
 	struct sigaction action = { .sa_sigaction = on_trap, .sa_flags = SA_SIGINFO };
 	sigset_t trap;
-	int ret = 0;
 
 	sigemptyset(&trap);
 	sigaddset(&trap, SIGSYS);
-	if (sigaction(SIGSYS, &action, NULL) || sigprocmask(SIG_UNBLOCK, &trap, NULL))
-		return -errno;
-	for (size_t i = 0; !ret && i < ARRAY_SIZE(calls); i++)
-		ret = seccomp_rule_add(filter, SCMP_ACT_TRAP, calls[i], 0);
-	ret = ret   ?:
-		      seccomp_rule_add(filter, SCMP_ACT_TRAP, SCMP_SYS(newfstatat), 1,
-				       SCMP_A3(SCMP_CMP_MASKED_EQ, AT_EMPTY_PATH, 0));
-	ret = ret   ?:
-		      seccomp_rule_add(filter, SCMP_ACT_TRAP, SCMP_SYS(readlinkat), 1,
-				       SCMP_A0(SCMP_CMP_MASKED_EQ, sign, sign));
-	return ret   ?:
-		       seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(readlinkat), 1,
-					SCMP_A0(SCMP_CMP_MASKED_EQ, sign, 0));
+	return sigaction(SIGSYS, &action, NULL) || sigprocmask(SIG_UNBLOCK, &trap, NULL) ? -errno :
+											   0;
 }

@@ -1,35 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "system/sandbox/sandbox.h"
 
-#include <asm/ioctls.h>
-#include <asm/termbits.h>
 #include <fcntl.h>
-#include <sched.h>
+#include <linux/landlock.h>
+#include <signal.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "system/sandbox/broker.h"
+#include "system/sandbox/filters.h"
+#include "system/sandbox/packet.h"
 #include "system/sandbox/paths.h"
 
 /* Valgrind, gcov and user-mode QEMU make system calls of their own in the process. */
 #define OFF_SWITCH "PERFRECD_NO_SANDBOX"
-
-/* clang-format off */
-static const char *const harmless_calls[] = {
-	"read", "readv", "pread64", "preadv", "write", "writev", "pwrite64", "pwritev", "lseek",
-	"close", "dup", "dup2", "dup3", "fstat", "fstatfs", "getdents64", "fadvise64", "ftruncate",
-	"fsync", "fdatasync", "getcwd",
-	"recvmsg", "recvfrom", "sendmsg", "sendto", "accept", "accept4", "shutdown", "poll", "ppoll",
-	"setsockopt", "epoll_ctl", "epoll_wait", "epoll_pwait",
-	"brk", "mmap", "munmap", "mremap", "mprotect", "madvise",
-	"futex", "rseq", "set_robust_list", "sched_yield", "sched_getaffinity",
-	"rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sigaltstack", "restart_syscall",
-	"clock_gettime", "clock_getres", "clock_nanosleep", "nanosleep", "gettimeofday", "time",
-	"getpid", "gettid", "getuid", "geteuid", "getgid", "getegid", "capget", "getrandom",
-	"getrusage", "sysinfo", "uname", "wait4", "exit", "exit_group",
-};
-/* clang-format on */
 
 static bool confined;
 
@@ -41,56 +27,6 @@ int __lsan_is_turned_off(void)
 	return confined;
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-
-static int allow_harmless_calls(scmp_filter_ctx filter)
-{
-	/* Each is allowed only where these bits of one argument have this value. */
-	const struct {
-		int call;
-		unsigned int argument;
-		uint32_t bits, value;
-	} narrow[] = {
-		{ SCMP_SYS(newfstatat), 3, AT_EMPTY_PATH, AT_EMPTY_PATH },
-		{ SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD },
-		{ SCMP_SYS(tgkill), 0, UINT32_MAX, getpid() },
-		{ SCMP_SYS(prlimit64), 0, UINT32_MAX, 0 },
-		{ SCMP_SYS(ioctl), 1, UINT32_MAX, TCGETS },
-		{ SCMP_SYS(ioctl), 1, UINT32_MAX, TCGETS2 },
-		{ SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCGWINSZ },
-		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_DUPFD_CLOEXEC },
-		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETFD },
-		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETFD },
-		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETFL },
-		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETFL },
-		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETLK },
-		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETLK },
-		{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_OFD_GETLK },
-	};
-	int ret = 0;
-
-	for (size_t i = 0; !ret && i < ARRAY_SIZE(harmless_calls); i++)
-		ret = seccomp_rule_add(filter, SCMP_ACT_ALLOW,
-				       seccomp_syscall_resolve_name(harmless_calls[i]), 0);
-	for (size_t i = 0; !ret && i < ARRAY_SIZE(narrow); i++)
-		ret = seccomp_rule_add(filter, SCMP_ACT_ALLOW, narrow[i].call, 1,
-				       SCMP_CMP(narrow[i].argument, SCMP_CMP_MASKED_EQ,
-						narrow[i].bits, narrow[i].value));
-	return ret;
-}
-
-/* It sets no_new_privs too. ENOSYS makes the C library fall back from calls newer than the list. */
-static int load_filter(bool with_paths)
-{
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-	int ret = filter ? seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1) : -ENOMEM;
-
-	ret = ret ?: allow_harmless_calls(filter);
-	if (!ret && with_paths)
-		ret = paths__divert(filter);
-	ret = ret ?: seccomp_load(filter);
-	seccomp_release(filter);
-	return ret;
-}
 
 int sandbox__drop_capabilities(void)
 {
@@ -115,7 +51,8 @@ int sandbox__enter(const struct broker *broker, struct error *err)
 		return error__errno(err, -ret, "cannot drop capabilities");
 	if (off && *off == '1')
 		return 0;
-	ret = load_filter(broker);
+	ret = broker ? paths__handle_traps() : 0;
+	ret = ret ?: filters__load_for_parser(broker);
 	confined = !ret;
 	if (!ret)
 		return 0;
@@ -123,7 +60,47 @@ int sandbox__enter(const struct broker *broker, struct error *err)
 	return error__cure(err, "If you trust every recorded binary, set " OFF_SWITCH "=1.");
 }
 
-int sandbox__ask(const char *request, int *fd)
+pid_t sandbox__fork_job(int *fd)
 {
-	return broker__ask(request, fd);
+	pid_t pid = packet__fork(fd);
+	sigset_t none;
+
+	if (pid)
+		return pid;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	/* What talks to the network has neither the broker's channel nor the verb's output. */
+	if (sandbox__drop_capabilities() || dup2(*fd, STDIN_FILENO) < 0 ||
+	    dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+		_exit(EXIT_FAILURE);
+	closefrom(STDERR_FILENO + 1);
+	return 0;
+}
+
+int sandbox__keep_to_network(struct error *err)
+{
+	int ret = filters__load_for_uploader();
+
+	return ret ? error__errno(err, -ret, "cannot set up a seccomp filter") : 0;
+}
+
+int sandbox__keep_writes_to(const char *directory, struct error *err)
+{
+	const struct landlock_ruleset_attr changes = {
+		.handled_access_fs = LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REMOVE_DIR |
+				     LANDLOCK_ACCESS_FS_REMOVE_FILE | LANDLOCK_ACCESS_FS_MAKE_DIR |
+				     LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_SOCK |
+				     LANDLOCK_ACCESS_FS_MAKE_FIFO | LANDLOCK_ACCESS_FS_MAKE_SYM
+	};
+	autoclose int dir = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC), rules = -1;
+	struct landlock_path_beneath_attr beneath = { changes.handled_access_fs, dir };
+
+	if (dir < 0 ||
+	    (rules = (int)syscall(SYS_landlock_create_ruleset, &changes, sizeof(changes), 0)) < 0 ||
+	    syscall(SYS_landlock_add_rule, rules, LANDLOCK_RULE_PATH_BENEATH, &beneath, 0) ||
+	    syscall(SYS_landlock_restrict_self, rules, 0))
+		return error__errno(err, errno, "cannot keep writes to '%s' with Landlock",
+				    directory);
+	return 0;
 }

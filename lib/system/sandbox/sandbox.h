@@ -2,6 +2,8 @@
 /* Confines a process that is about to parse what other users wrote. See docs/security.md. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 
 /* A child that keeps the caller's rights. Its hooks see memory as it was at sandbox__enter(). */
@@ -34,3 +36,19 @@ int sandbox__drop_capabilities(void);
 
 /* What the broker's answer() gives. fd may be NULL. */
 int sandbox__ask(const char *request, int *fd);
+
+/*
+ * For a broker's answer(), to start a job that needs the network. As fork(), but gives a negative
+ * errno. The child has no capability, and as its stdin the other end of the channel in *fd.
+ */
+pid_t sandbox__fork_job(int *fd);
+
+/*
+ * These two confine the uploader when the supervisor runs it. It is then the daemon's own user, so
+ * neither a file's mode nor the check of a peer would hold it back.
+ */
+
+/* Takes away Unix sockets, signals to others, tracing, and changes to files' modes and owners. */
+int sandbox__keep_to_network(struct error *err);
+/* Lets it write only under one directory. It fails where the kernel lacks Landlock. */
+int sandbox__keep_writes_to(const char *directory, struct error *err);

@@ -1,166 +1,58 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/recorder/stages/table_process.h"
 
-#include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/capability.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "code/unwind/maker.h"
-#include "system/sandbox/fork.h"
 #include "system/sandbox/sandbox.h"
 
-#define NAME "perfrecd-unwind"
 #define MAX_CPU_SECONDS 10
 #define MAX_SECONDS 60
 
-enum {
-	JOB_BINARY,
-	JOB_ANSWER, /* the writing end of a pipe */
-	NR_JOB_FDS
-};
-
-struct job_message {
-	struct msghdr header;
-	struct iovec data;
-	char byte;
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(NR_JOB_FDS * sizeof(int))];
-};
-
-/* The table follows it. */
-struct job_answer {
+/* A table is too large for a packet. The child writes this into a file, and then the table. */
+struct table_outcome {
 	uint32_t size;
 	int32_t error;
 	char cause[120];
 };
 
-static struct cmsghdr *job_message__init(struct job_message *message)
+static void write_table(int binary, int to)
 {
-	*message = (struct job_message){ .data = { &message->byte, 1 },
-					 .header = { .msg_iov = &message->data,
-						     .msg_iovlen = 1,
-						     .msg_control = message->control,
-						     .msg_controllen = sizeof(message->control) } };
-	return (struct cmsghdr *)message->control;
-}
-
-static void do_job(const int fds[NR_JOB_FDS])
-{
-	struct job_answer answer = { 0 };
+	struct table_outcome outcome = { 0 };
 	struct buf block = { 0 };
 	struct error err;
 
 	close(STDIN_FILENO);
-	alarm(MAX_SECONDS);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	setrlimit(RLIMIT_CPU, &(struct rlimit){ MAX_CPU_SECONDS, MAX_CPU_SECONDS });
-	if (sandbox__enter(NULL, &err) || unwind_table__make(fds[JOB_BINARY], -1, &block, &err)) {
-		answer.error = err.code;
-		memcpy(answer.cause, err.cause, strnlen(err.cause, sizeof(answer.cause)));
+	if (sandbox__enter(NULL, &err) || unwind_table__make(binary, -1, &block, &err)) {
+		outcome.error = err.code;
+		memcpy(outcome.cause, err.cause, strnlen(err.cause, sizeof(outcome.cause)));
 	} else {
-		answer.size = block.size;
+		outcome.size = block.size;
 	}
-	_exit(io__write(fds[JOB_ANSWER], &answer, sizeof(answer)) ||
-	      io__write(fds[JOB_ANSWER], block.data, answer.size));
+	_exit(io__write(to, &outcome, sizeof(outcome)) || io__write(to, block.data, outcome.size));
 }
 
-static void serve(void)
+/* The request is the two descriptors, and an empty answer says that the child has ended. */
+static void run_child(const void *request, size_t size, int fds[PACKET_FDS], struct buf *answer)
 {
-	sigset_t blocked;
-
-	prctl(PR_SET_NAME, NAME);
-	if (cap_set_proc(cap_init()))
-		_exit(EXIT_FAILURE);
-	/* It ends with its socket, so that the last samples before a Ctrl-C get their tables too.
-	 */
-	sigfillset(&blocked);
-	sigdelset(&blocked, SIGALRM);
-	sigprocmask(SIG_SETMASK, &blocked, NULL);
-	signal(SIGALRM, SIG_DFL);
-	signal(SIGCHLD, SIG_IGN);
-
-	for (;;) {
-		struct job_message message;
-		struct cmsghdr *rights = job_message__init(&message);
-		int fds[NR_JOB_FDS];
-
-		if (recvmsg(STDIN_FILENO, &message.header, 0) <= 0 ||
-		    rights->cmsg_len != CMSG_LEN(sizeof(fds)))
-			_exit(EXIT_SUCCESS);
-		memcpy(fds, CMSG_DATA(rights), sizeof(fds));
-		if (!fork())
-			do_job(fds);
-		close(fds[JOB_BINARY]);
-		close(fds[JOB_ANSWER]);
-	}
+	(void)request, (void)size, (void)answer;
+	if (!fork())
+		write_table(fds[0], fds[1]);
+	wait(NULL);
 }
 
-DEFINE_HELPER(NAME, serve)
-
-int table_process__start(struct table_process *process)
-{
-	*process = (struct table_process){ .socket = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
-	return sandbox__fork(serve, &process->pid, &process->socket);
-}
-
-void table_process__stop(struct table_process *process)
-{
-	if (!process->pid)
-		return;
-	close_fd(&process->socket);
-	kill(process->pid, SIGKILL);
-	waitpid(TAKE(process->pid, 0), NULL, 0);
-}
-
-/* Returns the descriptor from which to read the answer. */
-static int submit(struct table_process *process, int binary)
-{
-	autoclose int from = -1, to = -1;
-	struct job_message message;
-	struct cmsghdr *rights = job_message__init(&message);
-	int ends[2], ret = 0;
-
-	if (pipe2(ends, O_CLOEXEC))
-		return -errno;
-	from = ends[0];
-	to = ends[1];
-	*rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(NR_JOB_FDS * sizeof(int)),
-				    .cmsg_level = SOL_SOCKET,
-				    .cmsg_type = SCM_RIGHTS };
-	memcpy(CMSG_DATA(rights), (int[]){ binary, to }, NR_JOB_FDS * sizeof(int));
-
-	pthread_mutex_lock(&process->lock);
-	if (sendmsg(process->socket, &message.header, MSG_NOSIGNAL | MSG_DONTWAIT) < 0) {
-		table_process__stop(process);
-		ret = sandbox__exec(NAME, &process->pid, &process->socket);
-		if (!ret && sendmsg(process->socket, &message.header, MSG_NOSIGNAL) < 0)
-			ret = -errno;
-	}
-	pthread_mutex_unlock(&process->lock);
-	return ret ?: TAKE_FD(from);
-}
-
-static bool read_by(int fd, void *data, size_t size, uint64_t deadline)
-{
-	for (size_t done = 0; done < size;) {
-		uint64_t now = clock__now(CLOCK_MONOTONIC);
-		ssize_t got;
-
-		if (now >= deadline ||
-		    TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1,
-					    (deadline - now) / MSEC)) <= 0 ||
-		    (got = read(fd, (char *)data + done, size - done)) <= 0)
-			return false;
-		done += got;
-	}
-	return true;
-}
+struct helper table_process = { "perfrecd-unwind", run_child, .forks = true };
+DEFINE_HELPER(table_process)
 
 static int no_answer(struct error *err)
 {
@@ -170,28 +62,28 @@ static int no_answer(struct error *err)
 		MAX_CPU_SECONDS, MAX_SECONDS);
 }
 
-int table_process__make(struct table_process *process, int binary, struct unwind_table **table,
-			struct error *err)
+int table_process__make(int binary, struct unwind_table **table, struct error *err)
 {
-	uint64_t deadline = clock__now(CLOCK_MONOTONIC) + MAX_SECONDS * SEC;
-	autoclose int from = submit(process, binary);
+	autoclose int made = memfd_create("table", MFD_CLOEXEC);
+	struct packet request = { .nr_fds = 2, .fds = { binary, made } };
+	struct table_outcome outcome;
 	autofree void *block = NULL;
-	struct job_answer answer;
-	int ret;
+	int ret = made < 0 ? -errno :
+			     (int)helper__ask(&table_process, &request, NULL, 0, MAX_SECONDS * SEC);
 
-	if (from < 0)
-		return error__errno(err, -from, "cannot start perfrecd-unwind");
-	if (!read_by(from, &answer, sizeof(answer), deadline) || answer.error < 0 ||
-	    answer.size > UNWIND_TABLE_MAX_SIZE)
+	if (ret && ret != -ECHILD)
+		return error__errno(err, -ret, "cannot start perfrecd-unwind");
+	if (ret || io__pread(made, &outcome, sizeof(outcome), 0) || outcome.error < 0 ||
+	    outcome.size > UNWIND_TABLE_MAX_SIZE)
 		return no_answer(err);
-	if (answer.error)
-		return error__set(err, answer.error, "%.*s", (int)sizeof(answer.cause),
-				  answer.cause);
-	block = malloc(answer.size + 1);
+	if (outcome.error)
+		return error__set(err, outcome.error, "%.*s", (int)sizeof(outcome.cause),
+				  outcome.cause);
+	block = malloc(outcome.size + 1);
 	if (!block)
 		return error__oom(err);
-	if (!read_by(from, block, answer.size, deadline))
+	if (io__pread(made, block, outcome.size, sizeof(outcome)))
 		return no_answer(err);
-	ret = unwind_table__adopt(TAKE_PTR(block), answer.size, table);
+	ret = unwind_table__adopt(TAKE_PTR(block), outcome.size, table);
 	return ret ? error__errno(err, -ret, "its table is unusable") : 0;
 }

@@ -1,29 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * perfrecd-unwind, which makes unwind tables with no capabilities. It forks a confined child for
- * each binary, so a crafted one can spoil no table but its own.
+ * The helper that makes unwind tables: perfrecd-unwind. It forks a confined child for each binary,
+ * so a crafted one can spoil no table but its own.
  */
 #pragma once
 
-#include <pthread.h>
-#include <sys/types.h>
-
-#include "base/error.h"
 #include "code/unwind/table.h"
+#include "system/sandbox/helper.h"
 
-struct table_process {
-	pid_t pid;
-	int socket;
-	pthread_mutex_t lock;
-};
-
-/* Best before any thread or perf event. Returns 0 or a negative errno. */
-int table_process__start(struct table_process *process);
-void table_process__stop(struct table_process *process);
+extern struct helper table_process;
 
 /*
  * Gives a checked table, or fails as unwind_table__make() does; or with -ECHILD if the child died
- * or ran out of time. Any thread may call it. A process that has gone is replaced.
+ * or ran out of time. Any thread may call it.
  */
-int table_process__make(struct table_process *process, int binary, struct unwind_table **table,
-			struct error *err);
+int table_process__make(int binary, struct unwind_table **table, struct error *err);

@@ -67,7 +67,6 @@ struct table_request {
 
 struct unwind_tables {
 	struct unwind_tables_config config;
-	struct table_process process;
 	struct table_fetcher fetchers[NR_FETCHERS];
 	_Atomic(struct table_request *) done;
 	int news; /* an eventfd */
@@ -137,7 +136,7 @@ static void find_or_make(struct table_request *request)
 	else if (fd < 0)
 		error__errno(&request->err, -fd, "cannot open it");
 	if (fd < 0 || (!had_id && read_cached(request)) ||
-	    table_process__make(&request->tables->process, fd, &request->table, &request->err))
+	    table_process__make(fd, &request->table, &request->err))
 		return;
 	/* Without room on the disk, the next session makes it again. */
 	if (has_entry(request) && !request->tables->config.read_only)
@@ -334,7 +333,7 @@ int unwind_tables__open(struct unwind_tables **opened, const struct unwind_table
 		return error__oom(err);
 	tables->config = *config;
 	tables->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	ret = tables->news < 0 ? -errno : table_process__start(&tables->process);
+	ret = tables->news < 0 ? -errno : helper__start(&table_process);
 	for (struct table_fetcher *f = tables->fetchers; f < tables->fetchers + NR_FETCHERS; f++) {
 		f->room = (struct room){ .debug_dir = config->debug_dir,
 					 .free_floor = config->free_floor };
@@ -362,7 +361,7 @@ void unwind_tables__close(struct unwind_tables *tables)
 	unwind_tables__update(tables, tables->now);
 	while (tables->slots)
 		drop(tables, tables->slots);
-	table_process__stop(&tables->process);
+	helper__stop(&table_process);
 	close_fd(&tables->news);
 	free(tables);
 }

@@ -26,7 +26,7 @@ struct table_counts {
 	uint64_t bytes;		       /* in memory now */
 };
 
-/* Forks, so it is best before any thread or perf event. */
+/* Starts a helper, which is best done before any perf event. */
 int unwind_tables__open(struct unwind_tables **tables, const struct unwind_tables_config *config,
 			struct error *err);
 void unwind_tables__close(struct unwind_tables *tables);

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "system/sandbox/helper.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <link.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/work_queue.h"
+#include "system/sandbox/sandbox.h"
+
+#define MAX_VARIABLES 16
+/* For a helper to start, and to die. */
+#define PROCESS_PATIENCE SEC
+
+/* A request with nothing in it only asks whether the helper is ready. */
+static bool serve_one(const struct helper *helper, struct buf *answer)
+{
+	static uint64_t words[HELPER_MAX_PACKET / sizeof(uint64_t)];
+	struct packet request = { { { words, sizeof(words) } }, .nr_fds = PACKET_FDS };
+	ssize_t size = packet__receive(STDIN_FILENO, &request);
+
+	answer->size = 0;
+	if (size > 0 || (!size && request.fds[0] >= 0))
+		helper->answer(words, size, request.fds, answer);
+	for (size_t i = 0; i < PACKET_FDS; i++)
+		close_fd(&request.fds[i]);
+	return size >= 0 && !answer->failed &&
+	       !packet__send(STDIN_FILENO, PACKET(answer->data, MIN(answer->size, sizeof(words))));
+}
+
+/* The loader has touched each library of the program, and a helper goes on to use few of them. */
+static int unmap_clean_pages(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	(void)size, (void)unused;
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+
+		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+			/* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives a number. */
+			madvise((void *)(object->dlpi_addr + segment->p_vaddr), segment->p_memsz,
+				MADV_DONTNEED);
+	}
+	return 0;
+}
+
+void helper__serve_if_named(const struct helper *helper)
+{
+	struct buf answer = { 0 };
+	struct error err;
+
+	if (strcmp(program_invocation_name, helper->name) != 0)
+		return;
+	prctl(PR_SET_NAME, helper->name);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	/* It holds what is others'. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	if (helper->forks ? sandbox__drop_capabilities() : sandbox__enter(NULL, &err))
+		_exit(EXIT_FAILURE);
+	dl_iterate_phdr(unmap_clean_pages, NULL);
+	while (serve_one(helper, &answer))
+		;
+	_exit(EXIT_SUCCESS);
+}
+
+static void execute(const char *name, int channel)
+{
+	char *variables[MAX_VARIABLES + 1] = { 0 };
+	sigset_t signals;
+	size_t nr = 0;
+
+	/* The rest of the environment may hold secrets. */
+	for (char **each = environ; *each && nr < MAX_VARIABLES; each++)
+		if (!fnmatch("@(LD_*|*SAN_OPTIONS|PERFRECD_NO_SANDBOX)=*", *each, FNM_EXTMATCH))
+			variables[nr++] = *each;
+	/* A Ctrl-C reaches the whole group, and the last samples before it need the helper too. */
+	sigfillset(&signals);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	if (dup2(channel, STDIN_FILENO) >= 0 && !fcntl(STDIN_FILENO, F_SETFD, 0)) {
+		closefrom(STDIN_FILENO + 1);
+		/* Valgrind redirects an open of this path to the program, but not an exec. */
+		fexecve(open("/proc/self/exe", O_PATH | O_CLOEXEC),
+			(char *[]){ (char *)name, NULL }, variables);
+	}
+	_exit(EXIT_FAILURE);
+}
+
+static int start(const struct helper *helper, struct helper_process *process)
+{
+	uint64_t now = clock__now(CLOCK_MONOTONIC);
+	pid_t pid;
+
+	if (now < process->next_start)
+		return -ECHILD;
+	process->next_start = process->nr_ended ? now + helper->restart_interval : 0;
+	pid = packet__fork(&process->channel);
+	if (pid < 0)
+		return pid;
+	if (!pid)
+		execute(helper->name, process->channel);
+	process->pid = pid;
+	return fcntl(process->channel, F_SETFL, O_NONBLOCK) ? -errno : 0;
+}
+
+static bool is_readable(int fd, uint64_t patience)
+{
+	return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, patience / MSEC)) > 0;
+}
+
+/* One that hangs in the kernel may be slow to die, and is then left to whoever outlives us. */
+static int end(const struct helper *helper, struct helper_process *process)
+{
+	autoclose int death = -1;
+
+	if (!process->pid)
+		return -ECHILD;
+	close_fd(&process->channel);
+	death = pidfd_open(process->pid, 0);
+	kill(process->pid, SIGKILL);
+	is_readable(death, helper->patience ?: PROCESS_PATIENCE);
+	waitpid(TAKE(process->pid, 0), NULL, WNOHANG);
+	process->due = 0;
+	process->nr_ended++;
+	return -ECHILD;
+}
+
+static ssize_t receive(const struct helper *helper, struct helper_process *process,
+		       struct packet *answer, uint64_t patience)
+{
+	ssize_t size;
+
+	if (!is_readable(process->channel, patience))
+		return clock__now(CLOCK_MONOTONIC) < process->due ? -ETIMEDOUT :
+								    end(helper, process);
+	size = packet__receive(process->channel, answer);
+	process->due = 0;
+	return size < 0 ? end(helper, process) : size;
+}
+
+static ssize_t exchange(const struct helper *helper, struct helper_process *process,
+			const struct packet *request, struct packet *answer, uint64_t limit)
+{
+	/* Nobody waits any more for an answer that is still owed. */
+	ssize_t ret = process->due ? receive(helper, process, answer, 0) : 0;
+
+	if (ret < 0)
+		return ret;
+	if (!process->pid || packet__send(process->channel, request)) {
+		end(helper, process);
+		ret = start(helper, process);
+		if (ret || packet__send(process->channel, request))
+			return ret ?: end(helper, process);
+	}
+	process->due = clock__now(CLOCK_MONOTONIC) + limit;
+	return receive(helper, process, answer, helper->patience ?: limit);
+}
+
+/* False if the request in hand is late. It may hang in a file system, and is not waited for. */
+static bool take_turn(struct helper *helper)
+{
+	bool taken;
+
+	pthread_mutex_lock(&helper->lock);
+	while (helper->asked_at && clock__now(CLOCK_MONOTONIC) < helper->asked_at + WORK_LATE) {
+		struct timespec late = clock__timespec(helper->asked_at + WORK_LATE);
+
+		pthread_cond_clockwait(&helper->free, &helper->lock, CLOCK_MONOTONIC, &late);
+	}
+	taken = !helper->asked_at;
+	if (taken)
+		helper->asked_at = clock__now(CLOCK_MONOTONIC);
+	pthread_mutex_unlock(&helper->lock);
+	return taken;
+}
+
+ssize_t helper__ask(struct helper *helper, const struct packet *request, void *answer, size_t size,
+		    uint64_t limit)
+{
+	struct helper_process spare = { 0 };
+	struct helper_process *process = take_turn(helper) ? &helper->process : &spare;
+	ssize_t ret = exchange(helper, process, request, PACKET(answer, size), limit);
+
+	if (ret >= 0 && helper->is_sound && !helper->is_sound(answer, ret))
+		ret = end(helper, process);
+	if (process == &spare) {
+		end(helper, process);
+		return ret;
+	}
+	pthread_mutex_lock(&helper->lock);
+	helper->asked_at = 0;
+	pthread_cond_broadcast(&helper->free);
+	pthread_mutex_unlock(&helper->lock);
+	return ret;
+}
+
+int helper__start(struct helper *helper)
+{
+	int ret = (int)exchange(helper, &helper->process, PACKET(NULL, 0), PACKET(NULL, 0),
+				PROCESS_PATIENCE);
+
+	/* What a helper that cannot confine itself costs is told with each request. */
+	return ret == -ECHILD ? 0 : ret;
+}
+
+void helper__stop(struct helper *helper)
+{
+	end(helper, &helper->process);
+}
