@@ -5,24 +5,40 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/log.h"
+#include "control/message.h"
 
 enum {
 	EXIT_USAGE = 2
 };
 
-static void print_help(const struct companion_program *program)
+/* Threads use it until the process ends. */
+static struct companion_start start = { .base = CONTROL_DEFAULT_STATE_DIR };
+
+static int take_entry(void *context, const struct conf_entry *entry, struct error *err)
 {
-	printf("Usage: perfrecd-%s [--config FILE] [--socket PATH] [--state-dir DIR]\n"
-	       "%s\n"
-	       "perfrecd or systemd runs it, with the daemon's own paths. It exits at once if the\n"
-	       "config has no [%s]%s.\n",
-	       program->section, program->summary, program->section, program->other_sections ?: "");
+	const struct companion_program *program = context;
+	int kind = companion_config__find(entry->section);
+
+	if (entry->key && !strcasecmp(entry->section, "daemon") && !strcmp(entry->key, "base"))
+		snprintf(start.base, sizeof(start.base), "%s", entry->value);
+	if (kind < 0 || companion_sections[kind].companion != program->kind)
+		return 0;
+	return companion_config__take(&start.config, kind, entry, err);
 }
 
-static int run(const struct companion_program *program, struct companion_start *start, int argc,
-	       char **argv, struct error *err)
+static void print_help(const struct companion_program *program)
+{
+	printf("Usage: %s [--config FILE] [--socket PATH] [--state-dir DIR]\n"
+	       "%s\n"
+	       "perfrecd or systemd runs it, with the daemon's own paths. It exits at once if the\n"
+	       "config has no %s.\n",
+	       companion_programs[program->kind], program->summary, program->sections);
+}
+
+static int run(const struct companion_program *program, int argc, char **argv, struct error *err)
 {
 	static const struct option options[] = {
 		{ "config", required_argument, NULL, 'c' },
@@ -36,13 +52,13 @@ static int run(const struct companion_program *program, struct companion_start *
 
 	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
 		if (option == 'c') {
-			start->config = optarg;
+			start.config_path = optarg;
 		} else if (option == 's') {
-			start->socket = optarg;
+			start.socket = optarg;
 		} else if (option == 'd') {
-			start->state_dir = optarg;
+			start.state_dir = optarg;
 		} else if (option == 'V') {
-			printf("perfrecd-%s " PERFRECD_VERSION "\n", program->section);
+			printf("%s " PERFRECD_VERSION "\n", companion_programs[program->kind]);
 			return 0;
 		} else if (option == 'h') {
 			print_help(program);
@@ -56,24 +72,23 @@ static int run(const struct companion_program *program, struct companion_start *
 	}
 	if (optind < argc)
 		return error__usage(err, "unexpected argument '%s'", argv[optind]);
-	if (conf_section__read(&start->section, program->section, start->config, err))
+	companion_config__init(&start.config);
+	if (conf_file__read(start.config_path, take_entry, (void *)program, err) ||
+	    companion_config__finish(&start.config, start.config_path, err))
 		return -err->code;
-	return start->section.count || program->other_sections ? program->run(start, err) : 0;
+	return companion_config__wants(&start.config, program->kind) ? program->run(&start, err) :
+								       0;
 }
 
 int companion_main__run(const struct companion_program *program, int argc, char **argv)
 {
-	struct companion_start start = { 0 };
 	struct error err = { 0 };
-	int ret;
 
 	log__open();
-	ret = run(program, &start, argc, argv, &err);
-	conf_section__release(&start.section);
-	if (!ret)
+	if (!run(program, argc, argv, &err))
 		return EXIT_SUCCESS;
 	if (err.usage)
-		error__cure(&err, "See 'perfrecd-%s --help'.", program->section);
+		error__cure(&err, "See '%s --help'.", companion_programs[program->kind]);
 	log__error(NULL, &err);
 	return err.usage ? EXIT_USAGE : EXIT_FAILURE;
 }

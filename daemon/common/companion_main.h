@@ -2,20 +2,20 @@
 /* The command line and start of a companion program. */
 #pragma once
 
-#include "config/conf_section.h"
+#include "config/companion_config.h"
 
 /* A path that was not given is NULL. */
 struct companion_start {
-	const char *config, *socket, *state_dir;
-	struct conf_section section;
+	const char *config_path, *socket, *state_dir;
+	char base[PATH_MAX];		/* the config's state directory */
+	struct companion_config config; /* with the program's own sections alone */
 };
 
 struct companion_program {
-	const char *section; /* the program is perfrecd-SECTION */
-	const char *summary;
+	enum companion_kind kind;
+	const char *summary, *sections; /* for help */
 	int (*run)(const struct companion_start *start, struct error *err);
-	const char *other_sections; /* for help; with any, run() is always called */
 };
 
-/* Calls run() if the config has the section, logs its error, and returns the exit status. */
+/* Calls run() if the config has a section for it, logs its error, and returns the exit status. */
 int companion_main__run(const struct companion_program *program, int argc, char **argv);

@@ -159,8 +159,8 @@ int conf_file__blame(struct error *err, const char *path, unsigned int line)
 	return error__prefix(err, "%s:%u", path ? path : CONF_DEFAULT_PATH, line);
 }
 
-int conf_file__parse_from(const char *section, const char *path, const char *text, size_t size,
-			  conf_handler *handler, void *context, struct error *err)
+int conf_file__parse(const char *section, const char *path, const char *text, size_t size,
+		     conf_handler *handler, void *context, struct error *err)
 {
 	struct reader reader = {
 		.next = text, .end = text + size, .handler = handler, .context = context, .err = err
@@ -183,12 +183,6 @@ int conf_file__parse_from(const char *section, const char *path, const char *tex
 	return ret ? conf_file__blame(err, path, reader.line) : 0;
 }
 
-int conf_file__parse(const char *path, const char *text, size_t size, conf_handler *handler,
-		     void *context, struct error *err)
-{
-	return conf_file__parse_from(NULL, path, text, size, handler, context, err);
-}
-
 int conf_file__read(const char *path, conf_handler *handler, void *context, struct error *err)
 {
 	const char *file = path ? path : CONF_DEFAULT_PATH;
@@ -199,5 +193,6 @@ int conf_file__read(const char *path, conf_handler *handler, void *context, stru
 		return 0;
 	if (ret)
 		return error__errno(err, -ret, "cannot read the config '%s'", file);
-	return conf_file__parse(file, (const char *)text.data, text.size, handler, context, err);
+	return conf_file__parse(NULL, file, (const char *)text.data, text.size, handler, context,
+				err);
 }

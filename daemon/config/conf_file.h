@@ -23,11 +23,9 @@ typedef int conf_handler(void *context, const struct conf_entry *entry, struct e
 
 /* A path of NULL is the default file, which need not exist. */
 int conf_file__read(const char *path, conf_handler *handler, void *context, struct error *err);
-int conf_file__parse(const char *path, const char *text, size_t size, conf_handler *handler,
-		     void *context, struct error *err);
-/* The same for a file whose settings may stand before any heading, and are then in section. */
-int conf_file__parse_from(const char *section, const char *path, const char *text, size_t size,
-			  conf_handler *handler, void *context, struct error *err);
+/* With a section, settings may stand before any heading, and are then in that. */
+int conf_file__parse(const char *section, const char *path, const char *text, size_t size,
+		     conf_handler *handler, void *context, struct error *err);
 
 /* Puts the place in front of an error that is already set. */
 int conf_file__blame(struct error *err, const char *path, unsigned int line);

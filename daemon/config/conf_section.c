@@ -1,16 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A copy of one section of the config. */
 #include "config/conf_section.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/buf.h"
-
-struct wanted {
-	struct conf_section *section;
-	const char *name;
-};
+#include "base/cleanup.h"
 
 int conf_section__set_twice(const char *what, unsigned int first_line, struct error *err)
 {
@@ -18,84 +12,56 @@ int conf_section__set_twice(const char *what, unsigned int first_line, struct er
 	return error__cure(err, "Delete one of the two.");
 }
 
-static const struct conf_entry *find(const struct conf_section *section, const char *key)
+uint64_t conf_section__hash(const char *const *texts)
 {
-	if (!key)
-		return section->entries;
-	for (size_t i = 1; i < section->count; i++)
-		if (!strcmp(section->entries[i].key, key))
-			return &section->entries[i];
-	return NULL;
+	uint64_t fnv = UINT64_C(0xcbf29ce484222325);
+
+	for (; *texts; texts++)
+		for (size_t at = 0; at <= strlen(*texts); at++)
+			fnv = (fnv ^ (unsigned char)(*texts)[at]) * UINT64_C(0x100000001b3);
+	return fnv;
 }
 
-int conf_section__add(struct conf_section *section, const struct conf_entry *entry,
+static const struct conf_key *find(const struct conf_key *keys, const char *name)
+{
+	while (keys->name && strcmp(keys->name, name) != 0)
+		keys++;
+	return keys->name ? keys : NULL;
+}
+
+static int refuse_key(const struct conf_key *keys, const struct conf_entry *entry,
 		      struct error *err)
 {
-	const struct conf_entry *twin = find(section, entry->key);
-	struct conf_entry *copy;
+	static const char *const secrets[] = { "access", "secret", "token", "user", "pass" };
+	autobuf struct buf names = { 0 };
 
-	if (twin)
-		return conf_section__set_twice(entry->key ? entry->key : entry->section, twin->line,
-					       err);
-	if (section->count > CONF_SECTION_MAX_KEYS)
-		return error__set(err, E2BIG, "more than %d keys in [%s]", CONF_SECTION_MAX_KEYS,
-				  entry->section);
-	copy = ARRAY_APPEND(section->entries, section->count);
-	if (!copy)
-		return error__oom(err);
-	copy->line = entry->line;
-	copy->section = strdup(entry->section);
-	if (entry->key) {
-		copy->key = strdup(entry->key);
-		copy->value = strdup(entry->value);
-	}
-	return copy->section && (!entry->key || (copy->key && copy->value)) ? 0 : error__oom(err);
+	error__set(err, EINVAL, "unknown key '%s' in [%s]", entry->key, entry->section);
+	for (size_t i = 0; i < ARRAY_SIZE(secrets); i++)
+		if (strstr(entry->key, secrets[i]) && find(keys, "keys-file"))
+			return error__cure(
+				err, "Anyone may read the config. Put keys and passwords in a "
+				     "file of their own: see 'keys-file' in perfrecd.conf(5).");
+	if (!keys[1].name)
+		return error__cure(err, "It has one key: %s.", keys->name);
+	for (; keys[1].name; keys++)
+		buf__printf(&names, "%s%s", names.size ? ", " : "", keys->name);
+	return error__cure(err, "The keys are %s and %s.",
+			   names.failed ? "..." : (char *)names.data, keys->name);
 }
 
-static int add_if_wanted(void *context, const struct conf_entry *entry, struct error *err)
+int conf_section__take(struct conf_section *section, const struct conf_key *keys, void *values,
+		       const struct conf_entry *entry, struct error *err)
 {
-	const struct wanted *wanted = context;
+	const struct conf_key *key = entry->key ? find(keys, entry->key) : NULL;
+	unsigned int *line = key ? &section->key_lines[key - keys] : &section->line;
 
-	if (strcasecmp(entry->section, wanted->name) != 0)
-		return 0;
-	return conf_section__add(wanted->section, entry, err);
-}
-
-int conf_section__read(struct conf_section *section, const char *name, const char *path,
-		       struct error *err)
-{
-	return conf_file__read(path, add_if_wanted, &(struct wanted){ section, name }, err);
-}
-
-void conf_section__release(struct conf_section *section)
-{
-	for (size_t i = 0; i < section->count; i++) {
-		free((void *)section->entries[i].section);
-		free((void *)section->entries[i].key);
-		free((void *)section->entries[i].value);
-	}
-	free(section->entries);
-	*section = (struct conf_section){ 0 };
-}
-
-int conf_section__each(const struct conf_section *section, const char *path, conf_handler *handler,
-		       void *context, struct error *err)
-{
-	for (size_t i = 0; i < section->count; i++)
-		if (handler(context, &section->entries[i], err))
-			return conf_file__blame(err, path, section->entries[i].line);
+	if (entry->key && !key)
+		return refuse_key(keys, entry, err);
+	if (*line)
+		return conf_section__set_twice(entry->key ?: entry->section, *line, err);
+	*line = entry->line;
+	section->digest += conf_section__hash((const char *[]){ entry->key, entry->value, NULL });
+	if (key && key->parse((char *)values + key->offset, entry, err))
+		return error__prefix(err, "%s", entry->key);
 	return 0;
-}
-
-bool conf_section__equal(const struct conf_section *a, const struct conf_section *b)
-{
-	if (a->count != b->count)
-		return false;
-	for (size_t i = 1; i < a->count; i++) {
-		const struct conf_entry *twin = find(b, a->entries[i].key);
-
-		if (!twin || strcmp(twin->value, a->entries[i].value) != 0)
-			return false;
-	}
-	return true;
 }

@@ -1,28 +1,33 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A copy of one section of the config, which may be there once and hold each key once. */
+/* A section of the config whose keys are the rows of a table. Each may be set once. */
 #pragma once
+
+#include <stdint.h>
 
 #include "config/conf_file.h"
 
-#define CONF_SECTION_MAX_KEYS 64
+#define CONF_SECTION_MAX_KEYS 16
 
-/* Zeroed, it is an absent section. The first entry is the heading, whose key is NULL. */
-struct conf_section {
-	struct conf_entry *entries;
-	size_t count;
+/* A table of them ends in one with no name. */
+struct conf_key {
+	const char *name;
+	conf_handler *parse; /* its context is what lies at the offset */
+	size_t offset;
+	bool required;
 };
 
-int conf_section__add(struct conf_section *section, const struct conf_entry *entry,
-		      struct error *err);
-/* Takes the section of that name from a file. Release the section even after a failure. */
-int conf_section__read(struct conf_section *section, const char *name, const char *path,
-		       struct error *err);
-void conf_section__release(struct conf_section *section);
+/* What has been read of a section. Zeroed, it is absent. */
+struct conf_section {
+	unsigned int line; /* of its heading */
+	unsigned int key_lines[CONF_SECTION_MAX_KEYS];
+	uint64_t
+		digest; /* equal for the same keys with the same values, wherever their lines are */
+};
 
-/* Calls handler as conf_file__read() would have, for the heading and then for each setting. */
-int conf_section__each(const struct conf_section *section, const char *path, conf_handler *handler,
-		       void *context, struct error *err);
-/* The same keys with the same values, wherever their lines are. */
-bool conf_section__equal(const struct conf_section *a, const struct conf_section *b);
-
+/* Takes its heading, or parses one of its settings into values. */
+int conf_section__take(struct conf_section *section, const struct conf_key *keys, void *values,
+		       const struct conf_entry *entry, struct error *err);
 int conf_section__set_twice(const char *what, unsigned int first_line, struct error *err);
+
+/* FNV-1a of some texts, each with its NUL. The last is NULL. */
+uint64_t conf_section__hash(const char *const *texts);

@@ -7,8 +7,6 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/units.h"
-#include "config/config_metrics.h"
-#include "config/config_upload.h"
 #include "control/message.h"
 #include "record/recorder/worker.h"
 #include "record/spec/words.h"
@@ -16,11 +14,6 @@
 #define SESSION_PREFIX "session-"
 #define DEFAULT_TOTAL_SIZE (UINT64_C(10) << 30)
 #define DEFAULT_FLOOR_PERCENT 5
-
-const struct config_companion config__companions[NR_COMPANIONS] = {
-	[COMPANION_METRICS] = { "metrics", "perfrecd-metrics", config_metrics__check },
-	[COMPANION_UPLOAD] = { "upload", "perfrecd-upload", config_upload__check },
-};
 
 /* perf's own sections, as its daemon shares ~/.perfconfig with them. */
 static const char *const foreign_sections[] = {
@@ -31,8 +24,10 @@ static const char *const foreign_sections[] = {
 	"scripts", "stat",     "top",	    "trace",	"tui",		 "ui",
 };
 
-static int set_base(struct config *config, const struct conf_entry *entry, struct error *err)
+static int set_base(void *context, const struct conf_entry *entry, struct error *err)
 {
+	struct config *config = context;
+
 	if (entry->value[0] != '/')
 		return error__set(err, EINVAL, "'%s' is not an absolute path", entry->value);
 	config->base = strdup(entry->value);
@@ -61,13 +56,16 @@ static int set_limit(struct config *config, const struct conf_entry *entry, uint
 	return 0;
 }
 
-static int set_total_size(struct config *config, const struct conf_entry *entry, struct error *err)
+static int set_total_size(void *context, const struct conf_entry *entry, struct error *err)
 {
+	struct config *config = context;
+
 	return set_limit(config, entry, &config->total_size, err);
 }
 
-static int set_free_floor(struct config *config, const struct conf_entry *entry, struct error *err)
+static int set_free_floor(void *context, const struct conf_entry *entry, struct error *err)
 {
+	struct config *config = context;
 	char *end;
 
 	config->floor_percent = 0;
@@ -81,9 +79,10 @@ static int set_free_floor(struct config *config, const struct conf_entry *entry,
 	return 0;
 }
 
-static int set_sync_interval(struct config *config, const struct conf_entry *entry,
-			     struct error *err)
+static int set_sync_interval(void *context, const struct conf_entry *entry, struct error *err)
 {
+	struct config *config = context;
+
 	if (units__parse_span(entry->value, &config->sync_interval, err))
 		return -err->code;
 	if (config->sync_interval < 10 * MSEC || config->sync_interval > 86400 * SEC)
@@ -91,37 +90,13 @@ static int set_sync_interval(struct config *config, const struct conf_entry *ent
 	return 0;
 }
 
-static const struct {
-	const char *key;
-	int (*set)(struct config *config, const struct conf_entry *entry, struct error *err);
-} daemon_keys[] = {
-	{ "base", set_base },
-	{ "total-size", set_total_size },
-	{ "free-floor", set_free_floor },
-	{ "sync-interval", set_sync_interval },
+static const struct conf_key daemon_keys[] = {
+	{ "base", .parse = set_base },
+	{ "total-size", .parse = set_total_size },
+	{ "free-floor", .parse = set_free_floor },
+	{ "sync-interval", .parse = set_sync_interval },
+	{ 0 },
 };
-
-struct loader {
-	struct config *config;
-	unsigned int daemon_key_lines[ARRAY_SIZE(daemon_keys)];
-};
-
-static int take_daemon_key(struct loader *loader, const struct conf_entry *entry, struct error *err)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(daemon_keys); i++) {
-		if (strcmp(entry->key, daemon_keys[i].key) != 0)
-			continue;
-		if (loader->daemon_key_lines[i])
-			return conf_section__set_twice(entry->key, loader->daemon_key_lines[i],
-						       err);
-		loader->daemon_key_lines[i] = entry->line;
-		if (daemon_keys[i].set(loader->config, entry, err))
-			return error__prefix(err, "%s", entry->key);
-		return 0;
-	}
-	error__set(err, EINVAL, "unknown key '%s' in [daemon]", entry->key);
-	return error__cure(err, "The keys are base, total-size, free-floor and sync-interval.");
-}
 
 static int take_label(struct config *config, const struct conf_entry *entry, struct error *err)
 {
@@ -131,10 +106,7 @@ static int take_label(struct config *config, const struct conf_entry *entry, str
 	buf__printf(&text, "%s='%s'", entry->spelling, entry->value);
 	if (text.failed)
 		return error__oom(err);
-	if (!labels__give(&config->labels, (char *)text.data, err))
-		return 0;
-	err->usage = false;
-	return -err->code;
+	return labels__give(&config->labels, (char *)text.data, err);
 }
 
 static int refuse_unsafe(const struct options *options, bool has_command, struct error *err)
@@ -252,19 +224,18 @@ static int take_foreign(const struct conf_entry *entry, struct error *err)
 
 static int take_entry(void *context, const struct conf_entry *entry, struct error *err)
 {
-	struct loader *loader = context;
-	struct config *config = loader->config;
+	int kind = companion_config__find(entry->section);
+	struct config *config = context;
 
+	if (kind >= 0)
+		return companion_config__take(&config->companions, kind, entry, err);
+	/* As in perf's config, this heading may come more than once. */
 	if (!strcasecmp(entry->section, "daemon"))
-		return entry->key ? take_daemon_key(loader, entry, err) : 0;
+		return entry->key ? conf_section__take(&config->daemon, daemon_keys, config, entry,
+						       err) :
+				    0;
 	if (!strcasecmp(entry->section, "labels"))
 		return entry->key ? take_label(config, entry, err) : 0;
-	for (size_t i = 0; i < NR_COMPANIONS; i++)
-		if (!strcasecmp(entry->section, config__companions[i].section))
-			return conf_section__add(&config->companions[i], entry, err);
-	for (size_t i = 0; i < NR_OUTLETS; i++)
-		if (!strcasecmp(entry->section, outlet_names[i]))
-			return conf_section__add(&config->outlets[i], entry, err);
 	if (strncasecmp(entry->section, SESSION_PREFIX, strlen(SESSION_PREFIX)) != 0)
 		return take_foreign(entry, err);
 	if (!entry->key)
@@ -277,15 +248,15 @@ static int load(struct config **out, const char *path, const char *text, size_t 
 		struct error *err)
 {
 	CLEANUP(config__free) struct config *config = calloc(1, sizeof(*config));
-	struct loader loader = { .config = config };
 
 	if (!config)
 		return error__oom(err);
 	config->total_size = DEFAULT_TOTAL_SIZE;
 	config->floor_percent = DEFAULT_FLOOR_PERCENT;
 	config->sync_interval = WORKER_DEFAULT_SYNC_SECONDS * SEC;
-	if (text ? conf_file__parse(path, text, size, take_entry, &loader, err) :
-		   conf_file__read(path, take_entry, &loader, err))
+	companion_config__init(&config->companions);
+	if (text ? conf_file__parse(NULL, path, text, size, take_entry, config, err) :
+		   conf_file__read(path, take_entry, config, err))
 		return -err->code;
 
 	for (size_t i = 0; i < config->nr_sessions; i++) {
@@ -295,14 +266,8 @@ static int load(struct config **out, const char *path, const char *text, size_t 
 			   config->sessions[i].name);
 		return conf_file__blame(err, path, config->sessions[i].line);
 	}
-	for (size_t i = 0; i < NR_COMPANIONS; i++)
-		if (config->companions[i].count &&
-		    config__companions[i].check(&config->companions[i], path, err))
-			return -err->code;
-	for (size_t i = 0; i < NR_OUTLETS; i++)
-		if (config_outlet__parse(&(struct outlet_config){ 0 }, i, &config->outlets[i], path,
-					 err))
-			return -err->code;
+	if (companion_config__finish(&config->companions, path, err))
+		return -err->code;
 	*out = TAKE_PTR(config);
 	return 0;
 }
@@ -323,10 +288,6 @@ void config__free(struct config *config)
 		return;
 	for (size_t i = 0; i < config->nr_sessions; i++)
 		json_decref(config->sessions[i].words);
-	for (size_t i = 0; i < NR_COMPANIONS; i++)
-		conf_section__release(&config->companions[i]);
-	for (size_t i = 0; i < NR_OUTLETS; i++)
-		conf_section__release(&config->outlets[i]);
 	buf__release(&config->labels);
 	buf__release(&config->ignored_limits);
 	free(config->sessions);

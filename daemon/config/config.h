@@ -3,24 +3,10 @@
 #pragma once
 
 #include "base/json.h"
-#include "config/config_outlet.h"
+#include "config/companion_config.h"
 #include "record/spec/options.h"
 
 #define MAX_RUNNING_SESSIONS 256
-
-enum {
-	COMPANION_METRICS,
-	COMPANION_UPLOAD,
-	NR_COMPANIONS
-};
-
-/* A program that runs beside the daemon, and reads a section of its own. */
-extern const struct config_companion {
-	const char *section;
-	const char *program;
-	/* Refuses what the program would, and puts the file and line in err. */
-	int (*check)(const struct conf_section *section, const char *path, struct error *err);
-} config__companions[NR_COMPANIONS];
 
 struct config_session {
 	char name[SESSION_NAME_MAX + 1];
@@ -29,6 +15,7 @@ struct config_session {
 };
 
 struct config {
+	struct conf_section daemon;
 	char *base; /* NULL if it is not set */
 	unsigned int base_line;
 	uint64_t total_size; /* 0 for no limit */
@@ -42,8 +29,7 @@ struct config {
 
 	struct config_session *sessions;
 	size_t nr_sessions;
-	struct conf_section companions[NR_COMPANIONS];
-	struct conf_section outlets[NR_OUTLETS]; /* which the uploader reads too */
+	struct companion_config companions;
 };
 
 /* A path of NULL is the default file, which need not exist. */

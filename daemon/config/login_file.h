@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A keys-file for ClickHouse or Pyroscope. No error repeats anything that it holds. */
+/* A keys-file, in any form that people keep one in. No error repeats anything that it holds. */
 #pragma once
 
-#include <stddef.h>
-
-#include "base/error.h"
-#include "system/http/login.h"
+#include "system/http/client.h"
 
 #define LOGIN_FILE_MAX 65536
 
+/* A user, a password or a token, for ClickHouse or Pyroscope. */
 int login__parse(struct login *login, const char *path, const char *text, size_t size,
 		 struct error *err);
 /* From path or, if that is empty, from the systemd credential NAME-keys. Both may be absent. */
 int login__load(struct login *login, const char *path, const char *name, struct error *err);
+
+/* The same for the keys of S3, which must be there. profile may be empty. */
+int login__parse_aws(struct login *keys, const char *path, const char *text, size_t size,
+		     const char *profile, struct error *err);
+int login__load_aws(struct login *login, const char *path, const char *profile, struct error *err);

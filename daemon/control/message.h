@@ -15,9 +15,8 @@
 #define CONTROL_DEFAULT_SOCKET "/run/perfrecd/control"
 #define CONTROL_DEFAULT_STATE_DIR "/var/lib/perfrecd"
 #define CONTROL_GROUP "perfrecd"
-/* Where the metrics program is to ask: a socket's path, or the number of a connection's descriptor.
- */
-#define CONTROL_STATUS_SOCKET_VARIABLE "PERFRECD_STATUS_SOCKET"
+/* Where only status is answered: under systemd a socket, and else an inherited descriptor. */
+#define CONTROL_STATUS_SOCKET "/run/perfrecd/status"
 #define CONTROL_STATUS_FD_VARIABLE "PERFRECD_STATUS_FD"
 #define CONTROL_REQUEST_MAX (256 << 10)
 

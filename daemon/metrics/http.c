@@ -139,38 +139,38 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 	}
 }
 
-static void describe(const struct config_metrics *config, char text[ADDRESS_TEXT])
+static void describe(const union socket_address *address, char text[ADDRESS_TEXT])
 {
-	bool v6 = config->address.any.sa_family == AF_INET6;
+	bool v6 = address->any.sa_family == AF_INET6;
 	char host[INET6_ADDRSTRLEN] = "", port[sizeof("65535")] = "";
 
-	getnameinfo(&config->address.any, sizeof(config->address), host, sizeof(host), port,
-		    sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV);
+	getnameinfo(&address->any, sizeof(*address), host, sizeof(host), port, sizeof(port),
+		    NI_NUMERICHOST | NI_NUMERICSERV);
 	snprintf(text, ADDRESS_TEXT, v6 ? "[%s]:%s" : "%s:%s", host, port);
 }
 
-static int listen_at(const struct config_metrics *config, struct error *err)
+static int listen_at(const union socket_address *address, struct error *err)
 {
-	int fd = address__listen(&config->address);
-	char address[ADDRESS_TEXT];
+	int fd = address__listen(address);
+	char text[ADDRESS_TEXT];
 
-	describe(config, address);
+	describe(address, text);
 	if (fd < 0) {
-		error__errno(err, -fd, "cannot serve metrics at %s", address);
+		error__errno(err, -fd, "cannot serve metrics at %s", text);
 		return error__cure(err,
 				   "Set listen in [metrics] to a free port from 1024 up, on an "
 				   "address of this host.");
 	}
-	log__print(LOG_INFO, NULL, "serving metrics at http://%s/metrics", address);
+	log__print(LOG_INFO, NULL, "serving metrics at http://%s/metrics", text);
 	return fd;
 }
 
-int http__serve(const struct config_metrics *config, const char *socket, int link_fd,
+int http__serve(const union socket_address *address, const char *socket, int link_fd,
 		struct error *err)
 {
 	struct http http = { .socket = socket, .link.fd = link_fd };
 	struct MHD_Daemon *server;
-	int fd = listen_at(config, err);
+	int fd = listen_at(address, err);
 
 	if (fd < 0)
 		return fd;

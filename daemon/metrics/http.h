@@ -2,11 +2,11 @@
 /* Serves /metrics. */
 #pragma once
 
-#include "config/config_metrics.h"
+#include "base/address.h"
 
 /*
  * Returns only on failure. It asks over link_fd, and gives up all else. If that is -1, it asks at
- * the socket, for which NULL is the default.
+ * the socket.
  */
-int http__serve(const struct config_metrics *config, const char *socket, int link_fd,
+int http__serve(const union socket_address *address, const char *socket, int link_fd,
 		struct error *err);

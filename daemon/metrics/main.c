@@ -10,22 +10,20 @@
 
 static int run(const struct companion_start *start, struct error *err)
 {
-	const char *socket = getenv(CONTROL_STATUS_SOCKET_VARIABLE);
 	const char *link = getenv(CONTROL_STATUS_FD_VARIABLE);
-	struct config_metrics config;
 	uint64_t fd = 0;
 
 	if (link && units__parse_number(link, 0, INT_MAX, &fd, err))
 		return error__prefix(err, CONTROL_STATUS_FD_VARIABLE);
-	if (config_metrics__parse(&config, &start->section, start->config, err))
-		return -err->code;
-	return http__serve(&config, socket ? socket : start->socket, link ? (int)fd : -1, err);
+	return http__serve(&start->config.metrics_address, start->socket ?: CONTROL_STATUS_SOCKET,
+			   link ? (int)fd : -1, err);
 }
 
 int main(int argc, char **argv)
 {
 	static const struct companion_program program = {
-		"metrics", "Serves the figures of perfrecd's status to Prometheus.", run, NULL
+		COMPANION_METRICS, "Serves the figures of perfrecd's status to Prometheus.",
+		"[metrics]", run
 	};
 
 	return companion_main__run(&program, argc, argv);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "config/config_outlet.h"
+#include "config/companion_config.h"
 
 enum {
 	MAX_LABELS = 4
@@ -191,11 +191,11 @@ static void in_upload(struct page *page, const json_t *status)
 	write_object(page, json_object_get(status, "upload"));
 }
 
-static void in_outlets(struct page *page, const json_t *status)
+static void in_pushes(struct page *page, const json_t *status)
 {
-	for (size_t i = 0; i < NR_OUTLETS; i++) {
-		push_label(page, "to", outlet_names[i]);
-		write_object(page, json_object_get(status, outlet_names[i]));
+	for (size_t i = DESTINATION_S3 + 1; i < NR_DESTINATIONS; i++) {
+		push_label(page, "to", companion_sections[i].name);
+		write_object(page, json_object_get(status, companion_sections[i].name));
 		page->nr_labels--;
 	}
 }
@@ -348,16 +348,16 @@ static const struct metric metrics[] = {
 	{ "upload_deleted_unsent_files_total", in_upload, number, "deleted_unsent",
 	  "Files that retention deleted before they were uploaded." },
 
-	{ "push_state", in_outlets, text_as_label, "state",
+	{ "push_state", in_pushes, text_as_label, "state",
 	  "The state that the sending of summaries is in." },
-	{ "push_failing", in_outlets, flag, "error",
+	{ "push_failing", in_pushes, flag, "error",
 	  "Whether the sending of summaries reports an error." },
-	{ "push_backlog_summaries", in_outlets, number, "backlog_minutes",
+	{ "push_backlog_summaries", in_pushes, number, "backlog_minutes",
 	  "Minutes of summaries yet to be sent." },
-	{ "push_sent_summaries_total", in_outlets, number, "sent_minutes",
+	{ "push_sent_summaries_total", in_pushes, number, "sent_minutes",
 	  "Minutes of summaries that the server has taken." },
-	{ "push_sent_bytes_total", in_outlets, number, "sent_bytes", "Bytes sent to the server." },
-	{ "push_dropped_summaries_total", in_outlets, number, "dropped_minutes",
+	{ "push_sent_bytes_total", in_pushes, number, "sent_bytes", "Bytes sent to the server." },
+	{ "push_dropped_summaries_total", in_pushes, number, "dropped_minutes",
 	  "Minutes of summaries that will never reach the server." },
 };
 

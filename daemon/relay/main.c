@@ -28,7 +28,7 @@ static bool is_awaited(void *context)
 static int relay(char **words, struct error *err)
 {
 	static char statement[RELAY_STATEMENT_MAX];
-	static struct poster poster;
+	static struct http_client client;
 	static struct url url;
 	size_t size = 0;
 
@@ -40,15 +40,14 @@ static int relay(char **words, struct error *err)
 			return error__set(err, E2BIG, "the question's filters are too long");
 		size += more;
 	}
-	poster = (struct poster){ &url, words[2], .patience = PATIENCE_SECONDS };
+	client = (struct http_client){ &url, words[2], .patience = PATIENCE_SECONDS };
 	if (fleet__parse_address(words[0], &url, err) ||
-	    login__load(&poster.login, words[1], NULL, err))
+	    login__load(&client.login, words[1], NULL, err))
 		return -err->code;
-	return fleet__post_statement(&poster,
-				     &(struct post){ .data = statement,
-						     .size = size - 1,
-						     .take = pass_on,
-						     .goes_on = is_awaited },
+	return fleet__post_statement(&client,
+				     &(struct http_call){ .body = { statement, .size = size - 1 },
+							  .take = pass_on,
+							  .goes_on = is_awaited },
 				     err);
 }
 

@@ -31,12 +31,8 @@ static struct companion {
 
 static bool is_wanted(const struct companion *companion)
 {
-	const struct config *config = companion->sup->config;
-	bool wanted = config->companions[companion - companions].count;
-
-	for (size_t i = 0; companion == &companions[COMPANION_UPLOAD] && i < NR_OUTLETS; i++)
-		wanted |= !!config->outlets[i].count;
-	return wanted && !companion->sup->exiting;
+	return !companion->sup->exiting &&
+	       companion_config__wants(&companion->sup->config->companions, companion - companions);
 }
 
 /* The metrics program confines itself, once it has its port. */
@@ -171,36 +167,37 @@ void companions__restart(size_t which)
 		stop(&companions[which]);
 }
 
-static bool note_change(const struct supervisor *sup, const char *name,
-			const struct conf_section *old, const struct conf_section *new,
-			json_t *notes)
+static bool note_changes(const struct supervisor *sup, const struct config *old,
+			 enum companion_kind companion, json_t *notes)
 {
-	if (conf_section__equal(old, new))
-		return false;
-	json_array_append_new(notes,
-			      json_sprintf("[%s] has changed%s.", name,
-					   sup->no_companions ? ", which takes effect through "
-								"'systemctl reload perfrecd'" :
-								""));
-	return true;
+	const char *how = sup->no_companions ?
+				  ", which takes effect through 'systemctl reload perfrecd'" :
+				  "";
+	bool changed = false;
+
+	for (size_t i = 0; i < NR_COMPANION_SECTIONS; i++) {
+		if (companion_sections[i].companion != companion ||
+		    old->companions.sections[i].digest ==
+			    sup->config->companions.sections[i].digest)
+			continue;
+		json_array_append_new(notes, json_sprintf("[%s] has changed%s.",
+							  companion_sections[i].name, how));
+		changed = true;
+	}
+	return changed;
 }
 
 void companions__update(struct supervisor *sup, const struct config *old, json_t *notes)
 {
 	for (size_t i = 0; i < NR_COMPANIONS; i++) {
-		const char *program = config__companions[i].program;
 		struct companion *companion = &companions[i];
-		bool changed =
-			old && note_change(sup, config__companions[i].section, &old->companions[i],
-					   &sup->config->companions[i], notes);
+		bool changed = old && note_changes(sup, old, i, notes);
 
-		for (size_t kind = 0; old && i == COMPANION_UPLOAD && kind < NR_OUTLETS; kind++)
-			changed |= note_change(sup, outlet_names[kind], &old->outlets[kind],
-					       &sup->config->outlets[kind], notes);
 		if (sup->no_companions)
 			continue;
 		companion->sup = sup;
-		companion->ops = (struct child_ops){ program, execute, note_failure, ended };
+		companion->ops =
+			(struct child_ops){ companion_programs[i], execute, note_failure, ended };
 		companion->failures = 0;
 		if (!companion->child)
 			launch(companion);

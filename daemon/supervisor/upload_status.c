@@ -9,30 +9,32 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "common/log.h"
-#include "config/config_upload.h"
 #include "store/session_dir.h"
 
-static struct upload_config config;
+#define REPORT_MAX (1 << 20)
+
 /* By name, the bytes of each directory's last struct file_counts. */
 static json_t *counts;
 
+static uint64_t bucket_id(const struct supervisor *sup)
+{
+	return sup->config->companions.destinations[DESTINATION_S3].id;
+}
+
 void upload_status__configure(const struct supervisor *sup)
 {
-	struct error already_checked;
-	int ret;
+	int ret = upload_state__set_destination(sup->state_dir, bucket_id(sup));
 
-	config_upload__parse(&config, &sup->config->companions[COMPANION_UPLOAD], sup->config_path,
-			     &already_checked);
-	ret = upload_state__set_destination(sup->state_dir, config_upload__destination(&config));
 	if (ret)
 		log__print(LOG_WARNING, NULL,
 			   "retention cannot be told which files are uploaded: %s", strerror(-ret));
 }
 
-static void count_backlog(const struct supervisor *sup, uint64_t *files, uint64_t *bytes)
+static json_t *count_files(const struct supervisor *sup)
 {
 	autoclosedir DIR *dir = opendir(sup->state_dir);
 	json_t *fresh = json_object();
+	uint64_t files = 0, bytes = 0;
 	const struct dirent *entry;
 	struct error ignored;
 
@@ -44,14 +46,16 @@ static void count_backlog(const struct supervisor *sup, uint64_t *files, uint64_
 			continue;
 		if (known)
 			memcpy(&count, known, sizeof(count));
-		session_dir__count(PATH_IN(sup->state_dir, entry->d_name),
-				   config_upload__destination(&config), &count);
-		*files += count.unsent;
-		*bytes += count.unsent_bytes;
+		session_dir__count(PATH_IN(sup->state_dir, entry->d_name), bucket_id(sup), &count);
+		files += count.unsent;
+		bytes += count.unsent_bytes;
 		json_object_set_new(fresh, entry->d_name,
 				    json_stringn_nocheck((char *)&count, sizeof(count)));
 	}
 	json_decref(TAKE(counts, fresh));
+	return json_pack("{sI sI sI}", "backlog_files", (json_int_t)files, "backlog_bytes",
+			 (json_int_t)bytes, "deleted_unsent",
+			 (json_int_t)upload_state__read(sup->state_dir).deleted_unsent);
 }
 
 static bool uploader_runs(const struct supervisor *sup)
@@ -63,17 +67,25 @@ static bool uploader_runs(const struct supervisor *sup)
 	return fd >= 0 && !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
-json_t *upload_status__read_report(const char *path)
+void upload_status__report_path(char path[PATH_MAX], const char *state_dir, enum section_kind kind)
+{
+	snprintf(path, PATH_MAX, "%s/" UPLOAD_DIR "/%s.json", state_dir,
+		 kind == DESTINATION_S3 ? "status" : companion_sections[kind].name);
+}
+
+static json_t *read_report(const struct supervisor *sup, enum section_kind kind)
 {
 	autobuf struct buf text = { 0 };
+	char path[PATH_MAX];
 
-	if (io__read_plain_file(path, UPLOAD_REPORT_MAX, &text))
+	upload_status__report_path(path, sup->state_dir, kind);
+	if (io__read_plain_file(path, REPORT_MAX, &text))
 		return NULL;
 	return json_loadb((const char *)text.data, text.size, 0, NULL);
 }
 
-json_t *upload_status__state(const struct supervisor *sup, const json_t *report, bool current,
-			     uint64_t backlog)
+static json_t *state_of(const struct supervisor *sup, const json_t *report, const char *url,
+			bool backlog)
 {
 	static const char form[] = "{ss ss? ss?}";
 	const char *error = json__string(report, "error");
@@ -82,7 +94,7 @@ json_t *upload_status__state(const struct supervisor *sup, const json_t *report,
 		return json_pack(
 			form, "state", "stopped", "error", "perfrecd-upload is not running", "cure",
 			"Its log says why. Under systemd: systemctl restart perfrecd-upload");
-	if (!current)
+	if (strcmp(json__string(report, "url"), url) != 0)
 		return json_pack(form, "state", "stopped", "error",
 				 "perfrecd-upload has not taken up this config", "cure",
 				 "Reload the daemon. Under systemd: systemctl reload perfrecd");
@@ -93,36 +105,39 @@ json_t *upload_status__state(const struct supervisor *sup, const json_t *report,
 			 NULL);
 }
 
+static json_t *describe(const struct supervisor *sup, enum section_kind kind)
+{
+	static const char *const of_files[] = { "uploaded_files",	 "uploaded_bytes",
+						"backlog_binaries",	 "uploaded_binaries",
+						"uploaded_binary_bytes", NULL };
+	static const char *const of_summaries[] = { "backlog_minutes", "sent_minutes", "sent_bytes",
+						    "dropped_minutes", NULL };
+	const char *url = sup->config->companions.destinations[kind].url_text;
+	bool takes_files = kind == DESTINATION_S3;
+	/* The uploader writes its report before a sent list, so no file is in neither. */
+	autojson json_t *files = takes_files ? count_files(sup) : NULL;
+	autojson json_t *report = read_report(sup, kind);
+	const char *dropped = json__string(report, "dropped_because");
+	json_t *status = state_of(sup, report, url,
+				  json__count(files, "backlog_files") ||
+					  json__count(report, "backlog_binaries") ||
+					  json__count(report, "backlog_minutes"));
+
+	json_object_set_new(status, "url", json_string(url));
+	json_object_update(status, files);
+	for (const char *const *key = takes_files ? of_files : of_summaries; *key; key++)
+		json_object_set_new(status, *key,
+				    json_integer((json_int_t)json__count(report, *key)));
+	if (!takes_files)
+		json_object_set_new(status, "dropped_because",
+				    *dropped ? json__text(dropped) : json_null());
+	return status;
+}
+
 void upload_status__add(json_t *daemon, const struct supervisor *sup)
 {
-	static const char *const reported[] = { "uploaded_files", "uploaded_bytes",
-						"backlog_binaries", "uploaded_binaries",
-						"uploaded_binary_bytes" };
-	uint64_t files = 0, bytes = 0, deleted;
-	autojson json_t *report = NULL;
-	char path[PATH_MAX];
-	json_t *status;
-
-	if (!config.on)
-		return;
-	/* The uploader writes its report before the sent list, so no file is in neither. */
-	count_backlog(sup, &files, &bytes);
-	snprintf(path, sizeof(path), "%s/" UPLOAD_REPORT, sup->state_dir);
-	report = upload_status__read_report(path);
-	deleted = upload_state__read(sup->state_dir).deleted_unsent;
-	status = upload_status__state(sup, report,
-				      json__count(report, "destination") ==
-					      config_upload__destination(&config),
-				      files + json__count(report, "backlog_binaries"));
-	json_object_update_new(
-		status,
-		json_pack("{so sI sI sI}", "url",
-			  json_sprintf("%s://%s/%s/%s", config.plain_http ? "http" : "https",
-				       config.authority, config.bucket, config.prefix),
-			  "backlog_files", (json_int_t)files, "backlog_bytes", (json_int_t)bytes,
-			  "deleted_unsent", (json_int_t)deleted));
-	for (size_t i = 0; i < ARRAY_SIZE(reported); i++)
-		json_object_set_new(status, reported[i],
-				    json_integer((json_int_t)json__count(report, reported[i])));
-	json_object_set_new(daemon, "upload", status);
+	for (enum section_kind kind = 0; kind < NR_DESTINATIONS; kind++)
+		if (sup->config->companions.sections[kind].line)
+			json_object_set_new(daemon, companion_sections[kind].name,
+					    describe(sup, kind));
 }

@@ -5,18 +5,12 @@
 #include "store/sent.h"
 #include "supervisor/supervisor.h"
 
-/* The uploader holds a write lock on the first while it runs, and keeps the second up to date. */
+/* The uploader holds a write lock on this while it runs. */
 #define UPLOAD_LOCK UPLOAD_DIR "/lock"
-#define UPLOAD_REPORT UPLOAD_DIR "/status.json"
-#define UPLOAD_REPORT_MAX (1 << 20)
 
+/* Of the file that the uploader keeps up to date for a destination. */
+void upload_status__report_path(char path[PATH_MAX], const char *state_dir, enum section_kind kind);
 /* Has retention follow the config that is now in force. */
 void upload_status__configure(const struct supervisor *sup);
-/* Gives the daemon's status the member "upload", if upload is on. */
+/* Gives the daemon's status a member for each destination that the config has. */
 void upload_status__add(json_t *daemon, const struct supervisor *sup);
-
-/* One of the uploader's reports, or NULL. */
-json_t *upload_status__read_report(const char *path);
-/* {"state", "error", "cure"}. current is whether the report is for the config that is in force. */
-json_t *upload_status__state(const struct supervisor *sup, const json_t *report, bool current,
-			     uint64_t backlog);

@@ -2,7 +2,6 @@
 #include "upload/backlog.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 #include <utlist.h>
@@ -11,7 +10,6 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "code/binaries/layout.h"
-#include "control/message.h"
 
 #define SENT_BINARIES UPLOAD_DIR "/binaries.json"
 #define DELETIONS_BETWEEN_PRUNES 1024
@@ -92,33 +90,33 @@ static void drop_item(struct backlog *backlog, struct upload_item *item)
 
 static void load_sent_binaries(struct backlog *backlog)
 {
-	autojson json_t *ledger = NULL;
+	autojson json_t *list = NULL;
 	char file[PATH_MAX];
 	const char *path;
 	json_t *value;
 
 	snprintf(file, sizeof(file), "%s/" SENT_BINARIES, backlog->state_dir);
-	ledger = json_load_file(file, 0, NULL);
-	if (json__count(ledger, "destination") != backlog->destination)
+	list = json_load_file(file, 0, NULL);
+	if (json__count(list, "destination") != backlog->destination)
 		return;
-	json_object_foreach(json_object_get(ledger, "sent"), path, value)
+	json_object_foreach(json_object_get(list, "sent"), path, value)
 		if (!faccessat(backlog->state_fd, path, F_OK, 0))
 			json_object_set(backlog->sent_binaries, path, value);
 }
 
 static int save_sent_binaries(const struct backlog *backlog)
 {
-	autojson json_t *ledger =
+	autojson json_t *list =
 		json_pack("{sI sO}", "destination", (json_int_t)backlog->destination, "sent",
 			  backlog->sent_binaries);
-	autofree char *text = json_dumps(ledger, JSON_COMPACT);
+	autofree char *text = json_dumps(list, JSON_COMPACT);
 	char file[PATH_MAX];
 
 	snprintf(file, sizeof(file), "%s/" SENT_BINARIES, backlog->state_dir);
 	return text ? io__replace_file(file, text, strlen(text)) : -ENOMEM;
 }
 
-static void delete_orphaned_ledgers(const struct backlog *backlog)
+static void delete_orphaned_lists(const struct backlog *backlog)
 {
 	int fd = openat(backlog->state_fd, SENT_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	autoclosedir DIR *dir = fd < 0 ? NULL : fdopendir(fd);
@@ -129,16 +127,15 @@ static void delete_orphaned_ledgers(const struct backlog *backlog)
 			unlinkat(fd, entry->d_name, 0);
 }
 
-int backlog__init(struct backlog *backlog, const char *state_dir, int state_fd,
-		  uint64_t destination)
+int backlog__load(struct backlog *backlog, uint64_t destination)
 {
-	*backlog = (struct backlog){ state_dir, state_fd, destination,
-				     .sent_binaries = json_object() };
+	backlog->destination = destination;
+	backlog->sent_binaries = json_object();
 	backlog->binaries = add_queue(backlog, DEBUG_DIR_NAME);
 	if (!backlog->binaries || !backlog->sent_binaries)
 		return -ENOMEM;
 	load_sent_binaries(backlog);
-	delete_orphaned_ledgers(backlog);
+	delete_orphaned_lists(backlog);
 	return 0;
 }
 
@@ -190,6 +187,29 @@ static int notice_binary(struct backlog *backlog, const char *path, const struct
 			clock__now(CLOCK_MONOTONIC) + wait);
 }
 
+/* A session's one item stands for all that is in the folder of its history. */
+static int notice_history(struct backlog *backlog, const char *path)
+{
+	size_t length = strcspn(path, "/");
+	struct upload_queue *queue = find_queue(backlog, path, length);
+	char session[NAME_MAX + 1];
+
+	if (strncmp(path + length, "/" HISTORY_DIR, strlen("/" HISTORY_DIR)) != 0)
+		return 0;
+	snprintf(session, sizeof(session), "%.*s", (int)length, path);
+	queue = queue ?: add_queue(backlog, session);
+	if (!queue || add_item(queue, session, (struct file_name){ 0 }, 0))
+		return -ENOMEM;
+	queue->items->changed = true;
+	return 0;
+}
+
+bool backlog__may_hold(const struct backlog *backlog, const char *path)
+{
+	return backlog->of_histories ? !strcmp(strchrnul(path, '/'), "/" HISTORY_DIR) :
+				       layout__may_hold_saved_files(path);
+}
+
 int backlog__notice(struct backlog *backlog, const char *path)
 {
 	struct upload_queue *queue = find_queue(backlog, path, strcspn(path, "/"));
@@ -197,6 +217,8 @@ int backlog__notice(struct backlog *backlog, const char *path)
 	struct stat st;
 	bool there;
 
+	if (backlog->of_histories)
+		return notice_history(backlog, path);
 	if (!queue ||
 	    (queue == backlog->binaries ? !layout__is_saved_file(path) :
 					  !names__parse(basename(path), &name) || name.open))
@@ -224,7 +246,8 @@ void backlog__drop_session(struct backlog *backlog, const char *name)
 	HASH_ITER(hh, queue->items, item, next)
 		drop_item(backlog, item);
 	sent__release(&queue->sent);
-	sent__save(&queue->sent, backlog->state_dir, name, backlog->destination);
+	if (!backlog->of_histories)
+		sent__save(&queue->sent, backlog->state_dir, name, backlog->destination);
 	DL_DELETE(backlog->queues, queue);
 	free(queue);
 }

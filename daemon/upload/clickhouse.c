@@ -1,19 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "upload/clickhouse.h"
-
+/* The destination that puts summaries in a fleet's tables. */
 #include "analyze/fleet/batch.h"
 #include "analyze/fleet/request.h"
+#include "config/login_file.h"
+#include "upload/summaries.h"
 
 #define PARTS_A_BATCH 15
 /* The server lets an entry expire FLEET_SLACK_DAYS after the sums that came with it. */
 #define ENTRIES_LAST (86400 * SEC)
 #define MOST_ENTRIES 500000
 
-struct clickhouse {
+static struct {
 	struct fleet_meta meta;
 	struct interner sent;
 	uint64_t forget_at; /* CLOCK_BOOTTIME */
-};
+} clickhouse;
 
 struct direct_reply {
 	struct fleet_reply *reply;
@@ -32,50 +33,42 @@ static int run_directly(const struct fleet_link *link, const char *sql, struct f
 			struct error *err)
 {
 	struct direct_reply direct = { reply, { 0 } };
-	struct post post = { .data = sql, .size = strlen(sql), .take = feed, .context = &direct };
-	int ret = fleet__post_statement((struct poster *)link->context, &post, err);
+	struct http_call call = { .body = { sql, .size = strlen(sql) },
+				  .take = feed,
+				  .context = &direct };
+	int ret = fleet__post_statement((struct http_client *)link->context, &call, err);
 
 	return direct.err.code ? -(*err = direct.err).code : ret;
 }
 
-static struct fleet_link link_to(const struct outlet_config *config, struct poster *poster)
+static struct fleet_link link_to(struct destination *to)
 {
-	return (struct fleet_link){ config->url, run_directly, poster, FLEET_RETRIES };
+	return (struct fleet_link){ to->config->url, run_directly, &to->http, FLEET_RETRIES };
 }
 
-/* Whatever the server says, it says to every session. */
-static int blame_server(int ret, struct error *err)
+static void forget(void)
 {
-	return ret ? -(err->code = ECOMM) : 0;
+	interner__release(&clickhouse.sent);
+	clickhouse.sent = (struct interner){ 0 };
+	clickhouse.forget_at = clock__now(CLOCK_BOOTTIME) + ENTRIES_LAST;
 }
 
-static void forget(struct clickhouse *clickhouse)
+static int greet(struct destination *to, struct error *err)
 {
-	interner__release(&clickhouse->sent);
-	clickhouse->sent = (struct interner){ 0 };
-	clickhouse->forget_at = clock__now(CLOCK_BOOTTIME) + ENTRIES_LAST;
-}
-
-static int greet(void *state, struct poster *poster, const struct outlet_config *config,
-		 uint64_t *place, struct error *err)
-{
-	struct clickhouse *clickhouse = state;
-	struct fleet_link link = link_to(config, poster);
+	struct fleet_link link = link_to(to);
 	struct fleet_meta meta;
-	int ret = fleet__read_meta(&link, &meta, err);
 
-	if (ret)
-		return blame_server(ret, err);
-	if (TAKE(clickhouse->meta, meta).identity != meta.identity ||
-	    clock__now(CLOCK_BOOTTIME) >= clickhouse->forget_at ||
-	    clickhouse->sent.count > MOST_ENTRIES)
-		forget(clickhouse);
-	*place = meta.identity;
-	return 0;
+	if (login__load(&to->http.login, to->config->keys_file, to->name, err) ||
+	    fleet__read_meta(&link, &meta, err))
+		return -err->code;
+	if (TAKE(clickhouse.meta, meta).identity != meta.identity ||
+	    clock__now(CLOCK_BOOTTIME) >= clickhouse.forget_at ||
+	    clickhouse.sent.count > MOST_ENTRIES)
+		forget();
+	return summaries__set_place(to, meta.identity, err);
 }
 
-/* An hour is summed when the minute after it closes, and goes with that, to make long ranges quick.
- */
+/* An hour makes long ranges quick. It is summed when the next minute closes, and goes with that. */
 static int add_hour_before(struct fleet_batch *batch, const struct delivery *delivery,
 			   const struct history_part *minute, struct error *err)
 {
@@ -107,8 +100,7 @@ static int fill(struct fleet_batch *batch, struct delivery *delivery, struct err
 	return 0;
 }
 
-static int post_batch(struct fleet_batch *batch, struct poster *poster, bool may_defer,
-		      struct error *err)
+static int post_batch(struct fleet_batch *batch, struct http_client *client, struct error *err)
 {
 	int ret = 0;
 
@@ -119,29 +111,29 @@ static int post_batch(struct fleet_batch *batch, struct poster *poster, bool may
 		if (!rows->size && !rows->failed)
 			continue;
 		fleet__write_insert(&insert, batch->link.url.path, table);
-		ret = insert.failed ?
-			      error__oom(err) :
-			      fleet__post_rows(poster, (char *)insert.data, rows, may_defer, err);
+		ret = insert.failed ? error__oom(err) :
+				      fleet__post_rows(client, (char *)insert.data, rows,
+						       clickhouse.meta.may_defer, err);
 		if (!ret && table >= FLEET_SUMS)
 			ret = fleet_batch__confirm(batch, table, err);
 	}
-	return blame_server(ret, err);
+	/* Whatever the server says, it says to every session. */
+	return ret ? -(err->code = ECOMM) : 0;
 }
 
-static int send_batch(void *state, struct poster *poster, const struct outlet_config *config,
-		      struct delivery *delivery, struct error *err)
+static int deliver(struct destination *to, struct delivery *delivery, struct error *err)
 {
-	struct clickhouse *clickhouse = state;
-	autobatch struct fleet_batch batch = { link_to(config, poster), delivery->history,
-					       delivery->host,		delivery->session,
-					       delivery->identity,	.sent = &clickhouse->sent };
-	int ret = fill(&batch, delivery, err) ?:
-			  post_batch(&batch, poster, clickhouse->meta.may_defer, err);
+	autobatch struct fleet_batch batch = { link_to(to),	   delivery->history,
+					       delivery->host,	   delivery->session,
+					       delivery->identity, .sent = &clickhouse.sent };
+	int ret = fill(&batch, delivery, err) ?: post_batch(&batch, &to->http, err);
 
 	if (ret)
-		forget(clickhouse);
+		forget();
 	return ret;
 }
 
-const struct outlet_type clickhouse_outlet = { PARTS_A_BATCH, sizeof(struct clickhouse), greet,
-					       send_batch, .can_ask = true };
+const struct destination_type clickhouse_destination = { summaries__open, summaries__count,
+							 greet,		  summaries__send,
+							 deliver,	  .batch = PARTS_A_BATCH,
+							 .can_ask = true };

@@ -1,31 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* perfrecd-upload. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "common/companion_main.h"
-#include "control/message.h"
 #include "supervisor/upload_status.h"
-#include "upload/clickhouse.h"
-#include "upload/pyroscope.h"
-#include "upload/uploader.h"
+#include "upload/destination.h"
 
 enum {
 	LOCK_TRIES = 200,
 	LOCK_PAUSE_US = 10000
 };
 
-static const struct outlet_type *const outlet_types[NR_OUTLETS] = {
-	[OUTLET_CLICKHOUSE] = &clickhouse_outlet,
-	[OUTLET_PYROSCOPE] = &pyroscope_outlet,
+static const struct destination_type *const types[NR_DESTINATIONS] = {
+	[DESTINATION_S3] = &s3_destination,
+	[DESTINATION_CLICKHOUSE] = &clickhouse_destination,
+	[DESTINATION_PYROSCOPE] = &pyroscope_destination,
 };
-
-/* The outlets' threads use these until the process ends. */
-static struct outlet_config outlets[NR_OUTLETS];
-static char base[PATH_MAX] = CONTROL_DEFAULT_STATE_DIR;
 
 static int claim(const char *state_dir, int state_fd, struct error *err)
 {
@@ -40,8 +36,7 @@ static int claim(const char *state_dir, int state_fd, struct error *err)
 				   "It must belong to the user who runs perfrecd-upload. Under "
 				   "systemd, the unit must also name it in ReadWritePaths=.");
 	}
-	/* One that was just killed may hold the lock for a moment longer. Ours lasts until we exit.
-	 */
+	/* One that was just killed may hold the lock a moment longer. Ours lasts until we exit. */
 	for (int tries = 0; fcntl(fd, F_OFD_SETLK, &lock); tries++) {
 		if (errno != EAGAIN || tries == LOCK_TRIES) {
 			close_fd(&fd);
@@ -56,70 +51,49 @@ static int claim(const char *state_dir, int state_fd, struct error *err)
 	return 0;
 }
 
-static int take_base(void *context, const struct conf_entry *entry, struct error *err)
-{
-	(void)err;
-	if (entry->key && !strcasecmp(entry->section, "daemon") && !strcmp(entry->key, "base"))
-		snprintf(context, PATH_MAX, "%s", entry->value);
-	return 0;
-}
-
-/* Gives how many there are. A host has one name everywhere, unless it is told otherwise. */
-static int read_outlets(const char *path, const char *host, struct error *err)
-{
-	int count = 0;
-
-	for (enum outlet_kind kind = 0; kind < NR_OUTLETS; kind++) {
-		__attribute__((cleanup(conf_section__release))) struct conf_section section = { 0 };
-
-		if (conf_section__read(&section, outlet_names[kind], path, err) ||
-		    config_outlet__parse(&outlets[kind], kind, &section, path, err))
-			return -err->code;
-		if (!*outlets[kind].host)
-			snprintf(outlets[kind].host, sizeof(outlets[kind].host), "%s", host);
-		count += outlets[kind].on;
-	}
-	return count;
-}
-
+/* Each destination has a thread, so that no outage holds up another. The last has this one. */
 static int run(const struct companion_start *start, struct error *err)
 {
-	const char *state_dir = start->state_dir ?: base;
-	struct upload_config config;
-	autoclose int state_fd = -1;
-	int ret = config_upload__parse(&config, &start->section, start->config, err) ?:
-			  read_outlets(start->config, config.host, err);
+	static struct destination destinations[NR_DESTINATIONS];
+	const char *state_dir = start->state_dir ?: start->base;
+	struct destination *last = NULL;
+	pthread_t thread;
+	int state_fd;
 
-	if (ret < 0 || (!ret && !config.on))
-		return ret;
-	if (conf_file__read(start->config, take_base, base, err))
-		return -err->code;
 	/* A core dump would hold the keys. */
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	umask(0027);
 	srandom(clock__now(CLOCK_REALTIME));
 	json_object_seed(0);
-	if (curl_global_init(CURL_GLOBAL_DEFAULT))
-		return error__set(err, ENOMEM, "cannot set up libcurl");
 	state_fd = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (state_fd < 0)
 		return error__errno(err, errno, "cannot open the state directory '%s'", state_dir);
+	if (claim(state_dir, state_fd, err))
+		return -err->code;
 
-	ret = claim(state_dir, state_fd, err);
-	for (size_t i = 0; !ret && i < NR_OUTLETS; i++)
-		if (outlets[i].on)
-			ret = outlet__start(outlet_types[i], &outlets[i], state_dir, err);
-	while (!ret && !config.on)
-		pause();
-	return ret ?: uploader__run(&config, state_dir, state_fd, err);
+	for (enum section_kind kind = 0; kind < NR_DESTINATIONS; kind++) {
+		struct destination *to = &destinations[kind];
+
+		if (!start->config.sections[kind].line)
+			continue;
+		*to = (struct destination){ types[kind], &start->config.destinations[kind],
+					    .backlog = { state_dir, .state_fd = state_fd } };
+		if (destination__open(to, kind, err))
+			return -err->code;
+		if (last && (errno = pthread_create(&thread, NULL, destination__run, last)))
+			return error__errno(err, errno, "cannot start a thread");
+		last = to;
+	}
+	destination__run(last);
+	return 0;
 }
 
 int main(int argc, char **argv)
 {
 	static const struct companion_program program = {
-		"upload",
+		COMPANION_UPLOAD,
 		"Sends perfrecd's files to an S3 store, and summaries to ClickHouse or Pyroscope.",
-		run, ", [clickhouse] or [pyroscope]"
+		"[upload], [clickhouse] or [pyroscope]", run
 	};
 
 	return companion_main__run(&program, argc, argv);

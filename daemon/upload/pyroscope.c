@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "upload/pyroscope.h"
-
+/* The destination that takes summaries through Pyroscope's ingest API. */
 #include <inttypes.h>
 #include <sys/mman.h>
 
@@ -8,16 +7,17 @@
 #include "analyze/history/cursor.h"
 #include "analyze/history/packing.h"
 #include "base/io.h"
+#include "config/login_file.h"
 #include "export/export.h"
 #include "upload/pyroscope_piece.h"
 #include "upload/pyroscope_reply.h"
+#include "upload/summaries.h"
 
 /* For so long the server's word on what is too old stands, and saves sending that. */
 #define WINDOW_LASTS (60 * SEC)
 #define MILLISECONDS_A_PART 20
-#define BOUNDARY_SIZE 40
 
-struct pyroscope {
+static struct {
 	bool tried;
 	uint64_t window_start;
 	uint64_t window_ends_at; /* CLOCK_BOOTTIME */
@@ -26,89 +26,53 @@ struct pyroscope {
 		int64_t identity, first, last;
 		size_t pieces;
 	} unfinished;
-};
+} pyroscope;
 
-/* One request. */
-struct ingest {
-	struct pyroscope *pyroscope;
-	struct poster *poster;
-	const struct outlet_config *config;
-	struct buf target, body;
-	char content_type[100];
-};
-
-static void ingest__release(struct ingest *ingest)
+/* With no form, it sends an empty profile. */
+static int ingest(struct destination *to, const char *service, const char *query,
+		  const struct http_form_file *form, struct error *err)
 {
-	buf__release(&ingest->target);
-	buf__release(&ingest->body);
-}
-
-#define autoingest __attribute__((cleanup(ingest__release)))
-
-static void begin_target(struct ingest *ingest, const char *service)
-{
-	const char *path = ingest->config->url.path;
-
-	buf__printf(&ingest->target, "%s%s/ingest?spyName=perfrecd&name=", *path ? "/" : "", path);
-	post__escape(&ingest->target, service, "");
-}
-
-static int ingest__send(struct ingest *ingest, struct error *err)
-{
-	const char *tenant = ingest->config->tenant;
-	char tenant_header[sizeof(ingest->config->tenant) + 20];
-	const char *headers[] = { ingest->content_type, *tenant ? tenant_header : NULL, NULL };
-	struct post post = { (char *)ingest->target.data, headers, ingest->body.data,
-			     .size = ingest->body.size };
+	const char *path = to->config->url.path, *tenant = to->config->tenant;
+	char tenant_header[sizeof(to->config->tenant) + 20];
+	const char *headers[] = { "Content-Type: application/octet-stream",
+				  *tenant ? tenant_header : NULL, NULL };
+	/* A form has a type of its own. */
+	struct http_call call = { .headers = form ? headers + 1 : headers, .form = form };
+	autobuf struct buf target = { 0 };
 	uint64_t window_start = 0;
 	int ret;
 
-	if (ingest->target.failed || ingest->body.failed)
-		return error__oom(err);
 	snprintf(tenant_header, sizeof(tenant_header), "X-Scope-OrgID: %s", tenant);
-	ret = poster__send(ingest->poster, &post, err) ?:
-		      pyroscope_reply__check(ingest->poster, &window_start, err);
+	buf__printf(&target, "%s%s/ingest?spyName=perfrecd&name=", *path ? "/" : "", path);
+	http__escape(&target, service, "");
+	buf__printf(&target, "&%s", query);
+	if (target.failed)
+		return error__oom(err);
+	call.target = (char *)target.data;
+	ret = http_client__send(&to->http, &call, err) ?:
+		      pyroscope_reply__check(&to->http, &window_start, err);
 	if (window_start) {
-		ingest->pyroscope->window_start = window_start;
-		ingest->pyroscope->window_ends_at = clock__now(CLOCK_BOOTTIME) + WINDOW_LASTS;
+		pyroscope.window_start = window_start;
+		pyroscope.window_ends_at = clock__now(CLOCK_BOOTTIME) + WINDOW_LASTS;
 	}
 	return ret;
 }
 
 /* An empty profile stores nothing, and shows a wrong address or password before a minute is due. */
-static int greet(void *state, struct poster *poster, const struct outlet_config *config,
-		 uint64_t *place, struct error *err)
+static int greet(struct destination *to, struct error *err)
 {
-	struct pyroscope *pyroscope = state;
-	autoingest struct ingest ingest = { pyroscope, poster, config,
-					    .content_type =
-						    "Content-Type: application/octet-stream" };
-	int ret;
+	const struct destination_config *config = to->config;
+	uint64_t place = packing__checksum(config->url_text, strlen(config->url_text)) ^
+			 packing__checksum(config->tenant, strlen(config->tenant));
 
-	*place ^= packing__checksum(config->tenant, strlen(config->tenant));
-	if (pyroscope->tried)
-		return 0;
-	begin_target(&ingest, "perfrecd");
-	buf__printf(&ingest.target, "&format=pprof");
-	ret = ingest__send(&ingest, err);
+	if (login__load(&to->http.login, config->keys_file, to->name, err))
+		return -err->code;
 	/* A server that minds its being empty may still take the others. */
-	pyroscope->tried = !ret || poster->status == 400 || poster->status == 422;
-	return pyroscope->tried ? 0 : ret;
-}
-
-/* Within a name nothing can be quoted, so a host's commas and braces stay %XX on the server. */
-static void write_target(struct ingest *ingest, const char *session, const char *host,
-			 struct range range)
-{
-	autobuf struct buf name = { 0 };
-
-	buf__printf(&name, "%s{host=", session);
-	post__escape(&name, host, "");
-	buf__printf(&name, "}");
-	ingest->target.failed |= name.failed;
-	begin_target(ingest, name.failed ? "" : (char *)name.data);
-	buf__printf(&ingest->target, "&from=%" PRIu64 "&until=%" PRIu64,
-		    (uint64_t)(range.since / SEC), (uint64_t)((range.until + SEC - 1) / SEC));
+	if (!pyroscope.tried && ingest(to, "perfrecd", "format=pprof", NULL, err) &&
+	    to->http.status != 400 && to->http.status != 422)
+		return -err->code;
+	pyroscope.tried = true;
+	return summaries__set_place(to, place, err);
 }
 
 /*
@@ -139,34 +103,26 @@ static int encode(const struct profile *piece, struct buf *pprof, struct buf *ty
 	return ret ? error__errno(err, -ret, "cannot read the profile back") : 0;
 }
 
-static void add_file(struct buf *form, const char *boundary, const char *name,
-		     const struct buf *content)
+static int send_piece(struct destination *to, const char *session, const char *host,
+		      const struct profile *piece, struct error *err)
 {
-	buf__printf(form,
-		    "--%s\r\nContent-Disposition: form-data; name=\"%s\"; filename=\"%s\"\r\n"
-		    "Content-Type: application/octet-stream\r\n\r\n",
-		    boundary, name, name);
-	buf__add(form, content->data, content->size);
-	buf__printf(form, "\r\n");
-}
+	autobuf struct buf name = { 0 }, pprof = { 0 }, types = { 0 };
+	const struct http_form_file form[] = { { "profile", &pprof },
+					       { "sample_type_config", &types },
+					       { 0 } };
+	char query[64];
 
-static int write_form(struct ingest *ingest, const struct profile *piece, struct error *err)
-{
-	autobuf struct buf pprof = { 0 }, types = { 0 };
-	char boundary[BOUNDARY_SIZE];
-	unsigned int tries = 0;
-
-	if (encode(piece, &pprof, &types, err))
-		return -err->code;
-	do
-		snprintf(boundary, sizeof(boundary), "perfrecd-boundary-%u", tries++);
-	while (memmem(pprof.data, pprof.size, boundary, strlen(boundary)));
-	snprintf(ingest->content_type, sizeof(ingest->content_type),
-		 "Content-Type: multipart/form-data; boundary=%s", boundary);
-	add_file(&ingest->body, boundary, "profile", &pprof);
-	add_file(&ingest->body, boundary, "sample_type_config", &types);
-	buf__printf(&ingest->body, "--%s--\r\n", boundary);
-	return 0;
+	/* Within a name nothing can be quoted, so a host's commas and braces stay %XX on the
+	 * server. */
+	buf__printf(&name, "%s{host=", session);
+	http__escape(&name, host, "");
+	buf__printf(&name, "}");
+	if (name.failed)
+		return error__oom(err);
+	snprintf(query, sizeof(query), "from=%" PRIu64 "&until=%" PRIu64, piece->range.since / SEC,
+		 (piece->range.until + SEC - 1) / SEC);
+	return encode(piece, &pprof, &types, err) ?:
+						    ingest(to, (char *)name.data, query, form, err);
 }
 
 /*
@@ -208,12 +164,10 @@ static int load(struct profile *profile, const struct delivery *delivery, struct
 		       0;
 }
 
-static int send_part(void *state, struct poster *poster, const struct outlet_config *config,
-		     struct delivery *delivery, struct error *err)
+static int deliver(struct destination *to, struct delivery *delivery, struct error *err)
 {
 	const struct history_part *part = delivery->parts->items;
 	CLEANUP(profile__free) struct profile *whole = profile__new(0);
-	struct pyroscope *pyroscope = state;
 	size_t arrived = 0;
 	const char *host = delivery->host;
 	uint64_t mark;
@@ -221,41 +175,40 @@ static int send_part(void *state, struct poster *poster, const struct outlet_con
 
 	if (history__mark(delivery->history, part, &mark, err))
 		return -err->code;
-	if (clock__now(CLOCK_BOOTTIME) < pyroscope->window_ends_at &&
-	    range_of(part, mark, 0).since < pyroscope->window_start) {
-		pyroscope_reply__out_of_window(poster, &delivery->refusal);
+	if (clock__now(CLOCK_BOOTTIME) < pyroscope.window_ends_at &&
+	    range_of(part, mark, 0).since < pyroscope.window_start) {
+		pyroscope_reply__out_of_window(&to->http, &delivery->refusal);
 		return 0;
 	}
-	if (pyroscope->unfinished.identity == delivery->identity &&
-	    pyroscope->unfinished.first == part->first && pyroscope->unfinished.last == part->last)
-		arrived = pyroscope->unfinished.pieces;
+	if (pyroscope.unfinished.identity == delivery->identity &&
+	    pyroscope.unfinished.first == part->first && pyroscope.unfinished.last == part->last)
+		arrived = pyroscope.unfinished.pieces;
 	ret = load(whole, delivery, err);
 	/* What clones have from their image is the same profile from each, whatever their names. */
-	if (!ret && mark && !*config->host && whole->hosts.count == 1)
+	if (!ret && mark && !*to->config->host && whole->hosts.count == 1)
 		host = *whole->hosts.items;
 	for (size_t next = 0, number = 0; !ret && next < whole->nr_stacks; number++) {
 		CLEANUP(profile__free) struct profile *piece = pyroscope_piece__cut(whole, &next);
-		autoingest struct ingest ingest = { pyroscope, poster, .config = config };
 
 		if (!piece)
 			return error__oom(err);
 		if (number < arrived)
 			continue;
 		piece->range = range_of(part, mark, number);
-		write_target(&ingest, delivery->session, host, piece->range);
-		ret = write_form(&ingest, piece, err) ?: ingest__send(&ingest, err);
+		ret = send_piece(to, delivery->session, host, piece, err);
 		if (ret == -EPROFILE) {
 			delivery->refusal = *err;
 			return 0;
 		}
 		if (ret && number)
-			pyroscope->unfinished = (__typeof__(pyroscope->unfinished)){
-				delivery->identity, part->first, part->last, number
-			};
+			pyroscope.unfinished =
+				(__typeof__(pyroscope.unfinished)){ delivery->identity, part->first,
+								    part->last, number };
 	}
 	return ret;
 }
 
 /* The API has no batches, and one part at a time leaves the least to send again after a crash. */
-const struct outlet_type pyroscope_outlet = { 1, sizeof(struct pyroscope), greet,
-					      .send = send_part };
+const struct destination_type pyroscope_destination = { summaries__open, summaries__count,
+							greet,		 summaries__send,
+							deliver,	 .batch = 1 };

@@ -57,18 +57,18 @@ static void read_window(const char *message, uint64_t *window_start)
 		*window_start = seconds * SEC;
 }
 
-int pyroscope_reply__out_of_window(const struct poster *poster, struct error *err)
+int pyroscope_reply__out_of_window(const struct http_client *client, struct error *err)
 {
 	return error__set(err, EPROFILE,
 			  "%s finds them too old, or too new: see its reject_older_than, and both "
 			  "clocks",
-			  AUTHORITY(poster->server));
+			  AUTHORITY(client->server));
 }
 
-static int explain_refusal(const struct poster *poster, char *message, uint64_t *window_start,
+static int explain_refusal(const struct http_client *client, char *message, uint64_t *window_start,
 			   struct error *err)
 {
-	const char *server = AUTHORITY(poster->server);
+	const char *server = AUTHORITY(client->server);
 	bool for_good;
 	char words[400];
 
@@ -77,45 +77,46 @@ static int explain_refusal(const struct poster *poster, char *message, uint64_t 
 	for_good = !strncmp(message, BAD_PROFILE, strlen(BAD_PROFILE));
 	if (for_good && strstr(message, "outside of ingestion window")) {
 		read_window(message, window_start);
-		return pyroscope_reply__out_of_window(poster, err);
+		return pyroscope_reply__out_of_window(client, err);
 	}
-	poster__quote(poster, *message == '<' ? "" : message, words, sizeof(words));
+	http_client__quote(client, *message == '<' ? "" : message, words, sizeof(words));
 	return error__set(err, for_good ? EPROFILE : ECOMM, "%s %s (HTTP %ld)%s%s", server,
-			  for_good ? "refuses them" : "takes no profile now", poster->status,
+			  for_good ? "refuses them" : "takes no profile now", client->status,
 			  *words ? ": " : "", words);
 }
 
-static int explain_stranger(const struct poster *poster, struct error *err)
+static int explain_stranger(const struct http_client *client, struct error *err)
 {
 	error__set(err, ECOMM, "%s does not answer as Pyroscope does (HTTP %ld)",
-		   AUTHORITY(poster->server), poster->status);
+		   AUTHORITY(client->server), client->status);
 	return error__cure(err, "Check the 'url'. It is the server's address, without /ingest.");
 }
 
-int pyroscope_reply__check(const struct poster *poster, uint64_t *window_start, struct error *err)
+int pyroscope_reply__check(const struct http_client *client, uint64_t *window_start,
+			   struct error *err)
 {
-	autojson json_t *reply = json_loads(poster->body, 0, NULL);
+	autojson json_t *reply = json_loads(client->body, 0, NULL);
 	const char *told = json__string(reply, "message");
-	autofree char *message = strdup(*told ? told : poster->body);
-	long status = poster->status;
+	autofree char *message = strdup(*told ? told : client->body);
+	long status = client->status;
 
 	if (!message)
 		return error__set(err, ECOMM, "out of memory");
 	/* A success has no words. A login page may well say 200, and keep nothing. */
 	if (status / 100 == 2)
-		return poster->body[strspn(poster->body, "{} \r\n")] ?
-			       explain_stranger(poster, err) :
+		return client->body[strspn(client->body, "{} \r\n")] ?
+			       explain_stranger(client, err) :
 			       0;
 	if (status == 404 || status == 405)
-		return explain_stranger(poster, err);
+		return explain_stranger(client, err);
 	if (status == 413)
 		return error__set(err, EPROFILE, "%s takes no request of their size (HTTP 413)",
-				  AUTHORITY(poster->server));
+				  AUTHORITY(client->server));
 	if (status == 401 && strstr(message, "no org id")) {
-		error__set(err, ECOMM, "%s asks for a tenant", AUTHORITY(poster->server));
+		error__set(err, ECOMM, "%s asks for a tenant", AUTHORITY(client->server));
 		return error__cure(err, "Set 'tenant' in [pyroscope].");
 	}
 	if (status == 400 || status == 422)
-		return explain_refusal(poster, message, window_start, err);
-	return poster__explain(poster, err);
+		return explain_refusal(client, message, window_start, err);
+	return http_client__explain(client, err);
 }

@@ -1,44 +1,38 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One signed request to the store. */
+/* Signed requests to the store. */
 #pragma once
 
-#include <curl/curl.h>
+#include "config/companion_config.h"
+#include "upload/s3_reply.h"
 
-#include "upload/reply.h"
-
-/* Keep it off the stack, which a recording with --call-graph dwarf copies. */
 struct s3 {
-	const struct upload_config *config;
-	struct keys keys;
-	CURL *curl;
-	struct reply reply; /* to the last request */
+	const struct destination_config *config;
+	struct http_client *http; /* which has the last reply */
+	/* Whether the store refuses a write whose condition does not hold. */
+	enum {
+		CONDITIONS_UNTRIED,
+		CONDITIONS_KEPT,
+		CONDITIONS_LACKING
+	} conditions;
 };
 
-/* The header of a conditional write. With no name there is none. */
-struct s3_condition {
-	const char *name, *value;
-};
-
-struct s3_request {
-	const char *method;
-	const char *object; /* its name in the bucket, as text */
-	const char *query;  /* encoded, sorted, and with '=' after each name; or NULL */
-	/* The body is text, or else size bytes of fd from offset on. */
-	const char *text;
-	int fd;
-	uint64_t offset, size;
-	struct s3_condition condition;
+struct s3_object {
+	const char *name; /* in the bucket, as text */
+	struct http_body body;
+	const char *condition; /* a header, such as that of a conditional write; or NULL */
 };
 
 #define MD5_TEXT 33
 
-/* The MD5 of a request's body in hex, as a plain object's ETag has it. Gives 0 or a negative errno.
- */
-int s3__md5(const struct s3_request *request, char hex[MD5_TEXT]);
+/* The MD5 of the body in hex, as a plain object's ETag has it. */
+int s3__md5(const struct s3_object *object, char hex[MD5_TEXT], struct error *err);
 
-int s3__init(struct s3 *s3, const struct upload_config *config, struct error *err);
 /*
- * Returns 0 for a success, -ESTORE, -EOBJECT, or the errno with which the file could not be read.
- * With a condition, also what reply__unmet() does.
+ * query is encoded, sorted, and has '=' after each name; or it is NULL. Returns 0 for a success,
+ * -ECOMM, -EOBJECT, or the errno with which the file could not be read. With a condition, also what
+ * s3_reply__unmet() does.
  */
-int s3__request(struct s3 *s3, const struct s3_request *request, struct error *err);
+int s3__request(struct s3 *s3, const char *method, const struct s3_object *object,
+		const char *query, struct error *err);
+/* Puts a file of any size, and returns the same. The object appears whole or not at all. */
+int s3__put(struct s3 *s3, const struct s3_object *object, struct error *err);

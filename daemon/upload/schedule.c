@@ -4,7 +4,18 @@
 #include <utlist.h>
 
 #include "base/cleanup.h"
-#include "upload/backoff.h"
+#include "base/clock.h"
+
+/*
+ * How long to wait after so many failures in a row. Half of it is left to chance, so that a fleet
+ * does not come back from an outage in step.
+ */
+static uint64_t backoff(uint64_t most, unsigned int failures)
+{
+	uint64_t half = MIN(SEC << MIN(failures - 1, 20), most) / 2;
+
+	return half + (uint64_t)((double)random() / RAND_MAX * (double)half);
+}
 
 /* After a failure, one that has never failed is the better test of whether the store works. */
 static struct upload_item *due_in(const struct schedule *schedule, const struct upload_queue *queue,
@@ -37,7 +48,7 @@ struct upload_item *schedule__next(const struct schedule *schedule, struct backl
 	struct upload_queue *queue;
 
 	*wake = UINT64_MAX;
-	if (!schedule->failures)
+	if (!schedule->failures && backlog->binaries)
 		item = due_in(schedule, backlog->binaries, now, wake);
 	for (queue = backlog->queues; queue && !item; queue = queue->next)
 		item = due_in(schedule, queue, now, wake);

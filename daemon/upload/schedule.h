@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Which item goes next, and how long a failure makes it and the others wait. Times are monotonic.
- */
+/* Which item goes next, and how long a failure makes it and the others wait, in monotonic time. */
 #pragma once
 
 #include "upload/backlog.h"

@@ -1,5 +1,5 @@
-PACKAGES += nettle-dev
-MODULES += nettle
+PACKAGES += nettle-dev libexpat1-dev
+MODULES += nettle expat
 TEST_PACKAGES += rclone openssl
 INSTALL_TARGETS += install-upload
 INSTALLED += $(LIBEXECDIR)/perfrecd-upload

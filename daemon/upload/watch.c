@@ -7,9 +7,7 @@
 #include <sys/inotify.h>
 
 #include "base/cleanup.h"
-#include "code/binaries/layout.h"
-#include "control/message.h"
-#include "record/spec/options.h"
+#include "record/spec/session_name.h"
 
 #define COMES (IN_CREATE | IN_MOVED_TO)
 #define GOES (IN_DELETE | IN_MOVED_FROM)
@@ -104,14 +102,18 @@ static int take_in_entries(struct watch *watch, const char *path)
 /* NOLINTNEXTLINE(misc-no-recursion): BINARY_DEPTH bounds it. */
 static void take_in(struct watch *watch, const char *path)
 {
+	char history[PATH_MAX];
+
 	note(watch, backlog__notice(watch->backlog, path), path);
-	if (*path && !is_session(path) && !layout__may_hold_saved_files(path))
+	if (*path && !is_session(path) && !backlog__may_hold(watch->backlog, path))
 		return;
 	note(watch, add_watch(watch, path), path);
-	if (is_session(path))
-		note(watch, backlog__scan_session(watch->backlog, path), path);
-	else
+	if (!is_session(path))
 		note(watch, take_in_entries(watch, path), path);
+	else if (watch->backlog->of_histories)
+		take_in(watch, join(history, path, HISTORY_DIR));
+	else
+		note(watch, backlog__scan_session(watch->backlog, path), path);
 }
 
 int watch__init(struct watch *watch, struct backlog *backlog, struct error *err)

@@ -1,38 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What upload reads: a keys file, the servers' answers, and a ledger. fuzz_config has its section.
- */
+/* What upload reads: a keys file, the servers' answers, and a sent list. */
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "config/login_file.h"
 #include "store/sent.h"
 #include "upload/pyroscope_reply.h"
-#include "upload/reply.h"
+#include "upload/s3_reply.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void as_keys(const char *text, size_t size)
 {
-	static struct keys keys;
+	static struct login keys;
 	struct error err;
 
-	if (!keys__parse(&keys, "keys", text, size, "", &err) &&
-	    (strpbrk(keys.id, " \r\n") || strpbrk(keys.token, " \r\n")))
+	if (!login__parse_aws(&keys, "keys", text, size, "", &err) &&
+	    (strpbrk(keys.user, " \r\n") || strpbrk(keys.token, " \r\n")))
 		abort();
 }
 
 static void as_reply(const char *text, size_t size)
 {
-	static const struct keys keys = { "KEYID", "SECRET", "" };
-	static struct reply reply;
+	static struct http_client reply = { .login = { "KEYID", "SECRET", "" } };
 	struct error err;
 	char id[16];
 
 	reply.status = 200 + 100 * (long)(size % 4);
 	*(char *)mempcpy(reply.body, text, MIN(size, sizeof(reply.body) - 1)) = '\0';
-	reply__element(&reply, "UploadId", id, sizeof(id));
-	reply__unmet(&reply);
-	if (reply__check(&reply, &keys, "object", &err) &&
-	    (strstr(err.cause, keys.id) || strstr(err.cause, keys.secret)))
+	s3_reply__element(&reply, "UploadId", id, sizeof(id));
+	s3_reply__unmet(&reply);
+	if (s3_reply__check(&reply, "object", &err) &&
+	    (strstr(err.cause, reply.login.user) || strstr(err.cause, reply.login.password)))
 		abort();
 }
 
@@ -40,20 +39,20 @@ static void as_pyroscope_reply(const char *text, size_t size)
 {
 	static const long statuses[] = { 200, 401, 422, 500 };
 	static const struct url server = { .host = "server" };
-	static struct poster poster = { &server, "", .login.password = "SECRET" };
+	static struct http_client client = { &server, "", .login.password = "SECRET" };
 	uint64_t window_start = 0;
 	struct error err;
 
-	*(char *)mempcpy(poster.body, text, MIN(size, sizeof(poster.body) - 1)) = '\0';
+	*(char *)mempcpy(client.body, text, MIN(size, sizeof(client.body) - 1)) = '\0';
 	for (size_t i = 0; i < ARRAY_SIZE(statuses); i++) {
-		poster.status = statuses[i];
-		if (pyroscope_reply__check(&poster, &window_start, &err) &&
-		    (strstr(err.cause, poster.login.password) || strpbrk(err.cause, "\n\033")))
+		client.status = statuses[i];
+		if (pyroscope_reply__check(&client, &window_start, &err) &&
+		    (strstr(err.cause, client.login.password) || strpbrk(err.cause, "\n\033")))
 			abort();
 	}
 }
 
-static void as_ledger(const uint8_t *data, size_t size)
+static void as_sent_list(const uint8_t *data, size_t size)
 {
 	struct stored_file file = { { 1000, 5, false }, 1, 1 };
 	autosent struct sent sent = { 0 };
@@ -71,6 +70,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	as_keys((const char *)data, size);
 	as_reply((const char *)data, size);
 	as_pyroscope_reply((const char *)data, size);
-	as_ledger(data, size);
+	as_sent_list(data, size);
 	return 0;
 }

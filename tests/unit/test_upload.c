@@ -1,34 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The uploader's settings, keys, ledger and schedule. */
+/* The uploader's settings, keys, sent list and schedule. */
 #include <string.h>
 #include <utlist.h>
 
 #include "base/clock.h"
 #include "config/config.h"
+#include "config/login_file.h"
 #include "unit.h"
-#include "upload/reply.h"
+#include "upload/s3_reply.h"
 #include "upload/schedule.h"
 
 static struct error err;
-static struct keys keys;
+static struct login keys;
 
-static int parse_config(struct upload_config *upload, const char *settings)
+static int parse_config(struct destination_config *upload, const char *settings)
 {
 	CLEANUP(config__free) struct config *config = NULL;
 	autobuf struct buf text = { 0 };
 
 	buf__printf(&text, "[Upload]\n%s", settings);
-	return config__parse(&config, (char *)text.data, text.size, &err) ?:
-		       config_upload__parse(upload, &config->companions[COMPANION_UPLOAD], "",
-					    &err);
+	if (config__parse(&config, (char *)text.data, text.size, &err))
+		return -err.code;
+	*upload = config->companions.destinations[DESTINATION_S3];
+	return 0;
 }
 
 static uint64_t destination(const char *settings)
 {
-	struct upload_config config;
+	struct destination_config config;
 
 	assert_int_equal(parse_config(&config, settings), 0);
-	return config_upload__destination(&config);
+	return config.id;
 }
 
 static void one_place_is_one_destination_however_it_is_written(void **state)
@@ -53,7 +55,7 @@ static void bad_settings_are_refused(void **state)
 		"region=a:b",	  "host=.debug",      "keys-file=keys",	 "addressing=dns",
 		"part-size=4M",	  "part-size=6G",     "max-backoff=1ms", "verify=no",
 	};
-	struct upload_config config;
+	struct destination_config config;
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
@@ -64,7 +66,7 @@ static void bad_settings_are_refused(void **state)
 
 static int parse_keys(const char *text, const char *profile)
 {
-	return keys__parse(&keys, "keys", text, strlen(text), profile, &err);
+	return login__parse_aws(&keys, "keys", text, strlen(text), profile, &err);
 }
 
 #define TWO_PROFILES                                              \
@@ -90,8 +92,8 @@ static void keys_are_read_as_people_save_them(void **state)
 		assert_int_equal(i < ARRAY_SIZE(forms) ? parse_keys(forms[i], "") :
 							 parse_keys(TWO_PROFILES, "mine"),
 				 0);
-		assert_string_equal(keys.id, "ID");
-		assert_string_equal(keys.secret, "a/b+c=");
+		assert_string_equal(keys.user, "ID");
+		assert_string_equal(keys.password, "a/b+c=");
 		assert_string_equal(keys.token, "");
 	}
 	assert_int_equal(parse_keys(TWO_PROFILES, ""), -ENOTUNIQ);
@@ -120,13 +122,14 @@ static void no_error_repeats_a_keys_file(void **state)
 
 static void a_wrong_region_names_the_right_one(void **state)
 {
-	static struct reply reply = { 400,
-				      "<Error><Code>AuthorizationHeaderMalformed</Code>"
-				      "<Region>eu-west-1</Region></Error>",
-				      .size = 0 };
+	static struct http_client reply = {
+		.status = 400,
+		.body = "<Error><Code>AuthorizationHeaderMalformed</Code>"
+			"<Region>eu-west-1</Region></Error>"
+	};
 
 	(void)state;
-	assert_int_equal(reply__check(&reply, &keys, "o", &err), -ESTORE);
+	assert_int_equal(s3_reply__check(&reply, "o", &err), -ECOMM);
 	assert_non_null(strstr(err.cause, "it expects eu-west-1"));
 }
 
@@ -135,7 +138,7 @@ static struct stored_file file_of(int64_t start, uint32_t sequence)
 	return (struct stored_file){ { start, sequence, false }, 1, start * SEC };
 }
 
-static void the_ledger_holds_just_what_was_added_in_any_order(void **state)
+static void the_sent_list_holds_just_what_was_added_in_any_order(void **state)
 {
 	enum {
 		COUNT = 200
@@ -207,7 +210,7 @@ int main(void)
 		cmocka_unit_test(keys_are_read_as_people_save_them),
 		cmocka_unit_test(no_error_repeats_a_keys_file),
 		cmocka_unit_test(a_wrong_region_names_the_right_one),
-		cmocka_unit_test(the_ledger_holds_just_what_was_added_in_any_order),
+		cmocka_unit_test(the_sent_list_holds_just_what_was_added_in_any_order),
 		cmocka_unit_test(a_run_does_not_grow_across_a_number_that_was_used_again),
 		cmocka_unit_test(waits_double_up_to_the_limit_but_spare_a_new_file),
 	};

@@ -4,23 +4,13 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "config/config_outlet.h"
+#include "config/companion_config.h"
 #include "control/client.h"
 #include "ctl/session/remote.h"
 #include "ctl/session/session_print.h"
 
-static void print_error(const json_t *upload)
+static void print_files(const json_t *upload)
 {
-	if (*json__string(upload, "error"))
-		printf("  error: %s\n", PRINTABLE(json__string(upload, "error")));
-	if (*json__string(upload, "cure"))
-		printf("         %s\n", PRINTABLE(json__string(upload, "cure")));
-}
-
-static void print_upload(const json_t *upload)
-{
-	printf("\nUpload to %s: %s\n", PRINTABLE(json__string(upload, "url")),
-	       PRINTABLE(json__string(upload, "state")));
 	printf("  files: %" PRIu64 " waiting (%s), %" PRIu64 " sent (%s), %" PRIu64
 	       " deleted unsent\n",
 	       json__count(upload, "backlog_files"),
@@ -28,20 +18,28 @@ static void print_upload(const json_t *upload)
 	       json__count(upload, "uploaded_files"),
 	       SIZE_TEXT(json__count(upload, "uploaded_bytes")),
 	       json__count(upload, "deleted_unsent"));
-	print_error(upload);
 }
 
-static void print_outlet(const json_t *outlet)
+static void print_minutes(const json_t *to)
 {
-	printf("\nSummaries to %s: %s\n", PRINTABLE(json__string(outlet, "url")),
-	       PRINTABLE(json__string(outlet, "state")));
 	printf("  minutes: %" PRIu64 " waiting, %" PRIu64 " sent (%s), %" PRIu64 " dropped\n",
-	       json__count(outlet, "backlog_minutes"), json__count(outlet, "sent_minutes"),
-	       SIZE_TEXT(json__count(outlet, "sent_bytes")),
-	       json__count(outlet, "dropped_minutes"));
-	if (*json__string(outlet, "dropped_because"))
-		printf("  last dropped: %s\n", PRINTABLE(json__string(outlet, "dropped_because")));
-	print_error(outlet);
+	       json__count(to, "backlog_minutes"), json__count(to, "sent_minutes"),
+	       SIZE_TEXT(json__count(to, "sent_bytes")), json__count(to, "dropped_minutes"));
+	if (*json__string(to, "dropped_because"))
+		printf("  last dropped: %s\n", PRINTABLE(json__string(to, "dropped_because")));
+}
+
+static void print_destination(const json_t *to, bool takes_files)
+{
+	if (!to)
+		return;
+	printf("\n%s to %s: %s\n", takes_files ? "Upload" : "Summaries",
+	       PRINTABLE(json__string(to, "url")), PRINTABLE(json__string(to, "state")));
+	(takes_files ? print_files : print_minutes)(to);
+	if (*json__string(to, "error"))
+		printf("  error: %s\n", PRINTABLE(json__string(to, "error")));
+	if (*json__string(to, "cure"))
+		printf("         %s\n", PRINTABLE(json__string(to, "cure")));
 }
 
 static void print_failing_companions(const json_t *companions)
@@ -75,11 +73,9 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 		printf("\nError: %s\n", PRINTABLE(json__string(status, "state_error")));
 	if (!ctl->json && !name && *json__string(status, "warning"))
 		printf("\nWarning: %s\n", PRINTABLE(json__string(status, "warning")));
-	if (!ctl->json && json_object_get(status, "upload"))
-		print_upload(json_object_get(status, "upload"));
-	for (size_t i = 0; !ctl->json && i < NR_OUTLETS; i++)
-		if (json_object_get(status, outlet_names[i]))
-			print_outlet(json_object_get(status, outlet_names[i]));
+	for (size_t i = 0; !ctl->json && i < NR_DESTINATIONS; i++)
+		print_destination(json_object_get(status, companion_sections[i].name),
+				  i == DESTINATION_S3);
 	if (!ctl->json)
 		print_failing_companions(json_object_get(status, "companions"));
 	return 0;

@@ -11,7 +11,6 @@
 #include "supervisor/companions.h"
 #include "supervisor/housekeeping.h"
 #include "supervisor/lifecycle.h"
-#include "supervisor/outlet_status.h"
 #include "supervisor/process/job.h"
 #include "supervisor/reload.h"
 #include "supervisor/resource_usage.h"
@@ -126,7 +125,6 @@ static void finish_status(void *context)
 		json_object_set_new(result, "warning",
 				    config__warning(&call->sup->config->ignored_limits));
 		upload_status__add(result, call->sup);
-		outlet_status__add(result, call->sup);
 		json_object_set_new(result, "footprint", resource_usage__status(call->sup));
 		end_call(call, result, NULL);
 	} else if (json_array_size(sessions)) {

@@ -53,32 +53,33 @@ static int compress(const struct buf *rows, struct buf *out)
 	return 0;
 }
 
-static int send_post(struct poster *poster, struct post *post, struct error *err)
+static int post(struct http_client *client, struct http_call *call, struct error *err)
 {
 	static const char *const headers[] = { "Content-Type: application/octet-stream",
 					       "Expect:", NULL };
-	char words[POST_REPLY_MAX];
+	char words[16];
 
-	post->headers = headers;
-	if (poster__send(poster, post, err))
+	call->headers = headers;
+	if (http_client__send(client, call, err))
 		return -err->code;
-	if (poster->status == 200 && !poster->size)
+	if (client->status == 200 && !client->size)
 		return 0;
 	/* Words that show the password are cut down to their code. */
-	if (!*poster__quote(poster, poster->body, words, sizeof(words)) || *poster->body == '<')
-		poster->body[strcspn(poster->body, ",.")] = '\0';
-	if (fleet__explain(AUTHORITY(poster->server), poster->body, err))
+	if (!*http_client__quote(client, client->body, words, sizeof(words)) ||
+	    *client->body == '<')
+		client->body[strcspn(client->body, ",.")] = '\0';
+	if (fleet__explain(AUTHORITY(client->server), client->body, err))
 		return -err->code;
-	return poster__explain(poster, err);
+	return http_client__explain(client, err);
 }
 
-int fleet__post_statement(struct poster *poster, struct post *post, struct error *err)
+int fleet__post_statement(struct http_client *client, struct http_call *call, struct error *err)
 {
-	post->target = "/";
-	return send_post(poster, post, err);
+	call->target = "/";
+	return post(client, call, err);
 }
 
-int fleet__post_rows(struct poster *poster, const char *insert, const struct buf *rows,
+int fleet__post_rows(struct http_client *client, const char *insert, const struct buf *rows,
 		     bool may_defer, struct error *err)
 {
 	autobuf struct buf target = { 0 }, body = { 0 };
@@ -87,10 +88,11 @@ int fleet__post_rows(struct poster *poster, const char *insert, const struct buf
 		    "/?%sinsert_distributed_sync=1&load_balancing=in_order&decompress=1"
 		    "&http_native_compression_disable_checksumming_on_decompress=1&query=",
 		    may_defer ? "async_insert=0&wait_for_async_insert=1&" : "");
-	post__escape(&target, insert, "(),_");
+	http__escape(&target, insert, "(),_");
 	if (target.failed || rows->failed || compress(rows, &body))
 		return error__oom(err);
-	return send_post(
-		poster, &(struct post){ (char *)target.data, .data = body.data, .size = body.size },
-		err);
+	return post(client,
+		    &(struct http_call){ (char *)target.data,
+					 .body = { body.data, .size = body.size } },
+		    err);
 }
