@@ -58,7 +58,7 @@ int main(int argc, char **argv)
 	syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, LOWEST_IO_PRIORITY);
 	ret = folder ? summarizer__run(folder, &options, &result, &err) :
 		       error__errno(&err, errno, "cannot open %s", argv[1]);
-	reply = json_pack("{sI so*}", "cpu_ns", (json_int_t)cpu_time(), "error",
+	reply = json_pack("{s{sI} so*}", "result", "cpu_ns", (json_int_t)cpu_time(), "error",
 			  ret ? json__from_error(&err) : NULL);
 	return channel__send(STDOUT_FILENO, reply) || ret;
 }

@@ -6,13 +6,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/channel.h"
 #include "base/clock.h"
 #include "common/log.h"
 #include "control/message.h"
 #include "store/sent.h"
 #include "supervisor/process/child.h"
-#include "supervisor/process/programs.h"
 #include "supervisor/socket/server.h"
 #include "system/sandbox/sandbox.h"
 
@@ -20,7 +18,7 @@
 
 static struct companion {
 	struct supervisor *sup;
-	struct child_ops ops;
+	const char *program;
 	struct child *child;
 	struct timer timer;
 	uint64_t launched_at;
@@ -38,9 +36,8 @@ static bool is_wanted(const struct companion *companion)
 /* The metrics program confines itself, once it has its port. */
 static int confine_uploader(const struct supervisor *sup, struct error *err)
 {
-	char own[PATH_MAX];
+	const char *own = PATH_IN(sup->state_dir, UPLOAD_DIR);
 
-	snprintf(own, sizeof(own), "%s/" UPLOAD_DIR, sup->state_dir);
 	mkdir(own, 0750);
 	if (sandbox__keep_writes_to(own, err)) {
 		error__prefix(err, "perfrecd-upload can change all that its user owns");
@@ -49,55 +46,37 @@ static int confine_uploader(const struct supervisor *sup, struct error *err)
 	return sandbox__keep_to_network(err);
 }
 
-static void become(const struct companion *companion, struct error *err)
+static int execute(void *context, json_t **result, struct error *err)
 {
+	const struct companion *companion = context;
 	const struct supervisor *sup = companion->sup;
 	const char *socket = sup->socket_path ? sup->socket_path : CONTROL_DEFAULT_SOCKET;
 	const char *config = sup->config_path ? sup->config_path : CONF_DEFAULT_PATH;
-	char path[PATH_MAX], fd[16];
-	sigset_t none;
+	char fd[16];
 
+	(void)result;
 	/* A service manager is to hear from the supervisor alone. */
 	unsetenv("NOTIFY_SOCKET");
 	signal(SIGUSR2, SIG_IGN);
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
 	snprintf(fd, sizeof(fd), "%d", CHILD_EXTRA_FD);
 	if (companion == &companions[COMPANION_METRICS])
 		setenv(CONTROL_STATUS_FD_VARIABLE, fd, true);
 	else if (confine_uploader(sup, err))
-		return;
-	if (!program__find(companion->ops.title, path))
-		execl(path, companion->ops.title, "--config", config, "--socket", socket,
-		      "--state-dir", sup->state_dir, (char *)NULL);
-	error__errno(err, errno, "cannot run '%s'", path);
-	error__cure(err, "Install it with the daemon, or take its section out of the config.");
-}
-
-static int execute(void *context, int channel)
-{
-	autojson json_t *failure = NULL;
-	struct error err;
-
-	become(context, &err);
-	failure = json__from_error(&err);
-	channel__send(channel, failure);
-	return -err.code;
-}
-
-static void note_failure(void *context, json_t *message)
-{
-	struct companion *companion = context;
-
-	json__to_error(message, &companion->error);
+		return -err->code;
+	child__exec((const char *[]){ companion->program, "--config", config, "--socket", socket,
+				      "--state-dir", sup->state_dir, NULL },
+		    err);
+	return error__cure(err,
+			   "Install it with the daemon, or take its section out of the config.");
 }
 
 static void launch(void *context);
 
-static void ended(void *context, const struct error *why)
+static void ended(void *context, json_t *result, const struct error *why)
 {
 	struct companion *companion = context;
 
+	(void)result;
 	companion->child = NULL;
 	timer__cancel(&companion->timer);
 	if (companion->stopping) {
@@ -105,34 +84,21 @@ static void ended(void *context, const struct error *why)
 		launch(companion);
 		return;
 	}
-	if (!companion->error.code && why)
+	if (why)
 		companion->error = *why;
-	else if (!companion->error.code)
-		error__set(&companion->error, ECHILD, "%s has exited", companion->ops.title);
+	else
+		error__set(&companion->error, ECHILD, "%s has exited", companion->program);
 	log__error(NULL, &companion->error);
 	companion->restarts++;
 	timer__set(&companion->timer, timer__back_off(companion->launched_at, &companion->failures),
 		   launch, companion);
 }
 
-static int spawn(struct companion *companion, struct error *err)
-{
-	autoclose int status = -1;
-
-	if (companion == &companions[COMPANION_METRICS]) {
-		int ret = server__connect(companion->sup->status_server);
-
-		if (ret < 0)
-			return error__errno(err, -ret, "cannot start %s", companion->ops.title);
-		status = ret;
-	}
-	return child__spawn_with(&companion->child, &companion->ops, ROLE_COMPANION, status,
-				 companion, err);
-}
-
 static void launch(void *context)
 {
 	struct companion *companion = context;
+	struct child_ops ops = { companion->program, execute, ended, NULL };
+	autoclose int status = -1;
 	struct error err;
 
 	timer__cancel(&companion->timer);
@@ -140,15 +106,20 @@ static void launch(void *context)
 	if (!is_wanted(companion))
 		return;
 	companion->launched_at = clock__now(CLOCK_MONOTONIC);
-	if (spawn(companion, &err))
-		ended(companion, &err);
+	if (companion == &companions[COMPANION_METRICS] &&
+	    (status = server__connect(companion->sup->status_server)) < 0) {
+		error__errno(&err, -status, "cannot start %s", companion->program);
+		ended(companion, NULL, &err);
+		return;
+	}
+	child__spawn(&companion->child, ops, ROLE_COMPANION, status, companion);
 }
 
 static void kill_now(void *context)
 {
 	struct companion *companion = context;
 
-	child__signal(companion->child, SIGKILL);
+	kill(companion->child->pid, SIGKILL);
 }
 
 /* The next one starts only when this one has gone, and has left its port or its lock. */
@@ -157,7 +128,7 @@ static void stop(struct companion *companion)
 	if (companion->stopping)
 		return;
 	companion->stopping = true;
-	child__signal(companion->child, SIGTERM);
+	kill(companion->child->pid, SIGTERM);
 	timer__set(&companion->timer, STOP_PATIENCE, kill_now, companion);
 }
 
@@ -196,8 +167,7 @@ void companions__update(struct supervisor *sup, const struct config *old, json_t
 		if (sup->no_companions)
 			continue;
 		companion->sup = sup;
-		companion->ops =
-			(struct child_ops){ companion_programs[i], execute, note_failure, ended };
+		companion->program = companion_programs[i];
 		companion->failures = 0;
 		if (!companion->child)
 			launch(companion);
@@ -217,9 +187,8 @@ json_t *companions__status(const struct supervisor *sup)
 			continue;
 		json_array_append_new(
 			all,
-			json_pack("{ss so* si so*}", "name", companion->ops.title, "pid",
-				  companion->child ? json_integer(child__pid(companion->child)) :
-						     NULL,
+			json_pack("{ss so* si so*}", "name", companion->program, "pid",
+				  companion->child ? json_integer(companion->child->pid) : NULL,
 				  "restarts", (int)companion->restarts, "error",
 				  companion->error.code ? json__text(companion->error.cause) :
 							  NULL));

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Decides when the state directory needs a sweep, and has a child make it. */
 #include "supervisor/housekeeping.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 #include <utlist.h>
 
 #include "base/buf.h"
@@ -12,7 +10,6 @@
 #include "code/binaries/room.h"
 #include "common/log.h"
 #include "store/sweep.h"
-#include "supervisor/process/job.h"
 
 /* Requests that come close together share a pass. */
 #define GATHERING (50 * MSEC)
@@ -20,6 +17,15 @@
 #define REMEASURE (600 * SEC)
 /* Files age only up to the last pass of a boot. */
 #define LONGEST_SLEEP (3600 * SEC)
+
+static struct {
+	struct timer timer;
+	bool requested, running, again;
+	bool was_over;	   /* total-size, after the last pass */
+	uint64_t last_run; /* monotonic */
+	/* What the last pass found, and what was sealed since it began: never below the truth. */
+	uint64_t bytes_found, bytes_sealed;
+} house;
 
 /* A worker expires files only when it seals one. */
 static bool is_dormant(const struct session *session)
@@ -30,7 +36,7 @@ static bool is_dormant(const struct session *session)
 	       !options->rotate_time || options->rotate_time > options->keep_age;
 }
 
-static int sweep(void *context, json_t *out, struct error *err)
+static int sweep(void *context, json_t **out, struct error *err)
 {
 	const struct supervisor *sup = context;
 	struct sweep_plan plan = { sup->state_dir, sup->debug_dir, sup->config->total_size, NULL,
@@ -56,16 +62,24 @@ static int sweep(void *context, json_t *out, struct error *err)
 	}
 	plan.sessions = sessions;
 	ret = sweep__run(&plan, &result, err);
-	json_object_update_new(out, json_pack("{sI sI sI sI sI}", "bytes", (json_int_t)result.bytes,
-					      "recovered", (json_int_t)result.recovered,
-					      "left_open", (json_int_t)result.left_open, "evicted",
-					      (json_int_t)result.evicted, "next_expiry",
-					      (json_int_t)MIN(result.next_expiry, INT64_MAX)));
+	*out = json_pack("{sI sI sI sI sI}", "bytes", (json_int_t)result.bytes, "recovered",
+			 (json_int_t)result.recovered, "left_open", (json_int_t)result.left_open,
+			 "evicted", (json_int_t)result.evicted, "next_expiry",
+			 (json_int_t)MIN(result.next_expiry, INT64_MAX));
 	return ret;
 }
 
 static void report(const struct supervisor *sup, const json_t *result)
 {
+	uint64_t total = sup->config->total_size;
+	bool over = total && house.bytes_found > total;
+
+	if (!TAKE(house.was_over, over) && over)
+		log__print(LOG_WARNING, NULL,
+			   "%s are stored, which is over total-size (%s): the running sessions' "
+			   "open and newest files, with their binaries, cannot be deleted. Raise "
+			   "total-size, or lower --rotate-size",
+			   SIZE_TEXT(house.bytes_found), SIZE_TEXT(total));
 	if (json__count(result, "recovered"))
 		log__print(LOG_NOTICE, NULL,
 			   "files that were left open and are now sealed: %" PRIu64,
@@ -78,21 +92,14 @@ static void report(const struct supervisor *sup, const json_t *result)
 	if (json__count(result, "evicted"))
 		log__print(LOG_INFO, NULL,
 			   "old files deleted to keep within total-size (%s): %" PRIu64,
-			   SIZE_TEXT(sup->config->total_size), json__count(result, "evicted"));
+			   SIZE_TEXT(total), json__count(result, "evicted"));
 }
 
-static void note_excess(const struct supervisor *sup)
+static bool may_exceed_total(const struct supervisor *sup)
 {
-	uint64_t total = sup->config->total_size, found = sup->housekeeping.bytes_found;
-	static bool was_over;
-	bool over = total && found > total;
+	uint64_t total = sup->config->total_size;
 
-	if (!TAKE(was_over, over) && over)
-		log__print(LOG_WARNING, NULL,
-			   "%s are stored, which is over total-size (%s): the running sessions' "
-			   "open and newest files, with their binaries, cannot be deleted. Raise "
-			   "total-size, or lower --rotate-size",
-			   SIZE_TEXT(found), SIZE_TEXT(total));
+	return total && house.bytes_found + house.bytes_sealed > total;
 }
 
 static void begin(void *context);
@@ -101,46 +108,39 @@ static void finish(void *context, json_t *result, const struct error *err)
 {
 	uint64_t expiry = json__count(result, "next_expiry");
 	struct supervisor *sup = context;
-	struct housekeeping *house = &sup->housekeeping;
-	uint64_t total = sup->config->total_size;
 
-	house->running = false;
-	house->bytes_found = json__count(result, "bytes");
-	note_excess(sup);
+	house.running = false;
+	house.bytes_found = json__count(result, "bytes");
 	report(sup, result);
 	if (err)
 		log__error(NULL, err);
 
-	if (TAKE(house->again, false) ||
-	    (total && house->bytes_sealed && house->bytes_found + house->bytes_sealed > total))
+	if (TAKE(house.again, false) || (house.bytes_sealed && may_exceed_total(sup)))
 		housekeeping__request(sup);
 	else if (expiry)
-		timer__set(&house->timer, MIN(expiry + GATHERING, LONGEST_SLEEP), begin, sup);
+		timer__set(&house.timer, MIN(expiry + GATHERING, LONGEST_SLEEP), begin, sup);
 }
 
 static void begin(void *context)
 {
 	struct supervisor *sup = context;
-	struct housekeeping *house = &sup->housekeeping;
 
-	house->requested = false;
+	house.requested = false;
 	if (sup->exiting)
 		return;
-	house->running = true;
-	house->bytes_sealed = 0;
-	house->last_run = clock__now(CLOCK_MONOTONIC);
-	job__run(sweep, finish, ROLE_HOUSEKEEPER, sup);
+	house.running = true;
+	house.bytes_sealed = 0;
+	house.last_run = clock__now(CLOCK_MONOTONIC);
+	child__run_job(sweep, finish, ROLE_HOUSEKEEPER, sup);
 }
 
 void housekeeping__request(struct supervisor *sup)
 {
-	struct housekeeping *house = &sup->housekeeping;
-
 	room__set_total_size(sup->state_dir, sup->config->total_size);
-	if (house->running)
-		house->again = true;
-	else if (!TAKE(house->requested, true))
-		timer__set(&house->timer, GATHERING, begin, sup);
+	if (house.running)
+		house.again = true;
+	else if (!TAKE(house.requested, true))
+		timer__set(&house.timer, GATHERING, begin, sup);
 }
 
 void housekeeping__note_change(const struct session *session)
@@ -151,25 +151,15 @@ void housekeeping__note_change(const struct session *session)
 
 void housekeeping__note_saved(struct supervisor *sup, uint64_t bytes)
 {
-	struct housekeeping *house = &sup->housekeeping;
-	uint64_t total = sup->config->total_size;
-
-	house->bytes_sealed += bytes;
-	if (total && house->bytes_found + house->bytes_sealed > total)
+	house.bytes_sealed += bytes;
+	if (may_exceed_total(sup))
 		housekeeping__request(sup);
 }
 
-void housekeeping__note_sealed(struct session *session, const char *path)
+void housekeeping__note_sealed(struct session *session, uint64_t bytes)
 {
-	struct housekeeping *house = &session->sup->housekeeping;
-	uint64_t total = session->sup->config->total_size;
-	struct stat st;
-
-	if (!stat(path, &st))
-		house->bytes_sealed += st.st_size;
-	if (!TAKE(session->swept, true) ||
-	    clock__now(CLOCK_MONOTONIC) - house->last_run > REMEASURE ||
-	    (total && house->bytes_found + house->bytes_sealed > total))
+	housekeeping__note_saved(session->sup, bytes);
+	if (!TAKE(session->swept, true) || clock__now(CLOCK_MONOTONIC) - house.last_run > REMEASURE)
 		housekeeping__request(session->sup);
 	housekeeping__note_change(session);
 }

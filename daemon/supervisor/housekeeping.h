@@ -9,4 +9,4 @@ void housekeeping__request(struct supervisor *sup);
 void housekeeping__note_change(const struct session *session);
 /* A worker has put this much more into .debug. */
 void housekeeping__note_saved(struct supervisor *sup, uint64_t bytes);
-void housekeeping__note_sealed(struct session *session, const char *path);
+void housekeeping__note_sealed(struct session *session, uint64_t bytes);

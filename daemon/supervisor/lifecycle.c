@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/pidfd.h>
-#include <utlist.h>
+#include <sys/stat.h>
 
 #include "base/channel.h"
 #include "base/clock.h"
@@ -21,6 +21,87 @@
 
 #define START_PATIENCE (150 * SEC)
 #define END_PATIENCE (60 * SEC)
+
+enum session_event {
+	EVENT_LAUNCHED,
+	EVENT_STARTED,
+	EVENT_RECYCLED,
+	EVENT_REDEFINED,
+	EVENT_WORKER_GONE,
+	EVENT_FAILED,
+};
+
+/* An event that is not listed for a state leaves it as it is. */
+static const struct transition {
+	enum session_state from;
+	enum session_event event;
+	enum session_state to;
+} transitions[] = {
+	{ SESSION_IDLE, EVENT_LAUNCHED, SESSION_STARTING },
+	{ SESSION_IDLE, EVENT_FAILED, SESSION_BACKING_OFF },
+	{ SESSION_BACKING_OFF, EVENT_LAUNCHED, SESSION_STARTING },
+	{ SESSION_BACKING_OFF, EVENT_RECYCLED, SESSION_IDLE },
+	{ SESSION_STARTING, EVENT_STARTED, SESSION_RUNNING },
+	{ SESSION_STARTING, EVENT_RECYCLED, SESSION_ABORTING },
+	{ SESSION_STARTING, EVENT_WORKER_GONE, SESSION_IDLE },
+	{ SESSION_RUNNING, EVENT_RECYCLED, SESSION_ENDING },
+	{ SESSION_RUNNING, EVENT_WORKER_GONE, SESSION_IDLE },
+	{ SESSION_ABORTING, EVENT_STARTED, SESSION_ENDING },
+	{ SESSION_ABORTING, EVENT_REDEFINED, SESSION_OUTDATED },
+	{ SESSION_ABORTING, EVENT_WORKER_GONE, SESSION_IDLE },
+	{ SESSION_ENDING, EVENT_REDEFINED, SESSION_OUTDATED },
+	{ SESSION_ENDING, EVENT_WORKER_GONE, SESSION_IDLE },
+	{ SESSION_OUTDATED, EVENT_WORKER_GONE, SESSION_IDLE },
+};
+
+static void on_timeout(void *context)
+{
+	struct session *session = context;
+
+	if (session->state == SESSION_BACKING_OFF) {
+		session->restarts++;
+		session__launch(session);
+		return;
+	}
+	log__print(LOG_ERR, session->name, "the worker does not %s, so it is killed",
+		   session->state == SESSION_STARTING ? "start" : "stop");
+	kill(session->worker->pid, SIGKILL);
+}
+
+static void tell_to_stop(struct session *session)
+{
+	autojson json_t *request =
+		json_pack("{sI ss}", "id", (json_int_t)++session->last_request, "verb", "stop");
+
+	if (channel__send(session->worker->channel, request))
+		kill(session->worker->pid, SIGTERM);
+	kill(session->worker->pid, SIGCONT);
+}
+
+/* Makes a transition, and sets the time that the new state may last. */
+static void advance(struct session *session, enum session_event event)
+{
+	const struct transition *step = transitions, *end = step + ARRAY_SIZE(transitions);
+
+	while (step < end && (step->from != session->state || step->event != event))
+		step++;
+	if (step == end)
+		return;
+	session->state = step->to;
+	if (step->to == SESSION_IDLE || step->to == SESSION_RUNNING) {
+		timer__cancel(&session->timer);
+	} else if (step->to == SESSION_STARTING) {
+		timer__set(&session->timer, START_PATIENCE, on_timeout, session);
+	} else if (step->to == SESSION_BACKING_OFF) {
+		uint64_t delay = timer__back_off(session->launched_at, &session->failures);
+
+		log__print(LOG_INFO, session->name, "trying again in %s", SPAN_TEXT(delay));
+		timer__set(&session->timer, delay, on_timeout, session);
+	} else if (event == EVENT_RECYCLED) {
+		tell_to_stop(session);
+		timer__set(&session->timer, END_PATIENCE, on_timeout, session);
+	}
+}
 
 /* Takes over the reference to value. */
 static void replace(json_t **slot, json_t *value)
@@ -46,8 +127,8 @@ int session__define(struct session *session, json_t *words, json_t *command, str
 	session->error.code = 0;
 	session->reason[0] = '\0';
 	session->wish = WISH_RECORD;
-	session->outdated = session->worker;
-	session__recycle(session);
+	advance(session, EVENT_RECYCLED);
+	advance(session, EVENT_REDEFINED);
 	return 0;
 }
 
@@ -58,31 +139,9 @@ void session__set_wish(struct session *session, enum session_wish wish)
 	housekeeping__note_change(session);
 }
 
-static void end_of_patience(void *context)
-{
-	struct session *session = context;
-
-	log__print(LOG_ERR, session->name, "the worker does not %s, so it is killed",
-		   session->ending ? "stop" : "start");
-	child__signal(session->worker, SIGKILL);
-}
-
 void session__recycle(struct session *session)
 {
-	autojson json_t *request = NULL;
-
-	if (!session->worker) {
-		timer__cancel(&session->timer);
-		return;
-	}
-	if (session->ending)
-		return;
-	session->ending = true;
-	request = json_pack("{sI ss}", "id", (json_int_t)++session->last_request, "verb", "stop");
-	if (child__send(session->worker, request))
-		child__signal(session->worker, SIGTERM);
-	child__signal(session->worker, SIGCONT);
-	timer__set(&session->timer, END_PATIENCE, end_of_patience, session);
+	advance(session, EVENT_RECYCLED);
 }
 
 void session__stop(struct session *session, const char *reason)
@@ -94,22 +153,6 @@ void session__stop(struct session *session, const char *reason)
 	log__print(LOG_INFO, session->name, "%s%s", strcmp(reason, "stopped") ? "stopped: " : "",
 		   reason);
 	session__set_wish(session, WISH_STOP);
-}
-
-static void retry(void *context)
-{
-	struct session *session = context;
-
-	session->restarts++;
-	session__launch(session);
-}
-
-static void back_off(struct session *session)
-{
-	uint64_t delay = timer__back_off(session->launched_at, &session->failures);
-
-	log__print(LOG_INFO, session->name, "trying again in %s", SPAN_TEXT(delay));
-	timer__set(&session->timer, delay, retry, session);
 }
 
 static void abandon_start(struct session *session, const struct error *err)
@@ -129,12 +172,13 @@ static void abandon_start(struct session *session, const struct error *err)
 /* The worker has ended, with last as its last words if it had any, or could not be made. */
 static void lose_worker(struct session *session, const json_t *last, const struct error *err)
 {
-	bool asked = TAKE(session->ending, false), had_sampled = TAKE(session->sampling, false);
+	enum session_state was = session->state;
+	bool asked = was != SESSION_STARTING && was != SESSION_RUNNING;
 	const char *reason = json__string(last, "reason");
 	struct error gone;
 
 	session->worker = NULL;
-	timer__cancel(&session->timer);
+	advance(session, EVENT_WORKER_GONE);
 	if (session->provisional) {
 		abandon_start(session, err);
 		return;
@@ -150,10 +194,10 @@ static void lose_worker(struct session *session, const json_t *last, const struc
 	}
 	if (err)
 		log__error(session->name, err);
-	if (!TAKE(session->outdated, false) && err)
+	if (err && was != SESSION_OUTDATED)
 		session->error = *err;
 	state_file__save_counts_soon(session);
-	if (err && had_sampled)
+	if (err && was != SESSION_STARTING && was != SESSION_ABORTING)
 		housekeeping__request(session->sup);
 	else
 		housekeeping__note_change(session);
@@ -169,7 +213,7 @@ static void lose_worker(struct session *session, const json_t *last, const struc
 	}
 	waiter__resolve(session, AWAIT_START, NULL, err ? err : &gone);
 	if (session->wish != WISH_STOP && !session->sup->exiting)
-		back_off(session);
+		advance(session, EVENT_FAILED);
 }
 
 static void note_started(struct session *session, const json_t *message)
@@ -177,9 +221,7 @@ static void note_started(struct session *session, const json_t *message)
 	const json_t *fallback;
 	size_t i;
 
-	session->sampling = true;
-	if (!session->ending)
-		timer__cancel(&session->timer);
+	advance(session, EVENT_STARTED);
 	if (!session->started_at) {
 		session->started_at = clock__now(CLOCK_REALTIME);
 		if (session->options->duration)
@@ -210,18 +252,21 @@ static void on_message(void *context, json_t *message)
 
 	if (failure)
 		json__to_error(failure, &err);
-	if (json_is_object(status) && !session->outdated)
+	if (json_is_object(status) && session->state != SESSION_OUTDATED)
 		replace(&session->latest, json_incref(status));
 
 	if (!strcmp(event, "ended")) {
-		child__disown(session->worker);
+		session->worker->ops = (struct child_ops){ 0 };
 		lose_worker(session, message, failure ? &err : NULL);
-	} else if (!strcmp(event, "started") && !session->outdated) {
+	} else if (!strcmp(event, "started") && session->state != SESSION_OUTDATED) {
 		note_started(session, message);
 	} else if (!strcmp(event, "sealed")) {
+		struct stat file = { 0 };
+
+		stat(json__string(message, "file"), &file);
 		state_file__save_counts_soon(session);
-		housekeeping__note_sealed(session, json__string(message, "file"));
-		summaries__note_sealed(session, json__string(message, "file"));
+		housekeeping__note_sealed(session, file.st_size);
+		summaries__note_sealed(session, file.st_size);
 	} else if (!strcmp(event, "saved")) {
 		housekeeping__note_saved(session->sup, json__count(message, "bytes"));
 	} else if (!strcmp(event, "notice")) {
@@ -232,10 +277,11 @@ static void on_message(void *context, json_t *message)
 	}
 }
 
-static void on_death(void *context, const struct error *why)
+static void on_death(void *context, json_t *result, const struct error *why)
 {
 	struct error silent;
 
+	(void)result;
 	error__set(&silent, ECHILD, "the worker exited without a word");
 	lose_worker(context, NULL, why ? why : &silent);
 }
@@ -256,9 +302,10 @@ static void await_eraser(const struct session *session)
 }
 
 /* In the worker's process, where the session is a private copy. */
-static int run_worker(void *context, int channel)
+static int run_worker(void *context, json_t **result, struct error *err)
 {
 	struct session *session = context;
+	int channel = CHILD_CHANNEL;
 	uint64_t now = clock__now(CLOCK_REALTIME);
 	struct worker_config config = {
 		.name = session->name,
@@ -278,6 +325,7 @@ static int run_worker(void *context, int channel)
 		.context = &channel,
 	};
 
+	(void)result, (void)err;
 	labels__set_missing(&session->options->labels, labels__text(&session->sup->config->labels));
 	await_eraser(session);
 	if (session->ends_at)
@@ -295,7 +343,7 @@ static enum role role_of(const struct options *options)
 
 void session__launch(struct session *session)
 {
-	static const struct child_ops ops = { "perfrecd-worker", run_worker, on_message, on_death };
+	static const struct child_ops ops = { "perfrecd-worker", run_worker, on_death, on_message };
 	struct error err;
 
 	if (session->worker)
@@ -313,8 +361,6 @@ void session__launch(struct session *session)
 
 	session->launched_at = clock__now(CLOCK_MONOTONIC);
 	session->swept = false;
-	if (child__spawn(&session->worker, &ops, role_of(session->options), session, &err))
-		lose_worker(session, NULL, &err);
-	else
-		timer__set(&session->timer, START_PATIENCE, end_of_patience, session);
+	advance(session, EVENT_LAUNCHED);
+	child__spawn(&session->worker, ops, role_of(session->options), -1, session);
 }

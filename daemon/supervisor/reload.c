@@ -12,7 +12,6 @@
 #include "supervisor/companions.h"
 #include "supervisor/housekeeping.h"
 #include "supervisor/lifecycle.h"
-#include "supervisor/process/job.h"
 #include "supervisor/state_file.h"
 #include "supervisor/tasks.h"
 #include "supervisor/upload_status.h"
@@ -217,7 +216,9 @@ static void apply(struct reload *reload)
 			retire(session);
 			if (session->worker)
 				note_change(reload, "stopped", session, AWAIT_END);
-		} else if (workers_differ && session->worker && !session->ending &&
+		} else if (workers_differ &&
+			   (session->state == SESSION_STARTING ||
+			    session->state == SESSION_RUNNING) &&
 			   !session->provisional && (!wanted || is_unchanged(old, wanted))) {
 			session__recycle(session);
 			note_change(reload, "restarted", session, AWAIT_START);
@@ -259,7 +260,7 @@ static int check_fit(const struct supervisor *sup, const struct config *config, 
 	return 0;
 }
 
-static int check_in_child(void *context, json_t *result, struct error *err)
+static int check_in_child(void *context, json_t **result, struct error *err)
 {
 	const struct reload *reload = context;
 
@@ -305,5 +306,5 @@ void reload__run(struct supervisor *sup, reload_done *done, void *context)
 	if (config__load(&reload->config, sup->config_path, &err))
 		refuse(reload, &err);
 	else
-		job__run(check_in_child, checked, ROLE_WORKER, reload);
+		child__run_job(check_in_child, checked, ROLE_WORKER, reload);
 }

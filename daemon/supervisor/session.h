@@ -12,10 +12,24 @@ enum session_origin {
 	ORIGIN_RETIRED, /* gone from the config; kept so that its files still expire */
 };
 
+/* What it has been asked to do, which outlasts the daemon. */
 enum session_wish {
 	WISH_RECORD,
 	WISH_PAUSE,
 	WISH_STOP
+};
+
+/* What it is doing about that. Only advance() in lifecycle.c changes it. */
+enum session_state {
+	SESSION_IDLE,
+	SESSION_BACKING_OFF, /* its worker has failed, and the next is to come */
+	/* The others have a worker. */
+	SESSION_STARTING,
+	SESSION_RUNNING,
+	/* In these it has been told to stop. */
+	SESSION_ABORTING, /* before it had begun to sample */
+	SESSION_ENDING,
+	SESSION_OUTDATED, /* its options have been replaced, so what it says no longer counts */
 };
 
 struct waiter;
@@ -48,8 +62,7 @@ struct session {
 	json_t *carried;     /* the status that earlier workers add up to */
 	uint64_t restarts;
 	struct error error; /* the latest failure; its code is 0 if there was none */
-	bool state_unsaved, counts_unsaved;
-	bool unsynced[2], syncing[2]; /* the next version of each of the two */
+	bool unsaved[2], unsynced[2], syncing[2]; /* the next version of each of the two files */
 
 	struct options *options; /* NULL if the stored words no longer parse */
 	/* A client's start leaves no trace unless it works; until then it shadows its namesake. */
@@ -57,11 +70,9 @@ struct session {
 	struct session *shadowed;
 	pid_t held_command;
 
+	enum session_state state;
 	struct child *worker;
 	json_t *latest;	       /* the worker's last status */
-	bool sampling;	       /* it has said "started" */
-	bool ending;	       /* it has been told to stop */
-	bool outdated;	       /* it runs options that have been replaced */
 	bool swept;	       /* housekeeping has been asked for since it sealed its first file */
 	uint64_t launched_at;  /* monotonic */
 	unsigned int failures; /* in a row */

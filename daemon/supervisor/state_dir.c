@@ -1,22 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Makes, opens and locks the state directory. */
 #include "supervisor/state_dir.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
+#include <utlist.h>
 
-#include "base/io.h"
+#include "base/clock.h"
 #include "code/binaries/layout.h"
-#include "control/message.h"
-#include "store/store.h"
+#include "common/log.h"
+#include "supervisor/companions.h"
+#include "supervisor/housekeeping.h"
+#include "supervisor/lifecycle.h"
+#include "supervisor/state_file.h"
+#include "supervisor/upload_status.h"
 
 #define LOCK_FILE SESSIONS_DIR "/.lock"
+/* Lets `rm -r` finish, or a script put another directory there. */
+#define QUIET_TIME (500 * MSEC)
+#define RETRY_DELAY (2 * SEC)
 
 enum {
 	LOCK_TRIES = 200,
 	LOCK_PAUSE_US = 10000
 };
+
+static struct {
+	sd_event_source *events; /* NULL if inotify is not to be had */
+	struct timer timer;
+	state_dir_checked *checked;
+} watch;
 
 static int explain(int code, const char *path, struct error *err)
 {
@@ -81,36 +96,106 @@ int state_dir__open(struct supervisor *sup, const char *path, struct error *err)
 		return explain(errno, path, err);
 	if (strlen(sup->state_dir) > PATH_MAX / 2)
 		return explain(ENAMETOOLONG, path, err);
-	if (asprintf(&sup->debug_dir, "%s/" DEBUG_DIR_NAME, sup->state_dir) < 0) {
-		sup->debug_dir = NULL;
-		return error__oom(err);
-	}
+	io__join(sup->debug_dir, sup->state_dir, DEBUG_DIR_NAME);
 	return hold(sup, LOCK_TRIES, err);
-}
-
-int state_dir__reopen(struct supervisor *sup, struct error *err)
-{
-	/* First, since closing any descriptor of a file gives up the record lock on it. */
-	close_fd(&sup->lock_fd);
-	return hold(sup, 1, err);
 }
 
 static bool leads_to(const struct supervisor *sup, const char *name, int fd)
 {
 	struct stat named, held;
-	char path[PATH_MAX];
+	const char *path = PATH_IN(sup->state_dir, name);
 
-	snprintf(path, sizeof(path), "%s/%s", sup->state_dir, name);
 	return fd >= 0 && !stat(path, &named) && !fstat(fd, &held) && named.st_dev == held.st_dev &&
 	       named.st_ino == held.st_ino;
 }
 
-bool state_dir__is_in_place(const struct supervisor *sup)
+static void check_now(void *context)
 {
-	return leads_to(sup, ".", sup->state_fd) && leads_to(sup, SESSIONS_DIR, sup->sessions_fd);
+	struct error logged;
+
+	state_dir__check(context, &logged);
 }
 
-bool state_dir__is_locked(const struct supervisor *sup)
+static int on_events(sd_event_source *source, int fd, uint32_t mask, void *context)
 {
-	return leads_to(sup, LOCK_FILE, sup->lock_fd);
+	char events[4096];
+
+	(void)source, (void)mask;
+	while (read(fd, events, sizeof(events)) > 0)
+		;
+	timer__set(&watch.timer, QUIET_TIME, check_now, context);
+	return 0;
+}
+
+/* A directory that is held open reports no deletion of itself, but its entries go first. */
+static void set_watches(struct supervisor *sup)
+{
+	autoclose int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	char *path = PATH_IN(sup->state_dir, SESSIONS_DIR), *above = path;
+
+	watch.events = sd_event_source_disable_unref(watch.events);
+	if (fd < 0 || inotify_add_watch(fd, path, IN_DELETE | IN_MOVE_SELF) < 0 ||
+	    sd_event_add_io(timer__loop(), &watch.events, fd, EPOLLIN, on_events, sup) < 0)
+		return;
+	while (strcmp(above = dirname(above), "/") != 0)
+		inotify_add_watch(fd, above, IN_MOVE_SELF);
+	sd_event_source_set_io_fd_own(watch.events, true);
+	fd = -1;
+}
+
+/* A worker holds the old directory open. A flight recorder's would lose its memory, so it stays. */
+static void move_in(struct supervisor *sup)
+{
+	struct session *session;
+
+	log__print(LOG_WARNING, NULL,
+		   "the state directory '%s' was deleted or moved, and has been made anew",
+		   sup->state_dir);
+	upload_status__configure(sup);
+	DL_FOREACH(sup->sessions, session)
+		if (session->worker && !session->provisional && !session->options->overwrite)
+			session__recycle(session);
+	companions__restart(COMPANION_UPLOAD);
+	housekeeping__request(sup);
+}
+
+static int renew(struct supervisor *sup, struct error *err)
+{
+	bool in_place =
+		leads_to(sup, ".", sup->state_fd) && leads_to(sup, SESSIONS_DIR, sup->sessions_fd);
+
+	if (in_place && leads_to(sup, LOCK_FILE, sup->lock_fd)) {
+		state_file__save_all(sup, true);
+		return 0;
+	}
+	/* First, since closing any descriptor of a file gives up the record lock on it. */
+	close_fd(&sup->lock_fd);
+	if (hold(sup, 1, err))
+		return error__prefix(err, "sessions cannot be saved");
+	set_watches(sup);
+	state_file__save_all(sup, false);
+	if (!in_place)
+		move_in(sup);
+	return 0;
+}
+
+int state_dir__check(struct supervisor *sup, struct error *err)
+{
+	int ret = renew(sup, err);
+
+	if (ret && ret != -sup->state_error.code)
+		log__error(NULL, err);
+	sup->state_error = ret ? *err : (struct error){ 0 };
+	if (ret || !watch.events)
+		timer__set(&watch.timer, RETRY_DELAY, check_now, sup);
+	watch.checked(sup);
+	return ret;
+}
+
+void state_dir__watch(struct supervisor *sup, state_dir_checked *checked)
+{
+	watch.checked = checked;
+	set_watches(sup);
+	if (!watch.events)
+		timer__set(&watch.timer, RETRY_DELAY, check_now, sup);
 }

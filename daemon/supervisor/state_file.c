@@ -13,7 +13,6 @@
 #include "base/text.h"
 #include "common/log.h"
 #include "control/message.h"
-#include "supervisor/process/job.h"
 #include "supervisor/status.h"
 
 #define STATE_VERSION 1
@@ -88,7 +87,7 @@ static json_t *encode_counts(const struct session *session)
 }
 
 /* By path, as a job inherits no descriptors. */
-static int sync_files(void *context, json_t *result, struct error *err)
+static int sync_files(void *context, json_t **result, struct error *err)
 {
 	const struct supervisor *sup = context;
 	autoclose int state = open(sup->state_dir, O_RDONLY | O_CLOEXEC);
@@ -152,8 +151,7 @@ static void end_sync(void *context, json_t *result, const struct error *err)
 			if (!TAKE(session->syncing[part], false) || session->unsynced[part] ||
 			    (!err && give_name(session, part)))
 				continue;
-			*(part == STATE ? &session->state_unsaved : &session->counts_unsaved) =
-				true;
+			session->unsaved[part] = true;
 			timer__set(&sup->save_timer, RETRY_DELAY, save_pending, sup);
 		}
 	}
@@ -170,7 +168,7 @@ static void sync_in_background(void *context)
 	if (sup->syncing || sup->exiting)
 		return;
 	begin_sync(sup);
-	job__run(sync_files, end_sync, ROLE_HOUSEKEEPER, sup);
+	child__run_job(sync_files, end_sync, ROLE_HOUSEKEEPER, sup);
 }
 
 static void sync_soon(struct supervisor *sup, bool urgent)
@@ -187,6 +185,7 @@ static int write_part(struct session *session, enum part part)
 	int dir = session->sup->sessions_fd,
 	    ret = write_file(dir, NEXT_NAME(session, part), content);
 
+	session->unsaved[part] = ret;
 	if (ret)
 		return ret;
 	session->unsynced[part] = true;
@@ -202,13 +201,9 @@ static bool write_pending(struct supervisor *sup)
 	struct session *session;
 	bool done = true;
 
-	DL_FOREACH(sup->sessions, session) {
-		if (session->state_unsaved && !write_part(session, STATE))
-			session->state_unsaved = false;
-		if (session->counts_unsaved && !write_part(session, COUNTS))
-			session->counts_unsaved = false;
-		done &= !session->state_unsaved && !session->counts_unsaved;
-	}
+	DL_FOREACH(sup->sessions, session)
+		for (enum part part = 0; part < NR_PARTS; part++)
+			done &= !session->unsaved[part] || !write_part(session, part);
 	return done;
 }
 
@@ -233,7 +228,6 @@ void state_file__save(struct session *session)
 	if (session->provisional)
 		return;
 	ret = write_part(session, STATE);
-	session->state_unsaved = ret;
 	if (!ret)
 		return;
 	log__print(LOG_WARNING, session->name, "cannot save its state, and will keep trying: %s",
@@ -243,7 +237,7 @@ void state_file__save(struct session *session)
 
 void state_file__save_counts_soon(struct session *session)
 {
-	session->counts_unsaved = true;
+	session->unsaved[COUNTS] = true;
 	save_soon(session->sup);
 }
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A session's status. */
 #include "supervisor/status.h"
 
 #include <string.h>
@@ -68,7 +67,7 @@ static const char *state_of(const struct session *session)
 		return session->worker ? "stopping" : "stopped";
 	if (!session->worker)
 		return session->error.code ? "failed" : "stopped";
-	if (!session->sampling || session->outdated)
+	if (session->state != SESSION_RUNNING && session->state != SESSION_ENDING)
 		return "starting";
 	return json__string(session->latest, "state");
 }
@@ -104,7 +103,7 @@ static void add_own_facts(json_t *status, const struct session *session)
 		json_object_set_new(status, "warning",
 				    config__warning(&session->options->ignored_limits));
 	if (session->worker)
-		set_count(status, "worker_pid", child__pid(session->worker));
+		set_count(status, "worker_pid", session->worker->pid);
 }
 
 json_t *status__of(struct session *session, bool recount)

@@ -4,16 +4,12 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <utlist.h>
 
-#include "base/channel.h"
 #include "base/clock.h"
 #include "common/log.h"
-#include "store/session_dir.h"
 #include "supervisor/housekeeping.h"
-#include "supervisor/process/programs.h"
 
 #define PROGRAM "perfrecd-summarize"
 /*
@@ -31,8 +27,7 @@ static struct summarizer {
 	struct timer timer;
 	struct child *child;
 	char name[SESSION_NAME_MAX + 1]; /* of the session in hand */
-	uint64_t launched_at, cpu_time, bytes_before;
-	struct error error;
+	uint64_t launched_at, bytes_before;
 } summarizer;
 
 static void schedule(void);
@@ -51,7 +46,7 @@ static uint64_t keep_size(const struct session *session)
 	return own && most ? MIN(own, most) : MAX(own, most);
 }
 
-static int execute(void *context, int channel)
+static int execute(void *context, json_t **result, struct error *err)
 {
 	const struct session *session = context;
 	autojson json_t *request =
@@ -59,40 +54,27 @@ static int execute(void *context, int channel)
 			  "free_floor", (json_int_t)MIN(session__free_floor(session), INT64_MAX),
 			  "check", !session->summaries.checked);
 	autofree char *text = json_dumps(request, JSON_COMPACT);
-	autojson json_t *failure = NULL;
-	char path[PATH_MAX];
-	struct error err;
-	sigset_t none;
 
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-	if (!program__find(PROGRAM, path) && text && dup2(channel, STDOUT_FILENO) >= 0)
-		execl(path, PROGRAM, session->directory, text, (char *)NULL);
-	error__errno(&err, errno, "cannot run '%s'", path);
-	error__cure(&err, "Install it with the daemon, or record with --no-history.");
-	failure = json_pack("{so}", "error", json__from_error(&err));
-	channel__send(channel, failure);
-	return -err.code;
+	(void)result;
+	if (!text || dup2(CHILD_CHANNEL, STDOUT_FILENO) < 0)
+		return error__errno(err, errno, "cannot run " PROGRAM);
+	child__exec((const char *[]){ PROGRAM, session->directory, text, NULL }, err);
+	return error__cure(err, "Install it with the daemon, or record with --no-history.");
 }
 
-static void on_message(void *context, json_t *message)
+static void on_notice(void *context, json_t *message)
 {
 	(void)context;
-	if (json_object_get(message, "error"))
-		json__to_error(json_object_get(message, "error"), &summarizer.error);
-	if (*json__string(message, "notice"))
-		log__print(LOG_WARNING, summarizer.name, "summaries: %s",
-			   json__string(message, "notice"));
-	summarizer.cpu_time = json__count(message, "cpu_ns");
+	log__print(LOG_WARNING, summarizer.name, "summaries: %s", json__string(message, "notice"));
 }
 
-static void note_end(struct session *session, const struct error *why)
+static void note_end(struct session *session, uint64_t cpu_time, const struct error *why)
 {
 	struct summaries *state = &session->summaries;
 	uint64_t bytes = history_progress__read(AT_FDCWD, session->directory).bytes;
-	uint64_t rest = MIN(summarizer.cpu_time, LONGEST_REST) * PARTS_OF_HOST / get_nprocs();
+	uint64_t rest = MIN(cpu_time, LONGEST_REST) * PARTS_OF_HOST / get_nprocs();
 
-	state->cpu_time += summarizer.cpu_time;
+	state->cpu_time += cpu_time;
 	if (why && (why->code != state->error.code || !state->failures))
 		log__print(LOG_WARNING, session->name, "summaries have stopped: %s", why->cause);
 	state->error = why ? *why : (struct error){ 0 };
@@ -109,32 +91,28 @@ static void note_end(struct session *session, const struct error *why)
 		housekeeping__note_saved(session->sup, bytes - summarizer.bytes_before);
 }
 
-static void on_end(void *context, const struct error *why)
+static void on_end(void *context, json_t *result, const struct error *why)
 {
 	struct session *session = session__find(summarizer.sup, summarizer.name);
 
 	(void)context;
 	summarizer.child = NULL;
 	if (session && !summarizer.sup->exiting)
-		note_end(session, summarizer.error.code ? &summarizer.error : why);
+		note_end(session, json__count(result, "cpu_ns"), why);
 	schedule();
 }
 
 static void launch(struct session *session)
 {
-	static const struct child_ops ops = { PROGRAM, execute, on_message, on_end };
+	static const struct child_ops ops = { PROGRAM, execute, on_end, on_notice };
 	struct summaries *state = &session->summaries;
-	struct error err;
 
 	state->pending = state->urgent = false;
 	state->new_files = state->new_bytes = state->held_until = 0;
-	summarizer.error.code = 0;
-	summarizer.cpu_time = 0;
 	summarizer.launched_at = clock__now(CLOCK_MONOTONIC);
 	summarizer.bytes_before = history_progress__read(AT_FDCWD, session->directory).bytes;
 	snprintf(summarizer.name, sizeof(summarizer.name), "%s", session->name);
-	if (child__spawn(&summarizer.child, &ops, ROLE_COMPANION, session, &err))
-		on_end(NULL, &err);
+	child__spawn(&summarizer.child, ops, ROLE_COMPANION, -1, session);
 }
 
 static uint64_t due_at(const struct session *session)
@@ -194,18 +172,17 @@ static void request(struct session *session, bool urgent)
 }
 
 /* It is urgent once half of what retention keeps is not summed. */
-void summaries__note_sealed(struct session *session, const char *path)
+void summaries__note_sealed(struct session *session, uint64_t bytes)
 {
 	const struct options *options = session->options;
 	uint64_t total = session->sup->config->total_size;
 	struct summaries *state = &session->summaries;
-	struct stat status;
 
 	if (!is_wanted(session))
 		return;
 	state->sealed_at = clock__now(CLOCK_MONOTONIC);
 	state->new_files++;
-	state->new_bytes += stat(path, &status) ? 0 : status.st_size;
+	state->new_bytes += bytes;
 	request(session,
 		(options->keep_files && 2 * state->new_files >= options->keep_files) ||
 			(options->keep_size && 2 * state->new_bytes >= options->keep_size) ||
@@ -237,7 +214,7 @@ void summaries__interrupt(const char *name)
 {
 	if (!summarizer.child || (name && strcmp(name, summarizer.name) != 0))
 		return;
-	child__signal(summarizer.child, SIGKILL);
+	kill(summarizer.child->pid, SIGKILL);
 	*summarizer.name = '\0';
 }
 

@@ -4,7 +4,7 @@
 
 #include "supervisor/session.h"
 
-void summaries__note_sealed(struct session *session, const char *path);
+void summaries__note_sealed(struct session *session, uint64_t bytes);
 /* At the daemon's start and a worker's end: whatever is not summed yet should be, soon. */
 void summaries__catch_up(struct session *session);
 /* Ends the summarizer, if it is at work on a session of this name. NULL means any. */

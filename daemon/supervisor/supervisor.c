@@ -19,7 +19,6 @@
 #include "supervisor/socket/server.h"
 #include "supervisor/state_dir.h"
 #include "supervisor/state_file.h"
-#include "supervisor/state_watch.h"
 #include "supervisor/summaries.h"
 #include "supervisor/upload_status.h"
 
@@ -63,7 +62,7 @@ static int finish(struct supervisor *sup, struct error *err)
 {
 	autoclose int fd = -1;
 
-	if (!state_watch__check(sup, err)) {
+	if (!state_dir__check(sup, err)) {
 		state_file__flush(sup);
 	} else if (handing_over) {
 		fd = state_file__pack(sup);
@@ -110,7 +109,7 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
 	} else if (info->ssi_signo == SIGUSR2) {
 		DL_FOREACH(sup->sessions, session)
 			if (session->worker)
-				child__signal(session->worker, SIGUSR2);
+				kill(session->worker->pid, SIGUSR2);
 	} else {
 		begin_exit(sup);
 	}
@@ -162,7 +161,7 @@ static int serve(struct supervisor *sup, struct error *err)
 	    server__new(&sup->status_server, listener.status_fd, NULL, requests__handle_status, sup,
 			err))
 		return -err->code;
-	state_watch__start(sup, after_state_check);
+	state_dir__watch(sup, after_state_check);
 	upload_status__configure(sup);
 	load_sessions(sup);
 	reload__adopt_at_start(sup);

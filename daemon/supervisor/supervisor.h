@@ -12,14 +12,6 @@
 struct server;
 struct session;
 
-struct housekeeping {
-	struct timer timer;
-	bool requested, running, again;
-	uint64_t last_run; /* monotonic */
-	/* What the last pass found, and what was sealed since it began: never below the truth. */
-	uint64_t bytes_found, bytes_sealed;
-};
-
 struct supervisor {
 	const char *config_path; /* NULL for the default */
 	const char *socket_path; /* likewise */
@@ -28,7 +20,7 @@ struct supervisor {
 	unsigned int reloads_begun, reloads_applied;
 
 	char *state_dir; /* absolute */
-	char *debug_dir;
+	char debug_dir[PATH_MAX];
 	bool state_dir_overridden;
 	int state_fd, sessions_fd, lock_fd;
 	struct error state_error; /* why the directory cannot be made anew; else its code is 0 */
@@ -36,7 +28,6 @@ struct supervisor {
 	struct server *status_server;
 
 	struct session *sessions;
-	struct housekeeping housekeeping;
 	struct timer save_timer, sync_timer, counts_timer;
 	bool syncing, sync_again;
 	bool exiting;

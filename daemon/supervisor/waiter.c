@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Requests that wait for a session's worker. */
 #include "supervisor/waiter.h"
 
 #include <utlist.h>
 
+#include "base/channel.h"
 #include "supervisor/session.h"
 
 struct waiter {
@@ -33,7 +33,7 @@ void waiter__ask(struct session *session, const char *verb, uint64_t after, wait
 	json_int_t id = (json_int_t)++session->last_request;
 	autojson json_t *request =
 		json_pack("{sI ss sI}", "id", id, "verb", verb, "after_ns", (json_int_t)after);
-	int ret = session->worker ? child__send(session->worker, request) : -ESRCH;
+	int ret = session->worker ? channel__send(session->worker->channel, request) : -ESRCH;
 	struct error err;
 
 	/* A closed channel means that the worker's last words are about to be read. */

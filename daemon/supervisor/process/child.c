@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The supervisor's children. */
 #include "supervisor/process/child.h"
 
 #include <fcntl.h>
@@ -10,36 +9,39 @@
 
 #include "base/channel.h"
 #include "base/cleanup.h"
+#include "supervisor/process/programs.h"
 #include "supervisor/process/timer.h"
-
-enum {
-	CHILD_CHANNEL = 3
-};
-
-struct child {
-	const struct child_ops *ops; /* NULL once it is disowned */
-	void *context;
-	pid_t pid;
-	int channel, extra_fd;
-	sd_event_source *messages, *end;
-};
 
 static unsigned int nr_children;
 
-static int enter_child(const struct child *child, enum role role, int channel, pid_t parent)
+static int run_and_report(const struct child *child)
 {
-	int extra = child->extra_fd < 0 ? -1 : fcntl(child->extra_fd, F_DUPFD, CHILD_EXTRA_FD + 1);
+	struct error err = { 0 };
+	json_t *result = NULL;
+	int ret = child->ops.run(child->context, &result, &err);
+	json_t *failure = ret && err.code ? json__from_error(&err) : NULL;
+
+	if (!result && !failure)
+		return ret;
+	return channel__send(CHILD_CHANNEL, json_pack("{so? so*}", "result", result, "error", failure)) ?:
+		       ret;
+}
+
+static int enter_child(const struct child *child, enum role role, int channel, int extra_fd,
+		       pid_t parent)
+{
+	int extra = extra_fd < 0 ? -1 : fcntl(extra_fd, F_DUPFD, CHILD_EXTRA_FD + 1);
 	sigset_t blocked;
 
 	/* Above all the state directory's lock and the clients' sockets must not live on here. */
 	if (dup2(channel, CHILD_CHANNEL) < 0 || fcntl(CHILD_CHANNEL, F_SETFD, FD_CLOEXEC))
 		return -errno;
-	if (child->extra_fd >= 0 && (extra < 0 || dup2(extra, CHILD_EXTRA_FD) < 0))
+	if (extra_fd >= 0 && (extra < 0 || dup2(extra, CHILD_EXTRA_FD) < 0))
 		return -errno;
 	closefrom(extra < 0 ? CHILD_EXTRA_FD : CHILD_EXTRA_FD + 1);
 	if (rights__become(role) || prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
 		return -EPERM;
-	prctl(PR_SET_NAME, child->ops->title);
+	prctl(PR_SET_NAME, child->ops.title);
 
 	/* A worker reads these itself; to unblock them even briefly would let one kill it. */
 	sigemptyset(&blocked);
@@ -48,7 +50,7 @@ static int enter_child(const struct child *child, enum role role, int channel, p
 	sigaddset(&blocked, SIGUSR2);
 	signal(SIGHUP, SIG_IGN);
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
-	return child->ops->run(child->context, CHILD_CHANNEL);
+	return run_and_report(child);
 }
 
 /* Returns false once nothing more is waiting. */
@@ -57,8 +59,10 @@ static bool deliver_one(struct child *child)
 	autojson json_t *message = NULL;
 	int ret = channel__receive(child->channel, &message);
 
-	if (!ret && child->ops)
-		child->ops->message(child->context, message);
+	if (json_object_get(message, "result"))
+		json_decref(TAKE(child->outcome, json_incref(message)));
+	else if (!ret && child->ops.message)
+		child->ops.message(child->context, message);
 	if (!ret || ret == -EBADMSG)
 		return true;
 	if (ret != -EAGAIN)
@@ -78,6 +82,7 @@ static void child__free(struct child *child)
 	sd_event_source_disable_unref(child->messages);
 	sd_event_source_disable_unref(child->end);
 	close_fd(&child->channel);
+	json_decref(child->outcome);
 	free(child);
 }
 
@@ -90,20 +95,23 @@ static int on_end(sd_event_source *source, const siginfo_t *info, void *context)
 		return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 	while (deliver_one(child))
 		;
-	if (child->ops && info->si_code != CLD_EXITED)
-		error__set(&why, ECHILD, "%s was killed by signal %d (%s)", child->ops->title,
+	if (json_object_get(child->outcome, "error"))
+		json__to_error(json_object_get(child->outcome, "error"), &why);
+	else if (child->ops.done && info->si_code != CLD_EXITED)
+		error__set(&why, ECHILD, "%s was killed by signal %d (%s)", child->ops.title,
 			   info->si_status, strsignal(info->si_status));
-	else if (child->ops && info->si_status)
-		error__set(&why, ECHILD, "%s exited with status %d", child->ops->title,
+	else if (child->ops.done && info->si_status)
+		error__set(&why, ECHILD, "%s exited with status %d", child->ops.title,
 			   info->si_status);
 	nr_children--;
-	if (child->ops)
-		child->ops->exit(child->context, why.code ? &why : NULL);
+	if (child->ops.done)
+		child->ops.done(child->context, json_object_get(child->outcome, "result"),
+				why.code ? &why : NULL);
 	child__free(child);
 	return 0;
 }
 
-static int fork_and_watch(struct child *child, enum role role)
+static int fork_and_watch(struct child *child, enum role role, int extra_fd)
 {
 	autoclose int theirs = -1;
 	pid_t parent = getpid();
@@ -124,7 +132,8 @@ static int fork_and_watch(struct child *child, enum role role)
 	if (child->pid < 0)
 		return -errno;
 	if (!child->pid)
-		_exit(enter_child(child, role, theirs, parent) ? EXIT_FAILURE : EXIT_SUCCESS);
+		_exit(enter_child(child, role, theirs, extra_fd, parent) ? EXIT_FAILURE :
+									   EXIT_SUCCESS);
 	/*
 	 * Given WEXITED alone, sd-event polls a pidfd, and only once. That comes too early for a
 	 * child that dies under a tracer, and is not ours to reap until the tracer lets go.
@@ -138,51 +147,49 @@ static int fork_and_watch(struct child *child, enum role role)
 	return MIN(ret, 0);
 }
 
-int child__spawn_with(struct child **out, const struct child_ops *ops, enum role role, int extra_fd,
-		      void *context, struct error *err)
+void child__spawn(struct child **out, struct child_ops ops, enum role role, int extra_fd,
+		  void *context)
 {
 	struct child *child = malloc(sizeof(*child));
+	struct error err;
 	int ret;
 
-	if (!child)
-		return error__oom(err);
-	*child = (struct child){
-		.ops = ops, .context = context, .channel = -1, .extra_fd = extra_fd
-	};
-	ret = fork_and_watch(child, role);
+	if (!child) {
+		error__oom(&err);
+		ops.done(context, NULL, &err);
+		return;
+	}
+	*child = (struct child){ ops, context, .channel = -1 };
+	ret = fork_and_watch(child, role, extra_fd);
 	if (ret) {
 		child__free(child);
-		return error__errno(err, -ret, "cannot start %s", ops->title);
+		error__errno(&err, -ret, "cannot start %s", ops.title);
+		ops.done(context, NULL, &err);
+		return;
 	}
 	nr_children++;
 	*out = child;
-	return 0;
 }
 
-int child__spawn(struct child **out, const struct child_ops *ops, enum role role, void *context,
-		 struct error *err)
+pid_t child__run_job(child_run *run, child_done *done, enum role role, void *context)
 {
-	return child__spawn_with(out, ops, role, -1, context, err);
+	struct child *child = NULL;
+
+	child__spawn(&child, (struct child_ops){ "perfrecd-job", run, done, NULL }, role, -1,
+		     context);
+	return child ? child->pid : 0;
 }
 
-void child__disown(struct child *child)
+int child__exec(const char *const arguments[], struct error *err)
 {
-	child->ops = NULL;
-}
+	char path[PATH_MAX];
+	sigset_t none;
 
-pid_t child__pid(const struct child *child)
-{
-	return child->pid;
-}
-
-int child__send(struct child *child, const json_t *message)
-{
-	return channel__send(child->channel, message);
-}
-
-void child__signal(struct child *child, int signal)
-{
-	kill(child->pid, signal);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	if (!program__find(*arguments, path))
+		execv(path, (char *const *)arguments);
+	return error__errno(err, errno, "cannot run '%s'", path);
 }
 
 unsigned int child__count(void)

@@ -49,36 +49,23 @@ void rights__join_group(void)
 
 static uint64_t permitted_caps(void)
 {
-	cap_t caps = cap_get_proc();
-	uint64_t set = 0;
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct halves[2] = { 0 };
 
-	for (cap_value_t cap = 0; caps && cap < MIN(cap_max_bits(), 64); cap++) {
-		cap_flag_value_t held;
-
-		if (!cap_get_flag(caps, cap, CAP_PERMITTED, &held) && held == CAP_SET)
-			set |= BIT(cap);
-	}
-	cap_free(caps);
-	return set;
+	capget(&header, halves);
+	return (uint64_t)halves[1].permitted << 32 | halves[0].permitted;
 }
 
 /* The inheritable set is left empty, which empties the ambient set too. */
 static int set_caps(uint64_t permitted, uint64_t effective)
 {
-	cap_t caps = cap_init();
-	int ret;
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct halves[2] = {
+		{ .effective = permitted & effective, .permitted = permitted },
+		{ .effective = (permitted & effective) >> 32, .permitted = permitted >> 32 },
+	};
 
-	if (!caps)
-		return -ENOMEM;
-	for (cap_value_t cap = 0; cap < 64; cap++) {
-		if (permitted & BIT(cap))
-			cap_set_flag(caps, CAP_PERMITTED, 1, &cap, CAP_SET);
-		if (permitted & effective & BIT(cap))
-			cap_set_flag(caps, CAP_EFFECTIVE, 1, &cap, CAP_SET);
-	}
-	ret = cap_set_proc(caps) ? -errno : 0;
-	cap_free(caps);
-	return ret;
+	return capset(&header, halves) ? -errno : 0;
 }
 
 /* What perf_event_paranoid above 2 means differs between distributions, so ask the kernel. */

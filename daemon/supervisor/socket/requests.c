@@ -11,11 +11,10 @@
 #include "supervisor/companions.h"
 #include "supervisor/housekeeping.h"
 #include "supervisor/lifecycle.h"
-#include "supervisor/process/job.h"
 #include "supervisor/reload.h"
 #include "supervisor/resource_usage.h"
+#include "supervisor/state_dir.h"
 #include "supervisor/state_file.h"
-#include "supervisor/state_watch.h"
 #include "supervisor/status.h"
 #include "supervisor/summaries.h"
 #include "supervisor/tasks.h"
@@ -31,6 +30,7 @@ struct call {
 	struct supervisor *sup;
 	struct client *client;
 	const struct control_request *request;
+	struct session *session; /* that it names, until the verb returns */
 	unsigned int pending;
 	struct timer timer;
 	json_t *silent; /* the names of the sessions that have not answered */
@@ -44,11 +44,8 @@ static void end_call(struct call *call, json_t *result, const struct error *err)
 	free(call);
 }
 
-static int find_session(const struct call *call, struct session **session, struct error *err)
+static int no_such_session(const struct call *call, struct error *err)
 {
-	*session = call->request->name ? session__find(call->sup, call->request->name) : NULL;
-	if (*session)
-		return 0;
 	if (!call->request->name)
 		return error__usage(err, "'%s' needs the name of a session", call->request->verb);
 	error__set(err, ENOENT, "there is no session '%s'", call->request->name);
@@ -151,8 +148,8 @@ static int serve_status(struct call *call, struct error *err)
 {
 	struct session *session;
 
-	if (call->request->name && find_session(call, &session, err))
-		return -err->code;
+	if (call->request->name && !call->session)
+		return no_such_session(call, err);
 	call->pending = 1;
 	call->silent = json_object();
 	DL_FOREACH(call->sup->sessions, session) {
@@ -235,7 +232,7 @@ static int serve_start(struct call *call, struct error *err)
 	struct session *namesake, *session;
 	char name[SESSION_NAME_MAX + 1];
 
-	if (state_watch__check(call->sup, err))
+	if (state_dir__check(call->sup, err))
 		return -err->code;
 	if (request->name)
 		snprintf(name, sizeof(name), "%s", request->name);
@@ -269,10 +266,9 @@ static int serve_start(struct call *call, struct error *err)
 
 static int serve_stop(struct call *call, struct error *err)
 {
-	struct session *session;
+	struct session *session = call->session;
 
-	if (find_session(call, &session, err))
-		return -err->code;
+	(void)err;
 	session__stop(session, "stopped");
 	if (session->worker)
 		waiter__add(session, AWAIT_END, reply_with_session, call);
@@ -284,9 +280,9 @@ static int serve_stop(struct call *call, struct error *err)
 /* rotate and snapshot. */
 static int serve_by_worker(struct call *call, struct error *err)
 {
-	struct session *session;
+	struct session *session = call->session;
 
-	if (find_session(call, &session, err) || check_not_stopped(session, err))
+	if (check_not_stopped(session, err))
 		return -err->code;
 	if (!session->worker) {
 		*err = session->error;
@@ -302,7 +298,7 @@ static void wish_granted(void *context, struct session *session, const json_t *m
 {
 	const struct call *call = context;
 
-	if (!err && session->wish != WISH_STOP && !session->outdated)
+	if (!err && session->wish != WISH_STOP && session->state != SESSION_OUTDATED)
 		session__set_wish(session,
 				  strcmp(call->request->verb, "pause") ? WISH_RECORD : WISH_PAUSE);
 	reply_with_session(context, session, message, err);
@@ -311,9 +307,9 @@ static void wish_granted(void *context, struct session *session, const json_t *m
 /* pause and resume. */
 static int serve_wish(struct call *call, struct error *err)
 {
-	struct session *session;
+	struct session *session = call->session;
 
-	if (find_session(call, &session, err) || check_not_stopped(session, err))
+	if (check_not_stopped(session, err))
 		return -err->code;
 	if (session->worker)
 		waiter__ask(session, call->request->verb, 0, wish_granted, call);
@@ -322,20 +318,23 @@ static int serve_wish(struct call *call, struct error *err)
 	return 0;
 }
 
-static int erase_files(void *context, json_t *result, struct error *err)
+static json_t *describe_removal(const struct call *call, uint64_t files, uint64_t bytes)
+{
+	return json_pack("{ss sI sI}", "name", call->request->name, "deleted_files",
+			 (json_int_t)files, "deleted_bytes", (json_int_t)bytes);
+}
+
+static int erase_files(void *context, json_t **result, struct error *err)
 {
 	const struct call *call = context;
 	CLEANUP(store__close) struct store *store = NULL;
 	struct store_usage usage;
-	char path[PATH_MAX];
+	const char *path = PATH_IN(call->sup->state_dir, call->request->name);
 
-	snprintf(path, sizeof(path), "%s/%s", call->sup->state_dir, call->request->name);
 	if (store__open(&store, path, &(struct retention){ 0 }, err))
 		return -err->code;
 	store__usage(store, &usage);
-	json_object_update_new(result, json_pack("{ss sI sI}", "name", call->request->name,
-						 "deleted_files", (json_int_t)usage.files,
-						 "deleted_bytes", (json_int_t)usage.bytes));
+	*result = describe_removal(call, usage.files, usage.bytes);
 	return store__erase(store, err);
 }
 
@@ -357,7 +356,7 @@ static void reply_erased(void *context, json_t *result, const struct error *err)
 static void erase_in_background(struct call *call)
 {
 	struct supervisor *sup = call->sup;
-	pid_t pid = job__run(erase_files, reply_erased, ROLE_HOUSEKEEPER, call);
+	pid_t pid = child__run_job(erase_files, reply_erased, ROLE_HOUSEKEEPER, call);
 
 	if (!pid)
 		return;
@@ -366,15 +365,7 @@ static void erase_in_background(struct call *call)
 	json_object_set_new(sup->erasers, call->request->name, json_integer(pid));
 }
 
-static int serve_remove(struct call *call, struct error *err);
-
-static void remove_now(void *context)
-{
-	struct error err;
-
-	if (serve_remove(context, &err))
-		end_call(context, NULL, &err);
-}
+static void dispatch(void *context);
 
 static void remove_when_stopped(void *context, struct session *session, const json_t *message,
 				const struct error *err)
@@ -382,15 +373,13 @@ static void remove_when_stopped(void *context, struct session *session, const js
 	struct call *call = context;
 
 	(void)session, (void)message, (void)err;
-	timer__set(&call->timer, 0, remove_now, call);
+	timer__set(&call->timer, 0, dispatch, call);
 }
 
 static int serve_remove(struct call *call, struct error *err)
 {
-	struct session *session;
+	struct session *session = call->session;
 
-	if (find_session(call, &session, err))
-		return -err->code;
 	if (session->origin == ORIGIN_CONFIG) {
 		error__set(err, EBUSY, "session '%s' is defined in the config", session->name);
 		return error__cure(err, "Delete its section and reload, then remove it.");
@@ -409,10 +398,7 @@ static int serve_remove(struct call *call, struct error *err)
 	state_file__remove(session);
 	session__free(session);
 	if (call->request->keep_files)
-		end_call(call,
-			 json_pack("{ss si si}", "name", call->request->name, "deleted_files", 0,
-				   "deleted_bytes", 0),
-			 NULL);
+		end_call(call, describe_removal(call, 0, 0), NULL);
 	else
 		erase_in_background(call);
 	return 0;
@@ -430,36 +416,49 @@ static int serve(struct call *call, struct error *err)
 	static const struct {
 		const char *name;
 		int (*serve)(struct call *call, struct error *err);
+		bool needs_session;
 	} verbs[] = {
-		{ "info", serve_info },	       { "status", serve_status },
-		{ "start", serve_start },      { "stop", serve_stop },
-		{ "rotate", serve_by_worker }, { "snapshot", serve_by_worker },
-		{ "pause", serve_wish },       { "resume", serve_wish },
-		{ "remove", serve_remove },    { "reload", serve_reload },
+		{ "info", serve_info, false },	     { "status", serve_status, false },
+		{ "start", serve_start, false },     { "stop", serve_stop, true },
+		{ "rotate", serve_by_worker, true }, { "snapshot", serve_by_worker, true },
+		{ "pause", serve_wish, true },	     { "resume", serve_wish, true },
+		{ "remove", serve_remove, true },    { "reload", serve_reload, false },
 	};
 
-	if (call->sup->exiting)
-		return error__set(err, ESHUTDOWN, "the daemon is shutting down");
+	call->session = call->request->name ? session__find(call->sup, call->request->name) : NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
 		if (!strcmp(verbs[i].name, call->request->verb))
-			return verbs[i].serve(call, err);
+			return verbs[i].needs_session && !call->session ?
+				       no_such_session(call, err) :
+				       verbs[i].serve(call, err);
 	error__set(err, EOPNOTSUPP, "the daemon does not know the verb '%s'", call->request->verb);
 	return error__cure(err, "Restart the daemon after an upgrade.");
 }
 
-void requests__handle(void *context, struct client *client, const struct control_request *request)
+static void dispatch(void *context)
 {
-	struct call *call = malloc(sizeof(*call));
 	struct error err;
 
-	if (!call) {
-		error__oom(&err);
-		client__reply(client, NULL, &err);
+	if (serve(context, &err))
+		end_call(context, NULL, &err);
+}
+
+void requests__handle(void *context, struct client *client, const struct control_request *request)
+{
+	struct supervisor *sup = context;
+	struct call *call = sup->exiting ? NULL : malloc(sizeof(*call));
+	struct error err;
+
+	if (call) {
+		*call = (struct call){ .sup = sup, .client = client, .request = request };
+		dispatch(call);
 		return;
 	}
-	*call = (struct call){ .sup = context, .client = client, .request = request };
-	if (serve(call, &err))
-		end_call(call, NULL, &err);
+	if (sup->exiting)
+		error__set(&err, ESHUTDOWN, "the daemon is shutting down");
+	else
+		error__oom(&err);
+	client__reply(client, NULL, &err);
 }
 
 void requests__handle_status(void *context, struct client *client,
