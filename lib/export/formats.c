@@ -62,7 +62,7 @@ int export__check_filter(const struct export_format *format, const struct filter
 {
 	if (!export__is_perf_data(format))
 		return 0;
-	if (filter->lists[DIM_FUNCTION].count || filter__asks_for_waits(filter))
+	if (filter->lists[DIM_FUNCTION].count || filter__count_waits(filter))
 		error__usage(err, "%s cannot narrow a perf.data, whose samples are copied unnamed",
 			     filter->lists[DIM_FUNCTION].count ? "--function" : "a kind of wait");
 	else if (filter->events.count && filter__has_event(filter, WALL_EVENT))

@@ -121,12 +121,14 @@ uint64_t add_minutes(struct history *history, const struct profile *recording, u
 const struct profile *load_recording(const char *folder)
 {
 	static struct query query;
+	static struct found_files found;
 	static struct selection *selection;
 	static struct profile *recording;
 
 	query = (struct query){ .range = RANGE_ALL, .step = SEC };
 	check(strings__add(&query.sources, folder) ? error__oom(&err) : 0);
-	check(selection__new(&query, &selection, &err));
+	check(sources__find(&query, &found, &err));
+	check(selection__choose(&query, &found, &selection, &err));
 	check(profile__build(selection, SUMMARY_PROFILE_FLAGS, &recording, &err));
 	if (profile__nr_columns(recording) != 1 + NR_WEIGHTS)
 		check(error__set(&err, EINVAL, "%s must be of a clock and one member that samples",

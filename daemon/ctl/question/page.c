@@ -8,29 +8,6 @@
 #define MAX_NOTICES 20
 #define LEAST_STEP (10 * MSEC)
 
-/* Keeps notices for the page, and passes everything on. */
-struct notice_keeper {
-	struct observer next;
-	struct strings *notices;
-};
-
-static int pass_progress(void *context, const char *doing, uint64_t done, uint64_t total,
-			 struct error *err)
-{
-	const struct notice_keeper *keeper = context;
-
-	return observer__progress(&keeper->next, doing, done, total, err);
-}
-
-static void keep_notice(void *context, const char *text)
-{
-	const struct notice_keeper *keeper = context;
-
-	strings__add(keeper->notices,
-		     keeper->notices->count < MAX_NOTICES ? text : "and more notices like these");
-	observer__notice(&keeper->next, "%s", text);
-}
-
 static uint64_t choose_step(struct range range)
 {
 	return MAX(series__round_step(range, PAGE_MAX_SLOTS), LEAST_STEP);
@@ -48,17 +25,21 @@ static uint64_t step_for(const struct query *query)
 int page_profile__load(struct page_profile *loaded, const struct query *query, unsigned int flags,
 		       bool stepped, struct error *err)
 {
-	struct notice_keeper keeper = { query->observer, &loaded->notices };
+	struct notice_log log = { .next = &query->observer };
 	struct query heard = *query;
 	const struct profile *profile;
 	struct range asked;
 	int ret;
 
-	heard.observer = (struct observer){ pass_progress, keep_notice, &keeper };
+	heard.observer = notice_log__observer(&log);
 	heard.step = stepped ? step_for(query) : 0;
 	ret = stepped ?
 		      question__stepped_profile(&heard, choose_step, flags, &loaded->profile, err) :
 		      question__profile(&heard, flags, &loaded->profile, err);
+	for (size_t i = 0; i < log.notices.count; i++)
+		strings__add(&loaded->notices, i < MAX_NOTICES ? log.notices.items[i] :
+								 "and more notices like these");
+	strings__release(&log.notices);
 	if (ret)
 		return ret;
 	profile = loaded->profile;

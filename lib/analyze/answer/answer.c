@@ -19,32 +19,13 @@
 #define FOLDED_DIMENSIONS (1 << DIM_COMM | 1 << DIM_CGROUP | 1 << DIM_LABELS)
 
 struct answering {
-	struct query query; /* borrows all from the caller's */
-	const struct observer *observer;
-	struct strings told;
+	struct query query;    /* borrows all from the caller's */
+	struct notice_log log; /* since one file may be read for several pieces of the range */
 	unsigned int flags;
 	struct found_files found;
 	struct summed_folders folders;
 	struct gathering gathering;
 };
-
-static int pass_progress(void *context, const char *doing, uint64_t done, uint64_t total,
-			 struct error *err)
-{
-	const struct answering *answer = context;
-
-	return observer__progress(answer->observer, doing, done, total, err);
-}
-
-/* One file may be read for several pieces of the range. */
-static void tell_once(void *context, const char *text)
-{
-	struct answering *answer = context;
-
-	if (strings__find(&answer->told, text) < 0)
-		observer__notice(answer->observer, "%s", text);
-	strings__add(&answer->told, text);
-}
 
 static int survey(struct answering *answer, struct error *err)
 {
@@ -54,8 +35,8 @@ static int survey(struct answering *answer, struct error *err)
 
 static int begin(struct answering *answer, const struct query *query, struct error *err)
 {
-	*answer = (struct answering){ .query = *query, .observer = &query->observer };
-	answer->query.observer = (struct observer){ pass_progress, tell_once, answer };
+	*answer = (struct answering){ .query = *query, .log.next = &query->observer };
+	answer->query.observer = notice_log__observer(&answer->log);
 	if (query__fleet(query))
 		return 0;
 	if (sources__find(&answer->query, &answer->found, err) ||
@@ -70,7 +51,7 @@ static void end(struct answering *answer)
 	gathering__release(&answer->gathering);
 	summed_folders__release(&answer->folders);
 	found_files__release(&answer->found);
-	strings__release(&answer->told);
+	strings__release(&answer->log.notices);
 }
 
 #define autoanswer __attribute__((cleanup(end)))
@@ -262,21 +243,14 @@ static int from_both(struct answering *answer, struct error *err)
 
 static int check_events(const struct answering *answer, struct error *err)
 {
-	const struct strings *wanted = &answer->query.filter.events;
+	__attribute__((cleanup(strings__release))) struct strings recorded = { 0 };
 	const struct profile *profile = answer->gathering.profile;
-	autobuf struct buf there = { 0 };
 
 	for (size_t m = 0; m < profile->nr_members; m++)
-		if (!profile->members[m].hidden)
-			buf__printf(&there, "%s%s", m ? ", " : "", profile->members[m].name);
-	for (size_t i = 0; profile->nr_members && !there.failed && i < wanted->count; i++) {
-		if (profile__find_member(profile, wanted->items[i]) >= 0)
-			continue;
-		error__set(err, ENOENT, "the event '%s' was not recorded", wanted->items[i]);
-		return error__cure(err, "The events are: %s%s", (char *)there.data,
-				   event__advice(wanted->items[i]));
-	}
-	return 0;
+		if (!profile->members[m].hidden &&
+		    strings__add(&recorded, profile->members[m].name) < 0)
+			return error__oom(err);
+	return recorded.count ? filter__check_events(&answer->query.filter, &recorded, err) : 0;
 }
 
 static int explain_nothing(struct answering *answer, struct error *err)
@@ -334,8 +308,9 @@ static void tell_limits(struct answering *answer)
 	FOR_EACH_FOLDER(folder, answer)
 	if (folder->plan.parts.count && !range__length(&folder->plan.gone) && names.samples &&
 	    names.share < 0.95)
-		tell_once(answer, "summaries keep the names that they were made with; "
-				  "--no-history looks for names anew");
+		observer__notice(&query->observer,
+				 "summaries keep the names that they were made with; "
+				 "--no-history looks for names anew");
 	if (gathering->has_other &&
 	    (filter__dimensions(filter) | answer->flags) & FOLDED_DIMENSIONS)
 		observer__notice(
@@ -387,7 +362,7 @@ static int conclude(struct answering *answer, struct profile **out, struct error
 	if (profile__finish(profile, &answer->query))
 		return error__oom(err);
 	for (size_t i = 0; i < answer->gathering.notices.count; i++)
-		tell_once(answer, answer->gathering.notices.items[i]);
+		observer__notice(&answer->query.observer, "%s", answer->gathering.notices.items[i]);
 	if (!profile->nr_stacks && !(answer->flags & PROFILE_MAY_BE_EMPTY))
 		return explain_nothing(answer, err);
 	tell_limits(answer);

@@ -13,7 +13,7 @@
 int answer__profile(const struct query *query, unsigned int flags, struct profile **profile,
 		    struct error *err);
 
-/* selection__new(), for what only files can give. It tells of those that are gone. */
+/* The files of a query, for what only files can give. It tells of those that are gone. */
 int answer__selection(const struct query *query, const char *what, struct selection **selection,
 		      struct error *err);
 

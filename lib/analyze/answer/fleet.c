@@ -6,7 +6,6 @@
 #include "analyze/answer/fleet_sums.h"
 #include "analyze/fleet/address.h"
 #include "analyze/fleet/relay.h"
-#include "analyze/query/waits.h"
 #include "base/units.h"
 
 #define MINUTE (60 * SEC)
@@ -54,19 +53,6 @@ static int explain_silence(const struct fleet_question *question, struct error *
 				   strings__join(&question->silent, &hosts));
 	return error__cure(err, "A minute arrives up to ten minutes late. 'perfrecd-ctl status' on "
 				"a host says what it has sent.");
-}
-
-static int check_events(const struct fleet_question *question, struct error *err)
-{
-	const struct strings *wanted = &question->filter->events;
-	autobuf struct buf there = { 0 };
-
-	if (!wanted->count || question->members.count)
-		return 0;
-	error__set(err, ENOENT, "the event '%s' was not recorded", *wanted->items);
-	return error__cure(err, "The events are: %s%s",
-			   strings__join(&question->all_members, &there),
-			   event__advice(*wanted->items));
 }
 
 static unsigned int kinds_needed(const struct gathering *gathering)
@@ -117,7 +103,9 @@ static int sum(struct gathering *gathering, struct fleet_question *question,
 	int ret = 0;
 
 	if (query->filter.events.count || ranks || stacks)
-		ret = fleet_question__survey_members(question, err) ?: check_events(question, err);
+		ret = fleet_question__survey_members(question, err);
+	if (!ret && !question->members.count)
+		ret = filter__check_events(&query->filter, &question->all_members, err);
 	if (!ret && ranks)
 		ret = fleet_question__rank(question, kinds, query->max_functions, err);
 	if (ret)

@@ -33,20 +33,7 @@ struct summary_block *summary__block(struct summary *summary, uint32_t key, uint
 
 int summary__cover(struct summary *summary, struct range span)
 {
-	size_t first = summary->nr_spans, end, count = summary->nr_spans;
-
-	if (!range__length(&span))
-		return 0;
-	while (first && summary->spans[first - 1].until >= span.since)
-		first--;
-	for (end = first; end < count && summary->spans[end].since <= span.until; end++)
-		span = range__hull(span, summary->spans[end]);
-	if (end == first && !ARRAY_APPEND(summary->spans, summary->nr_spans))
-		return -ENOMEM;
-	memmove(summary->spans + first + 1, summary->spans + end, (count - end) * sizeof(span));
-	summary->spans[first] = span;
-	summary->nr_spans = first + 1 + count - end;
-	return 0;
+	return spans__cover(&summary->spans, &summary->nr_spans, span);
 }
 
 int summary__merge(struct summary *summary, const struct summary *more)

@@ -35,44 +35,29 @@ static size_t place_of(const struct profile *profile, const struct profile_membe
 	return NO_PLACE;
 }
 
-struct placed_member {
-	size_t place, index;
-	struct profile_member member;
-};
-
-static int by_place(const void *left, const void *right)
-{
-	const struct placed_member *a = left, *b = right;
-
-	return (a->place > b->place) - (a->place < b->place) ?: (int)a->index - (int)b->index;
-}
-
-/* With no names to go by, the members that are shown stay so. */
-static int arrange_members(struct profile *profile, const struct strings *named)
+/* With no names to go by, the members that are shown stay so. Those of one place keep their order.
+ */
+static void arrange_members(struct profile *profile, const struct strings *named)
 {
 	size_t count = profile->nr_members + profile->nr_hidden;
-	autofree struct placed_member *all = calloc(count + 1, sizeof(*all));
+	struct profile_member *members = profile->members;
 
-	if (!all)
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++) {
-		const struct profile_member *member = &profile->members[i];
-		bool stays = !named && !member->hidden && !member->derived;
-
-		all[i] = (struct placed_member){ stays ? 1 : place_of(profile, member, named), i,
-						 *member };
-	}
-	qsort(all, count, sizeof(*all), by_place);
 	profile->nr_members = profile->nr_hidden = 0;
 	for (size_t i = 0; i < count; i++) {
-		profile->members[i] = all[i].member;
-		if (all[i].place == NO_PLACE)
-			free(all[i].member.weights);
-		else
-			++*(all[i].place == HIDDEN_PLACE ? &profile->nr_hidden :
-							   &profile->nr_members);
+		struct profile_member member = members[i];
+		size_t at = i;
+
+		member.place = named || member.hidden || member.derived ?
+				       place_of(profile, &member, named) :
+				       1;
+		for (; at && members[at - 1].place > member.place; at--)
+			members[at] = members[at - 1];
+		members[at] = member;
+		profile->nr_members += member.place < HIDDEN_PLACE;
+		profile->nr_hidden += member.place == HIDDEN_PLACE;
+		if (member.place == NO_PLACE)
+			free(member.weights);
 	}
-	return 0;
 }
 
 static struct column_source find_samples(const struct profile *profile, struct counted_with with,
@@ -138,7 +123,8 @@ int profile__weigh_by_time(struct profile *profile)
 		profile->members[member].read = read;
 		profile__fill_member(profile, member, find_time, NULL);
 	}
-	return arrange_members(profile, NULL) ?: derive_columns(profile);
+	arrange_members(profile, NULL);
+	return derive_columns(profile);
 }
 
 /* Whether some stacks have CPU time, from files that lack the first member. */
@@ -160,30 +146,6 @@ static bool has_other_leaders(const struct profile *profile)
 			return true;
 	}
 	return false;
-}
-
-static int compare_starts(const void *left, const void *right)
-{
-	const struct range *a = left, *b = right;
-
-	return (a->since > b->since) - (a->since < b->since);
-}
-
-static void join_covered(struct profile *profile)
-{
-	struct range *covered = profile->covered;
-	size_t last = 0;
-
-	if (!profile->nr_covered)
-		return;
-	qsort(covered, profile->nr_covered, sizeof(*covered), compare_starts);
-	for (size_t i = 1; i < profile->nr_covered; i++) {
-		if (covered[i].since > covered[last].until)
-			covered[++last] = covered[i];
-		else
-			covered[last] = range__hull(covered[last], covered[i]);
-	}
-	profile->nr_covered = last + 1;
 }
 
 static void leave_out(struct profile *profile, const struct event_set *file, uint64_t samples)
@@ -218,7 +180,6 @@ int profile__finish(struct profile *profile, const struct query *query)
 	uint64_t covered = 0, length;
 	struct range asked;
 
-	join_covered(profile);
 	for (size_t i = 0; i < profile->nr_covered; i++) {
 		covered += range__length(&profile->covered[i]);
 		profile->range = range__hull(profile->range, profile->covered[i]);
@@ -227,7 +188,8 @@ int profile__finish(struct profile *profile, const struct query *query)
 	length = range__length(&asked);
 	profile->gap_share = profile->has_clock ? share_of(length - covered, length) : 0;
 
-	if (arrange_members(profile, named) || derive_columns(profile))
+	arrange_members(profile, named);
+	if (derive_columns(profile))
 		return -ENOMEM;
 	if ((named->count ? !strcasecmp(*named->items, CPU_TIME_EVENT) :
 			    has_other_leaders(profile)) &&

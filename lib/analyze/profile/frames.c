@@ -1,61 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/profile/frames.h"
 
-#include "analyze/profile/sites.h"
 #include "code/symbols/entry_points.h"
 #include "code/symbols/locate.h"
-#include "code/symbols/saved_stack.h"
 
 /* kernel.perf_event_max_stack, unless it was changed. No file says. */
 #define USUAL_MAX_STACK 127
 /* The sample has no user stack, or only a binary that cannot be read would show where it ends. */
 #define NOT_JUDGED NR_STACK_CUTS
-
-struct framer {
-	struct sites sites;
-	struct unwound_stack unwound;
-	uint32_t mark; /* its frame, counted from 1 */
-
-	/* Of the sample in hand. */
-	const struct sample *sample;
-	const struct perf_event_attr *attr;
-	uint64_t context;
-	size_t user;	  /* where the user's part of its chain begins, or the chain's length */
-	uint32_t *frames; /* NULL once no more are wanted */
-	uint32_t depth;
-	uint32_t outer; /* the last frame that is not inlined */
-	bool at_leaf;	/* no address of the chain has been taken */
-	enum name_gap gap;
-	enum stack_cut cut;
-};
-
-struct framer *framer__new(struct profile *profile, struct shared_symbols *symbols,
-			   unsigned int flags)
-{
-	struct framer *framer = calloc(1, sizeof(*framer));
-
-	if (!framer)
-		return NULL;
-	framer->sites.profile = profile;
-	framer->sites.shared = symbols;
-	if (flags & (PROFILE_BY_LINE | PROFILE_ANY_LINES))
-		framer->sites.flags |= LOCATE_LINES;
-	if (flags & PROFILE_ANY_INLINED)
-		framer->sites.flags |= LOCATE_INLINED;
-	return framer;
-}
-
-void framer__free(struct framer *framer)
-{
-	if (framer)
-		sites__release(&framer->sites);
-	free(framer);
-}
-
-const struct strings *framer__without_lines(const struct framer *framer)
-{
-	return &framer->sites.without_lines;
-}
 
 /* The last place is kept for the mark. */
 static inline void push(struct framer *framer, const struct site *site)

@@ -1,19 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Turns a sample's addresses into the frames of a profile, and judges whether they are all there.
- */
+/* Turns a sample's addresses into a profile's frames, and judges whether they are all there. */
 #pragma once
 
-#include "analyze/profile/profile.h"
-#include "analyze/query/replay.h"
-#include "code/symbols/symbols.h"
+#include "analyze/profile/sites.h"
+#include "code/symbols/saved_stack.h"
 
-struct framer;
-struct shared_symbols;
+/* Zero but for its sites. */
+struct framer {
+	struct sites sites;
+	struct unwound_stack unwound;
+	uint32_t mark; /* its frame, counted from 1 */
 
-/* Frames are added to the profile. flags are enum profile_flag. NULL without memory. */
-struct framer *framer__new(struct profile *profile, struct shared_symbols *symbols,
-			   unsigned int flags);
-void framer__free(struct framer *framer);
+	/* Of the sample in hand. */
+	const struct sample *sample;
+	const struct perf_event_attr *attr;
+	uint64_t context;
+	size_t user;	  /* where the user's part of its chain begins, or the chain's length */
+	uint32_t *frames; /* NULL once no more are wanted */
+	uint32_t depth;
+	uint32_t outer; /* the last frame that is not inlined */
+	bool at_leaf;	/* no address of the chain has been taken */
+	enum name_gap gap;
+	enum stack_cut cut;
+};
 
 /*
  * Writes a sample's frames, the leaf first, and last CUT_MARK_NAME if the stack was cut. Gives how
@@ -23,6 +32,3 @@ int framer__stack(struct framer *framer, const struct replay_record *record, boo
 		  uint32_t frames[MAX_STACK_DEPTH]);
 /* Counts in the profile's quality whether that sample had a name and a whole stack. */
 int framer__count(struct framer *framer, const struct replay_record *record);
-
-/* The programs and libraries that had no lines to give. */
-const struct strings *framer__without_lines(const struct framer *framer);

@@ -278,16 +278,7 @@ int profile__count(struct profile *profile, uint64_t time, enum quality_count wh
 
 int profile__cover(struct profile *profile, struct range recorded)
 {
-	struct range *last =
-		profile->nr_covered ? &profile->covered[profile->nr_covered - 1] : NULL;
-
-	if (!range__length(&recorded))
-		return 0;
-	if (!last || recorded.since > last->until || recorded.until < last->since)
-		last = ARRAY_APPEND(profile->covered, profile->nr_covered);
-	if (last)
-		*last = range__hull(*last, recorded);
-	return last ? 0 : -ENOMEM;
+	return spans__cover(&profile->covered, &profile->nr_covered, recorded);
 }
 
 /* members gets the place in into of each of from's. */

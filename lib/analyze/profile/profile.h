@@ -85,6 +85,7 @@ struct profile_member {
 	bool derived;	/* profile__finish() makes it from others */
 	uint32_t cores; /* a bit for each core PMU that counted it, or 0 if all did */
 	size_t turn;	/* which item of --event named it; SIZE_MAX to go by its name */
+	size_t place;	/* by which profile__finish() orders it */
 	uint64_t total;
 	uint64_t samples;  /* that carry it: its own, or else its leader's */
 	uint64_t *weights; /* one for each stack */
@@ -145,7 +146,7 @@ struct profile {
 	uint64_t step;		    /* 0, or the length of the slots */
 	struct profile_slot *slots; /* in time order; only those of which anything is known */
 	size_t nr_slots;
-	struct range *covered; /* the time that was recorded; in order and apart once finished */
+	struct range *covered; /* the time that was recorded; in order and apart */
 	size_t nr_covered;
 	uint64_t now; /* when the sources were looked at */
 

@@ -173,7 +173,7 @@ static int grow_known(struct sites *sites)
 static int look_up(struct sites *sites, const struct regions *regions, uint64_t address,
 		   bool kernel, struct site *site)
 {
-	const struct region *region = regions__find(regions, address);
+	const struct region *region = regions ? extents__find(&regions->set, address) : NULL;
 	const struct image *image = region ? region->image : NULL;
 	struct cached_site *known;
 	uint64_t owner, offset = address;
@@ -207,15 +207,16 @@ static int look_up(struct sites *sites, const struct regions *regions, uint64_t 
 static const struct regions *regions_of(const struct sites *sites, uint64_t context)
 {
 	if (context == PERF_CONTEXT_KERNEL)
-		return sites->record->file->machine->kernel;
-	return context == PERF_CONTEXT_USER ? sites->record->thread->leader->regions : NULL;
+		return &sites->record->file->machine->kernel;
+	return context == PERF_CONTEXT_USER ? &sites->record->thread->leader->regions : NULL;
 }
 
 uint64_t sites__version(const struct sites *sites, uint64_t context)
 {
 	const struct regions *regions = regions_of(sites, context);
 
-	return regions ? regions->version : UINT64_MAX - (context == PERF_CONTEXT_KERNEL);
+	return regions && regions->version ? regions->version :
+					     UINT64_MAX - (context == PERF_CONTEXT_KERNEL);
 }
 
 const struct site *sites__find(struct sites *sites, uint64_t context, uint64_t address)
@@ -239,7 +240,7 @@ enum unwind_code sites__find_code(void *context, uint64_t address, struct unwind
 {
 	struct sites *sites = context;
 	const struct region *region =
-		regions__find(sites->record->thread->leader->regions, address);
+		extents__find(&sites->record->thread->leader->regions.set, address);
 	struct image *image = region ? region->image : NULL;
 
 	if (!image || (!image->binary && load_image(sites, region)))

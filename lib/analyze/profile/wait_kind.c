@@ -121,10 +121,9 @@ static enum off_cpu_state state_of(const struct sample *sample)
 	return sample->raw.size == sizeof(uint32_t) ? word[0] | word[3] : OFF_CPU_BLOCKED;
 }
 
-int wait_classifier__classify(struct wait_classifier *classifier, const struct profile *profile,
-			      const struct sample *sample, uint32_t *frames, int *depth)
+int wait_kind__of(struct buf *known, const struct profile *profile, const struct sample *sample,
+		  uint32_t *frames, int *depth)
 {
-	struct buf *known = &classifier->marks;
 	enum off_cpu_state state = state_of(sample);
 	uint32_t *marks, met = 0;
 	int inner = 0;
@@ -149,9 +148,4 @@ int wait_classifier__classify(struct wait_classifier *classifier, const struct p
 		if (met >> i & 1 && (!rules[i].only_dormant || state == OFF_CPU_DORMANT))
 			return rules[i].kind;
 	return WAIT_OTHER;
-}
-
-void wait_classifier__release(struct wait_classifier *classifier)
-{
-	buf__release(&classifier->marks);
 }

@@ -6,15 +6,10 @@
 #include "analyze/query/waits.h"
 #include "perfdata/sample.h"
 
-/* What is known of each of one profile's frames. It starts zeroed. */
-struct wait_classifier {
-	struct buf marks;
-};
-
 /*
  * Gives an enum wait_kind, or -ENOMEM. It also takes the scheduler's own frames off the stack's
- * inner end, as every wait has those.
+ * inner end, as every wait has those. known starts empty, and keeps what is learnt of the
+ * profile's frames.
  */
-int wait_classifier__classify(struct wait_classifier *classifier, const struct profile *profile,
-			      const struct sample *sample, uint32_t *frames, int *depth);
-void wait_classifier__release(struct wait_classifier *classifier);
+int wait_kind__of(struct buf *known, const struct profile *profile, const struct sample *sample,
+		  uint32_t *frames, int *depth);

@@ -2,8 +2,8 @@
 /* Says which of a profile's members a file's events are, and adds a sample's steps to them. */
 #pragma once
 
-#include "analyze/profile/cycle_timer.h"
 #include "analyze/profile/profile.h"
+#include "analyze/query/replay.h"
 
 /*
  * On a hybrid CPU, --event may ask for all core PMUs' events as one, for one alone, or both. Any
@@ -38,7 +38,8 @@ struct weigher {
 	uint64_t samples;   /* that the set has yet to hear of */
 	const char *timed;  /* the name of the cycles that give its CPU time, or NULL */
 	int time_member;
-	struct cycle_timer timer;
+	struct numbers *last_times; /* of samples of those: by CPU, or else by thread */
+	double speed;		    /* the most cycles in a nanosecond so far */
 };
 
 /* These give 0 or -ENOMEM. The first is for every sample, selected or not. */

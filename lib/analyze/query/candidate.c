@@ -23,7 +23,7 @@ static void guess_span(struct candidate *candidate, bool newest, uint64_t now)
 	file->span = range__hull(file->span, (struct range){ wall, wall + 1 });
 	if (!candidate->found->name.open)
 		return;
-	if (candidate->snapshot)
+	if (candidate->file.snapshot)
 		file->span.since = MIN(wall, candidate__named_start(candidate));
 	file->span.until = MAX(file->span.until, candidate->modified);
 	if (newest && coverage__is_live(candidate->found->folder, &since)) {
@@ -145,7 +145,7 @@ bool candidates__go_by_name(const struct candidate *files, size_t count)
 	for (size_t i = 1; i < count; i++)
 		if (files[i].found->name.sequence <= files[i - 1].found->name.sequence)
 			return false;
-	return !files[0].snapshot && !files[count - 1].snapshot;
+	return !files[0].file.snapshot && !files[count - 1].file.snapshot;
 }
 
 /*

@@ -15,7 +15,6 @@ struct candidate {
 	struct chosen_file file; /* whole, and by the wall clock of its header */
 	bool examined, readable;
 	bool timed;	 /* its header gives the times of its first and last samples */
-	bool snapshot;	 /* a flight recorder wrote it */
 	bool damaged;	 /* what its header says may be wrong */
 	bool other_host; /* --host leaves it out */
 	bool copy;	 /* another candidate has the same recording */

@@ -7,6 +7,8 @@
 #define EVENT_LABEL_MAX 512
 /* A clock's time, or that of the cycles where there is no clock. No file has it. */
 #define CPU_TIME_EVENT "cpu-time"
+/* CPU time and offcpu-time together. No file has it either. */
+#define WALL_EVENT "wall"
 
 /* An event's name, with "#2" and so on after one that an earlier event of the file has too. */
 char *event__label(char out[EVENT_LABEL_MAX], const struct header *header, size_t event);

@@ -2,23 +2,17 @@
 #include "analyze/query/losses.h"
 
 #include "analyze/query/holes.h"
-#include "base/hash.h"
+#include "analyze/query/machine.h"
 
 #define RECORDS_BETWEEN_REPORTS 4096
 #define DOING "Looking for losses"
-
-struct leader_sum {
-	UT_hash_handle hh;
-	uint64_t id;
-	uint64_t value, enabled;
-};
 
 struct survey {
 	const struct query *query;
 	struct hole_finder *finders; /* one for each event */
 	size_t nr_finders;
 	uint64_t began;
-	struct leader_sum *sums; /* of the file in hand */
+	struct machine machine; /* for the counters of the file in hand */
 	bool by_cpu;
 };
 
@@ -38,11 +32,6 @@ static bool has_loss(const struct chosen_file *file, struct sample_totals *skimm
 			reader__skim(reader, &record, skimmed);
 	}
 	return false;
-}
-
-static void forget_sums(struct survey *survey)
-{
-	HASH_FREE_ALL(survey->sums);
 }
 
 static void start_afresh(struct survey *survey)
@@ -70,19 +59,14 @@ static struct hole_finder *finder_of(struct survey *survey, int event)
 static int measure(struct survey *survey, const struct sample *sample, struct seen_sample *seen)
 {
 	struct sample_value own = sample__value(sample, 0);
-	struct leader_sum *sum;
+	struct counter *sum;
 
 	for (size_t i = 1; i < sample->nr_values && own.id != sample->id; i++)
 		if (sample__value(sample, i).id == sample->id)
 			own = sample__value(sample, i);
-	HASH_FIND(hh, survey->sums, &own.id, sizeof(own.id), sum);
-	if (!sum) {
-		sum = calloc(1, sizeof(*sum));
-		if (!sum)
-			return -ENOMEM;
-		sum->id = own.id;
-		HASH_ADD(hh, survey->sums, id, sizeof(sum->id), sum);
-	}
+	sum = machine__counter(&survey->machine, own.id);
+	if (!sum)
+		return -ENOMEM;
 	if (sample->period && own.value > sum->value)
 		seen->excess = (double)(own.value - sum->value) / (double)sample->period - 1;
 	if (sample->time_enabled > sum->enabled && sample->cpu < 0)
@@ -151,7 +135,7 @@ static int survey_file(struct survey *survey, struct chosen_file *file, struct e
 		else if (count % RECORDS_BETWEEN_REPORTS == 0)
 			ret = observer__progress(&survey->query->observer, DOING, 0, 0, err);
 	}
-	forget_sums(survey);
+	machine__release(&survey->machine);
 	return ret;
 }
 

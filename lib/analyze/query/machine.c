@@ -1,42 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/query/machine.h"
 
-struct machine_cgroup {
+struct shared_counter {
 	UT_hash_handle hh;
-	uint64_t id;
-	const char *path;
+	struct counter counter;
 };
 
 static const struct extent_type region_type = { .size = sizeof(struct region) };
 
-static void regions__put(struct regions *regions)
-{
-	if (regions && !--regions->users) {
-		extents__clear(&regions->set, &region_type);
-		free(regions);
-	}
-}
-
-const struct region *regions__find(const struct regions *regions, uint64_t address)
-{
-	return regions ? extents__find(&regions->set, address) : NULL;
-}
-
 /* A new mapping replaces whatever part of older ones it covers. */
-static int regions__insert(struct regions **held, struct region new, uint64_t version)
+static int add_region(struct machine *machine, struct regions *regions, const struct region *new)
 {
-	if (!*held || (*held)->users > 1) {
-		struct regions *own = calloc(1, sizeof(*own));
-
-		if (!own)
-			return -ENOMEM;
-		own->users = 1;
-		if (*held)
-			own->set = extents__share(&(*held)->set);
-		regions__put(TAKE(*held, own));
-	}
-	(*held)->version = version;
-	return extents__insert(&(*held)->set, &region_type, &new);
+	regions->version = ++machine->last_version;
+	return extents__insert(&regions->set, &region_type, new);
 }
 
 /* Makes a task as good as new, since tids are reused. */
@@ -45,7 +21,8 @@ static int reset_task(struct machine *machine, struct task *task)
 	char text[16];
 
 	snprintf(text, sizeof(text), ":%d", task->tid);
-	regions__put(TAKE_PTR(task->regions));
+	extents__clear(&task->regions.set, &region_type);
+	task->regions.version = 0;
 	free(TAKE_PTR(task->counters));
 	task->nr_counters = 0;
 	task->named = false;
@@ -102,10 +79,9 @@ static int apply_fork(struct machine *machine, uint16_t misc, const struct recor
 		child->comm = parent->comm;
 		child->named = true;
 	}
-	if (child->leader == child && !(misc & PERF_RECORD_MISC_FORK_EXEC) &&
-	    parent->leader->regions) {
-		child->regions = parent->leader->regions;
-		child->regions->users++;
+	if (child->leader == child && !(misc & PERF_RECORD_MISC_FORK_EXEC)) {
+		child->regions.version = parent->leader->regions.version;
+		child->regions.set = extents__share(&parent->leader->regions.set);
 		child->program = parent->leader->program;
 	}
 	return 0;
@@ -128,17 +104,15 @@ static int apply_comm(struct machine *machine, uint16_t misc, const struct recor
 /* key's padding must be zero. */
 static struct image *get_image(struct machine *machine, const struct image *key)
 {
-	struct image **slot;
-	size_t number;
+	const size_t key_size = offsetof(struct image, hh);
+	struct image *image;
 
-	if (!key->path || !interner__add(&machine->image_keys, key, sizeof(*key), &number))
-		return NULL;
-	if (number < machine->nr_images)
-		return machine->images[number];
-	slot = ARRAY_APPEND(machine->images, machine->nr_images);
-	if (!slot || !(*slot = malloc(sizeof(*key))))
-		return NULL;
-	return memcpy(*slot, key, sizeof(*key));
+	HASH_FIND(hh, machine->images, key, key_size, image);
+	if (image || !key->path || !(image = malloc(sizeof(*image))))
+		return image;
+	memcpy(image, key, sizeof(*key));
+	HASH_ADD_KEYPTR(hh, machine->images, image, key_size, image);
+	return image;
 }
 
 static int apply_map(struct machine *machine, const struct record *record,
@@ -175,37 +149,45 @@ static int apply_map(struct machine *machine, const struct record *record,
 	if (!region.image)
 		return -ENOMEM;
 	if (in_kernel)
-		return regions__insert(&machine->kernel, region, ++machine->last_version);
+		return add_region(machine, &machine->kernel, &region);
 	task = machine__task(machine, fields->pid, fields->tid);
 	if (task && !task->leader->program && !(record->misc & PERF_RECORD_MISC_MMAP_DATA) &&
 	    binary_path__may_be_program(key.path))
 		task->leader->program = region.image;
-	return task ? regions__insert(&task->leader->regions, region, ++machine->last_version) :
-		      -ENOMEM;
+	return task ? add_region(machine, &task->leader->regions, &region) : -ENOMEM;
+}
+
+const char **machine__cgroup(struct machine *machine, uint64_t id)
+{
+	size_t number;
+
+	if (!interner__add(&machine->cgroup_ids, &id, sizeof(id), &number) ||
+	    (number == machine->nr_cgroups && !ARRAY_APPEND(machine->cgroups, machine->nr_cgroups)))
+		return NULL;
+	return &machine->cgroups[number];
 }
 
 static int apply_cgroup(struct machine *machine, const struct record_fields *fields)
 {
-	struct machine_cgroup *cgroup;
+	const char **path = machine__cgroup(machine, fields->id);
 
-	HASH_FIND(hh, machine->cgroups, &fields->id, sizeof(fields->id), cgroup);
-	if (!cgroup) {
-		cgroup = calloc(1, sizeof(*cgroup));
-		if (!cgroup)
-			return -ENOMEM;
-		cgroup->id = fields->id;
-		HASH_ADD(hh, machine->cgroups, id, sizeof(cgroup->id), cgroup);
-	}
-	cgroup->path = interner__text(machine->texts, fields->name);
-	return cgroup->path ? 0 : -ENOMEM;
+	return path && (*path = interner__text(machine->texts, fields->name)) ? 0 : -ENOMEM;
 }
 
-const char *machine__cgroup(const struct machine *machine, uint64_t id)
+struct counter *machine__counter(struct machine *machine, uint64_t id)
 {
-	struct machine_cgroup *cgroup;
+	struct shared_counter *shared;
 
-	HASH_FIND(hh, machine->cgroups, &id, sizeof(id), cgroup);
-	return cgroup ? cgroup->path : NULL;
+	HASH_FIND_BYHASHVALUE(hh, machine->counters, &id, sizeof(id), (unsigned int)id, shared);
+	if (!shared) {
+		shared = calloc(1, sizeof(*shared));
+		if (!shared)
+			return NULL;
+		shared->counter.id = id;
+		HASH_ADD_BYHASHVALUE(hh, machine->counters, counter.id, sizeof(id),
+				     (unsigned int)id, shared);
+	}
+	return &shared->counter;
 }
 
 /* A task stays after its EXIT, because a CPU-wide event samples it a little longer. */
@@ -240,16 +222,15 @@ void machine__release(struct machine *machine)
 
 	HASH_CLEAR(hh, machine->tasks);
 	while (task) {
-		regions__put(task->regions);
+		extents__clear(&task->regions.set, &region_type);
 		free(task->counters);
 		free(TAKE(task, task->hh.next));
 	}
-	HASH_FREE_ALL(machine->cgroups);
-	while (machine->nr_images)
-		free(machine->images[--machine->nr_images]);
-	free(machine->images);
-	regions__put(machine->kernel);
-	interner__release(&machine->image_keys);
+	HASH_FREE_ALL(machine->images);
+	HASH_FREE_ALL(machine->counters);
+	extents__clear(&machine->kernel.set, &region_type);
+	interner__release(&machine->cgroup_ids);
+	free(machine->cgroups);
 	*machine =
 		(struct machine){ .texts = machine->texts, .last_version = machine->last_version };
 }

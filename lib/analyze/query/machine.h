@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The tasks, maps and cgroups that one file's records have told of so far. */
+/* The tasks, maps, cgroups and counters that one file's records have told of so far. */
 #pragma once
 
 #include "base/extents.h"
@@ -17,6 +17,7 @@ struct image {
 	int32_t pid;	    /* for BINARY_JIT */
 	uint64_t reference; /* for BINARY_KERNEL */
 	uint64_t inode;	    /* where there is no build-id */
+	UT_hash_handle hh;  /* by all of the above */
 
 	/* For whoever looks up symbols to fill in. */
 	struct binary *binary;
@@ -31,10 +32,9 @@ struct region {
 	struct image *image;
 };
 
-/* Sorted and disjoint. A child shares its parent's until one of them changes. */
+/* A child shares its parent's until one of them changes. */
 struct regions {
-	size_t users;
-	uint64_t version; /* no other set of regions in the replay has had it; never 0 */
+	uint64_t version; /* no other set of regions in the replay has had it; 0 if it is empty */
 	struct extents set;
 };
 
@@ -51,7 +51,7 @@ struct task {
 	const char *comm; /* ":TID" until it is named */
 	bool named;
 	struct task *leader;	     /* may be itself */
-	struct regions *regions;     /* a leader's, or NULL */
+	struct regions regions;	     /* a leader's */
 	const struct image *program; /* a leader's first map since its exec, or NULL */
 	struct counter *counters;
 	size_t nr_counters;
@@ -62,11 +62,12 @@ struct machine {
 	struct interner *texts;
 	uint64_t last_version;
 	struct task *tasks, *last_task;
-	struct machine_cgroup *cgroups;
-	struct regions *kernel;
-	struct interner image_keys;
-	struct image **images;
-	size_t nr_images;
+	struct interner cgroup_ids;
+	const char **cgroups; /* their paths, numbered as the ids are */
+	size_t nr_cgroups;
+	struct regions kernel;
+	struct image *images;
+	struct shared_counter *counters;
 };
 
 void machine__release(struct machine *machine);
@@ -76,8 +77,7 @@ int machine__apply(struct machine *machine, const struct record *record, struct 
 
 /* Makes a task that no record has told of. NULL without memory. */
 struct task *machine__task(struct machine *machine, int32_t pid, int32_t tid);
-/* NULL if it is unknown. */
-const char *machine__cgroup(const struct machine *machine, uint64_t id);
-
-/* regions may be NULL. */
-const struct region *regions__find(const struct regions *regions, uint64_t address);
+/* The place of a cgroup's path, which holds NULL while that is unknown. NULL without memory. */
+const char **machine__cgroup(struct machine *machine, uint64_t id);
+/* One that all tasks share, which is zero at first. NULL without memory. */
+struct counter *machine__counter(struct machine *machine, uint64_t id);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "analyze/query/events.h"
+#include "perfdata/off_cpu.h"
 
 #define MAX_JOINED 12
 
@@ -111,6 +112,29 @@ bool filter__has_event(const struct filter *filter, const char *event)
 	return !filter->events.count;
 }
 
+int filter__check_events(const struct filter *filter, const struct strings *recorded,
+			 struct error *err)
+{
+	autobuf struct buf there = { 0 };
+
+	for (size_t i = 0; i < filter->events.count; i++) {
+		const char *name = filter->events.items[i];
+		bool found = false;
+
+		for (size_t e = 0; !found && e < recorded->count; e++)
+			found = event__is_named(recorded->items[e], name);
+		if (found)
+			continue;
+		error__set(err, ENOENT, "the event '%s' was not recorded", name);
+		return error__cure(err, "The events are: %s%s", strings__join(recorded, &there),
+				   !strcasecmp(name, WALL_EVENT) ||
+						   !strcasecmp(name, OFF_CPU_EVENT) ?
+					   "\nRecord with --off-cpu to have this one." :
+					   "");
+	}
+	return 0;
+}
+
 int filter__refuse_functions(const struct filter *filter, struct error *err)
 {
 	autobuf struct buf names = { 0 };
@@ -146,6 +170,28 @@ int observer__progress(const struct observer *observer, const char *doing, uint6
 {
 	return observer->progress ? observer->progress(observer->context, doing, done, total, err) :
 				    0;
+}
+
+static int pass_progress(void *context, const char *doing, uint64_t done, uint64_t total,
+			 struct error *err)
+{
+	const struct notice_log *log = context;
+
+	return observer__progress(log->next, doing, done, total, err);
+}
+
+static void log_notice(void *context, const char *text)
+{
+	struct notice_log *log = context;
+
+	if (strings__find(&log->notices, text) < 0)
+		observer__notice(log->next, "%s", text);
+	strings__add(&log->notices, text);
+}
+
+struct observer notice_log__observer(struct notice_log *log)
+{
+	return (struct observer){ pass_progress, log_notice, log };
 }
 
 struct range query__asked(const struct query *query, uint64_t now, struct range held)

@@ -46,6 +46,9 @@ static inline bool filter__has(const struct filter *filter, enum dimension_id id
 /* The event to rank by before a profile is whole, given the first event of its recordings. */
 const char *filter__weight(const struct filter *filter, const char *first);
 bool filter__has_event(const struct filter *filter, const char *event);
+/* Fails unless each event that it names is among those recorded. */
+int filter__check_events(const struct filter *filter, const struct strings *recorded,
+			 struct error *err);
 /* The error for when no sample has any of the functions. */
 int filter__refuse_functions(const struct filter *filter, struct error *err);
 
@@ -63,6 +66,14 @@ int observer__progress(const struct observer *observer, const char *doing, uint6
 		       uint64_t total, struct error *err);
 void observer__done(const struct observer *observer);
 void observer__notice(const struct observer *observer, const char *fmt, ...) printf_like(2, 3);
+
+/* Stands before another observer, which hears each notice only once. */
+struct notice_log {
+	const struct observer *next;
+	struct strings notices;
+};
+
+struct observer notice_log__observer(struct notice_log *log);
 
 struct found_files;
 

@@ -115,14 +115,6 @@ static const struct spread *find_spread(const struct replay *replay, const struc
 		       NULL;
 }
 
-static void spread_sample(const struct replay *replay, struct replay_record *out)
-{
-	const struct spread *spread = find_spread(replay, out->record, out->sample->tid);
-
-	if (spread && spread__touches(spread, &replay->query->range))
-		out->spread = spread;
-}
-
 static size_t offset_of_lost(const struct record *record)
 {
 	return RECORD_HEAD + (record->type == PERF_RECORD_LOST ? sizeof(uint64_t) : 0);
@@ -218,21 +210,22 @@ static int take_sample(struct replay *replay, struct replay_record *out, struct 
 	if (!out->thread || stepper__take(&replay->stepper, &replay->query->filter, out))
 		return error__oom(err);
 	if (replay->file.chosen->spreads.count)
-		spread_sample(replay, out);
+		out->spread = find_spread(replay, out->record, sample->tid);
+	if (out->spread && !spread__touches(out->spread, &replay->query->range))
+		out->spread = NULL;
 	out->values[DIM_HOST] = replay->file.chosen->host;
 	out->values[DIM_PID] = sample->pid == -1 ? "-1" : out->thread->leader->id;
 	out->values[DIM_TID] = out->thread->id;
 	out->values[DIM_COMM] =
 		out->unsampled && sample->tid < 0 ? UNSAMPLED_NAME : out->thread->comm;
-	if (sample->fields & PERF_SAMPLE_CGROUP)
-		out->values[DIM_CGROUP] = machine__cgroup(&replay->machine, sample->cgroup);
-	return judge(replay, out) ? error__oom(err) : 0;
-}
+	if (sample->fields & PERF_SAMPLE_CGROUP) {
+		const char **cgroup = machine__cgroup(&replay->machine, sample->cgroup);
 
-static void note_damage(struct replay *replay, const struct error *err)
-{
-	observer__notice(replay->observer, "%s; the rest of the file is left out", err->cause);
-	replay->outcome.damaged = true;
+		if (!cgroup)
+			return error__oom(err);
+		out->values[DIM_CGROUP] = *cgroup;
+	}
+	return judge(replay, out) ? error__oom(err) : 0;
 }
 
 static int play_records(struct replay *replay, struct reader *reader, struct error *err)
@@ -280,16 +273,11 @@ static int play_records(struct replay *replay, struct reader *reader, struct err
 		if (ret)
 			return ret;
 	}
-	if (ret && ret != -ENOMEM)
-		note_damage(replay, err);
-	return ret == -ENOMEM ? ret : 0;
-}
-
-static void forget_file(struct replay *replay)
-{
-	stepper__release(&replay->stepper);
-	machine__release(&replay->machine);
-	labeller__release(&replay->labeller);
+	if (!ret || ret == -ENOMEM)
+		return ret;
+	observer__notice(replay->observer, "%s; the rest of the file is left out", err->cause);
+	replay->outcome.damaged = true;
+	return 0;
 }
 
 static int play_file(struct replay *replay, const struct chosen_file *chosen, struct error *err)
@@ -318,7 +306,9 @@ static int play_file(struct replay *replay, const struct chosen_file *chosen, st
 	ret = ret ?: play_records(replay, reader, err);
 	if (!ret && ops->end)
 		ret = ops->end(replay->context, &replay->file, err);
-	forget_file(replay);
+	stepper__release(&replay->stepper);
+	machine__release(&replay->machine);
+	labeller__release(&replay->labeller);
 
 	/* A file that is being written may well end in half a record. */
 	status = reader__status(reader);
@@ -350,17 +340,5 @@ int replay__play(const struct selection *selection, const struct replay_span *sp
 	}
 	*outcome = replay->outcome;
 	interner__release(&replay->texts);
-	return ret;
-}
-
-int replay__run(const struct selection *selection, const struct replay_ops *ops, void *context,
-		struct error *err)
-{
-	const struct replay_span all = { 0, selection->nr_files, selection->query->observer };
-	struct replay_outcome outcome = { 0 };
-	int ret = replay__play(selection, &all, ops, context, &outcome, err);
-
-	ret = ret ?: outcome__explain(&outcome, selection, err);
-	outcome__release(&outcome);
 	return ret;
 }

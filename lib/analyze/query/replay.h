@@ -89,21 +89,16 @@ struct replay_ops {
 	int (*end)(void *context, const struct replay_file *file, struct error *err);
 };
 
-/*
- * One file after the other; files of different series may overlap in time. A damaged file gives
- * what it can, and a notice. May be run more than once. If no sample was selected it gives
- * -ENODATA, after the last callback, with an error that explains why.
- */
-int replay__run(const struct selection *selection, const struct replay_ops *ops, void *context,
-		struct error *err);
-
 /* Some of a selection's files, and who hears of them in place of the query's observer. */
 struct replay_span {
 	size_t first, end;
 	struct observer observer;
 };
 
-/* The same for those alone. It leaves an empty result to the outcome, which the caller releases. */
+/*
+ * One file after the other; files of different series may overlap in time. A damaged file gives
+ * what it can, and a notice. The outcome, which the caller releases, explains an empty result.
+ */
 int replay__play(const struct selection *selection, const struct replay_span *span,
 		 const struct replay_ops *ops, void *context, struct replay_outcome *outcome,
 		 struct error *err);

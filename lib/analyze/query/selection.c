@@ -41,7 +41,8 @@ static const char *read_command(struct candidate *candidate, const struct header
 			candidate->file.recorded = !strcmp(word, "--name");
 		if (i == 2)
 			session = word;
-		candidate->snapshot |= !strncasecmp(word, "--overwrite", strlen("--overwrite"));
+		candidate->file.snapshot |=
+			!strncasecmp(word, "--overwrite", strlen("--overwrite"));
 		candidate->file.restarted |= !strcmp(word, STORE_RESTART_NOTE);
 	}
 	while (candidate->file.ours && word && (word = header__next_word(header, word)))
@@ -52,16 +53,15 @@ static const char *read_command(struct candidate *candidate, const struct header
 static int note_events(struct chooser *chooser, const struct header *header)
 {
 	char label[EVENT_LABEL_MAX];
+	bool has_wall = false;
 
-	for (size_t i = 0; chooser->query->filter.events.count && i < header->nr_events; i++)
+	for (size_t i = 0; chooser->query->filter.events.count && i < header->nr_events; i++) {
 		if (!event__is_dummy(&header->events[i].attr) &&
 		    strings__add(&chooser->events, event__label(label, header, i)) < 0)
 			return -ENOMEM;
-	for (size_t i = 0; chooser->query->filter.events.count && i < header->nr_events; i++)
-		if (header__is_part_of_wall(header, i) &&
-		    strings__add(&chooser->events, WALL_EVENT) < 0)
-			return -ENOMEM;
-	return 0;
+		has_wall |= header__is_part_of_wall(header, i);
+	}
+	return has_wall && strings__add(&chooser->events, WALL_EVENT) < 0 ? -ENOMEM : 0;
 }
 
 static int describe(struct chooser *chooser, struct candidate *candidate,
@@ -85,7 +85,6 @@ static int describe(struct chooser *chooser, struct candidate *candidate,
 	    !interner__add(&chooser->series, series, sizeof(series), &file->series))
 		return -ENOMEM;
 	file->origin = origin_of(header__text(header, FEATURE_HOSTNAME) ?: "", series[1]);
-	file->snapshot = candidate->snapshot;
 	file->sorted = file->ours && candidate->found->named;
 	/* In another's file, finding the losses takes a pass that only a range needs. */
 	file->lossless = !file->ours && range__is_all(&chooser->query->range);
@@ -147,7 +146,7 @@ static bool part_is_wanted(const struct chooser *chooser, const struct candidate
 	if (range__is_all(range) || !candidate->file.has_clock)
 		return range__is_all(range);
 	if (!candidate->timed && !candidate->ended)
-		span = (struct range){ candidate->snapshot ?
+		span = (struct range){ candidate->file.snapshot ?
 					       0 :
 					       span.since - MIN(span.since, NAME_SLACK),
 				       UINT64_MAX };
@@ -229,6 +228,7 @@ static int take_parts(struct chooser *chooser, const struct candidate *candidate
 		*file = candidate__part(candidate, i);
 		file->seen_until = MAX(file->seen_until, seen_until);
 		file->number = selection->nr_files;
+		selection->size += file->size;
 		file->follows_on = follows_on || i;
 		file->beside = !part_is_wanted(chooser, candidate, file->span);
 		file->path = strdup(file->path);
@@ -260,7 +260,7 @@ static int take_wanted(struct chooser *chooser)
 					  candidate->file.path);
 		if (!wanted && !is_beside_range(chooser, candidate))
 			continue;
-		if (candidate->snapshot && candidate->file.sorted) {
+		if (candidate->file.snapshot && candidate->file.sorted) {
 			if (snapshot && snapshot->file.series == candidate->file.series &&
 			    candidate__same_boot(snapshot, candidate))
 				seen_until = MAX(snapshot->last, snapshot->ended);
@@ -280,32 +280,49 @@ static void release_file(struct chosen_file *file)
 	spreads__release(&file->spreads);
 }
 
-/* Of the files beside the range, keeps those that have a loss in it. */
-static int keep_needed(struct selection *selection)
+void selection__leave_out(struct selection *selection,
+			  bool (*unwanted)(void *context, const struct chosen_file *file),
+			  void *context)
 {
 	size_t kept = 0;
-	int ret = 0;
 
 	for (size_t i = 0; i < selection->nr_files; i++) {
-		struct chosen_file file = selection->files[i];
-		bool needed = !file.beside;
-		int host;
+		struct chosen_file *file = &selection->files[i];
 
-		for (size_t s = 0; !needed && s < file.spreads.count; s++)
-			needed = spread__touches(&file.spreads.items[s], &selection->query->range);
-		host = needed ? strings__add(&selection->hosts, file.host) : 0;
-		ret = MIN(ret, host);
-		if (!needed || host < 0) {
-			release_file(&file);
-			continue;
+		if (unwanted(context, file)) {
+			selection->size -= file->size;
+			release_file(file);
+		} else {
+			selection->files[kept++] = *file;
 		}
-		file.host = selection->hosts.items[host];
-		file.later_part = kept && !strcmp(selection->files[kept - 1].path, file.path);
-		selection->size += file.size;
-		selection->files[kept++] = file;
 	}
 	selection->nr_files = kept;
-	return ret;
+}
+
+/* Of the files beside the range, only those that have a loss in it are needed. */
+static bool is_needless(void *context, const struct chosen_file *file)
+{
+	const struct selection *selection = context;
+
+	for (size_t i = 0; file->beside && i < file->spreads.count; i++)
+		if (spread__touches(&file->spreads.items[i], &selection->query->range))
+			return false;
+	return file->beside;
+}
+
+static int keep_needed(struct selection *selection)
+{
+	selection__leave_out(selection, is_needless, selection);
+	for (size_t i = 0; i < selection->nr_files; i++) {
+		struct chosen_file *file = &selection->files[i];
+		int host = strings__add(&selection->hosts, file->host);
+
+		if (host < 0)
+			return host;
+		file->host = selection->hosts.items[host];
+		file->later_part = i && !strcmp(file[-1].path, file->path);
+	}
+	return 0;
 }
 
 int selection__offer_range(const struct selection *selection, struct error *err)
@@ -350,26 +367,6 @@ static int explain_no_files(const struct chooser *chooser, struct error *err)
 		error__set(err, ENODATA, "nothing was recorded in the range %s",
 			   RANGE_TEXT(&query->range));
 	return selection__offer_range(chooser->selection, err);
-}
-
-static int check_events(const struct chooser *chooser, struct error *err)
-{
-	const struct strings *wanted = &chooser->query->filter.events;
-	autobuf struct buf there = { 0 };
-
-	for (size_t i = 0; i < wanted->count; i++) {
-		bool found = false;
-
-		for (size_t e = 0; !found && e < chooser->events.count; e++)
-			found = event__is_named(chooser->events.items[e], wanted->items[i]);
-		if (found)
-			continue;
-		error__set(err, ENOENT, "the event '%s' was not recorded", wanted->items[i]);
-		return error__cure(err, "The events are: %s%s",
-				   strings__join(&chooser->events, &there),
-				   event__advice(wanted->items[i]));
-	}
-	return 0;
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -417,7 +414,7 @@ static int choose(struct chooser *chooser, struct error *err)
 				  "(no CLOCK_DATA): %zu",
 				  chooser->nr_clockless);
 	qsort(selection->files, selection->nr_files, sizeof(*selection->files), compare_starts);
-	return check_events(chooser, err);
+	return filter__check_events(&chooser->query->filter, &chooser->events, err);
 }
 
 int selection__choose(const struct query *query, const struct found_files *found,
@@ -443,34 +440,6 @@ int selection__choose(const struct query *query, const struct found_files *found
 	if (!ret)
 		*out = TAKE_PTR(selection);
 	return ret;
-}
-
-int selection__new(const struct query *query, struct selection **out, struct error *err)
-{
-	struct found_files found = { 0 };
-	int ret = sources__find(query, &found, err) ?: selection__choose(query, &found, out, err);
-
-	found_files__release(&found);
-	return ret;
-}
-
-void selection__leave_out(struct selection *selection,
-			  bool (*unwanted)(void *context, const struct chosen_file *file),
-			  void *context)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < selection->nr_files; i++) {
-		struct chosen_file *file = &selection->files[i];
-
-		if (unwanted(context, file)) {
-			selection->size -= file->size;
-			release_file(file);
-		} else {
-			selection->files[kept++] = *file;
-		}
-	}
-	selection->nr_files = kept;
 }
 
 void selection__free(struct selection *selection)

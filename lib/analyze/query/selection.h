@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analyze/query/chosen_file.h"
-#include "analyze/query/query.h"
+#include "analyze/query/sources.h"
 
 struct selection {
 	const struct query *query;
@@ -17,9 +17,6 @@ struct selection {
 };
 
 /* The query must outlive the selection. A range without files is an error that explains it. */
-int selection__new(const struct query *query, struct selection **selection, struct error *err);
-/* The same from files that have been found already, which stay the caller's. */
-struct found_files;
 int selection__choose(const struct query *query, const struct found_files *found,
 		      struct selection **selection, struct error *err);
 /* Takes out the files for which a function says true. None may be left. */

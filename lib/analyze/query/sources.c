@@ -19,7 +19,6 @@ struct search {
 	const struct query *query;
 	struct found_files *found;
 	struct interner visited;
-	size_t nr_visited, nr_folders;
 };
 
 static int find_debug_dirs(struct found_files *found, const char *folder)
@@ -44,21 +43,20 @@ static int add_file(struct search *search, const char *path, bool asked_for, str
 	struct found_files *found = search->found;
 	struct found_file *file = ARRAY_APPEND(found->files, found->count);
 	const char *name = strrchr(path, '/') + 1;
+	size_t nr_folders = found->folders.count;
 	char folder[PATH_MAX];
-	size_t number;
 
 	if (!file)
 		return error__oom(err);
 	snprintf(folder, sizeof(folder), "%.*s", (int)(name - 1 - path), path);
 	*file = (struct found_file){ .path = strdup(path), .fd = -1, .asked_for = asked_for };
 	file->named = names__parse(name, &file->name);
-	file->folder = interner__add(&found->folders, folder, strlen(folder) + 1, &number);
+	file->folder = interner__text(&found->folders, folder);
 	if (!file->path || !file->folder)
 		return error__oom(err);
-	if (number < search->nr_folders)
-		return 0;
-	search->nr_folders++;
-	return find_debug_dirs(found, folder) ? error__oom(err) : 0;
+	return found->folders.count > nr_folders && find_debug_dirs(found, folder) ?
+		       error__oom(err) :
+		       0;
 }
 
 /* A stream can be read only once, and a selection is read at least twice. */
@@ -124,7 +122,7 @@ static bool is_ignored(const char *name)
 	return *name == '.' || (suffix && !strcmp(suffix, ".partial"));
 }
 
-/* A file that waits to be summed goes by its former path: see selection__open(). */
+/* A file that waits to be summed goes by its former path: see chosen_file__open(). */
 static int add_history(struct search *search, const char *folder, struct error *err)
 {
 	autofree struct stored_file *waiting = NULL;
@@ -174,15 +172,14 @@ static int add_folder(struct search *search, const char *folder, int depth, stru
 {
 	const struct observer *observer = &search->query->observer;
 	autoclosedir DIR *dir = NULL;
+	size_t nr_visited = search->visited.count;
 	bool has_history = false;
-	size_t number;
 	int ret = 0;
 
-	if (!interner__add(&search->visited, folder, strlen(folder), &number))
+	if (!interner__text(&search->visited, folder))
 		return error__oom(err);
-	if (number < search->nr_visited)
+	if (search->visited.count == nr_visited)
 		return 0;
-	search->nr_visited++;
 	if (depth > MAX_DEPTH)
 		return error__set(err, ELOOP, "%s is more than %d folders deep", folder, MAX_DEPTH);
 	if (is_one_recording(folder))
@@ -191,8 +188,8 @@ static int add_folder(struct search *search, const char *folder, int depth, stru
 	dir = opendir(folder);
 	if (!dir) {
 		ret = error__errno(err, errno, "cannot list %s", folder);
-		if (depth && observer->notice)
-			observer->notice(observer->context, err->cause);
+		if (depth)
+			observer__notice(observer, "%s", err->cause);
 		return depth ? 0 : ret;
 	}
 	for (struct dirent *entry; !ret && (entry = readdir(dir));) {
@@ -285,7 +282,7 @@ static int compare_texts(const void *left, const void *right)
 
 int sources__find(const struct query *query, struct found_files *found, struct error *err)
 {
-	struct search search = { query, found, .nr_visited = 0 };
+	struct search search = { query, .found = found };
 	size_t kept = 0;
 	int ret = 0;
 

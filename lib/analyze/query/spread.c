@@ -44,7 +44,8 @@ struct range spread__extent(const struct spread *spread)
 	return extent;
 }
 
-double spread__share_before(const struct spread *spread, uint64_t moment)
+/* From 0 to 1. */
+static double share_before(const struct spread *spread, uint64_t moment)
 {
 	double share = 0, kept = 1;
 
@@ -63,7 +64,7 @@ double spread__share_before(const struct spread *spread, uint64_t moment)
 
 static uint64_t count_before(const struct spread *spread, uint64_t count, uint64_t moment)
 {
-	double part = (double)count * spread__share_before(spread, moment) + 0.5;
+	double part = (double)count * share_before(spread, moment) + 0.5;
 
 	return part >= (double)count ? count : (uint64_t)part;
 }
@@ -77,6 +78,5 @@ uint64_t spread__part(const struct spread *spread, uint64_t count, const struct 
 
 bool spread__touches(const struct spread *spread, const struct range *range)
 {
-	return spread__share_before(spread, range->until) >
-	       spread__share_before(spread, range->since);
+	return share_before(spread, range->until) > share_before(spread, range->since);
 }

@@ -40,8 +40,6 @@ void spreads__release(struct spreads *spreads);
 
 /* From the start of its first hole up to and including its record. */
 struct range spread__extent(const struct spread *spread);
-/* From 0 to 1. */
-double spread__share_before(const struct spread *spread, uint64_t moment);
 /* The part of a count that falls in a range. Adjacent ranges add up exactly. */
 uint64_t spread__part(const struct spread *spread, uint64_t count, const struct range *range);
 bool spread__touches(const struct spread *spread, const struct range *range);

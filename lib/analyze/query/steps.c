@@ -12,11 +12,6 @@
 #define LEAST_MISSED_BY_TASKS 0.1
 #define LEAST_TIME_MISSED_BY_TASKS (250 * MSEC)
 
-struct shared_counter {
-	UT_hash_handle hh;
-	struct counter counter;
-};
-
 struct stepped_event {
 	bool wanted;
 	bool of_some_cores;
@@ -69,22 +64,6 @@ static struct counter *task_counter(struct task *task, uint64_t id)
 	return counter;
 }
 
-static struct counter *shared_counter(struct stepper *stepper, uint64_t id)
-{
-	struct shared_counter *shared;
-
-	HASH_FIND_BYHASHVALUE(hh, stepper->counters, &id, sizeof(id), (unsigned int)id, shared);
-	if (!shared) {
-		shared = calloc(1, sizeof(*shared));
-		if (!shared)
-			return NULL;
-		shared->counter.id = id;
-		HASH_ADD_BYHASHVALUE(hh, stepper->counters, counter.id, sizeof(id),
-				     (unsigned int)id, shared);
-	}
-	return &shared->counter;
-}
-
 /* A sum that went down belongs to a new counter, such as that of a reused tid. */
 static uint64_t advance(uint64_t *last, uint64_t now)
 {
@@ -114,7 +93,7 @@ static int take_values(struct stepper *stepper, struct replay_record *out)
 			value.id = (sample->id ?: (uint64_t)event) * MAX_STEPS + i;
 		}
 		counter = per_thread ? task_counter(out->thread, value.id) :
-				       shared_counter(stepper, value.id);
+				       machine__counter(out->file->machine, value.id);
 		if (!counter)
 			return -ENOMEM;
 		step->value = advance(&counter->value, value.value);
@@ -233,7 +212,6 @@ int stepper__take(struct stepper *stepper, const struct filter *filter, struct r
 
 void stepper__release(struct stepper *stepper)
 {
-	HASH_FREE_ALL(stepper->counters);
 	free(TAKE_PTR(stepper->events));
 	stepper->nr_events = 0;
 }

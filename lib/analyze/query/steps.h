@@ -10,7 +10,6 @@
 
 /* Zero is ready for a file. */
 struct stepper {
-	struct shared_counter *counters;
 	struct stepped_event *events;
 	size_t nr_events;
 	struct step steps[MAX_STEPS];

@@ -38,18 +38,13 @@ static const char *find_kind(const char *typed, size_t length)
 	return has_same_letters(typed, length, WAIT_NONE_NAME) ? "" : NULL;
 }
 
-static size_t count_kinds(const struct filter *filter)
+size_t filter__count_waits(const struct filter *filter)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < filter->lists[DIM_LABELS].count; i++)
 		count += !strncmp(filter->lists[DIM_LABELS].items[i], PREFIX, strlen(PREFIX));
 	return count;
-}
-
-bool filter__asks_for_waits(const struct filter *filter)
-{
-	return count_kinds(filter);
 }
 
 int filter__refuse_waits(struct error *err)
@@ -61,7 +56,7 @@ int filter__refuse_waits(struct error *err)
 
 static bool leaves_out_only_idle(const struct filter *filter)
 {
-	return count_kinds(filter) == NR_WAIT_KINDS &&
+	return filter__count_waits(filter) == NR_WAIT_KINDS &&
 	       strings__find(&filter->lists[DIM_LABELS], PREFIX "idle") < 0;
 }
 
@@ -94,7 +89,7 @@ int filter__add_waits(struct filter *filter, const char *list, struct error *err
 
 int filter__leave_out_idle(struct filter *filter, struct error *err)
 {
-	if (count_kinds(filter) && !leaves_out_only_idle(filter))
+	if (filter__count_waits(filter) && !leaves_out_only_idle(filter))
 		return refuse_both(err);
 	for (size_t i = 0; i < NR_WAIT_KINDS; i++)
 		if (add_kind(filter, i == WAIT_IDLE ? "" : wait_names[i]))
@@ -102,7 +97,7 @@ int filter__leave_out_idle(struct filter *filter, struct error *err)
 	return 0;
 }
 
-bool header__is_off_cpu(const struct header *header, size_t event)
+static bool is_off_cpu(const struct header *header, size_t event)
 {
 	return !strcmp(header->events[event].name, OFF_CPU_EVENT);
 }
@@ -111,20 +106,13 @@ bool header__is_part_of_wall(const struct header *header, size_t event)
 {
 	size_t clock = SIZE_MAX, off_cpu = SIZE_MAX;
 
-	if (!attr__is_cpu_time(&header->events[event].attr) && !header__is_off_cpu(header, event))
+	if (!attr__is_cpu_time(&header->events[event].attr) && !is_off_cpu(header, event))
 		return false;
 	for (size_t i = header->nr_events; i-- > 0;) {
 		if (attr__is_cpu_time(&header->events[i].attr))
 			clock = i;
-		if (header__is_off_cpu(header, i))
+		if (is_off_cpu(header, i))
 			off_cpu = i;
 	}
 	return clock != SIZE_MAX && off_cpu != SIZE_MAX && (event == clock || event == off_cpu);
-}
-
-const char *event__advice(const char *name)
-{
-	return !strcasecmp(name, WALL_EVENT) || !strcasecmp(name, OFF_CPU_EVENT) ?
-		       "\nRecord with --off-cpu to have this one." :
-		       "";
 }

@@ -2,14 +2,12 @@
 /* How a question speaks of waits: their kinds, which are a label, and the event "wall". */
 #pragma once
 
+#include "analyze/query/events.h"
 #include "analyze/query/query.h"
-#include "perfdata/header.h"
 #include "perfdata/off_cpu.h"
 
 /* What tables show for a sample that has no WAIT_LABEL. */
 #define WAIT_NONE_NAME "running"
-/* CPU time and offcpu-time together. No file has it. */
-#define WALL_EVENT "wall"
 
 enum wait_kind {
 	WAIT_RUN_QUEUE,
@@ -29,12 +27,10 @@ extern const char *const wait_names[NR_WAIT_KINDS];
 /* For --wait KIND,... and --no-idle. They give usage errors. */
 int filter__add_waits(struct filter *filter, const char *list, struct error *err);
 int filter__leave_out_idle(struct filter *filter, struct error *err);
-bool filter__asks_for_waits(const struct filter *filter);
+/* How many kinds it asks for. */
+size_t filter__count_waits(const struct filter *filter);
 /* The error for when no sample is of those kinds. */
 int filter__refuse_waits(struct error *err);
 
-bool header__is_off_cpu(const struct header *header, size_t event);
 /* Whether an event is one of the two that add up to wall, in a file that has both. */
 bool header__is_part_of_wall(const struct header *header, size_t event);
-/* For an event that was not recorded: a line that says how it could be, or "". */
-const char *event__advice(const char *name);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/single_threaded.h>
 
+#include "base/buf.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/units.h"
@@ -41,6 +42,24 @@ struct range range__hull(struct range a, struct range b)
 	if (!range__length(&a) || !range__length(&b))
 		return range__length(&a) ? a : b;
 	return (struct range){ MIN(a.since, b.since), MAX(a.until, b.until) };
+}
+
+int spans__cover(struct range **spans, size_t *nr_spans, struct range span)
+{
+	size_t first = *nr_spans, end, count = *nr_spans;
+
+	if (!range__length(&span))
+		return 0;
+	while (first && (*spans)[first - 1].until >= span.since)
+		first--;
+	for (end = first; end < count && (*spans)[end].since <= span.until; end++)
+		span = range__hull(span, (*spans)[end]);
+	if (end == first && !ARRAY_APPEND(*spans, *nr_spans))
+		return -ENOMEM;
+	memmove(*spans + first + 1, *spans + end, (count - end) * sizeof(span));
+	(*spans)[first] = span;
+	*nr_spans = first + 1 + count - end;
+	return 0;
 }
 
 /* Takes count digits, which are known to be there. */
@@ -450,21 +469,16 @@ int when__parse(const char *text, uint64_t now, uint64_t *moment, struct error *
 	return 0;
 }
 
-static void format_local(char *out, size_t size, uint64_t moment)
+char *when__format(char out[WHEN_TEXT], uint64_t moment)
 {
 	time_t seconds = moment / SEC;
 	unsigned int milliseconds = moment % SEC / MSEC;
 	struct tm tm;
-	size_t length = strftime(out, size, "%F %T", localtime_r(&seconds, &tm));
+	size_t length = strftime(out, WHEN_TEXT, "%F %T", localtime_r(&seconds, &tm));
 
 	if (milliseconds)
-		length += snprintf(out + length, size - length, ".%03u", milliseconds);
-	strftime(out + length, size - length, tm.tm_gmtoff ? " %z" : " UTC", &tm);
-}
-
-char *when__format(char out[WHEN_TEXT], uint64_t moment)
-{
-	format_local(out, WHEN_TEXT, moment);
+		length += snprintf(out + length, WHEN_TEXT - length, ".%03u", milliseconds);
+	strftime(out + length, WHEN_TEXT - length, tm.tm_gmtoff ? " %z" : " UTC", &tm);
 	return out;
 }
 
@@ -480,15 +494,11 @@ char *when__format_utc(char out[WHEN_TEXT], uint64_t moment)
 
 char *when__format_range(char out[WHEN_TEXT], const struct range *range)
 {
-	char since[40], until[40];
-
-	format_local(since, sizeof(since), range->since);
-	format_local(until, sizeof(until), range->until);
 	if (range->until == UINT64_MAX)
-		snprintf(out, WHEN_TEXT, "since %s", since);
+		snprintf(out, WHEN_TEXT, "since %.40s", WHEN(range->since));
 	else if (!range->since)
-		snprintf(out, WHEN_TEXT, "until %s", until);
+		snprintf(out, WHEN_TEXT, "until %.40s", WHEN(range->until));
 	else
-		snprintf(out, WHEN_TEXT, "%s to %s", since, until);
+		snprintf(out, WHEN_TEXT, "%.40s to %.40s", WHEN(range->since), WHEN(range->until));
 	return out;
 }

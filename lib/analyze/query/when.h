@@ -2,6 +2,7 @@
 /* Moments as people type them after --since and --until, and as we print them. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/param.h>
 
@@ -28,6 +29,9 @@ static inline uint64_t range__length(const struct range *range)
 /* Both take an empty range to be no time at all. */
 struct range range__overlap(struct range a, struct range b);
 struct range range__hull(struct range a, struct range b);
+
+/* Adds to an array of spans, which stay in order and apart. Gives 0 or -ENOMEM. */
+int spans__cover(struct range **spans, size_t *nr_spans, struct range span);
 
 static inline bool range__overlaps(struct range a, struct range b)
 {

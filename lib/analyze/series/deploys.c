@@ -14,6 +14,7 @@
 struct sighting {
 	const char *label, *program, *value;
 	uint64_t slot;
+	size_t number; /* of the three strings together */
 };
 
 struct label_value {
@@ -22,7 +23,7 @@ struct label_value {
 };
 
 struct sightings {
-	struct interner known;
+	struct interner values, known;
 	struct sighting *items;
 	size_t count;
 };
@@ -30,9 +31,10 @@ struct sightings {
 static int note_labels(struct deploys *deploys, struct sightings *sightings,
 		       const struct profile_key *key)
 {
+	const char *labels = key->values[DIM_LABELS];
 	struct label label, program;
 
-	for (const char *set = key->values[DIM_LABELS]; labels__next(&set, &label);) {
+	for (const char *set = labels; labels__next(&set, &label);) {
 		bool is_build = !strcmp(label.key, "build");
 		struct sighting sighting = { .slot = key->slot };
 		size_t number;
@@ -42,9 +44,10 @@ static int note_labels(struct deploys *deploys, struct sightings *sightings,
 		sighting.label = interner__text(&deploys->texts, label.key);
 		sighting.value = interner__text(&deploys->texts, label.value);
 		sighting.program = interner__text(
-			&deploys->texts,
-			is_build ? labels__get(key->values[DIM_LABELS], "program", &program) : "");
+			&deploys->texts, is_build ? labels__get(labels, "program", &program) : "");
 		if (!sighting.label || !sighting.value || !sighting.program ||
+		    !interner__add(&sightings->values, &sighting, offsetof(struct sighting, slot),
+				   &sighting.number) ||
 		    !interner__add(&sightings->known, &sighting, sizeof(sighting), &number))
 			return -ENOMEM;
 		if (number == sightings->count && !ARRAY_APPEND(sightings->items, sightings->count))
@@ -68,18 +71,6 @@ static int compare_sightings(const void *left, const void *right)
 								   strcmp(a->value, b->value);
 }
 
-static int number_values(const struct sighting *run, size_t count, size_t *numbers)
-{
-	struct interner known = { 0 };
-	size_t done = 0;
-
-	while (done < count &&
-	       interner__add(&known, &run[done].value, sizeof(run->value), &numbers[done]))
-		done++;
-	interner__release(&known);
-	return done < count ? -ENOMEM : 0;
-}
-
 /* Whether a value is still there a few slots after the first of these sightings. */
 static bool stays(const struct sighting *from, const struct sighting *end, const char *value,
 		  uint64_t step)
@@ -93,16 +84,12 @@ static bool stays(const struct sighting *from, const struct sighting *end, const
 
 /* Two values that merely take turns, as two programs of one name do, are one deploy at most. */
 static int follow_subject(struct deploys *deploys, const struct sighting *run, size_t count,
-			  const struct profile *profile)
+			  struct label_value *values, uint64_t step)
 {
-	autofree struct label_value *values = calloc(count, sizeof(*values));
-	autofree size_t *numbers = calloc(count, sizeof(*numbers));
 	size_t newest = 0; /* the sighting of the value that came last, of those in the last slot */
 
-	if (!values || !numbers || number_values(run, count, numbers))
-		return -ENOMEM;
 	for (size_t i = 0, current = 0; i < count; i++) {
-		struct label_value *value = &values[numbers[i]];
+		struct label_value *value = &values[run[i].number];
 		uint64_t slot = run[i].slot;
 		const struct label_value *old;
 		struct deploy *deploy;
@@ -110,17 +97,16 @@ static int follow_subject(struct deploys *deploys, const struct sighting *run, s
 
 		if (i && slot != run[i - 1].slot)
 			newest = TAKE(current, i);
-		old = &values[numbers[newest]];
-		arrives = !value->seen ||
-			  (slot - value->last > LEAST_ABSENCE * profile->step &&
-			   old->first > value->last - MIN(value->last, profile->step) &&
-			   !stays(&run[i], run + count, run[newest].value, profile->step));
+		old = &values[run[newest].number];
+		arrives = !value->seen || (slot - value->last > LEAST_ABSENCE * step &&
+					   old->first > value->last - MIN(value->last, step) &&
+					   !stays(&run[i], run + count, run[newest].value, step));
 		arrives &= old != value;
 		if (!value->seen || arrives)
 			value->first = slot;
 		value->seen = true;
 		value->last = slot;
-		if (value->first > values[numbers[current]].first)
+		if (value->first > values[run[current].number].first)
 			current = i;
 		if (!arrives || slot == run->slot)
 			continue;
@@ -147,18 +133,21 @@ static int compare_deploys(const void *left, const void *right)
 int deploys__find(struct deploys *deploys, const struct profile *profile)
 {
 	struct sightings sightings = { 0 };
+	autofree struct label_value *values = NULL;
 	struct interner keys = { 0 };
-	size_t nr_keys = 0, number;
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < profile->nr_stacks; i++) {
 		const struct profile_key *key = profile->stacks[i].key;
+		size_t nr_keys = keys.count;
 
-		if (!interner__add(&keys, &key, sizeof(key), &number))
+		if (!interner__add(&keys, &key, sizeof(key), NULL))
 			ret = -ENOMEM;
-		else if (number == nr_keys && ++nr_keys)
+		else if (keys.count > nr_keys)
 			ret = note_labels(deploys, &sightings, key);
 	}
+	values = calloc(sightings.values.count + 1, sizeof(*values));
+	ret = values ? ret : -ENOMEM;
 	if (sightings.count)
 		qsort(sightings.items, sightings.count, sizeof(*sightings.items),
 		      compare_sightings);
@@ -166,11 +155,13 @@ int deploys__find(struct deploys *deploys, const struct profile *profile)
 		for (to = from + 1; to < sightings.count; to++)
 			if (compare_subjects(&sightings.items[from], &sightings.items[to]))
 				break;
-		ret = follow_subject(deploys, &sightings.items[from], to - from, profile);
+		ret = follow_subject(deploys, &sightings.items[from], to - from, values,
+				     profile->step);
 	}
 	if (deploys->count)
 		qsort(deploys->items, deploys->count, sizeof(*deploys->items), compare_deploys);
 	interner__release(&keys);
+	interner__release(&sightings.values);
 	interner__release(&sightings.known);
 	free(sightings.items);
 	return ret;

@@ -2,6 +2,7 @@
 /* The perf.data export: chooses the records to keep, and takes them out of their files' terms. */
 #include <inttypes.h>
 
+#include "analyze/query/parallel.h"
 #include "base/clock.h"
 #include "export/perf/merge.h"
 
@@ -305,7 +306,7 @@ int export__perf(const struct selection *selection, struct perf_form form, int f
 	int ret = merge.header ? spill__open(&merge.spill, err) : error__oom(err);
 
 	*summary = (struct export_summary){ 0 };
-	ret = ret ?: replay__run(selection, &ops, &merge, err);
+	ret = ret ?: parallel__replay(selection, &ops, &(void *){ &merge }, 1, err);
 	ret = ret ?: merge__finish_header(&merge, err);
 	ret = ret ?: set_clock(&merge, err);
 	/* perf tells this feature's older forms by their size, which a pipe's padding changes. */
