@@ -37,6 +37,21 @@ static inline const void *cursor__array(struct cursor *cursor, uint64_t count, s
 	return cursor__take(cursor, __builtin_mul_overflow(count, each, &size) ? UINT64_MAX : size);
 }
 
+/* The next size bytes, as a cursor of their own. */
+static inline struct cursor cursor__part(struct cursor *cursor, uint64_t size)
+{
+	const uint8_t *start = cursor__take(cursor, size);
+
+	return (struct cursor){ start, start ? size : 0, cursor->swap, .overrun = !start };
+}
+
+static inline uint8_t cursor__byte(struct cursor *cursor)
+{
+	const uint8_t *byte = cursor__take(cursor, 1);
+
+	return byte ? *byte : 0;
+}
+
 #define DEFINE_CURSOR_NUMBER(bits)                                          \
 	static inline uint##bits##_t cursor__u##bits(struct cursor *cursor) \
 	{                                                                   \

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		kallsyms__parse((const char *)data, size, &filters[i], &table);
 		symtab__sort(&table);
-		if (symtab__index(&table, SYMTAB_INNER_WINS))
+		if (symtab__index(&table))
 			abort();
 		for (struct symbol *each = table.symbols; table.nr_symbols--; each++) {
 			if (each->start != UINT64_MAX && symtab__find(&table, each->start) != each)

@@ -10,8 +10,8 @@
 #include "base/io.h"
 #include "code/binaries/module_elf.h"
 #include "code/symbols/demangle.h"
+#include "code/symbols/jit/jit_table.h"
 #include "code/symbols/symbols.h"
-#include "code/symbols/symtab.h"
 #include "system/host/kernel.h"
 #include "workshop.h"
 
@@ -436,23 +436,24 @@ static void test_overlaps_agree_with_painting(void **state)
 
 	(void)state;
 	for (int round = 0; round < 300; round++) {
-		struct symtab table = { 0 };
+		struct jit_table table = { 0 };
 		char painted[256] = { 0 };
 
+		jit_table__begin_batch(&table, 0, 0, UINT64_MAX);
 		for (char name = 'A', last = 'A' + random_below(&seed, 50); name < last; name++) {
 			struct symbol symbol = { .start = random_below(&seed, 200),
 						 .size = 1 + random_below(&seed, 40) };
 
-			symtab__add(&table, symbol, &name, 1);
+			symtab__add(&table.functions, symbol, &name, 1);
 			memset(painted + symbol.start, name, symbol.size);
 		}
-		assert_int_equal(symtab__index(&table, SYMTAB_LATER_WINS), 0);
+		assert_int_equal(jit_table__index(&table), 0);
 		for (size_t at = 0; at < sizeof(painted); at++) {
-			const struct symbol *found = symtab__find(&table, at);
+			const struct symbol *found = jit_table__find(&table, at, JIT_NEVER).symbol;
 
 			assert_int_equal(found ? *found->raw : 0, painted[at]);
 		}
-		symtab__release(&table);
+		jit_table__release(&table);
 	}
 }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/intern.h"
 #include "code/runtimes/runtime.h"
 #include "system/host/mapping.h"
 
@@ -18,9 +19,8 @@
 struct function_chunk {
 	struct mapping mapping;
 	char path[48];
-	uint32_t runtime;
-	uint32_t nr;
-	struct buf texts; /* for each, its name and its file, with their NULs */
+	size_t nr, texts_size;
+	const char **texts; /* for each, its name and then its file, with their NULs */
 };
 
 /* It starts zeroed. */
@@ -28,8 +28,8 @@ struct functions {
 	struct function_chunk chunks[MAX_CHUNKS];
 	size_t nr_chunks;
 	struct function_chunk *open[NR_RUNTIMES];
-	struct function_slot *slots;
-	size_t nr_slots, nr_used;
+	struct interner texts;
+	struct buf addresses; /* by the number of a text; 0 where there was no room */
 };
 
 /* Where a function begins, or 0 if there is no room. One whose name is "" gets no symbol. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/runtimes/loaded.h"
 
-#include <elf.h>
+#include <libelf.h>
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -128,11 +128,9 @@ static bool search_gnu_hash(const struct loaded_elf *elf, const char *name, Elf6
 	uint64_t nr_buckets = read_u32(elf, elf->gnu_hash, 0);
 	uint64_t first = read_u32(elf, elf->gnu_hash, 1);
 	uint64_t buckets = elf->gnu_hash + 16 + UINT64_C(8) * read_u32(elf, elf->gnu_hash, 2);
-	uint32_t hash = 5381, link = 0;
+	uint32_t hash = elf_gnu_hash(name), link = 0;
 	uint64_t index;
 
-	for (const char *c = name; *c; c++)
-		hash = hash * 33 + (uint8_t)*c;
 	index = nr_buckets ? read_u32(elf, buckets, hash % nr_buckets) : 0;
 	for (size_t i = 0; index && index >= first && !(link & 1) && i < MAX_CHAIN; i++, index++) {
 		link = read_u32(elf, buckets, nr_buckets + index - first);
@@ -145,13 +143,8 @@ static bool search_gnu_hash(const struct loaded_elf *elf, const char *name, Elf6
 static bool search_hash(const struct loaded_elf *elf, const char *name, Elf64_Sym *symbol)
 {
 	uint64_t nr_buckets = read_u32(elf, elf->hash, 0), index;
-	uint32_t hash = 0;
 
-	for (const char *c = name; *c; c++) {
-		hash = (hash << 4) + (uint8_t)*c;
-		hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
-	}
-	index = nr_buckets ? read_u32(elf, elf->hash, 2 + hash % nr_buckets) : 0;
+	index = nr_buckets ? read_u32(elf, elf->hash, 2 + elf_hash(name) % nr_buckets) : 0;
 	for (size_t i = 0; index && i < MAX_CHAIN; i++) {
 		if (defines(elf, index, name, symbol))
 			return true;

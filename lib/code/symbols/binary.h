@@ -6,23 +6,25 @@
 #include <sys/utsname.h>
 
 #include "base/hash.h"
+#include "base/intern.h"
 #include "code/binaries/debug_search.h"
 #include "code/binaries/layout.h"
 #include "code/symbols/elf_layout.h"
 #include "code/symbols/symbols.h"
 #include "code/symbols/symtab.h"
 
-struct binary_sum;
+#define SYMBOL_LIST_MAX ((size_t)1 << 30)
 
 struct symbols {
-	char **directories; /* searched before perf_cache */
+	const char **directories; /* searched before perf_cache */
 	size_t nr_directories;
 	char *perf_cache;
 	struct utsname host;
 	struct buf live_kallsyms;
 
 	struct binary *binaries;
-	struct interned *strings;
+	struct interner strings;
+	struct interner listed; /* the path and reason of each problem */
 	struct symbols_problem *problems;
 	size_t nr_problems;
 	uint64_t time;			  /* for generated code */
@@ -69,9 +71,6 @@ struct binary {
 	UT_hash_handle hh;
 };
 
-/* A copy that lasts as long as symbols does. NULL without memory. */
-const char *symbols__keep(struct symbols *symbols, const char *text);
-
 /* The linker's address for one in a map of a user binary or the vDSO. */
 bool binary__link_address(struct binary *binary, uint64_t address, uint64_t map_start,
 			  uint64_t map_offset, uint64_t *link_address);
@@ -81,20 +80,17 @@ bool binary__link_address(struct binary *binary, uint64_t address, uint64_t map_
 /* Some files of perf pad every build-id to 20 bytes with zeros, so sizes are not compared. */
 bool build_id__matches(const struct build_id *a, const struct build_id *b);
 
-/* Says why there will be no names. A refused build-id or checksum stays the reason, whatever fails
- * later. */
+/* Says why there will be no names. A refused build-id or checksum stays the reason for good. */
 void binary__set_problem(struct binary *binary, const char *problem);
 void binary__set_replaced(struct binary *binary, const char *problem);
 
 /*
- * Writes the index-th place where a file may be saved, under this name in its entry, or with no
- * name as the kernel's list. False when there are no more.
+ * Reads a list of symbols that is no ELF file, from the first .debug directory that has it under
+ * this name in the binary's entry. With no name, it is the kernel's list.
  */
-bool binary__saved_path(const struct binary *binary, size_t index, const char *name,
-			char path[PATH_MAX]);
-
-/* Gives a descriptor, unless its checksum shows damage. sum->size is how much of it to read. */
-int binary__open_saved_file(struct binary *binary, const char *path, struct binary_sum *sum);
+bool binary__read_saved_list(struct binary *binary, const char *name, struct buf *text);
+/* The same from the binary's own path. Returns 0 or a negative errno. */
+int binary__read_local_list(const struct binary *binary, struct buf *text);
 
 /* Each of these gives a file with the right build-id, or NULL. */
 struct elf_file *binary__open_at(struct binary *binary, const char *path);
@@ -103,6 +99,8 @@ struct elf_file *binary__open(struct binary *binary);
 /* file is what binary__open() gave. The result has the section of this name. */
 struct elf_file *binary__open_debug(struct binary *binary, const struct elf_file *file,
 				    const char *section);
+/* From debuginfod, if it is set up. NULL unless the file has this build-id. */
+struct elf_file *symbols__fetch_debug(struct symbols *symbols, const struct build_id *id);
 
 /* binary_load.c */
 

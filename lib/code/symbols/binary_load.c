@@ -1,18 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Fills the table of each kind of binary from the best source that there is. */
 #include <fcntl.h>
+#include <lzma.h>
 
 #include "base/io.h"
 #include "code/symbols/binary.h"
-#include "code/symbols/debug_files.h"
 #include "code/symbols/elf_symbols.h"
 #include "code/symbols/go_symbols.h"
-#include "code/symbols/saved_list.h"
 #include "code/symbols/symbol_lines.h"
 #include "system/host/kernel.h"
 #include "system/host/notes.h"
 
 #define MODULE_NAME_MAX 80
+#define MINI_DEBUG_MAX ((size_t)256 << 20)
+
+/* The packed file of symbols that Fedora and its kin leave in a stripped binary. */
+static int open_mini_debug(const struct elf_file *binary, struct elf_file **file)
+{
+	Elf_Data *packed = elf_file__data(binary, elf_file__section(binary, ".gnu_debugdata"));
+	lzma_stream stream = LZMA_STREAM_INIT;
+	autobuf struct buf image = { 0 };
+	lzma_ret ret;
+
+	if (!packed)
+		return -ENOENT;
+	ret = lzma_stream_decoder(&stream, MINI_DEBUG_MAX, 0);
+	stream.next_in = packed->d_buf;
+	stream.avail_in = packed->d_size;
+	while (ret == LZMA_OK && image.size < MINI_DEBUG_MAX) {
+		stream.avail_out = 65536;
+		stream.next_out = buf__reserve(&image, stream.avail_out);
+		ret = stream.next_out ? lzma_code(&stream, LZMA_FINISH) : LZMA_MEM_ERROR;
+		image.size = stream.total_out;
+	}
+	lzma_end(&stream);
+	return ret == LZMA_STREAM_END ?
+		       elf_file__open_image(TAKE_PTR(image.data), image.size, file) :
+		       -ENOEXEC;
+}
 
 /* Gives a file that has them, or adds Go's own. A server is the last resort. */
 static struct elf_file *find_stripped_names(struct binary *binary, const struct elf_file *file)
@@ -20,11 +45,12 @@ static struct elf_file *find_stripped_names(struct binary *binary, const struct 
 	struct elf_file *debug = binary__open_debug(binary, file, ".symtab");
 
 	if (debug ||
-	    (file && (go_symbols__add(&binary->table, file) || !debug_file__unpack(file, &debug))))
+	    (file && (go_symbols__add(&binary->table, file) || !open_mini_debug(file, &debug))))
 		return debug;
 	if (binary->key.kind == BINARY_VDSO)
 		return NULL;
-	return debug_file__fetch(binary->symbols, file ? &file->build_id : &binary->key.build_id);
+	return symbols__fetch_debug(binary->symbols,
+				    file ? &file->build_id : &binary->key.build_id);
 }
 
 static void load_elf(struct binary *binary)
@@ -119,8 +145,9 @@ static void load_kernel(struct binary *binary)
 	struct build_id running = { 0 };
 
 	notes__read_build_id("/sys/kernel/notes", &running);
-	if ((saved_list__read(binary, NULL, &text) && load_kallsyms(binary, &text)) ||
-	    (saved_list__read(binary, ENTRY_KALLSYMS, &text) && load_kallsyms(binary, &text)) ||
+	if ((binary__read_saved_list(binary, NULL, &text) && load_kallsyms(binary, &text)) ||
+	    (binary__read_saved_list(binary, ENTRY_KALLSYMS, &text) &&
+	     load_kallsyms(binary, &text)) ||
 	    (is_running(binary, &running) &&
 	     load_kallsyms(binary, live_kallsyms(binary->symbols))) ||
 	    load_vmlinux(binary)) {
@@ -203,7 +230,7 @@ void binary__load(struct binary *binary)
 	if (binary->damaged && !binary->problem)
 		binary->problem =
 			"its saved copy is damaged, so they come from another of the same build";
-	if (symtab__index(&binary->table, SYMTAB_INNER_WINS)) {
+	if (symtab__index(&binary->table)) {
 		symtab__release(&binary->table);
 		binary->problem = "there is not enough memory for its symbols";
 	}

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds the files of a binary, and refuses those of any other build. */
+#include <fcntl.h>
+
+#include "base/io.h"
 #include "code/binaries/binary_sum.h"
 #include "code/binaries/elf_identity.h"
 #include "code/binaries/made_id.h"
 #include "code/symbols/binary.h"
+#include "code/symbols/debuginfod.h"
 
 #define DELETED " (deleted)"
 
@@ -36,9 +40,12 @@ static struct build_id without_padding(struct build_id id)
 	return id;
 }
 
-/* perf may also name its cache by the padded form, so both are tried. */
-bool binary__saved_path(const struct binary *binary, size_t index, const char *name,
-			char path[PATH_MAX])
+/*
+ * The index-th place where a file may be saved, or false when there are no more. perf may name its
+ * cache by the padded build-id, so both forms are tried.
+ */
+static bool saved_path(const struct binary *binary, size_t index, const char *name,
+		       char path[PATH_MAX])
 {
 	const struct symbols *symbols = binary->symbols;
 	struct build_id forms[] = { binary->key.build_id, without_padding(binary->key.build_id) };
@@ -80,7 +87,8 @@ struct elf_file *binary__open_at(struct binary *binary, const char *path)
 	return open_with_id(path, &binary->key.build_id);
 }
 
-int binary__open_saved_file(struct binary *binary, const char *path, struct binary_sum *sum)
+/* Gives a descriptor, unless its checksum shows damage. sum->size is how much of it to read. */
+static int open_saved_file(struct binary *binary, const char *path, struct binary_sum *sum)
 {
 	size_t size = 0;
 	autoclose int fd = regular_file__open(path, 0, &size);
@@ -103,10 +111,54 @@ int binary__open_saved_file(struct binary *binary, const char *path, struct bina
 	return ret;
 }
 
+static int read_list(int fd, size_t size, struct buf *text)
+{
+	int ret;
+
+	text->size = 0;
+	if (fd < 0)
+		return fd;
+	if (size > SYMBOL_LIST_MAX)
+		return -EFBIG;
+	if (!buf__reserve(text, size))
+		return -ENOMEM;
+	ret = io__pread(fd, text->data, size, 0);
+	text->size = ret ? 0 : size;
+	return ret;
+}
+
+bool binary__read_saved_list(struct binary *binary, const char *name, struct buf *text)
+{
+	char path[PATH_MAX];
+
+	for (size_t i = 0; saved_path(binary, i, name, path); i++) {
+		struct binary_sum sum = { 0 };
+		autoclose int fd = open_saved_file(binary, path, &sum);
+
+		if (read_list(fd, sum.size, text))
+			continue;
+		binary->problem =
+			sum.partial ?
+				"they may be missing or out of date, as the disk's limits left "
+				"no room to save its list to the end" :
+				NULL;
+		return true;
+	}
+	return false;
+}
+
+int binary__read_local_list(const struct binary *binary, struct buf *text)
+{
+	size_t size = 0;
+	autoclose int fd = regular_file__open(binary->key.path, O_NOFOLLOW, &size);
+
+	return read_list(fd, size, text);
+}
+
 static struct elf_file *open_checked(struct binary *binary, const char *path)
 {
 	struct binary_sum sum;
-	autoclose int fd = binary__open_saved_file(binary, path, &sum);
+	autoclose int fd = open_saved_file(binary, path, &sum);
 
 	return fd < 0 ? NULL : binary__open_at(binary, path);
 }
@@ -116,7 +168,7 @@ struct elf_file *binary__open_saved(struct binary *binary, const char *name)
 	char path[PATH_MAX], larger[PATH_MAX];
 	struct elf_file *file = NULL;
 
-	for (size_t i = 0; !file && binary__saved_path(binary, i, name, path); i++) {
+	for (size_t i = 0; !file && saved_path(binary, i, name, path); i++) {
 		if (!strcmp(name, ENTRY_ELF) && layout__larger_copy(path, larger))
 			file = open_checked(binary, larger);
 		file = file ?: open_checked(binary, path);
@@ -262,4 +314,21 @@ struct elf_file *binary__open_debug(struct binary *binary, const struct elf_file
 	if (!debug && file)
 		debug = open_debug_link(binary, file, section);
 	return debug;
+}
+
+struct elf_file *symbols__fetch_debug(struct symbols *symbols, const struct build_id *id)
+{
+	autoelf struct elf_file *file = NULL;
+	char path[PATH_MAX];
+	int ret;
+
+	/* Each try at a server that is down could take minutes. */
+	if (symbols->fetch_error)
+		return NULL;
+	ret = debuginfod__find(id, path);
+	if (ret != -ENOENT)
+		symbols->fetch_error = -ret;
+	if (ret || elf_file__open(path, &file) || !build_id__matches(&file->build_id, id))
+		return NULL;
+	return TAKE_PTR(file);
 }

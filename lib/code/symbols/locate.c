@@ -40,7 +40,7 @@ static void locate_in_runtime(struct binary *binary, uint64_t address, uint64_t 
 
 		if (saved)
 			elf_symbols__add_files(&binary->source_files, saved);
-		if (symtab__index(&binary->source_files, SYMTAB_INNER_WINS))
+		if (symtab__index(&binary->source_files))
 			symtab__release(&binary->source_files);
 	}
 	file = symtab__find(&binary->source_files, offset);
@@ -52,12 +52,11 @@ static const char *path_of(struct symbols *symbols, const struct source_frame *f
 {
 	autobuf struct buf path = { 0 };
 
-	/* Distributions make the directory relative too, and then the file's name begins with it.
-	 */
+	/* Distributions make the directory relative, and the file's name then begins with it. */
 	if (!frame->file || *frame->file == '/' || !frame->directory || *frame->directory != '/')
 		return frame->file ?: "";
 	buf__printf(&path, "%s/%s", frame->directory, frame->file);
-	return path.failed ? NULL : symbols__keep(symbols, (char *)path.data);
+	return path.failed ? NULL : interner__text(&symbols->strings, (char *)path.data);
 }
 
 static const char *name_of(struct symbols *symbols, const struct source_frame *frame)
@@ -66,7 +65,8 @@ static const char *name_of(struct symbols *symbols, const struct source_frame *f
 
 	if (!frame->function || !*frame->function)
 		return UNKNOWN_NAME;
-	return demangle(frame->function, text) ? symbols__keep(symbols, text) : frame->function;
+	return demangle(frame->function, text) ? interner__text(&symbols->strings, text) :
+						 frame->function;
 }
 
 /* Start-up code and stubs have no lines, however the program was built. */

@@ -3,7 +3,7 @@
 
 #include <elfutils/libdwelf.h>
 
-#include "code/symbols/debug_files.h"
+#include "code/symbols/binary.h"
 #include "code/symbols/dwarf_lines.h"
 #include "code/symbols/go_symbols.h"
 
@@ -56,7 +56,7 @@ static bool add_shared_file(struct source_lines *lines, struct symbols *symbols)
 	if (local && dwelf_elf_gnu_build_id(dwarf_getelf(local), &bytes) == size &&
 	    !memcmp(bytes, id.bytes, id.size))
 		return true;
-	if (!dwarf_file__open(&lines->shared, debug_file__fetch(symbols, &id)))
+	if (!dwarf_file__open(&lines->shared, symbols__fetch_debug(symbols, &id)))
 		return false;
 	dwarf_setalt(lines->own.dwarf, lines->shared.dwarf);
 	return true;
@@ -90,7 +90,7 @@ struct source_lines *source_lines__read(struct binary *binary)
 	if (elf_file__section(file, ".debug_info") || elf_file__section(file, ".zdebug_info"))
 		take_dwarf(lines, symbols, TAKE_PTR(file));
 	else if (!take_dwarf(lines, symbols, binary__open_debug(binary, file, ".debug_info")))
-		take_dwarf(lines, symbols, debug_file__fetch(symbols, &id));
+		take_dwarf(lines, symbols, symbols__fetch_debug(symbols, &id));
 	return lines->go || lines->dwarf ? TAKE_PTR(lines) : NULL;
 }
 

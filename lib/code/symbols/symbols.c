@@ -11,12 +11,6 @@
 #include "code/unwind/table.h"
 #include "system/host/mapping.h"
 
-struct interned {
-	UT_hash_handle hh;
-	const char *reported; /* the last problem that was listed with this as its path */
-	char text[];
-};
-
 struct symbols *symbols__new(void)
 {
 	autofree struct symbols *symbols = calloc(1, sizeof(*symbols));
@@ -31,7 +25,6 @@ struct symbols *symbols__new(void)
 
 void symbols__free(struct symbols *symbols)
 {
-	struct interned *string, *next_string;
 	struct binary *binary, *next_binary;
 
 	if (!symbols)
@@ -46,12 +39,8 @@ void symbols__free(struct symbols *symbols)
 		free(binary->layout.code);
 		free(binary);
 	}
-	HASH_ITER(hh, symbols->strings, string, next_string) {
-		HASH_DEL(symbols->strings, string);
-		free(string);
-	}
-	for (size_t i = 0; i < symbols->nr_directories; i++)
-		free(symbols->directories[i]);
+	interner__release(&symbols->strings);
+	interner__release(&symbols->listed);
 	free(symbols->directories);
 	free(symbols->perf_cache);
 	free(symbols->problems);
@@ -61,34 +50,16 @@ void symbols__free(struct symbols *symbols)
 
 int symbols__add_directory(struct symbols *symbols, const char *directory)
 {
-	autofree char *copy = strdup(directory);
-	char **added;
+	const char *kept = interner__text(&symbols->strings, directory), **added;
 
-	for (size_t i = 0; i < symbols->nr_directories; i++) {
-		if (strcmp(symbols->directories[i], directory) == 0)
+	for (size_t i = 0; i < symbols->nr_directories; i++)
+		if (symbols->directories[i] == kept)
 			return 0;
-	}
-	added = copy ? ARRAY_APPEND(symbols->directories, symbols->nr_directories) : NULL;
+	added = kept ? ARRAY_APPEND(symbols->directories, symbols->nr_directories) : NULL;
 	if (!added)
 		return -ENOMEM;
-	*added = TAKE_PTR(copy);
+	*added = kept;
 	return 0;
-}
-
-const char *symbols__keep(struct symbols *symbols, const char *text)
-{
-	size_t size = strlen(text);
-	struct interned *string;
-
-	HASH_FIND(hh, symbols->strings, text, size, string);
-	if (string)
-		return string->text;
-	string = calloc(1, sizeof(*string) + size + 1);
-	if (!string)
-		return NULL;
-	memcpy(string->text, text, size + 1);
-	HASH_ADD_KEYPTR(hh, symbols->strings, string->text, size, string);
-	return string->text;
 }
 
 static struct binary *binary_of(struct symbols *symbols, const struct symtab_key *key)
@@ -158,13 +129,13 @@ struct binary *symbols__binary(struct symbols *symbols, const struct binary_quer
 	if (key.kind == BINARY_JIT || !key.build_id.size)
 		key.local = is_local(symbols, query, key.kind);
 	key.changed = key.kind == BINARY_USER && key.local && has_changed(query);
-	key.path = symbols__keep(symbols, key.kind == BINARY_JIT ? list : query->path);
+	key.path = interner__text(&symbols->strings, key.kind == BINARY_JIT ? list : query->path);
 	if (!key.path)
 		return NULL;
 	if (key.kind != BINARY_KERNEL)
 		return binary_of(symbols, &key);
 
-	key.release = symbols__keep(symbols, query->release ?: "");
+	key.release = interner__text(&symbols->strings, query->release ?: "");
 	if (!key.release || !(unrelocated = binary_of(symbols, &key)))
 		return NULL;
 	key.reference = query->reference;
@@ -174,25 +145,15 @@ struct binary *symbols__binary(struct symbols *symbols, const struct binary_quer
 	return binary;
 }
 
-static bool is_listed(const struct symbols *symbols, const char *path, const char *reason)
-{
-	for (size_t i = 0; i < symbols->nr_problems; i++) {
-		if (symbols->problems[i].path == path && symbols->problems[i].reason == reason)
-			return true;
-	}
-	return false;
-}
-
 static void list_problem(struct binary *binary, const char *reason, bool replaced)
 {
 	struct symbols *symbols = binary->symbols;
-	const char *path = binary->key.path;
-	struct interned *string = (void *)(path - offsetof(struct interned, text));
+	const char *path = binary->key.path, *pair[] = { path, reason };
+	size_t known = symbols->listed.count, number;
 	struct symbols_problem *problem;
 
-	if (string->reported == reason || (string->reported && is_listed(symbols, path, reason)))
+	if (!interner__add(&symbols->listed, pair, sizeof(pair), &number) || number < known)
 		return;
-	string->reported = reason;
 	problem = ARRAY_APPEND(symbols->problems, symbols->nr_problems);
 	if (problem)
 		*problem = (struct symbols_problem){ path, reason, replaced,
@@ -200,30 +161,22 @@ static void list_problem(struct binary *binary, const char *reason, bool replace
 }
 
 /* With no pid in its key, one ancestor serves all of its children. */
-static void load_generated(struct binary *binary)
+static struct jit_code *find_ancestor(struct symbols *symbols, const struct build_id *id)
 {
-	const struct build_id *id;
+	struct binary_query query = { BINARY_JIT, ANONYMOUS_PATH, *id, .pid = 0 };
+	struct binary *ancestor = symbols__binary(symbols, &query);
 
-	jit_code__load(binary);
-	for (size_t i = 0; (id = jit_code__origin(binary->jit, i)); i++) {
-		struct binary *ancestor = symbols__binary(
-			binary->symbols,
-			&(struct binary_query){ BINARY_JIT, ANONYMOUS_PATH, *id, .pid = 0 });
-
-		if (ancestor && !TAKE(ancestor->loaded, true))
-			jit_code__load(ancestor);
-		jit_code__inherit(binary->jit, i, ancestor ? ancestor->jit : NULL);
-	}
-	jit_code__finish(binary);
+	if (ancestor && !TAKE(ancestor->loaded, true))
+		jit_code__load(ancestor, NULL);
+	return ancestor ? ancestor->jit : NULL;
 }
 
 static void load_once(struct binary *binary)
 {
-	if (binary->loaded)
+	if (TAKE(binary->loaded, true))
 		return;
-	binary->loaded = true;
 	if (binary->key.kind == BINARY_JIT)
-		load_generated(binary);
+		jit_code__load(binary, find_ancestor);
 	else
 		binary__load(binary);
 	if (binary->problem)
@@ -278,8 +231,8 @@ static struct symbol *find_generated(struct binary *binary, uint64_t address)
 	return answer.symbol;
 }
 
-struct symbol *binary__find(struct binary *binary, uint64_t address, uint64_t map_start,
-			    uint64_t map_offset)
+static struct symbol *find_symbol(struct binary *binary, uint64_t address, uint64_t map_start,
+				  uint64_t map_offset)
 {
 	switch (binary->key.kind) {
 	case BINARY_KERNEL:
@@ -303,24 +256,21 @@ static const char *make_name(struct symbols *symbols, const struct symbol *symbo
 	autobuf struct buf stub = { 0 };
 
 	if (!symbol->plt)
-		return symbols__keep(symbols, name);
+		return interner__text(&symbols->strings, name);
 	buf__printf(&stub, "%s@plt", name);
-	return stub.failed ? NULL : symbols__keep(symbols, (char *)stub.data);
-}
-
-const char *symbols__name(struct symbols *symbols, struct symbol *symbol)
-{
-	if (!symbol->shown)
-		symbol->shown = make_name(symbols, symbol);
-	return symbol->shown ?: symbol->raw;
+	return stub.failed ? NULL : interner__text(&symbols->strings, (char *)stub.data);
 }
 
 const char *binary__function(struct binary *binary, uint64_t address, uint64_t map_start,
 			     uint64_t map_offset)
 {
-	struct symbol *symbol = binary__find(binary, address, map_start, map_offset);
+	struct symbol *symbol = find_symbol(binary, address, map_start, map_offset);
 
-	return symbol ? symbols__name(binary->symbols, symbol) : NULL;
+	if (!symbol)
+		return NULL;
+	if (!symbol->shown)
+		symbol->shown = make_name(binary->symbols, symbol);
+	return symbol->shown ?: symbol->raw;
 }
 
 const struct symbols_problem *symbols__problems(const struct symbols *symbols, size_t *count)

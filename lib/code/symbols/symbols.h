@@ -11,7 +11,6 @@
 
 struct symbols;
 struct binary;
-struct symbol;
 
 /* What a recording says about a mapped file. Any string but the path may be NULL. */
 struct binary_query {
@@ -37,7 +36,7 @@ int symbols__add_directory(struct symbols *symbols, const char *directory);
 
 /*
  * Equal queries give the same binary, which lasts as long as symbols does. It costs one hash
- * look-up: nothing is read before the first binary__find(). NULL without memory.
+ * look-up: nothing is read before the first binary__function(). NULL without memory.
  */
 struct binary *symbols__binary(struct symbols *symbols, const struct binary_query *query);
 
@@ -46,22 +45,15 @@ void symbols__set_time(struct symbols *symbols, uint64_t time);
 /* Whether the last look-up might give another function at another time. */
 bool symbols__name_varies(const struct symbols *symbols);
 
-/* The function at an address, in a map of the binary that has this start and offset; or NULL. */
-struct symbol *binary__find(struct binary *binary, uint64_t address, uint64_t map_start,
-			    uint64_t map_offset);
-
 /*
- * The demangled name, without parameters as in perf. It is text from outside. Equal names are
- * equal pointers, across binaries too, and last as long as symbols does.
+ * The function at an address, in a map of the binary that has this start and offset; or NULL. The
+ * name is demangled, without parameters as in perf. It is text from outside. Equal names are equal
+ * pointers, across binaries too, and last as long as symbols does.
  */
-const char *symbols__name(struct symbols *symbols, struct symbol *symbol);
-
-/* binary__find() and symbols__name() in one. */
 const char *binary__function(struct binary *binary, uint64_t address, uint64_t map_start,
 			     uint64_t map_offset);
 
-/* A binary that was asked for names and had none to give, or gave them with a caveat. Both are text
- * from outside. */
+/* A binary that had no names to give, or gave them with a caveat. Its text is from outside. */
 struct symbols_problem {
 	const char *path;
 	const char *reason; /* such as "the file there now has another build-id" */

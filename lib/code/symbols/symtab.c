@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "base/cleanup.h"
 #include "code/symbols/demangle.h"
 
 #define PAGE 4096
@@ -98,84 +97,44 @@ void symtab__sort(struct symtab *table)
 	table->nr_symbols = kept;
 }
 
-/* The symbols that have begun, as a heap with the one that wins on top. */
-struct contenders {
-	struct symbol **heap;
-	size_t count;
-	enum symtab_overlap overlap;
-};
-
-static bool wins(const struct contenders *all, const struct symbol *a, const struct symbol *b)
-{
-	return all->overlap == SYMTAB_LATER_WINS ? a->name_at > b->name_at : a > b;
-}
-
-static void contenders__push(struct contenders *all, struct symbol *symbol)
-{
-	size_t at = all->count++;
-
-	for (; at && wins(all, symbol, all->heap[(at - 1) / 2]); at = (at - 1) / 2)
-		all->heap[at] = all->heap[(at - 1) / 2];
-	all->heap[at] = symbol;
-}
-
-static void contenders__pop(struct contenders *all)
-{
-	struct symbol *last = all->heap[--all->count];
-	size_t at = 0;
-
-	for (size_t child = 1; child < all->count; at = child, child = 2 * at + 1) {
-		if (child + 1 < all->count && wins(all, all->heap[child + 1], all->heap[child]))
-			child++;
-		if (!wins(all, all->heap[child], last))
-			break;
-		all->heap[at] = all->heap[child];
-	}
-	all->heap[at] = last;
-}
-
-static uint64_t end_of(const struct symbol *symbol)
-{
-	return symbol->start + MIN(symbol->size, UINT64_MAX - symbol->start);
-}
-
-/* Sweeps upwards, stopping wherever a symbol starts or the winner ends: twice a symbol at most. */
-static void cut_ranges(struct symtab *table, struct contenders *open)
+/* Sweeps upwards, stopping wherever a symbol starts or the owner ends: twice a symbol at most. */
+static void cut_ranges(struct symtab *table, struct symbol **open)
 {
 	struct symbol *next = table->symbols, *end = next + table->nr_symbols, *owner = NULL;
+	size_t nr_open = 0;
 
 	while (next < end || owner) {
 		uint64_t at = MIN(next < end ? next->start : UINT64_MAX,
-				  owner ? end_of(owner) : UINT64_MAX);
+				  owner ? symbol__end(owner) : UINT64_MAX);
 
 		while (next < end && next->start == at)
-			contenders__push(open, next++);
-		while (open->count && end_of(open->heap[0]) <= at)
-			contenders__pop(open);
-		owner = open->count ? open->heap[0] : NULL;
+			open[nr_open++] = next++;
+		while (nr_open && symbol__end(open[nr_open - 1]) <= at)
+			nr_open--;
+		owner = nr_open ? open[nr_open - 1] : NULL;
 		table->starts[table->nr_ranges] = at;
 		table->owners[table->nr_ranges++] = owner;
 	}
 }
 
-int symtab__index(struct symtab *table, enum symtab_overlap overlap)
+int symtab__index(struct symtab *table)
 {
-	autofree struct symbol **heap = NULL;
+	autofree struct symbol **open = NULL;
 
 	if (table->failed)
 		return -ENOMEM;
 	if (!table->nr_symbols)
 		return 0;
-	heap = reallocarray(NULL, table->nr_symbols, sizeof(*heap));
+	open = reallocarray(NULL, table->nr_symbols, sizeof(*open));
 	table->starts = reallocarray(NULL, table->nr_symbols, 2 * sizeof(*table->starts));
 	table->owners = reallocarray(NULL, table->nr_symbols, 2 * sizeof(*table->owners));
-	if (!heap || !table->starts || !table->owners)
+	if (!open || !table->starts || !table->owners)
 		return -ENOMEM;
 
 	sort(table);
 	for (size_t i = 0; i < table->nr_symbols; i++)
 		table->symbols[i].raw = symtab__raw_name(table, &table->symbols[i]);
-	cut_ranges(table, &(struct contenders){ .heap = heap, .overlap = overlap });
+	cut_ranges(table, open);
 	return 0;
 }
 

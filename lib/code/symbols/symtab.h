@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/cleanup.h"
 
 enum symbol_binding {
 	SYMBOL_WEAK,
@@ -14,7 +15,7 @@ struct symbol {
 	uint64_t start;
 	uint64_t size;	   /* 0 if it is unknown */
 	const char *raw;   /* as the file has it; set by symtab__index() */
-	const char *shown; /* kept here by symbols__name() */
+	const char *shown; /* kept here by binary__function() */
 	uint32_t name_at;  /* in the table's names, so it also tells which symbol was added later */
 	uint8_t binding;
 	bool plt; /* a stub that calls the named function */
@@ -32,28 +33,29 @@ struct symtab {
 	size_t nr_ranges;
 };
 
-/* Which symbol has the addresses that two of them cover. */
-enum symtab_overlap {
-	SYMTAB_INNER_WINS,
-	SYMTAB_LATER_WINS
-};
-
 void symtab__release(struct symtab *table);
 
 /* Takes the start, size, binding and plt of symbol. */
 void symtab__add(struct symtab *table, struct symbol symbol, const char *name, size_t name_size);
 
-/* Runs each symbol of unknown size up to the next, and keeps the one of its aliases that perf does.
- */
+/* Runs each symbol of unknown size up to the next, and keeps the alias that perf keeps. */
 void symtab__sort(struct symtab *table);
 
-/* Makes the table ready for symtab__find(). Nothing may be added afterwards. */
-int symtab__index(struct symtab *table, enum symtab_overlap overlap);
+/*
+ * Makes the table ready for symtab__find(). Nothing may be added afterwards. Where symbols overlap,
+ * the one that starts last has the address.
+ */
+int symtab__index(struct symtab *table);
 
 struct symbol *symtab__find(const struct symtab *table, uint64_t address);
 
 /* The symbol that follows an address which has none, or NULL. */
 struct symbol *symtab__next(const struct symtab *table, uint64_t address);
+
+static inline uint64_t symbol__end(const struct symbol *symbol)
+{
+	return symbol->start + MIN(symbol->size, UINT64_MAX - symbol->start);
+}
 
 static inline const char *symtab__raw_name(const struct symtab *table, const struct symbol *symbol)
 {

@@ -6,13 +6,6 @@
 
 #include "perfdata/cursor.h"
 
-static inline uint8_t cursor__byte(struct cursor *cursor)
-{
-	const uint8_t *byte = cursor__take(cursor, 1);
-
-	return byte ? *byte : 0;
-}
-
 static inline uint64_t cursor__leb128(struct cursor *cursor, bool is_signed)
 {
 	uint64_t value = 0;
@@ -39,12 +32,4 @@ static inline uint64_t cursor__uleb(struct cursor *cursor)
 static inline uint64_t cursor__sleb(struct cursor *cursor)
 {
 	return cursor__leb128(cursor, true);
-}
-
-/* The next size bytes, as a cursor of their own. */
-static inline struct cursor cursor__part(struct cursor *cursor, uint64_t size)
-{
-	const uint8_t *start = cursor__take(cursor, size);
-
-	return (struct cursor){ .at = start, .left = start ? size : 0, .overrun = !start };
 }

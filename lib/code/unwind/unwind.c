@@ -3,6 +3,7 @@
 
 #include "code/unwind/arch.h"
 #include "code/unwind/table.h"
+#include "perfdata/format.h"
 
 /* In unknown code, a frame pointer that is further above the stack pointer is something else. */
 #define MAX_FRAME_SIZE (UINT64_C(1) << 20)
@@ -45,10 +46,7 @@ bool unwind__is_shared_memory(const char *path)
 
 static uint64_t word_at(const void *words, size_t index)
 {
-	uint64_t word;
-
-	memcpy(&word, (const char *)words + index * sizeof(word), sizeof(word));
-	return word;
+	return load_u64((const char *)words + index * sizeof(uint64_t));
 }
 
 static inline bool get(const struct walk *walk, unsigned int number, uint64_t *value)

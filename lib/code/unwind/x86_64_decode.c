@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "base/cleanup.h"
 #include "code/unwind/instruction.h"
-#include "code/unwind/leb128.h"
+#include "perfdata/cursor.h"
 
 #define MAX_SIZE 15
 #define REX_W 8

@@ -4,7 +4,6 @@
 #include "code/binaries/jit_copy.h"
 #include "code/symbols/jit/jitdump.h"
 #include "code/symbols/jit/perf_map.h"
-#include "code/symbols/saved_list.h"
 
 #define MAX_ORIGINS 8
 
@@ -66,14 +65,14 @@ static void load_own(struct binary *binary, struct buf *journal)
 	const char *problem;
 	int ret = 0;
 
-	saved_list__read(binary, ENTRY_JIT_JOURNAL, journal);
-	if (code && saved_list__read(binary, ENTRY_JITDUMP, &text))
+	binary__read_saved_list(binary, ENTRY_JIT_JOURNAL, journal);
+	if (code && binary__read_saved_list(binary, ENTRY_JITDUMP, &text))
 		code->dump_end = jitdump__parse(text.data, text.size, &code->dump);
 	problem = binary->problem;
 	text.size = 0;
-	if (!saved_list__read(binary, ENTRY_JIT_MAP, &text) && !binary->damaged &&
+	if (!binary__read_saved_list(binary, ENTRY_JIT_MAP, &text) && !binary->damaged &&
 	    may_read_local_list(&binary->key))
-		ret = saved_list__read_local(binary->key.path, &text);
+		ret = binary__read_local_list(binary, &text);
 	binary->problem = binary->problem ?: problem;
 	if (code)
 		perf_map__parse(&text, journal, &code->map);
@@ -101,35 +100,29 @@ static void add_origin(struct jit_code *code, const struct jit_entry *entry)
 		code->origins[code->nr_origins++] = origin;
 }
 
-void jit_code__load(struct binary *binary)
+void jit_code__load(struct binary *binary, jit_ancestor_fn *find_ancestor)
 {
 	autobuf struct buf journal = { 0 };
 	struct jit_entry entry;
+	bool has_names;
 
 	load_own(binary, &journal);
-	for (size_t at = 0; binary->jit && jit_journal__next(&journal, &at, &entry);)
+	if (!binary->jit || !find_ancestor)
+		return;
+	for (size_t at = 0; jit_journal__next(&journal, &at, &entry);)
 		if ((entry.event == JIT_FORKED || entry.event == JIT_SHARES) &&
 		    entry.size == BUILD_ID_MAX)
 			add_origin(binary->jit, &entry);
-}
+	has_names = has_own_names(binary->jit);
+	for (size_t i = 0; i < binary->jit->nr_origins; i++) {
+		struct jit_origin *origin = &binary->jit->origins[i];
+		struct jit_code *ancestor = find_ancestor(binary->symbols, &origin->id);
 
-const struct build_id *jit_code__origin(const struct jit_code *code, size_t index)
-{
-	return code && index < code->nr_origins ? &code->origins[index].id : NULL;
-}
-
-void jit_code__inherit(struct jit_code *code, size_t index, struct jit_code *ancestor)
-{
-	code->origins[index].ancestor = has_own_names(ancestor) ? ancestor : NULL;
-}
-
-void jit_code__finish(struct binary *binary)
-{
-	if (!binary->jit || has_own_names(binary->jit))
+		origin->ancestor = has_own_names(ancestor) ? ancestor : NULL;
+		has_names |= !!origin->ancestor;
+	}
+	if (has_names)
 		return;
-	for (size_t i = 0; i < binary->jit->nr_origins; i++)
-		if (binary->jit->origins[i].ancestor)
-			return;
 	jit_code__free(TAKE_PTR(binary->jit));
 	binary->problem = binary->problem ?: how_to_list(&binary->key.build_id);
 }

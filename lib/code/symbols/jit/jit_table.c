@@ -55,11 +55,6 @@ static const struct jit_batch *batch_of(const struct jit_table *table, const str
 	return &table->batches[first];
 }
 
-static uint64_t end_of(const struct symbol *symbol)
-{
-	return symbol->start + MIN(symbol->size, UINT64_MAX - symbol->start);
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the range. */
 static uint64_t measure_reach(struct jit_table *table, size_t first, size_t end)
 {
@@ -71,12 +66,12 @@ static uint64_t measure_reach(struct jit_table *table, size_t first, size_t end)
 	below = measure_reach(table, first, middle);
 	above = measure_reach(table, middle + 1, end);
 	return table->reach[middle] =
-		       MAX(end_of(&table->functions.symbols[middle]), MAX(below, above));
+		       MAX(symbol__end(&table->functions.symbols[middle]), MAX(below, above));
 }
 
 int jit_table__index(struct jit_table *table)
 {
-	int ret = symtab__index(&table->functions, SYMTAB_LATER_WINS);
+	int ret = symtab__index(&table->functions);
 
 	if (ret || !table->functions.nr_symbols)
 		return ret;
@@ -146,7 +141,7 @@ static void visit(struct jit_search *search, size_t first, size_t end)
 	visit(search, first, middle);
 	if (symbol->start > address)
 		return;
-	if (address < end_of(symbol))
+	if (address < symbol__end(symbol))
 		consider(search, symbol);
 	visit(search, middle + 1, end);
 }

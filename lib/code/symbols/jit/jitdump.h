@@ -4,6 +4,5 @@
 
 #include "code/symbols/jit/jit_table.h"
 
-/* Adds the functions, up to any torn record. Returns the time of the last, or 0 if none is known.
- */
+/* Adds the functions, up to any torn record. Gives the time of the last, or 0 if unknown. */
 uint64_t jitdump__parse(const void *data, size_t size, struct jit_table *table);
