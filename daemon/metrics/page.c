@@ -25,9 +25,15 @@ struct page {
 /* Writes the current metric's lines for one object of the status. */
 typedef void writer(struct page *page, const json_t *object);
 
+/* Where in the status a metric's objects are. */
+struct scope {
+	writer *walk;	    /* finds them, and labels them */
+	const char *member; /* if set, they are one step further down */
+};
+
 struct metric {
 	const char *name; /* a counter's ends in _total */
-	writer *scope;	  /* finds the objects in the status, and labels them */
+	const struct scope *scope;
 	writer *write;
 	const char *key;
 	const char *help;
@@ -177,21 +183,14 @@ static void answered(struct page *page, const json_t *status)
 
 static void write_object(struct page *page, const json_t *object)
 {
+	const char *member = page->metric->scope->member;
+
+	object = member ? json_object_get(object, member) : object;
 	if (object)
 		page->metric->write(page, object);
 }
 
-static void in_resource_usage(struct page *page, const json_t *status)
-{
-	write_object(page, json_object_get(status, "footprint"));
-}
-
-static void in_upload(struct page *page, const json_t *status)
-{
-	write_object(page, json_object_get(status, "upload"));
-}
-
-static void in_pushes(struct page *page, const json_t *status)
+static void each_push(struct page *page, const json_t *status)
 {
 	for (size_t i = DESTINATION_S3 + 1; i < NR_DESTINATIONS; i++) {
 		push_label(page, "to", companion_sections[i].name);
@@ -200,164 +199,140 @@ static void in_pushes(struct page *page, const json_t *status)
 	}
 }
 
-static void each_session(struct page *page, const json_t *status, writer *visit)
+static void each_session(struct page *page, const json_t *status)
 {
 	const json_t *session;
 	size_t i;
 
 	json_array_foreach(json_object_get(status, "sessions"), i, session) {
 		push_label(page, "session", json__string(session, "name"));
-		visit(page, session);
+		write_object(page, session);
 		page->nr_labels--;
 	}
 }
 
 /* Two groups may have the same leader, so each also has its place in the session. */
-static void write_groups(struct page *page, const json_t *session)
+static void each_group(struct page *page, const json_t *status)
 {
-	const json_t *group;
+	const json_t *session, *group;
 	char place[24];
-	size_t i;
+	size_t i, k;
 
-	json_array_foreach(json_object_get(session, "groups"), i, group) {
-		snprintf(place, sizeof(place), "%zu", i);
-		push_label(page, "group", place);
-		push_label(page, "leader", json__string(group, "leader"));
-		write_object(page, group);
-		page->nr_labels -= 2;
+	json_array_foreach(json_object_get(status, "sessions"), i, session) {
+		json_array_foreach(json_object_get(session, "groups"), k, group) {
+			snprintf(place, sizeof(place), "%zu", k);
+			push_label(page, "session", json__string(session, "name"));
+			push_label(page, "group", place);
+			push_label(page, "leader", json__string(group, "leader"));
+			write_object(page, group);
+			page->nr_labels = 0;
+		}
 	}
 }
 
-static void write_binaries(struct page *page, const json_t *session)
-{
-	write_object(page, json_object_get(session, "binaries"));
-}
-
-static void write_history(struct page *page, const json_t *session)
-{
-	write_object(page, json_object_get(session, "history"));
-}
-
-static void in_history(struct page *page, const json_t *status)
-{
-	each_session(page, status, write_history);
-}
-
-static void write_stacks(struct page *page, const json_t *session)
-{
-	write_object(page, json_object_get(session, "stacks"));
-}
-
-static void in_sessions(struct page *page, const json_t *status)
-{
-	each_session(page, status, write_object);
-}
-
-static void in_groups(struct page *page, const json_t *status)
-{
-	each_session(page, status, write_groups);
-}
-
-static void in_binaries(struct page *page, const json_t *status)
-{
-	each_session(page, status, write_binaries);
-}
-
-static void in_stacks(struct page *page, const json_t *status)
-{
-	each_session(page, status, write_stacks);
-}
+static const struct scope in_any_case = { answered, NULL };
+static const struct scope in_daemon = { write_object, NULL };
+static const struct scope in_resource_usage = { write_object, "footprint" };
+static const struct scope in_upload = { write_object, "upload" };
+static const struct scope in_pushes = { each_push, NULL };
+static const struct scope in_groups = { each_group, NULL };
+static const struct scope in_sessions = { each_session, NULL };
+static const struct scope in_binaries = { each_session, "binaries" };
+static const struct scope in_history = { each_session, "history" };
+static const struct scope in_stacks = { each_session, "stacks" };
 
 static const struct metric metrics[] = {
-	{ "up", answered, NULL, NULL, "Whether the daemon answered this scrape." },
-	{ "build_info", write_object, text_as_label, "version", "The daemon's version." },
-	{ "stored_limit_bytes", write_object, number, "total_size",
+	{ "up", &in_any_case, NULL, NULL, "Whether the daemon answered this scrape." },
+	{ "build_info", &in_daemon, text_as_label, "version", "The daemon's version." },
+	{ "stored_limit_bytes", &in_daemon, number, "total_size",
 	  "The config's total-size, or 0 for no limit." },
-	{ "processes", in_resource_usage, number, "processes", "Processes that perfrecd runs." },
-	{ "cpu_seconds_total", in_resource_usage, number, "cpu_seconds",
+	{ "processes", &in_resource_usage, number, "processes", "Processes that perfrecd runs." },
+	{ "cpu_seconds_total", &in_resource_usage, number, "cpu_seconds",
 	  "User and system time of all of perfrecd's processes." },
-	{ "resident_memory_bytes", in_resource_usage, number, "resident_bytes",
+	{ "resident_memory_bytes", &in_resource_usage, number, "resident_bytes",
 	  "Sum of the resident sizes of perfrecd's processes." },
 
-	{ "samples_total", in_groups, number, "samples", "Samples that the leader has taken." },
-	{ "lost_samples_total", in_groups, number, "lost",
+	{ "samples_total", &in_groups, number, "samples", "Samples that the leader has taken." },
+	{ "lost_samples_total", &in_groups, number, "lost",
 	  "Samples of the leader and its members that were lost." },
-	{ "throttles_total", in_groups, number, "throttled",
+	{ "throttles_total", &in_groups, number, "throttled",
 	  "Times that the kernel throttled an event of the group." },
-	{ "events_total", in_groups, counts, "counts",
+	{ "events_total", &in_groups, counts, "counts",
 	  "The count of each event of a group, the leader included." },
-	{ "counted_ratio", in_groups, number, "counted_share",
+	{ "counted_ratio", &in_groups, number, "counted_share",
 	  "Share of its enabled time for which the group was on the PMU." },
 
-	{ "session_state", in_sessions, states, NULL, "1 for the state that the session is in." },
-	{ "session_flight_recorder", in_sessions, flag, "overwrite",
+	{ "session_state", &in_sessions, states, NULL, "1 for the state that the session is in." },
+	{ "session_flight_recorder", &in_sessions, flag, "overwrite",
 	  "Whether the session writes only snapshots." },
-	{ "session_unresponsive", in_sessions, flag, "stale",
+	{ "session_unresponsive", &in_sessions, flag, "stale",
 	  "Whether the worker did not answer, so that its figures are old." },
-	{ "session_disk_trouble", in_sessions, flag, "disk",
+	{ "session_disk_trouble", &in_sessions, flag, "disk",
 	  "Whether the disk is failing, too slow or short of space." },
-	{ "session_fallbacks", in_sessions, fallbacks, "fallbacks",
+	{ "session_fallbacks", &in_sessions, fallbacks, "fallbacks",
 	  "Fallbacks in force for want of the feature." },
-	{ "session_restarts_total", in_sessions, number, "restarts",
+	{ "session_restarts_total", &in_sessions, number, "restarts",
 	  "Times that a failed worker was replaced." },
-	{ "session_lost_sideband_total", in_sessions, number, "lost_sideband",
+	{ "session_lost_sideband_total", &in_sessions, number, "lost_sideband",
 	  "Lost records of forks, names and mappings." },
-	{ "session_stored_files", in_sessions, number, "files", "Sealed files on disk." },
-	{ "session_stored_bytes", in_sessions, number, "bytes",
+	{ "session_stored_files", &in_sessions, number, "files", "Sealed files on disk." },
+	{ "session_stored_bytes", &in_sessions, number, "bytes",
 	  "Size of the sealed files on disk." },
-	{ "session_last_sealed_age_seconds", in_sessions, age, "last_sealed",
+	{ "session_last_sealed_age_seconds", &in_sessions, age, "last_sealed",
 	  "Time since the newest file was sealed." },
-	{ "session_seal_overdue_seconds", in_sessions, number, "seal_overdue",
+	{ "session_seal_overdue_seconds", &in_sessions, number, "seal_overdue",
 	  "Time for which a rotation has been due with no file sealed." },
-	{ "session_whole_stack_ratio", in_stacks, number, "whole_stack_share",
+	{ "session_whole_stack_ratio", &in_stacks, number, "whole_stack_share",
 	  "Share of the unwound stacks that reach their entry point." },
-	{ "session_whole_stacks_total", in_stacks, number, "whole",
+	{ "session_whole_stacks_total", &in_stacks, number, "whole",
 	  "Unwound stacks that reach their entry point." },
-	{ "session_cut_stacks_total", in_stacks, by_cause, "cut", "Unwound stacks that were cut." },
-	{ "session_cut_stacks_info", in_stacks, cause_and_cure, "main_cause",
+	{ "session_cut_stacks_total", &in_stacks, by_cause, "cut",
+	  "Unwound stacks that were cut." },
+	{ "session_cut_stacks_info", &in_stacks, cause_and_cure, "main_cause",
 	  "The cause that has cut the most stacks, with its cure." },
-	{ "session_saved_binaries_total", in_binaries, number, "saved",
+	{ "session_saved_binaries_total", &in_binaries, number, "saved",
 	  "Binaries that the worker has saved." },
-	{ "session_unsaved_binaries_total", in_binaries, number, "failed",
+	{ "session_unsaved_binaries_total", &in_binaries, number, "failed",
 	  "Binaries that the worker could not save." },
-	{ "session_history_bytes", in_history, number, "bytes", "The size of its summaries." },
-	{ "session_history_limit_bytes", in_history, number, "limit_bytes",
+	{ "session_history_bytes", &in_history, number, "bytes", "The size of its summaries." },
+	{ "session_history_limit_bytes", &in_history, number, "limit_bytes",
 	  "The size within which its summaries are kept, or 0 for no limit." },
-	{ "session_history_age_seconds", in_history, age, "since",
+	{ "session_history_age_seconds", &in_history, age, "since",
 	  "How far back its summaries go." },
-	{ "session_history_backlog_files", in_history, number, "backlog_files",
+	{ "session_history_backlog_files", &in_history, number, "backlog_files",
 	  "Sealed files that are not summed yet." },
-	{ "session_history_missed_files_total", in_history, number, "missed_files",
+	{ "session_history_missed_files_total", &in_history, number, "missed_files",
 	  "Files that were deleted before they were summed." },
-	{ "session_history_failing", in_history, flag, "error",
+	{ "session_history_failing", &in_history, flag, "error",
 	  "Whether the last run of the summarizer failed." },
-	{ "session_history_falls_short", in_history, flag, "shortfall",
+	{ "session_history_falls_short", &in_history, flag, "shortfall",
 	  "Whether its size limit holds fewer minutes, hours or days than the aim." },
 
-	{ "upload_state", in_upload, text_as_label, "state", "The state that upload is in." },
-	{ "upload_failing", in_upload, flag, "error", "Whether upload reports an error." },
-	{ "upload_backlog_files", in_upload, number, "backlog_files", "Files yet to be uploaded." },
-	{ "upload_backlog_bytes", in_upload, number, "backlog_bytes",
+	{ "upload_state", &in_upload, text_as_label, "state", "The state that upload is in." },
+	{ "upload_failing", &in_upload, flag, "error", "Whether upload reports an error." },
+	{ "upload_backlog_files", &in_upload, number, "backlog_files",
+	  "Files yet to be uploaded." },
+	{ "upload_backlog_bytes", &in_upload, number, "backlog_bytes",
 	  "Size of the files yet to be uploaded." },
-	{ "upload_sent_files_total", in_upload, number, "uploaded_files", "Files uploaded." },
-	{ "upload_sent_bytes_total", in_upload, number, "uploaded_bytes", "Bytes uploaded." },
-	{ "upload_backlog_binaries", in_upload, number, "backlog_binaries",
+	{ "upload_sent_files_total", &in_upload, number, "uploaded_files", "Files uploaded." },
+	{ "upload_sent_bytes_total", &in_upload, number, "uploaded_bytes", "Bytes uploaded." },
+	{ "upload_backlog_binaries", &in_upload, number, "backlog_binaries",
 	  "Saved binaries yet to be uploaded." },
-	{ "upload_sent_binaries_total", in_upload, number, "uploaded_binaries",
+	{ "upload_sent_binaries_total", &in_upload, number, "uploaded_binaries",
 	  "Saved binaries uploaded." },
-	{ "upload_deleted_unsent_files_total", in_upload, number, "deleted_unsent",
+	{ "upload_deleted_unsent_files_total", &in_upload, number, "deleted_unsent",
 	  "Files that retention deleted before they were uploaded." },
 
-	{ "push_state", in_pushes, text_as_label, "state",
+	{ "push_state", &in_pushes, text_as_label, "state",
 	  "The state that the sending of summaries is in." },
-	{ "push_failing", in_pushes, flag, "error",
+	{ "push_failing", &in_pushes, flag, "error",
 	  "Whether the sending of summaries reports an error." },
-	{ "push_backlog_summaries", in_pushes, number, "backlog_minutes",
+	{ "push_backlog_summaries", &in_pushes, number, "backlog_minutes",
 	  "Minutes of summaries yet to be sent." },
-	{ "push_sent_summaries_total", in_pushes, number, "sent_minutes",
+	{ "push_sent_summaries_total", &in_pushes, number, "sent_minutes",
 	  "Minutes of summaries that the server has taken." },
-	{ "push_sent_bytes_total", in_pushes, number, "sent_bytes", "Bytes sent to the server." },
-	{ "push_dropped_summaries_total", in_pushes, number, "dropped_minutes",
+	{ "push_sent_bytes_total", &in_pushes, number, "sent_bytes", "Bytes sent to the server." },
+	{ "push_dropped_summaries_total", &in_pushes, number, "dropped_minutes",
 	  "Minutes of summaries that will never reach the server." },
 };
 
@@ -366,6 +341,6 @@ void page__write(struct buf *out, const json_t *status, time_t now)
 	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++) {
 		struct page page = { .out = out, .now = now, .metric = &metrics[i] };
 
-		metrics[i].scope(&page, status);
+		metrics[i].scope->walk(&page, status);
 	}
 }
