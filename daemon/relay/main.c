@@ -44,11 +44,11 @@ static int relay(char **words, struct error *err)
 	if (fleet__parse_address(words[0], &url, err) ||
 	    login__load(&client.login, words[1], NULL, err))
 		return -err->code;
-	return fleet__post_statement(&client,
-				     &(struct http_call){ .body = { statement, .size = size - 1 },
-							  .take = pass_on,
-							  .goes_on = is_awaited },
-				     err);
+	return fleet__post(&client,
+			   &(struct http_call){ .body = { statement, .size = size - 1 },
+						.take = pass_on,
+						.goes_on = is_awaited },
+			   err);
 }
 
 int main(int argc, char **argv)

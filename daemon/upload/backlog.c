@@ -2,7 +2,6 @@
 #include "upload/backlog.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <utlist.h>
 
@@ -16,14 +15,9 @@
 /* A JIT map is sent whole each time, so one that has grown waits: bytes a second, on average. */
 #define JIT_MAP_RATE (64 << 10)
 
-static uint64_t modified(const struct stat *st)
-{
-	return st->st_mtim.tv_sec * SEC + st->st_mtim.tv_nsec;
-}
-
 static uint64_t stamp(const struct stat *st)
 {
-	return (modified(st) + st->st_size) & INT64_MAX;
+	return (clock__nanoseconds(st->st_mtim) + st->st_size) & INT64_MAX;
 }
 
 static struct upload_queue *find_queue(const struct backlog *backlog, const char *name,
@@ -90,13 +84,10 @@ static void drop_item(struct backlog *backlog, struct upload_item *item)
 
 static void load_sent_binaries(struct backlog *backlog)
 {
-	autojson json_t *list = NULL;
-	char file[PATH_MAX];
+	autojson json_t *list = json_load_file(PATH_IN(backlog->state_dir, SENT_BINARIES), 0, NULL);
 	const char *path;
 	json_t *value;
 
-	snprintf(file, sizeof(file), "%s/" SENT_BINARIES, backlog->state_dir);
-	list = json_load_file(file, 0, NULL);
 	if (json__count(list, "destination") != backlog->destination)
 		return;
 	json_object_foreach(json_object_get(list, "sent"), path, value)
@@ -110,21 +101,19 @@ static int save_sent_binaries(const struct backlog *backlog)
 		json_pack("{sI sO}", "destination", (json_int_t)backlog->destination, "sent",
 			  backlog->sent_binaries);
 	autofree char *text = json_dumps(list, JSON_COMPACT);
-	char file[PATH_MAX];
+	const char *file = PATH_IN(backlog->state_dir, SENT_BINARIES);
 
-	snprintf(file, sizeof(file), "%s/" SENT_BINARIES, backlog->state_dir);
 	return text ? io__replace_file(file, text, strlen(text)) : -ENOMEM;
 }
 
 static void delete_orphaned_lists(const struct backlog *backlog)
 {
-	int fd = openat(backlog->state_fd, SENT_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	autoclosedir DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	autoclosedir DIR *dir = io__open_directory(backlog->state_fd, SENT_DIR, 0);
 	const struct dirent *entry;
 
 	while (dir && (entry = readdir(dir)))
 		if (faccessat(backlog->state_fd, entry->d_name, F_OK, 0) && errno == ENOENT)
-			unlinkat(fd, entry->d_name, 0);
+			unlinkat(dirfd(dir), entry->d_name, 0);
 }
 
 int backlog__load(struct backlog *backlog, uint64_t destination)
@@ -141,12 +130,9 @@ int backlog__load(struct backlog *backlog, uint64_t destination)
 
 static int take_in_file(struct upload_queue *queue, const struct stored_file *file)
 {
-	char path[PATH_MAX];
-
-	if (file->name.open || sent__has(&queue->sent, file))
+	if (sent__has(&queue->sent, file))
 		return 0;
-	snprintf(path, sizeof(path), "%s/%s", queue->name, NAME_TEXT(&file->name));
-	return add_item(queue, path, file->name, 0);
+	return add_item(queue, PATH_IN(queue->name, NAME_TEXT(&file->name)), file->name, 0);
 }
 
 int backlog__scan_session(struct backlog *backlog, const char *name)
@@ -229,8 +215,8 @@ int backlog__notice(struct backlog *backlog, const char *path)
 	if (queue == backlog->binaries)
 		return notice_binary(backlog, path, there ? &st : NULL);
 	if (there)
-		return take_in_file(queue,
-				    &(struct stored_file){ name, st.st_size, modified(&st) });
+		return take_in_file(queue, &(struct stored_file){ name, st.st_size,
+								  clock__nanoseconds(st.st_mtim) });
 	if (++queue->deletions < DELETIONS_BETWEEN_PRUNES && !sent__ends_a_run(&queue->sent, &name))
 		return 0;
 	return backlog__scan_session(backlog, queue->name);
@@ -252,9 +238,9 @@ void backlog__drop_session(struct backlog *backlog, const char *name)
 	free(queue);
 }
 
-static int note_file(const struct upload_item *item, const struct stat *st)
+static void note_file(const struct upload_item *item, const struct stat *st)
 {
-	struct stored_file file = { item->name, st->st_size, modified(st) };
+	struct stored_file file = { item->name, st->st_size, clock__nanoseconds(st->st_mtim) };
 	const struct file_name *before = NULL, *after = NULL;
 
 	for (const struct upload_item *other = item->queue->items; other; other = other->hh.next) {
@@ -265,22 +251,19 @@ static int note_file(const struct upload_item *item, const struct stat *st)
 		if (order > 0 && (!after || names__compare(&other->name, after) < 0))
 			after = &other->name;
 	}
-	return sent__add(&item->queue->sent, &file, before, after);
+	sent__add(&item->queue->sent, &file, before, after);
 }
 
-int backlog__finish(struct backlog *backlog, struct upload_item *item, const struct stat *sent)
+/* If a sent list cannot take the item, the next start sends it again. */
+void backlog__finish(struct backlog *backlog, struct upload_item *item, const struct stat *sent)
 {
-	struct upload_queue *queue = item->queue;
-	int ret = 0;
-
-	if (sent && queue == backlog->binaries)
-		ret = json_object_set_new(backlog->sent_binaries, item->path,
-					  json_integer((json_int_t)stamp(sent)));
+	if (sent && item->queue == backlog->binaries)
+		json_object_set_new(backlog->sent_binaries, item->path,
+				    json_integer((json_int_t)stamp(sent)));
 	else if (sent)
-		ret = note_file(item, sent);
-	queue->unsaved |= sent != NULL;
+		note_file(item, sent);
+	item->queue->unsaved |= sent != NULL;
 	drop_item(backlog, item);
-	return ret ? -ENOMEM : 0;
 }
 
 int backlog__save(struct backlog *backlog)

@@ -55,7 +55,7 @@ bool backlog__may_hold(const struct backlog *backlog, const char *path);
 void backlog__drop_session(struct backlog *backlog, const char *name);
 
 void backlog__set_refused(struct backlog *backlog, struct upload_item *item, bool refused);
-/* Frees the item. sent is the file as it was sent, or NULL if it has gone. */
-int backlog__finish(struct backlog *backlog, struct upload_item *item, const struct stat *sent);
+/* Frees the item. sent is the file as it was sent, or NULL if there is none to note. */
+void backlog__finish(struct backlog *backlog, struct upload_item *item, const struct stat *sent);
 /* Writes the sent lists that have changed. */
 int backlog__save(struct backlog *backlog);

@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/io.h"
 #include "code/binaries/binary_sum.h"
 #include "config/login_file.h"
 #include "upload/destination.h"
@@ -58,12 +59,11 @@ static int load_keys(struct destination *to, struct error *err)
 static int introduce_host(const char *host, struct error *err)
 {
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
-	char name[PATH_MAX];
-	struct s3_object object = { name, .body = { host, .size = strlen(host) } };
+	struct s3_object object = { PATH_IN((char *)host_folder.data, STORE_HOST_FILE),
+				    .body = { host, .size = strlen(host) } };
 
 	if (!*host || now < introduce_at)
 		return 0;
-	snprintf(name, sizeof(name), "%s/" STORE_HOST_FILE, (char *)host_folder.data);
 	if (s3__request(&s3, "PUT", &object, NULL, err))
 		return -err->code;
 	introduce_at = now + INTRODUCTION_LASTS;
@@ -71,17 +71,13 @@ static int introduce_host(const char *host, struct error *err)
 }
 
 /* All hosts share the bucket's binaries, so a damaged one must not get there. */
-static int check_binary(const char *state_dir, const char *name, int fd, uint64_t *size,
-			struct error *err)
+static int check_binary(const char *path, struct http_body *body, struct error *err)
 {
 	struct binary_sum sum;
-	char path[PATH_MAX];
-	int ret;
+	int ret = binary_sum__check(path, body->fd, &sum);
 
-	snprintf(path, sizeof(path), "%s/%s", state_dir, name);
-	ret = binary_sum__check(path, fd, &sum);
 	if (!ret)
-		*size = sum.size;
+		body->size = sum.size;
 	if (!ret || ret == -ENOKEY)
 		return 0;
 	if (ret != -EBADMSG)
@@ -114,7 +110,7 @@ static int send_file(struct destination *to, struct upload_item *item, struct er
 		return error__oom(err);
 	object = (struct s3_object){ (char *)name.data, .body = { .size = st.st_size, .fd = fd } };
 	if (binary)
-		ret = check_binary(backlog->state_dir, item->path, fd, &object.body.size, err) ?:
+		ret = check_binary(PATH_IN(backlog->state_dir, item->path), &object.body, err) ?:
 			      s3_shared__put_binary(&s3, object, err);
 	else
 		ret = introduce_host(to->config->host, err) ?:
@@ -127,7 +123,6 @@ static int send_file(struct destination *to, struct upload_item *item, struct er
 		destination__add_count(to, binary ? "uploaded_binary_bytes" : "uploaded_bytes",
 				       st.st_size);
 	}
-	/* If the sent list cannot take it, the next start sends it again. */
 	backlog__finish(backlog, item, &st);
 	return 0;
 }

@@ -36,7 +36,7 @@ static int run_directly(const struct fleet_link *link, const char *sql, struct f
 	struct http_call call = { .body = { sql, .size = strlen(sql) },
 				  .take = feed,
 				  .context = &direct };
-	int ret = fleet__post_statement((struct http_client *)link->context, &call, err);
+	int ret = fleet__post((struct http_client *)link->context, &call, err);
 
 	return direct.err.code ? -(*err = direct.err).code : ret;
 }

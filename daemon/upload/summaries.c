@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analyze/history/cursor.h"
+#include "base/io.h"
 #include "common/log.h"
 
 /* One session's history, open, with its cursor. */
@@ -20,19 +21,14 @@ static void visit__end(struct visit *visit)
 
 #define autovisit __attribute__((cleanup(visit__end)))
 
-static char *find_folder(const struct destination *to, const char *session, char folder[PATH_MAX])
-{
-	snprintf(folder, PATH_MAX, "%s/%s", to->backlog.state_dir, session);
-	return folder;
-}
-
 /* Counts the item's minutes, which are 0 if there is no history. */
 static int visit__begin(struct visit *visit, const struct destination *to, struct upload_item *item,
 			struct error *err)
 {
 	int ret;
 
-	history_cursor__load(&visit->cursor, find_folder(to, item->path, visit->folder), to->name);
+	history_cursor__load(&visit->cursor,
+			     io__join(visit->folder, to->backlog.state_dir, item->path), to->name);
 	item->minutes = 0;
 	ret = history__open(visit->folder, false, &visit->history, err);
 	if (ret)
@@ -60,13 +56,13 @@ int summaries__open(struct destination *to, struct error *err)
 static int forget_sessions(struct destination *to, bool all)
 {
 	json_t *sessions = json_object_get(to->report, "sessions"), *unused;
-	char folder[PATH_MAX];
 	const char *name;
 	void *next;
 
 	json_object_foreach_safe(sessions, next, name, unused)
 	{
-		bool gone = access(find_folder(to, name, folder), F_OK) && errno == ENOENT;
+		const char *folder = PATH_IN(to->backlog.state_dir, name);
+		bool gone = access(folder, F_OK) && errno == ENOENT;
 		int ret = all || gone ? history_cursor__delete(folder, to->name) : 1;
 
 		if (all && ret)

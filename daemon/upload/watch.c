@@ -2,11 +2,10 @@
 #include "upload/watch.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/inotify.h>
 
-#include "base/cleanup.h"
+#include "base/io.h"
 #include "record/spec/session_name.h"
 
 #define COMES (IN_CREATE | IN_MOVED_TO)
@@ -45,12 +44,10 @@ static void forget(struct watch *watch, struct watched *watched)
 
 static int add_watch(struct watch *watch, const char *path)
 {
+	int id = inotify_add_watch(watch->fd, PATH_IN(watch->backlog->state_dir, path),
+				   COMES | GOES | IN_CLOSE_WRITE | IN_ONLYDIR);
 	struct watched *watched;
-	char full[PATH_MAX];
-	int id;
 
-	snprintf(full, sizeof(full), "%s/%s", watch->backlog->state_dir, path);
-	id = inotify_add_watch(watch->fd, full, COMES | GOES | IN_CLOSE_WRITE | IN_ONLYDIR);
 	if (id < 0)
 		return -errno;
 	/* A directory that was renamed keeps its id. */
@@ -82,16 +79,12 @@ static void take_in(struct watch *watch, const char *path);
 /* NOLINTNEXTLINE(misc-no-recursion): BINARY_DEPTH bounds it. */
 static int take_in_entries(struct watch *watch, const char *path)
 {
-	int fd = openat(watch->backlog->state_fd, *path ? path : ".",
-			O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	autoclosedir DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	autoclosedir DIR *dir = io__open_directory(watch->backlog->state_fd, *path ? path : ".", 0);
 	const struct dirent *entry;
 	char child[PATH_MAX];
 
-	if (!dir) {
-		close_fd(&fd);
+	if (!dir)
 		return -errno;
-	}
 	while ((entry = readdir(dir)))
 		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
 			take_in(watch, join(child, path, entry->d_name));
@@ -102,8 +95,6 @@ static int take_in_entries(struct watch *watch, const char *path)
 /* NOLINTNEXTLINE(misc-no-recursion): BINARY_DEPTH bounds it. */
 static void take_in(struct watch *watch, const char *path)
 {
-	char history[PATH_MAX];
-
 	note(watch, backlog__notice(watch->backlog, path), path);
 	if (*path && !is_session(path) && !backlog__may_hold(watch->backlog, path))
 		return;
@@ -111,7 +102,7 @@ static void take_in(struct watch *watch, const char *path)
 	if (!is_session(path))
 		note(watch, take_in_entries(watch, path), path);
 	else if (watch->backlog->of_histories)
-		take_in(watch, join(history, path, HISTORY_DIR));
+		take_in(watch, PATH_IN(path, HISTORY_DIR));
 	else
 		note(watch, backlog__scan_session(watch->backlog, path), path);
 }

@@ -193,6 +193,30 @@ def test_the_backlog_outlives_an_outage_and_a_kill(server, host):
     assert_is_local_report(server.profiles(), daemon, 0, 5)
 
 
+def test_a_history_that_cannot_be_read_holds_up_no_other(server, host):
+    daemon = host(minutes=2)
+    await_push(daemon, sent_minutes=2)
+    daemon.end()
+    (daemon.state / "notes").write_text("no session")
+    add_minutes(daemon.state / "bad", 0, 2)
+    database = daemon.state / "bad/.history/summaries.db"
+    database.chmod(0)
+    await_push(daemon.launch(), state="retrying", error=has(str(database)), sent_minutes=2)
+    add_minutes(daemon.state / "web", 2, 1)
+    await_push(daemon, state="retrying", sent_minutes=3)
+    database.chmod(0o640)
+    await_push(daemon, state="idle", error=None, sent_minutes=5, backlog_minutes=0)
+
+
+def test_an_outage_is_over_when_nothing_is_left_to_send(server, host):
+    server.interfere = lambda request: request.body and (503, b"")
+    daemon = host()
+    await_push(daemon, state="retrying", backlog_minutes=3)
+    with standing_still(daemon):
+        shutil.rmtree(daemon.state / "web")
+    await_push(daemon, state="idle", error=None, backlog_minutes=0)
+
+
 def test_a_minute_whose_reply_is_lost_goes_again_as_the_same_profile(server, host):
     server.interfere = lambda request: False if request.body else None
     daemon = host(minutes=1)

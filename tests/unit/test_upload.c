@@ -133,6 +133,24 @@ static void a_wrong_region_names_the_right_one(void **state)
 	assert_non_null(strstr(err.cause, "it expects eu-west-1"));
 }
 
+static void a_reply_is_read_as_xml(void **state)
+{
+	static struct http_client reply = {
+		.body = " \n<?xml version='1.0'?><Result xmlns='x'><!-- <Id>no</Id> -->"
+			"<Id>&#97;&amp;<![CDATA[<b>]]></Id><Id>second</Id><Cut>sho"
+	};
+	char text[6];
+
+	(void)state;
+	assert_true(s3_reply__element(&reply, "Id", text, sizeof(text)));
+	assert_string_equal(text, "a&<b>");
+	assert_true(s3_reply__element(&reply, "Id", text, sizeof(text) - 1));
+	assert_string_equal(text, "");
+	assert_true(s3_reply__element(&reply, "Cut", text, sizeof(text)));
+	assert_string_equal(text, "");
+	assert_false(s3_reply__has(&reply, "Res"));
+}
+
 static struct stored_file file_of(int64_t start, uint32_t sequence)
 {
 	return (struct stored_file){ { start, sequence, false }, 1, start * SEC };
@@ -210,6 +228,7 @@ int main(void)
 		cmocka_unit_test(keys_are_read_as_people_save_them),
 		cmocka_unit_test(no_error_repeats_a_keys_file),
 		cmocka_unit_test(a_wrong_region_names_the_right_one),
+		cmocka_unit_test(a_reply_is_read_as_xml),
 		cmocka_unit_test(the_sent_list_holds_just_what_was_added_in_any_order),
 		cmocka_unit_test(a_run_does_not_grow_across_a_number_that_was_used_again),
 		cmocka_unit_test(waits_double_up_to_the_limit_but_spare_a_new_file),

@@ -43,7 +43,9 @@ int fleet_batch__was_sent(struct fleet_batch *batch, const struct history_part *
 /* Fills all tables but parts. */
 int fleet_batch__add(struct fleet_batch *batch, const struct history_part *part, bool alone,
 		     struct error *err);
-/* Reads back sums or parts, once the server has taken them. With what it calls the sums, fills
- * parts. */
+/*
+ * Reads back sums or parts, once the server has taken them. After the sums it fills parts, with the
+ * ids that the server has given.
+ */
 int fleet_batch__confirm(struct fleet_batch *batch, enum fleet_table table, struct error *err);
 void fleet_batch__release(struct fleet_batch *batch);

@@ -53,7 +53,7 @@ static int compress(const struct buf *rows, struct buf *out)
 	return 0;
 }
 
-static int post(struct http_client *client, struct http_call *call, struct error *err)
+int fleet__post(struct http_client *client, struct http_call *call, struct error *err)
 {
 	static const char *const headers[] = { "Content-Type: application/octet-stream",
 					       "Expect:", NULL };
@@ -73,12 +73,6 @@ static int post(struct http_client *client, struct http_call *call, struct error
 	return http_client__explain(client, err);
 }
 
-int fleet__post_statement(struct http_client *client, struct http_call *call, struct error *err)
-{
-	call->target = "/";
-	return post(client, call, err);
-}
-
 int fleet__post_rows(struct http_client *client, const char *insert, const struct buf *rows,
 		     bool may_defer, struct error *err)
 {
@@ -91,8 +85,8 @@ int fleet__post_rows(struct http_client *client, const char *insert, const struc
 	http__escape(&target, insert, "(),_");
 	if (target.failed || rows->failed || compress(rows, &body))
 		return error__oom(err);
-	return post(client,
-		    &(struct http_call){ (char *)target.data,
-					 .body = { body.data, .size = body.size } },
-		    err);
+	return fleet__post(client,
+			   &(struct http_call){ (char *)target.data,
+						.body = { body.data, .size = body.size } },
+			   err);
 }

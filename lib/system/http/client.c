@@ -104,7 +104,7 @@ static bool build(struct transfer *transfer)
 
 	buf__printf(&transfer->url, "http%s://%s%s%s%s", client->server->tls ? "s" : "",
 		    client->subdomain ?: "", client->subdomain ? "." : "",
-		    AUTHORITY(client->server), call->target);
+		    AUTHORITY(client->server), call->target ?: "/");
 	for (const char *const *header = call->headers; header && *header; header++) {
 		struct curl_slist *longer = curl_slist_append(transfer->headers, *header);
 

@@ -51,7 +51,7 @@ struct http_form_file {
 };
 
 struct http_call {
-	const char *target;	    /* "/PATH?QUERY", encoded */
+	const char *target;	    /* "/PATH?QUERY", encoded; NULL for "/" */
 	const char *const *headers; /* "Name: value", and then NULL; or NULL */
 	struct http_body body;
 	const char *method; /* NULL for a POST whose body is in memory */
