@@ -2,6 +2,7 @@
 
 import base64
 import collections
+import fcntl
 import hashlib
 import http.server
 import json
@@ -9,10 +10,12 @@ import os
 import shutil
 import socket
 import ssl
+import struct
 import subprocess
 import threading
 import time
 import urllib.parse
+import weakref
 from pathlib import Path
 
 from harness import ROOT, run, wait_for
@@ -58,21 +61,23 @@ def place(daemon, name, content):
 
 
 def place_binary(daemon, name, content):
-    """The daemon deletes a binary that no recording lists, unless it was in use of late."""
+    """The daemon deletes a binary that no recording lists, unless a writer has a lease on it."""
+    (daemon.state / ".debug").mkdir(exist_ok=True)
+    leases = os.open(daemon.state / ".debug/.leases", os.O_RDWR | os.O_CREAT, 0o640)
+    weakref.finalize(daemon, os.close, leases)
+    fcntl.fcntl(leases, fcntl.F_OFD_SETLKW, struct.pack("hhqqi4x", fcntl.F_RDLCK, os.SEEK_SET, 0, 0, 0))
     staged = daemon.state.parent / "staged"
     staged.mkdir()
     (staged / Path(name).name).write_bytes(content)
-    os.utime(staged, (time.time() + 3600,) * 2)
     (daemon.state / name).parents[1].mkdir(parents=True, exist_ok=True)
     staged.rename((daemon.state / name).parent)
 
 
 def replace_binary(daemon, name, content):
-    """Its folder never holds a draft, and stays in use as place_binary() left it."""
+    """Its folder never holds a draft."""
     staged = daemon.state.parent / "staged"
     staged.write_bytes(content)
     staged.rename(daemon.state / name)
-    os.utime((daemon.state / name).parent, (time.time() + 3600,) * 2)
 
 
 def send_binary(daemon, content):
