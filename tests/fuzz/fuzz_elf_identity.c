@@ -10,23 +10,33 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+static struct elf_file *reopen(int fd, struct elf_file **file)
+{
+	elf_file__close(TAKE_PTR(*file));
+	if (elf_file__open_fd(fd, file))
+		abort();
+	return *file;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	autoclose int fd = memfd_create("binary", MFD_CLOEXEC);
 	autoclose int symbols = memfd_create("symbols", MFD_CLOEXEC);
-	struct build_id found = { 0 }, made;
+	autoelf struct elf_file *file = NULL;
+	struct build_id made;
 	uint64_t limit;
 
 	if (io__write(fd, data, size) || made_id__of_content(fd, &made))
 		abort();
-	elf_identity__build_id(fd, &found);
-	elf_identity__shape(fd);
-	limit = MIN(elf_identity__debug(fd).symbols_size, 1 << 20);
-	elf_identity__write_symbols(fd, symbols, limit);
-	if ((uint64_t)lseek(symbols, 0, SEEK_END) > limit || found.size > BUILD_ID_MAX)
+	if (elf_file__open_fd(fd, &file))
+		return 0;
+	elf_identity__shape(file);
+	limit = MIN(elf_identity__debug(file).symbols_size, 1 << 20);
+	elf_identity__write_symbols(file, symbols, limit);
+	if ((uint64_t)lseek(symbols, 0, SEEK_END) > limit || file->build_id.size > BUILD_ID_MAX)
 		abort();
-	if (!elf_identity__stamp(fd, &made) &&
-	    (!elf_identity__build_id(fd, &found) || !build_id__equal(&found, &made)))
+	if (!elf_identity__stamp(reopen(fd, &file), &made) &&
+	    !build_id__equal(&reopen(fd, &file)->build_id, &made))
 		abort();
 	return 0;
 }

@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (io__write(fd, data, size))
 		abort();
-	if (!unwind_table__make(fd, -1, &block, &err) &&
+	if (!unwind_table__make(fd, &block, &err) &&
 	    unwind_table__adopt(TAKE_PTR(block.data), block.size, &table))
 		abort();
 	return 0;

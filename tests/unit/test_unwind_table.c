@@ -20,10 +20,14 @@ static struct error err;
 
 static int make(int fd, int debug_fd, struct unwind_table **table)
 {
+	autoelf struct elf_file *elf = NULL, *debug = NULL;
 	autobuf struct buf block = { 0 };
+	int ret = elf_file__open_fd(fd, &elf);
 
-	return unwind_table__make(fd, debug_fd, &block, &err) ?:
-		       unwind_table__adopt(TAKE_PTR(block.data), block.size, table);
+	if (debug_fd >= 0)
+		assert_int_equal(elf_file__open_fd(debug_fd, &debug), 0);
+	ret = ret ?: unwind_table__make_from(elf, debug, &block, &err);
+	return ret ?: unwind_table__adopt(TAKE_PTR(block.data), block.size, table);
 }
 
 static struct unwind_table *table_of(const char *path)
@@ -258,6 +262,27 @@ static void test_endless_rules_are_refused(void **state)
 	assert_int_equal(make(fd, -1, &table), -EFBIG);
 }
 
+/* With no count in the header, the first section has it. libelf would make room for them all. */
+static void test_a_sparse_file_cannot_claim_endless_sections(void **state)
+{
+	const uint64_t count = 1 << 20;
+	autoelf struct elf_file *elf = NULL;
+	autoclose int fd = -1;
+	Elf64_Ehdr header;
+
+	(void)state;
+	workshop__write("app.c", program);
+	workshop__run("cc app.c -o app");
+	fd = open("app", O_RDWR | O_CLOEXEC);
+	assert_int_equal(io__pread(fd, &header, sizeof(header), 0), 0);
+	assert_int_equal(io__pwrite(fd, "\0", 2, offsetof(Elf64_Ehdr, e_shnum)), 0);
+	assert_int_equal(io__pwrite(fd, &count, sizeof(count),
+				    header.e_shoff + offsetof(Elf64_Shdr, sh_size)),
+			 0);
+	assert_int_equal(ftruncate(fd, header.e_shoff + count * sizeof(Elf64_Shdr)), 0);
+	assert_int_equal(elf_file__open_fd(fd, &elf), -ENOEXEC);
+}
+
 static void look_everywhere(const struct unwind_table *table)
 {
 	for (uint64_t at = 0; at < 0x20000; at += 61)
@@ -318,6 +343,7 @@ int main(void)
 		TEST(test_rules_are_found_wherever_they_are_kept),
 		TEST(test_a_broken_function_costs_only_its_own_rules),
 		TEST(test_endless_rules_are_refused),
+		TEST(test_a_sparse_file_cannot_claim_endless_sections),
 		TEST(test_damage_gives_an_error_or_a_sound_table),
 	};
 

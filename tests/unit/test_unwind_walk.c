@@ -21,7 +21,7 @@ static struct unwind_table *table_of(const char *path)
 	struct buf block = { 0 };
 	struct error err;
 
-	if (unwind_table__make(fd, -1, &block, &err))
+	if (unwind_table__make(fd, &block, &err))
 		fail_msg("%s: %s", path, err.cause);
 	assert_int_equal(unwind_table__adopt(block.data, block.size, &table), 0);
 	return table;

@@ -11,27 +11,21 @@
 /* Anyone can leave a sparse file of any size where one is looked for. */
 #define MAX_SUMMED (INT64_C(16) << 30)
 
-bool debug_search__by_id(const struct build_id *id, char path[PATH_MAX])
-{
-	char text[BUILD_ID_TEXT] = "";
-
-	build_id__format(id, text);
-	snprintf(path, PATH_MAX, SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", text, text + 2);
-	return id->size;
-}
-
-bool debug_search__by_link(const char *binary, const char *link, size_t place, char path[PATH_MAX])
+bool debug_search__path(size_t place, const struct build_id *id, const char *binary,
+			const char *link, char path[PATH_MAX])
 {
 	static const struct {
 		const char *before, *after;
-	} places[DEBUG_LINK_PLACES] = { { "", "" },
-					{ "", "/.debug" },
-					{ SYSTEM_DEBUG_DIRECTORY, "" } };
+	} links[] = { { "", "" }, { "", "/.debug" }, { SYSTEM_DEBUG_DIRECTORY, "" } };
 	const char *slash = strrchr(binary, '/');
+	char text[BUILD_ID_TEXT] = "";
 
-	return slash && link && *link && !strchr(link, '/') && place < DEBUG_LINK_PLACES &&
-	       snprintf(path, PATH_MAX, "%s%.*s%s/%s", places[place].before, (int)(slash - binary),
-			binary, places[place].after, link) < PATH_MAX;
+	if (!place--)
+		return snprintf(path, PATH_MAX, SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug",
+				build_id__format(id, text), text + 2) > 0;
+	return slash && *link && !strchr(link, '/') && place < ARRAY_SIZE(links) &&
+	       snprintf(path, PATH_MAX, "%s%.*s%s/%s", links[place].before, (int)(slash - binary),
+			binary, links[place].after, link) < PATH_MAX;
 }
 
 uint32_t debug_search__crc(int fd)
@@ -67,20 +61,17 @@ static bool try_path(struct copy_job *job, pid_t root, const char *path, uint32_
 
 bool debug_search__find(struct copy_job *job, int binary)
 {
+	const struct build_id *id = &job->key.id;
 	const pid_t roots[] = { 0, job->tid };
 	struct elf_debug own = { 0 };
 	char path[PATH_MAX];
 
 	if (binary >= 0)
 		elf_reader__debug(binary, &(struct build_id){ 0 }, &own);
-	for (size_t i = 0; !own.symbols_size && i < ARRAY_SIZE(roots); i++) {
-		if (!made_id__is_content(&job->key.id) && debug_search__by_id(&job->key.id, path) &&
-		    try_path(job, roots[i], path, 0))
-			return true;
-		for (size_t place = 0; debug_search__by_link(job->path, own.link, place, path);
-		     place++)
+	for (size_t i = 0; !own.symbols_size && i < ARRAY_SIZE(roots); i++)
+		for (size_t place = id->size && !made_id__is_content(id) ? 0 : 1;
+		     debug_search__path(place, id, job->path, own.link, path); place++)
 			if (try_path(job, roots[i], path, own.link_crc))
 				return true;
-	}
 	return false;
 }

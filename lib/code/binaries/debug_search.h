@@ -1,16 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Where the debug file of a stripped binary may lie, for those who save it and those who read it.
- */
+/* Where the debug file of a stripped binary may lie, for those who save it and who read it. */
 #pragma once
 
 #include "code/binaries/copier.h"
 
 #define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
-#define DEBUG_LINK_PLACES 3
 
-/* Each gives false if there is no such place. */
-bool debug_search__by_id(const struct build_id *id, char path[PATH_MAX]);
-bool debug_search__by_link(const char *binary, const char *link, size_t place, char path[PATH_MAX]);
+/* Place 0 is by build-id, and the others by the name in .gnu_debuglink. False past the last. */
+bool debug_search__path(size_t place, const struct build_id *id, const char *binary,
+			const char *link, char path[PATH_MAX]);
 /* The checksum that .gnu_debuglink holds of a debug file. */
 uint32_t debug_search__crc(int fd);
 

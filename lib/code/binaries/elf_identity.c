@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/binaries/elf_identity.h"
 
-#include "code/elf/elf_file.h"
 #include "code/elf/elf_writer.h"
 #include "perfdata/checksum.h"
 
@@ -9,17 +8,6 @@
 /* A longer range is summed in this many blocks, spread evenly. */
 #define MAX_BLOCKS 32
 #define BLOCK_SIZE (16 << 10)
-
-bool elf_identity__build_id(int fd, struct build_id *id)
-{
-	autoelf struct elf_file *file = NULL;
-
-	if (elf_file__open_fd(fd, &file))
-		return false;
-	if (file->build_id.size && !file->has_longer_id)
-		*id = file->build_id;
-	return true;
-}
 
 static uint64_t size_in(const struct elf_file *file, Elf_Type type, size_t count)
 {
@@ -58,25 +46,18 @@ static uint64_t sum_code(const struct elf_file *file)
 	return sum;
 }
 
-static uint64_t sum_names(const struct elf_file *file)
+struct elf_shape elf_identity__shape(const struct elf_file *file)
 {
-	const GElf_Shdr *table = elf_file__section_of_type(file, SHT_SYMTAB), *names;
-	uint64_t sum;
+	const GElf_Shdr *table = elf_file__section_of_type(file, SHT_SYMTAB);
+	struct elf_shape shape = { .code = sum_code(file) };
 
-	if (!table)
-		return 0;
-	names = elf_file__section_at(file, table->sh_link);
-	sum = sum_range(file, table->sh_offset, table->sh_size, 0);
-	return sum_range(file, names->sh_offset, names->sh_size, sum) | 1;
-}
+	if (table) {
+		const GElf_Shdr *names = elf_file__section_at(file, table->sh_link);
+		uint64_t sum = sum_range(file, table->sh_offset, table->sh_size, 0);
 
-struct elf_shape elf_identity__shape(int fd)
-{
-	autoelf struct elf_file *file = NULL;
-
-	if (elf_file__open_fd(fd, &file))
-		return (struct elf_shape){ 0 };
-	return (struct elf_shape){ sum_code(file), sum_names(file) };
+		shape.names = sum_range(file, names->sh_offset, names->sh_size, sum) | 1;
+	}
+	return shape;
 }
 
 static bool holds_names(const GElf_Shdr *section)
@@ -112,13 +93,10 @@ static void read_link(const struct elf_file *file, struct elf_debug *debug)
 		debug->link_crc = bswap_32(debug->link_crc);
 }
 
-struct elf_debug elf_identity__debug(int fd)
+struct elf_debug elf_identity__debug(const struct elf_file *file)
 {
-	autoelf struct elf_file *file = NULL;
 	struct elf_debug debug = { 0 };
 
-	if (elf_file__open_fd(fd, &file))
-		return debug;
 	if (elf_file__section_of_type(file, SHT_SYMTAB))
 		debug.symbols_size = size_of_symbols(file);
 	read_link(file, &debug);
@@ -143,12 +121,11 @@ static uint64_t copy_range(const struct elf_file *file, uint64_t start, uint64_t
 	return offset;
 }
 
-int elf_identity__write_symbols(int fd, int to, uint64_t limit)
+int elf_identity__write_symbols(struct elf_file *file, int to, uint64_t limit)
 {
 	struct elf_writer writer = { .fd = to, .end = sizeof(GElf_Ehdr) };
-	autoelf struct elf_file *file = NULL;
 
-	if (elf_file__open_fd(fd, &file) || file->swapped || size_of_symbols(file) > limit)
+	if (file->swapped || size_of_symbols(file) > limit)
 		return -ENOEXEC;
 	file->header.e_phoff = copy_range(file, file->header.e_phoff,
 					  size_in(file, ELF_T_PHDR, file->header.e_phnum), &writer);
@@ -167,17 +144,15 @@ int elf_identity__write_symbols(int fd, int to, uint64_t limit)
 }
 
 /* Appends the sections' names, the note and a new table of sections. Nothing else moves. */
-int elf_identity__stamp(int fd, const struct build_id *id)
+int elf_identity__stamp(struct elf_file *file, const struct build_id *id)
 {
 	GElf_Shdr fresh[] = { { 0 }, { .sh_type = SHT_STRTAB }, { 0 } }, *sections = fresh;
-	struct elf_writer writer = { .fd = fd };
-	autoelf struct elf_file *file = NULL;
+	struct elf_writer writer = { .fd = file->fd, .end = file->size };
 	size_t count = ARRAY_SIZE(fresh), names_index = 1;
-	struct buf *names;
+	struct buf *names = &file->section_names;
 
-	if (elf_file__open_fd(fd, &file) || file->swapped)
+	if (file->swapped)
 		return -ENOEXEC;
-	names = &file->section_names;
 	/* The note takes the table's blank last entry. Failing that, there is a new table. */
 	if (names->size && file->nr_sections + 1 < SHN_LORESERVE) {
 		sections = file->sections;
@@ -198,7 +173,6 @@ int elf_identity__stamp(int fd, const struct build_id *id)
 	if (names->failed)
 		return -ENOMEM;
 
-	writer.end = file->size;
 	elf_writer__fill(&writer, &sections[names_index], names->data, names->size);
 	elf_writer__fill_note(&writer, &sections[count - 1], id);
 	file->header.e_shstrndx = names_index;

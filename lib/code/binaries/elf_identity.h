@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What tells ELF files apart, for either class. Only a process with no capability may call these.
- */
+/* What perfrecd-elf tells of a binary, and does to a copy of it. */
 #pragma once
 
 #include <limits.h>
-#include <stdbool.h>
 
-#include "base/build_id.h"
+#include "code/elf/elf_file.h"
 
 /* Sums that tell a stripped copy of a build from another program under the same build-id. */
 struct elf_shape {
@@ -15,19 +13,19 @@ struct elf_shape {
 };
 
 struct elf_debug {
-	uint64_t symbols_size; /* of what elf_identity__write_symbols() makes; 0 without a symbol
-				  table */
+	/* Of what elf_identity__write_symbols() makes; 0 without a symbol table. */
+	uint64_t symbols_size;
 	/* What .gnu_debuglink says of its debug file, if anything. */
 	uint32_t link_crc;
 	char link[NAME_MAX + 1];
 };
 
-/* False if it is no ELF file. The id is left as it is if no segment or section has one. */
-bool elf_identity__build_id(int fd, struct build_id *id);
-struct elf_shape elf_identity__shape(int fd);
-struct elf_debug elf_identity__debug(int fd);
-/* Writes a file in which only notes and symbols have contents, up to limit bytes. 0 or an errno. */
-int elf_identity__write_symbols(int fd, int to, uint64_t limit);
-/* Gives a file this build-id, since perf takes no names from one that has another. 0 or an errno.
- */
-int elf_identity__stamp(int fd, const struct build_id *id);
+struct elf_shape elf_identity__shape(const struct elf_file *file);
+struct elf_debug elf_identity__debug(const struct elf_file *file);
+
+/* These two give 0 or a negative errno, and leave file fit only to be closed. */
+
+/* Writes a file in which only notes and symbols have contents, up to limit bytes. */
+int elf_identity__write_symbols(struct elf_file *file, int to, uint64_t limit);
+/* Gives a file this build-id, since perf takes no names from one that has another. */
+int elf_identity__stamp(struct elf_file *file, const struct build_id *id);

@@ -29,19 +29,21 @@ static void answer_question(const void *request, size_t size, int fds[PACKET_FDS
 {
 	const struct elf_question *question = request;
 	struct elf_reply reply = { 0 };
-	int fd = fds[0];
+	autoelf struct elf_file *file = NULL;
 
 	(void)size;
-	if (question->kind == ASK_SYMBOLS)
-		reply.answer.result = elf_identity__write_symbols(fd, fds[1], question->limit);
-	else if (question->kind == ASK_STAMP)
-		reply.answer.result = elf_identity__stamp(fd, &question->stamp);
-	else if (!elf_identity__build_id(fd, &reply.answer.id))
+	if (elf_file__open_fd(fds[0], &file))
 		reply.answer.result = -ENOEXEC;
+	else if (question->kind == ASK_SYMBOLS)
+		reply.answer.result = elf_identity__write_symbols(file, fds[1], question->limit);
+	else if (question->kind == ASK_STAMP)
+		reply.answer.result = elf_identity__stamp(file, &question->stamp);
 	else if (question->kind == ASK_SHAPE)
-		reply.answer.shape = elf_identity__shape(fd);
+		reply.answer.shape = elf_identity__shape(file);
 	else if (question->kind == ASK_DEBUG)
-		reply.debug = elf_identity__debug(fd);
+		reply.debug = elf_identity__debug(file);
+	if (file && !file->has_longer_id)
+		reply.answer.id = file->build_id;
 	buf__add(out, &reply, sizeof(reply));
 }
 

@@ -73,18 +73,13 @@ static bool goes_by(const struct elf_file *file, const struct build_id *id)
 		build_id__equal(&content, id));
 }
 
-static struct elf_file *open_with_id(const char *path, const struct build_id *id)
+struct elf_file *binary__open_at(struct binary *binary, const char *path)
 {
 	autoelf struct elf_file *file = NULL;
 
-	if (elf_file__open(path, &file) || !goes_by(file, id))
+	if (elf_file__open(path, &file) || !goes_by(file, &binary->key.build_id))
 		return NULL;
 	return TAKE_PTR(file);
-}
-
-struct elf_file *binary__open_at(struct binary *binary, const char *path)
-{
-	return open_with_id(path, &binary->key.build_id);
 }
 
 /* Gives a descriptor, unless its checksum shows damage. sum->size is how much of it to read. */
@@ -262,28 +257,22 @@ static struct elf_file *if_it_has(struct elf_file *file, const char *section)
 	return NULL;
 }
 
-static struct elf_file *open_system_debug(struct build_id id)
+static struct elf_file *open_installed_debug(struct binary *binary, const struct elf_file *file,
+					     const char *section)
 {
+	struct build_id id = without_padding(file ? file->build_id : binary->key.build_id);
+	struct elf_debug own = file ? elf_identity__debug(file) : (struct elf_debug){ 0 };
+	bool links_by_crc = !id.size || made_id__is_content(&binary->key.build_id);
 	char path[PATH_MAX];
 
-	id = without_padding(id);
-	return debug_search__by_id(&id, path) ? open_with_id(path, &id) : NULL;
-}
-
-static struct elf_file *open_debug_link(struct binary *binary, const struct elf_file *file,
-					const char *section)
-{
-	struct elf_debug own = elf_identity__debug(file->fd);
-	char path[PATH_MAX];
-
-	for (size_t i = 0; debug_search__by_link(binary->key.path, own.link, i, path); i++) {
+	for (size_t place = id.size ? 0 : 1;
+	     debug_search__path(place, &id, binary->key.path, own.link, path); place++) {
 		autoelf struct elf_file *debug = NULL;
 
-		if (elf_file__open(path, &debug) || !(debug = if_it_has(debug, section)))
+		if (elf_file__open(path, &debug) || !elf_file__section(debug, section))
 			continue;
-		if (file->build_id.size && !made_id__is_content(&binary->key.build_id) ?
-			    build_id__matches(&debug->build_id, &file->build_id) :
-			    debug_search__crc(debug->fd) == own.link_crc)
+		if (place && links_by_crc ? debug_search__crc(debug->fd) == own.link_crc :
+					    build_id__matches(&debug->build_id, &id))
 			return TAKE_PTR(debug);
 	}
 	return NULL;
@@ -293,13 +282,12 @@ static struct elf_file *open_debug_link(struct binary *binary, const struct elf_
 static bool is_other_program(const struct elf_file *named, const struct elf_file *stripped)
 {
 	return elf_file__section(named, ".text") &&
-	       elf_identity__shape(named->fd).code != elf_identity__shape(stripped->fd).code;
+	       elf_identity__shape(named).code != elf_identity__shape(stripped).code;
 }
 
 struct elf_file *binary__open_debug(struct binary *binary, const struct elf_file *file,
 				    const char *section)
 {
-	struct build_id id = file ? file->build_id : binary->key.build_id;
 	struct elf_file *debug = if_it_has(binary__open_saved(binary, ENTRY_DEBUG_INFO), section);
 	char path[PATH_MAX];
 
@@ -309,11 +297,7 @@ struct elf_file *binary__open_debug(struct binary *binary, const struct elf_file
 		debug = if_it_has(binary__open_at(binary, path), section);
 	if (debug && file && is_other_program(debug, file))
 		elf_file__close(TAKE_PTR(debug));
-	if (!debug)
-		debug = if_it_has(open_system_debug(id), section);
-	if (!debug && file)
-		debug = open_debug_link(binary, file, section);
-	return debug;
+	return debug ?: open_installed_debug(binary, file, section);
 }
 
 struct elf_file *symbols__fetch_debug(struct symbols *symbols, const struct build_id *id)

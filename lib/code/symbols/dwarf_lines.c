@@ -31,8 +31,7 @@ struct dwarf_unit {
 	Dwarf_Die die;
 	Dwarf_Die entries; /* the same, but for a unit whose entries are in a .dwo file */
 	bool indexed;
-	/* What the linker threw away is left at address 0, and its lines mix with those up to here.
-	 */
+	/* What the linker threw away lies at address 0, and its lines mix with those up to here. */
 	uint64_t discarded_end;
 	struct scope *scopes;
 	size_t nr_scopes;

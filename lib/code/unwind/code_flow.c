@@ -186,8 +186,8 @@ static bool go_on(struct code_flow *flow, uint32_t at, const struct instruction 
 	case FLOW_TRAP:
 		return true;
 	case FLOW_CALL:
-		/* Only a prologue makes the stack fit for a call. This shows one that never
-		 * returns. */
+		/* Only a prologue makes the stack fit for a call. This shows one that
+		 * never returns. */
 		flow->has_odd_call |= flow->arch->link == NO_REGISTER ? shape->depth % 16 != 8 :
 									!shape->link_slot;
 		flow->confirmed |= !flow->has_odd_call && !flow->is_case;
@@ -239,8 +239,7 @@ static bool follow(struct code_flow *flow, struct flow_step step, bool after_cal
 	buf__add_u32(&flow->reached, step.at);
 	if (!apply(&instruction, &step.shape))
 		return flow->is_known && instruction.change != SP_GROWS;
-	/* A function begins where a frame pointer is set up, so a case or a jump cannot lead there.
-	 */
+	/* A function begins where a frame pointer is set up, so no case or jump can lead there. */
 	if (step.shape.fp_is_set && !flow->shapes[step.at].fp_is_set &&
 	    (flow->is_case || (flow->arch->record_gives_sp && step.shape.fp_slot != 8)))
 		return false;
@@ -354,17 +353,18 @@ static void add_rows(struct code_flow *flow, uint32_t origin, const struct code_
 	}
 }
 
-void code_flow__add_rules(const struct unwind_arch *arch, const uint8_t *code,
-			  const struct code_gap *gaps, size_t nr_gaps,
-			  struct table_builder *builder)
+void code_flow__add_rules(struct table_maker *maker, const uint8_t *code,
+			  const struct code_gap *gaps, size_t nr_gaps)
 {
 	uint32_t origin = gaps->start, size = gaps[nr_gaps - 1].end - origin;
 	autofree struct frame_shape *shapes = calloc(size, sizeof(*shapes));
 	autofree uint8_t *flags = calloc(size, 1);
-	struct code_flow flow = { arch, code, size, flags, shapes, .builder = builder };
+	struct code_flow flow = {
+		maker->arch, code, size, flags, shapes, .builder = &maker->builder
+	};
 
 	if (!shapes || !flags) {
-		builder->failure = ENOMEM;
+		maker->builder.failure = ENOMEM;
 		return;
 	}
 	for (size_t i = 0; i < nr_gaps; i++)

@@ -6,8 +6,7 @@
  */
 #pragma once
 
-#include "code/unwind/arch.h"
-#include "code/unwind/builder.h"
+#include "code/unwind/sources.h"
 
 /* Offsets in the file. */
 struct code_gap {
@@ -15,6 +14,5 @@ struct code_gap {
 };
 
 /* code runs from the start of the first gap to the end of the last. Adds a span for each. */
-void code_flow__add_rules(const struct unwind_arch *arch, const uint8_t *code,
-			  const struct code_gap *gaps, size_t nr_gaps,
-			  struct table_builder *builder);
+void code_flow__add_rules(struct table_maker *maker, const uint8_t *code,
+			  const struct code_gap *gaps, size_t nr_gaps);

@@ -53,7 +53,7 @@ static inline uint64_t stack_cut__mark(enum stack_cut cut)
 	return CUT_MARK_START + (uint64_t)cut * CUT_MARK_STEP;
 }
 
-/* STACK_WHOLE for an address that is no mark. A cause from a later version is CUT_BAD_RULES. */
+/* STACK_WHOLE for an address that is no mark. A cause that is unknown here is CUT_BAD_RULES. */
 static inline enum stack_cut stack_cut__of_mark(uint64_t address)
 {
 	uint64_t cut = (address - CUT_MARK_START) / CUT_MARK_STEP;

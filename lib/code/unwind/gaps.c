@@ -110,16 +110,10 @@ int add_signal_rules(struct table_maker *maker, struct error *err)
 	return visit_gaps(maker, (struct code_window){ .visit = find_trampolines }, err);
 }
 
-static void infer_rules(struct table_maker *maker, const uint8_t *code, const struct code_gap *gaps,
-			size_t nr_gaps)
-{
-	code_flow__add_rules(maker->arch, code, gaps, nr_gaps, &maker->builder);
-}
-
 int add_inferred_rules(struct table_maker *maker, struct error *err)
 {
 	/* Go changes stacks in ways that only its frame pointers follow. */
 	if (elf_file__section(maker->elf, ".go.buildinfo"))
 		return 0;
-	return visit_gaps(maker, (struct code_window){ .visit = infer_rules }, err);
+	return visit_gaps(maker, (struct code_window){ .visit = code_flow__add_rules }, err);
 }

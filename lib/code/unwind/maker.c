@@ -39,16 +39,14 @@ int unwind_table__make_from(const struct elf_file *elf, const struct elf_file *d
 	return ret;
 }
 
-int unwind_table__make(int fd, int debug_fd, struct buf *block, struct error *err)
+int unwind_table__make(int fd, struct buf *block, struct error *err)
 {
-	autoelf struct elf_file *elf = NULL, *debug_elf = NULL;
+	autoelf struct elf_file *elf = NULL;
 	int ret = elf_file__open_fd(fd, &elf);
 
 	if (ret == -ENOEXEC)
 		return error__set(err, ENOEXEC, NOT_UNWOUND);
 	if (ret)
 		return error__errno(err, -ret, "cannot read it");
-	if (debug_fd >= 0)
-		elf_file__open_fd(debug_fd, &debug_elf);
-	return unwind_table__make_from(elf, debug_elf, block, err);
+	return unwind_table__make_from(elf, NULL, block, err);
 }

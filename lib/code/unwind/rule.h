@@ -42,8 +42,7 @@ struct rule_value {
 struct unwind_rule {
 	uint8_t kind;
 	uint8_t restored;     /* a bit for each slot that has a value; the others do not change */
-	uint8_t frame_record; /* the frame pointer points at the caller's, then the return address
-			       */
+	uint8_t frame_record; /* fp points at the caller's fp and the return address */
 	/* The frame address is base + 8 * index + offset; with load, the word there + addend. */
 	uint8_t cfa_base;
 	uint8_t cfa_index; /* BASE_UNKNOWN for none */

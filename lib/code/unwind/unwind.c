@@ -206,8 +206,7 @@ static enum stack_cut find_cfa(const struct walk *walk, const struct unwind_rule
 	uint64_t base, index = 0;
 
 	if (!get(walk, rule->cfa_base, &base)) {
-		/* A frame pointer has brought us here without sp, but it tells the frame's place.
-		 */
+		/* A frame pointer led here without sp, but it tells the frame's place. */
 		if (!rule->frame_record || rule->slots[SLOT_FP].base != BASE_CFA ||
 		    !get(walk, walk->fp, &base))
 			return CUT_BAD_RULES;

@@ -102,8 +102,7 @@ static bool look_ahead(struct jvm *jvm, const struct code_blob *blob, uint64_t p
 	flow__begin(&flow, jvm, blob, pc,
 		    compiled ? MAX_EPILOGUE_INSTRUCTIONS : MAX_STUB_INSTRUCTIONS);
 	while (flow__next(&flow)) {
-		/* Compiled code has calls that never return, and uses fp like any other register.
-		 */
+		/* Compiled code has calls that never return, and uses fp like any register. */
 		if (compiled &&
 		    (instruction->flow == FLOW_CALL || instruction->change == FP_FROM_SP))
 			flow__end_path(&flow);
@@ -161,8 +160,7 @@ static int32_t pushed_on_frame(struct jvm *jvm, const struct code_blob *blob, ui
 	return released > 0 && released < INT16_MAX ? (int32_t)released : 0;
 }
 
-/* An adapter makes room for the interpreter's arguments, and on x86 pops its return address first.
- */
+/* An adapter makes room for interpreted arguments. On x86 it first pops its return address. */
 static bool adapter_has_moved_sp(struct jvm *jvm, const struct code_blob *blob, uint64_t pc)
 {
 	struct flow flow;

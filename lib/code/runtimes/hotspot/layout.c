@@ -114,9 +114,13 @@ struct search {
 	bool found[sizeof(struct hotspot_layout) / sizeof(uint64_t)];
 };
 
-static uint64_t exported(const struct loaded_elf *libjvm, const char *name)
+/* The value of gHotSpotVM<kind><name>, or 0. */
+static uint64_t exported(const struct loaded_elf *libjvm, const char *kind, const char *name)
 {
-	return memory__word(libjvm->memory, loaded_elf__symbol(libjvm, name, NULL));
+	char symbol[MAX_NAME];
+
+	snprintf(symbol, sizeof(symbol), "gHotSpotVM%s%s", kind, name);
+	return memory__word(libjvm->memory, loaded_elf__symbol(libjvm, symbol, NULL));
 }
 
 static bool read_name(struct memory *memory, uint64_t pointer, char name[MAX_NAME])
@@ -137,40 +141,27 @@ static void note(struct search *search, const char *type, const char *field, uin
 	}
 }
 
-static void search_fields(struct search *search)
+/* The table of fields gives offsets and addresses, and the table of types sizes. */
+static void search_table(struct search *search, bool of_fields)
 {
 	const struct loaded_elf *libjvm = search->libjvm;
-	uint64_t entry = exported(libjvm, HOTSPOT_STRUCTS);
-	uint64_t stride = exported(libjvm, "gHotSpotVMStructEntryArrayStride");
-	uint64_t type_at = exported(libjvm, "gHotSpotVMStructEntryTypeNameOffset");
-	uint64_t field_at = exported(libjvm, "gHotSpotVMStructEntryFieldNameOffset");
-	uint64_t offset_at = exported(libjvm, "gHotSpotVMStructEntryOffsetOffset");
-	uint64_t address_at = exported(libjvm, "gHotSpotVMStructEntryAddressOffset");
+	const char *kind = of_fields ? "Struct" : "Type";
+	uint64_t entry = exported(libjvm, kind, "s");
+	uint64_t stride = exported(libjvm, kind, "EntryArrayStride");
+	uint64_t type_at = exported(libjvm, kind, "EntryTypeNameOffset");
+	uint64_t field_at = exported(libjvm, kind, "EntryFieldNameOffset");
+	uint64_t value_at =
+		exported(libjvm, kind, of_fields ? "EntryOffsetOffset" : "EntrySizeOffset");
+	uint64_t address_at = exported(libjvm, kind, "EntryAddressOffset");
 	struct memory *memory = libjvm->memory;
-	char type[MAX_NAME], field[MAX_NAME];
+	char type[MAX_NAME], field[MAX_NAME] = "";
 
 	for (size_t i = 0; i < MAX_ENTRIES && memory__word(memory, entry + type_at);
 	     i++, entry += stride)
 		if (read_name(memory, entry + type_at, type) &&
-		    read_name(memory, entry + field_at, field))
-			note(search, type, field, memory__word(memory, entry + offset_at),
-			     memory__word(memory, entry + address_at));
-}
-
-static void search_types(struct search *search)
-{
-	const struct loaded_elf *libjvm = search->libjvm;
-	uint64_t entry = exported(libjvm, "gHotSpotVMTypes");
-	uint64_t stride = exported(libjvm, "gHotSpotVMTypeEntryArrayStride");
-	uint64_t type_at = exported(libjvm, "gHotSpotVMTypeEntryTypeNameOffset");
-	uint64_t size_at = exported(libjvm, "gHotSpotVMTypeEntrySizeOffset");
-	struct memory *memory = libjvm->memory;
-	char type[MAX_NAME];
-
-	for (size_t i = 0; i < MAX_ENTRIES && memory__word(memory, entry + type_at);
-	     i++, entry += stride)
-		if (read_name(memory, entry + type_at, type))
-			note(search, type, "", memory__word(memory, entry + size_at), 0);
+		    (!of_fields || read_name(memory, entry + field_at, field)))
+			note(search, type, field, memory__word(memory, entry + value_at),
+			     of_fields ? memory__word(memory, entry + address_at) : 0);
 }
 
 static const struct wanted *first_missing(const struct search *search)
@@ -192,10 +183,9 @@ int hotspot_layout__read(struct hotspot_layout *layout, const struct loaded_elf 
 	uint32_t version, nr_threads;
 
 	*layout = (struct hotspot_layout){ 0 };
-	search_fields(&search);
-	search_types(&search);
-	/* Read last, so that a table that was cut short by an exit is not taken for a strange one.
-	 */
+	search_table(&search, true);
+	search_table(&search, false);
+	/* Read last, so that a table that an exit cut short is not taken for a strange one. */
 	memory__refresh();
 	if (!memory__read(libjvm->memory, layout->nr_threads, &nr_threads, sizeof(nr_threads)) ||
 	    !memory__read(libjvm->memory, layout->version_address, &version, sizeof(version)) ||

@@ -108,8 +108,7 @@ static bool returns_to_compiled(const struct walk *walk, uint64_t pc)
 	return blob && blob->method && code_site__get(walk->jvm, blob, pc, false);
 }
 
-/* From an adapter until the interpreter has built its frame, only registers tell a compiled caller.
- */
+/* From an adapter until the interpreted frame is built, only registers tell a compiled caller. */
 static bool take_from_registers(const struct walk *walk)
 {
 	const struct runtime_step *step = walk->step;
@@ -253,13 +252,6 @@ static enum unwind_step step_compiled(const struct walk *walk)
 	return site ? take(walk, &site->extent) : STEP_FAILED;
 }
 
-/* It is how the JVM's own code calls a method. */
-static enum unwind_step step_call_stub(const struct walk *walk)
-{
-	add_stub(walk, "call_stub");
-	return take(walk, &EXTENT_BY_RECORD);
-}
-
 enum unwind_step jvm__step(struct jvm *jvm, const struct runtime_step *step,
 			   struct unwind_frame *caller, struct frame_names *names)
 {
@@ -273,7 +265,10 @@ enum unwind_step jvm__step(struct jvm *jvm, const struct runtime_step *step,
 		frame_names__add(names, RUNTIME_COMPILED, NULL, NULL, 0);
 		return STEP_FAILED;
 	}
-	if (step->frame.pc == jvm->call_stub_return)
-		return step_call_stub(&walk);
+	/* It is how the JVM's own code calls a method. */
+	if (step->frame.pc == jvm->call_stub_return) {
+		add_stub(&walk, "call_stub");
+		return take(&walk, &EXTENT_BY_RECORD);
+	}
 	return walk.blob->kind == BLOB_INTERPRETER ? step_interpreted(&walk) : step_compiled(&walk);
 }

@@ -8,21 +8,21 @@
 #include "code/symbols/symbol_lines.h"
 
 /* The recorder saw that the list had this size. */
-struct sighting {
+struct observation {
 	uint64_t time, size;
 };
 
 /* One list, from when it was begun until it was rewritten. */
-struct edition {
-	struct sighting *sightings;
-	size_t nr_sightings;
+struct generation {
+	struct observation *observations;
+	size_t nr_observations;
 	uint64_t begun;
 	uint64_t last_seen, last_grown; /* of the one before */
 };
 
 static int by_size(const void *left, const void *right)
 {
-	const struct sighting *a = left, *b = right;
+	const struct observation *a = left, *b = right;
 
 	if (a->size != b->size)
 		return a->size < b->size ? -1 : 1;
@@ -48,55 +48,56 @@ static size_t whole_lines(const char *text, size_t from, uint64_t end, size_t si
 	return last ? (size_t)(last + 1 - text) : from;
 }
 
-/* A line came after each sighting that lacks it, and by the first that has it. */
-static void add_edition(struct edition *edition, const char *text, size_t size, uint64_t until,
-			struct jit_table *table)
+/* A line came after each observation that lacks it, and by the first that has it. */
+static void add_generation(struct generation *generation, const char *text, size_t size,
+			   uint64_t until, struct jit_table *table)
 {
-	uint64_t from = is_written_on_demand(text, size) ? edition->last_grown : edition->last_seen;
+	uint64_t from =
+		is_written_on_demand(text, size) ? generation->last_grown : generation->last_seen;
 	size_t done = 0;
 
-	if (edition->nr_sightings)
-		qsort(edition->sightings, edition->nr_sightings, sizeof(*edition->sightings),
-		      by_size);
-	for (size_t i = 0; i <= edition->nr_sightings; i++) {
-		struct sighting seen = i < edition->nr_sightings ?
-					       edition->sightings[i] :
-					       (struct sighting){ JIT_NEVER, size };
+	if (generation->nr_observations)
+		qsort(generation->observations, generation->nr_observations,
+		      sizeof(*generation->observations), by_size);
+	for (size_t i = 0; i <= generation->nr_observations; i++) {
+		struct observation seen = i < generation->nr_observations ?
+						  generation->observations[i] :
+						  (struct observation){ JIT_NEVER, size };
 		size_t end = whole_lines(text, done, seen.size, size);
 
 		if (end > done) {
 			jit_table__begin_batch(table, from, seen.time, until);
 			jit_map__parse(text + done, end - done, &table->functions);
-			edition->last_grown = i < edition->nr_sightings ? seen.time : from;
+			generation->last_grown = i < generation->nr_observations ? seen.time : from;
 			done = end;
 		}
-		if (i < edition->nr_sightings &&
+		if (i < generation->nr_observations &&
 		    (done == size || !is_written_on_demand(text, size)))
 			from = MAX(from, seen.time);
 	}
-	edition->last_seen = from;
-	edition->begun = until;
-	edition->nr_sightings = 0;
-	free(TAKE_PTR(edition->sightings));
+	generation->last_seen = from;
+	generation->begun = until;
+	generation->nr_observations = 0;
+	free(TAKE_PTR(generation->observations));
 }
 
 void perf_map__parse(const struct buf *list, const struct buf *journal, struct jit_table *table)
 {
-	struct edition edition = { 0 };
+	struct generation generation = { 0 };
 	struct jit_entry entry;
 
 	for (size_t at = 0; jit_journal__next(journal, &at, &entry);) {
-		struct sighting *added;
+		struct observation *added;
 
 		if (entry.event == JIT_REWRITTEN)
-			add_edition(&edition, entry.data, entry.size, entry.time, table);
+			add_generation(&generation, entry.data, entry.size, entry.time, table);
 		/* Another session may tell late of what it saw before the rewriting. */
-		if (entry.event != JIT_SEEN || entry.time < edition.begun)
+		if (entry.event != JIT_SEEN || entry.time < generation.begun)
 			continue;
-		added = ARRAY_APPEND(edition.sightings, edition.nr_sightings);
+		added = ARRAY_APPEND(generation.observations, generation.nr_observations);
 		if (added)
-			*added = (struct sighting){ MIN(entry.time, JIT_NEVER), entry.size };
+			*added = (struct observation){ MIN(entry.time, JIT_NEVER), entry.size };
 		table->functions.failed |= !added;
 	}
-	add_edition(&edition, (const char *)list->data, list->size, UINT64_MAX, table);
+	add_generation(&generation, (const char *)list->data, list->size, UINT64_MAX, table);
 }

@@ -33,7 +33,7 @@ static void write_table(int binary, int to)
 	close(STDIN_FILENO);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	setrlimit(RLIMIT_CPU, &(struct rlimit){ MAX_CPU_SECONDS, MAX_CPU_SECONDS });
-	if (sandbox__enter(NULL, &err) || unwind_table__make(binary, -1, &block, &err)) {
+	if (sandbox__enter(NULL, &err) || unwind_table__make(binary, &block, &err)) {
 		outcome.error = err.code;
 		memcpy(outcome.cause, err.cause, strnlen(err.cause, sizeof(outcome.cause)));
 	} else {
