@@ -4,7 +4,6 @@
 #include <zlib.h>
 
 #include "base/labels.h"
-#include "base/numbers.h"
 #include "export/export.h"
 #include "export/flame.h"
 
@@ -35,8 +34,7 @@ enum wire_type {
 struct pprof {
 	gzFile file;
 	struct buf top, message, part; /* each is nested in the one before */
-	struct numbers *strings, *mappings, *functions, *locations;
-	uint64_t nr_strings, nr_mappings, nr_functions, nr_locations;
+	struct interner strings, mappings, functions, locations;
 	uint64_t *function_of, *location_of; /* for each frame; the second where it stands alone */
 	struct buf stack;
 };
@@ -48,10 +46,10 @@ static void pprof__release(struct pprof *pprof)
 	buf__release(&pprof->top);
 	buf__release(&pprof->message);
 	buf__release(&pprof->part);
-	numbers__clear(&pprof->strings);
-	numbers__clear(&pprof->mappings);
-	numbers__clear(&pprof->functions);
-	numbers__clear(&pprof->locations);
+	interner__release(&pprof->strings);
+	interner__release(&pprof->mappings);
+	interner__release(&pprof->functions);
+	interner__release(&pprof->locations);
 	free(pprof->function_of);
 	free(pprof->location_of);
 	buf__release(&pprof->stack);
@@ -77,21 +75,30 @@ static void add_nested(struct buf *out, unsigned int field, struct buf *inner)
 	out->failed |= inner->failed;
 }
 
+/* Gives a key its id, which counts from 1, and says whether it has yet to be written. */
+static bool is_new(struct pprof *pprof, struct interner *ids, const void *key, size_t size,
+		   uint64_t *id)
+{
+	size_t count = ids->count, number = 0;
+
+	pprof->top.failed |= !interner__add(ids, key, size, &number);
+	*id = number + 1;
+	return ids->count > count;
+}
+
 /* The index of a text in the string table, whose entry 0 is the empty one. */
 static uint64_t intern(struct pprof *pprof, const char *text)
 {
-	uint64_t *index = text ? numbers__get(&pprof->strings, text, strlen(text)) : NULL;
 	autofree char *printable = NULL;
+	uint64_t index = 0;
 
-	if (index && (*index || !*text))
-		return *index;
-	printable = index ? export__printable(text) : NULL;
-	if (!printable) {
-		pprof->top.failed = true;
-		return 0;
-	}
-	add_bytes(&pprof->top, TOP_STRING, printable, strlen(printable));
-	return *index = ++pprof->nr_strings;
+	if (text && (!*text || !is_new(pprof, &pprof->strings, text, strlen(text), &index)))
+		return index;
+	printable = text ? export__printable(text) : NULL;
+	if (printable)
+		add_bytes(&pprof->top, TOP_STRING, printable, strlen(printable));
+	pprof->top.failed |= !printable;
+	return index;
 }
 
 static void add_type(struct pprof *pprof, unsigned int field, const struct profile_member *member)
@@ -128,13 +135,11 @@ static void add_description(struct pprof *pprof, const struct profile *profile,
 
 static uint64_t find_mapping(struct pprof *pprof, const char *binary)
 {
-	uint64_t *id = numbers__get(&pprof->mappings, binary, strlen(binary));
+	uint64_t id;
 
-	pprof->top.failed |= !id;
-	if (!id || *id)
-		return id ? *id : 0;
-	*id = ++pprof->nr_mappings;
-	add_number(&pprof->message, MAPPING_ID, *id);
+	if (!is_new(pprof, &pprof->mappings, binary, strlen(binary), &id))
+		return id;
+	add_number(&pprof->message, MAPPING_ID, id);
 	add_number(&pprof->message, MAPPING_FILE, intern(pprof, binary));
 	/* Or pprof would look for names in whatever file has that path now. */
 	add_number(&pprof->message, MAPPING_HAS_FUNCTIONS, true);
@@ -142,41 +147,36 @@ static uint64_t find_mapping(struct pprof *pprof, const char *binary)
 	add_number(&pprof->message, MAPPING_HAS_LINES, true);
 	add_number(&pprof->message, MAPPING_HAS_INLINED, true);
 	add_nested(&pprof->top, TOP_MAPPING, &pprof->message);
-	return *id;
+	return id;
 }
 
 static uint64_t find_function(struct pprof *pprof, const struct location *frame)
 {
 	autofree char *name = export__frame_name(frame);
 	const uint64_t texts[] = { intern(pprof, name), intern(pprof, frame->file) };
-	uint64_t *id = numbers__get(&pprof->functions, texts, sizeof(texts));
+	uint64_t id;
 
-	pprof->top.failed |= !id;
-	if (!id || *id)
-		return id ? *id : 0;
-	*id = ++pprof->nr_functions;
-	add_number(&pprof->message, FUNCTION_ID, *id);
+	if (!is_new(pprof, &pprof->functions, texts, sizeof(texts), &id))
+		return id;
+	add_number(&pprof->message, FUNCTION_ID, id);
 	add_number(&pprof->message, FUNCTION_NAME, texts[0]);
 	add_number(&pprof->message, FUNCTION_FILE, texts[1]);
 	add_nested(&pprof->top, TOP_FUNCTION, &pprof->message);
-	return *id;
+	return id;
 }
 
 /* A location is a frame together with those that were inlined into it. */
 static uint64_t find_location(struct pprof *pprof, const struct profile *profile,
 			      const uint32_t *frames, size_t count)
 {
-	uint64_t *id = count == 1 ?
-			       &pprof->location_of[*frames] :
-			       numbers__get(&pprof->locations, frames, count * sizeof(*frames));
-	uint64_t mapping;
+	uint64_t id = count == 1 ? pprof->location_of[*frames] : 0, mapping;
 
-	pprof->top.failed |= !id;
-	if (!id || *id)
-		return id ? *id : 0;
-	*id = ++pprof->nr_locations;
+	if (id || !is_new(pprof, &pprof->locations, frames, count * sizeof(*frames), &id))
+		return id;
+	if (count == 1)
+		pprof->location_of[*frames] = id;
 	mapping = find_mapping(pprof, profile->frames[*frames].binary);
-	add_number(&pprof->message, LOCATION_ID, *id);
+	add_number(&pprof->message, LOCATION_ID, id);
 	add_number(&pprof->message, LOCATION_MAPPING, mapping);
 	for (size_t i = 0; i < count; i++) {
 		add_number(&pprof->part, LINE_FUNCTION, pprof->function_of[frames[i]]);
@@ -184,7 +184,7 @@ static uint64_t find_location(struct pprof *pprof, const struct profile *profile
 		add_nested(&pprof->message, LOCATION_LINE, &pprof->part);
 	}
 	add_nested(&pprof->top, TOP_LOCATION, &pprof->message);
-	return *id;
+	return id;
 }
 
 static void add_tag(struct pprof *pprof, const char *key, const char *text)

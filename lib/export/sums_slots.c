@@ -3,44 +3,30 @@
 
 #include "base/clock.h"
 
-static struct quality_part lost(const struct quality *quality)
-{
-	return (struct quality_part){ quality__taken(quality),
-				      .share = quality__lost_share(quality) };
-}
-
-static struct quality_part throttled(const struct quality *quality)
-{
-	return (struct quality_part){ quality->counts[QUALITY_RECORDED_TIME],
-				      .share = quality__throttled_share(quality) };
-}
-
-static struct quality_part multiplexed(const struct quality *quality)
-{
-	return (struct quality_part){ quality->counts[QUALITY_ENABLED_TIME],
-				      .share = quality__multiplexed_share(quality) };
-}
-
-static struct quality_part folded(const struct quality *quality)
-{
-	return (struct quality_part){ quality->counts[QUALITY_SAMPLES],
-				      .share = quality__folded_share(quality) };
-}
-
-/* Each gives a share, and in samples what it is a share of. */
 static const struct {
 	const char *name;
-	struct quality_part (*of)(const struct quality *quality);
 	int ideal;
 	bool when_flawed; /* it is left out while it is ideal */
 } shares[] = {
-	{ "Lost", lost, 0, false },
-	{ "Throttled", throttled, 0, false },
-	{ "Multiplexed", multiplexed, 0, false },
-	{ "Whole stacks", quality__stacks, 1, false },
-	{ "Named", quality__names, 1, false },
-	{ "Folded", folded, 0, true },
+	{ "Lost", 0, false },	      { "Throttled", 0, false }, { "Multiplexed", 0, false },
+	{ "Whole stacks", 1, false }, { "Named", 1, false },	 { "Folded", 0, true },
 };
+
+/* One of those shares, and in samples what it is a share of. */
+static struct quality_part share_in(const struct quality *quality, size_t share)
+{
+	const uint64_t *counts = quality->counts;
+	const struct quality_part parts[ARRAY_SIZE(shares)] = {
+		{ quality__taken(quality), .share = quality__lost_share(quality) },
+		{ counts[QUALITY_RECORDED_TIME], .share = quality__throttled_share(quality) },
+		{ counts[QUALITY_ENABLED_TIME], .share = quality__multiplexed_share(quality) },
+		quality__stacks(quality),
+		quality__names(quality),
+		{ counts[QUALITY_SAMPLES], .share = quality__folded_share(quality) },
+	};
+
+	return parts[share];
+}
 
 struct sums_slots sums_slots__fit(const struct profile *profile, struct range range, size_t most)
 {
@@ -82,7 +68,7 @@ static json_t *shares_json(const struct profile *profile, const struct quality *
 	json_t *list = json_array();
 
 	for (size_t s = 0; s < ARRAY_SIZE(shares); s++) {
-		struct quality_part all = shares[s].of(&profile->quality);
+		struct quality_part all = share_in(&profile->quality, s);
 		json_t *part, *whole;
 
 		if (shares[s].when_flawed && all.share == shares[s].ideal)
@@ -90,7 +76,7 @@ static json_t *shares_json(const struct profile *profile, const struct quality *
 		part = json_array();
 		whole = json_array();
 		for (size_t i = 0; i < count; i++) {
-			struct quality_part slot = shares[s].of(&by_slot[i]);
+			struct quality_part slot = share_in(&by_slot[i], s);
 
 			json_array_append_new(part, json_real(slot.share * slot.samples));
 			json_array_append_new(whole, json_real(slot.samples));

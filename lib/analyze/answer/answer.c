@@ -9,11 +9,9 @@
 #include "analyze/history/salvage.h"
 #include "analyze/profile/build.h"
 #include "analyze/query/events.h"
-#include "analyze/query/waits.h"
 #include "base/units.h"
 
-/* Up to so much, a few seconds' reading, files are read for the sake of rare stacks, lines or
- * names. */
+/* Up to so much, a few seconds' reading, files are read for rare stacks, lines or names. */
 #define FEW_BYTES (64 << 20)
 #define FILE_DIMENSIONS ((1 << NR_KEY_DIMENSIONS) - (1 << NR_STORED_DIMENSIONS))
 #define FOLDED_DIMENSIONS (1 << DIM_COMM | 1 << DIM_CGROUP | 1 << DIM_LABELS)
@@ -59,6 +57,16 @@ static void end(struct answering *answer)
 	for (struct summed_folder *folder = (answer)->folders.items; \
 	     folder < (answer)->folders.items + (answer)->folders.count; folder++)
 
+/* The time that any folder has summaries for. */
+static struct range reach_of(const struct answering *answer)
+{
+	struct range reach = { 0 };
+
+	FOR_EACH_FOLDER(folder, answer)
+		reach = range__hull(reach, folder->reach);
+	return reach;
+}
+
 /* What the question has that only files do, or NULL. */
 static const char *lacking(const struct query *query, unsigned int flags)
 {
@@ -84,8 +92,7 @@ static int tell_of_gone(const struct answering *answer, const char *what, int re
 	struct range gone = { 0 };
 	char reach[WHEN_TEXT + 32] = "no raw files are left";
 
-	FOR_EACH_FOLDER(folder, answer)
-	{
+	FOR_EACH_FOLDER(folder, answer) {
 		gone = range__hull(gone, folder->plan.gone);
 		if (range__length(&folder->plan.gone))
 			files_since = MAX(files_since, folder->plan.files_since);
@@ -105,15 +112,21 @@ static int tell_of_gone(const struct answering *answer, const char *what, int re
 			   RANGE_TEXT(&gone));
 }
 
-static int from_files(struct answering *answer, struct profile **profile, struct error *err)
+static int from_files(struct answering *answer, struct profile **out, struct error *err)
 {
+	CLEANUP(profile__free) struct profile *profile = profile__new(answer->query.step);
 	CLEANUP(selection__free) struct selection *selection = NULL;
-	int ret = selection__choose(&answer->query, &answer->found, &selection, err);
 
-	ret = ret ?: profile__build(selection, answer->flags, profile, err);
-	if (!ret)
-		(*profile)->nr_files_read = (*profile)->nr_files;
-	return ret;
+	if (!profile)
+		return error__oom(err);
+	if (selection__choose(&answer->query, &answer->found, &selection, err) ||
+	    profile__read(profile, selection, answer->flags, err))
+		return -err->code;
+	if (profile__finish(profile, &answer->query))
+		return error__oom(err);
+	profile->nr_files_read = profile->nr_files;
+	*out = TAKE_PTR(profile);
+	return 0;
 }
 
 static int add_quality(struct history *history, const struct history_part *part,
@@ -179,8 +192,7 @@ static int gather_all(struct answering *answer, bool ranking, struct error *err)
 {
 	struct gathering *gathering = &answer->gathering;
 
-	FOR_EACH_FOLDER(folder, answer)
-	{
+	FOR_EACH_FOLDER(folder, answer) {
 		CLEANUP(history__close) struct history *history = NULL;
 		size_t nr_summaries = gathering->profile->nr_summaries;
 		struct history_plan *plan = &folder->plan;
@@ -208,7 +220,7 @@ static bool lengthen_step(struct answering *answer)
 	uint64_t least = 0, step = answer->query.step;
 
 	FOR_EACH_FOLDER(folder, answer)
-	least = MAX(least, folder->plan.least_step);
+		least = MAX(least, folder->plan.least_step);
 	if (!least)
 		return false;
 	answer->query.step = (step + least - 1) / least * least;
@@ -257,13 +269,10 @@ static int explain_nothing(struct answering *answer, struct error *err)
 {
 	uint64_t samples = answer->gathering.profile->quality.counts[QUALITY_SAMPLES];
 	CLEANUP(profile__free) struct profile *profile = NULL;
-	struct range reach = { 0 }, gone = { 0 };
+	struct range reach = reach_of(answer), gone = { 0 };
 
 	FOR_EACH_FOLDER(folder, answer)
-	{
-		reach = range__hull(reach, folder->reach);
 		gone = range__hull(gone, folder->plan.gone);
-	}
 	if (samples && (range__length(&gone) || answer->gathering.profile->of_fleet ||
 			!from_files(answer, &profile, err))) {
 		error__set(err, ENODATA, "none of the %llu samples in the range passes the filters",
@@ -306,11 +315,11 @@ static void tell_limits(struct answering *answer)
 			filter->lists[DIM_FUNCTION].count ? ": --function misses what was there" :
 							    "");
 	FOR_EACH_FOLDER(folder, answer)
-	if (folder->plan.parts.count && !range__length(&folder->plan.gone) && names.samples &&
-	    names.share < 0.95)
-		observer__notice(&query->observer,
-				 "summaries keep the names that they were made with; "
-				 "--no-history looks for names anew");
+		if (folder->plan.parts.count && !range__length(&folder->plan.gone) &&
+		    names.samples && names.share < 0.95)
+			observer__notice(&query->observer,
+					 "summaries keep the names that they were made with; "
+					 "--no-history looks for names anew");
 	if (gathering->has_other &&
 	    (filter__dimensions(filter) | answer->flags) & FOLDED_DIMENSIONS)
 		observer__notice(
@@ -325,18 +334,16 @@ static void tell_limits(struct answering *answer)
 static bool has_summaries(const struct answering *answer)
 {
 	FOR_EACH_FOLDER(folder, answer)
-	if (folder->plan.parts.count)
-		return true;
+		if (folder->plan.parts.count)
+			return true;
 	return false;
 }
 
 static int offer_summaries(const struct answering *answer, int ret, struct error *err)
 {
-	struct range reach = { 0 };
+	struct range reach = reach_of(answer);
 	char cure[sizeof(err->cure)];
 
-	FOR_EACH_FOLDER(folder, answer)
-	reach = range__hull(reach, folder->reach);
 	if (ret != -ENODATA || !range__length(&reach) || range__is_all(&answer->query.range))
 		return ret;
 	if (!answer->found.count)
@@ -461,8 +468,7 @@ int answer__recorded(const struct query *query, struct range *recorded, struct e
 	if (ret)
 		return ret;
 	ret = selection__choose(&answer.query, &answer.found, &selection, err);
-	*recorded = selection ? selection->recorded : (struct range){ 0 };
-	FOR_EACH_FOLDER(folder, &answer)
-	*recorded = range__hull(*recorded, folder->reach);
+	*recorded = range__hull(selection ? selection->recorded : (struct range){ 0 },
+				reach_of(&answer));
 	return ret == -ENODATA && range__length(recorded) ? 0 : ret;
 }

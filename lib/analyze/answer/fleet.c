@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "analyze/answer/fleet_sums.h"
+#include "analyze/answer/gather.h"
 #include "analyze/fleet/address.h"
 #include "analyze/fleet/relay.h"
 #include "base/units.h"
@@ -55,13 +56,13 @@ static int explain_silence(const struct fleet_question *question, struct error *
 				"a host says what it has sent.");
 }
 
+/* The last three kinds are a summary's tables, in their order. */
 static unsigned int kinds_needed(const struct gathering *gathering)
 {
-	if (gathering__needs_stacks(gathering))
-		return 1 << SUMS_OWN | 1 << SUMS_STACKS;
-	if (!(gathering->flags & (PROFILE_BY_FUNCTION | PROFILE_BY_BINARY)))
-		return 1 << SUMS_TOTAL;
-	return 1 << SUMS_OWN | (gathering->flags & PROFILE_TOTALS ? 1 << SUMS_CALLERS : 0);
+	bool by_frame = gathering__needs_stacks(gathering) ||
+			gathering->flags & (PROFILE_BY_FUNCTION | PROFILE_BY_BINARY);
+
+	return by_frame ? gathering__tables(gathering) << SUMS_OWN : 1 << SUMS_TOTAL;
 }
 
 /* An export takes all detail that it can get, so it can do with less. A table cannot. */

@@ -141,7 +141,7 @@ struct piece {
 	const struct summed_folders *folders;
 	struct query query;
 	struct interner paths; /* of the files read so far, in any piece */
-	size_t nr_read, nr_unsummed;
+	size_t nr_unsummed;
 };
 
 static bool stands_for(const struct summed_folder *folder, struct range range)
@@ -161,7 +161,7 @@ static bool is_summed(void *context, const struct chosen_file *file)
 	return false;
 }
 
-static bool is_in_no_ledger(const struct summed_folders *folders, const struct chosen_file *file)
+static bool is_unsummed(const struct summed_folders *folders, const struct chosen_file *file)
 {
 	for (size_t i = 0; i < folders->count; i++)
 		if (has_file(&folders->items[i], file))
@@ -170,8 +170,8 @@ static bool is_in_no_ledger(const struct summed_folders *folders, const struct c
 }
 
 /* Keeps the files that may be needed, and those beside them, which tell of their edges. */
-static int shortlist(const struct piece *piece, const struct found_files *found,
-		     struct found_files *kept)
+static int keep_unsummed(const struct piece *piece, const struct found_files *found,
+			 struct found_files *kept)
 {
 	autofree bool *needed = calloc(found->count + 2, sizeof(*needed)); /* from 1 */
 	const struct summed_folder *folder = NULL;
@@ -205,7 +205,7 @@ static int read_piece(struct piece *piece, const struct found_files *found, unsi
 {
 	struct found_files kept = { .debug_dirs = found->debug_dirs };
 	CLEANUP(selection__free) struct selection *selection = NULL;
-	int ret = shortlist(piece, found, &kept) ? error__oom(err) : 0;
+	int ret = keep_unsummed(piece, found, &kept) ? error__oom(err) : 0;
 
 	if (!ret && kept.count)
 		ret = selection__choose(&piece->query, &kept, &selection, err);
@@ -218,14 +218,12 @@ static int read_piece(struct piece *piece, const struct found_files *found, unsi
 	selection__leave_out(selection, is_summed, piece);
 	for (const struct chosen_file *file = selection->files;
 	     file < selection->files + selection->nr_files; file++) {
-		size_t number;
+		size_t nr_read = piece->paths.count;
 
-		if (!interner__add(&piece->paths, file->path, strlen(file->path), &number))
+		if (!interner__text(&piece->paths, file->path))
 			return error__oom(err);
-		if (number < piece->nr_read)
-			continue;
-		piece->nr_read++;
-		piece->nr_unsummed += is_in_no_ledger(piece->folders, file);
+		piece->nr_unsummed +=
+			piece->paths.count > nr_read && is_unsummed(piece->folders, file);
 	}
 	return selection->nr_files ?
 		       profile__read(profile, selection, flags | PROFILE_MAY_BE_EMPTY, err) :
@@ -262,7 +260,7 @@ int summed_folders__read_files(const struct summed_folders *folders,
 		ret = read_piece(&piece, found, flags, profile, err);
 	}
 	profile->nr_files = nr_files + piece.nr_unsummed;
-	profile->nr_files_read = piece.nr_read;
+	profile->nr_files_read = piece.paths.count;
 	interner__release(&piece.paths);
 	return ret;
 }

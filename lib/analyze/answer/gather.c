@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The parts of one slot are summed by number first, and only those sums become rows of the profile.
- * Exact sums go by the profile's frames, and stacks by the dictionary's paths.
+ * Exact sums go by the profile's frames, and stacks by their source's ids.
  */
 #include "analyze/answer/gather.h"
 
@@ -15,22 +15,13 @@ struct frame_rank {
 	bool kept;
 };
 
-struct slot_adder {
-	struct part_reader reader;
-	struct profile *profile;
-	uint64_t slot;
-	uint32_t other; /* the frame for those that the ranking does not keep */
-	struct buf steps;
-	uint32_t frames[MAX_PATH_LENGTH + 1];
-};
-
 bool gathering__needs_ranking(const struct gathering *gathering)
 {
 	return gathering->profile->step && gathering->query->max_functions &&
 	       gathering->flags & PROFILE_BY_FUNCTION && !gathering__needs_stacks(gathering);
 }
 
-static unsigned int tables_needed(const struct gathering *gathering)
+unsigned int gathering__tables(const struct gathering *gathering)
 {
 	if (gathering__needs_stacks(gathering))
 		return 1 << TABLE_OWN | 1 << TABLE_STACKS;
@@ -72,7 +63,7 @@ static int rank_part(struct part_reader *reader, const struct history_part *part
 	autosummary struct summary summary = EMPTY_SUMMARY;
 	struct quality quality;
 	int ret =
-		history__load(reader->history, part, tables_needed(reader->gathering), &summary, err) ?:
+		history__load(reader->history, part, gathering__tables(reader->gathering), &summary, err) ?:
 			part_reader__counts(reader, &summary, &quality, err);
 
 	for (size_t i = 0; ret > 0 && i < summary.nr_blocks; i++) {
@@ -120,9 +111,14 @@ int gathering__end_ranking(struct gathering *gathering, struct error *err)
 	autofree struct frame_rank **order = calloc(ranking->count + 1, sizeof(void *));
 	__attribute__((cleanup(numbers__clear))) struct numbers *names = NULL;
 	size_t most = gathering->query->max_functions, kept = 0;
+	int other = ranking->count ? profile__frame(gathering->profile,
+						    &(struct location){ .binary = OTHER_NAME,
+									.function = OTHER_NAME }) :
+				     0;
 
-	if (!order)
+	if (!order || other < 0)
 		return error__oom(err);
+	ranking->other = other;
 	for (size_t i = 0; i < ranking->count; i++)
 		order[i] = &ranking->frames[i];
 	/* The summaries are about to be counted again. */
@@ -145,17 +141,17 @@ int gathering__end_ranking(struct gathering *gathering, struct error *err)
 	return 0;
 }
 
-static int add_exact(struct slot_adder *adder, struct sums *into, const struct sums *from, bool own,
-		     struct error *err)
+static int add_exact(struct part_reader *reader, struct sums *into, const struct sums *from,
+		     bool own, struct error *err)
 {
-	const struct frame_ranking *ranking = &adder->reader.gathering->ranking;
+	const struct frame_ranking *ranking = &reader->gathering->ranking;
 	uint64_t others[MAX_SUMS_WIDTH], *sums = NULL;
 	bool has_others = false;
 	uint32_t last = 0;
 
 	memset(others, 0, from->width * sizeof(*others));
 	for (size_t row = 0; row < from->count; row++) {
-		uint32_t code = part_reader__frame(&adder->reader, from->ids[row], err);
+		uint32_t code = part_reader__frame(reader, from->ids[row], err);
 		uint32_t frame = (code & ~FRAME_IS_EXCESS) - FIRST_FRAME;
 		const uint64_t *values = sums__at(from, row);
 
@@ -173,48 +169,43 @@ static int add_exact(struct slot_adder *adder, struct sums *into, const struct s
 		for (size_t i = 0; sums && i < from->width; i++)
 			sums[i] += code & FRAME_IS_EXCESS ? -values[i] : values[i];
 	}
-	return own && has_others && sums__add(into, adder->other, others) ? error__oom(err) : 0;
+	return own && has_others && sums__add(into, ranking->other, others) ? error__oom(err) : 0;
 }
 
-static int add_block(struct slot_adder *adder, const struct summary_block *block, struct error *err)
+int part_reader__add(struct part_reader *reader, struct key_group *group, enum summary_table table,
+		     const struct sums *rows, struct error *err)
 {
-	const struct gathering *gathering = adder->reader.gathering;
-	const struct sums *tables = block->tables;
-	struct key_group *group;
-	int ret = part_reader__group(&adder->reader, block, &group, err);
-
-	if (ret || !group)
-		return ret;
-	if (!gathering__needs_stacks(gathering))
-		return add_exact(adder, &group->tables[TABLE_OWN], &tables[TABLE_OWN], true, err) ?:
-			       add_exact(adder, &group->tables[TABLE_CALLERS],
-					 &tables[TABLE_CALLERS], false, err);
-	return sums__merge(&group->tables[TABLE_OWN], &tables[TABLE_OWN]) ||
-			       sums__merge(&group->tables[TABLE_STACKS], &tables[TABLE_STACKS]) ?
-		       error__oom(err) :
-		       0;
+	if (!gathering__needs_stacks(reader->gathering))
+		return add_exact(reader, &group->tables[table], rows, table == TABLE_OWN, err);
+	return sums__merge(&group->tables[table], rows) ? error__oom(err) : 0;
 }
 
-static int add_part(struct slot_adder *adder, const struct history_part *part, struct error *err)
+static int add_part(struct part_reader *reader, const struct history_part *part, struct error *err)
 {
-	const struct gathering *gathering = adder->reader.gathering;
 	autosummary struct summary summary = EMPTY_SUMMARY;
-	struct profile *profile = adder->profile;
+	struct profile *profile = reader->gathering->profile;
+	unsigned int tables = gathering__tables(reader->gathering);
 	struct quality quality;
-	int ret =
-		history__load(adder->reader.history, part, tables_needed(gathering), &summary, err) ?:
-			part_reader__counts(&adder->reader, &summary, &quality, err);
+	int ret = history__load(reader->history, part, tables, &summary, err) ?:
+			  part_reader__counts(reader, &summary, &quality, err);
 
 	if (ret <= 0)
 		return ret;
 	profile->nr_summaries++;
 	profile->resolution = MAX(profile->resolution, resolution__length(part->resolution));
-	ret = profile__add_quality(profile, adder->slot, &quality);
+	ret = profile__add_quality(profile, slot_of(profile, part), &quality);
 	for (size_t i = 0; !ret && i < summary.nr_spans; i++)
 		ret = profile__cover(profile, summary.spans[i]);
 	ret = ret ? error__oom(err) : 0;
-	for (size_t i = 0; !ret && i < summary.nr_blocks; i++)
-		ret = add_block(adder, &summary.blocks[i], err);
+	for (size_t i = 0; !ret && i < summary.nr_blocks; i++) {
+		struct key_group *group;
+
+		ret = part_reader__group(reader, &summary.blocks[i], &group, err);
+		for (size_t table = 0; !ret && group && table < NR_SUMMARY_TABLES; table++)
+			if (tables & 1 << table)
+				ret = part_reader__add(reader, group, table,
+						       &summary.blocks[i].tables[table], err);
+	}
 	return ret;
 }
 
@@ -228,100 +219,108 @@ static int add_row(struct profile *profile, const struct key_group *group,
 		return stack;
 	profile__add_samples(profile, stack, values[0]);
 	for (size_t i = 1; i < group->tables->width; i++)
-		profile__add_weight(profile, stack, group->layout->members[i - 1], values[i],
-				    values[0]);
+		profile__add_weight(profile, stack, group->members[i - 1], values[i], values[0]);
 	return 0;
 }
 
-static int add_path(struct slot_adder *adder, const struct key_group *group,
-		    const struct profile_key *key, const uint32_t *steps, size_t length,
-		    const uint64_t *values, struct error *err)
+/* Turns the functions into frames in place. */
+static int add_stack(struct part_reader *reader, const struct key_group *group,
+		     const struct profile_key *key, uint32_t *frames, size_t depth,
+		     const uint64_t *values, struct error *err)
 {
-	const struct gathering *gathering = adder->reader.gathering;
-	size_t depth = path__to_stack(steps, length, adder->frames);
+	const struct gathering *gathering = reader->gathering;
 	int ret;
 
 	for (size_t i = 0; i < depth; i++) {
-		uint32_t code = part_reader__frame(&adder->reader, adder->frames[i], err);
+		uint32_t code = part_reader__frame(reader, frames[i], err);
 
 		if (code == FRAME_UNKNOWN)
 			return -err->code;
 		if (code == FRAME_UNUSED)
-			return database__explain(&adder->reader.history->database, -EBADMSG, err);
-		adder->frames[i] = code - FIRST_FRAME;
+			return reader->refuse(reader, err);
+		frames[i] = code - FIRST_FRAME;
 	}
-	ret = profile__passes(adder->profile, &gathering->query->filter, adder->frames, depth);
+	ret = profile__passes(gathering->profile, &gathering->query->filter, frames, depth);
 	if (ret > 0)
-		ret = add_row(adder->profile, group, key, adder->frames,
+		ret = add_row(gathering->profile, group, key, frames,
 			      gathering->flags & PROFILE_LEAF_ONLY ? 1 : depth, values);
 	return ret ? error__oom(err) : 0;
 }
 
-static int flush_stacks(struct slot_adder *adder, struct key_group *group,
+/* What a leaf has beyond its stacks was folded down to the leaf alone. */
+static int flush_stacks(struct part_reader *reader, struct key_group *group,
 			const struct profile_key *key, struct error *err)
 {
 	struct sums *own = &group->tables[TABLE_OWN], *stacks = &group->tables[TABLE_STACKS];
 	int ret = 0;
 
-	for (size_t row = 0, length; !ret && row < stacks->count; row++) {
-		const uint32_t *steps;
+	for (size_t row = 0; !ret && row < stacks->count; row++) {
+		const uint64_t *values = sums__at(stacks, row);
+		uint32_t *functions;
 		uint64_t *rest;
 
-		adder->steps.size = 0;
-		if (dictionary__path(&adder->reader.history->dictionary, stacks->ids[row],
-				     &adder->steps, &length, err))
+		reader->stack.size = 0;
+		if (reader->read_stack(reader, stacks->ids[row], &reader->stack, err))
 			return -err->code;
-		steps = (const uint32_t *)adder->steps.data;
-		rest = sums__row(own, steps[0]);
+		functions = (uint32_t *)reader->stack.data;
+		rest = sums__row(own, functions[0]);
 		if (!rest)
 			return error__oom(err);
+		if (rest[0] < values[0])
+			return reader->refuse(reader, err);
 		for (size_t i = 0; i < own->width; i++)
-			rest[i] -= sums__at(stacks, row)[i];
-		ret = add_path(adder, group, key, steps, length, sums__at(stacks, row), err);
+			rest[i] -= values[i];
+		ret = add_stack(reader, group, key, functions,
+				reader->stack.size / sizeof(*functions), values, err);
 	}
 	for (size_t row = 0; !ret && row < own->count; row++) {
+		uint32_t functions[] = { own->ids[row], FOLDED_FUNCTION };
 		const uint64_t *rest = sums__at(own, row);
 		uint64_t any = 0;
 
 		for (size_t i = 0; i < own->width; i++)
 			any |= rest[i];
 		if (any && !own->ids[row])
-			return database__explain(&adder->reader.history->database, -EBADMSG, err);
-		ret = any ? add_path(adder, group, key, &own->ids[row], 1, rest, err) : 0;
+			return reader->refuse(reader, err);
+		ret = any ? add_stack(reader, group, key, functions, 2, rest, err) : 0;
 	}
 	return ret;
 }
 
-static int flush_group(struct slot_adder *adder, struct key_group *group, struct error *err)
+static int flush_group(struct part_reader *reader, struct key_group *group, uint64_t slot,
+		       struct error *err)
 {
+	struct profile *profile = reader->gathering->profile;
 	struct profile_key key = group->key;
 
-	key.slot = adder->slot;
-	if (gathering__needs_stacks(adder->reader.gathering))
-		return flush_stacks(adder, group, profile__key(adder->profile, &key), err);
+	key.slot = slot;
+	if (gathering__needs_stacks(reader->gathering))
+		return flush_stacks(reader, group, profile__key(profile, &key), err);
 	for (size_t table = TABLE_OWN; table <= TABLE_CALLERS; table++) {
 		const struct sums *sums = &group->tables[table];
 		const struct profile_key *kept;
 
 		key.caller_only = table == TABLE_CALLERS;
-		kept = sums->count ? profile__key(adder->profile, &key) : NULL;
+		kept = sums->count ? profile__key(profile, &key) : NULL;
 		for (size_t row = 0; row < sums->count; row++)
-			if (add_row(adder->profile, group, kept, &sums->ids[row], 1,
-				    sums__at(sums, row)))
+			if (add_row(profile, group, kept, &sums->ids[row], 1, sums__at(sums, row)))
 				return error__oom(err);
 	}
 	return 0;
 }
 
-static int flush(struct slot_adder *adder, struct error *err)
+int part_reader__flush(struct part_reader *reader, uint64_t slot, struct error *err)
 {
-	for (size_t i = 0; i < adder->reader.nr_groups; i++) {
-		struct key_group *group = &adder->reader.groups[i];
+	for (size_t i = 0; i < reader->nr_groups; i++) {
+		struct sums *tables = reader->groups[i].tables;
 
-		if (group->tables[TABLE_OWN].count && flush_group(adder, group, err))
+		if (!tables[TABLE_OWN].count && !tables[TABLE_CALLERS].count &&
+		    !tables[TABLE_STACKS].count)
+			continue;
+		if (flush_group(reader, &reader->groups[i], slot, err))
 			return -err->code;
 		for (size_t table = 0; table < NR_SUMMARY_TABLES; table++)
-			sums__clear(&group->tables[table]);
+			sums__clear(&tables[table]);
 	}
 	return 0;
 }
@@ -329,25 +328,19 @@ static int flush(struct slot_adder *adder, struct error *err)
 int gathering__add(struct gathering *gathering, struct history *history,
 		   const struct history_parts *parts, struct error *err)
 {
-	static const struct location other = { .binary = OTHER_NAME, .function = OTHER_NAME };
-	autofree struct slot_adder *adder = calloc(1, sizeof(*adder));
-	int ret = gathering->ranking.count ? profile__frame(gathering->profile, &other) : 0;
+	autopart_reader struct part_reader reader = { 0 };
+	int ret = part_reader__begin(&reader, gathering, history, err);
 
-	if (!adder || ret < 0)
-		return error__oom(err);
-	adder->profile = gathering->profile;
-	adder->other = ret;
-	ret = part_reader__begin(&adder->reader, gathering, history, err);
 	for (size_t i = 0; !ret && i < parts->count; i++) {
-		adder->slot = slot_of(adder->profile, &parts->items[i]);
-		ret = observer__progress(&gathering->query->observer, "Reading summaries", i, parts->count, err) ?:
-			      add_part(adder, &parts->items[i], err);
+		uint64_t slot = slot_of(gathering->profile, &parts->items[i]);
+
+		ret = observer__progress(&gathering->query->observer, "Reading summaries", i,
+					 parts->count, err);
+		ret = ret ?: add_part(&reader, &parts->items[i], err);
 		if (!ret && (i + 1 == parts->count ||
-			     slot_of(adder->profile, &parts->items[i + 1]) != adder->slot))
-			ret = flush(adder, err);
+			     slot_of(gathering->profile, &parts->items[i + 1]) != slot))
+			ret = part_reader__flush(&reader, slot, err);
 	}
-	part_reader__release(&adder->reader);
-	buf__release(&adder->steps);
 	return ret;
 }
 

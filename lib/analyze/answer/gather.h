@@ -4,6 +4,8 @@
 
 #include "analyze/answer/part_reader.h"
 
+/* A bit for each enum summary_table that the question takes. */
+unsigned int gathering__tables(const struct gathering *gathering);
 /* Whether every history's parts must go through gathering__rank() before any is added. */
 bool gathering__needs_ranking(const struct gathering *gathering);
 
@@ -14,3 +16,8 @@ int gathering__end_ranking(struct gathering *gathering, struct error *err);
 int gathering__add(struct gathering *gathering, struct history *history,
 		   const struct history_parts *parts, struct error *err);
 void gathering__release(struct gathering *gathering);
+
+/* Rows of one slot are added to their groups, and then become the profile's all at once. */
+int part_reader__add(struct part_reader *reader, struct key_group *group, enum summary_table table,
+		     const struct sums *rows, struct error *err);
+int part_reader__flush(struct part_reader *reader, uint64_t slot, struct error *err);

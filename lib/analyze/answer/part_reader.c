@@ -9,13 +9,39 @@
 #define MAX_NOTICES 5
 #define LEFT_OUT UINT64_MAX
 
+static int read_path(struct part_reader *reader, uint32_t id, struct buf *out, struct error *err)
+{
+	uint32_t *functions;
+	size_t length;
+
+	reader->steps.size = 0;
+	if (dictionary__path(&reader->history->dictionary, id, &reader->steps, &length, err))
+		return -err->code;
+	functions = buf__reserve(out, (length + 1) * sizeof(*functions));
+	if (!functions)
+		return error__oom(err);
+	out->size += path__to_stack((uint32_t *)reader->steps.data, length, functions) *
+		     sizeof(*functions);
+	return 0;
+}
+
+static int refuse_history(struct part_reader *reader, struct error *err)
+{
+	return database__explain(&reader->history->database, -EBADMSG, err);
+}
+
 int part_reader__begin(struct part_reader *reader, struct gathering *gathering,
 		       struct history *history, struct error *err)
 {
 	int64_t last;
 
-	*reader = (struct part_reader){ gathering, history, .group_of_key.width = 1,
-					.last_function = -1, .counts_seen.width = 1 };
+	*reader = (struct part_reader){ gathering,
+					history,
+					read_path,
+					refuse_history,
+					.group_of_key.width = 1,
+					.last_function = -1,
+					.counts_seen.width = 1 };
 	if (database__number(&history->database, "SELECT max(id) FROM functions", NO_NUMBERS, &last,
 			     err))
 		return -err->code;
@@ -36,7 +62,9 @@ void part_reader__release(struct part_reader *reader)
 	free(reader->frames);
 	sums__release(&reader->group_of_key);
 	sums__release(&reader->counts_seen);
-	interner__release(&reader->layouts);
+	buf__release(&reader->steps);
+	buf__release(&reader->stack);
+	interner__release(&reader->member_lists);
 	interner__release(&reader->group_names);
 }
 
@@ -65,49 +93,24 @@ static struct event_set *take_set(struct profile *profile, const char *text, siz
 						 names.size / sizeof(char *), of_file);
 }
 
-const struct row_layout *gathering__layout(const struct gathering *gathering, const char *text,
-					   size_t size, struct interner *kept)
+/* Gives the profile's member for each of a group's names, kept in the reader; or NULL. */
+static const int *take_group(struct part_reader *reader, const struct event_set *set, size_t count)
 {
-	struct profile *profile = gathering->profile;
-	struct row_layout layout = { 0 };
-	const struct event_set *set;
+	struct profile *profile = reader->gathering->profile;
+	int members[MAX_SUMS_WIDTH - 1] = { 0 };
 
-	if (*key__field(text, size, FIELD_EVENT)) {
-		set = take_set(profile, text, size, FIELD_EVENT, true);
-		if (!set)
+	for (size_t i = 0; i < count; i++)
+		if ((members[i] = profile__member(profile, set->names[i], "count")) < 0)
 			return NULL;
-		layout.events = set->id;
-	}
-	set = take_set(profile, text, size, FIELD_MEMBER, false);
-	if (!set)
-		return NULL;
-	layout.group = set->id;
-	layout.nr_members = MIN(set->count, ARRAY_SIZE(layout.members));
-	for (size_t i = 0; i < layout.nr_members; i++)
-		if ((layout.members[i] = profile__member(profile, set->names[i], "count")) < 0)
-			return NULL;
-	for (size_t i = 1; i < layout.nr_members; i++) {
-		struct profile_member *member = &profile->members[layout.members[i]];
+	for (size_t i = 1; i < count; i++) {
+		struct profile_member *member = &profile->members[members[i]];
 
 		member->read |= !member->hidden && strcmp(member->name, WALL_EVENT) != 0 &&
 				!profile__samples_source(profile, (struct counted_with){ set, set },
-							 layout.members[i])
+							 members[i])
 					 .column;
 	}
-	return interner__add(kept, &layout,
-			     offsetof(struct row_layout, members) + layout.nr_members * sizeof(int),
-			     NULL);
-}
-
-static const struct profile_key *project(const struct gathering *gathering, const char *text,
-					 size_t size, const struct row_layout *layout)
-{
-	struct profile_key key = { .group = layout->group, .events = layout->events };
-
-	for (int id = 0; id < NR_STORED_DIMENSIONS; id++)
-		if (gathering->flags & 1 << id)
-			key.values[id] = key__field(text, size, dimensions[id].field);
-	return profile__key(gathering->profile, &key);
+	return interner__add(&reader->member_lists, members, count * sizeof(*members), NULL);
 }
 
 static struct column_source find_ranked(const struct gathering *gathering,
@@ -119,8 +122,8 @@ static struct column_source find_ranked(const struct gathering *gathering,
 	bool by_time = !strcasecmp(name, CPU_TIME_EVENT);
 	struct column_source time = profile__time_source(profile, with);
 
-	for (size_t i = 0; i < group->layout->nr_members; i++) {
-		size_t member = group->layout->members[i];
+	for (size_t i = 0; i < group->tables->width - 1; i++) {
+		size_t member = group->members[i];
 
 		if (by_time ? time.column == 1 + member :
 			      event__is_named(profile->members[member].name, name))
@@ -129,27 +132,42 @@ static struct column_source find_ranked(const struct gathering *gathering,
 	return (struct column_source){ 0, by_time ? time.factor : 0 };
 }
 
-/* Gives the group's number from 1, or 0 without memory. */
-static size_t find_group(struct part_reader *reader, const char *text, size_t size)
+size_t part_reader__find_group(struct part_reader *reader, const char *text, size_t size)
 {
-	const struct row_layout *layout =
-		gathering__layout(reader->gathering, text, size, &reader->layouts);
-	const struct profile_key *key =
-		layout ? project(reader->gathering, text, size, layout) : NULL;
+	struct profile *profile = reader->gathering->profile;
+	const struct profile_key *key;
+	struct profile_key wanted = { 0 };
+	const struct event_set *set;
 	struct key_group *group;
-	size_t number;
+	size_t number, count;
 
+	if (*key__field(text, size, FIELD_EVENT)) {
+		set = take_set(profile, text, size, FIELD_EVENT, true);
+		if (!set)
+			return 0;
+		wanted.events = set->id;
+	}
+	set = take_set(profile, text, size, FIELD_MEMBER, false);
+	if (!set)
+		return 0;
+	wanted.group = set->id;
+	for (int id = 0; id < NR_STORED_DIMENSIONS; id++)
+		if (reader->gathering->flags & 1 << id)
+			wanted.values[id] = key__field(text, size, dimensions[id].field);
+	key = profile__key(profile, &wanted);
 	if (!key || !interner__add(&reader->group_names, &key, sizeof(key), &number))
 		return 0;
 	if (number < reader->nr_groups)
 		return number + 1;
+
+	count = MIN(set->count, MAX_SUMS_WIDTH - 1);
 	group = ARRAY_APPEND(reader->groups, reader->nr_groups);
-	if (!group)
+	if (!group || !(group->members = take_group(reader, set, count)))
 		return 0;
-	*group = (struct key_group){ *key, .layout = layout };
-	group->ranked = find_ranked(reader->gathering, group);
+	group->key = *key;
 	for (size_t table = 0; table < NR_SUMMARY_TABLES; table++)
-		group->tables[table].width = 1 + layout->nr_members;
+		group->tables[table].width = 1 + count;
+	group->ranked = find_ranked(reader->gathering, group);
 	return reader->nr_groups;
 }
 
@@ -168,7 +186,7 @@ int part_reader__group(struct part_reader *reader, const struct summary_block *b
 			return -err->code;
 		gathering->has_other |= key__is_folded(text, size);
 		*number = passes(&gathering->query->filter, text, size) ?
-				  find_group(reader, text, size) :
+				  part_reader__find_group(reader, text, size) :
 				  LEFT_OUT;
 	}
 	if (!number || !*number)
@@ -176,7 +194,7 @@ int part_reader__group(struct part_reader *reader, const struct summary_block *b
 	if (*number == LEFT_OUT)
 		return 0;
 	if (reader->groups[*number - 1].tables->width != block->tables->width)
-		return database__explain(&reader->history->database, -EBADMSG, err);
+		return refuse_history(reader, err);
 	*group = &reader->groups[*number - 1];
 	return 0;
 }
@@ -202,10 +220,13 @@ uint32_t gathering__frame(const struct gathering *gathering, const struct stored
 
 uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t id, struct error *err)
 {
-	struct stored_function function = { LOCATION_USER, FOLDED_NAME, FOLDED_NAME };
+	/* Function 0 stands for frames that were folded away, or else for those that a fleet lumps.
+	 */
+	const char *name = gathering__needs_stacks(reader->gathering) ? FOLDED_NAME : OTHER_NAME;
+	struct stored_function function = { LOCATION_USER, name, name };
 
 	if (id > reader->last_function) {
-		database__explain(&reader->history->database, -EBADMSG, err);
+		reader->refuse(reader, err);
 		return FRAME_UNKNOWN;
 	}
 	if (id != FOLDED_FUNCTION &&

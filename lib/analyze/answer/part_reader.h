@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Says what one history's keys, functions and counts are in a profile. */
+/* Says what the keys, functions and counts of one history, or of a fleet, are in a profile. */
 #pragma once
 
 #include "analyze/history/history.h"
@@ -10,6 +10,7 @@
 struct frame_ranking {
 	struct frame_rank *frames;
 	size_t count;
+	uint32_t other; /* the frame for those that are not kept */
 };
 
 struct gathering {
@@ -28,30 +29,25 @@ static inline bool gathering__needs_stacks(const struct gathering *gathering)
 	       gathering->query->filter.lists[DIM_FUNCTION].count;
 }
 
-/* What the weights of a block's rows are. It ends after its last member. */
-struct row_layout {
-	const char *group, *events; /* as in a profile's key */
-	size_t nr_members;
-	int members[MAX_SUMS_WIDTH - 1]; /* the profile's */
-};
-
-/* From the fields of a key. Equal ones have one address in kept. NULL without memory. */
-const struct row_layout *gathering__layout(const struct gathering *gathering, const char *text,
-					   size_t size, struct interner *kept);
-
 /* Where the sums go of all the keys that a question does not tell apart. */
 struct key_group {
-	struct profile_key key; /* but for its slot */
-	const struct row_layout *layout;
+	struct profile_key key;	     /* but for its slot */
+	const int *members;	     /* the profile's, for each weight of a row */
 	struct column_source ranked; /* in its rows, the weight that the answer goes by */
 	struct sums tables[NR_SUMMARY_TABLES];
 };
 
 struct part_reader {
 	struct gathering *gathering;
-	struct history *history;
+	struct history *history; /* NULL for a fleet, whose frames are all filled in beforehand */
+	/* Appends a stack's functions as uint32_t, at least one and the leaf first. */
+	int (*read_stack)(struct part_reader *reader, uint32_t id, struct buf *out,
+			  struct error *err);
+	/* Gives the error for sums that do not fit together. */
+	int (*refuse)(struct part_reader *reader, struct error *err);
+	struct buf steps, stack;
 	struct sums group_of_key; /* from 1; UINT64_MAX if the filter leaves it out */
-	struct interner layouts, group_names;
+	struct interner member_lists, group_names;
 	struct key_group *groups;
 	size_t nr_groups;
 	uint32_t *frames; /* by function: see below */
@@ -65,12 +61,13 @@ int part_reader__begin(struct part_reader *reader, struct gathering *gathering,
 		       struct history *history, struct error *err);
 void part_reader__release(struct part_reader *reader);
 
+/* Finds or adds the group of a key's fields. Gives its number from 1, or 0 without memory. */
+size_t part_reader__find_group(struct part_reader *reader, const char *text, size_t size);
 /* group is NULL if the filter leaves the block out, and lasts until the next call. */
 int part_reader__group(struct part_reader *reader, const struct summary_block *block,
 		       struct key_group **group, struct error *err);
 
-/* A function comes to one of the profile's frames, counted from FIRST_FRAME, with this flag or not.
- */
+/* A function comes to a frame of the profile, counted from FIRST_FRAME, with this flag or not. */
 #define FRAME_IS_EXCESS (UINT32_C(1) << 31)
 enum {
 	FRAME_UNKNOWN,

@@ -281,17 +281,3 @@ int profile__read(struct profile *profile, const struct selection *selection, un
 					  strerror(symbols__fetch_error(symbols)));
 	return 0;
 }
-
-int profile__build(const struct selection *selection, unsigned int flags, struct profile **out,
-		   struct error *err)
-{
-	CLEANUP(profile__free) struct profile *profile = profile__new(selection->query->step);
-	int ret = profile ? profile__read(profile, selection, flags, err) : error__oom(err);
-
-	if (ret)
-		return ret;
-	if (profile__finish(profile, selection->query))
-		return error__oom(err);
-	*out = TAKE_PTR(profile);
-	return 0;
-}

@@ -8,6 +8,3 @@
 /* Adds the files' samples to a profile that has the query's step, and does not finish it. */
 int profile__read(struct profile *profile, const struct selection *selection, unsigned int flags,
 		  struct error *err);
-/* profile__new(), profile__read() and profile__finish(). It does not refer to the selection. */
-int profile__build(const struct selection *selection, unsigned int flags, struct profile **profile,
-		   struct error *err);
