@@ -36,99 +36,99 @@ char *export__frame_name(const struct location *frame)
 	return asprintf(&bracketed, "[%s]", binary) < 0 ? NULL : export__printable(bracketed);
 }
 
-static int add_label(struct flame *flame, char *name, const char *binary, enum label_kind kind)
+static int add_frame(struct flame *flame, char *name, const char *binary, enum flame_kind kind)
 {
-	struct flame_label *label = name ? ARRAY_APPEND(flame->labels, flame->nr_labels) : NULL;
+	struct flame_frame *shown = name ? ARRAY_APPEND(flame->frames, flame->nr_frames) : NULL;
 
-	if (!label) {
+	if (!shown) {
 		free(name);
 		return -ENOMEM;
 	}
-	*label = (struct flame_label){ name, last_component(binary), kind, flame->nr_labels - 1 };
+	*shown = (struct flame_frame){ name, last_component(binary), kind, flame->nr_frames - 1 };
 	return 0;
 }
 
-static enum label_kind kind_of(const struct location *frame)
+static enum flame_kind kind_of(const struct location *frame)
 {
 	if (!strcmp(frame->function, "[truncated]") || !strcmp(frame->function, "[folded]"))
-		return LABEL_CUT;
+		return FLAME_CUT;
 	if (frame->kind == LOCATION_KERNEL)
-		return LABEL_KERNEL;
+		return FLAME_KERNEL;
 	if (!has_symbol(frame))
-		return LABEL_UNKNOWN;
-	return frame->kind == LOCATION_USER ? LABEL_USER : LABEL_RUNTIME;
+		return FLAME_UNKNOWN;
+	return frame->kind == LOCATION_USER ? FLAME_USER : FLAME_RUNTIME;
 }
 
-static int add_frame_labels(struct flame *flame, const struct profile *profile)
+static int add_locations(struct flame *flame, const struct profile *profile)
 {
 	for (size_t i = 0; i < profile->nr_frames; i++) {
 		const struct location *frame = &profile->frames[i];
 
-		if (add_label(flame, export__frame_name(frame), frame->binary, kind_of(frame)))
+		if (add_frame(flame, export__frame_name(frame), frame->binary, kind_of(frame)))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-/* Takes the rows' labels from *storage on. */
+/* Takes the rows' frames from *storage on. */
 static int add_rows(struct flame *flame, const struct profile *profile, uint32_t side,
 		    uint32_t **storage)
 {
 	__attribute__((cleanup(numbers__clear))) struct numbers *comms = NULL;
-	size_t first_frame = flame->nr_labels;
+	size_t first_frame = flame->nr_frames;
 
-	if (add_frame_labels(flame, profile))
+	if (add_locations(flame, profile))
 		return -ENOMEM;
 	for (size_t i = 0; i < profile->nr_stacks; i++) {
 		const struct profile_stack *stack = &profile->stacks[i];
 		const char *comm =
 			*stack->key->values[DIM_COMM] ? stack->key->values[DIM_COMM] : UNKNOWN_NAME;
-		uint64_t *label = numbers__get(&comms, comm, strlen(comm));
+		uint64_t *shown = numbers__get(&comms, comm, strlen(comm));
 
-		if (!label)
+		if (!shown)
 			return -ENOMEM;
-		if (!*label) {
-			if (add_label(flame, export__printable(comm), "", LABEL_PROCESS))
+		if (!*shown) {
+			if (add_frame(flame, export__printable(comm), "", FLAME_PROCESS))
 				return -ENOMEM;
-			*label = flame->nr_labels;
+			*shown = flame->nr_frames;
 		}
 		flame->rows[flame->nr_rows++] =
 			(struct flame_row){ *storage, stack->depth + 1, side, i };
-		*(*storage)++ = *label - 1;
+		*(*storage)++ = *shown - 1;
 		for (uint32_t left = stack->depth; left; left--)
 			*(*storage)++ = first_frame + stack->frames[left - 1];
 	}
 	return 0;
 }
 
-static int compare_labels(const void *left, const void *right)
+static int compare_frames(const void *left, const void *right)
 {
-	const struct flame_label *a = left, *b = right;
+	const struct flame_frame *a = left, *b = right;
 
 	return strcmp(a->name, b->name) ?: strcmp(a->binary, b->binary) ?: (int)(a->kind - b->kind);
 }
 
-/* Sorts the labels and joins the equal ones, so that rows can be compared by number. */
-static int rank_labels(struct flame *flame, size_t nr_stored, bool by_name)
+/* Sorts the frames and joins the equal ones, so that rows can be compared by number. */
+static int rank_frames(struct flame *flame, size_t nr_stored, bool by_name)
 {
-	autofree uint32_t *ranks = calloc(flame->nr_labels, sizeof(*ranks));
+	autofree uint32_t *ranks = calloc(flame->nr_frames, sizeof(*ranks));
 	size_t kept = 0;
 
 	if (!ranks)
 		return -ENOMEM;
-	qsort(flame->labels, flame->nr_labels, sizeof(*flame->labels), compare_labels);
-	for (size_t i = 0; i < flame->nr_labels; i++) {
-		const struct flame_label label = flame->labels[i];
-		const struct flame_label *last = kept ? &flame->labels[kept - 1] : NULL;
+	qsort(flame->frames, flame->nr_frames, sizeof(*flame->frames), compare_frames);
+	for (size_t i = 0; i < flame->nr_frames; i++) {
+		const struct flame_frame shown = flame->frames[i];
+		const struct flame_frame *last = kept ? &flame->frames[kept - 1] : NULL;
 
 		if (last &&
-		    !(by_name ? strcmp(last->name, label.name) : compare_labels(last, &label)))
-			free(label.name);
+		    !(by_name ? strcmp(last->name, shown.name) : compare_frames(last, &shown)))
+			free(shown.name);
 		else
-			flame->labels[kept++] = label;
-		ranks[label.origin] = kept - 1;
+			flame->frames[kept++] = shown;
+		ranks[shown.origin] = kept - 1;
 	}
-	flame->nr_labels = kept;
+	flame->nr_frames = kept;
 	for (size_t i = 0; i < nr_stored; i++)
 		flame->storage[i] = ranks[flame->storage[i]];
 	return 0;
@@ -138,7 +138,7 @@ uint32_t flame_row__shared(const struct flame_row *a, const struct flame_row *b)
 {
 	uint32_t shared = 0, most = MIN(a->depth, b->depth);
 
-	while (shared < most && a->labels[shared] == b->labels[shared])
+	while (shared < most && a->frames[shared] == b->frames[shared])
 		shared++;
 	return shared;
 }
@@ -150,7 +150,7 @@ static int compare_rows(const void *left, const void *right)
 
 	if (at == a->depth || at == b->depth)
 		return (a->depth > b->depth) - (a->depth < b->depth);
-	return a->labels[at] < b->labels[at] ? -1 : 1;
+	return a->frames[at] < b->frames[at] ? -1 : 1;
 }
 
 const struct flame_row *flame__run_end(const struct flame *flame, const struct flame_row *row)
@@ -182,7 +182,7 @@ int flame__build(struct flame *flame, const struct profile *const *profiles, siz
 	for (size_t side = 0; side < nr_profiles; side++)
 		if (add_rows(flame, profiles[side], side, &storage))
 			return -ENOMEM;
-	if (rank_labels(flame, nr_stored, by_name))
+	if (rank_frames(flame, nr_stored, by_name))
 		return -ENOMEM;
 	qsort(flame->rows, nr_rows, sizeof(*flame->rows), compare_rows);
 	return 0;
@@ -190,9 +190,9 @@ int flame__build(struct flame *flame, const struct profile *const *profiles, siz
 
 void flame__release(struct flame *flame)
 {
-	for (size_t i = 0; i < flame->nr_labels; i++)
-		free(flame->labels[i].name);
-	free(flame->labels);
+	for (size_t i = 0; i < flame->nr_frames; i++)
+		free(flame->frames[i].name);
+	free(flame->frames);
 	free(flame->rows);
 	free(flame->storage);
 }

@@ -5,32 +5,32 @@
 #include "analyze/profile/profile.h"
 
 /* The page knows these by number. */
-enum label_kind {
-	LABEL_PROCESS,
-	LABEL_USER,
-	LABEL_KERNEL,
-	LABEL_UNKNOWN,
-	LABEL_RUNTIME,
-	LABEL_CUT, /* stands for callers that are not known */
+enum flame_kind {
+	FLAME_PROCESS,
+	FLAME_USER,
+	FLAME_KERNEL,
+	FLAME_UNKNOWN,
+	FLAME_RUNTIME,
+	FLAME_CUT, /* stands for callers that are not known */
 };
 
-struct flame_label {
+struct flame_frame {
 	char *name;	    /* printable */
 	const char *binary; /* its last component, raw; "" for a process */
-	enum label_kind kind;
+	enum flame_kind kind;
 	uint32_t origin; /* its index before sorting */
 };
 
 struct flame_row {
-	uint32_t *labels; /* the process, then the frames */
+	uint32_t *frames; /* the process, and then from the root down */
 	uint32_t depth;
 	uint32_t side; /* which profile */
 	size_t stack;
 };
 
 struct flame {
-	struct flame_label *labels; /* distinct, by name */
-	size_t nr_labels;
+	struct flame_frame *frames; /* distinct, by name */
+	size_t nr_frames;
 	struct flame_row
 		*rows; /* a row comes before those that extend it; equal ones are adjacent */
 	size_t nr_rows;
@@ -39,12 +39,12 @@ struct flame {
 
 #define autoflame __attribute__((cleanup(flame__release)))
 
-/* With by_name, labels that differ only in binary or kind are one. Gives 0 or -ENOMEM. */
+/* With by_name, frames that differ only in binary or kind are one. Gives 0 or -ENOMEM. */
 int flame__build(struct flame *flame, const struct profile *const *profiles, size_t nr_profiles,
 		 bool by_name);
 void flame__release(struct flame *flame);
 
-/* How many labels two rows share at their root. */
+/* How many frames two rows share at their root. */
 uint32_t flame_row__shared(const struct flame_row *a, const struct flame_row *b);
 /* The end of the run of rows that equal this one. */
 const struct flame_row *flame__run_end(const struct flame *flame, const struct flame_row *row);

@@ -24,7 +24,7 @@ static void add_line(struct buf *out, const struct flame *flame, const struct fl
 	for (uint32_t i = 0; i < row->depth; i++) {
 		if (i)
 			buf__add(out, ";", 1);
-		add_name(out, flame->labels[row->labels[i]].name);
+		add_name(out, flame->frames[row->frames[i]].name);
 	}
 	buf__printf(out, " %" PRIu64 "\n", weight);
 }

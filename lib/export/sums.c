@@ -11,12 +11,18 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "export/flame.h"
-#include "export/sums_slots.h"
 
 /* One of the profile's stacks, by where the page has it. Equal ones are summed. */
 struct sums_cell {
 	uint32_t stack, slot, tags;
 	size_t source;
+};
+
+/* Slot i begins at start + i * step. The range cuts the first and the last. */
+struct sums_slots {
+	struct range range;
+	uint64_t start, step;
+	size_t count; /* at least 1 */
 };
 
 struct sums_writer {
@@ -138,17 +144,17 @@ static json_t *frames_json(const struct flame *flame)
 	autojson json_t *binaries = json_array(), *binary_of = json_array();
 	autojson json_t *families = json_array();
 
-	for (size_t i = 0; i < flame->nr_labels; i++) {
-		const struct flame_label *label = &flame->labels[i];
-		uint64_t *binary = numbers__get(&known, label->binary, strlen(label->binary));
+	for (size_t i = 0; i < flame->nr_frames; i++) {
+		const struct flame_frame *frame = &flame->frames[i];
+		uint64_t *binary = numbers__get(&known, frame->binary, strlen(frame->binary));
 
 		if (!binary ||
-		    (!*binary && (json_array_append_new(binaries, sums__text(label->binary)) ||
-				  json_array_append_new(families, family_json(label->binary)))))
+		    (!*binary && (json_array_append_new(binaries, sums__text(frame->binary)) ||
+				  json_array_append_new(families, family_json(frame->binary)))))
 			return NULL;
 		*binary = *binary ?: json_array_size(binaries);
-		if (json_array_append_new(names, json_string(label->name)) ||
-		    json_array_append_new(kinds, json_integer(label->kind)) ||
+		if (json_array_append_new(names, json_string(frame->name)) ||
+		    json_array_append_new(kinds, json_integer(frame->kind)) ||
 		    json_array_append_new(binary_of, json_integer(*binary - 1)))
 			return NULL;
 	}
@@ -214,13 +220,150 @@ static int write_stacks(struct sums_writer *writer, struct buf *out)
 			stack += !!last;
 			buf__printf(out, "%s%u,%u", last ? "," : "", shared, row->depth - shared);
 			for (uint32_t at = shared; at < row->depth; at++)
-				buf__printf(out, ",%u", row->labels[at]);
+				buf__printf(out, ",%u", row->frames[at]);
 		}
 		writer->cells[i] = (struct sums_cell){ stack, 0, tags, row->stack };
 		last = row;
 	}
 	buf__printf(out, "],\n");
 	return 0;
+}
+
+static const struct {
+	const char *name;
+	int ideal;
+	bool when_flawed; /* it is left out while it is ideal */
+} shares[] = {
+	{ "Lost", 0, false },	      { "Throttled", 0, false }, { "Multiplexed", 0, false },
+	{ "Whole stacks", 1, false }, { "Named", 1, false },	 { "Folded", 0, true },
+};
+
+/* One of those shares, and in samples what it is a share of. */
+static struct quality_part share_in(const struct quality *quality, size_t share)
+{
+	const uint64_t *counts = quality->counts;
+	const struct quality_part parts[ARRAY_SIZE(shares)] = {
+		{ quality__taken(quality), .share = quality__lost_share(quality) },
+		{ counts[QUALITY_RECORDED_TIME], .share = quality__throttled_share(quality) },
+		{ counts[QUALITY_ENABLED_TIME], .share = quality__multiplexed_share(quality) },
+		quality__stacks(quality),
+		quality__names(quality),
+		{ counts[QUALITY_SAMPLES], .share = quality__folded_share(quality) },
+	};
+
+	return parts[share];
+}
+
+/* The profile's own slots, or runs of them if they are more than most. */
+static struct sums_slots fit_slots(const struct profile *profile, struct range range, size_t most)
+{
+	struct sums_slots slots = { range, range.since, MAX(range__length(&range), 1), 1 };
+	uint64_t end = range.since + slots.step;
+
+	for (uint64_t step = profile->step; step && most > 1; step *= 2) {
+		slots = (struct sums_slots){ range, range.since / step * step, step,
+					     (end - 1) / step - range.since / step + 1 };
+		if (slots.count <= most)
+			break;
+	}
+	return slots;
+}
+
+static size_t slot_of(const struct sums_slots *slots, uint64_t time)
+{
+	return MIN((MAX(time, slots->start) - slots->start) / slots->step, slots->count - 1);
+}
+
+static json_t *milliseconds(uint64_t ns)
+{
+	uint64_t whole = ns / MSEC;
+
+	/* In two parts, as a double cannot hold the nanoseconds since 1970. */
+	return json_real((double)whole + (double)(ns % MSEC) / MSEC);
+}
+
+static void add_share(json_t *list, const char *name, json_t *part, json_t *whole, int ideal,
+		      json_t *cause)
+{
+	json_array_append_new(list, json_pack("{ss so so si so*}", "name", name, "part", part,
+					      "whole", whole, "ideal", ideal, "cause", cause));
+}
+
+static json_t *shares_json(const struct profile *profile, const struct quality *by_slot,
+			   size_t count)
+{
+	json_t *list = json_array();
+
+	for (size_t s = 0; s < ARRAY_SIZE(shares); s++) {
+		struct quality_part all = share_in(&profile->quality, s);
+		json_t *part, *whole;
+
+		if (shares[s].when_flawed && all.share == shares[s].ideal)
+			continue;
+		part = json_array();
+		whole = json_array();
+		for (size_t i = 0; i < count; i++) {
+			struct quality_part slot = share_in(&by_slot[i], s);
+
+			json_array_append_new(part, json_real(slot.share * slot.samples));
+			json_array_append_new(whole, json_real(slot.samples));
+		}
+		add_share(list, shares[s].name, part, whole, shares[s].ideal,
+			  all.cause ? json_sprintf("Of the rest, mostly: %s. %s", all.cause,
+						   all.cure ?: "") :
+				      NULL);
+	}
+	return list;
+}
+
+static uint64_t overlap(struct range a, struct range b)
+{
+	return MAX(MIN(a.until, b.until), MAX(a.since, b.since)) - MAX(a.since, b.since);
+}
+
+/* The members of SumsData that go by time. NULL without memory. */
+static json_t *slots_json(const struct sums_slots *slots, const struct profile *profile)
+{
+	autofree struct quality *by_slot = calloc(slots->count, sizeof(*by_slot));
+	autojson json_t *samples = json_array(), *lost = json_array(), *recorded = json_array();
+	autojson json_t *missed = json_array(), *lengths = json_array();
+	time_t start = slots->start / SEC;
+	struct tm local;
+	json_t *quality;
+
+	if (!by_slot || !localtime_r(&start, &local))
+		return NULL;
+	if (!profile->step)
+		by_slot[0] = profile->quality;
+	for (size_t i = 0; i < profile->nr_slots; i++)
+		quality__add(&by_slot[slot_of(slots, profile->slots[i].start)],
+			     &profile->slots[i].quality);
+
+	for (size_t i = 0; i < slots->count; i++) {
+		uint64_t since = slots->start + i * slots->step, covered = 0;
+		struct range slot = { since, since + slots->step };
+
+		for (size_t c = 0; c < profile->nr_covered; c++)
+			covered += overlap(slot, profile->covered[c]);
+		json_array_append_new(samples,
+				      json_real(by_slot[i].counts[QUALITY_SAMPLES] +
+						by_slot[i].counts[QUALITY_MEMBER_SAMPLES]));
+		json_array_append_new(lost, json_real(by_slot[i].counts[QUALITY_LOST]));
+		json_array_append_new(recorded, milliseconds(covered));
+		json_array_append_new(lengths, json_real(overlap(slot, slots->range)));
+		json_array_append_new(
+			missed, json_real(MAX(overlap(slot, slots->range), covered) - covered));
+	}
+	quality = shares_json(profile, by_slot, slots->count);
+	if (profile->gap_share > 0)
+		add_share(quality, "Not recorded", json_incref(missed), json_incref(lengths), 0,
+			  NULL);
+	return json_pack(
+		"{so so so so so s{sO sO sO} so}", "since", milliseconds(slots->range.since),
+		"until", milliseconds(slots->range.until), "start", milliseconds(slots->start),
+		"step", milliseconds(slots->step), "utcOffset",
+		profile->has_clock ? json_integer(local.tm_gmtoff) : json_null(), "slots",
+		"samples", samples, "lost", lost, "recorded", recorded, "quality", quality);
 }
 
 static int compare_cells(const void *left, const void *right)
@@ -269,7 +412,7 @@ static void write_cells(struct sums_writer *writer, const struct sums_slots *slo
 
 	for (size_t i = 0; i < writer->flame.nr_rows; i++)
 		writer->cells[i].slot =
-			sums_slots__of(slots, profile->stacks[writer->cells[i].source].key->slot);
+			slot_of(slots, profile->stacks[writer->cells[i].source].key->slot);
 	qsort(writer->cells, writer->flame.nr_rows, sizeof(*writer->cells), compare_cells);
 
 	buf__printf(out, ",\n\"cells\":{");
@@ -309,10 +452,10 @@ int sums__write(const struct profile *profile, const struct sums_options *option
 
 	timeless = out->size;
 	for (size_t most = options->max_slots; most;) {
-		struct sums_slots slots = sums_slots__fit(profile, options->range, most);
+		struct sums_slots slots = fit_slots(profile, options->range, most);
 
 		out->size = timeless;
-		sums__write_members(sums_slots__json(&slots, profile), out);
+		sums__write_members(slots_json(&slots, profile), out);
 		write_cells(&writer, &slots, out);
 		if (out->failed)
 			return error__oom(err);

@@ -9,8 +9,8 @@ struct sums_options {
 	struct range range;	       /* what was asked for, with both ends */
 	const struct strings *notices; /* that came while the profile was made */
 	size_t max_slots;
-	size_t max_size; /* slots are joined until it fits, and it fails with -E2BIG if one does not
-			  */
+	/* Slots are joined until it fits, and it fails with -E2BIG if even one does not. */
+	size_t max_size;
 };
 
 /* Appends JSON that holds no '<', and so can stand in a script element. */

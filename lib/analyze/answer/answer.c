@@ -4,7 +4,6 @@
 #include "analyze/answer/fleet.h"
 #include "analyze/answer/folders.h"
 #include "analyze/answer/gather.h"
-#include "analyze/answer/twins.h"
 #include "analyze/history/key.h"
 #include "analyze/history/salvage.h"
 #include "analyze/profile/build.h"
@@ -28,7 +27,7 @@ struct answering {
 static int survey(struct answering *answer, struct error *err)
 {
 	return summed_folders__survey(&answer->folders, &answer->found, &answer->query, err) ?:
-		       summed_folders__part_twins(&answer->folders, &answer->query, err);
+		       summed_folders__separate_copies(&answer->folders, &answer->query, err);
 }
 
 static int begin(struct answering *answer, const struct query *query, struct error *err)

@@ -17,6 +17,5 @@ int answer__profile(const struct query *query, unsigned int flags, struct profil
 int answer__selection(const struct query *query, const char *what, struct selection **selection,
 		      struct error *err);
 
-/* The time for which there are files or summaries, within the range or not; a fleet's, within it.
- */
+/* The time that has files or summaries, within the range or not; for a fleet, within it. */
 int answer__recorded(const struct query *query, struct range *recorded, struct error *err);

@@ -41,6 +41,10 @@ bool summed_folder__give_up(struct summed_folder *folder, const struct query *qu
 
 bool summed_folder__has_origin(const struct summed_folder *folder, uint64_t origin);
 
+/* Makes holes in the plans, so that what several hold counts once, and what one holds is kept. */
+int summed_folders__separate_copies(struct summed_folders *folders, const struct query *query,
+				    struct error *err);
+
 /* Adds to a profile what the plans leave to the files. */
 int summed_folders__read_files(const struct summed_folders *folders,
 			       const struct found_files *found, const struct query *query,

@@ -253,7 +253,7 @@ static void add_ranked(struct buf *sql, const struct fleet_question *question)
 	const char *wanted =
 		filter__weight(question->filter, all->count ? all->items[question->leading] : "");
 	autobuf struct buf names = { 0 }, cycles = { 0 };
-	char time[EVENT_LABEL_MAX + sizeof(TIME_OF)];
+	char time[EVENT_TEXT_MAX + sizeof(TIME_OF)];
 
 	add_name(&names, "");
 	for (size_t i = 0; i < all->count; i++) {
@@ -389,8 +389,7 @@ static void add_kept(struct buf *sql, const struct fleet_question *question)
 		    (char *)question->kept.data, database, question->first_day);
 }
 
-/* Stacks that cannot pass stay in the server. What they leave of their leaves cannot pass either.
- */
+/* Stacks that cannot pass stay in the server. Nor can what they leave of their leaves pass. */
 static void add_functions(struct buf *sql, const struct fleet_question *question)
 {
 	const char *database = question->link->url.path;

@@ -11,7 +11,7 @@
 /* A row's names are those that a stack's key gives, and those that a frame gives. */
 typedef const char *const *half_row;
 
-struct summer {
+struct row_adder {
 	struct breakdown *breakdown;
 	const struct breakdown_options *options;
 	const struct profile *const *profiles;
@@ -41,11 +41,11 @@ static void write_stack(const struct profile *profile, const struct profile_stac
 }
 
 /* What a column shows for the stack in hand, or for a frame. NULL if it has written that to out. */
-static const char *value_of(const struct summer *summer, const struct breakdown_column *column,
+static const char *value_of(const struct row_adder *adder, const struct breakdown_column *column,
 			    const struct location *frame, struct buf *out)
 {
-	const struct profile *profile = summer->profiles[summer->side];
-	const struct profile_stack *stack = &profile->stacks[summer->stack];
+	const struct profile *profile = adder->profiles[adder->side];
+	const struct profile_stack *stack = &profile->stacks[adder->stack];
 	const char *const *values = stack->key->values;
 	struct label label;
 
@@ -74,9 +74,9 @@ static const char *value_of(const struct summer *summer, const struct breakdown_
 }
 
 /* With no frame, it is the half of the stack in hand. */
-static half_row find_half(struct summer *summer, const struct location *frame)
+static half_row find_half(struct row_adder *adder, const struct location *frame)
 {
-	const struct breakdown_options *options = summer->options;
+	const struct breakdown_options *options = adder->options;
 	const char *names[MAX_COLUMNS] = { NULL };
 
 	for (size_t i = 0; i < options->nr_columns; i++) {
@@ -85,33 +85,33 @@ static half_row find_half(struct summer *summer, const struct location *frame)
 
 		if (dimensions[column->id].of_frame != !!frame)
 			continue;
-		summer->scratch.size = 0;
-		name = value_of(summer, column, frame, &summer->scratch) ?:
-			       (char *)summer->scratch.data;
-		if (summer->scratch.failed)
+		adder->scratch.size = 0;
+		name = value_of(adder, column, frame, &adder->scratch) ?:
+									 (char *)adder->scratch.data;
+		if (adder->scratch.failed)
 			return NULL;
-		names[i] = interner__text(&summer->breakdown->texts, *name ? name : UNKNOWN_NAME);
+		names[i] = interner__text(&adder->breakdown->texts, *name ? name : UNKNOWN_NAME);
 		if (!names[i])
 			return NULL;
 	}
-	return interner__add(&summer->breakdown->halves, names,
-			     options->nr_columns * sizeof(*names), NULL);
+	return interner__add(&adder->breakdown->halves, names, options->nr_columns * sizeof(*names),
+			     NULL);
 }
 
-static int make_sums(const struct summer *summer, struct breakdown_row *row)
+static int make_sums(const struct row_adder *adder, struct breakdown_row *row)
 {
-	for (size_t side = 0; side < summer->nr_profiles; side++) {
+	for (size_t side = 0; side < adder->nr_profiles; side++) {
 		row->sums[side] =
-			calloc(profile__nr_columns(summer->profiles[side]), sizeof(uint64_t));
+			calloc(profile__nr_columns(adder->profiles[side]), sizeof(uint64_t));
 		if (!row->sums[side])
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-static struct breakdown_row *find_row(struct summer *summer, half_row of_key, half_row of_frame)
+static struct breakdown_row *find_row(struct row_adder *adder, half_row of_key, half_row of_frame)
 {
-	struct breakdown *breakdown = summer->breakdown;
+	struct breakdown *breakdown = adder->breakdown;
 	const half_row pair[] = { of_key, of_frame };
 	struct breakdown_row *row;
 	size_t number;
@@ -124,77 +124,75 @@ static struct breakdown_row *find_row(struct summer *summer, half_row of_key, ha
 	if (!row)
 		return NULL;
 	row->number = number;
-	for (size_t i = 0; i < summer->options->nr_columns; i++)
+	for (size_t i = 0; i < adder->options->nr_columns; i++)
 		row->names[i] = of_key[i] ?: of_frame[i];
-	return make_sums(summer, row) ? NULL : row;
+	return make_sums(adder, row) ? NULL : row;
 }
 
 /* Says whether the row had not had this stack yet. */
-static bool add_to_row(const struct summer *summer, struct breakdown_row *row)
+static bool add_to_row(const struct row_adder *adder, struct breakdown_row *row)
 {
-	if (TAKE(row->last_stack, summer->nr_stacks) == summer->nr_stacks)
+	if (TAKE(row->last_stack, adder->nr_stacks) == adder->nr_stacks)
 		return false;
-	profile__add_to_sums(summer->profiles[summer->side], summer->stack,
-			     row->sums[summer->side]);
+	profile__add_to_sums(adder->profiles[adder->side], adder->stack, row->sums[adder->side]);
 	return true;
 }
 
-static int add_frame(struct summer *summer, size_t frame)
+static int add_frame(struct row_adder *adder, size_t frame)
 {
 	static const struct location ends[] = {
 		{ .binary = ROOT_NAME, .function = ROOT_NAME, .file = "" },
 		{ .binary = SELF_NAME, .function = SELF_NAME, .file = "" },
 	};
-	const struct profile *profile = summer->profiles[summer->side];
-	const struct breakdown *breakdown = summer->breakdown;
+	const struct profile *profile = adder->profiles[adder->side];
+	const struct breakdown *breakdown = adder->breakdown;
 	struct breakdown_row *row;
 
-	if (!summer->of_frames[frame])
-		summer->of_frames[frame] = find_half(
-			summer, frame < profile->nr_frames ? &profile->frames[frame] :
-							     &ends[frame - profile->nr_frames]);
-	row = find_row(summer, summer->of_key, summer->of_frames[frame]);
+	if (!adder->of_frames[frame])
+		adder->of_frames[frame] = find_half(
+			adder, frame < profile->nr_frames ? &profile->frames[frame] :
+							    &ends[frame - profile->nr_frames]);
+	row = find_row(adder, adder->of_key, adder->of_frames[frame]);
 	if (!row)
 		return -ENOMEM;
-	if (!add_to_row(summer, row) || !breakdown->added)
+	if (!add_to_row(adder, row) || !breakdown->added)
 		return 0;
-	return breakdown->added(breakdown->context, row->number, summer->stack);
+	return breakdown->added(breakdown->context, row->number, adder->stack);
 }
 
 /* Walks from the focus towards the root, or the leaf. A call to itself is no step. */
-static int add_neighbours(struct summer *summer, const struct profile_stack *stack)
+static int add_neighbours(struct row_adder *adder, const struct profile_stack *stack)
 {
-	const struct breakdown_options *options = summer->options;
+	const struct breakdown_options *options = adder->options;
 	bool met = false, adjacent = false;
 	int ret = 0;
 
 	for (uint32_t i = 0; !ret && i < stack->depth; i++) {
 		uint32_t frame = stack->frames[options->callees ? stack->depth - 1 - i : i];
 
-		if (!summer->in_focus[frame] && (adjacent || (met && options->children)))
-			ret = add_frame(summer, frame);
-		adjacent = summer->in_focus[frame];
+		if (!adder->in_focus[frame] && (adjacent || (met && options->children)))
+			ret = add_frame(adder, frame);
+		adjacent = adder->in_focus[frame];
 		met |= adjacent;
 	}
 	if (met)
-		add_to_row(summer, &summer->breakdown->total);
+		add_to_row(adder, &adder->breakdown->total);
 	if (!ret && adjacent)
-		ret = add_frame(summer,
-				summer->profiles[summer->side]->nr_frames + options->callees);
+		ret = add_frame(adder, adder->profiles[adder->side]->nr_frames + options->callees);
 	return ret;
 }
 
-static int add_stack(struct summer *summer, const struct profile_stack *stack, bool children)
+static int add_stack(struct row_adder *adder, const struct profile_stack *stack, bool children)
 {
 	int ret = 0;
 
-	summer->nr_stacks++;
-	if (summer->options->focus)
-		return add_neighbours(summer, stack);
+	adder->nr_stacks++;
+	if (adder->options->focus)
+		return add_neighbours(adder, stack);
 	if (!stack->key->caller_only)
-		add_to_row(summer, &summer->breakdown->total);
+		add_to_row(adder, &adder->breakdown->total);
 	for (uint32_t i = 0; !ret && i < (children ? stack->depth : 1); i++)
-		ret = add_frame(summer, stack->frames[i]);
+		ret = add_frame(adder, stack->frames[i]);
 	return ret;
 }
 
@@ -208,29 +206,29 @@ static bool is_empty(const struct profile *profile, size_t stack)
 	return !any;
 }
 
-static int add_side(struct summer *summer)
+static int add_side(struct row_adder *adder)
 {
-	bool children = breakdown__profile_flags(summer->options) & PROFILE_TOTALS;
-	const struct profile *profile = summer->profiles[summer->side];
+	bool children = breakdown__profile_flags(adder->options) & PROFILE_TOTALS;
+	const struct profile *profile = adder->profiles[adder->side];
 	autofree half_row *of_frames = calloc(profile->nr_frames + 2, sizeof(*of_frames));
 	autofree bool *in_focus = calloc(profile->nr_frames + 1, sizeof(*in_focus));
-	bool by_stack = breakdown__column(summer->options, "stack") >= 0;
-	const char *focus = summer->options->focus;
+	bool by_stack = breakdown__column(adder->options, "stack") >= 0;
+	const char *focus = adder->options->focus;
 	const struct profile_key *key = NULL;
 	int ret = of_frames && in_focus ? 0 : -ENOMEM;
 
-	summer->of_frames = of_frames;
-	summer->in_focus = in_focus;
+	adder->of_frames = of_frames;
+	adder->in_focus = in_focus;
 	for (size_t i = 0; !ret && focus && i < profile->nr_frames; i++)
 		in_focus[i] = dimension__matches(DIM_FUNCTION, profile->frames[i].function, focus);
-	for (summer->stack = 0; !ret && summer->stack < profile->nr_stacks; summer->stack++) {
-		const struct profile_stack *stack = &profile->stacks[summer->stack];
+	for (adder->stack = 0; !ret && adder->stack < profile->nr_stacks; adder->stack++) {
+		const struct profile_stack *stack = &profile->stacks[adder->stack];
 
-		if ((stack->key->caller_only && !children) || is_empty(profile, summer->stack))
+		if ((stack->key->caller_only && !children) || is_empty(profile, adder->stack))
 			continue;
 		if (TAKE(key, stack->key) != stack->key || by_stack)
-			summer->of_key = find_half(summer, NULL);
-		ret = add_stack(summer, stack, children);
+			adder->of_key = find_half(adder, NULL);
+		ret = add_stack(adder, stack, children);
 	}
 	return ret;
 }
@@ -238,12 +236,12 @@ static int add_side(struct summer *summer)
 int breakdown__build(struct breakdown *breakdown, const struct breakdown_options *options,
 		     const struct profile *const *profiles, size_t nr_profiles)
 {
-	struct summer summer = { breakdown, options, profiles, .nr_profiles = nr_profiles };
-	int ret = make_sums(&summer, &breakdown->total);
+	struct row_adder adder = { breakdown, options, profiles, .nr_profiles = nr_profiles };
+	int ret = make_sums(&adder, &breakdown->total);
 
-	for (; !ret && summer.side < nr_profiles; summer.side++)
-		ret = add_side(&summer);
-	buf__release(&summer.scratch);
+	for (; !ret && adder.side < nr_profiles; adder.side++)
+		ret = add_side(&adder);
+	buf__release(&adder.scratch);
 	return ret;
 }
 

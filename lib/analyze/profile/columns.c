@@ -71,7 +71,7 @@ struct column_source profile__samples_source(const struct profile *profile,
 	int counted = is_cpu_time(&profile->members[member]) ?
 			      profile__time_member(profile, with.file) :
 			      (int)member;
-	char name[EVENT_LABEL_MAX + sizeof(SAMPLES_OF)];
+	char name[EVENT_TEXT_MAX + sizeof(SAMPLES_OF)];
 
 	if (!with.group)
 		return (struct column_source){ 0, 1 };
@@ -84,7 +84,7 @@ struct column_source profile__samples_source(const struct profile *profile,
 struct column_source profile__time_source(const struct profile *profile, struct counted_with with)
 {
 	int member = profile__time_member(profile, with.file);
-	char name[EVENT_LABEL_MAX + sizeof(TIME_OF)];
+	char name[EVENT_TEXT_MAX + sizeof(TIME_OF)];
 	size_t column;
 
 	if (member < 0 || !event_set__has(with.group, profile->members[member].name))

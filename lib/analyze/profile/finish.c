@@ -69,7 +69,7 @@ static struct column_source find_samples(const struct profile *profile, struct c
 /* A member that samples for itself has had its leader's samples so far. */
 static void count_own_samples(struct profile *profile, struct profile_member *member)
 {
-	char name[EVENT_LABEL_MAX + sizeof(SAMPLES_OF)];
+	char name[EVENT_TEXT_MAX + sizeof(SAMPLES_OF)];
 
 	snprintf(name, sizeof(name), SAMPLES_OF, member->name);
 	for (size_t i = 0; i < profile->nr_hidden && !member->read; i++)

@@ -154,8 +154,7 @@ struct profile {
 	struct range range;    /* the part of the range asked for that the sources span */
 	double gap_share;      /* of the range asked for, which was not recorded */
 	size_t weight_samples; /* the column of the first member's samples */
-	/* The recordings that lack the first member: an event of theirs or NULL, and their samples.
-	 */
+	/* Of the recordings that lack the first member: an event or NULL, and the samples. */
 	const char *left_out_event;
 	uint64_t left_out; /* 0 if that is unknown */
 	struct profile_ratio ratios[MAX_RATIOS];
@@ -220,8 +219,7 @@ int profile__count(struct profile *profile, uint64_t time, enum quality_count wh
 int profile__cover(struct profile *profile, struct range recorded);
 /* Both have the same step, and neither has been finished. */
 int profile__merge(struct profile *into, const struct profile *from);
-/* Orders the members by --event, drops those that are unused, and works out ratios, range and gaps.
- */
+/* Orders the members by --event, drops unused ones, and works out ratios, range and gaps. */
 int profile__finish(struct profile *profile, const struct query *query);
 /* Of a finished one: makes CPU_TIME_EVENT its first member, if it has a clock or cycles. */
 int profile__weigh_by_time(struct profile *profile);

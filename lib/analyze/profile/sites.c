@@ -7,7 +7,7 @@
 #include "code/symbols/locate.h"
 #include "code/symbols/saved_stack.h"
 
-#define KERNEL_LABEL "[kernel.kallsyms]"
+#define KERNEL_NAME "[kernel.kallsyms]"
 #define FIRST_KNOWN_ROOM (1 << 12)
 #define MOST_KNOWN_ROOM (1 << 19)
 
@@ -18,13 +18,13 @@ void sites__release(struct sites *sites)
 	strings__release(&sites->without_lines);
 }
 
-static const char *label_of(struct sites *sites, const struct region *region)
+static const char *shown_name(struct sites *sites, const struct region *region)
 {
 	const struct image *image = region->image;
 	char runtime[32];
 
 	if (image->kind == BINARY_KERNEL)
-		return KERNEL_LABEL;
+		return KERNEL_NAME;
 	if (image->kind == BINARY_JIT && (binary_path__is_memfd(image->path) ||
 					  binary_kind__of(image->path, false) == BINARY_JIT))
 		return "[jit]";
@@ -41,7 +41,7 @@ static bool is_listed_as(const struct image *image, const struct header_build_id
 	if (image->kind != BINARY_KERNEL)
 		return !strcmp(listed->path, image->path);
 	return listed->cpumode == PERF_RECORD_MISC_KERNEL &&
-	       (!strcmp(listed->path, KERNEL_LABEL) || strstr(listed->path, "vmlinux"));
+	       (!strcmp(listed->path, KERNEL_NAME) || strstr(listed->path, "vmlinux"));
 }
 
 static int load_image(struct sites *sites, const struct region *region)
@@ -62,11 +62,11 @@ static int load_image(struct sites *sites, const struct region *region)
 	for (size_t i = 0; !query.build_id.size && i < header->nr_build_ids; i++)
 		if (is_listed_as(image, &header->build_ids[i]))
 			query.build_id = header->build_ids[i].id;
-	image->label = label_of(sites, region);
+	image->shown = shown_name(sites, region);
 	pthread_mutex_lock(&sites->shared->lock);
 	image->binary = symbols__binary(sites->shared->symbols, &query);
 	pthread_mutex_unlock(&sites->shared->lock);
-	return image->label && image->binary ? 0 : -ENOMEM;
+	return image->shown && image->binary ? 0 : -ENOMEM;
 }
 
 /* The kernel's entries for interrupts and exceptions, on x86-64 and on arm64. */
@@ -93,9 +93,9 @@ static int locate(struct sites *sites, const struct region *region, uint64_t add
 	if (ret)
 		return -ENOMEM;
 	for (size_t i = 0; i < found->count; i++)
-		found->locations[i].binary = image->label;
+		found->locations[i].binary = image->shown;
 	site->trap = is_trap(found->locations);
-	if (found->no_lines && strings__add(&sites->without_lines, image->label) < 0)
+	if (found->no_lines && strings__add(&sites->without_lines, image->shown) < 0)
 		return -ENOMEM;
 	return 0;
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What each address of a sampled process comes to in a profile. Only this calls lib/code/symbols.
- */
+/* What each address of a sampled process comes to in a profile. Only this looks up symbols. */
 #pragma once
 
 #include <pthread.h>

@@ -37,7 +37,7 @@ static bool names_all(const struct joined_event *events, size_t index, const cha
 	size_t i = index;
 
 	do {
-		if (!event__is_named(events[i].label, name))
+		if (!event__is_named(events[i].unique, name))
 			return false;
 		i = events[i].next;
 	} while (i != index);
@@ -59,10 +59,10 @@ static int learn_event(struct weigher *weigher, const struct perf_event_attr *at
 		bool joined = !named->count || names_all(events, index, named->items[turn]);
 		int *member = &use->members[joined ? JOINED : ALONE];
 
-		if (*member >= 0 || !(joined || event__is_named(event->label, named->items[turn])))
+		if (*member >= 0 || !(joined || event__is_named(event->unique, named->items[turn])))
 			continue;
 		*member = joined ? add_member(weigher, attr, event->name, event->cores, turn) :
-				   add_member(weigher, attr, event->label, event->own_cores, turn);
+				   add_member(weigher, attr, event->unique, event->own_cores, turn);
 		if (*member < 0)
 			return -ENOMEM;
 	}
@@ -187,7 +187,7 @@ static void add_hidden_names(struct weigher *weigher, const struct replay_record
 	bool samples = record->apart && event != record->leader &&
 		       record->file->header->events[event].attr.sample_period;
 	struct event_use *use = &weigher->uses[event];
-	char name[EVENT_LABEL_MAX + sizeof(SAMPLES_OF)];
+	char name[EVENT_TEXT_MAX + sizeof(SAMPLES_OF)];
 
 	for (size_t way = 0; samples && way < NR_WAYS; way++) {
 		if (use->members[way] < 0)
@@ -244,7 +244,7 @@ static void add_step(struct weigher *weigher, const struct replay_record *record
 
 static int tell_scaled(struct weigher *weigher, const struct event_use *use)
 {
-	char text[EVENT_LABEL_MAX + sizeof(SCALED_NOTE)];
+	char text[EVENT_TEXT_MAX + sizeof(SCALED_NOTE)];
 
 	snprintf(text, sizeof(text), SCALED_NOTE, use->name);
 	return MIN(strings__add(&weigher->profile->fallbacks, text), 0);

@@ -8,7 +8,7 @@
 /* How long after the next file's start a file may still be sealed. */
 #define SEAL_DELAY (10 * SEC)
 
-uint64_t candidate__named_start(const struct candidate *candidate)
+static uint64_t named_start(const struct candidate *candidate)
 {
 	return MIN((uint64_t)candidate->found->name.start, INT64_MAX / SEC) * SEC;
 }
@@ -24,7 +24,7 @@ static void guess_span(struct candidate *candidate, bool newest, uint64_t now)
 	if (!candidate->found->name.open)
 		return;
 	if (candidate->file.snapshot)
-		file->span.since = MIN(wall, candidate__named_start(candidate));
+		file->span.since = MIN(wall, named_start(candidate));
 	file->span.until = MAX(file->span.until, candidate->modified);
 	if (newest && coverage__is_live(candidate->found->folder, &since)) {
 		file->span.since = MAX(wall, since + file->wall_offset);
@@ -178,7 +178,7 @@ bool candidates__may_hold(const struct candidate *files, size_t count, size_t in
 			  const struct range *range)
 {
 	const struct candidate *file = &files[index];
-	uint64_t before = candidate__named_start(file - 1);
+	uint64_t before = named_start(file - 1);
 
 	if (!rises(file))
 		return true;
@@ -186,6 +186,6 @@ bool candidates__may_hold(const struct candidate *files, size_t count, size_t in
 		return false;
 	/* The next file but one, since the file before the range is read for its losses. */
 	return index + 2 >= count || !rises(file + 1) || !rises(file + 2) ||
-	       candidate__named_start(file + 2) + NAME_SLACK >= range->since ||
+	       named_start(file + 2) + NAME_SLACK >= range->since ||
 	       outlasts_next(file, range->since);
 }

@@ -28,7 +28,6 @@ struct candidate {
 	size_t nr_steps;
 };
 
-uint64_t candidate__named_start(const struct candidate *candidate);
 /* newest says that no file of its folder is named after it. Gives 0 or -ENOMEM. */
 int candidate__read_times(struct candidate *candidate, const struct header *header, bool newest,
 			  uint64_t now);

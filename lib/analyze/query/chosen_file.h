@@ -34,7 +34,6 @@ struct chosen_file {
 	struct spreads spreads;
 };
 
-/* reader__open() on a file that may have been sealed or put to wait since. -ENOENT if it is gone.
- */
+/* reader__open(), though the file was sealed or put to wait since. -ENOENT if it is gone. */
 int chosen_file__open(const struct chosen_file *file, unsigned int flags, struct reader **reader,
 		      struct error *err);

@@ -14,7 +14,7 @@ struct likeness {
 	uint64_t size, first, last; /* only if by_content */
 };
 
-struct member {
+struct compared_file {
 	struct likeness likeness;
 	struct candidate *candidate;
 	size_t folder_size;
@@ -43,7 +43,7 @@ static int larger_first(uint64_t a, uint64_t b)
 /* The most complete comes first; then the one among the most files of its session. */
 static int compare(const void *left, const void *right)
 {
-	const struct member *x = left, *y = right;
+	const struct compared_file *x = left, *y = right;
 	const struct candidate *a = x->candidate, *b = y->candidate;
 	int order = memcmp(&x->likeness, &y->likeness, sizeof(x->likeness));
 
@@ -74,9 +74,9 @@ static bool same_bytes(const struct chosen_file *a, const struct chosen_file *b)
 	return a->size;
 }
 
-static size_t list_members(struct candidate *candidates, size_t count, struct member *members)
+static size_t list_files(struct candidate *candidates, size_t count, struct compared_file *files)
 {
-	size_t nr_members = 0;
+	size_t nr_files = 0;
 
 	for (size_t i = 0, run; i < count; i += run) {
 		for (run = 1; i + run < count; run++)
@@ -84,16 +84,17 @@ static size_t list_members(struct candidate *candidates, size_t count, struct me
 				break;
 		for (struct candidate *each = &candidates[i]; each < &candidates[i + run]; each++)
 			if (each->readable && !each->other_host)
-				members[nr_members++] =
-					(struct member){ likeness_of(each), each, run };
+				files[nr_files++] =
+					(struct compared_file){ likeness_of(each), each, run };
 	}
-	return nr_members;
+	return nr_files;
 }
 
-/* Looks among the members from first on, which are all alike, and before this one. */
-static const struct candidate *find_original(const struct member *first, const struct member *this)
+/* Looks among the files from first on, which are all alike, and before this one. */
+static const struct candidate *find_original(const struct compared_file *first,
+					     const struct compared_file *this)
 {
-	for (const struct member *other = first; other < this; other++)
+	for (const struct compared_file *other = first; other < this; other++)
 		if (!other->candidate->copy &&
 		    (!this->likeness.by_content ||
 		     same_bytes(&other->candidate->file, &this->candidate->file)))
@@ -103,24 +104,24 @@ static const struct candidate *find_original(const struct member *first, const s
 
 int copies__mark(struct candidate *candidates, size_t count, const struct observer *observer)
 {
-	autofree struct member *members = calloc(count + 1, sizeof(*members));
-	size_t nr_members, nr_copies = 0;
+	autofree struct compared_file *files = calloc(count + 1, sizeof(*files));
+	size_t nr_files, nr_copies = 0;
 
-	if (!members)
+	if (!files)
 		return -ENOMEM;
-	nr_members = list_members(candidates, count, members);
-	qsort(members, nr_members, sizeof(*members), compare);
-	for (size_t i = 1, first = 0; i < nr_members; i++) {
+	nr_files = list_files(candidates, count, files);
+	qsort(files, nr_files, sizeof(*files), compare);
+	for (size_t i = 1, first = 0; i < nr_files; i++) {
 		const struct candidate *original;
 
-		if (memcmp(&members[first].likeness, &members[i].likeness,
-			   sizeof(struct likeness)) != 0)
+		if (memcmp(&files[first].likeness, &files[i].likeness, sizeof(struct likeness)) !=
+		    0)
 			first = i;
-		original = find_original(&members[first], &members[i]);
-		members[i].candidate->copy = original;
+		original = find_original(&files[first], &files[i]);
+		files[i].candidate->copy = original;
 		if (original && !nr_copies++)
 			observer__notice(observer, "left out: %s is a copy of %s",
-					 members[i].candidate->file.path, original->file.path);
+					 files[i].candidate->file.path, original->file.path);
 	}
 	if (nr_copies > 1)
 		observer__notice(observer, "more copies left out: %zu", nr_copies - 1);

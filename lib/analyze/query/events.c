@@ -5,7 +5,7 @@
 
 #define MODIFIERS "ukhIGHpPSDWebR"
 
-char *event__label(char out[EVENT_LABEL_MAX], const struct header *header, size_t event)
+char *event__unique_name(char out[EVENT_TEXT_MAX], const struct header *header, size_t event)
 {
 	const char *name = header->events[event].name;
 	size_t count = 1;
@@ -13,9 +13,9 @@ char *event__label(char out[EVENT_LABEL_MAX], const struct header *header, size_
 	for (size_t i = 0; i < event; i++)
 		count += !strcmp(header->events[i].name, name);
 	if (count > 1)
-		snprintf(out, EVENT_LABEL_MAX, "%.480s#%zu", name, count);
+		snprintf(out, EVENT_TEXT_MAX, "%.480s#%zu", name, count);
 	else
-		snprintf(out, EVENT_LABEL_MAX, "%s", name);
+		snprintf(out, EVENT_TEXT_MAX, "%s", name);
 	return out;
 }
 
@@ -64,19 +64,19 @@ static void take_terms(struct event_parts *parts, const char *at, const char *en
 	}
 }
 
-void event__split(const char *label, struct event_parts *parts)
+void event__split(const char *recorded, struct event_parts *parts)
 {
-	size_t head = strcspn(label, "/#"), first;
-	const char *body = label + head + 1, *end, *number = strchrnul(label, '#');
+	size_t head = strcspn(recorded, "/#"), first;
+	const char *body = recorded + head + 1, *end, *number = strchrnul(recorded, '#');
 
 	*parts = (struct event_parts){ 0 };
 	SET_PART(parts->number, number, strlen(number));
-	if (label[head] != '/') {
-		SET_PART(parts->event, label, head);
+	if (recorded[head] != '/') {
+		SET_PART(parts->event, recorded, head);
 		take_modifiers(parts);
 		return;
 	}
-	SET_PART(parts->pmu, label, head);
+	SET_PART(parts->pmu, recorded, head);
 	end = body + strcspn(body, "/#");
 	first = strcspn(body, ",/#=");
 	if (body[first] != '=') {
@@ -97,26 +97,26 @@ bool pmu_name__is_core(const char *name)
 	       !fnmatch("apple_*_pmu", name, FNM_CASEFOLD);
 }
 
-char *event_parts__stem(const struct event_parts *parts, char out[EVENT_LABEL_MAX])
+char *event_parts__stem(const struct event_parts *parts, char out[EVENT_TEXT_MAX])
 {
 	const char *pmu = pmu_name__is_core(parts->pmu) ? "" : parts->pmu;
 
 	if (*pmu && !*parts->event && !*parts->terms)
-		snprintf(out, EVENT_LABEL_MAX, "%s%s%s", pmu, *parts->modifiers ? ":" : "",
+		snprintf(out, EVENT_TEXT_MAX, "%s%s%s", pmu, *parts->modifiers ? ":" : "",
 			 parts->modifiers);
 	else if (*pmu || !*parts->event)
-		snprintf(out, EVENT_LABEL_MAX, "%s/%s%s%s/%s", *pmu ? pmu : "cpu", parts->event,
+		snprintf(out, EVENT_TEXT_MAX, "%s/%s%s%s/%s", *pmu ? pmu : "cpu", parts->event,
 			 *parts->event && *parts->terms ? "," : "", parts->terms, parts->modifiers);
 	else if (*parts->terms)
-		snprintf(out, EVENT_LABEL_MAX, "%s/%s/%s", parts->event, parts->terms,
+		snprintf(out, EVENT_TEXT_MAX, "%s/%s/%s", parts->event, parts->terms,
 			 parts->modifiers);
 	else
-		snprintf(out, EVENT_LABEL_MAX, "%s%s%s", parts->event, *parts->modifiers ? ":" : "",
+		snprintf(out, EVENT_TEXT_MAX, "%s%s%s", parts->event, *parts->modifiers ? ":" : "",
 			 parts->modifiers);
 	return out;
 }
 
-char *event_parts__meaning(const struct event_parts *parts, char out[EVENT_LABEL_MAX])
+char *event_parts__meaning(const struct event_parts *parts, char out[EVENT_TEXT_MAX])
 {
 	struct event_parts plain = *parts;
 	char *next = plain.modifiers;
@@ -135,14 +135,14 @@ static bool allows(const char *wanted, const char *found)
 	return !*wanted || !strcmp(wanted, found);
 }
 
-static bool is_named(const char *label, const char *name)
+static bool is_named(const char *recorded, const char *name)
 {
 	struct event_parts found, wanted;
-	char stem[EVENT_LABEL_MAX];
+	char stem[EVENT_TEXT_MAX];
 
-	if (same_event(label, name))
+	if (same_event(recorded, name))
 		return true;
-	event__split(label, &found);
+	event__split(recorded, &found);
 	event__split(name, &wanted);
 	/* What stands before the slash is an event in event/terms/. */
 	if (*found.pmu && same_event(found.pmu, name))
@@ -160,20 +160,20 @@ static bool is_named(const char *label, const char *name)
 	return (*wanted.event || *wanted.terms) && allows(wanted.modifiers, found.modifiers);
 }
 
-static bool is_clock(const char *label)
+static bool is_clock(const char *recorded)
 {
-	return is_named(label, "cpu-clock") || is_named(label, "task-clock");
+	return is_named(recorded, "cpu-clock") || is_named(recorded, "task-clock");
 }
 
-bool event__is_cycles(const char *label)
+bool event__is_cycles(const char *recorded)
 {
-	return is_named(label, "cycles") || is_named(label, "cpu_cycles");
+	return is_named(recorded, "cycles") || is_named(recorded, "cpu_cycles");
 }
 
-bool event__is_named(const char *label, const char *name)
+bool event__is_named(const char *recorded, const char *name)
 {
-	return is_named(label, name) ||
-	       (!strcasecmp(name, CPU_TIME_EVENT) && (is_clock(label) || event__is_cycles(label)));
+	return is_named(recorded, name) || (!strcasecmp(name, CPU_TIME_EVENT) &&
+					    (is_clock(recorded) || event__is_cycles(recorded)));
 }
 
 bool event__is_dummy(const struct perf_event_attr *attr)

@@ -49,12 +49,12 @@ static bool describe(struct joiner *joiner, size_t index)
 	uint32_t chosen = generic ? attr->config >> 32 : 0;
 	struct joined_event *event = &joiner->events[index];
 	struct pmu_work *work = &joiner->work[index];
-	char text[EVENT_LABEL_MAX];
+	char text[EVENT_TEXT_MAX];
 	struct event_parts parts;
 	const char *pmu;
 
-	event->name = event->label =
-		interner__text(joiner->texts, event__label(text, header, index));
+	event->name = event->unique =
+		interner__text(joiner->texts, event__unique_name(text, header, index));
 	event__split(text, &parts);
 	pmu = pmu_name__is_core(parts.pmu) ? parts.pmu : plain_pmu(header, chosen ?: attr->type);
 	if (chosen && !header__pmu_name(header, chosen) && pmu != parts.pmu) {
@@ -62,7 +62,7 @@ static bool describe(struct joiner *joiner, size_t index)
 		pmu = text;
 	}
 	event->pmu = interner__text(joiner->texts, pmu);
-	if (!event->label || !event->pmu)
+	if (!event->unique || !event->pmu)
 		return false;
 	if (chosen || pmu_name__is_core(pmu))
 		event->own_cores = core_bit(joiner, event->pmu);
@@ -124,7 +124,7 @@ static bool is_taken(const struct joiner *joiner, size_t index, const char *name
 static const char *joint_name(struct joiner *joiner, size_t index)
 {
 	const char *name = joiner->work[index].stem;
-	char text[EVENT_LABEL_MAX];
+	char text[EVENT_TEXT_MAX];
 
 	for (size_t number = 2; name && is_taken(joiner, index, name); number++) {
 		snprintf(text, sizeof(text), "%.480s#%zu", joiner->work[index].stem, number);

@@ -7,10 +7,10 @@
 
 /* The strings are interned. */
 struct joined_event {
-	const char *label; /* its own: see event__label() */
-	const char *name;  /* of all that it is one with; its label if there is no other */
-	const char *pmu;   /* its group's core PMU, or else its own PMU */
-	size_t next;	   /* leads round those that it is one with, and back to itself */
+	const char *unique; /* from event__unique_name() */
+	const char *name;   /* of all that it is one with; its own if there is no other */
+	const char *pmu;    /* its group's core PMU, or else its own PMU */
+	size_t next;	    /* leads round those that it is one with, and back to itself */
 	/* A bit for each core PMU that counted: this event, and all of them. 0 is every CPU. */
 	uint32_t own_cores, cores;
 };

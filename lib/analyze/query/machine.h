@@ -21,7 +21,7 @@ struct image {
 
 	/* For whoever looks up symbols to fill in. */
 	struct binary *binary;
-	const char *label;
+	const char *shown; /* the name of its binary in a profile */
 	const struct unwind_table *table;
 	int unwind_code; /* counted from 1 */
 };

@@ -41,10 +41,10 @@ struct replay {
 
 const char *replay__labels(const struct replay_record *record)
 {
-	const struct label_source source = { record->values[DIM_CGROUP],
+	const struct label_source source = { record->file->header, record->values[DIM_CGROUP],
 					     record->thread->leader->program };
 
-	return labeller__labels(record->file->labeller, record->file->header, &source);
+	return labeller__labels(record->file->labeller, &source);
 }
 
 static int judge_labels(struct replay *replay, struct replay_record *out)

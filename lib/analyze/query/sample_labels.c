@@ -44,12 +44,10 @@ static void take_piece(struct label *label, struct piece piece)
 		snprintf(label->value, sizeof(label->value), "%.*s", (int)piece.length, piece.text);
 }
 
-static void find_unit(const struct header *header, const struct label_source *source,
-		      struct label *label)
+static void find_unit(const struct label_source *source, struct label *label)
 {
 	struct piece name;
 
-	(void)header;
 	for (const char *path = source->cgroup; next_name(&path, &name);)
 		if (between(name, "", ".service").length || between(name, "", ".scope").length)
 			take_piece(label, name);
@@ -71,12 +69,10 @@ static struct piece container_id(struct piece name)
 	return (struct piece){ id, SHORT_ID_LENGTH };
 }
 
-static void find_container(const struct header *header, const struct label_source *source,
-			   struct label *label)
+static void find_container(const struct label_source *source, struct label *label)
 {
 	struct piece name;
 
-	(void)header;
 	for (const char *path = source->cgroup; next_name(&path, &name);) {
 		take_piece(label, container_id(name));
 		take_piece(label, between(name, "lxc.payload.", ""));
@@ -84,20 +80,18 @@ static void find_container(const struct header *header, const struct label_sourc
 	}
 }
 
-static void find_program(const struct header *header, const struct label_source *source,
-			 struct label *label)
+static void find_program(const struct label_source *source, struct label *label)
 {
 	const char *name = source->program ? basename(source->program->path) : "";
 	struct piece whole = { name, strlen(name) };
 
-	(void)header;
 	take_piece(label, whole);
 	take_piece(label, between(whole, "", DELETED));
 }
 
-static void find_build(const struct header *header, const struct label_source *source,
-		       struct label *label)
+static void find_build(const struct label_source *source, struct label *label)
 {
+	const struct header *header = source->header;
 	const struct build_id *id = source->program ? &source->program->build_id : NULL;
 
 	for (size_t i = 0; id && !id->size && i < header->nr_build_ids; i++)
@@ -110,8 +104,7 @@ static void find_build(const struct header *header, const struct label_source *s
 /* A label of the same key that was given to the recording takes the place of one of these. */
 static const struct {
 	const char *key;
-	void (*find)(const struct header *header, const struct label_source *source,
-		     struct label *label);
+	void (*find)(const struct label_source *source, struct label *label);
 } automatic[] = {
 	{ "unit", find_unit },
 	{ "container", find_container },
@@ -148,8 +141,7 @@ void header__labels(const struct header *header, struct buf *set)
 	}
 }
 
-const char *labeller__labels(struct labeller *labeller, const struct header *header,
-			     const struct label_source *source)
+const char *labeller__labels(struct labeller *labeller, const struct label_source *source)
 {
 	autobuf struct buf set = { 0 };
 	size_t number;
@@ -161,10 +153,10 @@ const char *labeller__labels(struct labeller *labeller, const struct header *hea
 	for (size_t i = 0; i < ARRAY_SIZE(automatic); i++) {
 		struct label label = { 0 };
 
-		automatic[i].find(header, source, &label);
+		automatic[i].find(source, &label);
 		labels__set(&set, automatic[i].key, label.value);
 	}
-	header__labels(header, &set);
+	header__labels(source->header, &set);
 	if (set.failed || !ARRAY_APPEND(labeller->sets, labeller->nr_sets))
 		return NULL;
 	return labeller->sets[number] = interner__text(labeller->texts, labels__text(&set));

@@ -6,8 +6,9 @@
 #include "base/intern.h"
 #include "perfdata/header.h"
 
-/* What the automatic labels follow from. It has no padding, and each field may be NULL. */
+/* What the labels follow from. It has no padding, and the last two may be NULL. */
 struct label_source {
+	const struct header *header;
 	const char *cgroup;
 	const struct image *program;
 };
@@ -21,8 +22,7 @@ struct labeller {
 };
 
 /* A set, as in base/labels.h. NULL without memory. */
-const char *labeller__labels(struct labeller *labeller, const struct header *header,
-			     const struct label_source *source);
+const char *labeller__labels(struct labeller *labeller, const struct label_source *source);
 /* Call it after each file. */
 void labeller__release(struct labeller *labeller);
 

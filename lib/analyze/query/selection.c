@@ -52,12 +52,12 @@ static const char *read_command(struct candidate *candidate, const struct header
 
 static int note_events(struct chooser *chooser, const struct header *header)
 {
-	char label[EVENT_LABEL_MAX];
+	char unique[EVENT_TEXT_MAX];
 	bool has_wall = false;
 
 	for (size_t i = 0; chooser->query->filter.events.count && i < header->nr_events; i++) {
 		if (!event__is_dummy(&header->events[i].attr) &&
-		    strings__add(&chooser->events, event__label(label, header, i)) < 0)
+		    strings__add(&chooser->events, event__unique_name(unique, header, i)) < 0)
 			return -ENOMEM;
 		has_wall |= header__is_part_of_wall(header, i);
 	}

@@ -25,7 +25,7 @@ struct stepped_event {
 static int learn_events(struct stepper *stepper, const struct filter *filter,
 			const struct header *header)
 {
-	char label[EVENT_LABEL_MAX];
+	char unique[EVENT_TEXT_MAX];
 	struct event_parts parts;
 	size_t noted;
 	double share;
@@ -38,10 +38,11 @@ static int learn_events(struct stepper *stepper, const struct filter *filter,
 
 		if (!event)
 			return -ENOMEM;
-		event->wanted = !filter->events.count ||
-				filter__has_event(filter, event__label(label, header, index)) ||
-				(filter__has_event(filter, WALL_EVENT) &&
-				 header__is_part_of_wall(header, index));
+		event->wanted =
+			!filter->events.count ||
+			filter__has_event(filter, event__unique_name(unique, header, index)) ||
+			(filter__has_event(filter, WALL_EVENT) &&
+			 header__is_part_of_wall(header, index));
 		event__split(header->events[index].name, &parts);
 		event->of_some_cores = pmu_name__is_core(parts.pmu);
 	}
@@ -152,8 +153,7 @@ static void find_leader(struct stepper *stepper, struct replay_record *out)
 	out->leader = out->apart ? first : own;
 }
 
-/* As perf stat does, by the times so far. A task's counter on one of many CPUs has no such times.
- */
+/* As perf stat does, by the times so far. A task's counter on one of many CPUs has none. */
 static double scale_by_times(struct stepper *stepper, const struct replay_record *out)
 {
 	const struct header *header = out->file->header;

@@ -173,8 +173,7 @@ static int search(struct finder *finder, size_t row, const struct profile_ratio 
 
 	finder->row = row;
 	finder->ratio = ratio;
-	/* A member that was only read follows its leader, so its ratio moves when other code does.
-	 */
+	/* A member that was only read follows its leader, so its ratio moves with other code. */
 	if (samples_in(finder, finder->series->breakdown.rows[row].sums[0]) < FEWEST_SAMPLES ||
 	    (ratio && ratio->estimate))
 		return 0;

@@ -13,8 +13,7 @@ struct change {
 	double ratio_before, ratio_after;
 	/* How much of the whole it stands for: for a ratio, the share times how much that moved. */
 	double size;
-	/* A larger change at that time for which this one only made room, or took it up; or NULL.
-	 */
+	/* A larger change that this one only made room for, or took room from; or NULL. */
 	const struct change *follows;
 };
 

@@ -149,8 +149,7 @@ static void cut(struct cutter *cutter, size_t from, size_t to, double dispersion
 	cut(cutter, best.to, to, dispersion);
 }
 
-/* A run's second end is placed by chance if the change lasts, and may cut where nothing happened.
- */
+/* If a change lasts, its run's second end falls by chance, maybe where nothing happened. */
 static void join_alike(const struct cutter *cutter, struct segments *segments)
 {
 	const struct rate *rate = cutter->rate;

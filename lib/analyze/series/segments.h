@@ -10,8 +10,7 @@ struct rate {
 	const double *hits, *exposures;
 	size_t count;
 	bool bounded; /* hits are a part of the exposure, as a function's samples are of all */
-	/* The least variance, as a multiple of that of independent hits. More is found by itself.
-	 */
+	/* The least variance to assume, as a multiple of that of independent hits. */
 	double dispersion;
 };
 

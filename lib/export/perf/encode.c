@@ -122,23 +122,28 @@ static void add_sample(struct buf *out, struct merged_event *events, struct merg
 	buf__add(out, merge_entry__body(entry), entry->body_size);
 }
 
-/* How many pids and tids the body of a record begins with. */
-static size_t nr_leading_pids(uint32_t type)
+struct record_traits record_traits__of(uint32_t type)
 {
-	switch (type) {
-	case PERF_RECORD_FORK:
-	case PERF_RECORD_EXIT:
-		return 4;
-	case PERF_RECORD_COMM:
-	case PERF_RECORD_MMAP:
-	case PERF_RECORD_MMAP2:
-	case PERF_RECORD_NAMESPACES:
-	case PERF_RECORD_READ:
-	case PERF_RECORD_SWITCH_CPU_WIDE:
-		return 2;
-	default:
-		return 0;
-	}
+	static const struct record_traits traits[] = {
+		[PERF_RECORD_COMM] = { ROLE_TASK, 2, false },
+		[PERF_RECORD_MMAP] = { ROLE_TASK, 2, false },
+		[PERF_RECORD_MMAP2] = { ROLE_TASK, 2, false },
+		[PERF_RECORD_FORK] = { ROLE_TASK, 4, false },
+		[PERF_RECORD_EXIT] = { ROLE_TASK, 4, false },
+		[PERF_RECORD_NAMESPACES] = { ROLE_TASK, 2, false },
+		[PERF_RECORD_KSYMBOL] = { ROLE_KERNEL, 0, false },
+		[PERF_RECORD_CGROUP] = { ROLE_CGROUP, 0, false },
+		[PERF_RECORD_LOST] = { ROLE_LOSS, 0, false },
+		[PERF_RECORD_LOST_SAMPLES] = { ROLE_LOSS, 0, true },
+		[PERF_RECORD_THROTTLE] = { ROLE_LOSS, 0, true },
+		[PERF_RECORD_UNTHROTTLE] = { ROLE_LOSS, 0, true },
+		[PERF_RECORD_READ] = { ROLE_ACTIVITY, 2, true },
+		[PERF_RECORD_SWITCH] = { ROLE_ACTIVITY, 0, false },
+		[PERF_RECORD_SWITCH_CPU_WIDE] = { ROLE_ACTIVITY, 2, false },
+		[RECORD_CALLCHAIN_DEFERRED] = { ROLE_ACTIVITY, 0, false },
+	};
+
+	return traits[type < ARRAY_SIZE(traits) ? type : 0];
 }
 
 static void set_word(struct merge_entry *entry, size_t index, uint64_t value)
@@ -150,7 +155,8 @@ static void set_word(struct merge_entry *entry, size_t index, uint64_t value)
 static void rewrite_body(struct encoder *encoder, struct run_chain *chain,
 			 struct merge_entry *entry, uint64_t id)
 {
-	size_t nr_pids = MIN(nr_leading_pids(entry->type), entry->body_size / sizeof(int32_t));
+	size_t nr_pids =
+		MIN(record_traits__of(entry->type).nr_pids, entry->body_size / sizeof(int32_t));
 	int32_t *pids = (int32_t *)merge_entry__body(entry);
 
 	for (size_t i = 0; i < nr_pids; i++)
@@ -167,12 +173,6 @@ static void rewrite_body(struct encoder *encoder, struct run_chain *chain,
 		/* One event's totals: the task, the value, two times and the id. */
 		set_word(entry, 4, id);
 	}
-}
-
-static bool is_of_its_event(uint32_t type)
-{
-	return type == PERF_RECORD_LOST_SAMPLES || type == PERF_RECORD_READ ||
-	       type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE;
 }
 
 static int end_record(struct encoder *encoder, struct error *err)
@@ -241,7 +241,7 @@ static int encode(void *context, struct run_chain *chain, struct merge_entry *en
 	const struct merged_event *event = &events[entry->event];
 	struct buf *out = &encoder->record;
 
-	if (!event->id && is_of_its_event(entry->type))
+	if (!event->id && record_traits__of(entry->type).of_its_event)
 		return 0;
 	entry->pid = own_pid(encoder, chain, entry->pid);
 	entry->tid = own_pid(encoder, chain, entry->tid);

@@ -37,6 +37,24 @@ static inline size_t merge_entry__size(const struct merge_entry *entry)
 	return sizeof(*entry) + entry->nr_steps * sizeof(*entry->steps) + ALIGN8(entry->body_size);
 }
 
+enum record_role {
+	ROLE_NONE,
+	ROLE_TASK,   /* names a process or its maps, for any later sample */
+	ROLE_KERNEL, /* likewise for code that the kernel made */
+	ROLE_CGROUP,
+	ROLE_LOSS,     /* belongs to its moment, and to no process */
+	ROLE_ACTIVITY, /* belongs to its moment and its process */
+};
+
+struct record_traits {
+	enum record_role role;
+	unsigned int nr_pids; /* and tids, with which its body begins */
+	bool of_its_event;    /* so it is left out if that is */
+};
+
+/* A type that is not copied has ROLE_NONE, and so has a sample. */
+struct record_traits record_traits__of(uint32_t type);
+
 /* The entries of one file. */
 struct run {
 	uint64_t offset, end; /* in the spill file */

@@ -190,8 +190,7 @@ int names__take_kernel_map(struct merge *merge, const struct record_fields *fiel
 	return is_news(merge, &fields->start, sizeof(fields->start), fields->name);
 }
 
-/* Moves an address to the output's kernel. One that has no place there must not get a false name.
- */
+/* Moves an address to the output's kernel. One with no place there must get no false name. */
 static uint64_t move_address(const struct merge *merge, uint64_t address, bool *unnamed)
 {
 	const struct kernel_place *own = &merge->file.kernel;

@@ -173,44 +173,6 @@ static int take_kernel_map(struct merge *merge, struct merge_entry *head,
 	return maps->failed ? -ENOMEM : 0;
 }
 
-enum record_role {
-	ROLE_NONE,
-	ROLE_TASK,   /* names a process or its maps, for any later sample */
-	ROLE_KERNEL, /* likewise for code that the kernel made */
-	ROLE_CGROUP,
-	ROLE_LOSS,     /* belongs to its moment, and to no process */
-	ROLE_ACTIVITY, /* belongs to its moment and its process */
-};
-
-static enum record_role role_of(uint32_t type)
-{
-	switch (type) {
-	case PERF_RECORD_COMM:
-	case PERF_RECORD_MMAP:
-	case PERF_RECORD_MMAP2:
-	case PERF_RECORD_FORK:
-	case PERF_RECORD_EXIT:
-	case PERF_RECORD_NAMESPACES:
-		return ROLE_TASK;
-	case PERF_RECORD_KSYMBOL:
-		return ROLE_KERNEL;
-	case PERF_RECORD_CGROUP:
-		return ROLE_CGROUP;
-	case PERF_RECORD_LOST:
-	case PERF_RECORD_LOST_SAMPLES:
-	case PERF_RECORD_THROTTLE:
-	case PERF_RECORD_UNTHROTTLE:
-		return ROLE_LOSS;
-	case PERF_RECORD_READ:
-	case PERF_RECORD_SWITCH:
-	case PERF_RECORD_SWITCH_CPU_WIDE:
-	case RECORD_CALLCHAIN_DEFERRED:
-		return ROLE_ACTIVITY;
-	default:
-		return ROLE_NONE;
-	}
-}
-
 static bool is_map(uint32_t type)
 {
 	return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2;
@@ -228,7 +190,8 @@ static int take_names(struct merge *merge, struct merge_entry *entry,
 	/* With this flag the child takes nothing from its parent. */
 	if (entry->type == PERF_RECORD_FORK && !(entry->misc & PERF_RECORD_MISC_FORK_EXEC))
 		return names__take_fork(merge, fields);
-	if (role_of(entry->type) == ROLE_ACTIVITY && !(filter__dimensions(filter) & OF_A_TASK))
+	if (record_traits__of(entry->type).role == ROLE_ACTIVITY &&
+	    !(filter__dimensions(filter) & OF_A_TASK))
 		return names__want_process(merge, entry->owner);
 	return 0;
 }
@@ -270,7 +233,7 @@ static int take_other(struct merge *merge, const struct replay_record *in, enum 
 static int take_record(void *context, const struct replay_record *in, struct error *err)
 {
 	struct merge *merge = context;
-	enum record_role role = role_of(in->record->type);
+	enum record_role role = record_traits__of(in->record->type).role;
 	int ret = merge__take_events(merge, err);
 
 	merge->has_aux |= in->record->type == RECORD_AUXTRACE;

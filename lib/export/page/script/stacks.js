@@ -3,7 +3,7 @@
 
 /** @import { Sums } from "./sums.js" */
 
-// As enum flame_label_kind has them.
+// As enum flame_kind has them.
 export const KINDS = ["process", "user", "kernel", "unknown", "runtime", "cut"];
 
 /** @typedef {{name: string, kind: number, binary: string, family: string}} Frame */
