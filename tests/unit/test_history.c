@@ -9,8 +9,8 @@
 #include "analyze/history/key.h"
 #include "analyze/history/packing.h"
 #include "analyze/history/path.h"
+#include "analyze/history/references.h"
 #include "analyze/history/summed_files.h"
-#include "analyze/history/sweep.h"
 #include "analyze/history/tally.h"
 #include "store/session_dir.h"
 #include "unit.h"
@@ -125,7 +125,7 @@ static void add_minute(uint64_t start, size_t nr_stacks, size_t nr_keys)
 	}
 	stack_tally__release(&tally);
 	assert_false(summary__cover(&summary, (struct range){ start, start + MINUTE }));
-	OK(history__add(history, RESOLUTION_MINUTE, start, &summary, &loose, &err));
+	OK(history__add(history, start, &summary, &loose, &err));
 }
 
 static void read_part(const struct history_part *part, struct truth *found)

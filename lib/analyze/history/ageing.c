@@ -2,13 +2,12 @@
 #include "analyze/history/ageing.h"
 
 #include "analyze/history/growth.h"
-#include "analyze/history/sweep.h"
+#include "analyze/history/references.h"
 #include "base/units.h"
 
 /* The index of the log. */
 #define BESIDE_DATABASE 32768
-/* A resolution's reach is how many parts it has, over this many: a week, a year, and a little more.
- */
+/* A resolution's reach is its number of parts over these: a week, a year, and a little more. */
 static const double aims[NR_RESOLUTIONS] = { 7 * 24 * 60, 366 * 24, 400 };
 /* Stacks are thinned a second time only where that may well bring the aim within reach. */
 #define NEARLY 0.75
@@ -18,13 +17,11 @@ struct ager {
 	uint64_t keep_size;
 	const struct history_cursor *cursors;
 	size_t nr_cursors;
-	int64_t parts[NR_RESOLUTIONS]; /* as measure() found them, less those that have gone since
-					*/
-	int64_t next_thin[NR_THINNINGS]
-			 [NR_RESOLUTIONS];  /* serials before these have been seen to */
-	int64_t next_close[NR_RESOLUTIONS]; /* likewise, for dropping them in favour of a parent */
-	int64_t dictionary, swept;	    /* sizes: now, and after the last sweep */
-	int64_t freed;			    /* since the last sweep of this run */
+	int64_t parts[NR_RESOLUTIONS]; /* as measure() found them, less those that have gone */
+	/* Serials before these have been thinned, or dropped in favour of a parent. */
+	int64_t next_thin[NR_THINNINGS][NR_RESOLUTIONS], next_close[NR_RESOLUTIONS];
+	int64_t dictionary, pruned; /* its sizes: now, and when it was last pruned */
+	int64_t freed;		    /* since this run last pruned it */
 };
 
 /* The steps below give 1 if they did something, 0 if they found nothing to do, or an error. */
@@ -49,7 +46,7 @@ static int measure(struct ager *ager, struct error *err)
 	struct database *database = &ager->history->database;
 	int ret = count_parts(ager, err);
 
-	ret = ret ?: database__get(database, SETTING_SWEPT_SIZE, &ager->swept, err);
+	ret = ret ?: database__get(database, SETTING_PRUNED_SIZE, &ager->pruned, err);
 	return ret ?: history__dictionary_size(ager->history, &ager->dictionary, err);
 }
 
@@ -206,16 +203,16 @@ static int relieve_any(struct ager *ager, struct error *err)
 	return ret;
 }
 
-static int sweep(struct ager *ager, bool at_any_price, struct error *err)
+static int prune(struct ager *ager, bool at_any_price, struct error *err)
 {
 	bool worth_it = (uint64_t)ager->dictionary > ager->keep_size / 32 &&
-			(ager->dictionary > ager->swept + ager->swept / 4 ||
+			(ager->dictionary > ager->pruned + ager->pruned / 4 ||
 			 ager->freed > MAX(ager->dictionary, (int64_t)(ager->keep_size / 4)));
 
-	if (!(at_any_price ? ager->freed || ager->dictionary != ager->swept : worth_it))
+	if (!(at_any_price ? ager->freed || ager->dictionary != ager->pruned : worth_it))
 		return 0;
 	ager->freed = 0;
-	return history__sweep(ager->history, err) ?: measure(ager, err) ?: 1;
+	return history__prune(ager->history, err) ?: measure(ager, err) ?: 1;
 }
 
 /* By serial and not by time, so that a clock that was far ahead gives its day no privilege. */
@@ -239,7 +236,7 @@ static int last_resort(struct ager *ager, unsigned int *level, struct error *err
 		ret = history__roll_up(ager->history, resolution, true, err) ?:
 			      measure(ager, err)			     ?:
 			      coarsen(ager, resolution, err);
-	ret = ret ?: sweep(ager, true, err);
+	ret = ret ?: prune(ager, true, err);
 	while (!ret && *level < NR_THINNINGS) {
 		int thinned = 0;
 
@@ -264,7 +261,7 @@ int history__age(struct history *history, uint64_t keep_size, const struct histo
 	ret = measure(&ager, err) ?: 1;
 	/* Somewhat more than is needed, so that the next runs have nothing to do. */
 	while (ret > 0 && size > limit - limit / 64) {
-		ret = sweep(&ager, false, err) ?: relieve_any(&ager, err);
+		ret = prune(&ager, false, err) ?: relieve_any(&ager, err);
 		if (!ret && size > limit)
 			ret = last_resort(&ager, &level, err);
 		if (ret > 0)

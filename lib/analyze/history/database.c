@@ -5,8 +5,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/buf.h"
-
 #define APPLICATION_ID 0x70726364 /* "prcd" */
 #define PAGE_COUNT_AT 28
 #define LOG_PADDING 64
@@ -245,20 +243,14 @@ static int make_blank(struct pages *pages, struct error *err)
 /* Its own schema comes first: another program may have moved the tables, as VACUUM does. */
 static int open_to_salvage(struct database *database, struct error *err)
 {
-	int64_t unused;
+	static const char every_column[] =
+		"SELECT p.id, grain, start, since, until, first, last, has_parent, has_children,"
+		" thinned, bytes, head, s.id, s.data, t.id, t.hash, t.data, f.id, f.hash, f.data,"
+		" a.id, a.hash, a.data FROM parts p, sums s, texts t, functions f, paths a LIMIT 0";
 	int ret;
 
 	database->pages.lenient = true;
-	ret = open_to_read(database, err);
-	ret = ret   ?:
-		      database__number(database,
-				       "SELECT p.id, grain, start, since, until, first, last, "
-				       "has_parent, has_children,"
-				       " thinned, bytes, head, s.id, s.data, t.id, t.hash, t.data, "
-				       "f.id, f.hash, f.data, a.id,"
-				       " a.hash, a.data FROM parts p, sums s, texts t, functions "
-				       "f, paths a LIMIT 0",
-				       NO_NUMBERS, &unused, err);
+	ret = open_to_read(database, err) ?: database__run(database, every_column, NO_NUMBERS, err);
 	if (ret != -EBADMSG && ret != -ENOENT)
 		return ret;
 	while (database->nr_prepared)
@@ -308,11 +300,6 @@ int database__commit(struct database *database, struct error *err)
 	return execute(database, "COMMIT", err);
 }
 
-void database__roll_back(struct database *database)
-{
-	sqlite3_exec(database->sqlite, "ROLLBACK", NULL, NULL, NULL);
-}
-
 sqlite3_stmt *database__query(struct database *database, const char *sql, const int64_t *numbers,
 			      size_t count, struct error *err)
 {
@@ -350,15 +337,24 @@ int database__step(struct database *database, sqlite3_stmt *query, struct error 
 	return ret == SQLITE_ROW ? 1 : ret == SQLITE_DONE ? 0 : fail(database, err);
 }
 
-int database__run(struct database *database, const char *sql, const int64_t *numbers, size_t count,
-		  struct error *err)
+int database__rows(struct database *database, const char *sql, const int64_t *numbers, size_t count,
+		   struct buf *values, struct error *err)
 {
 	autoreset sqlite3_stmt *query = database__query(database, sql, numbers, count, err);
 	int ret;
 
 	while ((ret = database__step(database, query, err)) > 0)
-		;
-	return ret;
+		for (int i = 0; i < sqlite3_column_count(query); i++)
+			buf__add_u64(values, sqlite3_column_int64(query, i));
+	return values->failed ? error__oom(err) : ret;
+}
+
+int database__run(struct database *database, const char *sql, const int64_t *numbers, size_t count,
+		  struct error *err)
+{
+	autobuf struct buf unused = { 0 };
+
+	return database__rows(database, sql, numbers, count, &unused, err);
 }
 
 int database__number(struct database *database, const char *sql, const int64_t *numbers,

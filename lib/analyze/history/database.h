@@ -10,8 +10,8 @@
 #include <stdint.h>
 
 #include "analyze/history/pages.h"
+#include "base/buf.h"
 #include "base/cleanup.h"
-#include "base/error.h"
 
 #define HISTORY_DATABASE "summaries.db"
 /* One that is being made to take its place. */
@@ -36,12 +36,12 @@ enum database_use {
 /* A reader gets -ENOENT if there is none yet, and needs no right to write anything. */
 int database__open(struct database *database, const char *path, enum database_use use,
 		   struct error *err);
+/* Whatever has not been committed is undone. */
 void database__close(struct database *database);
 
 /* A writer's is exclusive. A reader's sees the database as it is now, and holds up no writer. */
 int database__begin(struct database *database, struct error *err);
 int database__commit(struct database *database, struct error *err);
-void database__roll_back(struct database *database);
 
 /* Ends a query. */
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_reset)
@@ -59,6 +59,9 @@ int database__step(struct database *database, sqlite3_stmt *query, struct error 
 /* Runs a statement to its end. */
 int database__run(struct database *database, const char *sql, const int64_t *numbers, size_t count,
 		  struct error *err);
+/* Appends every value of every row as an int64_t. Those before an error are kept. */
+int database__rows(struct database *database, const char *sql, const int64_t *numbers, size_t count,
+		   struct buf *values, struct error *err);
 /* The first value that a query gives, or 0. */
 int database__number(struct database *database, const char *sql, const int64_t *numbers,
 		     size_t count, int64_t *value, struct error *err);
@@ -68,7 +71,7 @@ enum history_setting {
 	SETTING_IDENTITY = 1,	  /* random, so that a cursor can tell a database made anew */
 	SETTING_SERIAL = 2,	  /* the last that a part was given */
 	SETTING_KEEP_SIZE = 3,	  /* as last given; -1 for no limit */
-	SETTING_SWEPT_SIZE = 4,	  /* of the dictionary after its last sweep */
+	SETTING_PRUNED_SIZE = 4,  /* of the dictionary when it was last pruned */
 	SETTING_SNAPSHOT_END = 5, /* wall clock up to which a flight recorder's samples are in */
 	SETTING_ORIGIN = 6,	  /* of the latest file. Earlier ones have negative ids */
 	SETTING_LOST_SINCE = 7,	  /* with the next, the time within which damage has taken sums */

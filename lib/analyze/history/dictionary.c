@@ -90,6 +90,13 @@ int dictionary__add(struct dictionary *dictionary, enum entry_kind kind, const v
 	return 0;
 }
 
+int dictionary__add_buf(struct dictionary *dictionary, enum entry_kind kind, const struct buf *data,
+			uint32_t *id, struct error *err)
+{
+	return data->failed ? error__oom(err) :
+			      dictionary__add(dictionary, kind, data->data, data->size, id, err);
+}
+
 static struct cached_entry *load(struct dictionary *dictionary, enum entry_kind kind, uint32_t id,
 				 struct error *err)
 {
@@ -143,9 +150,7 @@ int dictionary__add_function(struct dictionary *dictionary, const struct stored_
 	buf__add(&data, &function->kind, 1);
 	buf__add(&data, function->name, strlen(function->name) + 1);
 	buf__add(&data, function->binary, strlen(function->binary));
-	return data.failed ?
-		       error__oom(err) :
-		       dictionary__add(dictionary, ENTRY_FUNCTION, data.data, data.size, id, err);
+	return dictionary__add_buf(dictionary, ENTRY_FUNCTION, &data, id, err);
 }
 
 int dictionary__function(struct dictionary *dictionary, uint32_t id,
@@ -169,9 +174,9 @@ int dictionary__add_path(struct dictionary *dictionary, const uint32_t *steps, s
 {
 	autobuf struct buf data = { 0 };
 
-	path__encode(steps, length, &data);
-	return data.failed ? error__oom(err) :
-			     dictionary__add(dictionary, ENTRY_PATH, data.data, data.size, id, err);
+	for (size_t i = 0; i < length; i++)
+		buf__add_varint(&data, steps[i]);
+	return dictionary__add_buf(dictionary, ENTRY_PATH, &data, id, err);
 }
 
 int dictionary__path(struct dictionary *dictionary, uint32_t id, struct buf *out, size_t *length,

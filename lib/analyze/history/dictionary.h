@@ -21,6 +21,9 @@ struct dictionary {
 /* Finds an entry, or adds it. */
 int dictionary__add(struct dictionary *dictionary, enum entry_kind kind, const void *data,
 		    size_t size, uint32_t *id, struct error *err);
+/* The same for what has been put together in a buffer, which may have failed. */
+int dictionary__add_buf(struct dictionary *dictionary, enum entry_kind kind, const struct buf *data,
+			uint32_t *id, struct error *err);
 /* The data has a NUL after it, and lasts until dictionary__forget(). */
 int dictionary__get(struct dictionary *dictionary, enum entry_kind kind, uint32_t id,
 		    const char **data, size_t *size, struct error *err);

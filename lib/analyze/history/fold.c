@@ -38,7 +38,7 @@ struct open_node {
 	double worth;
 };
 
-struct folder {
+struct trie_walk {
 	struct loose_stacks *loose;
 	struct open_node *nodes;
 	uint32_t *waiting; /* stacks that no node has kept yet */
@@ -138,25 +138,18 @@ static int compare_paths(const void *left, const void *right, void *loose)
 	return steps_of(loose, a)[shared] < steps_of(loose, b)[shared] ? -1 : 1;
 }
 
-/* The id of a key's members alone, which the keys of one group share. */
+/* A hash of a key's members alone, which the keys of one group share. */
 static int group_of(struct dictionary *dictionary, uint32_t key, uint32_t *group, struct error *err)
 {
-	autobuf struct buf members = { 0 };
 	const char *data;
 	size_t size;
+	int ret = dictionary__get(dictionary, ENTRY_TEXT, key, &data, &size, err);
 
-	if (dictionary__get(dictionary, ENTRY_TEXT, key, &data, &size, err))
-		return -err->code;
-	buf__add_zeros(&members, 1);
+	*group = 0;
 	FOR_EACH_FIELD(field, data, size)
 	if (*field == FIELD_MEMBER)
-		key__add(&members, FIELD_MEMBER, field + 1);
-	if (members.failed)
-		return error__oom(err);
-	*group = 0;
-	for (size_t i = 0; i < members.size; i++)
-		*group = *group * 31 + members.data[i];
-	return 0;
+		*group = *group * 31 + packing__checksum(field, strlen(field));
+	return ret;
 }
 
 /* The totals of the groups of a summary's blocks. */
@@ -219,42 +212,42 @@ static int weigh(struct summary *summary, struct dictionary *dictionary, struct 
 }
 
 /* Gives the worth that passes up to the node's parent. */
-static double close_node(struct folder *folder, const struct open_node *node, size_t last)
+static double close_node(struct trie_walk *walk, const struct open_node *node, size_t last)
 {
-	struct loose_stack *stacks = folder->loose->items;
-	bool lone_frame = node->depth == 2 && steps_of(folder->loose, &stacks[last])[1] == PATH_END;
+	struct loose_stack *stacks = walk->loose->items;
+	bool lone_frame = node->depth == 2 && steps_of(walk->loose, &stacks[last])[1] == PATH_END;
 
-	if (node->first_waiting == folder->nr_waiting ||
-	    (node->depth >= 2 && !lone_frame && node->worth < folder->threshold))
+	if (node->first_waiting == walk->nr_waiting ||
+	    (node->depth >= 2 && !lone_frame && node->worth < walk->threshold))
 		return node->worth;
-	folder->nr_kept += node->depth >= 2 && !lone_frame;
-	for (size_t i = node->first_waiting; folder->for_good && i < folder->nr_waiting; i++) {
-		stacks[folder->waiting[i]].kept_length = node->depth >= 2 ? node->depth : 0;
-		stacks[folder->waiting[i]].kept_with = folder->waiting[node->first_waiting];
+	walk->nr_kept += node->depth >= 2 && !lone_frame;
+	for (size_t i = node->first_waiting; walk->for_good && i < walk->nr_waiting; i++) {
+		stacks[walk->waiting[i]].kept_length = node->depth >= 2 ? node->depth : 0;
+		stacks[walk->waiting[i]].kept_with = walk->waiting[node->first_waiting];
 	}
-	folder->nr_waiting = node->first_waiting;
+	walk->nr_waiting = node->first_waiting;
 	return 0;
 }
 
 /* Gives how many nodes the threshold keeps. */
-static size_t walk(struct folder *folder, double threshold)
+static size_t walk_trie(struct trie_walk *walk, double threshold)
 {
-	const struct loose_stacks *loose = folder->loose;
-	struct open_node *top = folder->nodes;
+	const struct loose_stacks *loose = walk->loose;
+	struct open_node *top = walk->nodes;
 
 	*top = (struct open_node){ 0 };
-	folder->threshold = threshold;
-	folder->nr_waiting = folder->nr_kept = 0;
+	walk->threshold = threshold;
+	walk->nr_waiting = walk->nr_kept = 0;
 	for (size_t i = 0; i < loose->count; i++) {
 		const struct loose_stack *stack = &loose->items[i];
 		uint32_t shared = i + 1 < loose->count ? stack[1].shared : 0;
 
 		if (top->depth < stack->length)
-			*++top = (struct open_node){ stack->length, folder->nr_waiting, 0 };
+			*++top = (struct open_node){ stack->length, walk->nr_waiting, 0 };
 		top->worth += stack->worth;
-		folder->waiting[folder->nr_waiting++] = i;
+		walk->waiting[walk->nr_waiting++] = i;
 		while (top->depth > shared) {
-			double rest = close_node(folder, top, i);
+			double rest = close_node(walk, top, i);
 
 			if (top[-1].depth >= shared)
 				(--top)->worth += rest;
@@ -262,16 +255,16 @@ static size_t walk(struct folder *folder, double threshold)
 				*top = (struct open_node){ shared, top->first_waiting, rest };
 		}
 		if (!shared)
-			top->worth = (double)(folder->nr_waiting = 0);
+			top->worth = (double)(walk->nr_waiting = 0);
 	}
-	return folder->nr_kept;
+	return walk->nr_kept;
 }
 
 static int choose(struct loose_stacks *loose, size_t limit)
 {
 	autofree struct open_node *nodes = calloc(MAX_PATH_LENGTH + 1, sizeof(*nodes));
 	autofree uint32_t *waiting = calloc(loose->count, sizeof(*waiting));
-	struct folder folder = { .loose = loose, .nodes = nodes, .waiting = waiting };
+	struct trie_walk walk = { .loose = loose, .nodes = nodes, .waiting = waiting };
 	double low, high = 0;
 
 	if (!nodes || !waiting)
@@ -280,7 +273,7 @@ static int choose(struct loose_stacks *loose, size_t limit)
 	     stack++)
 		stack->shared =
 			stack->key == stack[-1].key ? count_shared(loose, stack - 1, stack) : 0;
-	if (walk(&folder, 0) > limit) {
+	if (walk_trie(&walk, 0) > limit) {
 		for (size_t i = 0; i < loose->count; i++)
 			high += loose->items[i].worth;
 		high = limit ? high / (double)limit : INFINITY;
@@ -288,11 +281,11 @@ static int choose(struct loose_stacks *loose, size_t limit)
 		for (int round = 0; limit && round < BISECTIONS; round++) {
 			double middle = sqrt(low * high);
 
-			*(walk(&folder, middle) > limit ? &low : &high) = middle;
+			*(walk_trie(&walk, middle) > limit ? &low : &high) = middle;
 		}
 	}
-	folder.for_good = true;
-	walk(&folder, high);
+	walk.for_good = true;
+	walk_trie(&walk, high);
 	return 0;
 }
 
@@ -363,8 +356,7 @@ static int by_worth(const void *left, const void *right)
 	return (a->worth < b->worth) - (a->worth > b->worth);
 }
 
-/* A comm, a cgroup or one label. The letter of the first two is their name, as no label's can be.
- */
+/* A comm, a cgroup or one label. The first two are named by their letters, as no label can be. */
 struct facet {
 	char name[LABEL_KEY_MAX + 1];
 	size_t nr_values;

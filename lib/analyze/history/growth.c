@@ -27,23 +27,18 @@ static int list_open(struct history *history, struct history_parts *parts, struc
 		       history__parts_from(history, RESOLUTION_MINUTE, 0, count, parts, err);
 }
 
-int history__add(struct history *history, enum resolution resolution, uint64_t start,
-		 struct summary *summary, struct loose_stacks *loose, struct error *err)
+int history__add(struct history *history, uint64_t start, struct summary *summary,
+		 struct loose_stacks *loose, struct error *err)
 {
-	struct history_part part = { .resolution = resolution, .start = start };
-	int ret = resolution != RESOLUTION_MINUTE ?
-			  number_part(history, &part, err) :
-			  database__number(&history->database,
-					   "SELECT id FROM parts"
-					   " WHERE grain = 0 AND first = 0 AND start = ?",
-					   NUMBERS(start), &part.id, err);
+	struct history_part part = { .resolution = RESOLUTION_MINUTE, .start = start };
 
-	if (!ret && part.id)
-		ret = add_part(history, &part, summary, err);
-	ret = ret   ?:
-		      summary__fold(summary, &history->dictionary, loose,
-				    resolution__stacks(resolution), err);
-	return ret ?: history__store(history, &part, summary, err);
+	if (database__number(&history->database,
+			     "SELECT id FROM parts WHERE grain = 0 AND first = 0 AND start = ?",
+			     NUMBERS(start), &part.id, err) ||
+	    (part.id && add_part(history, &part, summary, err)) ||
+	    summary__fold(summary, &history->dictionary, loose, history_part__stacks(&part), err))
+		return -err->code;
+	return history__store(history, &part, summary, err);
 }
 
 int history__store_sum(struct history *history, const struct history_part *parts, size_t count,

@@ -4,18 +4,14 @@
 
 #include "analyze/history/history.h"
 
-/*
- * Adds the sums of one slot, with the stacks in loose. It changes both. A minute is left open, and
- * a coarser part is closed at once.
- */
-int history__add(struct history *history, enum resolution resolution, uint64_t start,
-		 struct summary *summary, struct loose_stacks *loose, struct error *err);
+/* Adds to a minute, which is left open, a summary with the stacks in loose. It changes both. */
+int history__add(struct history *history, uint64_t start, struct summary *summary,
+		 struct loose_stacks *loose, struct error *err);
 
 /* Closes every open minute but the one that holds a moment, and rolls up what is complete. */
 int history__close_minutes(struct history *history, uint64_t still_open, struct error *err);
 
-/* Gives a resolution's parts their parents; with all, the newest too, though more of theirs may
- * come. */
+/* Gives a resolution's parts their parents. With all, also the newest, of which more may come. */
 int history__roll_up(struct history *history, enum resolution resolution, bool all,
 		     struct error *err);
 

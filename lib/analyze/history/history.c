@@ -51,8 +51,6 @@ void history__close(struct history *history)
 {
 	if (!history)
 		return;
-	if (history->database.sqlite)
-		database__roll_back(&history->database);
 	dictionary__forget(&history->dictionary);
 	database__close(&history->database);
 	free(history);
@@ -208,8 +206,11 @@ static int load_blob(struct history *history, const struct history_part *part, s
 static struct range extent_of(const struct history_part *part, const struct summary *summary)
 {
 	struct range slot = { part->start, part->start + resolution__length(part->resolution) };
-	struct range extent = range__overlap(summary__extent(summary), slot);
+	struct range extent = { 0 };
 
+	if (summary->nr_spans)
+		extent = range__overlap(
+			range__hull(*summary->spans, summary->spans[summary->nr_spans - 1]), slot);
 	return range__length(&extent) ? extent : slot;
 }
 

@@ -27,23 +27,6 @@ size_t path__to_stack(const uint32_t *steps, size_t length, uint32_t *frames)
 	return depth;
 }
 
-/* As LEB128. */
-void path__encode(const uint32_t *steps, size_t length, struct buf *out)
-{
-	uint8_t *at = buf__reserve(out, 5 * length);
-
-	if (!at)
-		return;
-	for (size_t i = 0; i < length; i++) {
-		uint32_t rest = steps[i];
-
-		for (; rest > 0x7f; rest >>= 7)
-			*at++ = rest | 0x80;
-		*at++ = rest;
-	}
-	out->size = at - out->data;
-}
-
 int path__decode(const void *data, size_t size, struct buf *out, size_t *length)
 {
 	uint32_t *steps = buf__reserve(out, (size + 1) * sizeof(*steps)), step = 0;

@@ -24,6 +24,5 @@ void path__from_stack(const uint32_t *frames, size_t depth, uint32_t *steps);
 /* Writes at most length + 1 frames, and gives how many. */
 size_t path__to_stack(const uint32_t *steps, size_t length, uint32_t *frames);
 
-void path__encode(const uint32_t *steps, size_t length, struct buf *out);
-/* Appends at least two steps to out. Gives 0, -ENOMEM or -EBADMSG. */
+/* Steps are stored as LEB128. Appends at least two to out, or gives -ENOMEM or -EBADMSG. */
 int path__decode(const void *data, size_t size, struct buf *out, size_t *length);

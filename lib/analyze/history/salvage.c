@@ -1,20 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Nothing is taken on trust: blobs and names have checksums, and a row must agree with its blobs.
- */
+/* Nothing is trusted: blobs and names have checksums, and a row must agree with its blobs. */
 #include "analyze/history/salvage.h"
 
 #include <fcntl.h>
 
 #include "analyze/history/growth.h"
-#include "analyze/history/key.h"
 #include "analyze/history/path.h"
 #include "analyze/history/summed_files.h"
+#include "analyze/history/tally.h"
 #include "store/session_dir.h"
 
 /* In a new id of a path. */
 #define IS_WHOLE (UINT64_C(1) << 32)
 #define IS_LOST (UINT64_C(1) << 33)
 #define PARTS_A_COMMIT 256
+#define HURT_NOTICE \
+	"the summaries were damaged, and some of their names, stacks or counts are missing"
 
 struct salvager {
 	struct history *from, *into;
@@ -121,20 +122,6 @@ static int copy_sums(struct salvager *salvager, enum entry_kind kind, const stru
 	return 0;
 }
 
-static int add_count(struct salvager *salvager, struct summary *summary, enum key_field field,
-		     const char *text, uint64_t count)
-{
-	autobuf struct buf name = { 0 };
-	uint32_t id;
-
-	key__add(&name, field, text);
-	if (!name.failed && dictionary__add(&salvager->into->dictionary, ENTRY_TEXT, name.data,
-					    name.size, &id, salvager->err))
-		return -salvager->err->code;
-	return name.failed || sums__add(&summary->counts, id, &count) ? error__oom(salvager->err) :
-									0;
-}
-
 /* Without its key, nothing says what a block's numbers count. Its samples are booked as lost. */
 static int copy_block(struct salvager *salvager, const struct summary_block *from,
 		      struct summary *into)
@@ -149,8 +136,9 @@ static int copy_block(struct salvager *salvager, const struct summary_block *fro
 	salvager->part_is_hurt |= key == IS_LOST;
 	if (key < 0 || key == IS_LOST)
 		return key < 0 ? (int)key :
-				 add_count(salvager, into, FIELD_QUALITY,
-					   quality_names[QUALITY_LOST], *total);
+				 summary__count_field(into, &salvager->into->dictionary,
+						      FIELD_QUALITY, quality_names[QUALITY_LOST],
+						      *total, salvager->err);
 	block = summary__block(into, key, from->tables->width);
 	if (!block || block->tables->width != from->tables->width)
 		return database__explain(&salvager->from->database, block ? -EBADMSG : -ENOMEM,
@@ -170,8 +158,7 @@ static int copy_part(struct salvager *salvager, struct history_part part)
 	int ret = excuse(
 		history__load(salvager->from, &part, ALL_SUMMARY_TABLES, &old, salvager->err));
 
-	/* The stacks are the largest blob, and where no other part has them, the sums can do
-	 * without. */
+	/* The stacks are the largest blob. Where no other part has the sums, they do without. */
 	salvager->part_is_hurt = ret > 0 && !part.has_parent && !part.has_children;
 	if (salvager->part_is_hurt) {
 		summary__release(&old);
@@ -187,22 +174,19 @@ static int copy_part(struct salvager *salvager, struct history_part part)
 		ret = excuse(copy_block(salvager, &old.blocks[i], &new));
 	dictionary__forget(&salvager->from->dictionary);
 	/* The files can give it whole. */
+	if (!ret && salvager->part_is_hurt && part.extent.since >= salvager->files_since)
+		return 1;
 	if (!ret && salvager->part_is_hurt)
-		ret = part.extent.since >= salvager->files_since ?
-			      1 :
-			      add_count(salvager, &new, FIELD_NOTICE,
-					"the summaries were damaged, and some of their names, "
-					"stacks or counts are missing",
-					1);
+		ret = summary__count_field(&new, &salvager->into->dictionary, FIELD_NOTICE,
+					   HURT_NOTICE, 1, salvager->err);
 	part.id = part.has_parent = part.has_children = false;
 	return ret ?: history__store(salvager->into, &part, &new, salvager->err);
 }
 
 static int copy_parts(struct salvager *salvager, struct range range, uint64_t step)
 {
-	struct ranges enough[NR_RESOLUTIONS] = {
-		0
-	}; /* of the parts whose children are not needed */
+	/* The time of the parts whose children are not needed. */
+	struct ranges enough[NR_RESOLUTIONS] = { 0 };
 	int ret = 0;
 
 	for (size_t i = 0; ret >= 0 && i < salvager->parts.count; i++) {
@@ -287,18 +271,18 @@ static int copy_settings(struct salvager *salvager)
 			    NUMBERS(sqlite3_column_int64(query, 0), sqlite3_column_int64(query, 1)),
 			    salvager->err))
 			return -salvager->err->code;
-	return MIN(excuse(ret), 0) ?:
-				     database__run(into,
-						   "INSERT OR REPLACE INTO settings SELECT ?1, "
-								 "max(coalesce(max(last), 0),"
-								 " (SELECT coalesce(max(value), 0) FROM settings WHERE id = "
-								 "?1)) FROM parts",
-						   NUMBERS(SETTING_SERIAL), salvager->err);
+	if (excuse(ret) < 0)
+		return ret;
+	return database__run(
+		into,
+		"INSERT OR REPLACE INTO settings SELECT ?1, max(coalesce(max(last), 0),"
+		" (SELECT coalesce(max(value), 0) FROM settings WHERE id = ?1)) FROM parts",
+		NUMBERS(SETTING_SERIAL), salvager->err);
 }
 
-/* A file that a spoilt ledger has forgotten would count twice, so then one run stands for all. */
-static int copy_ledger(struct salvager *salvager, const struct history_progress *progress,
-		       struct range *recorded)
+/* A file that a spoilt table has forgotten would count twice, so then one run stands for all. */
+static int copy_summed_files(struct salvager *salvager, const struct history_progress *progress,
+			     struct range *recorded)
 {
 	struct file_run all = { .last = { progress->start, progress->sequence, false },
 				.span = *recorded };
@@ -367,25 +351,18 @@ int history__lost(struct history *history, struct range *lost, struct error *err
 }
 
 /* What the files put back gets new serials, and a sender must not take it for new samples. */
-static int note_lost(struct salvager *salvager)
+static int note_lost(struct history *history, struct range lost, uint64_t files_since,
+		     struct error *err)
 {
-	struct database *database = &salvager->into->database;
-	struct range for_good = range__overlap(salvager->lost,
-					       (struct range){ 0, salvager->files_since }),
-		     earlier;
-	int ret = history__lost(salvager->into, &earlier, salvager->err);
+	struct range for_good;
 
-	for_good = range__hull(for_good, earlier);
-	ret = ret   ?:
-		      database__set(database, SETTING_LOST_SINCE, (int64_t)for_good.since,
-				    salvager->err);
-	ret = ret   ?:
-		      database__set(database, SETTING_LOST_UNTIL, (int64_t)for_good.until,
-				    salvager->err);
-	return ret ?:
-		       salvager->lost.until > salvager->files_since ?
-		       history__renew_identity(salvager->into, salvager->err) :
-		       0;
+	if (history__lost(history, &for_good, err))
+		return -err->code;
+	for_good = range__hull(range__overlap(lost, (struct range){ 0, files_since }), for_good);
+	if (database__set(&history->database, SETTING_LOST_SINCE, (int64_t)for_good.since, err) ||
+	    database__set(&history->database, SETTING_LOST_UNTIL, (int64_t)for_good.until, err))
+		return -err->code;
+	return lost.until > files_since ? history__renew_identity(history, err) : 0;
 }
 
 static int list_holes(struct range lost, struct history_parts *roots, struct ranges *holes)
@@ -431,9 +408,11 @@ int history__salvage(struct history *empty, const char *folder, struct range ran
 	for (size_t i = 0; i < roots.count; i++)
 		reach = range__hull(reach, roots.items[i].extent);
 	recorded = range__hull(recorded, reach);
-	ret = ret ?: copy_ledger(&salvager, &progress, &recorded);
+	ret = ret ?: copy_summed_files(&salvager, &progress, &recorded);
 	if (ret || !holes)
 		return ret;
 	find_lost(&salvager, &roots, reach, recorded);
-	return list_holes(salvager.lost, &roots, holes) ? error__oom(err) : note_lost(&salvager);
+	return list_holes(salvager.lost, &roots, holes) ?
+		       error__oom(err) :
+		       note_lost(empty, salvager.lost, salvager.files_since, err);
 }

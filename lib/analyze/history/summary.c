@@ -56,13 +56,6 @@ int summary__merge(struct summary *summary, const struct summary *more)
 	return ret;
 }
 
-struct range summary__extent(const struct summary *summary)
-{
-	if (!summary->nr_spans)
-		return (struct range){ 0 };
-	return (struct range){ summary->spans->since, summary->spans[summary->nr_spans - 1].until };
-}
-
 void summary__release(struct summary *summary)
 {
 	for (size_t i = 0; i < summary->nr_blocks; i++)

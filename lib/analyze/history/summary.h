@@ -48,6 +48,4 @@ struct summary_block *summary__block(struct summary *summary, uint32_t key, uint
 int summary__cover(struct summary *summary, struct range span);
 /* Gives 0, -ENOMEM, or -EBADMSG if the two disagree on a key's width. */
 int summary__merge(struct summary *summary, const struct summary *more);
-/* From its first moment to its last. */
-struct range summary__extent(const struct summary *summary);
 void summary__release(struct summary *summary);

@@ -9,21 +9,17 @@
 static int list_runs(struct history *history, const char *sql, const int64_t *numbers,
 		     size_t nr_numbers, struct file_run **runs, size_t *count, struct error *err)
 {
-	autoreset sqlite3_stmt *query =
-		database__query(&history->database, sql, numbers, nr_numbers, err);
-	int ret;
+	autobuf struct buf rows = { 0 };
+	int ret = database__rows(&history->database, sql, numbers, nr_numbers, &rows, err);
 
-	while ((ret = database__step(&history->database, query, err)) > 0) {
-		struct file_run *run = ARRAY_APPEND(*runs, *count);
-		int64_t n[6];
+	for (size_t at = 0; !ret && at < rows.size; at += 6 * sizeof(int64_t)) {
+		const int64_t *n = (const int64_t *)(rows.data + at);
 
-		if (!run)
+		if (!ARRAY_APPEND(*runs, *count))
 			return error__oom(err);
-		for (size_t i = 0; i < ARRAY_SIZE(n); i++)
-			n[i] = sqlite3_column_int64(query, (int)i);
-		*run = (struct file_run){ { n[0], n[1], false },
-					  { n[2], n[3], false },
-					  { n[4], n[5] } };
+		(*runs)[*count - 1] = (struct file_run){ { n[0], n[1], false },
+							 { n[2], n[3], false },
+							 { n[4], n[5] } };
 	}
 	return ret;
 }
@@ -58,14 +54,9 @@ int history__note_files(struct history *history, const struct file_run *run, str
 
 int history__origins(struct history *history, struct buf *origins, struct error *err)
 {
-	autoreset sqlite3_stmt *query = database__query(
-		&history->database, "SELECT value FROM settings WHERE id IN (?, ?) OR id < 0",
-		NUMBERS(SETTING_IDENTITY, SETTING_ORIGIN), err);
-	int ret;
-
-	while ((ret = database__step(&history->database, query, err)) > 0)
-		buf__add_u64(origins, sqlite3_column_int64(query, 0));
-	return origins->failed ? error__oom(err) : ret;
+	return database__rows(&history->database,
+			      "SELECT value FROM settings WHERE id IN (?, ?) OR id < 0",
+			      NUMBERS(SETTING_IDENTITY, SETTING_ORIGIN), origins, err);
 }
 
 static int replace_origin(struct database *database, enum history_setting setting, int64_t value,

@@ -113,3 +113,24 @@ void stack_tally__release(struct stack_tally *tally)
 	tally->nr_functions = 0;
 	buf__release(&tally->ids);
 }
+
+int summary__count(struct summary *summary, struct dictionary *dictionary, const struct buf *fields,
+		   uint64_t count, struct error *err)
+{
+	uint32_t id = 0;
+
+	if (!count)
+		return 0;
+	if (dictionary__add_buf(dictionary, ENTRY_TEXT, fields, &id, err))
+		return -err->code;
+	return sums__add(&summary->counts, id, &count) ? error__oom(err) : 0;
+}
+
+int summary__count_field(struct summary *summary, struct dictionary *dictionary,
+			 enum key_field field, const char *text, uint64_t count, struct error *err)
+{
+	autobuf struct buf name = { 0 };
+
+	key__add(&name, field, text);
+	return summary__count(summary, dictionary, &name, count, err);
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analyze/history/fold.h"
+#include "analyze/history/key.h"
 
 /* Knows the functions by their numbers in the caller's own list. Zero but for the dictionary. */
 struct stack_tally {
@@ -22,3 +23,9 @@ int stack_tally__add(struct stack_tally *tally, struct summary_block *block,
 		     struct loose_stacks *loose, const uint32_t *frames, size_t depth,
 		     const uint64_t *values, struct error *err);
 void stack_tally__release(struct stack_tally *tally);
+
+/* Adds to a summary's count whose name is these fields, or is one field with this text. */
+int summary__count(struct summary *summary, struct dictionary *dictionary, const struct buf *fields,
+		   uint64_t count, struct error *err);
+int summary__count_field(struct summary *summary, struct dictionary *dictionary,
+			 enum key_field field, const char *text, uint64_t count, struct error *err);

@@ -2,7 +2,6 @@
 #include "analyze/summarizer/minutes.h"
 
 #include "analyze/history/growth.h"
-#include "analyze/history/key.h"
 #include "analyze/history/tally.h"
 #include "analyze/profile/columns.h"
 
@@ -46,23 +45,6 @@ static int prepare(struct adder *adder, struct error *err)
 	return 0;
 }
 
-static int add_text(struct adder *adder, const struct buf *text, uint32_t *id, struct error *err)
-{
-	return text->failed ? error__oom(err) :
-			      dictionary__add(&adder->history->dictionary, ENTRY_TEXT, text->data,
-					      text->size, id, err);
-}
-
-static int add_count(struct adder *adder, struct summary *summary, const struct buf *name,
-		     uint64_t count, struct error *err)
-{
-	uint32_t id = 0;
-
-	if (add_text(adder, name, &id, err))
-		return -err->code;
-	return sums__add(&summary->counts, id, &count) ? error__oom(err) : 0;
-}
-
 static void add_set(struct buf *text, enum key_field field, const struct event_set *set)
 {
 	for (size_t i = 0; i < set->count; i++)
@@ -93,7 +75,7 @@ static struct summary_block *find_block(struct adder *adder, struct summary *sum
 	add_set(&text, FIELD_EVENT, with.file);
 	for (int dim = 0; dim < NR_STORED_DIMENSIONS; dim++)
 		key__add(&text, dimensions[dim].field, key->values[dim]);
-	if (add_text(adder, &text, &id, err))
+	if (dictionary__add_buf(adder->tally.dictionary, ENTRY_TEXT, &text, &id, err))
 		return NULL;
 	block = summary__block(summary, id, 1 + with.group->count);
 	if (!block)
@@ -109,7 +91,7 @@ static int count_samples(struct adder *adder, struct summary *summary,
 	if (!samples)
 		return 0;
 	add_set(&events, FIELD_EVENT, profile__counted_with(adder->profile, key).file);
-	return add_count(adder, summary, &events, samples, err);
+	return summary__count(summary, adder->tally.dictionary, &events, samples, err);
 }
 
 static int add_stacks(struct adder *adder, uint64_t minute, struct summary *summary,
@@ -143,22 +125,14 @@ static int add_stacks(struct adder *adder, uint64_t minute, struct summary *summ
 	return count_samples(adder, summary, key, samples, err);
 }
 
-static int add_field(struct adder *adder, struct summary *summary, enum key_field field,
-		     const char *text, uint64_t count, struct error *err)
-{
-	autobuf struct buf name = { 0 };
-
-	key__add(&name, field, text);
-	return count ? add_count(adder, summary, &name, count, err) : 0;
-}
-
 static int add_each(struct adder *adder, struct summary *summary, enum key_field field,
 		    const struct strings *texts, struct error *err)
 {
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < texts->count; i++)
-		ret = add_field(adder, summary, field, texts->items[i], 1, err);
+		ret = summary__count_field(summary, adder->tally.dictionary, field, texts->items[i],
+					   1, err);
 	return ret;
 }
 
@@ -181,10 +155,12 @@ static int add_counts(struct adder *adder, struct summary *summary, const struct
 		snprintf(number, sizeof(number), "%u", member->levels);
 		key__add(&members, FIELD_LEVELS, number);
 	}
-	ret = profile->nr_members ? add_count(adder, summary, &members, 1, err) : 0;
+	ret = profile->nr_members ?
+		      summary__count(summary, adder->tally.dictionary, &members, 1, err) :
+		      0;
 	for (size_t i = 0; !ret && i < NR_QUALITY_COUNTS; i++)
-		ret = add_field(adder, summary, FIELD_QUALITY, quality_names[i], quality->counts[i],
-				err);
+		ret = summary__count_field(summary, adder->tally.dictionary, FIELD_QUALITY,
+					   quality_names[i], quality->counts[i], err);
 	ret = ret ?: add_each(adder, summary, FIELD_HOST, &profile->hosts, err);
 	ret = ret ?: add_each(adder, summary, FIELD_FALLBACK, &profile->fallbacks, err);
 	return ret ?: add_each(adder, summary, FIELD_NOTICE, adder->notices, err);
@@ -194,6 +170,7 @@ static int add_minute(struct adder *adder, const struct profile_slot *slot, stru
 {
 	struct range minute = { slot->start, slot->start + resolution__length(RESOLUTION_MINUTE) };
 	const struct profile *profile = adder->profile;
+	bool is_last = slot + 1 == profile->slots + profile->nr_slots;
 	autosummary struct summary summary = EMPTY_SUMMARY;
 	autoloose struct loose_stacks loose = { 0 };
 	autoparts struct history_parts open = { 0 };
@@ -202,19 +179,14 @@ static int add_minute(struct adder *adder, const struct profile_slot *slot, stru
 
 	/* A part has the mark of the file that begins it. */
 	if (!ret && (!open.count || open.items->first || open.items->start != slot->start))
-		ret = add_field(adder, &summary, FIELD_MARK, "", adder->mark, err);
+		ret = summary__count_field(&summary, adder->tally.dictionary, FIELD_MARK, "",
+					   adder->mark, err);
 	for (size_t i = 0; !ret && i < profile->nr_covered; i++)
 		if (summary__cover(&summary, range__overlap(profile->covered[i], minute)))
 			ret = error__oom(err);
 	/* A stack whose slot had no quality of its own goes with the next, or with the last. */
-	ret = ret   ?:
-		      add_stacks(adder,
-				 slot + 1 == profile->slots + profile->nr_slots ? UINT64_MAX :
-										  slot->start,
-				 &summary, &loose, err);
-	return ret   ?:
-		       history__add(adder->history, RESOLUTION_MINUTE, slot->start, &summary,
-				    &loose, err);
+	ret = ret ?: add_stacks(adder, is_last ? UINT64_MAX : slot->start, &summary, &loose, err);
+	return ret ?: history__add(adder->history, slot->start, &summary, &loose, err);
 }
 
 int history__add_profile(struct history *history, const struct profile *profile,

@@ -32,12 +32,6 @@ struct summarizer_run {
 	struct outcome *outcome;
 };
 
-static void notify(const struct summarizer_run *run, const char *text)
-{
-	if (run->options->observer.notice)
-		run->options->observer.notice(run->options->observer.context, text);
-}
-
 /* Renames a database's log and the index of that, or with no new name deletes them. */
 static int move_log(const struct summarizer_run *run, const char *name, const char *new_name)
 {
@@ -152,7 +146,6 @@ static int make_new(const struct summarizer_run *run, struct error *err)
 static int update(const struct summarizer_run *run, struct summarizer_result *result,
 		  struct error *err)
 {
-	char text[sizeof(err->cause) + 256];
 	struct error other;
 	int ret;
 
@@ -169,11 +162,11 @@ static int update(const struct summarizer_run *run, struct summarizer_result *re
 		return ret;
 	if (set_aside(run, !ret, result->set_aside, err) || (!ret && install_new(run, err)))
 		return -err->code;
-	snprintf(text, sizeof(text), "%s. It is kept as %s, and summaries are made anew from %s",
-		 err->cause, result->set_aside,
-		 ret ? "the files that remain" :
-		       "all that is sound in it, and the files that remain");
-	notify(run, text);
+	observer__notice(&run->options->observer,
+			 "%s. It is kept as %s, and summaries are made anew from %s", err->cause,
+			 result->set_aside,
+			 ret ? "the files that remain" :
+			       "all that is sound in it, and the files that remain");
 	*run->outcome = (struct outcome){ 0 };
 	if (ret)
 		history_progress__write(AT_FDCWD, run->folder, &run->outcome->result.progress);
@@ -184,16 +177,12 @@ static int update(const struct summarizer_run *run, struct summarizer_result *re
 static void take_rights_of_files(const char *folder)
 {
 	autofree struct stored_file *files = NULL;
-	char path[PATH_MAX + STORE_NAME_MAX];
 	struct stat status;
 	size_t count = 0;
 	mode_t mode;
 
 	if (session_dir__list(AT_FDCWD, folder, FILES_SEALED | FILES_OPEN, &files, &count) ||
-	    !count)
-		return;
-	snprintf(path, sizeof(path), "%s/%s", folder, NAME_TEXT(&files[count - 1].name));
-	if (stat(path, &status))
+	    !count || stat(PATH_IN(folder, NAME_TEXT(&files[count - 1].name)), &status))
 		return;
 	mode = status.st_mode & 0044;
 	if (status.st_gid != getegid() && setegid(status.st_gid))
@@ -203,9 +192,8 @@ static void take_rights_of_files(const char *folder)
 
 static int lock_history(struct summarizer_run *run, struct error *err)
 {
-	char path[PATH_MAX + sizeof(HISTORY_DIR)], real[PATH_MAX];
+	char *path = PATH_IN(run->folder, HISTORY_DIR), real[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/" HISTORY_DIR, run->folder);
 	if ((mkdir(path, 0777) && errno != EEXIST) || !realpath(path, real) || access(real, W_OK) ||
 	    (run->dir = open(real, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
 		return error__errno(err, errno, "cannot write summaries to %s", path);
@@ -229,10 +217,9 @@ static int run_locked(struct summarizer_run *run, struct summarizer_result *resu
 	if (ret == -ENOSPC || ret == -EDQUOT)
 		session_dir__drop_waiting(dir);
 	result->progress = history_progress__read(dir, ".");
-	return ret ?:
-		       noted ?
-		       error__errno(err, -noted, "cannot write in %s/" HISTORY_DIR, run->folder) :
-		       0;
+	if (!ret && noted)
+		return error__errno(err, -noted, "cannot write in %s/" HISTORY_DIR, run->folder);
+	return ret;
 }
 
 int summarizer__run(const char *folder, const struct summarizer_options *options,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A file's sums and its line in the ledger are in one transaction, so it counts exactly once. */
+/* A file's sums and its row among the summed files share a transaction, so it counts once. */
 #include "analyze/summarizer/update.h"
 
 #include <sys/stat.h>
@@ -7,9 +7,9 @@
 
 #include "analyze/history/ageing.h"
 #include "analyze/history/growth.h"
+#include "analyze/history/references.h"
 #include "analyze/history/salvage.h"
 #include "analyze/history/summed_files.h"
-#include "analyze/history/sweep.h"
 #include "analyze/profile/build.h"
 #include "analyze/query/sources.h"
 #include "analyze/summarizer/minutes.h"
@@ -80,7 +80,7 @@ static int choose_keep_size(struct update *update, struct error *err)
 			  database__set(database, SETTING_KEEP_SIZE, stored = stored ?: -1, err) :
 			  database__get(database, SETTING_KEEP_SIZE, &stored, err);
 
-	/* An earlier release took a number with no unit, meant as days or gigabytes, for bytes. */
+	/* So small a number was given with no unit, and meant as days or gigabytes. */
 	if (!update->options->keep_size_given && stored > 0 && stored < 1024) {
 		observer__notice(&update->options->observer,
 				 "the stored --keep-history %d has no clear unit, and deletes "
@@ -187,8 +187,7 @@ static int by_number(const void *left, const void *right)
 	return (a->number > b->number) - (a->number < b->number);
 }
 
-/* files has those that are new, and before each the one that it follows, which tells of its start.
- */
+/* files has the new ones, and before each the one that it follows, which tells of its start. */
 static int add_files(struct update *update, struct found_file *files, const bool *is_new,
 		     size_t count, struct error *err)
 {

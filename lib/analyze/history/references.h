@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Passes over all of a history. */
+/* Follows every reference from a history's parts into its dictionary. */
 #pragma once
 
 #include "analyze/history/history.h"
@@ -7,6 +7,6 @@
 /* About the bytes that the dictionary takes. */
 int history__dictionary_size(struct history *history, int64_t *size, struct error *err);
 /* Deletes the entries of the dictionary that no part refers to. */
-int history__sweep(struct history *history, struct error *err);
+int history__prune(struct history *history, struct error *err);
 /* Reads all of it, to find any damage. */
 int history__check(struct history *history, struct error *err);

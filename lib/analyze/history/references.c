@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "analyze/history/sweep.h"
+#include "analyze/history/references.h"
 
 #define ENTRIES_BETWEEN_FORGETTING 65536
 
@@ -15,25 +15,12 @@ static void release_marks(struct marks *marks)
 }
 
 #define automarks __attribute__((cleanup(release_marks)))
-#define NO_MARKS                                        \
-	{                                               \
-		{                                       \
-			{ .width = 1 }, { .width = 1 }, \
-			{                               \
-				.width = 1              \
-			}                               \
-		}                                       \
-	}
 
 static int mark(struct sums *marked, const uint32_t *ids, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		uint64_t *used = sums__row(marked, ids[i]);
-
-		if (!used)
+	for (size_t i = 0; i < count; i++)
+		if (sums__add(marked, ids[i], &(uint64_t){ 1 }))
 			return -ENOMEM;
-		*used = true;
-	}
 	return 0;
 }
 
@@ -63,6 +50,8 @@ static int mark_all(struct history *history, struct marks *marks, struct error *
 	autoparts struct history_parts todo = { 0 };
 	int ret = history__roots(history, &todo, err);
 
+	for (size_t kind = 0; kind < NR_ENTRY_KINDS; kind++)
+		marks->ids[kind].width = 1;
 	while (!ret && todo.count) {
 		struct history_part part = todo.items[--todo.count];
 
@@ -96,7 +85,7 @@ int history__dictionary_size(struct history *history, int64_t *size, struct erro
 				NO_NUMBERS, size, err);
 }
 
-int history__sweep(struct history *history, struct error *err)
+int history__prune(struct history *history, struct error *err)
 {
 	static const char *const deletions[NR_ENTRY_KINDS] = {
 		"DELETE FROM texts WHERE NOT is_marked(?, id)",
@@ -104,7 +93,7 @@ int history__sweep(struct history *history, struct error *err)
 		"DELETE FROM paths WHERE NOT is_marked(?, id)",
 	};
 	struct database *database = &history->database;
-	automarks struct marks marks = NO_MARKS;
+	automarks struct marks marks = { 0 };
 	int ret = mark_all(history, &marks, err);
 	int64_t size = 0;
 
@@ -116,12 +105,12 @@ int history__sweep(struct history *history, struct error *err)
 	for (int kind = 0; !ret && kind < NR_ENTRY_KINDS; kind++)
 		ret = database__run(database, deletions[kind], NUMBERS(kind), err);
 	ret = ret ?: history__dictionary_size(history, &size, err);
-	return ret ?: database__set(database, SETTING_SWEPT_SIZE, size, err);
+	return ret ?: database__set(database, SETTING_PRUNED_SIZE, size, err);
 }
 
 int history__check(struct history *history, struct error *err)
 {
-	automarks struct marks marks = NO_MARKS;
+	automarks struct marks marks = { 0 };
 	int ret = database__check(&history->database, true, err) ?: mark_all(history, &marks, err);
 
 	for (int kind = 0; kind < NR_ENTRY_KINDS; kind++) {
