@@ -58,3 +58,12 @@ uint64_t session__free_floor(const struct session *session)
 		return config->floor_bytes;
 	return (uint64_t)((double)fs.f_blocks * (double)fs.f_frsize * config->floor_percent / 100);
 }
+
+const struct file_counts *session__count_files(struct session *session)
+{
+	const struct companion_config *companions = &session->sup->config->companions;
+
+	session_dir__count(session->directory, companions->destinations[DESTINATION_S3].id,
+			   &session->files);
+	return &session->files;
+}

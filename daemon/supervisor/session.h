@@ -89,6 +89,7 @@ struct session *session__new(struct supervisor *sup, const char *name);
 /* It must have no worker. */
 void session__free(struct session *session);
 struct session *session__find(const struct supervisor *sup, const char *name);
+const struct file_counts *session__count_files(struct session *session);
 /* The config's free-floor in bytes, for the file system that the session is on. */
 uint64_t session__free_floor(const struct session *session);
 

@@ -119,10 +119,11 @@ json_t *status__of(struct session *session, bool recount)
 		json_object_del(status, "seal_overdue");
 	}
 	if (recount || !counts) {
-		session_dir__count(session->directory, 0, &session->files);
-		set_count(status, "files", session->files.files);
-		set_count(status, "bytes", session->files.bytes);
-		set_count(status, "last_sealed", session->files.last_sealed / SEC);
+		const struct file_counts *files = session__count_files(session);
+
+		set_count(status, "files", files->files);
+		set_count(status, "bytes", files->bytes);
+		set_count(status, "last_sealed", files->last_sealed / SEC);
 	}
 	add_own_facts(status, session);
 	json_object_set_new(status, "history", summaries__status(session));

@@ -189,12 +189,6 @@ void summaries__note_sealed(struct session *session, uint64_t bytes)
 			(total && 8 * state->new_bytes >= total));
 }
 
-static uint64_t count_unsummed(struct session *session)
-{
-	session_dir__count(session->directory, 0, &session->files);
-	return session->files.unsummed;
-}
-
 void summaries__catch_up(struct session *session)
 {
 	struct history_progress progress;
@@ -202,7 +196,7 @@ void summaries__catch_up(struct session *session)
 	if (!is_wanted(session))
 		return;
 	progress = history_progress__read(AT_FDCWD, session->directory);
-	if (!progress.minute_open && !count_unsummed(session))
+	if (!progress.minute_open && !session__count_files(session)->unsummed)
 		return;
 	/* After a pause, in which the session may be removed or the daemon stopped. */
 	if (!session->summaries.held_until)
@@ -243,7 +237,7 @@ json_t *summaries__status(struct session *session)
 			 (json_int_t)MIN(keep_size(session), INT64_MAX), "since",
 			 (json_int_t)(progress.since / SEC), "until",
 			 (json_int_t)(progress.until / SEC), "backlog_files",
-			 (json_int_t)count_unsummed(session), "missed_files",
+			 (json_int_t)session__count_files(session)->unsummed, "missed_files",
 			 (json_int_t)MIN(progress.missed, INT64_MAX), "cpu_seconds",
 			 (double)state->cpu_time / SEC, "error",
 			 state->error.code ? json__text(state->error.cause) : NULL, "shortfall",

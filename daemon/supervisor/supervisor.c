@@ -201,8 +201,7 @@ int supervisor__run(const char *config_path, const char *socket_path, const char
 	if (state_dir__open(&sup, state_dir, err) || listener__open(&listener, socket_path, err))
 		return -err->code;
 	ret = serve(&sup, err);
-	server__free(control_server);
-	server__free(sup.status_server);
-	listener__close(&listener);
+	if (listener.own_path)
+		unlink(listener.own_path);
 	return ret;
 }

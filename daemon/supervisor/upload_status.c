@@ -9,12 +9,9 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "common/log.h"
-#include "store/session_dir.h"
+#include "supervisor/session.h"
 
 #define REPORT_MAX (1 << 20)
-
-/* By name, the bytes of each directory's last struct file_counts. */
-static json_t *counts;
 
 static uint64_t bucket_id(const struct supervisor *sup)
 {
@@ -33,26 +30,21 @@ void upload_status__configure(const struct supervisor *sup)
 static json_t *count_files(const struct supervisor *sup)
 {
 	autoclosedir DIR *dir = opendir(sup->state_dir);
-	json_t *fresh = json_object();
 	uint64_t files = 0, bytes = 0;
 	const struct dirent *entry;
 	struct error ignored;
 
 	while (dir && (entry = readdir(dir))) {
-		const char *known = json_string_value(json_object_get(counts, entry->d_name));
-		struct file_counts count = { 0 };
+		struct session *session = session__find(sup, entry->d_name);
+		struct file_counts left_behind = { 0 },
+				   *counts = session ? &session->files : &left_behind;
 
 		if (session_name__check(entry->d_name, &ignored))
 			continue;
-		if (known)
-			memcpy(&count, known, sizeof(count));
-		session_dir__count(PATH_IN(sup->state_dir, entry->d_name), bucket_id(sup), &count);
-		files += count.unsent;
-		bytes += count.unsent_bytes;
-		json_object_set_new(fresh, entry->d_name,
-				    json_stringn_nocheck((char *)&count, sizeof(count)));
+		session_dir__count(PATH_IN(sup->state_dir, entry->d_name), bucket_id(sup), counts);
+		files += counts->unsent;
+		bytes += counts->unsent_bytes;
 	}
-	json_decref(TAKE(counts, fresh));
 	return json_pack("{sI sI sI}", "backlog_files", (json_int_t)files, "backlog_bytes",
 			 (json_int_t)bytes, "deleted_unsent",
 			 (json_int_t)upload_state__read(sup->state_dir).deleted_unsent);

@@ -65,7 +65,7 @@ static int count_users(struct trial *trial)
 
 static void set_chosen(struct trial *trial, struct eviction_candidate *each, bool chosen)
 {
-	const char *path = PATH_IN(each->session, NAME_TEXT(&each->file.name));
+	const char *path = PATH_IN(each->session->name, NAME_TEXT(&each->file.name));
 
 	each->chosen = chosen;
 	if (chosen)
@@ -76,10 +76,11 @@ static void set_chosen(struct trial *trial, struct eviction_candidate *each, boo
 		needs__visit(&trial->inventory, path, chosen ? drop_user : add_user, trial);
 }
 
-static int choose(const struct eviction *eviction, struct trial *trial)
+static int choose(const struct sweep_plan *plan, struct trial *trial,
+		  struct eviction_candidate *candidates, size_t count)
 {
-	autofree bool *cut = calloc(eviction->nr_sessions, sizeof(*cut));
-	uint64_t total = eviction->total_size;
+	autofree bool *cut = calloc(plan->nr_sessions, sizeof(*cut));
+	uint64_t total = plan->total_size;
 	/* A little room, so that the very next file does not call for another pass. */
 	uint64_t goal = total - total / 100;
 	bool last_frees_binary = false;
@@ -89,8 +90,8 @@ static int choose(const struct eviction *eviction, struct trial *trial)
 		return -ENOMEM;
 	if (trial->bytes <= total)
 		return 0;
-	while (taken < eviction->nr_candidates && trial->bytes > goal) {
-		struct eviction_candidate *each = &eviction->candidates[taken++];
+	while (taken < count && trial->bytes > goal) {
+		struct eviction_candidate *each = &candidates[taken++];
 		uint64_t before = trial->bytes;
 
 		set_chosen(trial, each, true);
@@ -102,32 +103,32 @@ static int choose(const struct eviction *eviction, struct trial *trial)
 
 	/* A session's history gets a hole only for a file that took a binary with it. */
 	while (taken--) {
-		struct eviction_candidate *each = &eviction->candidates[taken];
+		struct eviction_candidate *each = &candidates[taken];
 
-		if (cut[each->session_index])
+		if (cut[each->session - plan->sessions])
 			continue;
 		set_chosen(trial, each, false);
 		if (trial->bytes <= goal)
 			continue;
 		set_chosen(trial, each, true);
-		cut[each->session_index] = !last_frees_binary;
+		cut[each->session - plan->sessions] = !last_frees_binary;
 	}
 	return 0;
 }
 
-int eviction__choose(const struct eviction *eviction)
+int eviction__choose(const struct sweep_plan *plan, uint64_t bytes,
+		     struct eviction_candidate *candidates, size_t count)
 {
-	struct trial trial = { .bytes = eviction->bytes };
-	int ret = inventory__take(&trial.inventory, eviction->debug_dir);
+	struct trial trial = { .bytes = bytes };
+	int ret = inventory__take(&trial.inventory, plan->debug_dir);
 
-	qsort(eviction->candidates, eviction->nr_candidates, sizeof(*eviction->candidates),
-	      victim_order);
+	qsort(candidates, count, sizeof(*candidates), victim_order);
 	/* A .debug that cannot be read frees nothing, and must not lift the limit. */
 	if (ret || count_users(&trial)) {
 		trial.inventory.nr_entries = 0;
-		trial.bytes = eviction->bytes;
+		trial.bytes = bytes;
 	}
-	ret = choose(eviction, &trial);
+	ret = choose(plan, &trial, candidates, count);
 	inventory__release(&trial.inventory);
 	return ret;
 }

@@ -18,7 +18,8 @@ struct sweep {
 	const struct sweep_plan *plan;
 	struct sweep_result *result;
 	struct error *err; /* the last failure; until then its code is 0 */
-	struct eviction eviction;
+	struct eviction_candidate *candidates;
+	size_t nr_candidates;
 };
 
 static const struct sweep_session *find_session(const struct sweep_plan *plan, const char *name)
@@ -77,11 +78,10 @@ static void tend_directories(struct sweep *sweep)
 /* The summarizer and the uploader may have gone on since the file was listed. */
 static bool retire(struct sweep *sweep, const struct eviction_candidate *victim, uint64_t room)
 {
-	const char *path = PATH_IN(sweep->plan->state_dir, victim->session);
+	const char *path = PATH_IN(sweep->plan->state_dir, victim->session->name);
 	autosessiondir struct session_dir dir = { 0 };
 
-	session_dir__load(&dir, AT_FDCWD, path,
-			  sweep->plan->sessions[victim->session_index].retention.summarized);
+	session_dir__load(&dir, AT_FDCWD, path, victim->session->retention.summarized);
 	if (!session_dir__retire(&dir, &victim->file, room, sweep->err))
 		return false;
 	sweep->result->bytes -= victim->file.size;
@@ -91,7 +91,7 @@ static bool retire(struct sweep *sweep, const struct eviction_candidate *victim,
 /* Deletes a dormant session's file if it is too old, or else notes when it will be. */
 static bool expire(struct sweep *sweep, const struct eviction_candidate *each, uint64_t age)
 {
-	const struct sweep_session *session = &sweep->plan->sessions[each->session_index];
+	const struct sweep_session *session = each->session;
 	uint64_t limit = session->retention.keep_age, *next = &sweep->result->next_expiry;
 
 	if (!session->dormant || !limit)
@@ -102,10 +102,8 @@ static bool expire(struct sweep *sweep, const struct eviction_candidate *each, u
 	return false;
 }
 
-static void gather(struct sweep *sweep, size_t index)
+static void gather(struct sweep *sweep, const struct sweep_session *session)
 {
-	const struct sweep_session *session = &sweep->plan->sessions[index];
-	struct eviction *eviction = &sweep->eviction;
 	autofree struct stored_file *files = NULL;
 	const char *path = PATH_IN(sweep->plan->state_dir, session->name);
 	autosessiondir struct session_dir dir = { 0 };
@@ -126,8 +124,7 @@ static void gather(struct sweep *sweep, size_t index)
 		uint64_t age = ages__of(&ages, &files[i]);
 		int64_t stamp = ages.now - (int64_t)MIN(age, INT64_MAX);
 		struct eviction_candidate each = {
-			.session = session->name,
-			.session_index = index,
+			.session = session,
 			.file = files[i],
 			.sealed = sealed = i ? MAX(sealed, stamp) : stamp,
 			.unsent = session_dir__is_unsent(&dir, &files[i]),
@@ -136,11 +133,11 @@ static void gather(struct sweep *sweep, size_t index)
 		/* Someone may just have been told the path of a live session's newest file. */
 		if (expire(sweep, &each, age) || (session->live && i == nr_sealed - 1))
 			continue;
-		if (!ARRAY_APPEND(eviction->candidates, eviction->nr_candidates)) {
+		if (!ARRAY_APPEND(sweep->candidates, sweep->nr_candidates)) {
 			error__oom(sweep->err);
 			return;
 		}
-		eviction->candidates[eviction->nr_candidates - 1] = each;
+		sweep->candidates[sweep->nr_candidates - 1] = each;
 	}
 }
 
@@ -194,40 +191,33 @@ static void remove_drafts(const struct sweep *sweep)
 
 static void apply_total(struct sweep *sweep)
 {
-	struct eviction *eviction = &sweep->eviction;
+	uint64_t total = sweep->plan->total_size, bytes = sweep->result->bytes;
 
-	eviction->bytes = sweep->result->bytes;
-	if (!eviction->total_size || eviction->bytes <= eviction->total_size ||
-	    !eviction->candidates)
+	if (!total || bytes <= total || !sweep->candidates)
 		return;
-	if (eviction__choose(eviction))
+	if (eviction__choose(sweep->plan, bytes, sweep->candidates, sweep->nr_candidates))
 		error__oom(sweep->err);
-	for (size_t i = 0; i < eviction->nr_candidates; i++)
-		if (eviction->candidates[i].chosen)
-			sweep->result->evicted += retire(sweep, &eviction->candidates[i], 0);
+	for (size_t i = 0; i < sweep->nr_candidates; i++)
+		if (sweep->candidates[i].chosen)
+			sweep->result->evicted += retire(sweep, &sweep->candidates[i], 0);
 }
 
 int sweep__run(const struct sweep_plan *plan, struct sweep_result *result, struct error *err)
 {
-	struct sweep sweep = { .plan = plan,
-			       .result = result,
-			       .err = err,
-			       .eviction = { .debug_dir = plan->debug_dir,
-					     .total_size = plan->total_size,
-					     .nr_sessions = plan->nr_sessions } };
+	struct sweep sweep = { .plan = plan, .result = result, .err = err };
 	uint64_t rest;
 
 	*result = (struct sweep_result){ 0 };
 	err->code = 0;
 	tend_directories(&sweep);
 	for (size_t i = 0; i < plan->nr_sessions; i++)
-		gather(&sweep, i);
+		gather(&sweep, &plan->sessions[i]);
 	remove_drafts(&sweep);
 	rest = tend_the_rest(plan);
 	result->bytes += rest;
 	apply_total(&sweep);
 	if (result->evicted)
 		result->bytes += tend_the_rest(plan) - rest;
-	free(sweep.eviction.candidates);
+	free(sweep.candidates);
 	return -err->code;
 }

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The control socket. */
 #include "supervisor/socket/listener.h"
 
 #include <fcntl.h>
@@ -146,12 +145,4 @@ int listener__bind_anew(const struct listener *listener)
 		return -1;
 	fd = listen_at(&address);
 	return fd < 0 ? -1 : fd;
-}
-
-void listener__close(struct listener *listener)
-{
-	if (listener->own_path)
-		unlink(listener->own_path);
-	close_fd(&listener->fd);
-	close_fd(&listener->status_fd);
 }

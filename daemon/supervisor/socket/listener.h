@@ -18,4 +18,3 @@ struct listener {
 int listener__open(struct listener *listener, const char *path, struct error *err);
 /* A new socket in place of our own, if that has been deleted. Else -1. */
 int listener__bind_anew(const struct listener *listener);
-void listener__close(struct listener *listener);

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Takes one request from each client and sends one reply. */
 #include "supervisor/socket/server.h"
 
 #include <fcntl.h>
@@ -262,7 +261,7 @@ static int on_connection(sd_event_source *source, int listen_fd, uint32_t events
 int server__new(struct server **out, int listen_fd, server_guard *guard, server_handler *handler,
 		void *context, struct error *err)
 {
-	CLEANUP(server__free) struct server *server = calloc(1, sizeof(*server));
+	autofree struct server *server = calloc(1, sizeof(*server));
 	int ret = 0;
 
 	if (!server)
@@ -282,17 +281,4 @@ int server__new(struct server **out, int listen_fd, server_guard *guard, server_
 int server__move(struct server *server, int listen_fd)
 {
 	return sd_event_source_set_io_fd(server->io, listen_fd) < 0 ? -EIO : 0;
-}
-
-void server__free(struct server *server)
-{
-	struct client *client, *next;
-
-	if (!server)
-		return;
-	DL_FOREACH_SAFE(server->clients, client, next)
-		client__free(client);
-	timer__cancel(&server->pause);
-	sd_event_source_disable_unref(server->io);
-	free(server);
 }

@@ -20,15 +20,13 @@ typedef void server_handler(void *context, struct client *client,
 /* Says who a client is, or why it is turned away. */
 typedef int server_guard(int fd, struct ucred *peer, struct error *err);
 
-/* listen_fd may be -1. With no guard, whoever can connect is served. */
+/* listen_fd may be -1. With no guard, whoever can connect is served. It lasts for good. */
 int server__new(struct server **server, int listen_fd, server_guard *guard, server_handler *handler,
 		void *context, struct error *err);
 /* Listens at another socket from now on. Returns 0 or a negative errno. */
 int server__move(struct server *server, int listen_fd);
 /* Gives a connection on which one request may follow another's reply, or a negative errno. */
 int server__connect(struct server *server);
-void server__free(struct server *server);
-DEFINE_CLEANUP(struct server *, server__free)
 
 const struct ucred *client__peer(const struct client *client);
 /* Sends err or, if that is NULL, result. It takes over the reference to result. */
