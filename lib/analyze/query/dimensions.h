@@ -2,7 +2,7 @@
 /*
  * What samples can be filtered and summed by. Files, summaries, SQL and the page all go by this one
  * table, so a new dimension is a row, and the line of replay.c that gives a sample its value. One
- * that is stored also needs its columns in fleet/schema.c.
+ * that is stored also needs its columns in fleet/schema.c, and one with a filter needs an option.
  */
 #pragma once
 
