@@ -384,7 +384,7 @@ static int write_totals(struct capture *capture, const struct attachment *attach
 		if (read_group(&attachment->events[i], words, &reading) &&
 		    !attachment->events[i].event->planned->off_cpu)
 			ret = stream__thread_totals(capture->stream, attachment->events[i].event,
-						    attachment->pid, attachment->tid, words);
+						    attachment->pid, attachment->tid, &reading);
 	}
 	return ret;
 }

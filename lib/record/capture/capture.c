@@ -250,7 +250,7 @@ static int follow_host(struct capture *capture, struct error *err)
 	return watch__host(capture, err);
 }
 
-int capture__begin_settling(struct capture *capture, struct error *err)
+int capture__begin_refresh(struct capture *capture, struct error *err)
 {
 	if (capture->target_notice[0] && !TAKE(capture->target_notice_given, true))
 		capture__notice(capture, "%s", capture->target_notice);
@@ -263,7 +263,7 @@ int capture__begin_settling(struct capture *capture, struct error *err)
 		       0;
 }
 
-int capture__end_settling(struct capture *capture, bool caught_up, struct error *err)
+int capture__end_refresh(struct capture *capture, bool caught_up, struct error *err)
 {
 	/* A thread's totals come after its samples. */
 	if (shortfall__check_throttles(capture) || (caught_up && retire_ended(capture)))

@@ -58,8 +58,8 @@ int capture__load_thread(struct capture *capture, struct thread *thread);
  * These go around a pass, and follow the host: tasks that ended or joined, CPUs and cgroups that
  * came back. caught_up says that the stream has taken all records of the pass.
  */
-int capture__begin_settling(struct capture *capture, struct error *err);
-int capture__end_settling(struct capture *capture, bool caught_up, struct error *err);
+int capture__begin_refresh(struct capture *capture, struct error *err);
+int capture__end_refresh(struct capture *capture, bool caught_up, struct error *err);
 
 /* By CLOCK_MONOTONIC, when a refresh is due sooner than usual, for the first periods' sake. */
 uint64_t capture__next_review(const struct capture *capture);

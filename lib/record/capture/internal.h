@@ -67,7 +67,7 @@ struct lineage {
 	bool followed;	    /* there are such events to inherit */
 	const char *broken; /* why their copies can no longer be replaced; or NULL */
 	struct holder *holders;
-	size_t nr_heirs;
+	size_t nr_inherited;
 	uint64_t next_renewal;
 	uint64_t bare_until; /* a fork up to then has made copies without the BPF program */
 	bool has_bare_copies;

@@ -16,8 +16,8 @@
 #define TOLERANCE 4
 /* Opening this many takes about a second, in which no ring is drained. */
 #define MOST_DESCRIPTORS 65536
-/* Renewals take a part in this many of the time. */
-#define RENEWAL_THRIFT 20
+/* Renewals take at most 1/N of the time. */
+#define RENEWAL_TIME_DIVISOR 20
 /* A fork copies the events first and is reported last, so it may span our opening of new ones. */
 #define LONGEST_FORK SEC
 
@@ -25,7 +25,7 @@ struct holder {
 	UT_hash_handle hh;
 	pid_t tid, pid;
 	pid_t root;	     /* the thread that its events were opened on */
-	bool heir;	     /* that is another */
+	bool inherited;	     /* that is another */
 	uint64_t opened_at;  /* when it was given events after the start; or 0 */
 	bool may_be_forking; /* at that moment */
 	bool unreached;	     /* it was gone by then, or had changed its tid */
@@ -46,15 +46,15 @@ static struct holder *add_holder(struct lineage *lineage, pid_t pid, pid_t tid, 
 
 	if (!holder)
 		return NULL;
-	*holder = (struct holder){ .tid = tid, .pid = pid, .root = root, .heir = root != tid };
-	lineage->nr_heirs += holder->heir;
+	*holder = (struct holder){ .tid = tid, .pid = pid, .root = root, .inherited = root != tid };
+	lineage->nr_inherited += holder->inherited;
 	HASH_ADD_INT(lineage->holders, tid, holder);
 	return holder;
 }
 
 static void remove_holder(struct lineage *lineage, struct holder *holder)
 {
-	lineage->nr_heirs -= holder->heir;
+	lineage->nr_inherited -= holder->inherited;
 	HASH_DEL(lineage->holders, holder);
 	free(holder);
 }
@@ -119,7 +119,7 @@ static void note_inherited_periods(const struct capture *capture)
 
 		if (!pacing || !ring->lane.event->planned->attr.inherit)
 			continue;
-		if (!capture->lineage.nr_heirs)
+		if (!capture->lineage.nr_inherited)
 			pacing->least_inherited = pacing->most_inherited = period;
 		pacing->least_inherited = MIN(pacing->least_inherited, period);
 		pacing->most_inherited = MAX(pacing->most_inherited, period);
@@ -198,7 +198,7 @@ int lineage__follow(struct capture *capture, const struct ring *sideband)
 
 static bool has_stale_copies(const struct capture *capture)
 {
-	for (const struct ring *ring = capture->rings; ring && capture->lineage.nr_heirs;
+	for (const struct ring *ring = capture->rings; ring && capture->lineage.nr_inherited;
 	     ring = ring->hh.next) {
 		const struct pacing *pacing = ring->pacing;
 		uint64_t period = ring->lane.period;
@@ -248,9 +248,9 @@ static void switch_over(struct capture *capture, const struct pid_list *roots,
 			attachment__retire_renewable(capture, old);
 	for (struct holder *holder = capture->lineage.holders; holder; holder = holder->hh.next) {
 		holder->root = holder->renewing ? holder->tid : holder->root;
-		holder->heir = false;
+		holder->inherited = false;
 	}
-	capture->lineage.nr_heirs = 0;
+	capture->lineage.nr_inherited = 0;
 }
 
 /* If any thread refuses, all keep what they have. */
@@ -263,7 +263,7 @@ static int renew(struct capture *capture, bool everyone, struct error *err)
 	int ret = 0;
 
 	for (holder = lineage->holders; holder; holder = holder->hh.next)
-		if ((holder->heir || everyone) && pid_list__add(&roots, holder->root))
+		if ((holder->inherited || everyone) && pid_list__add(&roots, holder->root))
 			return error__oom(err);
 	if (mark_renewing(lineage, &roots) * capture->stream->nr_events * capture->stream->nr_cpus >
 	    MOST_DESCRIPTORS)
@@ -280,7 +280,8 @@ static int renew(struct capture *capture, bool everyone, struct error *err)
 int lineage__renew(struct capture *capture)
 {
 	struct lineage *lineage = &capture->lineage;
-	/* The kernel swaps events between a task and its heirs, so any of them may have a copy. */
+	/* The kernel swaps events between a task and those that inherit from it, so any of them may
+	 * have a copy. */
 	bool bare = capture->program >= 0 && lineage->has_bare_copies;
 	struct error err;
 	uint64_t began;
@@ -292,8 +293,9 @@ int lineage__renew(struct capture *capture)
 	began = clock__now(CLOCK_THREAD_CPUTIME_ID);
 	ret = lineage->broken ? error__set(&err, ENOTSUP, "%s", lineage->broken) :
 				renew(capture, bare, &err);
-	lineage->next_renewal = clock__now(CLOCK_MONOTONIC) + (ret ? 10 * SEC : 0) +
-				RENEWAL_THRIFT * (clock__now(CLOCK_THREAD_CPUTIME_ID) - began);
+	lineage->next_renewal =
+		clock__now(CLOCK_MONOTONIC) + (ret ? 10 * SEC : 0) +
+		RENEWAL_TIME_DIVISOR * (clock__now(CLOCK_THREAD_CPUTIME_ID) - began);
 	if (!ret) {
 		lineage->has_bare_copies &= !bare;
 		lineage->bare_until = bare ? 0 : lineage->bare_until;

@@ -7,7 +7,7 @@
 #define FIRST_INTERVAL (30 * MSEC)
 #define LONGEST_INTERVAL (800 * MSEC)
 /* A review is a system call for each thread and CPU. Reviews take at most 1/N of the time. */
-#define REVIEW_THRIFT 500
+#define REVIEW_TIME_DIVISOR 500
 
 static void apply_period(struct capture *capture, struct ring *ring)
 {
@@ -109,7 +109,7 @@ int pacing__review(struct capture *capture, bool closing)
 	capture->last_review = now;
 	capture->review_interval = MIN(2 * capture->review_interval, LONGEST_INTERVAL);
 	capture->review_interval =
-		MAX(MAX(capture->review_interval, FIRST_INTERVAL), REVIEW_THRIFT * cost);
+		MAX(MAX(capture->review_interval, FIRST_INTERVAL), REVIEW_TIME_DIVISOR * cost);
 	return closing ? 0 : lineage__renew(capture);
 }
 

@@ -44,7 +44,7 @@ static bool may_be_elsewhere(const struct capture *capture, const struct stream_
 static bool is_kept_off(const struct capture *capture, const struct stream_event *first,
 			struct group_watch *watch, const struct readout *now)
 {
-	uint64_t patience =
+	uint64_t timeout =
 		MAX(capture->config.plan->nr_groups * WAIT_FOR_EACH_GROUP, SHORTEST_WAIT);
 	uint64_t waited = now->enabled - MIN(watch->enabled, now->enabled);
 
@@ -53,7 +53,7 @@ static bool is_kept_off(const struct capture *capture, const struct stream_event
 	/* The times of whole CPUs add up. */
 	if (!capture->stream->per_task)
 		waited /= MAX(cpus__count(&capture->cpus), 1);
-	if (now->running == watch->running && waited < patience)
+	if (now->running == watch->running && waited < timeout)
 		return false;
 	watch->enabled = now->enabled;
 	return TAKE(watch->running, now->running) == now->running &&
@@ -69,8 +69,8 @@ int shortfall__check_counters(struct capture *capture, bool last)
 
 	for (size_t i = 0; !ret && i < stream->nr_events; i += stream->events[i].group_size) {
 		const struct stream_event *first = &stream->events[i];
-		const struct event_stats *books = &first->sampler->stats;
-		uint64_t samples = books->samples + event_stats__lost(books);
+		const struct event_stats *stats = &first->sampler->stats;
+		uint64_t samples = stats->samples + event_stats__lost(stats);
 		struct group_watch *watch = &capture->group_watches[i];
 
 		if (watch->told_kept_off || !needs_counter(first))

@@ -111,7 +111,7 @@ int64_t output__read_clocks(struct output *output, uint64_t *now)
 	output->wall_uncertainty = pair.uncertainty;
 	if (first)
 		return 0;
-	output->untold_step += step;
+	output->unreported_step += step;
 	output->stepped_back |= step < -(int64_t)HARMLESS_STEP;
 	return step;
 }

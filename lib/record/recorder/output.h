@@ -61,8 +61,8 @@ struct output {
 
 	uint64_t wall_offset; /* from the samples' clock to the wall clock, as last seen */
 	uint64_t wall_uncertainty;
-	int64_t untold_step; /* the sum of its steps; the caller clears it */
-	bool stepped_back;   /* since the last file began */
+	int64_t unreported_step; /* the sum of its steps; the caller clears it */
+	bool stepped_back;	 /* since the last file began */
 	struct coverage coverage;
 	uint64_t paused_at; /* by the samples' clock; 0 while sampling */
 };

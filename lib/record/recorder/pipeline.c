@@ -6,7 +6,7 @@
 #include "record/recorder/cut_mark.h"
 
 /* How long one record may be held, whatever the stages want. */
-#define RECORD_PATIENCE (4 * SEC)
+#define RECORD_TIMEOUT (4 * SEC)
 /* While catching up, as the rings go on filling. */
 #define CATCH_UP_PAUSE_MS 5
 
@@ -201,7 +201,7 @@ static int release_first(struct pipeline *pipeline, bool must)
 	struct waiting_record *first = held_records__first(&pipeline->held);
 	int ret =
 		pass_on(pipeline, &(struct ring_record){ first->lane, first->time, &first->record },
-			!must && pipeline->context.now < first->held_at + RECORD_PATIENCE);
+			!must && pipeline->context.now < first->held_at + RECORD_TIMEOUT);
 
 	if (ret != STAGE_HOLD)
 		held_records__remove_first(&pipeline->held);
@@ -379,11 +379,11 @@ static int write_unsampled(struct pipeline *pipeline, struct error *err)
 
 int pipeline__refresh(struct pipeline *pipeline, struct error *err)
 {
-	if (capture__begin_settling(pipeline->context.capture, err) ||
+	if (capture__begin_refresh(pipeline->context.capture, err) ||
 	    pipeline__drain(pipeline, err) || book_losses(pipeline, err) ||
 	    write_unsampled(pipeline, err))
 		return -err->code;
-	return capture__end_settling(pipeline->context.capture, !is_holding(pipeline), err);
+	return capture__end_refresh(pipeline->context.capture, !is_holding(pipeline), err);
 }
 
 int pipeline__catch_up(struct pipeline *pipeline, struct error *err)

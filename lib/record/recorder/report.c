@@ -15,10 +15,10 @@ static json_t *path_of(const struct worker *worker, const char *name, const char
 }
 
 /* Samples tell the times best, but nothing of a wait for the PMU that none has ended yet. */
-static bool knows_more_by_read(const struct event_stats *books)
+static bool knows_more_by_read(const struct event_stats *stats)
 {
-	return !books->enabled || books->enabled_by_read + books->running >
-					  books->enabled + books->running_by_read + 100 * MSEC;
+	return !stats->enabled || stats->enabled_by_read + stats->running >
+					  stats->enabled + stats->running_by_read + 100 * MSEC;
 }
 
 /* A first event that cannot sample only heads the group, and the next one leads. */
@@ -26,9 +26,9 @@ static json_t *group_status(const struct stream_event *first)
 {
 	const struct stream_event *end = first + first->group_size, *leader = first->sampler;
 	json_t *members = json_array(), *counts = json_object(), *sampled = json_object();
-	const struct event_stats *books = &leader->stats;
-	uint64_t enabled = knows_more_by_read(books) ? books->enabled_by_read : books->enabled;
-	uint64_t running = knows_more_by_read(books) ? books->running_by_read : books->running;
+	const struct event_stats *stats = &leader->stats;
+	uint64_t enabled = knows_more_by_read(stats) ? stats->enabled_by_read : stats->enabled;
+	uint64_t running = knows_more_by_read(stats) ? stats->running_by_read : stats->running;
 	uint64_t throttled = 0, lost = 0, surplus = 0;
 
 	for (const struct stream_event *event = first; event < end; event++) {
@@ -45,7 +45,7 @@ static json_t *group_status(const struct stream_event *first)
 	}
 	return json_pack("{so so sI so sI sI sI so sI sI sf}", "leader",
 			 json__text(leader->planned->name), "members", members, "samples",
-			 (json_int_t)books->samples, "member_samples", sampled, "lost",
+			 (json_int_t)stats->samples, "member_samples", sampled, "lost",
 			 (json_int_t)lost, "surplus", (json_int_t)surplus, "throttled",
 			 (json_int_t)throttled, "counts", counts, "time_enabled",
 			 (json_int_t)enabled, "time_running", (json_int_t)running, "counted_share",

@@ -98,7 +98,7 @@ static int perform(struct spool *spool, struct spool_job *job, struct error *err
 /* Does a job, or else a sync. */
 static int take_step(struct spool *spool, struct spool_job *job, struct error *err)
 {
-	int ret = spool_file__mend(&spool->file, err);
+	int ret = spool_file__repair(&spool->file, err);
 
 	if (!ret)
 		ret = job ? perform(spool, job, err) : spool_file__sync(&spool->file, err);
@@ -347,12 +347,12 @@ struct spool_state spool__state(struct spool *spool)
 bool spool__wait(struct spool *spool)
 {
 	/* Trouble that has just passed gets the one retry that shows it. */
-	uint64_t patience = clock__now(CLOCK_MONOTONIC) + 2 * RETRY_INTERVAL;
+	uint64_t deadline = clock__now(CLOCK_MONOTONIC) + 2 * RETRY_INTERVAL;
 	bool done;
 
 	pthread_mutex_lock(&spool->lock);
 	while (spool->queue && !spool->state.failed)
-		if (wait_until(spool, spool->state.stalled ? patience : 0) && spool->state.stalled)
+		if (wait_until(spool, spool->state.stalled ? deadline : 0) && spool->state.stalled)
 			break;
 	done = !spool->queue;
 	pthread_mutex_unlock(&spool->lock);

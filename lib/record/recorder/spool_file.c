@@ -145,7 +145,7 @@ int spool_file__sync(struct spool_file *file, struct error *err)
 	return 0;
 }
 
-int spool_file__mend(struct spool_file *file, struct error *err)
+int spool_file__repair(struct spool_file *file, struct error *err)
 {
 	int ret = file->needs_rewrite ? spool_file__sync(file, err) : 0;
 

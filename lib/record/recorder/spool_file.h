@@ -31,7 +31,7 @@ int spool_file__begin(struct spool_file *file, uint64_t wall_ns, const struct bu
 int spool_file__append(struct spool_file *file, const struct buf *records, struct error *err);
 int spool_file__sync(struct spool_file *file, struct error *err);
 /* Due before each step: writes again what a failed one may have lost. -ENODATA if it is gone. */
-int spool_file__mend(struct spool_file *file, struct error *err);
+int spool_file__repair(struct spool_file *file, struct error *err);
 int spool_file__seal(struct spool_file *file, const struct header *header, struct error *err);
 void spool_file__discard(struct spool_file *file);
 /* Seals what has been written, with a few more records, when no header is at hand. */

@@ -253,7 +253,7 @@ static int watch_pressure(struct worker *worker, uint64_t now, struct error *err
 static int follow_clock(struct worker *worker, struct error *err)
 {
 	int ret = output__follow_clock(&worker->output);
-	int64_t step = TAKE(worker->output.untold_step, 0);
+	int64_t step = TAKE(worker->output.unreported_step, 0);
 
 	if (step)
 		worker__notice(worker, "the wall clock stepped %s by %s%s",

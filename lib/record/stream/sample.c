@@ -36,7 +36,7 @@ bool stream_sample__parse_head(struct stream_sample *sample, const struct stream
 		sample->rest = sample->reading.end;
 		/*
 		 * When several samplers take one software event, Linux 6.12 gives each the ids of
-		 * the first, who may be a stranger. Those among the values are always our own.
+		 * the first, which may not be ours. Those among the values are always our own.
 		 */
 		sample->id = sample->reading
 				     .values[(event - event->leader) * sample->reading.stride + 1];
@@ -125,11 +125,11 @@ static struct baseline *find_baseline(struct baseline **list, struct thread *thr
 	if (thread && thread->exit_time && thread->tid == thread->process->pid) {
 		baseline = take_from_sibling(thread, lane, sample->instance);
 		if (baseline) {
-			struct thread *heir = thread->process->threads;
+			struct thread *survivor = thread->process->threads;
 
-			while (heir && heir->exit_time)
-				heir = heir->next;
-			list = heir ? &heir->baselines : list;
+			while (survivor && survivor->exit_time)
+				survivor = survivor->next;
+			list = survivor ? &survivor->baselines : list;
 		}
 	}
 	if (!baseline)

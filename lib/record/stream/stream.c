@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The stream's life, its files and its books. */
+/* The stream's life, its files and its losses. */
 #include "perfdata/off_cpu.h"
 #include "record/stream/internal.h"
 #include "system/host/kernel.h"
@@ -15,8 +15,7 @@ static struct perf_event_attr stored_attr(const struct plan *plan, const struct 
 		attr.sample_type &= ~(uint64_t)STACK_COPY_FIELDS;
 		attr.sample_regs_user = 0;
 	}
-	/* The values are sums for each id; with inherit, newer readers would split them by thread.
-	 */
+	/* The values are sums for each id, which with inherit perf 6.13 would split by thread. */
 	if (attr.sample_type & PERF_SAMPLE_READ)
 		attr.inherit = 0;
 	return attr;

@@ -14,7 +14,7 @@
 #include "record/stream/records.h"
 #include "record/stream/tasks.h"
 
-/* The books of one event, since the stream began. */
+/* The counts of one event, since the stream began. */
 struct event_stats {
 	uint64_t samples;
 	uint64_t throttled;
@@ -103,7 +103,7 @@ struct stream_sample {
 	const uint64_t *read;
 	const uint64_t *rest;
 	const uint64_t *end;
-	uint64_t id;	   /* of the event that we opened, unless it is a stranger's */
+	uint64_t id;	   /* of the event that we opened, unless it is another recorder's */
 	uint64_t instance; /* of the copy that counted it, or 0 if the sample does not say */
 	struct reading reading;
 	uint64_t period; /* for the file */
@@ -200,7 +200,7 @@ bool stream_sample__parse_head(struct stream_sample *sample, const struct stream
 #define STREAM_SAMPLE 1
 
 /*
- * Applies a record to the task table and the books. Returns 0 or -ENOMEM; or STREAM_SAMPLE for a
+ * Applies a record to the task table and the stats. Returns 0 or -ENOMEM; or STREAM_SAMPLE for a
  * sample that is to be kept, which then needs the next two calls, before any other record.
  */
 int stream__take(struct stream *stream, const struct ring_record *record,
@@ -226,7 +226,7 @@ void stream_event__forget_id(struct stream_event *event, uint64_t id);
 
 /* Writes the totals of a thread that we attached to, from a read of its group after its exit. */
 int stream__thread_totals(struct stream *stream, const struct stream_event *leader, pid_t pid,
-			  pid_t tid, const uint64_t *reading);
+			  pid_t tid, const struct reading *reading);
 
 /* Writes the losses that no file holds yet. */
 void stream__book_losses(struct stream *stream);

@@ -6,7 +6,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-#define AFTERLIFE (100 * MSEC)
+#define EXIT_GRACE_TIME (100 * MSEC)
 
 static void remove_process(struct tasks *tasks, struct process *process)
 {
@@ -170,7 +170,7 @@ void tasks__exit(struct tasks *tasks, struct thread *thread, uint64_t time)
 
 void tasks__reap(struct tasks *tasks, uint64_t time)
 {
-	while (tasks->dead && tasks->dead->exit_time + AFTERLIFE < time)
+	while (tasks->dead && tasks->dead->exit_time + EXIT_GRACE_TIME < time)
 		remove_thread(tasks, tasks->dead);
 }
 

@@ -71,20 +71,13 @@ int totals__feed(struct stream *stream, struct lane *lane, const struct perf_eve
 }
 
 int stream__thread_totals(struct stream *stream, const struct stream_event *leader, pid_t pid,
-			  pid_t tid, const uint64_t *words)
+			  pid_t tid, const struct reading *reading)
 {
-	struct child_totals *children;
-	struct reading reading;
+	struct child_totals *children = find_children(stream, reading);
 
-	if (!reading__parse(&reading, leader->planned->attr.read_format, words,
-			    words + READING_WORDS) ||
-	    reading.nr != leader->group_size)
-		return 0;
-	children = find_children(stream, &reading);
 	/* If a child's record was lost, its share cannot be told from this thread's own. */
 	if (!leader->planned->attr.inherit || !event_stats__lost(&leader->stats))
-		write_totals(stream, leader, pid, tid, &reading,
-			     children ? children->values : NULL);
+		write_totals(stream, leader, pid, tid, reading, children ? children->values : NULL);
 	if (children) {
 		HASH_DEL(stream->child_totals, children);
 		free(children);

@@ -17,20 +17,20 @@
  */
 static uint64_t find_amount(const struct stream *stream, struct stream_event *event)
 {
-	struct unsampled *books = &event->unsampled;
-	uint64_t counted = books->counted - books->doubled;
+	struct unsampled *unsampled = &event->unsampled;
+	uint64_t counted = unsampled->counted - unsampled->doubled;
 	uint64_t amount = counted - MIN(counted, event->stats.count);
 	size_t counters =
 		2 * stream->nr_cpus + (stream->per_task ? HASH_COUNT(stream->tasks.threads) : 0);
-	uint64_t previous = TAKE(books->previous, amount), theirs = counters * event->period;
+	uint64_t previous = TAKE(unsampled->previous, amount), theirs = counters * event->period;
 
-	if (TAKE(books->saw_double, false)) {
-		books->doubled += TAKE(books->previous, 0);
+	if (TAKE(unsampled->saw_double, false)) {
+		unsampled->doubled += TAKE(unsampled->previous, 0);
 		return 0;
 	}
-	if (books->closing && (event->planned->frequency || event != event->sampler))
+	if (unsampled->closing && (event->planned->frequency || event != event->sampler))
 		return amount;
-	amount = books->closing ? amount : MIN(amount, previous);
+	amount = unsampled->closing ? amount : MIN(amount, previous);
 	return amount > theirs + event->period ? amount - theirs : 0;
 }
 
@@ -66,14 +66,14 @@ static void make_sample(struct stream *stream, struct stream_event *event,
 int stream__take_unsampled(struct stream *stream, struct stream_event *event,
 			   struct stream_sample *sample, uint64_t words[UNSAMPLED_WORDS])
 {
-	struct unsampled *books = &event->unsampled;
+	struct unsampled *unsampled = &event->unsampled;
 	uint64_t amount =
-		TAKE(books->due, false) && !stream->dropping ? find_amount(stream, event) : 0;
+		TAKE(unsampled->due, false) && !stream->dropping ? find_amount(stream, event) : 0;
 
 	if (!amount)
 		return 0;
-	books->previous -= amount;
-	books->written += amount;
+	unsampled->previous -= amount;
+	unsampled->written += amount;
 	event->stats.count += amount;
 	event->sum += amount;
 	make_sample(stream, event, sample, words);

@@ -10,7 +10,7 @@
 #define MAX_SITES 32
 #define DORMANT_AFTER (5 * SEC)
 /* A site's sum waits this long for a stack to be read, and an unused site this long for a wait. */
-#define STACK_PATIENCE SEC
+#define STACK_TIMEOUT SEC
 #define SITE_LIFE (10 * SEC)
 /* The switch record follows its sample at once, unless the host has stalled a guest. */
 #define SAMPLE_TO_SWITCH SEC
@@ -311,7 +311,7 @@ static void write_open_wait(struct waits *waits, struct timed_thread *timed, uin
 		write_slice(waits, timed, time);
 		if (timed->stack->provisional)
 			mark_unread(waits, timed);
-	} else if (all || time >= timed->counted + STACK_PATIENCE) {
+	} else if (all || time >= timed->counted + STACK_TIMEOUT) {
 		count_at_site(waits, timed, time);
 	}
 }
@@ -322,7 +322,7 @@ static void write_sites(struct waits *waits, struct timed_thread *timed, uint64_
 
 	share_out_unplaced(timed, time);
 	LL_FOREACH_SAFE(timed->sites, site, next) {
-		if (all || site->stack->read_at || time >= site->summing_since + STACK_PATIENCE)
+		if (all || site->stack->read_at || time >= site->summing_since + STACK_TIMEOUT)
 			write_site(waits, timed, site, time);
 		site->recent -= site->recent / 8;
 		if (time > site->used_at + SITE_LIFE)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The books of time off the CPU. Switch records give each wait's length exactly, and so each
+ * Accounts for time off the CPU. Switch records give each wait's length exactly, and so each
  * thread's total. Only stacks are sampled, as reading one for each switch would cost too much:
  *
  * - A long wait is read once, and written in slices while it lasts.
@@ -51,9 +51,9 @@ struct timed_thread {
 struct waits {
 	const struct perf_event_attr *attr; /* of offcpu-time */
 	struct timed_thread *threads;
-	struct timed_thread
-		*unread; /* those whose stack is yet to be read, the longest waiting first */
-	struct buf out;	 /* the samples that have been made; the caller empties it */
+	/* Those whose stack is yet to be read, the longest waiting first. */
+	struct timed_thread *unread;
+	struct buf out; /* the samples that have been made; the caller empties it */
 };
 
 void waits__release(struct waits *waits);
@@ -67,8 +67,7 @@ void waits__remove(struct waits *waits, struct timed_thread *timed, uint64_t tim
 /* The kernel's sample comes just before the switch record. */
 void waits__place(struct waits *waits, struct timed_thread *timed, const struct wait_place *place,
 		  uint64_t time);
-/* A wait that seemed to be under way has an end that we missed, so the rest of it is not counted.
- */
+/* A wait that seemed to be under way has an end that we missed, so its rest is not counted. */
 void waits__set_state(struct waits *waits, struct timed_thread *timed, enum switch_state state,
 		      uint64_t time);
 void waits__switch_in(struct waits *waits, struct timed_thread *timed, uint64_t time);

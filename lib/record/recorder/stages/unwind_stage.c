@@ -10,7 +10,7 @@
 #include "record/recorder/stages/unwind_tables.h"
 
 /* How long samples wait for one table. */
-#define TABLE_PATIENCE (2 * SEC)
+#define TABLE_TIMEOUT (2 * SEC)
 
 struct unwind_stage {
 	struct stage base;
@@ -93,7 +93,7 @@ static int find_callers(struct stage *base, struct staged_sample *sample)
 	else
 		unwind(&sample->raw.saved, &process, sample->stack);
 	if (sample->stack->cut == CUT_TABLE_LATE && sample->may_hold &&
-	    base->context->now < stage->table_asked_at + TABLE_PATIENCE)
+	    base->context->now < stage->table_asked_at + TABLE_TIMEOUT)
 		return STAGE_HOLD;
 	if (sample->stack->cut == CUT_TABLE_LATE && sample->stack->depth == 1)
 		keep_kernel_chain(sample, CUT_TABLE_LATE);
