@@ -12,6 +12,7 @@
 #define CROWDED_SWEEP_INTERVAL (500 * MSEC)
 #define FIRST_DELAY (10 * MSEC)
 #define LONGEST_DELAY (10 * SEC)
+#define MAX_FALLBACKS 16
 /* Of the fields in /proc/PID/stat, counted from the one after the name. */
 #define STAT_START_CODE 23
 
@@ -23,6 +24,17 @@ struct shared_image {
 	unsigned int users;
 	struct sampled_image entered;
 };
+
+void runtime_processes__fall_back(struct runtime_processes *processes, uint32_t runtime, pid_t pid,
+				  const struct error *err)
+{
+	size_t known = processes->causes.count;
+
+	if (known < MAX_FALLBACKS && interner__text(&processes->causes, err->cause) &&
+	    processes->causes.count > known)
+		processes->config.fall_back(processes->config.context, runtime_table[runtime]->name,
+					    pid, err);
+}
 
 /* The kernel gives zeros in the middle of an exec and after an exit, and 1 to one with no right. */
 static int read_key(pid_t tid, struct image_key *key)
@@ -87,7 +99,7 @@ static void put_image(struct runtime_processes *processes, struct shared_image *
 	if (!image || --image->users)
 		return;
 	if (image->entered.salt)
-		sampler__remove_image(processes->sampler, &image->key);
+		sampler__remove_image(&processes->sampler, &image->key);
 	HASH_DEL(processes->images, image);
 	free(image);
 }
@@ -95,9 +107,9 @@ static void put_image(struct runtime_processes *processes, struct shared_image *
 static int enter_image(struct runtime_processes *processes, struct shared_image *image,
 		       uint32_t runtime, const struct sampled_image *sampled, struct error *err)
 {
-	if (!processes->sampler || !memcmp(&image->entered, sampled, sizeof(*sampled)))
+	if (!processes->config.samples || !memcmp(&image->entered, sampled, sizeof(*sampled)))
 		return 0;
-	if (sampler__add_image(processes->sampler, &image->key, runtime, sampled, err))
+	if (sampler__add_image(&processes->sampler, &image->key, runtime, sampled, err))
 		return -err->code;
 	image->entered = *sampled;
 	return 0;
@@ -143,7 +155,7 @@ static int inspect_process(struct runtime_processes *processes, struct runtime_p
 }
 
 static void attach(struct runtime_processes *processes, struct runtime_process *process,
-		   uint32_t runtime, bool is_sampled, uint64_t now)
+		   uint32_t runtime, bool is_sampled)
 {
 	struct attached_runtime *attachment = &process->runtimes[runtime];
 	struct inquiry inquiry = { .type = INQUIRE_ATTACH, .runtime = runtime };
@@ -152,8 +164,8 @@ static void attach(struct runtime_processes *processes, struct runtime_process *
 	struct error err = { 0 };
 	int ret = -ENOSPC;
 
-	if (processes->refusal.code) {
-		err = processes->refusal;
+	if (processes->config.refusal.code) {
+		err = processes->config.refusal;
 	} else if (free_slot) {
 		inquiry.slot = free_slot - processes->slots;
 		ret = inspect_process(processes, process, &inquiry, &found, &err);
@@ -168,10 +180,11 @@ static void attach(struct runtime_processes *processes, struct runtime_process *
 			enter_image(processes, process->image, runtime, &found.image.sampled, &err);
 	} else if (is_sampled) {
 		attachment->delay = MIN(2 * attachment->delay ?: FIRST_DELAY, LONGEST_DELAY);
-		attachment->next_try = ret == -ENOTSUP ? UINT64_MAX : now + attachment->delay;
+		attachment->next_try =
+			ret == -ENOTSUP ? UINT64_MAX : processes->now + attachment->delay;
 	}
 	if (err.code && (is_sampled || !ret))
-		processes->fall_back(processes->context, runtime, process->pid, &err);
+		runtime_processes__fall_back(processes, runtime, process->pid, &err);
 }
 
 static void detach(struct runtime_processes *processes, struct runtime_process *process, bool tell)
@@ -179,12 +192,11 @@ static void detach(struct runtime_processes *processes, struct runtime_process *
 	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
 		struct attached_runtime *attachment = &process->runtimes[i];
 		struct inquiry inquiry = { INQUIRE_DETACH, i, .slot = attachment->slot };
-		struct answer answer;
 
 		if (!TAKE(attachment->attached, false))
 			continue;
 		if (tell && inspector.process.pid)
-			inspector__ask(&inquiry, NULL, 0, NULL, &answer);
+			inspector__ask(&inquiry, NULL, 0, NULL, &(struct answer){ 0 });
 		processes->slots[attachment->slot] = false;
 		processes->nr_attached--;
 	}
@@ -198,35 +210,35 @@ static void drop(struct runtime_processes *processes, struct runtime_process *pr
 	free(process);
 }
 
-static void sweep(struct runtime_processes *processes, uint64_t now, uint64_t interval)
+static void sweep(struct runtime_processes *processes, uint64_t interval)
 {
 	struct runtime_process *process, *next;
 
-	if (now - processes->last_sweep < interval)
+	if (processes->now - processes->last_sweep < interval)
 		return;
-	processes->last_sweep = now;
+	processes->last_sweep = processes->now;
 	HASH_ITER(hh, processes->all, process, next)
 		if (!has_key(process->pid, &process->key) && !has_key(process->tid, &process->key))
 			drop(processes, process);
 }
 
-void runtime_processes__sweep(struct runtime_processes *processes, uint64_t now)
+void runtime_processes__sweep(struct runtime_processes *processes)
 {
-	sweep(processes, now, SWEEP_INTERVAL);
+	sweep(processes, SWEEP_INTERVAL);
 }
 
 static struct runtime_process *add(struct runtime_processes *processes, pid_t pid,
-				   unsigned int claims, uint64_t now)
+				   unsigned int claims)
 {
 	struct runtime_process *process;
 	struct error err;
 
 	if (HASH_COUNT(processes->all) >= MAX_ATTACHED)
-		sweep(processes, now, CROWDED_SWEEP_INTERVAL);
+		sweep(processes, CROWDED_SWEEP_INTERVAL);
 	if (HASH_COUNT(processes->all) >= MAX_ATTACHED) {
 		error__set(&err, ENOSPC, "%d processes are being read already", MAX_ATTACHED);
 		error__cure(&err, "Record fewer in each session.");
-		processes->fall_back(processes->context, __builtin_ctz(claims), pid, &err);
+		runtime_processes__fall_back(processes, __builtin_ctz(claims), pid, &err);
 		return NULL;
 	}
 	process = calloc(1, sizeof(*process));
@@ -248,8 +260,7 @@ static bool is_program(const struct runtime_process *process, pid_t tid, uint64_
 }
 
 struct runtime_process *runtime_processes__get(struct runtime_processes *processes, pid_t pid,
-					       pid_t tid, uint64_t program, unsigned int claims,
-					       uint64_t now)
+					       pid_t tid, uint64_t program, unsigned int claims)
 {
 	struct runtime_process *process;
 
@@ -260,15 +271,15 @@ struct runtime_process *runtime_processes__get(struct runtime_processes *process
 	HASH_FIND_INT(processes->all, &pid, process);
 	if (process && !is_program(process, tid, program))
 		drop(processes, TAKE_PTR(process));
-	process = process ?: add(processes, pid, claims, now);
+	process = process ?: add(processes, pid, claims);
 	if (!process)
 		return NULL;
 	process->program = program ?: process->program;
 	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
 		if (claims & 1U << i && !process->runtimes[i].attached &&
-		    now >= process->runtimes[i].next_try) {
+		    processes->now >= process->runtimes[i].next_try) {
 			process->tid = tid;
-			attach(processes, process, i, program != ANY_PROGRAM, now);
+			attach(processes, process, i, program != ANY_PROGRAM);
 		}
 	}
 	return process;
@@ -279,7 +290,8 @@ void runtime_processes__release(struct runtime_processes *processes)
 	helper__stop(&inspector);
 	while (processes->all)
 		drop(processes, processes->all);
-	sampler__close(TAKE_PTR(processes->sampler));
+	sampler__release(&processes->sampler);
+	interner__release(&processes->causes);
 }
 
 /* NSpid lists the ids from our pid namespace inwards, each after a tab. */

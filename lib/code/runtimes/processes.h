@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "base/intern.h"
 #include "code/runtimes/inspector.h"
 #include "code/runtimes/sampler.h"
 
@@ -27,12 +28,11 @@ struct runtime_process {
 
 /* It starts zeroed, but for the first group. */
 struct runtime_processes {
-	struct sampler *sampler; /* NULL if only blocked threads are read */
-	struct error refusal;	 /* if it is set, no runtime of any kind is to be read */
-	/* A runtime's functions will be missing from a process, for this reason. */
-	void (*fall_back)(void *context, uint32_t runtime, pid_t pid, const struct error *err);
-	void *context;
+	struct runtimes_config config;
+	struct sampler sampler;
+	uint64_t now; /* when the pass began */
 
+	struct interner causes; /* of the fallbacks that have been told */
 	uint64_t inspectors_ended;
 	struct runtime_process *all;
 	struct shared_image *images;
@@ -49,10 +49,12 @@ struct runtime_processes {
  * tells it from what had its pid before an exec or an exit. NULL if there is no room.
  */
 struct runtime_process *runtime_processes__get(struct runtime_processes *processes, pid_t pid,
-					       pid_t tid, uint64_t program, unsigned int claims,
-					       uint64_t now);
+					       pid_t tid, uint64_t program, unsigned int claims);
 /* Now and then, lets go of those that have ended or exec'd. */
-void runtime_processes__sweep(struct runtime_processes *processes, uint64_t now);
+void runtime_processes__sweep(struct runtime_processes *processes);
+/* A runtime's functions will be missing from a process, for this reason. */
+void runtime_processes__fall_back(struct runtime_processes *processes, uint32_t runtime, pid_t pid,
+				  const struct error *err);
 void runtime_processes__release(struct runtime_processes *processes);
 
 /* The id by which a thread knows itself, or a negative errno. */

@@ -7,7 +7,6 @@
 #include "code/runtimes/processes.h"
 
 #define PLACE_CACHE_BITS 14
-#define MAX_FALLBACKS 16
 
 /* What a sampled frame came to. */
 struct cached_place {
@@ -25,12 +24,10 @@ struct stepped_frame {
 };
 
 struct runtimes {
-	struct runtimes_config config;
 	struct runtime_processes processes;
 	struct functions functions;
 	struct cached_place *places; /* in pairs, the later used first */
-	char *fallbacks[MAX_FALLBACKS];
-	uint64_t now, clock_offset;
+	uint64_t clock_offset;
 	uint64_t samples, unnamed_frames;
 
 	/* For the sample at hand. */
@@ -51,104 +48,56 @@ unsigned int runtimes__claims(const char *path)
 	return claims;
 }
 
-static void fall_back(void *context, uint32_t runtime, pid_t pid, const struct error *err)
-{
-	struct runtimes *runtimes = context;
-
-	for (size_t i = 0; i < MAX_FALLBACKS; i++) {
-		if (runtimes->fallbacks[i] && !strcmp(runtimes->fallbacks[i], err->cause))
-			return;
-		if (runtimes->fallbacks[i])
-			continue;
-		runtimes->fallbacks[i] = strdup(err->cause);
-		runtimes->config.fall_back(runtimes->config.context, runtime_table[runtime]->name,
-					   pid, err);
-		return;
-	}
-}
-
-static void take_note(void *context, const struct sampled_note *note, size_t size)
-{
-	struct inquiry inquiry = { .type = INQUIRE_LEARN, .runtime = note->runtime };
-	struct runtimes *runtimes = context;
-	struct answer answer;
-
-	if (inspector__ask(&inquiry, note, size, NULL, &answer))
-		sampler__untell(runtimes->processes.sampler, note->key);
-}
-
-static void take_missed(void *context, const struct sampled_missed *missed)
-{
-	const struct runtimes *runtimes = context;
-
-	runtimes->config.missed(runtimes->config.context, missed->id, missed->count);
-}
-
 struct runtimes *runtimes__new(const struct runtimes_config *config)
 {
-	autofree struct runtimes *runtimes = calloc(1, sizeof(*runtimes));
-	struct sampler_config sampler = { take_note, take_missed, runtimes };
+	struct runtimes *runtimes = calloc(1, sizeof(*runtimes));
 
 	if (!runtimes)
 		return NULL;
-	runtimes->config = *config;
 	runtimes->clock_offset = clock__namespace_offset();
-	runtimes->now = clock__now(CLOCK_MONOTONIC);
-	runtimes->processes.fall_back = fall_back;
-	runtimes->processes.context = runtimes;
-	if (config->refusal.code)
-		runtimes->processes.refusal = config->refusal;
-	else if (config->samples && !(runtimes->processes.sampler = sampler__new(&sampler)))
-		return NULL;
-	return TAKE_PTR(runtimes);
+	runtimes->processes.config = *config;
+	runtimes->processes.sampler.config = &runtimes->processes.config;
+	runtimes->processes.now = clock__now(CLOCK_MONOTONIC);
+	return runtimes;
 }
 
 void runtimes__free(struct runtimes *runtimes)
 {
-	if (!runtimes)
-		return;
 	runtime_processes__release(&runtimes->processes);
 	functions__clear(&runtimes->functions);
-	for (size_t i = 0; i < MAX_FALLBACKS; i++)
-		free(runtimes->fallbacks[i]);
 	free(runtimes->places);
 	free(runtimes);
 }
 
 int runtimes__program(const struct runtimes *runtimes)
 {
-	return runtimes->processes.sampler ? sampler__program(runtimes->processes.sampler) : -1;
+	return sampler__program(&runtimes->processes.sampler);
 }
 
 void runtimes__tend(struct runtimes *runtimes, uint64_t now)
 {
-	runtimes->now = now;
-	if (runtimes->processes.sampler)
-		sampler__drain(runtimes->processes.sampler, now - runtimes->clock_offset);
-	runtime_processes__sweep(&runtimes->processes, now);
+	runtimes->processes.now = now;
+	sampler__drain(&runtimes->processes.sampler, now - runtimes->clock_offset);
+	runtime_processes__sweep(&runtimes->processes);
 }
 
 void runtimes__expect(struct runtimes *runtimes, pid_t pid, unsigned int claims)
 {
-	if (claims && pid > 0 && !runtimes->processes.refusal.code)
-		runtime_processes__get(&runtimes->processes, pid, pid, ANY_PROGRAM, claims,
-				       runtimes->now);
+	if (pid > 0 && !runtimes->processes.config.refusal.code)
+		runtime_processes__get(&runtimes->processes, pid, pid, ANY_PROGRAM, claims);
 }
 
 void runtimes__begin(struct runtimes *runtimes, const struct runtime_sample *sample)
 {
 	runtimes->sample = *sample;
 	runtimes->nr_stepped = runtimes->nr_addresses = 0;
-	runtimes->process = NULL;
-	if (!sample->claims)
-		return;
 	if (functions__is_full(&runtimes->functions)) {
-		runtimes->config.forget(runtimes->config.context);
+		runtimes->processes.config.forget(runtimes->processes.config.context);
 		functions__clear(&runtimes->functions);
 		free(TAKE_PTR(runtimes->places));
 	}
 	runtimes->process = runtime_processes__get(&runtimes->processes, sample->pid, sample->tid,
-						   sample->program, sample->claims, runtimes->now);
+						   sample->program, sample->claims);
 }
 
 /* With no room for the function, an address in no chunk stands for it. */
@@ -323,8 +272,8 @@ static bool name_sampled_frames(struct runtimes *runtimes, const struct sampled_
 		if (*name.function)
 			*find_place(runtimes, frame) =
 				(struct cached_place){ frame->key, frame->position, addresses[i] };
-		else if (name.kind == NAME_NOT_TOLD && frame->key && runtimes->processes.sampler)
-			sampler__untell(runtimes->processes.sampler, frame->key);
+		else if (name.kind == NAME_NOT_TOLD && frame->key)
+			sampler__untell(&runtimes->processes.sampler, frame->key);
 	}
 	return true;
 }
@@ -356,22 +305,20 @@ static void explain_no_program(struct runtimes *runtimes)
 {
 	struct error err;
 
-	for (uint32_t i = 0; runtimes->process && runtimes->processes.sampler && i < NR_RUNTIMES;
-	     i++) {
+	for (uint32_t i = 0; runtimes->process && i < NR_RUNTIMES; i++) {
 		if (!runtimes->process->runtimes[i].attached || !runtime_table[i]->learn)
 			continue;
 		error__set(&err, ENOTSUP,
 			   "the kernel refuses our BPF hook, without which a tracepoint, a probe "
 			   "or a clock with :k or :I has none");
 		error__cure(&err, "Sample another clock, or a counter.");
-		fall_back(runtimes, i, runtimes->process->pid, &err);
+		runtime_processes__fall_back(&runtimes->processes, i, runtimes->process->pid, &err);
 	}
 }
 
 bool runtimes__finish(struct runtimes *runtimes, struct unwound_stack *stack)
 {
 	const struct runtime_sample *sample = &runtimes->sample;
-	struct sampler *sampler = runtimes->processes.sampler;
 	const struct sampled_stack *sampled = NULL;
 	uint64_t addresses[SAMPLED_MAX_FRAMES];
 	bool changed = runtimes->nr_addresses;
@@ -381,10 +328,11 @@ bool runtimes__finish(struct runtimes *runtimes, struct unwound_stack *stack)
 		name_stepped_frames(runtimes, stack);
 	if (sample->kind == SAMPLE_BLOCKED)
 		sampled = read_blocked(runtimes, stack->depth ? stack->frames[0].sp : 0, &blocked);
-	else if (sample->kind == SAMPLE_WITHOUT_PROGRAM)
+	else if (sample->kind == SAMPLE_WITH_PROGRAM)
+		sampled = sampler__take(&runtimes->processes.sampler, sample->tid, sample->ip,
+					sample->time);
+	else if (runtimes->processes.config.samples)
 		explain_no_program(runtimes);
-	else if (sampler && sample->claims)
-		sampled = sampler__take(sampler, sample->tid, sample->ip, sample->time);
 	if (sampled && sampled_stack__fits(sampled, stack, sample->saved) &&
 	    name_sampled_frames(runtimes, sampled, addresses)) {
 		interleave(stack, sampled, addresses, &runtimes->spare);
@@ -402,12 +350,10 @@ const struct function_chunk *runtimes__chunk(const struct runtimes *runtimes, si
 
 json_t *runtimes__status(const struct runtimes *runtimes)
 {
-	const struct sampler *sampler = runtimes->processes.sampler;
-
 	if (!runtimes->processes.nr_attached && !runtimes->samples)
 		return NULL;
 	return json_pack("{sI sI sI sI}", "processes", (json_int_t)runtimes->processes.nr_attached,
 			 "samples", (json_int_t)runtimes->samples, "unnamed_frames",
 			 (json_int_t)runtimes->unnamed_frames, "lost_stacks",
-			 (json_int_t)(sampler ? sampler__lost(sampler) : 0));
+			 (json_int_t)sampler__lost(&runtimes->processes.sampler));
 }

@@ -35,7 +35,7 @@ unsigned int runtimes__claims(const char *path);
 struct runtime_sample {
 	pid_t pid, tid;
 	uint64_t program;    /* not 0, and changes when the pid execs or is reused */
-	unsigned int claims; /* of all the process's maps */
+	unsigned int claims; /* of all the process's maps; not 0 */
 	uint64_t time;
 	const struct unwind_sample *saved;
 	uint64_t ip; /* the sample's own, which may be in the kernel */

@@ -8,7 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "code/runtimes/stack_queue.h"
+#include "code/runtimes/inspector.h"
 
 /* A CPU's perf ring is drained after at most some 60 samples, and a stack takes about 1 KiB. */
 #define RING_SIZE_FOR_A_CPU (64 << 10)
@@ -23,40 +23,12 @@ __asm__(".pushsection .rodata\n.balign 8\n"
 extern const char sampler_object[] __attribute__((visibility("hidden")));
 extern const char sampler_object_end[] __attribute__((visibility("hidden")));
 
-struct sampler {
-	struct sampler_config config;
-	struct error failure; /* of loading, which is tried once */
-	struct bpf_object *object;
-	struct bpf_link *hook;
-	struct ring_buffer *ring;
-	int program, images, told, lost;
-	size_t notes; /* in this pass */
-	struct stack_queue stacks;
-};
-
-struct sampler *sampler__new(const struct sampler_config *config)
-{
-	struct sampler *sampler = calloc(1, sizeof(*sampler));
-
-	if (sampler)
-		sampler->config = *config;
-	return sampler;
-}
-
-static void unload(struct sampler *sampler)
+void sampler__release(struct sampler *sampler)
 {
 	bpf_link__destroy(TAKE_PTR(sampler->hook));
 	ring_buffer__free(TAKE_PTR(sampler->ring));
 	bpf_object__close(TAKE_PTR(sampler->object));
-}
-
-void sampler__close(struct sampler *sampler)
-{
-	if (!sampler)
-		return;
-	unload(sampler);
 	stack_queue__release(&sampler->stacks);
-	free(sampler);
 }
 
 int sampler__program(const struct sampler *sampler)
@@ -68,13 +40,17 @@ static int take_record(void *context, void *data, size_t size)
 {
 	struct sampler *sampler = context;
 	const struct sampled_note *note = data;
+	const struct sampled_missed *missed = data;
 
 	if (note->type == SAMPLED_NOTE) {
-		sampler->config.take_note(sampler->config.context, note, size);
+		struct inquiry inquiry = { .type = INQUIRE_LEARN, .runtime = note->runtime };
+
+		if (inspector__ask(&inquiry, note, size, NULL, &(struct answer){ 0 }))
+			sampler__untell(sampler, note->key);
 		return ++sampler->notes < NOTES_IN_A_PASS ? 0 : -EBUSY;
 	}
 	if (note->type == SAMPLED_MISSED)
-		sampler->config.take_missed(sampler->config.context, data);
+		sampler->config->missed(sampler->config->context, missed->id, missed->count);
 	else
 		stack_queue__add(&sampler->stacks, data, size);
 	return 0;
@@ -140,7 +116,7 @@ static int load(struct sampler *sampler)
 	if (*enabled == '1' && libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_TRACING, NULL) > 0)
 		ret = load_program(sampler, "on_output");
 	if (ret) {
-		unload(sampler);
+		sampler__release(sampler);
 		ret = load_program(sampler, "on_event");
 	}
 	/* libbpf has read all of the kernel's types. */

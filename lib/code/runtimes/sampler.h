@@ -6,23 +6,22 @@
  */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "code/runtimes/runtimes.h"
+#include "code/runtimes/stack_queue.h"
 
-#include "base/error.h"
-#include "code/runtimes/sampled.h"
-
-struct sampler;
-
-struct sampler_config {
-	void (*take_note)(void *context, const struct sampled_note *note, size_t size);
-	void (*take_missed)(void *context, const struct sampled_missed *missed);
-	void *context;
+/* It starts zeroed, but for the config. All calls come from the thread that opens the events. */
+struct sampler {
+	const struct runtimes_config *config;
+	struct error failure; /* of loading, which is tried once */
+	struct bpf_object *object;
+	struct bpf_link *hook;
+	struct ring_buffer *ring;
+	int program, images, told, lost;
+	size_t notes; /* in this pass */
+	struct stack_queue stacks;
 };
 
-/* NULL without memory. All calls come from the thread that opens the events. */
-struct sampler *sampler__new(const struct sampler_config *config);
-void sampler__close(struct sampler *sampler);
+void sampler__release(struct sampler *sampler);
 /* For PERF_EVENT_IOC_SET_BPF; -1 while the events need none. */
 int sampler__program(const struct sampler *sampler);
 

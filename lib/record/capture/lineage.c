@@ -280,8 +280,8 @@ static int renew(struct capture *capture, bool everyone, struct error *err)
 int lineage__renew(struct capture *capture)
 {
 	struct lineage *lineage = &capture->lineage;
-	/* The kernel swaps events between a task and those that inherit from it, so any of them may
-	 * have a copy. */
+	/* The kernel swaps events between a task and its children, so any of them may have a copy.
+	 */
 	bool bare = capture->program >= 0 && lineage->has_bare_copies;
 	struct error err;
 	uint64_t began;

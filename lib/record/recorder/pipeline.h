@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Moves records one way: ring -> stream -> stages -> output. None of those parts calls another;
- * each is asked in turn from here. A file begins or ends only between two passes.
+ * Moves records one way: ring -> stages -> stream -> output. Each of those parts is asked in turn
+ * from here. A file begins or ends only between two passes.
  */
 #pragma once
 
@@ -21,7 +21,7 @@ struct pipeline {
 	struct staged_room *room; /* NULL without stages */
 };
 
-/* Opens the stages. Some fork, so it is best before any thread or perf event. */
+/* Opens the stages. Some start a helper, which is best done before any perf event. */
 int pipeline__open(struct pipeline *pipeline, struct error *err);
 void pipeline__close(struct pipeline *pipeline);
 /* Just before sampling begins. Returns 0 or -ENOMEM. */
