@@ -58,6 +58,7 @@ class Disk:
 
     def apply(self, kind, path, *more):
         """Takes an entry of the journal, and says whether it changed anything."""
+        path = os.path.normpath(path)
         node, name = self.nodes.get(path), os.path.basename(path)
         if kind in ("create", "mkdir") and not node:
             self._link(path, Node(b"" if kind == "create" else {}))
