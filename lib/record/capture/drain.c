@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Merges the rings by time, so that each sample meets the task table as it was at that moment. */
-#include "base/clock.h"
 #include "record/capture/internal.h"
 
 static void sift_down(struct ring **heap, size_t size, size_t at)

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Finds the groups that count less than happens: those kept off the PMU, and those throttled. */
-#include <inttypes.h>
-#include <utlist.h>
-
 #include "base/clock.h"
 #include "perfdata/turns.h"
 #include "record/capture/counters.h"

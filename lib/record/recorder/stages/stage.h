@@ -55,11 +55,10 @@ struct stage {
 	const struct stage_type *type;
 	const struct stage_context *context;
 	struct stage *inner; /* the nearest before it in the table that has sample() */
-	int fd;		     /* -1; or set by the stage, to have a pass when this is readable */
 	struct stage *next;
+	int fd; /* -1; or set by the stage, to have a pass when this is readable */
 
-	/* Samples that record() or end_pass() leave here go on as if the lane's ring had given
-	 * them. */
+	/* Samples that record() or end_pass() leave here go on as if they came from this lane. */
 	struct buf *made;
 	struct lane lane;
 };
