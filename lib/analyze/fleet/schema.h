@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The tables of a fleet. docs/fleet-schema.md describes them. */
+/* The tables of a fleet. docs/formats.md describes them. */
 #pragma once
 
 #include "analyze/fleet/link.h"

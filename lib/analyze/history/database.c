@@ -17,7 +17,7 @@
 	" (id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, data BLOB NOT NULL);" \
 	"CREATE INDEX " name "_by_hash ON " name " (hash);"
 
-/* docs/history.md describes it. */
+/* docs/formats.md describes it. */
 /* clang-format off */
 static const char schema[] =
 	"BEGIN IMMEDIATE;"
