@@ -1,5 +1,5 @@
 #!/bin/sh
-# The README's first command through the installed service, beside a group whose member exists here.
+# The README's group through the installed service, beside a group whose member exists here.
 # shellcheck source=tests/vm/guest/service.sh
 . /lab/service.sh
 
