@@ -6,8 +6,8 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "supervisor/tasks.h"
 #include "system/host/proc.h"
+#include "system/host/task_stat.h"
 
 struct sum {
 	uint64_t processes, ticks, pages;
@@ -27,9 +27,9 @@ static uint64_t add_processes(struct sum *sum, pid_t head)
 	pid_list__add(&queue, head);
 	for (size_t i = 0; i < queue.nr; i++) {
 		autopids struct pid_list threads = { 0 };
-		struct task_usage usage;
+		struct task_stat usage;
 
-		if (!tasks__usage(queue.pids[i], &usage))
+		if (!task_stat__of_living(queue.pids[i], &usage))
 			continue;
 		sum->processes++;
 		sum->pages += usage.resident_pages;

@@ -7,72 +7,9 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "system/host/proc.h"
+#include "system/host/task_stat.h"
 
-enum {
-	BOOT_ID_TEXT = 40,
-	STAT_STATE = 3,
-	STAT_PARENT = 4,
-	/* User and system time: its own, then that of the children that it has reaped. */
-	STAT_FIRST_TIME = 14,
-	STAT_LAST_TIME = 17,
-	STAT_THREADS = 20,
-	STAT_START_TIME = 22,
-	STAT_RESIDENT = 24
-};
-
-struct task_stat {
-	pid_t pid, parent;
-	uint64_t start_time; /* clock ticks since boot */
-	struct task_usage usage;
-};
-
-static bool read_task(pid_t pid, struct task_stat *task)
-{
-	char text[1024], *rest;
-	bool zombie = false;
-
-	*task = (struct task_stat){ .pid = pid };
-	if (io__read_line(text, sizeof(text), "/proc/%d/stat", pid))
-		return false;
-	/* The second field is the name in brackets, which may hold anything. */
-	rest = strrchr(text, ')');
-	for (int field = STAT_STATE - 1; rest; field++) {
-		const char *value = strsep(&rest, " ");
-
-		if (field == STAT_STATE)
-			zombie = *value == 'Z' || *value == 'X';
-		if (field == STAT_PARENT)
-			task->parent = (pid_t)strtol(value, NULL, 10);
-		if (field == STAT_THREADS && zombie && strtol(value, NULL, 10) <= 1)
-			return false;
-		if (field >= STAT_FIRST_TIME && field <= STAT_LAST_TIME)
-			task->usage.cpu_ticks += strtoull(value, NULL, 10);
-		if (field == STAT_START_TIME)
-			task->start_time = strtoull(value, NULL, 10);
-		if (field == STAT_RESIDENT) {
-			task->usage.resident_pages = strtoull(value, NULL, 10);
-			return true;
-		}
-	}
-	return false;
-}
-
-pid_t tasks__parent(pid_t pid)
-{
-	struct task_stat task;
-
-	return read_task(pid, &task) ? task.parent : 0;
-}
-
-bool tasks__usage(pid_t pid, struct task_usage *usage)
-{
-	struct task_stat task;
-
-	if (!read_task(pid, &task))
-		return false;
-	*usage = task.usage;
-	return true;
-}
+#define BOOT_ID_TEXT 40
 
 static const char *boot_id(char text[BOOT_ID_TEXT])
 {
@@ -83,9 +20,9 @@ static const char *boot_id(char text[BOOT_ID_TEXT])
 static json_t *identify(pid_t pid)
 {
 	struct task_stat task;
+	uint64_t start = task_stat__of_living(pid, &task) ? task.start_ticks : 0;
 
-	read_task(pid, &task);
-	return json_pack("{si sI}", "pid", pid, "start_time", (json_int_t)task.start_time);
+	return json_pack("{si sI}", "pid", pid, "start_time", (json_int_t)start);
 }
 
 json_t *tasks__identify(const struct options *options, pid_t command)
@@ -115,7 +52,8 @@ static pid_t living_pid(const json_t *identity, const json_t *known)
 
 	if (pid == 1)
 		return pid;
-	if (!read_task(pid, &task) || task.start_time != json__count(known, "start_time"))
+	if (!task_stat__of_living(pid, &task) ||
+	    task.start_ticks != json__count(known, "start_time"))
 		return 0;
 	return strcmp(json__string(identity, "boot_id"), boot_id(boot)) ? 0 : pid;
 }
@@ -164,7 +102,7 @@ static int add_descendants(struct options *options, uint64_t since)
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 		struct task_stat task;
 
-		if (pid <= 0 || !read_task(pid, &task) || task.start_time < since ||
+		if (pid <= 0 || !task_stat__of_living(pid, &task) || task.start_ticks < since ||
 		    is_target(options, pid))
 			continue;
 		if (!ARRAY_APPEND(young, nr_young))

@@ -18,14 +18,3 @@ bool tasks__alive(const json_t *identity);
  * gives the command if one sets the length. Returns 0 or a negative errno.
  */
 int tasks__retarget(const json_t *identity, struct options *options, pid_t *command);
-
-/* 0 if there is no such process. */
-pid_t tasks__parent(pid_t pid);
-
-struct task_usage {
-	uint64_t cpu_ticks; /* with those of the children that it has reaped */
-	uint64_t resident_pages;
-};
-
-/* False if the process has ended. */
-bool tasks__usage(pid_t pid, struct task_usage *usage);

@@ -132,6 +132,17 @@ int io__read_line(char *text, size_t size, const char *path_fmt, ...)
 	return 0;
 }
 
+FILE *io__open_text(const char *path_fmt, ...)
+{
+	char path[PATH_MAX];
+	va_list args;
+
+	va_start(args, path_fmt);
+	vsnprintf(path, sizeof(path), path_fmt, args);
+	va_end(args);
+	return fopen(path, "re");
+}
+
 int io__make_directory(const char *path)
 {
 	char parent[PATH_MAX], *slash;

@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "base/buf.h"
@@ -31,6 +32,8 @@ char *io__join(char path[PATH_MAX], const char *folder, const char *name);
 
 /* Reads a small file of /proc or /sys into text, without its trailing white space. */
 int io__read_line(char *text, size_t size, const char *path_fmt, ...) printf_like(3, 4);
+/* Opens a larger one for reading. Gives NULL and sets errno. */
+FILE *io__open_text(const char *path_fmt, ...) printf_like(1, 2);
 
 /* TMPDIR, or else a folder that is on a disk. */
 const char *io__temporary_folder(void);

@@ -47,7 +47,7 @@ static void read_processes(const uint8_t *data, size_t size)
 
 	snprintf(place.directory, PATH_MAX, "%s/fuzzed.service", fake_root__path());
 	put(place.directory, "cgroup.procs", data, size);
-	if (unit__processes(&place, &list))
+	if (cgroup__processes(place.directory, &list))
 		abort();
 	for (size_t i = 0; i < list.nr; i++)
 		if (list.pids[i] <= 0)

@@ -20,6 +20,7 @@
 #include "supervisor/tasks.h"
 #include "supervisor/upload_status.h"
 #include "supervisor/waiter.h"
+#include "system/host/task_stat.h"
 
 #define MAX_SESSIONS 4096
 /* After this, status shows the last figures of a worker that has not answered. */
@@ -181,6 +182,7 @@ static int check_may_start(const struct call *call, const struct session *namesa
 	const struct control_request *request = call->request;
 	const struct session *session;
 	unsigned int all = 0, running = 0;
+	struct task_stat child;
 
 	if (namesake && !session__is_over(namesake)) {
 		error__set(err, EEXIST, "the name '%s' is already in use", namesake->name);
@@ -193,8 +195,9 @@ static int check_may_start(const struct call *call, const struct session *namesa
 		return error__cure(err, "Give no options to start it as configured, or choose "
 					"another --name.");
 	}
-	if (request->pid && (!client__peer(call->client)->pid ||
-			     tasks__parent(request->pid) != client__peer(call->client)->pid)) {
+	if (request->pid &&
+	    (!client__peer(call->client)->pid || !task_stat__of_living(request->pid, &child) ||
+	     child.parent != client__peer(call->client)->pid)) {
 		error__set(err, ESRCH, "process %d is not the client's child", request->pid);
 		return error__cure(err, "Run perfrecd-ctl in the daemon's PID namespace.");
 	}

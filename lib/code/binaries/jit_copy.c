@@ -19,7 +19,7 @@ void jit_copy__release(struct jit_copy *copy)
 	buf__release(&copy->progress.times.unwritten);
 }
 
-struct build_id jit_copy__id(pid_t pid, const struct program_run *run, enum jit_maker maker)
+struct build_id jit_copy__id(pid_t pid, const struct task_stat *run, enum jit_maker maker)
 {
 	char boot[40] = { 0 };
 
@@ -31,10 +31,10 @@ struct build_id jit_copy__id(pid_t pid, const struct program_run *run, enum jit_
 
 int jit_copy__is_of(pid_t pid, const struct build_id *id)
 {
-	struct program_run run;
+	struct task_stat run;
 	struct build_id now;
 
-	if (!program_run__read(pid, &run))
+	if (!task_stat__of_program(pid, &run))
 		return -1;
 	now = jit_copy__id(pid, &run, made_id__jit_maker(id));
 	return build_id__equal(&now, id);

@@ -8,7 +8,7 @@
 #include "code/binaries/made_id.h"
 #include "code/binaries/room.h"
 #include "system/host/mapped_file.h"
-#include "system/host/program.h"
+#include "system/host/task_stat.h"
 
 struct jit_progress {
 	struct stat seen;     /* the map at the last update */
@@ -33,7 +33,7 @@ struct jit_copy {
 void jit_copy__release(struct jit_copy *copy);
 
 /* A build-id for the code that one run of a program generates, the same for every session. */
-struct build_id jit_copy__id(pid_t pid, const struct program_run *run, enum jit_maker maker);
+struct build_id jit_copy__id(pid_t pid, const struct task_stat *run, enum jit_maker maker);
 /* 1 if a process still runs the program that has this id, 0 if another, -1 if it has gone. */
 int jit_copy__is_of(pid_t pid, const struct build_id *id);
 

@@ -6,15 +6,14 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/io.h"
+#include "system/host/proc.h"
+#include "system/host/task_stat.h"
 
 #define SWEEP_INTERVAL (5 * SEC)
 #define CROWDED_SWEEP_INTERVAL (500 * MSEC)
 #define FIRST_DELAY (10 * MSEC)
 #define LONGEST_DELAY (10 * SEC)
 #define MAX_FALLBACKS 16
-/* Of the fields in /proc/PID/stat, counted from the one after the name. */
-#define STAT_START_CODE 23
 
 /* A process and its forks, which have one entry in the BPF program's map. */
 struct shared_image {
@@ -36,22 +35,14 @@ void runtime_processes__fall_back(struct runtime_processes *processes, uint32_t 
 					    pid, err);
 }
 
-/* The kernel gives zeros in the middle of an exec and after an exit, and 1 to one with no right. */
 static int read_key(pid_t tid, struct image_key *key)
 {
-	char text[1024], *field;
-	int ret = io__read_line(text, sizeof(text), "/proc/%d/stat", tid);
+	struct task_stat task;
+	int ret = task_stat__of_process(tid, &task);
 
 	if (ret)
 		return ret;
-	field = strrchr(text, ')');
-	for (int i = 0; field && i <= STAT_START_CODE; i++)
-		field = strchr(field + 1, ' ');
-	if (!field)
-		return -ESRCH;
-	key->start_code = strtoull(field, &field, 10);
-	key->end_code = strtoull(field, &field, 10);
-	key->start_stack = strtoull(field, &field, 10);
+	*key = (struct image_key){ task.layout[0], task.layout[1], task.layout[2] };
 	return key->start_code == 1 ? -EACCES : key->start_code && key->start_stack ? 0 : -ESRCH;
 }
 
@@ -294,23 +285,14 @@ void runtime_processes__release(struct runtime_processes *processes)
 	interner__release(&processes->causes);
 }
 
-/* NSpid lists the ids from our pid namespace inwards, each after a tab. */
 pid_t runtime_process__inner_tid(struct runtime_process *process, pid_t tid)
 {
-	autobuf struct buf status = { 0 };
-	const char *first, *last;
-	char path[64];
+	struct proc_ids ids;
 	int ret;
 
 	if (process->shares_our_tids)
 		return tid;
-	snprintf(path, sizeof(path), "/proc/%d/status", tid);
-	ret = io__read_file(AT_FDCWD, path, 1 << 20, &status);
-	first = ret ? NULL : strstr((const char *)status.data, "\nNSpid:\t");
-	if (!first)
-		return ret ?: tid;
-	first = strchr(first, '\t');
-	last = memrchr(first, '\t', strcspn(first, "\n"));
-	process->shares_our_tids = first == last;
-	return (pid_t)strtol(last, NULL, 10);
+	ret = proc__ids(tid, &ids);
+	process->shares_our_tids = !ret && !ids.nested;
+	return ret ?: ids.inner_tid;
 }

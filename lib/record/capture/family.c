@@ -7,7 +7,7 @@
 
 #include "record/capture/internal.h"
 #include "record/plan/planner.h"
-#include "system/host/program.h"
+#include "system/host/task_stat.h"
 
 /* Each scan finds the children born to those that the one before had not yet reached. */
 #define TREE_SCANS 4
@@ -105,13 +105,13 @@ int family__attach(struct capture *capture, struct error *err)
 /* Where another thread lives, that one may have taken the pid at an exec, and kept its events. */
 static bool has_survived(const struct thread *thread, const struct task_record *exit)
 {
-	struct program_run run = { 0 };
+	struct task_stat task;
 
 	for (const struct thread *other = thread->process->threads; other; other = other->next)
 		if (other != thread && !other->exit_time)
 			return false;
-	program_run__read(exit->pid, &run);
-	return run.running && run.parent == exit->parent_pid;
+	return !task_stat__of_process(exit->pid, &task) && !task.exiting &&
+	       task.parent == exit->parent_pid;
 }
 
 /* At the exec of a program that changes its rights, the kernel ends a task's events as at an exit.
@@ -161,7 +161,9 @@ static int list_unit(struct capture *capture, struct error *err)
 {
 	watch_unit(capture);
 	pid_list__release(&capture->unit_processes);
-	return unit__processes(&capture->unit, &capture->unit_processes) ? error__oom(err) : 0;
+	return cgroup__processes(capture->unit.directory, &capture->unit_processes) ?
+		       error__oom(err) :
+		       0;
 }
 
 int family__attach_listed(struct capture *capture, struct error *err)

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 
-#include "system/host/program.h"
+#include "system/host/task_stat.h"
 
 /* /proc gives the start of a process in ticks, rounded down. */
 #define TICK (10 * MSEC)
@@ -35,7 +35,7 @@ static enum jit_maker maker_of(const struct process *process)
 	return JIT_UNKNOWN;
 }
 
-static bool is_same_program(const struct program_run *a, const struct program_run *b)
+static bool is_same_program(const struct task_stat *a, const struct task_stat *b)
 {
 	return !memcmp(a->layout, b->layout, sizeof(a->layout));
 }
@@ -48,13 +48,13 @@ void jit_process__find_ancestors(struct process *process, const struct stream *s
 
 	for (struct ancestor *each = jit->ancestors; each < jit->ancestors + MAX_ANCESTORS;
 	     each++) {
-		struct program_run child, parent;
+		struct task_stat child, parent;
 
 		if (!each->pid) {
-			if (!program_run__read(pid, &child))
+			if (!task_stat__of_program(pid, &child))
 				return;
 			each->forked_at = now - MIN(now, child.age);
-			if (!child.forked || !program_run__read(child.parent, &parent) ||
+			if (!child.forked || !task_stat__of_program(child.parent, &parent) ||
 			    !is_same_program(&child, &parent))
 				return;
 			each->forked_at += TICK;
@@ -68,8 +68,8 @@ void jit_process__identify(struct process *process, const struct stream *stream,
 {
 	struct process_jit *jit = &process->jit;
 	enum jit_maker maker = maker_of(process);
-	struct program_run own, run;
-	bool lives = program_run__read(process->pid, &own);
+	struct task_stat own, run;
+	bool lives = task_stat__of_program(process->pid, &own);
 
 	jit->id = lives ? jit_copy__id(process->pid, &own, maker) :
 			  made_id__of_jit(salt, process->pid, maker);
@@ -78,7 +78,8 @@ void jit_process__identify(struct process *process, const struct stream *stream,
 	     each++) {
 		if (!each->pid || each->jit_id.size)
 			continue;
-		if (program_run__read(each->pid, &run) && (!lives || is_same_program(&own, &run)))
+		if (task_stat__of_program(each->pid, &run) &&
+		    (!lives || is_same_program(&own, &run)))
 			each->jit_id = jit_copy__id(each->pid, &run, maker);
 		else
 			each->jit_id = made_id__of_jit(salt, each->pid, maker);
@@ -145,10 +146,10 @@ bool jit_process__find_list(struct copy_job *job, pid_t tid, const struct mappin
 	struct jit_copy *copy = &job->jit;
 	/* Read before the age, so that a delay between the two refuses no map. */
 	uint64_t now = clock__now(CLOCK_REALTIME);
-	struct program_run run;
+	struct task_stat run;
 
 	job->fd = pidfd_open(copy->pid, 0);
-	if (program_run__read(copy->pid, &run))
+	if (task_stat__of_program(copy->pid, &run))
 		copy->place.since = MAX(copy->place.since, now - run.age - FILE_TIME_LAG);
 	copy->guessed = jit_map_place__find(copy->pid, &copy->place);
 	/* With neither an owner nor an age to go by, any file of that name would pass. */

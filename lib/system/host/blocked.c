@@ -6,14 +6,11 @@
 #include <string.h>
 #include <sys/uio.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include "base/cleanup.h"
 #include "base/io.h"
+#include "perfdata/checksum.h"
+#include "system/host/task_stat.h"
 
-/* The fields of /proc/TID/stat, from the state to the CPU. */
-#define STATE_TO_CPU 36
 #define STACK_TEXT_MAX ((size_t)64 * 1024)
 
 struct kernel_function {
@@ -39,20 +36,13 @@ static int read_registers(pid_t tid, struct blocked_thread *thread)
 
 int blocked__read(pid_t tid, struct blocked_thread *thread)
 {
-	const char *field;
-	char text[1024];
+	struct task_stat task;
 
-	/* By way of task/, the kernel does not add up all threads of the process. */
-	if (io__read_line(text, sizeof(text), "/proc/%d/task/%d/stat", tid, tid))
+	if (task_stat__of_thread(tid, &task) || task.zombie)
 		return -ESRCH;
-	field = strrchr(text, ')');
-	if (!field || strlen(field) < 3 || field[2] == 'Z' || field[2] == 'X')
-		return -ESRCH;
-	if (field[2] == 'R')
+	if (task.runnable)
 		return -EAGAIN;
-	for (int i = 0; field && i <= STATE_TO_CPU; i++)
-		field = strchr(field + 1, ' ');
-	*thread = (struct blocked_thread){ .cpu = field ? strtoul(field, NULL, 10) : 0 };
+	*thread = (struct blocked_thread){ .cpu = task.cpu };
 	return read_registers(tid, thread);
 }
 

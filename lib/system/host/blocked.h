@@ -10,8 +10,8 @@
 
 struct blocked_thread {
 	uint32_t cpu; /* the last that it ran on */
-	uint64_t sp,
-		pc; /* in user space; 0 for a kernel thread, or without the right to trace it */
+	/* In user space; 0 for a kernel thread, or without the right to trace it. */
+	uint64_t sp, pc;
 };
 
 /* -EAGAIN if it is runnable, and -ESRCH if it has exited. */

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/buf.h"
 #include "base/cleanup.h"
+#include "base/io.h"
 
 DEFINE_CLEANUP(FILE *, endmntent)
 
@@ -119,12 +119,10 @@ int cgroup__locate(const char *mount, const char *name, char directory[PATH_MAX]
 
 int cgroup__of_task(const char *root, pid_t tid, char path[PATH_MAX])
 {
-	autofclose FILE *file = NULL;
+	autofclose FILE *file = io__open_text("%s/proc/%d/cgroup", root, tid);
 	char line[PATH_MAX + 256];
 	int ret = -ENOENT;
 
-	snprintf(line, sizeof(line), "%s/proc/%d/cgroup", root, tid);
-	file = fopen(line, "re");
 	while (file && fgets(line, sizeof(line), file)) {
 		char *name = strstr(line, ":/");
 		bool in_v1;
@@ -150,33 +148,33 @@ bool cgroup__has_task(const char *mount, const char *directory, pid_t tid)
 	return !cgroup__of_task("", tid, stpcpy(path, mount)) && is_within(path, directory);
 }
 
-struct thread_search {
+struct member_search {
 	const char *directory;
+	const char *v2_file, *v1_file;
 	struct pid_list *list;
 };
 
-static int add_threads(void *context, uint64_t id, const char *path)
+static int add_members(void *context, uint64_t id, const char *path)
 {
-	static const char *const names[] = { "cgroup.threads", "tasks" }; /* in v2 and v1 */
-	const struct thread_search *search = context;
-	autofclose FILE *threads = NULL;
-	char name[2 * PATH_MAX];
-	int ret = 0;
-	pid_t tid;
+	const struct member_search *search = context;
+	autofclose FILE *file =
+		io__open_text("%s%s/%s", search->directory, path, search->v2_file) ?:
+			io__open_text("%s%s/%s", search->directory, path, search->v1_file);
 
 	(void)id;
-	for (size_t i = 0; !threads && i < ARRAY_SIZE(names); i++) {
-		snprintf(name, sizeof(name), "%s%s/%s", search->directory, path, names[i]);
-		threads = fopen(name, "re");
-	}
-	while (!ret && threads && fscanf(threads, "%d", &tid) == 1)
-		ret = tid > 0 ? pid_list__add(search->list, tid) : 0;
-	return ret;
+	return file ? pid_list__read(search->list, file) : 0;
 }
 
 int cgroup__threads(const char *directory, struct pid_list *list)
 {
-	struct thread_search search = { directory, list };
+	struct member_search search = { directory, "cgroup.threads", "tasks", list };
 
-	return cgroup__walk(directory, add_threads, &search);
+	return cgroup__walk(directory, add_members, &search);
+}
+
+int cgroup__processes(const char *directory, struct pid_list *list)
+{
+	struct member_search search = { directory, "cgroup.procs", "cgroup.procs", list };
+
+	return cgroup__walk(directory, add_members, &search);
 }

@@ -28,9 +28,11 @@ int cgroup__walk(const char *mount, cgroup_fn *visit, void *context);
 int cgroup__locate(const char *mount, const char *name, char directory[PATH_MAX],
 		   struct error *err);
 
-/* These two return 0 or a negative errno. A task's is in the hierarchy that perf events use. */
-int cgroup__of_task(const char *root, pid_t tid, char path[PATH_MAX]);
-/* Whether it is in that cgroup, or below it. */
+/* Whether a task is in that cgroup, or below it. */
 bool cgroup__has_task(const char *mount, const char *directory, pid_t tid);
-/* Appends the threads of a cgroup and of those below it. */
+
+/* The rest return 0 or a negative errno. A task's is in the hierarchy that perf events use. */
+int cgroup__of_task(const char *root, pid_t tid, char path[PATH_MAX]);
+/* These append the members of a cgroup and of those below it. */
 int cgroup__threads(const char *directory, struct pid_list *list);
+int cgroup__processes(const char *directory, struct pid_list *list);

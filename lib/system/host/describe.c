@@ -15,11 +15,9 @@
 static const char *proc_value(const char *root, const char *file, const char *key,
 			      char value[TEXT_SIZE])
 {
+	autofclose FILE *in = io__open_text("%s/proc/%s", root, file);
 	size_t length = strlen(key);
-	autofclose FILE *in = NULL;
 
-	snprintf(value, TEXT_SIZE, "%s/proc/%s", root, file);
-	in = fopen(value, "re");
 	/* Stop at the first blank line: each further CPU of cpuinfo costs the kernel work. */
 	while (in && fgets(value, TEXT_SIZE, in) && *value != '\n') {
 		char *rest;

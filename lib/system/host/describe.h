@@ -4,6 +4,5 @@
 
 #include "perfdata/header.h"
 
-/* Sets those of the system, its CPUs and its PMUs from /proc and /sys under root ("" for this
- * host). */
+/* Those of the system, its CPUs and its PMUs, from /proc and /sys under root ("" for this host). */
 int host__describe(struct header *header, const char *root, struct error *err);

@@ -13,17 +13,9 @@
 /* _etext is tens of milliseconds into kallsyms, so the text is given more room than any needs. */
 #define KERNEL_TEXT_ROOM (UINT64_C(256) << 20)
 
-static FILE *open_under(const char *root, const char *name)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s%s", root, name);
-	return fopen(path, "re");
-}
-
 static int visit_text(const char *root, mapping_fn *visit, void *context)
 {
-	autofclose FILE *kallsyms = open_under(root, "/proc/kallsyms");
+	autofclose FILE *kallsyms = io__open_text("%s/proc/kallsyms", root);
 	struct mapping text = { .prot = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE };
 	char line[1024], name[16], path[PATH_MAX];
 
@@ -82,7 +74,7 @@ static int found(void *context, const struct mapping *mapping)
 
 const char *kernel__why_hidden(const char *root)
 {
-	autofclose FILE *kallsyms = open_under(root, "/proc/kallsyms");
+	autofclose FILE *kallsyms = io__open_text("%s/proc/kallsyms", root);
 	char level[16];
 
 	if (visit_text(root, found, NULL))
@@ -93,8 +85,7 @@ const char *kernel__why_hidden(const char *root)
 	if (!io__read_line(level, sizeof(level), "%s/proc/sys/kernel/kptr_restrict", root) &&
 	    strtol(level, NULL, 10) > 1)
 		return "kernel.kptr_restrict is 2, which hides its addresses even from root: set "
-		       "it "
-		       "to 1";
+		       "it to 1";
 	return "kernel.kptr_restrict or kernel.perf_event_paranoid hides its addresses without "
 	       "CAP_SYSLOG: run it through the service, or with sudo";
 }

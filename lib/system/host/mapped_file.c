@@ -12,8 +12,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/io.h"
 #include "perfdata/checksum.h"
+#include "system/host/proc.h"
 
 static int resolve(const char *root_path, const char *path, uint64_t rule)
 {
@@ -69,17 +69,12 @@ static int locate(enum way way, pid_t tid, const struct mapping *mapping)
 				    open(path, O_PATH | O_CLOEXEC);
 }
 
-static uint64_t nanoseconds(struct timespec time)
-{
-	return time.tv_sec * SEC + time.tv_nsec;
-}
-
 /* A running program cannot be written to, but one that has ended can be replaced in place. */
 static bool is_mapped_inode(const struct mapping *mapping, const struct stat *status, enum way way)
 {
 	return status->st_ino == mapping->identity.inode &&
 	       (way != BY_OUR_ROOT || !mapping->time ||
-		nanoseconds(status->st_ctim) <= mapping->time);
+		clock__nanoseconds(status->st_ctim) <= mapping->time);
 }
 
 int mapped_file__open(pid_t tid, const struct mapping *mapping, mapped_file_check *check,
@@ -140,24 +135,14 @@ uint64_t mapped_file__mount(pid_t tid, const char *path)
 
 int jit_map_place__find(pid_t pid, struct jit_map_place *place)
 {
-	autobuf struct buf status = { 0 };
-	const char *uids, *pids, *end;
+	struct proc_ids ids;
+	int ret = proc__ids(pid, &ids);
 	char path[64];
-	int ret;
 
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	ret = io__read_file(AT_FDCWD, path, 1 << 20, &status);
 	if (ret)
 		return ret;
-	uids = strstr((char *)status.data, "\nUid:");
-	pids = strstr((char *)status.data, "\nNSpid:");
-	if (!uids || sscanf(uids, " Uid: %*u %u", &place->owner) != 1)
-		return -ESRCH;
-	/* The last of these is the pid in the innermost namespace. */
-	end = pids ? strchrnul(pids + 1, '\n') : NULL;
-	end = end ? memrchr(pids, '\t', end - pids) : NULL;
-	place->inner_pid = end ? atoi(end) : pid;
-
+	place->owner = ids.user;
+	place->inner_pid = ids.inner_tid;
 	snprintf(path, sizeof(path), "/proc/%d/root", pid);
 	place->directory = locate_under(path, "/tmp");
 	return place->directory < 0 ? -errno : 0;
@@ -186,7 +171,7 @@ int jit_map_place__open(const struct jit_map_place *place)
 	if (fd >= 0 &&
 	    ((status.st_uid != place->owner && place->owner != (uid_t)-1) || status.st_nlink > 1))
 		return -EPERM;
-	if (fd >= 0 && nanoseconds(status.st_mtim) < place->since)
+	if (fd >= 0 && clock__nanoseconds(status.st_mtim) < place->since)
 		return -ESTALE;
 	return TAKE_FD(fd);
 }

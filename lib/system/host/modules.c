@@ -2,22 +2,13 @@
 #include "system/host/modules.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <string.h>
 
-#include "base/buf.h"
 #include "base/cleanup.h"
+#include "base/io.h"
 
 /* kallsyms gives no lengths, so this much is allowed for a module's last function. */
 #define LAST_FUNCTION_ROOM 8192
-
-static FILE *open_proc(const char *root, const char *name)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/proc/%s", root, name);
-	return fopen(path, "re");
-}
 
 void modules__release(struct modules *modules)
 {
@@ -34,7 +25,7 @@ static int by_start(const void *a, const void *b)
 
 int modules__list(const char *root, struct modules *modules)
 {
-	autofclose FILE *file = open_proc(root, "modules");
+	autofclose FILE *file = io__open_text("%s/proc/modules", root);
 	autofree char *line = NULL;
 	size_t room = 0;
 
@@ -72,12 +63,11 @@ static bool is_owner(const struct module_text *module, const char *owner)
 	return !strncmp(owner, module->name, length) && owner[length] == ']';
 }
 
-/* What follows a module's code can be another's data, a BPF program, or free for the next module.
- */
+/* After a module's code may come another's data, a BPF program, or room for the next module. */
 static int trim_to_symbols(const char *root, struct modules *modules)
 {
 	autofree uint64_t *last = calloc(modules->nr, sizeof(*last));
-	autofclose FILE *kallsyms = open_proc(root, "kallsyms");
+	autofclose FILE *kallsyms = io__open_text("%s/proc/kallsyms", root);
 	autofree char *line = NULL;
 	size_t room = 0;
 

@@ -52,8 +52,7 @@ static bool is_blank(const char *bytes, size_t size)
 	return !memcmp(bytes, bytes + 1, size - 1);
 }
 
-/* Padding proves nothing, and a loader need not have copied it. A debugger changes a byte or two.
- */
+/* Padding proves nothing, and a loader need not copy it. A debugger changes a byte or two. */
 static bool holds_file(const struct search *search, int fd, uint64_t offset)
 {
 	uint64_t size = search->text->end - search->text->start,

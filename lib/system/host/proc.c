@@ -25,6 +25,17 @@ int pid_list__add(struct pid_list *list, pid_t pid)
 	return 0;
 }
 
+/* One outside our pid namespace shows as 0. */
+int pid_list__read(struct pid_list *list, FILE *file)
+{
+	int ret = 0;
+	pid_t pid;
+
+	while (!ret && fscanf(file, "%d", &pid) == 1)
+		ret = pid > 0 ? pid_list__add(list, pid) : 0;
+	return ret;
+}
+
 static int list_numbered(const char *path, struct pid_list *list)
 {
 	autoclosedir DIR *dir = opendir(path);
@@ -39,20 +50,9 @@ static int list_numbered(const char *path, struct pid_list *list)
 	return ret;
 }
 
-static FILE *open_task_file(const char *root, pid_t tid, const char *name)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/proc/%d/task/%d/%s", root, tid, tid, name);
-	return fopen(path, "re");
-}
-
 int proc__processes(const char *root, struct pid_list *list)
 {
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/proc", root);
-	return list_numbered(path, list);
+	return list_numbered(PATH_IN(root, "proc"), list);
 }
 
 int proc__threads(const char *root, pid_t pid, struct pid_list *list)
@@ -65,13 +65,9 @@ int proc__threads(const char *root, pid_t pid, struct pid_list *list)
 
 int proc__children(const char *root, pid_t tid, struct pid_list *list)
 {
-	autofclose FILE *file = open_task_file(root, tid, "children");
-	int ret = file ? 0 : -errno;
-	pid_t child;
+	autofclose FILE *file = io__open_text("%s/proc/%d/task/%d/children", root, tid, tid);
 
-	while (!ret && fscanf(file, "%d", &child) == 1)
-		ret = pid_list__add(list, child);
-	return ret;
+	return file ? pid_list__read(list, file) : -errno;
 }
 
 int proc__status(const char *root, pid_t tid, struct task_status *status)
@@ -94,6 +90,26 @@ int proc__status(const char *root, pid_t tid, struct task_status *status)
 	status->pid = atoi(strchr(pid, '\t'));
 	status->parent = atoi(strchr(parent, '\t'));
 	return 0;
+}
+
+/* NSpid lists the ids from our pid namespace inwards, each after a tab. */
+int proc__ids(pid_t tid, struct proc_ids *ids)
+{
+	autofclose FILE *status = io__open_text("/proc/%d/status", tid);
+	int ret = status ? -ESRCH : -errno;
+	autofree char *line = NULL;
+	size_t room = 0;
+
+	*ids = (struct proc_ids){ .inner_tid = tid };
+	while (status && getline(&line, &room, status) > 0) {
+		if (sscanf(line, "Uid: %*u %u", &ids->user) == 1)
+			ret = 0;
+		if (sscanf(line, "NSpid: %d %d", &ids->inner_tid, &ids->inner_tid) == 2) {
+			ids->inner_tid = atoi(strrchr(line, '\t') ?: "");
+			ids->nested = true;
+		}
+	}
+	return ret;
 }
 
 struct birth {
@@ -232,7 +248,7 @@ bool proc__parse_mapping(char *line, struct mapping *mapping)
 
 int proc__mappings(const char *root, pid_t tid, bool data, mapping_fn *visit, void *context)
 {
-	autofclose FILE *file = open_task_file(root, tid, "maps");
+	autofclose FILE *file = io__open_text("%s/proc/%d/task/%d/maps", root, tid, tid);
 	int ret = file ? 0 : -errno;
 	autofree char *line = NULL;
 	struct mapping mapping;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "system/host/mapping.h"
@@ -17,6 +18,8 @@ struct pid_list {
 #define autopids __attribute__((cleanup(pid_list__release)))
 void pid_list__release(struct pid_list *list);
 int pid_list__add(struct pid_list *list, pid_t pid);
+/* Appends those that a file of the kernel's lists. */
+int pid_list__read(struct pid_list *list, FILE *file);
 /* For qsort() and bsearch(), on pids that are not negative. */
 int pids__compare(const void *a, const void *b);
 
@@ -34,7 +37,14 @@ struct task_status {
 	bool asleep; /* and a signal would wake it */
 };
 
+struct proc_ids {
+	uid_t user;	 /* the effective one */
+	pid_t inner_tid; /* in its own pid namespace */
+	bool nested;	 /* that is not ours */
+};
+
 int proc__status(const char *root, pid_t tid, struct task_status *status);
+int proc__ids(pid_t tid, struct proc_ids *ids);
 int proc__comm(const char *root, pid_t tid, char comm[COMM_SIZE]);
 bool proc__exists(const char *root, pid_t tid);
 

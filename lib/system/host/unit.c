@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "system/host/cgroup.h"
 
 enum manager {
 	SYSTEM_MANAGER,
@@ -142,33 +141,4 @@ int unit__locate(const char *root, const char *unit, struct unit_place *place, s
 	if (mounts.perf_event[0] && find_in(mounts.perf_event, &search, place))
 		return 0;
 	return not_running(&search, for_events, err);
-}
-
-struct process_search {
-	const char *directory;
-	struct pid_list *list;
-};
-
-static int add_processes(void *context, uint64_t id, const char *path)
-{
-	const struct process_search *search = context;
-	autofclose FILE *procs = NULL;
-	char name[2 * PATH_MAX];
-	int ret = 0;
-	pid_t pid;
-
-	(void)id;
-	snprintf(name, sizeof(name), "%s%s/cgroup.procs", search->directory, path);
-	procs = fopen(name, "re");
-	/* One outside our pid namespace shows as 0. */
-	while (!ret && procs && fscanf(procs, "%d", &pid) == 1)
-		ret = pid > 0 ? pid_list__add(search->list, pid) : 0;
-	return ret;
-}
-
-int unit__processes(const struct unit_place *place, struct pid_list *list)
-{
-	struct process_search search = { place->directory, list };
-
-	return cgroup__walk(place->directory, add_processes, &search);
 }

@@ -2,10 +2,7 @@
 /* Where a running systemd unit's processes are, on any layout of cgroups. */
 #pragma once
 
-#include <limits.h>
-
-#include "base/error.h"
-#include "system/host/proc.h"
+#include "system/host/cgroup.h"
 
 struct unit_place {
 	char directory[PATH_MAX];
@@ -18,6 +15,3 @@ struct unit_place {
  * the system has none installed. A container's never does.
  */
 int unit__locate(const char *root, const char *unit, struct unit_place *place, struct error *err);
-
-/* Appends the processes in the unit's cgroup and those below it. 0 or a negative errno. */
-int unit__processes(const struct unit_place *place, struct pid_list *list);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The CPU makers' names for events. libpfm4's tables are large, so it is loaded only for a while.
- */
+/* The CPU makers' names for events. libpfm4 is large, so it is loaded only for a while. */
 #pragma once
 
 #include <stdint.h>
