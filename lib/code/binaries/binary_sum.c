@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -19,10 +20,11 @@
 /* A failing disk changes no time stamp. */
 #define RECHECK_SECONDS 86400
 
-void digest__begin(struct digest *digest)
+int digest__begin(struct digest *digest, int fd, uint64_t end)
 {
 	XXH64_reset(&digest->state, 0);
 	digest->size = 0;
+	return digest__read(digest, fd, end);
 }
 
 int digest__read(struct digest *digest, int fd, uint64_t end)
@@ -102,8 +104,7 @@ int binary_sum__check(const char *saved, int fd, struct binary_sum *sum)
 
 		if ((uint64_t)status.st_size != sums[i].size && (i || !grows))
 			continue;
-		digest__begin(&digest);
-		ret = digest__read(&digest, fd, sums[i].size);
+		ret = digest__begin(&digest, fd, sums[i].size);
 		if (ret && ret != -ENODATA)
 			return ret;
 		if (!ret && binary_sum__equal(digest__sum(&digest), sums[i])) {
@@ -123,16 +124,13 @@ static void add_line(struct buf *text, struct binary_sum sum)
 int binary_sum__write(const char *saved, struct binary_sum sum, bool replacing)
 {
 	autobuf struct buf text = { 0 };
-	char path[PATH_MAX], *slash;
+	char path[PATH_MAX];
 	struct binary_sum old;
 
 	if (!layout__sum_path(saved, path))
 		return -EINVAL;
-	slash = strrchr(path, '/');
-	*slash = '\0';
-	if (mkdir(path, 0750) && errno != EEXIST)
+	if (mkdir(dirname(strdupa(path)), 0750) && errno != EEXIST)
 		return -errno;
-	*slash = '/';
 	add_line(&text, sum);
 	if (replacing && !binary_sum__read(saved, &old) && !binary_sum__equal(old, sum))
 		add_line(&text, old);
@@ -156,7 +154,6 @@ bool binary_sum__known_sound(const char *saved)
 	char path[PATH_MAX];
 
 	return layout__sum_path(saved, path) && !stat(saved, &file) && !stat(path, &sum) &&
-	       sum.st_mtim.tv_sec == file.st_ctim.tv_sec &&
-	       sum.st_mtim.tv_nsec == file.st_ctim.tv_nsec &&
+	       clock__nanoseconds(sum.st_mtim) == clock__nanoseconds(file.st_ctim) &&
 	       labs(now - sum.st_ctim.tv_sec) < RECHECK_SECONDS;
 }

@@ -24,8 +24,8 @@ struct digest {
 
 /* All that return an int give 0 or a negative errno. */
 
-void digest__begin(struct digest *digest);
-/* Reads on, up to end. -ENODATA if the file ends first. */
+/* These read up to end: from the file's start, or on. -ENODATA if the file ends first. */
+int digest__begin(struct digest *digest, int fd, uint64_t end);
 int digest__read(struct digest *digest, int fd, uint64_t end);
 struct binary_sum digest__sum(const struct digest *digest);
 

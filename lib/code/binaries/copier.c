@@ -30,7 +30,7 @@ int vdso__open(void)
 	return TAKE_FD(fd);
 }
 
-struct copy_job *copy_job__new(const struct binary_key *key, const char *path)
+struct copy_job *copy_job__new(const struct binary_key *key, const char *path, uint64_t file)
 {
 	size_t size = strlen(path) + 1;
 	struct copy_job *job = calloc(1, sizeof(*job) + size);
@@ -38,6 +38,7 @@ struct copy_job *copy_job__new(const struct binary_key *key, const char *path)
 	if (!job)
 		return NULL;
 	job->key = *key;
+	job->file = file;
 	job->fd = job->jit.place.directory = job->jit.dump = -1;
 	memcpy(job->path, path, size);
 	return job;
@@ -71,13 +72,15 @@ static int write_copy(struct copier *copier, const struct copy_job *job, int to,
 }
 
 /* The kernel's own list leaves out the modules, since each boot loads them somewhere else. */
-static int write_text_symbols(FILE *out, const struct copy_job *job)
+static int write_symbols(const struct copy_job *job, const char *path)
 {
 	__attribute__((cleanup(module_elf__release))) struct module_elf elf = { 0 };
-	autofclose FILE *kallsyms = fopen("/proc/kallsyms", "re");
+	autofclose FILE *kallsyms = fopen("/proc/kallsyms", "re"), *out = fopen(path, "we");
 	size_t room = 0, written = 0;
 	autofree char *line = NULL;
 
+	if (!out)
+		return -errno;
 	while (kallsyms && getline(&line, &room, kallsyms) > 0) {
 		char *rest, *module = strchr(line, '\t');
 		uint64_t address = strtoull(line, &rest, 16);
@@ -86,22 +89,16 @@ static int write_text_symbols(FILE *out, const struct copy_job *job)
 			continue;
 		if (job->key.kind == BINARY_KERNEL)
 			written += !module && fputs(line, out) >= 0;
-		else if (module && module > rest + 3 && address >= job->start &&
+		else if (module && module > rest + 3 && address >= job->mapping.start &&
 			 !strncmp(module + 1, job->path, strlen(job->path)))
-			module_elf__add(&elf, address - job->start, rest + 3, module - rest - 3);
+			module_elf__add(&elf, address - job->mapping.start, rest + 3,
+					module - rest - 3);
 	}
 	if (elf.text_size)
 		return module_elf__write(&elf, &job->key.id, fileno(out));
 	if (fflush(out) || ferror(out))
 		return -errno;
 	return written ? 0 : -EPERM;
-}
-
-static int write_symbols(const struct copy_job *job, const char *path)
-{
-	autofclose FILE *out = fopen(path, "we");
-
-	return out ? write_text_symbols(out, job) : -errno;
 }
 
 static bool is_symbol_list(const struct copy_job *job)
@@ -146,11 +143,8 @@ static void adopt(const struct copy_job *job)
 	struct stat saved, source;
 
 	if (fd < 0 || job->fd < 0 || fstat(fd, &saved) || fstat(job->fd, &source) ||
-	    saved.st_size != source.st_size)
-		return;
-	digest__begin(&ours);
-	digest__begin(&theirs);
-	if (digest__read(&ours, fd, saved.st_size) || digest__read(&theirs, job->fd, saved.st_size))
+	    saved.st_size != source.st_size || digest__begin(&ours, fd, saved.st_size) ||
+	    digest__begin(&theirs, job->fd, saved.st_size))
 		return;
 	lock = binaries__lock(&job->key);
 	if (binaries__check(&job->key) == -ENOKEY &&
@@ -206,11 +200,11 @@ static struct save_outcome save_once(struct copier *copier, const struct copy_jo
 	return outcome;
 }
 
-static void drop(struct copier *copier, struct copy_job *job)
+static struct copy_job *unlist(struct copier *copier, struct copy_job *job)
 {
 	DL_DELETE(copier->jobs, job);
 	copier->nr_jobs--;
-	copy_job__free(job);
+	return job;
 }
 
 bool copy_job__is_jit_list(const struct copy_job *job)
@@ -241,11 +235,7 @@ struct copy_job *copier__take(struct copier *copier)
 
 	while (job && copy_job__is_jit_list(job))
 		job = job->next;
-	if (job) {
-		DL_DELETE(copier->jobs, job);
-		copier->nr_jobs--;
-	}
-	return job;
+	return job ? unlist(copier, job) : NULL;
 }
 
 static void save(struct copier *copier, struct copy_job *job, bool last)
@@ -255,6 +245,11 @@ static void save(struct copier *copier, struct copy_job *job, bool last)
 			poll(&(struct pollfd){ .fd = job->fd, .events = POLLIN }, 1, 0);
 	struct save_outcome outcome;
 
+	if (copier->held) {
+		if (jit)
+			jit_copy__look(&job->jit);
+		return;
+	}
 	if (!jit) {
 		copier__save(copier, job);
 	} else if (jit_copy__is_due(&job->jit, &job->key, last || finished)) {
@@ -263,14 +258,12 @@ static void save(struct copier *copier, struct copy_job *job, bool last)
 		copier->report(copier->context, "a JIT map", &outcome);
 	}
 	if (finished || job->jit.superseded)
-		drop(copier, job);
+		copy_job__free(unlist(copier, job));
 }
 
 /* Of two jobs for one binary, gives the one with the better source, and frees the other. */
-static struct copy_job *merge(struct copier *copier, struct copy_job *known, struct copy_job *job)
+static struct copy_job *merge(struct copy_job *known, struct copy_job *job)
 {
-	DL_DELETE(copier->jobs, known);
-	copier->nr_jobs--;
 	if (job->jit.guessed || (known->grows && !job->grows)) {
 		known->file = job->file;
 		copy_job__free(job);
@@ -292,16 +285,13 @@ void copier__add(struct copier *copier, struct copy_job *job)
 	       (known->key.kind != job->key.kind || !build_id__equal(&known->key.id, &job->key.id)))
 		known = known->next;
 	if (known)
-		job = merge(copier, known, job);
+		job = merge(unlist(copier, known), job);
 	job->jit.wanted = true;
 	if (copier->nr_jobs == MAX_JOBS)
-		drop(copier, copier->jobs);
+		copy_job__free(unlist(copier, copier->jobs));
 	DL_APPEND(copier->jobs, job);
 	copier->nr_jobs++;
-	if (!copier->held)
-		save(copier, job, false);
-	else if (copy_job__is_jit_list(job))
-		jit_copy__look(&job->jit);
+	save(copier, job, false);
 }
 
 void copier__refresh(struct copier *copier, bool last)
@@ -309,14 +299,11 @@ void copier__refresh(struct copier *copier, bool last)
 	struct copy_job *job, *next;
 
 	DL_FOREACH_SAFE(copier->jobs, job, next)
-		if (!copier->held)
-			save(copier, job, last);
-		else if (copy_job__is_jit_list(job))
-			jit_copy__look(&job->jit);
+		save(copier, job, last);
 }
 
 void copier__release(struct copier *copier)
 {
 	while (copier->jobs)
-		drop(copier, copier->jobs);
+		copy_job__free(unlist(copier, copier->jobs));
 }

@@ -2,20 +2,24 @@
 /* The copying side of a saver. But for copier__save(), one thread at a time may use a copier. */
 #pragma once
 
+#include "base/work_queue.h"
 #include "code/binaries/file_ids.h"
 #include "code/binaries/jit_copy.h"
 #include "code/binaries/leases.h"
 
 /* Something to save, with whatever keeps it reachable. */
 struct copy_job {
+	struct work work; /* its tid is of the thread whose mapping it is */
 	struct copy_job *prev, *next;
+	void *owner;
 	struct binary_key key;
+	struct mapping mapping;
 	uint64_t file;	       /* the stream's number of the last file that needs it */
 	int fd;		       /* of an ELF file; a pidfd for a JIT map; or a negative errno */
 	struct jit_copy jit;   /* of a JIT map */
-	pid_t tid;	       /* whose mapping it is */
-	uint64_t start;	       /* of a module */
+	uint64_t named_size;   /* a saved copy that is smaller has been stripped */
 	uint64_t symbols_size; /* of a debug file */
+	unsigned int turns;    /* how often the saver had been held or released when it was made */
 	bool grows;	       /* it takes the place of a smaller file with its build-id */
 	char path[];
 };
@@ -32,7 +36,7 @@ struct copier {
 	void *context;
 };
 
-struct copy_job *copy_job__new(const struct binary_key *key, const char *path);
+struct copy_job *copy_job__new(const struct binary_key *key, const char *path, uint64_t file);
 void copy_job__free(struct copy_job *job);
 
 bool copy_job__is_jit_list(const struct copy_job *job);

@@ -62,7 +62,7 @@ static bool try_path(struct copy_job *job, pid_t root, const char *path, uint32_
 bool debug_search__find(struct copy_job *job, int binary)
 {
 	const struct build_id *id = &job->key.id;
-	const pid_t roots[] = { 0, job->tid };
+	const pid_t roots[] = { 0, job->work.tid };
 	struct elf_debug own = { 0 };
 	char path[PATH_MAX];
 

@@ -85,7 +85,7 @@ int binaries__copy(int to, int from, uint64_t start, uint64_t end)
 }
 
 /* perf 6.1 looks for a module's ELF under the kernel's file name. */
-static int link_for_old_perf(const struct binary_key *key, const char *path)
+static int link_as_kallsyms(const struct binary_key *key, const char *path)
 {
 	char other[PATH_MAX];
 
@@ -112,8 +112,7 @@ int binaries__commit(const struct binary_key *key, struct binary_draft *draft)
 	if (fstat(draft->fd, &status) || fdatasync(draft->fd))
 		return -errno;
 	binaries__path(key, path);
-	digest__begin(&draft->digest);
-	ret = digest__read(&draft->digest, draft->fd, status.st_size);
+	ret = digest__begin(&draft->digest, draft->fd, status.st_size);
 	ret = ret ?: binary_sum__write(path, digest__sum(&draft->digest), true);
 	if (!ret && layout__sum_path(path, sum))
 		sync_names(sum, 1);
@@ -121,7 +120,7 @@ int binaries__commit(const struct binary_key *key, struct binary_draft *draft)
 		return ret ?: -errno;
 	close_fd(&draft->fd);
 	if (key->kind == BINARY_MODULE)
-		ret = link_for_old_perf(key, path);
+		ret = link_as_kallsyms(key, path);
 	if (!ret && !stat(path, &status))
 		binary_sum__note_sound(path, &status);
 	sync_names(path, 4);

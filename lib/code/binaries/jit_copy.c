@@ -43,7 +43,7 @@ int jit_copy__is_of(pid_t pid, const struct build_id *id)
 static bool is_unchanged(const struct stat *a, const struct stat *b)
 {
 	return a->st_ino == b->st_ino && a->st_size == b->st_size &&
-	       a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+	       clock__nanoseconds(a->st_ctim) == clock__nanoseconds(b->st_ctim);
 }
 
 static bool may_read_whole(const struct jit_progress *progress, bool last)
@@ -136,8 +136,7 @@ static bool has_only_grown(const struct update *update, bool last)
 			return true;
 	}
 	note_whole_reading(update);
-	digest__begin(&progress->digest);
-	return !digest__read(&progress->digest, update->map, size) &&
+	return !digest__begin(&progress->digest, update->map, size) &&
 	       binary_sum__equal(digest__sum(&progress->digest), update->sum);
 }
 

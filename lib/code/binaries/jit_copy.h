@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Keeps the saved copy of one process's perf map or jitdump equal to it, as it grows or is
- * rewritten. */
+/* Keeps the saved copy of a process's perf map or jitdump equal to it, however that changes. */
 #pragma once
 
 #include "code/binaries/entry.h"

@@ -33,8 +33,7 @@ static uint64_t now_of(const struct jit_times *times)
 /* When the list was last written; 0 if a step of the wall clock has made that unknown. */
 static uint64_t time_of_change(const struct jit_times *times, uint64_t after, uint64_t now)
 {
-	uint64_t age = clock__now(CLOCK_REALTIME) -
-		       (times->modified.tv_sec * SEC + times->modified.tv_nsec);
+	uint64_t age = clock__now(CLOCK_REALTIME) - times->modified;
 
 	return age + TICK < now && now - age + TICK > after ? now - age : 0;
 }
@@ -49,9 +48,8 @@ int jit_times__look(struct jit_times *times, int fd, struct stat *status)
 		return -1;
 	}
 	if ((uint64_t)status->st_size != times->last.size ||
-	    status->st_mtim.tv_sec != times->modified.tv_sec ||
-	    status->st_mtim.tv_nsec != times->modified.tv_nsec) {
-		times->modified = status->st_mtim;
+	    clock__nanoseconds(status->st_mtim) != times->modified) {
+		times->modified = clock__nanoseconds(status->st_mtim);
 		now = now_of(times);
 		changed = time_of_change(times, times->last.time, now);
 		if (!times->intact.time)
@@ -113,12 +111,11 @@ uint64_t jit_times__retire(struct jit_times *times, const struct binary_key *key
 	autobuf struct buf head = { 0 };
 	struct digest digest;
 
-	digest__begin(&digest);
 	/* Where the old list cannot be kept, its samples must still not get the new one's names. */
 	if (old_size + size > room__jit_list_max(room) || room__claim(room, size, size) ||
-	    digest__read(&digest, saved, size)) {
-		digest__begin(&digest);
+	    digest__begin(&digest, saved, size)) {
 		entry.size = 0;
+		digest__begin(&digest, saved, 0);
 	}
 	/* Which of the two lists the later looks were at is unknown. */
 	times->unwritten.size = 0;

@@ -12,7 +12,7 @@
 struct jit_times {
 	uint64_t clock_offset; /* see clock__namespace_offset() */
 	struct jit_entry last; /* the latest look, which is noted only once the list changes */
-	struct timespec modified;
+	uint64_t modified;
 	struct jit_entry intact; /* the last look before the first change that is unwritten */
 	struct buf unwritten;
 };

@@ -12,8 +12,7 @@
 #define ENTRY_DEPTH 3
 #define JIT_FILES ENTRY_JIT_MAP "|" ENTRY_JIT_JOURNAL "|" ENTRY_JITDUMP
 
-/* Where perf's own cache has a link to a directory named after the binary, ours has the directory.
- */
+/* Where perf's own cache has a link to a directory named after the binary, ours has no link. */
 char *layout__entry_path(const struct binary_key *key, const char *file, char path[PATH_MAX])
 {
 	const char *slash = *file ? "/" : "";

@@ -15,8 +15,7 @@
 #define PATIENCE (200 * MSEC)
 /* For so long, each sample asks again about a map that has had no answer. */
 #define RETRY_TIME (5 * SEC)
-/* A build-id seldom stands for two programs, so a file that is mapped anew is checked no oftener.
- */
+/* A build-id seldom stands for two programs, so a file mapped anew is checked at most so often. */
 #define RECHECK_INTERVAL (200 * MSEC)
 
 /* Whoever lets go of it last frees it. */
@@ -24,9 +23,8 @@ struct map_question {
 	struct work work;
 	atomic_int holders;
 	atomic_bool answered;
-	void (*answer)(struct map_question *question);
+	mapped_file_check *check; /* NULL to look for moved text */
 	struct file_ids *ids;
-	pid_t tid;
 	struct mapping mapping;
 	char path[PATH_MAX];
 	int result;
@@ -60,44 +58,27 @@ static int identify(void *context, int fd)
 	return ret == -ENOEXEC ? 0 : ret;
 }
 
-static void answer_with(struct map_question *question, mapped_file_check *check)
-{
-	autoclose int fd = mapped_file__open(question->tid, &question->mapping, check, question);
-
-	if (fd < 0)
-		question->result = fd;
-}
-
-static void answer_note(struct map_question *question)
-{
-	answer_with(question, read_note);
-}
-
-static void answer_identity(struct map_question *question)
-{
-	answer_with(question, identify);
-}
-
-static void answer_moved_text(struct map_question *question)
-{
-	question->result =
-		moved_text__find(question->tid, &question->mapping, question->path) ? 0 : -ENOENT;
-}
-
-static void answer_one(struct work *work)
+static void answer(struct work *work)
 {
 	CLEANUP(map_question__put) struct map_question *question = (struct map_question *)work;
+	struct mapping *mapping = &question->mapping;
 
-	question->answer(question);
+	if (question->check) {
+		autoclose int fd = mapped_file__open(work->tid, mapping, question->check, question);
+
+		if (fd < 0)
+			question->result = fd;
+	} else if (!moved_text__find(work->tid, mapping, question->path)) {
+		question->result = -ENOENT;
+	}
 	question->answered = true;
 }
 
 /* NULL if there is no answer in time. wall is when the file was mapped, or 0. */
-static struct map_question *ask(struct identifier *identifier,
-				void (*answer)(struct map_question *), pid_t tid,
+static struct map_question *ask(struct identifier *identifier, mapped_file_check *check, pid_t tid,
 				const struct map *map, uint64_t wall)
 {
-	struct work work = { .run = answer_one, .tid = tid, .path = map->dso->path };
+	struct work work = { .run = answer, .tid = tid, .path = map->dso->path };
 	CLEANUP(map_question__put) struct map_question *question = NULL;
 
 	if (work_queue__is_held_up(&identifier->queue, &work, PATIENCE / 2))
@@ -106,10 +87,9 @@ static struct map_question *ask(struct identifier *identifier,
 	if (!question)
 		return NULL;
 	*question = (struct map_question){ .work = work,
-					   .answer = answer,
+					   .check = check,
 					   .holders = 2,
 					   .ids = identifier->ids,
-					   .tid = tid,
 					   .mapping = { map->start, map->end,
 							.identity = map->dso->identity,
 							.path = question->path, .time = wall } };
@@ -137,7 +117,7 @@ static void read_all_of(struct identifier *identifier, const struct process *pro
 		/* No file has this number, so it serves to ask about each dso just once. */
 		if (TAKE(dso->used_in, UINT64_MAX) != UINT64_MAX && !dso->build_id.size &&
 		    is_file(dso))
-			question = ask(identifier, answer_note, process->threads->tid, map, 0);
+			question = ask(identifier, read_note, process->threads->tid, map, 0);
 		if (question && !question->result)
 			dso->build_id = question->found.id;
 	}
@@ -192,7 +172,7 @@ static bool check_file(struct identifier *identifier, const struct stream *strea
 
 	if (!is_due(dso, stream->time))
 		return true;
-	question = ask(identifier, answer_identity, tid, map,
+	question = ask(identifier, identify, tid, map,
 		       dso->mapped_at ? stream__wall_time(stream, dso->mapped_at) : 0);
 	if (!question)
 		return false;
@@ -249,7 +229,7 @@ static int find_moved_text(struct identifier *identifier, const struct thread *t
 			   struct map *map)
 {
 	CLEANUP(map_question__put)
-	struct map_question *question = ask(identifier, answer_moved_text, thread->tid, map, 0);
+	struct map_question *question = ask(identifier, NULL, thread->tid, map, 0);
 
 	map->may_be_moved_text = !question;
 	if (!question)

@@ -113,11 +113,10 @@ struct copy_job *jit_process__job(const struct process *process, size_t owner,
 	uint64_t since =
 		MAX(jit->exec_time, owner < MAX_ANCESTORS ? jit->ancestors[owner].forked_at : 0);
 	struct binary_key key = { debug_dir, kind, ancestor ? ancestor->jit_id : jit->id };
-	struct copy_job *job = copy_job__new(&key, map->dso->path);
+	struct copy_job *job = copy_job__new(&key, map->dso->path, stream->file.number);
 
 	if (!job)
 		return NULL;
-	job->file = stream->file.number;
 	job->jit.pid = ancestor ? ancestor->pid : process->pid;
 	job->jit.place.since = since ? stream__wall_time(stream, since) - FILE_TIME_LAG : 0;
 	job->jit.progress.times.clock_offset = stream->namespace_offset;
@@ -141,9 +140,10 @@ static bool open_dump(struct jit_copy *copy, pid_t tid, const struct mapping *ma
 	return copy->dump >= 0;
 }
 
-bool jit_process__find_list(struct copy_job *job, pid_t tid, const struct mapping *mapping)
+bool jit_process__find_list(struct copy_job *job)
 {
 	struct jit_copy *copy = &job->jit;
+	pid_t tid = job->work.tid;
 	/* Read before the age, so that a delay between the two refuses no map. */
 	uint64_t now = clock__now(CLOCK_REALTIME);
 	struct task_stat run;
@@ -156,5 +156,5 @@ bool jit_process__find_list(struct copy_job *job, pid_t tid, const struct mappin
 	if (copy->guessed && (jit_map_place__guess(copy->pid, tid, &copy->place) ||
 			      (!copy->place.since && copy->place.owner == (uid_t)-1)))
 		return false;
-	return job->key.kind == BINARY_JIT || open_dump(copy, tid, mapping);
+	return job->key.kind == BINARY_JIT || open_dump(copy, tid, &job->mapping);
 }

@@ -5,8 +5,7 @@
 #include "code/binaries/copier.h"
 #include "record/stream/stream.h"
 
-/* Asks /proc about the forks that no record has told of. It can answer only while the process
- * lives. */
+/* Asks /proc about the forks that no record has told of, which works while the process lives. */
 void jit_process__find_ancestors(struct process *process, const struct stream *stream);
 /* Fills in process->jit, with an id for each ancestor. The salt serves where one has gone. */
 void jit_process__identify(struct process *process, const struct stream *stream, uint64_t salt);
@@ -20,4 +19,4 @@ struct copy_job *jit_process__job(const struct process *process, size_t owner,
 				  const struct stream *stream, const char *debug_dir,
 				  enum binary_kind kind, const struct map *map);
 /* Gets hold of that list by way of the sampled thread, which may block. False if there is none. */
-bool jit_process__find_list(struct copy_job *job, pid_t tid, const struct mapping *mapping);
+bool jit_process__find_list(struct copy_job *job);

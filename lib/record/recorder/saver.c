@@ -15,12 +15,10 @@
 #include "system/host/kernel.h"
 
 #define FINISH_PATIENCE (20 * SEC)
-/* After this long, a file that is being opened or copied counts as failed, though it may yet come.
- */
+/* After this long, a file that is being opened or copied counts as failed, though it may come. */
 #define OPEN_PATIENCE (3 * SEC)
 #define COPY_PATIENCE (60 * SEC)
-/* A debug file may be installed later. It is looked for ever more seldom, down to this many files.
- */
+/* A debug file may be installed later. The search grows rarer, down to once in so many files. */
 #define DEBUG_SEARCH_INTERVAL 16
 #define MAX_PENDING 4096
 
@@ -44,15 +42,12 @@ struct saver {
 	char last_failure[256];
 };
 
-/* One use of a mapping, on its way from the opener to the copier. */
-struct map_request {
+/* Work for the copier's thread that is about no one binary. */
+struct errand {
 	struct work work;
 	struct saver *saver;
-	unsigned int turns;  /* the saver's, when it was made */
-	uint64_t named_size; /* a saved copy that is smaller has been stripped */
-	uint64_t file;	     /* for the end of leases */
-	struct mapping mapping;
-	struct copy_job *job;
+	void (*run)(const struct errand *errand);
+	uint64_t file; /* for the end of leases */
 };
 
 static const char *explain(int error)
@@ -110,109 +105,85 @@ uint64_t saver__take_growth(struct saver *saver)
 	return growth;
 }
 
-static void request__free(struct map_request *request)
-{
-	copy_job__free(request->job);
-	free(request);
-}
-
-/* Takes the job. NULL without memory, as the job may be. */
-static struct map_request *request__new(struct saver *saver, struct copy_job *job)
-{
-	struct map_request *request = job ? malloc(sizeof(*request)) : NULL;
-
-	if (!request) {
-		report_failure(saver, job ? job->path : "a binary", -ENOMEM);
-		copy_job__free(job);
-		return NULL;
-	}
-	*request = (struct map_request){ .work = { .tid = job->tid,
-						   .path = job->key.kind == BINARY_JIT ? "/tmp/" :
-											 job->path,
-						   .apart = job->key.kind == BINARY_DEBUG },
-					 .saver = saver,
-					 .turns = saver->turns,
-					 .job = job };
-	return request;
-}
-
 /* What waits for a file system that hangs leaves half of the queue to the others. */
-static void enqueue(struct work_queue *queue, struct map_request *request,
-		    void (*run)(struct work *))
+static void enqueue(struct work_queue *queue, struct copy_job *job, void (*run)(struct work *))
 {
 	uint64_t pending = work_queue__pending(queue);
 
-	if (!request)
-		return;
-	request->work.run = run;
+	job->work.run = run;
 	if (pending < MAX_PENDING / 2 ||
-	    (pending < MAX_PENDING &&
-	     !work_queue__is_held_up(queue, &request->work, OPEN_PATIENCE))) {
-		work_queue__add(queue, &request->work);
+	    (pending < MAX_PENDING && !work_queue__is_held_up(queue, &job->work, OPEN_PATIENCE))) {
+		work_queue__add(queue, &job->work);
 		return;
 	}
-	report_failure(request->saver, request->job->path, -EBUSY);
-	request__free(request);
+	report_failure(job->owner, job->path, -EBUSY);
+	copy_job__free(job);
+}
+
+static void enqueue_by_mount(struct work_queue *queue, struct copy_job *job,
+			     void (*run)(struct work *))
+{
+	job->work.path = job->key.kind == BINARY_JIT ? "/tmp/" : job->path;
+	job->work.apart = job->key.kind == BINARY_DEBUG;
+	enqueue(queue, job, run);
 }
 
 static void copy(struct work *work)
 {
-	struct map_request *request = (struct map_request *)work;
+	struct copy_job *job = (struct copy_job *)work;
+	struct saver *saver = job->owner;
 
-	copier__save(&request->saver->copier, request->job);
-	request__free(request);
+	copier__save(&saver->copier, job);
+	copy_job__free(job);
 }
 
 /* A snapshot may have come and gone while the file was being opened. */
-static bool is_to_be_copied(const struct map_request *request)
+static bool is_to_be_copied(const struct saver *saver, const struct copy_job *job)
 {
-	return !copy_job__is_jit_list(request->job) &&
-	       (!request->saver->held || request->turns != request->saver->turns);
+	return !copy_job__is_jit_list(job) && (!saver->held || job->turns != saver->turns);
 }
 
 static void hand_to_copier(struct work *work)
 {
-	struct map_request *request = (struct map_request *)work;
-	struct saver *saver = request->saver;
+	struct copy_job *job = (struct copy_job *)work;
+	struct saver *saver = job->owner;
 
-	if (is_to_be_copied(request))
-		enqueue(&saver->copy_queue, request__new(saver, TAKE_PTR(request->job)), copy);
+	if (is_to_be_copied(saver, job))
+		enqueue_by_mount(&saver->copy_queue, job, copy);
 	else
-		copier__add(&saver->copier, TAKE_PTR(request->job));
+		copier__add(&saver->copier, job);
 	saver->has_jobs = saver->copier.jobs;
-	request__free(request);
 }
 
 static int check_id(void *context, int fd)
 {
-	const struct map_request *request = context;
+	const struct copy_job *job = context;
+	struct saver *saver = job->owner;
 
-	return file_ids__check(&request->saver->ids, fd, &request->job->key.id);
+	return file_ids__check(&saver->ids, fd, &job->key.id);
 }
 
-static bool lacks_names(const struct map_request *request)
+static bool lacks_names(const struct copy_job *job)
 {
 	char path[PATH_MAX];
 	struct stat saved;
 
-	return request->named_size && !stat(binaries__path(&request->job->key, path), &saved) &&
-	       (uint64_t)saved.st_size < request->named_size;
+	return job->named_size && !stat(binaries__path(&job->key, path), &saved) &&
+	       (uint64_t)saved.st_size < job->named_size;
 }
 
-static int open_binary(struct map_request *request)
+static int open_binary(struct copy_job *job)
 {
-	if (request->job->key.kind == BINARY_VDSO)
+	if (job->key.kind == BINARY_VDSO)
 		return vdso__open();
-	if (request->mapping.start == CUT_MARK_START)
+	if (job->mapping.start == CUT_MARK_START)
 		return cut_mark__open();
-	return mapped_file__open(request->job->tid, &request->mapping, check_id, request);
+	return mapped_file__open(job->work.tid, &job->mapping, check_id, job);
 }
 
 /* Gets hold of what the copier will need. Returns false if there is nothing for it to do. */
-static bool take_hold(struct map_request *request)
+static bool take_hold(struct saver *saver, struct copy_job *job)
 {
-	struct copy_job *job = request->job;
-	struct saver *saver = request->saver;
 	bool there = false;
 
 	if (!saver->held) {
@@ -220,19 +191,19 @@ static bool take_hold(struct map_request *request)
 		there = binaries__touch(&job->key);
 	}
 	if (copy_job__is_jit_list(job))
-		return jit_process__find_list(job, job->tid, &request->mapping);
-	if (there && binaries__known_sound(&job->key) && !lacks_names(request))
+		return jit_process__find_list(job);
+	if (there && binaries__known_sound(&job->key) && !lacks_names(job))
 		return false;
 	if (job->key.kind == BINARY_KERNEL || job->key.kind == BINARY_MODULE)
 		return true;
 
-	job->fd = open_binary(request);
+	job->fd = open_binary(job);
 	if (job->key.kind == BINARY_DEBUG) {
 		autoclose int binary = TAKE_FD(job->fd);
 
 		return debug_search__find(job, binary);
 	}
-	job->grows = job->fd >= 0 && request->named_size;
+	job->grows = job->fd >= 0 && job->named_size;
 	if (job->fd < 0 && !there)
 		report_failure(saver, job->path, job->fd);
 	return job->fd >= 0 || there;
@@ -240,34 +211,40 @@ static bool take_hold(struct map_request *request)
 
 static void open_source(struct work *work)
 {
-	struct map_request *request = (struct map_request *)work;
+	struct copy_job *job = (struct copy_job *)work;
+	struct saver *saver = job->owner;
 
-	if (request->job->fd < 0 && !take_hold(request)) {
-		request__free(request);
-	} else if (is_to_be_copied(request)) {
-		enqueue(&request->saver->copy_queue, request, copy);
+	if (job->fd < 0 && !take_hold(saver, job)) {
+		copy_job__free(job);
+	} else if (is_to_be_copied(saver, job)) {
+		enqueue(&saver->copy_queue, job, copy);
 	} else {
 		/* The copier's list belongs to the lane with no path. */
-		*work = (struct work){ 0 };
-		enqueue(&request->saver->copy_queue, request, hand_to_copier);
+		*work = (struct work){ .tid = work->tid };
+		enqueue(&saver->copy_queue, job, hand_to_copier);
 	}
+}
+
+static void send_to_opener(struct saver *saver, struct copy_job *job)
+{
+	job->owner = saver;
+	job->turns = saver->turns;
+	enqueue_by_mount(&saver->opener, job, open_source);
 }
 
 /* Takes the job, which may be NULL for want of memory. */
 static void submit(struct saver *saver, const struct thread *thread, const struct map *map,
 		   struct copy_job *job)
 {
-	struct map_request *request;
-
-	if (job && thread)
-		job->tid = thread->tid;
-	request = request__new(saver, job);
-	if (!request)
+	if (!job) {
+		report_failure(saver, "a binary", -ENOMEM);
 		return;
-	request->named_size = map->dso->check.named_size;
-	request->mapping = (struct mapping){ map->start, map->end, .identity = map->dso->identity,
-					     .path = job->path };
-	enqueue(&saver->opener, request, open_source);
+	}
+	job->work.tid = thread ? thread->tid : 0;
+	job->named_size = map->dso->check.named_size;
+	job->mapping = (struct mapping){ map->start, map->end, .identity = map->dso->identity,
+					 .path = job->path };
+	send_to_opener(saver, job);
 }
 
 /* The lists of the process, and of each ancestor whose code it may be running. */
@@ -297,13 +274,8 @@ static void submit_binary(struct saver *saver, const struct needed_map *needed,
 {
 	const struct dso *dso = needed->map.dso;
 	struct binary_key key = { saver->config.debug_dir, kind, dso->build_id };
-	struct copy_job *job = copy_job__new(&key, dso->path);
 
-	if (job) {
-		job->start = needed->map.start;
-		job->file = dso->used_in;
-	}
-	submit(saver, needed->thread, &needed->map, job);
+	submit(saver, needed->thread, &needed->map, copy_job__new(&key, dso->path, dso->used_in));
 }
 
 static void save_binary(struct saver *saver, const struct needed_map *needed)
@@ -356,7 +328,7 @@ void saver__save_made(struct saver *saver, const struct mapping *mapping, int fd
 {
 	struct binary_key key = { saver->config.debug_dir, BINARY_USER,
 				  mapping->identity.build_id };
-	struct copy_job *job = fd < 0 ? NULL : copy_job__new(&key, mapping->path);
+	struct copy_job *job = fd < 0 ? NULL : copy_job__new(&key, mapping->path, file);
 
 	if (!job) {
 		report_failure(saver, mapping->path, fd < 0 ? fd : -ENOMEM);
@@ -364,9 +336,8 @@ void saver__save_made(struct saver *saver, const struct mapping *mapping, int fd
 		return;
 	}
 	job->fd = fd;
-	job->file = file;
 	job->grows = true;
-	enqueue(&saver->opener, request__new(saver, job), open_source);
+	send_to_opener(saver, job);
 }
 
 void saver__identify_all(struct saver *saver, struct stream *stream)
@@ -374,64 +345,58 @@ void saver__identify_all(struct saver *saver, struct stream *stream)
 	identifier__read_all(&saver->identifier, stream);
 }
 
-/* Work for the copier that needs nothing but the saver. */
-static bool ask_copier(struct saver *saver, struct work_queue *first, void (*run)(struct work *),
-		       uint64_t file)
+static void run_errand(struct work *work)
 {
-	struct map_request *request = saver->config.debug_dir ? calloc(1, sizeof(*request)) : NULL;
+	autofree struct errand *errand = (struct errand *)work;
 
-	if (!request)
+	errand->run(errand);
+}
+
+static void pass_on_errand(struct work *work)
+{
+	work->run = run_errand;
+	work_queue__add(&((struct errand *)work)->saver->copy_queue, work);
+}
+
+/* If it goes by way of the opener, the files that were asked for earlier come first. */
+static bool send_errand(struct saver *saver, struct work_queue *first,
+			void (*run)(const struct errand *), uint64_t file)
+{
+	struct errand *errand = saver->config.debug_dir ? malloc(sizeof(*errand)) : NULL;
+
+	if (!errand)
 		return false;
-	*request = (struct map_request){ .work.run = run, .saver = saver, .file = file };
-	work_queue__add(first, &request->work);
+	*errand = (struct errand){
+		{ .run = first == &saver->opener ? pass_on_errand : run_errand }, saver, run, file
+	};
+	work_queue__add(first, &errand->work);
 	return true;
 }
 
-static void refresh(struct work *work)
+static void refresh(const struct errand *errand)
 {
-	struct saver *saver = ((struct map_request *)work)->saver;
+	struct saver *saver = errand->saver;
 
 	copier__refresh(&saver->copier, false);
 	saver->has_jobs = saver->copier.jobs;
 	saver->refreshing = false;
-	free(work);
 }
 
-static void refresh_last(struct work *work)
+static void release_copier(const struct errand *errand)
 {
-	copier__refresh(&((struct map_request *)work)->saver->copier, true);
-	free(work);
-}
-
-static void release_copier(struct work *work)
-{
-	struct saver *saver = ((struct map_request *)work)->saver;
+	struct saver *saver = errand->saver;
 
 	saver->copier.held = false;
 	for (struct copy_job *job; (job = copier__take(&saver->copier));)
-		enqueue(&saver->copy_queue, request__new(saver, job), copy);
-	refresh(work);
+		enqueue_by_mount(&saver->copy_queue, job, copy);
+	refresh(errand);
 }
 
-static void hold_copier(struct work *work)
+/* It first saves all that has changed, whatever that costs. */
+static void hold_copier(const struct errand *errand)
 {
-	struct saver *saver = ((struct map_request *)work)->saver;
-
-	refresh_last(work);
-	saver->copier.held = true;
-}
-
-/* It goes by way of the opener, so that the files that were asked for earlier come first. */
-static void pass_on_hold(struct work *work)
-{
-	work->run = hold_copier;
-	work_queue__add(&((struct map_request *)work)->saver->copy_queue, work);
-}
-
-static void pass_on_release(struct work *work)
-{
-	work->run = release_copier;
-	work_queue__add(&((struct map_request *)work)->saver->copy_queue, work);
+	copier__refresh(&errand->saver->copier, true);
+	errand->saver->copier.held = true;
 }
 
 void saver__hold(struct saver *saver, bool held)
@@ -439,43 +404,33 @@ void saver__hold(struct saver *saver, bool held)
 	if (atomic_exchange(&saver->held, held) == held)
 		return;
 	saver->turns++;
-	ask_copier(saver, &saver->opener, held ? pass_on_hold : pass_on_release, 0);
+	send_errand(saver, &saver->opener, held ? hold_copier : release_copier, 0);
 }
 
-static void end_leases(struct work *work)
+static void end_leases(const struct errand *errand)
 {
-	struct map_request *request = (struct map_request *)work;
-
-	leases__end_before(&request->saver->leases, request->file);
-	free(work);
-}
-
-static void pass_on_end_of_leases(struct work *work)
-{
-	work->run = end_leases;
-	work_queue__add(&((struct map_request *)work)->saver->copy_queue, work);
+	leases__end_before(&errand->saver->leases, errand->file);
 }
 
 void saver__note_sealed(struct saver *saver, uint64_t file)
 {
 	if (work_queue__pending(&saver->opener) < MAX_PENDING &&
 	    work_queue__pending(&saver->copy_queue) < MAX_PENDING)
-		ask_copier(saver, &saver->opener, pass_on_end_of_leases, file);
+		send_errand(saver, &saver->opener, end_leases, file);
 }
 
 void saver__refresh(struct saver *saver)
 {
 	if (saver->has_jobs && !atomic_exchange(&saver->refreshing, true) &&
-	    !ask_copier(saver, &saver->copy_queue, refresh, 0))
+	    !send_errand(saver, &saver->copy_queue, refresh, 0))
 		saver->refreshing = false;
 }
 
-static void collect(struct work *work)
+static void collect(const struct errand *errand)
 {
-	struct saver *saver = ((struct map_request *)work)->saver;
+	struct saver *saver = errand->saver;
 	uint64_t spent = clock__now(CLOCK_THREAD_CPUTIME_ID);
 
-	free(work);
 	if (clock__now(CLOCK_MONOTONIC) < saver->next_collection)
 		return;
 	binaries__collect(saver->config.debug_dir);
@@ -487,7 +442,7 @@ static void collect(struct work *work)
 void saver__collect(struct saver *saver)
 {
 	if (work_queue__pending(&saver->copy_queue) < MAX_PENDING)
-		ask_copier(saver, &saver->copy_queue, collect, 0);
+		send_errand(saver, &saver->copy_queue, collect, 0);
 }
 
 json_t *saver__status(struct saver *saver)
@@ -547,7 +502,7 @@ void saver__finish(struct saver *saver)
 	saver->abandoned = !work_queue__wait(&saver->opener, FINISH_PATIENCE);
 	if (!saver->config.debug_dir)
 		return;
-	ask_copier(saver, &saver->copy_queue, refresh_last, 0);
+	send_errand(saver, &saver->copy_queue, hold_copier, 0);
 	saver->abandoned |= !work_queue__wait(&saver->copy_queue, FINISH_PATIENCE);
 	if (saver->abandoned)
 		report_failure(saver, "a binary", -ETIMEDOUT);

@@ -140,28 +140,11 @@ static void add_status(const struct stage *base, json_t *status)
 	json_object_set_new(status, "stacks", own);
 }
 
-static int identify(void *base, int fd, struct build_id *id)
-{
-	return saver__build_id(((struct stage *)base)->context->saver, fd, id);
-}
-
-static void relay_notice(void *base, const char *text)
-{
-	capture__notice(((struct stage *)base)->context->capture, "%s", text);
-}
-
 static int open_stage(struct stage *base, struct error *err)
 {
-	struct unwind_tables_config tables = { .debug_dir = base->context->debug_dir,
-					       .read_only = base->context->options->overwrite,
-					       .free_floor = base->context->free_floor,
-					       .identify = identify,
-					       .notice = relay_notice,
-					       .context = base };
-
 	if (!stream__needs_unwinding(base->context->stream))
 		return STAGE_UNUSED;
-	return unwind_tables__open(&((struct unwind_stage *)base)->tables, &tables, err);
+	return unwind_tables__open(&((struct unwind_stage *)base)->tables, base->context, err);
 }
 
 static void close_stage(struct stage *base)

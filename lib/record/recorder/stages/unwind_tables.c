@@ -43,18 +43,11 @@ struct table_slot {
 	bool worth_retrying, noticed;
 };
 
-struct table_fetcher {
-	struct work_queue queue;
-	struct room room;
-};
-
 /* The drain thread fills in the first part, and a fetcher the second. */
 struct table_request {
 	struct work work;
 	struct unwind_tables *tables;
-	struct table_fetcher *fetcher;
 	struct table_slot *slot;
-	pid_t tid;
 	struct mapping mapping;
 	struct binary_key binary;
 
@@ -66,8 +59,9 @@ struct table_request {
 };
 
 struct unwind_tables {
-	struct unwind_tables_config config;
-	struct table_fetcher fetchers[NR_FETCHERS];
+	const struct stage_context *context;
+	struct room room;
+	struct work_queue fetchers[NR_FETCHERS];
 	_Atomic(struct table_request *) done;
 	int news; /* an eventfd */
 
@@ -86,9 +80,8 @@ static bool is_vdso(const char *path)
 static int check_build_id(void *context, int fd)
 {
 	struct table_request *request = context;
-	const struct unwind_tables_config *config = &request->tables->config;
 	struct build_id *wanted = &request->binary.id, found;
-	int ret = config->identify(config->context, fd, &found);
+	int ret = saver__build_id(request->tables->context->saver, fd, &found);
 
 	if (!ret && !wanted->size)
 		*wanted = found;
@@ -107,7 +100,7 @@ static int open_binary(struct table_request *request)
 
 	if (is_vdso(request->path))
 		return vdso__open();
-	fd = mapped_file__open(request->tid, &request->mapping, check_build_id, request);
+	fd = mapped_file__open(request->work.tid, &request->mapping, check_build_id, request);
 	if (fd >= 0 || !has_entry(request))
 		return fd;
 	saved = open(binaries__path(&request->binary, path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -138,9 +131,9 @@ static void find_or_make(struct table_request *request)
 	if (fd < 0 || (!had_id && read_cached(request)) ||
 	    table_process__make(fd, &request->table, &request->err))
 		return;
-	/* Without room on the disk, the next session makes it again. */
-	if (has_entry(request) && !request->tables->config.read_only)
-		table_cache__write(&request->binary, request->table, &request->fetcher->room);
+	/* A flight recorder writes nothing. Without room, the next session makes it again. */
+	if (has_entry(request) && !request->tables->context->options->overwrite)
+		table_cache__write(&request->binary, request->table, &request->tables->room);
 }
 
 static void fetch(struct work *work)
@@ -159,7 +152,7 @@ static void ask(struct unwind_tables *tables, struct table_slot *slot, const str
 		const struct map *map)
 {
 	const struct dso *dso = map->dso;
-	struct table_fetcher *fetcher = tables->fetchers;
+	struct work_queue *fetcher = tables->fetchers;
 	struct table_request *request = NULL;
 
 	slot->asked_at = tables->now;
@@ -169,22 +162,20 @@ static void ask(struct unwind_tables *tables, struct table_slot *slot, const str
 	slot->worth_retrying = !request;
 	if (!request)
 		return;
-	for (struct table_fetcher *f = fetcher + 1; f < tables->fetchers + NR_FETCHERS; f++)
-		if (work_queue__pending(&f->queue) < work_queue__pending(&fetcher->queue))
+	for (struct work_queue *f = fetcher + 1; f < tables->fetchers + NR_FETCHERS; f++)
+		if (work_queue__pending(f) < work_queue__pending(fetcher))
 			fetcher = f;
 	*request = (struct table_request){
 		.work = { .run = fetch, .tid = thread->tid, .path = request->path },
 		.tables = tables,
-		.fetcher = fetcher,
 		.slot = slot,
-		.tid = thread->tid,
 		.mapping = { map->start, map->end, .identity = dso->identity,
 			     .path = request->path },
-		.binary = { tables->config.debug_dir, BINARY_USER, slot->key.id },
+		.binary = { tables->context->debug_dir, BINARY_USER, slot->key.id },
 	};
 	memcpy(request->path, dso->path, strlen(dso->path) + 1);
 	tables->nr_fetching++;
-	work_queue__add(&fetcher->queue, &request->work);
+	work_queue__add(fetcher, &request->work);
 }
 
 enum unwind_code unwind_tables__find(struct unwind_tables *tables, const struct thread *thread,
@@ -236,14 +227,13 @@ static void drop(struct unwind_tables *tables, struct table_slot *slot)
 static void notice(struct unwind_tables *tables, const struct table_request *request,
 		   const char *problem)
 {
-	char text[512];
-
 	if (TAKE(request->slot->noticed, true) || tables->nr_notices++ >= MAX_NOTICES)
 		return;
-	snprintf(text, sizeof(text), "stacks are cut in %.200s: %.200s%s", request->path, problem,
-		 tables->nr_notices == MAX_NOTICES ? "; further such binaries are only counted" :
-						     "");
-	tables->config.notice(tables->config.context, text);
+	capture__notice(tables->context->capture, "stacks are cut in %.200s: %.200s%s",
+			request->path, problem,
+			tables->nr_notices == MAX_NOTICES ?
+				"; further such binaries are only counted" :
+				"");
 }
 
 static void take_in(struct unwind_tables *tables, struct table_request *request)
@@ -323,7 +313,7 @@ const struct table_counts *unwind_tables__counts(const struct unwind_tables *tab
 	return &tables->counts;
 }
 
-int unwind_tables__open(struct unwind_tables **opened, const struct unwind_tables_config *config,
+int unwind_tables__open(struct unwind_tables **opened, const struct stage_context *context,
 			struct error *err)
 {
 	struct unwind_tables *tables = calloc(1, sizeof(*tables));
@@ -331,14 +321,13 @@ int unwind_tables__open(struct unwind_tables **opened, const struct unwind_table
 
 	if (!tables)
 		return error__oom(err);
-	tables->config = *config;
+	tables->context = context;
+	tables->room =
+		(struct room){ .debug_dir = context->debug_dir, .free_floor = context->free_floor };
 	tables->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	ret = tables->news < 0 ? -errno : helper__start(&table_process);
-	for (struct table_fetcher *f = tables->fetchers; f < tables->fetchers + NR_FETCHERS; f++) {
-		f->room = (struct room){ .debug_dir = config->debug_dir,
-					 .free_floor = config->free_floor };
-		ret = ret ?: work_queue__start(&f->queue, mapped_file__mount);
-	}
+	for (struct work_queue *f = tables->fetchers; f < tables->fetchers + NR_FETCHERS; f++)
+		ret = ret ?: work_queue__start(f, mapped_file__mount);
 	if (ret) {
 		unwind_tables__close(tables);
 		return error__errno(err, -ret, "cannot start the making of unwind tables");
@@ -352,11 +341,11 @@ void unwind_tables__close(struct unwind_tables *tables)
 	if (!tables)
 		return;
 	/* A thread that hangs still uses all of it, and the process is about to end. */
-	for (struct table_fetcher *f = tables->fetchers; f < tables->fetchers + NR_FETCHERS; f++)
-		if (!work_queue__wait(&f->queue, CLOSE_PATIENCE))
+	for (struct work_queue *f = tables->fetchers; f < tables->fetchers + NR_FETCHERS; f++)
+		if (!work_queue__wait(f, CLOSE_PATIENCE))
 			return;
-	for (struct table_fetcher *f = tables->fetchers; f < tables->fetchers + NR_FETCHERS; f++)
-		work_queue__stop(&f->queue);
+	for (struct work_queue *f = tables->fetchers; f < tables->fetchers + NR_FETCHERS; f++)
+		work_queue__stop(f);
 	tables->nr_notices = MAX_NOTICES;
 	unwind_tables__update(tables, tables->now);
 	while (tables->slots)

@@ -6,20 +6,9 @@
 #pragma once
 
 #include "code/unwind/unwind.h"
-#include "record/stream/tasks.h"
-#include "system/host/mapped_file.h"
+#include "record/recorder/stages/stage.h"
 
 struct unwind_tables;
-
-struct unwind_tables_config {
-	const char *debug_dir; /* NULL for no cache on the disk */
-	bool read_only;	       /* use that cache, but add nothing to it */
-	uint64_t free_floor;
-	/* The size of the id is 0 if the file has none. It is called on other threads. */
-	int (*identify)(void *context, int fd, struct build_id *id);
-	void (*notice)(void *context, const char *text);
-	void *context;
-};
 
 struct table_counts {
 	uint64_t made, cached, failed; /* since the session began */
@@ -27,7 +16,7 @@ struct table_counts {
 };
 
 /* Starts a helper, which is best done before any perf event. */
-int unwind_tables__open(struct unwind_tables **tables, const struct unwind_tables_config *config,
+int unwind_tables__open(struct unwind_tables **tables, const struct stage_context *context,
 			struct error *err);
 void unwind_tables__close(struct unwind_tables *tables);
 
