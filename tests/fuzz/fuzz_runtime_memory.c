@@ -7,7 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "code/runtimes/inspect.h"
+#include "code/runtimes/inspector.h"
 #include "code/runtimes/interleave.h"
 
 /* runtime_memory_seeds.py has these too. */

@@ -75,7 +75,7 @@ static int add_entry(struct inventory *inventory, const char *path)
 	if (!entry)
 		return -ENOMEM;
 	entry->path = path;
-	entry->touched = status.st_mtim;
+	entry->touched = clock__nanoseconds(status.st_mtim);
 	for (const char *c = strchr(path, '/'); *c && length + 1 < sizeof(entry->id); c++)
 		if (*c != '/')
 			entry->id[length++] = *c;
@@ -144,8 +144,7 @@ static bool is_untouched(const struct inventory *inventory, const struct invento
 	struct stat status;
 
 	return !fstatat(inventory->debug, entry->path, &status, AT_SYMLINK_NOFOLLOW) &&
-	       status.st_mtim.tv_sec == entry->touched.tv_sec &&
-	       status.st_mtim.tv_nsec == entry->touched.tv_nsec;
+	       clock__nanoseconds(status.st_mtim) == entry->touched;
 }
 
 static void remove_files(const struct inventory *inventory, const struct inventory_entry *entry,

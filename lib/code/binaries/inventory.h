@@ -3,7 +3,6 @@
 #pragma once
 
 #include <string.h>
-#include <time.h>
 
 #include "base/buf.h"
 #include "base/build_id.h"
@@ -12,7 +11,7 @@
 struct inventory_entry {
 	char id[BUILD_ID_TEXT];
 	const char *path; /* under .debug */
-	struct timespec touched;
+	uint64_t touched;
 	bool in_use; /* by a writer, for samples that may be in no file yet */
 
 	/* For whoever took the inventory. */

@@ -89,9 +89,8 @@ bool layout__is_jit_list(const char *saved)
 
 bool layout__has_one_writer(const char *saved)
 {
-	const char *name = strrchr(saved, '/');
-
-	return layout__is_jit_list(saved) || (name && made_id__ends_as_functions(saved, name));
+	return layout__is_jit_list(saved) ||
+	       !fnmatch("*" FUNCTIONS_TAG_HEX "/*([!/])", saved, FNM_EXTMATCH);
 }
 
 bool layout__larger_copy(const char *saved, char path[PATH_MAX])

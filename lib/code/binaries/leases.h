@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * How a writer keeps the collector off the binaries that its unsealed samples need. A lease is a
- * read lock on one byte of .debug/.leases: it needs no clock and no space, and ends with its
- * holder.
+ * read lock on a byte of .debug/.leases: it needs no clock or space, and ends with its holder.
  */
 #pragma once
 

@@ -11,7 +11,6 @@
 
 #define CONTENT_TAG "sum!"
 #define JIT_TAG "jit"
-#define FUNCTIONS_TAG "fun!"
 #define TAG_AT 16
 #define BLOCK_SIZE (64 << 10)
 /* Samples wait for an id. Of a longer file, the inode and its time stand for the rest. */
@@ -82,28 +81,11 @@ bool made_id__is_jit(const struct build_id *id)
 					maker == JIT_DOTNET || maker == JIT_JAVA);
 }
 
-static struct build_id blank_functions_id(void)
-{
-	struct build_id id = { .size = BUILD_ID_MAX };
-
-	memcpy(id.bytes + TAG_AT, FUNCTIONS_TAG, BUILD_ID_MAX - TAG_AT);
-	return id;
-}
-
 int made_id__of_functions(struct build_id *id)
 {
-	*id = blank_functions_id();
+	id->size = BUILD_ID_MAX;
+	memcpy(id->bytes + TAG_AT, FUNCTIONS_TAG, BUILD_ID_MAX - TAG_AT);
 	return getrandom(id->bytes, TAG_AT, 0) < 0 ? -errno : 0;
-}
-
-bool made_id__ends_as_functions(const char *start, const char *end)
-{
-	const ptrdiff_t digits = 2L * (BUILD_ID_MAX - TAG_AT);
-	struct build_id id = blank_functions_id();
-	char hex[BUILD_ID_TEXT];
-
-	build_id__format(&id, hex);
-	return end - start >= digits && !memcmp(end - digits, hex + 2L * TAG_AT, digits);
 }
 
 bool build_id__equal(const struct build_id *a, const struct build_id *b)

@@ -27,7 +27,7 @@ enum jit_maker made_id__jit_maker(const struct build_id *id);
 
 /* A random one, for a file of a runtime's functions. Returns 0 or a negative errno. */
 int made_id__of_functions(struct build_id *id);
-/* Whether the text from start to end has the last hex digits of such an id. */
-bool made_id__ends_as_functions(const char *start, const char *end);
+#define FUNCTIONS_TAG "fun!"
+#define FUNCTIONS_TAG_HEX "66756e21"
 
 bool build_id__equal(const struct build_id *a, const struct build_id *b);

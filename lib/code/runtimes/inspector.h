@@ -15,3 +15,8 @@ extern struct helper inspector;
  */
 int inspector__ask(const struct inquiry *inquiry, const void *data, size_t size, const int *fds,
 		   struct answer *answer);
+
+/* The child's side, which appends the answer. data is aligned for words. It takes the descriptors.
+ */
+void inspect(const struct inquiry *inquiry, const void *data, size_t size, int fds[NR_ATTACH_FDS],
+	     struct buf *answer);

@@ -8,9 +8,8 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/work_queue.h"
+#include "base/io.h"
 #include "code/binaries/copier.h"
-#include "record/recorder/stages/table_cache.h"
 #include "record/recorder/stages/table_process.h"
 
 /* Two, so that a binary which takes long holds up no other. */
@@ -107,11 +106,45 @@ static int open_binary(struct table_request *request)
 	return saved < 0 ? fd : saved;
 }
 
+/*
+ * On the disk a table lies beside its saved binary, so sessions share it, total-size counts it, and
+ * it goes when the binary does. Its checksum follows it, and stands in for a sync.
+ */
 static bool read_cached(struct table_request *request)
 {
-	request->table = has_entry(request) ? table_cache__read(&request->binary) : NULL;
+	autobuf struct buf file = { 0 };
+	char path[PATH_MAX];
+	uint64_t sum;
+	size_t size;
+
+	if (!has_entry(request) ||
+	    io__read_plain_file(layout__entry_path(&request->binary, ENTRY_UNWIND, path),
+				UNWIND_TABLE_MAX_SIZE + sizeof(sum), &file) ||
+	    file.size < sizeof(sum))
+		return false;
+	size = file.size - sizeof(sum);
+	memcpy(&sum, file.data + size, sizeof(sum));
+	if (sum == XXH64(file.data, size, 0))
+		unwind_table__adopt(TAKE_PTR(file.data), size, &request->table);
 	request->cached = request->table;
 	return request->cached;
+}
+
+/* If this fails, as without room, the next session makes the table again. */
+static void write_cached(const struct binary_key *key, const struct unwind_table *table,
+			 struct room *room)
+{
+	autodraft struct binary_draft draft = { .fd = -1 };
+	uint64_t sum = XXH64(table->block, table->size, 0);
+	char path[PATH_MAX];
+	int ret = room__claim(room, table->size, table->size);
+
+	ret = ret ?: io__make_directory(layout__entry_path(key, "", path));
+	ret = ret ?: binaries__begin(key, &draft);
+	ret = ret ?: io__write(draft.fd, table->block, table->size);
+	ret = ret ?: io__write(draft.fd, &sum, sizeof(sum));
+	if (!ret && !rename(draft.temporary, layout__entry_path(key, ENTRY_UNWIND, path)))
+		close_fd(&draft.fd);
 }
 
 static void find_or_make(struct table_request *request)
@@ -131,9 +164,9 @@ static void find_or_make(struct table_request *request)
 	if (fd < 0 || (!had_id && read_cached(request)) ||
 	    table_process__make(fd, &request->table, &request->err))
 		return;
-	/* A flight recorder writes nothing. Without room, the next session makes it again. */
+	/* A flight recorder writes nothing. */
 	if (has_entry(request) && !request->tables->context->options->overwrite)
-		table_cache__write(&request->binary, request->table, &request->tables->room);
+		write_cached(&request->binary, request->table, &request->tables->room);
 }
 
 static void fetch(struct work *work)
