@@ -87,9 +87,7 @@ static void execute(const char *name, int channel)
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	if (dup2(channel, STDIN_FILENO) >= 0 && !fcntl(STDIN_FILENO, F_SETFD, 0)) {
 		closefrom(STDIN_FILENO + 1);
-		/* Valgrind redirects an open of this path to the program, but not an exec. */
-		fexecve(open("/proc/self/exe", O_PATH | O_CLOEXEC),
-			(char *[]){ (char *)name, NULL }, variables);
+		execle("/proc/self/exe", name, NULL, variables);
 	}
 	_exit(EXIT_FAILURE);
 }
