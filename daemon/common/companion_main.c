@@ -1,18 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The command line and start of a companion program. */
 #include "common/companion_main.h"
 
-#include <getopt.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "common/log.h"
+#include "common/program.h"
 #include "control/message.h"
-
-enum {
-	EXIT_USAGE = 2
-};
 
 /* Threads use it until the process ends. */
 static struct companion_start start = { .base = CONTROL_DEFAULT_STATE_DIR };
@@ -29,49 +22,13 @@ static int take_entry(void *context, const struct conf_entry *entry, struct erro
 	return companion_config__take(&start.config, kind, entry, err);
 }
 
-static void print_help(const struct companion_program *program)
+static int run(const void *context, const struct program_options *options, struct error *err)
 {
-	printf("Usage: %s [--config FILE] [--socket PATH] [--state-dir DIR]\n"
-	       "%s\n"
-	       "perfrecd or systemd runs it, with the daemon's own paths. It exits at once if the\n"
-	       "config has no %s.\n",
-	       companion_programs[program->kind], program->summary, program->sections);
-}
+	const struct companion_program *program = context;
 
-static int run(const struct companion_program *program, int argc, char **argv, struct error *err)
-{
-	static const struct option options[] = {
-		{ "config", required_argument, NULL, 'c' },
-		{ "socket", required_argument, NULL, 's' },
-		{ "state-dir", required_argument, NULL, 'd' },
-		{ "version", no_argument, NULL, 'V' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
-	int option;
-
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
-		if (option == 'c') {
-			start.config_path = optarg;
-		} else if (option == 's') {
-			start.socket = optarg;
-		} else if (option == 'd') {
-			start.state_dir = optarg;
-		} else if (option == 'V') {
-			printf("%s " PERFRECD_VERSION "\n", companion_programs[program->kind]);
-			return 0;
-		} else if (option == 'h') {
-			print_help(program);
-			return 0;
-		} else if (option == ':') {
-			return error__usage(err, "option '%s' needs a value", argv[optind - 1]);
-		} else {
-			return optopt ? error__usage(err, "unknown option '-%c'", optopt) :
-					error__usage(err, "unknown option '%s'", argv[optind - 1]);
-		}
-	}
-	if (optind < argc)
-		return error__usage(err, "unexpected argument '%s'", argv[optind]);
+	start.config_path = options->config;
+	start.socket = options->socket;
+	start.state_dir = options->state_dir;
 	companion_config__init(&start.config);
 	if (conf_file__read(start.config_path, take_entry, (void *)program, err) ||
 	    companion_config__finish(&start.config, start.config_path, err))
@@ -82,13 +39,14 @@ static int run(const struct companion_program *program, int argc, char **argv, s
 
 int companion_main__run(const struct companion_program *program, int argc, char **argv)
 {
-	struct error err = { 0 };
+	char notes[256];
+	const struct program whole = { companion_programs[program->kind], program->summary, notes,
+				       .run = run, .context = program };
 
-	log__open();
-	if (!run(program, argc, argv, &err))
-		return EXIT_SUCCESS;
-	if (err.usage)
-		error__cure(&err, "See '%s --help'.", companion_programs[program->kind]);
-	log__error(NULL, &err);
-	return err.usage ? EXIT_USAGE : EXIT_FAILURE;
+	snprintf(notes, sizeof(notes),
+		 "perfrecd or systemd runs it, with the daemon's own paths. It exits at once if "
+		 "the\n"
+		 "config has no %s.",
+		 program->sections);
+	return program__main(&whole, argc, argv);
 }

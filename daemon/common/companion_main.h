@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The command line and start of a companion program. */
+/* The start of a companion program. */
 #pragma once
 
 #include "config/companion_config.h"

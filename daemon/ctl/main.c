@@ -4,20 +4,44 @@
 
 #include "base/cleanup.h"
 #include "ctl/common/ctl.h"
+#include "ctl/question/question.h"
 
 enum {
 	EXIT_USAGE = 2
 };
 
-extern const struct verb *const __start_verbs[] __attribute__((weak));
-extern const struct verb *const __stop_verbs[] __attribute__((weak));
+extern const struct verb *__start_verbs[] __attribute__((weak));
+extern const struct verb *__stop_verbs[] __attribute__((weak));
 
 #define for_each_verb(verb) \
-	for (const struct verb *const *verb = __start_verbs; verb != __stop_verbs; verb++)
+	for (const struct verb **verb = __start_verbs; verb != __stop_verbs; verb++)
 
-static const char common_help[] = "  --socket PATH   the daemon to talk to (also PERFRECD_SOCKET)\n"
-				  "  --json          print the result as JSON\n"
-				  "  -h, --help      show help\n";
+#define AT(member) offsetof(struct ctl, member)
+
+static const struct option_row fleet_options[] = {
+	{ "--keys-file FILE", option__set_text, AT(keys_file), 0,
+	  "a fleet's user and password (also PERFRECD_KEYS_FILE)" },
+	{ "--ca-file FILE", option__set_text, AT(ca_file), 0,
+	  "who may sign a fleet's certificate (also PERFRECD_CA_FILE)" },
+	{ 0 },
+};
+
+static const struct option_row common_options[] = {
+	{ "--socket PATH", option__set_text, AT(socket), 0,
+	  "the daemon to talk to (also PERFRECD_SOCKET)" },
+	{ "--json", option__set_flag, AT(json), true, "print the result as JSON" },
+	{ "-h, --help", option__set_flag, AT(help), true, "show help" },
+	{ 0 },
+};
+
+static const struct option_row *const without_fleet[] = { common_options, NULL };
+static const struct option_row *const with_fleet[] = { fleet_options, common_options, NULL };
+
+static int compare_verbs(const void *a, const void *b)
+{
+	return strcmp((*(const struct verb *const *)a)->name,
+		      (*(const struct verb *const *)b)->name);
+}
 
 static void print_overview(FILE *out)
 {
@@ -25,6 +49,7 @@ static void print_overview(FILE *out)
 							      "Check any perf.data",
 							      "Look at this host" };
 
+	qsort(__start_verbs, __stop_verbs - __start_verbs, sizeof(struct verb *), compare_verbs);
 	fputs("Usage: perfrecd-ctl VERB [options]\n", out);
 	for (enum verb_section section = 0; section < NR_VERB_SECTIONS; section++) {
 		fprintf(out, "\n%s:\n", titles[section]);
@@ -32,14 +57,19 @@ static void print_overview(FILE *out)
 			if ((*verb)->section == section)
 				fprintf(out, "  %-12s%s\n", (*verb)->name, (*verb)->summary);
 	}
-	fprintf(out, "\nEvery verb takes:\n%s", common_help);
+	fputs("\nEvery verb takes:\n", out);
+	option__print_help(out, without_fleet);
 }
 
 static void print_help(const struct verb *verb)
 {
-	printf("Usage: perfrecd-ctl %s %s\n%s\n\nOptions:\n%s%s%s", verb->name, verb->arguments,
-	       verb->summary, verb->help ? verb->help : "", verb->more_help ? verb->more_help : "",
-	       common_help);
+	const struct option_row *const own[] = { verb->options, NULL };
+
+	printf("Usage: perfrecd-ctl %s %s\n%s\n\nOptions:\n%s", verb->name, verb->arguments,
+	       verb->summary, verb->notes ?: "");
+	option__print_help(stdout, verb->question ? verb->question->options : own);
+	option__print_help(stdout,
+			   verb->question || verb->reaches_fleets ? with_fleet : without_fleet);
 }
 
 static const struct verb *find_verb(const char *name)
@@ -50,40 +80,29 @@ static const struct verb *find_verb(const char *name)
 	return NULL;
 }
 
-static bool is_option(const char *word, const char *name)
+/* Any other word may be a command's, or an abbreviation of one of the verb's options. */
+static bool is_common_option(struct option_parser *parser, const char *word)
 {
-	return strcspn(word, "=") == strlen(name) && !strncmp(word, name, strlen(name));
-}
+	const struct option_row *row =
+		strncmp(word, "--", 2) ? NULL : option__find(parser, word + 2);
 
-static const char **find_value(struct ctl *ctl, const char *word)
-{
-	if (is_option(word, "--socket"))
-		return &ctl->socket;
-	if (is_option(word, "--keys-file"))
-		return &ctl->keys_file;
-	return is_option(word, "--ca-file") ? &ctl->ca_file : NULL;
+	return row ? row->set == option__set_text || !strchr(word, '=') : !strcmp(word, "-h");
 }
 
 /* Removes the common options from argv, and returns how many words are left. */
-static int take_common_options(struct ctl *ctl, bool *help, int argc, char **argv,
-			       struct error *err)
+static int take_common_options(struct ctl *ctl, int argc, char **argv, struct error *err)
 {
-	const char **value;
-	int kept = 0, i;
+	struct option_parser parser = { with_fleet, ctl, .err = err };
+	int kept = 0, i = 0;
 
-	for (i = 0; i < argc && strcmp(argv[i], "--") != 0; i++) {
-		if (!strcmp(argv[i], "--json"))
-			ctl->json = true;
-		else if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h"))
-			*help = true;
-		else if (!(value = find_value(ctl, argv[i])))
-			argv[kept++] = argv[i];
-		else if (strchr(argv[i], '='))
-			*value = strchr(argv[i], '=') + 1;
-		else if (++i < argc)
-			*value = argv[i];
+	for (int taken; i < argc && strcmp(argv[i], "--") != 0; i += taken) {
+		taken = 1;
+		if (is_common_option(&parser, argv[i]))
+			taken = option__read(&parser, argv[i], argv[i + 1]);
 		else
-			return error__usage(err, "option '%s' needs a value", argv[i - 1]);
+			argv[kept++] = argv[i];
+		if (taken < 0)
+			return taken;
 	}
 	while (i < argc)
 		argv[kept++] = argv[i++];
@@ -93,11 +112,9 @@ static int take_common_options(struct ctl *ctl, bool *help, int argc, char **arg
 
 static int run(struct ctl *ctl, int argc, char **argv, struct error *err)
 {
-	const struct verb *verb;
-	bool help = false;
 	int ret;
 
-	argc = take_common_options(ctl, &help, argc, argv, err);
+	argc = take_common_options(ctl, argc, argv, err);
 	if (argc < 0)
 		return argc;
 	if (argc && !strcmp(argv[0], "--version")) {
@@ -105,27 +122,27 @@ static int run(struct ctl *ctl, int argc, char **argv, struct error *err)
 		return 0;
 	}
 	if (argc && !strcmp(argv[0], "help")) {
-		help = true;
+		ctl->help = true;
 		argc--;
 		argv++;
 	}
 	if (!argc) {
-		print_overview(help ? stdout : stderr);
-		return help ? 0 : EXIT_USAGE;
+		print_overview(ctl->help ? stdout : stderr);
+		return ctl->help ? 0 : EXIT_USAGE;
 	}
 
-	verb = find_verb(argv[0]);
-	if (!verb) {
+	ctl->verb = find_verb(argv[0]);
+	if (!ctl->verb) {
 		error__usage(err, "unknown verb '%s'", argv[0]);
 		return error__cure(err, "'perfrecd-ctl --help' lists the verbs.");
 	}
-	if (help) {
-		print_help(verb);
+	if (ctl->help) {
+		print_help(ctl->verb);
 		return 0;
 	}
-	ret = verb->run(ctl, argc, argv, err);
+	ret = ctl->verb->run(ctl, argc - 1, argv + 1, err);
 	if (ret < 0 && err->usage && !err->cure[0])
-		error__cure(err, "See 'perfrecd-ctl %s --help'.", verb->name);
+		error__cure(err, "See 'perfrecd-ctl %s --help'.", ctl->verb->name);
 	return ret;
 }
 

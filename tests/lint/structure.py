@@ -14,7 +14,6 @@ from pathlib import Path
 
 ROOTS = (Path("lib"), Path("daemon"))
 MOST_FILES = 20
-VERBS = Path("daemon/ctl/verbs")
 LAYERS = [Path(name) for name in """
     lib/base
     lib/perfdata lib/perfdata/read lib/perfdata/write lib/perfdata/repair lib/perfdata/api
@@ -87,7 +86,7 @@ def layers(uses: Uses) -> Iterator[str]:
 
 def crowded(sources: list[Path]) -> Iterator[str]:
     for folder, count in collections.Counter(path.parent for path in sources).items():
-        if count > MOST_FILES and folder != VERBS:
+        if count > MOST_FILES:
             yield f"{folder} has {count} C files, and at most {MOST_FILES} fit in one: split it by job"
 
 

@@ -346,8 +346,7 @@ static int answer(const struct question *question, const struct question_reply *
 }
 
 const struct question_type diff_question = {
-	.options = OPTIONS_FILTER | OPTIONS_TABLE | OPTIONS_CSV | OPTIONS_CALLS | OPTIONS_BASE |
-		   OPTIONS_OUTPUT,
+	.options = { base_options, table_options, calls_options, csv_options, filter_options },
 	.validate = validate,
 	.answer = answer,
 };

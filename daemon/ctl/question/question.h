@@ -14,20 +14,10 @@
 
 #include "analyze/profile/breakdown.h"
 #include "base/json.h"
+#include "base/option.h"
 
-/* Which options a question takes. */
-enum option_group {
-	OPTIONS_FILTER = 1 << 0,
-	OPTIONS_TABLE = 1 << 1,
-	OPTIONS_CSV = 1 << 2,
-	OPTIONS_CALLS = 1 << 3,
-	OPTIONS_BASE = 1 << 4,
-	OPTIONS_OUTPUT = 1 << 5,
-	OPTIONS_STEP = 1 << 6,
-	OPTIONS_CHANGES = 1 << 7,
-	OPTIONS_TOP = 1 << 8,
-	OPTIONS_EXPORT = 1 << 9,
-};
+extern const struct option_row filter_options[], base_options[], table_options[], calls_options[],
+	csv_options[], timeline_options[], changes_options[], export_options[];
 
 struct question;
 
@@ -38,7 +28,7 @@ struct question_reply {
 };
 
 struct question_type {
-	unsigned int options; /* enum option_group */
+	const struct option_row *options[6]; /* up to a NULL */
 	/* Checks the options against each other, once all are read. May be NULL. */
 	int (*validate)(struct question *question, struct error *err);
 	int (*answer)(const struct question *question, const struct question_reply *reply,
@@ -79,7 +69,7 @@ struct question {
 struct question question__new(const struct question_type *type);
 void question__release(struct question *question);
 
-/* Reads options and sources in any order, as getopt_long() would. The verb is not among them. */
+/* Reads options and sources in any order. The verb is not among them. */
 int question__parse(struct question *question, int count, char *const *words, struct error *err);
 int question__add_debug_dir(struct query *query, const char *path, struct error *err);
 

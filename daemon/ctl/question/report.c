@@ -176,6 +176,6 @@ static int answer(const struct question *question, const struct question_reply *
 }
 
 const struct question_type report_question = {
-	.options = OPTIONS_FILTER | OPTIONS_TABLE | OPTIONS_CSV | OPTIONS_CALLS,
+	.options = { table_options, calls_options, csv_options, filter_options },
 	.answer = answer,
 };

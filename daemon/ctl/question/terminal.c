@@ -8,30 +8,6 @@
 #include "ctl/question/outfile.h"
 #include "ctl/question/progress.h"
 
-const char selection_help[] =
-	"  -S, --since TIME    from then on: 14:02, '2026-03-01 14:02:30', yesterday,\n"
-	"                      '10m ago', -1h or ISO 8601; local time unless it has a zone\n"
-	"  -U, --until TIME    up to then\n"
-	"  -p, --pid LIST      only these processes\n"
-	"  --comm LIST         only threads with these names\n"
-	"  -G, --cgroup LIST   only these cgroups, and those below them\n"
-	"  --host LIST         only the files of these hosts\n"
-	"  --label KEY=VALUE   only samples with this label; repeatable\n"
-	"  --function GLOB     only samples with such a function on their stack\n"
-	"  --wait LIST         only these kinds of wait: run-queue, lock, disk, network,\n"
-	"                      sleep, child, other, idle; or running\n"
-	"  --no-idle           leave out waits for work, as in epoll_wait\n"
-	"  -e, --event LIST    only these events; the first is the weight. With --off-cpu,\n"
-	"                      offcpu-time is the waits, and wall is those and CPU time\n"
-	"  --inline            show inlined functions as frames of their own\n"
-	"  --buildid-dir DIR   look for saved binaries here too\n"
-	"  --no-history        read only the raw files, and no summaries\n" FLEET_HELP;
-
-struct query ctl__new_query(void)
-{
-	return (struct query){ .range = RANGE_ALL, .observer = ctl__observer() };
-}
-
 /* Whether a path holds recordings, and does not merely share a session's name. */
 static bool holds_recordings(const char *path)
 {
@@ -83,7 +59,7 @@ int ctl__query_sources(const struct ctl *ctl, struct query *query, int count, ch
 int ctl__read_question(struct question *question, int argc, char **argv, struct error *err)
 {
 	question->query.observer = ctl__observer();
-	return question__parse(question, argc - 1, argv + 1, err);
+	return question__parse(question, argc, argv, err);
 }
 
 /* With one source, both sides have it. */
@@ -106,7 +82,7 @@ int ctl__prepare_question(const struct ctl *ctl, struct question *question, stru
 	int ret;
 
 	/* The sandbox cannot ask the daemon where a session is. */
-	if (question->type->options & OPTIONS_BASE)
+	if (question->type == &diff_question)
 		ret = find_sides(ctl, question, err);
 	else
 		ret = ctl__query_sources(ctl, &question->query, (int)question->nr_sources,
@@ -118,9 +94,9 @@ int ctl__prepare_question(const struct ctl *ctl, struct question *question, stru
 	return ret ?: sandbox__enter(&broker, err);
 }
 
-int ctl__ask(const struct ctl *ctl, const struct question_type *type, int argc, char **argv,
-	     struct error *err)
+int ctl__ask(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
+	const struct question_type *type = ctl->verb->question;
 	autoquestion struct question question = question__new(type);
 	autooutfile struct outfile out = OUTFILE_INIT;
 	autojson json_t *json = NULL;

@@ -235,6 +235,6 @@ static int answer(const struct question *question, const struct question_reply *
 }
 
 const struct question_type timeline_question = {
-	.options = OPTIONS_FILTER | OPTIONS_TABLE | OPTIONS_CSV | OPTIONS_STEP,
+	.options = { timeline_options, table_options, csv_options, filter_options },
 	.answer = answer,
 };

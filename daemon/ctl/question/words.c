@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The options of every question. getopt() is of no use here, as its state is global. */
+/* The options of every question. */
 #include <stddef.h>
 
 #include "analyze/query/waits.h"
@@ -8,131 +8,74 @@
 #include "ctl/question/question.h"
 
 #define SPACE " \t\r\n"
-#define BASE_PREFIX "base-"
 #define MAX_FILTER_ITEMS 4096
 
-struct question_option;
-
-/* One option with its value, and the side of a diff that it is for. */
-struct given {
-	const struct question_option *option;
-	struct question *question;
-	struct query *query;
-	const char *value;
-	struct error *err;
-};
-
-struct question_option {
-	const char *name;
-	char letter;
-	unsigned int groups; /* with OPTIONS_BASE beside OPTIONS_FILTER, there is --base-NAME too */
-	bool takes_value;
-	int (*set)(const struct given *given);
-	size_t offset; /* in the query for OPTIONS_FILTER, and else in the question */
-	int constant;
-};
-
-static void *field(const struct given *given)
+static int set_time(struct option_parser *p)
 {
-	void *holder =
-		given->option->groups & OPTIONS_FILTER ? (void *)given->query : given->question;
+	const struct question *question = p->target;
 
-	return (char *)holder + given->option->offset;
+	return when__parse(p->value, question->now, p->field, p->err);
 }
 
-static int set_flag(const struct given *given)
+static int set_step(struct option_parser *p)
 {
-	*(bool *)field(given) = given->option->constant;
-	return 0;
-}
-
-static int set_text(const struct given *given)
-{
-	*(const char **)field(given) = given->value;
-	return 0;
-}
-
-static int set_time(const struct given *given)
-{
-	return when__parse(given->value, given->question->now, field(given), given->err);
-}
-
-static int blame(const struct given *given, int ret)
-{
-	return ret ? error__prefix(given->err, "--%s", given->option->name) : 0;
-}
-
-static int set_span(const struct given *given)
-{
-	return units__parse_span(given->value, field(given), given->err);
-}
-
-static int set_step(const struct given *given)
-{
-	uint64_t *step = &given->query->step;
-	int ret = blame(given, units__parse_span(given->value, step, given->err));
+	uint64_t *step = p->field;
+	int ret = option__blame(p, units__parse_span(p->value, step, p->err));
 
 	if (!ret && (*step < MSEC || *step > UINT64_C(3660) * 86400 * SEC))
-		return error__usage(given->err, "--step must be from 1ms to ten years");
+		return error__usage(p->err, "--step must be from 1ms to ten years");
 	return ret;
 }
 
-static int set_count(const struct given *given)
-{
-	return units__parse_number(given->value, 1, UINT32_MAX, field(given), given->err);
-}
-
-static int set_limit(const struct given *given)
+static int set_limit(struct option_parser *p)
 {
 	uint64_t limit = 0;
-	int ret = units__parse_number(given->value, 0, UINT32_MAX, &limit, given->err);
+	int ret = units__parse_number(p->value, 0, UINT32_MAX, &limit, p->err);
 
-	given->question->limit = limit ?: SIZE_MAX;
-	return blame(given, ret);
+	*(size_t *)p->field = limit ?: SIZE_MAX;
+	return option__blame(p, ret);
 }
 
-static int set_percent(const struct given *given)
+static int set_percent(struct option_parser *p)
 {
 	char *end;
-	double percent = strtod(given->value, &end);
+	double percent = strtod(p->value, &end);
 
-	if (end == given->value || end[strspn(end, SPACE "%")] || !(percent > 0 && percent <= 100))
-		return error__usage(given->err,
-				    "--%s takes points of share, above 0 and up to 100, not '%s'",
-				    given->option->name, given->value);
-	*(double *)field(given) = percent / 100;
+	if (end == p->value || end[strspn(end, SPACE "%")] || !(percent > 0 && percent <= 100))
+		return error__usage(p->err,
+				    "%s takes points of share, above 0 and up to 100, not '%s'",
+				    p->name, p->value);
+	*(double *)p->field = percent / 100;
 	return 0;
 }
 
-static int set_keys(const struct given *given)
+static int set_keys(struct option_parser *p)
 {
-	return breakdown__parse(&given->question->by, given->value, given->err);
+	return breakdown__parse(p->field, p->value, p->err);
 }
 
-static int set_focus(const struct given *given)
+static int set_focus(struct option_parser *p)
 {
-	struct breakdown_options *by = &given->question->by;
+	struct breakdown_options *by = p->field;
 
 	if (by->focus)
-		return error__usage(given->err, "give --callers or --callees once");
-	if (!given->value[strspn(given->value, SPACE)])
-		return error__usage(given->err, "--%s needs a function's name",
-				    given->option->name);
-	by->focus = given->value;
-	by->callees = given->option->constant;
+		return error__usage(p->err, "give --callers or --callees once");
+	if (!p->value[strspn(p->value, SPACE)])
+		return error__usage(p->err, "%s needs a function's name", p->name);
+	by->focus = p->value;
+	by->callees = p->row->constant;
 	return 0;
 }
 
-static int add_item(const struct given *given, struct strings *strings, const char *text,
+static int add_item(struct option_parser *p, struct strings *strings, const char *text,
 		    size_t length)
 {
 	autofree char *item = NULL;
 
 	if (strings->count == MAX_FILTER_ITEMS)
-		return error__usage(given->err, "--%s takes at most %d items", given->option->name,
-				    MAX_FILTER_ITEMS);
+		return error__usage(p->err, "%s takes at most %d items", p->name, MAX_FILTER_ITEMS);
 	item = strndup(text, length);
-	return !item || strings__add(strings, item) < 0 ? error__oom(given->err) : 0;
+	return !item || strings__add(strings, item) < 0 ? error__oom(p->err) : 0;
 }
 
 /* The length of a list's first item. The commas of pmu/a=1,b=2/ do not end an event. */
@@ -146,79 +89,79 @@ static size_t item_length(const char *list, char bracket)
 	return length;
 }
 
-static int split_list(const struct given *given, struct strings *strings)
+static int split_list(struct option_parser *p, struct strings *strings)
 {
-	const char *list = given->value + strspn(given->value, SPACE ",");
-	int ret = *list ? 0 : error__usage(given->err, "a filter was given an empty list");
+	const char *list = p->value + strspn(p->value, SPACE ",");
+	int ret = *list ? 0 : error__usage(p->err, "a filter was given an empty list");
 
 	while (!ret && *list) {
-		size_t length = item_length(list, (char)given->option->constant), kept = length;
+		size_t length = item_length(list, (char)p->row->constant), kept = length;
 
 		while (strchr(SPACE, list[kept - 1]))
 			kept--;
-		ret = add_item(given, strings, list, kept);
+		ret = add_item(p, strings, list, kept);
 		list += length + strspn(list + length, SPACE ",");
 	}
 	return ret;
 }
 
-static int add_list(const struct given *given)
+static int add_list(struct option_parser *p)
 {
-	return split_list(given, field(given));
+	return split_list(p, p->field);
 }
 
 /* A name may itself hold a comma, or end in a space. */
-static int add_names(const struct given *given)
+static int add_names(struct option_parser *p)
 {
-	return add_item(given, field(given), given->value, strlen(given->value)) ?: add_list(given);
+	return add_item(p, p->field, p->value, strlen(p->value)) ?: add_list(p);
 }
 
 /* The pieces of pair<int, int> match nothing, but one such as "*>" might match much. */
-static int add_functions(const struct given *given)
+static int add_functions(struct option_parser *p)
 {
-	if (strchr(given->value, ',') && strpbrk(given->value, "<(["))
-		return add_item(given, field(given), given->value, strlen(given->value));
-	return add_list(given);
+	if (strchr(p->value, ',') && strpbrk(p->value, "<(["))
+		return add_item(p, p->field, p->value, strlen(p->value));
+	return add_list(p);
 }
 
-static int add_pids(const struct given *given)
+static int add_pids(struct option_parser *p)
 {
 	struct strings items = { 0 };
-	int ret = split_list(given, &items);
+	int ret = split_list(p, &items);
 
 	for (size_t i = 0; !ret && i < items.count; i++) {
 		uint64_t number;
 		char pid[16];
 
-		if (units__parse_number(items.items[i], 0, INT32_MAX, &number, given->err))
-			ret = error__prefix(given->err, "--pid");
+		if (units__parse_number(items.items[i], 0, INT32_MAX, &number, p->err))
+			ret = error__prefix(p->err, "--pid");
 		else if (snprintf(pid, sizeof(pid), "%d", (int)number) &&
-			 strings__add(field(given), pid) < 0)
-			ret = error__oom(given->err);
+			 strings__add(p->field, pid) < 0)
+			ret = error__oom(p->err);
 	}
 	strings__release(&items);
 	return ret;
 }
 
-static int add_label(const struct given *given)
+static int add_label(struct option_parser *p)
 {
 	struct label label;
 	char pair[sizeof(label)];
 
-	if (label__parse(given->value, &label, given->err))
-		return -given->err->code;
-	return add_item(given, field(given), pair,
+	if (label__parse(p->value, &label, p->err))
+		return -p->err->code;
+	return add_item(p, p->field, pair,
 			snprintf(pair, sizeof(pair), "%s=%s", label.key, label.value));
 }
 
-static int add_waits(const struct given *given)
+static int add_waits(struct option_parser *p)
 {
-	return filter__add_waits(&given->query->filter, given->value, given->err);
+	return filter__add_waits(p->field, p->value, p->err);
 }
 
-static int leave_out_idle(const struct given *given)
+static int leave_out_idle(struct option_parser *p)
 {
-	return filter__leave_out_idle(&given->query->filter, given->err);
+	return filter__leave_out_idle(p->field, p->err);
 }
 
 int question__add_debug_dir(struct query *query, const char *path, struct error *err)
@@ -229,145 +172,144 @@ int question__add_debug_dir(struct query *query, const char *path, struct error 
 	return strings__add(&query->debug_dirs, path) < 0 ? error__oom(err) : 0;
 }
 
-static int add_debug_dir(const struct given *given)
+static int refuse_path(const struct option_parser *p)
 {
-	return question__add_debug_dir(given->query, given->value, given->err);
+	const struct question *question = p->target;
+
+	return question->remote ? error__usage(p->err, "no request may name a path") : 0;
 }
 
-#define BOTH_SIDES (OPTIONS_FILTER | OPTIONS_BASE)
-#define QUERY(member) offsetof(struct query, member)
+static int add_debug_dir(struct option_parser *p)
+{
+	return refuse_path(p) ?: question__add_debug_dir(p->field, p->value, p->err);
+}
+
+static int set_output(struct option_parser *p)
+{
+	return refuse_path(p) ?: option__set_text(p);
+}
+
 #define AT(member) offsetof(struct question, member)
 
-static const struct question_option options[] = {
-	{ "since", 'S', BOTH_SIDES, true, set_time, QUERY(range.since), 0 },
-	{ "until", 'U', BOTH_SIDES, true, set_time, QUERY(range.until), 0 },
-	{ "pid", 'p', BOTH_SIDES, true, add_pids, QUERY(filter.lists[DIM_PID]), 0 },
-	{ "comm", 0, BOTH_SIDES, true, add_names, QUERY(filter.lists[DIM_COMM]), 0 },
-	{ "cgroup", 'G', BOTH_SIDES, true, add_list, QUERY(filter.lists[DIM_CGROUP]), 0 },
-	{ "host", 0, BOTH_SIDES, true, add_list, QUERY(filter.lists[DIM_HOST]), 0 },
-	{ "event", 'e', OPTIONS_FILTER, true, add_list, QUERY(filter.events), '/' },
-	{ "buildid-dir", 0, OPTIONS_FILTER, true, add_debug_dir, 0, 0 },
-	{ "by", 's', OPTIONS_TABLE, true, set_keys, 0, 0 },
-	{ "sort", 0, OPTIONS_TABLE, true, set_keys, 0, 0 },
-	{ "limit", 'n', OPTIONS_TABLE, true, set_limit, 0, 0 },
-	{ "children", 0, OPTIONS_TABLE, false, set_flag, AT(by.children), true },
-	{ "no-children", 0, OPTIONS_TABLE, false, set_flag, AT(by.children), false },
-	{ "output", 'o', OPTIONS_OUTPUT, true, set_text, AT(output), 0 },
-	{ "format", 'f', OPTIONS_EXPORT, true, set_text, AT(format), 0 },
-	{ "title", 0, OPTIONS_EXPORT, true, set_text, AT(title), 0 },
-	{ "window", 'w', OPTIONS_TOP, true, set_span, AT(window), 0 },
-	{ "delay", 'd', OPTIONS_TOP, true, set_span, AT(delay), 0 },
-	{ "count", 'c', OPTIONS_TOP, true, set_count, AT(count), 0 },
-
-	/* The beginning of a name means one of these only if it means none of those above. */
-	{ "label", 0, BOTH_SIDES, true, add_label, QUERY(filter.lists[DIM_LABELS]), 0 },
-	{ "function", 0, BOTH_SIDES, true, add_functions, QUERY(filter.lists[DIM_FUNCTION]), 0 },
-	{ "wait", 0, BOTH_SIDES, true, add_waits, 0, 0 },
-	{ "no-idle", 0, BOTH_SIDES, false, leave_out_idle, 0, 0 },
-	{ "inline", 0, OPTIONS_FILTER, false, set_flag, QUERY(with_inlined), true },
-	{ "no-history", 0, OPTIONS_FILTER, false, set_flag, QUERY(no_history), true },
-	{ "csv", 0, OPTIONS_CSV, false, set_flag, AT(csv), true },
-	{ "callers", 0, OPTIONS_CALLS, true, set_focus, 0, false },
-	{ "callees", 0, OPTIONS_CALLS, true, set_focus, 0, true },
-	{ "base-alone", 0, OPTIONS_BASE, false, set_flag, AT(base_alone), true },
-	{ "step", 0, OPTIONS_STEP, true, set_step, 0, 0 },
-	{ "min-change", 0, OPTIONS_CHANGES, true, set_percent, AT(least_change), 0 },
+const struct option_row filter_options[] = {
+	{ "-S, --since TIME", set_time, AT(query.range.since), 0,
+	  "from then on: 14:02, '2026-03-01 14:02:30', yesterday,\n"
+	  "'10m ago', -1h or ISO 8601; local time unless it has a zone" },
+	{ "-U, --until TIME", set_time, AT(query.range.until), 0, "up to then" },
+	{ "-p, --pid LIST", add_pids, AT(query.filter.lists[DIM_PID]), 0, "only these processes" },
+	{ "--comm LIST", add_names, AT(query.filter.lists[DIM_COMM]), 0,
+	  "only threads with these names" },
+	{ "-G, --cgroup LIST", add_list, AT(query.filter.lists[DIM_CGROUP]), 0,
+	  "only these cgroups, and those below them" },
+	{ "--host LIST", add_list, AT(query.filter.lists[DIM_HOST]), 0,
+	  "only the files of these hosts" },
+	{ "--label KEY=VALUE", add_label, AT(query.filter.lists[DIM_LABELS]), 0,
+	  "only samples with this label; repeatable" },
+	{ "--function GLOB", add_functions, AT(query.filter.lists[DIM_FUNCTION]), 0,
+	  "only samples with such a function on their stack" },
+	{ "--wait LIST", add_waits, AT(query.filter), 0,
+	  "only these kinds of wait: run-queue, lock, disk, network,\n"
+	  "sleep, child, other, idle; or running" },
+	{ "--no-idle", leave_out_idle, AT(query.filter), 0,
+	  "leave out waits for work, as in epoll_wait" },
+	{ "-e, --event LIST", add_list, AT(query.filter.events), '/',
+	  "only these events; the first is the weight. With --off-cpu,\n"
+	  "offcpu-time is the waits, and wall is those and CPU time" },
+	{ "--inline", option__set_flag, AT(query.with_inlined), true,
+	  "show inlined functions as frames of their own" },
+	{ "--buildid-dir DIR", add_debug_dir, AT(query), 0, "look for saved binaries here too" },
+	{ "--no-history", option__set_flag, AT(query.no_history), true,
+	  "read only the raw files, and no summaries" },
+	{ 0 },
 };
 
-/* Takes a whole name, or a beginning that only one name has. */
-static bool find_long(struct given *given, const char *name, size_t length)
-{
-	struct question *question = given->question;
-	unsigned int groups = question->type->options;
-	bool later = false, ambiguous = false;
+const struct option_row base_options[] = {
+	{ "--base-since TIME", set_time, AT(base.range.since), 0,
+	  "the range to compare with; if neither is given, the same range" },
+	{ "--base-until TIME", set_time, AT(base.range.until), 0,
+	  "of BASE or, with one source, as long a time just before --since" },
+	{ "--base-label KEY=VALUE", add_label, AT(base.filter.lists[DIM_LABELS]), 0,
+	  "the base has this filter in place of the other side's" },
+	{ "--base-pid LIST", add_pids, AT(base.filter.lists[DIM_PID]), 0, "likewise" },
+	{ "--base-comm LIST", add_names, AT(base.filter.lists[DIM_COMM]), 0, "likewise" },
+	{ "--base-cgroup LIST", add_list, AT(base.filter.lists[DIM_CGROUP]), 0, "likewise" },
+	{ "--base-host LIST", add_list, AT(base.filter.lists[DIM_HOST]), 0, "likewise" },
+	{ "--base-function GLOB", add_functions, AT(base.filter.lists[DIM_FUNCTION]), 0,
+	  "likewise" },
+	{ "--base-wait LIST", add_waits, AT(base.filter), 0, NULL },
+	{ "--base-no-idle", leave_out_idle, AT(base.filter), 0, NULL },
+	{ "--base-alone", option__set_flag, AT(base_alone), true,
+	  "the base has no filters but those" },
+	{ "-o, --output FILE", set_output, AT(output), 0,
+	  "also write the difference as a flame graph, in HTML" },
+	{ 0 },
+};
 
-	for (size_t i = 0; i < 2 * ARRAY_SIZE(options); i++) {
-		const struct question_option *option = &options[i / 2];
-		bool of_base = i % 2;
-		char whole[64];
+const struct option_row table_options[] = {
+	{ "-s, --by LIST", set_keys, AT(by), 0,
+	  "function (the default), line, binary, process, thread, comm,\n"
+	  "cgroup, host, pmu, wait, stack or label:KEY" },
+	{ "--sort LIST", set_keys, AT(by), 0, NULL },
+	{ "-n, --limit ROWS", set_limit, AT(limit), 0, "show this many rows; 0 for all" },
+	{ "--children", option__set_flag, AT(by.children), true,
+	  "count a sample for every function on its stack" },
+	{ "--no-children", option__set_flag, AT(by.children), false, NULL },
+	/* Here and in other tables: abbreviations that a filter's name would make ambiguous. */
+	{ "--l ROWS", set_limit, AT(limit), 0, NULL },
+	{ "--n", option__set_flag, AT(by.children), false, NULL },
+	{ "--no", option__set_flag, AT(by.children), false, NULL },
+	{ "--no-", option__set_flag, AT(by.children), false, NULL },
+	{ 0 },
+};
 
-		if (!later && option->set == add_label) {
-			later = true;
-			length = given->option ? SIZE_MAX : length;
-		}
-		if (!(option->groups & groups) ||
-		    (of_base && (option->groups != BOTH_SIDES || !(groups & OPTIONS_BASE))))
-			continue;
-		snprintf(whole, sizeof(whole), "%s%s", of_base ? BASE_PREFIX : "", option->name);
-		if (length > strlen(whole) || strncmp(whole, name, length) != 0)
-			continue;
-		ambiguous = given->option;
-		given->option = option;
-		given->query = of_base ? &question->base : &question->query;
-		if (!whole[length])
-			return true;
-	}
-	return given->option && !ambiguous;
-}
+const struct option_row calls_options[] = {
+	{ "--callers FUNCTION", set_focus, AT(by), false, "the rows are those that called it" },
+	{ "--callees FUNCTION", set_focus, AT(by), true, "the rows are those that it called" },
+	{ 0 },
+};
 
-/* Gives 1 if it took the next word as its value, 0, or an error. */
-static int apply(struct given *given, const char *word, const char *next)
-{
-	bool takes_next = given->option->takes_value && !given->value;
+const struct option_row csv_options[] = {
+	{ "--csv", option__set_flag, AT(csv), true, "print the table as CSV" },
+	{ 0 },
+};
 
-	if (given->question->remote &&
-	    (given->option->set == add_debug_dir || given->option->groups == OPTIONS_OUTPUT))
-		return error__usage(given->err, "no request may name a path");
-	if (takes_next && !next)
-		return error__usage(given->err, "option '%s' needs a value", word);
-	given->value = takes_next ? next : given->value;
-	return given->option->set(given) ?: takes_next;
-}
+const struct option_row timeline_options[] = {
+	{ "--step TIME", set_step, AT(query.step), 0,
+	  "the length of a slot; by default about 60 fill the range" },
+	{ 0 },
+};
 
-static int read_long(struct question *question, const char *word, const char *next,
-		     struct error *err)
-{
-	struct given given = { .question = question, .err = err };
-	size_t length = strcspn(word, "=");
+const struct option_row changes_options[] = {
+	{ "--step TIME", set_step, AT(query.step), 0,
+	  "the length of a slot (1m for ten minutes to two days)" },
+	{ "--min-change POINTS", set_percent, AT(least_change), 0,
+	  "the least change of share to tell of (1; 0.1 if it doubles)" },
+	{ 0 },
+};
 
-	given.value = word[length] ? word + length + 1 : NULL;
-	if (!find_long(&given, word + 2, length - 2))
-		return error__usage(err, "unknown option '%s'", word);
-	if (given.value && !given.option->takes_value)
-		return error__usage(err, "option '--%s' takes no value", given.option->name);
-	return apply(&given, word, next);
-}
-
-/* Every option that has a letter takes a value. */
-static int read_letter(struct question *question, const char *word, const char *next,
-		       struct error *err)
-{
-	struct given given = { options, question, &question->query, word[2] ? word + 2 : NULL,
-			       err };
-
-	for (; given.option < options + ARRAY_SIZE(options); given.option++)
-		if (given.option->letter == word[1] &&
-		    given.option->groups & question->type->options)
-			return apply(&given, word, next);
-	return error__usage(err, "unknown option '-%c'", word[1]);
-}
+const struct option_row export_options[] = {
+	{ "-f, --format FORMAT", option__set_text, AT(format), 0,
+	  "perf, pipe, samply, folded, pprof or html; by default OUT's\n"
+	  "ending tells: .data, .pipe, .folded, .pb.gz or .html" },
+	{ "--f FORMAT", option__set_text, AT(format), 0, NULL },
+	{ "-o, --output OUT", set_output, AT(output), 0,
+	  "the file to write; - is stdout, the default" },
+	{ "--title TEXT", option__set_text, AT(title), 0, "the heading of the page" },
+	{ 0 },
+};
 
 int question__parse(struct question *question, int count, char *const *words, struct error *err)
 {
-	bool only_sources = false;
+	struct option_parser parser = { question->type->options, question, .err = err };
+	const char **sources =
+		reallocarray(question->sources, question->nr_sources + count + 1, sizeof(*sources));
 
-	for (int i = 0; i < count; i++) {
-		const char *word = words[i];
-		int taken = 0;
-
-		if (only_sources || word[0] != '-' || !word[1]) {
-			if (!ARRAY_APPEND(question->sources, question->nr_sources))
-				return error__oom(err);
-			question->sources[question->nr_sources - 1] = word;
-		} else if (!strcmp(word, "--")) {
-			only_sources = true;
-		} else {
-			taken = (word[1] == '-' ? read_long : read_letter)(
-				question, word, i + 1 < count ? words[i + 1] : NULL, err);
-		}
-		if (taken < 0)
-			return taken;
-		i += taken;
-	}
+	if (!sources)
+		return error__oom(err);
+	question->sources = sources;
+	count = option__parse(&parser, count, words, (char **)sources + question->nr_sources);
+	if (count < 0)
+		return count;
+	question->nr_sources += count;
 	return question->type->validate ? question->type->validate(question, err) : 0;
 }

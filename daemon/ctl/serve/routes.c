@@ -127,8 +127,9 @@ static int give_export(struct asking *asking, struct error *err)
 		       format->write(profile, reply->fd, err);
 }
 
-static const struct question_type sums_question = { .options = OPTIONS_FILTER | OPTIONS_TABLE };
-static const struct question_type export_question = { .options = OPTIONS_FILTER | OPTIONS_EXPORT };
+static const struct question_type sums_question = { .options = { table_options, filter_options } };
+static const struct question_type export_question = { .options = { export_options,
+								   filter_options } };
 
 static const struct route {
 	const char *path;

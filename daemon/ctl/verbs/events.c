@@ -72,15 +72,15 @@ static void note_gaps(struct catalog *catalog, int kind)
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
 	autojson json_t *found = json_array(), *all = json_pack("{sO}", "events", found);
-	struct search search = { argc > 1 ? values__trim(argv[1]) : "", -1, found };
+	struct search search = { argc ? values__trim(argv[0]) : "", -1, found };
 	autocatalog struct catalog catalog;
 
 	if (catalog__open(&catalog, "", err))
 		return -err->code;
 	if (search.pattern[0] == '-')
 		return error__usage(err, "unknown option '%s'", search.pattern);
-	if (argc > 2)
-		return error__usage(err, "events takes one pattern, but '%s' follows it", argv[2]);
+	if (argc > 1)
+		return error__usage(err, "events takes one pattern, but '%s' follows it", argv[1]);
 	for (int kind = 0; kind < NR_EVENT_KINDS; kind++)
 		if (!strcasecmp(search.pattern, kinds[kind]))
 			search.kind = kind;
@@ -100,6 +100,7 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 
 VERB(events, .section = VERB_HOST, .arguments = "[PATTERN]",
      .summary = "List the events that this machine has",
-     .help = "  PATTERN         part of a name, a glob such as 'sched:*', or one of the kinds\n"
-	     "                  hardware, cache, software, pmu, vendor and tracepoint\n",
+     .notes = "  PATTERN                 part of a name, a glob such as 'sched:*', or one of the "
+	      "kinds\n"
+	      "                          hardware, cache, software, pmu, vendor and tracepoint\n",
      .run = run);

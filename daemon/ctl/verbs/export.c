@@ -13,38 +13,33 @@
 #include "ctl/question/summary.h"
 #include "ctl/question/terminal.h"
 
-struct export_options {
-	const char *output;
-	const struct export_format *format;
-};
-
-static int choose_format(const struct question *question, struct export_options *request,
+static int choose_format(const struct question *question, const struct export_format **format,
 			 struct error *err)
 {
-	request->output = question->output;
-	if (!*request->output)
+	if (!*question->output)
 		return error__usage(err, "-o needs a file name, or - for stdout");
-	if (export__find_format(question->format, request->output, &request->format, err))
+	if (export__find_format(question->format, question->output, format, err))
 		return -err->code;
-	return export__check_filter(request->format, &question->query.filter, err);
+	return export__check_filter(*format, &question->query.filter, err);
 }
 
-static int check_stdout(const struct ctl *ctl, const struct export_options *request,
-			struct error *err)
+static int check_stdout(const struct ctl *ctl, const struct question *question,
+			const struct export_format *format, struct error *err)
 {
-	if (strcmp(request->output, "-") != 0)
+	if (strcmp(question->output, "-") != 0)
 		return 0;
 	if (ctl->json)
 		return error__usage(err,
 				    "--json and the export cannot share stdout: give -o a file");
-	if (request->format->binary && isatty(STDOUT_FILENO))
+	if (format->binary && isatty(STDOUT_FILENO))
 		return error__usage(err, "the %s format is binary: give -o a file, or use a pipe",
-				    request->format->name);
+				    format->name);
 	return 0;
 }
 
-static void report(const struct ctl *ctl, const struct export_options *request,
-		   const struct profile *profile, const struct export_summary *summary)
+static void report(const struct ctl *ctl, const struct question *question,
+		   const struct export_format *format, const struct profile *profile,
+		   const struct export_summary *summary)
 {
 	autojson json_t *result = NULL;
 
@@ -54,40 +49,38 @@ static void report(const struct ctl *ctl, const struct export_options *request,
 
 		if (profile)
 			ctl__print_summary(stderr, profile);
-		if (strcmp(request->output, "-") != 0 &&
-		    strcmp(request->output, "/dev/stdout") != 0)
+		if (strcmp(question->output, "-") != 0 &&
+		    strcmp(question->output, "/dev/stdout") != 0)
 			printf("%s: %" PRIu64 " samples from %zu %s%s\n",
-			       PRINTABLE(request->output), summary->samples, count,
+			       PRINTABLE(question->output), summary->samples, count,
 			       fleet ? "host" : "file", count == 1 ? "" : "s");
 		return;
 	}
 	result = profile ? ctl__summary_json(profile) : json_object();
 	json_object_update_new(
-		result, json_pack("{so ss sI sI}", "output", json__text(request->output), "format",
-				  request->format->name, "samples", (json_int_t)summary->samples,
-				  "files", (json_int_t)summary->nr_files));
+		result, json_pack("{so ss sI sI}", "output", json__text(question->output), "format",
+				  format->name, "samples", (json_int_t)summary->samples, "files",
+				  (json_int_t)summary->nr_files));
 	ctl__print_json(result);
 }
 
-static int export(const struct ctl *ctl, const struct export_options *request,
-		  const struct question *question, struct outfile *out, struct error *err)
+static int export(const struct ctl *ctl, const struct question *question,
+		  const struct export_format *format, struct error *err)
 {
 	CLEANUP(selection__free) struct selection *selection = NULL;
-	const struct export_format *format = request->format;
+	struct outfile *out = question->outfile;
 	autopageprofile struct page_profile loaded = { 0 };
 	const struct query *query = &question->query;
 	struct export_summary summary = { 0 };
 	int ret;
 
 	if (export__is_perf_data(format)) {
-		ret = answer__selection(query, "single samples", &selection, err);
 		/* File layout begins with what is known last, so a stream gets pipe layout. */
-		ret = ret   ?:
-			      export__perf(selection,
-					   (struct perf_form){ request->format->form.pipe ||
-								       out->in_place,
-							       request->format->form.split_groups },
-					   out->fd, &summary, err);
+		struct perf_form form = { format->form.pipe || out->in_place,
+					  format->form.split_groups };
+
+		ret = answer__selection(query, "single samples", &selection, err);
+		ret = ret ?: export__perf(selection, form, out->fd, &summary, err);
 	} else {
 		ret = page_profile__load(&loaded, query, format->page ? PAGE_FLAGS : format->flags,
 					 format->page, err);
@@ -102,42 +95,35 @@ static int export(const struct ctl *ctl, const struct export_options *request,
 	ret = ctl__interrupted(err) ?: ret;
 	ret = ret ?: outfile__commit(out, err);
 	if (!ret)
-		report(ctl, request, loaded.profile, &summary);
+		report(ctl, question, format, loaded.profile, &summary);
 	return ret;
 }
 
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
-	static const struct question_type type = {
-		.options = OPTIONS_FILTER | OPTIONS_OUTPUT | OPTIONS_EXPORT,
-	};
-	autoquestion struct question question = question__new(&type);
+	autoquestion struct question question = question__new(ctl->verb->question);
 	autooutfile struct outfile out = OUTFILE_INIT;
-	struct export_options request = { 0 };
+	const struct export_format *format = NULL;
 	int ret;
 
 	question.output = "-";
 	question.outfile = &out;
 	ret = ctl__read_question(&question, argc, argv, err);
-	ret = ret ?: choose_format(&question, &request, err);
-	ret = ret ?: check_stdout(ctl, &request, err);
+	ret = ret ?: choose_format(&question, &format, err);
+	ret = ret ?: check_stdout(ctl, &question, format, err);
 	if (ret)
 		return ret;
 	/* It may hold stacks and registers, so like a recording it is not for everyone. */
-	out.withheld = export__is_perf_data(request.format) ? S_IRWXO : 0;
+	out.withheld = export__is_perf_data(format) ? S_IRWXO : 0;
 	ret = ctl__prepare_question(ctl, &question, err);
 	if (ret)
 		return ret;
 	outfile__spare_sources(&out, &question.query);
-	return export(ctl, &request, &question, &out, err);
+	return export(ctl, &question, format, err);
 }
+
+static const struct question_type type = { .options = { export_options, filter_options } };
 
 VERB(export, .section = VERB_ANSWERS, .arguments = "SOURCE... [--format FORMAT] -o OUT",
      .summary = "Write a flame graph page, folded stacks, a pprof profile or one perf.data",
-     .help = "  -f, --format FORMAT  perf, pipe, samply, folded, pprof or html; by default OUT's "
-	     "ending "
-	     "tells:\n"
-	     "                       .data, .pipe, .folded, .pb.gz or .html\n"
-	     "  -o, --output OUT     the file to write; - is stdout, the default\n"
-	     "  --title TEXT         the heading of the page\n",
-     .more_help = selection_help, .run = run);
+     .question = &type, .run = run);

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "control/client.h"
-#include "ctl/session/remote.h"
+#include "ctl/common/ctl.h"
 #include "store/session_dir.h"
 
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
@@ -18,7 +18,7 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	size_t count;
 	int ret;
 
-	if (remote__only_name(argc, argv, true, &name, err) ||
+	if (ctl__parse_name(ctl, NULL, argc, argv, true, &name, err) ||
 	    control__locate(ctl->socket, name, &paths, err))
 		return -err->code;
 	ret = session_dir__list(AT_FDCWD, paths.directory, FILES_SEALED, &files, &count);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* perfrecd-ctl fleet-init */
-#include <getopt.h>
 #include <inttypes.h>
 
 #include "analyze/fleet/address.h"
@@ -15,41 +14,46 @@
 
 #define DAY (86400 * SEC)
 
-static int set_keep(struct fleet_setup *setup, const char *text, struct error *err)
+static int set_keep(struct option_parser *p)
 {
+	struct fleet_setup *setup = p->target;
 	uint64_t span;
 
-	if (units__parse_span(text, &span, err) || units__check_limit(text, true, err))
-		return error__prefix(err, "--keep");
+	if (units__parse_span(p->value, &span, p->err) ||
+	    units__check_limit(p->value, true, p->err))
+		return error__prefix(p->err, "--keep");
 	if (span < DAY || span > FLEET_MAX_KEEP_DAYS * DAY)
-		return error__usage(err, "--keep must be from 1d to %dd, as in --keep 30d",
+		return error__usage(p->err, "--keep must be from 1d to %dd, as in --keep 30d",
 				    FLEET_MAX_KEEP_DAYS);
 	setup->keep_days = (span + DAY - 1) / DAY;
 	return 0;
 }
 
-static int read_options(struct fleet_setup *setup, int argc, char **argv, struct error *err)
+static int set_dry_run(struct option_parser *p)
 {
-	static const struct option options[] = { { "cluster", required_argument, NULL, 'c' },
-						 { "keep", required_argument, NULL, 'k' },
-						 { "dry-run", no_argument, NULL, 'n' },
-						 { 0 } };
-	int option;
+	*(FILE **)p->field = stdout;
+	return 0;
+}
 
-	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
-		if (option == 'c')
-			setup->cluster = optarg;
-		else if (option == 'n')
-			setup->script = stdout;
-		else if (option != 'k')
-			return ctl__bad_option(option, argv, err);
-		else if (set_keep(setup, optarg, err))
-			return -err->code;
-	}
+static const struct option_row options[] = {
+	{ "--cluster NAME", option__set_text, offsetof(struct fleet_setup, cluster), 0,
+	  "make Distributed tables; run it for each server of the cluster" },
+	{ "--keep TIME", set_keep, 0, 0, "how long what has arrived is kept; 90d at first" },
+	{ "--dry-run", set_dry_run, offsetof(struct fleet_setup, script), 0,
+	  "print the statements, and change nothing" },
+	{ 0 },
+};
+
+static int read_options(const struct ctl *ctl, struct fleet_setup *setup, int argc, char **argv,
+			struct error *err)
+{
+	argc = ctl__parse(ctl, setup, argc, argv, err);
+	if (argc < 0)
+		return argc;
 	if (setup->cluster &&
 	    (!fleet__is_plain_name(setup->cluster) || strlen(setup->cluster) > URL_PATH_MAX))
 		return error__usage(err, "a cluster's name has letters, digits, '_' and '-'");
-	if (argc != optind + 1)
+	if (argc != 1)
 		return error__usage(err,
 				    "give one URL, such as " FLEET_SCHEME "://db1:8123/perfrecd");
 	return 0;
@@ -88,12 +92,12 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	struct fleet_link link;
 	struct fleet_meta meta;
 
-	if (read_options(&setup, argc, argv, err))
+	if (read_options(ctl, &setup, argc, argv, err))
 		return -err->code;
 	if (ctl->json && setup.script)
 		return error__usage(err, "--json and --dry-run cannot share stdout");
-	if (ctl__allow_fleet(ctl, argv[optind], err) ||
-	    fleet_link__by_relay(&link, argv[optind], &nobody, err) ||
+	if (ctl__allow_fleet(ctl, argv[0], err) ||
+	    fleet_link__by_relay(&link, argv[0], &nobody, err) ||
 	    sandbox__enter(&(struct broker){ .answer = ctl__broker_answer }, err) ||
 	    fleet__set_up(&link, &setup, err))
 		return -err->code;
@@ -105,10 +109,6 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	return 0;
 }
 
-NAMED_VERB(
-	fleet_init, "fleet-init", .section = VERB_ANSWERS, .arguments = "URL [--cluster NAME]",
-	.summary = "Make the tables in ClickHouse to which a fleet sends its summaries",
-	.help = "  --cluster NAME  make Distributed tables; run it for each server of the cluster\n"
-		"  --keep TIME     how long what has arrived is kept; 90d at first\n"
-		"  --dry-run       print the statements, and change nothing\n",
-	.more_help = FLEET_HELP, .run = run);
+NAMED_VERB(fleet_init, "fleet-init", .section = VERB_ANSWERS, .arguments = "URL [--cluster NAME]",
+	   .summary = "Make the tables in ClickHouse to which a fleet sends its summaries",
+	   .options = options, .reaches_fleets = true, .run = run);

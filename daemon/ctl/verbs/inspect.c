@@ -2,8 +2,6 @@
 /* inspect: what a perf.data holds. */
 #include "ctl/inspect/inspect.h"
 
-#include <getopt.h>
-
 /* Past this many unknown types, the rest are counted together. */
 #define MAX_UNKNOWN_TYPES 64
 
@@ -199,42 +197,38 @@ static int report(const struct ctl *ctl, struct reader *reader, bool header_only
 	return !!ret;
 }
 
+struct settings {
+	bool header_only, dump, time_order;
+};
+
+#define FLAG(member) option__set_flag, offsetof(struct settings, member), true
+
+static const struct option_row options[] = {
+	{ "--header-only", FLAG(header_only),
+	  "read no records; in a pipe, stop where the features end" },
+	{ "-D, --dump", FLAG(dump), "print every record with its fields" },
+	{ "--time-order", FLAG(time_order), "dump in time order instead of file order" },
+	{ 0 },
+};
+
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
-	static const struct option options[] = {
-		{ "header-only", no_argument, NULL, 'H' },
-		{ "dump", no_argument, NULL, 'D' },
-		{ "time-order", no_argument, NULL, 'T' },
-		{ 0 },
-	};
 	CLEANUP(reader__free) struct reader *reader = NULL;
-	unsigned int flags = READER_EVERY_RECORD;
-	bool dump = false;
-	int ret;
+	struct settings given = { 0 };
+	int ret = ctl__parse(ctl, &given, argc, argv, err);
+	unsigned int flags = READER_EVERY_RECORD | (given.header_only ? READER_HEADER_ONLY : 0) |
+			     (given.time_order ? READER_TIME_ORDER : 0);
 
-	while ((ret = getopt_long(argc, argv, ":D", options, NULL)) != -1) {
-		if (ret == 'H')
-			flags |= READER_HEADER_ONLY;
-		else if (ret == 'T')
-			flags |= READER_TIME_ORDER;
-		else if (ret == 'D')
-			dump = true;
-		else
-			return ctl__bad_option(ret, argv, err);
-	}
-	if (argc - optind != 1)
-		return error__usage(err, "inspect takes one PATH, or - for stdin");
-	if (dump && flags & READER_HEADER_ONLY)
+	if (ret != 1)
+		return ret < 0 ? ret : error__usage(err, "inspect takes one PATH, or - for stdin");
+	if (given.dump && given.header_only)
 		return error__usage(err, "--dump prints the records, which --header-only skips");
 
-	ret = reader__open(argv[optind], flags, &reader, err);
-	return ret ?: report(ctl, reader, flags & READER_HEADER_ONLY, dump, err);
+	ret = reader__open(argv[0], flags, &reader, err);
+	return ret ?: report(ctl, reader, given.header_only, given.dump, err);
 }
 
 VERB(inspect, .section = VERB_FILES, .arguments = "[OPTIONS] PATH",
      .summary = "Show the header, events, record counts and loss of any perf.data",
-     .help = "PATH is a file, a directory from perf record --threads, or - for stdin.\n"
-	     "      --header-only   read no records; in a pipe, stop where the features end\n"
-	     "  -D, --dump          print every record with its fields\n"
-	     "      --time-order    dump in time order instead of file order\n",
-     .run = run);
+     .notes = "PATH is a file, a directory from perf record --threads, or - for stdin.\n",
+     .options = options, .run = run);

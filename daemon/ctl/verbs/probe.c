@@ -51,8 +51,8 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	char paranoid[16];
 	int ret;
 
-	if (argc > 1)
-		return error__usage(err, "probe takes no argument, but '%s' is given", argv[1]);
+	if (argc)
+		return error__usage(err, "probe takes no argument, but '%s' is given", argv[0]);
 	ret = probe__all(results, err);
 	if (ret)
 		return ret;

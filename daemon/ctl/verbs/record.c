@@ -144,7 +144,7 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
 	CLEANUP(options__free) struct options *options = NULL;
 	struct recording recording = { .command.gate = -1 };
-	int ret = options__parse(&options, argc - 1, argv + 1, err);
+	int ret = options__parse(&options, argc, argv, err);
 
 	if (ret)
 		return ret;
@@ -160,6 +160,6 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 
 VERB(record, .section = VERB_RECORDING, .arguments = "OPTIONS -o DIR [-- CMD...]",
      .summary = "Record with no daemon, until CMD ends, --duration passes or Ctrl-C",
-     .help = "  -o, --output DIR|-      the directory for the files, or - for a pipe on stdout\n"
-	     "  --name NAME             the name that status and the files' headers show\n",
-     .more_help = options__help, .run = run);
+     .notes = "  -o, --output DIR|-      the directory for the files, or - for a pipe on stdout\n"
+	      "  --name NAME             the name that status and the files' headers show\n",
+     .options = recording_options, .run = run);

@@ -2,7 +2,7 @@
 /* perfrecd-ctl reload */
 #include "base/text.h"
 #include "control/client.h"
-#include "ctl/session/remote.h"
+#include "ctl/common/ctl.h"
 
 static void print_changes(json_t *changes)
 {
@@ -32,8 +32,8 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
 	autojson json_t *changes = NULL;
 
-	if (argc > 1)
-		return error__usage(err, "unexpected argument '%s'", argv[1]);
+	if (argc)
+		return error__usage(err, "unexpected argument '%s'", argv[0]);
 	if (control__call(ctl->socket, "reload", NULL, NULL, &changes, err))
 		return -err->code;
 	if (ctl->json)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* repair: makes a valid perf.data from a torn one, which it leaves as it is. */
 #include <fcntl.h>
-#include <getopt.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
@@ -118,49 +117,50 @@ static void report(const struct ctl *ctl, const struct reader *reader, const cha
 	ctl__print_json(summary);
 }
 
+struct settings {
+	const char *output;
+	uint64_t level;
+};
+
+static int set_level(struct option_parser *p)
+{
+	if (units__parse_number(p->value ?: "1", 0, MAX_LEVEL, p->field, p->err))
+		return error__prefix(p->err, "-z");
+	return 0;
+}
+
+static const struct option_row options[] = {
+	{ "-o, --output OUT", option__set_text, offsetof(struct settings, output), 0,
+	  "the file to write; - writes a pipe to stdout" },
+	{ "-z[LEVEL]", set_level, offsetof(struct settings, level), 0, "compress it with zstd" },
+	{ "--compression-level[=LEVEL]", set_level, offsetof(struct settings, level), 0, NULL },
+	{ 0 },
+};
+
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
-	static const struct option options[] = {
-		{ "output", required_argument, NULL, 'o' },
-		{ "compression-level", optional_argument, NULL, 'z' },
-		{ 0 },
-	};
 	CLEANUP(reader__free) struct reader *reader = NULL;
+	struct settings given = { .output = "" };
 	struct salvage result = { 0 };
-	const char *output = NULL;
-	uint64_t level = 0;
-	int ret;
+	int ret = ctl__parse(ctl, &given, argc, argv, err);
 
-	while ((ret = getopt_long(argc, argv, ":o:z::", options, NULL)) != -1) {
-		if (ret == 'o')
-			output = optarg;
-		else if (ret != 'z')
-			return ctl__bad_option(ret, argv, err);
-		else if (units__parse_number(optarg ?: "1", 0, MAX_LEVEL, &level, err))
-			return error__prefix(err, "-z");
-	}
-	if (argc - optind != 1)
-		return error__usage(err, "repair takes one PATH, or - for stdin");
-	if (!output || !*output)
+	if (ret != 1)
+		return ret < 0 ? ret : error__usage(err, "repair takes one PATH, or - for stdin");
+	if (!*given.output)
 		return error__usage(err, "repair never changes its input, so it needs -o OUT");
-
-	ret = check_output(argv[optind], output, err);
-	if (!ret)
-		ret = reader__open(argv[optind], READER_SPOOL, &reader, err);
-	if (ret)
-		return ret;
-	if (strcmp(output, "-") != 0)
-		ret = repair_to_file(reader, output, level, &result, err);
+	if (check_output(argv[0], given.output, err) ||
+	    reader__open(argv[0], READER_SPOOL, &reader, err))
+		return -err->code;
+	if (strcmp(given.output, "-") != 0)
+		ret = repair_to_file(reader, given.output, given.level, &result, err);
 	else
-		ret = salvage__copy(reader, STDOUT_FILENO, (struct writer_options){ true, level },
-				    &result, err);
+		ret = salvage__copy(reader, STDOUT_FILENO,
+				    (struct writer_options){ true, given.level }, &result, err);
 	if (!ret)
-		report(ctl, reader, output, &result);
+		report(ctl, reader, given.output, &result);
 	return ret;
 }
 
 VERB(repair, .section = VERB_FILES, .arguments = "PATH -o OUT",
      .summary = "Make a valid perf.data from a torn one, such as a killed perf record's",
-     .help = "  -o, --output OUT    the file to write; - writes a pipe to stdout\n"
-	     "  -z[LEVEL]           compress it with zstd\n",
-     .run = run);
+     .options = options, .run = run);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* perfrecd-ctl serve: the explorer, and its API. */
-#include <getopt.h>
 #include <poll.h>
 #include <signal.h>
 
@@ -122,25 +121,26 @@ static int announce(const struct ctl *ctl, struct error *err)
 	return fflush(stdout) ? error__errno(err, errno, "cannot write the address") : 0;
 }
 
+static const struct option_row options[] = {
+	{ "-l, --listen [ADDRESS:]PORT", option__set_text, 0, 0,
+	  "where to listen; by default a free port of 127.0.0.1" },
+	{ 0 },
+};
+
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
-	static const struct option options[] = { { "listen", required_argument, NULL, 'l' },
-						 { 0 } };
 	const char *address = "127.0.0.1:0";
-	int option, ret;
+	int ret;
 
-	while ((option = getopt_long(argc, argv, ":l:", options, NULL)) != -1) {
-		if (option != 'l')
-			return ctl__bad_option(option, argv, err);
-		address = optarg;
-	}
+	argc = ctl__parse(ctl, &address, argc, argv, err);
+	if (argc < 0)
+		return argc;
 	ret = http_server__listen(&server, address, err);
 	/* The broker too: it opens whatever a process that faces the network asks for. */
 	if (!ret && sandbox__drop_capabilities())
 		ret = error__errno(err, errno, "cannot drop capabilities");
 	if (!ret)
-		ret = optind < argc ? add_given(ctl, argv + optind, argc - optind, err) :
-				      add_sessions(ctl, err);
+		ret = argc ? add_given(ctl, argv, argc, err) : add_sessions(ctl, err);
 	signal(SIGINT, quit);
 	signal(SIGTERM, quit);
 	signal(SIGPIPE, SIG_IGN);
@@ -156,6 +156,4 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 
 VERB(serve, .section = VERB_ANSWERS, .arguments = "[SOURCE...] [--listen ADDRESS:PORT]",
      .summary = "Explore sessions, files or folders in a browser; with none, every session",
-     .help = "  -l, --listen [ADDRESS:]PORT  where to listen; by default a free port of "
-	     "127.0.0.1\n",
-     .more_help = FLEET_HELP, .run = run);
+     .options = options, .reaches_fleets = true, .run = run);

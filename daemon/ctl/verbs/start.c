@@ -49,7 +49,7 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	CLEANUP(options__free) struct options *options = NULL;
 	autojson json_t *request = NULL, *status = NULL;
 
-	if (options__parse(&options, argc - 1, argv + 1, err))
+	if (options__parse(&options, argc, argv, err))
 		return -err->code;
 	if (options->output) {
 		error__usage(err, "'start' does not take -o (--output)");
@@ -75,5 +75,5 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 
 VERB(start, .section = VERB_RECORDING, .arguments = "[--name NAME] OPTIONS [-- CMD...]",
      .summary = "Have the daemon begin a session",
-     .help = "  --name NAME             the session's name; one is made up without it\n",
-     .more_help = options__help, .run = run);
+     .notes = "  --name NAME             the session's name; one is made up without it\n",
+     .options = recording_options, .run = run);

@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "config/companion_config.h"
 #include "control/client.h"
-#include "ctl/session/remote.h"
+#include "ctl/common/ctl.h"
 #include "ctl/session/session_print.h"
 
 static void print_files(const json_t *upload)
@@ -58,7 +58,7 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	autojson json_t *status = NULL;
 	const char *name;
 
-	if (remote__only_name(argc, argv, false, &name, err) ||
+	if (ctl__parse_name(ctl, NULL, argc, argv, false, &name, err) ||
 	    control__call(ctl->socket, "status", name, NULL, &status, err))
 		return -err->code;
 	if (ctl->json)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* perfrecd-ctl summarize: brings the summaries of folders up to date, with no daemon. */
-#include <getopt.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -10,11 +9,6 @@
 #include "base/units.h"
 #include "ctl/question/progress.h"
 #include "ctl/question/terminal.h"
-
-enum {
-	OPTION_KEEP_HISTORY = 1,
-	OPTION_BUILDID_DIR,
-};
 
 static void print_result(const struct summarizer_result *result, const char *folder)
 {
@@ -90,44 +84,57 @@ static int summarize_all(const struct ctl *ctl, const struct strings *folders,
 	return ret;
 }
 
+struct settings {
+	struct query query;
+	struct summarizer_options options;
+};
+
+static int set_keep(struct option_parser *p)
+{
+	struct summarizer_options *options = p->field;
+
+	options->keep_size_given = true;
+	return option__blame(p, units__parse_size(p->value, &options->keep_size, p->err) ?:
+					units__check_limit(p->value, false, p->err));
+}
+
+static int add_debug_dir(struct option_parser *p)
+{
+	return question__add_debug_dir(p->field, p->value, p->err);
+}
+
+static const struct option_row rows[] = {
+	{ "--keep-history SIZE", set_keep, offsetof(struct settings, options), 0,
+	  "age the summaries to stay within this; 0 is no limit\n(as it was last given, or else "
+	  "1G)" },
+	{ "--buildid-dir DIR", add_debug_dir, offsetof(struct settings, query), 0,
+	  "look for saved binaries here too" },
+	{ 0 },
+};
+
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
-	static const struct option long_options[] = {
-		{ "keep-history", required_argument, NULL, OPTION_KEEP_HISTORY },
-		{ "buildid-dir", required_argument, NULL, OPTION_BUILDID_DIR },
-		{ 0 }
+	struct settings given = {
+		{ .range = RANGE_ALL, .observer = ctl__observer() },
+		{ .check = true,
+		  .debug_dirs = &given.query.debug_dirs,
+		  .observer = ctl__observer() },
 	};
-	autoquery struct query query = ctl__new_query();
-	struct summarizer_options options = { .check = true,
-					      .debug_dirs = &query.debug_dirs,
-					      .observer = query.observer };
+	int ret = ctl__parse(ctl, &given, argc, argv, err);
 	struct strings folders = { 0 };
-	int ret = 0, option;
 
-	while (!ret && (option = getopt_long(argc, argv, ":", long_options, NULL)) != -1) {
-		options.keep_size_given |= option == OPTION_KEEP_HISTORY;
-		if (option == OPTION_BUILDID_DIR)
-			ret = question__add_debug_dir(&query, optarg, err);
-		else if (option != OPTION_KEEP_HISTORY)
-			ret = ctl__bad_option(option, argv, err);
-		else if (units__parse_size(optarg, &options.keep_size, err) ||
-			 units__check_limit(optarg, false, err))
-			ret = error__prefix(err, "--keep-history");
-	}
-	if (!ret && optind == argc)
-		return error__usage(err, "name a folder or a session to summarize");
-	ret = ret ?: ctl__query_sources(ctl, &query, argc - optind, argv + optind, err);
-	ret = ret ?: find_folders(&query, &folders, err);
+	if (!ret)
+		ret = error__usage(err, "name a folder or a session to summarize");
+	ret = ret < 0 ? ret : ctl__query_sources(ctl, &given.query, ret, argv, err);
+	ret = ret ?: find_folders(&given.query, &folders, err);
 	ctl__end_progress();
-	ret = ret ?: summarize_all(ctl, &folders, &options, err);
+	ret = ret ?: summarize_all(ctl, &folders, &given.options, err);
 	strings__release(&folders);
+	query__release(&given.query);
 	return ret;
 }
 
 VERB(summarize, .section = VERB_FILES, .arguments = "FOLDER... [options]",
      .summary = "Make or bring up to date a folder's summaries, with no daemon",
-     .help = "FOLDER is a session's, or holds some, as a copy of a bucket does.\n"
-	     "  --keep-history SIZE age the summaries to stay within this; 0 is no limit\n"
-	     "                      (as it was last given, or else 1G)\n"
-	     "  --buildid-dir DIR   look for saved binaries here too\n",
-     .run = run);
+     .notes = "FOLDER is a session's, or holds some, as a copy of a bucket does.\n",
+     .options = rows, .run = run);

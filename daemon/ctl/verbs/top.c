@@ -24,10 +24,22 @@ struct top {
 	bool json, terminal;
 };
 
-static const char top_help[] =
-	"  -w, --window TIME   how far back each view looks (10s)\n"
-	"  -d, --delay TIME    between views (2s)\n"
-	"  -c, --count N       stop after this many views, and not at Ctrl-C\n" BY_HELP CALLS_HELP;
+static int set_count(struct option_parser *p)
+{
+	return units__parse_number(p->value, 1, UINT32_MAX, p->field, p->err);
+}
+
+#define AT(member) offsetof(struct question, member)
+
+static const struct option_row top_options[] = {
+	{ "-w, --window TIME", option__set_span, AT(window), 0,
+	  "how far back each view looks (10s)" },
+	{ "--w TIME", option__set_span, AT(window), 0, NULL },
+	{ "-d, --delay TIME", option__set_span, AT(delay), 0, "between views (2s)" },
+	{ "-c, --count N", set_count, AT(count), 0,
+	  "stop after this many views, and not at Ctrl-C" },
+	{ 0 },
+};
 
 static int validate(struct question *question, struct error *err)
 {
@@ -118,12 +130,13 @@ static int watch(const struct top *top, struct query *query, struct error *err)
 	}
 }
 
+static const struct question_type type = {
+	.options = { top_options, table_options, calls_options, filter_options },
+	.validate = validate,
+};
+
 static int run_top(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
-	static const struct question_type type = {
-		.options = OPTIONS_FILTER | OPTIONS_TABLE | OPTIONS_CALLS | OPTIONS_TOP,
-		.validate = validate,
-	};
 	autoquestion struct question question = question__new(&type);
 	const struct top top = { &question, ctl->json, isatty(STDOUT_FILENO) };
 	int ret;
@@ -139,5 +152,5 @@ static int run_top(const struct ctl *ctl, int argc, char **argv, struct error *e
 }
 
 VERB(top, .section = VERB_ANSWERS, .arguments = "NAME [options]",
-     .summary = "Watch the hottest functions of a running session", .help = top_help,
-     .more_help = selection_help, .run = run_top);
+     .summary = "Watch the hottest functions of a running session", .question = &type,
+     .run = run_top);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* verify: reads every record and field of each perf.data, and tells the first fault in it. */
-#include <getopt.h>
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -120,17 +119,15 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
 	autojson json_t *files = json_array(), *binaries = json_array(), *result = NULL;
 	struct verdicts verdicts = { ctl, files, binaries, false };
-	int ret = getopt_long(argc, argv, ":", (const struct option[]){ { 0 } }, NULL);
 
-	if (ret != -1)
-		return ctl__bad_option(ret, argv, err);
-	if (optind == argc)
+	argc = ctl__parse(ctl, NULL, argc, argv, err);
+	if (argc < 0)
+		return argc;
+	if (!argc)
 		return error__usage(err, "verify needs a PATH, or - for stdin");
-	for (int i = optind; i < argc; i++) {
-		ret = verify_path(&verdicts, argv[i], err);
-		if (ret)
-			return ret;
-	}
+	for (int i = 0; i < argc; i++)
+		if (verify_path(&verdicts, argv[i], err))
+			return -err->code;
 	if (ctl->json) {
 		result = json_pack("{sb sO sO*}", "ok", !verdicts.failed, "files", files,
 				   "damaged_binaries", json_array_size(binaries) ? binaries : NULL);
@@ -141,6 +138,6 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 
 VERB(verify, .section = VERB_FILES, .arguments = "PATH...",
      .summary = "Check the checksums and every record of any perf.data; exit 1 on a fault",
-     .help = "PATH is a file, a session's folder, a directory from perf record --threads,\n"
-	     "or - for stdin. For a folder, its saved binaries are checked too.\n",
+     .notes = "PATH is a file, a session's folder, a directory from perf record --threads,\n"
+	      "or - for stdin. For a folder, its saved binaries are checked too.\n",
      .run = run);

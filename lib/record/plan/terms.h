@@ -2,8 +2,8 @@
 /* What stands between an event's slashes: terms that every event takes, and a PMU's own. */
 #pragma once
 
+#include "base/nearest.h"
 #include "record/plan/request.h"
-#include "record/spec/nearest.h"
 #include "system/host/pmu.h"
 
 /* In each of these, pmu is NULL for an event that takes the common terms alone. */

@@ -9,7 +9,6 @@
 #include "base/buf.h"
 #include "base/units.h"
 #include "record/spec/events.h"
-#include "record/spec/nearest.h"
 #include "record/spec/values.h"
 
 #define MAX_TASKS 32768
@@ -17,151 +16,132 @@
 #define MAX_FILTER 4095 /* the kernel takes less than a page */
 #define MAX_PID (4 << 20)
 
-static void *field(const struct parser *p)
+static int add_label(struct option_parser *p)
 {
-	return (char *)p->options + p->row->offset;
+	return labels__give(p->field, p->value, p->err);
 }
 
-static int set_flag(struct parser *p, const char *value)
+static int set_bits(struct option_parser *p)
 {
-	(void)value;
-	*(bool *)field(p) = p->row->number;
+	*(uint64_t *)p->field |= p->row->constant;
 	return 0;
 }
 
-static int add_label(struct parser *p, const char *value)
+static int set_count(struct option_parser *p)
 {
-	return labels__give(&p->options->labels, value, p->err);
+	return units__parse_number(p->value, p->row->constant, INT64_MAX, p->field, p->err);
 }
 
-static int set_bits(struct parser *p, const char *value)
+static int set_size(struct option_parser *p)
 {
-	(void)value;
-	*(uint64_t *)field(p) |= p->row->number;
-	return 0;
-}
+	uint64_t *size = p->field;
+	int ret = units__parse_size(p->value, size, p->err);
 
-static int set_count(struct parser *p, const char *value)
-{
-	return units__parse_number(value, p->row->number, INT64_MAX, field(p), p->err);
-}
-
-static int set_size(struct parser *p, const char *value)
-{
-	uint64_t *size = field(p);
-	int ret = units__parse_size(value, size, p->err);
-
-	if (ret || !*size || *size >= p->row->number)
+	if (ret || !*size || *size >= p->row->constant)
 		return ret;
-	error__usage(p->err, "'%s' is less than %s", value, SIZE_TEXT(p->row->number));
+	error__usage(p->err, "'%s' is less than %s", p->value, SIZE_TEXT(p->row->constant));
 	return error__cure(p->err, "A number with no unit counts bytes; write 64M for 64 MiB.");
 }
 
-static int set_span(struct parser *p, const char *value)
+/* A stored session must go on recording, so there a limit with no unit is only ignored. */
+static int set_limit(struct option_parser *p)
 {
-	uint64_t *span = field(p);
-	int ret = units__parse_span(value, span, p->err);
+	struct draft *draft = p->target;
+	struct buf *ignored = &draft->options.ignored_limits;
+	bool is_span = p->field == &draft->options.keep_age;
+	int ret = (is_span ? option__set_span : set_size)(p) ?:
+			  units__check_limit(p->value, is_span, p->err);
 
-	if (ret || !*span || *span >= p->row->number)
+	if (ret != -EDOM || !draft->stored)
 		return ret;
-	return error__usage(p->err, "'%s' is less than %s", value, SPAN_TEXT(p->row->number));
-}
-
-/* What is stored may be from a time when a bare number passed, and must go on recording. */
-static int set_limit(struct parser *p, const char *value)
-{
-	struct buf *ignored = &p->options->ignored_limits;
-	bool is_span = field(p) == &p->options->keep_age;
-	int ret = (is_span ? set_span : set_size)(p, value) ?:
-			  units__check_limit(value, is_span, p->err);
-
-	if (ret != -EDOM || !p->stored)
-		return ret;
-	*(uint64_t *)field(p) = 0;
-	buf__printf(ignored, "%s--%s %s", ignored->size ? ", " : "", p->row->name, value);
+	*(uint64_t *)p->field = 0;
+	buf__printf(ignored, "%s%s %s", ignored->size ? ", " : "", p->name, p->value);
 	return ignored->failed ? error__oom(p->err) : 0;
 }
 
-static int set_text(struct parser *p, const char *value)
+static int set_text(struct option_parser *p)
 {
-	char **text = field(p);
+	char **text = p->field;
 
-	if (!*value)
+	if (!*p->value)
 		return error__usage(p->err, "the value is empty");
-	if (*text && strcmp(*text, value) != 0)
+	if (*text && strcmp(*text, p->value) != 0)
 		return error__usage(p->err, "both '%s' and '%s' are given, and a session takes one",
-				    *text, value);
+				    *text, p->value);
 	free(*text);
-	*text = strdup(value);
+	*text = strdup(p->value);
 	return *text ? 0 : error__oom(p->err);
 }
 
-static int set_name(struct parser *p, const char *value)
+static int set_name(struct option_parser *p)
 {
-	return session_name__check(value, p->err) ?: set_text(p, value);
+	return session_name__check(p->value, p->err) ?: set_text(p);
 }
 
-static int add_event(struct parser *p, const char *value)
+int option_table__add_event(struct options *options, const char *text, struct error *err)
 {
 	autospec struct spec spec;
 	struct event_option *event;
 
-	if (spec__parse(&spec, value, p->err))
-		return -p->err->code;
-	event = ARRAY_APPEND(p->options->events, p->options->nr_events);
+	if (spec__parse(&spec, text, err))
+		return -err->code;
+	event = ARRAY_APPEND(options->events, options->nr_events);
 	if (event)
-		event->spec = strdup(value);
-	return event && event->spec ? 0 : error__oom(p->err);
+		event->spec = strdup(text);
+	return event && event->spec ? 0 : error__oom(err);
 }
 
-static int add_filter(struct parser *p, const char *value)
+static int add_event(struct option_parser *p)
 {
+	return option_table__add_event(p->target, p->value, p->err);
+}
+
+static int add_filter(struct option_parser *p)
+{
+	struct options *options = p->target;
 	struct event_option *event;
 	char *both;
 
-	if (!p->options->nr_events)
+	if (!options->nr_events)
 		return error__usage(p->err, "it must follow the -e of the tracepoints to filter");
-	event = &p->options->events[p->options->nr_events - 1];
-	if ((event->filter ? asprintf(&both, "(%s) && (%s)", event->filter, value) :
-			     asprintf(&both, "%s", value)) < 0)
+	event = &options->events[options->nr_events - 1];
+	if ((event->filter ? asprintf(&both, "(%s) && (%s)", event->filter, p->value) :
+			     asprintf(&both, "%s", p->value)) < 0)
 		return error__oom(p->err);
 	free(event->filter);
 	event->filter = both;
-	if (!*value || strlen(both) > MAX_FILTER)
+	if (!*p->value || strlen(both) > MAX_FILTER)
 		return error__usage(p->err, "a filter has 1 to %d characters", MAX_FILTER);
 	return 0;
 }
 
-static int set_frequency(struct parser *p, const char *value)
+static int set_frequency(struct option_parser *p)
 {
-	p->options->frequency_max = !strcasecmp(value, "max");
-	p->options->frequency = INT_MAX;
-	if (p->options->frequency_max)
+	struct options *options = p->target;
+
+	options->frequency_max = !strcasecmp(p->value, "max");
+	options->frequency = INT_MAX;
+	if (options->frequency_max)
 		return 0;
-	return units__parse_number(value, 1, INT_MAX, &p->options->frequency, p->err);
+	return units__parse_number(p->value, 1, INT_MAX, &options->frequency, p->err);
 }
 
-static int set_target(struct parser *p, enum target_kind target)
+static int set_target(struct option_parser *p)
 {
-	if (p->target_option && p->options->target != target) {
-		error__usage(p->err, "it cannot be combined with --%s", p->target_option);
+	struct draft *draft = p->target;
+
+	if (*draft->target_option && draft->options.target != p->row->constant) {
+		error__usage(p->err, "it cannot be combined with %s", draft->target_option);
 		return error__cure(p->err, "A session has one kind of target: start one for each.");
 	}
-	p->target_option = p->row->name;
-	p->options->target = target;
+	snprintf(draft->target_option, sizeof(draft->target_option), "%s", p->name);
+	draft->options.target = p->row->constant;
 	return 0;
 }
 
-static int set_all_cpus(struct parser *p, const char *value)
+static int add_task(struct option_parser *p, const char *text)
 {
-	(void)value;
-	p->all_cpus = true;
-	return 0;
-}
-
-static int add_task(struct parser *p, const char *text)
-{
-	struct options *options = p->options;
+	struct options *options = p->target;
 	uint64_t id;
 	pid_t *task;
 
@@ -177,13 +157,13 @@ static int add_task(struct parser *p, const char *text)
 }
 
 /* White space separates too, for the output of pidof and pgrep. */
-static int add_tasks(struct parser *p, const char *value)
+static int add_tasks(struct option_parser *p)
 {
 	static const char separators[] = ", \t\r\n";
-	autofree char *copy = strdup(value);
-	int ret = copy ? set_target(p, p->row->number) : error__oom(p->err);
+	autofree char *copy = strdup(p->value);
+	int ret = copy ? set_target(p) : error__oom(p->err);
 
-	if (!ret && !value[strspn(value, separators)])
+	if (!ret && !p->value[strspn(p->value, separators)])
 		return error__usage(p->err, "the list is empty");
 	for (char *rest = copy; rest && !ret;) {
 		const char *id = strsep(&rest, separators);
@@ -194,97 +174,121 @@ static int add_tasks(struct parser *p, const char *value)
 	return ret;
 }
 
-static int add_cpus(struct parser *p, const char *value)
+static int add_cpus(struct option_parser *p)
 {
 	struct cpus cpus;
 
-	if (cpus__parse(value, &cpus) || !cpus__count(&cpus)) {
-		error__usage(p->err, "'%s' is not a list of CPUs", value);
+	if (cpus__parse(p->value, &cpus) || !cpus__count(&cpus)) {
+		error__usage(p->err, "'%s' is not a list of CPUs", p->value);
 		return error__cure(p->err, "Write numbers below %d and ranges, such as 0-3,8.",
 				   MAX_CPUS);
 	}
 	cpus__for_each(cpu, &cpus)
-		cpus__add(&p->options->cpus, cpu);
+		cpus__add(p->field, cpu);
 	return 0;
 }
 
 /* perf takes a cgroup for each event, so its users repeat the name. */
-static int set_cgroup(struct parser *p, const char *value)
+static int set_cgroup(struct option_parser *p)
 {
-	autofree char *copy = strdup(value);
-	int ret = copy ? set_target(p, p->row->number) : error__oom(p->err);
+	autofree char *copy = strdup(p->value);
+	int ret = copy ? set_target(p) : error__oom(p->err);
 
-	for (char *rest = copy; rest && !ret;)
-		ret = set_text(p, values__trim(strsep(&rest, ",")));
+	for (char *rest = copy; rest && !ret;) {
+		p->value = values__trim(strsep(&rest, ","));
+		ret = set_text(p);
+	}
 	return ret;
 }
 
-static int set_call_graph(struct parser *p, const char *value)
+static int set_call_graph(struct option_parser *p)
 {
-	struct options *options = p->options;
+	struct options *options = p->target;
 
-	if (value)
-		return values__call_graph(value, &options->call_graph, &options->stack_size,
+	if (p->value)
+		return values__call_graph(p->value, &options->call_graph, &options->stack_size,
 					  &options->max_stack, p->err);
 	if (options->call_graph == CALL_GRAPH_NONE)
 		options->call_graph = CALL_GRAPH_FP;
 	return 0;
 }
 
-static int set_branch_filter(struct parser *p, const char *value)
+static int set_branch_filter(struct option_parser *p)
 {
-	return values__branch_filter(value ? value : "any", &p->options->branch_filter, p->err);
+	return values__branch_filter(p->value ?: "any", p->field, p->err);
 }
 
-static int set_ring_size(struct parser *p, const char *value)
+static int set_ring_size(struct option_parser *p)
 {
-	return values__ring_size(value, &p->options->ring_size, p->err);
+	return values__ring_size(p->value, p->field, p->err);
 }
 
-static int set_compression(struct parser *p, const char *value)
+/* An optional value may stand apart if no command would be called that: "-z 3". */
+static void take_next_word(struct option_parser *p)
 {
+	p->value = p->next;
+	p->took_next_word = true;
+}
+
+static int set_compression(struct option_parser *p)
+{
+	struct draft *draft = p->target;
 	uint64_t level;
 	bool fast;
 
-	p->compress = true;
-	p->options->compression_level = DEFAULT_COMPRESSION_LEVEL;
-	if (!value)
+	if (!p->value && p->next && *p->next && !p->next[strspn(p->next, "0123456789")])
+		take_next_word(p);
+	draft->compress = true;
+	draft->options.compression_level = DEFAULT_COMPRESSION_LEVEL;
+	if (!p->value)
 		return 0;
-	value += *value == '=';
-	fast = *value == '-';
-	if (units__parse_number(value + fast, 0, 22, &level, p->err))
-		return error__usage(p->err, "'%s' is not a level from -22 to 22", value);
-	p->options->compression_level = fast ? -(int)level : (int)level;
-	p->compress = level;
+	p->value += *p->value == '=';
+	fast = *p->value == '-';
+	if (units__parse_number(p->value + fast, 0, 22, &level, p->err))
+		return error__usage(p->err, "'%s' is not a level from -22 to 22", p->value);
+	draft->options.compression_level = fast ? -(int)level : (int)level;
+	draft->compress = level;
 	return 0;
 }
 
-static int set_no_compression(struct parser *p, const char *value)
+static int set_no_compression(struct option_parser *p)
 {
-	(void)value;
-	p->no_compress = true;
-	p->options->compression_level = 0;
+	struct draft *draft = p->target;
+
+	draft->no_compress = true;
+	draft->options.compression_level = 0;
 	return 0;
 }
 
-static int set_switch_output(struct parser *p, const char *value)
+static int set_switch_output(struct option_parser *p)
 {
-	p->switch_output = true;
-	return value ? values__switch_output(value, &p->switch_size, &p->switch_time, p->err) : 0;
+	struct draft *draft = p->target;
+	struct error ignored;
+	uint64_t bytes, ns;
+
+	if (!p->value && p->next && !values__switch_output(p->next, &bytes, &ns, &ignored))
+		take_next_word(p);
+	draft->switch_output = true;
+	if (!p->value)
+		return 0;
+	return values__switch_output(p->value, &draft->switch_size, &draft->switch_time, p->err);
 }
 
-static int add_trigger(struct parser *p, const char *value)
+static int add_trigger(struct option_parser *p)
 {
+	struct options *options = p->target;
 	struct trigger_option *trigger;
 
-	if (p->options->nr_triggers == MAX_TRIGGERS)
+	if (options->nr_triggers == MAX_TRIGGERS)
 		return error__usage(p->err, "more than %d triggers are given", MAX_TRIGGERS);
-	trigger = ARRAY_APPEND(p->options->triggers, p->options->nr_triggers);
-	return trigger ? values__trigger(value, trigger, p->err) : error__oom(p->err);
+	trigger = ARRAY_APPEND(options->triggers, options->nr_triggers);
+	return trigger ? values__trigger(p->value, trigger, p->err) : error__oom(p->err);
 }
 
-static int check_clock(struct parser *p, const char *value)
+static int check_clock(struct option_parser *p)
 {
+	const char *value = p->value;
+
 	if (!strncasecmp(value, "clock_", strlen("clock_")))
 		value += strlen("clock_");
 	if (!strcasecmp(value, "monotonic") || !strcasecmp(value, "mono") || !strcmp(value, "1"))
@@ -293,148 +297,124 @@ static int check_clock(struct parser *p, const char *value)
 	return error__cure(p->err,
 			   "Samples carry CLOCK_MONOTONIC; the header maps it to the date.");
 }
+#define AT(member) offsetof(struct draft, options.member)
+#define FLAG(member, value) option__set_flag, AT(member), value
+#define SAMPLE(bits) set_bits, AT(sample_type), bits
 
-#define AT(member) offsetof(struct options, member)
-#define FLAG(member, value) NO_VALUE, set_flag, AT(member), value
-#define SAMPLE(bits) NO_VALUE, set_bits, AT(sample_type), bits
-#define ALWAYS NO_VALUE, NULL, 0, 0
-
-static const struct option_row rows[] = {
-	{ "name", 0, VALUE, set_name, AT(name), 0 },
-	{ "output", 'o', VALUE, set_text, AT(output), 0 },
-	{ "strict", 0, FLAG(strict, true) },
-	{ "dry-run", 0, FLAG(dry_run, true) },
-
-	{ "all-cpus", 'a', NO_VALUE, set_all_cpus, 0, 0 },
-	{ "pid", 'p', VALUE, add_tasks, 0, TARGET_PIDS },
-	{ "tree", 0, FLAG(tree, true) },
-	{ "tid", 't', VALUE, add_tasks, 0, TARGET_TIDS },
-	{ "cpu", 'C', VALUE, add_cpus, 0, 0 },
-	{ "cgroup", 'G', VALUE, set_cgroup, AT(cgroup), TARGET_CGROUP },
-	{ "unit", 0, VALUE, set_cgroup, AT(cgroup), TARGET_UNIT },
-	{ "no-inherit", 'i', FLAG(no_inherit, true) },
-	{ "inherit", 0, FLAG(no_inherit, false) },
-	{ "label", 0, VALUE, add_label, 0, 0 },
-
-	{ "event", 'e', VALUE, add_event, 0, 0 },
-	{ "group", 0, VALUE, add_event, 0, 0 },
-	{ "pfm-events", 0, VALUE, add_event, 0, 0 },
-	{ "filter", 0, VALUE, add_filter, 0, 0 },
-	{ "freq", 'F', VALUE, set_frequency, 0, 0 },
-	{ "strict-freq", 0, FLAG(strict_frequency, true) },
-	{ "count", 'c', VALUE, set_count, AT(period), 1 },
-	{ "", 'g', NO_VALUE, set_call_graph, 0, 0 },
-	{ "call-graph", 0, VALUE, set_call_graph, 0, 0 },
-	{ "user-callchains", 0, FLAG(user_callchains, true) },
-	{ "kernel-callchains", 0, FLAG(kernel_callchains, true) },
-	{ "all-user", 0, FLAG(all_user, true) },
-	{ "all-kernel", 0, FLAG(all_kernel, true) },
-	{ "stat", 's', FLAG(stat, true) },
-	{ "off-cpu", 0, FLAG(off_cpu, true) },
-	{ "running-time", 0, FLAG(running_time, true) },
-	{ "branch-any", 'b', NO_VALUE, set_branch_filter, 0, 0 },
-	{ "branch-filter", 'j', VALUE, set_branch_filter, 0, 0 },
-	{ "data", 'd', SAMPLE(PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC) },
-	{ "weight", 'W', SAMPLE(PERF_SAMPLE_WEIGHT) },
-	{ "raw-samples", 'R', SAMPLE(PERF_SAMPLE_RAW | PERF_SAMPLE_CPU) },
-	{ "phys-data", 0, SAMPLE(PERF_SAMPLE_PHYS_ADDR) },
-	{ "data-page-size", 0, SAMPLE(PERF_SAMPLE_DATA_PAGE_SIZE) },
-	{ "code-page-size", 0, SAMPLE(PERF_SAMPLE_CODE_PAGE_SIZE) },
-	{ "sample-cpu", 0, SAMPLE(PERF_SAMPLE_CPU) },
-	{ "all-cgroups", 0, SAMPLE(PERF_SAMPLE_CGROUP) },
-	{ "clockid", 'k', VALUE, check_clock, 0, 0 },
-
-	{ "mmap-pages", 'm', VALUE, set_ring_size, 0, 0 },
-	{ "compression-level", 'z', OPTIONAL_VALUE, set_compression, 0, 0 },
-	{ "no-compress", 0, NO_VALUE, set_no_compression, 0, 0 },
-	{ "runtimes", 0, FLAG(runtimes, true) },
-	{ "no-runtimes", 0, FLAG(runtimes, false) },
-	{ "save-binaries", 0, FLAG(save_binaries, true) },
-	{ "no-save-binaries", 0, FLAG(save_binaries, false) },
-	{ "no-buildid-cache", 'N', FLAG(save_binaries, false) },
-	{ "no-buildid", 'B', FLAG(save_binaries, false) },
-
-	{ "rotate-time", 0, VALUE, set_span, AT(rotate_time), MIN_ROTATE_TIME },
-	{ "rotate-size", 0, VALUE, set_size, AT(rotate_size), MIN_ROTATE_SIZE },
-	{ "switch-output", 0, OPTIONAL_VALUE, set_switch_output, 0, 0 },
-	{ "keep-size", 0, VALUE, set_limit, AT(keep_size), 0 },
-	{ "keep-age", 0, VALUE, set_limit, AT(keep_age), 0 },
-	{ "keep-files", 0, VALUE, set_count, AT(keep_files), 0 },
-	{ "keep-history", 0, VALUE, set_limit, AT(keep_history), 0 },
-	{ "no-history", 0, FLAG(history, false) },
-	{ "switch-max-files", 0, VALUE, set_count, AT(keep_files), 0 },
-	{ "duration", 0, VALUE, set_span, AT(duration), 0 },
-
-	{ "overwrite", 0, FLAG(overwrite, true) },
-	{ "overwrite-size", 0, VALUE, set_size, AT(overwrite_size), 4096 },
-	{ "trigger", 0, VALUE, add_trigger, 0, 0 },
-	{ "trigger-cooldown", 0, VALUE, set_span, AT(trigger_cooldown), 0 },
-	{ "trigger-after", 0, VALUE, set_span, AT(trigger_after), 0 },
-
-	/* perf's ways to ask for what every recording here does. */
-	{ "timestamp", 'T', ALWAYS },
-	{ "period", 'P', ALWAYS },
-	{ "sample-identifier", 0, ALWAYS },
-	{ "buildid-mmap", 0, ALWAYS },
-	{ "timestamp-filename", 0, ALWAYS },
-	{ "timestamp-boundary", 0, ALWAYS },
-	{ "no-bpf-event", 0, ALWAYS },
+const struct option_row local_options[] = {
+	{ "--name NAME", set_name, AT(name), 0, NULL },
+	{ "-o, --output DIR", set_text, AT(output), 0, NULL },
+	{ 0 },
 };
 
-/* The options of perf record that have no counterpart here, each between spaces. */
-static const char perf_only[] =
-	" -D -I -n -q -r -S -u -v --affinity --aio --aux-sample --buildid-all --clang-opt"
-	" --clang-path --control --debuginfod --delay --exclude-perf --intr-regs --kcore --max-size"
-	" --mmap-flush --namespaces --no-buffering --no-samples --num-thread-synthesize"
-	" --per-thread --proc-map-timeout --quiet --realtime --setup-filter --snapshot"
-	" --switch-events --switch-output-event --synth --tail-synthesize --threads --transaction"
-	" --uid --user-regs --verbose --vmlinux ";
+const struct option_row recording_options[] = {
+	{ .help = "\nWhat to sample:" },
+	{ "-e, --group SPEC", add_event, 0, 0,
+	  "events, such as '{cycles,cache-misses}:S'; repeatable (cycles)\n"
+	  "'perfrecd-ctl events' lists the names; --pfm-events is -e too" },
+	{ "--event SPEC", add_event, 0, 0, NULL },
+	{ "--pfm-events SPEC", add_event, 0, 0, NULL },
+	{ "--filter EXPR", add_filter, 0, 0, "a filter for the tracepoints of the -e before it" },
+	{ "-F, --freq HZ|max", set_frequency, 0, 0, "samples a second (99)" },
+	{ "--strict-freq", FLAG(strict_frequency, true), "refuse a lower rate" },
+	{ "-c, --count PERIOD", set_count, AT(period), 1, "one sample every PERIOD events" },
+	{ "-g", set_call_graph, 0, 0, "call chains by frame pointer" },
+	{ "--call-graph MODE", set_call_graph, 0, 0,
+	  "auto[,BYTES] for whole stacks; or fp[,FRAMES],\ndwarf[,BYTES] or lbr, as in perf" },
+	{ "--user-callchains", FLAG(user_callchains, true), NULL },
+	{ "--kernel-callchains", FLAG(kernel_callchains, true), NULL },
+	{ "--no-runtimes", FLAG(runtimes, false),
+	  "with auto, an interpreter's own functions and not its program's" },
+	{ "--runtimes", FLAG(runtimes, true), NULL },
+	{ "--off-cpu", FLAG(off_cpu, true), "add offcpu-time: how long threads wait, and where" },
+	{ "-s, --stat", FLAG(stat, true), "each thread's totals when it exits" },
+	{ "--running-time", FLAG(running_time, true), NULL },
+	{ .help = "  -d, -W                  data addresses; weights, such as load latency" },
+	{ "-d, --data", SAMPLE(PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC), NULL },
+	{ "-W, --weight", SAMPLE(PERF_SAMPLE_WEIGHT), NULL },
+	{ .help = "  -b, -j KINDS            taken branches: all, or some kinds such as "
+		  "any_call,u" },
+	{ "-b, --branch-any", set_branch_filter, AT(branch_filter), 0, NULL },
+	{ "-j, --branch-filter KINDS", set_branch_filter, AT(branch_filter), 0, NULL },
+	{ "--sample-cpu", SAMPLE(PERF_SAMPLE_CPU),
+	  "the CPU of each sample, for process targets too" },
+	{ "-R, --raw-samples", SAMPLE(PERF_SAMPLE_RAW | PERF_SAMPLE_CPU), NULL },
+	{ "--phys-data", SAMPLE(PERF_SAMPLE_PHYS_ADDR), NULL },
+	{ "--data-page-size", SAMPLE(PERF_SAMPLE_DATA_PAGE_SIZE), NULL },
+	{ "--code-page-size", SAMPLE(PERF_SAMPLE_CODE_PAGE_SIZE), NULL },
+	{ "--all-cgroups", SAMPLE(PERF_SAMPLE_CGROUP), NULL },
+	{ "--all-user", FLAG(all_user, true), "only user space" },
+	{ "--all-kernel", FLAG(all_kernel, true), "only the kernel" },
+	{ "-k, --clockid CLOCK", check_clock, 0, 0, NULL },
 
-int option_table__refuse(const char *dashes, const char *name, size_t length, struct error *err)
-{
-	char typed[NEAREST_MAX], spaced[NEAREST_MAX + 4];
-	struct nearest nearest = { .typed = typed };
+	{ .help = "\nWhere (the whole system, unless a target or a command is given):" },
+	{ "-a, --all-cpus", option__set_flag, offsetof(struct draft, all_cpus), true,
+	  "the whole system" },
+	{ "-p, --pid PID,...", add_tasks, 0, TARGET_PIDS,
+	  "these processes, with their threads and later children" },
+	{ "--tree", FLAG(tree, true), "with -p, the descendants that run already too" },
+	{ "-t, --tid TID,...", add_tasks, 0, TARGET_TIDS, "these threads" },
+	{ "-C, --cpu LIST", add_cpus, AT(cpus), 0, "these CPUs, such as 0-3,8" },
+	{ "-G, --cgroup PATH", set_cgroup, AT(cgroup), TARGET_CGROUP,
+	  "a cgroup and those below it" },
+	{ "--unit NAME", set_cgroup, AT(cgroup), TARGET_UNIT,
+	  "a systemd unit, across its restarts" },
+	{ "-i, --no-inherit", FLAG(no_inherit, true), "leave out threads and children born later" },
+	{ "--inherit", FLAG(no_inherit, false), NULL },
+	{ .help = "  -- CMD...               a command; with another target it only sets the "
+		  "length" },
 
-	snprintf(typed, sizeof(typed), "%.*s", (int)length, name);
-	snprintf(spaced, sizeof(spaced), " %s%s ", dashes, typed);
-	if (strstr(perf_only, spaced)) {
-		error__usage(err, "perf record's option '%s%s' is not supported", dashes, typed);
-		return error__cure(err,
-				   "Leave it out; 'perfrecd-ctl start --help' lists the rest.");
-	}
-	error__usage(err, "unknown option '%s%s'", dashes, typed);
-	for (size_t i = 0; length > 1 && i < ARRAY_SIZE(rows); i++)
-		nearest__offer(&nearest, rows[i].name);
-	return nearest.best[0] ? error__cure(err, "Did you mean '--%s'?", nearest.best) : -EINVAL;
-}
+	{ .help = "\nFiles (a limit of 0 is no limit):" },
+	{ "--rotate-time TIME", option__set_span, AT(rotate_time), MIN_ROTATE_TIME,
+	  "start a new file this often (1m)" },
+	{ "--rotate-size SIZE", set_size, AT(rotate_size), MIN_ROTATE_SIZE,
+	  "or at this size (64M)" },
+	{ "--keep-size SIZE", set_limit, AT(keep_size), 0,
+	  "delete the oldest files past this total (1G)" },
+	{ "--keep-age TIME", set_limit, AT(keep_age), 0, "or past this age" },
+	{ "--keep-files N", set_count, AT(keep_files), 0, "or past this count" },
+	{ "--switch-output[=SIZE|TIME|signal]", set_switch_output, 0, 0,
+	  "perf's spelling of rotation" },
+	{ "--switch-max-files N", set_count, AT(keep_files), 0, "perf's spelling of --keep-files" },
+	{ "--keep-history SIZE", set_limit, AT(keep_history), 0,
+	  "age the daemon's summaries to stay within this (1G)" },
+	{ "--no-history", FLAG(history, false), "make none" },
+	{ "--duration TIME", option__set_span, AT(duration), 0, "stop after this long" },
+	{ "-z[LEVEL]", set_compression, 0, 0, "zstd's level (-1)" },
+	{ "--compression-level[=LEVEL]", set_compression, 0, 0, NULL },
+	{ "--no-compress", set_no_compression, 0, 0, "no compression" },
+	{ "-N, --no-save-binaries", FLAG(save_binaries, false),
+	  "do not keep copies of the sampled binaries" },
+	{ "--no-buildid-cache", FLAG(save_binaries, false), NULL },
+	{ "-B, --no-buildid", FLAG(save_binaries, false), NULL },
+	{ "--save-binaries", FLAG(save_binaries, true), NULL },
+	{ "-m, --mmap-pages PAGES|SIZE", set_ring_size, AT(ring_size), 0,
+	  "ring memory for each CPU; with --overwrite, the past for each" },
+	{ "--label KEY=VALUE", add_label, AT(labels), 0,
+	  "a label for all its samples, such as version=7; repeatable" },
 
-const struct option_row *option_table__find(const char *name, size_t length)
-{
-	for (size_t i = 0; length && i < ARRAY_SIZE(rows); i++)
-		if (!strncmp(rows[i].name, name, length) && !rows[i].name[length])
-			return &rows[i];
-	return NULL;
-}
+	{ .help = "\nFlight recorder:" },
+	{ "--overwrite", FLAG(overwrite, true), "keep the recent past in memory until 'snapshot'" },
+	{ "--overwrite-size SIZE", set_size, AT(overwrite_size), 4096, "how much of it (16M)" },
+	{ "--trigger cpu|memory|io[:some|full]:PERCENT", add_trigger, 0, 0,
+	  "take a snapshot at this pressure; repeatable" },
+	{ "--trigger-cooldown TIME", option__set_span, AT(trigger_cooldown), 0,
+	  "the least time between two of those (5m)" },
+	{ "--trigger-after TIME", option__set_span, AT(trigger_after), 0,
+	  "add what follows the trigger" },
 
-const struct option_row *option_table__find_letter(char letter)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
-		if (rows[i].letter == letter)
-			return &rows[i];
-	return NULL;
-}
+	{ .help = "\nChecks:" },
+	{ "--strict", FLAG(strict, true), "refuse to start if anything needs a fallback" },
+	{ "--dry-run", FLAG(dry_run, true), "print the events that would be opened" },
+	{ .help = "" },
 
-bool option_row__takes(const struct option_row *row, const char *word)
-{
-	struct error ignored;
-	uint64_t bytes, ns;
-
-	if (row->set == set_switch_output)
-		return !values__switch_output(word, &bytes, &ns, &ignored);
-	return *word && !word[strspn(word, "0123456789")];
-}
-
-bool option_row__is_local(const struct option_row *row)
-{
-	return row->set == set_name || row->letter == 'o';
-}
+	/* perf's ways to ask for what every recording here does. */
+	{ .synopsis = "-T, --timestamp" },
+	{ .synopsis = "-P, --period" },
+	{ .synopsis = "--sample-identifier" },
+	{ .synopsis = "--buildid-mmap" },
+	{ .synopsis = "--timestamp-filename" },
+	{ .synopsis = "--timestamp-boundary" },
+	{ .synopsis = "--no-bpf-event" },
+	{ 0 },
+};

@@ -1,116 +1,85 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* getopt() is of no use here: its state is global, and it cannot say which words it took. */
 #include "record/spec/options.h"
-#include "store/session_dir.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "record/spec/events.h"
 #include "record/spec/option_table.h"
 #include "record/spec/values.h"
 #include "record/spec/words.h"
+#include "store/session_dir.h"
 
 #define MAX_WORDS 65536
 #define UNSET UINT64_MAX
 
-/* Applies one option. Returns 1 if it took the next word as its value, 0, or an error. */
-static int apply(struct parser *p, const struct option_row *row, const char *spelling,
-		 const char *value, const char *next)
+/* The options of perf record that have no counterpart here, each between spaces. */
+static const char perf_only[] =
+	" -D -I -n -q -r -S -u -v --affinity --aio --aux-sample --buildid-all --clang-opt"
+	" --clang-path --control --debuginfod --delay --exclude-perf --intr-regs --kcore --max-size"
+	" --mmap-flush --namespaces --no-buffering --no-samples --num-thread-synthesize"
+	" --per-thread --proc-map-timeout --quiet --realtime --setup-filter --snapshot"
+	" --switch-events --switch-output-event --synth --tail-synthesize --threads --transaction"
+	" --uid --user-regs --verbose --vmlinux ";
+
+/* Tells an unknown option that is perf's own from a slip. */
+static int explain_unknown(const struct option_parser *p)
 {
-	bool takes_next = !value && next &&
-			  (row->value == VALUE ||
-			   (row->value == OPTIONAL_VALUE && option_row__takes(row, next)));
+	char spaced[sizeof(p->spelling) + 2];
 
-	if (takes_next)
-		value = next;
-	if (!value && row->value == VALUE)
-		return error__usage(p->err, "option '%s' needs a value", spelling);
-	if (value && row->value == NO_VALUE)
-		return error__usage(p->err, "option '%s' takes no value", spelling);
-	p->row = row;
-	if (row->set && row->set(p, value))
-		return error__prefix(p->err, "%s", spelling);
-	return takes_next;
-}
-
-static int read_long(struct parser *p, const char *word, const char *next, size_t *kept)
-{
-	size_t length = strcspn(word + 2, "=");
-	const struct option_row *row = option_table__find(word + 2, length);
-	char spelling[32];
-
-	*kept = 0;
-	if (!row)
-		return option_table__refuse("--", word + 2, length, p->err);
-	snprintf(spelling, sizeof(spelling), "--%s", row->name);
-	return apply(p, row, spelling, word[2 + length] ? word + 3 + length : NULL, next);
-}
-
-/* Reads a run such as "-agF99". Sets how much of the word comes before its last option. */
-static int read_letters(struct parser *p, const char *word, const char *next, size_t *kept)
-{
-	if (strlen(word) > 3 && option_table__find(word + 1, strcspn(word + 1, "=")))
-		return error__usage(p->err, "'%s' needs two dashes", word);
-	for (const char *s = word + 1;; s++) {
-		const struct option_row *row = option_table__find_letter(*s);
-		char spelling[] = { '-', *s, '\0' };
-		int ret;
-
-		*kept = s - word;
-		if (!row)
-			return option_table__refuse("-", s, 1, p->err);
-		if (row->value != NO_VALUE || !s[1])
-			return apply(p, row, spelling, s[1] ? s + 1 : NULL, next);
-		ret = apply(p, row, spelling, NULL, NULL);
-		if (ret)
-			return ret;
-	}
+	snprintf(spaced, sizeof(spaced), " %s ", p->spelling);
+	if (!strstr(perf_only, spaced))
+		return -p->err->code;
+	error__usage(p->err, "perf record's option '%s' is not supported", p->spelling);
+	return error__cure(p->err, "Leave it out; 'perfrecd-ctl start --help' lists the rest.");
 }
 
 /* Returns how many words the option took, or an error. */
-static int read_option(struct parser *p, const char *word, const char *next)
+static int read_option(struct option_parser *p, const char *word, const char *next)
 {
-	struct options *o = p->options;
-	size_t kept;
-	int took_next = (word[1] == '-' ? read_long : read_letters)(p, word, next, &kept);
+	struct options *o = p->target;
+	size_t kept = strlen(word);
 	bool local;
+	int taken;
 
-	if (took_next < 0)
-		return took_next;
-	local = option_row__is_local(p->row);
-	if (!local)
-		kept = strlen(word);
+	if (kept > 3 && option__find(p, word + 1))
+		return error__usage(p->err, "'%s' needs two dashes", word);
+	taken = option__read(p, word, next);
+	if (taken < 0)
+		return p->row ? taken : explain_unknown(p);
+	local = p->field == &o->name || p->field == &o->output;
+	/* Of "-go DIR", the session keeps "-g". */
+	if (local)
+		kept = word[1] == '-' ? 0 : strcspn(word, "o");
 	if ((kept > 1 && words__add(&o->words, &o->nr_words, word, kept)) ||
-	    (next && took_next && !local &&
+	    (next && taken > 1 && !local &&
 	     words__add(&o->words, &o->nr_words, next, strlen(next))))
 		return error__oom(p->err);
-	return 1 + took_next;
+	return taken;
 }
 
-static int check_conflicts(const struct parser *p)
+static int check_conflicts(const struct draft *d, struct error *err)
 {
-	const struct options *o = p->options;
+	const struct options *o = &d->options;
 	const struct {
 		bool found;
 		const char *cause;
 	} conflicts[] = {
 		{ o->frequency && o->period, "-F and -c both set the rate: give one of them" },
-		{ p->all_cpus && o->nr_tasks, "-a cannot be combined with --pid or --tid" },
+		{ d->all_cpus && o->nr_tasks, "-a cannot be combined with --pid or --tid" },
 		{ o->tree && o->target != TARGET_PIDS,
 		  "--tree needs --pid, whose running descendants it adds" },
-		{ p->compress && p->no_compress, "-z cannot be combined with --no-compress" },
+		{ d->compress && d->no_compress, "-z cannot be combined with --no-compress" },
 		{ o->all_user && o->all_kernel, "--all-user cannot be combined with --all-kernel" },
 		{ o->user_callchains && o->kernel_callchains,
 		  "--user-callchains cannot be combined with --kernel-callchains" },
 		{ o->branch_filter && o->call_graph == CALL_GRAPH_LBR,
 		  "-b and -j cannot be combined with --call-graph lbr, which uses the same "
 		  "registers" },
-		{ (p->switch_size && o->rotate_size != UNSET) ||
-			  (p->switch_time && o->rotate_time != UNSET),
+		{ (d->switch_size && o->rotate_size != UNSET) ||
+			  (d->switch_time && o->rotate_time != UNSET),
 		  "--switch-output and a --rotate option set the same limit: give one of them" },
-		{ (p->switch_size && p->switch_size < MIN_ROTATE_SIZE) ||
-			  (p->switch_time && p->switch_time < MIN_ROTATE_TIME),
+		{ (d->switch_size && d->switch_size < MIN_ROTATE_SIZE) ||
+			  (d->switch_time && d->switch_time < MIN_ROTATE_TIME),
 		  "--switch-output needs at least 1K or 10ms" },
 		{ o->nr_triggers && !o->overwrite, "--trigger needs --overwrite" },
 		{ o->overwrite_size != UNSET && !o->overwrite,
@@ -123,7 +92,7 @@ static int check_conflicts(const struct parser *p)
 
 	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++)
 		if (conflicts[i].found)
-			return error__usage(p->err, "%s", conflicts[i].cause);
+			return error__usage(err, "%s", conflicts[i].cause);
 	return 0;
 }
 
@@ -146,21 +115,21 @@ static void drop_repeated_tasks(struct options *o)
 	o->nr_tasks = count;
 }
 
-static int fill_defaults(struct parser *p)
+static int fill_defaults(struct draft *d, struct error *err)
 {
-	struct options *o = p->options;
+	struct options *o = &d->options;
 
-	if (o->command && !p->target_option && !p->all_cpus && !cpus__count(&o->cpus))
+	if (o->command && !*d->target_option && !d->all_cpus && !cpus__count(&o->cpus))
 		o->target = TARGET_COMMAND;
 	drop_repeated_tasks(o);
 	o->rate_given = o->frequency || o->period;
 	if (!o->rate_given)
 		o->frequency = DEFAULT_FREQUENCY;
 	if (o->rotate_time == UNSET)
-		o->rotate_time = p->switch_output ? p->switch_time : 60 * SEC;
+		o->rotate_time = d->switch_output ? d->switch_time : 60 * SEC;
 	/* Retention counts sealed files, so the size limit holds even under --switch-output. */
 	if (o->rotate_size == UNSET)
-		o->rotate_size = p->switch_size ? p->switch_size : 64 << 20;
+		o->rotate_size = d->switch_size ? d->switch_size : 64 << 20;
 	/* perf's past is its rings, so that is what its users size with -m. */
 	if (o->overwrite && o->overwrite_size == UNSET && o->ring_size)
 		o->overwrite_size =
@@ -170,44 +139,41 @@ static int fill_defaults(struct parser *p)
 		o->overwrite_size = 16 << 20;
 	if (o->trigger_cooldown == UNSET)
 		o->trigger_cooldown = 300 * SEC;
-	return o->nr_events ?
-		       0 :
-		       option_table__find_letter('e')->set(p, o->off_cpu ? "cpu-clock" : "cycles");
+	if (o->nr_events)
+		return 0;
+	return option_table__add_event(o, o->off_cpu ? "cpu-clock" : "cycles", err);
 }
 
-static int read_words(struct parser *p, int argc, char *const *argv)
+static int read_words(struct draft *draft, int argc, char *const *argv, struct error *err)
 {
+	static const struct option_row *const tables[] = { local_options, recording_options, NULL };
+	struct option_parser parser = { tables, draft, err, .whole_names = true, .blames = true };
 	size_t nr_command = 0;
 	int i = 0;
 
-	while (i < argc && argv[i][0] == '-' && argv[i][1]) {
-		int taken;
-
-		if (!strcmp(argv[i], "--")) {
-			if (++i == argc)
-				return error__usage(p->err, "no command follows '--'");
-			break;
-		}
-		taken = read_option(p, argv[i], i + 1 < argc ? argv[i + 1] : NULL);
+	for (int taken; i < argc && option__is_option(argv[i]); i += taken) {
+		taken = read_option(&parser, argv[i], i + 1 < argc ? argv[i + 1] : NULL);
 		if (taken < 0)
 			return taken;
-		i += taken;
 	}
+	if (i < argc && !strcmp(argv[i], "--") && ++i == argc)
+		return error__usage(err, "no command follows '--'");
 	for (; i < argc; i++)
-		if (words__add(&p->options->command, &nr_command, argv[i], strlen(argv[i])))
-			return error__oom(p->err);
+		if (words__add(&draft->options.command, &nr_command, argv[i], strlen(argv[i])))
+			return error__oom(err);
 	return 0;
 }
 
 static int parse(struct options **options, int argc, char *const *argv, bool stored,
 		 struct error *err)
 {
-	CLEANUP(options__free) struct options *o = malloc(sizeof(*o));
-	struct parser parser = { .options = o, .err = err, .stored = stored };
+	struct draft *draft = calloc(1, sizeof(*draft));
+	CLEANUP(options__free) struct options *o = (struct options *)draft;
 	int ret;
 
 	if (!o)
 		return error__oom(err);
+	draft->stored = stored;
 	*o = (struct options){
 		.words = calloc(1, sizeof(*o->words)),
 		.compression_level = DEFAULT_COMPRESSION_LEVEL,
@@ -225,7 +191,8 @@ static int parse(struct options **options, int argc, char *const *argv, bool sto
 		return error__oom(err);
 	if (argc > MAX_WORDS)
 		return error__usage(err, "more than %d words are given", MAX_WORDS);
-	ret = read_words(&parser, argc, argv) ?: check_conflicts(&parser) ?: fill_defaults(&parser);
+	ret = read_words(draft, argc, argv, err);
+	ret = ret ?: check_conflicts(draft, err) ?: fill_defaults(draft, err);
 	if (!ret)
 		*options = TAKE_PTR(o);
 	return ret;

@@ -8,6 +8,7 @@
 #include "base/cpus.h"
 #include "base/error.h"
 #include "base/labels.h"
+#include "base/option.h"
 #include "record/spec/session_name.h"
 
 #define DEFAULT_COMPRESSION_LEVEL (-1)
@@ -110,8 +111,8 @@ struct options {
 	uint64_t trigger_after;
 };
 
-/* The lines that --help shows for these options. */
-extern const char options__help[];
+/* For --help. --name and -o are not among them. */
+extern const struct option_row recording_options[];
 
 /* argv holds options only, with no program name before them. It is copied, never changed. */
 int options__parse(struct options **options, int argc, char *const *argv, struct error *err);

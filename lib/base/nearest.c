@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "record/spec/nearest.h"
+#include "base/nearest.h"
 
 #include <ctype.h>
 #include <string.h>
