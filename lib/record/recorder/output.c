@@ -292,26 +292,17 @@ int output__follow_clock(struct output *output)
 	return step && output->sink->follow_step ? output->sink->follow_step(output, step) : 0;
 }
 
-static int pack_and_hand_over(struct output *output, size_t least)
+int output__take_batch(struct output *output, bool flush)
 {
-	int ret = pack(output, false);
+	int ret;
 
-	if (!ret && output->packed.size >= least)
+	if (flush && !output->stream->dropping)
+		stream__book_losses(output->stream);
+	ret = pack(output, false);
+	if (!ret && (flush || output->packed.size >= HANDOVER_SIZE))
 		ret = hand_over(output);
 	output->full = !ret && output->cut_size && output->size >= output->cut_size;
 	return ret;
-}
-
-int output__take_batch(struct output *output)
-{
-	return pack_and_hand_over(output, HANDOVER_SIZE);
-}
-
-int output__flush(struct output *output)
-{
-	if (!output->stream->dropping)
-		stream__book_losses(output->stream);
-	return pack_and_hand_over(output, 0);
 }
 
 void output__give_up(struct output *output)

@@ -70,10 +70,11 @@ struct output {
 int output__start(struct output *output, struct error *err);
 void output__release(struct output *output);
 
-/* Compresses the stream's records. It is due when they reach batch_size. */
-int output__take_batch(struct output *output);
-/* Sends all that has been recorded, and all that has been lost, on its way to the file. */
-int output__flush(struct output *output);
+/*
+ * Compresses the stream's records, which is due when they reach batch_size. With flush, all that
+ * has been recorded, and all that has been lost, goes on its way to the file.
+ */
+int output__take_batch(struct output *output, bool flush);
 
 /* The open file lacks samples, losses and totals. */
 bool output__is_empty(const struct output *output);

@@ -113,7 +113,7 @@ static int write_record(struct pipeline *pipeline, const struct ring_record *rec
 		return ret ?: -ENOMEM;
 	return stream->out.size < pipeline->output->batch_size ?
 		       0 :
-		       output__take_batch(pipeline->output);
+		       output__take_batch(pipeline->output, false);
 }
 
 static bool is_staged(const struct ring_record *record)
@@ -413,6 +413,6 @@ int pipeline__flush(struct pipeline *pipeline)
 	int ret;
 
 	flush_stages(pipeline);
-	ret = output__flush(pipeline->output);
+	ret = output__take_batch(pipeline->output, true);
 	return ret || !pipeline->output->full ? ret : cut(pipeline);
 }
