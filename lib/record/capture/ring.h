@@ -37,7 +37,8 @@ struct ring {
 	struct perf_mmap *map;
 	struct perf_cpu_map *cpu_map;
 	struct perf_thread_map *thread_map;
-	UT_hash_handle hh; /* by the event and CPU of its lane */
+	UT_hash_handle hh;
+	int key; /* of its event and CPU, in the capture's table */
 };
 
 /*

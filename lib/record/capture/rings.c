@@ -14,7 +14,6 @@
 /* Stack copies in one ring: it is never given less room than the first, and wants the second. */
 #define FEWEST_COPIES 3
 #define ENOUGH_COPIES 7
-#define LANE_KEY_SIZE (offsetof(struct lane, cpu) + sizeof(uint32_t))
 
 bool capture__samples_on(const struct capture *capture, const struct stream_event *event, int cpu)
 {
@@ -92,12 +91,17 @@ static size_t ring_size(const struct capture *capture, const struct stream_event
 	return size;
 }
 
+static int ring_key(const struct capture *capture, const struct stream_event *event, int cpu)
+{
+	return (event ? (int)(event - capture->stream->events) + 1 : 0) * MAX_CPUS + cpu;
+}
+
 struct ring *rings__find(const struct capture *capture, const struct stream_event *event, int cpu)
 {
-	struct lane key = { (struct stream_event *)event, .cpu = cpu };
+	int key = ring_key(capture, event, cpu);
 	struct ring *ring;
 
-	HASH_FIND(hh, capture->rings, &key, LANE_KEY_SIZE, ring);
+	HASH_FIND_INT(capture->rings, &key, ring);
 	return ring;
 }
 
@@ -128,7 +132,8 @@ static int add_ring(struct capture *capture, struct stream_event *event, int cpu
 				  SIZE_TEXT(size), cpu);
 	if (ret)
 		return event__explain(err, -ret, "dummy", &plan->sideband, 0, cpu);
-	HASH_ADD(hh, capture->rings, lane, LANE_KEY_SIZE, ring);
+	ring->key = ring_key(capture, event, cpu);
+	HASH_ADD_INT(capture->rings, key, ring);
 	if (!event || !event->planned->frequency)
 		return 0;
 	ring->pacing = calloc(1, sizeof(*ring->pacing));
