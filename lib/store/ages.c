@@ -35,7 +35,7 @@ void ages__load(struct ages *ages, int dir_fd, const char *path)
 		return;
 	/* With no notes, the last change of the directory stands for a look in another boot. */
 	fstat(dir, &st);
-	*ages = (struct ages){ .now = (int64_t)(st.st_ctim.tv_sec * SEC + st.st_ctim.tv_nsec) };
+	*ages = (struct ages){ .now = (int64_t)clock__nanoseconds(st.st_ctim) };
 }
 
 void ages__save(const struct ages *ages, int dir_fd)
@@ -116,7 +116,7 @@ static void add_step(struct ages *ages, struct ages_step step)
 	ages->steps[ages->nr_steps++] = step;
 }
 
-/* A file that is new since the last look may be from either side. In doubt it is younger. */
+/* A file that is new since the last look may be from either side. If unsure, it is younger. */
 static bool is_from_before(const struct ages *ages, const struct stored_file *file, int64_t now,
 			   int64_t step)
 {

@@ -21,10 +21,11 @@ static int run_and_report(const struct child *child)
 	int ret = child->ops.run(child->context, &result, &err);
 	json_t *failure = ret && err.code ? json__from_error(&err) : NULL;
 
-	if (!result && !failure)
-		return ret;
-	return channel__send(CHILD_CHANNEL, json_pack("{so? so*}", "result", result, "error", failure)) ?:
-		       ret;
+	if ((result || failure) &&
+	    channel__send(CHILD_CHANNEL,
+			  json_pack("{so? so*}", "result", result, "error", failure)))
+		return -EIO;
+	return ret;
 }
 
 static int enter_child(const struct child *child, enum role role, int channel, int extra_fd,

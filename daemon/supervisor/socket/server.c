@@ -250,8 +250,7 @@ static int on_connection(sd_event_source *source, int listen_fd, uint32_t events
 	if (fd >= 0) {
 		greet(server, fd);
 	} else if (errno != EAGAIN && errno != ECONNABORTED) {
-		/* Out of descriptors or memory, the socket would stay readable and spin the loop.
-		 */
+		/* Out of descriptors or memory, the socket stays readable and would spin us. */
 		sd_event_source_set_enabled(source, SD_EVENT_OFF);
 		timer__set(&server->pause, ACCEPT_PAUSE, accept_again, server);
 	}

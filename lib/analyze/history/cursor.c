@@ -28,25 +28,22 @@ static int make_path(char path[PATH_MAX], const char *folder, const char *name)
 	return length;
 }
 
-static bool read_cursor(struct history_cursor *cursor, const char *folder, const char *name)
+bool history_cursor__load(struct history_cursor *cursor, const char *folder, const char *name)
 {
 	autobuf struct buf data = { 0 };
 	struct cursor_file file;
 	char path[PATH_MAX];
 
+	*cursor = (struct history_cursor){ 0 };
 	make_path(path, folder, name);
 	if (io__read_plain_file(path, sizeof(file), &data) || data.size != sizeof(file))
 		return false;
 	memcpy(&file, data.data, sizeof(file));
+	if (file.checksum != packing__checksum(&file.cursor, sizeof(*cursor)) ||
+	    file.cursor.sent < 0 || file.cursor.sent == INT64_MAX)
+		return false;
 	*cursor = file.cursor;
-	return file.checksum == packing__checksum(cursor, sizeof(*cursor)) && cursor->sent >= 0 &&
-	       cursor->sent < INT64_MAX;
-}
-
-void history_cursor__load(struct history_cursor *cursor, const char *folder, const char *name)
-{
-	if (!read_cursor(cursor, folder, name))
-		*cursor = (struct history_cursor){ 0 };
+	return true;
 }
 
 int history_cursor__save(const struct history_cursor *cursor, const char *folder, const char *name)
@@ -85,7 +82,7 @@ int history_cursors__load(const char *folder, struct history_cursor **cursors, s
 	for (struct dirent *entry; dir && (entry = readdir(dir));) {
 		struct history_cursor cursor, *slot;
 
-		if (*entry->d_name == '.' || !read_cursor(&cursor, folder, entry->d_name))
+		if (*entry->d_name == '.' || !history_cursor__load(&cursor, folder, entry->d_name))
 			continue;
 		slot = ARRAY_APPEND(*cursors, *count);
 		if (!slot)

@@ -26,8 +26,8 @@ struct history_cursor {
 	int64_t floor; /* parts that end by then were sent from another database, or copy of it */
 };
 
-/* In STATE/.upload/history/SESSION/NAME, for the folder STATE/SESSION. A missing one is zero. */
-void history_cursor__load(struct history_cursor *cursor, const char *folder, const char *name);
+/* In STATE/.upload/history/SESSION/NAME, for the folder STATE/SESSION. If none, false and zero. */
+bool history_cursor__load(struct history_cursor *cursor, const char *folder, const char *name);
 /* These two give 0 or a negative errno. */
 int history_cursor__save(const struct history_cursor *cursor, const char *folder, const char *name);
 int history_cursor__delete(const char *folder, const char *name);

@@ -11,6 +11,7 @@
 #define BUSY_MS 30000
 #define TEXT_OF(number) #number
 #define NUMBER_TEXT(number) TEXT_OF(number)
+#define SET_PAGE_SIZE "PRAGMA page_size = " NUMBER_TEXT(PAGE_BYTES) ";"
 
 #define DICTIONARY_TABLE(name)                                                  \
 	"CREATE TABLE " name                                                    \
@@ -88,16 +89,23 @@ static int fail(const struct database *database, struct error *err)
 	}
 }
 
-static int execute(struct database *database, const char *sql, struct error *err)
+int database__execute(struct database *database, const char *sql, struct error *err)
 {
 	return sqlite3_exec(database->sqlite, sql, NULL, NULL, NULL) ? fail(database, err) : 0;
+}
+
+static void disconnect(struct database *database)
+{
+	while (database->nr_prepared)
+		sqlite3_finalize(database->prepared[--database->nr_prepared].query);
+	sqlite3_close(TAKE_PTR(database->sqlite));
 }
 
 static int connect_to(struct database *database, const char *options, int flags, struct error *err)
 {
 	autobuf struct buf uri = { 0 };
 
-	sqlite3_close(TAKE_PTR(database->sqlite));
+	disconnect(database);
 	buf__printf(&uri, "file:");
 	for (const char *at = database->path; *at; at++)
 		buf__printf(&uri, "%%%02x", (unsigned char)*at);
@@ -156,18 +164,17 @@ static int check_version(struct database *database, struct error *err)
 static int open_to_read(struct database *database, struct error *err)
 {
 	bool has_log = has_file(database, "-wal"), has_index = has_file(database, "-shm");
+	/* A copy without the index has no writer, and SQLite can keep one in memory instead. */
+	const char *how_to_read_log = has_index ? "readonly_shm=1" : "vfs=unix-none";
 	int ret;
 
 	/* In the sandbox R_OK would open and close it, which drops the locks of other threads. */
 	if (access(database->path, F_OK))
 		return error__errno(err, errno, "cannot open %s", database->path);
-	if (!has_log || has_index)
-		return connect_to(database, has_log ? "readonly_shm=1" : "immutable=1", SQLITE_OPEN_READONLY, err) ?:
-			       check_version(database, err);
-
-	/* A copy without the index has no writer, and SQLite can keep one in memory instead. */
-	ret = connect_to(database, "vfs=unix-none", SQLITE_OPEN_READONLY, err);
-	ret = ret ?: execute(database, "PRAGMA locking_mode = EXCLUSIVE", err);
+	ret = connect_to(database, has_log ? how_to_read_log : "immutable=1", SQLITE_OPEN_READONLY,
+			 err);
+	if (!ret && has_log && !has_index)
+		ret = database__execute(database, "PRAGMA locking_mode = EXCLUSIVE", err);
 	return ret ?: check_version(database, err);
 }
 
@@ -180,7 +187,7 @@ static int pad_log(struct database *database, struct error *err)
 	sqlite3_file *log = NULL;
 	sqlite3_int64 size;
 
-	if (execute(database, "SELECT count(*) FROM sqlite_master", err))
+	if (database__execute(database, "SELECT count(*) FROM sqlite_master", err))
 		return -err->code;
 	sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
 	if (log && log->pMethods && !log->pMethods->xFileSize(log, &size) && size < LOG_PADDING)
@@ -190,21 +197,17 @@ static int pad_log(struct database *database, struct error *err)
 
 static int create(struct database *database, struct error *err)
 {
-	int ret;
+	/* The switch to WAL would need a journal file, which the sandbox cannot delete. */
+	static const char layout[] =
+		SET_PAGE_SIZE "PRAGMA journal_mode = MEMORY; PRAGMA auto_vacuum = INCREMENTAL";
+	int ret = 0;
 
 	sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_RESERVE_BYTES,
 			     &(int){ CHECK_BYTES });
-	/* The switch to WAL would need a journal file, which the sandbox cannot delete. */
-	ret = database->pages.plain && has_file(database, "-shm") ?
-		      0 :
-		      execute(database,
-			      "PRAGMA page_size = " NUMBER_TEXT(
-				      PAGE_BYTES) "; PRAGMA journal_mode = MEMORY;"
-						  "PRAGMA auto_vacuum = INCREMENTAL",
-			      err);
-
-	ret = ret ?: execute(database, "PRAGMA journal_mode = WAL", err);
-	return ret ?: pad_log(database, err) ?: execute(database, schema, err);
+	if (!database->pages.plain || !has_file(database, "-shm"))
+		ret = database__execute(database, layout, err);
+	ret = ret ?: database__execute(database, "PRAGMA journal_mode = WAL", err);
+	return ret ?: pad_log(database, err) ?: database__execute(database, schema, err);
 }
 
 static int open_to_write(struct database *database, const char *options, struct error *err)
@@ -216,11 +219,11 @@ static int open_to_write(struct database *database, const char *options, struct 
 		ret = create(database, err);
 	else if (!ret)
 		ret = pad_log(database, err);
-	ret = ret   ?:
-		      execute(database,
-			      "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 0;"
-			      "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST",
-			      err);
+	if (!ret)
+		ret = database__execute(database,
+					"PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 0;"
+					"PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST",
+					err);
 	if (!ret)
 		sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 	return ret;
@@ -253,8 +256,6 @@ static int open_to_salvage(struct database *database, struct error *err)
 	ret = open_to_read(database, err) ?: database__run(database, every_column, NO_NUMBERS, err);
 	if (ret != -EBADMSG && ret != -ENOENT)
 		return ret;
-	while (database->nr_prepared)
-		sqlite3_finalize(database->prepared[--database->nr_prepared].query);
 	return make_blank(&database->pages, err) ?: open_to_read(database, err);
 }
 
@@ -277,9 +278,7 @@ int database__open(struct database *database, const char *path, enum database_us
 
 void database__close(struct database *database)
 {
-	for (size_t i = 0; i < database->nr_prepared; i++)
-		sqlite3_finalize(database->prepared[i].query);
-	sqlite3_close(database->sqlite);
+	disconnect(database);
 	sqlite3_free(database->pages.blank);
 	free(database->prepared);
 	free(database->path);
@@ -288,16 +287,11 @@ void database__close(struct database *database)
 
 int database__begin(struct database *database, struct error *err)
 {
-	return execute(database,
-		       sqlite3_db_readonly(database->sqlite, "main") ?
-			       "BEGIN; SELECT count(*) FROM sqlite_master" :
-			       "BEGIN IMMEDIATE",
-		       err);
-}
-
-int database__commit(struct database *database, struct error *err)
-{
-	return execute(database, "COMMIT", err);
+	return database__execute(database,
+				 sqlite3_db_readonly(database->sqlite, "main") ?
+					 "BEGIN; SELECT count(*) FROM sqlite_master" :
+					 "BEGIN IMMEDIATE",
+				 err);
 }
 
 sqlite3_stmt *database__query(struct database *database, const char *sql, const int64_t *numbers,

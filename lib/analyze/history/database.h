@@ -41,7 +41,8 @@ void database__close(struct database *database);
 
 /* A writer's is exclusive. A reader's sees the database as it is now, and holds up no writer. */
 int database__begin(struct database *database, struct error *err);
-int database__commit(struct database *database, struct error *err);
+/* Runs statements that need no numbers, and prepares them for this once. */
+int database__execute(struct database *database, const char *sql, struct error *err);
 
 /* Ends a query. */
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_reset)

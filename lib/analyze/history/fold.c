@@ -397,13 +397,10 @@ static int find_widest(const struct ranked_block *ranks, size_t count, struct fa
 	for (const struct ranked_block *rank = ranks; !ret && rank < ranks + count; rank++) {
 		const char *set = key__field(rank->text, rank->size, FIELD_LABELS);
 
-		ret = interner__add(&keys, rank->text, rank->size, NULL) ? 0 : -ENOMEM;
-		ret = ret   ?:
-			      count_value(&facets, "C",
-					  key__field(rank->text, rank->size, FIELD_COMM));
-		ret = ret   ?:
-			      count_value(&facets, "G",
-					  key__field(rank->text, rank->size, FIELD_CGROUP));
+		if (!interner__add(&keys, rank->text, rank->size, NULL) ||
+		    count_value(&facets, "C", key__field(rank->text, rank->size, FIELD_COMM)) ||
+		    count_value(&facets, "G", key__field(rank->text, rank->size, FIELD_CGROUP)))
+			ret = -ENOMEM;
 		while (!ret && labels__next(&set, &label))
 			ret = count_value(&facets, label.key, label.value);
 	}

@@ -21,10 +21,11 @@ static int number_part(struct history *history, struct history_part *part, struc
 /* No root has a lower serial than an open one. */
 static int list_open(struct history *history, struct history_parts *parts, struct error *err)
 {
+	static const char sql[] = "SELECT count(*) FROM parts WHERE grain = 0 AND first = 0";
 	int64_t count;
+	int ret = database__number(&history->database, sql, NO_NUMBERS, &count, err);
 
-	return database__number(&history->database, "SELECT count(*) FROM parts WHERE grain = 0 AND first = 0", NO_NUMBERS, &count, err) ?:
-		       history__parts_from(history, RESOLUTION_MINUTE, 0, count, parts, err);
+	return ret ?: history__parts_from(history, RESOLUTION_MINUTE, 0, count, parts, err);
 }
 
 int history__add(struct history *history, uint64_t start, struct summary *summary,
@@ -51,8 +52,8 @@ int history__store_sum(struct history *history, const struct history_part *parts
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = add_part(history, &parts[i], &summary, err);
 	ret = ret ?: summary__fold_keys(&summary, &history->dictionary, err);
-	ret = ret   ?:
-		      summary__fold(&summary, &history->dictionary, &none,
+	if (!ret)
+		ret = summary__fold(&summary, &history->dictionary, &none,
 				    history_part__stacks(sum), err);
 	return ret ?: history__store(history, sum, &summary, err);
 }

@@ -60,8 +60,7 @@ int history__commit(struct history *history, struct error *err)
 {
 	if (history->dictionary.cached_bytes > MAX_CACHED_BYTES)
 		dictionary__forget(&history->dictionary);
-	return database__commit(&history->database, err) ?:
-							   database__begin(&history->database, err);
+	return database__execute(&history->database, "COMMIT; BEGIN IMMEDIATE", err);
 }
 
 void history_parts__release(struct history_parts *parts)
@@ -253,18 +252,19 @@ int history__store(struct history *history, struct history_part *part, struct su
 	part->bytes = PART_OVERHEAD;
 	for (int table = 0; !ret && table < NR_SUMMARY_TABLES; table++) {
 		ret = database__explain(database, summary__pack_table(summary, table, &blob), err);
-		ret = ret   ?:
-			      write_blob(history, "INSERT OR REPLACE INTO sums VALUES (?, ?)",
+		if (!ret)
+			ret = write_blob(history, "INSERT OR REPLACE INTO sums VALUES (?, ?)",
 					 NUMBERS(part->id * NR_SUMMARY_TABLES + table), &blob, err);
 		part->bytes += TAKE(blob.size, 0);
 	}
 	ret = ret ?: database__explain(database, summary__pack_head(summary, &blob), err);
 	part->bytes += blob.size;
-	return ret   ?:
-		       write_blob(history,
-				  "INSERT OR REPLACE INTO parts (" PART_COLUMNS ", head)"
-				  " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-				  PART_NUMBERS(part), &blob, err);
+	if (ret)
+		return ret;
+	return write_blob(history,
+			  "INSERT OR REPLACE INTO parts (" PART_COLUMNS ", head)"
+			  " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			  PART_NUMBERS(part), &blob, err);
 }
 
 int history__update(struct history *history, const struct history_part *part, struct error *err)
@@ -279,10 +279,11 @@ int history__update(struct history *history, const struct history_part *part, st
 
 int history__delete(struct history *history, const struct history_part *part, struct error *err)
 {
+	struct database *database = &history->database;
 	int64_t first = part->id * NR_SUMMARY_TABLES;
 
-	return database__run(&history->database, "DELETE FROM parts WHERE id = ?", NUMBERS(part->id), err) ?:
-		       database__run(&history->database,
-				     "DELETE FROM sums WHERE id BETWEEN ? AND ?",
-				     NUMBERS(first, first + NR_SUMMARY_TABLES - 1), err);
+	if (database__run(database, "DELETE FROM parts WHERE id = ?", NUMBERS(part->id), err))
+		return -err->code;
+	return database__run(database, "DELETE FROM sums WHERE id BETWEEN ? AND ?",
+			     NUMBERS(first, first + NR_SUMMARY_TABLES - 1), err);
 }

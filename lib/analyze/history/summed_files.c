@@ -103,8 +103,8 @@ static int join_runs(struct history *history, const struct file_name *before, ui
 		runs[head].last = runs[i].last;
 		runs[head].span = range__hull(runs[head].span, runs[i].span);
 		ret = history__note_files(history, &runs[head], err);
-		ret = ret   ?:
-			      database__run(&history->database,
+		if (!ret)
+			ret = database__run(&history->database,
 					    "DELETE FROM files WHERE start = ? AND sequence = ?",
 					    NUMBERS(runs[i].first.start, runs[i].first.sequence),
 					    err);

@@ -52,14 +52,12 @@ static int move_log(const struct summarizer_run *run, const char *name, const ch
 static void be_child(const struct summarizer_run *run, bool anew, pid_t parent)
 {
 	struct error *err = &run->outcome->err;
-	int ret = prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent ?
-			  error__set(err, ECHILD, "the summarizer's parent has gone") :
-			  sandbox__enter(&(struct broker){ .writable = run->database }, err);
 
-	ret = ret   ?:
-		      history__update_from_files(run->folder, run->dir, anew, run->options,
-						 &run->outcome->result, err);
-	if (!ret)
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+		error__set(err, ECHILD, "the summarizer's parent has gone");
+	else if (!sandbox__enter(&(struct broker){ .writable = run->database }, err) &&
+		 !history__update_from_files(run->folder, run->dir, anew, run->options,
+					     &run->outcome->result, err))
 		err->code = 0;
 	/* Not _exit(): the broker is reaped on the way out, so its time counts as ours. */
 	exit(EXIT_SUCCESS);

@@ -312,19 +312,18 @@ static int rebuild(struct update *update, struct error *err)
 	int ret;
 
 	fstatat(update->dir, HISTORY_DATABASE, &old, 0);
-	ret = check_room(update, old.st_size, err);
-	ret = ret   ?:
-		      history__open_as(update->folder, HISTORY_NEW_DATABASE, DATABASE_WRITE,
-				       &update->history, err);
-	ret = ret   ?:
-		      history__salvage(update->history, update->folder, RANGE_ALL, EVERY_PART,
-				       update->committed->outdated ? NULL : &holes, err);
+	if (check_room(update, old.st_size, err) ||
+	    history__open_as(update->folder, HISTORY_NEW_DATABASE, DATABASE_WRITE, &update->history,
+			     err))
+		return -err->code;
+	ret = history__salvage(update->history, update->folder, RANGE_ALL, EVERY_PART,
+			       update->committed->outdated ? NULL : &holes, err);
 	ret = ret ?: refill(update, &holes, err) ?: history__check(update->history, err);
 	ranges__release(&holes);
-	ret = ret ?: database__commit(&update->history->database, err);
-	return ret   ?:
-		       database__run(&update->history->database, "PRAGMA wal_checkpoint(TRUNCATE)",
-				     NO_NUMBERS, err);
+	if (ret)
+		return ret;
+	return database__execute(&update->history->database,
+				 "COMMIT; PRAGMA wal_checkpoint(TRUNCATE)", err);
 }
 
 int history__update_from_files(const char *folder, int dir, bool anew,
