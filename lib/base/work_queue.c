@@ -7,8 +7,8 @@
 #include "base/cleanup.h"
 
 /* With a copy of the work, which frees itself. */
-struct work_in_hand {
-	struct work_in_hand *next;
+struct running_work {
+	struct running_work *next;
 	struct work work;
 	char path[PATH_MAX];
 	uint64_t since;
@@ -22,16 +22,16 @@ static uint64_t lane_of(const struct work_queue *queue, struct work *work)
 	return work->lane;
 }
 
-static bool has_run_for(const struct work_in_hand *hand, uint64_t time)
+static bool has_run_for(const struct running_work *running, uint64_t time)
 {
-	return clock__now(CLOCK_MONOTONIC) - hand->since >= time;
+	return clock__now(CLOCK_MONOTONIC) - running->since >= time;
 }
 
 static bool is_held_up(const struct work_queue *queue, struct work *work, uint64_t patience)
 {
-	for (struct work_in_hand *hand = queue->in_hand; hand; hand = hand->next)
-		if (has_run_for(hand, patience) &&
-		    lane_of(queue, &hand->work) == lane_of(queue, work))
+	for (struct running_work *each = queue->running; each; each = each->next)
+		if (has_run_for(each, patience) &&
+		    lane_of(queue, &each->work) == lane_of(queue, work))
 			return true;
 	return false;
 }
@@ -56,18 +56,18 @@ static void keep_one_spare(struct work_queue *queue)
 /* The lock is held before and after. */
 static void run_one(struct work_queue *queue, struct work *work)
 {
-	struct work_in_hand hand = { .work = *work, .since = clock__now(CLOCK_MONOTONIC) };
+	struct running_work own = { .work = *work, .since = clock__now(CLOCK_MONOTONIC) };
 
 	if (work->path)
-		hand.work.path = strncat(hand.path, work->path, PATH_MAX - 1);
+		own.work.path = strncat(own.path, work->path, PATH_MAX - 1);
 	DL_DELETE(queue->items, work);
-	LL_PREPEND(queue->in_hand, &hand);
+	LL_PREPEND(queue->running, &own);
 	queue->nr_busy++;
 	keep_one_spare(queue);
 	pthread_mutex_unlock(&queue->lock);
 	work->run(work);
 	pthread_mutex_lock(&queue->lock);
-	LL_DELETE(queue->in_hand, &hand);
+	LL_DELETE(queue->running, &own);
 	queue->nr_busy--;
 	queue->pending--;
 	pthread_cond_broadcast(&queue->changed);
@@ -81,8 +81,8 @@ static void *run(void *context)
 	while (queue->items || !queue->quit) {
 		struct work *work = queue->items;
 
-		if (work && queue->in_hand && !has_run_for(queue->in_hand, WORK_LATE)) {
-			struct timespec due = clock__timespec(queue->in_hand->since + WORK_LATE);
+		if (work && queue->running && !has_run_for(queue->running, WORK_LATE)) {
+			struct timespec due = clock__timespec(queue->running->since + WORK_LATE);
 
 			pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC,
 					       &due);
@@ -152,9 +152,9 @@ bool work_queue__take_overdue(struct work_queue *queue, uint64_t patience, char 
 {
 	*path = '\0';
 	pthread_mutex_lock(&queue->lock);
-	for (struct work_in_hand *hand = queue->in_hand; hand && !*path; hand = hand->next)
-		if (has_run_for(hand, patience) && !TAKE(hand->told, true))
-			memcpy(path, hand->path, PATH_MAX);
+	for (struct running_work *each = queue->running; each && !*path; each = each->next)
+		if (has_run_for(each, patience) && !TAKE(each->told, true))
+			memcpy(path, each->path, PATH_MAX);
 	pthread_mutex_unlock(&queue->lock);
 	return *path;
 }

@@ -39,7 +39,7 @@ struct work_queue {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	struct work *items;
-	struct work_in_hand *in_hand; /* the latest first */
+	struct running_work *running; /* the latest first */
 	uint64_t pending;
 	bool quit;
 };

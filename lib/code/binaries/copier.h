@@ -14,13 +14,13 @@ struct copy_job {
 	void *owner;
 	struct binary_key key;
 	struct mapping mapping;
-	uint64_t file;	       /* the stream's number of the last file that needs it */
-	int fd;		       /* of an ELF file; a pidfd for a JIT map; or a negative errno */
-	struct jit_copy jit;   /* of a JIT map */
-	uint64_t named_size;   /* a saved copy that is smaller has been stripped */
-	uint64_t symbols_size; /* of a debug file */
-	unsigned int turns;    /* how often the saver had been held or released when it was made */
-	bool grows;	       /* it takes the place of a smaller file with its build-id */
+	uint64_t file;		   /* the stream's number of the last file that needs it */
+	int fd;			   /* of an ELF file; a pidfd for a JIT map; or a negative errno */
+	struct jit_copy jit;	   /* of a JIT map */
+	uint64_t named_size;	   /* a saved copy that is smaller has been stripped */
+	uint64_t symbols_size;	   /* of a debug file */
+	unsigned int hold_changes; /* the saver's, when it was made */
+	bool grows;		   /* it takes the place of a smaller file with its build-id */
 	char path[];
 };
 

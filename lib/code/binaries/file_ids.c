@@ -7,7 +7,7 @@
 #include "code/binaries/entry.h"
 #include "code/binaries/made_id.h"
 
-static uint64_t stamp_of(const struct stat *file)
+static uint64_t sum_stat(const struct stat *file)
 {
 	uint64_t words[] = { file->st_dev,	   file->st_ino,	  file->st_size,
 			     file->st_mtim.tv_sec, file->st_mtim.tv_nsec, file->st_ctim.tv_sec,
@@ -19,24 +19,24 @@ static uint64_t stamp_of(const struct stat *file)
 static void remember(struct file_ids *ids, const struct known_file *file)
 {
 	pthread_mutex_lock(&ids->lock);
-	ids->files[file->stamp % FILE_IDS_KEPT] = *file;
+	ids->files[file->stat_sum % FILE_IDS_KEPT] = *file;
 	pthread_mutex_unlock(&ids->lock);
 }
 
 static int look_at(struct file_ids *ids, int fd, struct known_file *file, struct stat *status)
 {
-	uint64_t stamp;
+	uint64_t stat_sum;
 	int ret;
 
 	if (fstat(fd, status))
 		return -errno;
-	stamp = stamp_of(status);
+	stat_sum = sum_stat(status);
 	pthread_mutex_lock(&ids->lock);
-	*file = ids->files[stamp % FILE_IDS_KEPT];
+	*file = ids->files[stat_sum % FILE_IDS_KEPT];
 	pthread_mutex_unlock(&ids->lock);
-	if (file->stamp == stamp)
+	if (file->stat_sum == stat_sum)
 		return 0;
-	*file = (struct known_file){ .stamp = stamp };
+	*file = (struct known_file){ .stat_sum = stat_sum };
 	ret = elf_reader__describe(fd, &file->elf);
 	if (!ret)
 		remember(ids, file);

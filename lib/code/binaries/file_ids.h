@@ -14,7 +14,7 @@ struct file_ids {
 	const char *debug_dir; /* may be NULL */
 	pthread_mutex_t lock;
 	struct known_file {
-		uint64_t stamp; /* a sum of what stat() says */
+		uint64_t stat_sum;
 		struct elf_answer elf;
 		struct build_id content; /* once it has been needed */
 	} files[FILE_IDS_KEPT];

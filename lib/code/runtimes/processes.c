@@ -287,12 +287,12 @@ void runtime_processes__release(struct runtime_processes *processes)
 
 pid_t runtime_process__inner_tid(struct runtime_process *process, pid_t tid)
 {
-	struct proc_ids ids;
+	struct task_status status;
 	int ret;
 
 	if (process->shares_our_tids)
 		return tid;
-	ret = proc__ids(tid, &ids);
-	process->shares_our_tids = !ret && !ids.nested;
-	return ret ?: ids.inner_tid;
+	ret = proc__status("", tid, &status);
+	process->shares_our_tids = !ret && !status.nested;
+	return ret ?: status.inner_tid;
 }

@@ -30,7 +30,7 @@ struct saver {
 	struct work_queue opener, copy_queue;
 	bool abandoned;
 	atomic_bool held;
-	atomic_uint turns; /* of held */
+	atomic_uint hold_changes;
 	atomic_bool has_jobs, refreshing;
 
 	struct copier copier; /* these two are the copier's */
@@ -43,10 +43,10 @@ struct saver {
 };
 
 /* Work for the copier's thread that is about no one binary. */
-struct errand {
+struct copier_request {
 	struct work work;
 	struct saver *saver;
-	void (*run)(const struct errand *errand);
+	void (*run)(const struct copier_request *request);
 	uint64_t file; /* for the end of leases */
 };
 
@@ -140,7 +140,8 @@ static void copy(struct work *work)
 /* A snapshot may have come and gone while the file was being opened. */
 static bool is_to_be_copied(const struct saver *saver, const struct copy_job *job)
 {
-	return !copy_job__is_jit_list(job) && (!saver->held || job->turns != saver->turns);
+	return !copy_job__is_jit_list(job) &&
+	       (!saver->held || job->hold_changes != saver->hold_changes);
 }
 
 static void hand_to_copier(struct work *work)
@@ -228,7 +229,7 @@ static void open_source(struct work *work)
 static void send_to_opener(struct saver *saver, struct copy_job *job)
 {
 	job->owner = saver;
-	job->turns = saver->turns;
+	job->hold_changes = saver->hold_changes;
 	enqueue_by_mount(&saver->opener, job, open_source);
 }
 
@@ -345,90 +346,90 @@ void saver__identify_all(struct saver *saver, struct stream *stream)
 	identifier__read_all(&saver->identifier, stream);
 }
 
-static void run_errand(struct work *work)
+static void run_request(struct work *work)
 {
-	autofree struct errand *errand = (struct errand *)work;
+	autofree struct copier_request *request = (struct copier_request *)work;
 
-	errand->run(errand);
+	request->run(request);
 }
 
-static void pass_on_errand(struct work *work)
+static void pass_on_request(struct work *work)
 {
-	work->run = run_errand;
-	work_queue__add(&((struct errand *)work)->saver->copy_queue, work);
+	work->run = run_request;
+	work_queue__add(&((struct copier_request *)work)->saver->copy_queue, work);
 }
 
 /* If it goes by way of the opener, the files that were asked for earlier come first. */
-static bool send_errand(struct saver *saver, struct work_queue *first,
-			void (*run)(const struct errand *), uint64_t file)
+static bool ask_copier(struct saver *saver, struct work_queue *first,
+		       void (*run)(const struct copier_request *), uint64_t file)
 {
-	struct errand *errand = saver->config.debug_dir ? malloc(sizeof(*errand)) : NULL;
+	struct copier_request *request = saver->config.debug_dir ? malloc(sizeof(*request)) : NULL;
 
-	if (!errand)
+	if (!request)
 		return false;
-	*errand = (struct errand){
-		{ .run = first == &saver->opener ? pass_on_errand : run_errand }, saver, run, file
+	*request = (struct copier_request){
+		{ .run = first == &saver->opener ? pass_on_request : run_request }, saver, run, file
 	};
-	work_queue__add(first, &errand->work);
+	work_queue__add(first, &request->work);
 	return true;
 }
 
-static void refresh(const struct errand *errand)
+static void refresh(const struct copier_request *request)
 {
-	struct saver *saver = errand->saver;
+	struct saver *saver = request->saver;
 
 	copier__refresh(&saver->copier, false);
 	saver->has_jobs = saver->copier.jobs;
 	saver->refreshing = false;
 }
 
-static void release_copier(const struct errand *errand)
+static void release_copier(const struct copier_request *request)
 {
-	struct saver *saver = errand->saver;
+	struct saver *saver = request->saver;
 
 	saver->copier.held = false;
 	for (struct copy_job *job; (job = copier__take(&saver->copier));)
 		enqueue_by_mount(&saver->copy_queue, job, copy);
-	refresh(errand);
+	refresh(request);
 }
 
 /* It first saves all that has changed, whatever that costs. */
-static void hold_copier(const struct errand *errand)
+static void hold_copier(const struct copier_request *request)
 {
-	copier__refresh(&errand->saver->copier, true);
-	errand->saver->copier.held = true;
+	copier__refresh(&request->saver->copier, true);
+	request->saver->copier.held = true;
 }
 
 void saver__hold(struct saver *saver, bool held)
 {
 	if (atomic_exchange(&saver->held, held) == held)
 		return;
-	saver->turns++;
-	send_errand(saver, &saver->opener, held ? hold_copier : release_copier, 0);
+	saver->hold_changes++;
+	ask_copier(saver, &saver->opener, held ? hold_copier : release_copier, 0);
 }
 
-static void end_leases(const struct errand *errand)
+static void end_leases(const struct copier_request *request)
 {
-	leases__end_before(&errand->saver->leases, errand->file);
+	leases__end_before(&request->saver->leases, request->file);
 }
 
 void saver__note_sealed(struct saver *saver, uint64_t file)
 {
 	if (work_queue__pending(&saver->opener) < MAX_PENDING &&
 	    work_queue__pending(&saver->copy_queue) < MAX_PENDING)
-		send_errand(saver, &saver->opener, end_leases, file);
+		ask_copier(saver, &saver->opener, end_leases, file);
 }
 
 void saver__refresh(struct saver *saver)
 {
 	if (saver->has_jobs && !atomic_exchange(&saver->refreshing, true) &&
-	    !send_errand(saver, &saver->copy_queue, refresh, 0))
+	    !ask_copier(saver, &saver->copy_queue, refresh, 0))
 		saver->refreshing = false;
 }
 
-static void collect(const struct errand *errand)
+static void collect(const struct copier_request *request)
 {
-	struct saver *saver = errand->saver;
+	struct saver *saver = request->saver;
 	uint64_t spent = clock__now(CLOCK_THREAD_CPUTIME_ID);
 
 	if (clock__now(CLOCK_MONOTONIC) < saver->next_collection)
@@ -442,7 +443,7 @@ static void collect(const struct errand *errand)
 void saver__collect(struct saver *saver)
 {
 	if (work_queue__pending(&saver->copy_queue) < MAX_PENDING)
-		send_errand(saver, &saver->copy_queue, collect, 0);
+		ask_copier(saver, &saver->copy_queue, collect, 0);
 }
 
 json_t *saver__status(struct saver *saver)
@@ -502,7 +503,7 @@ void saver__finish(struct saver *saver)
 	saver->abandoned = !work_queue__wait(&saver->opener, FINISH_PATIENCE);
 	if (!saver->config.debug_dir)
 		return;
-	send_errand(saver, &saver->copy_queue, hold_copier, 0);
+	ask_copier(saver, &saver->copy_queue, hold_copier, 0);
 	saver->abandoned |= !work_queue__wait(&saver->copy_queue, FINISH_PATIENCE);
 	if (saver->abandoned)
 		report_failure(saver, "a binary", -ETIMEDOUT);

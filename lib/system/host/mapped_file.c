@@ -135,14 +135,14 @@ uint64_t mapped_file__mount(pid_t tid, const char *path)
 
 int jit_map_place__find(pid_t pid, struct jit_map_place *place)
 {
-	struct proc_ids ids;
-	int ret = proc__ids(pid, &ids);
+	struct task_status status;
+	int ret = proc__status("", pid, &status);
 	char path[64];
 
 	if (ret)
 		return ret;
-	place->owner = ids.user;
-	place->inner_pid = ids.inner_tid;
+	place->owner = status.user;
+	place->inner_pid = status.inner_tid;
 	snprintf(path, sizeof(path), "/proc/%d/root", pid);
 	place->directory = locate_under(path, "/tmp");
 	return place->directory < 0 ? -errno : 0;

@@ -2,12 +2,15 @@
 #include "system/host/proc.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
 #include "base/io.h"
+
+#define STATUS_MAX (1 << 20)
 
 void pid_list__release(struct pid_list *list)
 {
@@ -70,46 +73,37 @@ int proc__children(const char *root, pid_t tid, struct pid_list *list)
 	return file ? pid_list__read(list, file) : -errno;
 }
 
-int proc__status(const char *root, pid_t tid, struct task_status *status)
+/* The name on the first line has its newlines escaped, so it cannot pose as a field. */
+static const char *status_field(const struct buf *text, const char *start)
 {
-	const char *state, *pid, *parent;
-	char text[512];
-	int ret = io__read_line(text, sizeof(text), "%s/proc/%d/status", root, tid);
+	const char *found = strstr((const char *)text->data, start);
 
-	if (ret)
-		return ret;
-	/* The name on the first line has its newlines escaped, so it cannot pose as a field. */
-	state = strstr(text, "\nState:\t");
-	pid = strstr(text, "\nTgid:\t");
-	parent = strstr(text, "\nPPid:\t");
-	if (!state || !pid || !parent)
-		return -ESRCH;
-	state = strchr(state, '\t') + 1;
-	status->zombie = *state == 'Z' || *state == 'X';
-	status->asleep = *state == 'S';
-	status->pid = atoi(strchr(pid, '\t'));
-	status->parent = atoi(strchr(parent, '\t'));
-	return 0;
+	return found ? found + strlen(start) : "";
 }
 
-/* NSpid lists the ids from our pid namespace inwards, each after a tab. */
-int proc__ids(pid_t tid, struct proc_ids *ids)
+int proc__status(const char *root, pid_t tid, struct task_status *status)
 {
-	autofclose FILE *status = io__open_text("/proc/%d/status", tid);
-	int ret = status ? -ESRCH : -errno;
-	autofree char *line = NULL;
-	size_t room = 0;
+	autobuf struct buf text = { 0 };
+	const char *state, *ids, *last;
+	char path[PATH_MAX];
+	int ret;
 
-	*ids = (struct proc_ids){ .inner_tid = tid };
-	while (status && getline(&line, &room, status) > 0) {
-		if (sscanf(line, "Uid: %*u %u", &ids->user) == 1)
-			ret = 0;
-		if (sscanf(line, "NSpid: %d %d", &ids->inner_tid, &ids->inner_tid) == 2) {
-			ids->inner_tid = atoi(strrchr(line, '\t') ?: "");
-			ids->nested = true;
-		}
-	}
-	return ret;
+	snprintf(path, sizeof(path), "%s/proc/%d/status", root, tid);
+	ret = io__read_file(AT_FDCWD, path, STATUS_MAX, &text);
+	if (ret)
+		return ret;
+	state = status_field(&text, "\nState:\t");
+	/* These go from our pid namespace inwards. */
+	ids = status_field(&text, "\nNSpid:\t");
+	last = memrchr(ids, '\t', strcspn(ids, "\n"));
+	*status = (struct task_status){ .pid = atoi(status_field(&text, "\nTgid:\t")),
+					.parent = atoi(status_field(&text, "\nPPid:\t")),
+					.inner_tid = last ? atoi(last) : tid,
+					.nested = last,
+					.zombie = *state == 'Z' || *state == 'X',
+					.asleep = *state == 'S' };
+	sscanf(status_field(&text, "\nUid:\t"), "%*u %u", &status->user);
+	return *state ? 0 : -ESRCH;
 }
 
 struct birth {

@@ -33,18 +33,14 @@ int proc__descendants(const char *root, const pid_t *tasks, size_t nr_tasks, str
 struct task_status {
 	pid_t pid; /* of its thread group */
 	pid_t parent;
+	uid_t user;	 /* the effective one */
+	pid_t inner_tid; /* in its own pid namespace */
+	bool nested;	 /* that namespace is not ours */
 	bool zombie;
 	bool asleep; /* and a signal would wake it */
 };
 
-struct proc_ids {
-	uid_t user;	 /* the effective one */
-	pid_t inner_tid; /* in its own pid namespace */
-	bool nested;	 /* that is not ours */
-};
-
 int proc__status(const char *root, pid_t tid, struct task_status *status);
-int proc__ids(pid_t tid, struct proc_ids *ids);
 int proc__comm(const char *root, pid_t tid, char comm[COMM_SIZE]);
 bool proc__exists(const char *root, pid_t tid);
 

@@ -162,7 +162,7 @@ static ssize_t exchange(const struct helper *helper, struct helper_process *proc
 	return receive(helper, process, answer, helper->patience ?: limit);
 }
 
-/* False if the request in hand is late. It may hang in a file system, and is not waited for. */
+/* False if the request under way is late. It may hang in a file system, and is not waited for. */
 static bool take_turn(struct helper *helper)
 {
 	bool taken;
