@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Names a session's processes so that a pid is never mistaken for its reuse. */
 #include "supervisor/tasks.h"
 
 #include <string.h>
@@ -93,28 +92,15 @@ static bool is_target(const struct options *options, pid_t pid)
 /* The processes born to the target during the session had inherited the last worker's events. */
 static int add_descendants(struct options *options, uint64_t since)
 {
-	autoclosedir DIR *proc = opendir("/proc");
-	autofree struct task_stat *young = NULL;
-	const struct dirent *entry;
-	size_t nr_young = 0;
+	autopids struct pid_list all = { 0 };
+	int ret = proc__descendants("", options->tasks, options->nr_tasks, &all);
+	struct task_stat task;
 
-	while (proc && (entry = readdir(proc))) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-		struct task_stat task;
-
-		if (pid <= 0 || !task_stat__of_living(pid, &task) || task.start_ticks < since ||
-		    is_target(options, pid))
-			continue;
-		if (!ARRAY_APPEND(young, nr_young))
-			return -ENOMEM;
-		young[nr_young - 1] = task;
-	}
-	for (size_t parent = 0; parent < options->nr_tasks; parent++)
-		for (size_t i = 0; i < nr_young; i++)
-			if (young[i].parent == options->tasks[parent] &&
-			    add_target(options, TAKE(young[i].pid, 0)))
-				return -ENOMEM;
-	return 0;
+	for (size_t i = 0; !ret && i < all.nr; i++)
+		if (task_stat__of_living(all.pids[i], &task) && task.start_ticks >= since &&
+		    is_target(options, task.parent))
+			ret = add_target(options, all.pids[i]);
+	return ret;
 }
 
 int tasks__retarget(const json_t *identity, struct options *options, pid_t *command)
