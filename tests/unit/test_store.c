@@ -194,6 +194,37 @@ static void an_open_file_that_holds_nothing_is_dropped(void **state)
 	store__close(store);
 }
 
+static void a_file_that_waits_is_found_and_counted_until_it_is_summed(void **state)
+{
+	CLEANUP(store__close)
+	struct store *store = open_store((struct retention){ .keep_files = 1, .summarized = true });
+	char first[STORE_NAME_MAX], second[STORE_NAME_MAX], place[PATH_MAX];
+	autofree struct stored_file *files = NULL;
+	struct file_counts counts = { 0 };
+	struct history_progress progress;
+	size_t count;
+
+	(void)state;
+	add(store, NOON, 1, first);
+	add(store, NOON, 2, second);
+	assert_int_equal(session_dir__list(AT_FDCWD, directory, FILES_ALL, &files, &count), 0);
+	assert_int_equal(count, 2);
+	assert_int_equal(access(session_dir__next_place(first, place), F_OK), 0);
+	/* Past the resolution of mtimes, so that these counts are kept. */
+	usleep(50000);
+	session_dir__count(directory, 1, &counts);
+	assert_int_equal(counts.files, 1);
+	assert_int_equal(counts.unsent_bytes, 2);
+	assert_int_equal(counts.unsummed, 2);
+
+	progress = (struct history_progress){ .start = files->name.start,
+					      .sequence = files->name.sequence };
+	assert_int_equal(history_progress__write(AT_FDCWD, directory, &progress), 0);
+	assert_int_equal(access(place, F_OK), -1);
+	session_dir__count(directory, 1, &counts);
+	assert_int_equal(counts.unsummed, 1);
+}
+
 #define IN_DIRECTORY(test) cmocka_unit_test_setup_teardown(test, make_directory, remove_directory)
 
 int main(void)
@@ -206,6 +237,7 @@ int main(void)
 		IN_DIRECTORY(others_may_delete_files_or_the_directory),
 		IN_DIRECTORY(below_the_floor_new_files_replace_old_ones),
 		IN_DIRECTORY(an_open_file_that_holds_nothing_is_dropped),
+		IN_DIRECTORY(a_file_that_waits_is_found_and_counted_until_it_is_summed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
