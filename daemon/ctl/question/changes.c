@@ -55,18 +55,13 @@ static const char *name_of(const struct changes_answer *answer, const struct cha
 	return change->row->names[MAX(breakdown__column(&answer->question->by, "function"), 0)];
 }
 
-static json_t *moment_json(const struct changes_answer *answer, uint64_t moment)
-{
-	return answer->profile->has_clock ? json_string(WHEN_UTC(moment)) :
-					    json_real((double)moment / SEC);
-}
-
 static json_t *deploy_json(const struct changes_answer *answer, const struct deploy *deploy)
 {
 	if (!deploy)
 		return json_null();
-	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "time", moment_json(answer, deploy->time),
-			 "label", json__text(deploy->label), "program",
+	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "time",
+			 time__json(answer->profile, deploy->time), "label",
+			 json__text(deploy->label), "program",
 			 *deploy->program ? json__text(deploy->program) : json_null(), "from",
 			 json__text(deploy->from), "to", json__text(deploy->to));
 }
@@ -80,8 +75,8 @@ static json_t *change_json(const struct changes_answer *answer, const struct cha
 				  change->ratio_before, "after", change->ratio_after);
 	/* clang-format off */
 	json_object_update_new(object, json_pack("{s:o, s:o, s:f, s:b, s:f, s:f, s:f, s:o, s:o, s:o}",
-		"since", moment_json(answer, change->when.since),
-		"until", moment_json(answer, change->when.until),
+		"since", time__json(answer->profile, change->when.since),
+		"until", time__json(answer->profile, change->when.until),
 		"seconds", (double)range__length(&change->when) / SEC,
 		"ongoing", change->ongoing,
 		"before", change->before,
@@ -110,15 +105,6 @@ static json_t *answer_json(const struct changes_answer *answer)
 	return result;
 }
 
-static const char *moment_text(const struct changes_answer *answer, uint64_t moment,
-			       char out[WHEN_TEXT])
-{
-	if (answer->profile->has_clock)
-		return (answer->question->csv ? when__format_utc : when__format)(out, moment);
-	snprintf(out, WHEN_TEXT, "%.3f", (double)moment / SEC);
-	return out;
-}
-
 static void add_note(const struct changes_answer *answer, struct table *table,
 		     const struct change *change)
 {
@@ -126,13 +112,13 @@ static void add_note(const struct changes_answer *answer, struct table *table,
 	char time[WHEN_TEXT];
 
 	if (change->follows)
-		table__text(table, "only follows %s", name_of(answer, change->follows));
+		table__add(table, CELL_TEXT, "only follows %s", name_of(answer, change->follows));
 	else if (deploy)
-		table__text(table, "after %s%s%s %s -> %s at %s", deploy->program,
-			    *deploy->program ? " " : "", deploy->label, deploy->from, deploy->to,
-			    moment_text(answer, deploy->time, time));
+		table__add(table, CELL_TEXT, "after %s%s%s %s -> %s at %s", deploy->program,
+			   *deploy->program ? " " : "", deploy->label, deploy->from, deploy->to,
+			   time__text(answer->profile, deploy->time, table->csv, time));
 	else
-		table__text(table, "%s", "");
+		table__add(table, CELL_TEXT, "%s", "");
 }
 
 static void add_change(const struct changes_answer *answer, struct table *table,
@@ -141,7 +127,7 @@ static void add_change(const struct changes_answer *answer, struct table *table,
 	uint64_t length = range__length(&change->when);
 	char time[WHEN_TEXT];
 
-	table__text(table, "%s", change->ratio ?: "share");
+	table__add(table, CELL_TEXT, "%s", change->ratio ?: "share");
 	if (change->ratio) {
 		table__ratio(table, change->ratio_before);
 		table__ratio(table, change->ratio_after);
@@ -149,13 +135,15 @@ static void add_change(const struct changes_answer *answer, struct table *table,
 		table__share(table, change->before, false);
 		table__share(table, change->after, false);
 	}
-	table__number(table, "%s", moment_text(answer, change->when.since, time));
+	table__add(table, CELL_NUMBER, "%s",
+		   time__text(answer->profile, change->when.since, table->csv, time));
 	if (table->csv)
-		table__number(table, "%s", moment_text(answer, change->when.until, time));
+		table__add(table, CELL_NUMBER, "%s",
+			   time__text(answer->profile, change->when.until, table->csv, time));
 	else
-		table__number(table, "%s%s",
-			      SPAN_TEXT(length - length % MIN(answer->series.step, SEC)),
-			      change->ongoing ? "+" : "");
+		table__add(table, CELL_NUMBER, "%s%s",
+			   SPAN_TEXT(length - length % MIN(answer->series.step, SEC)),
+			   change->ongoing ? "+" : "");
 	table__names(table, &answer->question->by, change->row);
 	add_note(answer, table, change);
 	table__end_row(table);
@@ -174,13 +162,13 @@ static int print_changes(const struct changes_answer *answer, FILE *out, struct 
 			SPAN_TEXT(answer->series.step));
 		return 0;
 	}
-	table__text(&table, "what");
-	table__title(&table, "before");
-	table__title(&table, "after");
-	table__text(&table, "since");
-	table__title(&table, table.csv ? "until" : "for");
+	table__add(&table, CELL_TEXT, "what");
+	table__add(&table, CELL_TITLE, "before");
+	table__add(&table, CELL_TITLE, "after");
+	table__add(&table, CELL_TEXT, "since");
+	table__add(&table, CELL_TITLE, "%s", table.csv ? "until" : "for");
 	table__names(&table, &question->by, NULL);
-	table__text(&table, "note");
+	table__add(&table, CELL_TEXT, "note");
 	table__end_row(&table);
 	for (size_t i = 0; i < answer->nr_shown; i++)
 		add_change(answer, &table, &answer->changes.items[i]);

@@ -265,9 +265,9 @@ static int print_table(const struct diff *diff, FILE *out, struct error *err)
 
 	introduce(diff, BEFORE, out);
 	introduce(diff, AFTER, out);
-	table__title(&table, "before");
-	table__title(&table, "after");
-	table__title(&table, "change");
+	table__add(&table, CELL_TITLE, "before");
+	table__add(&table, CELL_TITLE, "after");
+	table__add(&table, CELL_TITLE, "change");
 	table__member_title(&table, "before:", weight_of(diff, BEFORE));
 	table__member_title(&table, "after:", weight_of(diff, AFTER));
 	table__names(&table, by, NULL);

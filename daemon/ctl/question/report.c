@@ -25,14 +25,14 @@ static double focus_share(const struct report *report, const struct breakdown_ro
 
 static void add_titles(const struct report *report, struct table *table)
 {
-	table__title(table, "share");
+	table__add(table, CELL_TITLE, "share");
 	if (report->by->focus)
-		table__title(table, "of-it");
+		table__add(table, CELL_TITLE, "of-it");
 	for (size_t i = 0; i < report->profile->nr_members; i++)
 		table__member_title(table, "", &report->profile->members[i]);
 	for (size_t i = 0; i < report->profile->nr_ratios; i++)
 		table__ratio_title(table, &report->profile->ratios[i]);
-	table__title(table, "samples");
+	table__add(table, CELL_TITLE, "samples");
 	table__names(table, report->by, NULL);
 	table__end_row(table);
 }
@@ -49,7 +49,7 @@ static void add_row(const struct report *report, struct table *table,
 		table__weight(table, &profile->members[i], row__weight(row, 0, i));
 	for (size_t i = 0; i < profile->nr_ratios; i++)
 		table__ratio(table, ratio__of(&profile->ratios[i], row->sums[0]));
-	table__number(table, "%" PRIu64, row__samples(row, 0));
+	table__add(table, CELL_NUMBER, "%" PRIu64, row__samples(row, 0));
 	table__names(table, report->by, row);
 	table__end_row(table);
 }

@@ -15,12 +15,6 @@
 /* A spreadsheet keeps no more digits of a number. */
 #define MOST_EXACT_DIGITS 15
 
-enum cell_kind {
-	CELL_NUMBER = 'n',
-	CELL_TITLE = 'h', /* text, aligned as the numbers below it */
-	CELL_TEXT = 't',
-};
-
 static void add_cell(struct table *table, enum cell_kind kind, const char *text)
 {
 	size_t room = strlen("\\xNN") * strlen(text) + 1;
@@ -33,45 +27,23 @@ static void add_cell(struct table *table, enum cell_kind kind, const char *text)
 	table->cells.size += 1 + strlen(text__printable(cell + 1, room, text)) + 1;
 }
 
-static void add_formatted(struct table *table, enum cell_kind kind, const char *fmt, va_list args)
-	printf_like(3, 0);
-static void add_formatted(struct table *table, enum cell_kind kind, const char *fmt, va_list args)
+void table__add(struct table *table, enum cell_kind kind, const char *fmt, ...)
 {
 	char text[2048];
+	va_list args;
 
+	va_start(args, fmt);
 	vsnprintf(text, sizeof(text), fmt, args);
+	va_end(args);
 	add_cell(table, kind, text);
-}
-
-void table__number(struct table *table, const char *fmt, ...)
-{
-	va_list args;
-
-	va_start(args, fmt);
-	add_formatted(table, CELL_NUMBER, fmt, args);
-	va_end(args);
-}
-
-void table__text(struct table *table, const char *fmt, ...)
-{
-	va_list args;
-
-	va_start(args, fmt);
-	add_formatted(table, CELL_TEXT, fmt, args);
-	va_end(args);
-}
-
-void table__title(struct table *table, const char *title)
-{
-	add_cell(table, CELL_TITLE, title);
 }
 
 void table__share(struct table *table, double share, bool with_sign)
 {
 	if (table->csv)
-		table__number(table, "%.9f", share);
+		table__add(table, CELL_NUMBER, "%.9f", share);
 	else
-		table__number(table, with_sign ? "%+.2f%%" : "%.2f%%", 100 * share);
+		table__add(table, CELL_NUMBER, with_sign ? "%+.2f%%" : "%.2f%%", 100 * share);
 }
 
 /* The titles of CSV are for programs, so only the summary tells of its estimates. */
@@ -82,18 +54,15 @@ static const char *mark(const struct table *table, bool estimate)
 
 void table__ratio_title(struct table *table, const struct profile_ratio *ratio)
 {
-	char title[sizeof(ratio->name) + 1];
-
-	snprintf(title, sizeof(title), "%s%s", mark(table, ratio->estimate), ratio->name);
-	table__title(table, title);
+	table__add(table, CELL_TITLE, "%s%s", mark(table, ratio->estimate), ratio->name);
 }
 
 void table__ratio(struct table *table, double ratio)
 {
 	if (isnan(ratio))
-		table__number(table, "%s", table->csv ? "" : "-");
+		table__add(table, CELL_NUMBER, "%s", table->csv ? "" : "-");
 	else
-		table__number(table, "%.*f", table->csv ? 6 : 2, ratio);
+		table__add(table, CELL_NUMBER, "%.*f", table->csv ? 6 : 2, ratio);
 }
 
 static bool is_time(const struct profile_member *member)
@@ -105,19 +74,17 @@ void table__member_title(struct table *table, const char *prefix,
 			 const struct profile_member *member)
 {
 	const char *unit = table->csv ? "(ns)" : "(ms)";
-	char title[1024];
 
-	snprintf(title, sizeof(title), "%s%s%s%s", prefix, mark(table, member->read), member->name,
-		 is_time(member) ? unit : "");
-	table__title(table, title);
+	table__add(table, CELL_TITLE, "%s%s%s%s", prefix, mark(table, member->read), member->name,
+		   is_time(member) ? unit : "");
 }
 
 void table__weight(struct table *table, const struct profile_member *member, uint64_t weight)
 {
 	if (is_time(member) && !table->csv)
-		table__number(table, "%.1f", (double)weight / MSEC);
+		table__add(table, CELL_NUMBER, "%.1f", (double)weight / MSEC);
 	else
-		table__number(table, "%" PRIu64, weight);
+		table__add(table, CELL_NUMBER, "%" PRIu64, weight);
 }
 
 void table__names(struct table *table, const struct breakdown_options *columns,
@@ -175,7 +142,8 @@ static void print_csv_cell(FILE *out, const char *cell)
 	fputc('"', out);
 }
 
-int text__width(const char *text)
+/* How many columns of a terminal a text takes, for the most part. */
+static int text_width(const char *text)
 {
 	int count = 0;
 
@@ -192,13 +160,13 @@ int table__print(const struct table *table, FILE *out, struct error *err)
 	if (!widths || table->cells.failed)
 		return error__oom(err);
 	for (size_t i = 0; i < table->nr_cells; i++, cell += strlen(cell) + 1) {
-		int *width = &widths[i % table->nr_columns], wanted = text__width(cell + 1);
+		int *width = &widths[i % table->nr_columns], wanted = text_width(cell + 1);
 
 		*width = MAX(*width, MIN(wanted, WIDEST_PADDING));
 	}
 	cell = (const char *)table->cells.data;
 	for (size_t i = 0; i < table->nr_cells; i++, cell += strlen(cell) + 1) {
-		int padding = MAX(widths[i % table->nr_columns] - text__width(cell + 1), 0);
+		int padding = MAX(widths[i % table->nr_columns] - text_width(cell + 1), 0);
 		bool last = (i + 1) % table->nr_columns == 0, right = *cell != CELL_TEXT;
 
 		if (table->csv) {
@@ -253,4 +221,17 @@ json_t *row__figures_json(const struct breakdown_row *row, size_t side,
 											json_null());
 	return json_pack("{s:I, s:o, s:o, s:o}", "samples", (json_int_t)row__samples(row, side),
 			 "values", values, "shares", shares, "ratios", rates);
+}
+
+json_t *time__json(const struct profile *profile, uint64_t time)
+{
+	return profile->has_clock ? json_string(WHEN_UTC(time)) : json_real((double)time / SEC);
+}
+
+const char *time__text(const struct profile *profile, uint64_t time, bool csv, char out[WHEN_TEXT])
+{
+	if (profile->has_clock)
+		return (csv ? when__format_utc : when__format)(out, time);
+	snprintf(out, WHEN_TEXT, "%.3f", (double)time / SEC);
+	return out;
 }

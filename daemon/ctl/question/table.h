@@ -14,10 +14,13 @@ struct table {
 
 #define autotable __attribute__((cleanup(table__release)))
 
-void table__number(struct table *table, const char *fmt, ...) printf_like(2, 3);
-void table__text(struct table *table, const char *fmt, ...) printf_like(2, 3);
-/* Over a column of numbers. */
-void table__title(struct table *table, const char *title);
+enum cell_kind {
+	CELL_NUMBER = 'n',
+	CELL_TITLE = 'h', /* text, aligned as the numbers below it */
+	CELL_TEXT = 't',
+};
+
+void table__add(struct table *table, enum cell_kind kind, const char *fmt, ...) printf_like(3, 4);
 void table__share(struct table *table, double share, bool with_sign);
 /* A ratio's name; and its value, or NAN if there is none. */
 void table__ratio_title(struct table *table, const struct profile_ratio *ratio);
@@ -33,8 +36,9 @@ void table__end_row(struct table *table);
 int table__print(const struct table *table, FILE *out, struct error *err);
 void table__release(struct table *table);
 
-/* How many columns of a terminal a text takes, for the most part. */
-int text__width(const char *text);
+/* A date; or seconds, if the profile's time of day is unknown. */
+json_t *time__json(const struct profile *profile, uint64_t time);
+const char *time__text(const struct profile *profile, uint64_t time, bool csv, char out[WHEN_TEXT]);
 
 /* New objects: a row's names; and its "samples", "values", "shares" and "ratios" in a profile. */
 json_t *row__names_json(const struct breakdown_options *columns, const struct breakdown_row *row);

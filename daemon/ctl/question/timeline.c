@@ -17,6 +17,7 @@ struct timeline_answer {
 	/* All that has no row of its own, if the rows add up to the whole and there is any. */
 	struct breakdown_row other;
 	uint64_t *other_sums;
+	struct chart_line *lines; /* the rows, and then that */
 	size_t nr_lines;
 };
 
@@ -25,29 +26,20 @@ static uint64_t choose_step(struct range range)
 	return series__round_step(range, CHART_WIDTH);
 }
 
-static const struct breakdown_row *row_of(const struct timeline_answer *answer, size_t line)
-{
-	return line < answer->series.nr_rows ? &answer->series.breakdown.rows[line] :
-					       &answer->other;
-}
-
-static const uint64_t *sums_of(const struct timeline_answer *answer, size_t line, size_t slot)
-{
-	const struct series *series = &answer->series;
-
-	if (line < series->nr_rows)
-		return series__sums(series, line, slot);
-	return answer->other_sums + slot * profile__nr_columns(series->profile);
-}
-
-static int add_other(struct timeline_answer *answer)
+static int list_lines(struct timeline_answer *answer)
 {
 	const struct breakdown_options *by = &answer->question->by;
 	const struct series *series = &answer->series;
 	size_t width = profile__nr_columns(series->profile);
 	uint64_t *whole;
 
-	answer->nr_lines = series->nr_rows;
+	answer->lines = calloc(series->nr_rows + 1, sizeof(*answer->lines));
+	if (!answer->lines)
+		return -ENOMEM;
+	for (size_t i = 0; i < series->nr_rows; i++)
+		answer->lines[answer->nr_lines++] =
+			(struct chart_line){ &series->breakdown.rows[i],
+					     series__sums(series, i, 0) };
 	if (series->nr_rows == series->breakdown.nr_rows || by->children)
 		return 0;
 	answer->other_sums = calloc((series->nr_slots + 1) * width, sizeof(uint64_t));
@@ -62,7 +54,8 @@ static int add_other(struct timeline_answer *answer)
 			answer->other_sums[at] -= series__sums(series, row, 0)[at];
 		whole[at % width] += answer->other_sums[at];
 	}
-	answer->nr_lines++;
+	answer->lines[answer->nr_lines++] =
+		(struct chart_line){ &answer->other, answer->other_sums };
 	return 0;
 }
 
@@ -93,30 +86,22 @@ static json_t *sums_json(const struct series *series, const uint64_t *sums)
 			 "samples", counts_json(sums, width, count), "members", members);
 }
 
-static json_t *line_json(const struct timeline_answer *answer, size_t line)
+static json_t *line_json(const struct timeline_answer *answer, const struct chart_line *line)
 {
-	const struct breakdown_row *row = row_of(answer, line);
 	const struct series *series = &answer->series;
-	json_t *object = row__names_json(&answer->question->by, row), *shares = json_array();
-	uint64_t total = row__weight(row, 0, 0);
+	json_t *object = row__names_json(&answer->question->by, line->row), *shares = json_array();
+	size_t width = profile__nr_columns(series->profile);
+	uint64_t total = row__weight(line->row, 0, 0);
 
 	for (size_t slot = 0; slot < series->nr_slots; slot++)
-		json_array_append_new(shares, json_real(share_of(sums_of(answer, line, slot)[1],
+		json_array_append_new(shares, json_real(share_of(line->sums[slot * width + 1],
 								 series__totals(series, slot)[1])));
 	json_object_update_new(object,
 			       json_pack("{s:I, s:f, s:o}", "total", (json_int_t)total, "share",
 					 share_of(total, series->profile->members[0].total),
 					 "shares", shares));
-	json_object_update_new(object, sums_json(series, sums_of(answer, line, 0)));
+	json_object_update_new(object, sums_json(series, line->sums));
 	return object;
-}
-
-static json_t *slot_json(const struct series *series, size_t slot)
-{
-	uint64_t time = series->start + slot * series->step;
-
-	return series->profile->has_clock ? json_string(WHEN_UTC(time)) :
-					    json_real((double)time / SEC);
 }
 
 static json_t *answer_json(const struct timeline_answer *answer)
@@ -127,11 +112,12 @@ static json_t *answer_json(const struct timeline_answer *answer)
 	json_t *times = json_array(), *recorded = json_array(), *lines = json_array();
 
 	for (size_t slot = 0; slot < series->nr_slots; slot++) {
-		json_array_append_new(times, slot_json(series, slot));
+		json_array_append_new(
+			times, time__json(series->profile, series->start + slot * series->step));
 		json_array_append_new(recorded, json_real((double)series->recorded[slot] / SEC));
 	}
 	for (size_t line = 0; line < answer->nr_lines; line++)
-		json_array_append_new(lines, line_json(answer, line));
+		json_array_append_new(lines, line_json(answer, &answer->lines[line]));
 	json_object_set_new(totals, "lost", counts_json(series->lost, 1, series->nr_slots));
 	json_object_set_new(totals, "recorded_seconds", recorded);
 	json_object_update_new(result, json_pack("{s:o, s:f, s:o, s:o, s:o}", "event",
@@ -148,50 +134,37 @@ static int print_csv(const struct timeline_answer *answer, FILE *out, struct err
 	const struct profile *profile = series->profile;
 	autotable struct table table = { .csv = true };
 
-	table__title(&table, "time");
-	table__title(&table, "share");
+	table__add(&table, CELL_TITLE, "time");
+	table__add(&table, CELL_TITLE, "share");
 	for (size_t i = 0; i < profile->nr_members; i++)
 		table__member_title(&table, "", &profile->members[i]);
-	table__title(&table, "samples");
+	table__add(&table, CELL_TITLE, "samples");
 	table__names(&table, &answer->question->by, NULL);
 	table__end_row(&table);
 	for (size_t slot = 0; slot < series->nr_slots; slot++) {
-		uint64_t time = series->start + slot * series->step;
+		char time[WHEN_TEXT];
 
+		time__text(profile, series->start + slot * series->step, true, time);
 		for (size_t line = 0; line < answer->nr_lines; line++) {
-			const uint64_t *sums = sums_of(answer, line, slot);
+			const uint64_t *sums =
+				answer->lines[line].sums + slot * profile__nr_columns(profile);
 			uint64_t any = 0;
 
 			for (size_t i = 0; i <= profile->nr_members; i++)
 				any |= sums[i];
 			if (!any)
 				continue;
-			if (profile->has_clock)
-				table__number(&table, "%s", WHEN_UTC(time));
-			else
-				table__number(&table, "%.3f", (double)time / SEC);
+			table__add(&table, CELL_NUMBER, "%s", time);
 			table__share(&table, share_of(sums[1], series__totals(series, slot)[1]),
 				     false);
 			for (size_t i = 0; i < profile->nr_members; i++)
 				table__weight(&table, &profile->members[i], sums[1 + i]);
-			table__number(&table, "%" PRIu64, sums[0]);
-			table__names(&table, &answer->question->by, row_of(answer, line));
+			table__add(&table, CELL_NUMBER, "%" PRIu64, sums[0]);
+			table__names(&table, &answer->question->by, answer->lines[line].row);
 			table__end_row(&table);
 		}
 	}
 	return table__print(&table, out, err);
-}
-
-static int print_chart(const struct timeline_answer *answer, FILE *out, struct error *err)
-{
-	autofree struct chart_line *lines = calloc(answer->nr_lines + 1, sizeof(*lines));
-
-	if (!lines)
-		return error__oom(err);
-	for (size_t i = 0; i < answer->nr_lines; i++)
-		lines[i] = (struct chart_line){ row_of(answer, i), sums_of(answer, i, 0) };
-	chart__print(out, &answer->series, &answer->question->by, lines, answer->nr_lines);
-	return 0;
 }
 
 static int give(struct timeline_answer *answer, const struct question_reply *reply,
@@ -200,7 +173,7 @@ static int give(struct timeline_answer *answer, const struct question_reply *rep
 	const struct question *question = answer->question;
 	const struct series *series = &answer->series;
 
-	if (add_other(answer))
+	if (list_lines(answer))
 		return error__oom(err);
 	if (series->nr_rows == MAX_SERIES_CELLS / series->nr_slots)
 		observer__notice(&question->query.observer,
@@ -209,7 +182,10 @@ static int give(struct timeline_answer *answer, const struct question_reply *rep
 	if (reply->json)
 		return reply__json(reply, answer_json(answer), err);
 	summary__introduce(reply->out, question->csv, &question->query, series->profile);
-	return (question->csv ? print_csv : print_chart)(answer, reply->out, err);
+	if (question->csv)
+		return print_csv(answer, reply->out, err);
+	chart__print(reply->out, series, &question->by, answer->lines, answer->nr_lines);
+	return 0;
 }
 
 static int answer(const struct question *question, const struct question_reply *reply,
@@ -231,6 +207,7 @@ static int answer(const struct question *question, const struct question_reply *
 	ret = ret ?: give(&timeline, reply, err);
 	series__release(&timeline.series);
 	free(timeline.other_sums);
+	free(timeline.lines);
 	return ret;
 }
 

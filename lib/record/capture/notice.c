@@ -32,7 +32,7 @@ int capture__fall_back(struct capture *capture, struct error *err, const char *f
 		error__set(err, EOPNOTSUPP, "--strict refuses a fallback: %s: %s", feature, effect);
 		return error__cure(err, "Remove the cause, or leave out --strict.");
 	}
-	if (plan__add_fallback(plan, feature, "%s", effect))
+	if (plan__add_fallback(plan, feature, effect))
 		return err ? error__oom(err) : -ENOMEM;
 	if (started && plan->nr_fallbacks > known)
 		capture__notice(capture, "fallback %s: %s", feature, effect);

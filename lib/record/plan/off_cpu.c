@@ -36,11 +36,9 @@ static struct perf_event_attr plan_attr(const struct options *options, const str
 
 static bool has_clock(const struct plan *plan)
 {
-	for (const struct plan_group *group = plan->groups; group < plan->groups + plan->nr_groups;
-	     group++)
-		for (size_t i = 0; i < group->nr_events; i++)
-			if (attr__is_cpu_time(&group->events[i].attr))
-				return true;
+	plan__for_each_event(event, plan)
+		if (attr__is_cpu_time(&event->attr))
+			return true;
 	return false;
 }
 

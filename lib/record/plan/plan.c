@@ -10,13 +10,12 @@ void plan__free(struct plan *plan)
 {
 	if (!plan)
 		return;
-	for (size_t i = 0; i < plan->nr_groups; i++) {
-		for (size_t j = 0; j < plan->groups[i].nr_events; j++) {
-			free(plan->groups[i].events[j].name);
-			free(plan->groups[i].events[j].filter);
-		}
-		free(plan->groups[i].events);
+	plan__for_each_event(event, plan) {
+		free(event->name);
+		free(event->filter);
 	}
+	for (size_t i = 0; i < plan->nr_groups; i++)
+		free(plan->groups[i].events);
 	free(plan->groups);
 	buf__release(&plan->tracing_data);
 	free(plan->fallbacks);
@@ -52,17 +51,13 @@ static struct fallback *find_or_add(struct plan *plan, const char *feature)
 	return fallback;
 }
 
-int plan__add_fallback(struct plan *plan, const char *feature, const char *effect_fmt, ...)
+int plan__add_fallback(struct plan *plan, const char *feature, const char *effect)
 {
 	struct fallback *fallback = find_or_add(plan, feature);
-	va_list args;
 
-	if (!fallback)
-		return -ENOMEM;
-	va_start(args, effect_fmt);
-	vsnprintf(fallback->effect, EFFECT_SIZE, effect_fmt, args);
-	va_end(args);
-	return 0;
+	if (fallback)
+		snprintf(fallback->effect, EFFECT_SIZE, "%s", effect);
+	return fallback ? 0 : -ENOMEM;
 }
 
 static void add_clause(char *effect, const char *clause)

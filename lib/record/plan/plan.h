@@ -73,6 +73,12 @@ struct plan {
 	size_t nr_fallbacks;
 };
 
+#define plan__for_each_event(event, plan)                                         \
+	for (struct plan_group *event##_group = (plan)->groups;                   \
+	     event##_group < (plan)->groups + (plan)->nr_groups; event##_group++) \
+		for (struct plan_event *event = event##_group->events;            \
+		     event < event##_group->events + event##_group->nr_events; event++)
+
 void plan__free(struct plan *plan);
 DEFINE_CLEANUP(struct plan *, plan__free)
 
@@ -80,8 +86,7 @@ DEFINE_CLEANUP(struct plan *, plan__free)
 struct perf_event_attr plan__asked_attr(const struct plan *plan, const struct plan_event *event);
 
 /* Notes a fallback, replacing the effect of an earlier one of the same feature. */
-int plan__add_fallback(struct plan *plan, const char *feature, const char *effect_fmt, ...)
-	printf_like(3, 4);
+int plan__add_fallback(struct plan *plan, const char *feature, const char *effect);
 /* Adds clauses, split by "; ", to the effect of a feature, leaving out those that it has. */
 int plan__extend_fallback(struct plan *plan, const char *feature, const char *effect_fmt, ...)
 	printf_like(3, 4);

@@ -10,39 +10,11 @@
 #include "record/plan/off_cpu.h"
 #include "record/plan/pace.h"
 
-#define for_each_event(event, plan)                                 \
-	for (struct plan_group *group_ = (plan)->groups;            \
-	     group_ < (plan)->groups + (plan)->nr_groups; group_++) \
-		for (struct plan_event *event = group_->events;     \
-		     event < group_->events + group_->nr_events; event++)
-
-static bool any_samples(const struct plan *plan, uint64_t fields)
-{
-	for_each_event(event, plan) if (event->attr.sample_type & fields) return true;
-	return false;
-}
-
 static bool samples_kernel(const struct plan *plan)
 {
-	for_each_event(event, plan)
-	{
+	plan__for_each_event(event, plan)
 		if (event->attr.sample_period && !event->attr.exclude_kernel)
 			return true;
-	}
-	return false;
-}
-
-static bool may_multiplex(const struct plan *plan)
-{
-	for_each_event(event, plan) if (attr__needs_counter(&event->attr)) return true;
-	return false;
-}
-
-/* perf's unwinder reads .eh_frame through the mappings that are not executable. */
-static bool stores_stack_copies(const struct plan *plan)
-{
-	for_each_event(event, plan) if (event->attr.sample_type & PERF_SAMPLE_STACK_USER &&
-					!attr__needs_unwinding(&event->attr)) return true;
 	return false;
 }
 
@@ -98,21 +70,27 @@ static void finish_attrs(struct plan *plan, const struct options *options,
 	struct perf_event_attr *sideband = &plan->sideband;
 
 	*sideband = attrs__sideband(options, host);
-	sideband->mmap_data = any_samples(plan, PERF_SAMPLE_ADDR) || stores_stack_copies(plan);
-	plan->stores_times = options->stat || options->running_time || may_multiplex(plan);
+	plan->stores_times = options->stat || options->running_time;
+	plan__for_each_event(event, plan) {
+		const struct perf_event_attr *attr = &event->attr;
+
+		/* perf's unwinder reads .eh_frame through the mappings that are not executable. */
+		if (attr->sample_type & PERF_SAMPLE_ADDR ||
+		    (attr->sample_type & PERF_SAMPLE_STACK_USER && !attr__needs_unwinding(attr)))
+			sideband->mmap_data = 1;
+		plan->stores_times |= attr__needs_counter(attr); /* it may be multiplexed */
+	}
 	if (plan->stores_times)
 		sideband->read_format |= READ_TIMES;
 
-	for_each_event(event, plan)
-	{
+	plan__for_each_event(event, plan) {
 		event->stores_reads = event->attr.sample_type & PERF_SAMPLE_READ;
 		if (!wants_pacing(&event->attr, sideband->inherit, options->stat))
 			continue;
 		pace_event(event, sideband->inherit && options->stat);
 		sideband->read_format |= READ_TIMES;
 	}
-	for_each_event(event, plan)
-	{
+	plan__for_each_event(event, plan) {
 		event->attr.read_format = sideband->read_format;
 		event->attr.enable_on_exec = event->attr.disabled && sideband->enable_on_exec;
 	}
@@ -123,6 +101,7 @@ static void finish_attrs(struct plan *plan, const struct options *options,
 static int note_kernel(struct plan *plan, const struct options *options,
 		       const struct plan_host *host, struct error *err)
 {
+	char nameless[sizeof(plan->fallbacks->effect)];
 	bool wants_cgroups =
 		!plan__follows_tasks(options) || options->sample_type & PERF_SAMPLE_CGROUP;
 	const struct {
@@ -144,39 +123,33 @@ static int note_kernel(struct plan *plan, const struct options *options,
 		  "with cgroup v1 no event can follow a unit, so its processes are attached one by "
 		  "one: each is missed for a moment after a restart, and is still sampled if it "
 		  "leaves the unit; boot with systemd.unified_cgroup_hierarchy=1 to avoid that" },
+		{ host->why_kernel_hidden && samples_kernel(plan), FALLBACK_KERNEL_ADDRESSES,
+		  nameless },
 	};
 
+	snprintf(nameless, sizeof(nameless), "samples in the kernel have no names, as %s",
+		 host->why_kernel_hidden ?: "");
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
-		if (rows[i].taken &&
-		    plan__add_fallback(plan, rows[i].feature, "%s", rows[i].effect))
+		if (rows[i].taken && plan__add_fallback(plan, rows[i].feature, rows[i].effect))
 			return error__oom(err);
-	if (host->why_kernel_hidden && samples_kernel(plan) &&
-	    plan__add_fallback(plan, FALLBACK_KERNEL_ADDRESSES,
-			       "samples in the kernel have no names, as %s",
-			       host->why_kernel_hidden))
-		return error__oom(err);
 	return 0;
 }
 
 /* Numbers the later events of one name: cycles, cycles#2. */
 static int make_names_unique(struct plan *plan, struct error *err)
 {
-	for_each_event(event, plan)
-	{
+	plan__for_each_event(event, plan) {
 		unsigned int count = 1;
 
-		for (size_t g = 0; g < plan->nr_groups; g++) {
-			for (size_t i = 0; i < plan->groups[g].nr_events; i++) {
-				struct plan_event *other = &plan->groups[g].events[i];
-				char *name;
+		plan__for_each_event(other, plan) {
+			char *name;
 
-				if (other == event || strcmp(other->name, event->name) != 0)
-					continue;
-				if (asprintf(&name, "%s#%u", event->name, ++count) < 0)
-					return error__oom(err);
-				free(other->name);
-				other->name = name;
-			}
+			if (other == event || strcmp(other->name, event->name) != 0)
+				continue;
+			if (asprintf(&name, "%s#%u", event->name, ++count) < 0)
+				return error__oom(err);
+			free(other->name);
+			other->name = name;
 		}
 	}
 	return 0;
