@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/spec/option_table.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <linux/perf_event.h>
 #include <stddef.h>
@@ -15,6 +16,7 @@
 #define MAX_TRIGGERS 16
 #define MAX_FILTER 4095 /* the kernel takes less than a page */
 #define MAX_PID (4 << 20)
+#define MAX_RING_SIZE (UINT64_C(4) << 30)
 
 static int add_label(struct option_parser *p)
 {
@@ -218,9 +220,24 @@ static int set_branch_filter(struct option_parser *p)
 	return values__branch_filter(p->value ?: "any", p->field, p->err);
 }
 
+/* A count of pages or a size, rounded up to what the kernel maps. */
 static int set_ring_size(struct option_parser *p)
 {
-	return values__ring_size(p->value, p->field, p->err);
+	uint64_t page = sysconf(_SC_PAGESIZE), wanted, *bytes = p->field;
+
+	if (strchr(p->value, ','))
+		return error__usage(p->err, "'%s' sizes an AUX area, which is not supported",
+				    p->value);
+	if (!units__parse_number(p->value, 0, UINT64_MAX, &wanted, p->err))
+		wanted = MIN(wanted, MAX_RING_SIZE) * page;
+	else if (units__parse_size(p->value, &wanted, p->err))
+		return -EINVAL;
+	if (!wanted || wanted > MAX_RING_SIZE)
+		return error__usage(p->err, "'%s' is not between one page and %s", p->value,
+				    SIZE_TEXT(MAX_RING_SIZE));
+	for (*bytes = page; *bytes < wanted;)
+		*bytes *= 2;
+	return 0;
 }
 
 /* An optional value may stand apart if no command would be called that: "-z 3". */
@@ -260,29 +277,86 @@ static int set_no_compression(struct option_parser *p)
 	return 0;
 }
 
+/* "signal", "1G" or "30s". Sets the limit that it is given, if any. */
+static int read_switch_output(const char *text, uint64_t *bytes, uint64_t *ns, struct error *err)
+{
+	autofree char *copy = strdup(text);
+
+	if (!copy)
+		return error__oom(err);
+	for (char *rest = copy; rest;) {
+		const char *part = values__trim(strsep(&rest, ","));
+		unsigned char unit = *part ? part[strlen(part) - 1] : 0;
+
+		if (!strcasecmp(part, "signal"))
+			continue;
+		/* As in perf, 1M is a size and 1m is a time. */
+		if (isalpha(unit) && unit != 'M' && !units__parse_span(part, ns, err))
+			continue;
+		if (isalpha(unit) && !units__parse_size(part, bytes, err))
+			continue;
+		error__usage(err, "'%s' is not a size, a time or 'signal'", part);
+		return error__cure(err, "Give a unit: 100M is a size, and 30s or 5m is a time.");
+	}
+	return 0;
+}
+
 static int set_switch_output(struct option_parser *p)
 {
 	struct draft *draft = p->target;
 	struct error ignored;
 	uint64_t bytes, ns;
 
-	if (!p->value && p->next && !values__switch_output(p->next, &bytes, &ns, &ignored))
+	if (!p->value && p->next && !read_switch_output(p->next, &bytes, &ns, &ignored))
 		take_next_word(p);
 	draft->switch_output = true;
 	if (!p->value)
 		return 0;
-	return values__switch_output(p->value, &draft->switch_size, &draft->switch_time, p->err);
+	return read_switch_output(p->value, &draft->switch_size, &draft->switch_time, p->err);
+}
+
+/* "memory:full:20". */
+static bool read_trigger(char *text, struct trigger_option *trigger, struct error *err)
+{
+	static const char *const resources[] = { "cpu", "memory", "io" };
+	const char *resource = values__trim(strsep(&text, ":")), *kind = "some";
+	uint64_t percent;
+	size_t length;
+
+	if (!text)
+		return false;
+	if (strchr(text, ':'))
+		kind = values__trim(strsep(&text, ":"));
+	text = values__trim(text);
+	length = strlen(text);
+	if (length && text[length - 1] == '%')
+		text[length - 1] = '\0';
+	if (units__parse_number(text, 1, 100, &percent, err))
+		return false;
+
+	*trigger = (struct trigger_option){ .full = !strcasecmp(kind, "full"), .percent = percent };
+	for (size_t i = 0; i < ARRAY_SIZE(resources); i++)
+		if (!strcasecmp(resource, resources[i]))
+			snprintf(trigger->resource, sizeof(trigger->resource), "%s", resources[i]);
+	return trigger->resource[0] && (trigger->full || !strcasecmp(kind, "some"));
 }
 
 static int add_trigger(struct option_parser *p)
 {
+	autofree char *copy = strdup(p->value);
 	struct options *options = p->target;
 	struct trigger_option *trigger;
 
 	if (options->nr_triggers == MAX_TRIGGERS)
 		return error__usage(p->err, "more than %d triggers are given", MAX_TRIGGERS);
 	trigger = ARRAY_APPEND(options->triggers, options->nr_triggers);
-	return trigger ? values__trigger(p->value, trigger, p->err) : error__oom(p->err);
+	if (!trigger || !copy)
+		return error__oom(p->err);
+	if (read_trigger(copy, trigger, p->err))
+		return 0;
+	error__usage(p->err, "'%s' is not a trigger", p->value);
+	return error__cure(p->err, "Write cpu|memory|io[:some|full]:PERCENT, with a whole PERCENT "
+				   "from 1 to 100, such as memory:full:20.");
 }
 
 static int check_clock(struct option_parser *p)

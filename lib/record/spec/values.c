@@ -9,7 +9,6 @@
 
 /* A record's size is 16 bits, and a dump is whole words. */
 #define MAX_STACK_SIZE 65528
-#define MAX_RING_SIZE (UINT64_C(4) << 30)
 
 char *values__trim(char *text)
 {
@@ -93,84 +92,5 @@ int values__branch_filter(const char *text, uint64_t *mask, struct error *err)
 	}
 	if (!(*mask & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL))
 		*mask |= PERF_SAMPLE_BRANCH_ANY;
-	return 0;
-}
-
-int values__ring_size(const char *text, uint64_t *bytes, struct error *err)
-{
-	uint64_t page = sysconf(_SC_PAGESIZE), wanted;
-
-	if (strchr(text, ','))
-		return error__usage(err, "'%s' sizes an AUX area, which is not supported", text);
-	if (!units__parse_number(text, 0, UINT64_MAX, &wanted, err))
-		wanted = MIN(wanted, MAX_RING_SIZE) * page;
-	else if (units__parse_size(text, &wanted, err))
-		return -EINVAL;
-	if (!wanted || wanted > MAX_RING_SIZE)
-		return error__usage(err, "'%s' is not between one page and %s", text,
-				    SIZE_TEXT(MAX_RING_SIZE));
-	for (*bytes = page; *bytes < wanted;)
-		*bytes *= 2;
-	return 0;
-}
-
-static bool read_trigger(char *text, struct trigger_option *trigger, struct error *err)
-{
-	static const char *const resources[] = { "cpu", "memory", "io" };
-	const char *resource = values__trim(strsep(&text, ":")), *kind = "some";
-	uint64_t percent;
-	size_t length;
-
-	if (!text)
-		return false;
-	if (strchr(text, ':'))
-		kind = values__trim(strsep(&text, ":"));
-	text = values__trim(text);
-	length = strlen(text);
-	if (length && text[length - 1] == '%')
-		text[length - 1] = '\0';
-	if (units__parse_number(text, 1, 100, &percent, err))
-		return false;
-
-	*trigger = (struct trigger_option){ .full = !strcasecmp(kind, "full"), .percent = percent };
-	for (size_t i = 0; i < ARRAY_SIZE(resources); i++)
-		if (!strcasecmp(resource, resources[i]))
-			snprintf(trigger->resource, sizeof(trigger->resource), "%s", resources[i]);
-	return trigger->resource[0] && (trigger->full || !strcasecmp(kind, "some"));
-}
-
-int values__trigger(const char *text, struct trigger_option *trigger, struct error *err)
-{
-	autofree char *copy = strdup(text);
-
-	if (!copy)
-		return error__oom(err);
-	if (read_trigger(copy, trigger, err))
-		return 0;
-	error__usage(err, "'%s' is not a trigger", text);
-	return error__cure(err, "Write cpu|memory|io[:some|full]:PERCENT, with a whole PERCENT "
-				"from 1 to 100, such as memory:full:20.");
-}
-
-int values__switch_output(const char *text, uint64_t *bytes, uint64_t *ns, struct error *err)
-{
-	autofree char *copy = strdup(text);
-
-	if (!copy)
-		return error__oom(err);
-	for (char *rest = copy; rest;) {
-		const char *part = values__trim(strsep(&rest, ","));
-		unsigned char unit = *part ? part[strlen(part) - 1] : 0;
-
-		if (!strcasecmp(part, "signal"))
-			continue;
-		/* As in perf, 1M is a size and 1m is a time. */
-		if (isalpha(unit) && unit != 'M' && !units__parse_span(part, ns, err))
-			continue;
-		if (isalpha(unit) && !units__parse_size(part, bytes, err))
-			continue;
-		error__usage(err, "'%s' is not a size, a time or 'signal'", part);
-		return error__cure(err, "Give a unit: 100M is a size, and 30s or 5m is a time.");
-	}
 	return 0;
 }
