@@ -87,3 +87,13 @@ def test_a_helper_that_starts_during_a_session_has_none_of_the_workers_memory(cg
         pid = wait_for(lambda: descendants(worker, name).keys() - first, "a new helper").pop()
         for text in (b"in-the-environment", b"in-the-options"):
             assert holds(worker, text) and not holds(pid, text)
+
+
+@pytest.mark.parametrize("name, limit", [("perfrecd-elf", 256 << 20), ("perfrecd-unwind", 2 << 30)])
+def test_a_binary_cannot_make_its_parser_take_all_memory(cgroup, launch, name, limit):
+    worker = launch().json("start", *AUTO, "--cgroup", cgroup.name)["worker_pid"]
+    if b"san_init" in Path(f"/proc/{worker}/exe").read_bytes():
+        pytest.skip("a sanitizer maps terabytes")
+    (pid,) = wait_for(lambda: descendants(worker, name), "the helper")
+    limits = Path(f"/proc/{pid}/limits")
+    wait_for(lambda: re.search(rf"Max data size +{limit} +{limit} ", limits.read_text()), "its limit")

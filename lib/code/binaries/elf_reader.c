@@ -6,6 +6,7 @@
 /* An answer takes microseconds. The second try has longer, in case it is the disk that is slow. */
 #define FIRST_LIMIT SEC
 #define SECOND_LIMIT (10 * SEC)
+#define MAX_MEMORY (256 << 20)
 
 /* It comes with the file, and for ASK_SYMBOLS with the one where they go. */
 struct elf_question {
@@ -55,7 +56,8 @@ static bool is_sound(const void *reply, size_t size)
 	       answer->result <= 0 && answer->result >= -EHWPOISON;
 }
 
-struct helper elf_reader = { "perfrecd-elf", answer_question, .is_sound = is_sound };
+struct helper elf_reader = { "perfrecd-elf", answer_question, .is_sound = is_sound,
+			     .max_memory = MAX_MEMORY };
 DEFINE_HELPER(elf_reader)
 
 static struct elf_reply ask(struct elf_question question, int fd, int to)

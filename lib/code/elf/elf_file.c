@@ -44,7 +44,8 @@ int regular_file__open(const char *path, int flags, size_t *size)
 
 /*
  * Where the header gives no count of sections, libelf believes the first section's, and makes room
- * for them at once. A sparse file could so claim billions.
+ * for them at once. A sparse file could so claim billions. One that is rewritten just after this
+ * check still can, which is why the recorder's helpers have a limit on memory.
  */
 static bool may_have_too_many_sections(const struct elf_file *file)
 {

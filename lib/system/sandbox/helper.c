@@ -64,6 +64,11 @@ void helper__serve_if_named(const struct helper *helper)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	/* It holds what is others'. */
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	/* A sanitizer has already mapped terabytes. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+	if (helper->max_memory)
+		setrlimit(RLIMIT_DATA, &(struct rlimit){ helper->max_memory, helper->max_memory });
+#endif
 	if (helper->forks ? sandbox__drop_capabilities() : sandbox__enter(NULL, &err))
 		_exit(EXIT_FAILURE);
 	dl_iterate_phdr(unmap_clean_pages, NULL);

@@ -38,6 +38,8 @@ struct helper {
 	uint64_t patience;
 	/* The least time between two restarts. */
 	uint64_t restart_interval;
+	/* If it is not 0, the most bytes that it may allocate. */
+	uint64_t max_memory;
 
 	/* The rest starts zeroed. */
 	struct helper_process process;

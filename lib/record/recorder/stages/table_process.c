@@ -16,6 +16,7 @@
 
 #define MAX_CPU_SECONDS 10
 #define MAX_SECONDS 60
+#define MAX_MEMORY (UINT64_C(2) << 30)
 
 /* A table is too large for a packet. The child writes this into a file, and then the table. */
 struct table_outcome {
@@ -51,7 +52,8 @@ static void run_child(const void *request, size_t size, int fds[PACKET_FDS], str
 	wait(NULL);
 }
 
-struct helper table_process = { "perfrecd-unwind", run_child, .forks = true };
+struct helper table_process = { "perfrecd-unwind", run_child, .forks = true,
+				.max_memory = MAX_MEMORY };
 DEFINE_HELPER(table_process)
 
 static int no_answer(struct error *err)
