@@ -508,7 +508,7 @@ static void test_lasting_names(void **state)
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
 		for (int kernel = 0; kernel < 2; kernel++)
-			assert_string_equal(lasting_name(cases[i][0], kernel, out),
+			assert_string_equal(stable_name(cases[i][0], kernel, out),
 					    cases[i][1 + kernel]);
 }
 

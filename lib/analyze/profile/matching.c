@@ -148,7 +148,7 @@ static void add_function(struct binary_side *place, struct buf *list, const char
 {
 	const size_t rust_hash = strlen("17h0123456789abcdefE");
 	char text[DEMANGLED_MAX];
-	size_t length = strlen(name = lasting_name(name, false, text));
+	size_t length = strlen(name = stable_name(name, false, text));
 
 	/* That changes with the version too. */
 	if (length > rust_hash && !strncmp(name + length - rust_hash, "17h", 3))

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * What counts as one function: a lasting name, in a program or library that may have moved from one
+ * What counts as one function: a stable name, in a program or library that may have moved from one
  * path to another. docs/analysis.md has the rule.
  */
 #pragma once

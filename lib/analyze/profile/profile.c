@@ -94,7 +94,7 @@ int profile__frame(struct profile *profile, const struct location *location)
 	own.binary = location->binary;
 	own.function = location->function ?: UNKNOWN_NAME;
 	if (location->kind == LOCATION_USER || location->kind == LOCATION_KERNEL)
-		own.function = lasting_name(own.function, location->kind == LOCATION_KERNEL, name);
+		own.function = stable_name(own.function, location->kind == LOCATION_KERNEL, name);
 	own.file = location->file;
 	own.address = location->address;
 	own.line = location->line;

@@ -173,7 +173,7 @@ DEFINE_CLEANUP(struct profile *, profile__free)
 
 /*
  * These find a thing or add it. They copy strings, take NULL as "", and fail only for memory.
- * A frame gets its function's lasting_name().
+ * A frame gets its function's stable_name().
  */
 const struct profile_key *profile__key(struct profile *profile, const struct profile_key *key);
 int profile__frame(struct profile *profile, const struct location *location);

@@ -61,10 +61,10 @@ static bool is_in_cgroup(const char *cgroup, const char *wanted)
 /* A name such as operator[] or [unknown] stands for itself too, and perf's f.isra.0 for f. */
 static bool is_function(const char *function, const char *glob)
 {
-	char lasting[DEMANGLED_MAX];
+	char stable[DEMANGLED_MAX];
 
 	return !strcmp(function, glob) || !fnmatch(glob, function, 0) ||
-	       !strcmp(function, lasting_name(glob, false, lasting));
+	       !strcmp(function, stable_name(glob, false, stable));
 }
 
 bool dimension__matches(enum dimension_id id, const char *value, const char *item)

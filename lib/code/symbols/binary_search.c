@@ -64,7 +64,7 @@ static bool saved_path(const struct binary *binary, size_t index, const char *na
 }
 
 /* Only a saved copy has a note with an id that was made from the content. */
-static bool goes_by(const struct elf_file *file, const struct build_id *id)
+static bool has_id(const struct elf_file *file, const struct build_id *id)
 {
 	struct build_id content;
 
@@ -77,7 +77,7 @@ struct elf_file *binary__open_at(struct binary *binary, const char *path)
 {
 	autoelf struct elf_file *file = NULL;
 
-	if (elf_file__open(path, &file) || !goes_by(file, &binary->key.build_id))
+	if (elf_file__open(path, &file) || !has_id(file, &binary->key.build_id))
 		return NULL;
 	return TAKE_PTR(file);
 }
@@ -228,7 +228,7 @@ static struct elf_file *open_local(struct binary *binary)
 		binary__set_problem(binary, why_not_opened(ret));
 		return NULL;
 	}
-	if (key->build_id.size && !goes_by(file, &key->build_id)) {
+	if (key->build_id.size && !has_id(file, &key->build_id)) {
 		binary__set_replaced(
 			binary, made_id__is_content(&key->build_id) ?
 					"it was not saved, and the one here has other contents" :

@@ -57,7 +57,7 @@ static size_t suffix_length(const char *at, bool kernel)
 	return 0;
 }
 
-const char *lasting_name(const char *name, bool kernel, char out[DEMANGLED_MAX])
+const char *stable_name(const char *name, bool kernel, char out[DEMANGLED_MAX])
 {
 	size_t stem = strcspn(name, "."), size = stem;
 
@@ -72,8 +72,7 @@ const char *lasting_name(const char *name, bool kernel, char out[DEMANGLED_MAX])
 			out[size++] = *at++;
 	}
 	out[size] = '\0';
-	/* A linker numbers a static function whose name is taken. Go's init.0 has its package
-	 * first. */
+	/* A linker numbers a static function whose name is taken. Go's init.0 has a package. */
 	if (!kernel && size > stem + 1 && stem + 1 + strspn(out + stem + 1, DIGITS) == size)
 		out[stem] = '\0';
 	return out;

@@ -9,4 +9,4 @@
 /* Writes the name without parameters or hash, or returns NULL if it is not mangled or too long. */
 const char *demangle(const char *name, char out[DEMANGLED_MAX]);
 /* Without the numbered suffixes that differ from build to build. Gives name or out. */
-const char *lasting_name(const char *name, bool kernel, char out[DEMANGLED_MAX]);
+const char *stable_name(const char *name, bool kernel, char out[DEMANGLED_MAX]);

@@ -5,7 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/cleanup.h"
-#include "code/symbols/source_frame.h"
+#include "code/symbols/location.h"
 
 struct dwarf_lines;
 

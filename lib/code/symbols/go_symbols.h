@@ -3,7 +3,7 @@
 #pragma once
 
 #include "code/elf/elf_file.h"
-#include "code/symbols/source_frame.h"
+#include "code/symbols/location.h"
 #include "code/symbols/symtab.h"
 
 /* Adds the functions of the ELF file, if it is Go's. Gives whether there were any. */

@@ -4,7 +4,6 @@
 
 #include "code/symbols/location.h"
 #include "code/symbols/name_gap.h"
-#include "code/symbols/source_frame.h"
 #include "code/symbols/symbols.h"
 
 /* Each of these reads debug information, which costs time and memory. */

@@ -24,3 +24,17 @@ struct location {
 };
 
 #define UNKNOWN_NAME "[unknown]"
+
+/*
+ * A look-up gives the innermost inlined function first, and last the one that holds them all. Where
+ * there are more than this, those next to the last are left out.
+ */
+#define MAX_SOURCE_FRAMES 256
+
+/* What a binary's own table says of an address. Each string may be NULL, and lasts as it does. */
+struct source_frame {
+	const char *function;  /* mangled */
+	const char *directory; /* what a relative file is relative to */
+	const char *file;
+	uint32_t line;
+};

@@ -2,7 +2,7 @@
 /* Finds and keeps whatever gives a binary's lines: Go's table, or DWARF wherever that lies. */
 #pragma once
 
-#include "code/symbols/source_frame.h"
+#include "code/symbols/location.h"
 #include "code/symbols/symbols.h"
 
 struct source_lines;

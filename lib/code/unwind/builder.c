@@ -9,8 +9,6 @@
 #define HASH_BITS 17
 #define MAX_ROWS ((size_t)16 << 20)
 #define MAX_SPANS ((size_t)4 << 20)
-/* The first rules stand for their kinds. */
-#define NR_FIXED_RULES NR_RULE_KINDS
 
 struct table_row {
 	uint32_t place;
@@ -43,7 +41,8 @@ static bool prepare_rules(struct table_builder *builder)
 	if (builder->rule_hash)
 		return true;
 	builder->rule_hash = calloc(1 << HASH_BITS, sizeof(*builder->rule_hash));
-	for (int kind = 0; kind < NR_FIXED_RULES; kind++)
+	/* The first rules stand for their kinds. */
+	for (int kind = 0; kind < NR_RULE_KINDS; kind++)
 		buf__add(&builder->rules, &(struct unwind_rule){ .kind = kind },
 			 sizeof(struct unwind_rule));
 	if (!builder->rule_hash || builder->rules.failed)

@@ -33,6 +33,7 @@ struct cie {
 
 static uint64_t read_encoded(const struct elf_part *part, struct cursor *cursor, uint8_t encoding)
 {
+	bool is_signed = encoding & DW_EH_PE_signed;
 	uint64_t base = 0;
 
 	if ((encoding & 0x70) == DW_EH_PE_pcrel && cursor->at)
@@ -42,20 +43,14 @@ static uint64_t read_encoded(const struct elf_part *part, struct cursor *cursor,
 
 	switch (encoding & 0x0f) {
 	case DW_EH_PE_absptr:
-	case DW_EH_PE_udata8:
-	case DW_EH_PE_sdata8:
 		return base + cursor__u64(cursor);
-	case DW_EH_PE_udata4:
-		return base + cursor__u32(cursor);
-	case DW_EH_PE_sdata4:
-		return base + (int32_t)cursor__u32(cursor);
-	case DW_EH_PE_udata2:
-		return base + cursor__u16(cursor);
-	case DW_EH_PE_sdata2:
-		return base + (int16_t)cursor__u16(cursor);
+	case DW_EH_PE_udata2 ... DW_EH_PE_udata8:
+	case DW_EH_PE_sdata2 ... DW_EH_PE_sdata8:
+		return base +
+		       cursor__number(cursor, 2 << ((encoding & 7) - DW_EH_PE_udata2), is_signed);
 	case DW_EH_PE_uleb128:
 	case DW_EH_PE_sleb128:
-		return base + cursor__leb128(cursor, encoding & DW_EH_PE_signed);
+		return base + cursor__leb128(cursor, is_signed);
 	default:
 		cursor->overrun = true;
 		return 0;

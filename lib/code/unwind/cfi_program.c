@@ -200,14 +200,9 @@ static bool run_one(struct cfi_program *program, struct cursor *code)
 	case DW_CFA_advance_loc:
 		advance(program, operand * common->code_factor);
 		return true;
-	case DW_CFA_advance_loc1:
-		advance(program, cursor__byte(code) * common->code_factor);
-		return true;
-	case DW_CFA_advance_loc2:
-		advance(program, cursor__u16(code) * common->code_factor);
-		return true;
-	case DW_CFA_advance_loc4:
-		advance(program, cursor__u32(code) * common->code_factor);
+	case DW_CFA_advance_loc1 ... DW_CFA_advance_loc4:
+		operand = 1 << (operation - DW_CFA_advance_loc1);
+		advance(program, cursor__number(code, operand, false) * common->code_factor);
 		return true;
 	case DW_CFA_offset:
 		set_register(program, operand,

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "code/unwind/code_flow.h"
-
+/*
+ * Works out rules from machine code that came without any, such as all of musl. It follows each
+ * function from its first instruction, and keeps the result only if every path agrees on the depth
+ * of the stack, and every return finds it empty.
+ */
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "code/unwind/sources.h"
 
 #define MAX_DEPTH RULE_VALUE_MAX_OFFSET
 #define UNKNOWN_DEPTH (-1)
@@ -15,8 +19,8 @@ enum {
 	IS_CALLED = 2,
 	IS_POINTED_AT = 4,
 	NEVER_RETURNS = 8,
-	HAS_FRAME = 16,	  /* an instruction begins here, and its frame has been worked out */
-	IS_SUPPOSED = 32, /* but only for the function at hand, which may yet fail */
+	HAS_FRAME = 16,	 /* an instruction begins here, and its frame has been worked out */
+	IS_ASSUMED = 32, /* but only for the function at hand, which may yet fail */
 };
 
 /* A frame before an instruction. Depths count down from sp at the function's entry. */
@@ -43,18 +47,19 @@ struct code_flow {
 
 	/* For the function at hand. What follows a call comes last, as the call may not return. */
 	struct buf steps, after_calls, reached;
-	bool is_known, is_case; /* it is a function for certain; it is supposed to be a case */
+	bool is_known, is_case; /* it is a function for certain; it is assumed to be a case */
 	bool has_odd_call, confirmed;
 };
 
-static bool is_in_gap(const struct code_flow *flow, int64_t at)
+static bool has_flag(const struct code_flow *flow, int64_t at, uint8_t flag)
 {
-	return at >= 0 && at < flow->size && flow->flags[at] & IN_GAP;
+	return at >= 0 && at < flow->size && flow->flags[at] & flag;
 }
 
 static bool decode(struct code_flow *flow, int64_t at, struct instruction *instruction)
 {
-	return is_in_gap(flow, at) && table_builder__work(flow->builder, WORK_PER_INSTRUCTION) &&
+	return has_flag(flow, at, IN_GAP) &&
+	       table_builder__work(flow->builder, WORK_PER_INSTRUCTION) &&
 	       flow->arch->decode(flow->code + at, flow->size - at, instruction);
 }
 
@@ -66,11 +71,6 @@ static uint32_t skip_padding(struct code_flow *flow, uint32_t at)
 	       !(flow->flags[at] & IS_CALLED))
 		at += instruction.size;
 	return at;
-}
-
-static bool has_flag(const struct code_flow *flow, int64_t at, uint8_t flag)
-{
-	return at >= 0 && at < flow->size && flow->flags[at] & flag;
 }
 
 /* Marks what is called, and then what never returns: a call of it can end a function. */
@@ -186,8 +186,7 @@ static bool go_on(struct code_flow *flow, uint32_t at, const struct instruction 
 	case FLOW_TRAP:
 		return true;
 	case FLOW_CALL:
-		/* Only a prologue makes the stack fit for a call. This shows one that
-		 * never returns. */
+		/* Only a prologue readies sp, so an odd call follows one that never returns. */
 		flow->has_odd_call |= flow->arch->link == NO_REGISTER ? shape->depth % 16 != 8 :
 									!shape->link_slot;
 		flow->confirmed |= !flow->has_odd_call && !flow->is_case;
@@ -200,7 +199,7 @@ static bool go_on(struct code_flow *flow, uint32_t at, const struct instruction 
 			return false;
 		if (has_flag(flow, target, IS_CALLED) && is_empty)
 			flow->confirmed = true;
-		else if (is_in_gap(flow, target))
+		else if (has_flag(flow, target, IN_GAP))
 			add_step(&flow->steps, target, shape);
 		if (!instruction->has_target && shape->depth)
 			flow->at_switch = *shape;
@@ -226,15 +225,15 @@ static bool follow(struct code_flow *flow, struct flow_step step, bool after_cal
 		    !(has_flag(flow, next, HAS_FRAME) && agree(&flow->shapes[next], &step.shape)))
 			return true;
 	}
-	if (!is_in_gap(flow, step.at))
+	if (!has_flag(flow, step.at, IN_GAP))
 		return true;
 	if (flow->flags[step.at] & HAS_FRAME) {
-		flow->confirmed |= step.shape.depth && !(flow->flags[step.at] & IS_SUPPOSED);
+		flow->confirmed |= step.shape.depth && !(flow->flags[step.at] & IS_ASSUMED);
 		return agree(&flow->shapes[step.at], &step.shape);
 	}
 	if (!decode(flow, step.at, &instruction))
 		return false;
-	flow->flags[step.at] |= HAS_FRAME | IS_SUPPOSED;
+	flow->flags[step.at] |= HAS_FRAME | IS_ASSUMED;
 	flow->shapes[step.at] = step.shape;
 	buf__add_u32(&flow->reached, step.at);
 	if (!apply(&instruction, &step.shape))
@@ -249,8 +248,8 @@ static bool follow(struct code_flow *flow, struct flow_step step, bool after_cal
 	return go_on(flow, step.at, &instruction, &step.shape);
 }
 
-/* Supposes that the code here has this shape, and keeps what follows from that if it holds. */
-static bool suppose(struct code_flow *flow, uint32_t at, struct frame_shape shape, bool is_known)
+/* Assumes that the code here has this shape, and keeps what follows from that if it holds. */
+static bool assume(struct code_flow *flow, uint32_t at, struct frame_shape shape, bool is_known)
 {
 	struct frame_shape at_switch = flow->at_switch;
 	struct flow_step step = { at, shape };
@@ -270,7 +269,7 @@ static bool suppose(struct code_flow *flow, uint32_t at, struct frame_shape shap
 	holds &= flow->confirmed;
 	for (size_t i = 0; i < flow->reached.size / sizeof(uint32_t); i++)
 		flow->flags[((const uint32_t *)flow->reached.data)[i]] &=
-			~(IS_SUPPOSED | (holds ? 0 : HAS_FRAME));
+			~(IS_ASSUMED | (holds ? 0 : HAS_FRAME));
 	if (!holds)
 		flow->at_switch = at_switch;
 	return holds;
@@ -284,10 +283,10 @@ static void explain(struct code_flow *flow, uint32_t at, const struct instructio
 
 	if (flags & IS_CALLED)
 		flow->at_switch = empty;
-	if (!flow->at_switch.depth || !suppose(flow, at, flow->at_switch, false))
-		suppose(flow, at, empty,
-			flags & IS_CALLED || (flags & IS_POINTED_AT &&
-					      (!flow->at_switch.depth || first->amount > 0)));
+	if (!flow->at_switch.depth || !assume(flow, at, flow->at_switch, false))
+		assume(flow, at, empty,
+		       flags & IS_CALLED || (flags & IS_POINTED_AT &&
+					     (!flow->at_switch.depth || first->amount > 0)));
 }
 
 static void find_frames(struct code_flow *flow)

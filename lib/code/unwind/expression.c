@@ -104,29 +104,6 @@ static bool combine(struct evaluation *evaluation, uint8_t operation)
 	return true;
 }
 
-static uint64_t read_constant(struct cursor *code, uint8_t operation)
-{
-	switch (operation) {
-	case DW_OP_const1u:
-		return cursor__byte(code);
-	case DW_OP_const1s:
-		return (int8_t)cursor__byte(code);
-	case DW_OP_const2u:
-		return cursor__u16(code);
-	case DW_OP_const2s:
-		return (int16_t)cursor__u16(code);
-	case DW_OP_const4u:
-		return cursor__u32(code);
-	case DW_OP_const4s:
-		return (int32_t)cursor__u32(code);
-	case DW_OP_constu:
-	case DW_OP_consts:
-		return cursor__leb128(code, operation == DW_OP_consts);
-	default:
-		return cursor__u64(code);
-	}
-}
-
 /* The operations that compilers, linkers and hand-written assembly use to describe frames. */
 static bool run(struct evaluation *evaluation, struct expression_context *context,
 		struct cursor *code)
@@ -139,8 +116,14 @@ static bool run(struct evaluation *evaluation, struct expression_context *contex
 	switch (operation) {
 	case DW_OP_lit0 ... DW_OP_lit31:
 		return push(evaluation, BASE_UNKNOWN, operation - DW_OP_lit0);
-	case DW_OP_const1u ... DW_OP_consts:
-		return push(evaluation, BASE_UNKNOWN, read_constant(code, operation));
+	case DW_OP_const1u ... DW_OP_const8s: /* each size in turn, unsigned and then signed */
+		number = operation - DW_OP_const1u;
+		return push(evaluation, BASE_UNKNOWN,
+			    cursor__number(code, 1 << number / 2, number % 2));
+	case DW_OP_constu:
+	case DW_OP_consts:
+		return push(evaluation, BASE_UNKNOWN,
+			    cursor__leb128(code, operation == DW_OP_consts));
 	case DW_OP_breg0 ... DW_OP_breg31:
 		return push_register(evaluation, context, operation - DW_OP_breg0,
 				     cursor__sleb(code));

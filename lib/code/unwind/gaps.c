@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "code/unwind/code_flow.h"
 #include "code/unwind/sources.h"
 
 /* So much code is looked at together, in 17 times as much memory. */

@@ -27,8 +27,7 @@ enum stack_change {
 struct instruction {
 	uint8_t size;
 	enum instruction_flow flow;
-	/* From this instruction to where it goes; or, with FLOW_NEXT, to what it takes the address
-	 * of. */
+	/* From this instruction to where it goes; or, with FLOW_NEXT, to the address it takes. */
 	bool has_target;
 	int64_t target;
 

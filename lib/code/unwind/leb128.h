@@ -1,10 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The numbers of varying length that DWARF and Go use. */
+/* The numbers of several lengths that DWARF and Go use. */
 #pragma once
 
 #include <sys/param.h>
 
 #include "perfdata/cursor.h"
+
+/* Of 1, 2, 4 or 8 bytes, the lowest first. */
+static inline uint64_t cursor__number(struct cursor *cursor, unsigned int size, bool is_signed)
+{
+	const uint8_t *bytes = cursor__take(cursor, size);
+	uint64_t value = 0, sign = (uint64_t)is_signed << (8 * size - 1);
+
+	while (bytes && size--)
+		value = value << 8 | bytes[size];
+	return (value ^ sign) - sign;
+}
 
 static inline uint64_t cursor__leb128(struct cursor *cursor, bool is_signed)
 {

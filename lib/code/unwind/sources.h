@@ -27,3 +27,14 @@ int add_entry_rule(struct table_maker *maker, struct error *err);
 /* gaps.c */
 int add_signal_rules(struct table_maker *maker, struct error *err);
 int add_inferred_rules(struct table_maker *maker, struct error *err);
+
+/* code_flow.c */
+
+/* Offsets in the file. */
+struct code_gap {
+	uint32_t start, end;
+};
+
+/* code runs from the start of the first gap to the end of the last. Adds a span for each. */
+void code_flow__add_rules(struct table_maker *maker, const uint8_t *code,
+			  const struct code_gap *gaps, size_t nr_gaps);

@@ -138,9 +138,8 @@ static bool read_operands(struct cursor *code, struct encoding *e)
 	return form != 'x' && !code->overrun;
 }
 
-static enum instruction_flow flow_of(const struct encoding *e, bool *relative)
+static enum instruction_flow flow_of(const struct encoding *e)
 {
-	*relative = true;
 	switch (e->vector ? 0 : e->map << 8 | e->opcode) {
 	case 0x70 ... 0x7f:
 	case 0xe0 ... 0xe3:
@@ -151,9 +150,6 @@ static enum instruction_flow flow_of(const struct encoding *e, bool *relative)
 	case 0xe9:
 	case 0xeb:
 		return FLOW_JUMP;
-	}
-	*relative = false;
-	switch (e->vector ? 0 : e->map << 8 | e->opcode) {
 	case 0xff:
 		return (e->reg & 7) == 2 ? FLOW_CALL : (e->reg & 7) == 4 ? FLOW_JUMP : FLOW_NEXT;
 	case 0xc2:
@@ -265,7 +261,8 @@ bool x86_64__decode(const uint8_t *bytes, size_t size, struct instruction *out)
 	if (!read_operands(&code, &e))
 		return false;
 	*out = (struct instruction){ .size = code.at - bytes };
-	out->flow = flow_of(&e, &out->has_target);
+	out->flow = flow_of(&e);
+	out->has_target = out->flow >= FLOW_CALL && out->flow <= FLOW_JUMP && !e.has_modrm;
 	out->target = out->size + e.immediate;
 	if (e.map)
 		return true;

@@ -222,16 +222,16 @@ const struct code_blob *code_blob__at(struct jvm *jvm, uint64_t address, uint64_
 	 * Nothing can be checked any more. Code that no unloading could take away counts as still
 	 * there, for the few samples since the last look.
 	 */
-	if (jvm->failed && !reuse__look(jvm))
+	if (jvm->failed && !reuse__refresh(jvm))
 		return blob && (!blob->method || blob->method->permanent) &&
-				       reuse__ended_calmly(jvm, time) ?
+				       reuse__stable_at_exit(jvm, time) ?
 			       blob :
 			       NULL;
 	if (!read_blob(jvm, address, &read))
 		return NULL;
 	read.known = (struct known_span){ UINT64_MAX, before };
 	blob = add(jvm, &read, time);
-	if (blob && reuse__look(jvm))
+	if (blob && reuse__refresh(jvm))
 		blob->known.since = jvm->reuse.code.since;
 	return blob;
 }

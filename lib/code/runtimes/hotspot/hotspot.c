@@ -4,7 +4,6 @@
 
 #include "base/cleanup.h"
 #include "code/runtimes/hotspot/reuse.h"
-#include "code/runtimes/hotspot/sites.h"
 #include "code/runtimes/hotspot/step.h"
 
 #define LIBRARY "libjvm.so"

@@ -189,7 +189,7 @@ struct java_method *java_method__read(struct jvm *jvm, uint64_t address)
 		return old;
 	}
 	method = load(jvm, &parts);
-	if (!method || !reuse__look(jvm))
+	if (!method || !reuse__refresh(jvm))
 		return NULL;
 	/* If classes were being freed meanwhile, the names may be another's. */
 	if (jvm->reuse.classes.since > before) {

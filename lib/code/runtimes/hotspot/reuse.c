@@ -98,7 +98,7 @@ static bool is_sweeping(const struct reuse_watch *watch, uint64_t time)
 	return watch->short_life_seen && time < watch->short_life_seen + SWEEPER_SUSPICION;
 }
 
-bool reuse__look(struct jvm *jvm)
+bool reuse__refresh(struct jvm *jvm)
 {
 	struct reuse_watch *watch = &jvm->reuse;
 	uint64_t before = now(jvm), after, age, collections, unloads, collected, unloaded;
@@ -133,7 +133,7 @@ void reuse__note_replaced_code(struct jvm *jvm, uint64_t last_seen, uint64_t tim
 		jvm->reuse.short_life_seen = time;
 }
 
-bool reuse__ended_calmly(const struct jvm *jvm, uint64_t time)
+bool reuse__stable_at_exit(const struct jvm *jvm, uint64_t time)
 {
 	const struct reuse_watch *watch = &jvm->reuse;
 

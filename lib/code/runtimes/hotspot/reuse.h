@@ -15,8 +15,8 @@
 /* Finds the counters. */
 void reuse__begin(struct jvm *jvm);
 /* Brings jvm->reuse up to this moment. False if the process has gone. */
-bool reuse__look(struct jvm *jvm);
+bool reuse__refresh(struct jvm *jvm);
 /* Code that was last seen at one time had been replaced by a sample's time. */
 void reuse__note_replaced_code(struct jvm *jvm, uint64_t last_seen, uint64_t time);
 /* Whether the process has gone, and was keeping its code in place until just before a sample. */
-bool reuse__ended_calmly(const struct jvm *jvm, uint64_t time);
+bool reuse__stable_at_exit(const struct jvm *jvm, uint64_t time);

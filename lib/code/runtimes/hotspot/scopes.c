@@ -91,7 +91,7 @@ static void keep_common(struct scope_chain *chain, const struct scope_chain *oth
 }
 
 /* A poll is described at its own address, and a call at the one that it returns to. */
-static struct point point_at_hand(struct flow *flow, const struct code_blob *blob)
+static struct point current_point(struct flow *flow, const struct code_blob *blob)
 {
 	bool is_call = flow->instruction.flow == FLOW_CALL;
 	uint64_t pc = flow->path.pc + (is_call ? flow->instruction.size : 0);
@@ -109,7 +109,7 @@ static size_t find_next_points(struct jvm *jvm, const struct code_blob *blob, ui
 
 	flow__begin(&flow, jvm, blob, pc, MAX_INSTRUCTIONS);
 	while (nr < MAX_NEXT_POINTS && flow__next(&flow)) {
-		points[nr] = point_at_hand(&flow, blob);
+		points[nr] = current_point(&flow, blob);
 		if (points[nr].scope) {
 			flow__end_path(&flow);
 			nr++;
@@ -127,7 +127,7 @@ static bool leads_to(struct jvm *jvm, const struct code_blob *blob, uint64_t fro
 	while (flow__next(&flow)) {
 		if (flow.path.pc == pc)
 			return true;
-		if (point_at_hand(&flow, blob).scope)
+		if (current_point(&flow, blob).scope)
 			flow__end_path(&flow);
 	}
 	return false;
