@@ -137,14 +137,21 @@ static void write_cached(const struct binary_key *key, const struct unwind_table
 	autodraft struct binary_draft draft = { .fd = -1 };
 	uint64_t sum = XXH64(table->block, table->size, 0);
 	char path[PATH_MAX];
-	int ret = room__claim(room, table->size, table->size);
+	struct leases own;
+	int ret;
 
-	ret = ret ?: io__make_directory(layout__entry_path(key, "", path));
+	if (room__claim(room, table->size, table->size))
+		return;
+	/* No sample may have reached the saver yet, and a draft with no lease would be swept. */
+	leases__init(&own, key->debug_dir);
+	leases__take(&own, &key->id, 0);
+	ret = io__make_directory(layout__entry_path(key, "", path));
 	ret = ret ?: binaries__begin(key, &draft);
 	ret = ret ?: io__write(draft.fd, table->block, table->size);
 	ret = ret ?: io__write(draft.fd, &sum, sizeof(sum));
 	if (!ret && !rename(draft.temporary, layout__entry_path(key, ENTRY_UNWIND, path)))
 		close_fd(&draft.fd);
+	leases__release(&own);
 }
 
 static void find_or_make(struct table_request *request)
