@@ -7,11 +7,21 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/io.h"
 #include "common/log.h"
 #include "supervisor/session.h"
 
 #define REPORT_MAX (1 << 20)
+
+/* The last count of a directory that no session has, so that it is not listed each time. */
+struct leftover {
+	char name[SESSION_NAME_MAX + 1];
+	struct file_counts counts;
+	UT_hash_handle hh;
+};
+
+static struct leftover *leftovers;
 
 static uint64_t bucket_id(const struct supervisor *sup)
 {
@@ -27,24 +37,37 @@ void upload_status__configure(const struct supervisor *sup)
 			   "retention cannot be told which files are uploaded: %s", strerror(-ret));
 }
 
+static struct file_counts *keep_leftover(const char *name, struct leftover *earlier)
+{
+	struct leftover *kept = memory__insist(sizeof(*kept)), *known;
+
+	HASH_FIND_STR(earlier, name, known);
+	*kept = known ? *known : (struct leftover){ 0 };
+	snprintf(kept->name, sizeof(kept->name), "%.*s", SESSION_NAME_MAX, name);
+	HASH_ADD_STR(leftovers, name, kept);
+	return &kept->counts;
+}
+
 static json_t *count_files(const struct supervisor *sup)
 {
 	autoclosedir DIR *dir = opendir(sup->state_dir);
+	struct leftover *earlier = TAKE_PTR(leftovers);
 	uint64_t files = 0, bytes = 0;
 	const struct dirent *entry;
 	struct error ignored;
 
 	while (dir && (entry = readdir(dir))) {
 		struct session *session = session__find(sup, entry->d_name);
-		struct file_counts left_behind = { 0 },
-				   *counts = session ? &session->files : &left_behind;
+		struct file_counts *counts;
 
 		if (session_name__check(entry->d_name, &ignored))
 			continue;
+		counts = session ? &session->files : keep_leftover(entry->d_name, earlier);
 		session_dir__count(PATH_IN(sup->state_dir, entry->d_name), bucket_id(sup), counts);
 		files += counts->unsent;
 		bytes += counts->unsent_bytes;
 	}
+	HASH_FREE_ALL(earlier);
 	return json_pack("{sI sI sI}", "backlog_files", (json_int_t)files, "backlog_bytes",
 			 (json_int_t)bytes, "deleted_unsent",
 			 (json_int_t)upload_state__read(sup->state_dir).deleted_unsent);

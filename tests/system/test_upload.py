@@ -68,6 +68,23 @@ def has(text):
     return lambda error: text in (error or "")
 
 
+def test_status_lists_a_directory_with_no_session_only_after_a_change(uploading):
+    def backlog():
+        return ask(daemon, "status")["upload"]["backlog_bytes"]
+
+    daemon = uploading()
+    os.kill(pid := uploader_pid(daemon), signal.SIGSTOP)
+    (path,) = place_files(daemon, 1)
+    os.utime(path.parent, (1, 1))
+    assert backlog() == 6
+    # Only a listing would see this, as the directory's own time stays.
+    os.truncate(path, 100)
+    assert backlog() == 6
+    place_files(daemon, 2)
+    assert backlog() == 106
+    os.kill(pid, signal.SIGCONT)
+
+
 def test_it_is_off_until_it_is_configured(scratch, daemon):
     assert "upload" not in daemon.json("status")
     run(BUILD / "perfrecd-upload", "--config", daemon.config, "--state-dir", daemon.state)
