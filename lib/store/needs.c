@@ -47,23 +47,32 @@ static void visit_id(const struct inventory *inventory, const struct build_id *i
 
 static bool is_open(const char *path)
 {
-	return !strcmp(strrchr(path, '.'), STORE_OPEN_SUFFIX);
+	return !strcmp(strrchr(path, '.') ?: "", STORE_OPEN_SUFFIX);
+}
+
+/* A sealed one may have gone to wait for the summarizer. */
+static int open_recording(const struct inventory *inventory, const char *path, int flags)
+{
+	int fd = openat(inventory->recordings, path, flags | O_CLOEXEC);
+	char next[PATH_MAX];
+
+	if (fd >= 0 || errno != ENOENT || is_open(path))
+		return fd;
+	return openat(inventory->recordings, session_dir__next_place(path, next),
+		      flags | O_CLOEXEC);
 }
 
 int needs__visit(const struct inventory *inventory, const char *path, inventory_visit *visit,
 		 void *context)
 {
-	int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK, ret;
-	autoclose int fd = openat(inventory->recordings, path, flags);
+	autoclose int fd = open_recording(inventory, path, O_RDONLY | O_NONBLOCK);
 	CLEANUP(reader__free) struct reader *reader = NULL;
 	bool open = is_open(path);
 	struct record_fields fields;
 	struct record record;
-	char next[PATH_MAX];
 	struct error err;
+	int ret;
 
-	if (fd < 0 && errno == ENOENT && !open)
-		fd = openat(inventory->recordings, session_dir__next_place(path, next), flags);
 	if (fd < 0)
 		return errno == ENOENT && !open ? 0 : -errno;
 	ret = reader__open_fd(fd, path, open ? 0 : READER_HEADER_ONLY, &reader, &err);
@@ -90,8 +99,9 @@ static void load_witnesses(const struct inventory *inventory, struct buf *notes)
 	io__read_file(inventory->debug, WITNESSES_FILE, 64 << 20, notes);
 	for_each_text(text, notes) {
 		struct inventory_entry *entry = id ? inventory__find(inventory, id) : NULL;
+		autoclose int witness = entry ? open_recording(inventory, text, O_PATH) : -1;
 
-		if (entry && !faccessat(inventory->recordings, text, F_OK, 0))
+		if (entry && witness >= 0)
 			entry->witness = text;
 		id = id ? NULL : text;
 	}

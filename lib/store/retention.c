@@ -88,15 +88,17 @@ static int delete_excess(struct store *store, struct error *err)
 	size_t from = 0;
 
 	session_dir__load(&dir, store->dir, store->path, store->retention.summarized);
+	session_dir__load_sent(&dir, upload_state__read(dir.state_dir).destination);
 	if (!may_wait)
 		session_dir__drop_waiting(store->dir);
 	err->code = 0;
 	while (one_must_go(store)) {
 		size_t at = oldest_has_expired(store) ? store->first :
 							choose_victim(store, &dir, &from);
+		const struct stored_file *file = &store->files[at];
 
 		/* One file that cannot be deleted must not shield all those after it. */
-		session_dir__retire(&dir, &store->files[at], room, err);
+		session_dir__retire(&dir, file, session_dir__is_unsent(&dir, file), room, err);
 		forget(store, at);
 	}
 	return -err->code;

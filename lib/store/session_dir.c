@@ -54,6 +54,7 @@ static int by_name(const void *left, const void *right)
 int session_dir__list(int at, const char *path, enum file_kinds kinds, struct stored_file **files,
 		      size_t *count)
 {
+	size_t complete = 0;
 	int ret = 0;
 
 	*files = NULL;
@@ -62,10 +63,13 @@ int session_dir__list(int at, const char *path, enum file_kinds kinds, struct st
 		ret = append_files(at, path, kinds, files, count);
 	/* In this order, one that goes to wait meanwhile is listed at least once. */
 	if (!ret && kinds & FILES_WAITING) {
+		complete = *count;
 		ret = append_files(at, PATH_IN(path, WAITING_DIR), kinds | FILES_SEALED, files,
 				   count);
 		ret = ret == -ENOENT || ret == -ENOTDIR ? 0 : ret;
 	}
+	if (ret)
+		*count = complete;
 	if (*files)
 		qsort(*files, *count, sizeof(**files), by_name);
 	return ret;
@@ -165,17 +169,17 @@ static const char *split_path(const char *path, char text[PATH_MAX])
 
 void session_dir__load(struct session_dir *dir, int held, const char *path, bool summarized)
 {
-	const char *name;
-	uint64_t destination;
-
 	*dir = (struct session_dir){ held, path, held == AT_FDCWD ? path : ".",
 				     .summarized = summarized };
 	dir->progress = history_progress__read(held, dir->path_from_at);
-	name = split_path(path, dir->state_dir);
-	destination = upload_state__read(dir->state_dir).destination;
+	dir->name = split_path(path, dir->state_dir);
+}
+
+void session_dir__load_sent(struct session_dir *dir, uint64_t destination)
+{
 	dir->uploaded = destination;
 	if (destination)
-		sent__load(&dir->sent, dir->state_dir, name, destination);
+		sent__load(&dir->sent, dir->state_dir, dir->name, destination);
 }
 
 void session_dir__release(struct session_dir *dir)
@@ -207,7 +211,7 @@ static bool has_room_to_wait(const struct session_dir *dir, uint64_t bytes, uint
 	return bytes <= room && count < MAX_WAITING_FILES;
 }
 
-bool session_dir__retire(const struct session_dir *dir, const struct stored_file *file,
+bool session_dir__retire(const struct session_dir *dir, const struct stored_file *file, bool unsent,
 			 uint64_t room, struct error *err)
 {
 	const char *path = PATH_IN(dir->path_from_at, NAME_TEXT(&file->name));
@@ -224,7 +228,7 @@ bool session_dir__retire(const struct session_dir *dir, const struct stored_file
 	}
 	if (unsummed && !waits)
 		change_progress(dir->at, dir->path_from_at, NULL);
-	if (session_dir__is_unsent(dir, file))
+	if (unsent)
 		upload_state__count_unsent(dir->state_dir, err);
 	return true;
 }
@@ -272,22 +276,19 @@ static uint64_t stamp_of(const char *path, const char *sent_list)
 
 void session_dir__count(const char *path, uint64_t destination, struct file_counts *counts)
 {
-	autosessiondir struct session_dir dir = { .summarized = true,
-						  .uploaded = destination,
-						  .progress =
-							  history_progress__read(AT_FDCWD, path) };
+	autosessiondir struct session_dir dir = { 0 };
 	autofree struct stored_file *sealed = NULL, *waiting = NULL;
-	const char *name = split_path(path, dir.state_dir);
-	uint64_t stamp = stamp_of(path, SENT_LIST_PATH(dir.state_dir, name));
+	uint64_t stamp;
 	size_t count;
 
+	session_dir__load(&dir, AT_FDCWD, path, true);
+	stamp = stamp_of(path, SENT_LIST_PATH(dir.state_dir, dir.name));
 	if (stamp)
 		stamp += destination + dir.progress.start + dir.progress.sequence;
 	if (stamp && stamp == counts->stamp)
 		return;
 	*counts = (struct file_counts){ .stamp = stamp };
-	if (destination)
-		sent__load(&dir.sent, dir.state_dir, name, destination);
+	session_dir__load_sent(&dir, destination);
 	session_dir__list(AT_FDCWD, path, FILES_SEALED, &sealed, &count);
 	for (size_t i = 0; i < count; i++) {
 		counts->files++;

@@ -29,7 +29,10 @@ enum file_kinds {
 	FILES_BY_NAME_ALONE = 1 << 3,
 };
 
-/* Lists regular files, oldest first. The caller frees *files, also after a failure. */
+/*
+ * Lists regular files, oldest first. A folder that cannot be read to its end gives none. The caller
+ * frees *files, also after a failure.
+ */
 int session_dir__list(int at, const char *path, enum file_kinds kinds, struct stored_file **files,
 		      size_t *count);
 /* For a file that has gone since it was listed: the path that it has if it has only moved on. */
@@ -57,7 +60,7 @@ int history_progress__write(int at, const char *path, const struct history_progr
 /* Who needs a directory's files, as of session_dir__load(). */
 struct session_dir {
 	int at;
-	const char *path, *path_from_at;
+	const char *path, *path_from_at, *name;
 	char state_dir[PATH_MAX];
 	bool summarized, uploaded;
 	struct history_progress progress;
@@ -68,6 +71,8 @@ struct session_dir {
 
 /* held is a descriptor of the directory, which follows it if it is moved; or else AT_FDCWD. */
 void session_dir__load(struct session_dir *dir, int held, const char *path, bool summarized);
+/* Until this, no file is unsent. destination is as in struct upload_state. */
+void session_dir__load_sent(struct session_dir *dir, uint64_t destination);
 void session_dir__release(struct session_dir *dir);
 
 bool session_dir__is_unsummed(const struct session_dir *dir, const struct stored_file *file);
@@ -77,7 +82,7 @@ bool session_dir__is_unsent(const struct session_dir *dir, const struct stored_f
  * Takes a sealed file away, and counts it for whoever still needed it. One that is not summed waits
  * if that leaves no more than room bytes waiting. True if it has gone. Any failure sets err.
  */
-bool session_dir__retire(const struct session_dir *dir, const struct stored_file *file,
+bool session_dir__retire(const struct session_dir *dir, const struct stored_file *file, bool unsent,
 			 uint64_t room, struct error *err);
 /* Deletes the files that wait, and counts them as missed. */
 void session_dir__drop_waiting(int held);
@@ -92,8 +97,5 @@ struct file_counts {
 	uint64_t stamp; /* of all that they depend on */
 };
 
-/*
- * counts is zero, or the last result for this path, which spares a listing if it still holds.
- * destination is as in struct upload_state.
- */
+/* counts is zero, or the last result for this path, which spares a listing if it still holds. */
 void session_dir__count(const char *path, uint64_t destination, struct file_counts *counts);

@@ -75,14 +75,14 @@ static void tend_directories(struct sweep *sweep)
 			tend_directory(sweep, entry->d_name);
 }
 
-/* The summarizer and the uploader may have gone on since the file was listed. */
+/* The summarizer may have gone on since the file was listed. */
 static bool retire(struct sweep *sweep, const struct eviction_candidate *victim, uint64_t room)
 {
 	const char *path = PATH_IN(sweep->plan->state_dir, victim->session->name);
 	autosessiondir struct session_dir dir = { 0 };
 
 	session_dir__load(&dir, AT_FDCWD, path, victim->session->retention.summarized);
-	if (!session_dir__retire(&dir, &victim->file, room, sweep->err))
+	if (!session_dir__retire(&dir, &victim->file, victim->unsent, room, sweep->err))
 		return false;
 	sweep->result->bytes -= victim->file.size;
 	return true;
@@ -114,6 +114,7 @@ static void gather(struct sweep *sweep, const struct sweep_session *session)
 	ages__load(&ages, AT_FDCWD, path);
 	session_dir__list(AT_FDCWD, path, FILES_SEALED | FILES_OPEN, &files, &count);
 	session_dir__load(&dir, AT_FDCWD, path, session->retention.summarized);
+	session_dir__load_sent(&dir, upload_state__read(dir.state_dir).destination);
 	for (size_t i = 0; i < count; i++) {
 		sweep->result->bytes += files[i].size;
 		if (!files[i].name.open)

@@ -3,10 +3,11 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "store/store.h"
+#include "store/sweep.h"
 #include "unit.h"
 
 #define NOON (UINT64_C(1798200000) * SEC)
@@ -225,6 +226,30 @@ static void a_file_that_waits_is_found_and_counted_until_it_is_summed(void **sta
 	assert_int_equal(counts.unsummed, 1);
 }
 
+static void a_sweep_reads_the_sent_list_once_for_all_its_deletions(void **state)
+{
+	struct sweep_session session = { .name = "s", .live = true };
+	struct sweep_plan plan = { directory, PATH_IN(directory, ".debug"), 1, &session, 1 };
+	autoclose int watch = inotify_init1(IN_NONBLOCK);
+	CLEANUP(store__close) struct store *store = NULL;
+	char name[STORE_NAME_MAX], events[4096];
+	struct sweep_result result;
+
+	(void)state;
+	assert_int_equal(store__open(&store, "s", &session.retention, &err), 0);
+	for (int i = 0; i < 9; i++)
+		add(store, NOON, 100, name);
+	assert_int_equal(upload_state__set_destination(directory, 1), 0);
+	assert_int_equal(io__make_directory(SENT_DIR), 0);
+	assert_int_equal(io__replace_file(SENT_DIR "/s", "", 0), 0);
+	assert_true(inotify_add_watch(watch, SENT_DIR "/s", IN_OPEN | IN_CLOSE) >= 0);
+
+	assert_int_equal(sweep__run(&plan, &result, &err), 0);
+	assert_int_equal(result.evicted, 8);
+	assert_int_equal(upload_state__read(directory).deleted_unsent, 8);
+	assert_int_equal(read(watch, events, sizeof(events)), 2 * sizeof(struct inotify_event));
+}
+
 #define IN_DIRECTORY(test) cmocka_unit_test_setup_teardown(test, make_directory, remove_directory)
 
 int main(void)
@@ -238,6 +263,7 @@ int main(void)
 		IN_DIRECTORY(below_the_floor_new_files_replace_old_ones),
 		IN_DIRECTORY(an_open_file_that_holds_nothing_is_dropped),
 		IN_DIRECTORY(a_file_that_waits_is_found_and_counted_until_it_is_summed),
+		IN_DIRECTORY(a_sweep_reads_the_sent_list_once_for_all_its_deletions),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
