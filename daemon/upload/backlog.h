@@ -21,6 +21,12 @@ struct upload_item {
 	char path[];
 };
 
+/* A part of a history whose sending failed after so many of its pieces had arrived. */
+struct unfinished_part {
+	int64_t identity, first, last;
+	size_t pieces;
+};
+
 /* The items of one session, or all the binaries, in the order in which they were found. */
 struct upload_queue {
 	struct upload_queue *prev, *next;
@@ -28,6 +34,7 @@ struct upload_queue {
 	struct sent sent;
 	bool unsaved;
 	unsigned int deletions; /* since its sent list was pruned */
+	struct unfinished_part unfinished;
 	char name[];
 };
 

@@ -21,11 +21,6 @@ static struct {
 	bool tried;
 	uint64_t window_start;
 	uint64_t window_ends_at; /* CLOCK_BOOTTIME */
-	/* Of the last part that failed, the first so many pieces have arrived. */
-	struct {
-		int64_t identity, first, last;
-		size_t pieces;
-	} unfinished;
 } pyroscope;
 
 /* With no form, it sends an empty profile. */
@@ -112,8 +107,7 @@ static int send_piece(struct destination *to, const char *session, const char *h
 					       { 0 } };
 	char query[64];
 
-	/* Within a name nothing can be quoted, so a host's commas and braces stay %XX on the
-	 * server. */
+	/* A name has no quoting, so a host's commas and braces stay %XX on the server. */
 	buf__printf(&name, "%s{host=", session);
 	http__escape(&name, host, "");
 	buf__printf(&name, "}");
@@ -168,6 +162,7 @@ static int deliver(struct destination *to, struct delivery *delivery, struct err
 {
 	const struct history_part *part = delivery->parts->items;
 	CLEANUP(profile__free) struct profile *whole = profile__new(0);
+	struct unfinished_part *unfinished = delivery->unfinished;
 	size_t arrived = 0;
 	const char *host = delivery->host;
 	uint64_t mark;
@@ -180,9 +175,9 @@ static int deliver(struct destination *to, struct delivery *delivery, struct err
 		pyroscope_reply__out_of_window(&to->http, &delivery->refusal);
 		return 0;
 	}
-	if (pyroscope.unfinished.identity == delivery->identity &&
-	    pyroscope.unfinished.first == part->first && pyroscope.unfinished.last == part->last)
-		arrived = pyroscope.unfinished.pieces;
+	if (unfinished->identity == delivery->identity && unfinished->first == part->first &&
+	    unfinished->last == part->last)
+		arrived = unfinished->pieces;
 	ret = load(whole, delivery, err);
 	/* What clones have from their image is the same profile from each, whatever their names. */
 	if (!ret && mark && !*to->config->host && whole->hosts.count == 1)
@@ -201,9 +196,8 @@ static int deliver(struct destination *to, struct delivery *delivery, struct err
 			return 0;
 		}
 		if (ret && number)
-			pyroscope.unfinished =
-				(__typeof__(pyroscope.unfinished)){ delivery->identity, part->first,
-								    part->last, number };
+			*unfinished = (struct unfinished_part){ delivery->identity, part->first,
+								part->last, number };
 	}
 	return ret;
 }

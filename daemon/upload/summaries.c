@@ -140,9 +140,10 @@ static const json_t *choose_name(struct destination *to, const char *session,
 	return json_object_get(sessions, session);
 }
 
-static int send_parts(struct destination *to, const char *session, const struct visit *visit,
+static int send_parts(struct destination *to, struct upload_item *item, const struct visit *visit,
 		      const struct history_parts *parts, bool again, struct error *err)
 {
+	const char *session = item->path;
 	const json_t *name = choose_name(to, session, &visit->cursor, again);
 	struct delivery delivery = { json__string(name, "host"),
 				     session,
@@ -150,6 +151,7 @@ static int send_parts(struct destination *to, const char *session, const struct 
 				     parts,
 				     visit->cursor.identity,
 				     (int64_t)json__count(name, "after"),
+				     &item->queue->unfinished,
 				     .floor = visit->cursor.floor };
 	uint64_t minutes = 0;
 
@@ -174,7 +176,7 @@ static int send_batch(struct destination *to, struct upload_item *item, struct v
 
 	if (history__unsent(visit->history, cursor, to->type->batch,
 			    to->type->can_ask ? 0 : cursor->floor, &parts, &skipped, err) ||
-	    send_parts(to, item->path, visit, &parts, before.sending > before.sent, err))
+	    send_parts(to, item, visit, &parts, before.sending > before.sent, err))
 		return -err->code;
 	/* What had aged away before there was a cursor was never promised to this server. */
 	if (before.sending)

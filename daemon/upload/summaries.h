@@ -12,10 +12,11 @@
 struct delivery {
 	const char *host, *session;
 	struct history *history;
-	const struct history_parts *parts; /* in the order of their serials; never none */
-	int64_t identity;		   /* of the history */
-	int64_t named_after;		   /* the minutes past this serial went as this host's */
-	uint64_t floor;			   /* of the cursor */
+	const struct history_parts *parts;  /* in the order of their serials; never none */
+	int64_t identity;		    /* of the history */
+	int64_t named_after;		    /* the minutes past this serial went as this host's */
+	struct unfinished_part *unfinished; /* the session's, which lasts between its tries */
+	uint64_t floor;			    /* of the cursor */
 
 	/* For deliver() to set, with 0 for its result: the server will never take these. */
 	struct error refusal;

@@ -170,6 +170,26 @@ def test_a_large_minute_goes_in_pieces_and_each_once(server, host, functions, le
     assert_is_local_report(profiles, daemon, 0, 1)
 
 
+@pytest.mark.parametrize("copied", [False, True], ids=["own history", "copied history"])
+def test_large_minutes_of_two_sessions_get_through_a_rate_limit(server, host, copied):
+    def large_minute():
+        files = [NamedFile(n) for n in range(2)]
+        for n in range(2000):
+            files[n // 1000].hit(n / 1000, f"f{n}" + "x" * 700, (n + 1, 1))
+        started = host(*files)
+        started.end()
+        return started
+
+    server.interfere = lambda request: (503, b"")
+    daemon = large_minute()
+    shutil.copytree((daemon if copied else large_minute()).state / "web", daemon.state / "twin")
+    limit = itertools.cycle([None, failure("resource_exhausted: push rate limit", 429)])
+    server.interfere = lambda request: request.body and next(limit)
+    await_push(daemon.launch(), state="idle", sent_minutes=2)
+    pieces = collections.Counter(profile.service for profile in server.profiles())
+    assert pieces == {"web": 2, "twin": 2}
+
+
 def test_what_comes_late_for_a_minute_has_a_time_of_its_own(server, host):
     daemon = host(minutes=1)
     await_push(daemon, sent_minutes=1)
