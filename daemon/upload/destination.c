@@ -81,7 +81,9 @@ static void attempt(struct destination *to, struct upload_item *item)
 	struct error err = { 0 };
 	int ret = to->type->greet(to, &err);
 
-	to->greeted = !ret;
+	/* If it was a greeting that failed, this one replaces its error. */
+	if (!TAKE(to->greeted, !ret))
+		to->outage = (struct error){ 0 };
 	if (!ret && item)
 		ret = to->type->send(to, item, &err);
 	if (ret == NOTHING_SENT)
@@ -121,8 +123,7 @@ static uint64_t step(struct destination *to, uint64_t now)
 	if (!to->greeted && now < to->schedule.pause_ends)
 		return to->schedule.pause_ends;
 	item = schedule__next(&to->schedule, &to->backlog, now, &wake);
-	/* If the last item has gone during an outage, a greeting tells whether that is over. */
-	if (!item && to->greeted && (wake != UINT64_MAX || !to->outage.code))
+	if (!item && to->greeted)
 		return wake;
 	attempt(to, item);
 	return now;

@@ -89,6 +89,9 @@ void summaries__count(struct destination *to)
 		else if (item)
 			minutes += item->minutes;
 	}
+	/* With nothing to send, an outage holds nothing up. */
+	if (!minutes && to->greeted)
+		to->outage = (struct error){ 0 };
 	forget_sessions(to, false);
 	destination__set_count(to, "backlog_minutes", minutes);
 	destination__add_count(to, "sent_bytes", TAKE(to->http.sent, 0));

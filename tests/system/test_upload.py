@@ -302,6 +302,19 @@ def test_a_refused_file_stays_in_the_backlog_between_two_that_went(store, upload
     wait_for(lambda: len(files_in(store)) == 3, "the third file")
 
 
+def test_an_outage_is_not_over_because_its_file_has_gone(store, uploading):
+    store.interfere = lambda request: s3_error(503, "ServiceUnavailable")
+    daemon = uploading()
+    (file,) = place_files(daemon, 1)
+    await_upload(daemon, state="retrying", backlog_files=1)
+    file.unlink()
+    time.sleep(1)
+    await_upload(daemon, timeout=1, state="retrying", error=has("HTTP 503"), backlog_files=0)
+    store.interfere = lambda request: None
+    place_files(daemon, 2)
+    await_upload(daemon, state="idle", error=None, uploaded_files=1)
+
+
 def test_retention_takes_uploaded_files_first_and_counts_the_others(store, uploading, faults):
     store.interfere = lambda request: "-000001." in request.path and s3_error(400, "InvalidRequest")
     daemon = uploading()
