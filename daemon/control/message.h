@@ -15,8 +15,7 @@
 #define CONTROL_DEFAULT_SOCKET "/run/perfrecd/control"
 #define CONTROL_DEFAULT_STATE_DIR "/var/lib/perfrecd"
 #define CONTROL_GROUP "perfrecd"
-/* Where only status is answered: under systemd a socket, and else an inherited descriptor. */
-#define CONTROL_STATUS_SOCKET "/run/perfrecd/status"
+/* Names an inherited descriptor on which only status is answered. */
 #define CONTROL_STATUS_FD_VARIABLE "PERFRECD_STATUS_FD"
 #define CONTROL_REQUEST_MAX (256 << 10)
 

@@ -140,7 +140,7 @@ static int listen_at(const union socket_address *address, struct error *err)
 static int serve(const struct companion_start *start, struct error *err)
 {
 	const char *link = getenv(CONTROL_STATUS_FD_VARIABLE);
-	struct http http = { .socket = start->socket ?: CONTROL_STATUS_SOCKET };
+	struct http http = { .socket = start->socket };
 	struct MHD_Daemon *server;
 	uint64_t link_fd = 0;
 	int fd;
