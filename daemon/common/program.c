@@ -56,7 +56,7 @@ static int run(const struct program *program, int argc, char **argv, struct erro
 		option__print_help(stdout, tables);
 		printf("\n%s\n", program->notes);
 	} else {
-		return ret ?: program->run(program->context, &options, err);
+		return ret ?: program->run(&options, err);
 	}
 	return 0;
 }

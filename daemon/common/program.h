@@ -14,9 +14,12 @@ struct program {
 	const char *name;
 	const char *summary, *notes; /* for help, before and after the options */
 	bool is_supervisor;
-	int (*run)(const void *context, const struct program_options *options, struct error *err);
-	const void *context;
+	int (*run)(const struct program_options *options, struct error *err);
 };
+
+#define COMPANION_NOTES(sections)                                                             \
+	"perfrecd or systemd runs it, with the daemon's own paths. It exits at once if the\n" \
+	"config has no " sections "."
 
 /* Calls run(), logs its error, and returns the exit status. */
 int program__main(const struct program *program, int argc, char **argv);

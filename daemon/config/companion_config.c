@@ -237,8 +237,7 @@ int companion_config__take(struct companion_config *config, enum section_kind ki
 				  entry, err);
 }
 
-/* The host's folder is left out of the id, so that the bucket never holds a file under two names.
- */
+/* The id leaves out the host's folder, so that the bucket never holds a file under two names. */
 static void describe_bucket(struct destination_config *s3)
 {
 	const char *parts[] = { AUTHORITY(&s3->url), s3->bucket, s3->prefix, NULL };
@@ -278,6 +277,36 @@ int companion_config__finish(struct companion_config *config, const char *path, 
 				sizeof(destination->host));
 	}
 	return 0;
+}
+
+struct own_sections {
+	struct companion_config *config;
+	enum companion_kind companion;
+	char *base;
+};
+
+static int take_own_entry(void *context, const struct conf_entry *entry, struct error *err)
+{
+	const struct own_sections *own = context;
+	int kind = companion_config__find(entry->section);
+
+	if (own->base && entry->key && !strcasecmp(entry->section, "daemon") &&
+	    !strcmp(entry->key, "base"))
+		snprintf(own->base, PATH_MAX, "%s", entry->value);
+	if (kind < 0 || companion_sections[kind].companion != own->companion)
+		return 0;
+	return companion_config__take(own->config, kind, entry, err);
+}
+
+int companion_config__read(struct companion_config *config, enum companion_kind companion,
+			   const char *path, char *base, struct error *err)
+{
+	struct own_sections own = { config, companion, base };
+
+	companion_config__init(config);
+	if (conf_file__read(path, take_own_entry, &own, err))
+		return -err->code;
+	return companion_config__finish(config, path, err);
 }
 
 bool companion_config__wants(const struct companion_config *config, enum companion_kind companion)

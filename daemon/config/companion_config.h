@@ -71,6 +71,12 @@ int companion_config__take(struct companion_config *config, enum section_kind ki
 			   const struct conf_entry *entry, struct error *err);
 /* After the last entry. Its error has the file and the line. */
 int companion_config__finish(struct companion_config *config, const char *path, struct error *err);
+/*
+ * All of those steps for one program's sections alone. Unless base is NULL, its PATH_MAX bytes get
+ * the state directory, if the config sets one.
+ */
+int companion_config__read(struct companion_config *config, enum companion_kind companion,
+			   const char *path, char *base, struct error *err);
 
 /* Whether it has any section of that program's. */
 bool companion_config__wants(const struct companion_config *config, enum companion_kind companion);

@@ -135,24 +135,6 @@ static int take_setting(struct reader *reader, char *line)
 			       reader->err);
 }
 
-static int take_lines(struct reader *reader)
-{
-	autofree char *room = malloc(CONF_LINE_MAX);
-	int ret = room ? 0 : error__oom(reader->err);
-
-	while (!ret && reader->next < reader->end) {
-		char *line = take_line(reader, room);
-
-		if (!line)
-			ret = error__set(reader->err, E2BIG, "the line is longer than %d bytes",
-					 CONF_LINE_MAX - 1);
-		else if (*line)
-			ret = *line == '[' ? enter_section(reader, line) :
-					     take_setting(reader, line);
-	}
-	return ret;
-}
-
 int conf_file__blame(struct error *err, const char *path, unsigned int line)
 {
 	err->usage = false;
@@ -165,8 +147,11 @@ int conf_file__parse(const char *section, const char *path, const char *text, si
 	struct reader reader = {
 		.next = text, .end = text + size, .handler = handler, .context = context, .err = err
 	};
-	int ret;
+	autofree char *room = malloc(CONF_LINE_MAX);
+	int ret = 0;
 
+	if (!room)
+		return error__oom(err);
 	if (memchr(text, '\0', size)) {
 		error__set(err, EINVAL, "the file holds NUL bytes, as UTF-16 does");
 		error__cure(err, "Save it as UTF-8.");
@@ -178,7 +163,16 @@ int conf_file__parse(const char *section, const char *path, const char *text, si
 	if (section && !reader.section)
 		return error__oom(err);
 
-	ret = take_lines(&reader);
+	while (!ret && reader.next < reader.end) {
+		char *line = take_line(&reader, room);
+
+		if (!line)
+			ret = error__set(err, E2BIG, "the line is longer than %d bytes",
+					 CONF_LINE_MAX - 1);
+		else if (*line)
+			ret = *line == '[' ? enter_section(&reader, line) :
+					     take_setting(&reader, line);
+	}
 	free(reader.section);
 	return ret ? conf_file__blame(err, path, reader.line) : 0;
 }

@@ -20,8 +20,7 @@ struct conf_key {
 struct conf_section {
 	unsigned int line; /* of its heading */
 	unsigned int key_lines[CONF_SECTION_MAX_KEYS];
-	uint64_t
-		digest; /* equal for the same keys with the same values, wherever their lines are */
+	uint64_t digest; /* equal for the same keys and values, wherever their lines are */
 };
 
 /* Takes its heading, or parses one of its settings into values. */

@@ -166,8 +166,17 @@ int login__parse_aws(struct login *keys, const char *path, const char *text, siz
 			   ret == -ENOTUNIQ ? "Name one with 'profile' in [upload]." : AWS_FORM);
 }
 
-/* With a profile it is a file of AWS's keys. Gives 1 if there is no file. */
-static int load(struct login *login, const char *path, const char *name, const char *profile,
+/* Only S3 cannot do without. */
+static int no_file(const char *aws_profile, struct error *err)
+{
+	if (!aws_profile)
+		return 0;
+	error__set(err, ENOKEY, "there are no keys for the store");
+	return error__cure(err, "Under systemd, put them in /etc/perfrecd/upload.keys and reload "
+				"perfrecd. Otherwise set 'keys-file' in [upload].");
+}
+
+int login__load(struct login *login, const char *path, const char *name, const char *aws_profile,
 		struct error *err)
 {
 	const char *credentials = name ? getenv("CREDENTIALS_DIRECTORY") : NULL;
@@ -177,7 +186,7 @@ static int load(struct login *login, const char *path, const char *name, const c
 
 	memset(login, 0, sizeof(*login));
 	if (!*path && !credentials)
-		return 1;
+		return no_file(aws_profile, err);
 	if (!*path) {
 		snprintf(credential, sizeof(credential), "%s/%s-keys", credentials, name);
 		path = credential;
@@ -185,9 +194,10 @@ static int load(struct login *login, const char *path, const char *name, const c
 	ret = io__read_file(AT_FDCWD, path, LOGIN_FILE_MAX, &text);
 	/* Where the credential's file is missing, the unit passes one line break. */
 	if (path == credential && (ret == -ENOENT || (!ret && text.size <= 1)))
-		return 1;
-	if (!ret && profile)
-		return login__parse_aws(login, path, (char *)text.data, text.size, profile, err);
+		return no_file(aws_profile, err);
+	if (!ret && aws_profile)
+		return login__parse_aws(login, path, (char *)text.data, text.size, aws_profile,
+					err);
 	if (!ret)
 		return login__parse(login, path, (char *)text.data, text.size, err);
 	error__errno(err, -ret, "cannot read the keys in '%s'", path);
@@ -197,22 +207,4 @@ static int load(struct login *login, const char *path, const char *name, const c
 			    "/etc/perfrecd/%s.keys and drop 'keys-file', so that systemd reads it.",
 			    name);
 	return ret;
-}
-
-int login__load(struct login *login, const char *path, const char *name, struct error *err)
-{
-	int ret = load(login, path, name, NULL, err);
-
-	return MIN(ret, 0);
-}
-
-int login__load_aws(struct login *login, const char *path, const char *profile, struct error *err)
-{
-	int ret = load(login, path, "upload", profile, err);
-
-	if (ret <= 0)
-		return ret;
-	error__set(err, ENOKEY, "there are no keys for the store");
-	return error__cure(err, "Under systemd, put them in /etc/perfrecd/upload.keys and reload "
-				"perfrecd. Otherwise set 'keys-file' in [upload].");
 }

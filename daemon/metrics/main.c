@@ -7,8 +7,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/units.h"
-#include "common/companion_main.h"
 #include "common/log.h"
+#include "common/program.h"
+#include "config/companion_config.h"
 #include "control/client.h"
 #include "metrics/page.h"
 #include "system/sandbox/sandbox.h"
@@ -136,19 +137,24 @@ static int listen_at(const union socket_address *address, struct error *err)
 	return fd;
 }
 
-/* Returns only on failure. With a connection from the supervisor, it gives up all else. */
-static int serve(const struct companion_start *start, struct error *err)
+/* Serves until it fails. With a connection from the supervisor, it gives up all else. */
+static int serve(const struct program_options *options, struct error *err)
 {
 	const char *link = getenv(CONTROL_STATUS_FD_VARIABLE);
-	struct http http = { .socket = start->socket };
+	struct http http = { .socket = options->socket };
+	struct companion_config config;
 	struct MHD_Daemon *server;
 	uint64_t link_fd = 0;
 	int fd;
 
+	if (companion_config__read(&config, COMPANION_METRICS, options->config, NULL, err))
+		return -err->code;
+	if (!companion_config__wants(&config, COMPANION_METRICS))
+		return 0;
 	if (link && units__parse_number(link, 0, INT_MAX, &link_fd, err))
 		return error__prefix(err, CONTROL_STATUS_FD_VARIABLE);
 	http.link.fd = link ? (int)link_fd : -1;
-	fd = listen_at(&start->config.metrics_address, err);
+	fd = listen_at(&config.metrics_address, err);
 	if (fd < 0)
 		return fd;
 	server = MHD_start_daemon(
@@ -171,10 +177,10 @@ static int serve(const struct companion_start *start, struct error *err)
 
 int main(int argc, char **argv)
 {
-	static const struct companion_program program = {
-		COMPANION_METRICS, "Serves the figures of perfrecd's status to Prometheus.",
-		"[metrics]", serve
+	static const struct program program = {
+		"perfrecd-metrics", "Serves the figures of perfrecd's status to Prometheus.",
+		COMPANION_NOTES("[metrics]"), .run = serve
 	};
 
-	return companion_main__run(&program, argc, argv);
+	return program__main(&program, argc, argv);
 }

@@ -42,7 +42,7 @@ static int relay(char **words, struct error *err)
 	}
 	client = (struct http_client){ &url, words[2], .patience = PATIENCE_SECONDS };
 	if (fleet__parse_address(words[0], &url, err) ||
-	    login__load(&client.login, words[1], NULL, err))
+	    login__load(&client.login, words[1], NULL, NULL, err))
 		return -err->code;
 	return fleet__post(&client,
 			   &(struct http_call){ .body = { statement, .size = size - 1 },

@@ -20,9 +20,8 @@ static int check_config(const char *path, struct error *err)
 	return 0;
 }
 
-static int run(const void *context, const struct program_options *options, struct error *err)
+static int run(const struct program_options *options, struct error *err)
 {
-	(void)context;
 	if (options->check_config)
 		return check_config(options->config, err);
 	return supervisor__run(options->config, options->socket, options->state_dir,

@@ -7,9 +7,8 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "code/binaries/binary_sum.h"
-#include "config/login_file.h"
 #include "upload/destination.h"
-#include "upload/s3_shared.h"
+#include "upload/s3.h"
 
 /* The bucket's lifecycle rule may expire the name's object like any other. */
 #define INTRODUCTION_LASTS (43200 * SEC)
@@ -48,11 +47,6 @@ static int open_bucket(struct destination *to, struct error *err)
 static void count_binaries(struct destination *to)
 {
 	destination__set_count(to, "backlog_binaries", HASH_COUNT(to->backlog.binaries->items));
-}
-
-static int load_keys(struct destination *to, struct error *err)
-{
-	return login__load_aws(&to->http.login, to->config->keys_file, to->config->profile, err);
 }
 
 /* The files hold the kernel's name for the host. This tells a reader to go by the folder's. */
@@ -127,5 +121,4 @@ static int send_file(struct destination *to, struct upload_item *item, struct er
 	return 0;
 }
 
-const struct destination_type s3_destination = { open_bucket, count_binaries, load_keys,
-						 .send = send_file };
+const struct destination_type s3_destination = { open_bucket, count_binaries, .send = send_file };

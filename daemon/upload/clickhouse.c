@@ -2,7 +2,6 @@
 /* The destination that puts summaries in a fleet's tables. */
 #include "analyze/fleet/batch.h"
 #include "analyze/fleet/request.h"
-#include "config/login_file.h"
 #include "upload/summaries.h"
 
 #define PARTS_A_BATCH 15
@@ -58,8 +57,7 @@ static int greet(struct destination *to, struct error *err)
 	struct fleet_link link = link_to(to);
 	struct fleet_meta meta;
 
-	if (login__load(&to->http.login, to->config->keys_file, to->name, err) ||
-	    fleet__read_meta(&link, &meta, err))
+	if (fleet__read_meta(&link, &meta, err))
 		return -err->code;
 	if (TAKE(clickhouse.meta, meta).identity != meta.identity ||
 	    clock__now(CLOCK_BOOTTIME) >= clickhouse.forget_at ||

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "common/log.h"
+#include "config/login_file.h"
 #include "supervisor/upload_status.h"
 
 static const struct error *present_error(const struct destination *to)
@@ -75,12 +76,15 @@ static void publish(struct destination *to)
 		log__print(LOG_INFO, NULL, "%s: the error has passed", to->name);
 }
 
-/* With no item, it only greets. */
+/* With no item, it only greets. The keys are read each time, so that new ones need no restart. */
 static void attempt(struct destination *to, struct upload_item *item)
 {
 	struct error err = { 0 };
-	int ret = to->type->greet(to, &err);
+	int ret = login__load(&to->http.login, to->config->keys_file, to->name,
+			      to->http.s3_region ? to->config->profile : NULL, &err);
 
+	if (!ret && to->type->greet)
+		ret = to->type->greet(to, &err);
 	/* If it was a greeting that failed, this one replaces its error. */
 	if (!TAKE(to->greeted, !ret))
 		to->outage = (struct error){ 0 };

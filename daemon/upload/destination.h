@@ -41,10 +41,7 @@ struct destination_type {
 	int (*open)(struct destination *to, struct error *err);
 	/* Brings the report's count of the backlog up to date. */
 	void (*count)(struct destination *to);
-	/*
-	 * Comes at the start and before each try. It reads the keys, so that new ones need no
-	 * restart.
-	 */
+	/* If set, it asks the server at the start and before each try. */
 	int (*greet)(struct destination *to, struct error *err);
 	/*
 	 * Finishes the item, unless it fails or has more to send. It gives -ECOMM for a failure

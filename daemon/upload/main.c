@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "common/companion_main.h"
+#include "common/program.h"
+#include "control/message.h"
 #include "supervisor/upload_status.h"
 #include "upload/destination.h"
 
@@ -52,14 +53,20 @@ static int claim(const char *state_dir, int state_fd, struct error *err)
 }
 
 /* Each destination has a thread, so that no outage holds up another. The last has this one. */
-static int run(const struct companion_start *start, struct error *err)
+static int run(const struct program_options *options, struct error *err)
 {
 	static struct destination destinations[NR_DESTINATIONS];
-	const char *state_dir = start->state_dir ?: start->base;
+	static char base[PATH_MAX] = CONTROL_DEFAULT_STATE_DIR;
+	static struct companion_config config;
+	const char *state_dir = options->state_dir ?: base;
 	struct destination *last = NULL;
 	pthread_t thread;
 	int state_fd;
 
+	if (companion_config__read(&config, COMPANION_UPLOAD, options->config, base, err))
+		return -err->code;
+	if (!companion_config__wants(&config, COMPANION_UPLOAD))
+		return 0;
 	/* A core dump would hold the keys. */
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	umask(0027);
@@ -74,9 +81,9 @@ static int run(const struct companion_start *start, struct error *err)
 	for (enum section_kind kind = 0; kind < NR_DESTINATIONS; kind++) {
 		struct destination *to = &destinations[kind];
 
-		if (!start->config.sections[kind].line)
+		if (!config.sections[kind].line)
 			continue;
-		*to = (struct destination){ types[kind], &start->config.destinations[kind],
+		*to = (struct destination){ types[kind], &config.destinations[kind],
 					    .backlog = { state_dir, .state_fd = state_fd } };
 		if (destination__open(to, kind, err))
 			return -err->code;
@@ -90,11 +97,11 @@ static int run(const struct companion_start *start, struct error *err)
 
 int main(int argc, char **argv)
 {
-	static const struct companion_program program = {
-		COMPANION_UPLOAD,
+	static const struct program program = {
+		"perfrecd-upload",
 		"Sends perfrecd's files to an S3 store, and summaries to ClickHouse or Pyroscope.",
-		"[upload], [clickhouse] or [pyroscope]", run
+		COMPANION_NOTES("[upload], [clickhouse] or [pyroscope]"), .run = run
 	};
 
-	return companion_main__run(&program, argc, argv);
+	return program__main(&program, argc, argv);
 }

@@ -7,7 +7,6 @@
 #include "analyze/history/cursor.h"
 #include "analyze/history/packing.h"
 #include "base/io.h"
-#include "config/login_file.h"
 #include "export/export.h"
 #include "upload/pyroscope_piece.h"
 #include "upload/pyroscope_reply.h"
@@ -60,8 +59,6 @@ static int greet(struct destination *to, struct error *err)
 	uint64_t place = packing__checksum(config->url_text, strlen(config->url_text)) ^
 			 packing__checksum(config->tenant, strlen(config->tenant));
 
-	if (login__load(&to->http.login, config->keys_file, to->name, err))
-		return -err->code;
 	/* A server that minds its being empty may still take the others. */
 	if (!pyroscope.tried && ingest(to, "perfrecd", "format=pprof", NULL, err) &&
 	    to->http.status != 400 && to->http.status != 422)

@@ -36,3 +36,8 @@ int s3__request(struct s3 *s3, const char *method, const struct s3_object *objec
 		const char *query, struct error *err);
 /* Puts a file of any size, and returns the same. The object appears whole or not at all. */
 int s3__put(struct s3 *s3, const struct s3_object *object, struct error *err);
+
+/* Returns 0 once the bucket has a sealed file's bytes, or an error as s3__request() does. */
+int s3_shared__put_file(struct s3 *s3, struct s3_object file, struct error *err);
+/* Returns 0, -EEXIST if the bucket has as good a copy, or an error as s3__request() does. */
+int s3_shared__put_binary(struct s3 *s3, struct s3_object binary, struct error *err);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "upload/s3_shared.h"
-
+/* Puts a binary or a file where other hosts may put theirs, and never in the place of more. */
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "base/io.h"
 #include "code/binaries/layout.h"
+#include "upload/s3.h"
 
 /* How often a write may lose to other hosts' before it stops asking for that name. */
 #define MAX_RACES 3

@@ -46,14 +46,9 @@ int http_server__listen(struct http_server *server, const char *address, struct 
 	server->loopback = !strncmp(host, "127.", strlen("127.")) || !strcmp(host, "::1");
 	for (size_t i = 0; i < sizeof(random); i++)
 		snprintf(server->token + 2 * i, 3, "%02x", random[i]);
+	snprintf(server->url, sizeof(server->url), "http://%s:%s/?token=%s",
+		 server->any_address ? server->machine : server->host, server->port, server->token);
 	return 0;
-}
-
-void http_server__url(const struct http_server *server, struct buf *url)
-{
-	buf__printf(url, "http://%s:%s/?token=%s",
-		    server->any_address ? server->machine : server->host, server->port,
-		    server->token);
 }
 
 /* A name that anyone else controls could be pointed at us, and its pages would then be ours. */

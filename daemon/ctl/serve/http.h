@@ -34,14 +34,13 @@ struct http_server {
 	char port[sizeof("65535")];
 	char machine[256];
 	char token[2 * TOKEN_BYTES + 1];
+	char url[512]; /* what to open in a browser */
 	http_handler *handler;
 	void *context;
 };
 
 /* address is ADDRESS:PORT, where port 0 is any that is free. */
 int http_server__listen(struct http_server *server, const char *address, struct error *err);
-/* What to open in a browser. */
-void http_server__url(const struct http_server *server, struct buf *url);
 /* From then on it serves, on threads of its own, until the process ends. */
 int http_server__start(struct http_server *server, struct error *err);
 

@@ -109,12 +109,7 @@ static void quit(int signal)
 
 static int announce(const struct ctl *ctl, struct error *err)
 {
-	autobuf struct buf url = { 0 };
-
-	http_server__url(&server, &url);
-	if (url.failed)
-		return error__oom(err);
-	printf(ctl->json ? "{\"address\": \"%s\"}\n" : "%s\n", (char *)url.data);
+	printf(ctl->json ? "{\"address\": \"%s\"}\n" : "%s\n", server.url);
 	if (!server.loopback)
 		ctl__notice("warning: the token and the data cross the network unencrypted");
 	ctl__notice("open that address in a browser; Ctrl-C ends the server");

@@ -18,7 +18,7 @@ int fleet__ask(const struct fleet_link *link, const struct buf *sql, struct flee
 	/* A server may give its reason and then hang up. */
 	if (!ret || (ret == -ECOMM && *reply->last_words))
 		ret = fleet_reply__finish(reply, AUTHORITY(&link->url), err) ?: ret;
-	fleet_reply__release(reply);
+	buf__release(&reply->line);
 	return ret;
 }
 

@@ -163,11 +163,6 @@ int fleet_reply__finish(struct fleet_reply *reply, const char *server, struct er
 	return error__cure(err, "Ask again. The URL must name the port of its HTTP interface.");
 }
 
-void fleet_reply__release(struct fleet_reply *reply)
-{
-	buf__release(&reply->line);
-}
-
 #define WRONG_LOGIN "refuses the user or the password", "Check them in the 'keys-file'.", ECOMM
 #define NO_TABLES                   \
 	"lacks the fleet's tables", \

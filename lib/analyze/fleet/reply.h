@@ -47,7 +47,6 @@ struct fleet_reply {
 /* Gives take()'s error, or 0. What is wrong with the reply itself, the next one says. */
 int fleet_reply__feed(struct fleet_reply *reply, const void *data, size_t size, struct error *err);
 int fleet_reply__finish(struct fleet_reply *reply, const char *server, struct error *err);
-void fleet_reply__release(struct fleet_reply *reply);
 
 /*
  * The error for a server's "Code: N" message, or 0 if the words hold none. It is -ENOENT for a

@@ -55,8 +55,7 @@ struct http_call {
 	const char *const *headers; /* "Name: value", and then NULL; or NULL */
 	struct http_body body;
 	const char *method; /* NULL for a POST whose body is in memory */
-	/* If set, multipart/form-data in place of the body. After the last comes one with no name.
-	 */
+	/* If set, multipart/form-data in place of the body. One with no name ends them. */
 	const struct http_form_file *form;
 	/* If set, it takes the body of a success, in pieces. To return false ends the request. */
 	bool (*take)(void *context, const void *data, size_t size);
