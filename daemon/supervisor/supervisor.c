@@ -89,7 +89,7 @@ static void load_sessions(struct supervisor *sup)
 	sd_notify(0, "FDSTOREREMOVE=1\nFDNAME=" HANDOVER_FD_NAME);
 }
 
-static void log_reload(void *context, json_t *changes, const struct error *err)
+static void tell_ready(void *context, json_t *changes, const struct error *err)
 {
 	(void)context, (void)changes, (void)err;
 	sd_notify(0, "READY=1");
@@ -105,7 +105,7 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
 		return 0;
 	if (info->ssi_signo == SIGHUP) {
 		sd_notify(0, "RELOADING=1");
-		reload__run(sup, log_reload, NULL);
+		reload__run(sup, tell_ready, NULL);
 	} else if (info->ssi_signo == SIGUSR2) {
 		DL_FOREACH(sup->sessions, session)
 			if (session->worker)

@@ -187,7 +187,7 @@ void session_dir__release(struct session_dir *dir)
 	sent__release(&dir->sent);
 }
 
-bool session_dir__is_unsummed(const struct session_dir *dir, const struct stored_file *file)
+static bool is_unsummed(const struct session_dir *dir, const struct stored_file *file)
 {
 	return dir->summarized && !is_summed(&dir->progress, file);
 }
@@ -215,7 +215,7 @@ bool session_dir__retire(const struct session_dir *dir, const struct stored_file
 			 uint64_t room, struct error *err)
 {
 	const char *path = PATH_IN(dir->path_from_at, NAME_TEXT(&file->name));
-	bool unsummed = session_dir__is_unsummed(dir, file);
+	bool unsummed = is_unsummed(dir, file);
 	char next[PATH_MAX];
 	bool waits = unsummed && room && has_room_to_wait(dir, file->size, room) &&
 		     !renameat(dir->at, path, dir->at, session_dir__next_place(path, next));
@@ -294,7 +294,7 @@ void session_dir__count(const char *path, uint64_t destination, struct file_coun
 		counts->files++;
 		counts->bytes += sealed[i].size;
 		counts->last_sealed = sealed[i].modified;
-		counts->unsummed += session_dir__is_unsummed(&dir, &sealed[i]);
+		counts->unsummed += is_unsummed(&dir, &sealed[i]);
 		if (session_dir__is_unsent(&dir, &sealed[i])) {
 			counts->unsent++;
 			counts->unsent_bytes += sealed[i].size;
@@ -302,5 +302,5 @@ void session_dir__count(const char *path, uint64_t destination, struct file_coun
 	}
 	session_dir__list(AT_FDCWD, path, FILES_WAITING, &waiting, &count);
 	for (size_t i = 0; i < count; i++)
-		counts->unsummed += session_dir__is_unsummed(&dir, &waiting[i]);
+		counts->unsummed += is_unsummed(&dir, &waiting[i]);
 }

@@ -75,7 +75,6 @@ void session_dir__load(struct session_dir *dir, int held, const char *path, bool
 void session_dir__load_sent(struct session_dir *dir, uint64_t destination);
 void session_dir__release(struct session_dir *dir);
 
-bool session_dir__is_unsummed(const struct session_dir *dir, const struct stored_file *file);
 bool session_dir__is_unsent(const struct session_dir *dir, const struct stored_file *file);
 
 /*

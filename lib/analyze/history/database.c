@@ -272,8 +272,11 @@ int database__open(struct database *database, const char *path, enum database_us
 	else
 		ret = (use == DATABASE_SALVAGE ? open_to_salvage : open_to_read)(database, err);
 	if (ret)
-		database__close(database);
-	return ret;
+		return ret;
+	if (sqlite3_db_readonly(database->sqlite, "main"))
+		return database__execute(database, "BEGIN; SELECT count(*) FROM sqlite_master",
+					 err);
+	return database__execute(database, "BEGIN IMMEDIATE", err);
 }
 
 void database__close(struct database *database)
@@ -283,15 +286,6 @@ void database__close(struct database *database)
 	free(database->prepared);
 	free(database->path);
 	*database = (struct database){ 0 };
-}
-
-int database__begin(struct database *database, struct error *err)
-{
-	return database__execute(database,
-				 sqlite3_db_readonly(database->sqlite, "main") ?
-					 "BEGIN; SELECT count(*) FROM sqlite_master" :
-					 "BEGIN IMMEDIATE",
-				 err);
 }
 
 sqlite3_stmt *database__query(struct database *database, const char *sql, const int64_t *numbers,

@@ -33,14 +33,15 @@ enum database_use {
 	DATABASE_IN_MEMORY, /* an empty one, whose path is only its name */
 };
 
-/* A reader gets -ENOENT if there is none yet, and needs no right to write anything. */
+/*
+ * Also begins a transaction: a writer's is exclusive, and a reader's holds up no writer. A reader
+ * gets -ENOENT if there is none yet, and needs no right to write. Close it after a failure too.
+ */
 int database__open(struct database *database, const char *path, enum database_use use,
 		   struct error *err);
 /* Whatever has not been committed is undone. */
 void database__close(struct database *database);
 
-/* A writer's is exclusive. A reader's sees the database as it is now, and holds up no writer. */
-int database__begin(struct database *database, struct error *err);
 /* Runs statements that need no numbers, and prepares them for this once. */
 int database__execute(struct database *database, const char *sql, struct error *err);
 

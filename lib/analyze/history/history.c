@@ -24,7 +24,6 @@ int history__open_as(const char *folder, const char *name, enum database_use use
 	CLEANUP(history__close) struct history *history = calloc(1, sizeof(*history));
 	autobuf struct buf path = { 0 };
 	struct stat status;
-	int ret;
 
 	buf__printf(&path, "%s/" HISTORY_DIR "/%s", folder, name);
 	if (!history || path.failed)
@@ -34,11 +33,10 @@ int history__open_as(const char *folder, const char *name, enum database_use use
 	    history_progress__read(AT_FDCWD, folder).until)
 		return error__set(err, EBADMSG, "%s is damaged: it has been emptied", path.data);
 	history->dictionary.database = &history->database;
-	ret = database__open(&history->database, (char *)path.data, use, err);
-	ret = ret ?: database__begin(&history->database, err);
-	if (!ret)
-		*out = TAKE_PTR(history);
-	return ret;
+	if (database__open(&history->database, (char *)path.data, use, err))
+		return -err->code;
+	*out = TAKE_PTR(history);
+	return 0;
 }
 
 int history__open(const char *folder, bool writable, struct history **out, struct error *err)
