@@ -496,6 +496,7 @@ static void test_lasting_names(void **state)
 		{ "mix.__uniq.7701.llvm.4", "mix", "mix.__uniq.7701" },
 		{ "mix.constprop.0.cold", "mix.cold", "mix.constprop.0.cold" },
 		{ "mix.part.0@plt", "mix@plt", "mix.part.0@plt" },
+		{ "mix@@LIB_2.17", "mix@@LIB_2.17", "mix@@LIB_2.17" },
 		{ "mix.12", "mix", "mix.12" },
 		{ "main.cold", "main.cold", "main.cold" },
 		{ "main.init.0", "main.init.0", "main.init.0" },

@@ -72,8 +72,12 @@ const char *stable_name(const char *name, bool kernel, char out[DEMANGLED_MAX])
 			out[size++] = *at++;
 	}
 	out[size] = '\0';
-	/* A linker numbers a static function whose name is taken. Go's init.0 has a package. */
-	if (!kernel && size > stem + 1 && stem + 1 + strspn(out + stem + 1, DIGITS) == size)
+	/*
+	 * A linker numbers a static function whose name is taken. Go's init.0 has its package
+	 * first, and a number after an @ belongs to the symbol's version.
+	 */
+	if (!kernel && size > stem + 1 && !memchr(name, '@', stem) &&
+	    stem + 1 + strspn(out + stem + 1, DIGITS) == size)
 		out[stem] = '\0';
 	return out;
 }
