@@ -2,6 +2,7 @@
 
 import collections
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -103,7 +104,9 @@ def test_a_set_user_id_program_is_attached_anew(root, daemon, faults, scratch, r
     program = Path(shutil.copy(workload("faults"), scratch))
     program.chmod(0o4755)
     script = f"echo ready; read go; {program} -w -m -n 3000; true"
-    work = faults(program=("setpriv", "--reuid", 65534, "sh", "-c", script))
+    # No sample reads a member's last count on a CPU, so each further CPU would take one from its total.
+    cpu = min(os.sched_getaffinity(0))
+    work = faults(program=("taskset", "-c", cpu, "setpriv", "--reuid", 65534, "sh", "-c", script))
     daemon.ctl("start", "--name", "s", "-e", FAULT_GROUP, *rate, "-p", work.pid)
     work.go()
     assert work.process.stdout.readline() == "ready\n"
