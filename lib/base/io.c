@@ -4,11 +4,13 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 
 int io__write(int fd, const void *data, size_t size)
 {
@@ -70,6 +72,11 @@ static int read_all(int fd, size_t limit, struct buf *out)
 		if (out->size - start > limit)
 			return -EFBIG;
 	}
+}
+
+bool io__is_readable(int fd, uint64_t patience)
+{
+	return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, patience / MSEC)) > 0;
 }
 
 int io__read_file(int dir_fd, const char *path, size_t limit, struct buf *out)

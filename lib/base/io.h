@@ -13,6 +13,8 @@ int io__write(int fd, const void *data, size_t size);
 int io__pwrite(int fd, const void *data, size_t size, off_t offset);
 /* -ENODATA if the file ends first. */
 int io__pread(int fd, void *data, size_t size, off_t offset);
+/* Waits until there is something to read, or the end; but no longer than patience nanoseconds. */
+bool io__is_readable(int fd, uint64_t patience);
 
 /* Appends a file to out, with a NUL after it, outside the size. -EFBIG past limit bytes. */
 int io__read_file(int dir_fd, const char *path, size_t limit, struct buf *out);

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from callers import folded, is_cut, share, user_chains
-from harness import FAULT_GROUP, cgroup_root, perf, perf_samples, record, sealed_files, wait_for, workload
+from harness import BUILD, FAULT_GROUP, cgroup_root, perf, perf_samples, record, sealed_files, wait_for, workload
 from skips import need_inherited_reads
 from supervised import descendants
 
@@ -133,6 +133,26 @@ def test_the_table_maker_has_no_capability_and_is_replaced(daemon, busy):
     wait_for_samples(daemon, "again")
     daemon.ctl("stop", "again")
     assert_whole(daemon.files("again"))
+
+
+def test_the_helpers_start_where_the_worker_may_not_execute_its_program(root, launch, busy, scratch):
+    program = Path(shutil.copy(BUILD / "perfrecd", scratch))
+    os.chown(program, 65534, 65534)
+    program.chmod(0o700)
+    daemon = launch(build=scratch)
+    daemon.ctl("start", "--name", "s", *AUTO, "-p", busy)
+    wait_for_samples(daemon, "s")
+    (reader,) = descendants(daemon.process.pid, "perfrecd-elf")
+    assert Path(f"/proc/{reader}/cmdline").read_text().startswith(str(program))
+    binaries = daemon.json("stop", "s")["binaries"]
+    assert binaries["saved"] and not binaries["failed"]
+    assert_whole(daemon.files("s"))
+
+
+def test_a_limit_on_the_size_of_files_costs_no_table(launch, busy):
+    daemon = launch(wrapper=("prlimit", "--fsize=65536"))
+    daemon.ctl("start", "--name", "s", *AUTO, "-N", "-p", busy)
+    wait_for(lambda: daemon.json("status", "s")["stacks"]["whole"] > 30, "whole stacks")
 
 
 def test_samples_wait_for_a_table_only_so_long_and_none_is_lost(daemon, busy):

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <link.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,12 +14,13 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/io.h"
 #include "base/work_queue.h"
 #include "system/sandbox/sandbox.h"
 
 #define MAX_VARIABLES 16
-/* For a helper to start, and to die. */
-#define PROCESS_PATIENCE SEC
+#define START_LIMIT (10 * SEC)
+#define DEATH_PATIENCE SEC
 
 /* A request with nothing in it only asks whether the helper is ready. */
 static bool serve_one(const struct helper *helper, struct buf *answer)
@@ -53,13 +53,11 @@ static int unmap_clean_pages(struct dl_phdr_info *object, size_t size, void *unu
 	return 0;
 }
 
-void helper__serve_if_named(const struct helper *helper)
+static void serve(const struct helper *helper)
 {
 	struct buf answer = { 0 };
 	struct error err;
 
-	if (strcmp(program_invocation_name, helper->name) != 0)
-		return;
 	prctl(PR_SET_NAME, helper->name);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	/* It holds what is others'. */
@@ -77,46 +75,50 @@ void helper__serve_if_named(const struct helper *helper)
 	_exit(EXIT_SUCCESS);
 }
 
-static void execute(const char *name, int channel)
+void helper__serve_if_named(const struct helper *helper)
 {
-	char *variables[MAX_VARIABLES + 1] = { 0 };
-	sigset_t signals;
-	size_t nr = 0;
+	if (!strcmp(program_invocation_name, helper->name))
+		serve(helper);
+}
 
-	/* The rest of the environment may hold secrets. */
-	for (char **each = environ; *each && nr < MAX_VARIABLES; each++)
-		if (!fnmatch("@(LD_*|*SAN_OPTIONS|PERFRECD_NO_SANDBOX)=*", *each, FNM_EXTMATCH))
-			variables[nr++] = *each;
+/* It is the child of a process with threads, so on the way to an exec it must not allocate. */
+static void become(const struct helper *helper, int channel, char **variables)
+{
+	sigset_t signals;
+
 	/* A Ctrl-C reaches the whole group, and the last samples before it need the helper too. */
 	sigfillset(&signals);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	if (dup2(channel, STDIN_FILENO) >= 0 && !fcntl(STDIN_FILENO, F_SETFD, 0)) {
 		closefrom(STDIN_FILENO + 1);
-		execle("/proc/self/exe", name, NULL, variables);
+		if (helper->skips_exec)
+			serve(helper);
+		execle("/proc/self/exe", helper->name, NULL, variables);
 	}
 	_exit(EXIT_FAILURE);
 }
 
 static int start(const struct helper *helper, struct helper_process *process)
 {
+	char *variables[MAX_VARIABLES + 1] = { 0 };
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
+	size_t nr = 0;
 	pid_t pid;
 
 	if (now < process->next_start)
 		return -ECHILD;
 	process->next_start = process->nr_ended ? now + helper->restart_interval : 0;
+	/* The rest of the environment may hold secrets. */
+	for (char **each = environ; *each && nr < MAX_VARIABLES; each++)
+		if (!fnmatch("@(LD_*|*SAN_OPTIONS|PERFRECD_NO_SANDBOX)=*", *each, FNM_EXTMATCH))
+			variables[nr++] = *each;
 	pid = packet__fork(&process->channel);
 	if (pid < 0)
 		return pid;
 	if (!pid)
-		execute(helper->name, process->channel);
+		become(helper, process->channel, variables);
 	process->pid = pid;
 	return fcntl(process->channel, F_SETFL, O_NONBLOCK) ? -errno : 0;
-}
-
-static bool is_readable(int fd, uint64_t patience)
-{
-	return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, patience / MSEC)) > 0;
 }
 
 /* One that hangs in the kernel may be slow to die, and is then left to whoever outlives us. */
@@ -129,7 +131,7 @@ static int end(const struct helper *helper, struct helper_process *process)
 	close_fd(&process->channel);
 	death = pidfd_open(process->pid, 0);
 	kill(process->pid, SIGKILL);
-	is_readable(death, helper->patience ?: PROCESS_PATIENCE);
+	io__is_readable(death, helper->patience ?: DEATH_PATIENCE);
 	waitpid(TAKE(process->pid, 0), NULL, WNOHANG);
 	process->due = 0;
 	process->nr_ended++;
@@ -141,7 +143,7 @@ static ssize_t receive(const struct helper *helper, struct helper_process *proce
 {
 	ssize_t size;
 
-	if (!is_readable(process->channel, patience))
+	if (!io__is_readable(process->channel, patience))
 		return clock__now(CLOCK_MONOTONIC) < process->due ? -ETIMEDOUT :
 								    end(helper, process);
 	size = packet__receive(process->channel, answer);
@@ -168,13 +170,13 @@ static ssize_t exchange(const struct helper *helper, struct helper_process *proc
 }
 
 /* False if the request under way is late. It may hang in a file system, and is not waited for. */
-static bool take_turn(struct helper *helper)
+static bool take_turn(struct helper *helper, uint64_t patience)
 {
 	bool taken;
 
 	pthread_mutex_lock(&helper->lock);
-	while (helper->asked_at && clock__now(CLOCK_MONOTONIC) < helper->asked_at + WORK_LATE) {
-		struct timespec late = clock__timespec(helper->asked_at + WORK_LATE);
+	while (helper->asked_at && clock__now(CLOCK_MONOTONIC) < helper->asked_at + patience) {
+		struct timespec late = clock__timespec(helper->asked_at + patience);
 
 		pthread_cond_clockwait(&helper->free, &helper->lock, CLOCK_MONOTONIC, &late);
 	}
@@ -188,13 +190,14 @@ static bool take_turn(struct helper *helper)
 ssize_t helper__ask(struct helper *helper, const struct packet *request, void *answer, size_t size,
 		    uint64_t limit)
 {
-	struct helper_process spare = { 0 };
-	struct helper_process *process = take_turn(helper) ? &helper->process : &spare;
+	/* One that forks touches no file itself, so a spare would be no quicker. */
+	bool has_turn = take_turn(helper, helper->forks ? limit : WORK_LATE);
+	struct helper_process spare = { 0 }, *process = has_turn ? &helper->process : &spare;
 	ssize_t ret = exchange(helper, process, request, PACKET(answer, size), limit);
 
 	if (ret >= 0 && helper->is_sound && !helper->is_sound(answer, ret))
 		ret = end(helper, process);
-	if (process == &spare) {
+	if (!has_turn) {
 		end(helper, process);
 		return ret;
 	}
@@ -205,11 +208,22 @@ ssize_t helper__ask(struct helper *helper, const struct packet *request, void *a
 	return ret;
 }
 
+static int await_ready(struct helper *helper)
+{
+	return (int)exchange(helper, &helper->process, PACKET(NULL, 0), PACKET(NULL, 0),
+			     START_LIMIT);
+}
+
 int helper__start(struct helper *helper)
 {
-	int ret = (int)exchange(helper, &helper->process, PACKET(NULL, 0), PACKET(NULL, 0),
-				PROCESS_PATIENCE);
+	int ret = await_ready(helper);
 
+	/* With the rights that we have kept, another user's program file may not be executable. */
+	if (ret == -ECHILD) {
+		helper->skips_exec = true;
+		ret = await_ready(helper);
+		helper->skips_exec = false;
+	}
 	/* What a helper that cannot confine itself costs is told with each request. */
 	return ret == -ECHILD ? 0 : ret;
 }

@@ -32,7 +32,7 @@ struct helper {
 	void (*answer)(const void *request, size_t size, int fds[PACKET_FDS], struct buf *answer);
 	/* Whether an answer can be used. May be NULL. */
 	bool (*is_sound)(const void *answer, size_t size);
-	/* It only has no capabilities, and answer() forks a child that enters the sandbox. */
+	/* It only has no capabilities, and answer() leaves the job to a child in the sandbox. */
 	bool forks;
 	/* If it is not 0, no caller waits longer, though the answer has until the limit. */
 	uint64_t patience;
@@ -46,6 +46,7 @@ struct helper {
 	pthread_mutex_t lock;
 	pthread_cond_t free;
 	uint64_t asked_at; /* monotonic; 0 between requests */
+	bool skips_exec;
 };
 
 /* Has a program that was run under the helper's name serve, in place of its main(). */
@@ -56,7 +57,10 @@ struct helper {
 	}
 void helper__serve_if_named(const struct helper *helper);
 
-/* Spares the first request the wait for a start. Gives 0 or a negative errno. */
+/*
+ * Spares the first request the wait for a start. If our program cannot be run anew, this one helper
+ * is a plain fork, so call it before anything is recorded. Gives 0 or a negative errno.
+ */
 int helper__start(struct helper *helper);
 void helper__stop(struct helper *helper);
 
