@@ -48,8 +48,7 @@ struct sampled_recorder {
 	__u32 pid_namespace; /* by inode */
 };
 
-/* A frame's anchor is one of these, or an address among the locals of the native frame it ran in.
- */
+/* A frame's anchor is one of these, or the address of a local in the native frame it ran in. */
 #define ANCHOR_AS_CALLER 0 /* it ran in the same one as its caller */
 #define ANCHOR_NEXT_LOOP 1 /* it had one of the loop's frames to itself */
 
@@ -80,8 +79,7 @@ struct sampled_stack {
 	struct sampled_frame frames[SAMPLED_MAX_FRAMES]; /* the innermost first; depth are sent */
 };
 
-/* Comes before the first stack with this key, and goes on with what the runtime needs to name it.
- */
+/* Precedes the first stack with this key, and goes on with what the runtime needs to name it. */
 struct sampled_note {
 	__u32 type;
 	__u32 runtime;

@@ -4,7 +4,6 @@
 #include <utlist.h>
 
 #include "perfdata/off_cpu.h"
-#include "record/capture/event.h"
 #include "record/capture/internal.h"
 #include "record/plan/off_cpu.h"
 
@@ -242,12 +241,8 @@ int attach__open(struct capture *capture, pid_t pid, pid_t tid, const struct cpu
 
 	if (scope == ATTACH_RENEWABLE)
 		return 0;
-	if (tid > 0) {
+	if (tid > 0)
 		HASH_REPLACE_INT(capture->by_tid, tid, attachment, earlier);
-		attachment->indexed = true;
-		if (earlier)
-			earlier->indexed = false;
-	}
 	if (capture->sampling)
 		attachment__set_sampling(capture, attachment);
 	return 0;
@@ -283,16 +278,14 @@ void capture__rest_switch_samples(struct capture *capture, bool rests)
 				switch_event(capture, &attachment->events[i]);
 }
 
-void capture__give_period(const struct capture *capture, const struct ring *ring)
+void capture__give_period(const struct capture *capture, const struct stream_event *event, int cpu,
+			  uint64_t period)
 {
-	const struct attachment *attachment;
-
-	DL_FOREACH(capture->attachments, attachment)
-		for (size_t i = 0; i < attachment->nr_events; i++)
-			if (attachment->events[i].event == ring->lane.event &&
-			    attachment->events[i].cpu == (int)ring->lane.cpu)
-				ioctl(attachment->events[i].fd, PERF_EVENT_IOC_PERIOD,
-				      &ring->lane.period);
+	for (const struct attachment *each = capture->attachments; each; each = each->next)
+		for (size_t i = 0; i < each->nr_events; i++)
+			if (each->events[i].event == event &&
+			    (cpu < 0 || each->events[i].cpu == cpu))
+				ioctl(each->events[i].fd, PERF_EVENT_IOC_PERIOD, &period);
 }
 
 static bool read_group(const struct opened_event *opened, uint64_t words[READING_WORDS],
@@ -423,9 +416,17 @@ void attachment__retire_renewable(struct capture *capture, struct attachment *at
 		attachment__close(capture, attachment);
 }
 
+struct attachment *attach__find(const struct capture *capture, pid_t tid)
+{
+	struct attachment *attachment;
+
+	HASH_FIND_INT(capture->by_tid, &tid, attachment);
+	return attachment;
+}
+
 void attachment__close(struct capture *capture, struct attachment *attachment)
 {
-	if (attachment->indexed)
+	if (attach__find(capture, attachment->tid) == attachment)
 		HASH_DEL(capture->by_tid, attachment);
 	DL_DELETE(capture->attachments, attachment);
 	close_from(attachment, 0);

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "record/capture/event.h"
-
+/* The one place that calls perf_event_open(). */
 #include <sys/syscall.h>
 
-#include "base/cleanup.h"
 #include "base/io.h"
+#include "record/capture/internal.h"
 
 int event__open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd,
 		unsigned long flags)

@@ -114,8 +114,7 @@ static bool has_survived(const struct thread *thread, const struct task_record *
 	       task.parent == exit->parent_pid;
 }
 
-/* At the exec of a program that changes its rights, the kernel ends a task's events as at an exit.
- */
+/* The exec of a program that changes a task's rights ends its events, as an exit does. */
 int family__follow_exit(struct capture *capture, const struct perf_event_header *record)
 {
 	const struct task_record *exit = (const void *)record;

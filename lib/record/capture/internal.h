@@ -24,7 +24,6 @@ struct attachment {
 	UT_hash_handle hh;
 	pid_t pid;
 	pid_t tid; /* -1 for a CPU */
-	bool indexed;
 	bool ended;
 	bool replaced;	       /* its renewable groups are about to be */
 	uint64_t time_enabled; /* of a CPU's side band, at the last check */
@@ -123,6 +122,14 @@ struct capture {
 	uint64_t privileged_execs;
 };
 
+/* event.c */
+/* Returns a close-on-exec descriptor, or a negative errno. */
+int event__open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd,
+		unsigned long flags);
+/* Turns the failure of event__open() into a cause and a cure. Returns the negative errno. */
+int event__explain(struct error *err, int code, const char *name,
+		   const struct perf_event_attr *attr, pid_t pid, int cpu);
+
 /* rings.c */
 int rings__open_first(struct capture *capture, const struct cpus *online, struct error *err);
 int rings__add_cpu(struct capture *capture, int cpu, struct error *err);
@@ -141,6 +148,8 @@ enum attach_scope {
 bool group__is_renewable(const struct stream_event *leader);
 int attach__open(struct capture *capture, pid_t pid, pid_t tid, const struct cpus *cpus,
 		 enum attach_scope scope, struct error *err);
+/* The thread's latest attachment that is not a renewal, or NULL. */
+struct attachment *attach__find(const struct capture *capture, pid_t tid);
 void attachment__set_sampling(const struct capture *capture, const struct attachment *attachment);
 void capture__give_program(const struct capture *capture);
 /* Reads every descriptor. The sums, one for each event, last until the next call. */
@@ -151,8 +160,9 @@ void attachment__close(struct capture *capture, struct attachment *attachment);
 /* These two are for its renewable groups alone. It is closed too if it has no others. */
 void attachment__stop_renewable(const struct attachment *attachment);
 void attachment__retire_renewable(struct capture *capture, struct attachment *attachment);
-/* Gives a ring's counters the period of its lane. Their inherited copies keep theirs. */
-void capture__give_period(const struct capture *capture, const struct ring *ring);
+/* Sets an event's period or frequency on a CPU, or with -1 on all, but not in inherited copies. */
+void capture__give_period(const struct capture *capture, const struct stream_event *event, int cpu,
+			  uint64_t period);
 
 /* lineage.c; an int is 0 or -ENOMEM. */
 int lineage__start(struct capture *capture);

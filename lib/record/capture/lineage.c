@@ -131,7 +131,7 @@ static int follow_fork(struct capture *capture, const struct task_record *fork, 
 {
 	struct lineage *lineage = &capture->lineage;
 	struct holder *parent = find_holder(lineage, fork->parent_tid), *child;
-	const struct attachment *joined;
+	const struct attachment *joined = attach__find(capture, fork->parent_tid);
 
 	lineage->has_bare_copies |=
 		capture->program < 0 ||
@@ -139,7 +139,6 @@ static int follow_fork(struct capture *capture, const struct task_record *fork, 
 	if (find_holder(lineage, fork->tid))
 		return 0;
 	/* It may have joined the target since the start. */
-	HASH_FIND_INT(capture->by_tid, &fork->parent_tid, joined);
 	if (!parent && joined)
 		parent = add_holder(lineage, joined->pid, joined->tid, joined->tid);
 	if (!parent) {
@@ -280,8 +279,7 @@ static int renew(struct capture *capture, bool everyone, struct error *err)
 int lineage__renew(struct capture *capture)
 {
 	struct lineage *lineage = &capture->lineage;
-	/* The kernel swaps events between a task and its children, so any of them may have a copy.
-	 */
+	/* The kernel swaps events between a task and its children, so any may have a copy. */
 	bool bare = capture->program >= 0 && lineage->has_bare_copies;
 	struct error err;
 	uint64_t began;

@@ -16,7 +16,8 @@ static void apply_period(struct capture *capture, struct ring *ring)
 	if (ring->lane.period < before)
 		ring->lane.shortened_at = stream__now(capture->stream);
 	if (ring->lane.period != before)
-		capture__give_period(capture, ring);
+		capture__give_period(capture, ring->lane.event, (int)ring->lane.cpu,
+				     ring->lane.period);
 	ring->lane.event->period = MAX(ring->lane.event->period, ring->lane.period);
 }
 

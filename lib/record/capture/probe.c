@@ -2,14 +2,20 @@
 #include "record/capture/probe.h"
 
 #include <limits.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #include "base/io.h"
-#include "record/capture/counters.h"
-#include "record/capture/event.h"
+#include "record/capture/internal.h"
 #include "system/host/kernel.h"
 #include "system/host/unit.h"
+
+/* Another session's trial holds counters too, but only for a moment. */
+#define COUNTER_ATTEMPTS 3
+#define COUNTER_PAUSE_US 2000
 
 struct prober {
 	struct plan_host host; /* first, so that the callback finds the rest */
@@ -36,6 +42,111 @@ static int try_open(const struct perf_event_attr *attr, pid_t pid, int cpu)
 	autoclose int fd = event__open(attr, pid, cpu, -1, 0);
 
 	return MIN(fd, 0);
+}
+
+/*
+ * Opening checks a group against an empty PMU. A pinned one goes before all that take turns, and
+ * if it still finds no room, the kernel makes its read() give nothing.
+ */
+static bool is_turned_away(const struct perf_event_attr *attrs, size_t nr_attrs, pid_t pid, int cpu)
+{
+	int fds[PLAN_MAX_GROUP_SIZE], fd = 0;
+	bool turned_away = false;
+	size_t count = 0;
+	uint64_t value;
+
+	for (size_t i = 0; i < nr_attrs && fd >= 0; i++) {
+		struct perf_event_attr attr = attrs[i];
+
+		/* These take no counter, and closing them is slow. */
+		if (attr.type == PERF_TYPE_TRACEPOINT || attr.type == PERF_TYPE_BREAKPOINT)
+			continue;
+		attr.pinned = attr.disabled = !count;
+		attr.read_format = 0;
+		fd = event__open(&attr, pid, cpu, count ? fds[0] : -1, 0);
+		if (fd >= 0)
+			fds[count++] = fd;
+	}
+	if (fd >= 0 && count && !ioctl(fds[0], PERF_EVENT_IOC_ENABLE, 0))
+		turned_away = read(fds[0], &value, sizeof(value)) == 0;
+	/* The leader goes first: each member that leaves a live group reschedules the PMU. */
+	for (size_t i = 0; i < count; i++)
+		close(fds[i]);
+	return turned_away;
+}
+
+static bool fits(const struct perf_event_attr *attrs, size_t nr_attrs, pid_t pid, int cpu)
+{
+	for (int attempt = 1; is_turned_away(attrs, nr_attrs, pid, cpu); attempt++) {
+		if (attempt == COUNTER_ATTEMPTS)
+			return false;
+		usleep(COUNTER_PAUSE_US);
+	}
+	return true;
+}
+
+bool probe__has_counters(const struct perf_event_attr *attrs, size_t nr_attrs, pid_t pid,
+			 const struct cpus *cpus)
+{
+	cpu_set_t before[MAX_CPUS / CPU_SETSIZE], only[MAX_CPUS / CPU_SETSIZE] = { 0 };
+	int cpu = cpus__next(cpus, 0);
+	struct cpus online;
+	bool result;
+
+	if (cpu < 0)
+		return fits(attrs, nr_attrs, pid, pid ? sched_getcpu() : -1);
+	if (cpus__online("", &online))
+		return true;
+	while (cpu >= 0 && !cpus__has(&online, cpu))
+		cpu = cpus__next(cpus, cpu + 1);
+	if (cpu < 0 || pid)
+		return cpu < 0 || fits(attrs, nr_attrs, pid, cpu);
+
+	/* A thread's group is put on a PMU only while the thread runs there. */
+	CPU_SET_S(cpu, sizeof(only), only);
+	if (sched_getaffinity(0, sizeof(before), before) ||
+	    sched_setaffinity(0, sizeof(only), only))
+		return true;
+	result = fits(attrs, nr_attrs, pid, cpu);
+	sched_setaffinity(0, sizeof(before), before);
+	return result;
+}
+
+/* Whether cycles opens and gets its turn, and yet counts nothing. */
+static bool pmu_is_dead(void)
+{
+	struct perf_event_attr cycles = { .type = PERF_TYPE_HARDWARE,
+					  .config = PERF_COUNT_HW_CPU_CYCLES,
+					  .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+					  .exclude_kernel = 1,
+					  .exclude_hv = 1 };
+	autoclose int fd = event__open(&cycles, 0, -1, -1, 0);
+	char *page = fd < 0 ? MAP_FAILED :
+			      mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct {
+		uint64_t count, running;
+	} reading;
+
+	if (page == MAP_FAILED)
+		return false;
+	/* Something to count: thousands of cycles, with a trip through the kernel among them. */
+	for (volatile char *at = page; at < page + getpagesize(); at++)
+		*at = 1;
+	munmap(page, getpagesize());
+	return read(fd, &reading, sizeof(reading)) == sizeof(reading) && reading.running &&
+	       !reading.count;
+}
+
+const char *probe__counters_advice(void)
+{
+	char text[16];
+
+	if (!io__read_line(text, sizeof(text), "/proc/sys/kernel/nmi_watchdog") &&
+	    strcmp(text, "0") != 0)
+		return "pinned events hold counters, as the NMI watchdog can: set "
+		       "kernel.nmi_watchdog=0, stop any program that pins them, or split the group";
+	return "pinned events of another program hold counters: stop it, or split the group";
 }
 
 /* The sysctl is the answer unless it is hidden or has just been lowered; then search. */
@@ -134,7 +245,7 @@ static struct probe_result run_probe(const struct prober *prober, const struct p
 		attr.config = PERF_COUNT_SW_CPU_CLOCK;
 		result.error = -try_open(&attr, pid, prober->cpu);
 	}
-	if (!result.error && probe->hardware && counters__never_count())
+	if (!result.error && probe->hardware && pmu_is_dead())
 		result.error = ENODATA;
 	return result;
 }
@@ -183,7 +294,7 @@ bool probe__lacks(uint32_t type, uint64_t config)
 		ret = try_open(&attr, 0, -1);
 	}
 	if (!ret && type != PERF_TYPE_SOFTWARE)
-		return counters__never_count();
+		return pmu_is_dead();
 	return ret && ret != -EACCES && ret != -EPERM;
 }
 
@@ -220,7 +331,8 @@ static const char *why_no_counters(const struct plan_host *host,
 {
 	const struct prober *prober = (const struct prober *)host;
 
-	return counters__suffice(attrs, nr_attrs, prober->pid, cpus) ? NULL : counters__advice();
+	return probe__has_counters(attrs, nr_attrs, prober->pid, cpus) ? NULL :
+									 probe__counters_advice();
 }
 
 /* A unit that is not there is for the attach to report. */
@@ -241,7 +353,7 @@ static int plan_for(struct plan **plan, const struct options *options, bool unit
 		.host = { .root = "",
 			  .try_group = try_group,
 			  .why_no_counters = why_no_counters,
-			  .pmu_is_dead = counters__never_count,
+			  .pmu_is_dead = pmu_is_dead,
 			  .why_kernel_hidden = kernel__why_hidden(""),
 			  .unit_by_tasks = unit_by_tasks },
 		.pid = plan__follows_tasks(options) ? 0 : -1,

@@ -2,7 +2,6 @@
 /* Sizes and opens the rings: one for each sampling event and CPU, and each CPU's side band. */
 #include "base/units.h"
 #include "perfdata/turns.h"
-#include "record/capture/event.h"
 #include "record/capture/internal.h"
 
 #define KIB ((size_t)1024)

@@ -2,8 +2,8 @@
 /* Finds the groups that count less than happens: those kept off the PMU, and those throttled. */
 #include "base/clock.h"
 #include "perfdata/turns.h"
-#include "record/capture/counters.h"
 #include "record/capture/internal.h"
+#include "record/capture/probe.h"
 #include "record/plan/planner.h"
 
 /* Groups take turns at each tick, so one has waited too long after this many for each group. */
@@ -35,7 +35,7 @@ static bool may_be_elsewhere(const struct capture *capture, const struct stream_
 		attrs[i] = first[i].planned->attr;
 		attrs[i].enable_on_exec = 0;
 	}
-	return counters__suffice(attrs, first->group_size, 0, &cpus);
+	return probe__has_counters(attrs, first->group_size, 0, &cpus);
 }
 
 static bool is_kept_off(const struct capture *capture, const struct stream_event *first,
@@ -85,7 +85,7 @@ int shortfall__check_counters(struct capture *capture, bool last)
 		if (watch->told_kept_off)
 			ret = capture__extend_fallback(
 				capture, FALLBACK_PMU_BUSY, PMU_BUSY_EFFECT "; %s",
-				first->sampler->planned->name, counters__advice());
+				first->sampler->planned->name, probe__counters_advice());
 	}
 	return ret;
 }

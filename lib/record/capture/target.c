@@ -30,14 +30,6 @@ static int reserve_descriptors(const struct capture *capture, size_t nr_targets,
 			   needed, each + fixed);
 }
 
-static bool is_attached(const struct capture *capture, pid_t tid)
-{
-	struct attachment *attachment;
-
-	HASH_FIND_INT(capture->by_tid, &tid, attachment);
-	return attachment;
-}
-
 /* Lists the threads of a --pid or --tid, and gives the process that they belong to. */
 static int list_threads(const struct capture *capture, pid_t task, struct pid_list *threads,
 			pid_t *pid)
@@ -85,7 +77,7 @@ int target__attach_task(struct capture *capture, pid_t task, struct error *err)
 		found_new = false;
 		for (size_t i = 0; (!ret || ret == -ESRCH) && i < threads.nr; i++) {
 			ret = 0;
-			if (!is_attached(capture, threads.pids[i])) {
+			if (!attach__find(capture, threads.pids[i])) {
 				ret = attach__open(capture, pid, threads.pids[i], &capture->cpus,
 						   ATTACH_ALL, err);
 				found_new = true;
@@ -177,7 +169,7 @@ int target__attach_cpu(struct capture *capture, int cpu, struct error *err)
 	for (struct thread *t = capture->stream->tasks.threads; t && (!ret || ret == -ESRCH);
 	     t = t->hh.next) {
 		bool is_target =
-			is_attached(capture, t->tid) || !capture->config.options->no_inherit;
+			attach__find(capture, t->tid) || !capture->config.options->no_inherit;
 
 		if (is_target && !t->exit_time && t->process->pid != getpid())
 			ret = attach__open(capture, t->process->pid, t->tid, &only, ATTACH_ALL,
@@ -241,7 +233,7 @@ int target__find_missed_forks(struct capture *capture)
 
 		proc__threads("", pid, &threads);
 		for (size_t t = 0; t < threads.nr; t++)
-			if (!is_attached(capture, threads.pids[t]))
+			if (!attach__find(capture, threads.pids[t]))
 				target__follow_fork(capture, pid, threads.pids[t]);
 	}
 	return 0;

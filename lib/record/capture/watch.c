@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Follows the changes in the host that the kernel does not report: CPUs and the rate ceiling. */
 #include <inttypes.h>
-#include <sys/ioctl.h>
 #include <utlist.h>
 
 #include "base/io.h"
@@ -61,20 +60,14 @@ static int follow_cpus(struct capture *capture, struct error *err)
  */
 static void set_frequency(struct capture *capture, struct stream_event *event, uint64_t frequency)
 {
-	struct attachment *attachment;
-
 	event->stored.sample_freq = frequency;
 	if (event->planned->frequency) {
 		event->planned->frequency = frequency;
 		return;
 	}
 	event->planned->attr.sample_freq = frequency;
-	if (attr__is_cpu_time(&event->planned->attr))
-		return;
-	DL_FOREACH(capture->attachments, attachment)
-		for (size_t i = 0; i < attachment->nr_events; i++)
-			if (attachment->events[i].event == event)
-				ioctl(attachment->events[i].fd, PERF_EVENT_IOC_PERIOD, &frequency);
+	if (!attr__is_cpu_time(&event->planned->attr))
+		capture__give_period(capture, event, -1, frequency);
 }
 
 /* The kernel lowers the ceiling by itself when sampling takes too long, and refuses more. */

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "record/recorder/pipeline.h"
-#include "record/recorder/pressure.h"
 #include "record/recorder/saver.h"
 #include "record/recorder/worker.h"
 
@@ -11,6 +10,12 @@
 struct pending_reply {
 	json_int_t id;
 	uint64_t file;
+};
+
+struct pressure {
+	uint64_t stalled[MAX_TRIGGERS]; /* for each trigger, its total at the last check */
+	uint64_t checked;
+	uint64_t quiet_until;
 };
 
 enum worker_state {
@@ -79,6 +84,11 @@ void worker__announce(struct worker *worker);
 int worker__relay_news(struct worker *worker, struct error *err);
 /* Tells the supervisor what .debug has gained, for the sake of total-size. */
 void worker__relay_growth(const struct worker *worker);
+
+/* pressure.c */
+int worker__start_triggers(struct worker *worker, uint64_t now, struct error *err);
+/* Acts on a trigger whose threshold the last second has passed, outside a cool-down. */
+int worker__check_triggers(struct worker *worker, uint64_t now, struct error *err);
 
 /* requests.c; an error from these ends the session. */
 int worker__serve(struct worker *worker, struct error *err);

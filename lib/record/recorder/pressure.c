@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "record/recorder/pressure.h"
-
+/* Takes a snapshot when the host's pressure stall figures (PSI) call for one. */
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "record/recorder/internal.h"
 
 /* Reading the totals takes no rights, while the kernel's own triggers take CAP_SYS_RESOURCE. */
 static int read_stalled(const struct trigger_option *trigger, uint64_t *ns)
@@ -23,16 +23,13 @@ static int read_stalled(const struct trigger_option *trigger, uint64_t *ns)
 	return 0;
 }
 
-int pressure__start(struct pressure *pressure, const struct options *options, uint64_t now,
-		    struct error *err)
+int worker__start_triggers(struct worker *worker, uint64_t now, struct error *err)
 {
-	*pressure = (struct pressure){ .options = options, .checked = now };
-	pressure->stalled = calloc(options->nr_triggers + 1, sizeof(*pressure->stalled));
-	if (!pressure->stalled)
-		return error__oom(err);
+	const struct options *options = worker->options;
 
+	worker->pressure.checked = now;
 	for (size_t i = 0; i < options->nr_triggers; i++) {
-		int ret = read_stalled(&options->triggers[i], &pressure->stalled[i]);
+		int ret = read_stalled(&options->triggers[i], &worker->pressure.stalled[i]);
 
 		if (ret) {
 			error__errno(err, -ret, "cannot read /proc/pressure/%s for --trigger",
@@ -44,20 +41,16 @@ int pressure__start(struct pressure *pressure, const struct options *options, ui
 	return 0;
 }
 
-void pressure__release(struct pressure *pressure)
+int worker__check_triggers(struct worker *worker, uint64_t now, struct error *err)
 {
-	free(TAKE_PTR(pressure->stalled));
-}
-
-const struct trigger_option *pressure__check(struct pressure *pressure, uint64_t now,
-					     unsigned int *percent)
-{
-	const struct options *options = pressure->options;
+	const struct options *options = worker->options;
+	struct pressure *pressure = &worker->pressure;
 	const struct trigger_option *fired = NULL;
 	uint64_t span = now - pressure->checked;
+	unsigned int percent = 0;
 
 	if (span < SEC)
-		return NULL;
+		return 0;
 	pressure->checked = now;
 	for (size_t i = 0; i < options->nr_triggers; i++) {
 		uint64_t before = pressure->stalled[i], share;
@@ -66,9 +59,13 @@ const struct trigger_option *pressure__check(struct pressure *pressure, uint64_t
 		share = MIN(100 * (pressure->stalled[i] - before) / span, 100);
 		if (share >= options->triggers[i].percent && now >= pressure->quiet_until) {
 			fired = &options->triggers[i];
-			*percent = share;
+			percent = share;
 			pressure->quiet_until = now + options->trigger_cooldown;
 		}
 	}
-	return fired;
+	if (!fired || worker->stalled || worker->state == WORKER_PAUSED)
+		return 0;
+	worker__notice(worker, "%s pressure reached %u%%: taking a snapshot", fired->resource,
+		       percent);
+	return worker__begin_snapshot(worker, options->trigger_after, err);
 }

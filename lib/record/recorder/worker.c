@@ -169,8 +169,7 @@ static int start(struct worker *worker, struct loop *loop, struct error *err)
 					  .context = worker };
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
 
-	if (open_loop(worker, loop, err) ||
-	    pressure__start(&worker->pressure, worker->options, now, err) ||
+	if (open_loop(worker, loop, err) || worker__start_triggers(worker, now, err) ||
 	    open_pipeline(worker, err))
 		return -err->code;
 
@@ -238,18 +237,6 @@ static int rotate_on_time(struct worker *worker, uint64_t now, struct error *err
 					      submit(worker, JOB_RETAIN, err);
 }
 
-static int watch_pressure(struct worker *worker, uint64_t now, struct error *err)
-{
-	unsigned int percent;
-	const struct trigger_option *trigger = pressure__check(&worker->pressure, now, &percent);
-
-	if (!trigger || worker->stalled || worker->state == WORKER_PAUSED)
-		return 0;
-	worker__notice(worker, "%s pressure reached %u%%: taking a snapshot", trigger->resource,
-		       percent);
-	return worker__begin_snapshot(worker, worker->options->trigger_after, err);
-}
-
 static int follow_clock(struct worker *worker, struct error *err)
 {
 	int ret = output__follow_clock(&worker->output);
@@ -276,7 +263,7 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 		ret = pipeline__refresh(&worker->pipeline, err);
 		loop->next_refresh = MIN(loop->next_refresh, capture__next_review(worker->capture));
 		if (!ret)
-			ret = watch_pressure(worker, now, err);
+			ret = worker__check_triggers(worker, now, err);
 	}
 	if (loop->sideband_seen != worker->stream->sideband.count) {
 		loop->sideband_seen = worker->stream->sideband.count;
@@ -414,7 +401,6 @@ static void release(struct worker *worker, struct loop *loop)
 	spool__close(worker->spool);
 	stream__free(worker->stream);
 	plan__free(worker->plan);
-	pressure__release(&worker->pressure);
 	free(worker->waiters);
 	buf__release(&loop->pollfds);
 	close_fd(&loop->signals);
@@ -449,8 +435,7 @@ int worker__run(const struct worker_config *config)
 	else
 		json_object_set_new(ended, "reason", json_string(reasons[worker.state]));
 
-	/* The directory is free before anyone hears of the end. The slow closing of events follows.
-	 */
+	/* The directory is free before anyone hears of the end. Closing the events is slow. */
 	spool__close(TAKE_PTR(worker.spool));
 	config->send(config->context, ended);
 	release(&worker, &loop);

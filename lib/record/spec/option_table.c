@@ -13,7 +13,6 @@
 #include "record/spec/values.h"
 
 #define MAX_TASKS 32768
-#define MAX_TRIGGERS 16
 #define MAX_FILTER 4095 /* the kernel takes less than a page */
 #define MAX_PID (4 << 20)
 #define MAX_RING_SIZE (UINT64_C(4) << 30)

@@ -39,6 +39,8 @@ struct event_option {
 	char *filter;
 };
 
+#define MAX_TRIGGERS 16
+
 /* Take a snapshot when tasks stall on a resource for more than a share of the time. */
 struct trigger_option {
 	char resource[8]; /* "cpu", "memory" or "io" */

@@ -65,8 +65,7 @@ struct maps {
 	/* The announcement that had all of them, or 0; and the addresses of what has come since. */
 	uint64_t all_announced;
 	struct buf fresh;
-	/* Ranges that are known to need no announcing, the latest first. Few maps hold most frames.
-	 */
+	/* Ranges that need no announcing, the latest first. Few maps hold most frames. */
 	struct address_range covered[2];
 };
 

@@ -8,13 +8,6 @@
 
 #define EXIT_GRACE_TIME (100 * MSEC)
 
-static void remove_process(struct tasks *tasks, struct process *process)
-{
-	HASH_DEL(tasks->processes, process);
-	maps__clear(&process->maps);
-	free(process);
-}
-
 static void remove_thread(struct tasks *tasks, struct thread *thread)
 {
 	struct process *process = thread->process;
@@ -28,8 +21,11 @@ static void remove_thread(struct tasks *tasks, struct thread *thread)
 	HASH_DEL(tasks->threads, thread);
 	tasks->recent = NULL;
 	free(thread);
-	if (!process->threads)
-		remove_process(tasks, process);
+	if (process->threads)
+		return;
+	HASH_DEL(tasks->processes, process);
+	maps__clear(&process->maps);
+	free(process);
 }
 
 void tasks__release(struct tasks *tasks)

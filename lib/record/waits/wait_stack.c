@@ -25,12 +25,6 @@ int kept_place__set(struct kept_place *kept, const struct wait_place *place)
 	return 0;
 }
 
-void kept_place__release(struct kept_place *kept)
-{
-	free(kept->words);
-	*kept = (struct kept_place){ 0 };
-}
-
 struct wait_stack *wait_stack__new(pid_t tid, bool runnable, const struct wait_place *place,
 				   enum stack_cut cut)
 {
@@ -60,7 +54,7 @@ void wait_stack__free(struct wait_stack *stack)
 	if (!stack)
 		return;
 	drop_copy(stack);
-	kept_place__release(&stack->at);
+	free(stack->at.words);
 	free(stack->chain);
 	free(stack);
 }

@@ -22,7 +22,7 @@ struct wait_place {
 	size_t nr_kernel;
 };
 
-/* A place with words of its own. It starts zeroed. */
+/* A place with words of its own. It starts zeroed, and its owner frees the words. */
 struct kept_place {
 	struct wait_place place;
 	uint64_t *words;
@@ -30,7 +30,6 @@ struct kept_place {
 };
 
 int kept_place__set(struct kept_place *kept, const struct wait_place *place);
-void kept_place__release(struct kept_place *kept);
 
 /* Its user frames come from the first of these that it has: a chain, a copy, or pc alone. */
 struct wait_stack {

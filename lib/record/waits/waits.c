@@ -375,7 +375,7 @@ void waits__remove(struct waits *waits, struct timed_thread *timed, uint64_t tim
 {
 	waits__clear_sites(waits, timed, time);
 	waits__set_state(waits, timed, THREAD_EXITED, time);
-	kept_place__release(&timed->at);
+	free(timed->at.words);
 	HASH_DEL(waits->threads, timed);
 	free(timed);
 }
