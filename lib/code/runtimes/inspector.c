@@ -81,7 +81,7 @@ static void name_frames(const struct runtime *runtime, const struct sampled_fram
 
 	for (size_t i = 0; i < nr; i++)
 		if (!runtime->name_frame(&frames[i], &names))
-			frame_names__add(&names, NAME_NOT_TOLD, NULL, NULL, 0);
+			frame_names__add(&names, NAME_NO_NOTE, NULL, NULL, 0);
 }
 
 void inspect(const struct inquiry *inquiry, const void *data, size_t size, int fds[NR_ATTACH_FDS],

@@ -41,7 +41,7 @@ bool answer__take_name(struct answer *answer, struct frame_name *name)
 	struct name_answer head;
 	const char *texts;
 
-	if (!answer__take(answer, &head, sizeof(head)) || head.kind > NAME_NOT_TOLD ||
+	if (!answer__take(answer, &head, sizeof(head)) || head.kind > NAME_NO_NOTE ||
 	    head.function_size - 1 >= RUNTIME_NAME_MAX || head.file_size - 1 >= RUNTIME_NAME_MAX)
 		return false;
 	texts = take(answer, ALIGN8(head.function_size + head.file_size));

@@ -49,11 +49,11 @@ struct step_answer {
 /* The two texts follow it, each with its NUL, and then zeros up to a multiple of 8. */
 struct name_answer {
 	uint32_t line;
-	uint32_t kind; /* or NAME_NOT_TOLD */
+	uint32_t kind; /* or NAME_NO_NOTE */
 	uint32_t function_size, file_size;
 };
 
-#define NAME_NOT_TOLD NR_RUNTIME_CODES
+#define NAME_NO_NOTE NR_RUNTIME_CODES
 
 struct frame_names {
 	struct buf *answer;

@@ -74,7 +74,7 @@ struct runtime {
 	enum unwind_step (*step)(void *state, const struct runtime_step *step,
 				 struct unwind_frame *caller, struct frame_names *names);
 
-	/* Sampled. Takes in what the BPF program has told about a key. */
+	/* Sampled. Takes in the BPF program's note about a key. */
 	void (*learn)(const struct sampled_note *note, size_t size);
 	/* Sampled. Adds one name; or none, and returns false, if the key is not known. */
 	bool (*name_frame)(const struct sampled_frame *frame, struct frame_names *names);

@@ -74,7 +74,7 @@ int runtimes__program(const struct runtimes *runtimes)
 	return sampler__program(&runtimes->processes.sampler);
 }
 
-void runtimes__tend(struct runtimes *runtimes, uint64_t now)
+void runtimes__begin_pass(struct runtimes *runtimes, uint64_t now)
 {
 	runtimes->processes.now = now;
 	sampler__drain(&runtimes->processes.sampler, now - runtimes->clock_offset);
@@ -272,8 +272,8 @@ static bool name_sampled_frames(struct runtimes *runtimes, const struct sampled_
 		if (*name.function)
 			*find_place(runtimes, frame) =
 				(struct cached_place){ frame->key, frame->position, addresses[i] };
-		else if (name.kind == NAME_NOT_TOLD && frame->key)
-			sampler__untell(&runtimes->processes.sampler, frame->key);
+		else if (name.kind == NAME_NO_NOTE && frame->key)
+			sampler__resend_note(&runtimes->processes.sampler, frame->key);
 	}
 	return true;
 }

@@ -47,7 +47,7 @@ struct runtime_sample {
 };
 
 /* Once in each pass over the rings. */
-void runtimes__tend(struct runtimes *runtimes, uint64_t now);
+void runtimes__begin_pass(struct runtimes *runtimes, uint64_t now);
 /* Attaches to a process that is yet to be sampled, as the BPF program knows only those. */
 void runtimes__expect(struct runtimes *runtimes, pid_t pid, unsigned int claims);
 void runtimes__begin(struct runtimes *runtimes, const struct runtime_sample *sample);

@@ -69,7 +69,7 @@ struct sampled_stack {
 	__u32 runtime;
 	__u32 tid;
 	__u16 depth;
-	__u8 cut;     /* there are outer frames that it lacks */
+	__u8 cut;     /* it lacks outer frames: they are too many, or could not be read */
 	__u8 same_id; /* the runtime has these frames under this thread's id */
 	/* The innermost anchor; with ANCHOR_NEXT_LOOP, a word that the innermost loop keeps. */
 	__u64 witness;

@@ -46,7 +46,7 @@ static int take_record(void *context, void *data, size_t size)
 		struct inquiry inquiry = { .type = INQUIRE_LEARN, .runtime = note->runtime };
 
 		if (inspector__ask(&inquiry, note, size, NULL, &(struct answer){ 0 }))
-			sampler__untell(sampler, note->key);
+			sampler__resend_note(sampler, note->key);
 		return ++sampler->notes < NOTES_IN_A_PASS ? 0 : -EBUSY;
 	}
 	if (note->type == SAMPLED_MISSED)
@@ -91,7 +91,7 @@ static int load_program(struct sampler *sampler, const char *name)
 		return ret;
 	sampler->program = bpf_program__fd(program);
 	sampler->images = bpf_object__find_map_fd_by_name(object, "images");
-	sampler->told = bpf_object__find_map_fd_by_name(object, "told");
+	sampler->sent_notes = bpf_object__find_map_fd_by_name(object, "sent_notes");
 	sampler->lost = bpf_object__find_map_fd_by_name(object, "lost");
 	ret = bpf_map_update_elem(
 		bpf_object__find_map_fd_by_name(object, "recorder"), &(__u32){ 0 },
@@ -154,10 +154,10 @@ void sampler__remove_image(struct sampler *sampler, const struct image_key *key)
 		bpf_map_delete_elem(sampler->images, key);
 }
 
-void sampler__untell(struct sampler *sampler, uint64_t key)
+void sampler__resend_note(struct sampler *sampler, uint64_t key)
 {
 	if (sampler->ring)
-		bpf_map_delete_elem(sampler->told, &key);
+		bpf_map_delete_elem(sampler->sent_notes, &key);
 }
 
 void sampler__drain(struct sampler *sampler, uint64_t now)

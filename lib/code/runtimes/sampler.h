@@ -16,7 +16,7 @@ struct sampler {
 	struct bpf_object *object;
 	struct bpf_link *hook;
 	struct ring_buffer *ring;
-	int program, images, told, lost;
+	int program, images, sent_notes, lost;
 	size_t notes; /* in this pass */
 	struct stack_queue stacks;
 };
@@ -30,7 +30,7 @@ int sampler__add_image(struct sampler *sampler, const struct image_key *key, uin
 		       const struct sampled_image *image, struct error *err);
 void sampler__remove_image(struct sampler *sampler, const struct image_key *key);
 /* Has the program send the note for this key again. */
-void sampler__untell(struct sampler *sampler, uint64_t key);
+void sampler__resend_note(struct sampler *sampler, uint64_t key);
 
 /* Takes in what the program has sent, and lets go of what no sample has come for. */
 void sampler__drain(struct sampler *sampler, uint64_t now);

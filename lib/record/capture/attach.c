@@ -255,7 +255,8 @@ static bool is_leader(const struct opened_event *opened)
 
 static void switch_event(const struct capture *capture, const struct opened_event *opened)
 {
-	bool on = capture->sampling && !(opened->samples_switches && capture->switch_samples_rest);
+	bool on = capture->sampling &&
+		  !(opened->samples_switches && capture->switch_samples_suspended);
 
 	ioctl(opened->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
@@ -267,11 +268,11 @@ void attachment__set_sampling(const struct capture *capture, const struct attach
 			switch_event(capture, &attachment->events[i]);
 }
 
-void capture__rest_switch_samples(struct capture *capture, bool rests)
+void capture__suspend_switch_samples(struct capture *capture, bool suspend)
 {
 	const struct attachment *attachment;
 
-	capture->switch_samples_rest = rests;
+	capture->switch_samples_suspended = suspend;
 	DL_FOREACH(capture->attachments, attachment)
 		for (size_t i = 0; i < attachment->nr_events; i++)
 			if (attachment->events[i].samples_switches)

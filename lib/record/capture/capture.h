@@ -27,7 +27,7 @@ DEFINE_CLEANUP(struct capture *, capture__close)
 void capture__set_sampling(struct capture *capture, bool on);
 bool capture__is_sampling(const struct capture *capture);
 /* For --off-cpu: turns the samples of context switches off or on, but not their records. */
-void capture__rest_switch_samples(struct capture *capture, bool rests);
+void capture__suspend_switch_samples(struct capture *capture, bool suspend);
 /* The side band and the task table of a cgroup's session also have the processes outside it. */
 bool capture__has_process(const struct capture *capture, pid_t pid);
 /* Gives a BPF program to the events that are unwound, unless it is -1. 0 or -ENOMEM. */

@@ -57,8 +57,8 @@ struct group_watch {
 	uint64_t running;
 	uint64_t next_read;
 	uint64_t read_interval;
-	bool told_kept_off;
-	bool told_throttled;
+	bool reported_kept_off;
+	bool reported_throttled;
 };
 
 /* The threads that have renewable events, by inheritance or not. */
@@ -85,7 +85,7 @@ struct capture {
 	struct capture_config config;
 	struct stream *stream;
 	bool sampling;
-	bool switch_samples_rest;
+	bool switch_samples_suspended;
 	bool awaiting_exec;
 	int program; /* BPF, for the events that are unwound; or -1 */
 

@@ -70,7 +70,7 @@ int shortfall__check_counters(struct capture *capture, bool last)
 		uint64_t samples = stats->samples + event_stats__lost(stats);
 		struct group_watch *watch = &capture->group_watches[i];
 
-		if (watch->told_kept_off || !needs_counter(first))
+		if (watch->reported_kept_off || !needs_counter(first))
 			continue;
 		if (TAKE(watch->samples, samples) != samples) {
 			watch->read_interval = watch->next_read = 0;
@@ -81,8 +81,8 @@ int shortfall__check_counters(struct capture *capture, bool last)
 		watch->next_read = now + watch->read_interval;
 		watch->read_interval = MIN(2 * watch->read_interval + SEC, LONGEST_READ_INTERVAL);
 		sums = sums ?: capture__read_events(capture);
-		watch->told_kept_off = is_kept_off(capture, first, watch, &sums[i]);
-		if (watch->told_kept_off)
+		watch->reported_kept_off = is_kept_off(capture, first, watch, &sums[i]);
+		if (watch->reported_kept_off)
 			ret = capture__extend_fallback(
 				capture, FALLBACK_PMU_BUSY, PMU_BUSY_EFFECT "; %s",
 				first->sampler->planned->name, probe__counters_advice());
@@ -104,7 +104,7 @@ int shortfall__check_throttles(struct capture *capture)
 		const char *name = event->planned->name;
 
 		if (!event->stats.throttled || event->group_size == 1 ||
-		    TAKE(capture->group_watches[event->leader - stream->events].told_throttled,
+		    TAKE(capture->group_watches[event->leader - stream->events].reported_throttled,
 			 true))
 			continue;
 		if (capture__extend_fallback(capture, FALLBACK_GROUP_THROTTLED, THROTTLED_EFFECT,

@@ -47,7 +47,7 @@ struct worker {
 	uint64_t snapshot_end;
 	uint64_t seal_due; /* the first rotation time that had work and is unmet; or 0 */
 
-	bool recovery_told;
+	bool recovery_reported;
 	uint64_t began, ended; /* its sampling, by the wall clock */
 
 	uint64_t files_expected; /* in the directory, if none has been deleted */

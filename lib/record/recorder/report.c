@@ -143,9 +143,9 @@ void worker__announce(struct worker *worker)
 			       SPAN_TEXT(roundup(restart_gap(worker, &spool), MSEC)));
 }
 
-static void tell_of_recovery(struct worker *worker, const struct spool_state *spool)
+static void report_recovery(struct worker *worker, const struct spool_state *spool)
 {
-	if (spool->recovering || TAKE(worker->recovery_told, true))
+	if (spool->recovering || TAKE(worker->recovery_reported, true))
 		return;
 	if (spool->usage.recovered)
 		worker__notice(worker, "sealed %ju file(s) that an earlier run left open",
@@ -198,7 +198,7 @@ int worker__relay_news(struct worker *worker, struct error *err)
 	}
 
 	spool = spool__state(worker->spool);
-	tell_of_recovery(worker, &spool);
+	report_recovery(worker, &spool);
 	if (TAKE(worker->files_expected, spool.usage.files) > spool.usage.files)
 		saver__collect(worker->saver);
 	if (spool.failed) {

@@ -17,7 +17,7 @@
 	} name SEC(".maps")
 
 /* The keys whose notes have been sent. */
-MAP(told, BPF_MAP_TYPE_LRU_HASH, __u64, __u8, 8192);
+MAP(sent_notes, BPF_MAP_TYPE_LRU_HASH, __u64, __u8, 8192);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

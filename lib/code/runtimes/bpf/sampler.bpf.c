@@ -86,7 +86,7 @@ struct bpf_perf_event_data_kern {
 struct last_sample {
 	__u64 count, period;
 	__u32 tid;
-	__u32 missed; /* and not yet told */
+	__u32 missed; /* and not yet sent */
 };
 
 MAP(images, BPF_MAP_TYPE_HASH, struct image_key, struct image_entry, SAMPLED_MAX_IMAGES);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The code objects that have been told of, by key. The least used go when they take too much. */
+/* The code objects whose notes have come, by key. The least used go when they take too much. */
 #pragma once
 
 #include "code/runtimes/runtime.h"

@@ -45,12 +45,12 @@ static bool python__read(struct python_walk *walk, __u64 address, void *data, __
 	return memory__read(((struct blocked_walk *)walk)->memory, address, data, size);
 }
 
-static bool python__is_told(struct python_walk *walk)
+static bool python__is_note_sent(struct python_walk *walk)
 {
 	return python_code__is_known(walk->note.head.key);
 }
 
-static void python__tell(struct python_walk *walk, __u32 size)
+static void python__send_note(struct python_walk *walk, __u32 size)
 {
 	python_code__learn(&walk->note.head, size);
 }

@@ -30,17 +30,17 @@ walk_inline bool python__read(struct python_walk *walk, __u64 address, void *dat
 	return !bpf_probe_read_user(data, size, (const void *)address);
 }
 
-walk_inline bool python__is_told(struct python_walk *walk)
+walk_inline bool python__is_note_sent(struct python_walk *walk)
 {
-	return bpf_map_lookup_elem(&told, &walk->note.head.key);
+	return bpf_map_lookup_elem(&sent_notes, &walk->note.head.key);
 }
 
-walk_inline void python__tell(struct python_walk *walk, __u32 size)
+walk_inline void python__send_note(struct python_walk *walk, __u32 size)
 {
 	__u8 yes = 1;
 
 	if (!bpf_ringbuf_output(&records, &walk->note, size, BPF_RB_NO_WAKEUP))
-		bpf_map_update_elem(&told, &walk->note.head.key, &yes, BPF_ANY);
+		bpf_map_update_elem(&sent_notes, &walk->note.head.key, &yes, BPF_ANY);
 }
 
 static long python__search_on(__u32 index, struct python_search *search)

@@ -37,8 +37,8 @@ struct python_walk {
 /* Whoever includes this defines these four. */
 static bool python__has_our_id(struct python_walk *walk);
 static bool python__read(struct python_walk *walk, __u64 address, void *data, __u32 size);
-static bool python__is_told(struct python_walk *walk);
-static void python__tell(struct python_walk *walk, __u32 size);
+static bool python__is_note_sent(struct python_walk *walk);
+static void python__send_note(struct python_walk *walk, __u32 size);
 
 walk_inline __u64 python__word(struct python_walk *walk, __u64 address)
 {
@@ -87,7 +87,7 @@ walk_inline __u64 python__text(struct python_walk *walk, __u64 address, struct p
 
 /*
  * The key of the code object that was loaded last. Addresses are reused within microseconds, so it
- * is a hash of the contents; and those are told at once, as the object may not outlive the sample.
+ * is a hash of the contents; and those are sent at once, as the object may not outlive the sample.
  */
 walk_inline __u64 python__key(struct python_walk *walk)
 {
@@ -115,11 +115,11 @@ walk_inline __u64 python__key(struct python_walk *walk)
 	key = walk__mix(walk__mix(key, walk->last_file_hash), note->first_line);
 	note->head.key = walk__mix(key, note->lines_size) | 1;
 
-	if (!python__is_told(walk)) {
+	if (!python__is_note_sent(walk)) {
 		size = walk__limit(note->lines_size, PYTHON_LINES_MAX);
 		if (!python__read(walk, lines, note->lines, size))
 			size = 0;
-		python__tell(walk, offsetof(struct python_note, lines) + size);
+		python__send_note(walk, offsetof(struct python_note, lines) + size);
 	}
 	return note->head.key;
 }

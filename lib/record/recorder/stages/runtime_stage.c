@@ -138,7 +138,7 @@ static int note_mapping(struct stage *base, const struct ring_record *record)
 
 static void begin_pass(struct stage *base)
 {
-	runtimes__tend(((struct runtime_stage *)base)->runtimes, base->context->now);
+	runtimes__begin_pass(((struct runtime_stage *)base)->runtimes, base->context->now);
 }
 
 static void begin_sample(struct runtime_stage *stage, struct staged_sample *sample)

@@ -23,7 +23,7 @@
 #define TWIN_DELAY MSEC
 /* A switch out and a switch in that are this close on one CPU are the same switch. */
 #define LONGEST_SWITCH (5 * USEC)
-/* Switches that are sampled in a second. Past that, sampling rests for half a second at a time. */
+/* Switches that are sampled in a second. Past that, sampling pauses for half a second at a time. */
 #define RATE_FOR_EACH_CPU 5000
 #define LOWEST_RATE 10000
 #define HIGHEST_RATE 100000
@@ -43,7 +43,7 @@ struct wait_stage {
 	int64_t max_rate;
 	int64_t credit; /* switches that may still be sampled */
 	uint64_t credited_at;
-	bool resting;
+	bool suspended;
 	uint64_t switches, sampled;
 
 	uint64_t runtime_epoch;
@@ -248,21 +248,21 @@ static int list_threads(struct wait_stage *stage, uint64_t now)
 	return 0;
 }
 
-/* Rests are timed by the clock and not by switches, so that no kind of wait is favoured. */
+/* The pauses are timed by the clock and not by switches, so that no kind of wait is favoured. */
 static int limit_rate(struct wait_stage *stage, uint64_t now)
 {
 	struct capture *capture = stage->base.context->capture;
 	uint64_t span = MIN(now - stage->credited_at, SEC);
 	int64_t full = stage->max_rate / 2;
-	bool rests;
+	bool suspend;
 
 	stage->credited_at = now;
 	stage->credit = MIN(stage->credit + (int64_t)(span * stage->max_rate / SEC), full);
-	rests = stage->credit < (stage->resting ? full : 0);
-	if (TAKE(stage->resting, rests) == rests)
+	suspend = stage->credit < (stage->suspended ? full : 0);
+	if (TAKE(stage->suspended, suspend) == suspend)
 		return 0;
-	capture__rest_switch_samples(capture, rests);
-	if (!rests)
+	capture__suspend_switch_samples(capture, suspend);
+	if (!suspend)
 		return 0;
 	return capture__fall_back(
 		capture, NULL, FALLBACK_SWITCH_RATE,
