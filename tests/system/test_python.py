@@ -343,15 +343,21 @@ for turn in range(1000000):
     daemon.ctl("stop", "s")
     assert 1 << 10 < sum(int(size.split()[0]) for size in private) < 32 << 10
 
-    sheets, names = set(), set()
-    for stack in stacks_of(daemon):
+    sheets, names, stacks, cut_short = set(), set(), stacks_of(daemon), 0
+    for stack in stacks:
         # <module> and link come first. A frame whose note found no room has no name, but keeps its place.
         links = {n: f for n, f in enumerate(filter(is_python, stack.frames)) if re.fullmatch(r"f\d+_\d+", f.function)}
         assert len({f.function.partition("_")[0] for f in links.values()}) <= 1
+        # A sample cannot read a page that the kernel is moving, as in compaction. Its stack ends there, with a mark.
+        if any(not f.function.endswith(f"_{201 - n}") for n, f in links.items()):
+            if stack.frames[0].function == "[truncated]":
+                cut_short += 1
+                continue
         assert [int(f.function.partition("_")[2]) for f in links.values()] == [201 - n for n in links]
         sheets |= {f.binary for f in links.values()}
         names |= {f.function for f in links.values()}
     assert len(sheets) > 48 and len(names) > 50000
+    assert cut_short < len(stacks) / 200
 
 
 def test_names_are_on_the_disk_for_the_open_file_and_after_a_crash(daemon, held):
