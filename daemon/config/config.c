@@ -187,7 +187,7 @@ static int take_session_key(struct config *config, const struct conf_entry *entr
 		return conf_section__set_twice("run", session->line, err);
 	if (words__split(entry->value, &words, &nr_words, err))
 		return -err->code;
-	session->words = control__words(words, nr_words);
+	session->words = json__texts(words, nr_words);
 	session->line = entry->line;
 	words__free(words);
 	if (!session->words)

@@ -19,19 +19,6 @@ bool control__is_words(const json_t *value)
 	return json_is_array(value);
 }
 
-json_t *control__words(char *const *words, size_t nr)
-{
-	json_t *array = json_array();
-
-	for (size_t i = 0; i < nr; i++) {
-		if (json_array_append_new(array, json__text(words[i]))) {
-			json_decref(array);
-			return NULL;
-		}
-	}
-	return array;
-}
-
 int control__parse_request(const char *line, size_t size, struct control_request *request,
 			   struct error *err)
 {

@@ -36,7 +36,5 @@ int control__parse_request(const char *line, size_t size, struct control_request
 			   struct error *err);
 /* True for an array that holds nothing but strings. */
 bool control__is_words(const json_t *value);
-/* The first nr words as such an array. */
-json_t *control__words(char *const *words, size_t nr);
 
 int control__address(const char *path, struct sockaddr_un *address, struct error *err);

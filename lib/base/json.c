@@ -25,6 +25,16 @@ json_t *json__text(const char *text)
 	return escaped ? json_string(text__printable(escaped, size, text)) : NULL;
 }
 
+json_t *json__texts(char *const *texts, size_t count)
+{
+	autojson json_t *array = json_array();
+
+	for (size_t i = 0; i < count; i++)
+		if (json_array_append_new(array, json__text(texts[i])))
+			return NULL;
+	return TAKE_PTR(array);
+}
+
 uint64_t json__count(const json_t *object, const char *key)
 {
 	json_int_t value = json_integer_value(json_object_get(object, key));

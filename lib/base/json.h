@@ -17,6 +17,8 @@ void json__insist_on_memory(void);
 
 /* A JSON string from any bytes: text that is not UTF-8 goes through text__printable(). */
 json_t *json__text(const char *text);
+/* An array of such strings. */
+json_t *json__texts(char *const *texts, size_t count);
 
 /* A member that holds a count; 0 if it is absent or negative. */
 uint64_t json__count(const json_t *object, const char *key);

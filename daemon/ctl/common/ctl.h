@@ -37,6 +37,7 @@ struct verb {
 	 * err set, or the exit status.
 	 */
 	int (*run)(const struct ctl *ctl, int argc, char **argv, struct error *err);
+	void (*print)(const json_t *reply); /* for a run() that several verbs share */
 };
 
 /* Adds a verb to the table, which the linker gathers. */

@@ -112,36 +112,34 @@ static void add_note(const struct changes_answer *answer, struct table *table,
 	char time[WHEN_TEXT];
 
 	if (change->follows)
-		table__add(table, CELL_TEXT, "only follows %s", name_of(answer, change->follows));
+		table__add(table, CELL_TEXT, "note", "only follows %s",
+			   name_of(answer, change->follows));
 	else if (deploy)
-		table__add(table, CELL_TEXT, "after %s%s%s %s -> %s at %s", deploy->program,
+		table__add(table, CELL_TEXT, "note", "after %s%s%s %s -> %s at %s", deploy->program,
 			   *deploy->program ? " " : "", deploy->label, deploy->from, deploy->to,
 			   time__text(answer->profile, deploy->time, table->csv, time));
 	else
-		table__add(table, CELL_TEXT, "%s", "");
+		table__add(table, CELL_TEXT, "note", "%s", "");
 }
 
 static void add_change(const struct changes_answer *answer, struct table *table,
 		       const struct change *change)
 {
 	uint64_t length = range__length(&change->when);
-	char time[WHEN_TEXT];
 
-	table__add(table, CELL_TEXT, "%s", change->ratio ?: "share");
+	table__add(table, CELL_TEXT, "what", "%s", change->ratio ?: "share");
 	if (change->ratio) {
-		table__ratio(table, change->ratio_before);
-		table__ratio(table, change->ratio_after);
+		table__ratio(table, "before", false, change->ratio_before);
+		table__ratio(table, "after", false, change->ratio_after);
 	} else {
-		table__share(table, change->before, false);
-		table__share(table, change->after, false);
+		table__share(table, "before", change->before, false);
+		table__share(table, "after", change->after, false);
 	}
-	table__add(table, CELL_NUMBER, "%s",
-		   time__text(answer->profile, change->when.since, table->csv, time));
+	table__time(table, "since", answer->profile, change->when.since);
 	if (table->csv)
-		table__add(table, CELL_NUMBER, "%s",
-			   time__text(answer->profile, change->when.until, table->csv, time));
+		table__time(table, "until", answer->profile, change->when.until);
 	else
-		table__add(table, CELL_NUMBER, "%s%s",
+		table__add(table, CELL_NUMBER, "for", "%s%s",
 			   SPAN_TEXT(length - length % MIN(answer->series.step, SEC)),
 			   change->ongoing ? "+" : "");
 	table__names(table, &answer->question->by, change->row);
@@ -162,14 +160,7 @@ static int print_changes(const struct changes_answer *answer, FILE *out, struct 
 			SPAN_TEXT(answer->series.step));
 		return 0;
 	}
-	table__add(&table, CELL_TEXT, "what");
-	table__add(&table, CELL_TITLE, "before");
-	table__add(&table, CELL_TITLE, "after");
-	table__add(&table, CELL_TEXT, "since");
-	table__add(&table, CELL_TITLE, "%s", table.csv ? "until" : "for");
-	table__names(&table, &question->by, NULL);
-	table__add(&table, CELL_TEXT, "note");
-	table__end_row(&table);
+	add_change(answer, &table, &(struct change){ .row = &answer->series.breakdown.total });
 	for (size_t i = 0; i < answer->nr_shown; i++)
 		add_change(answer, &table, &answer->changes.items[i]);
 	if (table__print(&table, out, err))
@@ -179,19 +170,6 @@ static int print_changes(const struct changes_answer *answer, FILE *out, struct 
 	return 0;
 }
 
-/* Asked apart, summaries need not give every function for every set of labels. */
-static int find_deploys(struct changes_answer *answer, bool apart, struct error *err)
-{
-	CLEANUP(profile__free) struct profile *labelled = NULL;
-	struct query query = answer->question->query;
-
-	query.step = answer->profile->step;
-	query.observer.notice = NULL;
-	if (apart && question__profile(&query, DEPLOY_FLAGS, &labelled, err))
-		return -err->code;
-	return deploys__find(&answer->deploys, labelled ?: answer->profile) ? error__oom(err) : 0;
-}
-
 static int find_and_reply(const struct question *question, const struct profile *profile,
 			  bool has_labels, const struct question_reply *reply, struct error *err)
 {
@@ -199,11 +177,18 @@ static int find_and_reply(const struct question *question, const struct profile 
 		.question = question, .profile = profile
 	};
 	const struct series_options options = { &question->by, MOST_ROWS, .by_peak = true };
+	CLEANUP(profile__free) struct profile *labelled = NULL;
+	struct query query = question->query;
 
-	if (series__build(&found.series, profile, &options, err) ||
-	    find_deploys(&found, !has_labels, err))
+	if (series__build(&found.series, profile, &options, err))
 		return -err->code;
-	if (changes__find(&found.changes, &found.series, question->least_change))
+	query.step = profile->step;
+	query.observer.notice = NULL;
+	/* Asked apart, summaries need not give every function for every set of labels. */
+	if (!has_labels && question__profile(&query, DEPLOY_FLAGS, &labelled, err))
+		return -err->code;
+	if (deploys__find(&found.deploys, labelled ?: profile) ||
+	    changes__find(&found.changes, &found.series, question->least_change))
 		return error__oom(err);
 	found.nr_shown = question__rows(question, reply, found.changes.count);
 	return reply->json ? reply__json(reply, answer_json(&found), err) :

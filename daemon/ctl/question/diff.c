@@ -19,7 +19,7 @@ enum side {
 
 struct diff {
 	const struct question *question;
-	struct symbols *symbols; /* if the question brought none */
+	struct symbols *symbols; /* which the sides share */
 	struct range ranges[MAX_SIDES];
 	struct page_profile loaded[MAX_SIDES];
 	struct profile *profiles[MAX_SIDES]; /* of those */
@@ -129,7 +129,7 @@ static struct query query_of(const struct diff *diff, enum side side)
 	const struct query *base = &diff->question->base;
 	struct query query = diff->question->query;
 
-	query.symbols = query.symbols ?: diff->symbols;
+	query.symbols = diff->symbols;
 	query.range = diff->ranges[side];
 	if (side == BEFORE) {
 		query.sources = base->sources;
@@ -258,39 +258,34 @@ static void introduce(const struct diff *diff, enum side side, FILE *out)
 	summary__introduce(out, diff->question->csv, &query, diff->profiles[side]);
 }
 
+static void add_row(const struct diff *diff, struct table *table, const struct breakdown_row *row)
+{
+	table__share(table, "before", row_share(diff, row, BEFORE), false);
+	table__share(table, "after", row_share(diff, row, AFTER), false);
+	table__share(table, "change", row_change(diff, row), true);
+	for (enum side side = BEFORE; side <= AFTER; side++)
+		table__weight(table, side == BEFORE ? "before:" : "after:", weight_of(diff, side),
+			      row__weight(row, side, diff->weights[side]));
+	table__names(table, &diff->question->by, row);
+	table__end_row(table);
+}
+
 static int print_table(const struct diff *diff, FILE *out, struct error *err)
 {
-	const struct breakdown_options *by = &diff->question->by;
 	autotable struct table table = { .csv = diff->question->csv };
 
 	introduce(diff, BEFORE, out);
 	introduce(diff, AFTER, out);
-	table__add(&table, CELL_TITLE, "before");
-	table__add(&table, CELL_TITLE, "after");
-	table__add(&table, CELL_TITLE, "change");
-	table__member_title(&table, "before:", weight_of(diff, BEFORE));
-	table__member_title(&table, "after:", weight_of(diff, AFTER));
-	table__names(&table, by, NULL);
-	table__end_row(&table);
-	for (size_t i = 0; i < diff->nr_shown; i++) {
-		const struct breakdown_row *row = &diff->breakdown.rows[i];
-
-		table__share(&table, row_share(diff, row, BEFORE), false);
-		table__share(&table, row_share(diff, row, AFTER), false);
-		table__share(&table, row_change(diff, row), true);
-		for (enum side side = BEFORE; side <= AFTER; side++)
-			table__weight(&table, weight_of(diff, side),
-				      row__weight(row, side, diff->weights[side]));
-		table__names(&table, by, row);
-		table__end_row(&table);
-	}
+	add_row(diff, &table, &diff->breakdown.total);
+	for (size_t i = 0; i < diff->nr_shown; i++)
+		add_row(diff, &table, &diff->breakdown.rows[i]);
 	return table__print(&table, out, err);
 }
 
 static json_t *diff_json(const struct diff *diff)
 {
 	const struct profile *before = diff->profiles[BEFORE], *after = diff->profiles[AFTER];
-	autojson json_t *rows = json_array();
+	json_t *rows = json_array(), *summary = ctl__summary_json(after);
 
 	for (size_t i = 0; i < diff->nr_shown; i++) {
 		const struct breakdown_row *row = &diff->breakdown.rows[i];
@@ -299,38 +294,29 @@ static json_t *diff_json(const struct diff *diff)
 		json_object_set_new(object, "change", json_real(row_change(diff, row)));
 		json_object_set_new(object, "before", row__figures_json(row, BEFORE, before));
 		json_object_set_new(object, "after", row__figures_json(row, AFTER, after));
-		if (json_array_append_new(rows, object))
-			return NULL;
+		json_array_append_new(rows, object);
 	}
-	return json_pack("{s:o, s:o, s:o, s:o, s:O}", "event",
+	return json_pack("{s:o, s:o, s:o, s:O, s:o}", "event",
 			 json__text(weight_of(diff, AFTER)->name), "before",
-			 ctl__summary_json(before), "after", ctl__summary_json(after), "matched",
-			 ctl__matches_json(after), "rows", rows);
-}
-
-static int write_page(const struct diff *diff, struct error *err)
-{
-	const struct question *question = diff->question;
-
-	return page__export(question, diff->loaded, MAX_SIDES, question->outfile->fd, err) ?:
-		       outfile__commit(question->outfile, err);
+			 ctl__summary_json(before), "after", summary, "matched",
+			 json_object_get(summary, "matched"), "rows", rows);
 }
 
 static int answer(const struct question *question, const struct question_reply *reply,
 		  struct error *err)
 {
 	__attribute__((cleanup(diff__release))) struct diff diff = {
-		.question = question, .ranges = { question->base.range, question->query.range }
+		question, symbols__new(), .ranges = { question->base.range, question->query.range }
 	};
-	struct symbols *symbols = question->query.symbols ?: (diff.symbols = symbols__new());
-	int ret = symbols ? load_side(&diff, BEFORE, err) : error__oom(err);
+	int ret = diff.symbols ? load_side(&diff, BEFORE, err) : error__oom(err);
 
 	ret = ret ?: load_side(&diff, AFTER, err) ?: keep_sides_apart(&diff, err);
 	ret = ret ?: choose_weight(&diff, err);
-	if (!ret && matching__unify(diff.profiles, MAX_SIDES, symbols))
+	if (!ret && matching__unify(diff.profiles, MAX_SIDES, diff.symbols))
 		return error__oom(err);
 	if (!ret && question->outfile)
-		ret = write_page(&diff, err);
+		ret = page__export(question, diff.loaded, MAX_SIDES, question->outfile->fd, err) ?:
+			      outfile__commit(question->outfile, err);
 	if (ret || (question->outfile && !strcmp(question->output, "-")))
 		return ret;
 

@@ -123,7 +123,6 @@ void outfile__spare_sources(const struct outfile *out, struct query *query)
 	query->vet_context = out;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): it is a hook. */
 static int give_name(struct outfile *out)
 {
 	if (!out->temporary)

@@ -6,7 +6,7 @@
 #include "system/sandbox/sandbox.h"
 
 struct outfile {
-	int fd;
+	int fd;		 /* -1 until it is opened */
 	bool in_place;	 /* stdout, a FIFO or a device: written as a stream */
 	mode_t mode;	 /* that it gets with its name */
 	mode_t withheld; /* bits that it never gets; set them before it is opened */
@@ -15,10 +15,6 @@ struct outfile {
 	char *temporary;
 };
 
-#define OUTFILE_INIT     \
-	{                \
-		.fd = -1 \
-	}
 #define autooutfile __attribute__((cleanup(outfile__discard)))
 
 /* "-" is stdout. The path must outlive the outfile. */

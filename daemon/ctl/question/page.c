@@ -68,38 +68,29 @@ char *page__source_name(const char *source, char name[NAME_MAX + 1])
 	return name;
 }
 
-/* Two sources whose paths end alike are told apart by the whole of them. */
-static void name_sides(const struct question *question, size_t nr_sides,
-		       struct buf names[MAX_SIDES])
-{
-	const char *first = question->sources[0],
-		   *last = question->sources[question->nr_sources - 1];
-	char one[NAME_MAX + 1], other[NAME_MAX + 1];
-	bool alike = !strcmp(page__source_name(first, one), page__source_name(last, other));
-
-	alike &= nr_sides > 1 && strcmp(first, last) != 0;
-	buf__printf(&names[0], "%s", alike ? first : one);
-	buf__printf(&names[1], "%s", alike ? last : other);
-	if (nr_sides == 1 && question->nr_sources > 1)
-		buf__printf(&names[0], " and %zu more", question->nr_sources - 1);
-}
-
 int page__export(const struct question *question, const struct page_profile *sides, size_t nr_sides,
 		 int fd, struct error *err)
 {
 	struct page_source sources[MAX_SIDES] = { 0 };
-	struct buf names[MAX_SIDES] = { 0 };
+	const char *paths[MAX_SIDES] = { question->sources[0],
+					 question->sources[question->nr_sources - 1] };
+	char names[MAX_SIDES][NAME_MAX + 32];
+	/* Two sources whose paths end alike are told apart by the whole of them. */
+	bool alike = !strcmp(page__source_name(paths[0], names[0]),
+			     page__source_name(paths[1], names[1])) &&
+		     nr_sides > 1 && strcmp(paths[0], paths[1]) != 0;
 	autobuf struct buf page = { 0 };
-	int ret = 0;
+	int ret;
 
-	name_sides(question, nr_sides, names);
+	if (nr_sides == 1 && question->nr_sources > 1)
+		sprintf(strchr(names[0], '\0'), " and %zu more", question->nr_sources - 1);
 	for (size_t side = 0; side < nr_sides; side++) {
 		const struct query *query =
 			side + 1 < nr_sides ? &question->base : &question->query;
 		struct error ignored;
 
 		sources[side] = (struct page_source){
-			.name = names[side].failed ? "" : (char *)names[side].data,
+			.name = alike ? paths[side] : names[side],
 			.words = question->sources + (side ? question->nr_sources - 1 : 0),
 			.nr_words = nr_sides > 1 ? 1 : question->nr_sources,
 			.query = query,
@@ -111,10 +102,8 @@ int page__export(const struct question *question, const struct page_profile *sid
 		changes__of_profile(sides[side].profile, &sources[side].marks, &ignored);
 	}
 	ret = html__write(question->title ?: "", sources, nr_sides, nr_sides > 1, &page, err);
-	for (size_t side = 0; side < MAX_SIDES; side++) {
+	for (size_t side = 0; side < MAX_SIDES; side++)
 		json_decref(sources[side].marks);
-		buf__release(&names[side]);
-	}
 	if (ret)
 		return ret;
 	ret = io__write(fd, page.data, page.size);

@@ -14,42 +14,31 @@ struct report {
 	const struct question *question;
 	const struct breakdown_options *by;
 	const struct profile *profile;
-	struct breakdown breakdown;
+	const struct breakdown *breakdown;
 	size_t nr_shown;
 };
 
 static double focus_share(const struct report *report, const struct breakdown_row *row)
 {
-	return share_of(row__weight(row, 0, 0), row__weight(&report->breakdown.total, 0, 0));
-}
-
-static void add_titles(const struct report *report, struct table *table)
-{
-	table__add(table, CELL_TITLE, "share");
-	if (report->by->focus)
-		table__add(table, CELL_TITLE, "of-it");
-	for (size_t i = 0; i < report->profile->nr_members; i++)
-		table__member_title(table, "", &report->profile->members[i]);
-	for (size_t i = 0; i < report->profile->nr_ratios; i++)
-		table__ratio_title(table, &report->profile->ratios[i]);
-	table__add(table, CELL_TITLE, "samples");
-	table__names(table, report->by, NULL);
-	table__end_row(table);
+	return share_of(row__weight(row, 0, 0), row__weight(&report->breakdown->total, 0, 0));
 }
 
 static void add_row(const struct report *report, struct table *table,
 		    const struct breakdown_row *row)
 {
 	const struct profile *profile = report->profile;
+	const struct profile_ratio *ratios = profile->ratios;
 
-	table__share(table, share_of(row__weight(row, 0, 0), profile->members[0].total), false);
+	table__share(table, "share", share_of(row__weight(row, 0, 0), profile->members[0].total),
+		     false);
 	if (report->by->focus)
-		table__share(table, focus_share(report, row), false);
+		table__share(table, "of-it", focus_share(report, row), false);
 	for (size_t i = 0; i < profile->nr_members; i++)
-		table__weight(table, &profile->members[i], row__weight(row, 0, i));
+		table__weight(table, "", &profile->members[i], row__weight(row, 0, i));
 	for (size_t i = 0; i < profile->nr_ratios; i++)
-		table__ratio(table, ratio__of(&profile->ratios[i], row->sums[0]));
-	table__add(table, CELL_NUMBER, "%" PRIu64, row__samples(row, 0));
+		table__ratio(table, ratios[i].name, ratios[i].estimate,
+			     ratio__of(&ratios[i], row->sums[0]));
+	table__add(table, CELL_NUMBER, "samples", "%" PRIu64, row__samples(row, 0));
 	table__names(table, report->by, row);
 	table__end_row(table);
 }
@@ -58,12 +47,12 @@ static int print_report(const struct report *report, FILE *out, struct error *er
 {
 	const struct question *question = report->question;
 	autotable struct table table = { .csv = question->csv };
-	struct breakdown_row total = report->breakdown.total;
-	size_t left = report->breakdown.nr_rows - report->nr_shown;
+	struct breakdown_row total = report->breakdown->total;
+	size_t left = report->breakdown->nr_rows - report->nr_shown;
 
-	add_titles(report, &table);
+	add_row(report, &table, &total);
 	for (size_t i = 0; i < report->nr_shown; i++)
-		add_row(report, &table, &report->breakdown.rows[i]);
+		add_row(report, &table, &report->breakdown->rows[i]);
 	total.names[report->by->nr_columns - 1] = "(total)";
 	if (!table.csv)
 		add_row(report, &table, &total);
@@ -85,22 +74,21 @@ static json_t *report_json(const struct report *report)
 	const struct breakdown_options *by = report->by;
 
 	for (size_t i = 0; i < report->nr_shown; i++) {
-		const struct breakdown_row *row = &report->breakdown.rows[i];
+		const struct breakdown_row *row = &report->breakdown->rows[i];
 		json_t *object = row__names_json(by, row);
 
 		json_object_update_new(object, row__figures_json(row, 0, report->profile));
 		if (by->focus)
 			json_object_set_new(object, "focus_share",
 					    json_real(focus_share(report, row)));
-		if (json_array_append_new(rows, object))
-			return NULL;
+		json_array_append_new(rows, object);
 	}
 	if (by->focus) {
 		json_t *focus = json_pack("{s:o, s:s}", "function", json__text(by->focus), "rows",
 					  by->callees ? "callees" : "callers");
 
 		json_object_update_new(
-			focus, row__figures_json(&report->breakdown.total, 0, report->profile));
+			focus, row__figures_json(&report->breakdown->total, 0, report->profile));
 		json_object_set_new(result, "focus", focus);
 	}
 	return json_object_set(result, "rows", rows) ? NULL : TAKE_PTR(result);
@@ -132,37 +120,28 @@ static bool has_stacks(const struct profile *profile)
 	return !profile->nr_stacks;
 }
 
-static int rank_rows(struct report *report, struct error *err)
+int report__reply(const struct question *question, const struct profile *profile,
+		  const struct question_reply *reply, struct error *err)
 {
-	struct breakdown *breakdown = &report->breakdown;
+	const struct breakdown_options *by = &question->by;
+	autobreakdown struct breakdown breakdown = { 0 };
+	struct report report = { question, by, profile, &breakdown, 0 };
 
-	if (report->by->focus && !has_stacks(report->profile)) {
+	if (by->focus && !has_stacks(profile)) {
 		error__set(err, ENODATA,
 			   "these samples have no stacks, so who called whom is not known");
 		return error__cure(err, "Record with --call-graph auto, or with -g.");
 	}
-	if (breakdown__build(breakdown, report->by, &report->profile, 1))
+	if (breakdown__build(&breakdown, by, &profile, 1))
 		return error__oom(err);
-	if (report->by->focus && report->profile->nr_stacks && !breakdown->nr_rows)
-		return explain_no_focus(report->profile, report->by->focus, err);
-	for (size_t i = 0; i < breakdown->nr_rows; i++)
-		breakdown->rows[i].rank = (double)row__weight(&breakdown->rows[i], 0, 0);
-	breakdown__sort(breakdown);
-	return 0;
-}
-
-int report__reply(const struct question *question, const struct profile *profile,
-		  const struct question_reply *reply, struct error *err)
-{
-	struct report report = { question, &question->by, .profile = profile };
-	int ret = rank_rows(&report, err);
-
-	report.nr_shown = question__rows(question, reply, report.breakdown.nr_rows);
-	if (!ret)
-		ret = reply->json ? reply__json(reply, report_json(&report), err) :
-				    print_report(&report, reply->out, err);
-	breakdown__release(&report.breakdown);
-	return ret;
+	if (by->focus && profile->nr_stacks && !breakdown.nr_rows)
+		return explain_no_focus(profile, by->focus, err);
+	for (size_t i = 0; i < breakdown.nr_rows; i++)
+		breakdown.rows[i].rank = (double)row__weight(&breakdown.rows[i], 0, 0);
+	breakdown__sort(&breakdown);
+	report.nr_shown = question__rows(question, reply, breakdown.nr_rows);
+	return reply->json ? reply__json(reply, report_json(&report), err) :
+			     print_report(&report, reply->out, err);
 }
 
 static int answer(const struct question *question, const struct question_reply *reply,

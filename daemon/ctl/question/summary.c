@@ -54,15 +54,6 @@ static void print_silent_hosts(FILE *out, const struct profile *profile)
 			PRINTABLE(strings__join(silent, &names)));
 }
 
-static json_t *texts_json(const struct strings *texts)
-{
-	json_t *array = json_array();
-
-	for (size_t i = 0; i < texts->count; i++)
-		json_array_append_new(array, json__text(texts->items[i]));
-	return array;
-}
-
 static json_t *sources_json(const struct profile *profile)
 {
 	return json_pack("{sI sI ss?}", "files", (json_int_t)profile->nr_files_read, "summaries",
@@ -164,24 +155,18 @@ static json_t *left_out_json(const struct profile *profile)
 	return json_integer((json_int_t)profile->left_out);
 }
 
-json_t *ctl__matches_json(const struct profile *profile)
-{
-	json_t *array = json_array();
-
-	for (size_t i = 0; i < profile->nr_matches; i++)
-		json_array_append_new(array,
-				      json_pack("{s:o, s:o}", "binary",
-						json__text(profile->matches[i].path), "counted_as",
-						json__text(profile->matches[i].counted_as)));
-	return array;
-}
-
 json_t *ctl__summary_json(const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
 	struct quality_part names = quality__names(quality), stacks = quality__stacks(quality);
-	json_t *members = json_array(), *fallbacks = json_array();
+	json_t *members = json_array(), *fallbacks = json_array(), *matches = json_array();
+	const struct strings *silent = &profile->silent_hosts;
 
+	for (size_t i = 0; i < profile->nr_matches; i++)
+		json_array_append_new(matches,
+				      json_pack("{s:o, s:o}", "binary",
+						json__text(profile->matches[i].path), "counted_as",
+						json__text(profile->matches[i].counted_as)));
 	for (size_t i = 0; i < profile->fallbacks.count; i++)
 		json_array_append_new(fallbacks, fallback_json(profile->fallbacks.items[i]));
 	for (const struct profile_member *member = profile->members;
@@ -200,8 +185,8 @@ json_t *ctl__summary_json(const struct profile *profile)
 			 "until", moment_json(profile, profile->range.until),
 			 "seconds", (double)range__length(&profile->range) / SEC,
 			 "files", (json_int_t)profile->nr_files,
-			 "hosts", texts_json(&profile->hosts),
-			 "silent_hosts", profile->of_fleet ? texts_json(&profile->silent_hosts) : NULL,
+			 "hosts", json__texts(profile->hosts.items, profile->hosts.count),
+			 "silent_hosts", profile->of_fleet ? json__texts(silent->items, silent->count) : NULL,
 			 "samples", (json_int_t)profile->samples,
 			 "left_out", left_out_json(profile),
 			 "lost", (json_int_t)quality->counts[QUALITY_LOST],
@@ -218,7 +203,7 @@ json_t *ctl__summary_json(const struct profile *profile)
 			 "folded_share", quality__folded_share(quality),
 			 "read_from", sources_json(profile),
 			 "fallbacks", fallbacks,
-			 "matched", ctl__matches_json(profile),
+			 "matched", matches,
 			 "members", members);
 	/* clang-format on */
 }

@@ -9,7 +9,6 @@
 void ctl__print_summary(FILE *out, const struct profile *profile);
 /* The same with the members' totals, as a new JSON object. */
 json_t *ctl__summary_json(const struct profile *profile);
-json_t *ctl__matches_json(const struct profile *profile);
 
 /* Above a table, with a blank line. CSV has no place for it, so it goes to the query's notices. */
 void summary__introduce(FILE *out, bool csv, const struct query *query,

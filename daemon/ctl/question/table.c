@@ -27,7 +27,7 @@ static void add_cell(struct table *table, enum cell_kind kind, const char *text)
 	table->cells.size += 1 + strlen(text__printable(cell + 1, room, text)) + 1;
 }
 
-void table__add(struct table *table, enum cell_kind kind, const char *fmt, ...)
+void table__add(struct table *table, enum cell_kind kind, const char *title, const char *fmt, ...)
 {
 	char text[2048];
 	va_list args;
@@ -35,56 +35,63 @@ void table__add(struct table *table, enum cell_kind kind, const char *fmt, ...)
 	va_start(args, fmt);
 	vsnprintf(text, sizeof(text), fmt, args);
 	va_end(args);
-	add_cell(table, kind, text);
+	if (table->nr_columns)
+		add_cell(table, kind, text);
+	else
+		add_cell(table, kind == CELL_NUMBER ? CELL_TITLE : kind, title);
 }
 
-void table__share(struct table *table, double share, bool with_sign)
+void table__share(struct table *table, const char *title, double share, bool with_sign)
 {
 	if (table->csv)
-		table__add(table, CELL_NUMBER, "%.9f", share);
+		table__add(table, CELL_NUMBER, title, "%.9f", share);
 	else
-		table__add(table, CELL_NUMBER, with_sign ? "%+.2f%%" : "%.2f%%", 100 * share);
+		table__add(table, CELL_NUMBER, title, with_sign ? "%+.2f%%" : "%.2f%%",
+			   100 * share);
 }
 
 /* The titles of CSV are for programs, so only the summary tells of its estimates. */
-static const char *mark(const struct table *table, bool estimate)
+static void add_title(struct table *table, const char *prefix, bool estimate, const char *name,
+		      const char *unit)
 {
-	return estimate && !table->csv ? "~" : "";
+	char title[2048];
+
+	snprintf(title, sizeof(title), "%s%s%s%s", prefix, estimate && !table->csv ? "~" : "", name,
+		 unit);
+	add_cell(table, CELL_TITLE, title);
 }
 
-void table__ratio_title(struct table *table, const struct profile_ratio *ratio)
+void table__ratio(struct table *table, const char *name, bool estimate, double ratio)
 {
-	table__add(table, CELL_TITLE, "%s%s", mark(table, ratio->estimate), ratio->name);
-}
-
-void table__ratio(struct table *table, double ratio)
-{
-	if (isnan(ratio))
-		table__add(table, CELL_NUMBER, "%s", table->csv ? "" : "-");
+	if (!table->nr_columns)
+		add_title(table, "", estimate, name, "");
+	else if (isnan(ratio))
+		add_cell(table, CELL_NUMBER, table->csv ? "" : "-");
 	else
-		table__add(table, CELL_NUMBER, "%.*f", table->csv ? 6 : 2, ratio);
+		table__add(table, CELL_NUMBER, name, "%.*f", table->csv ? 6 : 2, ratio);
 }
 
-static bool is_time(const struct profile_member *member)
+void table__weight(struct table *table, const char *prefix, const struct profile_member *member,
+		   uint64_t weight)
 {
-	return !strcmp(member->unit, "nanoseconds");
-}
-
-void table__member_title(struct table *table, const char *prefix,
-			 const struct profile_member *member)
-{
+	bool is_time = !strcmp(member->unit, "nanoseconds");
 	const char *unit = table->csv ? "(ns)" : "(ms)";
 
-	table__add(table, CELL_TITLE, "%s%s%s%s", prefix, mark(table, member->read), member->name,
-		   is_time(member) ? unit : "");
+	if (!table->nr_columns)
+		add_title(table, prefix, member->read, member->name, is_time ? unit : "");
+	else if (is_time && !table->csv)
+		table__add(table, CELL_NUMBER, member->name, "%.1f", (double)weight / MSEC);
+	else
+		table__add(table, CELL_NUMBER, member->name, "%" PRIu64, weight);
 }
 
-void table__weight(struct table *table, const struct profile_member *member, uint64_t weight)
+void table__time(struct table *table, const char *title, const struct profile *profile,
+		 uint64_t time)
 {
-	if (is_time(member) && !table->csv)
-		table__add(table, CELL_NUMBER, "%.1f", (double)weight / MSEC);
-	else
-		table__add(table, CELL_NUMBER, "%" PRIu64, weight);
+	char text[WHEN_TEXT];
+
+	table__add(table, table->nr_columns ? CELL_NUMBER : CELL_TEXT, title, "%s",
+		   time__text(profile, time, table->csv, text));
 }
 
 void table__names(struct table *table, const struct breakdown_options *columns,
@@ -95,7 +102,7 @@ void table__names(struct table *table, const struct breakdown_options *columns,
 
 	for (size_t i = 0; i < columns->nr_columns; i++) {
 		const struct breakdown_column *column = &columns->columns[i];
-		const char *name = (row ? row->names[i] : column->title) ?: "";
+		const char *name = (table->nr_columns ? row->names[i] : column->title) ?: "";
 
 		if (short_paths &&
 		    (!strcmp(column->title, "binary") || !strcmp(column->title, "line")))

@@ -5,7 +5,7 @@
 #include "analyze/profile/breakdown.h"
 #include "base/json.h"
 
-/* Cells are added row by row, the titles first. */
+/* Cells are added row by row. Of the first row only the titles are kept, so any row will do. */
 struct table {
 	bool csv;	  /* numbers are then exact, and in the units of JSON */
 	struct buf cells; /* each is its alignment, its text and a NUL */
@@ -20,16 +20,16 @@ enum cell_kind {
 	CELL_TEXT = 't',
 };
 
-void table__add(struct table *table, enum cell_kind kind, const char *fmt, ...) printf_like(3, 4);
-void table__share(struct table *table, double share, bool with_sign);
-/* A ratio's name; and its value, or NAN if there is none. */
-void table__ratio_title(struct table *table, const struct profile_ratio *ratio);
-void table__ratio(struct table *table, double ratio);
-/* A member's name, with its unit; and one of its weights. */
-void table__member_title(struct table *table, const char *prefix,
-			 const struct profile_member *member);
-void table__weight(struct table *table, const struct profile_member *member, uint64_t weight);
-/* A row's names, or their titles if row is NULL. */
+void table__add(struct table *table, enum cell_kind kind, const char *title, const char *fmt, ...)
+	printf_like(4, 5);
+void table__share(struct table *table, const char *title, double share, bool with_sign);
+/* The ratio is NAN if there is none. */
+void table__ratio(struct table *table, const char *name, bool estimate, double ratio);
+/* Its title is the prefix, and the member's name and unit. */
+void table__weight(struct table *table, const char *prefix, const struct profile_member *member,
+		   uint64_t weight);
+void table__time(struct table *table, const char *title, const struct profile *profile,
+		 uint64_t time);
 void table__names(struct table *table, const struct breakdown_options *columns,
 		  const struct breakdown_row *row);
 void table__end_row(struct table *table);

@@ -56,12 +56,6 @@ int ctl__query_sources(const struct ctl *ctl, struct query *query, int count, ch
 	return ret;
 }
 
-int ctl__read_question(struct question *question, int argc, char **argv, struct error *err)
-{
-	question->query.observer = ctl__observer();
-	return question__parse(question, argc, argv, err);
-}
-
 /* With one source, both sides have it. */
 static int find_sides(const struct ctl *ctl, struct question *question, struct error *err)
 {
@@ -81,6 +75,7 @@ int ctl__prepare_question(const struct ctl *ctl, struct question *question, stru
 	struct broker broker = { .answer = ctl__broker_answer };
 	int ret;
 
+	question->query.observer = ctl__observer();
 	/* The sandbox cannot ask the daemon where a session is. */
 	if (question->type == &diff_question)
 		ret = find_sides(ctl, question, err);
@@ -98,9 +93,9 @@ int ctl__ask(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
 	const struct question_type *type = ctl->verb->question;
 	autoquestion struct question question = question__new(type);
-	autooutfile struct outfile out = OUTFILE_INIT;
+	autooutfile struct outfile out = { .fd = -1 };
 	autojson json_t *json = NULL;
-	int ret = ctl__read_question(&question, argc, argv, err);
+	int ret = question__parse(&question, argc, argv, err);
 
 	if (!ret && ctl->json && question.csv)
 		return error__usage(err, "--json and --csv cannot share stdout: give one of them");

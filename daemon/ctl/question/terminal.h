@@ -8,9 +8,7 @@
 /* All of a verb that only asks. */
 int ctl__ask(const struct ctl *ctl, int argc, char **argv, struct error *err);
 
-/* Its steps, for the others. */
-int ctl__read_question(struct question *question, int argc, char **argv, struct error *err);
-/* Finds the sources, opens question->outfile if there is one, and enters the sandbox. */
+/* After parsing: finds the sources, opens any question->outfile, and enters the sandbox. */
 int ctl__prepare_question(const struct ctl *ctl, struct question *question, struct error *err);
 
 /* Adds files, folders and sessions by name; there must be one. From here on Ctrl-C is caught. */

@@ -127,6 +127,21 @@ static json_t *answer_json(const struct timeline_answer *answer)
 	return result;
 }
 
+static void add_row(const struct timeline_answer *answer, struct table *table, size_t slot,
+		    const struct breakdown_row *row, const uint64_t *sums)
+{
+	const struct series *series = &answer->series;
+	const struct profile *profile = series->profile;
+
+	table__time(table, "time", profile, series->start + slot * series->step);
+	table__share(table, "share", share_of(sums[1], series__totals(series, slot)[1]), false);
+	for (size_t i = 0; i < profile->nr_members; i++)
+		table__weight(table, "", &profile->members[i], sums[1 + i]);
+	table__add(table, CELL_NUMBER, "samples", "%" PRIu64, sums[0]);
+	table__names(table, &answer->question->by, row);
+	table__end_row(table);
+}
+
 /* A line for each slot and row that has anything, as a pivot table wants them. */
 static int print_csv(const struct timeline_answer *answer, FILE *out, struct error *err)
 {
@@ -134,17 +149,8 @@ static int print_csv(const struct timeline_answer *answer, FILE *out, struct err
 	const struct profile *profile = series->profile;
 	autotable struct table table = { .csv = true };
 
-	table__add(&table, CELL_TITLE, "time");
-	table__add(&table, CELL_TITLE, "share");
-	for (size_t i = 0; i < profile->nr_members; i++)
-		table__member_title(&table, "", &profile->members[i]);
-	table__add(&table, CELL_TITLE, "samples");
-	table__names(&table, &answer->question->by, NULL);
-	table__end_row(&table);
+	add_row(answer, &table, 0, &series->breakdown.total, series->totals);
 	for (size_t slot = 0; slot < series->nr_slots; slot++) {
-		char time[WHEN_TEXT];
-
-		time__text(profile, series->start + slot * series->step, true, time);
 		for (size_t line = 0; line < answer->nr_lines; line++) {
 			const uint64_t *sums =
 				answer->lines[line].sums + slot * profile__nr_columns(profile);
@@ -152,16 +158,8 @@ static int print_csv(const struct timeline_answer *answer, FILE *out, struct err
 
 			for (size_t i = 0; i <= profile->nr_members; i++)
 				any |= sums[i];
-			if (!any)
-				continue;
-			table__add(&table, CELL_NUMBER, "%s", time);
-			table__share(&table, share_of(sums[1], series__totals(series, slot)[1]),
-				     false);
-			for (size_t i = 0; i < profile->nr_members; i++)
-				table__weight(&table, &profile->members[i], sums[1 + i]);
-			table__add(&table, CELL_NUMBER, "%" PRIu64, sums[0]);
-			table__names(&table, &answer->question->by, answer->lines[line].row);
-			table__end_row(&table);
+			if (any)
+				add_row(answer, &table, slot, answer->lines[line].row, sums);
 		}
 	}
 	return table__print(&table, out, err);

@@ -71,114 +71,114 @@ void session_print__summary(FILE *out, const json_t *status)
 	print_stacks(out, status, POOR_STACK_SHARE);
 }
 
-static void print_field(FILE *out, const char *label, const char *text)
+/* Prints nothing if the object has no such text. */
+static void print_field(const char *label, const json_t *object, const char *key)
 {
-	if (*text)
-		fprintf(out, "  %-10s %s\n", label, PRINTABLE(text));
+	if (*json__string(object, key))
+		printf("  %-10s %s\n", label, TEXT(object, key));
 }
 
-static void print_group(FILE *out, const json_t *group)
+static void print_group(const json_t *group)
 {
 	const json_t *share = json_object_get(group, "counted_share"), *count;
 	const char *event;
 
-	fprintf(out, "  %-10s %s: %" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64 " throttled",
-		"group", TEXT(group, "leader"), json__count(group, "samples"),
-		json__count(group, "lost"), json__count(group, "throttled"));
+	printf("  %-10s %s: %" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64 " throttled", "group",
+	       TEXT(group, "leader"), json__count(group, "samples"), json__count(group, "lost"),
+	       json__count(group, "throttled"));
 	if (json_is_number(share) && json_number_value(share) < 0.9995)
-		fprintf(out, ", counted %.1f%% of the time", 100 * json_number_value(share));
-	fputc('\n', out);
+		printf(", counted %.1f%% of the time", 100 * json_number_value(share));
+	putchar('\n');
 	json_object_foreach(json_object_get(group, "counts"), event, count) {
 		const json_t *own =
 			json_object_get(json_object_get(group, "member_samples"), event);
 
-		fprintf(out, "  %-10s %20lld  %s", "", json_integer_value(count), PRINTABLE(event));
+		printf("  %-10s %20lld  %s", "", json_integer_value(count), PRINTABLE(event));
 		if (own)
-			fprintf(out, " (%lld samples)", json_integer_value(own));
-		fputc('\n', out);
+			printf(" (%lld samples)", json_integer_value(own));
+		putchar('\n');
 	}
 }
 
-static void print_history(FILE *out, const json_t *history)
+static void print_history(const json_t *history)
 {
 	struct range reach = { json__count(history, "since") * SEC,
 			       json__count(history, "until") * SEC };
 
 	if (!history)
 		return;
-	fprintf(out, "  %-10s %s%s%s; files to be summed: %" PRIu64, "history",
-		SIZE_TEXT(json__count(history, "bytes")), reach.until ? ", " : "",
-		reach.until ? RANGE_TEXT(&reach) : "", json__count(history, "backlog_files"));
+	printf("  %-10s %s%s%s; files to be summed: %" PRIu64, "history",
+	       SIZE_TEXT(json__count(history, "bytes")), reach.until ? ", " : "",
+	       reach.until ? RANGE_TEXT(&reach) : "", json__count(history, "backlog_files"));
 	if (json__count(history, "missed_files"))
-		fprintf(out, ", deleted before they were: %" PRIu64,
-			json__count(history, "missed_files"));
-	fputc('\n', out);
-	print_field(out, "history", json__string(history, "error"));
-	print_field(out, "history", json__string(history, "shortfall"));
+		printf(", deleted before they were: %" PRIu64,
+		       json__count(history, "missed_files"));
+	putchar('\n');
+	print_field("history", history, "error");
+	print_field("history", history, "shortfall");
 }
 
-void session_print__details(FILE *out, const json_t *status)
+void session_print__details(const json_t *status)
 {
 	const json_t *item;
 	size_t i;
 
-	fprintf(out, "%s: %s\n", TEXT(status, "name"), TEXT(status, "state"));
-	print_field(out, "reason", json__string(status, "reason"));
-	print_field(out, "error", json__string(status, "error"));
-	print_field(out, "cure", json__string(status, "cure"));
-	print_field(out, "warning", json__string(status, "warning"));
-	print_field(out, "disk", json__string(status, "disk"));
-	print_field(out, "notice", json__string(status, "target_notice"));
+	printf("%s: %s\n", TEXT(status, "name"), TEXT(status, "state"));
+	print_field("reason", status, "reason");
+	print_field("error", status, "error");
+	print_field("cure", status, "cure");
+	print_field("warning", status, "warning");
+	print_field("disk", status, "disk");
+	print_field("notice", status, "target_notice");
 	if (json_array_size(json_object_get(status, "options"))) {
-		fprintf(out, "  %-10s", "options");
+		printf("  %-10s", "options");
 		json_array_foreach(json_object_get(status, "options"), i, item)
-			fprintf(out, " %s",
-				json_is_string(item) ? PRINTABLE(json_string_value(item)) : "");
-		fputc('\n', out);
+			printf(" %s",
+			       json_is_string(item) ? PRINTABLE(json_string_value(item)) : "");
+		putchar('\n');
 	}
-	fprintf(out, "  %-10s %" PRIu64 ", %s, in %s\n", "files", json__count(status, "files"),
-		SIZE_TEXT(json__count(status, "bytes")), TEXT(status, "directory"));
-	print_history(out, json_object_get(status, "history"));
+	printf("  %-10s %" PRIu64 ", %s, in %s\n", "files", json__count(status, "files"),
+	       SIZE_TEXT(json__count(status, "bytes")), TEXT(status, "directory"));
+	print_history(json_object_get(status, "history"));
 	json_array_foreach(json_object_get(status, "groups"), i, item)
-		print_group(out, item);
-	print_stacks(out, status, 1);
+		print_group(item);
+	print_stacks(stdout, status, 1);
 	if (json__count(status, "lost_sideband"))
-		fprintf(out, "  %-10s %" PRIu64 " records lost\n", "side-band",
-			json__count(status, "lost_sideband"));
+		printf("  %-10s %" PRIu64 " records lost\n", "side-band",
+		       json__count(status, "lost_sideband"));
 	if (json__count(status, "restarts"))
-		fprintf(out, "  %-10s %" PRIu64 "\n", "restarts", json__count(status, "restarts"));
+		printf("  %-10s %" PRIu64 "\n", "restarts", json__count(status, "restarts"));
 	if (json__count(status, "not_recorded_ns"))
-		fprintf(out, "  %-10s %.3f s not recorded across restarts\n", "gaps",
-			(double)json__count(status, "not_recorded_ns") / SEC);
+		printf("  %-10s %.3f s not recorded across restarts\n", "gaps",
+		       (double)json__count(status, "not_recorded_ns") / SEC);
 	json_array_foreach(json_object_get(status, "fallbacks"), i, item)
-		fprintf(out, "  %-10s %s: %s\n", "fallback", TEXT(item, "feature"),
-			TEXT(item, "effect"));
+		printf("  %-10s %s: %s\n", "fallback", TEXT(item, "feature"), TEXT(item, "effect"));
 }
 
-static void print_row(FILE *out, int width, const json_t *status)
+static void print_row(int width, const json_t *status)
 {
 	const json_t *item;
 	size_t i;
 
-	fprintf(out, "%-*s  %-10s %12" PRIu64 " %9" PRIu64 " %6" PRIu64 " %10s ", width,
-		TEXT(status, "name"), TEXT(status, "state"), sum_of_groups(status, "samples"),
-		sum_of_groups(status, "lost"), json__count(status, "files"),
-		SIZE_TEXT(json__count(status, "bytes")));
+	printf("%-*s  %-10s %12" PRIu64 " %9" PRIu64 " %6" PRIu64 " %10s ", width,
+	       TEXT(status, "name"), TEXT(status, "state"), sum_of_groups(status, "samples"),
+	       sum_of_groups(status, "lost"), json__count(status, "files"),
+	       SIZE_TEXT(json__count(status, "bytes")));
 	json_array_foreach(json_object_get(status, "groups"), i, item)
-		fprintf(out, " %s", TEXT(item, "leader"));
-	fputc('\n', out);
-	print_field(out, "error", json__string(status, "error"));
-	print_field(out, "warning", json__string(status, "warning"));
-	print_field(out, "disk", json__string(status, "disk"));
-	print_field(out, "history", json__string(json_object_get(status, "history"), "error"));
-	print_field(out, "history", json__string(json_object_get(status, "history"), "shortfall"));
-	print_field(out, "notice", json__string(status, "target_notice"));
-	print_stacks(out, status, POOR_STACK_SHARE);
+		printf(" %s", TEXT(item, "leader"));
+	putchar('\n');
+	print_field("error", status, "error");
+	print_field("warning", status, "warning");
+	print_field("disk", status, "disk");
+	print_field("history", json_object_get(status, "history"), "error");
+	print_field("history", json_object_get(status, "history"), "shortfall");
+	print_field("notice", status, "target_notice");
+	print_stacks(stdout, status, POOR_STACK_SHARE);
 	json_array_foreach(json_object_get(status, "fallbacks"), i, item)
-		print_field(out, "fallback", json__string(item, "effect"));
+		print_field("fallback", item, "effect");
 }
 
-void session_print__table(FILE *out, const json_t *sessions)
+void session_print__table(const json_t *sessions)
 {
 	int width = strlen("NAME");
 	const json_t *status;
@@ -186,8 +186,8 @@ void session_print__table(FILE *out, const json_t *sessions)
 
 	json_array_foreach(sessions, i, status)
 		width = MAX(width, (int)strlen(json__string(status, "name")));
-	fprintf(out, "%-*s  %-10s %12s %9s %6s %10s  %s\n", width, "NAME", "STATE", "SAMPLES",
-		"LOST", "FILES", "SIZE", "LEADERS");
+	printf("%-*s  %-10s %12s %9s %6s %10s  %s\n", width, "NAME", "STATE", "SAMPLES", "LOST",
+	       "FILES", "SIZE", "LEADERS");
 	json_array_foreach(sessions, i, status)
-		print_row(out, width, status);
+		print_row(width, status);
 }

@@ -10,6 +10,6 @@ void session_print__fallbacks(const json_t *status);
 /* One line: samples, losses, throttles and files. */
 void session_print__summary(FILE *out, const json_t *status);
 /* All that is known of one session. */
-void session_print__details(FILE *out, const json_t *status);
+void session_print__details(const json_t *status);
 /* One row for each of an array of sessions. */
-void session_print__table(FILE *out, const json_t *sessions);
+void session_print__table(const json_t *sessions);

@@ -13,27 +13,22 @@
 #include "ctl/question/summary.h"
 #include "ctl/question/terminal.h"
 
-static int choose_format(const struct question *question, const struct export_format **format,
-			 struct error *err)
+static int choose_format(const struct ctl *ctl, const struct question *question,
+			 const struct export_format **format, struct error *err)
 {
+	bool to_stdout = !strcmp(question->output, "-");
+
 	if (!*question->output)
 		return error__usage(err, "-o needs a file name, or - for stdout");
-	if (export__find_format(question->format, question->output, format, err))
+	if (export__find_format(question->format, question->output, format, err) ||
+	    export__check_filter(*format, &question->query.filter, err))
 		return -err->code;
-	return export__check_filter(*format, &question->query.filter, err);
-}
-
-static int check_stdout(const struct ctl *ctl, const struct question *question,
-			const struct export_format *format, struct error *err)
-{
-	if (strcmp(question->output, "-") != 0)
-		return 0;
-	if (ctl->json)
+	if (to_stdout && ctl->json)
 		return error__usage(err,
 				    "--json and the export cannot share stdout: give -o a file");
-	if (format->binary && isatty(STDOUT_FILENO))
+	if (to_stdout && (*format)->binary && isatty(STDOUT_FILENO))
 		return error__usage(err, "the %s format is binary: give -o a file, or use a pipe",
-				    format->name);
+				    (*format)->name);
 	return 0;
 }
 
@@ -102,15 +97,14 @@ static int export(const struct ctl *ctl, const struct question *question,
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
 	autoquestion struct question question = question__new(ctl->verb->question);
-	autooutfile struct outfile out = OUTFILE_INIT;
+	autooutfile struct outfile out = { .fd = -1 };
 	const struct export_format *format = NULL;
 	int ret;
 
 	question.output = "-";
 	question.outfile = &out;
-	ret = ctl__read_question(&question, argc, argv, err);
-	ret = ret ?: choose_format(&question, &format, err);
-	ret = ret ?: check_stdout(ctl, &question, format, err);
+	ret = question__parse(&question, argc, argv, err);
+	ret = ret ?: choose_format(ctl, &question, &format, err);
 	if (ret)
 		return ret;
 	/* It may hold stacks and registers, so like a recording it is not for everyone. */

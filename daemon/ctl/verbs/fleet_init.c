@@ -44,21 +44,6 @@ static const struct option_row options[] = {
 	{ 0 },
 };
 
-static int read_options(const struct ctl *ctl, struct fleet_setup *setup, int argc, char **argv,
-			struct error *err)
-{
-	argc = ctl__parse(ctl, setup, argc, argv, err);
-	if (argc < 0)
-		return argc;
-	if (setup->cluster &&
-	    (!fleet__is_plain_name(setup->cluster) || strlen(setup->cluster) > URL_PATH_MAX))
-		return error__usage(err, "a cluster's name has letters, digits, '_' and '-'");
-	if (argc != 1)
-		return error__usage(err,
-				    "give one URL, such as " FLEET_SCHEME "://db1:8123/perfrecd");
-	return 0;
-}
-
 static void print_result(const struct ctl *ctl, const char *url, const struct fleet_setup *setup,
 			 const struct error *not_ready)
 {
@@ -92,8 +77,15 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	struct fleet_link link;
 	struct fleet_meta meta;
 
-	if (read_options(ctl, &setup, argc, argv, err))
-		return -err->code;
+	argc = ctl__parse(ctl, &setup, argc, argv, err);
+	if (argc < 0)
+		return argc;
+	if (setup.cluster &&
+	    (!fleet__is_plain_name(setup.cluster) || strlen(setup.cluster) > URL_PATH_MAX))
+		return error__usage(err, "a cluster's name has letters, digits, '_' and '-'");
+	if (argc != 1)
+		return error__usage(err,
+				    "give one URL, such as " FLEET_SCHEME "://db1:8123/perfrecd");
 	if (ctl->json && setup.script)
 		return error__usage(err, "--json and --dry-run cannot share stdout");
 	if (ctl__allow_fleet(ctl, argv[0], err) ||

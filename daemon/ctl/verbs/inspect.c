@@ -49,26 +49,10 @@ static void count_type(struct census *census, uint32_t type)
 	census->unknown[i].count++;
 }
 
-static int count_loss(struct census *census, const struct record *record, struct error *err)
-{
-	struct record_fields fields;
-	int ret = record__decode(record, &fields, err);
-
-	if (ret)
-		return ret;
-	if (record->type == PERF_RECORD_LOST) {
-		add_up(&census->lost_records, fields.lost);
-		return 0;
-	}
-	add_up(&census->lost_samples, fields.lost);
-	if (record->event >= 0)
-		add_up(&census->lost_by_event[record->event], fields.lost);
-	return 0;
-}
-
 static void count_record(struct census *census, const struct header *header,
 			 const struct record *record)
 {
+	struct record_fields fields;
 	struct sample sample;
 	struct error err;
 	int ret = 0;
@@ -78,8 +62,15 @@ static void count_record(struct census *census, const struct header *header,
 		ret = sample__decode(header, record, &sample, &err);
 	} else {
 		count_type(census, record->type);
-		if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
-			ret = count_loss(census, record, &err);
+	}
+	if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
+		ret = record__decode(record, &fields, &err);
+	if (!ret && record->type == PERF_RECORD_LOST)
+		add_up(&census->lost_records, fields.lost);
+	if (!ret && record->type == PERF_RECORD_LOST_SAMPLES) {
+		add_up(&census->lost_samples, fields.lost);
+		if (record->event >= 0)
+			add_up(&census->lost_by_event[record->event], fields.lost);
 	}
 	if (ret && !census->nr_damaged++)
 		census->damage = err;

@@ -12,8 +12,7 @@
 #define LONGEST_AFTER (86400 * SEC)
 
 /* Sends the verb with what its options put in the request, and prints the reply. */
-static int call(const struct ctl *ctl, int argc, char **argv, void (*print)(const json_t *reply),
-		struct error *err)
+static int call(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
 	autojson json_t *request = json_object(), *reply = NULL;
 	const char *name;
@@ -21,7 +20,7 @@ static int call(const struct ctl *ctl, int argc, char **argv, void (*print)(cons
 	if (ctl__parse_name(ctl, request, argc, argv, true, &name, err) ||
 	    control__call(ctl->socket, ctl->verb->name, name, request, &reply, err))
 		return -err->code;
-	(ctl->json ? ctl__print_json : print)(reply);
+	(ctl->json ? ctl__print_json : ctl->verb->print)(reply);
 	return 0;
 }
 
@@ -31,16 +30,11 @@ static void print_state(const json_t *status)
 	       PRINTABLE(json__string(status, "state")));
 }
 
-static int change_state(const struct ctl *ctl, int argc, char **argv, struct error *err)
-{
-	return call(ctl, argc, argv, print_state, err);
-}
-
 VERB(pause, .section = VERB_RECORDING, .arguments = "NAME",
-     .summary = "Stop sampling, but keep the session", .run = change_state);
+     .summary = "Stop sampling, but keep the session", .run = call, .print = print_state);
 
 VERB(resume, .section = VERB_RECORDING, .arguments = "NAME",
-     .summary = "Go on sampling after a pause", .run = change_state);
+     .summary = "Go on sampling after a pause", .run = call, .print = print_state);
 
 /* The path alone, for scripts. */
 static void print_file(const json_t *status)
@@ -51,13 +45,8 @@ static void print_file(const json_t *status)
 		ctl__notice("'%s' had nothing to seal", json__string(status, "name"));
 }
 
-static int seal(const struct ctl *ctl, int argc, char **argv, struct error *err)
-{
-	return call(ctl, argc, argv, print_file, err);
-}
-
 VERB(rotate, .section = VERB_RECORDING, .arguments = "NAME",
-     .summary = "Seal a session's open file, and print its path", .run = seal);
+     .summary = "Seal a session's open file, and print its path", .run = call, .print = print_file);
 
 static int add_to_request(struct option_parser *p, const char *key, json_t *value)
 {
@@ -82,20 +71,15 @@ static const struct option_row snapshot_options[] = {
 
 VERB(snapshot, .section = VERB_RECORDING, .arguments = "NAME [--after TIME]",
      .summary = "Write a flight recorder's memory to a file, and print its path",
-     .options = snapshot_options, .run = seal);
+     .options = snapshot_options, .run = call, .print = print_file);
 
 static void print_summary(const json_t *status)
 {
 	session_print__summary(stdout, status);
 }
 
-static int stop(const struct ctl *ctl, int argc, char **argv, struct error *err)
-{
-	return call(ctl, argc, argv, print_summary, err);
-}
-
 VERB(stop, .section = VERB_RECORDING, .arguments = "NAME",
-     .summary = "End a session and seal its last file", .run = stop);
+     .summary = "End a session and seal its last file", .run = call, .print = print_summary);
 
 static void print_removed(const json_t *result)
 {
@@ -104,11 +88,6 @@ static void print_removed(const json_t *result)
 	printf("%s: removed; %" PRIu64 " file%s deleted, %s\n",
 	       PRINTABLE(json__string(result, "name")), deleted, deleted == 1 ? "" : "s",
 	       SIZE_TEXT(json__count(result, "deleted_bytes")));
-}
-
-static int remove_session(const struct ctl *ctl, int argc, char **argv, struct error *err)
-{
-	return call(ctl, argc, argv, print_removed, err);
 }
 
 static int set_force(struct option_parser *p)
@@ -130,4 +109,4 @@ static const struct option_row remove_options[] = {
 
 VERB(remove, .section = VERB_RECORDING, .arguments = "NAME",
      .summary = "Forget a stopped session, and delete its files", .options = remove_options,
-     .run = remove_session);
+     .run = call, .print = print_removed);

@@ -12,8 +12,8 @@ static json_t *describe(const struct options *options, pid_t command)
 
 	while (options->command && options->command[length])
 		length++;
-	return json_pack("{so so si}", "options", control__words(options->words, options->nr_words),
-			 "command", control__words(options->command, length), "pid", command);
+	return json_pack("{so so si}", "options", json__texts(options->words, options->nr_words),
+			 "command", json__texts(options->command, length), "pid", command);
 }
 
 /* The command could not be run. Recordings that were there before the session must stay. */
@@ -29,13 +29,12 @@ static void take_back(const struct ctl *ctl, const json_t *status)
 
 static void print(const struct ctl *ctl, const json_t *status)
 {
+	static const char *const notices[] = { "target_notice", "notice", "warning" };
+
 	session_print__fallbacks(status);
-	if (*json__string(status, "target_notice"))
-		ctl__notice("%s", json__string(status, "target_notice"));
-	if (*json__string(status, "notice"))
-		ctl__notice("%s", json__string(status, "notice"));
-	if (*json__string(status, "warning"))
-		ctl__notice("%s", json__string(status, "warning"));
+	for (size_t i = 0; i < ARRAY_SIZE(notices); i++)
+		if (*json__string(status, notices[i]))
+			ctl__notice("%s", json__string(status, notices[i]));
 	if (ctl->json)
 		ctl__print_json(status);
 	else

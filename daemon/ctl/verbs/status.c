@@ -61,23 +61,24 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	if (ctl__parse_name(ctl, NULL, argc, argv, false, &name, err) ||
 	    control__call(ctl->socket, "status", name, NULL, &status, err))
 		return -err->code;
-	if (ctl->json)
+	if (ctl->json) {
 		ctl__print_json(status);
-	else if (name)
-		session_print__details(stdout, status);
+		return 0;
+	}
+	if (name)
+		session_print__details(status);
 	else if (json_array_size(json_object_get(status, "sessions")))
-		session_print__table(stdout, json_object_get(status, "sessions"));
+		session_print__table(json_object_get(status, "sessions"));
 	else
 		puts("No sessions. 'perfrecd-ctl start' begins one.");
-	if (!ctl->json && *json__string(status, "state_error"))
+	if (*json__string(status, "state_error"))
 		printf("\nError: %s\n", PRINTABLE(json__string(status, "state_error")));
-	if (!ctl->json && !name && *json__string(status, "warning"))
+	if (!name && *json__string(status, "warning"))
 		printf("\nWarning: %s\n", PRINTABLE(json__string(status, "warning")));
-	for (size_t i = 0; !ctl->json && i < NR_DESTINATIONS; i++)
+	for (size_t i = 0; i < NR_DESTINATIONS; i++)
 		print_destination(json_object_get(status, companion_sections[i].name),
 				  i == DESTINATION_S3);
-	if (!ctl->json)
-		print_failing_companions(json_object_get(status, "companions"));
+	print_failing_companions(json_object_get(status, "companions"));
 	return 0;
 }
 

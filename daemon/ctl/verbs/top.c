@@ -19,11 +19,6 @@
 #define BEGIN_SCREEN "\033[H\033[J\033[?7l"
 #define END_SCREEN "\033[?7h"
 
-struct top {
-	const struct question *question;
-	bool json, terminal;
-};
-
 static int set_count(struct option_parser *p)
 {
 	return units__parse_number(p->value, 1, UINT32_MAX, p->field, p->err);
@@ -51,11 +46,11 @@ static int validate(struct question *question, struct error *err)
 }
 
 /* One object a line, so that a script can follow it. */
-static int show_json(const struct top *top, const struct profile *profile, struct error *err)
+static int show_json(const struct question *question, const struct profile *profile,
+		     struct error *err)
 {
 	autojson json_t *json = NULL;
-	int ret = report__reply(top->question, profile, &(struct question_reply){ .json = &json },
-				err);
+	int ret = report__reply(question, profile, &(struct question_reply){ .json = &json }, err);
 
 	if (!ret) {
 		json_dumpf(json, stdout, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
@@ -64,53 +59,54 @@ static int show_json(const struct top *top, const struct profile *profile, struc
 	return ret;
 }
 
-static int show_text(const struct top *top, const struct profile *profile, const struct error *why,
-		     struct error *err)
+static int show_text(const struct question *asked, const struct profile *profile,
+		     const struct error *why, struct error *err)
 {
-	struct question question = *top->question;
+	struct question question = *asked;
+	bool terminal = isatty(STDOUT_FILENO);
 	size_t taken = FRAME_LINES + profile->fallbacks.count;
 	struct winsize size;
 	int ret = 0;
 
-	if (top->terminal && !question.limit && !ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) &&
-	    size.ws_row)
+	if (terminal && !question.limit && !ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row)
 		question.limit = MAX(size.ws_row, taken + 1) - taken;
-	fputs(top->terminal ? BEGIN_SCREEN : "", stdout);
+	fputs(terminal ? BEGIN_SCREEN : "", stdout);
 	if (profile->samples)
 		ret = report__reply(&question, profile, &(struct question_reply){ .out = stdout },
 				    err);
 	else
 		printf("Waiting: %s\n%s\n", PRINTABLE(why->cause),
 		       PRINTABLE(strndupa(why->cure, strcspn(why->cure, "\n"))));
-	fputs(top->terminal ? END_SCREEN : "\n", stdout);
+	fputs(terminal ? END_SCREEN : "\n", stdout);
 	return ret;
 }
 
-static int show(const struct top *top, const struct query *query, struct error *err)
+static int show(const struct question *question, bool json, struct error *err)
 {
 	static const struct profile nothing;
-	unsigned int flags = breakdown__profile_flags(&top->question->by);
+	unsigned int flags = breakdown__profile_flags(&question->by);
 	CLEANUP(profile__free) struct profile *profile = NULL;
 	struct error why = { 0 };
-	int ret = question__profile(query, flags, &profile, &why);
+	int ret = question__profile(&question->query, flags, &profile, &why);
 
 	if (ret && ret != -ENODATA) {
 		*err = why;
 		return ret;
 	}
-	ret = top->json ? show_json(top, profile ?: &nothing, err) :
-			  show_text(top, profile ?: &nothing, &why, err);
+	ret = json ? show_json(question, profile ?: &nothing, err) :
+		     show_text(question, profile ?: &nothing, &why, err);
 	/* The function whose callers are wanted may not have run just now. */
 	if (ret == -ENODATA)
-		ret = top->json ? show_json(top, &nothing, err) :
-				  show_text(top, &nothing, err, &why);
+		ret = json ? show_json(question, &nothing, err) :
+			     show_text(question, &nothing, err, &why);
 	return !ret && fflush(stdout) ? error__errno(err, errno, "cannot write the view") : ret;
 }
 
-static int watch(const struct top *top, struct query *query, struct error *err)
+static int watch(struct question *question, bool json, struct error *err)
 {
+	struct query *query = &question->query;
 	CLEANUP(symbols__free) struct symbols *symbols = NULL;
-	struct timespec delay = clock__timespec(top->question->delay);
+	struct timespec delay = clock__timespec(question->delay);
 	uint64_t symbols_end = 0, since = query->range.since;
 
 	for (uint64_t shown = 1;; shown++) {
@@ -122,9 +118,9 @@ static int watch(const struct top *top, struct query *query, struct error *err)
 			query->symbols = symbols = symbols__new();
 			symbols_end = now + SYMBOLS_LIFE;
 		}
-		query->range.since = since ?: now - MIN(now, top->question->window);
-		ret = ctl__interrupted(err) ?: show(top, query, err);
-		if (ret || shown == top->question->count)
+		query->range.since = since ?: now - MIN(now, question->window);
+		ret = ctl__interrupted(err) ?: show(question, json, err);
+		if (ret || shown == question->count)
 			return ret == -EINTR ? 0 : ret;
 		nanosleep(&delay, NULL);
 	}
@@ -138,17 +134,16 @@ static const struct question_type type = {
 static int run_top(const struct ctl *ctl, int argc, char **argv, struct error *err)
 {
 	autoquestion struct question question = question__new(&type);
-	const struct top top = { &question, ctl->json, isatty(STDOUT_FILENO) };
 	int ret;
 
 	question.window = 10 * SEC;
 	question.delay = 2 * SEC;
-	ret = ctl__read_question(&question, argc, argv, err);
+	ret = question__parse(&question, argc, argv, err);
 	ret = ret ?: ctl__prepare_question(ctl, &question, err);
 	if (!ret && query__fleet(&question.query))
 		return error__usage(
 			err, "a fleet's minutes arrive too late for top: use report --since -15m");
-	return ret ?: watch(&top, &question.query, err);
+	return ret ?: watch(&question, ctl->json, err);
 }
 
 VERB(top, .section = VERB_ANSWERS, .arguments = "NAME [options]",

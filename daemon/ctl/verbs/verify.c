@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/io.h"
 #include "base/text.h"
 #include "code/binaries/binary_sum.h"
 #include "code/binaries/layout.h"
@@ -86,31 +87,26 @@ static void verify_file(struct verdicts *verdicts, const char *path)
 		       checksummed ? "" : "; it has no checksum");
 }
 
-static void note_needs(const char *path, json_t *ids)
-{
-	CLEANUP(reader__free) struct reader *reader = NULL;
-	char hex[BUILD_ID_TEXT];
-	struct error told_already;
-
-	if (reader__open(path, READER_HEADER_ONLY, &reader, &told_already))
-		return;
-	for (size_t i = 0; i < reader__header(reader)->nr_build_ids; i++)
-		json_object_set_new(ids,
-				    build_id__format(&reader__header(reader)->build_ids[i].id, hex),
-				    json_true());
-}
-
 static json_t *needs_of(const char *folder)
 {
 	autofree struct stored_file *files = NULL;
 	json_t *ids = json_object();
-	char path[PATH_MAX];
+	char hex[BUILD_ID_TEXT];
 	size_t count = 0;
 
 	session_dir__list(AT_FDCWD, folder, FILES_SEALED | FILES_OPEN, &files, &count);
 	for (size_t i = 0; i < count; i++) {
-		snprintf(path, sizeof(path), "%s/%s", folder, NAME_TEXT(&files[i].name));
-		note_needs(path, ids);
+		CLEANUP(reader__free) struct reader *reader = NULL;
+		const struct header *header;
+		struct error told_already;
+
+		if (reader__open(PATH_IN(folder, NAME_TEXT(&files[i].name)), READER_HEADER_ONLY,
+				 &reader, &told_already))
+			continue;
+		header = reader__header(reader);
+		for (size_t j = 0; j < header->nr_build_ids; j++)
+			json_object_set_new(ids, build_id__format(&header->build_ids[j].id, hex),
+					    json_true());
 	}
 	return ids;
 }
@@ -173,27 +169,22 @@ static int is_sealed_name(const struct dirent *entry)
 }
 
 /* A session's folder stands for its sealed files. */
-static int verify_path(struct verdicts *verdicts, const char *path, struct error *err)
+static void verify_path(struct verdicts *verdicts, const char *path)
 {
 	autofree struct dirent **entries = NULL;
-	int count = strcmp(path, "-") ? scandir(path, &entries, is_sealed_name, alphasort) : 0;
-	int ret = 0;
+	int count = strcmp(path, "-") ? scandir(path, &entries, is_sealed_name, alphasort) : -1;
 
 	if (count <= 0)
 		verify_file(verdicts, path);
 	for (int i = 0; i < count; i++) {
-		autobuf struct buf file = { 0 };
+		char file[PATH_MAX + NAME_MAX + 1];
 
-		buf__printf(&file, "%s/%s", path, entries[i]->d_name);
-		if (file.failed)
-			ret = error__oom(err);
-		else
-			verify_file(verdicts, (const char *)file.data);
+		snprintf(file, sizeof(file), "%s/%s", path, entries[i]->d_name);
+		verify_file(verdicts, file);
 		free(entries[i]);
 	}
-	if (count >= 0 && strcmp(path, "-") != 0)
+	if (count >= 0)
 		verify_binaries(verdicts, path);
-	return ret;
 }
 
 static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
@@ -207,8 +198,7 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 	if (!argc)
 		return error__usage(err, "verify needs a PATH, or - for stdin");
 	for (int i = 0; i < argc; i++)
-		if (verify_path(&verdicts, argv[i], err))
-			return -err->code;
+		verify_path(&verdicts, argv[i]);
 	if (ctl->json) {
 		result = json_pack("{sb sO sO*}", "ok", !verdicts.failed, "files", files,
 				   "damaged_binaries", json_array_size(binaries) ? binaries : NULL);

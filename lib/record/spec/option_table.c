@@ -79,22 +79,18 @@ static int set_name(struct option_parser *p)
 	return session_name__check(p->value, p->err) ?: set_text(p);
 }
 
-int option_table__add_event(struct options *options, const char *text, struct error *err)
+static int add_event(struct option_parser *p)
 {
+	struct options *options = p->target;
 	autospec struct spec spec;
 	struct event_option *event;
 
-	if (spec__parse(&spec, text, err))
-		return -err->code;
+	if (spec__parse(&spec, p->value, p->err))
+		return -p->err->code;
 	event = ARRAY_APPEND(options->events, options->nr_events);
 	if (event)
-		event->spec = strdup(text);
-	return event && event->spec ? 0 : error__oom(err);
-}
-
-static int add_event(struct option_parser *p)
-{
-	return option_table__add_event(p->target, p->value, p->err);
+		event->spec = strdup(p->value);
+	return event && event->spec ? 0 : error__oom(p->err);
 }
 
 static int add_filter(struct option_parser *p)
@@ -370,6 +366,7 @@ static int check_clock(struct option_parser *p)
 	return error__cure(p->err,
 			   "Samples carry CLOCK_MONOTONIC; the header maps it to the date.");
 }
+
 #define AT(member) offsetof(struct draft, options.member)
 #define FLAG(member, value) option__set_flag, AT(member), value
 #define SAMPLE(bits) set_bits, AT(sample_type), bits

@@ -20,5 +20,3 @@ struct draft {
 
 /* --name and -o, which are for the caller alone, and so are not among the session's words. */
 extern const struct option_row local_options[];
-
-int option_table__add_event(struct options *options, const char *text, struct error *err);

@@ -115,8 +115,9 @@ static void drop_repeated_tasks(struct options *o)
 	o->nr_tasks = count;
 }
 
-static int fill_defaults(struct draft *d, struct error *err)
+static int fill_defaults(struct option_parser *p)
 {
+	struct draft *d = p->target;
 	struct options *o = &d->options;
 
 	if (o->command && !*d->target_option && !d->all_cpus && !cpus__count(&o->cpus))
@@ -139,9 +140,9 @@ static int fill_defaults(struct draft *d, struct error *err)
 		o->overwrite_size = 16 << 20;
 	if (o->trigger_cooldown == UNSET)
 		o->trigger_cooldown = 300 * SEC;
-	if (o->nr_events)
-		return 0;
-	return option_table__add_event(o, o->off_cpu ? "cpu-clock" : "cycles", err);
+	if (!o->nr_events && option__read(p, "-e", o->off_cpu ? "cpu-clock" : "cycles") < 0)
+		return -p->err->code;
+	return 0;
 }
 
 static int read_words(struct draft *draft, int argc, char *const *argv, struct error *err)
@@ -161,7 +162,7 @@ static int read_words(struct draft *draft, int argc, char *const *argv, struct e
 	for (; i < argc; i++)
 		if (words__add(&draft->options.command, &nr_command, argv[i], strlen(argv[i])))
 			return error__oom(err);
-	return 0;
+	return check_conflicts(draft, err) ?: fill_defaults(&parser);
 }
 
 static int parse(struct options **options, int argc, char *const *argv, bool stored,
@@ -192,7 +193,6 @@ static int parse(struct options **options, int argc, char *const *argv, bool sto
 	if (argc > MAX_WORDS)
 		return error__usage(err, "more than %d words are given", MAX_WORDS);
 	ret = read_words(draft, argc, argv, err);
-	ret = ret ?: check_conflicts(draft, err) ?: fill_defaults(draft, err);
 	if (!ret)
 		*options = TAKE_PTR(o);
 	return ret;
