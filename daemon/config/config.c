@@ -157,7 +157,7 @@ static int add_session(struct config *config, const char *name, unsigned int lin
 	const struct config_session *twin = config__find(config, name);
 	struct config_session *session;
 
-	if (session_name__check(name, err))
+	if (names__check_session(name, err))
 		return -err->code;
 	if (twin)
 		return conf_section__set_twice(name, twin->line, err);

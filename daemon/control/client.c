@@ -77,7 +77,7 @@ static int format_request(const char *verb, const char *name, json_t *more, stru
 	autojson json_t *request = NULL;
 	autofree char *text = NULL;
 
-	if (name && session_name__check(name, err))
+	if (name && names__check_session(name, err))
 		return -err->code;
 	request = json_pack("{si ss ss*}", "version", CONTROL_VERSION, "verb", verb, "name", name);
 	if (request && (!more || !json_object_update(request, more)))
@@ -176,7 +176,7 @@ int control__locate(const char *socket, const char *name, struct control_paths *
 	struct error unreached;
 	struct stat st;
 
-	if (session_name__check(name, err))
+	if (names__check_session(name, err))
 		return -err->code;
 	if (!control__call(socket, "info", NULL, NULL, &info, &unreached))
 		state_dir = json__string(info, "state_dir");

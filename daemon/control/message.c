@@ -44,7 +44,7 @@ int control__parse_request(const char *line, size_t size, struct control_request
 		return error__set(err, EBADMSG, "malformed request: words must be strings");
 	if (pid < 0 || pid > INT_MAX || after < 0 || !pid != !json_array_size(parsed.command))
 		return error__set(err, EBADMSG, "malformed request: bad pid, command or time");
-	if (parsed.name && session_name__check(parsed.name, err))
+	if (parsed.name && names__check_session(parsed.name, err))
 		return -err->code;
 
 	parsed.json = TAKE_PTR(json);

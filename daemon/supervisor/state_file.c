@@ -385,7 +385,7 @@ static void load(struct supervisor *sup, const char *name)
 	struct session *session;
 	struct error err;
 
-	if (session_name__check(name, &err) || session__find(sup, name))
+	if (names__check_session(name, &err) || session__find(sup, name))
 		return;
 	session = session__new(sup, name);
 	if (!session)

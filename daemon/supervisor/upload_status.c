@@ -60,7 +60,7 @@ static json_t *count_files(const struct supervisor *sup)
 		struct session *session = session__find(sup, entry->d_name);
 		struct file_counts *counts;
 
-		if (session_name__check(entry->d_name, &ignored))
+		if (names__check_session(entry->d_name, &ignored))
 			continue;
 		counts = session ? &session->files : keep_leftover(entry->d_name, earlier);
 		session_dir__count(PATH_IN(sup->state_dir, entry->d_name), bucket_id(sup), counts);

@@ -6,7 +6,7 @@
 #include <sys/inotify.h>
 
 #include "base/io.h"
-#include "record/spec/session_name.h"
+#include "store/names.h"
 
 #define COMES (IN_CREATE | IN_MOVED_TO)
 #define GOES (IN_DELETE | IN_MOVED_FROM)
@@ -65,7 +65,7 @@ static bool is_session(const char *path)
 {
 	struct error ignored;
 
-	return !session_name__check(path, &ignored);
+	return !names__check_session(path, &ignored);
 }
 
 static char *join(char out[PATH_MAX], const char *directory, const char *name)

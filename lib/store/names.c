@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "store/names.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <time.h>
 
@@ -53,4 +54,20 @@ struct file_name names__next(const struct file_name *last, int64_t now)
 	if (last->sequence >= LAST_SEQUENCE)
 		return (struct file_name){ MAX(now, last->start + 1), 1, true };
 	return (struct file_name){ MAX(now, last->start), last->sequence + 1, true };
+}
+
+int names__check_session(const char *name, struct error *err)
+{
+	size_t length = 0;
+
+	while (isascii(name[length]) && (isalnum(name[length]) || name[length] == '_' ||
+					 (length && (name[length] == '-' || name[length] == '.'))))
+		length++;
+	if (length && length <= SESSION_NAME_MAX && !name[length])
+		return 0;
+	error__usage(err, "'%.100s' is not a valid session name", name);
+	return error__cure(err,
+			   "Use 1 to %d letters, digits, '_', '-' and '.', not starting with "
+			   "'-' or '.'.",
+			   SESSION_NAME_MAX);
 }

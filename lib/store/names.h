@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The names of a session's files, such as 20261225T165340Z-000001.perf.data. */
+/* The names of sessions, and of their files, such as 20261225T165340Z-000001.perf.data. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
+#define SESSION_NAME_MAX 64
 /* Holds "<UTC start>-<sequence>.perf.data.open". */
 #define STORE_NAME_MAX 64
 #define STORE_OPEN_SUFFIX ".open"
@@ -36,3 +39,6 @@ char *names__format(const struct file_name *name, char out[STORE_NAME_MAX]);
 int names__compare(const struct file_name *a, const struct file_name *b);
 /* The name for an open file that starts now, which sorts after last whatever the clock says. */
 struct file_name names__next(const struct file_name *last, int64_t now);
+
+/* A session's name must be safe as a directory name, a metric label and an object key. */
+int names__check_session(const char *name, struct error *err);

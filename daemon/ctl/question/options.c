@@ -164,12 +164,14 @@ static int leave_out_idle(struct option_parser *p)
 	return filter__leave_out_idle(p->field, p->err);
 }
 
-int question__add_debug_dir(struct query *query, const char *path, struct error *err)
+int question__add_debug_dir(struct option_parser *p)
 {
-	if (access(path, X_OK))
-		return error__errno(err, errno, "cannot use --buildid-dir %s", path);
+	struct query *query = p->field;
+
+	if (access(p->value, X_OK))
+		return error__errno(p->err, errno, "cannot use --buildid-dir %s", p->value);
 	query->prefers_files = true;
-	return strings__add(&query->debug_dirs, path) < 0 ? error__oom(err) : 0;
+	return strings__add(&query->debug_dirs, p->value) < 0 ? error__oom(p->err) : 0;
 }
 
 static int refuse_path(const struct option_parser *p)
@@ -181,7 +183,7 @@ static int refuse_path(const struct option_parser *p)
 
 static int add_debug_dir(struct option_parser *p)
 {
-	return refuse_path(p) ?: question__add_debug_dir(p->field, p->value, p->err);
+	return refuse_path(p) ?: question__add_debug_dir(p);
 }
 
 static int set_output(struct option_parser *p)

@@ -123,19 +123,17 @@ void outfile__spare_sources(const struct outfile *out, struct query *query)
 	query->vet_context = out;
 }
 
-static int give_name(struct outfile *out)
+static int answer(void *context, const char *request, int *fd)
 {
-	if (!out->temporary)
-		return 0;
-	if (fchmod(out->fd, out->mode) || fdatasync(out->fd) || rename(out->temporary, out->path))
+	struct outfile *out = context;
+
+	if (strcmp(request, COMMIT) != 0)
+		return ctl__broker_answer(NULL, request, fd);
+	if (out->temporary &&
+	    (fchmod(out->fd, out->mode) || fdatasync(out->fd) || rename(out->temporary, out->path)))
 		return -errno;
 	free(TAKE_PTR(out->temporary));
 	return 0;
-}
-
-static int answer(void *context, const char *request, int *fd)
-{
-	return strcmp(request, COMMIT) ? ctl__broker_answer(NULL, request, fd) : give_name(context);
 }
 
 static void discard(void *context)

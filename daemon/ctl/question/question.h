@@ -71,7 +71,8 @@ void question__release(struct question *question);
 
 /* Reads options and sources in any order. The verb is not among them. */
 int question__parse(struct question *question, int count, char *const *words, struct error *err);
-int question__add_debug_dir(struct query *query, const char *path, struct error *err);
+/* For the row of --buildid-dir, whose field is a query. */
+int question__add_debug_dir(struct option_parser *parser);
 
 /* The caller releases *json. */
 static inline int question__json(const struct question *question, json_t **json, struct error *err)

@@ -47,14 +47,6 @@ static void print_field(const struct field *field)
 	puts(*joint == '|' ? ")" : "");
 }
 
-/* JSON's integers are signed, so a value with its top bit set goes as a string. */
-static json_t *field_json(const struct field *field)
-{
-	if (field->value > INT64_MAX)
-		return json_sprintf("0x%" PRIx64, field->value);
-	return json_integer(field->value);
-}
-
 #define FIELD(name, style)                     \
 	{                                      \
 #name, attr->name, style, NULL \
@@ -106,11 +98,14 @@ static json_t *show_attr(const struct perf_event_attr *attr, json_t *object)
 		FIELD(cgroup, IF_SET),
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		if (object)
-			json_object_set_new(object, fields[i].name, field_json(&fields[i]));
-		else
-			print_field(&fields[i]);
+	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++) {
+		if (!object)
+			print_field(field);
+		else if (field->value <= INT64_MAX)
+			json_object_set_new(object, field->name, json_integer(field->value));
+		else /* JSON's integers are signed */
+			json_object_set_new(object, field->name,
+					    json_sprintf("0x%" PRIx64, field->value));
 	}
 	return object;
 }

@@ -10,7 +10,7 @@ struct type_count {
 	uint64_t count;
 };
 
-struct census {
+struct counts {
 	uint64_t known[RECORD_TYPES_KNOWN];
 	struct type_count unknown[MAX_UNKNOWN_TYPES];
 	size_t nr_unknown_types;
@@ -27,29 +27,29 @@ static void add_up(uint64_t *sum, uint64_t more)
 		*sum = UINT64_MAX;
 }
 
-static void count_type(struct census *census, uint32_t type)
+static void count_type(struct counts *counts, uint32_t type)
 {
 	size_t i = 0;
 
 	if (record__is_compressed(type)) {
-		census->nr_compressed++;
+		counts->nr_compressed++;
 		return;
 	}
 	if (record__name(type)) {
-		census->known[type]++;
+		counts->known[type]++;
 		return;
 	}
-	census->nr_unknown++;
-	while (i < census->nr_unknown_types && census->unknown[i].type != type)
+	counts->nr_unknown++;
+	while (i < counts->nr_unknown_types && counts->unknown[i].type != type)
 		i++;
 	if (i == MAX_UNKNOWN_TYPES)
 		return;
-	census->nr_unknown_types = MAX(census->nr_unknown_types, i + 1);
-	census->unknown[i].type = type;
-	census->unknown[i].count++;
+	counts->nr_unknown_types = MAX(counts->nr_unknown_types, i + 1);
+	counts->unknown[i].type = type;
+	counts->unknown[i].count++;
 }
 
-static void count_record(struct census *census, const struct header *header,
+static void count_record(struct counts *counts, const struct header *header,
 			 const struct record *record)
 {
 	struct record_fields fields;
@@ -58,22 +58,22 @@ static void count_record(struct census *census, const struct header *header,
 	int ret = 0;
 
 	if (record->type == PERF_RECORD_SAMPLE) {
-		sample_totals__add(&census->samples, record->event, record->time);
+		sample_totals__add(&counts->samples, record->event, record->time);
 		ret = sample__decode(header, record, &sample, &err);
 	} else {
-		count_type(census, record->type);
+		count_type(counts, record->type);
 	}
 	if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
 		ret = record__decode(record, &fields, &err);
 	if (!ret && record->type == PERF_RECORD_LOST)
-		add_up(&census->lost_records, fields.lost);
+		add_up(&counts->lost_records, fields.lost);
 	if (!ret && record->type == PERF_RECORD_LOST_SAMPLES) {
-		add_up(&census->lost_samples, fields.lost);
+		add_up(&counts->lost_samples, fields.lost);
 		if (record->event >= 0)
-			add_up(&census->lost_by_event[record->event], fields.lost);
+			add_up(&counts->lost_by_event[record->event], fields.lost);
 	}
-	if (ret && !census->nr_damaged++)
-		census->damage = err;
+	if (ret && !counts->nr_damaged++)
+		counts->damage = err;
 }
 
 static void add_type(json_t *summary, const char *name, uint32_t type, uint64_t count)
@@ -82,34 +82,34 @@ static void add_type(json_t *summary, const char *name, uint32_t type, uint64_t 
 	json_object_set_new(json_object_get(summary, "record_types"), name, json_integer(type));
 }
 
-static void add_census(json_t *summary, const struct census *census)
+static void add_counts(json_t *summary, const struct counts *counts)
 {
 	json_t *attr;
 	size_t i;
 
 	json_object_update_new(summary,
 			       json_pack("{s{} s{} so so so so so}", "records", "record_types",
-					 "compressed_records", json_count(census->nr_compressed),
-					 "unknown_records", json_count(census->nr_unknown),
-					 "damaged_records", json_count(census->nr_damaged),
-					 "lost_records", json_count(census->lost_records),
-					 "lost_samples", json_count(census->lost_samples)));
+					 "compressed_records", json_count(counts->nr_compressed),
+					 "unknown_records", json_count(counts->nr_unknown),
+					 "damaged_records", json_count(counts->nr_damaged),
+					 "lost_records", json_count(counts->lost_records),
+					 "lost_samples", json_count(counts->lost_samples)));
 	for (uint32_t type = 0; type < RECORD_TYPES_KNOWN; type++)
-		if (census->known[type])
-			add_type(summary, record__name(type), type, census->known[type]);
-	for (i = 0; i < census->nr_unknown_types; i++) {
+		if (counts->known[type])
+			add_type(summary, record__name(type), type, counts->known[type]);
+	for (i = 0; i < counts->nr_unknown_types; i++) {
 		char name[32];
 
-		snprintf(name, sizeof(name), "UNKNOWN_%u", census->unknown[i].type);
-		add_type(summary, name, census->unknown[i].type, census->unknown[i].count);
+		snprintf(name, sizeof(name), "UNKNOWN_%u", counts->unknown[i].type);
+		add_type(summary, name, counts->unknown[i].type, counts->unknown[i].count);
 	}
 	json_array_foreach(json_object_get(summary, "attrs"), i, attr) {
-		json_object_set_new(attr, "samples", json_count(census->samples.by_event[i]));
-		json_object_set_new(attr, "lost_samples", json_count(census->lost_by_event[i]));
+		json_object_set_new(attr, "samples", json_count(counts->samples.by_event[i]));
+		json_object_set_new(attr, "lost_samples", json_count(counts->lost_by_event[i]));
 	}
-	if (census->samples.last_time) {
-		json_object_set_new(summary, "first_time", json_count(census->samples.first_time));
-		json_object_set_new(summary, "last_time", json_count(census->samples.last_time));
+	if (counts->samples.last_time) {
+		json_object_set_new(summary, "first_time", json_count(counts->samples.first_time));
+		json_object_set_new(summary, "last_time", json_count(counts->samples.last_time));
 	}
 }
 
@@ -126,26 +126,26 @@ static void dump_record(const struct ctl *ctl, const struct header *header,
 	}
 }
 
-static int take_census(const struct ctl *ctl, struct reader *reader, bool dump,
-		       struct census *census, struct error *err)
+static int count_records(const struct ctl *ctl, struct reader *reader, bool dump,
+			 struct counts *counts, struct error *err)
 {
 	const struct header *header = reader__header(reader);
 	struct record record;
 	int ret;
 
 	for (bool first = true; (ret = reader__next(reader, &record, err)) > 0; first = false) {
-		count_record(census, header, &record);
+		count_record(counts, header, &record);
 		if (dump)
 			dump_record(ctl, header, &record, first);
 		else if (record.type == PERF_RECORD_SAMPLE)
-			reader__skim(reader, &record, &census->samples);
+			reader__skim(reader, &record, &counts->samples);
 		if (dump && ferror(stdout))
 			return error__errno(err, errno, "cannot write the dump");
 	}
-	census->known[PERF_RECORD_SAMPLE] = census->samples.count;
-	if (census->nr_damaged)
+	counts->known[PERF_RECORD_SAMPLE] = counts->samples.count;
+	if (counts->nr_damaged)
 		ctl__notice("warning: %llu records cannot be decoded; the first: %s",
-			    (unsigned long long)census->nr_damaged, census->damage.cause);
+			    (unsigned long long)counts->nr_damaged, counts->damage.cause);
 	if (ret == -EBADMSG)
 		error__cure(err, "'perfrecd-ctl repair' keeps the records before the damage.");
 	return ret;
@@ -154,16 +154,16 @@ static int take_census(const struct ctl *ctl, struct reader *reader, bool dump,
 static int report(const struct ctl *ctl, struct reader *reader, bool header_only, bool dump,
 		  struct error *err)
 {
-	autofree struct census *census = calloc(1, sizeof(*census));
+	autofree struct counts *counts = calloc(1, sizeof(*counts));
 	autojson json_t *summary = NULL;
 	int ret;
 
-	if (!census)
+	if (!counts)
 		return error__oom(err);
 	/* A dump is printed as it is read, since it may be larger than memory. */
 	if (dump && ctl->json)
 		fputs("{\"dump\": [", stdout);
-	ret = header_only ? 0 : take_census(ctl, reader, dump, census, err);
+	ret = header_only ? 0 : count_records(ctl, reader, dump, counts, err);
 	print_warnings(reader);
 	if (ret && !dump)
 		return ret;
@@ -172,7 +172,7 @@ static int report(const struct ctl *ctl, struct reader *reader, bool header_only
 	if (!summary)
 		return error__oom(err);
 	if (!header_only)
-		add_census(summary, census);
+		add_counts(summary, counts);
 	if (dump && ctl->json) {
 		fputs("\n],", stdout);
 		json_dumpf(summary, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_EMBED);

@@ -98,16 +98,11 @@ static int set_keep(struct option_parser *p)
 					units__check_limit(p->value, false, p->err));
 }
 
-static int add_debug_dir(struct option_parser *p)
-{
-	return question__add_debug_dir(p->field, p->value, p->err);
-}
-
 static const struct option_row rows[] = {
 	{ "--keep-history SIZE", set_keep, offsetof(struct settings, options), 0,
 	  "age the summaries to stay within this; 0 is no limit\n(as it was last given, or else "
 	  "1G)" },
-	{ "--buildid-dir DIR", add_debug_dir, offsetof(struct settings, query), 0,
+	{ "--buildid-dir DIR", question__add_debug_dir, offsetof(struct settings, query), 0,
 	  "look for saved binaries here too" },
 	{ 0 },
 };

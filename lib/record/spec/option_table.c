@@ -76,7 +76,7 @@ static int set_text(struct option_parser *p)
 
 static int set_name(struct option_parser *p)
 {
-	return session_name__check(p->value, p->err) ?: set_text(p);
+	return names__check_session(p->value, p->err) ?: set_text(p);
 }
 
 static int add_event(struct option_parser *p)

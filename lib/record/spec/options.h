@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/labels.h"
 #include "base/option.h"
-#include "record/spec/session_name.h"
+#include "store/names.h"
 
 #define DEFAULT_COMPRESSION_LEVEL (-1)
 #define DEFAULT_FREQUENCY 99
