@@ -43,7 +43,7 @@ static int compare_verbs(const void *a, const void *b)
 		      (*(const struct verb *const *)b)->name);
 }
 
-static void print_overview(FILE *out)
+static void print_verbs(FILE *out)
 {
 	static const char *const titles[NR_VERB_SECTIONS] = { "Record", "Ask what was hot",
 							      "Check any perf.data",
@@ -127,7 +127,7 @@ static int run(struct ctl *ctl, int argc, char **argv, struct error *err)
 		argv++;
 	}
 	if (!argc) {
-		print_overview(ctl->help ? stdout : stderr);
+		print_verbs(ctl->help ? stdout : stderr);
 		return ctl->help ? 0 : EXIT_USAGE;
 	}
 

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "ctl/question/overview.h"
 #include "ctl/question/question.h"
-#include "ctl/question/summary.h"
 #include "ctl/question/table.h"
 
 #define MINUTE (60 * SEC)
@@ -91,7 +91,7 @@ static json_t *change_json(const struct changes_answer *answer, const struct cha
 
 static json_t *answer_json(const struct changes_answer *answer)
 {
-	json_t *result = ctl__summary_json(answer->profile);
+	json_t *result = overview__json(answer->profile);
 	json_t *changes = json_array(), *deploys = json_array();
 
 	for (size_t i = 0; i < answer->nr_shown; i++)
@@ -153,7 +153,7 @@ static int print_changes(const struct changes_answer *answer, FILE *out, struct 
 	autotable struct table table = { .csv = question->csv };
 	size_t left = answer->changes.count - answer->nr_shown;
 
-	summary__introduce(out, table.csv, &question->query, answer->profile);
+	overview__introduce(out, table.csv, &question->query, answer->profile);
 	if (!answer->changes.count && !table.csv) {
 		fprintf(out, "Nothing changed by more than noise, in %zu slot%s of %s.\n",
 			answer->series.nr_slots, answer->series.nr_slots == 1 ? "" : "s",

@@ -8,8 +8,8 @@
 #include "base/text.h"
 #include "code/symbols/symbols.h"
 #include "ctl/question/outfile.h"
+#include "ctl/question/overview.h"
 #include "ctl/question/page.h"
-#include "ctl/question/summary.h"
 #include "ctl/question/table.h"
 
 enum side {
@@ -255,7 +255,7 @@ static void introduce(const struct diff *diff, enum side side, FILE *out)
 		observer__notice(&query.observer, "%s%s%s", title, *joined ? ": " : "", joined);
 	else
 		fprintf(out, "%s%s%s\n", title, *joined ? ": " : "", PRINTABLE(joined));
-	summary__introduce(out, diff->question->csv, &query, diff->profiles[side]);
+	overview__introduce(out, diff->question->csv, &query, diff->profiles[side]);
 }
 
 static void add_row(const struct diff *diff, struct table *table, const struct breakdown_row *row)
@@ -285,7 +285,7 @@ static int print_table(const struct diff *diff, FILE *out, struct error *err)
 static json_t *diff_json(const struct diff *diff)
 {
 	const struct profile *before = diff->profiles[BEFORE], *after = diff->profiles[AFTER];
-	json_t *rows = json_array(), *summary = ctl__summary_json(after);
+	json_t *rows = json_array(), *overview = overview__json(after);
 
 	for (size_t i = 0; i < diff->nr_shown; i++) {
 		const struct breakdown_row *row = &diff->breakdown.rows[i];
@@ -297,9 +297,9 @@ static json_t *diff_json(const struct diff *diff)
 		json_array_append_new(rows, object);
 	}
 	return json_pack("{s:o, s:o, s:o, s:O, s:o}", "event",
-			 json__text(weight_of(diff, AFTER)->name), "before",
-			 ctl__summary_json(before), "after", summary, "matched",
-			 json_object_get(summary, "matched"), "rows", rows);
+			 json__text(weight_of(diff, AFTER)->name), "before", overview__json(before),
+			 "after", overview, "matched", json_object_get(overview, "matched"), "rows",
+			 rows);
 }
 
 static int answer(const struct question *question, const struct question_reply *reply,

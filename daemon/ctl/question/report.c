@@ -4,8 +4,8 @@
 
 #include "analyze/profile/ratios.h"
 #include "base/text.h"
+#include "ctl/question/overview.h"
 #include "ctl/question/question.h"
-#include "ctl/question/summary.h"
 #include "ctl/question/table.h"
 
 #define MAX_NAMES_OFFERED 12
@@ -57,7 +57,7 @@ static int print_report(const struct report *report, FILE *out, struct error *er
 	if (!table.csv)
 		add_row(report, &table, &total);
 
-	summary__introduce(out, table.csv, &question->query, report->profile);
+	overview__introduce(out, table.csv, &question->query, report->profile);
 	if (report->by->focus && !table.csv)
 		fprintf(out, "%s of %s\n", report->by->callees ? "Callees" : "Callers",
 			PRINTABLE(report->by->focus));
@@ -70,7 +70,7 @@ static int print_report(const struct report *report, FILE *out, struct error *er
 
 static json_t *report_json(const struct report *report)
 {
-	autojson json_t *result = ctl__summary_json(report->profile), *rows = json_array();
+	autojson json_t *result = overview__json(report->profile), *rows = json_array();
 	const struct breakdown_options *by = report->by;
 
 	for (size_t i = 0; i < report->nr_shown; i++) {

@@ -50,7 +50,7 @@ void table__share(struct table *table, const char *title, double share, bool wit
 			   100 * share);
 }
 
-/* The titles of CSV are for programs, so only the summary tells of its estimates. */
+/* The titles of CSV are for programs, so only the overview tells of its estimates. */
 static void add_title(struct table *table, const char *prefix, bool estimate, const char *name,
 		      const char *unit)
 {

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "ctl/question/chart.h"
+#include "ctl/question/overview.h"
 #include "ctl/question/question.h"
-#include "ctl/question/summary.h"
 #include "ctl/question/table.h"
 
 #define ROWS_AS_TEXT 10
@@ -107,7 +107,7 @@ static json_t *line_json(const struct timeline_answer *answer, const struct char
 static json_t *answer_json(const struct timeline_answer *answer)
 {
 	const struct series *series = &answer->series;
-	json_t *result = ctl__summary_json(series->profile),
+	json_t *result = overview__json(series->profile),
 	       *totals = sums_json(series, series->totals);
 	json_t *times = json_array(), *recorded = json_array(), *lines = json_array();
 
@@ -179,7 +179,7 @@ static int give(struct timeline_answer *answer, const struct question_reply *rep
 				 series->nr_slots);
 	if (reply->json)
 		return reply__json(reply, answer_json(answer), err);
-	summary__introduce(reply->out, question->csv, &question->query, series->profile);
+	overview__introduce(reply->out, question->csv, &question->query, series->profile);
 	if (question->csv)
 		return print_csv(answer, reply->out, err);
 	chart__print(reply->out, series, &question->by, answer->lines, answer->nr_lines);

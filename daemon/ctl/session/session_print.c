@@ -53,7 +53,7 @@ static void print_stacks(FILE *out, const json_t *status, double if_at_most)
 	fputc('\n', out);
 }
 
-void session_print__summary(FILE *out, const json_t *status)
+void session_print__totals(FILE *out, const json_t *status)
 {
 	uint64_t files = json__count(status, "files");
 

@@ -8,7 +8,7 @@
 /* One notice on stderr for each fallback. */
 void session_print__fallbacks(const json_t *status);
 /* One line: samples, losses, throttles and files. */
-void session_print__summary(FILE *out, const json_t *status);
+void session_print__totals(FILE *out, const json_t *status);
 /* All that is known of one session. */
 void session_print__details(const json_t *status);
 /* One row for each of an array of sessions. */

@@ -8,9 +8,9 @@
 #include "analyze/answer/answer.h"
 #include "base/text.h"
 #include "ctl/question/outfile.h"
+#include "ctl/question/overview.h"
 #include "ctl/question/page.h"
 #include "ctl/question/progress.h"
-#include "ctl/question/summary.h"
 #include "ctl/question/terminal.h"
 
 static int choose_format(const struct ctl *ctl, const struct question *question,
@@ -43,7 +43,7 @@ static void report(const struct ctl *ctl, const struct question *question,
 		size_t count = fleet ? profile->hosts.count : summary->nr_files;
 
 		if (profile)
-			ctl__print_summary(stderr, profile);
+			overview__print(stderr, profile);
 		if (strcmp(question->output, "-") != 0 &&
 		    strcmp(question->output, "/dev/stdout") != 0)
 			printf("%s: %" PRIu64 " samples from %zu %s%s\n",
@@ -51,7 +51,7 @@ static void report(const struct ctl *ctl, const struct question *question,
 			       fleet ? "host" : "file", count == 1 ? "" : "s");
 		return;
 	}
-	result = profile ? ctl__summary_json(profile) : json_object();
+	result = profile ? overview__json(profile) : json_object();
 	json_object_update_new(
 		result, json_pack("{so ss sI sI}", "output", json__text(question->output), "format",
 				  format->name, "samples", (json_int_t)summary->samples, "files",

@@ -85,7 +85,7 @@ static void print_result(const struct ctl *ctl, const json_t *status, bool piped
 	FILE *out = piped ? stderr : stdout;
 
 	if (!ctl->json) {
-		session_print__summary(stderr, status);
+		session_print__totals(stderr, status);
 		return;
 	}
 	json_dumpf(status, out, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));

@@ -73,13 +73,13 @@ VERB(snapshot, .section = VERB_RECORDING, .arguments = "NAME [--after TIME]",
      .summary = "Write a flight recorder's memory to a file, and print its path",
      .options = snapshot_options, .run = call, .print = print_file);
 
-static void print_summary(const json_t *status)
+static void print_totals(const json_t *status)
 {
-	session_print__summary(stdout, status);
+	session_print__totals(stdout, status);
 }
 
 VERB(stop, .section = VERB_RECORDING, .arguments = "NAME",
-     .summary = "End a session and seal its last file", .run = call, .print = print_summary);
+     .summary = "End a session and seal its last file", .run = call, .print = print_totals);
 
 static void print_removed(const json_t *result)
 {

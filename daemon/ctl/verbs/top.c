@@ -12,7 +12,7 @@
 
 /* Symbols are read again after this long, since a JIT's map keeps growing. */
 #define SYMBOLS_LIFE (30 * SEC)
-/* Of a screen, what the summary, its estimates, the titles and the total take besides the
+/* Of a screen, what the overview, its estimates, the titles and the total take besides the
  * fallbacks. */
 #define FRAME_LINES 10
 /* Home, clear, and cut long lines short; then wrap them again. */

@@ -6,10 +6,10 @@
 #include "base/json.h"
 
 /* The range, the samples, what was lost, throttled or multiplexed, and the fallbacks. */
-void ctl__print_summary(FILE *out, const struct profile *profile);
+void overview__print(FILE *out, const struct profile *profile);
 /* The same with the members' totals, as a new JSON object. */
-json_t *ctl__summary_json(const struct profile *profile);
+json_t *overview__json(const struct profile *profile);
 
 /* Above a table, with a blank line. CSV has no place for it, so it goes to the query's notices. */
-void summary__introduce(FILE *out, bool csv, const struct query *query,
-			const struct profile *profile);
+void overview__introduce(FILE *out, bool csv, const struct query *query,
+			 const struct profile *profile);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "ctl/question/summary.h"
+#include "ctl/question/overview.h"
 
 #include <inttypes.h>
 
@@ -74,7 +74,7 @@ static void print_matches(FILE *out, const struct profile *profile)
 			profile->nr_matches - most);
 }
 
-void ctl__print_summary(FILE *out, const struct profile *profile)
+void overview__print(FILE *out, const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
 	struct quality_part names = quality__names(quality), stacks = quality__stacks(quality);
@@ -155,7 +155,7 @@ static json_t *left_out_json(const struct profile *profile)
 	return json_integer((json_int_t)profile->left_out);
 }
 
-json_t *ctl__summary_json(const struct profile *profile)
+json_t *overview__json(const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
 	struct quality_part names = quality__names(quality), stacks = quality__stacks(quality);
@@ -208,22 +208,22 @@ json_t *ctl__summary_json(const struct profile *profile)
 	/* clang-format on */
 }
 
-void summary__introduce(FILE *out, bool csv, const struct query *query,
-			const struct profile *profile)
+void overview__introduce(FILE *out, bool csv, const struct query *query,
+			 const struct profile *profile)
 {
 	autofree char *text = NULL;
 	FILE *lines;
 	size_t size;
 
 	if (!csv) {
-		ctl__print_summary(out, profile);
+		overview__print(out, profile);
 		fputc('\n', out);
 		return;
 	}
 	lines = open_memstream(&text, &size);
 	if (!lines)
 		return;
-	ctl__print_summary(lines, profile);
+	overview__print(lines, profile);
 	fclose(lines);
 	for (char *rest = text; rest && *rest;)
 		observer__notice(&query->observer, "%s", strsep(&rest, "\n"));
