@@ -128,16 +128,6 @@ void work_queue__add(struct work_queue *queue, struct work *work)
 	pthread_cond_broadcast(&queue->changed);
 }
 
-uint64_t work_queue__pending(struct work_queue *queue)
-{
-	uint64_t pending;
-
-	pthread_mutex_lock(&queue->lock);
-	pending = queue->pending;
-	pthread_mutex_unlock(&queue->lock);
-	return pending;
-}
-
 bool work_queue__is_held_up(struct work_queue *queue, struct work *work, uint64_t patience)
 {
 	bool held_up;

@@ -40,7 +40,7 @@ struct work_queue {
 	pthread_cond_t changed;
 	struct work *items;
 	struct running_work *running; /* the latest first */
-	uint64_t pending;
+	_Atomic uint64_t pending;     /* queued or running; any thread may read it */
 	bool quit;
 };
 
@@ -50,7 +50,6 @@ int work_queue__start(struct work_queue *queue, work_lane *lane_of);
 void work_queue__stop(struct work_queue *queue);
 
 void work_queue__add(struct work_queue *queue, struct work *work);
-uint64_t work_queue__pending(struct work_queue *queue);
 /* Whether it would have to wait for one that has run for that long. */
 bool work_queue__is_held_up(struct work_queue *queue, struct work *work, uint64_t patience);
 /* Gives the path of work that has run for that long, once for each. */

@@ -182,7 +182,7 @@ static int collect(const char *debug_dir)
 		return 0;
 	ret = needs__list_recordings(&inventory, &paths) ?: consult(&search, &paths);
 	for_each_entry(entry, &inventory) if (!ret && is_undecided(entry))
-		inventory__remove(&inventory, entry);
+		inventory__remove(&inventory, entry, "");
 	save_witnesses(&inventory);
 	return ret;
 }

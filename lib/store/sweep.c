@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "code/binaries/layout.h"
 #include "store/ages.h"
 #include "store/eviction.h"
 #include "store/needs.h"
@@ -187,7 +188,8 @@ static void remove_drafts(const struct sweep *sweep)
 	autoinventory struct inventory inventory = { 0 };
 
 	if (!inventory__take(&inventory, sweep->plan->debug_dir))
-		for_each_entry(entry, &inventory) inventory__remove_drafts(&inventory, entry);
+		for_each_entry(entry, &inventory)
+			inventory__remove(&inventory, entry, BINARY_DRAFT_PREFIX);
 }
 
 static void apply_total(struct sweep *sweep)

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <link.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -241,8 +240,7 @@ struct copy_job *copier__take(struct copier *copier)
 static void save(struct copier *copier, struct copy_job *job, bool last)
 {
 	bool jit = copy_job__is_jit_list(job);
-	bool finished = !jit || job->fd < 0 ||
-			poll(&(struct pollfd){ .fd = job->fd, .events = POLLIN }, 1, 0);
+	bool finished = !jit || job->fd < 0 || io__is_readable(job->fd, 0);
 	struct save_outcome outcome;
 
 	if (copier->held) {

@@ -147,8 +147,8 @@ static bool is_untouched(const struct inventory *inventory, const struct invento
 	       clock__nanoseconds(status.st_mtim) == entry->touched;
 }
 
-static void remove_files(const struct inventory *inventory, const struct inventory_entry *entry,
-			 const char *prefix)
+void inventory__remove(const struct inventory *inventory, const struct inventory_entry *entry,
+		       const char *prefix)
 {
 	autoclosedir DIR *dir = NULL;
 	struct entry_file file;
@@ -164,15 +164,4 @@ static void remove_files(const struct inventory *inventory, const struct invento
 	if (dir && !*prefix)
 		unlinkat(inventory->debug, entry->path, AT_REMOVEDIR);
 	leases__admit(inventory->leases, entry->id);
-}
-
-void inventory__remove(const struct inventory *inventory, const struct inventory_entry *entry)
-{
-	remove_files(inventory, entry, "");
-}
-
-void inventory__remove_drafts(const struct inventory *inventory,
-			      const struct inventory_entry *entry)
-{
-	remove_files(inventory, entry, BINARY_DRAFT_PREFIX);
 }

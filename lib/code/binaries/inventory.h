@@ -47,10 +47,9 @@ struct inventory_entry *inventory__find(const struct inventory *inventory, const
 
 /* The bytes of an entry's files and of their checksums. */
 uint64_t inventory__measure(const struct inventory *inventory, const struct inventory_entry *entry);
-/* These two do nothing if a writer has used the entry since the inventory was taken. */
-void inventory__remove(const struct inventory *inventory, const struct inventory_entry *entry);
-void inventory__remove_drafts(const struct inventory *inventory,
-			      const struct inventory_entry *entry);
+/* Removes the files with that prefix, or for "" the entry, unless a writer has used it since. */
+void inventory__remove(const struct inventory *inventory, const struct inventory_entry *entry,
+		       const char *prefix);
 
 /* Appends the paths that lie depth levels below a directory. Hidden names are passed over. */
 void inventory__list_below(int root, const char *path, int depth, struct buf *out);

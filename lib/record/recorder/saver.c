@@ -108,7 +108,7 @@ uint64_t saver__take_growth(struct saver *saver)
 /* What waits for a file system that hangs leaves half of the queue to the others. */
 static void enqueue(struct work_queue *queue, struct copy_job *job, void (*run)(struct work *))
 {
-	uint64_t pending = work_queue__pending(queue);
+	uint64_t pending = queue->pending;
 
 	job->work.run = run;
 	if (pending < MAX_PENDING / 2 ||
@@ -415,8 +415,7 @@ static void end_leases(const struct copier_request *request)
 
 void saver__note_sealed(struct saver *saver, uint64_t file)
 {
-	if (work_queue__pending(&saver->opener) < MAX_PENDING &&
-	    work_queue__pending(&saver->copy_queue) < MAX_PENDING)
+	if (saver->opener.pending < MAX_PENDING && saver->copy_queue.pending < MAX_PENDING)
 		ask_copier(saver, &saver->opener, end_leases, file);
 }
 
@@ -442,7 +441,7 @@ static void collect(const struct copier_request *request)
 
 void saver__collect(struct saver *saver)
 {
-	if (work_queue__pending(&saver->copy_queue) < MAX_PENDING)
+	if (saver->copy_queue.pending < MAX_PENDING)
 		ask_copier(saver, &saver->copy_queue, collect, 0);
 }
 

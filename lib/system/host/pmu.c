@@ -2,6 +2,7 @@
 #include "system/host/pmu.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -99,13 +100,7 @@ const struct pmu *pmus__find_type(const struct pmus *pmus, uint32_t type)
 
 static bool describes_another(const char *file)
 {
-	static const char *const endings[] = { ".scale", ".unit", ".per-pkg", ".snapshot" };
-	const char *ending = strrchr(file, '.');
-
-	for (size_t i = 0; ending && i < ARRAY_SIZE(endings); i++)
-		if (!strcmp(ending, endings[i]))
-			return true;
-	return false;
+	return !fnmatch("*.@(scale|unit|per-pkg|snapshot)", file, FNM_EXTMATCH);
 }
 
 const char *pmu__event(const struct pmu *pmu, const char *name, char terms[PMU_TEXT_MAX])

@@ -90,14 +90,7 @@ static bool find_in(const char *mount, struct unit_search *search, struct unit_p
 
 static bool has_unit_type(const char *unit)
 {
-	static const char *const types[] = { ".service", ".scope", ".slice",
-					     ".socket",	 ".mount", ".swap" };
-	const char *type = strrchr(unit, '.');
-
-	for (size_t i = 0; type && i < ARRAY_SIZE(types); i++)
-		if (!strcmp(type, types[i]))
-			return true;
-	return false;
+	return !fnmatch("*.@(service|scope|slice|socket|mount|swap)", unit, FNM_EXTMATCH);
 }
 
 static int not_running(const struct unit_search *search, const char *mount, struct error *err)

@@ -60,7 +60,7 @@ static void serve(const struct helper *helper)
 
 	prctl(PR_SET_NAME, helper->name);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	/* It holds what is others'. */
+	/* A core dump would hold other users' files and memory. */
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	/* A sanitizer has already mapped terabytes. */
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)

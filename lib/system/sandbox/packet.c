@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Each packet begins with one spare byte, since a message of none could not be told from the end.
- */
+/* Each packet begins with a spare byte, as an empty message could not be told from the end. */
 #include "system/sandbox/packet.h"
 
 #include <string.h>

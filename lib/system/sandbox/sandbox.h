@@ -31,7 +31,7 @@ struct broker {
  */
 int sandbox__enter(const struct broker *broker, struct error *err);
 
-/* Only the first step of that, which no exec can undo. Gives 0 or a negative errno. */
+/* Only drops the capabilities, which no exec gives back. Gives 0 or a negative errno. */
 int sandbox__drop_capabilities(void);
 
 /* What the broker's answer() gives. fd may be NULL. */

@@ -203,7 +203,7 @@ static void ask(struct unwind_tables *tables, struct table_slot *slot, const str
 	if (!request)
 		return;
 	for (struct work_queue *f = fetcher + 1; f < tables->fetchers + NR_FETCHERS; f++)
-		if (work_queue__pending(f) < work_queue__pending(fetcher))
+		if (f->pending < fetcher->pending)
 			fetcher = f;
 	*request = (struct table_request){
 		.work = { .run = fetch, .tid = thread->tid, .path = request->path },
