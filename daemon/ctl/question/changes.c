@@ -147,31 +147,31 @@ static void add_change(const struct changes_answer *answer, struct table *table,
 	table__end_row(table);
 }
 
-static int print_changes(const struct changes_answer *answer, FILE *out, struct error *err)
+static int print_changes(const struct changes_answer *answer, struct error *err)
 {
 	const struct question *question = answer->question;
 	autotable struct table table = { .csv = question->csv };
 	size_t left = answer->changes.count - answer->nr_shown;
 
-	overview__introduce(out, table.csv, &question->query, answer->profile);
+	overview__introduce(table.csv, &question->query, answer->profile);
 	if (!answer->changes.count && !table.csv) {
-		fprintf(out, "Nothing changed by more than noise, in %zu slot%s of %s.\n",
-			answer->series.nr_slots, answer->series.nr_slots == 1 ? "" : "s",
-			SPAN_TEXT(answer->series.step));
+		printf("Nothing changed by more than noise, in %zu slot%s of %s.\n",
+		       answer->series.nr_slots, answer->series.nr_slots == 1 ? "" : "s",
+		       SPAN_TEXT(answer->series.step));
 		return 0;
 	}
 	add_change(answer, &table, &(struct change){ .row = &answer->series.breakdown.total });
 	for (size_t i = 0; i < answer->nr_shown; i++)
 		add_change(answer, &table, &answer->changes.items[i]);
-	if (table__print(&table, out, err))
+	if (table__print(&table, err))
 		return -err->code;
 	if (left && !question->limit)
-		fprintf(out, "%zu more changes; --limit 0 shows them all.\n", left);
+		printf("%zu more changes; --limit 0 shows them all.\n", left);
 	return 0;
 }
 
 static int find_and_reply(const struct question *question, const struct profile *profile,
-			  bool has_labels, const struct question_reply *reply, struct error *err)
+			  bool has_labels, json_t **json, struct error *err)
 {
 	__attribute__((cleanup(changes_answer__release))) struct changes_answer found = {
 		.question = question, .profile = profile
@@ -190,21 +190,19 @@ static int find_and_reply(const struct question *question, const struct profile 
 	if (deploys__find(&found.deploys, labelled ?: profile) ||
 	    changes__find(&found.changes, &found.series, question->least_change))
 		return error__oom(err);
-	found.nr_shown = question__rows(question, reply, found.changes.count);
-	return reply->json ? reply__json(reply, answer_json(&found), err) :
-			     print_changes(&found, reply->out, err);
+	found.nr_shown = question__rows(question, json, found.changes.count);
+	return json ? question__give_json(json, answer_json(&found), err) :
+		      print_changes(&found, err);
 }
 
 int changes__of_profile(const struct profile *profile, json_t **json, struct error *err)
 {
 	autoquestion struct question question = question__new(&changes_question);
 
-	return find_and_reply(&question, profile, true, &(struct question_reply){ .json = json },
-			      err);
+	return find_and_reply(&question, profile, true, json, err);
 }
 
-static int answer(const struct question *question, const struct question_reply *reply,
-		  struct error *err)
+static int answer(const struct question *question, json_t **json, struct error *err)
 {
 	bool read_once = query__is_read_once(&question->query);
 	unsigned int flags =
@@ -216,7 +214,7 @@ static int answer(const struct question *question, const struct question_reply *
 	if (question__stepped_profile(&query, choose_step, flags, &profile, err))
 		return -err->code;
 	if (!profile->coarsened || series__count_slots(profile->range, profile->step) > 1)
-		return find_and_reply(question, profile, read_once, reply, err);
+		return find_and_reply(question, profile, read_once, json, err);
 	error__set(err, ENODATA, "no change can be seen within %s: it is kept only as one sum",
 		   RANGE_TEXT(&profile->range));
 	return error__cure(err, "Give a range of several times %s.", SPAN_TEXT(profile->step));

@@ -15,7 +15,6 @@
 #define DAY (86400 * SEC)
 
 struct chart {
-	FILE *out;
 	const struct series *series;
 	size_t slots_each, nr_columns;
 	const char *const *blocks; /* from none to eight eighths, and then for a gap */
@@ -85,7 +84,7 @@ static void print_bars(const struct chart *chart, const uint64_t *sums, long hei
 		eighths = MIN(MAX(eighths - line * EIGHTHS, 0), EIGHTHS);
 		if (!line && !eighths && !column_sum(chart, chart->series->recorded, 1, column))
 			eighths = EIGHTHS + 1;
-		fputs(chart->blocks[eighths], chart->out);
+		fputs(chart->blocks[eighths], stdout);
 	}
 }
 
@@ -95,26 +94,26 @@ static void print_whole(const struct chart *chart)
 	double highest = highest_rate(chart, chart->series->totals);
 	bool is_time = !strcmp(member->unit, "nanoseconds");
 
-	fprintf(chart->out, "%s, in %s; a column is %s\n", PRINTABLE(member->name),
-		is_time ? "seconds a second" : "events a second",
-		SPAN_TEXT(chart->slots_each * chart->series->step));
+	printf("%s, in %s; a column is %s\n", PRINTABLE(member->name),
+	       is_time ? "seconds a second" : "events a second",
+	       SPAN_TEXT(chart->slots_each * chart->series->step));
 	for (long line = HEIGHT; line-- > 0;) {
 		if (line == HEIGHT - 1 || !line)
-			fprintf(chart->out, "%*.4g |", MARGIN - 1,
-				!line	? 0 :
-				is_time ? highest :
-					  highest * SEC);
+			printf("%*.4g |", MARGIN - 1,
+			       !line   ? 0 :
+			       is_time ? highest :
+					 highest * SEC);
 		else
-			fprintf(chart->out, "%*s|", MARGIN, "");
+			printf("%*s|", MARGIN, "");
 		print_bars(chart, chart->series->totals, HEIGHT, line);
-		fputs("|\n", chart->out);
+		puts("|");
 	}
 	if (!chart->series->profile->quality.counts[QUALITY_LOST])
 		return;
-	fprintf(chart->out, "%*s |", MARGIN - 1, "lost");
+	printf("%*s |", MARGIN - 1, "lost");
 	for (size_t column = 0; column < chart->nr_columns; column++)
-		fputc(column_sum(chart, chart->series->lost, 1, column) ? '!' : ' ', chart->out);
-	fputs("|\n", chart->out);
+		putchar(column_sum(chart, chart->series->lost, 1, column) ? '!' : ' ');
+	puts("|");
 }
 
 static int format_tick(const struct chart *chart, size_t column, char *out, size_t size)
@@ -142,15 +141,15 @@ static void print_axis(const struct chart *chart)
 {
 	char tick[64];
 
-	fprintf(chart->out, "%7s%7s  ", "share", "peak");
+	printf("%7s%7s  ", "share", "peak");
 	for (size_t column = 0, used = 0; column < chart->nr_columns;) {
 		int length = format_tick(chart, column, tick, sizeof(tick));
 
-		fprintf(chart->out, "%*s^%s", (int)(column - used), "", tick);
+		printf("%*s^%s", (int)(column - used), "", tick);
 		used = column + 1 + length;
 		column += length < 9 ? 10 : 15;
 	}
-	fputc('\n', chart->out);
+	putchar('\n');
 }
 
 static void print_line(const struct chart *chart, const struct breakdown_options *by,
@@ -163,38 +162,37 @@ static void print_line(const struct chart *chart, const struct breakdown_options
 	for (size_t column = 0; column < chart->nr_columns; column++)
 		peak = fmax(peak, share_of(weight_in(chart, line->sums, column),
 					   weight_in(chart, series->totals, column)));
-	fprintf(chart->out, "%6.1f%%%6.1f%% |",
-		100 * share_of(row__weight(line->row, 0, 0), series->profile->members->total),
-		100 * peak);
+	printf("%6.1f%%%6.1f%% |",
+	       100 * share_of(row__weight(line->row, 0, 0), series->profile->members->total),
+	       100 * peak);
 	print_bars(chart, line->sums, 1, 0);
-	fputc('|', chart->out);
+	putchar('|');
 	for (size_t i = 0; i < by->nr_columns; i++) {
 		const char *name = line->row->names[i];
 
 		if (has_function && !strcmp(by->columns[i].title, "binary"))
 			name = basename(name);
 		if (!i || strcmp(name, OTHER_NAME) != 0)
-			fprintf(chart->out, "%s%s", i ? "  " : " ", PRINTABLE(name));
+			printf("%s%s", i ? "  " : " ", PRINTABLE(name));
 	}
-	fputc('\n', chart->out);
+	putchar('\n');
 }
 
-void chart__print(FILE *out, const struct series *series, const struct breakdown_options *by,
+void chart__print(const struct series *series, const struct breakdown_options *by,
 		  const struct chart_line *lines, size_t nr_lines)
 {
 	size_t slots_each = howmany(series->nr_slots, CHART_WIDTH), gap = 0;
-	const struct chart chart = { out, series, slots_each, howmany(series->nr_slots, slots_each),
+	const struct chart chart = { series, slots_each, howmany(series->nr_slots, slots_each),
 				     choose_blocks() };
 
 	print_whole(&chart);
 	print_axis(&chart);
 	for (size_t i = 0; i < nr_lines; i++)
 		print_line(&chart, by, &lines[i]);
-	fputs("Each line is drawn to its own scale.", out);
+	fputs("Each line is drawn to its own scale.", stdout);
 	while (gap < chart.nr_columns && column_sum(&chart, series->recorded, 1, gap))
 		gap++;
 	if (gap < chart.nr_columns)
-		fprintf(out, " Where there is a '%s', nothing was recorded.",
-			chart.blocks[EIGHTHS + 1]);
-	fputc('\n', out);
+		printf(" Where there is a '%s', nothing was recorded.", chart.blocks[EIGHTHS + 1]);
+	putchar('\n');
 }

@@ -12,5 +12,5 @@ struct chart_line {
 	const uint64_t *sums; /* for all the slots, laid out as the series' totals are */
 };
 
-void chart__print(FILE *out, const struct series *series, const struct breakdown_options *by,
+void chart__print(const struct series *series, const struct breakdown_options *by,
 		  const struct chart_line *lines, size_t nr_lines);

@@ -244,7 +244,7 @@ static double row_change(const struct diff *diff, const struct breakdown_row *ro
 	return row_share(diff, row, AFTER) - row_share(diff, row, BEFORE);
 }
 
-static void introduce(const struct diff *diff, enum side side, FILE *out)
+static void introduce(const struct diff *diff, enum side side)
 {
 	const struct query query = query_of(diff, side);
 	const char *title = side == BEFORE ? "Before" : "After";
@@ -254,8 +254,8 @@ static void introduce(const struct diff *diff, enum side side, FILE *out)
 	if (diff->question->csv)
 		observer__notice(&query.observer, "%s%s%s", title, *joined ? ": " : "", joined);
 	else
-		fprintf(out, "%s%s%s\n", title, *joined ? ": " : "", PRINTABLE(joined));
-	overview__introduce(out, diff->question->csv, &query, diff->profiles[side]);
+		printf("%s%s%s\n", title, *joined ? ": " : "", PRINTABLE(joined));
+	overview__introduce(diff->question->csv, &query, diff->profiles[side]);
 }
 
 static void add_row(const struct diff *diff, struct table *table, const struct breakdown_row *row)
@@ -270,16 +270,16 @@ static void add_row(const struct diff *diff, struct table *table, const struct b
 	table__end_row(table);
 }
 
-static int print_table(const struct diff *diff, FILE *out, struct error *err)
+static int print_table(const struct diff *diff, struct error *err)
 {
 	autotable struct table table = { .csv = diff->question->csv };
 
-	introduce(diff, BEFORE, out);
-	introduce(diff, AFTER, out);
+	introduce(diff, BEFORE);
+	introduce(diff, AFTER);
 	add_row(diff, &table, &diff->breakdown.total);
 	for (size_t i = 0; i < diff->nr_shown; i++)
 		add_row(diff, &table, &diff->breakdown.rows[i]);
-	return table__print(&table, out, err);
+	return table__print(&table, err);
 }
 
 static json_t *diff_json(const struct diff *diff)
@@ -302,8 +302,7 @@ static json_t *diff_json(const struct diff *diff)
 			 rows);
 }
 
-static int answer(const struct question *question, const struct question_reply *reply,
-		  struct error *err)
+static int answer(const struct question *question, json_t **json, struct error *err)
 {
 	__attribute__((cleanup(diff__release))) struct diff diff = {
 		question, symbols__new(), .ranges = { question->base.range, question->query.range }
@@ -326,9 +325,8 @@ static int answer(const struct question *question, const struct question_reply *
 	for (size_t i = 0; i < diff.breakdown.nr_rows; i++)
 		diff.breakdown.rows[i].rank = fabs(row_change(&diff, &diff.breakdown.rows[i]));
 	breakdown__sort(&diff.breakdown);
-	diff.nr_shown = question__rows(question, reply, diff.breakdown.nr_rows);
-	return reply->json ? reply__json(reply, diff_json(&diff), err) :
-			     print_table(&diff, reply->out, err);
+	diff.nr_shown = question__rows(question, json, diff.breakdown.nr_rows);
+	return json ? question__give_json(json, diff_json(&diff), err) : print_table(&diff, err);
 }
 
 const struct question_type diff_question = {

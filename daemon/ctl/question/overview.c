@@ -208,16 +208,15 @@ json_t *overview__json(const struct profile *profile)
 	/* clang-format on */
 }
 
-void overview__introduce(FILE *out, bool csv, const struct query *query,
-			 const struct profile *profile)
+void overview__introduce(bool csv, const struct query *query, const struct profile *profile)
 {
 	autofree char *text = NULL;
 	FILE *lines;
 	size_t size;
 
 	if (!csv) {
-		overview__print(out, profile);
-		fputc('\n', out);
+		overview__print(stdout, profile);
+		putchar('\n');
 		return;
 	}
 	lines = open_memstream(&text, &size);

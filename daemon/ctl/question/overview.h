@@ -11,5 +11,4 @@ void overview__print(FILE *out, const struct profile *profile);
 json_t *overview__json(const struct profile *profile);
 
 /* Above a table, with a blank line. CSV has no place for it, so it goes to the query's notices. */
-void overview__introduce(FILE *out, bool csv, const struct query *query,
-			 const struct profile *profile);
+void overview__introduce(bool csv, const struct query *query, const struct profile *profile);

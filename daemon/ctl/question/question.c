@@ -70,16 +70,15 @@ int question__stepped_profile(const struct query *query, uint64_t (*choose)(stru
 	return question__profile(&stepped, flags, profile, err);
 }
 
-size_t question__rows(const struct question *question, const struct question_reply *reply,
-		      size_t count)
+size_t question__rows(const struct question *question, bool as_json, size_t count)
 {
-	size_t limit = question->limit ?: reply->json || question->csv ? SIZE_MAX : DEFAULT_ROWS;
+	size_t limit = question->limit ?: as_json || question->csv ? SIZE_MAX : DEFAULT_ROWS;
 
 	return MIN(limit, count);
 }
 
-int reply__json(const struct question_reply *reply, json_t *json, struct error *err)
+int question__give_json(json_t **json, json_t *object, struct error *err)
 {
-	*reply->json = json;
-	return json ? 0 : error__oom(err);
+	*json = object;
+	return object ? 0 : error__oom(err);
 }

@@ -6,11 +6,9 @@
  *	autoquestion struct question question = question__new(&report_question);
  *	question__parse(&question, count, words, err);
  *	... add the sources to question.query, and for a diff to question.base too ...
- *	question__json(&question, &json, err);
+ *	question.type->answer(&question, &json, err);
  */
 #pragma once
-
-#include <stdio.h>
 
 #include "analyze/profile/breakdown.h"
 #include "base/json.h"
@@ -21,18 +19,12 @@ extern const struct option_row filter_options[], base_options[], table_options[]
 
 struct question;
 
-/* Where an answer goes. One of the two is set. */
-struct question_reply {
-	json_t **json;
-	FILE *out; /* for text, or with --csv for that */
-};
-
 struct question_type {
 	const struct option_row *options[6]; /* up to a NULL */
 	/* Checks the options against each other, once all are read. May be NULL. */
 	int (*validate)(struct question *question, struct error *err);
-	int (*answer)(const struct question *question, const struct question_reply *reply,
-		      struct error *err);
+	/* Gives *json for the caller to release. If json is NULL, prints text or CSV on stdout. */
+	int (*answer)(const struct question *question, json_t **json, struct error *err);
 };
 
 extern const struct question_type report_question, diff_question, timeline_question,
@@ -74,12 +66,6 @@ int question__parse(struct question *question, int count, char *const *words, st
 /* For the row of --buildid-dir, whose field is a query. */
 int question__add_debug_dir(struct option_parser *parser);
 
-/* The caller releases *json. */
-static inline int question__json(const struct question *question, json_t **json, struct error *err)
-{
-	return question->type->answer(question, &(struct question_reply){ .json = json }, err);
-}
-
 /* answer__profile(), in which the versions of a function are one: see profile/matching.h. */
 int question__profile(const struct query *query, unsigned int flags, struct profile **profile,
 		      struct error *err);
@@ -90,13 +76,12 @@ int question__profile(const struct query *query, unsigned int flags, struct prof
 int question__stepped_profile(const struct query *query, uint64_t (*choose)(struct range range),
 			      unsigned int flags, struct profile **profile, struct error *err);
 /* How many of so many rows to give: without --limit, a screenful as text and else all. */
-size_t question__rows(const struct question *question, const struct question_reply *reply,
-		      size_t count);
-/* Hands a new object, or NULL for want of memory, to the reply. */
-int reply__json(const struct question_reply *reply, json_t *json, struct error *err);
+size_t question__rows(const struct question *question, bool as_json, size_t count);
+/* Hands over a new object, which is NULL for want of memory. */
+int question__give_json(json_t **json, json_t *object, struct error *err);
 
 /* The answer of report for a profile, which top gives again and again. */
-int report__reply(const struct question *question, const struct profile *profile,
-		  const struct question_reply *reply, struct error *err);
+int report__reply(const struct question *question, const struct profile *profile, json_t **json,
+		  struct error *err);
 /* The JSON of changes for a profile that has a step and labels. */
 int changes__of_profile(const struct profile *profile, json_t **json, struct error *err);

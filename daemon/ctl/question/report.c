@@ -43,7 +43,7 @@ static void add_row(const struct report *report, struct table *table,
 	table__end_row(table);
 }
 
-static int print_report(const struct report *report, FILE *out, struct error *err)
+static int print_report(const struct report *report, struct error *err)
 {
 	const struct question *question = report->question;
 	autotable struct table table = { .csv = question->csv };
@@ -57,14 +57,14 @@ static int print_report(const struct report *report, FILE *out, struct error *er
 	if (!table.csv)
 		add_row(report, &table, &total);
 
-	overview__introduce(out, table.csv, &question->query, report->profile);
+	overview__introduce(table.csv, &question->query, report->profile);
 	if (report->by->focus && !table.csv)
-		fprintf(out, "%s of %s\n", report->by->callees ? "Callees" : "Callers",
-			PRINTABLE(report->by->focus));
-	if (table__print(&table, out, err))
+		printf("%s of %s\n", report->by->callees ? "Callees" : "Callers",
+		       PRINTABLE(report->by->focus));
+	if (table__print(&table, err))
 		return -err->code;
 	if (left && !question->limit)
-		fprintf(out, "%zu more rows; --limit 0 shows them all.\n", left);
+		printf("%zu more rows; --limit 0 shows them all.\n", left);
 	return 0;
 }
 
@@ -120,8 +120,8 @@ static bool has_stacks(const struct profile *profile)
 	return !profile->nr_stacks;
 }
 
-int report__reply(const struct question *question, const struct profile *profile,
-		  const struct question_reply *reply, struct error *err)
+int report__reply(const struct question *question, const struct profile *profile, json_t **json,
+		  struct error *err)
 {
 	const struct breakdown_options *by = &question->by;
 	autobreakdown struct breakdown breakdown = { 0 };
@@ -139,19 +139,18 @@ int report__reply(const struct question *question, const struct profile *profile
 	for (size_t i = 0; i < breakdown.nr_rows; i++)
 		breakdown.rows[i].rank = (double)row__weight(&breakdown.rows[i], 0, 0);
 	breakdown__sort(&breakdown);
-	report.nr_shown = question__rows(question, reply, breakdown.nr_rows);
-	return reply->json ? reply__json(reply, report_json(&report), err) :
-			     print_report(&report, reply->out, err);
+	report.nr_shown = question__rows(question, json, breakdown.nr_rows);
+	return json ? question__give_json(json, report_json(&report), err) :
+		      print_report(&report, err);
 }
 
-static int answer(const struct question *question, const struct question_reply *reply,
-		  struct error *err)
+static int answer(const struct question *question, json_t **json, struct error *err)
 {
 	CLEANUP(profile__free) struct profile *profile = NULL;
 	int ret = question__profile(&question->query, breakdown__profile_flags(&question->by),
 				    &profile, err);
 
-	return ret ?: report__reply(question, profile, reply, err);
+	return ret ?: report__reply(question, profile, json, err);
 }
 
 const struct question_type report_question = {

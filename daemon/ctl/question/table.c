@@ -132,21 +132,21 @@ static bool spreadsheet_would_change(const char *text)
 }
 
 /* As RFC 4180 has it. Text is always quoted, since some take a semicolon for the separator. */
-static void print_csv_cell(FILE *out, const char *cell)
+static void print_csv_cell(const char *cell)
 {
 	const char *text = cell + 1;
 
 	if (*cell == CELL_NUMBER) {
-		fputs(text, out);
+		fputs(text, stdout);
 		return;
 	}
-	fputs(spreadsheet_would_change(text) ? "\"'" : "\"", out);
+	fputs(spreadsheet_would_change(text) ? "\"'" : "\"", stdout);
 	for (; *text; text++) {
 		if (*text == '"')
-			fputc('"', out);
-		fputc(*text, out);
+			putchar('"');
+		putchar(*text);
 	}
-	fputc('"', out);
+	putchar('"');
 }
 
 /* How many columns of a terminal a text takes, for the most part. */
@@ -159,7 +159,7 @@ static int text_width(const char *text)
 	return count;
 }
 
-int table__print(const struct table *table, FILE *out, struct error *err)
+int table__print(const struct table *table, struct error *err)
 {
 	autofree int *widths = calloc(table->nr_columns, sizeof(*widths));
 	const char *cell = (const char *)table->cells.data;
@@ -177,11 +177,11 @@ int table__print(const struct table *table, FILE *out, struct error *err)
 		bool last = (i + 1) % table->nr_columns == 0, right = *cell != CELL_TEXT;
 
 		if (table->csv) {
-			print_csv_cell(out, cell);
-			fputc(last ? '\n' : ',', out);
+			print_csv_cell(cell);
+			putchar(last ? '\n' : ',');
 		} else {
-			fprintf(out, "%*s%s%*s%s", right ? padding : 0, "", cell + 1,
-				right || last ? 0 : padding, "", last ? "\n" : "  ");
+			printf("%*s%s%*s%s", right ? padding : 0, "", cell + 1,
+			       right || last ? 0 : padding, "", last ? "\n" : "  ");
 		}
 	}
 	return 0;

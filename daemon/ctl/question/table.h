@@ -33,7 +33,7 @@ void table__time(struct table *table, const char *title, const struct profile *p
 void table__names(struct table *table, const struct breakdown_options *columns,
 		  const struct breakdown_row *row);
 void table__end_row(struct table *table);
-int table__print(const struct table *table, FILE *out, struct error *err);
+int table__print(const struct table *table, struct error *err);
 void table__release(struct table *table);
 
 /* A date; or seconds, if the profile's time of day is unknown. */

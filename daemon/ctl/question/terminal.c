@@ -101,11 +101,7 @@ int ctl__ask(const struct ctl *ctl, int argc, char **argv, struct error *err)
 		return error__usage(err, "--json and --csv cannot share stdout: give one of them");
 	question.outfile = question.output ? &out : NULL;
 	ret = ret ?: ctl__prepare_question(ctl, &question, err);
-	if (ret)
-		return ret;
-	if (!ctl->json)
-		return type->answer(&question, &(struct question_reply){ .out = stdout }, err);
-	ret = question__json(&question, &json, err);
+	ret = ret ?: type->answer(&question, ctl->json ? &json : NULL, err);
 	if (json)
 		ctl__print_json(json);
 	return ret;

@@ -143,7 +143,7 @@ static void add_row(const struct timeline_answer *answer, struct table *table, s
 }
 
 /* A line for each slot and row that has anything, as a pivot table wants them. */
-static int print_csv(const struct timeline_answer *answer, FILE *out, struct error *err)
+static int print_csv(const struct timeline_answer *answer, struct error *err)
 {
 	const struct series *series = &answer->series;
 	const struct profile *profile = series->profile;
@@ -162,11 +162,10 @@ static int print_csv(const struct timeline_answer *answer, FILE *out, struct err
 				add_row(answer, &table, slot, answer->lines[line].row, sums);
 		}
 	}
-	return table__print(&table, out, err);
+	return table__print(&table, err);
 }
 
-static int give(struct timeline_answer *answer, const struct question_reply *reply,
-		struct error *err)
+static int give(struct timeline_answer *answer, json_t **json, struct error *err)
 {
 	const struct question *question = answer->question;
 	const struct series *series = &answer->series;
@@ -177,19 +176,18 @@ static int give(struct timeline_answer *answer, const struct question_reply *rep
 		observer__notice(&question->query.observer,
 				 "only the first %zu rows fit in %zu slots", series->nr_rows,
 				 series->nr_slots);
-	if (reply->json)
-		return reply__json(reply, answer_json(answer), err);
-	overview__introduce(reply->out, question->csv, &question->query, series->profile);
+	if (json)
+		return question__give_json(json, answer_json(answer), err);
+	overview__introduce(question->csv, &question->query, series->profile);
 	if (question->csv)
-		return print_csv(answer, reply->out, err);
-	chart__print(reply->out, series, &question->by, answer->lines, answer->nr_lines);
+		return print_csv(answer, err);
+	chart__print(series, &question->by, answer->lines, answer->nr_lines);
 	return 0;
 }
 
-static int answer(const struct question *question, const struct question_reply *reply,
-		  struct error *err)
+static int answer(const struct question *question, json_t **json, struct error *err)
 {
-	size_t rows = question->limit ?: reply->json || question->csv ? ROWS_AS_DATA : ROWS_AS_TEXT;
+	size_t rows = question->limit ?: json || question->csv ? ROWS_AS_DATA : ROWS_AS_TEXT;
 	CLEANUP(profile__free) struct profile *profile = NULL;
 	struct timeline_answer timeline = { .question = question };
 	struct query query = question->query;
@@ -202,7 +200,7 @@ static int answer(const struct question *question, const struct question_reply *
 		ret = series__build(&timeline.series, profile,
 				    &(struct series_options){ &question->by, .most_rows = rows },
 				    err);
-	ret = ret ?: give(&timeline, reply, err);
+	ret = ret ?: give(&timeline, json, err);
 	series__release(&timeline.series);
 	free(timeline.other_sums);
 	free(timeline.lines);

@@ -53,7 +53,7 @@ static int give_json(struct asking *asking, struct error *err)
 	autojson json_t *json = NULL;
 	autofree char *text = NULL;
 
-	if (question__json(&asking->question, &json, err))
+	if (asking->question.type->answer(&asking->question, &json, err))
 		return -err->code;
 	text = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15));
 	if (!text)

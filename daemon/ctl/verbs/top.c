@@ -50,7 +50,7 @@ static int show_json(const struct question *question, const struct profile *prof
 		     struct error *err)
 {
 	autojson json_t *json = NULL;
-	int ret = report__reply(question, profile, &(struct question_reply){ .json = &json }, err);
+	int ret = report__reply(question, profile, &json, err);
 
 	if (!ret) {
 		json_dumpf(json, stdout, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
@@ -72,8 +72,7 @@ static int show_text(const struct question *asked, const struct profile *profile
 		question.limit = MAX(size.ws_row, taken + 1) - taken;
 	fputs(terminal ? BEGIN_SCREEN : "", stdout);
 	if (profile->samples)
-		ret = report__reply(&question, profile, &(struct question_reply){ .out = stdout },
-				    err);
+		ret = report__reply(&question, profile, NULL, err);
 	else
 		printf("Waiting: %s\n%s\n", PRINTABLE(why->cause),
 		       PRINTABLE(strndupa(why->cure, strcspn(why->cure, "\n"))));
