@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "export/flame.h"
 
+#include "base/compare.h"
 #include "base/numbers.h"
 #include "base/text.h"
 
@@ -149,7 +150,7 @@ static int compare_rows(const void *left, const void *right)
 	uint32_t at = flame_row__shared(a, b);
 
 	if (at == a->depth || at == b->depth)
-		return (a->depth > b->depth) - (a->depth < b->depth);
+		return COMPARE(a->depth, b->depth);
 	return a->frames[at] < b->frames[at] ? -1 : 1;
 }
 

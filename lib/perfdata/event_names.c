@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "perfdata/event_names.h"
 
+#include "base/compare.h"
 #include "perfdata/tracing.h"
 
 #define NAME_SIZE 256
@@ -91,7 +92,7 @@ static int compare_events(const void *left, const void *right)
 	const struct header_event *a = *(void *const *)left, *b = *(void *const *)right;
 	int order = strcmp(a->name, b->name);
 
-	return order ?: a->name_made_up - b->name_made_up ?: (a > b) - (a < b);
+	return order ?: a->name_made_up - b->name_made_up ?: COMPARE(a, b);
 }
 
 int event_names__complete(struct header *header)

@@ -6,6 +6,7 @@
 #include "store/eviction.h"
 
 #include "base/cleanup.h"
+#include "base/compare.h"
 #include "base/io.h"
 #include "store/needs.h"
 
@@ -22,9 +23,7 @@ static int victim_order(const void *a, const void *b)
 
 	if (x->unsent != y->unsent)
 		return x->unsent - y->unsent;
-	if (x->sealed != y->sealed)
-		return x->sealed < y->sealed ? -1 : 1;
-	return names__compare(&x->file.name, &y->file.name);
+	return COMPARE(x->sealed, y->sealed) ?: names__compare(&x->file.name, &y->file.name);
 }
 
 static void add_user(void *context, struct inventory_entry *entry)

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "base/cleanup.h"
+#include "base/compare.h"
 
 #define STAMP "%Y%m%dT%H%M%SZ"
 #define LAST_SEQUENCE 999999
@@ -43,9 +44,7 @@ bool names__parse(const char *text, struct file_name *name)
 
 int names__compare(const struct file_name *a, const struct file_name *b)
 {
-	if (a->start != b->start)
-		return a->start < b->start ? -1 : 1;
-	return (int)a->sequence - (int)b->sequence;
+	return COMPARE(a->start, b->start) ?: (int)a->sequence - (int)b->sequence;
 }
 
 struct file_name names__next(const struct file_name *last, int64_t now)

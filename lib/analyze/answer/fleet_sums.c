@@ -4,6 +4,7 @@
 #include "analyze/answer/gather.h"
 #include "analyze/fleet/entries.h"
 #include "analyze/history/path.h"
+#include "base/compare.h"
 
 struct fleet_text {
 	const char *data; /* ends in a NUL */
@@ -169,7 +170,7 @@ static int fetch_entries(struct fleet_adder *adder, struct error *err)
 
 static int order(uint64_t a, uint64_t b)
 {
-	return (a > b) - (a < b);
+	return COMPARE(a, b);
 }
 
 /*

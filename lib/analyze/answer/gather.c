@@ -7,6 +7,7 @@
 
 #include "analyze/history/key.h"
 #include "analyze/history/path.h"
+#include "base/compare.h"
 #include "base/numbers.h"
 
 struct frame_rank {
@@ -96,8 +97,7 @@ static int by_rank(const void *left, const void *right, void *by_peak)
 	const struct frame_rank *a = *(struct frame_rank *const *)left;
 	const struct frame_rank *b = *(struct frame_rank *const *)right;
 
-	return *(int *)by_peak ? (a->peak < b->peak) - (a->peak > b->peak) :
-				 (a->total < b->total) - (a->total > b->total);
+	return *(int *)by_peak ? COMPARE(b->peak, a->peak) : COMPARE(b->total, a->total);
 }
 
 /*

@@ -9,6 +9,7 @@
 #include "analyze/history/key.h"
 #include "analyze/history/packing.h"
 #include "analyze/history/path.h"
+#include "base/compare.h"
 
 /* A server merges thousands of rows at a time, however long they are. */
 #define ITEMS_A_ROW 256
@@ -140,7 +141,7 @@ static int by_value(const void *left, const void *right, void *column)
 	const struct fleet_item *a = left, *b = right;
 	uint64_t one = a->values[*(size_t *)column], other = b->values[*(size_t *)column];
 
-	return one != other ? (one > other) - (one < other) : (a->id > b->id) - (a->id < b->id);
+	return COMPARE(one, other) ?: COMPARE(a->id, b->id);
 }
 
 static void add_column(struct buf *out, const struct fleet_item *items, size_t count, int column)

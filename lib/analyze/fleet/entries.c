@@ -5,6 +5,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/compare.h"
+
 /* A server takes 256 KiB of SQL. */
 #define IDS_A_QUERY 10000
 
@@ -49,13 +51,6 @@ static int take_entry(void *context, uint64_t count, struct fleet_row *row, stru
 	return 0;
 }
 
-static int by_id(const void *left, const void *right)
-{
-	const struct numbered_id *a = left, *b = right;
-
-	return (a->id > b->id) - (a->id < b->id);
-}
-
 /* In the order of their ids, so that all the queries together read the table once. */
 int fleet__fetch_entries(const struct fleet_question *question, enum fleet_table table,
 			 const struct wanted_entries *wanted, size_t first, entry_reader *read,
@@ -76,7 +71,7 @@ int fleet__fetch_entries(const struct fleet_question *question, enum fleet_table
 		return error__oom(err);
 	for (size_t i = 0; i < count; i++)
 		ids[i] = (struct numbered_id){ wanted->ids[first + i], first + i };
-	qsort(ids, count, sizeof(*ids), by_id);
+	qsort(ids, count, sizeof(*ids), compare_u64);
 	while (!ret && fetching.next < ids + count) {
 		autobuf struct buf sql = { 0 };
 

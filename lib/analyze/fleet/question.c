@@ -9,6 +9,7 @@
 #include "analyze/profile/columns.h"
 #include "analyze/query/events.h"
 #include "base/clock.h"
+#include "base/compare.h"
 
 /* These bound the client's memory, and the server's. */
 #define MAX_ROWS 1000000
@@ -299,8 +300,7 @@ static int by_rank(const void *left, const void *right, void *by_peak)
 {
 	const struct ranked *a = left, *b = right;
 
-	return *(int *)by_peak ? (a->peak < b->peak) - (a->peak > b->peak) :
-				 (a->total < b->total) - (a->total > b->total);
+	return *(int *)by_peak ? COMPARE(b->peak, a->peak) : COMPARE(b->total, a->total);
 }
 
 /* Half of the places go to the heaviest of all, and the rest to the heaviest in any one slot. */

@@ -11,6 +11,7 @@
 #include "analyze/history/key.h"
 #include "analyze/history/packing.h"
 #include "analyze/history/path.h"
+#include "base/compare.h"
 #include "base/intern.h"
 #include "base/labels.h"
 
@@ -134,7 +135,7 @@ static int compare_paths(const void *left, const void *right, void *loose)
 		return a->key < b->key ? -1 : 1;
 	shared = count_shared(loose, a, b);
 	if (shared == MIN(a->length, b->length))
-		return (a->length > b->length) - (a->length < b->length);
+		return COMPARE(a->length, b->length);
 	return steps_of(loose, a)[shared] < steps_of(loose, b)[shared] ? -1 : 1;
 }
 
@@ -353,7 +354,7 @@ static int by_worth(const void *left, const void *right)
 {
 	const struct ranked_block *a = left, *b = right;
 
-	return (a->worth < b->worth) - (a->worth > b->worth);
+	return COMPARE(b->worth, a->worth);
 }
 
 /* A comm, a cgroup or one label. The first two are named by their letters, as no label can be. */

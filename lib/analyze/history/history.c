@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "analyze/history/packing.h"
+#include "base/compare.h"
 #include "store/session_dir.h"
 
 #define MAX_CACHED_BYTES (64 << 20)
@@ -94,7 +95,7 @@ int history_part__by_time(const void *left, const void *right)
 {
 	const struct history_part *a = left, *b = right;
 
-	return (a->extent.since > b->extent.since) - (a->extent.since < b->extent.since);
+	return COMPARE(a->extent.since, b->extent.since);
 }
 
 static bool is_sound(const struct history_part *part)

@@ -8,6 +8,7 @@
 #include <zstd.h>
 
 #include "base/cleanup.h"
+#include "base/compare.h"
 
 /* A column this long is worth a Huffman table of its own. */
 #define LONG_COLUMN 256
@@ -229,13 +230,6 @@ static uint64_t choose_period(const struct sums *sums, size_t column)
 	return periods[best];
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-	const uint64_t *a = left, *b = right;
-
-	return (*a > *b) - (*a < *b);
-}
-
 static int put_sums(struct number_writer *writer, const struct sums *sums)
 {
 	autofree uint64_t *order = calloc(sums->count + 1, sizeof(*order)); /* id, then row */
@@ -248,7 +242,7 @@ static int put_sums(struct number_writer *writer, const struct sums *sums)
 		sorted &= !row || order[row] > order[row - 1];
 	}
 	if (!sorted)
-		qsort(order, sums->count, sizeof(*order), compare_numbers);
+		qsort(order, sums->count, sizeof(*order), compare_u64);
 
 	put(writer, sums->count);
 	for (size_t i = 0; i < sums->count; i++)

@@ -8,6 +8,7 @@
 #include "analyze/history/path.h"
 #include "analyze/history/summed_files.h"
 #include "analyze/history/tally.h"
+#include "base/compare.h"
 #include "store/session_dir.h"
 
 /* In a new id of a path. */
@@ -48,7 +49,7 @@ static int by_resolution(const void *left, const void *right)
 {
 	const struct history_part *a = left, *b = right;
 
-	return (int)b->resolution - (int)a->resolution ?: (a->id > b->id) - (a->id < b->id);
+	return (int)b->resolution - (int)a->resolution ?: COMPARE(a->id, b->id);
 }
 
 /* Past a page that cannot be read, it feels for the next in longer and longer strides. */

@@ -2,6 +2,7 @@
 #include "analyze/profile/breakdown.h"
 
 #include "analyze/query/waits.h"
+#include "base/compare.h"
 
 /* The caller of a function that has none, and the callee of one that is running itself. */
 #define ROOT_NAME "[root]"
@@ -248,7 +249,7 @@ int breakdown__build(struct breakdown *breakdown, const struct breakdown_options
 static int compare_rows(const void *left, const void *right)
 {
 	const struct breakdown_row *a = left, *b = right;
-	int order = (a->rank < b->rank) - (a->rank > b->rank);
+	int order = COMPARE(b->rank, a->rank);
 
 	for (size_t i = 0; !order && i < MAX_COLUMNS && a->names[i]; i++)
 		order = strverscmp(a->names[i], b->names[i]);

@@ -7,6 +7,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/compare.h"
 #include "base/intern.h"
 #include "code/symbols/binary.h"
 #include "code/symbols/demangle.h"
@@ -159,13 +160,6 @@ static void add_function(struct binary_side *place, struct buf *list, const char
 			 sizeof(struct known_function));
 }
 
-static int compare_hashes(const void *left, const void *right)
-{
-	const struct known_function *a = left, *b = right;
-
-	return (a->hash > b->hash) - (a->hash < b->hash);
-}
-
 static size_t nr_functions(const struct buf *list)
 {
 	return list->size / sizeof(struct known_function);
@@ -178,7 +172,7 @@ static void sort_functions(struct buf *list)
 
 	if (!all)
 		return;
-	qsort(all, nr_functions(list), sizeof(*all), compare_hashes);
+	qsort(all, nr_functions(list), sizeof(*all), compare_u64);
 	for (size_t i = 1; i < nr_functions(list); i++) {
 		if (all[i].hash == all[kept].hash)
 			all[kept].sampled |= all[i].sampled;
@@ -217,7 +211,7 @@ static struct overlap compare_functions(const struct buf *ours, const struct buf
 	struct overlap overlap = { 0 };
 
 	while (a < a_end || b < b_end) {
-		int order = (a == a_end) - (b == b_end) ?: compare_hashes(a, b);
+		int order = (a == a_end) - (b == b_end) ?: compare_u64(a, b);
 		size_t sampled = 0;
 
 		if (order <= 0)
@@ -274,9 +268,9 @@ static int most_alike_first(const void *left, const void *right)
 {
 	const struct pair *a = left, *b = right;
 
-	return (a->likeness < b->likeness) - (a->likeness > b->likeness) ?:
-		       compare_places(a->a, b->a)			 ?:
-									   compare_places(a->b, b->b);
+	return COMPARE(b->likeness, a->likeness)  ?:
+		       compare_places(a->a, b->a) ?:
+						    compare_places(a->b, b->b);
 }
 
 static int find_pairs(struct matcher *matcher)

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "base/compare.h"
 #include "base/io.h"
 
 #define BLOCK 32768
@@ -37,7 +38,7 @@ static struct likeness likeness_of(const struct candidate *candidate)
 
 static int larger_first(uint64_t a, uint64_t b)
 {
-	return (a < b) - (a > b);
+	return COMPARE(b, a);
 }
 
 /* The most complete comes first; then the one among the most files of its session. */
@@ -54,7 +55,7 @@ static int compare(const void *left, const void *right)
 	order = order ?: larger_first(a->timed && a->found->named, b->timed && b->found->named);
 	order = order ?: larger_first(a->file.size, b->file.size);
 	order = order ?: larger_first(x->folder_size, y->folder_size);
-	return order ?: (a > b) - (a < b);
+	return order ?: COMPARE(a, b);
 }
 
 static bool same_bytes(const struct chosen_file *a, const struct chosen_file *b)

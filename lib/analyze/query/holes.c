@@ -4,6 +4,7 @@
 #include "base/buf.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/hash.h"
 
 /* A recorder that runs books a loss within this long of its end. */
@@ -219,7 +220,7 @@ static int by_weight(const void *left, const void *right)
 {
 	const struct suspect *a = left, *b = right;
 
-	return (a->weight < b->weight) - (a->weight > b->weight);
+	return COMPARE(b->weight, a->weight);
 }
 
 /* Where no silence fits: the time just before the booking, back to the last sample at least. */

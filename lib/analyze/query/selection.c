@@ -11,6 +11,7 @@
 #include "analyze/query/events.h"
 #include "analyze/query/losses.h"
 #include "analyze/query/waits.h"
+#include "base/compare.h"
 
 struct chooser {
 	struct selection *selection;
@@ -373,9 +374,9 @@ static int compare_starts(const void *left, const void *right)
 {
 	const struct chosen_file *a = left, *b = right;
 
-	if (a->span.since != b->span.since)
-		return a->span.since < b->span.since ? -1 : 1;
-	return strcmp(a->path, b->path) ?: (a->number > b->number) - (a->number < b->number);
+	return COMPARE(a->span.since, b->span.since) ?:
+		       strcmp(a->path, b->path)	     ?:
+						       COMPARE(a->number, b->number);
 }
 
 static int choose(struct chooser *chooser, struct error *err)

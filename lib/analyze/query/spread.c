@@ -2,6 +2,7 @@
 #include "analyze/query/spread.h"
 
 #include "base/cleanup.h"
+#include "base/compare.h"
 
 static int compare(const void *left, const void *right)
 {
@@ -9,7 +10,7 @@ static int compare(const void *left, const void *right)
 
 	if (a->time != b->time)
 		return a->time < b->time ? -1 : 1;
-	return a->event != b->event ? a->event - b->event : (a->tid > b->tid) - (a->tid < b->tid);
+	return a->event != b->event ? a->event - b->event : COMPARE(a->tid, b->tid);
 }
 
 void spreads__sort(struct spreads *spreads)

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "analyze/series/segments.h"
+#include "base/compare.h"
 
 /* By default a share must move by a point, or by a tenth of one if it doubles or halves. */
 #define LEAST_SIZE 0.01
@@ -190,11 +191,11 @@ static int compare_changes(const void *left, const void *right)
 {
 	const struct change *a = left, *b = right;
 	long long x = llround(a->size * 1e9), y = llround(b->size * 1e9);
-	int order = (x < y) - (x > y);
+	int order = COMPARE(y, x);
 
 	order = order ?: (b->after > b->before) - (a->after > a->before);
-	order = order ?: (a->when.since > b->when.since) - (a->when.since < b->when.since);
-	order = order ?: (a->row > b->row) - (a->row < b->row);
+	order = order ?: COMPARE(a->when.since, b->when.since);
+	order = order ?: COMPARE(a->row, b->row);
 	return order ?: strcmp(a->ratio ?: "", b->ratio ?: "");
 }
 

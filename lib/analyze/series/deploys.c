@@ -3,6 +3,7 @@
 
 #include "analyze/query/sample_labels.h"
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/labels.h"
 
 /* A deploy is "just before" a change for this long, or for two slots. */
@@ -66,9 +67,7 @@ static int compare_sightings(const void *left, const void *right)
 {
 	const struct sighting *a = left, *b = right;
 
-	return compare_subjects(a, b)				 ?:
-		       (a->slot > b->slot) - (a->slot < b->slot) ?:
-								   strcmp(a->value, b->value);
+	return compare_subjects(a, b) ?: COMPARE(a->slot, b->slot) ?: strcmp(a->value, b->value);
 }
 
 /* Whether a value is still there a few slots after the first of these sightings. */
@@ -122,7 +121,7 @@ static int follow_subject(struct deploys *deploys, const struct sighting *run, s
 static int compare_deploys(const void *left, const void *right)
 {
 	const struct deploy *a = left, *b = right;
-	int order = (a->time > b->time) - (a->time < b->time);
+	int order = COMPARE(a->time, b->time);
 
 	return order				      ?:
 		       strcmp(a->label, b->label)     ?:

@@ -11,6 +11,7 @@
 
 #include "base/buf.h"
 #include "base/cleanup.h"
+#include "base/compare.h"
 
 #define FALSE_ALARMS 0.002
 /* Runs overlap, so that a search is worth about this many independent tests for each point. */
@@ -104,7 +105,7 @@ static int compare_numbers(const void *left, const void *right)
 {
 	double a = *(const double *)left, b = *(const double *)right;
 
-	return (a > b) - (a < b);
+	return COMPARE(a, b);
 }
 
 /* From the median difference between neighbours, which a few real changes do not move. */

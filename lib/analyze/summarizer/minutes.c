@@ -4,6 +4,7 @@
 #include "analyze/history/growth.h"
 #include "analyze/history/tally.h"
 #include "analyze/profile/columns.h"
+#include "base/compare.h"
 
 struct adder {
 	struct history *history;
@@ -21,7 +22,7 @@ static int by_key(const void *left, const void *right, void *context)
 	const struct profile_key *a = profile->stacks[*(const size_t *)left].key;
 	const struct profile_key *b = profile->stacks[*(const size_t *)right].key;
 
-	return a->slot != b->slot ? (a->slot > b->slot) - (a->slot < b->slot) : (a > b) - (a < b);
+	return COMPARE(a->slot, b->slot) ?: COMPARE(a, b);
 }
 
 static int prepare(struct adder *adder, struct error *err)

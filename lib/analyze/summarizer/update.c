@@ -13,6 +13,7 @@
 #include "analyze/profile/build.h"
 #include "analyze/query/sources.h"
 #include "analyze/summarizer/minutes.h"
+#include "base/compare.h"
 #include "base/units.h"
 #include "code/symbols/symbols.h"
 
@@ -184,7 +185,7 @@ static int by_number(const void *left, const void *right)
 {
 	const struct chosen_file *a = left, *b = right;
 
-	return (a->number > b->number) - (a->number < b->number);
+	return COMPARE(a->number, b->number);
 }
 
 /* files has the new ones, and before each the one that it follows, which tells of its start. */

@@ -4,6 +4,7 @@
 #include <dwarf.h>
 
 #include "base/buf.h"
+#include "base/compare.h"
 
 #define MAX_NESTING 1024
 /* Many entries can share one long list of ranges. */
@@ -49,9 +50,7 @@ static int by_start_then_owner(const void *left, const void *right)
 {
 	const struct owned_span *a = left, *b = right;
 
-	if (a->start != b->start)
-		return a->start < b->start ? -1 : 1;
-	return (a->owner > b->owner) - (a->owner < b->owner);
+	return COMPARE(a->start, b->start) ?: COMPARE(a->owner, b->owner);
 }
 
 static uint32_t open_at(const struct span_index *index, uint32_t span, uint64_t address)

@@ -6,6 +6,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/compare.h"
+
 struct symbol_section {
 	Elf *elf;
 	Elf_Data *data;
@@ -176,14 +178,6 @@ static void read_slots(struct plt *plt, const char *section_name)
 	}
 }
 
-/* Slots and symbols both begin with their address. */
-static int by_address(const void *left, const void *right)
-{
-	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-
-	return (a > b) - (a < b);
-}
-
 static void add_stub(struct plt *plt, const struct slot *slot, uint64_t start, uint64_t size)
 {
 	struct symbol stub = { .start = start, .size = size, .plt = true };
@@ -193,7 +187,7 @@ static void add_stub(struct plt *plt, const struct slot *slot, uint64_t start, u
 
 	if (!*name && plt->nr_sorted)
 		resolver = bsearch(&slot->resolver, plt->table->symbols, plt->nr_sorted,
-				   sizeof(*resolver), by_address);
+				   sizeof(*resolver), compare_u64);
 	if (resolver)
 		snprintf(copy, sizeof(copy), "%s", symtab__raw_name(plt->table, resolver));
 	else if (!*name)
@@ -217,7 +211,7 @@ static const struct slot *slot_of_x86_stub(const struct plt *plt, const uint8_t 
 			continue;
 		memcpy(&distance, code + end - 4, sizeof(distance));
 		target = start + end + (int32_t)le32toh(distance);
-		slot = bsearch(&target, plt->slots, plt->nr_slots, sizeof(*slot), by_address);
+		slot = bsearch(&target, plt->slots, plt->nr_slots, sizeof(*slot), compare_u64);
 	}
 	return slot;
 }
@@ -229,7 +223,7 @@ static void add_x86_stubs(struct plt *plt)
 	read_slots(plt, ".rela.dyn");
 	if (!plt->nr_slots)
 		return;
-	qsort(plt->slots, plt->nr_slots, sizeof(*plt->slots), by_address);
+	qsort(plt->slots, plt->nr_slots, sizeof(*plt->slots), compare_u64);
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
 		const GElf_Shdr *section = elf_file__section(plt->file, sections[i]);
 		Elf_Data *code = elf_file__data(plt->file, section);

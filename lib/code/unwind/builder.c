@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/compare.h"
 #include "code/unwind/table.h"
 
 #define MAX_RULES UINT16_MAX
@@ -141,9 +142,7 @@ static int compare_spans(const void *left, const void *right)
 {
 	const struct code_span *a = left, *b = right;
 
-	if (a->start != b->start)
-		return a->start < b->start ? -1 : 1;
-	return (a->first_row > b->first_row) - (a->first_row < b->first_row);
+	return COMPARE(a->start, b->start) ?: COMPARE(a->first_row, b->first_row);
 }
 
 void table_builder__sort(struct table_builder *builder)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "perfdata/read/sorter.h"
 
+#include "base/compare.h"
+
 struct held_record {
 	uint64_t time;
 	uint64_t offset;
@@ -33,9 +35,7 @@ static int compare_entries(const void *left, const void *right)
 {
 	const struct held_record *a = left, *b = right;
 
-	if (a->time != b->time)
-		return a->time < b->time ? -1 : 1;
-	return (a->at > b->at) - (a->at < b->at);
+	return COMPARE(a->time, b->time) ?: COMPARE(a->at, b->at);
 }
 
 static void sort(struct sorter *sorter)

@@ -2,6 +2,8 @@
 /* The path that every sample takes: one pass, and no allocation once its thread is known. */
 #include "record/stream/internal.h"
 
+#include "base/compare.h"
+
 /* These hold addresses that only a reader can find, so any map may be needed. */
 #define NEEDS_ALL_MAPS (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_ADDR)
 /* In periods. A shorter one may just have been thinned, or have met a change of its period. */
@@ -53,20 +55,13 @@ static bool has_whole_chain(const struct stream_sample *sample)
 		*sample->rest < (uint64_t)(sample->end - sample->rest));
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-
-	return (left > right) - (left < right);
-}
-
 /* NULL unless it is of an event that we have open. */
 static uint8_t *find_id(const struct stream_event *event, uint64_t id)
 {
 	const struct buf *ids = &event->opened_ids;
 
 	return ids->size ?
-		       bsearch(&id, ids->data, ids->size / sizeof(id), sizeof(id), compare_ids) :
+		       bsearch(&id, ids->data, ids->size / sizeof(id), sizeof(id), compare_u64) :
 		       NULL;
 }
 

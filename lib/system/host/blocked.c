@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 
 #include "base/cleanup.h"
+#include "base/compare.h"
 #include "base/io.h"
 #include "perfdata/checksum.h"
 #include "system/host/task_stat.h"
@@ -51,13 +52,6 @@ static uint64_t hash_name(const char *name)
 	return XXH64(name, strcspn(name, "+ \t\n"), 0);
 }
 
-static int compare_functions(const void *a, const void *b)
-{
-	const struct kernel_function *left = a, *right = b;
-
-	return (left->name_hash > right->name_hash) - (left->name_hash < right->name_hash);
-}
-
 void kernel_functions__load(struct kernel_functions *functions)
 {
 	autofclose FILE *file = NULL;
@@ -78,7 +72,7 @@ void kernel_functions__load(struct kernel_functions *functions)
 	if (functions->entries.size)
 		qsort(functions->entries.data,
 		      functions->entries.size / sizeof(struct kernel_function),
-		      sizeof(struct kernel_function), compare_functions);
+		      sizeof(struct kernel_function), compare_u64);
 }
 
 void kernel_functions__release(struct kernel_functions *functions)
@@ -95,7 +89,7 @@ static uint64_t find_address(const struct kernel_functions *functions, const cha
 	size_t count = functions->entries.size / sizeof(key);
 	const char *offset = frame + strcspn(frame, "+\n");
 
-	found = count ? bsearch(&key, all, count, sizeof(key), compare_functions) : NULL;
+	found = count ? bsearch(&key, all, count, sizeof(key), compare_u64) : NULL;
 	if (!found)
 		return 0;
 	if (*offset != '+' || (found > all && found[-1].name_hash == key.name_hash) ||

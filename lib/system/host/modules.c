@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/compare.h"
 #include "base/io.h"
 
 /* kallsyms gives no lengths, so this much is allowed for a module's last function. */
@@ -20,7 +21,7 @@ static int by_start(const void *a, const void *b)
 {
 	const struct module_text *first = a, *second = b;
 
-	return (first->start > second->start) - (first->start < second->start);
+	return COMPARE(first->start, second->start);
 }
 
 int modules__list(const char *root, struct modules *modules)

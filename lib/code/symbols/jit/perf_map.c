@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/compare.h"
 #include "code/binaries/jit_journal.h"
 #include "code/symbols/symbol_lines.h"
 
@@ -24,9 +25,7 @@ static int by_size(const void *left, const void *right)
 {
 	const struct observation *a = left, *b = right;
 
-	if (a->size != b->size)
-		return a->size < b->size ? -1 : 1;
-	return (a->time > b->time) - (a->time < b->time);
+	return COMPARE(a->size, b->size) ?: COMPARE(a->time, b->time);
 }
 
 /* HotSpot writes its whole list when it is asked to, so the code may be as old as the last one. */
