@@ -50,7 +50,7 @@ DAEMON := $(B)/libdaemon.a
 .SECONDARY:
 .PHONY: all deps install uninstall clean
 
-include $(sort $(wildcard lib/*/*.mk lib/*/*/*.mk daemon/*/*.mk systemd/*.mk docs/*.mk \
+include $(sort $(wildcard lib/*/*.mk lib/*/*/*.mk daemon/*.mk daemon/*/*.mk systemd/*.mk docs/*.mk \
 	debian/*.mk tests/*.mk tests/*/*.mk))
 
 all: $(B)/perfrecd-ctl
