@@ -248,11 +248,6 @@ int header__set_cmdline(struct header *header, const char *const *words, size_t 
 	return header__take_feature(header, FEATURE_CMDLINE, &bytes);
 }
 
-int header__set_tracing_data(struct header *header, const void *data, size_t size)
-{
-	return header__set_feature(header, FEATURE_TRACING_DATA, data, size);
-}
-
 int header__set_clock(struct header *header, int clockid, uint64_t wall_ns, uint64_t clock_ns)
 {
 	/* Despite its name, CLOCKID holds the clock's resolution in nanoseconds. */

@@ -90,7 +90,6 @@ int header__add_build_id(struct header *header, uint16_t cpumode, const struct b
 			 const char *path);
 
 int header__set_cmdline(struct header *header, const char *const *words, size_t nr_words);
-int header__set_tracing_data(struct header *header, const void *data, size_t size);
 /* CLOCKID and CLOCK_DATA: one moment by the wall clock and by the samples' clock. */
 int header__set_clock(struct header *header, int clockid, uint64_t wall_ns, uint64_t clock_ns);
 int header__set_sample_time(struct header *header, uint64_t first, uint64_t last);

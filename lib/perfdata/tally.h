@@ -2,12 +2,15 @@
 /* Works out from a file's records the features that are known only at its end. */
 #pragma once
 
+#include "base/intern.h"
 #include "perfdata/record.h"
 
 struct tally {
 	uint64_t nr_samples;
 	uint64_t first_time, last_time;
+	struct interner keys; /* numbers the binaries */
 	struct tallied_binary *binaries;
+	size_t nr_binaries;
 };
 
 #define autotally __attribute__((cleanup(tally__release)))

@@ -165,7 +165,8 @@ static int take_tracing_data(struct merge *merge, const struct header *header, s
 	if (!own || !own->size)
 		return 0;
 	if (!kept)
-		return header__set_tracing_data(merge->header, own->data, own->size) ?
+		return header__set_feature(merge->header, FEATURE_TRACING_DATA, own->data,
+					   own->size) ?
 			       error__oom(err) :
 			       0;
 	return describes_tracepoints(kept, header, own) ?

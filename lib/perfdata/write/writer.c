@@ -119,15 +119,10 @@ int writer__add(struct writer *writer, const void *record, struct error *err)
 	if (!writer->packer || head.type >= RECORD_FIRST_TOOL)
 		return writer__add_payload(writer, record, head.size, err);
 	if (writer->unpacked.size + head.size > PACKER_MAX_INPUT)
-		ret = writer__flush(writer, err);
+		ret = pack(writer, false, err) ?: write_out(writer, err);
 	buf__add(&writer->unpacked, record, head.size);
 	writer->raw_size += head.size;
 	return ret;
-}
-
-int writer__flush(struct writer *writer, struct error *err)
-{
-	return pack(writer, false, err) ?: write_out(writer, err);
 }
 
 int writer__finish(struct writer *writer, const struct header *header, struct error *err)

@@ -22,7 +22,6 @@ DEFINE_CLEANUP(struct writer *, writer__free)
 int writer__add(struct writer *writer, const void *record, struct error *err);
 /* Adds a part of the payload that follows an AUXTRACE record. */
 int writer__add_payload(struct writer *writer, const void *data, size_t size, struct error *err);
-int writer__flush(struct writer *writer, struct error *err);
 
 /* Flushes, and seals a file with the header as it is now, which may have gained features. */
 int writer__finish(struct writer *writer, const struct header *header, struct error *err);

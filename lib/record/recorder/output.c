@@ -170,7 +170,8 @@ int output__start(struct output *output, struct error *err)
 	output->packer = level ? packer__new(level) : NULL;
 	if (!output->host || (level && !output->packer) ||
 	    (level && header__set_compression(output->host, level, 0, 0)) ||
-	    (tracing->size && header__set_tracing_data(output->host, tracing->data, tracing->size)))
+	    (tracing->size &&
+	     header__set_feature(output->host, FEATURE_TRACING_DATA, tracing->data, tracing->size)))
 		return error__oom(err);
 	if (host__describe(output->host, "", err))
 		return -err->code;
