@@ -268,7 +268,7 @@ static void only_rare_stacks_are_folded_and_they_are_counted(void **unused)
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 		autosummary struct summary summary = EMPTY_SUMMARY;
 		autoparts struct history_parts parts = { 0 };
-		uint64_t total[WIDTH], heaviest = 0;
+		uint64_t total[WIDTH] = { 0 }, heaviest = 0;
 		size_t count = 0;
 
 		add_minute(EPOCH + i * MINUTE, sizes[i], 1);

@@ -16,7 +16,7 @@ static int find_files(struct history_plan *plan, struct history *history, const 
 	autofree struct stored_file *files = NULL;
 	size_t count = 0;
 
-	if (history__files(history, &plan->summed, &plan->nr_summed, err))
+	if (history__files(history, NULL, &plan->summed, &plan->nr_summed, err))
 		return -err->code;
 	if (session_dir__list(AT_FDCWD, folder, FILES_ALL, &files, &count) == -ENOMEM)
 		return error__oom(err);

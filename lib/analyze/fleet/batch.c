@@ -335,17 +335,16 @@ static int add_claim(struct fleet_batch *batch, const struct history_part *part,
 {
 	struct claim claim = { .first = start_of(part) / 60, .last = start_of(part) / 60 };
 	autosummary struct summary summary = EMPTY_SUMMARY;
-	uint64_t total[MAX_SUMS_WIDTH];
+	uint64_t total[MAX_SUMS_WIDTH] = { 0 };
 
 	if (history__mark(batch->history, part, &claim.origin, err) ||
 	    history__load(batch->history, part, 1 << TABLE_OWN, &summary, err))
 		return -err->code;
 	if (!claim.origin)
 		claim = (struct claim){ origin_in_format_2(batch), part->first, part->last, 0 };
-	for (size_t i = 0; i < summary.nr_blocks; i++) {
+	for (size_t i = 0; i < summary.nr_blocks; i++)
 		sums__total(&summary.blocks[i].tables[TABLE_OWN], total);
-		claim.samples += *total;
-	}
+	claim.samples = *total;
 	buf__add(claims, &claim, sizeof(claim));
 	return claims->failed ? error__oom(err) : 0;
 }

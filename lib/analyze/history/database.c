@@ -43,11 +43,6 @@ static const char schema[] =
 	"COMMIT;";
 /* clang-format on */
 
-struct prepared {
-	const char *sql;
-	sqlite3_stmt *query;
-};
-
 int database__damaged(const struct database *database, const char *what, struct error *err)
 {
 	return error__set(err, EBADMSG, "%s is damaged: %s", database->path, what);
@@ -96,8 +91,10 @@ int database__execute(struct database *database, const char *sql, struct error *
 
 static void disconnect(struct database *database)
 {
-	while (database->nr_prepared)
-		sqlite3_finalize(database->prepared[--database->nr_prepared].query);
+	for (sqlite3_stmt *query;
+	     database->sqlite && (query = sqlite3_next_stmt(database->sqlite, NULL));)
+		sqlite3_finalize(query);
+	numbers__clear(&database->prepared);
 	sqlite3_close(TAKE_PTR(database->sqlite));
 }
 
@@ -215,7 +212,7 @@ static int open_to_write(struct database *database, const char *options, struct 
 	int ret = connect_to(database, options, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
 
 	ret = ret ?: check_version(database, err);
-	if (ret == -ENOENT && database->nr_prepared)
+	if (ret == -ENOENT && database->prepared)
 		ret = create(database, err);
 	else if (!ret)
 		ret = pad_log(database, err);
@@ -283,7 +280,6 @@ void database__close(struct database *database)
 {
 	disconnect(database);
 	sqlite3_free(database->pages.blank);
-	free(database->prepared);
 	free(database->path);
 	*database = (struct database){ 0 };
 }
@@ -291,25 +287,18 @@ void database__close(struct database *database)
 sqlite3_stmt *database__query(struct database *database, const char *sql, const int64_t *numbers,
 			      size_t count, struct error *err)
 {
-	sqlite3_stmt *query = NULL;
-	struct prepared *prepared;
+	uint64_t *known = numbers__get(&database->prepared, &sql, sizeof(sql));
+	sqlite3_stmt *query = known ? (sqlite3_stmt *)(uintptr_t)*known : NULL;
 
-	for (size_t i = 0; !query && i < database->nr_prepared; i++)
-		if (database->prepared[i].sql == sql)
-			query = database->prepared[i].query;
-	if (!query) {
-		if (sqlite3_prepare_v2(database->sqlite, sql, -1, &query, NULL)) {
-			fail(database, err);
-			return NULL;
-		}
-		prepared = ARRAY_APPEND(database->prepared, database->nr_prepared);
-		if (!prepared) {
-			sqlite3_finalize(query);
-			error__oom(err);
-			return NULL;
-		}
-		*prepared = (struct prepared){ sql, query };
+	if (!known) {
+		error__oom(err);
+		return NULL;
 	}
+	if (!query && sqlite3_prepare_v2(database->sqlite, sql, -1, &query, NULL)) {
+		fail(database, err);
+		return NULL;
+	}
+	*known = (uintptr_t)query;
 	for (size_t i = 0; i < count; i++)
 		sqlite3_bind_int64(query, (int)i + 1, numbers[i]);
 	return query;
@@ -353,6 +342,20 @@ int database__number(struct database *database, const char *sql, const int64_t *
 
 	*value = ret > 0 ? sqlite3_column_int64(query, 0) : 0;
 	return MIN(ret, 0);
+}
+
+int database__with_blob(struct database *database, const char *sql, const int64_t *numbers,
+			size_t count, const void *data, size_t size, int64_t *id, struct error *err)
+{
+	autoreset sqlite3_stmt *query = database__query(database, sql, numbers, count, err);
+	int ret;
+
+	if (query)
+		sqlite3_bind_blob64(query, (int)count + 1, data, size, SQLITE_STATIC);
+	ret = database__step(database, query, err);
+	*id = ret > 0 ? sqlite3_column_int64(query, 0) :
+			sqlite3_last_insert_rowid(database->sqlite);
+	return ret;
 }
 
 int database__get(struct database *database, enum history_setting setting, int64_t *value,

@@ -12,6 +12,7 @@
 #include "analyze/history/pages.h"
 #include "base/buf.h"
 #include "base/cleanup.h"
+#include "base/numbers.h"
 
 #define HISTORY_DATABASE "summaries.db"
 /* One that is being made to take its place. */
@@ -21,8 +22,7 @@
 struct database {
 	sqlite3 *sqlite;
 	char *path;
-	struct prepared *prepared;
-	size_t nr_prepared;
+	struct numbers *prepared; /* the address of each statement, by that of its text */
 	struct pages pages;
 };
 
@@ -67,6 +67,10 @@ int database__rows(struct database *database, const char *sql, const int64_t *nu
 /* The first value that a query gives, or 0. */
 int database__number(struct database *database, const char *sql, const int64_t *numbers,
 		     size_t count, int64_t *value, struct error *err);
+/* A blob follows the numbers. Gives 1 and the id that it finds, or 0 and the last one inserted. */
+int database__with_blob(struct database *database, const char *sql, const int64_t *numbers,
+			size_t count, const void *data, size_t size, int64_t *id,
+			struct error *err);
 
 /* What is noted once for the whole database. One that was never set is 0. */
 enum history_setting {

@@ -47,21 +47,6 @@ static struct cached_entry *cache(struct dictionary *dictionary, enum entry_kind
 	return entry;
 }
 
-/* Gives 1 and the id if there is a row. */
-static int run_on_data(struct database *database, const char *sql, int32_t hash, const void *data,
-		       size_t size, int64_t *id, struct error *err)
-{
-	autoreset sqlite3_stmt *query = database__query(database, sql, NUMBERS(hash), err);
-	int ret;
-
-	if (query)
-		sqlite3_bind_blob64(query, 2, data, size, SQLITE_STATIC);
-	ret = database__step(database, query, err);
-	*id = ret > 0 ? sqlite3_column_int64(query, 0) :
-			sqlite3_last_insert_rowid(database->sqlite);
-	return ret;
-}
-
 int dictionary__add(struct dictionary *dictionary, enum entry_kind kind, const void *data,
 		    size_t size, uint32_t *id, struct error *err)
 {
@@ -74,9 +59,9 @@ int dictionary__add(struct dictionary *dictionary, enum entry_kind kind, const v
 	HASH_FIND_BYHASHVALUE(by_data, dictionary->by_data[kind], data, size, (unsigned int)hash,
 			      entry);
 	if (!entry) {
-		ret = run_on_data(database, statements[kind].find, hash, data, size, &row, err) ?:
-			      run_on_data(database, statements[kind].insert, hash, data, size, &row,
-					  err);
+		ret = database__with_blob(database, statements[kind].find, NUMBERS(hash), data, size, &row, err) ?:
+			      database__with_blob(database, statements[kind].insert, NUMBERS(hash),
+						  data, size, &row, err);
 		if (ret < 0)
 			return ret;
 		if (row < 1 || row > UINT32_MAX)

@@ -139,62 +139,46 @@ static int compare_paths(const void *left, const void *right, void *loose)
 	return steps_of(loose, a)[shared] < steps_of(loose, b)[shared] ? -1 : 1;
 }
 
-/* A hash of a key's members alone, which the keys of one group share. */
-static int group_of(struct dictionary *dictionary, uint32_t key, uint32_t *group, struct error *err)
+/* The totals of a key's group, which are under a hash of its members alone. NULL on errors. */
+static uint64_t *find_group(struct sums *groups, struct dictionary *dictionary, uint32_t key,
+			    struct error *err)
 {
+	uint32_t hash = 0;
 	const char *data;
+	uint64_t *group;
 	size_t size;
-	int ret = dictionary__get(dictionary, ENTRY_TEXT, key, &data, &size, err);
 
-	*group = 0;
+	if (dictionary__get(dictionary, ENTRY_TEXT, key, &data, &size, err))
+		return NULL;
 	FOR_EACH_FIELD(field, data, size)
 	if (*field == FIELD_MEMBER)
-		*group = *group * 31 + packing__checksum(field, strlen(field));
-	return ret;
+		hash = hash * 31 + packing__checksum(field, strlen(field));
+	group = sums__row(groups, hash);
+	if (!group)
+		error__oom(err);
+	return group;
 }
 
-/* The totals of the groups of a summary's blocks. */
-struct scales {
-	uint32_t *groups; /* for each block */
-	struct sums totals;
-};
-
-static void scales__release(struct scales *scales)
-{
-	free(scales->groups);
-	sums__release(&scales->totals);
-}
-
-#define autoscales __attribute__((cleanup(scales__release)))
-
-static int scales__make(struct scales *scales, const struct summary *summary,
+static int total_groups(struct sums *groups, const struct summary *summary,
 			struct dictionary *dictionary, struct error *err)
 {
-	scales->totals.width = MAX_SUMS_WIDTH;
-	scales->groups = calloc(summary->nr_blocks + 1, sizeof(*scales->groups));
-	if (!scales->groups)
-		return error__oom(err);
 	for (size_t i = 0; i < summary->nr_blocks; i++) {
-		uint64_t total[MAX_SUMS_WIDTH] = { 0 };
+		uint64_t *group = find_group(groups, dictionary, summary->blocks[i].key, err);
 
-		sums__total(&summary->blocks[i].tables[TABLE_OWN], total);
-		if (group_of(dictionary, summary->blocks[i].key, &scales->groups[i], err))
+		if (!group)
 			return -err->code;
-		if (sums__add(&scales->totals, scales->groups[i], total))
-			return error__oom(err);
+		sums__total(&summary->blocks[i].tables[TABLE_OWN], group);
 	}
 	return 0;
 }
 
 /* A rare event's rows, or a member's, are not to be crowded out by those of a common one. */
-static double scales__worth(struct scales *scales, size_t block, const uint64_t *values,
-			    size_t width)
+static double worth_in(const uint64_t *group, const uint64_t *values, size_t width)
 {
-	const uint64_t *total = sums__row(&scales->totals, scales->groups[block]);
 	double worth = 0;
 
-	for (size_t column = 0; total && column < width; column++)
-		worth += (double)values[column] / (double)MAX(total[column], 1) / (double)width;
+	for (size_t column = 0; column < width; column++)
+		worth += (double)values[column] / (double)MAX(group[column], 1) / (double)width;
 	return worth;
 }
 
@@ -202,13 +186,19 @@ static int weigh(struct summary *summary, struct dictionary *dictionary, struct 
 		 struct error *err)
 {
 	struct loose_stack *stack = loose->items, *end = stack + loose->count;
-	autoscales struct scales scales = { 0 };
-	int ret = scales__make(&scales, summary, dictionary, err);
+	autosums struct sums groups = { .width = MAX_SUMS_WIDTH };
+	int ret = total_groups(&groups, summary, dictionary, err);
 
-	for (size_t i = 0; !ret && i < summary->nr_blocks; i++)
+	for (size_t i = 0; !ret && i < summary->nr_blocks; i++) {
+		const uint64_t *group =
+			find_group(&groups, dictionary, summary->blocks[i].key, err);
+
+		if (!group)
+			return -err->code;
 		for (; stack < end && stack->key == summary->blocks[i].key; stack++)
-			stack->worth += scales__worth(&scales, i, values_of(loose, stack),
-						      summary->blocks[i].tables->width);
+			stack->worth += worth_in(group, values_of(loose, stack),
+						 summary->blocks[i].tables->width);
+	}
 	return ret;
 }
 
@@ -294,14 +284,11 @@ static int keep(struct summary *summary, struct dictionary *dictionary, struct l
 		struct error *err)
 {
 	struct summary_block *block = summary->blocks;
+	uint64_t total[MAX_SUMS_WIDTH] = { 0 };
 
-	summary->folded = 0;
-	for (size_t i = 0; i < summary->nr_blocks; i++) {
-		uint64_t total[MAX_SUMS_WIDTH];
-
+	for (size_t i = 0; i < summary->nr_blocks; i++)
 		sums__total(&summary->blocks[i].tables[TABLE_OWN], total);
-		summary->folded += total[0];
-	}
+	summary->folded = total[0];
 	for (struct loose_stack *stack = loose->items; stack < loose->items + loose->count;
 	     stack++) {
 		struct loose_stack *first = &loose->items[stack->kept_with];
@@ -472,11 +459,11 @@ int summary__fold_keys(struct summary *summary, struct dictionary *dictionary, s
 {
 	autofree struct ranked_block *ranks = NULL;
 	autosummary struct summary old = EMPTY_SUMMARY;
-	autoscales struct scales scales = { 0 };
+	autosums struct sums groups = { .width = MAX_SUMS_WIDTH };
 
 	if (summary->nr_blocks <= MAX_SUMMARY_KEYS)
 		return 0;
-	if (scales__make(&scales, summary, dictionary, err))
+	if (total_groups(&groups, summary, dictionary, err))
 		return -err->code;
 	ranks = calloc(summary->nr_blocks, sizeof(*ranks));
 	if (!ranks)
@@ -484,12 +471,14 @@ int summary__fold_keys(struct summary *summary, struct dictionary *dictionary, s
 	old.blocks = TAKE_PTR(summary->blocks);
 	old.nr_blocks = TAKE(summary->nr_blocks, 0);
 	for (size_t i = 0; i < old.nr_blocks; i++) {
-		uint64_t total[MAX_SUMS_WIDTH];
+		const uint64_t *group = find_group(&groups, dictionary, old.blocks[i].key, err);
+		uint64_t total[MAX_SUMS_WIDTH] = { 0 };
 
+		if (!group)
+			return -err->code;
 		sums__total(&old.blocks[i].tables[TABLE_OWN], total);
-		ranks[i] = (struct ranked_block){ scales__worth(&scales, i, total,
-								old.blocks[i].tables->width),
-						  .block = &old.blocks[i] };
+		ranks[i].worth = worth_in(group, total, old.blocks[i].tables->width);
+		ranks[i].block = &old.blocks[i];
 	}
 	qsort(ranks, old.nr_blocks, sizeof(*ranks), by_worth);
 	if (fold_facets(ranks + WHOLE_KEYS, old.nr_blocks - WHOLE_KEYS, dictionary, err))

@@ -18,16 +18,6 @@ static int number_part(struct history *history, struct history_part *part, struc
 	return ret ?: database__set(&history->database, SETTING_SERIAL, part->last, err);
 }
 
-/* No root has a lower serial than an open one. */
-static int list_open(struct history *history, struct history_parts *parts, struct error *err)
-{
-	static const char sql[] = "SELECT count(*) FROM parts WHERE grain = 0 AND first = 0";
-	int64_t count;
-	int ret = database__number(&history->database, sql, NO_NUMBERS, &count, err);
-
-	return ret ?: history__parts_from(history, RESOLUTION_MINUTE, 0, count, parts, err);
-}
-
 int history__add(struct history *history, uint64_t start, struct summary *summary,
 		 struct loose_stacks *loose, struct error *err)
 {
@@ -105,7 +95,8 @@ int history__roll_up(struct history *history, enum resolution resolution, bool a
 int history__close_minutes(struct history *history, uint64_t still_open, struct error *err)
 {
 	autoparts struct history_parts open = { 0 };
-	int ret = list_open(history, &open, err);
+	int ret = history__list(history, PARTS_WHERE "grain = 0 AND first = 0", NO_NUMBERS, &open,
+				err);
 
 	if (open.count)
 		qsort(open.items, open.count, sizeof(*open.items), history_part__by_time);

@@ -10,8 +10,6 @@
 #include "store/session_dir.h"
 
 #define MAX_CACHED_BYTES (64 << 20)
-#define PART_COLUMNS \
-	"id, grain, start, since, until, first, last, has_parent, has_children, thinned, bytes"
 #define PART_NUMBERS(part)                                                             \
 	NUMBERS((part)->id, (part)->resolution, (part)->start, (part)->extent.since,   \
 		(part)->extent.until, (part)->first, (part)->last, (part)->has_parent, \
@@ -111,8 +109,8 @@ static bool is_sound(const struct history_part *part)
 	       part->id > 0 && part->id < INT64_MAX / NR_SUMMARY_TABLES - 1;
 }
 
-static int list_parts(struct history *history, const char *sql, const int64_t *numbers,
-		      size_t count, struct history_parts *parts, struct error *err)
+int history__list(struct history *history, const char *sql, const int64_t *numbers, size_t count,
+		  struct history_parts *parts, struct error *err)
 {
 	autoreset sqlite3_stmt *query =
 		database__query(&history->database, sql, numbers, count, err);
@@ -138,16 +136,8 @@ static int list_parts(struct history *history, const char *sql, const int64_t *n
 
 int history__roots(struct history *history, struct history_parts *parts, struct error *err)
 {
-	return list_parts(history,
-			  "SELECT " PART_COLUMNS " FROM parts WHERE NOT has_parent ORDER BY first",
-			  NO_NUMBERS, parts, err);
-}
-
-int history__parts_by_id(struct history *history, int64_t id, struct history_parts *parts,
-			 struct error *err)
-{
-	return list_parts(history, "SELECT " PART_COLUMNS " FROM parts WHERE id >= ? ORDER BY id",
-			  NUMBERS(id), parts, err);
+	return history__list(history, PARTS_WHERE "NOT has_parent ORDER BY first", NO_NUMBERS,
+			     parts, err);
 }
 
 int history__children(struct history *history, const struct history_part *parent,
@@ -155,10 +145,9 @@ int history__children(struct history *history, const struct history_part *parent
 {
 	size_t start = parts->count;
 	int64_t next = parent->first, last = parent->last;
-	int ret = list_parts(history,
-			     "SELECT " PART_COLUMNS " FROM parts"
-			     " WHERE grain = ? AND first BETWEEN ? AND ? ORDER BY first",
-			     NUMBERS((int)parent->resolution - 1, next, last), parts, err);
+	int ret = history__list(history,
+				PARTS_WHERE "grain = ? AND first BETWEEN ? AND ? ORDER BY first",
+				NUMBERS((int)parent->resolution - 1, next, last), parts, err);
 
 	for (size_t i = start; !ret && i < parts->count && parts->items[i].first == next; i++)
 		next = parts->items[i].last + 1;
@@ -170,11 +159,12 @@ int history__children(struct history *history, const struct history_part *parent
 int history__parts_from(struct history *history, enum resolution resolution, int64_t serial,
 			size_t limit, struct history_parts *parts, struct error *err)
 {
-	return list_parts(history,
-			  "SELECT " PART_COLUMNS " FROM parts WHERE grain = ?1 AND last >= ?2 AND"
-			  " first >= coalesce((SELECT max(first) FROM parts"
-			  " WHERE grain = ?1 AND first <= ?2), 0) ORDER BY first LIMIT ?3",
-			  NUMBERS(resolution, serial, limit), parts, err);
+	return history__list(history,
+			     PARTS_WHERE
+			     "grain = ?1 AND last >= ?2 AND"
+			     " first >= coalesce((SELECT max(first) FROM parts"
+			     " WHERE grain = ?1 AND first <= ?2), 0) ORDER BY first LIMIT ?3",
+			     NUMBERS(resolution, serial, limit), parts, err);
 }
 
 /* table is NR_SUMMARY_TABLES for the head. */
@@ -226,23 +216,13 @@ int history__load(struct history *history, const struct history_part *part, unsi
 	return ret;
 }
 
-static int write_blob(struct history *history, const char *sql, const int64_t *numbers,
-		      size_t count, const struct buf *blob, struct error *err)
-{
-	autoreset sqlite3_stmt *query =
-		database__query(&history->database, sql, numbers, count, err);
-
-	if (query)
-		sqlite3_bind_blob64(query, (int)count + 1, blob->data, blob->size, SQLITE_STATIC);
-	return database__step(&history->database, query, err);
-}
-
 int history__store(struct history *history, struct history_part *part, struct summary *summary,
 		   struct error *err)
 {
 	struct database *database = &history->database;
 	autobuf struct buf blob = { 0 };
 	int ret = summary__fold_keys(summary, &history->dictionary, err);
+	int64_t row;
 
 	if (!ret && !part->id)
 		ret = database__number(database, "SELECT coalesce(max(id), 0) + 1 FROM parts",
@@ -252,18 +232,20 @@ int history__store(struct history *history, struct history_part *part, struct su
 	for (int table = 0; !ret && table < NR_SUMMARY_TABLES; table++) {
 		ret = database__explain(database, summary__pack_table(summary, table, &blob), err);
 		if (!ret)
-			ret = write_blob(history, "INSERT OR REPLACE INTO sums VALUES (?, ?)",
-					 NUMBERS(part->id * NR_SUMMARY_TABLES + table), &blob, err);
+			ret = database__with_blob(database,
+						  "INSERT OR REPLACE INTO sums VALUES (?, ?)",
+						  NUMBERS(part->id * NR_SUMMARY_TABLES + table),
+						  blob.data, blob.size, &row, err);
 		part->bytes += TAKE(blob.size, 0);
 	}
 	ret = ret ?: database__explain(database, summary__pack_head(summary, &blob), err);
 	part->bytes += blob.size;
 	if (ret)
 		return ret;
-	return write_blob(history,
-			  "INSERT OR REPLACE INTO parts (" PART_COLUMNS ", head)"
-			  " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			  PART_NUMBERS(part), &blob, err);
+	return database__with_blob(database,
+				   "INSERT OR REPLACE INTO parts (" PART_COLUMNS ", head)"
+				   " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+				   PART_NUMBERS(part), blob.data, blob.size, &row, err);
 }
 
 int history__update(struct history *history, const struct history_part *part, struct error *err)

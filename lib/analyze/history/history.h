@@ -103,6 +103,13 @@ DEFINE_CLEANUP(struct history *, history__close)
 /* Makes all changes so far last, together, and begins the next transaction. */
 int history__commit(struct history *history, struct error *err);
 
+#define PART_COLUMNS \
+	"id, grain, start, since, until, first, last, has_parent, has_children, thinned, bytes"
+#define PARTS_WHERE "SELECT " PART_COLUMNS " FROM parts WHERE "
+
+/* Appends the parts that a query from PARTS_WHERE gives. Those before an error are listed. */
+int history__list(struct history *history, const char *sql, const int64_t *numbers, size_t count,
+		  struct history_parts *parts, struct error *err);
 /* Each appends to parts, in the order of their serials. */
 int history__roots(struct history *history, struct history_parts *parts, struct error *err);
 int history__children(struct history *history, const struct history_part *parent,
@@ -110,9 +117,6 @@ int history__children(struct history *history, const struct history_part *parent
 /* At most limit parts of a resolution, from the one that holds a serial or else the next. */
 int history__parts_from(struct history *history, enum resolution resolution, int64_t serial,
 			size_t limit, struct history_parts *parts, struct error *err);
-/* In the order of their ids, from this one on, by no index. Those before an error are listed. */
-int history__parts_by_id(struct history *history, int64_t id, struct history_parts *parts,
-			 struct error *err);
 
 /* Reads a part's head and those of its tables that have a bit, into an empty summary. */
 int history__load(struct history *history, const struct history_part *part, unsigned int tables,

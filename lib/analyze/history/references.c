@@ -3,29 +3,21 @@
 
 #define ENTRIES_BETWEEN_FORGETTING 65536
 
-/* The ids that are in use. */
-struct marks {
-	struct sums ids[NR_ENTRY_KINDS];
-};
-
-static void release_marks(struct marks *marks)
+/* marks has, for an id, a bit for each kind of entry of which it is in use. */
+static int mark(struct sums *marks, enum entry_kind kind, const uint32_t *ids, size_t count)
 {
-	for (size_t kind = 0; kind < NR_ENTRY_KINDS; kind++)
-		sums__release(&marks->ids[kind]);
-}
+	for (size_t i = 0; i < count; i++) {
+		uint64_t *kinds = sums__row(marks, ids[i]);
 
-#define automarks __attribute__((cleanup(release_marks)))
-
-static int mark(struct sums *marked, const uint32_t *ids, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (sums__add(marked, ids[i], &(uint64_t){ 1 }))
+		if (!kinds)
 			return -ENOMEM;
+		*kinds |= 1 << kind;
+	}
 	return 0;
 }
 
 /* A path has no function that the part's other tables lack. */
-static int mark_part(struct history *history, const struct history_part *part, struct marks *marks,
+static int mark_part(struct history *history, const struct history_part *part, struct sums *marks,
 		     struct error *err)
 {
 	autosummary struct summary summary = EMPTY_SUMMARY;
@@ -33,25 +25,23 @@ static int mark_part(struct history *history, const struct history_part *part, s
 
 	if (ret)
 		return ret;
-	ret = mark(&marks->ids[ENTRY_TEXT], summary.counts.ids, summary.counts.count);
+	ret = mark(marks, ENTRY_TEXT, summary.counts.ids, summary.counts.count);
 	for (size_t i = 0; !ret && i < summary.nr_blocks; i++) {
 		const struct sums *tables = summary.blocks[i].tables;
 
-		ret = mark(&marks->ids[ENTRY_TEXT], &summary.blocks[i].key, 1);
+		ret = mark(marks, ENTRY_TEXT, &summary.blocks[i].key, 1);
 		for (size_t table = 0; !ret && table < NR_SUMMARY_TABLES; table++)
-			ret = mark(&marks->ids[table == TABLE_STACKS ? ENTRY_PATH : ENTRY_FUNCTION],
+			ret = mark(marks, table == TABLE_STACKS ? ENTRY_PATH : ENTRY_FUNCTION,
 				   tables[table].ids, tables[table].count);
 	}
 	return ret ? error__oom(err) : 0;
 }
 
-static int mark_all(struct history *history, struct marks *marks, struct error *err)
+static int mark_all(struct history *history, struct sums *marks, struct error *err)
 {
 	autoparts struct history_parts todo = { 0 };
 	int ret = history__roots(history, &todo, err);
 
-	for (size_t kind = 0; kind < NR_ENTRY_KINDS; kind++)
-		marks->ids[kind].width = 1;
 	while (!ret && todo.count) {
 		struct history_part part = todo.items[--todo.count];
 
@@ -65,13 +55,11 @@ static int mark_all(struct history *history, struct marks *marks, struct error *
 /* For SQL: whether an id is marked. */
 static void is_marked(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
-	struct marks *marks = sqlite3_user_data(context);
-	uint64_t *used = sums__row(&marks->ids[sqlite3_value_int(arguments[0])],
-				   sqlite3_value_int64(arguments[1]));
+	uint64_t *kinds = sums__row(sqlite3_user_data(context), sqlite3_value_int64(arguments[1]));
 
 	(void)count;
-	if (used)
-		sqlite3_result_int(context, !!*used);
+	if (kinds)
+		sqlite3_result_int(context, !!(*kinds & 1 << sqlite3_value_int(arguments[0])));
 	else
 		sqlite3_result_error_nomem(context);
 }
@@ -93,7 +81,7 @@ int history__prune(struct history *history, struct error *err)
 		"DELETE FROM paths WHERE NOT is_marked(?, id)",
 	};
 	struct database *database = &history->database;
-	automarks struct marks marks = { 0 };
+	autosums struct sums marks = { .width = 1 };
 	int ret = mark_all(history, &marks, err);
 	int64_t size = 0;
 
@@ -110,17 +98,18 @@ int history__prune(struct history *history, struct error *err)
 
 int history__check(struct history *history, struct error *err)
 {
-	automarks struct marks marks = { 0 };
+	autosums struct sums marks = { .width = 1 };
 	int ret = database__check(&history->database, true, err) ?: mark_all(history, &marks, err);
 
 	for (int kind = 0; kind < NR_ENTRY_KINDS; kind++) {
-		for (size_t i = 0, size; !ret && i < marks.ids[kind].count; i++) {
+		for (size_t i = 0, size; !ret && i < marks.count; i++) {
 			const char *data;
 
 			if (!(i % ENTRIES_BETWEEN_FORGETTING))
 				dictionary__forget(&history->dictionary);
-			ret = dictionary__get(&history->dictionary, kind, marks.ids[kind].ids[i],
-					      &data, &size, err);
+			if (marks.values[i] & 1 << kind)
+				ret = dictionary__get(&history->dictionary, kind, marks.ids[i],
+						      &data, &size, err);
 		}
 	}
 	dictionary__forget(&history->dictionary);

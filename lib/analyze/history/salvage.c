@@ -52,7 +52,7 @@ static int by_resolution(const void *left, const void *right)
 	return (int)b->resolution - (int)a->resolution ?: COMPARE(a->id, b->id);
 }
 
-/* Past a page that cannot be read, it feels for the next in longer and longer strides. */
+/* By no index. Past a page that cannot be read, it feels for the next in ever longer strides. */
 static int list_parts(struct salvager *salvager)
 {
 	struct history_parts *parts = &salvager->parts;
@@ -61,7 +61,8 @@ static int list_parts(struct salvager *salvager)
 	for (int64_t id = 0, good = 0; ret > 0 && id < UINT32_MAX; id += 1 + (id - good) / 64) {
 		size_t before = parts->count;
 
-		ret = excuse(history__parts_by_id(salvager->from, id, parts, salvager->err));
+		ret = excuse(history__list(salvager->from, PARTS_WHERE "id >= ? ORDER BY id",
+					   NUMBERS(id), parts, salvager->err));
 		if (parts->count > before)
 			id = good = MAX(id, parts->items[parts->count - 1].id);
 	}
@@ -129,7 +130,7 @@ static int copy_block(struct salvager *salvager, const struct summary_block *fro
 {
 	static const struct stored_function unknown = { LOCATION_USER, UNKNOWN_NAME, UNKNOWN_NAME };
 	int64_t key = copy_entry(salvager, ENTRY_TEXT, from->key);
-	uint64_t total[MAX_SUMS_WIDTH];
+	uint64_t total[MAX_SUMS_WIDTH] = { 0 };
 	struct summary_block *block;
 	int ret = 0;
 
@@ -289,7 +290,7 @@ static int copy_summed_files(struct salvager *salvager, const struct history_pro
 				.span = *recorded };
 	size_t count = 0, failed = salvager->from->database.pages.failed;
 	autofree struct file_run *runs = NULL;
-	int ret = excuse(history__files(salvager->from, &runs, &count, salvager->err));
+	int ret = excuse(history__files(salvager->from, NULL, &runs, &count, salvager->err));
 
 	if (!ret && failed == salvager->from->database.pages.failed) {
 		for (size_t i = 0; !ret && i < count; i++) {
@@ -356,6 +357,7 @@ static int note_lost(struct history *history, struct range lost, uint64_t files_
 		     struct error *err)
 {
 	struct range for_good;
+	int64_t identity;
 
 	if (history__lost(history, &for_good, err))
 		return -err->code;
@@ -363,7 +365,10 @@ static int note_lost(struct history *history, struct range lost, uint64_t files_
 	if (database__set(&history->database, SETTING_LOST_SINCE, (int64_t)for_good.since, err) ||
 	    database__set(&history->database, SETTING_LOST_UNTIL, (int64_t)for_good.until, err))
 		return -err->code;
-	return lost.until > files_since ? history__renew_identity(history, err) : 0;
+	sqlite3_randomness(sizeof(identity), &identity);
+	return lost.until > files_since ?
+		       history__set_origin(history, SETTING_IDENTITY, identity, err) :
+		       0;
 }
 
 static int list_holes(struct range lost, struct history_parts *roots, struct ranges *holes)

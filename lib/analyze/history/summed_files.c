@@ -2,15 +2,17 @@
 #include "analyze/history/summed_files.h"
 
 #define RUNS_KEPT 64
-#define RUNS_WHERE(condition)                                                         \
-	"SELECT start, sequence, last_start, last_sequence, since, until FROM files " \
-	"WHERE " condition " ORDER BY start, sequence"
 
-static int list_runs(struct history *history, const char *sql, const int64_t *numbers,
-		     size_t nr_numbers, struct file_run **runs, size_t *count, struct error *err)
+int history__files(struct history *history, const struct file_name *before, struct file_run **runs,
+		   size_t *count, struct error *err)
 {
 	autobuf struct buf rows = { 0 };
-	int ret = database__rows(&history->database, sql, numbers, nr_numbers, &rows, err);
+	int ret = database__rows(
+		&history->database,
+		"SELECT start, sequence, last_start, last_sequence, since, until FROM files"
+		" WHERE ? OR (start, sequence) < (?, ?) ORDER BY start, sequence",
+		NUMBERS(!before, before ? before->start : 0, before ? before->sequence : 0), &rows,
+		err);
 
 	for (size_t at = 0; !ret && at < rows.size; at += 6 * sizeof(int64_t)) {
 		const int64_t *n = (const int64_t *)(rows.data + at);
@@ -22,12 +24,6 @@ static int list_runs(struct history *history, const char *sql, const int64_t *nu
 							 { n[4], n[5] } };
 	}
 	return ret;
-}
-
-int history__files(struct history *history, struct file_run **runs, size_t *count,
-		   struct error *err)
-{
-	return list_runs(history, RUNS_WHERE("true"), NO_NUMBERS, runs, count, err);
 }
 
 int history__has_file(struct history *history, const struct file_name *name, struct error *err)
@@ -59,27 +55,14 @@ int history__origins(struct history *history, struct buf *origins, struct error 
 			      NUMBERS(SETTING_IDENTITY, SETTING_ORIGIN), origins, err);
 }
 
-static int replace_origin(struct database *database, enum history_setting setting, int64_t value,
-			  struct error *err)
+int history__set_origin(struct history *history, enum history_setting setting, int64_t value,
+			struct error *err)
 {
-	return database__run(database,
+	return database__run(&history->database,
 			     "INSERT OR IGNORE INTO settings SELECT value | 1 << 63, value"
 			     " FROM settings WHERE id = ? AND value != ?",
 			     NUMBERS(setting, value), err) ?:
-		       database__set(database, setting, value, err);
-}
-
-int history__note_origin(struct history *history, uint64_t origin, struct error *err)
-{
-	return replace_origin(&history->database, SETTING_ORIGIN, (int64_t)origin, err);
-}
-
-int history__renew_identity(struct history *history, struct error *err)
-{
-	int64_t identity;
-
-	sqlite3_randomness(sizeof(identity), &identity);
-	return replace_origin(&history->database, SETTING_IDENTITY, identity, err);
+		       database__set(&history->database, setting, value, err);
 }
 
 /* Joins runs that are less than seam apart, as long as there are too many. */
@@ -88,8 +71,7 @@ static int join_runs(struct history *history, const struct file_name *before, ui
 {
 	autofree struct file_run *runs = NULL;
 	size_t count = 0;
-	int ret = list_runs(history, RUNS_WHERE("(start, sequence) < (?, ?)"),
-			    NUMBERS(before->start, before->sequence), &runs, &count, err);
+	int ret = history__files(history, before, &runs, &count, err);
 
 	for (size_t i = 1, head = 0, left = count; !ret && i < count && left > RUNS_KEPT; i++) {
 		struct range between = { runs[head].span.until, runs[i].span.since };

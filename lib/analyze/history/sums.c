@@ -87,7 +87,6 @@ int sums__merge(struct sums *sums, const struct sums *more)
 
 void sums__total(const struct sums *sums, uint64_t *total)
 {
-	memset(total, 0, sums->width * sizeof(*total));
 	for (size_t row = 0; row < sums->count; row++)
 		for (size_t i = 0; i < sums->width; i++)
 			total[i] += sums__at(sums, row)[i];

@@ -20,6 +20,8 @@ struct sums {
 	size_t index_size;
 };
 
+#define autosums __attribute__((cleanup(sums__release)))
+
 static inline uint64_t *sums__at(const struct sums *sums, size_t row)
 {
 	return sums->values + row * sums->width;
@@ -32,7 +34,7 @@ uint64_t *sums__row(struct sums *sums, uint32_t id);
 int sums__add(struct sums *sums, uint32_t id, const uint64_t *values);
 /* Both have one width. */
 int sums__merge(struct sums *sums, const struct sums *more);
-/* Adds up every row. */
+/* Adds every row to total. */
 void sums__total(const struct sums *sums, uint64_t *total);
 /* Keeps the memory. */
 void sums__clear(struct sums *sums);

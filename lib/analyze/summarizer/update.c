@@ -178,7 +178,9 @@ static int add_file(struct update *update, const struct selection *parts,
 	if (ret || update->refilling)
 		return ret ?: 1;
 	ret = history__note_files(update->history, &(struct file_run){ *name, *name, span }, err);
-	return ret ?: history__note_origin(update->history, parts->files->origin, err) ?: 1;
+	return ret ?:
+		       history__set_origin(update->history, SETTING_ORIGIN, (int64_t)parts->files->origin, err) ?:
+		       1;
 }
 
 static int by_number(const void *left, const void *right)
