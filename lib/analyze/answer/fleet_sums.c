@@ -9,7 +9,9 @@
 struct fleet_text {
 	const char *data; /* ends in a NUL */
 	size_t size;
-	enum sums_kind kind; /* of a layout */
+	/* Of a layout: */
+	enum sums_kind kind;
+	size_t group; /* in the reader, from 1; 0 until it is needed */
 };
 
 struct fleet_stack {
@@ -26,7 +28,6 @@ struct fleet_adder {
 	struct fleet_text *texts;
 	struct fleet_stack *stacks;
 	struct buf frames, scratch; /* the first has the uint32_t numbers of functions */
-	struct numbers *groups;	    /* from 1, by layout and keys */
 };
 
 static void fleet_adder__release(struct fleet_adder *adder)
@@ -35,7 +36,6 @@ static void fleet_adder__release(struct fleet_adder *adder)
 		wanted_entries__release(&adder->wanted[i]);
 	interner__release(&adder->kept);
 	part_reader__release(&adder->reader);
-	numbers__clear(&adder->groups);
 	free(adder->texts);
 	free(adder->stacks);
 	buf__release(&adder->frames);
@@ -173,9 +173,14 @@ static int order(uint64_t a, uint64_t b)
 	return COMPARE(a, b);
 }
 
+static int by_key(const struct fleet_sum *a, const struct fleet_sum *b)
+{
+	return order(a->slot, b->slot) ?: memcmp(a->keys, b->keys, sizeof(a->keys));
+}
+
 /*
  * Counts come first, the commonest first, so that members are in the order that most hosts have.
- * The rows of keys come last, by slot.
+ * The rows of keys come last, by slot and key.
  */
 static int by_kind(const void *left, const void *right, void *context)
 {
@@ -191,7 +196,7 @@ static int by_kind(const void *left, const void *right, void *context)
 	if (one == SUMS_COUNTS)
 		return order(b->values[0], a->values[0]) ?:
 			       strcmp(adder->texts[a->item].data, adder->texts[b->item].data);
-	return order(a->slot, b->slot);
+	return by_key(a, b);
 }
 
 static int add_count(struct fleet_adder *adder, const struct fleet_sum *sum)
@@ -248,28 +253,11 @@ static int copy_stack(struct part_reader *reader, uint32_t id, struct buf *out, 
 	return out->failed ? error__oom(err) : 0;
 }
 
-/* The texts of a layout and of its keys are, one after the other, the fields of a summary's key. */
-static struct key_group *group_of(struct fleet_adder *adder, const struct fleet_sum *sum)
-{
-	uint64_t texts[1 + NR_STORED_DIMENSIONS] = { sum->layout }, *number;
-	struct buf *key = &adder->scratch;
-
-	memcpy(texts + 1, sum->keys, sizeof(sum->keys));
-	number = numbers__get(&adder->groups, texts, sizeof(texts));
-	if (number && !*number) {
-		key->size = 0;
-		for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-			buf__add(key, adder->texts[texts[i]].data, adder->texts[texts[i]].size);
-		if (!key->failed)
-			*number = part_reader__find_group(&adder->reader, (char *)key->data,
-							  key->size);
-	}
-	return number && *number ? &adder->reader.groups[*number - 1] : NULL;
-}
-
+/* A fleet may have a million keys, so one group for each layout serves them in turn. */
 static int add_sum(struct fleet_adder *adder, struct fleet_sum *sum, struct error *err)
 {
-	enum sums_kind kind = adder->texts[sum->layout].kind;
+	struct fleet_text *layout = &adder->texts[sum->layout];
+	enum sums_kind kind = layout->kind;
 	enum summary_table table = MAX(kind, SUMS_OWN) - SUMS_OWN;
 	uint32_t id = kind == SUMS_TOTAL ? 0 : sum->item;
 	struct key_group *group;
@@ -278,9 +266,13 @@ static int add_sum(struct fleet_adder *adder, struct fleet_sum *sum, struct erro
 		return refuse_sums(&adder->reader, err);
 	if (kind < SUMS_TOTAL || (kind == SUMS_CALLERS && !id))
 		return 0;
-	group = group_of(adder, sum);
-	if (!group)
+	if (!layout->group)
+		layout->group = part_reader__find_group(&adder->reader, layout->data, layout->size);
+	if (!layout->group)
 		return error__oom(err);
+	group = &adder->reader.groups[layout->group - 1];
+	for (size_t i = 0; i < NR_STORED_DIMENSIONS; i++)
+		group->key.values[i] = adder->texts[sum->keys[i]].data + 1;
 	if (group->tables->width > 1 + adder->question->width)
 		return refuse_sums(&adder->reader, err);
 	return part_reader__add(
@@ -296,7 +288,7 @@ int gathering__add_fleet(struct gathering *gathering, const struct fleet_questio
 		.question = question,
 		.sums = sums,
 	};
-	uint64_t slot = 0;
+	const struct fleet_sum *last;
 
 	if (!sums->count)
 		return 0;
@@ -305,11 +297,12 @@ int gathering__add_fleet(struct gathering *gathering, const struct fleet_questio
 	qsort_r(sums->data.data, sums->count, sums->stride, by_kind, &adder);
 	if (add_heads(&adder))
 		return error__oom(err);
+	last = fleet_sums__at(sums, 0);
 	FOR_EACH_SUM(sum, &adder) {
-		if ((sum->slot != slot && part_reader__flush(&adder.reader, slot, err)) ||
+		if ((by_key(sum, last) && part_reader__flush(&adder.reader, last->slot, err)) ||
 		    add_sum(&adder, sum, err))
 			return -err->code;
-		slot = sum->slot;
+		last = sum;
 	}
-	return part_reader__flush(&adder.reader, slot, err);
+	return part_reader__flush(&adder.reader, last->slot, err);
 }

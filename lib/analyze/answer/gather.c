@@ -319,8 +319,9 @@ int part_reader__flush(struct part_reader *reader, uint64_t slot, struct error *
 			continue;
 		if (flush_group(reader, &reader->groups[i], slot, err))
 			return -err->code;
-		for (size_t table = 0; table < NR_SUMMARY_TABLES; table++)
-			sums__clear(&tables[table]);
+		/* Clearing takes as long as the index is, which one large key may have grown. */
+		for (struct sums *sums = tables; sums < tables + NR_SUMMARY_TABLES; sums++)
+			(sums->index_size > 64 * sums->count ? sums__release : sums__clear)(sums);
 	}
 	return 0;
 }
