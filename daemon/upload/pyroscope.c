@@ -147,7 +147,7 @@ static int load(struct profile *profile, const struct delivery *delivery, struct
 
 	if (!profile)
 		return error__oom(err);
-	if (gathering__add(&gathering, delivery->history, delivery->parts, err))
+	if (gathering__read(&gathering, delivery->history, delivery->parts, false, err))
 		return -err->code;
 	return profile__finish(profile, &query) ||
 			       (!is_plain_clock(profile) && profile__weigh_by_time(profile)) ?

@@ -60,26 +60,18 @@ static enum flame_kind kind_of(const struct location *frame)
 	return frame->kind == LOCATION_USER ? FLAME_USER : FLAME_RUNTIME;
 }
 
-static int add_locations(struct flame *flame, const struct profile *profile)
+/* The profile's frames keep their numbers, and those of the processes follow. */
+static int add_rows(struct flame *flame, const struct profile *profile)
 {
+	__attribute__((cleanup(numbers__clear))) struct numbers *comms = NULL;
+	uint32_t *next = flame->storage;
+
 	for (size_t i = 0; i < profile->nr_frames; i++) {
 		const struct location *frame = &profile->frames[i];
 
 		if (add_frame(flame, export__frame_name(frame), frame->binary, kind_of(frame)))
 			return -ENOMEM;
 	}
-	return 0;
-}
-
-/* Takes the rows' frames from *storage on. */
-static int add_rows(struct flame *flame, const struct profile *profile, uint32_t side,
-		    uint32_t **storage)
-{
-	__attribute__((cleanup(numbers__clear))) struct numbers *comms = NULL;
-	size_t first_frame = flame->nr_frames;
-
-	if (add_locations(flame, profile))
-		return -ENOMEM;
 	for (size_t i = 0; i < profile->nr_stacks; i++) {
 		const struct profile_stack *stack = &profile->stacks[i];
 		const char *comm =
@@ -93,11 +85,10 @@ static int add_rows(struct flame *flame, const struct profile *profile, uint32_t
 				return -ENOMEM;
 			*shown = flame->nr_frames;
 		}
-		flame->rows[flame->nr_rows++] =
-			(struct flame_row){ *storage, stack->depth + 1, side, i };
-		*(*storage)++ = *shown - 1;
+		flame->rows[flame->nr_rows++] = (struct flame_row){ next, stack->depth + 1, i };
+		*next++ = *shown - 1;
 		for (uint32_t left = stack->depth; left; left--)
-			*(*storage)++ = first_frame + stack->frames[left - 1];
+			*next++ = stack->frames[left - 1];
 	}
 	return 0;
 }
@@ -154,38 +145,20 @@ static int compare_rows(const void *left, const void *right)
 	return a->frames[at] < b->frames[at] ? -1 : 1;
 }
 
-const struct flame_row *flame__run_end(const struct flame *flame, const struct flame_row *row)
+int flame__build(struct flame *flame, const struct profile *profile, bool by_name)
 {
-	const struct flame_row *end = row + 1;
+	size_t nr_stored = 0;
 
-	while (end < flame->rows + flame->nr_rows && !compare_rows(row, end))
-		end++;
-	return end;
-}
-
-int flame__build(struct flame *flame, const struct profile *const *profiles, size_t nr_profiles,
-		 bool by_name)
-{
-	size_t nr_rows = 0, nr_stored = 0;
-	uint32_t *storage;
-
-	for (size_t side = 0; side < nr_profiles; side++) {
-		nr_rows += profiles[side]->nr_stacks;
-		for (size_t i = 0; i < profiles[side]->nr_stacks; i++)
-			nr_stored += profiles[side]->stacks[i].depth + 1;
-	}
-	if (!nr_rows)
+	if (!profile->nr_stacks)
 		return 0;
-	flame->rows = calloc(nr_rows, sizeof(*flame->rows));
-	flame->storage = storage = calloc(nr_stored, sizeof(*storage));
-	if (!flame->rows || !storage)
+	for (size_t i = 0; i < profile->nr_stacks; i++)
+		nr_stored += profile->stacks[i].depth + 1;
+	flame->rows = calloc(profile->nr_stacks, sizeof(*flame->rows));
+	flame->storage = calloc(nr_stored, sizeof(*flame->storage));
+	if (!flame->rows || !flame->storage || add_rows(flame, profile) ||
+	    rank_frames(flame, nr_stored, by_name))
 		return -ENOMEM;
-	for (size_t side = 0; side < nr_profiles; side++)
-		if (add_rows(flame, profiles[side], side, &storage))
-			return -ENOMEM;
-	if (rank_frames(flame, nr_stored, by_name))
-		return -ENOMEM;
-	qsort(flame->rows, nr_rows, sizeof(*flame->rows), compare_rows);
+	qsort(flame->rows, flame->nr_rows, sizeof(*flame->rows), compare_rows);
 	return 0;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The stacks of one or two profiles as a flame graph needs them: named, root first and sorted. */
+/* The stacks of a profile as a flame graph needs them: named, root first and sorted. */
 #pragma once
 
 #include "analyze/profile/profile.h"
@@ -24,15 +24,14 @@ struct flame_frame {
 struct flame_row {
 	uint32_t *frames; /* the process, and then from the root down */
 	uint32_t depth;
-	uint32_t side; /* which profile */
 	size_t stack;
 };
 
 struct flame {
 	struct flame_frame *frames; /* distinct, by name */
 	size_t nr_frames;
-	struct flame_row
-		*rows; /* a row comes before those that extend it; equal ones are adjacent */
+	/* A row comes before those that extend it, and equal ones are adjacent. */
+	struct flame_row *rows;
 	size_t nr_rows;
 	uint32_t *storage;
 };
@@ -40,14 +39,11 @@ struct flame {
 #define autoflame __attribute__((cleanup(flame__release)))
 
 /* With by_name, frames that differ only in binary or kind are one. Gives 0 or -ENOMEM. */
-int flame__build(struct flame *flame, const struct profile *const *profiles, size_t nr_profiles,
-		 bool by_name);
+int flame__build(struct flame *flame, const struct profile *profile, bool by_name);
 void flame__release(struct flame *flame);
 
 /* How many frames two rows share at their root. */
 uint32_t flame_row__shared(const struct flame_row *a, const struct flame_row *b);
-/* The end of the run of rows that equal this one. */
-const struct flame_row *flame__run_end(const struct flame *flame, const struct flame_row *row);
 
 /* These give new printable text of any length, or NULL. */
 char *export__printable(const char *text);

@@ -40,16 +40,17 @@ int export__folded(const struct profile *profile, int fd, struct error *err)
 {
 	autoflame struct flame flame = { 0 };
 	autobuf struct buf out = { 0 };
-	int ret = flame__build(&flame, &profile, 1, true) ? error__oom(err) : 0;
+	int ret = flame__build(&flame, profile, true) ? error__oom(err) : 0;
+	uint64_t weight = 0;
 
-	for (size_t i = 0; !ret && i < flame.nr_rows;) {
-		const struct flame_row *row = &flame.rows[i], *end = flame__run_end(&flame, row);
-		uint64_t weight = 0;
+	for (size_t i = 0; !ret && i < flame.nr_rows; i++) {
+		const struct flame_row *row = &flame.rows[i];
 
-		for (; flame.rows + i < end; i++)
-			weight += profile->members[0].weights[flame.rows[i].stack];
-		if (weight)
-			add_line(&out, &flame, row, weight);
+		weight += profile->members[0].weights[row->stack];
+		/* Equal rows make one line. */
+		if (weight &&
+		    (i + 1 == flame.nr_rows || flame_row__shared(row, row + 1) < row[1].depth))
+			add_line(&out, &flame, row, TAKE(weight, 0));
 		if (out.size >= FLUSH_SIZE)
 			ret = flush(&out, fd, err);
 	}

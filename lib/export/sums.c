@@ -309,9 +309,9 @@ static json_t *shares_json(const struct profile *profile, const struct quality *
 			json_array_append_new(whole, json_real(slot.samples));
 		}
 		add_share(list, shares[s].name, part, whole, shares[s].ideal,
-			  all.cause ? json_sprintf("Of the rest, mostly: %s. %s", all.cause,
-						   all.cure ?: "") :
-				      NULL);
+			  all.why ? json_sprintf("Of the rest, mostly: %s. %s", all.why->cause,
+						 all.why->cure ?: "") :
+				    NULL);
 	}
 	return list;
 }
@@ -441,7 +441,7 @@ int sums__write(const struct profile *profile, const struct sums_options *option
 	json_t *head;
 
 	buf__printf(out, "{");
-	if (!writer.cells || flame__build(&writer.flame, &profile, 1, false) ||
+	if (!writer.cells || flame__build(&writer.flame, profile, false) ||
 	    write_stacks(&writer, out))
 		return error__oom(err);
 	head = description_json(profile, options->notices);

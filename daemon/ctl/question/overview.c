@@ -18,7 +18,7 @@ static void print_share(FILE *out, const char *before, double share, const char 
 /* Nor is a little less than all shown as all. */
 static void print_part(FILE *out, const struct quality_part *part, const char *what)
 {
-	if (part->samples && !part->cause)
+	if (part->samples && !part->why)
 		fprintf(out, ", 100%% %s", what);
 	else if (part->samples)
 		print_share(out, ", ", MIN(part->share, 0.999), what);
@@ -29,7 +29,7 @@ static void print_cause(FILE *out, const struct quality_part *part, const char *
 	if (part->cause_share < 0.001)
 		return;
 	print_share(out, "          ", part->cause_share, what);
-	fprintf(out, ": %s\n            Cure: %s\n", part->cause, part->cure);
+	fprintf(out, ": %s\n            Cure: %s\n", part->why->cause, part->why->cure);
 }
 
 static void print_sources(FILE *out, const struct profile *profile)
@@ -142,10 +142,10 @@ static json_t *share_json(const struct quality_part *part)
 
 static json_t *cause_json(const struct quality_part *part)
 {
-	if (!part->cause)
+	if (!part->why)
 		return json_null();
-	return json_pack("{s:s, s:f, s:s, s:s}", "key", part->key, "share", part->cause_share,
-			 "cause", part->cause, "cure", part->cure);
+	return json_pack("{s:s, s:f, s:s, s:s}", "key", part->why->key, "share", part->cause_share,
+			 "cause", part->why->cause, "cure", part->why->cure);
 }
 
 static json_t *left_out_json(const struct profile *profile)

@@ -200,8 +200,7 @@ static int gather_all(struct answering *answer, bool ranking, struct error *err)
 			continue;
 		if (summed_folder__open(folder, &answer->query, &history, err) ||
 		    adapt_plan(answer, history, plan, err) ||
-		    (ranking ? gathering__rank : gathering__add)(gathering, history, &plan->parts,
-								 err))
+		    gathering__read(gathering, history, &plan->parts, ranking, err))
 			return summed_folder__give_up(folder, &answer->query, err) ? 1 : -err->code;
 		history__tell_mended(history, &answer->query.observer);
 		if (!ranking &&
@@ -222,7 +221,7 @@ static bool lengthen_step(struct answering *answer)
 		least = MAX(least, folder->plan.least_step);
 	if (!least)
 		return false;
-	answer->query.step = (step + least - 1) / least * least;
+	answer->query.step = roundup(step, least);
 	observer__notice(
 		&answer->query.observer,
 		"the step is %s and not %s, since a part of the range is kept only by the %s",

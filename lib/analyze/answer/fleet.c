@@ -20,16 +20,11 @@ const char *query__fleet(const struct query *query)
 	return NULL;
 }
 
-static uint64_t round_up(uint64_t step, uint64_t resolution)
-{
-	return resolution ? (step + resolution - 1) / resolution * resolution : step;
-}
-
 static int begin(struct fleet_question *question, struct fleet_link *link,
 		 const struct query *query, struct error *err)
 {
 	*question = (struct fleet_question){ link, &query->filter, query->range,
-					     .step = round_up(query->step, MINUTE) };
+					     .step = roundup(query->step, MINUTE) };
 	if (query->sources.count > 1) {
 		error__usage(err, "a fleet cannot be summed with other sources");
 		return error__cure(err,
@@ -137,7 +132,7 @@ int gathering__ask_fleet(struct gathering *gathering, struct error *err)
 	struct profile *profile;
 	int ret = begin(&question, &link, query, err);
 
-	question.step = round_up(question.step, question.least_step);
+	question.step = roundup(question.step, MAX(question.least_step, 1));
 	if (!ret && question.heard.count)
 		ret = sum(gathering, &question, &sums, err);
 	else if (!ret && !(gathering->flags & PROFILE_MAY_BE_EMPTY))

@@ -168,14 +168,9 @@ static int fetch_entries(struct fleet_adder *adder, struct error *err)
 				    read_function, adder, err);
 }
 
-static int order(uint64_t a, uint64_t b)
-{
-	return COMPARE(a, b);
-}
-
 static int by_key(const struct fleet_sum *a, const struct fleet_sum *b)
 {
-	return order(a->slot, b->slot) ?: memcmp(a->keys, b->keys, sizeof(a->keys));
+	return COMPARE(a->slot, b->slot) ?: memcmp(a->keys, b->keys, sizeof(a->keys));
 }
 
 /*
@@ -192,9 +187,9 @@ static int by_kind(const void *left, const void *right, void *context)
 	one = one == SUMS_ENDS ? SUMS_STARTS : one;
 	other = other == SUMS_ENDS ? SUMS_STARTS : other;
 	if (one != other || one == SUMS_STARTS)
-		return order(one, other) ?: order(a->item, b->item);
+		return COMPARE(one, other) ?: COMPARE(a->item, b->item);
 	if (one == SUMS_COUNTS)
-		return order(b->values[0], a->values[0]) ?:
+		return COMPARE(b->values[0], a->values[0]) ?:
 			       strcmp(adder->texts[a->item].data, adder->texts[b->item].data);
 	return by_key(a, b);
 }
@@ -216,7 +211,7 @@ static int add_count(struct fleet_adder *adder, const struct fleet_sum *sum)
 	if (what < 0)
 		return -ENOMEM;
 	if (what >= FIRST_SET_COUNT)
-		profile->sets.items[what - FIRST_SET_COUNT].samples += sum->values[0];
+		profile->sets[what - FIRST_SET_COUNT].samples += sum->values[0];
 	return what < NR_QUALITY_COUNTS ? profile__count(profile, sum->slot, what, sum->values[0]) :
 					  0;
 }

@@ -59,39 +59,6 @@ static int rank_table(struct part_reader *reader, const struct sums *sums, struc
 	return 0;
 }
 
-static int rank_part(struct part_reader *reader, const struct history_part *part, struct error *err)
-{
-	autosummary struct summary summary = EMPTY_SUMMARY;
-	struct quality quality;
-	int ret =
-		history__load(reader->history, part, gathering__tables(reader->gathering), &summary, err) ?:
-			part_reader__counts(reader, &summary, &quality, err);
-
-	for (size_t i = 0; ret > 0 && i < summary.nr_blocks; i++) {
-		struct key_group *group;
-
-		if (part_reader__group(reader, &summary.blocks[i], &group, err))
-			return -err->code;
-		for (size_t table = TABLE_OWN; group && table <= TABLE_CALLERS; table++)
-			if (rank_table(reader, &summary.blocks[i].tables[table], group->ranked,
-				       slot_of(reader->gathering->profile, part), err))
-				return -err->code;
-	}
-	return MIN(ret, 0);
-}
-
-int gathering__rank(struct gathering *gathering, struct history *history,
-		    const struct history_parts *parts, struct error *err)
-{
-	autopart_reader struct part_reader reader = { 0 };
-	int ret = part_reader__begin(&reader, gathering, history, err);
-
-	for (size_t i = 0; !ret && i < parts->count; i++)
-		ret = observer__progress(&gathering->query->observer, "Ranking functions", i, parts->count, err) ?:
-			      rank_part(&reader, &parts->items[i], err);
-	return ret;
-}
-
 static int by_rank(const void *left, const void *right, void *by_peak)
 {
 	const struct frame_rank *a = *(struct frame_rank *const *)left;
@@ -122,8 +89,8 @@ int gathering__end_ranking(struct gathering *gathering, struct error *err)
 	for (size_t i = 0; i < ranking->count; i++)
 		order[i] = &ranking->frames[i];
 	/* The summaries are about to be counted again. */
-	for (size_t i = 0; i < gathering->profile->sets.count; i++)
-		gathering->profile->sets.items[i].samples = 0;
+	for (size_t i = 0; i < gathering->profile->nr_sets; i++)
+		gathering->profile->sets[i].samples = 0;
 	for (int by_peak = 0; by_peak < 2; by_peak++) {
 		qsort_r(order, ranking->count, sizeof(void *), by_rank, &by_peak);
 		for (size_t i = 0; i < ranking->count; i++) {
@@ -180,7 +147,20 @@ int part_reader__add(struct part_reader *reader, struct key_group *group, enum s
 	return sums__merge(&group->tables[table], rows) ? error__oom(err) : 0;
 }
 
-static int add_part(struct part_reader *reader, const struct history_part *part, struct error *err)
+static int add_head(struct profile *profile, const struct history_part *part,
+		    const struct summary *summary, const struct quality *quality)
+{
+	int ret = profile__add_quality(profile, slot_of(profile, part), quality);
+
+	profile->nr_summaries++;
+	profile->resolution = MAX(profile->resolution, resolution__length(part->resolution));
+	for (size_t i = 0; !ret && i < summary->nr_spans; i++)
+		ret = profile__cover(profile, summary->spans[i]);
+	return ret;
+}
+
+static int read_part(struct part_reader *reader, const struct history_part *part, bool ranking,
+		     struct error *err)
 {
 	autosummary struct summary summary = EMPTY_SUMMARY;
 	struct profile *profile = reader->gathering->profile;
@@ -191,20 +171,22 @@ static int add_part(struct part_reader *reader, const struct history_part *part,
 
 	if (ret <= 0)
 		return ret;
-	profile->nr_summaries++;
-	profile->resolution = MAX(profile->resolution, resolution__length(part->resolution));
-	ret = profile__add_quality(profile, slot_of(profile, part), &quality);
-	for (size_t i = 0; !ret && i < summary.nr_spans; i++)
-		ret = profile__cover(profile, summary.spans[i]);
-	ret = ret ? error__oom(err) : 0;
+	ret = !ranking && add_head(profile, part, &summary, &quality) ? error__oom(err) : 0;
 	for (size_t i = 0; !ret && i < summary.nr_blocks; i++) {
 		struct key_group *group;
 
 		ret = part_reader__group(reader, &summary.blocks[i], &group, err);
-		for (size_t table = 0; !ret && group && table < NR_SUMMARY_TABLES; table++)
-			if (tables & 1 << table)
-				ret = part_reader__add(reader, group, table,
-						       &summary.blocks[i].tables[table], err);
+		for (size_t table = 0; !ret && group && table < NR_SUMMARY_TABLES; table++) {
+			const struct sums *rows = &summary.blocks[i].tables[table];
+
+			if (!(tables & 1 << table))
+				continue;
+			if (ranking)
+				ret = rank_table(reader, rows, group->ranked,
+						 slot_of(profile, part), err);
+			else
+				ret = part_reader__add(reader, group, table, rows, err);
+		}
 	}
 	return ret;
 }
@@ -326,18 +308,18 @@ int part_reader__flush(struct part_reader *reader, uint64_t slot, struct error *
 	return 0;
 }
 
-int gathering__add(struct gathering *gathering, struct history *history,
-		   const struct history_parts *parts, struct error *err)
+int gathering__read(struct gathering *gathering, struct history *history,
+		    const struct history_parts *parts, bool ranking, struct error *err)
 {
+	const char *doing = ranking ? "Ranking functions" : "Reading summaries";
 	autopart_reader struct part_reader reader = { 0 };
 	int ret = part_reader__begin(&reader, gathering, history, err);
 
 	for (size_t i = 0; !ret && i < parts->count; i++) {
 		uint64_t slot = slot_of(gathering->profile, &parts->items[i]);
 
-		ret = observer__progress(&gathering->query->observer, "Reading summaries", i,
-					 parts->count, err);
-		ret = ret ?: add_part(&reader, &parts->items[i], err);
+		ret = observer__progress(&gathering->query->observer, doing, i, parts->count, err);
+		ret = ret ?: read_part(&reader, &parts->items[i], ranking, err);
 		if (!ret && (i + 1 == parts->count ||
 			     slot_of(gathering->profile, &parts->items[i + 1]) != slot))
 			ret = part_reader__flush(&reader, slot, err);

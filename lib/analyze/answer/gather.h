@@ -6,15 +6,13 @@
 
 /* A bit for each enum summary_table that the question takes. */
 unsigned int gathering__tables(const struct gathering *gathering);
-/* Whether every history's parts must go through gathering__rank() before any is added. */
+/* Whether every history's parts must be read for the ranking before any is added. */
 bool gathering__needs_ranking(const struct gathering *gathering);
 
 /* The parts are in time order, and none straddles a slot. */
-int gathering__rank(struct gathering *gathering, struct history *history,
-		    const struct history_parts *parts, struct error *err);
+int gathering__read(struct gathering *gathering, struct history *history,
+		    const struct history_parts *parts, bool ranking, struct error *err);
 int gathering__end_ranking(struct gathering *gathering, struct error *err);
-int gathering__add(struct gathering *gathering, struct history *history,
-		   const struct history_parts *parts, struct error *err);
 void gathering__release(struct gathering *gathering);
 
 /* Rows of one slot are added to their groups, and then become the profile's all at once. */

@@ -88,9 +88,7 @@ static struct event_set *take_set(struct profile *profile, const char *text, siz
 	FOR_EACH_FIELD(field, text, size)
 	if (*field == (char)wanted)
 		buf__add(&names, &(const char *){ field + 1 }, sizeof(char *));
-	return names.failed ? NULL :
-			      profile__event_set(profile, (const char *const *)names.data,
-						 names.size / sizeof(char *), of_file);
+	return profile__event_set(profile, &names, of_file);
 }
 
 /* Gives the profile's member for each of a group's names, kept in the reader; or NULL. */
@@ -220,8 +218,7 @@ uint32_t gathering__frame(const struct gathering *gathering, const struct stored
 
 uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t id, struct error *err)
 {
-	/* Function 0 stands for frames that were folded away, or else for those that a fleet lumps.
-	 */
+	/* Function 0 stands for folded frames, or else for all that a fleet sums as one. */
 	const char *name = gathering__needs_stacks(reader->gathering) ? FOLDED_NAME : OTHER_NAME;
 	struct stored_function function = { LOCATION_USER, name, name };
 
@@ -278,7 +275,7 @@ int gathering__take_name(struct gathering *gathering, const char *text, size_t s
 
 	if (*text == FIELD_EVENT) {
 		set = take_set(profile, text, size, FIELD_EVENT, true);
-		return set ? FIRST_SET_COUNT + (int)(set - profile->sets.items) : -1;
+		return set ? FIRST_SET_COUNT + (int)(set - profile->sets) : -1;
 	}
 	if (*text == FIELD_MEMBER)
 		ret = take_members(profile, text, size);
@@ -321,8 +318,8 @@ int part_reader__counts(struct part_reader *reader, const struct summary *summar
 		if (*meaning <= NR_QUALITY_COUNTS)
 			quality->counts[*meaning - 1] += *sums__at(counts, row);
 		else if (*meaning > FIRST_SET_COUNT)
-			reader->gathering->profile->sets.items[*meaning - 1 - FIRST_SET_COUNT]
-				.samples += *sums__at(counts, row);
+			reader->gathering->profile->sets[*meaning - 1 - FIRST_SET_COUNT].samples +=
+				*sums__at(counts, row);
 	}
 	return has_host;
 }

@@ -101,13 +101,6 @@ static void add_plan(struct buf *sql, const struct fleet_question *question)
 	buf__printf(sql, "))) GROUP BY origin, first_serial + later");
 }
 
-static int append(struct strings *strings, const char *text)
-{
-	char **slot = ARRAY_APPEND(strings->items, strings->count);
-
-	return slot && (*slot = strdup(text)) ? 0 : -ENOMEM;
-}
-
 static int take_host(void *context, uint64_t count, struct fleet_row *row, struct error *err)
 {
 	struct fleet_question *question = context;
@@ -119,7 +112,7 @@ static int take_host(void *context, uint64_t count, struct fleet_row *row, struc
 		numbers[i] = fleet_row__number(row);
 	if (question->heard.count + question->silent.count == MAX_HOSTS)
 		return error__set(err, E2BIG, "the fleet has more than %d hosts", MAX_HOSTS);
-	if (append(numbers[0] ? &question->heard : &question->silent, host))
+	if (strings__append(numbers[0] ? &question->heard : &question->silent, host) < 0)
 		return error__oom(err);
 	if (!numbers[0])
 		return 0;
@@ -166,7 +159,7 @@ static int take_member(void *context, uint64_t count, struct fleet_row *row, str
 		question->nr_led = nr_led;
 		question->leading = question->all_members.count;
 	}
-	return append(&question->all_members, name) ? error__oom(err) : 0;
+	return strings__append(&question->all_members, name) < 0 ? error__oom(err) : 0;
 }
 
 /* What the name of an event means is too much for SQL. */

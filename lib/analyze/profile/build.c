@@ -239,6 +239,25 @@ static int tell_problems(const struct selection *selection, const struct symbols
 	return 0;
 }
 
+/* The replay selected samples, so it was their stacks that did not pass. */
+static int explain_no_stacks(const struct strings *functions, struct error *err)
+{
+	autobuf struct buf names = { 0 };
+
+	if (!functions->count) {
+		error__set(err, ENODATA,
+			   "no sample that passes the filters is of those kinds of wait");
+		return error__cure(err,
+				   "'report --event wall --by wait' lists the kinds, if it was "
+				   "recorded with --off-cpu.");
+	}
+	error__set(err, ENODATA, "no sample has a function like '%s' on its stack",
+		   strings__join(functions, &names));
+	return error__cure(err,
+			   "'report --children' lists the functions. A glob matches a whole name: "
+			   "try '*part*'.");
+}
+
 int profile__read(struct profile *profile, const struct selection *selection, unsigned int flags,
 		  struct error *err)
 {
@@ -264,9 +283,7 @@ int profile__read(struct profile *profile, const struct selection *selection, un
 	if (ret && (ret != -ENODATA || !(flags & PROFILE_MAY_BE_EMPTY)))
 		return ret;
 	if (!profile->nr_stacks && !(flags & PROFILE_MAY_BE_EMPTY))
-		return query->filter.lists[DIM_FUNCTION].count ?
-			       filter__refuse_functions(&query->filter, err) :
-			       filter__refuse_waits(err);
+		return explain_no_stacks(&query->filter.lists[DIM_FUNCTION], err);
 	if (tell_problems(selection, symbols, known_problems))
 		return error__oom(err);
 	if (without_lines.count && (flags & PROFILE_BY_LINE || query->with_inlined))

@@ -10,8 +10,8 @@ static const struct event_set *guess_file(const struct profile *profile,
 {
 	const struct event_set *best = NULL;
 
-	for (const struct event_set *set = profile->sets.items;
-	     set < profile->sets.items + profile->sets.count; set++)
+	for (const struct event_set *set = profile->sets; set < profile->sets + profile->nr_sets;
+	     set++)
 		if (set->of_file && event_set__has(set, *group->names) &&
 		    (!best || set->count < best->count))
 			best = set;
@@ -21,8 +21,8 @@ static const struct event_set *guess_file(const struct profile *profile,
 struct counted_with profile__counted_with(const struct profile *profile,
 					  const struct profile_key *key)
 {
-	struct counted_with with = { event_sets__find(&profile->sets, key->group),
-				     event_sets__find(&profile->sets, key->events) };
+	struct counted_with with = { profile__find_set(profile, key->group),
+				     profile__find_set(profile, key->events) };
 
 	if (with.group && !with.file)
 		with.file = guess_file(profile, with.group);

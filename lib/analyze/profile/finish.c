@@ -12,9 +12,8 @@
 /* A member that has counted nothing is shown all the same, if its group has samples. */
 static bool is_used(const struct profile *profile, const struct profile_member *member)
 {
-	for (size_t i = 0; i < profile->sets.count && !member->samples && !member->total; i++)
-		if (!profile->sets.items[i].of_file &&
-		    event_set__has(&profile->sets.items[i], member->name))
+	for (size_t i = 0; i < profile->nr_sets && !member->samples && !member->total; i++)
+		if (!profile->sets[i].of_file && event_set__has(&profile->sets[i], member->name))
 			return true;
 	return member->samples || member->total;
 }
@@ -35,8 +34,7 @@ static size_t place_of(const struct profile *profile, const struct profile_membe
 	return NO_PLACE;
 }
 
-/* With no names to go by, the members that are shown stay so. Those of one place keep their order.
- */
+/* Without names, the members that are shown stay so. Those of one place keep their order. */
 static void arrange_members(struct profile *profile, const struct strings *named)
 {
 	size_t count = profile->nr_members + profile->nr_hidden;
@@ -106,11 +104,10 @@ int profile__weigh_by_time(struct profile *profile)
 	bool has_time = false, read = false;
 	int member;
 
-	for (size_t i = 0; i < profile->sets.count; i++) {
-		member = profile__time_member(profile, &profile->sets.items[i]);
+	for (size_t i = 0; i < profile->nr_sets; i++) {
+		member = profile__time_member(profile, &profile->sets[i]);
 		has_time |= member >= 0;
-		read |= member >= 0 && profile->sets.items[i].of_file &&
-			profile->members[member].read;
+		read |= member >= 0 && profile->sets[i].of_file && profile->members[member].read;
 	}
 	if (!has_time || profile->members->derived)
 		return 0;
@@ -159,10 +156,10 @@ static void leave_out(struct profile *profile, const struct event_set *file, uin
 /* What --event leaves out has no stacks, so it is counted whatever the other filters say. */
 static void count_left_out(struct profile *profile, bool named)
 {
-	const struct event_sets *sets = &profile->sets;
 	bool any = false;
 
-	for (const struct event_set *set = sets->items; set < sets->items + sets->count; set++) {
+	for (const struct event_set *set = profile->sets; set < profile->sets + profile->nr_sets;
+	     set++) {
 		any |= set->of_file && !profile__file_has(profile, set, 0);
 		if (named && set->of_file)
 			leave_out(profile, set, set->samples);

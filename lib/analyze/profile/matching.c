@@ -27,7 +27,7 @@ struct known_function {
 	bool sampled;
 };
 
-struct binary_side {
+struct known_path {
 	const char *path;	  /* a profile's own string */
 	const char *name, *shape; /* the last part of the path and all of it, without versions */
 	const struct binary *binary;
@@ -38,20 +38,20 @@ struct binary_side {
 	uint64_t first, last; /* the sides or slots that have it */
 
 	/* A group's size and times are those of the binary that the others count as. */
-	struct binary_side *counted_as;
+	struct known_path *counted_as;
 	bool has_others;
 	uint64_t group_first, group_last;
 };
 
 struct pair {
-	struct binary_side *a, *b;
+	struct known_path *a, *b;
 	double likeness;
 };
 
 struct matcher {
 	struct interner paths, texts;
-	struct binary_side *places; /* numbered as the paths are */
-	size_t nr_places;
+	struct known_path *known; /* numbered as the paths are */
+	size_t nr_known;
 	struct pair *pairs;
 	size_t nr_pairs;
 	bool has_namesakes;
@@ -59,11 +59,11 @@ struct matcher {
 
 static void matcher__release(struct matcher *matcher)
 {
-	for (size_t i = 0; i < matcher->nr_places; i++) {
-		buf__release(&matcher->places[i].sampled);
-		buf__release(&matcher->places[i].defined);
+	for (size_t i = 0; i < matcher->nr_known; i++) {
+		buf__release(&matcher->known[i].sampled);
+		buf__release(&matcher->known[i].defined);
 	}
-	free(matcher->places);
+	free(matcher->known);
 	free(matcher->pairs);
 	interner__release(&matcher->paths);
 	interner__release(&matcher->texts);
@@ -116,23 +116,23 @@ static const char *without_versions(struct interner *texts, const char *path)
 	return out.failed ? NULL : interner__text(texts, (char *)out.data);
 }
 
-static struct binary_side *find_place(struct matcher *matcher, const char *path)
+static struct known_path *find_known(struct matcher *matcher, const char *path)
 {
-	struct binary_side *place;
+	struct known_path *known;
 	size_t number, nr_texts = matcher->texts.count;
 
 	if (!interner__add(&matcher->paths, path, strlen(path), &number))
 		return NULL;
-	if (number < matcher->nr_places)
-		return &matcher->places[number];
-	place = ARRAY_APPEND(matcher->places, matcher->nr_places);
-	if (!place)
+	if (number < matcher->nr_known)
+		return &matcher->known[number];
+	known = ARRAY_APPEND(matcher->known, matcher->nr_known);
+	if (!known)
 		return NULL;
-	*place = (struct binary_side){ .path = path, .first = UINT64_MAX };
-	place->name = without_versions(&matcher->texts, basename(path));
+	*known = (struct known_path){ .path = path, .first = UINT64_MAX };
+	known->name = without_versions(&matcher->texts, basename(path));
 	matcher->has_namesakes |= matcher->texts.count == nr_texts;
-	place->shape = without_versions(&matcher->texts, path);
-	return place->name && place->shape ? place : NULL;
+	known->shape = without_versions(&matcher->texts, path);
+	return known->name && known->shape ? known : NULL;
 }
 
 /* Every program has main, and what the start-up files bring. */
@@ -144,8 +144,7 @@ static bool tells_nothing(const char *name)
 	       !strcmp(name, "completed") || strstr(name, "register_tm_clones");
 }
 
-static void add_function(struct binary_side *place, struct buf *list, const char *name,
-			 bool sampled)
+static void add_function(struct known_path *known, struct buf *list, const char *name, bool sampled)
 {
 	const size_t rust_hash = strlen("17h0123456789abcdefE");
 	char text[DEMANGLED_MAX];
@@ -154,7 +153,7 @@ static void add_function(struct binary_side *place, struct buf *list, const char
 	/* That changes with the version too. */
 	if (length > rust_hash && !strncmp(name + length - rust_hash, "17h", 3))
 		length -= rust_hash;
-	place->has_main |= !strcmp(name, "main");
+	known->has_main |= !strcmp(name, "main");
 	if (!tells_nothing(name))
 		buf__add(list, &(struct known_function){ XXH64(name, length, 0), sampled },
 			 sizeof(struct known_function));
@@ -182,20 +181,20 @@ static void sort_functions(struct buf *list)
 	list->size = (kept + 1) * sizeof(*all);
 }
 
-static int list_functions(struct binary_side *place)
+static int list_functions(struct known_path *known)
 {
-	const struct symtab *table = place->binary ? &place->binary->table : NULL;
+	const struct symtab *table = known->binary ? &known->binary->table : NULL;
 
-	if (TAKE(place->listed, true))
+	if (TAKE(known->listed, true))
 		return 0;
 	/* A symbol has a name to show once a sample has asked for it. */
 	for (size_t i = 0; table && i < table->nr_symbols; i++)
 		if (!table->symbols[i].plt)
-			add_function(place, &place->defined, table->symbols[i].raw,
+			add_function(known, &known->defined, table->symbols[i].raw,
 				     table->symbols[i].shown);
-	sort_functions(&place->defined);
-	sort_functions(&place->sampled);
-	return place->defined.failed || place->sampled.failed ? -ENOMEM : 0;
+	sort_functions(&known->defined);
+	sort_functions(&known->sampled);
+	return known->defined.failed || known->sampled.failed ? -ENOMEM : 0;
 }
 
 struct overlap {
@@ -226,7 +225,7 @@ static struct overlap compare_functions(const struct buf *ours, const struct buf
 }
 
 /* 0 for different programs, and else the higher the more alike. Summaries have no symbol tables. */
-static double likeness(const struct binary_side *a, const struct binary_side *b)
+static double likeness(const struct known_path *a, const struct known_path *b)
 {
 	bool like_path = a->shape == b->shape, has_tables = a->binary && b->binary;
 	const struct buf *ours = has_tables ? &a->defined : &a->sampled;
@@ -252,38 +251,38 @@ static double likeness(const struct binary_side *a, const struct binary_side *b)
 	return share > ALIKE && 2 * overlap.sampled_and_shared >= overlap.sampled ? share : 0;
 }
 
-static int compare_places(const void *left, const void *right)
+static int compare_known(const void *left, const void *right)
 {
-	const struct binary_side *a = left, *b = right;
+	const struct known_path *a = left, *b = right;
 
 	return strcmp(a->name, b->name) ?: strverscmp(a->path, b->path);
 }
 
-static int compare_place_pointers(const void *left, const void *right)
+static int compare_known_pointers(const void *left, const void *right)
 {
-	return compare_places(*(void *const *)left, *(void *const *)right);
+	return compare_known(*(void *const *)left, *(void *const *)right);
 }
 
 static int most_alike_first(const void *left, const void *right)
 {
 	const struct pair *a = left, *b = right;
 
-	return COMPARE(b->likeness, a->likeness)  ?:
-		       compare_places(a->a, b->a) ?:
-						    compare_places(a->b, b->b);
+	return COMPARE(b->likeness, a->likeness) ?:
+		       compare_known(a->a, b->a) ?:
+						   compare_known(a->b, b->b);
 }
 
 static int find_pairs(struct matcher *matcher)
 {
-	autofree struct binary_side **order = calloc(matcher->nr_places + 1, sizeof(void *));
+	autofree struct known_path **order = calloc(matcher->nr_known + 1, sizeof(void *));
 	size_t count = 0;
 
 	if (!order)
 		return -ENOMEM;
-	for (size_t i = 0; i < matcher->nr_places; i++)
-		if (*matcher->places[i].path == '/' && matcher->places[i].first != UINT64_MAX)
-			order[count++] = &matcher->places[i];
-	qsort(order, count, sizeof(void *), compare_place_pointers);
+	for (size_t i = 0; i < matcher->nr_known; i++)
+		if (*matcher->known[i].path == '/' && matcher->known[i].first != UINT64_MAX)
+			order[count++] = &matcher->known[i];
+	qsort(order, count, sizeof(void *), compare_known_pointers);
 	for (size_t i = 0; i < count; i++) {
 		for (size_t j = i + 1;
 		     j < MIN(count, i + 1 + MAX_CANDIDATES) && order[j]->name == order[i]->name;
@@ -300,17 +299,17 @@ static int find_pairs(struct matcher *matcher)
 	return 0;
 }
 
-static struct binary_side *group_of(struct binary_side *place)
+static struct known_path *group_of(struct known_path *known)
 {
-	while (place->counted_as)
-		place = place->counted_as;
-	return place;
+	while (known->counted_as)
+		known = known->counted_as;
+	return known;
 }
 
 /* Two that run side by side throughout need more in common than two of which one came or went. */
 static void join(const struct pair *pair)
 {
-	struct binary_side *a = group_of(pair->a), *b = group_of(pair->b);
+	struct known_path *a = group_of(pair->a), *b = group_of(pair->b);
 
 	if (a == b || !pair->likeness)
 		return;
@@ -321,7 +320,7 @@ static void join(const struct pair *pair)
 	/* The latest gives the group its path. */
 	if (a->last != b->last	 ? a->last > b->last :
 	    a->first != b->first ? a->first > b->first :
-				   compare_places(a, b) > 0)
+				   compare_known(a, b) > 0)
 		b = TAKE(a, b);
 	a->counted_as = b;
 	b->has_others = true;
@@ -329,37 +328,36 @@ static void join(const struct pair *pair)
 	b->group_last = MAX(a->group_last, b->group_last);
 }
 
-static int place_frames(struct matcher *matcher, const struct profile *profile, size_t *of_frames)
+static int number_frames(struct matcher *matcher, const struct profile *profile, size_t *of_frames)
 {
 	for (size_t i = 0; i < profile->nr_frames; i++) {
-		struct binary_side *place = find_place(matcher, profile->frames[i].binary);
+		struct known_path *known = find_known(matcher, profile->frames[i].binary);
 
-		if (!place)
+		if (!known)
 			return -ENOMEM;
-		of_frames[i] = place - matcher->places;
+		of_frames[i] = known - matcher->known;
 	}
 	return 0;
 }
 
-/* Notes what was sampled at each place, and when. */
+/* Notes what was sampled in each binary, and when. */
 static void survey(struct matcher *matcher, const struct profile *profile, const size_t *side,
 		   const size_t *of_frames)
 {
 	for (size_t i = 0; i < profile->nr_frames; i++) {
-		struct binary_side *place = &matcher->places[of_frames[i]];
+		struct known_path *known = &matcher->known[of_frames[i]];
 
-		add_function(place, &place->sampled, profile->frames[i].function, true);
+		add_function(known, &known->sampled, profile->frames[i].function, true);
 	}
 	for (size_t i = 0; i < profile->nr_stacks; i++) {
 		const struct profile_stack *stack = &profile->stacks[i];
 		uint64_t time = side ? *side : stack->key->slot;
 
 		for (uint32_t depth = 0; depth < stack->depth; depth++) {
-			struct binary_side *place =
-				&matcher->places[of_frames[stack->frames[depth]]];
+			struct known_path *known = &matcher->known[of_frames[stack->frames[depth]]];
 
-			place->first = place->group_first = MIN(place->first, time);
-			place->last = place->group_last = MAX(place->last, time);
+			known->first = known->group_first = MIN(known->first, time);
+			known->last = known->group_last = MAX(known->last, time);
 		}
 	}
 }
@@ -367,14 +365,14 @@ static void survey(struct matcher *matcher, const struct profile *profile, const
 static int find_tables(struct matcher *matcher, const struct symbols *symbols)
 {
 	for (const struct binary *binary = symbols->binaries; binary; binary = binary->hh.next) {
-		struct binary_side *place;
+		struct known_path *known;
 
 		if (*binary->key.path != '/' || binary->key.kind == BINARY_JIT)
 			continue;
-		if (!(place = find_place(matcher, binary->key.path)))
+		if (!(known = find_known(matcher, binary->key.path)))
 			return -ENOMEM;
-		if (!place->binary || binary->table.nr_symbols > place->binary->table.nr_symbols)
-			place->binary = binary;
+		if (!known->binary || binary->table.nr_symbols > known->binary->table.nr_symbols)
+			known->binary = binary;
 	}
 	return 0;
 }
@@ -422,36 +420,36 @@ int matching__unify(struct profile *const *sides, size_t nr_sides, const struct 
 {
 	__attribute__((cleanup(matcher__release))) struct matcher matcher = { 0 };
 	struct profile *last = sides[nr_sides - 1];
-	autofree size_t *places =
-		calloc(sides[0]->nr_frames + last->nr_frames + 1, sizeof(*places));
-	int ret = places ? 0 : -ENOMEM;
+	autofree size_t *of_frames =
+		calloc(sides[0]->nr_frames + last->nr_frames + 1, sizeof(*of_frames));
+	int ret = of_frames ? 0 : -ENOMEM;
 
 	for (size_t side = 0; !ret && side < nr_sides; side++)
-		ret = place_frames(&matcher, sides[side], places + side * sides[0]->nr_frames);
+		ret = number_frames(&matcher, sides[side], of_frames + side * sides[0]->nr_frames);
 	if (ret || !matcher.has_namesakes)
 		return ret;
 	for (size_t side = 0; side < nr_sides; side++)
 		survey(&matcher, sides[side], nr_sides > 1 ? &side : NULL,
-		       places + side * sides[0]->nr_frames);
+		       of_frames + side * sides[0]->nr_frames);
 	ret = find_tables(&matcher, symbols) ?: find_pairs(&matcher);
 	for (size_t i = 0; !ret && i < matcher.nr_pairs; i++)
 		join(&matcher.pairs[i]);
-	for (size_t i = 0; !ret && i < matcher.nr_places; i++) {
-		struct binary_side *place = &matcher.places[i];
+	for (size_t i = 0; !ret && i < matcher.nr_known; i++) {
+		struct known_path *known = &matcher.known[i];
 		struct binary_match *added;
 
-		if (!place->counted_as)
+		if (!known->counted_as)
 			continue;
 		added = ARRAY_APPEND(last->matches, last->nr_matches);
 		if (!added)
 			return -ENOMEM;
-		*added = (struct binary_match){ place->path, group_of(place)->path };
+		*added = (struct binary_match){ known->path, group_of(known)->path };
 		ret = nr_sides > 1 ? rename_process(sides, added) : 0;
 	}
 	for (size_t side = 0; !ret && side < nr_sides; side++)
 		for (size_t i = 0; i < sides[side]->nr_frames; i++)
 			sides[side]->frames[i].binary =
-				group_of(&matcher.places[places[side * sides[0]->nr_frames + i]])
+				group_of(&matcher.known[of_frames[side * sides[0]->nr_frames + i]])
 					->path;
 	return ret;
 }

@@ -2,10 +2,13 @@
 #include "analyze/profile/profile.h"
 
 #include <limits.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "analyze/query/events.h"
 #include "base/clock.h"
 #include "base/intern.h"
+#include "base/numbers.h"
 #include "code/symbols/demangle.h"
 
 #define FIRST_STACK_ROOM 64
@@ -18,7 +21,8 @@ struct stack_identity {
 
 struct profile_tables {
 	struct interner texts, keys, frames, stacks;
-	size_t stack_room; /* of each member's weights */
+	struct numbers *sets; /* their places from 1, by id */
+	size_t stack_room;    /* of each member's weights */
 	size_t last_slot;
 	bool *passing; /* for each frame so far, whether --function matches it */
 	size_t nr_judged;
@@ -47,7 +51,9 @@ void profile__free(struct profile *profile)
 	for (size_t i = 0; i < profile->nr_members + profile->nr_hidden; i++)
 		free(profile->members[i].weights);
 	free(profile->members);
-	event_sets__release(&profile->sets);
+	for (size_t i = 0; i < profile->nr_sets; i++)
+		free(profile->sets[i].names);
+	free(profile->sets);
 	free(profile->frames);
 	free(profile->stacks);
 	free(profile->slots);
@@ -60,6 +66,7 @@ void profile__free(struct profile *profile)
 	interner__release(&profile->tables->keys);
 	interner__release(&profile->tables->frames);
 	interner__release(&profile->tables->stacks);
+	numbers__clear(&profile->tables->sets);
 	free(profile->tables->passing);
 	free(profile->tables);
 	free(profile);
@@ -150,10 +157,50 @@ int profile__member(struct profile *profile, const char *name, const char *unit)
 	return member->weights ? (int)profile->nr_members - 1 : -ENOMEM;
 }
 
-struct event_set *profile__event_set(struct profile *profile, const char *const *names,
-				     size_t count, bool of_file)
+struct event_set *profile__event_set(struct profile *profile, const struct buf *list, bool of_file)
 {
-	return event_sets__add(&profile->sets, &profile->tables->texts, names, count, of_file);
+	const char *const *names = (const char *const *)list->data;
+	size_t count = list->size / sizeof(*names);
+	autofree const char **kept = NULL;
+	unsigned long long hash = of_file;
+	struct event_set *set;
+	const char *id;
+	uint64_t *place;
+	char text[20];
+
+	for (size_t i = 0; i < count; i++)
+		hash = XXH64(names[i], strlen(names[i]), hash);
+	snprintf(text, sizeof(text), "%016llx", hash);
+	id = list->failed ? NULL : interner__text(&profile->tables->texts, text);
+	place = id ? numbers__get(&profile->tables->sets, &id, sizeof(id)) : NULL;
+	if (!place || *place)
+		return place ? &profile->sets[*place - 1] : NULL;
+
+	kept = calloc(count + 1, sizeof(*kept));
+	for (size_t i = 0; kept && i < count; i++)
+		if (!(kept[i] = interner__text(&profile->tables->texts, names[i])))
+			return NULL;
+	set = kept ? ARRAY_APPEND(profile->sets, profile->nr_sets) : NULL;
+	if (!set)
+		return NULL;
+	*set = (struct event_set){ id, TAKE_PTR(kept), count, .of_file = of_file };
+	*place = profile->nr_sets;
+	return set;
+}
+
+struct event_set *profile__find_set(const struct profile *profile, const char *id)
+{
+	const uint64_t *place = numbers__find(profile->tables->sets, &id, sizeof(id));
+
+	return place && *place ? &profile->sets[*place - 1] : NULL;
+}
+
+bool event_set__has(const struct event_set *set, const char *name)
+{
+	for (size_t i = 0; i < set->count; i++)
+		if (set->names[i] == name)
+			return true;
+	return false;
 }
 
 static int grow_weights(struct profile *profile)
@@ -302,10 +349,11 @@ static int merge_members(struct profile *into, const struct profile *from, size_
 		ours->samples += theirs->samples;
 		ours->total += theirs->total;
 	}
-	for (size_t i = 0; i < from->sets.count; i++) {
-		const struct event_set *theirs = &from->sets.items[i];
-		struct event_set *ours =
-			profile__event_set(into, theirs->names, theirs->count, theirs->of_file);
+	for (size_t i = 0; i < from->nr_sets; i++) {
+		const struct event_set *theirs = &from->sets[i];
+		const struct buf names = { (uint8_t *)theirs->names,
+					   .size = theirs->count * sizeof(char *) };
+		struct event_set *ours = profile__event_set(into, &names, theirs->of_file);
 
 		if (!ours)
 			return -ENOMEM;

@@ -5,9 +5,10 @@
  */
 #pragma once
 
-#include "analyze/profile/event_sets.h"
 #include "analyze/profile/quality.h"
 #include "analyze/query/query.h"
+#include "base/intern.h"
+#include "base/numbers.h"
 #include "code/symbols/location.h"
 
 /* Deeper stacks lose their outermost frames. */
@@ -23,7 +24,7 @@
 
 /* What a question needs. A source may leave out whatever is not asked for. */
 enum profile_flag {
-	/* The low bits are one for each dimension. These are those that are asked for by name. */
+	/* The low bits are one for each dimension. Only those that the code names are listed. */
 	PROFILE_BY_HOST = 1 << DIM_HOST,
 	PROFILE_BY_COMM = 1 << DIM_COMM,
 	PROFILE_BY_LABELS = 1 << DIM_LABELS,
@@ -91,6 +92,15 @@ struct profile_member {
 	uint64_t *weights; /* one for each stack */
 };
 
+/* Events that were counted together: in one group, or in one file. */
+struct event_set {
+	const char *id;	    /* made from the rest, so that every host and summary agrees on it */
+	const char **names; /* of members; a group has its leader first */
+	size_t count;
+	bool of_file;
+	uint64_t samples; /* of such files in the range, whatever the filters; 0 if it is unknown */
+};
+
 struct profile_slot {
 	uint64_t start;
 	struct quality quality;
@@ -128,7 +138,8 @@ struct profile {
 	struct profile_member *members;
 	size_t nr_members;
 	size_t nr_hidden; /* that follow those, once it is finished */
-	struct event_sets sets;
+	struct event_set *sets;
+	size_t nr_sets;
 
 	uint64_t samples;     /* of leaders */
 	size_t nr_files;      /* that recorded the range, whether they are still there or not */
@@ -178,8 +189,8 @@ DEFINE_CLEANUP(struct profile *, profile__free)
 const struct profile_key *profile__key(struct profile *profile, const struct profile_key *key);
 int profile__frame(struct profile *profile, const struct location *location);
 int profile__member(struct profile *profile, const char *name, const char *unit);
-struct event_set *profile__event_set(struct profile *profile, const char *const *names,
-				     size_t count, bool of_file);
+/* list holds pointers to names. The set stays where it is until the next is added. */
+struct event_set *profile__event_set(struct profile *profile, const struct buf *list, bool of_file);
 /* key is from profile__key(). Gives the stack's index. */
 int profile__stack(struct profile *profile, const struct profile_key *key, const uint32_t *frames,
 		   uint32_t depth);
@@ -228,6 +239,9 @@ int profile__weigh_by_time(struct profile *profile);
 int profile__passes(struct profile *profile, const struct filter *filter, const uint32_t *frames,
 		    uint32_t depth);
 
+/* NULL if no set has the id. Here ids and names are the profile's own texts. */
+struct event_set *profile__find_set(const struct profile *profile, const char *id);
+bool event_set__has(const struct event_set *set, const char *name);
 /* The member that --event NAME would mean, or -1. */
 int profile__find_member(const struct profile *profile, const char *name);
 bool member__is_hidden(const char *name);

@@ -105,11 +105,7 @@ struct quality_part quality__names(const struct quality *quality)
 	struct quality_part part = { 0 };
 	enum name_gap gap = weigh_causes(quality->counts + QUALITY_NAMES, NR_NAME_GAPS, &part);
 
-	if (gap) {
-		part.key = name_gap__text(gap)->key;
-		part.cause = name_gap__text(gap)->cause;
-		part.cure = name_gap__text(gap)->cure;
-	}
+	part.why = gap ? name_gap__text(gap) : NULL;
 	return part;
 }
 
@@ -118,10 +114,6 @@ struct quality_part quality__stacks(const struct quality *quality)
 	struct quality_part part = { 0 };
 	enum stack_cut cut = weigh_causes(quality->counts + QUALITY_STACKS, NR_STACK_CUTS, &part);
 
-	if (cut) {
-		part.key = stack_cut__text(cut)->key;
-		part.cause = stack_cut__text(cut)->cause;
-		part.cure = stack_cut__text(cut)->cure;
-	}
+	part.why = cut ? stack_cut__text(cut) : NULL;
 	return part;
 }

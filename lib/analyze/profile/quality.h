@@ -48,7 +48,7 @@ struct quality_part {
 	uint64_t samples; /* that could be judged; if none, the rest is zero */
 	double share;
 	double cause_share;
-	const char *key, *cause, *cure; /* NULL if all have */
+	const struct cause_text *why; /* NULL if all have */
 };
 
 struct quality_part quality__names(const struct quality *quality);

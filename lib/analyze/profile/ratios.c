@@ -48,10 +48,10 @@ static bool has_pair(const struct profile *profile, const struct event_set *set,
 /* 2 if the two were in one group, 1 if they were in one file, and else 0. */
 static int closeness(const struct profile *profile, const struct pair *pair)
 {
-	int most = !profile->sets.count;
+	int most = !profile->nr_sets;
 
-	for (const struct event_set *set = profile->sets.items;
-	     set < profile->sets.items + profile->sets.count; set++)
+	for (const struct event_set *set = profile->sets; set < profile->sets + profile->nr_sets;
+	     set++)
 		if (has_pair(profile, set, pair))
 			most = MAX(most, set->of_file ? 1 : 2);
 	return most;
@@ -158,8 +158,8 @@ int profile__find_ratios(struct profile *profile)
 
 bool profile__counted_alike(const struct profile *profile, size_t one, size_t other)
 {
-	for (const struct event_set *set = profile->sets.items;
-	     set < profile->sets.items + profile->sets.count; set++)
+	for (const struct event_set *set = profile->sets; set < profile->sets + profile->nr_sets;
+	     set++)
 		if (set->of_file &&
 		    profile__file_has(profile, set, one) != profile__file_has(profile, set, other))
 			return false;

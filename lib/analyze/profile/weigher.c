@@ -110,11 +110,7 @@ static void add_names(const struct weigher *weigher, int event, struct buf *name
 
 static const char *find_set(struct weigher *weigher, const struct buf *names, bool of_file)
 {
-	const struct event_set *set =
-		names->failed ?
-			NULL :
-			profile__event_set(weigher->profile, (const char *const *)names->data,
-					   names->size / sizeof(char *), of_file);
+	const struct event_set *set = profile__event_set(weigher->profile, names, of_file);
 
 	return set ? set->id : NULL;
 }
@@ -122,7 +118,7 @@ static const char *find_set(struct weigher *weigher, const struct buf *names, bo
 static void count_samples(struct weigher *weigher)
 {
 	if (weigher->events)
-		event_sets__find(&weigher->profile->sets, weigher->events)->samples +=
+		profile__find_set(weigher->profile, weigher->events)->samples +=
 			TAKE(weigher->samples, 0);
 }
 

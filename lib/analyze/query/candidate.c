@@ -13,7 +13,7 @@ static uint64_t named_start(const struct candidate *candidate)
 	return MIN((uint64_t)candidate->found->name.start, INT64_MAX / SEC) * SEC;
 }
 
-/* A file that does not say when it was recording: one that is open, recovered or old. */
+/* For a file that does not say when it was recording, such as an open or a recovered one. */
 static void guess_span(struct candidate *candidate, bool newest, uint64_t now)
 {
 	struct chosen_file *file = &candidate->file;

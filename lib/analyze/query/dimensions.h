@@ -23,8 +23,7 @@ enum dimension_id {
 	DIM_TID,
 	NR_KEY_DIMENSIONS,
 
-	/* A profile's key has no value for these: they follow from its labels, or from the frames.
-	 */
+	/* A profile's key has no value for these: they follow from its labels or frames. */
 	DIM_WAIT = NR_KEY_DIMENSIONS,
 	DIM_LINE,
 	DIM_FUNCTION,
@@ -33,8 +32,7 @@ enum dimension_id {
 	NR_DIMENSIONS
 };
 
-/* How a filter's item is compared with a value. fleet/sql.c and, by number, the page have them too.
- */
+/* How a filter's item is compared with a value. fleet/sql.c and the page (by number) follow it. */
 enum match_rule {
 	MATCH_NONE, /* no filter has its name */
 	MATCH_EXACT,

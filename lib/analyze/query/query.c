@@ -18,20 +18,22 @@ int strings__find(const struct strings *strings, const char *text)
 	return -1;
 }
 
-int strings__add(struct strings *strings, const char *text)
+int strings__append(struct strings *strings, const char *text)
 {
-	int index = strings__find(strings, text);
-	autofree char *copy = NULL;
-	char **slot;
+	autofree char *copy = strdup(text);
+	char **slot = copy ? ARRAY_APPEND(strings->items, strings->count) : NULL;
 
-	if (index >= 0)
-		return index;
-	copy = strdup(text);
-	slot = copy ? ARRAY_APPEND(strings->items, strings->count) : NULL;
 	if (!slot)
 		return -ENOMEM;
 	*slot = TAKE_PTR(copy);
 	return strings->count - 1;
+}
+
+int strings__add(struct strings *strings, const char *text)
+{
+	int index = strings__find(strings, text);
+
+	return index >= 0 ? index : strings__append(strings, text);
 }
 
 int strings__add_all(struct strings *strings, const struct strings *others)
@@ -133,24 +135,6 @@ int filter__check_events(const struct filter *filter, const struct strings *reco
 					   "");
 	}
 	return 0;
-}
-
-int filter__refuse_functions(const struct filter *filter, struct error *err)
-{
-	autobuf struct buf names = { 0 };
-
-	error__set(err, ENODATA, "no sample has a function like '%s' on its stack",
-		   strings__join(&filter->lists[DIM_FUNCTION], &names));
-	return error__cure(err,
-			   "'report --children' lists the functions. A glob matches a whole name: "
-			   "try '*part*'.");
-}
-
-void observer__done(const struct observer *observer)
-{
-	struct error ignored;
-
-	observer__progress(observer, NULL, 0, 0, &ignored);
 }
 
 void observer__notice(const struct observer *observer, const char *fmt, ...)

@@ -14,7 +14,8 @@ struct strings {
 	size_t count;
 };
 
-/* Adds a copy unless it is there already. Gives its index, or -ENOMEM. */
+/* These add a copy, the second only if there is none yet. They give its index, or -ENOMEM. */
+int strings__append(struct strings *strings, const char *text);
 int strings__add(struct strings *strings, const char *text);
 /* Gives 0 or -ENOMEM. */
 int strings__add_all(struct strings *strings, const struct strings *others);
@@ -49,13 +50,10 @@ bool filter__has_event(const struct filter *filter, const char *event);
 /* Fails unless each event that it names is among those recorded. */
 int filter__check_events(const struct filter *filter, const struct strings *recorded,
 			 struct error *err);
-/* The error for when no sample has any of the functions. */
-int filter__refuse_functions(const struct filter *filter, struct error *err);
 
 /* How long work talks to its caller. Either function may be NULL. */
 struct observer {
-	/* Called often, and with no doing at the end. A negative errno stops the work, which
-	 * returns it. */
+	/* Called often, and at the end with doing NULL. A negative errno stops the work. */
 	int (*progress)(void *context, const char *doing, uint64_t done, uint64_t total,
 			struct error *err);
 	void (*notice)(void *context, const char *text);
@@ -64,7 +62,6 @@ struct observer {
 
 int observer__progress(const struct observer *observer, const char *doing, uint64_t done,
 		       uint64_t total, struct error *err);
-void observer__done(const struct observer *observer);
 void observer__notice(const struct observer *observer, const char *fmt, ...) printf_like(2, 3);
 
 /* Stands before another observer, which hears each notice only once. */
@@ -94,8 +91,8 @@ struct query {
 		   struct error *err);
 	const void *vet_context;
 	struct observer observer;
-	struct symbols
-		*symbols; /* borrowed, so that several profiles read a binary once; or NULL */
+	/* Borrowed, so that several profiles read a binary once. May be NULL. */
+	struct symbols *symbols;
 };
 
 void query__release(struct query *query);

@@ -302,10 +302,9 @@ static int play_file(struct replay *replay, const struct chosen_file *chosen, st
 	replay->last_number = chosen->number;
 	replay->last_time = 0;
 
-	ret = ops->begin ? ops->begin(replay->context, &replay->file, err) : 0;
+	ret = ops->begin(replay->context, &replay->file, err);
 	ret = ret ?: play_records(replay, reader, err);
-	if (!ret && ops->end)
-		ret = ops->end(replay->context, &replay->file, err);
+	ret = ret ?: ops->end(replay->context, &replay->file, err);
 	stepper__release(&replay->stepper);
 	machine__release(&replay->machine);
 	labeller__release(&replay->labeller);

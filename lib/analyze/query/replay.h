@@ -64,8 +64,7 @@ struct replay_record {
 	int leader;	/* the record's own event, unless apart */
 	bool unsampled; /* it has no address, and holds counts that no real sample stands for */
 	uint64_t enabled, running; /* steps of the two time fields, where it has them */
-	/* They last as long as the replay. NULL for the PMU and labels, and if the file does not
-	 * say. */
+	/* They last as long as the replay. NULL for PMU and labels, and where unknown. */
 	const char *values[NR_KEY_DIMENSIONS];
 	struct task *thread;
 };
@@ -78,7 +77,7 @@ static inline bool replay_record__is_members(const struct replay_record *record)
 /* A sample's set of labels, which lasts as long as the replay. NULL without memory. */
 const char *replay__labels(const struct replay_record *record);
 
-/* Each gives 0, or a negative errno that ends the replay. begin and end may be NULL. */
+/* Each gives 0, or a negative errno that ends the replay. */
 struct replay_ops {
 	int (*begin)(void *context, const struct replay_file *file, struct error *err);
 	/*

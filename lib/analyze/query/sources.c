@@ -91,13 +91,10 @@ static int add_stream(struct search *search, int fd, const char *name, struct er
 
 static bool has_magic(const char *folder, const char *name)
 {
-	autoclose int fd = -1;
-	char path[PATH_MAX];
+	autoclose int fd =
+		open(PATH_IN(folder, name), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	uint64_t magic;
 
-	if (snprintf(path, sizeof(path), "%s/%s", folder, name) >= (int)sizeof(path))
-		return false;
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	/* One that looks like a recording is kept, so that the reader can say what is wrong. */
 	if (fd < 0 || io__pread(fd, &magic, sizeof(magic), 0))
 		return strstr(name, "perf.data");
@@ -108,10 +105,7 @@ static bool has_magic(const char *folder, const char *name)
 /* What `perf record --threads` writes is a folder, but one recording. */
 static bool is_one_recording(const char *folder)
 {
-	char path[PATH_MAX + sizeof("/data.0")];
-
-	snprintf(path, sizeof(path), "%s/data.0", folder);
-	return !access(path, F_OK) && has_magic(folder, "data");
+	return !access(PATH_IN(folder, "data.0"), F_OK) && has_magic(folder, "data");
 }
 
 /* Hidden files, and copies that rclone has not finished. */

@@ -47,13 +47,6 @@ size_t filter__count_waits(const struct filter *filter)
 	return count;
 }
 
-int filter__refuse_waits(struct error *err)
-{
-	error__set(err, ENODATA, "no sample that passes the filters is of those kinds of wait");
-	return error__cure(err, "'report --event wall --by wait' lists the kinds, if it was "
-				"recorded with --off-cpu.");
-}
-
 static bool leaves_out_only_idle(const struct filter *filter)
 {
 	return filter__count_waits(filter) == NR_WAIT_KINDS &&

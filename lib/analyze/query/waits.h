@@ -29,8 +29,6 @@ int filter__add_waits(struct filter *filter, const char *list, struct error *err
 int filter__leave_out_idle(struct filter *filter, struct error *err);
 /* How many kinds it asks for. */
 size_t filter__count_waits(const struct filter *filter);
-/* The error for when no sample is of those kinds. */
-int filter__refuse_waits(struct error *err);
 
 /* Whether an event is one of the two that add up to wall, in a file that has both. */
 bool header__is_part_of_wall(const struct header *header, size_t event);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/symbols/name_gap.h"
 
-static const struct name_gap_text texts[NR_NAME_GAPS] = {
+static const struct cause_text texts[NR_NAME_GAPS] = {
 	[NAME_KNOWN] = { "named", "the address has a name", "none is needed" },
 	[NAME_NO_MAP] = { "no-map", "the address is in no known mapping",
 			  "if records were lost, enlarge the rings with -m" },
@@ -22,7 +22,7 @@ static const struct name_gap_text texts[NR_NAME_GAPS] = {
 			  "have the runtime write a jitdump, as with node --perf-prof" },
 };
 
-const struct name_gap_text *name_gap__text(enum name_gap gap)
+const struct cause_text *name_gap__text(enum name_gap gap)
 {
 	return &texts[gap];
 }

@@ -2,6 +2,8 @@
 /* Why an address has no function name. */
 #pragma once
 
+#include "code/unwind/cut.h"
+
 enum name_gap {
 	NAME_KNOWN,
 	NAME_NO_MAP,
@@ -14,10 +16,4 @@ enum name_gap {
 	NR_NAME_GAPS
 };
 
-struct name_gap_text {
-	const char *key;   /* for JSON and summaries, such as "stripped" */
-	const char *cause; /* these two are clauses, with no capital and no full stop */
-	const char *cure;
-};
-
-const struct name_gap_text *name_gap__text(enum name_gap gap);
+const struct cause_text *name_gap__text(enum name_gap gap);

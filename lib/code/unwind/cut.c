@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/unwind/cut.h"
 
-static const struct stack_cut_text texts[NR_STACK_CUTS] = {
+static const struct cause_text texts[NR_STACK_CUTS] = {
 	[STACK_WHOLE] = { "whole", "the stack reaches its entry point", "none is needed" },
 	[CUT_COPY_FULL] = { "copy-full", "the stack is deeper than the copy that was taken of it",
 			    "copy more, up to --call-graph auto,65528" },
@@ -49,7 +49,7 @@ static const struct stack_cut_text texts[NR_STACK_CUTS] = {
 			  "leave out the modifier p, or build with -fno-omit-frame-pointer" },
 };
 
-const struct stack_cut_text *stack_cut__text(enum stack_cut cut)
+const struct cause_text *stack_cut__text(enum stack_cut cut)
 {
 	return &texts[cut];
 }

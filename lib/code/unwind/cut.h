@@ -30,13 +30,14 @@ enum stack_cut {
 	NR_STACK_CUTS
 };
 
-struct stack_cut_text {
+/* Why a stack is cut, or an address has no name. */
+struct cause_text {
 	const char *key;   /* for JSON and labels, such as "copy-full" */
 	const char *cause; /* these two are clauses, with no capital and no full stop */
 	const char *cure;
 };
 
-const struct stack_cut_text *stack_cut__text(enum stack_cut cut);
+const struct cause_text *stack_cut__text(enum stack_cut cut);
 
 /*
  * A chain that was cut ends in one more user address, which gives the cause, where no

@@ -328,8 +328,6 @@ static int add_events(struct merge *merge)
 
 static int set_cmdline(struct merge *merge)
 {
-	size_t count = 0;
-	autofree const char **words = NULL;
 	struct label label;
 
 	for (const char *set = labels__text(&merge->labels); labels__next(&set, &label);) {
@@ -350,14 +348,8 @@ static int set_cmdline(struct merge *merge)
 					      (double)event->counted / (double)event->scaled)) < 0)
 			return -ENOMEM;
 	}
-	words = calloc(2 + merge->words.count, sizeof(*words));
-	if (!words)
-		return -ENOMEM;
-	words[count++] = "perfrecd";
-	words[count++] = "export";
-	for (size_t i = 0; i < merge->words.count; i++)
-		words[count++] = merge->words.items[i];
-	return header__set_cmdline(merge->header, words, count);
+	return header__set_cmdline(merge->header, (const char **)merge->words.items,
+				   merge->words.count);
 }
 
 /* A file of several hosts must not pass for one of them. */

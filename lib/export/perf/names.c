@@ -268,13 +268,11 @@ int names__end_file(struct merge *merge)
 	struct run *run = &merge->file.run;
 
 	for (struct process_needs *p = merge->file.processes; p; p = p->hh.next) {
-		int32_t *pid = p->wanted ? ARRAY_APPEND(run->pids, run->nr_pids) : NULL;
-
 		if (!p->wanted)
 			continue;
-		if (!pid)
+		if (!ARRAY_APPEND(run->pids, run->nr_pids))
 			return -ENOMEM;
-		*pid = p->pid;
+		run->pids[run->nr_pids - 1] = p->pid;
 		for (size_t i = 0; i < p->nr_paths; i++)
 			p->paths[i]->wanted = true;
 	}

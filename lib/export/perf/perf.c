@@ -269,6 +269,8 @@ int export__perf(const struct selection *selection, struct perf_form form, int f
 	int ret = merge.header ? spill__open(&merge.spill, err) : error__oom(err);
 
 	*summary = (struct export_summary){ 0 };
+	if (strings__add(&merge.words, "perfrecd") < 0 || strings__add(&merge.words, "export") < 0)
+		return error__oom(err);
 	ret = ret ?: parallel__replay(selection, &ops, &(void *){ &merge }, 1, err);
 	ret = ret ?: merge__finish_header(&merge, err);
 	ret = ret ?: set_clock(&merge, err);
