@@ -50,8 +50,8 @@ static int execute(void *context, json_t **result, struct error *err)
 {
 	const struct companion *companion = context;
 	const struct supervisor *sup = companion->sup;
-	const char *socket = sup->socket_path ? sup->socket_path : CONTROL_DEFAULT_SOCKET;
-	const char *config = sup->config_path ? sup->config_path : CONF_DEFAULT_PATH;
+	const char *socket = sup->arguments.socket ?: CONTROL_DEFAULT_SOCKET;
+	const char *config = sup->arguments.config ?: CONF_DEFAULT_PATH;
 	char fd[16];
 
 	(void)result;
@@ -141,7 +141,7 @@ void companions__restart(size_t which)
 static bool note_changes(const struct supervisor *sup, const struct config *old,
 			 enum companion_kind companion, json_t *notes)
 {
-	const char *how = sup->no_companions ?
+	const char *how = sup->arguments.no_companions ?
 				  ", which takes effect through 'systemctl reload perfrecd'" :
 				  "";
 	bool changed = false;
@@ -164,7 +164,7 @@ void companions__update(struct supervisor *sup, const struct config *old, json_t
 		struct companion *companion = &companions[i];
 		bool changed = old && note_changes(sup, old, i, notes);
 
-		if (sup->no_companions)
+		if (sup->arguments.no_companions)
 			continue;
 		companion->sup = sup;
 		companion->program = companion_programs[i];
@@ -180,7 +180,7 @@ json_t *companions__status(const struct supervisor *sup)
 {
 	json_t *all = json_array();
 
-	for (size_t i = 0; i < NR_COMPANIONS && !sup->no_companions; i++) {
+	for (size_t i = 0; i < NR_COMPANIONS && !sup->arguments.no_companions; i++) {
 		const struct companion *companion = &companions[i];
 
 		if (!is_wanted(companion))

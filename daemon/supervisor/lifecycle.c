@@ -17,7 +17,6 @@
 #include "supervisor/status.h"
 #include "supervisor/summaries.h"
 #include "supervisor/tasks.h"
-#include "supervisor/waiter.h"
 
 #define START_PATIENCE (150 * SEC)
 #define END_PATIENCE (60 * SEC)
@@ -336,11 +335,6 @@ static int run_worker(void *context, json_t **result, struct error *err)
 	return worker__run(&config);
 }
 
-static enum role role_of(const struct options *options)
-{
-	return options__sample_runtimes(options) ? ROLE_RUNTIME_WORKER : ROLE_WORKER;
-}
-
 void session__launch(struct session *session)
 {
 	static const struct child_ops ops = { "perfrecd-worker", run_worker, on_death, on_message };
@@ -362,5 +356,7 @@ void session__launch(struct session *session)
 	session->launched_at = clock__now(CLOCK_MONOTONIC);
 	session->swept = false;
 	advance(session, EVENT_LAUNCHED);
-	child__spawn(&session->worker, ops, role_of(session->options), -1, session);
+	child__spawn(&session->worker, ops,
+		     options__sample_runtimes(session->options) ? ROLE_RUNTIME_WORKER : ROLE_WORKER,
+		     -1, session);
 }

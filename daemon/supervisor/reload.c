@@ -15,7 +15,6 @@
 #include "supervisor/state_file.h"
 #include "supervisor/tasks.h"
 #include "supervisor/upload_status.h"
-#include "supervisor/waiter.h"
 
 struct reload {
 	struct supervisor *sup;
@@ -157,7 +156,7 @@ static void note_failure(struct reload *reload, const char *name, const struct e
 		return;
 	reload->failure = *err;
 	error__prefix(&reload->failure, "the config is in force, but '%s' has not started", name);
-	conf_file__blame(&reload->failure, reload->sup->config_path, wanted->line);
+	conf_file__blame(&reload->failure, reload->sup->arguments.config, wanted->line);
 }
 
 static void session_answered(void *context, struct session *session, const json_t *message,
@@ -241,11 +240,11 @@ static int check_fit(const struct supervisor *sup, const struct config *config, 
 
 	if (sup->exiting)
 		return error__set(err, ESHUTDOWN, "the daemon is shutting down");
-	if (!sup->state_dir_overridden &&
+	if (!sup->arguments.state_dir &&
 	    strcmp(base, sup->config->base ? sup->config->base : "") != 0) {
 		error__set(err, EINVAL, "base cannot change while the daemon runs");
 		error__cure(err, "Restart the daemon to move to another state directory.");
-		return conf_file__blame(err, sup->config_path, MAX(config->base_line, 1));
+		return conf_file__blame(err, sup->arguments.config, MAX(config->base_line, 1));
 	}
 	for (size_t i = 0; i < config->nr_sessions; i++) {
 		const struct session *session = session__find(sup, config->sessions[i].name);
@@ -255,7 +254,7 @@ static int check_fit(const struct supervisor *sup, const struct config *config, 
 		error__set(err, EEXIST, "'%s' is the name of a session that a client started",
 			   session->name);
 		error__cure(err, "Stop that one first, or choose another name.");
-		return conf_file__blame(err, sup->config_path, config->sessions[i].line);
+		return conf_file__blame(err, sup->arguments.config, config->sessions[i].line);
 	}
 	return 0;
 }
@@ -265,8 +264,8 @@ static int check_in_child(void *context, json_t **result, struct error *err)
 	const struct reload *reload = context;
 
 	(void)result;
-	return reload__check_events(reload->config, reload->sup->config, reload->sup->config_path,
-				    err);
+	return reload__check_events(reload->config, reload->sup->config,
+				    reload->sup->arguments.config, err);
 }
 
 static void checked(void *context, json_t *result, const struct error *failure)
@@ -303,7 +302,7 @@ void reload__run(struct supervisor *sup, reload_done *done, void *context)
 		.done = done,
 		.context = context,
 	};
-	if (config__load(&reload->config, sup->config_path, &err))
+	if (config__load(&reload->config, sup->arguments.config, &err))
 		refuse(reload, &err);
 	else
 		child__run_job(check_in_child, checked, ROLE_WORKER, reload);

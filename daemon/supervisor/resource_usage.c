@@ -73,7 +73,7 @@ json_t *resource_usage__status(const struct supervisor *sup)
 	struct sum sum = { 0 };
 
 	add_family(&sum, &own, getpid());
-	for (size_t i = 0; sup->no_companions && i < NR_COMPANIONS; i++)
+	for (size_t i = 0; sup->arguments.no_companions && i < NR_COMPANIONS; i++)
 		add_family(&sum, &units[i], main_pid_of_unit(companion_programs[i]));
 	return json_pack("{sI sf sI}", "processes", (json_int_t)sum.processes, "cpu_seconds",
 			 (double)sum.ticks / (double)sysconf(_SC_CLK_TCK), "resident_bytes",

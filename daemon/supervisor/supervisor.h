@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+#include "common/program.h"
 #include "config/config.h"
 #include "supervisor/process/timer.h"
 
@@ -13,15 +14,12 @@ struct server;
 struct session;
 
 struct supervisor {
-	const char *config_path; /* NULL for the default */
-	const char *socket_path; /* likewise */
-	bool no_companions;	 /* a service manager runs them */
+	struct program_options arguments; /* with no_companions, a service manager runs them */
 	struct config *config;
 	unsigned int reloads_begun, reloads_applied;
 
 	char *state_dir; /* absolute */
 	char debug_dir[PATH_MAX];
-	bool state_dir_overridden;
 	int state_fd, sessions_fd, lock_fd;
 	struct error state_error; /* why the directory cannot be made anew; else its code is 0 */
 	json_t *erasers; /* by session name, the pid of the job that is deleting its files */
@@ -32,7 +30,3 @@ struct supervisor {
 	bool syncing, sync_again;
 	bool exiting;
 };
-
-/* Runs until SIGTERM or SIGINT. Any path may be NULL for its default. */
-int supervisor__run(const char *config_path, const char *socket_path, const char *state_dir,
-		    bool no_companions, struct error *err);

@@ -5,23 +5,53 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "perfdata/read/reader.h"
 #include "perfdata/repair/recover.h"
-#include "store/store_internal.h"
+#include "store/ages.h"
 
 enum {
 	LOCK_TRIES = 200,
-	LOCK_PAUSE_US = 10000
+	LOCK_PAUSE_US = 10000,
+	CHANGES_BETWEEN_SCANS = 64
 };
 
 /* Further apart than this, a file's last sample and its mtime are by clocks that differ. */
 #define LONGEST_UNSYNCED (600 * SEC)
 
-void store__look_at_directory(struct store *store, bool after_own_change)
+struct store {
+	char *path;
+	int dir;
+	struct retention retention;
+	struct file_name last; /* the greatest name seen or made */
+
+	/* The sealed files are files[first] to files[end - 1], oldest first. */
+	struct stored_file *files;
+	size_t first, end;
+	uint64_t bytes;
+
+	/* The directory's mtime after our last change shows whether others have made one. */
+	uint64_t seen;
+	bool changed_by_others;
+	unsigned int unscanned_changes;
+
+	struct ages ages;
+	uint64_t bytes_retained; /* at the end of the last store__retain() */
+	uint64_t floor_cap;	 /* the bytes in use when free space fell below the floor */
+	bool below_floor;
+
+	struct file_name *left_open;
+	size_t nr_left_open;
+	bool retry_recovery;
+	bool sync_failed;
+	uint64_t recovered;
+};
+
+static void look_at_directory(struct store *store, bool after_own_change)
 {
 	struct stat st;
 
@@ -32,7 +62,7 @@ void store__look_at_directory(struct store *store, bool after_own_change)
 	store->seen = clock__nanoseconds(st.st_mtim);
 }
 
-void store__look_at_clock(struct store *store)
+static void look_at_clock(struct store *store)
 {
 	size_t count = store->end - store->first;
 
@@ -40,37 +70,14 @@ void store__look_at_clock(struct store *store)
 	ages__save(&store->ages, store->dir);
 }
 
-static int lock_directory(struct store *store, struct error *err)
-{
-	autoclose int dir = -1;
-	int ret = io__make_directory(store->path);
-
-	if (!ret && (dir = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-		ret = -errno;
-	if (ret) {
-		error__errno(err, -ret, "cannot use the directory '%s'", store->path);
-		return error__cure(err, "It must be a directory that you may write to.");
-	}
-	/* A writer that was just killed holds its lock until the kernel has torn it down. */
-	for (int tries = 0; flock(dir, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; tries++) {
-		if (tries == LOCK_TRIES) {
-			error__set(err, EBUSY, "another recorder is writing to '%s'", store->path);
-			return error__cure(err, "Stop it, or choose another directory.");
-		}
-		usleep(LOCK_PAUSE_US);
-	}
-	close_fd(&store->dir);
-	store->dir = TAKE_FD(dir);
-	return 0;
-}
-
-int store__scan(struct store *store, bool first, struct error *err)
+/* Reads the list of sealed files anew. The first scan also notes those that were left open. */
+static int scan(struct store *store, bool first, struct error *err)
 {
 	autofree struct stored_file *files = NULL;
 	size_t count;
 	int ret;
 
-	store__look_at_directory(store, true);
+	look_at_directory(store, true);
 	ret = session_dir__list(store->dir, ".", FILES_SEALED | FILES_OPEN, &files, &count);
 	if (ret)
 		return error__errno(err, -ret, "cannot list '%s'", store->path);
@@ -94,6 +101,30 @@ int store__scan(struct store *store, bool first, struct error *err)
 		}
 	}
 	return 0;
+}
+
+static int take_directory(struct store *store, bool first, struct error *err)
+{
+	autoclose int dir = -1;
+	int ret = io__make_directory(store->path);
+
+	if (!ret && (dir = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+		ret = -errno;
+	if (ret) {
+		error__errno(err, -ret, "cannot use the directory '%s'", store->path);
+		return error__cure(err, "It must be a directory that you may write to.");
+	}
+	/* A writer that was just killed holds its lock until the kernel has torn it down. */
+	for (int tries = 0; flock(dir, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; tries++) {
+		if (tries == LOCK_TRIES) {
+			error__set(err, EBUSY, "another recorder is writing to '%s'", store->path);
+			return error__cure(err, "Stop it, or choose another directory.");
+		}
+		usleep(LOCK_PAUSE_US);
+	}
+	close_fd(&store->dir);
+	store->dir = TAKE_FD(dir);
+	return scan(store, first, err);
 }
 
 static int remember(struct store *store, const struct file_name *name)
@@ -165,11 +196,11 @@ static int publish(struct store *store, struct file_name from, struct file_name 
 
 	from.open = true;
 	to.open = false;
-	store__look_at_directory(store, false);
+	look_at_directory(store, false);
 	ret = rename_new(store->dir, NAME_TEXT(&from), NAME_TEXT(&to));
 	if (!ret || ret == -ENOENT)
 		ret = store__sync(store);
-	store__look_at_directory(store, true);
+	look_at_directory(store, true);
 	/* On a retry the rename may be done already; remember() fails if the file is gone. */
 	return ret ?: remember(store, &to);
 }
@@ -248,7 +279,7 @@ void store__recover_all(struct store *store)
 			store->retry_recovery = true;
 	}
 	store->nr_left_open = kept;
-	store__look_at_clock(store);
+	look_at_clock(store);
 }
 
 int store__claim(struct store **out, const char *path, const struct retention *retention,
@@ -264,9 +295,7 @@ int store__claim(struct store **out, const char *path, const struct retention *r
 	store->path = strdup(path);
 	if (!store->path)
 		return error__oom(err);
-	ret = lock_directory(store, err);
-	if (!ret)
-		ret = store__scan(store, true, err);
+	ret = take_directory(store, true, err);
 	if (ret)
 		return ret;
 	store->bytes_retained = store->bytes;
@@ -275,7 +304,7 @@ int store__claim(struct store **out, const char *path, const struct retention *r
 	if (store->nr_left_open)
 		ages__save(&store->ages, store->dir);
 	else
-		store__look_at_clock(store);
+		look_at_clock(store);
 	*out = TAKE_PTR(store);
 	return 0;
 }
@@ -290,7 +319,7 @@ int store__open(struct store **out, const char *path, const struct retention *re
 		/* A writer who comes meanwhile must not have to wait. */
 		flock(store->dir, LOCK_UN);
 		store__recover_all(store);
-		ret = lock_directory(store, err) ?: store__scan(store, false, err);
+		ret = take_directory(store, false, err);
 	}
 	if (!ret)
 		*out = TAKE_PTR(store);
@@ -303,7 +332,7 @@ void store__close(struct store *store)
 		return;
 	/* The time from the last look to the end of this boot will not count. */
 	if (store->end > store->first && store->ages.now && !store->nr_left_open)
-		store__look_at_clock(store);
+		look_at_clock(store);
 	close_fd(&store->dir);
 	free(store->left_open);
 	free(store->files);
@@ -316,7 +345,7 @@ static int create_next(struct store *store, uint64_t wall_ns, char name[STORE_NA
 	struct file_name next = store->last;
 	int fd = -EEXIST;
 
-	store__look_at_directory(store, false);
+	look_at_directory(store, false);
 	while (fd == -EEXIST) {
 		struct file_name sealed;
 
@@ -329,7 +358,7 @@ static int create_next(struct store *store, uint64_t wall_ns, char name[STORE_NA
 		if (fd < 0)
 			fd = -errno;
 	}
-	store__look_at_directory(store, true);
+	look_at_directory(store, true);
 	if (fd >= 0)
 		store->last = next;
 	return fd;
@@ -349,9 +378,7 @@ static bool is_displaced(const struct store *store)
 int store__create(struct store *store, uint64_t wall_ns, char name[STORE_NAME_MAX],
 		  struct error *err)
 {
-	int fd = is_displaced(store) ?
-			 lock_directory(store, err) ?: store__scan(store, false, err) :
-			 0;
+	int fd = is_displaced(store) ? take_directory(store, false, err) : 0;
 
 	if (fd)
 		return fd;
@@ -382,9 +409,9 @@ void store__discard(struct store *store, const char *name)
 	if (!names__parse(name, &parsed))
 		return;
 	parsed.open = true;
-	store__look_at_directory(store, false);
+	look_at_directory(store, false);
 	unlinkat(store->dir, NAME_TEXT(&parsed), 0);
-	store__look_at_directory(store, true);
+	look_at_directory(store, true);
 }
 
 uint64_t store__last_write(const struct store *store)
@@ -410,4 +437,138 @@ void store__usage(const struct store *store, struct store_usage *usage)
 		.left_open = store->nr_left_open,
 		.below_floor = store->below_floor,
 	};
+}
+
+static void forget(struct store *store, size_t at)
+{
+	struct stored_file *oldest = store->files + store->first;
+
+	store->bytes -= store->files[at].size;
+	memmove(oldest + 1, oldest, (at - store->first++) * sizeof(*oldest));
+}
+
+/* Others mostly delete the oldest files, which takes no scan to see. */
+static int catch_up(struct store *store, struct error *err)
+{
+	size_t first = store->first;
+
+	while (store->first < store->end &&
+	       faccessat(store->dir, NAME_TEXT(&store->files[store->first].name), F_OK, 0) &&
+	       errno == ENOENT)
+		forget(store, store->first);
+	look_at_directory(store, false);
+	if (!TAKE(store->changed_by_others, false))
+		return 0;
+	if (store->first != first && ++store->unscanned_changes < CHANGES_BETWEEN_SCANS &&
+	    store->end - store->first > CHANGES_BETWEEN_SCANS)
+		return 0;
+	return scan(store, false, err);
+}
+
+/* Below the floor new files replace old ones. Whatever else fills the disk costs no history. */
+static void check_floor(struct store *store)
+{
+	struct statvfs fs;
+	bool below = store->retention.free_floor && !fstatvfs(store->dir, &fs) && fs.f_blocks &&
+		     (uint64_t)fs.f_bavail * fs.f_frsize < store->retention.free_floor;
+
+	if (below && !store->below_floor)
+		store->floor_cap = store->bytes_retained;
+	store->below_floor = below;
+}
+
+static bool oldest_has_expired(const struct store *store)
+{
+	uint64_t age = store->retention.keep_age;
+
+	return age && ages__of(&store->ages, &store->files[store->first]) > age;
+}
+
+static bool one_must_go(const struct store *store)
+{
+	const struct retention *limits = &store->retention;
+	size_t count = store->end - store->first;
+
+	if (!count)
+		return false;
+	if (oldest_has_expired(store) || (limits->keep_files && count > limits->keep_files))
+		return true;
+	if (count == 1)
+		return false;
+	return (limits->keep_size && store->bytes > limits->keep_size) ||
+	       (store->below_floor && store->bytes > store->floor_cap);
+}
+
+/* The oldest file that is uploaded, or else the oldest. Those before *from are known not to be. */
+static size_t choose_victim(const struct store *store, const struct session_dir *dir, size_t *from)
+{
+	for (*from = MAX(*from, store->first); *from + 1 < store->end; ++*from)
+		if (!session_dir__is_unsent(dir, &store->files[*from]))
+			return *from;
+	return store->first;
+}
+
+static int delete_excess(struct store *store, struct error *err)
+{
+	/* A full disk waits for no summary. */
+	bool may_wait = store->retention.summarized && !store->below_floor;
+	uint64_t room = may_wait ? MAX(store->retention.keep_size / 4, LEAST_WAITING_ROOM) : 0;
+	autosessiondir struct session_dir dir = { 0 };
+	size_t from = 0;
+
+	session_dir__load(&dir, store->dir, store->path, store->retention.summarized);
+	session_dir__load_sent(&dir, upload_state__read(dir.state_dir).destination);
+	if (!may_wait)
+		session_dir__drop_waiting(store->dir);
+	err->code = 0;
+	while (one_must_go(store)) {
+		size_t at = oldest_has_expired(store) ? store->first :
+							choose_victim(store, &dir, &from);
+		const struct stored_file *file = &store->files[at];
+
+		/* One file that cannot be deleted must not shield all those after it. */
+		session_dir__retire(&dir, file, session_dir__is_unsent(&dir, file), room, err);
+		forget(store, at);
+	}
+	return -err->code;
+}
+
+int store__retain(struct store *store, struct error *err)
+{
+	int ret = catch_up(store, err);
+
+	if (ret)
+		return ret;
+	if (store->retry_recovery)
+		store__recover_all(store);
+	check_floor(store);
+	look_at_clock(store);
+	if (one_must_go(store))
+		ret = delete_excess(store, err);
+	/* The places of those that have gone are used again once they are the greater part. */
+	if (2 * store->first > store->end) {
+		store->end -= store->first;
+		memmove(store->files, store->files + TAKE(store->first, 0),
+			store->end * sizeof(*store->files));
+	}
+	if (store->first == store->end)
+		look_at_clock(store);
+	look_at_directory(store, true);
+	store->changed_by_others = ret != 0;
+	store->bytes_retained = store->bytes;
+	return ret;
+}
+
+int store__erase(struct store *store, struct error *err)
+{
+	for (size_t i = 0; i < store->nr_left_open; i++)
+		unlinkat(store->dir, NAME_TEXT(&store->left_open[i]), 0);
+	for (; store->first < store->end; forget(store, store->first))
+		if (unlinkat(store->dir, NAME_TEXT(&store->files[store->first].name), 0) &&
+		    errno != ENOENT)
+			return error__errno(err, errno, "cannot empty '%s'", store->path);
+	session_dir__erase_history(store->dir);
+	unlinkat(store->dir, AGES_FILE, 0);
+	rmdir(store->path);
+	return 0;
 }

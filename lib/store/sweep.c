@@ -31,15 +31,6 @@ static const struct sweep_session *find_session(const struct sweep_plan *plan, c
 	return NULL;
 }
 
-static bool has_open_file(const char *path)
-{
-	autofree struct stored_file *files = NULL;
-	size_t count;
-
-	session_dir__list(AT_FDCWD, path, FILES_OPEN, &files, &count);
-	return count;
-}
-
 static void tend_directory(struct sweep *sweep, const char *name)
 {
 	const struct sweep_session *session = find_session(sweep->plan, name);
@@ -47,10 +38,14 @@ static void tend_directory(struct sweep *sweep, const char *name)
 	CLEANUP(store__close) struct store *store = NULL;
 	struct store_usage usage;
 	const char *path = PATH_IN(sweep->plan->state_dir, name);
+	autofree struct stored_file *open = NULL;
+	size_t nr_open = 0;
 	struct error err;
 	int ret;
 
-	if (session ? session->live : !has_open_file(path))
+	if (!session)
+		session_dir__list(AT_FDCWD, path, FILES_OPEN, &open, &nr_open);
+	if (session ? session->live : !nr_open)
 		return;
 	ret = store__open(&store, path, &limits, &err);
 	if (!ret) {

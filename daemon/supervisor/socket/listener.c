@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <libgen.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
@@ -11,12 +10,11 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/io.h"
 #include "control/message.h"
 
-enum {
-	ANSWER_MS = 250
-};
+#define ANSWER_PATIENCE (250 * MSEC)
 
 static int adopt(struct listener *listener, int fd, const char *name, struct error *err)
 {
@@ -53,7 +51,7 @@ static bool has_ended(pid_t pid)
 {
 	autoclose int fd = pidfd_open(pid, 0);
 
-	return fd < 0 ? errno == ESRCH : poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
+	return fd < 0 ? errno == ESRCH : io__is_readable(fd, 0);
 }
 
 /*
@@ -69,7 +67,7 @@ static bool is_served(int probe)
 	    !has_ended(maker.pid))
 		return true;
 	shutdown(probe, SHUT_WR);
-	poll(&(struct pollfd){ probe, POLLIN, 0 }, 1, ANSWER_MS);
+	io__is_readable(probe, ANSWER_PATIENCE);
 	return recv(probe, &byte, 1, 0) >= 0;
 }
 
@@ -138,11 +136,9 @@ int listener__bind_anew(const struct listener *listener)
 {
 	struct sockaddr_un address;
 	struct error already_checked;
-	int fd;
 
 	if (!listener->own_path || !access(listener->own_path, F_OK) ||
 	    control__address(listener->own_path, &address, &already_checked))
 		return -1;
-	fd = listen_at(&address);
-	return fd < 0 ? -1 : fd;
+	return listen_at(&address);
 }

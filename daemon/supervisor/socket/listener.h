@@ -16,5 +16,5 @@ struct listener {
 
 /* A path of NULL is the default. */
 int listener__open(struct listener *listener, const char *path, struct error *err);
-/* A new socket in place of our own, if that has been deleted. Else -1. */
+/* A new socket in place of our own, if that has been deleted. Else it is negative. */
 int listener__bind_anew(const struct listener *listener);

@@ -19,7 +19,6 @@
 #include "supervisor/summaries.h"
 #include "supervisor/tasks.h"
 #include "supervisor/upload_status.h"
-#include "supervisor/waiter.h"
 #include "system/host/task_stat.h"
 
 #define MAX_SESSIONS 4096
@@ -51,15 +50,6 @@ static int no_such_session(const struct call *call, struct error *err)
 		return error__usage(err, "'%s' needs the name of a session", call->request->verb);
 	error__set(err, ENOENT, "there is no session '%s'", call->request->name);
 	return error__cure(err, "'perfrecd-ctl status' lists the sessions.");
-}
-
-static int check_not_stopped(const struct session *session, struct error *err)
-{
-	if (session->wish != WISH_STOP)
-		return 0;
-	error__set(err, ESRCH, "session '%s' has stopped", session->name);
-	return error__cure(err, "Begin it anew with 'perfrecd-ctl start --name %s%s'.",
-			   session->name, session->origin == ORIGIN_CONFIG ? "" : " OPTIONS");
 }
 
 static void reply_with_session(void *context, struct session *session, const json_t *message,
@@ -280,22 +270,6 @@ static int serve_stop(struct call *call, struct error *err)
 	return 0;
 }
 
-/* rotate and snapshot. */
-static int serve_by_worker(struct call *call, struct error *err)
-{
-	struct session *session = call->session;
-
-	if (check_not_stopped(session, err))
-		return -err->code;
-	if (!session->worker) {
-		*err = session->error;
-		err->usage = false;
-		return error__prefix(err, "session '%s' has failed", session->name);
-	}
-	waiter__ask(session, call->request->verb, call->request->after, reply_with_session, call);
-	return 0;
-}
-
 static void wish_granted(void *context, struct session *session, const json_t *message,
 			 const struct error *err)
 {
@@ -307,15 +281,28 @@ static void wish_granted(void *context, struct session *session, const json_t *m
 	reply_with_session(context, session, message, err);
 }
 
-/* pause and resume. */
-static int serve_wish(struct call *call, struct error *err)
+/* rotate, snapshot, pause and resume. The last two also hold for a worker that is yet to come. */
+static int serve_by_worker(struct call *call, struct error *err)
 {
+	const char *verb = call->request->verb;
+	bool is_wish = !strcmp(verb, "pause") || !strcmp(verb, "resume");
 	struct session *session = call->session;
 
-	if (check_not_stopped(session, err))
-		return -err->code;
-	if (session->worker)
-		waiter__ask(session, call->request->verb, 0, wish_granted, call);
+	if (session->wish == WISH_STOP) {
+		error__set(err, ESRCH, "session '%s' has stopped", session->name);
+		return error__cure(err, "Begin it anew with 'perfrecd-ctl start --name %s%s'.",
+				   session->name,
+				   session->origin == ORIGIN_CONFIG ? "" : " OPTIONS");
+	}
+	if (!session->worker && !is_wish) {
+		*err = session->error;
+		err->usage = false;
+		return error__prefix(err, "session '%s' has failed", session->name);
+	}
+	if (!is_wish)
+		waiter__ask(session, verb, call->request->after, reply_with_session, call);
+	else if (session->worker)
+		waiter__ask(session, verb, 0, wish_granted, call);
 	else
 		wish_granted(call, session, NULL, NULL);
 	return 0;
@@ -356,18 +343,6 @@ static void reply_erased(void *context, json_t *result, const struct error *err)
 	reply_with_result(context, result, err);
 }
 
-static void erase_in_background(struct call *call)
-{
-	struct supervisor *sup = call->sup;
-	pid_t pid = child__run_job(erase_files, reply_erased, ROLE_HOUSEKEEPER, call);
-
-	if (!pid)
-		return;
-	if (!sup->erasers)
-		sup->erasers = json_object();
-	json_object_set_new(sup->erasers, call->request->name, json_integer(pid));
-}
-
 static void dispatch(void *context);
 
 static void remove_when_stopped(void *context, struct session *session, const json_t *message,
@@ -382,6 +357,7 @@ static void remove_when_stopped(void *context, struct session *session, const js
 static int serve_remove(struct call *call, struct error *err)
 {
 	struct session *session = call->session;
+	pid_t eraser;
 
 	if (session->origin == ORIGIN_CONFIG) {
 		error__set(err, EBUSY, "session '%s' is defined in the config", session->name);
@@ -402,8 +378,8 @@ static int serve_remove(struct call *call, struct error *err)
 	session__free(session);
 	if (call->request->keep_files)
 		end_call(call, describe_removal(call, 0, 0), NULL);
-	else
-		erase_in_background(call);
+	else if ((eraser = child__run_job(erase_files, reply_erased, ROLE_HOUSEKEEPER, call)))
+		json_object_set_new(call->sup->erasers, call->request->name, json_integer(eraser));
 	return 0;
 }
 
@@ -424,7 +400,7 @@ static int serve(struct call *call, struct error *err)
 		{ "info", serve_info, false },	     { "status", serve_status, false },
 		{ "start", serve_start, false },     { "stop", serve_stop, true },
 		{ "rotate", serve_by_worker, true }, { "snapshot", serve_by_worker, true },
-		{ "pause", serve_wish, true },	     { "resume", serve_wish, true },
+		{ "pause", serve_by_worker, true },  { "resume", serve_by_worker, true },
 		{ "remove", serve_remove, true },    { "reload", serve_reload, false },
 	};
 
