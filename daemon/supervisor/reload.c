@@ -34,25 +34,23 @@ static bool is_unchanged(const struct config *old, const struct config_session *
 	return before && json_equal(before->words, wanted->words);
 }
 
-static int check_events(const struct config_session *wanted, struct error *err)
-{
-	CLEANUP(options__free) struct options *options = NULL;
-	CLEANUP(plan__free) struct plan *plan = NULL;
-	int ret = config__parse_options(&options, wanted->words, NULL, err);
-
-	if (!ret)
-		ret = probe__plan(&plan, options, err);
-	/* A lack of rights is no fault of the config. */
-	return ret == -EACCES || ret == -EPERM ? 0 : ret;
-}
-
 int reload__check_events(const struct config *config, const struct config *old, const char *path,
 			 struct error *err)
 {
-	for (size_t i = 0; i < config->nr_sessions; i++)
-		if (!is_unchanged(old, &config->sessions[i]) &&
-		    check_events(&config->sessions[i], err))
-			return conf_file__blame(err, path, config->sessions[i].line);
+	for (size_t i = 0; i < config->nr_sessions; i++) {
+		const struct config_session *wanted = &config->sessions[i];
+		CLEANUP(options__free) struct options *options = NULL;
+		CLEANUP(plan__free) struct plan *plan = NULL;
+		int ret;
+
+		if (is_unchanged(old, wanted))
+			continue;
+		ret = config__parse_options(&options, wanted->words, NULL, err) ?:
+			      probe__plan(&plan, options, err);
+		/* A lack of rights is no fault of the config. */
+		if (ret && ret != -EACCES && ret != -EPERM)
+			return conf_file__blame(err, path, wanted->line);
+	}
 	return 0;
 }
 

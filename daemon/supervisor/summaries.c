@@ -30,7 +30,7 @@ static struct summarizer {
 	uint64_t launched_at, bytes_before;
 } summarizer;
 
-static void schedule(void);
+static void launch_next(void *context);
 
 static bool is_wanted(const struct session *session)
 {
@@ -99,7 +99,7 @@ static void on_end(void *context, json_t *result, const struct error *why)
 	summarizer.child = NULL;
 	if (session && !summarizer.sup->exiting)
 		note_end(session, json__count(result, "cpu_ns"), why);
-	schedule();
+	timer__set(&summarizer.timer, 0, launch_next, NULL);
 }
 
 static void launch(struct session *session)
@@ -155,11 +155,6 @@ static void launch_next(void *context)
 		timer__set(&summarizer.timer, due_at(next) - now, launch_next, NULL);
 }
 
-static void schedule(void)
-{
-	timer__set(&summarizer.timer, 0, launch_next, NULL);
-}
-
 static void request(struct session *session, bool urgent)
 {
 	struct summaries *state = &session->summaries;
@@ -168,7 +163,7 @@ static void request(struct session *session, bool urgent)
 		state->pending_since = clock__now(CLOCK_MONOTONIC);
 	state->urgent |= urgent;
 	summarizer.sup = session->sup;
-	schedule();
+	timer__set(&summarizer.timer, 0, launch_next, NULL);
 }
 
 /* It is urgent once half of what retention keeps is not summed. */

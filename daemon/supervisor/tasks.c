@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "supervisor/tasks.h"
 
+#include <search.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -8,11 +9,11 @@
 #include "system/host/proc.h"
 #include "system/host/task_stat.h"
 
-#define BOOT_ID_TEXT 40
-
-static const char *boot_id(char text[BOOT_ID_TEXT])
+static const char *boot_id(void)
 {
-	io__read_line(text, BOOT_ID_TEXT, "/proc/sys/kernel/random/boot_id");
+	static char text[40];
+
+	io__read_line(text, sizeof(text), "/proc/sys/kernel/random/boot_id");
 	return text;
 }
 
@@ -29,7 +30,6 @@ json_t *tasks__identify(const struct options *options, pid_t command)
 	json_int_t now = (json_int_t)(clock__now(CLOCK_BOOTTIME) / (SEC / sysconf(_SC_CLK_TCK)));
 	autopids struct pid_list descendants = { 0 };
 	json_t *tasks = json_array();
-	char boot[BOOT_ID_TEXT];
 
 	for (size_t i = 0; i < options->nr_tasks; i++)
 		json_array_append_new(tasks, identify(options->tasks[i]));
@@ -38,7 +38,7 @@ json_t *tasks__identify(const struct options *options, pid_t command)
 		proc__descendants("", options->tasks, options->nr_tasks, &descendants);
 	for (size_t i = 0; i < descendants.nr; i++)
 		json_array_append_new(tasks, identify(descendants.pids[i]));
-	return json_pack("{ss sI so so*}", "boot_id", boot_id(boot), "since", now, "tasks", tasks,
+	return json_pack("{ss sI so so*}", "boot_id", boot_id(), "since", now, "tasks", tasks,
 			 "command", command ? identify(command) : NULL);
 }
 
@@ -46,7 +46,6 @@ json_t *tasks__identify(const struct options *options, pid_t command)
 static pid_t living_pid(const json_t *identity, const json_t *known)
 {
 	pid_t pid = (pid_t)json__count(known, "pid");
-	char boot[BOOT_ID_TEXT];
 	struct task_stat task;
 
 	if (pid == 1)
@@ -54,7 +53,7 @@ static pid_t living_pid(const json_t *identity, const json_t *known)
 	if (!task_stat__of_living(pid, &task) ||
 	    task.start_ticks != json__count(known, "start_time"))
 		return 0;
-	return strcmp(json__string(identity, "boot_id"), boot_id(boot)) ? 0 : pid;
+	return strcmp(json__string(identity, "boot_id"), boot_id()) ? 0 : pid;
 }
 
 bool tasks__alive(const json_t *identity)
@@ -81,14 +80,6 @@ static int add_target(struct options *options, pid_t pid)
 	return 0;
 }
 
-static bool is_target(const struct options *options, pid_t pid)
-{
-	for (size_t i = 0; i < options->nr_tasks; i++)
-		if (options->tasks[i] == pid)
-			return true;
-	return false;
-}
-
 /* The processes born to the target during the session had inherited the last worker's events. */
 static int add_descendants(struct options *options, uint64_t since)
 {
@@ -98,7 +89,8 @@ static int add_descendants(struct options *options, uint64_t since)
 
 	for (size_t i = 0; !ret && i < all.nr; i++)
 		if (task_stat__of_living(all.pids[i], &task) && task.start_ticks >= since &&
-		    is_target(options, task.parent))
+		    lfind(&task.parent, options->tasks, &options->nr_tasks, sizeof(pid_t),
+			  pids__compare))
 			ret = add_target(options, all.pids[i]);
 	return ret;
 }

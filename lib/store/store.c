@@ -340,30 +340,6 @@ void store__close(struct store *store)
 	free(store);
 }
 
-static int create_next(struct store *store, uint64_t wall_ns, char name[STORE_NAME_MAX])
-{
-	struct file_name next = store->last;
-	int fd = -EEXIST;
-
-	look_at_directory(store, false);
-	while (fd == -EEXIST) {
-		struct file_name sealed;
-
-		sealed = next = names__next(&next, wall_ns / SEC);
-		sealed.open = false;
-		if (!faccessat(store->dir, names__format(&sealed, name), F_OK, 0))
-			continue;
-		fd = openat(store->dir, NAME_TEXT(&next), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-			    0640);
-		if (fd < 0)
-			fd = -errno;
-	}
-	look_at_directory(store, true);
-	if (fd >= 0)
-		store->last = next;
-	return fd;
-}
-
 /* Someone has deleted or moved the whole directory. */
 static bool is_displaced(const struct store *store)
 {
@@ -378,12 +354,30 @@ static bool is_displaced(const struct store *store)
 int store__create(struct store *store, uint64_t wall_ns, char name[STORE_NAME_MAX],
 		  struct error *err)
 {
-	int fd = is_displaced(store) ? take_directory(store, false, err) : 0;
+	struct file_name next;
+	int fd = -EEXIST;
 
-	if (fd)
-		return fd;
-	fd = create_next(store, wall_ns, name);
-	return fd < 0 ? error__errno(err, -fd, "cannot create a file in '%s'", store->path) : fd;
+	if (is_displaced(store) && take_directory(store, false, err))
+		return -err->code;
+	next = store->last;
+	look_at_directory(store, false);
+	while (fd == -EEXIST) {
+		struct file_name sealed;
+
+		sealed = next = names__next(&next, wall_ns / SEC);
+		sealed.open = false;
+		if (!faccessat(store->dir, names__format(&sealed, name), F_OK, 0))
+			continue;
+		fd = openat(store->dir, NAME_TEXT(&next), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+			    0640);
+		if (fd < 0)
+			fd = -errno;
+	}
+	look_at_directory(store, true);
+	if (fd < 0)
+		return error__errno(err, -fd, "cannot create a file in '%s'", store->path);
+	store->last = next;
+	return fd;
 }
 
 int store__publish(struct store *store, const char *name, struct error *err)

@@ -157,13 +157,9 @@ static int serve_status(struct call *call, struct error *err)
 	return 0;
 }
 
-static void make_name(const struct supervisor *sup, char name[SESSION_NAME_MAX + 1])
+static bool is_taken(const struct supervisor *sup, const char *name)
 {
-	unsigned int number = 0;
-
-	do
-		snprintf(name, SESSION_NAME_MAX + 1, "rec-%u", ++number);
-	while (!faccessat(sup->state_fd, name, F_OK, 0) || session__find(sup, name));
+	return !faccessat(sup->state_fd, name, F_OK, 0) || session__find(sup, name);
 }
 
 static int check_may_start(const struct call *call, const struct session *namesake,
@@ -227,10 +223,9 @@ static int serve_start(struct call *call, struct error *err)
 
 	if (state_dir__check(call->sup, err))
 		return -err->code;
-	if (request->name)
-		snprintf(name, sizeof(name), "%s", request->name);
-	else
-		make_name(call->sup, name);
+	snprintf(name, sizeof(name), "%s", request->name ?: "rec-1");
+	for (unsigned int next = 2; !request->name && is_taken(call->sup, name); next++)
+		snprintf(name, sizeof(name), "rec-%u", next);
 	namesake = session__find(call->sup, name);
 	if (check_may_start(call, namesake, err))
 		return -err->code;
