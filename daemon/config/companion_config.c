@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "analyze/fleet/address.h"
+#include "analyze/fleet/link.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"

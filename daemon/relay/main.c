@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "analyze/fleet/address.h"
+#include "analyze/fleet/link.h"
 #include "analyze/fleet/request.h"
 #include "config/login_file.h"
 

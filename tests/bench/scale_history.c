@@ -38,9 +38,10 @@ static void copy(const struct history_part *model, uint64_t start, uint64_t firs
 
 	check(history__load(history, model, 0, &summary, &err));
 	summary.nr_spans = 0;
-	check(database__explain(
-		database, summary__cover(&summary, span) ?: summary__pack_head(&summary, &head),
-		&err));
+	check(database__explain(database,
+				spans__cover(&summary.spans, &summary.nr_spans, span) ?:
+					summary__pack_head(&summary, &head),
+				&err));
 	sqlite3_bind_blob64(insert, 11, head.data, head.size, SQLITE_STATIC);
 	check(database__step(database, insert, &err));
 	check(database__run(database,

@@ -4,7 +4,7 @@
 
 #include "analyze/answer/fleet_sums.h"
 #include "analyze/answer/gather.h"
-#include "analyze/fleet/address.h"
+#include "analyze/fleet/link.h"
 #include "config/login_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

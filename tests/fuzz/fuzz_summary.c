@@ -4,8 +4,8 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "analyze/history/dictionary.h"
 #include "analyze/history/packing.h"
-#include "analyze/history/path.h"
 #include "base/cleanup.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

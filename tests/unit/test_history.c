@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include "analyze/history/ageing.h"
+#include "analyze/history/dictionary.h"
 #include "analyze/history/growth.h"
 #include "analyze/history/key.h"
 #include "analyze/history/packing.h"
-#include "analyze/history/path.h"
 #include "analyze/history/references.h"
 #include "analyze/history/summed_files.h"
 #include "analyze/history/tally.h"
@@ -124,7 +124,8 @@ static void add_minute(uint64_t start, size_t nr_stacks, size_t nr_keys)
 		note_stack(frames, depth, values);
 	}
 	stack_tally__release(&tally);
-	assert_false(summary__cover(&summary, (struct range){ start, start + MINUTE }));
+	assert_false(spans__cover(&summary.spans, &summary.nr_spans,
+				  (struct range){ start, start + MINUTE }));
 	OK(history__add(history, start, &summary, &loose, &err));
 }
 

@@ -3,7 +3,7 @@
 
 #include <sys/wait.h>
 
-#include "analyze/fleet/address.h"
+#include "analyze/fleet/link.h"
 #include "analyze/fleet/relay.h"
 #include "code/symbols/debuginfod.h"
 #include "supervisor/process/programs.h"

@@ -2,7 +2,7 @@
 #include "ctl/question/terminal.h"
 
 #include "analyze/answer/answer.h"
-#include "analyze/fleet/address.h"
+#include "analyze/fleet/link.h"
 #include "control/client.h"
 #include "ctl/question/broker.h"
 #include "ctl/question/outfile.h"

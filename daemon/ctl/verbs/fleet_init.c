@@ -2,7 +2,7 @@
 /* perfrecd-ctl fleet-init */
 #include <inttypes.h>
 
-#include "analyze/fleet/address.h"
+#include "analyze/fleet/link.h"
 #include "analyze/fleet/relay.h"
 #include "analyze/fleet/schema.h"
 #include "analyze/fleet/setup.h"

@@ -5,7 +5,7 @@
 
 #include "analyze/answer/answer.h"
 #include "analyze/answer/fleet.h"
-#include "analyze/fleet/address.h"
+#include "analyze/fleet/link.h"
 #include "control/client.h"
 #include "ctl/question/broker.h"
 #include "ctl/question/page.h"

@@ -5,7 +5,7 @@
 
 #include "analyze/answer/fleet_sums.h"
 #include "analyze/answer/gather.h"
-#include "analyze/fleet/address.h"
+#include "analyze/fleet/link.h"
 #include "analyze/fleet/relay.h"
 #include "base/units.h"
 

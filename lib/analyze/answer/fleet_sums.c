@@ -3,7 +3,7 @@
 
 #include "analyze/answer/gather.h"
 #include "analyze/fleet/entries.h"
-#include "analyze/history/path.h"
+#include "analyze/history/dictionary.h"
 #include "base/compare.h"
 
 struct fleet_text {

@@ -5,8 +5,8 @@
  */
 #include "analyze/answer/gather.h"
 
+#include "analyze/history/dictionary.h"
 #include "analyze/history/key.h"
-#include "analyze/history/path.h"
 #include "base/compare.h"
 #include "base/numbers.h"
 

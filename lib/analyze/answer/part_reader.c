@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/answer/part_reader.h"
 
+#include "analyze/history/dictionary.h"
 #include "analyze/history/key.h"
-#include "analyze/history/path.h"
 #include "analyze/query/events.h"
 #include "analyze/query/waits.h"
 

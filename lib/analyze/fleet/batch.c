@@ -6,9 +6,9 @@
 
 #include "analyze/fleet/sql.h"
 #include "analyze/history/cursor.h"
+#include "analyze/history/dictionary.h"
 #include "analyze/history/key.h"
 #include "analyze/history/packing.h"
-#include "analyze/history/path.h"
 #include "base/compare.h"
 
 /* A server merges thousands of rows at a time, however long they are. */
@@ -349,17 +349,6 @@ static int add_claim(struct fleet_batch *batch, const struct history_part *part,
 	return claims->failed ? error__oom(err) : 0;
 }
 
-static int add_claims(struct fleet_batch *batch, struct batched_part *part, struct error *err)
-{
-	autoparts struct history_parts minutes = { 0 };
-	int ret = part->alone ? add_claim(batch, &part->part, &part->claims, err) :
-				history__children(batch->history, &part->part, &minutes, err);
-
-	for (size_t i = 0; !ret && i < minutes.count; i++)
-		ret = add_claim(batch, &minutes.items[i], &part->claims, err);
-	return ret;
-}
-
 /* Of the parts that claim a minute the coarsest has the greatest id, and then the longest copy. */
 static uint64_t rank_of(const struct history_part *part)
 {
@@ -373,6 +362,7 @@ int fleet_batch__add(struct fleet_batch *batch, const struct history_part *part,
 		     struct error *err)
 {
 	autofree struct part_writer *writer = calloc(1, sizeof(*writer));
+	autoparts struct history_parts minutes = { 0 };
 	uint64_t summary;
 	int ret;
 
@@ -385,7 +375,11 @@ int fleet_batch__add(struct fleet_batch *batch, const struct history_part *part,
 	batch->functions.width = batch->paths.width = 1;
 	writer->batch = batch;
 	writer->err = err;
-	ret = add_claims(batch, writer->part, err) ?: write_part(writer);
+	ret = alone ? add_claim(batch, part, &writer->part->claims, err) :
+		      history__children(batch->history, part, &minutes, err);
+	for (size_t i = 0; !ret && i < minutes.count; i++)
+		ret = add_claim(batch, &minutes.items[i], &writer->part->claims, err);
+	ret = ret ?: write_part(writer);
 	buf__release(&writer->key);
 	buf__release(&writer->members);
 	buf__release(&writer->items);

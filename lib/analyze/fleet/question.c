@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "analyze/fleet/sql.h"
-#include "analyze/history/path.h"
-#include "analyze/history/sums.h"
+#include "analyze/history/dictionary.h"
+#include "analyze/history/summary.h"
 #include "analyze/profile/columns.h"
 #include "analyze/query/events.h"
 #include "base/clock.h"

@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include "analyze/fleet/address.h"
+#include "analyze/fleet/link.h"
 #include "system/sandbox/sandbox.h"
 
 #define PATIENCE_MS 100

@@ -43,11 +43,17 @@ static int count_parts(struct ager *ager, struct error *err)
 
 static int measure(struct ager *ager, struct error *err)
 {
+	static const char dictionary_size[] =
+		"SELECT (SELECT total(length(data) + 32) FROM texts) +"
+		" (SELECT total(length(data) + 32) FROM functions) +"
+		" (SELECT total(length(data) + 32) FROM paths)";
 	struct database *database = &ager->history->database;
 	int ret = count_parts(ager, err);
 
 	ret = ret ?: database__get(database, SETTING_PRUNED_SIZE, &ager->pruned, err);
-	return ret ?: history__dictionary_size(ager->history, &ager->dictionary, err);
+	return ret   ?:
+		       database__number(database, dictionary_size, NO_NUMBERS, &ager->dictionary,
+					err);
 }
 
 static int find_part(struct ager *ager, enum resolution resolution, int64_t serial,
@@ -77,20 +83,21 @@ static void account(struct ager *ager, enum resolution resolution, uint64_t befo
 	ager->freed += (int64_t)(before - after);
 }
 
+/* Drops all that is below a part, and unless it stays, the part too. */
 /* NOLINTNEXTLINE(misc-no-recursion): children are of a finer resolution. */
-static int drop_children(struct ager *ager, struct history_part *parent, struct error *err)
+static int drop(struct ager *ager, struct history_part *part, bool stays, struct error *err)
 {
 	autoparts struct history_parts children = { 0 };
-	int ret = TAKE(parent->has_children, false) ?
-			  history__children(ager->history, parent, &children, err) :
+	int ret = TAKE(part->has_children, false) ?
+			  history__children(ager->history, part, &children, err) :
 			  0;
 
-	for (size_t i = 0; !ret && i < children.count; i++) {
-		ret = drop_children(ager, &children.items[i], err) ?:
-			      history__delete(ager->history, &children.items[i], err);
-		account(ager, children.items[i].resolution, children.items[i].bytes, 0);
-	}
-	return ret;
+	for (size_t i = 0; !ret && i < children.count; i++)
+		ret = drop(ager, &children.items[i], false, err);
+	if (ret || stays)
+		return ret ?: history__update(ager->history, part, err);
+	account(ager, part->resolution, part->bytes, 0);
+	return history__delete(ager->history, part, err);
 }
 
 /* A small history has to roll up an hour or a day before it is over, and so gets it in pieces. */
@@ -110,8 +117,7 @@ static int join_previous(struct ager *ager, const struct history_part *part, str
 	joined.last = part->last;
 	ret = history__store_sum(ager->history, pair, 2, &joined, err);
 	account(ager, part->resolution, pair->bytes, joined.bytes);
-	account(ager, part->resolution, part->bytes, 0);
-	return ret ?: history__delete(ager->history, part, err);
+	return ret ?: drop(ager, &pair[1], false, err);
 }
 
 /* Lets the oldest parts of a resolution go, for which their parent then stands. */
@@ -133,8 +139,7 @@ static int coarsen(struct ager *ager, enum resolution resolution, struct error *
 		ager->next_close[resolution] = parent.last + 1;
 	} while (is_spared(ager, parent.first, parent.last));
 
-	ret = drop_children(ager, &parent, err) ?: history__update(ager->history, &parent, err);
-	return ret ?: join_previous(ager, &parent, err) ?: 1;
+	return drop(ager, &parent, true, err) ?: join_previous(ager, &parent, err) ?: 1;
 }
 
 static int thin(struct ager *ager, enum resolution resolution, unsigned int level,
@@ -158,12 +163,6 @@ static int thin(struct ager *ager, enum resolution resolution, unsigned int leve
 	return ret ?: 1;
 }
 
-static int drop(struct ager *ager, struct history_part *part, struct error *err)
-{
-	account(ager, part->resolution, part->bytes, 0);
-	return drop_children(ager, part, err) ?: history__delete(ager->history, part, err) ?: 1;
-}
-
 static double reach(const struct ager *ager, enum resolution resolution)
 {
 	return (double)ager->parts[resolution] / aims[resolution];
@@ -180,7 +179,7 @@ static int relieve(struct ager *ager, enum resolution resolution, struct error *
 		return ret ?: coarsen(ager, resolution, err);
 	ret = find_part(ager, resolution, 0, &oldest, err);
 	return ret > 0 && reach(ager, resolution) > 1 && !oldest.has_children ?
-		       drop(ager, &oldest, err) :
+		       (drop(ager, &oldest, false, err) ?: 1) :
 		       MIN(ret, 0);
 }
 
@@ -212,7 +211,10 @@ static int prune(struct ager *ager, bool at_any_price, struct error *err)
 	if (!(at_any_price ? ager->freed || ager->dictionary != ager->pruned : worth_it))
 		return 0;
 	ager->freed = 0;
-	return history__prune(ager->history, err) ?: measure(ager, err) ?: 1;
+	if (history__prune(ager->history, err) || measure(ager, err))
+		return -err->code;
+	ager->pruned = ager->dictionary;
+	return database__set(&ager->history->database, SETTING_PRUNED_SIZE, ager->pruned, err) ?: 1;
 }
 
 /* By serial and not by time, so that a clock that was far ahead gives its day no privilege. */
@@ -225,7 +227,8 @@ static int drop_oldest(struct ager *ager, struct error *err)
 	ret = ret ?: find_part(ager, RESOLUTION_DAY, serial, &newest, err);
 	if (ret > 0)
 		ret = find_part(ager, RESOLUTION_DAY, 0, &oldest, err);
-	return ret > 0 && oldest.start != newest.start ? drop(ager, &oldest, err) : MIN(ret, 0);
+	return ret > 0 && oldest.start != newest.start ? (drop(ager, &oldest, false, err) ?: 1) :
+							 MIN(ret, 0);
 }
 
 static int last_resort(struct ager *ager, unsigned int *level, struct error *err)

@@ -376,14 +376,10 @@ int database__set(struct database *database, enum history_setting setting, int64
 
 int database__size(struct database *database, uint64_t *size, struct error *err)
 {
-	int64_t pages, unused, each;
-
-	if (database__number(database, "PRAGMA page_count", NO_NUMBERS, &pages, err) ||
-	    database__number(database, "PRAGMA freelist_count", NO_NUMBERS, &unused, err) ||
-	    database__number(database, "PRAGMA page_size", NO_NUMBERS, &each, err))
-		return -err->code;
-	*size = (pages - unused) * each;
-	return 0;
+	return database__number(database,
+				"SELECT (page_count - freelist_count) * page_size"
+				" FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+				NO_NUMBERS, (int64_t *)size, err);
 }
 
 int database__check(struct database *database, bool all, struct error *err)

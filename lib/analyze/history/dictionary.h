@@ -49,7 +49,31 @@ int dictionary__add_function(struct dictionary *dictionary, const struct stored_
 int dictionary__function(struct dictionary *dictionary, uint32_t id,
 			 struct stored_function *function, struct error *err);
 
-/* See path.h. The second one appends uint32_t steps to out. */
+/*
+ * A path is a stack's functions in the order of their worth: the leaf, its caller, then the others
+ * from the root down, and PATH_END. To fold a stack is to cut its path short, so a folded one
+ * keeps its place in a flame graph, and its leaf and caller, and loses the frames between.
+ */
+#define PATH_END 0
+/* In a stack, in place of the frames that were folded away. */
+#define FOLDED_FUNCTION 0
+#define FOLDED_NAME "[folded]"
+#define MAX_PATH_LENGTH 16384
+
+static inline bool path__is_whole(const uint32_t *steps, size_t length)
+{
+	return steps[length - 1] == PATH_END;
+}
+
+/* frames has the leaf first. Writes depth + 1 steps. */
+void path__from_stack(const uint32_t *frames, size_t depth, uint32_t *steps);
+/* Writes at most length + 1 frames, and gives how many. */
+size_t path__to_stack(const uint32_t *steps, size_t length, uint32_t *frames);
+
+/* Steps are stored as LEB128. Appends at least two to out, or gives -ENOMEM or -EBADMSG. */
+int path__decode(const void *data, size_t size, struct buf *out, size_t *length);
+
+/* The second one appends uint32_t steps to out. */
 int dictionary__add_path(struct dictionary *dictionary, const uint32_t *steps, size_t length,
 			 uint32_t *id, struct error *err);
 int dictionary__path(struct dictionary *dictionary, uint32_t id, struct buf *out, size_t *length,

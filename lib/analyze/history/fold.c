@@ -8,9 +8,9 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "analyze/history/dictionary.h"
 #include "analyze/history/key.h"
 #include "analyze/history/packing.h"
-#include "analyze/history/path.h"
 #include "base/compare.h"
 #include "base/intern.h"
 #include "base/labels.h"

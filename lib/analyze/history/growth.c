@@ -10,14 +10,6 @@ static int add_part(struct history *history, const struct history_part *part, st
 		       database__explain(&history->database, summary__merge(sum, &summary), err);
 }
 
-static int number_part(struct history *history, struct history_part *part, struct error *err)
-{
-	int ret = database__get(&history->database, SETTING_SERIAL, &part->last, err);
-
-	part->first = ++part->last;
-	return ret ?: database__set(&history->database, SETTING_SERIAL, part->last, err);
-}
-
 int history__add(struct history *history, uint64_t start, struct summary *summary,
 		 struct loose_stacks *loose, struct error *err)
 {
@@ -100,10 +92,15 @@ int history__close_minutes(struct history *history, uint64_t still_open, struct 
 
 	if (open.count)
 		qsort(open.items, open.count, sizeof(*open.items), history_part__by_time);
-	for (size_t i = 0; !ret && i < open.count; i++)
-		if (still_open - open.items[i].start >= resolution__length(RESOLUTION_MINUTE))
-			ret = number_part(history, &open.items[i], err) ?:
-				      history__update(history, &open.items[i], err);
+	for (struct history_part *part = open.items; !ret && part < open.items + open.count;
+	     part++) {
+		if (still_open - part->start < resolution__length(RESOLUTION_MINUTE))
+			continue;
+		ret = database__get(&history->database, SETTING_SERIAL, &part->last, err);
+		part->first = ++part->last;
+		ret = ret ?: database__set(&history->database, SETTING_SERIAL, part->last, err);
+		ret = ret ?: history__update(history, part, err);
+	}
 	ret = ret ?: history__roll_up(history, RESOLUTION_MINUTE, false, err);
 	return ret ?: history__roll_up(history, RESOLUTION_HOUR, false, err);
 }

@@ -315,7 +315,7 @@ int summary__unpack_head(struct summary *summary, const void *data, size_t size)
 		    __builtin_add_overflow(span.since, take(&reader), &span.until) ||
 		    reader.overrun)
 			return -EBADMSG;
-		if (summary__cover(summary, span))
+		if (spans__cover(&summary->spans, &summary->nr_spans, span))
 			return -ENOMEM;
 	}
 	return take_sums(&reader, &summary->counts);

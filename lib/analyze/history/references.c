@@ -64,15 +64,6 @@ static void is_marked(sqlite3_context *context, int count, sqlite3_value **argum
 		sqlite3_result_error_nomem(context);
 }
 
-int history__dictionary_size(struct history *history, int64_t *size, struct error *err)
-{
-	return database__number(&history->database,
-				"SELECT (SELECT total(length(data) + 32) FROM texts) +"
-				" (SELECT total(length(data) + 32) FROM functions) +"
-				" (SELECT total(length(data) + 32) FROM paths)",
-				NO_NUMBERS, size, err);
-}
-
 int history__prune(struct history *history, struct error *err)
 {
 	static const char *const deletions[NR_ENTRY_KINDS] = {
@@ -83,7 +74,6 @@ int history__prune(struct history *history, struct error *err)
 	struct database *database = &history->database;
 	autosums struct sums marks = { .width = 1 };
 	int ret = mark_all(history, &marks, err);
-	int64_t size = 0;
 
 	if (!ret &&
 	    sqlite3_create_function(database->sqlite, "is_marked", 2,
@@ -92,8 +82,7 @@ int history__prune(struct history *history, struct error *err)
 	dictionary__forget(&history->dictionary);
 	for (int kind = 0; !ret && kind < NR_ENTRY_KINDS; kind++)
 		ret = database__run(database, deletions[kind], NUMBERS(kind), err);
-	ret = ret ?: history__dictionary_size(history, &size, err);
-	return ret ?: database__set(database, SETTING_PRUNED_SIZE, size, err);
+	return ret;
 }
 
 int history__check(struct history *history, struct error *err)

@@ -4,8 +4,6 @@
 
 #include "analyze/history/history.h"
 
-/* About the bytes that the dictionary takes. */
-int history__dictionary_size(struct history *history, int64_t *size, struct error *err);
 /* Deletes the entries of the dictionary that no part refers to. */
 int history__prune(struct history *history, struct error *err);
 /* Reads all of it, to find any damage. */

@@ -4,8 +4,8 @@
 
 #include <fcntl.h>
 
+#include "analyze/history/dictionary.h"
 #include "analyze/history/growth.h"
-#include "analyze/history/path.h"
 #include "analyze/history/summed_files.h"
 #include "analyze/history/tally.h"
 #include "base/compare.h"

@@ -6,6 +6,108 @@
 #include "base/buf.h"
 #include "base/cleanup.h"
 
+int sums__reserve(struct sums *sums, size_t count)
+{
+	uint64_t *values;
+	uint32_t *ids;
+
+	if (count <= sums->room)
+		return 0;
+	ids = reallocarray(sums->ids, count, sizeof(*ids));
+	if (!ids)
+		return -ENOMEM;
+	sums->ids = ids;
+	values = reallocarray(sums->values, count, sums->width * sizeof(*values));
+	if (!values)
+		return -ENOMEM;
+	sums->values = values;
+	sums->room = count;
+	return 0;
+}
+
+static uint32_t *find_place(const struct sums *sums, uint32_t id)
+{
+	size_t mask = sums->index_size - 1, at = (id * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
+
+	while (sums->index[at & mask] && sums->ids[sums->index[at & mask] - 1] != id)
+		at++;
+	return &sums->index[at & mask];
+}
+
+static int make_index(struct sums *sums)
+{
+	size_t size = 16;
+	uint32_t *index;
+
+	while (size < 4 * sums->count)
+		size *= 2;
+	index = calloc(size, sizeof(*index));
+	if (!index)
+		return -ENOMEM;
+	free(TAKE(sums->index, index));
+	sums->index_size = size;
+	for (size_t row = 0; row < sums->count; row++)
+		*find_place(sums, sums->ids[row]) = row + 1;
+	return 0;
+}
+
+uint64_t *sums__row(struct sums *sums, uint32_t id)
+{
+	uint32_t *place;
+
+	if (2 * sums->count >= sums->index_size && make_index(sums))
+		return NULL;
+	place = find_place(sums, id);
+	if (*place)
+		return sums__at(sums, *place - 1);
+	if (sums->count == sums->room && sums__reserve(sums, MAX(2 * sums->room, 4)))
+		return NULL;
+	sums->ids[sums->count] = id;
+	*place = ++sums->count;
+	return memset(sums__at(sums, sums->count - 1), 0, sums->width * sizeof(uint64_t));
+}
+
+int sums__add(struct sums *sums, uint32_t id, const uint64_t *values)
+{
+	uint64_t *row = sums__row(sums, id);
+
+	if (!row)
+		return -ENOMEM;
+	for (size_t i = 0; i < sums->width; i++)
+		row[i] += values[i];
+	return 0;
+}
+
+int sums__merge(struct sums *sums, const struct sums *more)
+{
+	for (size_t row = 0; row < more->count; row++)
+		if (sums__add(sums, more->ids[row], sums__at(more, row)))
+			return -ENOMEM;
+	return 0;
+}
+
+void sums__total(const struct sums *sums, uint64_t *total)
+{
+	for (size_t row = 0; row < sums->count; row++)
+		for (size_t i = 0; i < sums->width; i++)
+			total[i] += sums__at(sums, row)[i];
+}
+
+void sums__clear(struct sums *sums)
+{
+	if (sums->count && sums->index)
+		memset(sums->index, 0, sums->index_size * sizeof(*sums->index));
+	sums->count = 0;
+}
+
+void sums__release(struct sums *sums)
+{
+	free(sums->ids);
+	free(sums->values);
+	free(sums->index);
+	*sums = (struct sums){ .width = sums->width };
+}
+
 struct summary_block *summary__block(struct summary *summary, uint32_t key, uint32_t width)
 {
 	size_t low = 0, high = summary->nr_blocks;
@@ -31,18 +133,13 @@ struct summary_block *summary__block(struct summary *summary, uint32_t key, uint
 	return block;
 }
 
-int summary__cover(struct summary *summary, struct range span)
-{
-	return spans__cover(&summary->spans, &summary->nr_spans, span);
-}
-
 int summary__merge(struct summary *summary, const struct summary *more)
 {
 	int ret = sums__merge(&summary->counts, &more->counts);
 
 	summary->folded += more->folded;
 	for (size_t i = 0; !ret && i < more->nr_spans; i++)
-		ret = summary__cover(summary, more->spans[i]);
+		ret = spans__cover(&summary->spans, &summary->nr_spans, more->spans[i]);
 	for (size_t i = 0; !ret && i < more->nr_blocks; i++) {
 		const struct sums *tables = more->blocks[i].tables;
 		struct summary_block *block =

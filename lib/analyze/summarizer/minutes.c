@@ -183,7 +183,8 @@ static int add_minute(struct adder *adder, const struct profile_slot *slot, stru
 		ret = summary__count_field(&summary, adder->tally.dictionary, FIELD_MARK, "",
 					   adder->mark, err);
 	for (size_t i = 0; !ret && i < profile->nr_covered; i++)
-		if (summary__cover(&summary, range__overlap(profile->covered[i], minute)))
+		if (spans__cover(&summary.spans, &summary.nr_spans,
+				 range__overlap(profile->covered[i], minute)))
 			ret = error__oom(err);
 	/* A stack whose slot had no quality of its own goes with the next, or with the last. */
 	ret = ret ?: add_stacks(adder, is_last ? UINT64_MAX : slot->start, &summary, &loose, err);

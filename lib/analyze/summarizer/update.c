@@ -226,11 +226,6 @@ static int add_files(struct update *update, struct found_file *files, const bool
 	return ret;
 }
 
-static bool is_own(const struct update *update, const struct found_file *file)
-{
-	return file->named && !strcmp(file->folder, update->folder);
-}
-
 static int add_new_files(struct update *update, struct error *err)
 {
 	const struct found_file *end = update->found.files + update->found.count;
@@ -241,8 +236,10 @@ static int add_new_files(struct update *update, struct error *err)
 	int ret = 0;
 
 	for (const struct found_file *file = update->found.files; !ret && file < end; file++) {
-		update->recording |= is_own(update, file) && file->name.open;
-		if (!is_own(update, file) || file->name.open)
+		bool is_own = file->named && !strcmp(file->folder, update->folder);
+
+		update->recording |= is_own && file->name.open;
+		if (!is_own || file->name.open)
 			continue;
 		first = first ?: file;
 		ret = history__has_file(update->history, &file->name, err);
