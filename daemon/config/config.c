@@ -7,7 +7,6 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/units.h"
-#include "control/message.h"
 #include "record/recorder/worker.h"
 #include "record/spec/words.h"
 

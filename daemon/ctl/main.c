@@ -2,7 +2,6 @@
 /* perfrecd-ctl: takes the common options, then hands over to a verb. */
 #include <string.h>
 
-#include "base/cleanup.h"
 #include "ctl/common/ctl.h"
 #include "ctl/question/question.h"
 

@@ -4,7 +4,6 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "common/log.h"

@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#include "base/cleanup.h"
 #include "base/io.h"
 #include "system/host/proc.h"
 #include "system/host/task_stat.h"

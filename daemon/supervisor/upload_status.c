@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "base/io.h"
 #include "common/log.h"

@@ -3,7 +3,6 @@
 
 #include <utlist.h>
 
-#include "base/cleanup.h"
 #include "base/clock.h"
 
 /*

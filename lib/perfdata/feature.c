@@ -4,7 +4,6 @@
 #include <limits.h>
 
 #include "perfdata/cursor.h"
-#include "perfdata/record.h"
 #include "perfdata/swap.h"
 
 struct feature {

@@ -4,7 +4,6 @@
 
 #include "analyze/series/deploys.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "ctl/question/overview.h"
 #include "ctl/question/question.h"

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "analyze/query/when.h"
-#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"

@@ -17,7 +17,6 @@
 #include "supervisor/state_file.h"
 #include "supervisor/status.h"
 #include "supervisor/summaries.h"
-#include "supervisor/tasks.h"
 #include "supervisor/upload_status.h"
 #include "system/host/task_stat.h"
 

@@ -4,7 +4,6 @@
 #include "analyze/answer/fleet.h"
 #include "analyze/answer/folders.h"
 #include "analyze/answer/gather.h"
-#include "analyze/history/key.h"
 #include "analyze/history/salvage.h"
 #include "analyze/profile/build.h"
 #include "analyze/query/events.h"

@@ -4,7 +4,6 @@
 #include "analyze/history/dictionary.h"
 #include "analyze/history/key.h"
 #include "analyze/query/events.h"
-#include "analyze/query/waits.h"
 
 #define MAX_NOTICES 5
 #define LEFT_OUT UINT64_MAX

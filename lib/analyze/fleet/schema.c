@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/cleanup.h"
-
 #define DICTIONARY "ReplacingMergeTree(date)", "toMonday(date)", "id", "id", 1024, ""
 #define BY_HOST "cityHash64(host)"
 

@@ -2,7 +2,6 @@
 #include "analyze/profile/frames.h"
 
 #include "code/symbols/entry_points.h"
-#include "code/symbols/locate.h"
 
 /* kernel.perf_event_max_stack, unless it was changed. No file says. */
 #define USUAL_MAX_STACK 127

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/cleanup.h"
 #include "perfdata/checksum.h"
 
 #define HEAD_MAX 80

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "base/cleanup.h"
 #include "base/io.h"
 
 uint64_t elf_writer__add(struct elf_writer *writer, const void *data, size_t size)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/unwind/go_table.h"
 
-#include "base/cleanup.h"
 #include "code/unwind/leb128.h"
 
 #define MAGIC_GO_1_18 UINT32_C(0xfffffff0)

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 
-#include "code/binaries/copier.h"
 #include "code/binaries/made_id.h"
 #include "code/elf/elf_file.h"
 #include "record/recorder/jit_process.h"

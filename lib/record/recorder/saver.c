@@ -12,7 +12,6 @@
 #include "record/recorder/identifier.h"
 #include "record/recorder/jit_process.h"
 #include "store/needs.h"
-#include "system/host/kernel.h"
 
 #define FINISH_PATIENCE (20 * SEC)
 /* After this long, a file that is being opened or copied counts as failed, though it may come. */

@@ -5,7 +5,6 @@
 
 #include "base/cpus.h"
 #include "base/io.h"
-#include "perfdata/feature.h"
 #include "system/host/pmu.h"
 
 #define CPU_DIR "%s/sys/devices/system/cpu"

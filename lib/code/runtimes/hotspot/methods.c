@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/runtimes/hotspot/methods.h"
 
-#include "base/cleanup.h"
 #include "code/runtimes/hotspot/reuse.h"
 #include "code/runtimes/runtime.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/runtimes/hotspot/scopes.h"
 
-#include "base/cleanup.h"
 #include "code/runtimes/hotspot/flow.h"
 
 #define PC_DESC_SCOPE 4

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/runtimes/python/code.h"
 
-#include "base/cleanup.h"
 #include "base/hash.h"
 #include "code/runtimes/python/layout.h"
 

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "base/cleanup.h"
-
 #define MEMO_BITS 12
 
 /* An answer for a reused address, and the times between which nothing about it changes. */
