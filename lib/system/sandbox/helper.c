@@ -84,11 +84,7 @@ void helper__serve_if_named(const struct helper *helper)
 /* It is the child of a process with threads, so on the way to an exec it must not allocate. */
 static void become(const struct helper *helper, int channel, char **variables)
 {
-	sigset_t signals;
-
-	/* A Ctrl-C reaches the whole group, and the last samples before it need the helper too. */
-	sigfillset(&signals);
-	sigprocmask(SIG_SETMASK, &signals, NULL);
+	/* It keeps the worker's signal mask: the last samples before a Ctrl-C need it too. */
 	if (dup2(channel, STDIN_FILENO) >= 0 && !fcntl(STDIN_FILENO, F_SETFD, 0)) {
 		closefrom(STDIN_FILENO + 1);
 		if (helper->skips_exec)
