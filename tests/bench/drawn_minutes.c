@@ -129,9 +129,8 @@ const struct profile *load_recording(const char *folder)
 	check(strings__add(&query.sources, folder) ? error__oom(&err) : 0);
 	check(sources__find(&query, &found, &err));
 	check(selection__choose(&query, &found, &selection, &err));
-	recording = profile__new(query.step);
-	check(recording ? profile__read(recording, selection, SUMMARY_PROFILE_FLAGS, &err) :
-			  error__oom(&err));
+	recording = need(profile__new(query.step));
+	check(profile__read(recording, selection, SUMMARY_PROFILE_FLAGS, &err));
 	check(profile__finish(recording, &query) ? error__oom(&err) : 0);
 	if (profile__nr_columns(recording) != 1 + NR_WEIGHTS)
 		check(error__set(&err, EINVAL, "%s must be of a clock and one member that samples",
