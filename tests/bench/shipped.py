@@ -19,6 +19,22 @@ while True:
     json.loads(json.dumps(collections.Counter(re.findall(r"\\w+", ast.unparse(tree)))))
     sorted(ast.walk(tree), key=lambda node: type(node).__name__)
 """
+JAVA_WORK = """
+import java.nio.file.*;
+import java.util.*;
+import java.util.regex.*;
+import java.util.stream.*;
+class Work {
+    public static void main(String[] args) throws Exception {
+        String text = Files.readString(Path.of("/usr/share/common-licenses/GPL-2"));
+        while (true)
+            System.out.println(Pattern.compile("[a-z]+").matcher(text.toLowerCase()).results().map(MatchResult::group)
+                .collect(Collectors.groupingBy(word -> word, TreeMap::new, Collectors.counting())).entrySet().stream()
+                .sorted(Map.Entry.comparingByValue()).map(each -> String.format("%s %d", each.getKey(), each.getValue()))
+                .collect(Collectors.joining()).hashCode());
+    }
+}
+"""
 CXX_SOURCE = """
 #include <map>
 #include <regex>

@@ -1,0 +1,115 @@
+"""The options of the config file's [session-system], on a cgroup of real work, once warm.
+
+Every process of the daemon is counted, from the end of one run of the summarizer to the end of a later one.
+"""
+
+import configparser
+import contextlib
+import os
+import re
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+
+from harness import PERF, ROOT, Daemon, cgroup_root, wait_for
+from recorders import resident_mib, row, scratch
+from shipped import JAVA_WORK, PYTHON_WORK, running
+
+WARM_UP = 15
+# With this many, the time that is measured has two rotations.
+SECONDS = 100
+PYTHON = ("/usr/bin/python3", "-c", PYTHON_WORK)
+XZ = ("sh", "-c", "while cat /usr/bin/python3; do :; done | xz -T1")
+JAVA = ("java", "Work.java")
+# The name, the programs, and the most CPU time in per cent of theirs.
+LOADS = (("Python and xz", (PYTHON, XZ), 0.10), ("Python, xz and Java", (PYTHON, XZ, JAVA), 0.3))
+MOST_WAKE_UPS = 8
+
+
+def shipped_options(cgroup: Path) -> str:
+    config = configparser.ConfigParser(interpolation=None)
+    config.read(ROOT / "conf/perfrecd.conf")
+    words = shlex.split(config["session-system"]["run"])
+    words.remove("-a")
+    return shlex.join([*words, "-G", str(cgroup)])
+
+
+@contextlib.contextmanager
+def new_cgroup(root: Path, name: str) -> Iterator[Path]:
+    path = root / f"perfrecd-bench-{os.getpid()}-{name}"
+    path.mkdir()
+    try:
+        yield path
+    finally:
+        wait_for(lambda: not (path / "cgroup.procs").read_text(), "the cgroup's processes to end")
+        path.rmdir()
+
+
+def inside(cgroup: Path) -> tuple[str, ...]:
+    return "sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(cgroup)
+
+
+def cpu_seconds(cgroup: Path) -> float:
+    return int(dict(map(str.split, (cgroup / "cpu.stat").read_text().splitlines()))["usage_usec"]) / 1e6
+
+
+def wait_for_summary(daemon: Daemon) -> None:
+    """Looks at the disk, since to ask the daemon would wake it."""
+    def written() -> int:
+        return (daemon.state / "system/.history/progress").stat().st_mtime_ns
+
+    before = written()
+    wait_for(lambda: time.sleep(0.5) or written() != before, "the summarizer", timeout=700)
+    time.sleep(1)
+
+
+def measure(daemon: Daemon, ours: Path, theirs: Path) -> SimpleNamespace:
+    words = (PERF, "stat", "-x,", "-a", "-e", "context-switches", "-G", ours.name)
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as counter:
+        time.sleep(0.5)
+        before = cpu_seconds(ours), cpu_seconds(theirs), time.monotonic()
+        time.sleep(SECONDS)
+        wait_for_summary(daemon)
+        after = cpu_seconds(ours), cpu_seconds(theirs), time.monotonic()
+        counter.send_signal(signal.SIGINT)
+        switches = int(re.search(r"^(\d+),", counter.communicate()[1], re.M)[1])
+    cpu, work, seconds = (b - a for a, b in zip(before, after))
+    return SimpleNamespace(share=100 * cpu / work, wake_ups=switches / seconds,
+                           resident=resident_mib(daemon.process.pid))
+
+
+def under_load(directory: Path, root: Path, programs: tuple) -> SimpleNamespace:
+    (directory / "Work.java").write_text(JAVA_WORK)
+    with contextlib.ExitStack() as stack:
+        ours, theirs = (stack.enter_context(new_cgroup(root, name)) for name in ("daemon", "work"))
+        for words in programs:
+            stack.enter_context(running(*inside(theirs), *words, cwd=directory))
+        daemon = Daemon(directory, f"[session-system]\nrun = {shipped_options(theirs)}\n", wrapper=inside(ours))
+        stack.callback(daemon.launch().end)
+        time.sleep(WARM_UP)
+        daemon.ctl("rotate", "system")
+        wait_for(lambda: time.sleep(0.5) or daemon.json("status", "system")["history"]["cpu_seconds"], "a summary", 60)
+        result = measure(daemon, ours, theirs)
+        status = daemon.json("status", "system")
+        binaries = {each["binary"] for each in daemon.json("report", "system", "--children", "--limit", 5000)["rows"]}
+    assert not status["groups"][0]["lost"] and not status["history"]["backlog_files"], status
+    assert {"[python]", *["[java]"] * (JAVA in programs)} <= binaries, binaries
+    return result
+
+
+def run() -> list[dict]:
+    root = cgroup_root()
+    assert root and (root / "cgroup.controllers").exists(), "this case needs perf events on cgroup v2"
+    rows = []
+    for name, programs, most in LOADS:
+        with scratch() as directory:
+            result = under_load(directory, root, programs)
+        case = f"shipped, {name}"
+        rows += [row(case, "CPU of all our processes", "% of the workload's", [result.share], "limit", [most], 1),
+                 row(case, "wake-ups", "a second", [result.wake_ups], "limit", [MOST_WAKE_UPS], 1),
+                 row(case, "resident", "MiB", [result.resident])]
+    return rows
