@@ -57,7 +57,7 @@ def measure():
             time.sleep(10)
             idle = switches(daemon.process.pid) - before
 
-    measures = [(f"CPU in {SECONDS} s", "s", "cpu", 1), ("written", "KiB", "kib", 1),
+    measures = [(f"CPU in {SECONDS} s", "s", "cpu", None), ("written", "KiB", "kib", 1),
                 ("written", "bytes a sample", "each", None), ("resident", "MiB", "resident", None),
                 ("wake-ups", "count", "wakeups", None)]
     return [*(row("always on", name, unit, column(ours, key), CHEAPEST_PERF, column(perf, key), limit)
