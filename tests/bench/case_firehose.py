@@ -1,6 +1,11 @@
-"""1.5 million group samples with 20-frame call chains, through 4 MiB rings."""
+"""1.5 million group samples with 20-frame call chains, through 4 MiB rings.
+
+Each of our runs is cold: it has the daemon's start and end, its clients, and the saving of every binary.
+Neither peer makes summaries, so we do not.
+"""
 
 import contextlib
+import shutil
 import subprocess
 
 from harness import BUILD, Faults
@@ -21,6 +26,11 @@ def under(recorder, directory, *words):
     return result
 
 
+def cold(directory):
+    shutil.rmtree(directory / "state", ignore_errors=True)
+    return under(perfrecd, directory, "--no-history")
+
+
 def floor(directory):
     with workload() as work, metered() as result:
         words = [BUILD / "tests/bench/floor", str(work.pid), directory / "floor"]
@@ -34,8 +44,7 @@ def floor(directory):
 
 def run():
     with scratch() as directory:
-        first = under(perfrecd, directory)
-        ours, perf, least = zip(*((under(perfrecd, directory),
+        ours, perf, least = zip(*((cold(directory),
                                    under(perf_record, directory, *CHEAPEST),
                                    floor(directory)) for _ in range(RUNS)))
     assert all(each.samples + each.lost >= SAMPLES for each in ours)
@@ -43,7 +52,6 @@ def run():
     return [
         row("firehose", "CPU", "s", cpu, "perf record -z", column(perf, "cpu"), 0.85),
         row("firehose", "CPU", "s", cpu, "the floor", column(least, "cpu"), 1.15),
-        row("firehose", "CPU with no binary saved yet", "s", [first.cpu], "perf record -z", column(perf, "cpu")),
         row("firehose", "most lost in a run", "samples", [max(column(ours, "lost"))], "limit", [0], 1),
         row("firehose", "resident", "MiB", column(ours, "resident"), "limit", [14], 1),
         row("firehose", "written", "MB", [each.bytes / 1e6 for each in ours], "perf record -z",
