@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,21 @@ def test_a_cgroup_has_whole_stacks_and_keeps_its_name(daemon, busy):
         cgroup.rmdir()
     assert_whole(daemon.files("s"))
     assert cgroup.name in perf("report", "-i", *daemon.files("s"), "--stdio", "-g", "none", "-s", "cgroup").stdout
+
+
+def test_the_timer_alone_drains_a_cgroups_stack_copies(daemon, cgroup):
+    """Nothing is polled for them, and a flush interval brings more than 2 MiB."""
+    with subprocess.Popen([workload("stacks"), "60", "callback"]) as work:
+        try:
+            (cgroup / "cgroup.procs").write_text(str(work.pid))
+            os.sched_setaffinity(work.pid, {min(os.sched_getaffinity(0))})
+            daemon.ctl("start", "--name", "s", "-N", "-e", "cpu-clock", "--call-graph", "auto", "-m", "2M", "-G", cgroup)
+            time.sleep(2)
+            status = daemon.json("stop", "s")
+        finally:
+            work.kill()
+    assert status["groups"][0]["samples"] and not status["groups"][0]["lost"]
+    assert "behind" not in status["stacks"]["cut"]
 
 
 def test_an_inherited_group_keeps_its_totals(daemon, faults):

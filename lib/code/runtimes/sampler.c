@@ -10,10 +10,14 @@
 #include "base/io.h"
 #include "code/runtimes/inspector.h"
 
-/* A CPU's perf ring is drained after at most some 60 samples, and a stack takes about 1 KiB. */
+/*
+ * A stack takes about 1 KiB, and at most 6. At 99 Hz a pass brings 90 from each of up to 8 CPUs,
+ * and from each CPU of a wide host 8, or 30 after a stall.
+ */
 #define RING_SIZE_FOR_A_CPU (64 << 10)
+#define RING_SIZE_FOR_A_FIRST_CPU (512 << 10)
 #define MIN_RING_SIZE (1 << 20)
-#define MAX_RING_SIZE (16 << 20)
+#define MAX_RING_SIZE (64 << 20)
 /* A process can make new functions faster than their notes are taken in. This bounds a pass. */
 #define NOTES_IN_A_PASS 4096
 
@@ -64,7 +68,8 @@ static void consume(struct sampler *sampler)
 
 static uint32_t ring_size(void)
 {
-	uint64_t wanted = RING_SIZE_FOR_A_CPU * sysconf(_SC_NPROCESSORS_ONLN);
+	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	long wanted = MAX(cpus * RING_SIZE_FOR_A_CPU, MIN(cpus, 8) * RING_SIZE_FOR_A_FIRST_CPU);
 	uint32_t size = MIN_RING_SIZE;
 
 	while (size < wanted && size < MAX_RING_SIZE)
@@ -86,6 +91,7 @@ static int load_program(struct sampler *sampler, const char *name)
 		return -errno;
 	program = bpf_object__find_program_by_name(object, name);
 	bpf_object__for_each_program(each, object) bpf_program__set_autoload(each, each == program);
+	sampler->stacks.ring_size = ring_size();
 	ret = bpf_map__set_max_entries(records, ring_size()) ?: bpf_object__load(object);
 	if (ret)
 		return ret;

@@ -53,7 +53,7 @@ void stack_queue__add(struct stack_queue *queue, const struct sampled_stack *sta
 		return;
 	queued->size = sizeof(*queued) + size;
 	memcpy(queued->words, stack, size);
-	for (; queue->bytes + queued->size > MAX_BYTES; queue->dropped++)
+	for (; queue->bytes + queued->size > MAX(queue->ring_size, MAX_BYTES); queue->dropped++)
 		free(unqueue(queue, queue->all));
 	queue->bytes += queued->size;
 	DL_APPEND(queue->all, queued);

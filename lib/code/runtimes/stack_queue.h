@@ -18,6 +18,7 @@ struct stack_queue {
 	struct queued_stack *by_thread[STACK_QUEUE_BUCKETS];
 	struct queued_stack *taken;
 	size_t bytes;
+	size_t ring_size; /* it takes that much at once, even if it is over its own limit */
 	uint64_t dropped; /* for want of room */
 };
 

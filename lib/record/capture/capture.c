@@ -9,6 +9,8 @@
 #include "system/host/cgroup.h"
 
 #define HOST_CHECK_INTERVAL SEC
+/* Each takes a move to a CPU that may be busy, and all the other rings fill meanwhile. */
+#define REVEALS_AT_ONCE 16
 
 /* New threads can need descriptors at any time, so take all that we may have. */
 static void raise_soft_limit(int resource)
@@ -123,7 +125,7 @@ int capture__list_threads(const struct capture *capture, struct pid_list *thread
 void capture__add_pollfds(const struct capture *capture, bool sideband, struct buf *pollfds)
 {
 	for (const struct ring *ring = capture->rings; ring; ring = ring->hh.next)
-		if (sideband || ring->lane.event)
+		if (ring->lane.event ? !ring->timed : sideband)
 			buf__add(pollfds, &(struct pollfd){ ring->fd, POLLIN, 0 },
 				 sizeof(struct pollfd));
 }
@@ -209,9 +211,15 @@ bool capture__may_hide_loss(const struct capture *capture)
 
 void capture__reveal_losses(struct capture *capture)
 {
-	for (struct ring *ring = capture->rings; ring; ring = ring->hh.next)
-		if (TAKE(ring->may_hide_loss, false) && !ring->record && !ring->pass_bytes)
-			ring__reveal_loss(ring);
+	size_t left = capture->sampling ? REVEALS_AT_ONCE : SIZE_MAX;
+
+	for (struct ring *ring = capture->rings; ring && left; ring = ring->hh.next) {
+		if (!ring->may_hide_loss || ring->record || ring->pass_bytes)
+			continue;
+		ring->may_hide_loss = false;
+		ring__reveal_loss(ring);
+		left--;
+	}
 }
 
 static int retire_ended(struct capture *capture)

@@ -35,8 +35,10 @@ int capture__set_program(struct capture *capture, int program);
 /* Appends the threads that the events are on, but for those that only inherited them. */
 int capture__list_threads(const struct capture *capture, struct pid_list *threads);
 
-/* Appends a struct pollfd for each ring; any of them that is ready calls for a drain. */
+/* Appends a struct pollfd for rings; any of them that is ready calls for a drain. */
 void capture__add_pollfds(const struct capture *capture, bool sideband, struct buf *pollfds);
+/* By CLOCK_MONOTONIC, when the other rings need one; or UINT64_MAX. */
+uint64_t capture__next_pass(const struct capture *capture);
 /* A descriptor that is readable when it is time to refresh at once, or -1. */
 int capture__wakeup_fd(const struct capture *capture);
 
@@ -66,7 +68,7 @@ uint64_t capture__next_review(const struct capture *capture);
 
 /* A ring has been so full that the kernel may hold a count of drops that it has not written. */
 bool capture__may_hide_loss(const struct capture *capture);
-/* Makes the kernel write that count to each such ring that the last pass found empty. */
+/* Makes the kernel write that count to such rings that the last pass found empty. */
 void capture__reveal_losses(struct capture *capture);
 /* Puts in the stats the losses that read() shows. */
 void capture__read_losses(struct capture *capture);

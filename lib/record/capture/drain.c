@@ -41,8 +41,11 @@ uint64_t capture__begin_pass(struct capture *capture, bool resumed)
 	bool has_our_clock = capture->config.plan->sideband.use_clockid;
 	struct ring_merge *merge = &capture->merge;
 
-	if (!resumed)
-		merge->cut = has_our_clock ? stream__now(capture->stream) : UINT64_MAX;
+	if (!resumed) {
+		merge->began = clock__now(CLOCK_MONOTONIC);
+		merge->cut = has_our_clock ? merge->began - capture->stream->namespace_offset :
+					     UINT64_MAX;
+	}
 	merge->size = 0;
 	for (struct ring *ring = capture->rings; ring; ring = ring->hh.next) {
 		ring__begin(ring, resumed);
@@ -103,9 +106,15 @@ int capture__end_pass(struct capture *capture)
 
 	drop_taken(merge);
 	for (struct ring *ring = capture->rings; ring; ring = ring->hh.next)
-		if (ring__end(ring))
-			merge->error = -ENOMEM;
+		ring__end(ring);
 	return TAKE(merge->error, 0);
+}
+
+uint64_t capture__next_pass(const struct capture *capture)
+{
+	return capture->sampling && capture->pass_interval ?
+		       capture->merge.began + capture->pass_interval :
+		       UINT64_MAX;
 }
 
 bool capture__is_behind(const struct capture *capture)

@@ -78,7 +78,8 @@ struct ring_merge {
 	size_t size;
 	bool first_taken; /* the earliest record has been given out */
 	int error;
-	uint64_t cut; /* it has the records up to this time */
+	uint64_t began; /* by CLOCK_MONOTONIC */
+	uint64_t cut;	/* it has the records up to this time */
 };
 
 struct capture {
@@ -91,7 +92,10 @@ struct capture {
 
 	struct cpus cpus; /* those that have rings */
 	struct ring *rings;
-	unsigned int ring_shrink; /* halvings, to fit the locked memory */
+	/* To fit the locked memory: no room just to spare wake-ups, and then so many halvings. */
+	bool frugal_rings;
+	unsigned int ring_shrink;
+	uint64_t pass_interval; /* that the timed rings need; 0 if there are none */
 
 	struct attachment *attachments;
 	struct attachment *by_tid;

@@ -13,6 +13,10 @@
 #include <sys/prctl.h>
 
 #define PREFETCH_DISTANCE 2048
+/* A record this large has a stack copy, of which most is never read. */
+#define LARGE_RECORD 8192
+/* More than the records that one CPU can have begun to write, one interrupting the other. */
+#define UNFINISHED_BYTES (256 * 1024)
 #define TRAILER_FIELDS                                                                         \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU)
@@ -91,7 +95,9 @@ int ring__open(struct ring **opened, const struct lane *lane, const struct perf_
 	snprintf(cpu, sizeof(cpu), "%u", lane->cpu);
 	ring->lane = *lane;
 	ring->size = size;
-	ring->largest_record = MAX(size / 2, like->sample_stack_user + 4096);
+	ring->alarm_level = (size + watermark) / 2;
+	ring->brim = size - MAX(MIN(size / 2, UNFINISHED_BYTES),
+				MIN(size, like->sample_stack_user + 4096));
 	ring->cpu_map = perf_cpu_map__new(cpu);
 	ring->thread_map = perf_thread_map__new_dummy();
 	ring->evlist = perf_evlist__new();
@@ -125,28 +131,9 @@ void ring__close(struct ring *ring)
 	perf_evlist__delete(ring->evlist);
 	perf_cpu_map__put(ring->cpu_map);
 	perf_thread_map__put(ring->thread_map);
-	buf__release(&ring->held);
 	free(ring->lane.baseline);
 	free(ring->pacing);
 	free(ring);
-}
-
-void ring__next(struct ring *ring)
-{
-	/* Hand space back as we go, but not for each record: the kernel's CPU reads that line. */
-	if (ring->unreleased_bytes >= ring->size / 16) {
-		perf_mmap__consume(ring->map);
-		ring->unreleased_bytes = 0;
-	}
-	ring->record = (const struct perf_event_header *)perf_mmap__read_event(ring->map);
-	if (!ring->record)
-		return;
-	/* Another CPU wrote these lines, and the hardware stops fetching ahead at each page. */
-	for (size_t at = 0; at < MIN(ring->record->size, 512); at += 64)
-		__builtin_prefetch((const char *)ring->record + PREFETCH_DISTANCE + at);
-	ring->time = lane__time(&ring->lane, ring->record);
-	ring->unreleased_bytes += ring->record->size;
-	ring->pass_bytes += ring->record->size;
 }
 
 static uint64_t head_of(const struct ring *ring)
@@ -154,17 +141,63 @@ static uint64_t head_of(const struct ring *ring)
 	return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED);
 }
 
+/*
+ * perf_mmap__consume() would also hand back a record that waits for the next pass. And in a libperf
+ * from before November 2026, perf_mmap__read_done() skips all that are unread.
+ */
+static void release(struct ring *ring, uint64_t to)
+{
+	uint64_t head;
+
+	__atomic_store_n(&ring->control->data_tail, to, __ATOMIC_RELEASE);
+	/* It has only filled since the last time, so it is now at its fullest. */
+	head = head_of(ring);
+	if (head - TAKE(ring->released_to, to) > ring->brim) {
+		ring->may_hide_loss = true;
+		ring->head_when_full = head;
+	} else if (head - ring->head_when_full > ring->size - ring->brim) {
+		ring->may_hide_loss = false;
+	}
+}
+
+/* Another CPU wrote these lines, and the hardware stops fetching ahead at each page. */
+static void prefetch(const char *record, size_t size)
+{
+	if (size < LARGE_RECORD) {
+		for (size_t at = 0; at < MIN(size, 512); at += 64)
+			__builtin_prefetch(record + PREFETCH_DISTANCE + at);
+		return;
+	}
+	/* Its registers and the top of its stack; then its end, which the next record follows. */
+	for (size_t at = 64; at < 1024; at += 64)
+		__builtin_prefetch(record + at);
+	__builtin_prefetch(record + size - 16);
+	__builtin_prefetch(record + size + 32);
+}
+
+void ring__next(struct ring *ring)
+{
+	/* Hand space back as we go, but not for each record: the kernel's CPU reads that line. */
+	if (ring->read_to - ring->released_to >= ring->size / 16)
+		release(ring, ring->read_to);
+	ring->record = (const struct perf_event_header *)perf_mmap__read_event(ring->map);
+	if (!ring->record)
+		return;
+	prefetch((const char *)ring->record, ring->record->size);
+	ring->time = lane__time(&ring->lane, ring->record);
+	ring->read_to += ring->record->size;
+	ring->pass_bytes += ring->record->size;
+}
+
 void ring__begin(struct ring *ring, bool resumed)
 {
-	if (!resumed) {
-		ring->earlier_bytes += ring->pass_bytes;
-		ring->previous_pass_bytes = TAKE(ring->pass_bytes, 0);
-	}
+	if (!resumed)
+		ring->pass_bytes = 0;
 	if (!perf_mmap__read_init(ring->map) && !ring->record)
 		ring__next(ring);
 	/* libperf does not show the control page, but the very first record lies just after it. */
 	if (!ring->control && ring->record)
-		ring->control = (const void *)((const char *)ring->record - getpagesize());
+		ring->control = (void *)((char *)ring->record - getpagesize());
 	if (ring->control && !resumed)
 		ring->head_at_begin = head_of(ring);
 }
@@ -173,30 +206,16 @@ bool ring__is_overflowing(const struct ring *ring)
 {
 	uint64_t head = head_of(ring);
 
-	return head - ring->earlier_bytes - ring->pass_bytes > ring->size / 2 &&
+	return head - ring->read_to > ring->alarm_level &&
 	       head - ring->head_at_begin > ring->pass_bytes / 2 + ring->size / 32;
 }
 
-int ring__end(struct ring *ring)
+void ring__end(struct ring *ring)
 {
-	size_t recent = ring->pass_bytes + ring->previous_pass_bytes;
+	uint64_t taken = ring->read_to - (ring->record ? ring->record->size : 0);
 
-	if (ring->record && (const void *)ring->record != ring->held.data) {
-		ring->held.size = 0;
-		buf__add(&ring->held, ring->record, ring->record->size);
-		ring->record = (const struct perf_event_header *)ring->held.data;
-	}
-	/*
-	 * perf_mmap__read_done() is for overwriting rings. On ours, a libperf from before November
-	 * 2026 would skip every record that this pass has left, and count none as lost.
-	 */
-	if (TAKE(ring->unreleased_bytes, 0))
-		perf_mmap__consume(ring->map);
-
-	/* A drop needs a nearly full ring, and what filled it came out in these two passes. */
-	if (recent + ring->largest_record > ring->size)
-		ring->may_hide_loss = true;
-	return ring->held.failed ? -ENOMEM : 0;
+	if (taken != ring->released_to)
+		release(ring, taken);
 }
 
 static void write_comm_record(struct ring *ring)

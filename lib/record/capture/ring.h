@@ -18,7 +18,9 @@ struct ring {
 	struct pacing *pacing; /* or NULL */
 	int fd;		       /* to poll, and to redirect events to */
 	size_t size;
-	size_t largest_record; /* a generous bound */
+	size_t alarm_level; /* halfway from where it is drained to full */
+	size_t brim;	    /* above this level the kernel may find no room for a record */
+	bool timed;	    /* the capture's timer drains it, so it is not polled */
 
 	/* The next record, or NULL, and its time. */
 	const struct perf_event_header *record;
@@ -26,13 +28,11 @@ struct ring {
 
 	/* It has been so full that the kernel may hold a count of drops that it has not written. */
 	bool may_hide_loss;
+	uint64_t head_when_full;
 	size_t pass_bytes;
-	size_t previous_pass_bytes;
-	size_t unreleased_bytes;
-	uint64_t earlier_bytes; /* of all passes before this one */
+	uint64_t read_to, released_to; /* these count all its bytes, as the head does */
 	uint64_t head_at_begin;
-	const struct perf_event_mmap_page *control; /* NULL until the first record */
-	struct buf held;
+	struct perf_event_mmap_page *control; /* NULL until the first record */
 	struct perf_evlist *evlist;
 	struct perf_mmap *map;
 	struct perf_cpu_map *cpu_map;
@@ -53,8 +53,8 @@ DEFINE_CLEANUP(struct ring *, ring__close)
 /* A pass is begin, any number of nexts, end. A record that is left waits for the next pass. */
 void ring__begin(struct ring *ring, bool resumed);
 void ring__next(struct ring *ring);
-int ring__end(struct ring *ring);
-/* In a pass: it is over half full, and fills at over half the pace at which it is drained. */
+void ring__end(struct ring *ring);
+/* In a pass: it is over its alarm level, and fills at over half the pace at which it is drained. */
 bool ring__is_overflowing(const struct ring *ring);
 
 /* Makes the kernel write the drops that it holds for an idle ring, by writing to it. */

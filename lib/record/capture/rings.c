@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Sizes and opens the rings: one for each sampling event and CPU, and each CPU's side band. */
+#include "base/io.h"
 #include "base/units.h"
+#include "perfdata/off_cpu.h"
 #include "perfdata/turns.h"
 #include "record/capture/internal.h"
 
@@ -10,6 +12,12 @@
 #define LARGEST_RING (4096 * KIB)
 /* What the rings of one session may take between them, unless -m says otherwise. */
 #define RINGS_BUDGET (64 * KIB * KIB)
+/* However many CPUs share that, a ring for stack copies may take this, and two of them a CPU. */
+#define COPIES_RING (1024 * KIB)
+/* A ring for stack copies is drained so early that the recorder may stall for this long. */
+#define STALL (300 * MSEC)
+/* A timer that is any faster would cost an idle target too much. */
+#define SHORTEST_PASS_INTERVAL (50 * MSEC)
 /* Stack copies in one ring: it is never given less room than the first, and wants the second. */
 #define FEWEST_COPIES 3
 #define ENOUGH_COPIES 7
@@ -50,12 +58,22 @@ static size_t typical_sample_size(const struct stream_event *event)
 	       (attr->sample_type & (PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_RAW) ? 768 : 0);
 }
 
+static bool has_copies(const struct stream_event *event)
+{
+	return event && attr__needs_unwinding(&event->planned->attr);
+}
+
+static uint64_t frequency_of(const struct stream_event *event)
+{
+	return event && event->stored.freq ? event->stored.sample_freq : 0;
+}
+
 /* Room for four seconds at a known rate, so that only the timer wakes us; else all that is fair. */
 static size_t wanted_size(const struct capture *capture, const struct stream_event *event)
 {
 	size_t samplers = 0, size = SMALLEST_RING, need = LARGEST_RING, share;
 	size_t asked = capture->config.options->ring_size;
-	uint64_t frequency = event && event->stored.freq ? event->stored.sample_freq : 0;
+	uint64_t frequency = frequency_of(event);
 
 	for (size_t i = 0; i < capture->stream->nr_events; i++)
 		samplers += !!capture->stream->events[i].planned->attr.sample_period;
@@ -69,11 +87,14 @@ static size_t wanted_size(const struct capture *capture, const struct stream_eve
 		need = SIDEBAND_RING;
 	else if (frequency)
 		need = 4 * frequency * typical_sample_size(event);
-	/* Copies of 32 KiB would ask for 13 MiB at 99 Hz. Half a second's room has lost nothing. */
-	if (frequency && attr__needs_unwinding(&event->planned->attr))
-		need /= 8;
+	/* Copies of 32 KiB would ask for 13 MiB at 99 Hz. One flush interval and a stall will do.
+	 */
+	if (frequency && has_copies(event))
+		need = capture->frugal_rings ? need / 8 : need / 16 * 5;
 
 	share = RINGS_BUDGET / (samplers + 1) / MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	if (has_copies(event))
+		share = MAX(share, 2 * COPIES_RING / MAX(samplers, 2));
 	while (size < MIN(need, LARGEST_RING) && 2 * size <= share)
 		size *= 2;
 	return size;
@@ -84,8 +105,7 @@ static size_t ring_size(const struct capture *capture, const struct stream_event
 	size_t wanted = wanted_size(capture, event), page = getpagesize();
 	size_t size = MAX(wanted >> capture->ring_shrink, MAX(MIN(wanted, 8 * page), page));
 
-	while (event && attr__needs_unwinding(&event->planned->attr) &&
-	       size < FEWEST_COPIES * typical_sample_size(event))
+	while (has_copies(event) && size < FEWEST_COPIES * typical_sample_size(event))
 		size *= 2;
 	return size;
 }
@@ -104,10 +124,39 @@ struct ring *rings__find(const struct capture *capture, const struct stream_even
 	return ring;
 }
 
-/* A wake-up costs as much as hundreds of samples, but a small ring needs its room for a burst. */
-static size_t wake_level(size_t size, const struct perf_event_attr *attr)
+/* The bytes a second of a busy CPU, with the longest chains. 0 for no copies, or no steady rate. */
+static uint64_t copying_rate(const struct stream_event *event)
 {
+	uint64_t frames;
+	char text[16];
+
+	if (!has_copies(event) || event->planned->frequency || event->planned->off_cpu)
+		return 0;
+	frames = io__read_line(text, sizeof(text), "/proc/sys/kernel/perf_event_max_stack") ?
+			 PERF_MAX_STACK_DEPTH :
+			 strtoul(text, NULL, 10);
+	return frequency_of(event) * MIN(typical_sample_size(event) + 8 * frames, UINT16_MAX);
+}
+
+/* A wake-up costs as much as hundreds of samples, but a small ring needs its room for a burst. */
+static size_t wake_level(size_t size, const struct perf_event_attr *attr, uint64_t rate)
+{
+	if (rate)
+		return MAX(size - MIN(size, rate * STALL / SEC), size / 4);
 	return size >= LARGEST_RING && !attr__needs_unwinding(attr) ? size / 2 : size / 4;
+}
+
+/*
+ * The kernel wakes a poll each time that it has written a watermark's worth to a ring, though
+ * the ring may just have been drained. One timer does for all the rings that cannot fill faster
+ * than we know. Those of tasks can, as a thread may have an event twice.
+ */
+static void choose_timer(struct capture *capture, struct ring *ring, uint64_t interval)
+{
+	ring->timed = !capture->stream->per_task && interval >= SHORTEST_PASS_INTERVAL &&
+		      attr__is_cpu_time(&ring->lane.event->planned->attr);
+	if (ring->timed)
+		capture->pass_interval = MIN(capture->pass_interval ?: interval, interval);
 }
 
 static int add_ring(struct capture *capture, struct stream_event *event, int cpu, struct error *err)
@@ -116,7 +165,9 @@ static int add_ring(struct capture *capture, struct stream_event *event, int cpu
 	const struct perf_event_attr *like = event ? &event->planned->attr : &plan->sideband;
 	struct lane lane = { .event = event, .cpu = cpu };
 	size_t size = ring_size(capture, event);
-	size_t watermark = !event && capture->config.eager_sideband ? 1 : wake_level(size, like);
+	uint64_t rate = copying_rate(event);
+	size_t watermark =
+		!event && capture->config.eager_sideband ? 1 : wake_level(size, like, rate);
 	size_t nr_rings = HASH_COUNT(capture->rings);
 	struct ring *ring;
 	int ret;
@@ -133,6 +184,8 @@ static int add_ring(struct capture *capture, struct stream_event *event, int cpu
 		return event__explain(err, -ret, "dummy", &plan->sideband, 0, cpu);
 	ring->key = ring_key(capture, event, cpu);
 	HASH_ADD_INT(capture->rings, key, ring);
+	if (rate)
+		choose_timer(capture, ring, watermark * SEC / rate);
 	if (!event || !event->planned->frequency)
 		return 0;
 	ring->pacing = calloc(1, sizeof(*ring->pacing));
@@ -168,6 +221,7 @@ void rings__close(struct capture *capture)
 	}
 	free(TAKE_PTR(capture->merge.heap));
 	capture->cpus = (struct cpus){ 0 };
+	capture->pass_interval = 0;
 }
 
 static size_t locked_memory(const struct capture *capture, const struct cpus *online)
@@ -206,15 +260,13 @@ static int check_room_for_copies(struct capture *capture, const struct cpus *onl
 	     event < stream->events + stream->nr_events; event++) {
 		size_t copies = ring_size(capture, event) / typical_sample_size(event);
 
-		if (event->planned->attr.sample_period &&
-		    attr__needs_unwinding(&event->planned->attr) && copies < ENOUGH_COPIES &&
-		    !capture->config.options->ring_size)
+		if (event->planned->attr.sample_period && has_copies(event) &&
+		    copies < ENOUGH_COPIES && !capture->config.options->ring_size)
 			return capture__fall_back(capture, err, "ring-size",
-						  "on %d CPUs, %s leaves a ring room for only %zu "
+						  "on %d CPUs, a ring has room for only %zu "
 						  "stack copies, so a short stall loses samples; "
-						  "-m 512K for each sampling event would do",
-						  cpus__count(online), SIZE_TEXT(RINGS_BUDGET),
-						  copies);
+						  "-m 1M for each sampling event would do",
+						  cpus__count(online), copies);
 	}
 	return 0;
 }
@@ -226,6 +278,10 @@ int rings__open_first(struct capture *capture, const struct cpus *online, struct
 	int ret;
 
 	while ((ret = open_all(capture, online, err)) == -ENOBUFS) {
+		if (!TAKE(capture->frugal_rings, true) && locked_memory(capture, online) < tried) {
+			wanted = tried = locked_memory(capture, online);
+			continue;
+		}
 		capture->ring_shrink++;
 		if (locked_memory(capture, online) == tried) {
 			error__set(err, ENOMEM, "the rings need at least %s of locked memory",
@@ -239,7 +295,10 @@ int rings__open_first(struct capture *capture, const struct cpus *online, struct
 	}
 	if (ret || tried == wanted)
 		return ret ?: check_room_for_copies(capture, online, err);
-	return capture__fall_back(capture, err, "ring-size",
-				  "the rings take %s, not %s, as no more memory may be locked",
-				  SIZE_TEXT(tried), SIZE_TEXT(wanted));
+	return capture__fall_back(
+		capture, err, "ring-size",
+		"the rings take %s, not %s, as no more memory may be locked, so a "
+		"shorter stall loses samples; raise 'ulimit -l' to %zu, or grant "
+		"CAP_IPC_LOCK",
+		SIZE_TEXT(tried), SIZE_TEXT(wanted), wanted / KIB);
 }

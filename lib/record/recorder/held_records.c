@@ -13,15 +13,15 @@ struct waiting_record *held_records__add(struct held_records *held, size_t recor
 	size_t size = size_with(record_size), used = held->end - held->first;
 
 	if (!held->bytes) {
-		void *bytes = mmap(NULL, HELD_MAX_BYTES, PROT_READ | PROT_WRITE,
+		void *bytes = mmap(NULL, held->limit, PROT_READ | PROT_WRITE,
 				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 		if (bytes == MAP_FAILED)
 			return NULL;
 		/* It holds other processes' stacks. And a huge page would cost 2 MiB for one. */
-		madvise(bytes, HELD_MAX_BYTES, MADV_DONTDUMP);
-		madvise(bytes, HELD_MAX_BYTES, MADV_DONTFORK);
-		madvise(bytes, HELD_MAX_BYTES, MADV_NOHUGEPAGE);
+		madvise(bytes, held->limit, MADV_DONTDUMP);
+		madvise(bytes, held->limit, MADV_DONTFORK);
+		madvise(bytes, held->limit, MADV_NOHUGEPAGE);
 		held->bytes = bytes;
 	}
 	/* Moving no more than has been removed keeps the cost for each record constant. */
@@ -30,7 +30,7 @@ struct waiting_record *held_records__add(struct held_records *held, size_t recor
 		held->first = 0;
 		held->end = used;
 	}
-	if (held->end + size > HELD_MAX_BYTES)
+	if (held->end + size > held->limit)
 		return NULL;
 	return (struct waiting_record *)(held->bytes + TAKE(held->end, held->end + size));
 }
@@ -45,6 +45,6 @@ void held_records__remove_first(struct held_records *held)
 void held_records__release(struct held_records *held)
 {
 	if (held->bytes)
-		munmap(TAKE_PTR(held->bytes), HELD_MAX_BYTES);
+		munmap(TAKE_PTR(held->bytes), held->limit);
 	held->first = held->end = 0;
 }

@@ -4,8 +4,6 @@
 
 #include "record/stream/stream.h"
 
-#define HELD_MAX_BYTES ((size_t)8 << 20)
-
 struct waiting_record {
 	struct lane *lane;
 	uint64_t time;
@@ -13,8 +11,9 @@ struct waiting_record {
 	struct perf_event_header record; /* the rest of it follows */
 };
 
-/* It starts zeroed, and takes memory only while it holds something. */
+/* It starts zeroed but for its limit, and takes memory only while it holds something. */
 struct held_records {
+	size_t limit;
 	uint8_t *bytes;
 	size_t first, end;
 };

@@ -7,6 +7,9 @@
 
 /* How long one record may be held, whatever the stages want. */
 #define RECORD_TIMEOUT (4 * SEC)
+/* One pass can bring a second of each CPU's stack copies, and they may all have to wait. */
+#define HELD_FOR_A_CPU ((size_t)4 << 20)
+#define MOST_HELD ((size_t)64 << 20)
 /* While catching up, as the rings go on filling. */
 #define CATCH_UP_PAUSE_MS 5
 
@@ -61,6 +64,8 @@ void pipeline__close(struct pipeline *pipeline)
 
 int pipeline__start(struct pipeline *pipeline)
 {
+	pipeline->held.limit =
+		MIN(MAX(pipeline->context.stream->nr_cpus, 2) * HELD_FOR_A_CPU, MOST_HELD);
 	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
 		if (stage->type->start && stage->type->start(stage))
 			return -ENOMEM;
@@ -342,6 +347,12 @@ int pipeline__drain(struct pipeline *pipeline, struct error *err)
 	}
 	if (!is_holding(pipeline))
 		stream->time = MAX(stream->time, pipeline->context.until);
+	if (!ret && pipeline->missed_flush &&
+	    (!is_holding(pipeline) ||
+	     held_records__first(&pipeline->held)->held_at > pipeline->missed_flush)) {
+		ret = pipeline__flush(pipeline);
+		pipeline->missed_flush = 0;
+	}
 	return ret ? error__errno(err, -ret, "cannot take in the kernel's records") : 0;
 }
 
@@ -412,6 +423,7 @@ int pipeline__flush(struct pipeline *pipeline)
 {
 	int ret;
 
+	pipeline->missed_flush = is_holding(pipeline) ? pipeline->context.now : 0;
 	flush_stages(pipeline);
 	ret = output__take_batch(pipeline->output, true);
 	return ret || !pipeline->output->full ? ret : cut(pipeline);

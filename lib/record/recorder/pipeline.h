@@ -18,6 +18,8 @@ struct pipeline {
 	struct stage *stages;	 /* those in use, in the order of the table */
 	struct stage *outermost; /* the last that has sample() */
 	struct held_records held;
+	/* The last pass before a flush that found records held. They get one of their own. */
+	uint64_t missed_flush;
 	struct staged_room *room; /* NULL without stages */
 };
 

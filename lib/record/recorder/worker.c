@@ -296,7 +296,8 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 	uint64_t due = MIN(MIN(MIN(loop->next_refresh, loop->next_flush), loop->end),
 			   MIN(worker->next_rotation, worker->snapshot_end));
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
-	struct timespec timeout = clock__timespec(due > now ? due - now : 0);
+	struct timespec timeout =
+		clock__timespec(MAX(MIN(due, capture__next_pass(worker->capture)), now) - now);
 	struct pollfd fixed[NR_FIXED_POLLS] = {
 		[POLL_SIGNALS] = { loop->signals, POLLIN, 0 },
 		[POLL_REQUESTS] = { worker->config->requests, POLLIN, 0 },
