@@ -15,13 +15,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 
-from harness import PERF, ROOT, Daemon, cgroup_root, wait_for
+from harness import PERF, ROOT, Daemon, cgroup_root, perf, wait_for
 from recorders import resident_mib, row, scratch
 from shipped import JAVA_WORK, PYTHON_WORK, running
 
 WARM_UP = 15
 # With this many, the time that is measured has two rotations.
 SECONDS = 100
+COPIES = 47
 PYTHON = ("/usr/bin/python3", "-c", PYTHON_WORK)
 XZ = ("sh", "-c", "while cat /usr/bin/python3; do :; done | xz -T1")
 JAVA = ("java", "Work.java")
@@ -67,18 +68,34 @@ def wait_for_summary(daemon: Daemon) -> None:
     time.sleep(1)
 
 
+def copies_of_open_file(daemon: Daemon) -> Iterator[tuple[int, bytes]]:
+    """With the time of each, at moments that fall anywhere between two writes."""
+    for _ in range(COPIES):
+        time.sleep(SECONDS / COPIES)
+        with contextlib.suppress(FileNotFoundError):
+            yield from ((time.monotonic_ns(), path.read_bytes()) for path in daemon.state.glob("system/*.open"))
+
+
+def ages_of_last_samples(scratch_file: Path, copies: list[tuple[int, bytes]]) -> Iterator[float]:
+    for moment, content in copies:
+        scratch_file.write_bytes(content)
+        for last in perf("script", "-i", scratch_file, "-G", "-F", "time").stdout.split()[-1:]:
+            yield moment / 1e9 - float(last.strip(":"))
+
+
 def measure(daemon: Daemon, ours: Path, theirs: Path) -> SimpleNamespace:
     words = (PERF, "stat", "-x,", "-a", "-e", "context-switches", "-G", ours.name)
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as counter:
         time.sleep(0.5)
         before = cpu_seconds(ours), cpu_seconds(theirs), time.monotonic()
-        time.sleep(SECONDS)
+        copies = list(copies_of_open_file(daemon))
         wait_for_summary(daemon)
         after = cpu_seconds(ours), cpu_seconds(theirs), time.monotonic()
         counter.send_signal(signal.SIGINT)
         switches = int(re.search(r"^(\d+),", counter.communicate()[1], re.M)[1])
     cpu, work, seconds = (b - a for a, b in zip(before, after))
     return SimpleNamespace(share=100 * cpu / work, wake_ups=switches / seconds,
+                           age=max(ages_of_last_samples(daemon.state.with_name("copy"), copies)),
                            resident=resident_mib(daemon.process.pid))
 
 
@@ -111,5 +128,6 @@ def run() -> list[dict]:
         case = f"shipped, {name}"
         rows += [row(case, "CPU of all our processes", "% of the workload's", [result.share], "limit", [most], 1),
                  row(case, "wake-ups", "a second", [result.wake_ups], "limit", [MOST_WAKE_UPS], 1),
+                 row(case, "the open file is at most behind by", "s", [result.age], "limit", [1], 1),
                  row(case, "resident", "MiB", [result.resident])]
     return rows
