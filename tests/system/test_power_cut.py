@@ -16,10 +16,10 @@ from supervised import await_status
 SESSION = ("--name", "s", "-e", "page-faults:u", "-c", 1, "--no-save-binaries", "--no-history")
 
 
-def on_weak_disk(scratch, launch, **settings):
+def on_weak_disk(scratch, launch, sync_interval="100ms", **settings):
     (scratch / "disk").mkdir()
     env = preload("weak_disk", WEAK_DISK=scratch / "disk", WEAK_JOURNAL=scratch / "journal", **settings)
-    return launch("[daemon]\nsync-interval = 100ms\n", env=env, state=scratch / "disk")
+    return launch(f"[daemon]\nsync-interval = {sync_interval}\n", env=env, state=scratch / "disk")
 
 
 def store(directory, files):
@@ -180,6 +180,23 @@ def test_what_a_power_cut_took_shows_as_a_gap(scratch, launch, faults):
     assert status["not_recorded_ns"] > missing > 10**8
     report = json.loads(ctl("report", "--json", daemon.state / "s").stdout)
     assert report["gap_share"] * (time.monotonic_ns() - times[0] + 10**9) > missing
+
+
+def test_no_sync_comes_later_than_the_interval_after_a_sample(scratch, launch, faults):
+    """Samples wait for their write before they wait for its sync."""
+    daemon = on_weak_disk(scratch, launch, "2s")
+    work = faults("-n", 4000, "-s", 4, "-l")
+    daemon.ctl("start", *SESSION, "-p", work.pid)
+    work.go()
+    work.truth()
+    disk, safe, waits = Disk(scratch / "disk"), 0, []
+    for entry in entries(scratch / "journal"):
+        if disk.apply(*entry) and entry[0] == "sync" and entry[1].endswith(".open"):
+            (scratch / "synced").write_bytes(disk.nodes[entry[1]].synced)
+            times = perf_times(scratch / "synced")
+            waits += [times[-1] - each for each in times[safe:]]
+            safe = len(times)
+    assert len(waits) > 1500 and max(waits) < 2 * 10**9
 
 
 @pytest.mark.parametrize("count, evict", [(1000, 1), (60000, 0), (60000, 1)])

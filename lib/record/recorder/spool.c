@@ -12,9 +12,11 @@
 #define RETRY_INTERVAL (250 * MSEC)
 /* What a job is taken to hold beside its bytes, so that small ones too fill the queue. */
 #define JOB_WEIGHT 4096
+/* Writes come at least this often, so a record may be this old when it is written. */
+#define WRITE_INTERVAL SEC
 
 struct spool {
-	uint64_t sync_interval;
+	uint64_t sync_delay; /* from a write */
 	int news;
 	pthread_t thread;
 	bool running;
@@ -77,7 +79,7 @@ static int perform(struct spool *spool, struct spool_job *job, struct error *err
 		buf__release(&spool->last_receipt);
 		spool->last_receipt = TAKE(job->receipt, (struct buf){ 0 });
 		if (!spool->sync_due)
-			spool->sync_due = clock__now(CLOCK_MONOTONIC) + spool->sync_interval;
+			spool->sync_due = clock__now(CLOCK_MONOTONIC) + spool->sync_delay;
 		return 0;
 	}
 
@@ -162,7 +164,9 @@ static void *run(void *context)
 
 	pthread_mutex_lock(&spool->lock);
 	while (!spool->quit && !spool->state.failed) {
-		bool must_sync = spool->sync_due && spool->sync_due <= clock__now(CLOCK_MONOTONIC);
+		/* A sync that is due before the next write is not worth a wake-up of its own. */
+		uint64_t soon = clock__now(CLOCK_MONOTONIC) + (spool->queue ? 0 : WRITE_INTERVAL);
+		bool must_sync = spool->sync_due && spool->sync_due <= soon;
 		struct spool_job *job = must_sync ? NULL : spool->queue;
 		struct error err;
 		uint64_t retry;
@@ -194,11 +198,12 @@ static void *run(void *context)
 int spool__open(struct spool **opened, const struct spool_config *config, struct error *err)
 {
 	CLEANUP(spool__close) struct spool *spool = malloc(sizeof(*spool));
+	uint64_t interval = config->sync_interval;
 	int ret;
 
 	if (!spool)
 		return error__oom(err);
-	*spool = (struct spool){ .sync_interval = config->sync_interval,
+	*spool = (struct spool){ .sync_delay = interval - MIN(WRITE_INTERVAL, interval * 9 / 10),
 				 .news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 				 .file = { .directory = config->directory, .fd = -1 },
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
