@@ -64,13 +64,16 @@ static void run_one(struct work_queue *queue, struct work *work)
 	LL_PREPEND(queue->running, &own);
 	queue->nr_busy++;
 	keep_one_spare(queue);
+	/* Another thread watches whether this work gets late. */
+	if (queue->items)
+		pthread_cond_signal(&queue->wanted);
 	pthread_mutex_unlock(&queue->lock);
 	work->run(work);
 	pthread_mutex_lock(&queue->lock);
 	LL_DELETE(queue->running, &own);
 	queue->nr_busy--;
 	queue->pending--;
-	pthread_cond_broadcast(&queue->changed);
+	pthread_cond_broadcast(&queue->finished);
 }
 
 static void *run(void *context)
@@ -84,8 +87,7 @@ static void *run(void *context)
 		if (work && queue->running && !has_run_for(queue->running, WORK_LATE)) {
 			struct timespec due = clock__timespec(queue->running->since + WORK_LATE);
 
-			pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC,
-					       &due);
+			pthread_cond_clockwait(&queue->wanted, &queue->lock, CLOCK_MONOTONIC, &due);
 			continue;
 		}
 		while (work && is_held_up(queue, work, 0))
@@ -93,8 +95,9 @@ static void *run(void *context)
 		if (work)
 			run_one(queue, work);
 		else
-			pthread_cond_wait(&queue->changed, &queue->lock);
+			pthread_cond_wait(&queue->wanted, &queue->lock);
 	}
+	pthread_cond_broadcast(&queue->wanted);
 	pthread_mutex_unlock(&queue->lock);
 	return NULL;
 }
@@ -103,7 +106,8 @@ int work_queue__start(struct work_queue *queue, work_lane *find_lane)
 {
 	*queue = (struct work_queue){ .lane_of = find_lane,
 				      .lock = PTHREAD_MUTEX_INITIALIZER,
-				      .changed = PTHREAD_COND_INITIALIZER };
+				      .wanted = PTHREAD_COND_INITIALIZER,
+				      .finished = PTHREAD_COND_INITIALIZER };
 	return add_thread(queue);
 }
 
@@ -111,7 +115,7 @@ void work_queue__stop(struct work_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
 	queue->quit = true;
-	pthread_cond_broadcast(&queue->changed);
+	pthread_cond_broadcast(&queue->wanted);
 	pthread_mutex_unlock(&queue->lock);
 	for (size_t i = 0; i < queue->nr_threads; i++)
 		pthread_join(queue->threads[i], NULL);
@@ -125,7 +129,7 @@ void work_queue__add(struct work_queue *queue, struct work *work)
 	queue->pending++;
 	keep_one_spare(queue);
 	pthread_mutex_unlock(&queue->lock);
-	pthread_cond_broadcast(&queue->changed);
+	pthread_cond_signal(&queue->wanted);
 }
 
 bool work_queue__is_held_up(struct work_queue *queue, struct work *work, uint64_t patience)
@@ -156,7 +160,7 @@ bool work_queue__wait_for(struct work_queue *queue, const atomic_bool *done, uin
 
 	pthread_mutex_lock(&queue->lock);
 	while (queue->pending && !*done &&
-	       !pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC, &deadline))
+	       !pthread_cond_clockwait(&queue->finished, &queue->lock, CLOCK_MONOTONIC, &deadline))
 		;
 	in_time = !queue->pending || *done;
 	pthread_mutex_unlock(&queue->lock);

@@ -37,7 +37,7 @@ struct work_queue {
 	pthread_t threads[WORK_QUEUE_THREADS];
 	size_t nr_threads, nr_busy;
 	pthread_mutex_t lock;
-	pthread_cond_t changed;
+	pthread_cond_t wanted, finished; /* a thread, and a work */
 	struct work *items;
 	struct running_work *running; /* the latest first */
 	_Atomic uint64_t pending;     /* queued or running; any thread may read it */
