@@ -106,12 +106,12 @@ static void sync_names(char *path, int levels)
 int binaries__commit(const struct binary_key *key, struct binary_draft *draft)
 {
 	char path[PATH_MAX], sum[PATH_MAX];
+	bool replaces = !access(binaries__path(key, path), F_OK);
 	struct stat status;
 	int ret;
 
 	if (fstat(draft->fd, &status) || fdatasync(draft->fd))
 		return -errno;
-	binaries__path(key, path);
 	ret = digest__begin(&draft->digest, draft->fd, status.st_size);
 	ret = ret ?: binary_sum__write(path, digest__sum(&draft->digest), true);
 	if (!ret && layout__sum_path(path, sum))
@@ -123,7 +123,7 @@ int binaries__commit(const struct binary_key *key, struct binary_draft *draft)
 		ret = link_as_kallsyms(key, path);
 	if (!ret && !stat(path, &status))
 		binary_sum__note_sound(path, &status);
-	sync_names(path, 4);
+	sync_names(path, replaces ? 1 : 4);
 	binaries__touch(key);
 	return ret;
 }

@@ -337,7 +337,9 @@ void saver__save_made(struct saver *saver, const struct mapping *mapping, int fd
 	}
 	job->fd = fd;
 	job->grows = true;
-	send_to_opener(saver, job);
+	job->owner = saver;
+	job->hold_changes = saver->hold_changes;
+	open_source(&job->work);
 }
 
 void saver__identify_all(struct saver *saver, struct stream *stream)
