@@ -15,11 +15,32 @@ struct running_work {
 	bool told;
 };
 
-static uint64_t lane_of(const struct work_queue *queue, struct work *work)
+static bool lacks_lane(const struct work *work)
 {
-	if (!work->lane && work->path)
-		work->lane = queue->lane_of(work->tid, work->path) << 2 | work->apart << 1 | 1;
-	return work->lane;
+	return !work->lane && work->path;
+}
+
+static void give_lane(struct work *work, pid_t tid, const char *path, uint64_t lane)
+{
+	if (lacks_lane(work) && work->tid == tid && !strncmp(work->path, path, PATH_MAX - 1))
+		work->lane = lane << 2 | work->apart << 1 | 1;
+}
+
+/* The lock is let go meanwhile, so the work may be gone afterwards. */
+static void find_lane(struct work_queue *queue, const struct work *work)
+{
+	char path[PATH_MAX] = "";
+	pid_t tid = work->tid;
+	uint64_t lane;
+
+	strncat(path, work->path, PATH_MAX - 1);
+	pthread_mutex_unlock(&queue->lock);
+	lane = queue->lane_of(tid, path);
+	pthread_mutex_lock(&queue->lock);
+	for (struct running_work *each = queue->running; each; each = each->next)
+		give_lane(&each->work, tid, path, lane);
+	for (struct work *each = queue->items; each; each = each->next)
+		give_lane(each, tid, path, lane);
 }
 
 static bool has_run_for(const struct running_work *running, uint64_t time)
@@ -27,11 +48,10 @@ static bool has_run_for(const struct running_work *running, uint64_t time)
 	return clock__now(CLOCK_MONOTONIC) - running->since >= time;
 }
 
-static bool is_held_up(const struct work_queue *queue, struct work *work, uint64_t patience)
+static bool is_held_up(const struct work_queue *queue, const struct work *work, uint64_t patience)
 {
-	for (struct running_work *each = queue->running; each; each = each->next)
-		if (has_run_for(each, patience) &&
-		    lane_of(queue, &each->work) == lane_of(queue, work))
+	for (const struct running_work *each = queue->running; each; each = each->next)
+		if (each->work.lane == work->lane && has_run_for(each, patience))
 			return true;
 	return false;
 }
@@ -54,7 +74,7 @@ static void keep_one_spare(struct work_queue *queue)
 }
 
 /* The lock is held before and after. */
-static void run_one(struct work_queue *queue, struct work *work)
+static void run_one(struct work_queue *queue, struct work *work, void (*step)(struct work *))
 {
 	struct running_work own = { .work = *work, .since = clock__now(CLOCK_MONOTONIC) };
 
@@ -64,16 +84,57 @@ static void run_one(struct work_queue *queue, struct work *work)
 	LL_PREPEND(queue->running, &own);
 	queue->nr_busy++;
 	keep_one_spare(queue);
-	/* Another thread watches whether this work gets late. */
-	if (queue->items)
+	if (queue->items && !queue->nr_watching)
 		pthread_cond_signal(&queue->wanted);
 	pthread_mutex_unlock(&queue->lock);
-	work->run(work);
+	step(work);
 	pthread_mutex_lock(&queue->lock);
 	LL_DELETE(queue->running, &own);
 	queue->nr_busy--;
-	queue->pending--;
-	pthread_cond_broadcast(&queue->finished);
+	if (!--queue->pending)
+		pthread_cond_broadcast(&queue->emptied);
+	if (!queue->after_each)
+		return;
+	pthread_mutex_unlock(&queue->lock);
+	queue->after_each(queue);
+	pthread_mutex_lock(&queue->lock);
+}
+
+static bool is_on_time(const struct work_queue *queue)
+{
+	return queue->running && !has_run_for(queue->running, WORK_LATE);
+}
+
+static void wait_until_late(struct work_queue *queue)
+{
+	struct timespec due = clock__timespec(queue->running->since + WORK_LATE);
+
+	queue->nr_watching++;
+	pthread_cond_clockwait(&queue->wanted, &queue->lock, CLOCK_MONOTONIC, &due);
+	queue->nr_watching--;
+}
+
+/* All work that runs is late. False if the rest can only wait for it. */
+static bool go_on(struct work_queue *queue)
+{
+	for (const struct running_work *each = queue->running; each; each = each->next) {
+		if (lacks_lane(&each->work)) {
+			find_lane(queue, &each->work);
+			return true;
+		}
+	}
+	for (struct work *work = queue->items; work; work = work->next) {
+		if (queue->running && lacks_lane(work))
+			find_lane(queue, work);
+		else if (!is_held_up(queue, work, 0))
+			run_one(queue, work, work->run);
+		else if (work->give_up && is_held_up(queue, work, work->patience))
+			run_one(queue, work, work->give_up);
+		else
+			continue;
+		return true;
+	}
+	return false;
 }
 
 static void *run(void *context)
@@ -82,32 +143,22 @@ static void *run(void *context)
 
 	pthread_mutex_lock(&queue->lock);
 	while (queue->items || !queue->quit) {
-		struct work *work = queue->items;
-
-		if (work && queue->running && !has_run_for(queue->running, WORK_LATE)) {
-			struct timespec due = clock__timespec(queue->running->since + WORK_LATE);
-
-			pthread_cond_clockwait(&queue->wanted, &queue->lock, CLOCK_MONOTONIC, &due);
-			continue;
-		}
-		while (work && is_held_up(queue, work, 0))
-			work = work->next;
-		if (work)
-			run_one(queue, work);
-		else
+		if (queue->items && is_on_time(queue))
+			wait_until_late(queue);
+		else if (!queue->items || !go_on(queue))
 			pthread_cond_wait(&queue->wanted, &queue->lock);
 	}
-	pthread_cond_broadcast(&queue->wanted);
+	pthread_cond_signal(&queue->wanted);
 	pthread_mutex_unlock(&queue->lock);
 	return NULL;
 }
 
-int work_queue__start(struct work_queue *queue, work_lane *find_lane)
+int work_queue__start(struct work_queue *queue, work_lane *lane_of)
 {
-	*queue = (struct work_queue){ .lane_of = find_lane,
+	*queue = (struct work_queue){ .lane_of = lane_of,
 				      .lock = PTHREAD_MUTEX_INITIALIZER,
 				      .wanted = PTHREAD_COND_INITIALIZER,
-				      .finished = PTHREAD_COND_INITIALIZER };
+				      .emptied = PTHREAD_COND_INITIALIZER };
 	return add_thread(queue);
 }
 
@@ -124,22 +175,16 @@ void work_queue__stop(struct work_queue *queue)
 
 void work_queue__add(struct work_queue *queue, struct work *work)
 {
+	bool is_watched;
+
 	pthread_mutex_lock(&queue->lock);
 	DL_APPEND(queue->items, work);
 	queue->pending++;
 	keep_one_spare(queue);
+	is_watched = queue->nr_watching && is_on_time(queue);
 	pthread_mutex_unlock(&queue->lock);
-	pthread_cond_signal(&queue->wanted);
-}
-
-bool work_queue__is_held_up(struct work_queue *queue, struct work *work, uint64_t patience)
-{
-	bool held_up;
-
-	pthread_mutex_lock(&queue->lock);
-	held_up = is_held_up(queue, work, patience);
-	pthread_mutex_unlock(&queue->lock);
-	return held_up;
+	if (!is_watched)
+		pthread_cond_signal(&queue->wanted);
 }
 
 bool work_queue__take_overdue(struct work_queue *queue, uint64_t patience, char path[PATH_MAX])
@@ -153,23 +198,16 @@ bool work_queue__take_overdue(struct work_queue *queue, uint64_t patience, char 
 	return *path;
 }
 
-bool work_queue__wait_for(struct work_queue *queue, const atomic_bool *done, uint64_t patience)
+bool work_queue__wait(struct work_queue *queue, uint64_t patience)
 {
 	struct timespec deadline = clock__timespec(clock__now(CLOCK_MONOTONIC) + patience);
 	bool in_time;
 
 	pthread_mutex_lock(&queue->lock);
-	while (queue->pending && !*done &&
-	       !pthread_cond_clockwait(&queue->finished, &queue->lock, CLOCK_MONOTONIC, &deadline))
+	while (queue->pending &&
+	       !pthread_cond_clockwait(&queue->emptied, &queue->lock, CLOCK_MONOTONIC, &deadline))
 		;
-	in_time = !queue->pending || *done;
+	in_time = !queue->pending;
 	pthread_mutex_unlock(&queue->lock);
 	return in_time;
-}
-
-bool work_queue__wait(struct work_queue *queue, uint64_t patience)
-{
-	atomic_bool never = false;
-
-	return work_queue__wait_for(queue, &never, patience);
 }

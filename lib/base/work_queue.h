@@ -23,6 +23,9 @@ struct work {
 	struct work *prev, *next;
 	/* Does the work and frees the work. */
 	void (*run)(struct work *work);
+	/* If not NULL, it takes the place of run() behind work that has run for patience. */
+	void (*give_up)(struct work *work);
+	uint64_t patience;
 	/* The file that decides its lane, as that thread sees it. All with no path share a lane. */
 	pid_t tid;
 	const char *path;
@@ -30,14 +33,22 @@ struct work {
 	uint64_t lane; /* 0 until that matters */
 };
 
+/* For work with no path that waits for a process. */
+static inline uint64_t work__lane_of_process(pid_t pid)
+{
+	return (uint64_t)pid << 1;
+}
+
 typedef uint64_t work_lane(pid_t tid, const char *path);
 
 struct work_queue {
 	work_lane *lane_of;
+	/* May be set before the first work. The thread that calls it is free for the next one. */
+	void (*after_each)(struct work_queue *queue);
 	pthread_t threads[WORK_QUEUE_THREADS];
-	size_t nr_threads, nr_busy;
+	size_t nr_threads, nr_busy, nr_watching;
 	pthread_mutex_t lock;
-	pthread_cond_t wanted, finished; /* a thread, and a work */
+	pthread_cond_t wanted, emptied;
 	struct work *items;
 	struct running_work *running; /* the latest first */
 	_Atomic uint64_t pending;     /* queued or running; any thread may read it */
@@ -49,12 +60,9 @@ int work_queue__start(struct work_queue *queue, work_lane *lane_of);
 /* Runs what is queued, then ends the threads. It need not have been started. */
 void work_queue__stop(struct work_queue *queue);
 
+/* It never waits, since the lock is not held during anything that may. */
 void work_queue__add(struct work_queue *queue, struct work *work);
-/* Whether it would have to wait for one that has run for that long. */
-bool work_queue__is_held_up(struct work_queue *queue, struct work *work, uint64_t patience);
 /* Gives the path of work that has run for that long, once for each. */
 bool work_queue__take_overdue(struct work_queue *queue, uint64_t patience, char path[PATH_MAX]);
 /* Waits until no work is left, but no longer than patience. True if none is. */
 bool work_queue__wait(struct work_queue *queue, uint64_t patience);
-/* The same, or until a work has set *done. */
-bool work_queue__wait_for(struct work_queue *queue, const atomic_bool *done, uint64_t patience);

@@ -233,14 +233,14 @@ static int retire_ended(struct capture *capture)
 	return ret;
 }
 
-static int follow_host(struct capture *capture, struct error *err)
+static int follow_host(struct capture *capture, bool caught_up, struct error *err)
 {
 	uint64_t lost = event_stats__lost(&capture->stream->sideband);
-	bool due = capture->host_check_due, records_lost;
+	bool due = TAKE(capture->host_check_due, false), records_lost;
 	int ret = 0;
 
 	if (capture->config.plan->unit_by_tasks)
-		ret = family__attach_listed(capture, err);
+		ret = caught_up ? family__attach_listed(capture, err) : 0;
 	else if (capture->cgroup.fd >= 0)
 		ret = target__follow_cgroup(capture, due, err);
 	if (!ret && (due || capture->counters_due) &&
@@ -276,5 +276,5 @@ int capture__end_refresh(struct capture *capture, bool caught_up, struct error *
 	/* A thread's totals come after its samples. */
 	if (shortfall__check_throttles(capture) || (caught_up && retire_ended(capture)))
 		return error__oom(err);
-	return follow_host(capture, err);
+	return follow_host(capture, caught_up, err);
 }

@@ -53,8 +53,13 @@ int capture__end_pass(struct capture *capture);
 /* The ring of the last record is on its way to overflowing. */
 bool capture__is_behind(const struct capture *capture);
 
-/* Fills in from /proc a thread that has no name, or whose process is stale. */
-int capture__load_thread(struct capture *capture, struct thread *thread);
+/* Asks /proc for a thread's name, and for its process's if that is stale. This never waits. */
+void capture__name_thread(struct capture *capture, struct thread *thread);
+/*
+ * For a side-band record, once the stream has taken all before it: 1 if it is to go on, 0 if it is
+ * the EXIT of a process that lives, or -ENOMEM.
+ */
+int capture__follow_exit(struct capture *capture, const struct perf_event_header *record);
 
 /*
  * These go around a pass, and follow the host: tasks that ended or joined, CPUs and cgroups that

@@ -77,7 +77,7 @@ static int look_at(struct capture *capture, struct ring *ring)
 		return 1;
 	if (capture->lineage.followed && lineage__follow(capture, ring))
 		return -ENOMEM;
-	return follow_fork(capture, ring->record) ?: family__follow_exit(capture, ring->record);
+	return follow_fork(capture, ring->record) ?: 1;
 }
 
 bool capture__next(struct capture *capture, struct ring_record *record)

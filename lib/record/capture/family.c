@@ -2,6 +2,7 @@
 /* Targets that are a family of processes: those of --pid and --tree, and a unit's on cgroup v1. */
 #include <inttypes.h>
 #include <libgen.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/inotify.h>
 
@@ -110,12 +111,15 @@ static bool has_survived(const struct thread *thread, const struct task_record *
 	for (const struct thread *other = thread->process->threads; other; other = other->next)
 		if (other != thread && !other->exit_time)
 			return false;
+	/* Most have been reaped by now, and this costs a tenth of a look at /proc. */
+	if (kill(exit->pid, 0) && errno == ESRCH)
+		return false;
 	return !task_stat__of_process(exit->pid, &task) && !task.exiting &&
 	       task.parent == exit->parent_pid;
 }
 
 /* The exec of a program that changes a task's rights ends its events, as an exit does. */
-int family__follow_exit(struct capture *capture, const struct perf_event_header *record)
+int capture__follow_exit(struct capture *capture, const struct perf_event_header *record)
 {
 	const struct task_record *exit = (const void *)record;
 	struct tasks *tasks = &capture->stream->tasks;
@@ -140,7 +144,7 @@ int family__follow_exit(struct capture *capture, const struct perf_event_header 
 		return 1;
 	tasks__exec(tasks, thread);
 	thread->process->stale = true;
-	return lineage__adopt(capture, exit->pid) ?: capture__load_thread(capture, thread);
+	return lineage__adopt(capture, exit->pid) ?: scan__thread(capture, exit->pid, exit->tid);
 }
 
 /* This only makes us quicker: the unit is looked at several times a second too. */

@@ -201,14 +201,13 @@ int family__attach_unit(struct capture *capture, struct error *err);
 /* A pass comes between these, so that those who inherited our events are known by their FORK. */
 int family__list_unit(struct capture *capture, bool due, struct error *err);
 int family__attach_listed(struct capture *capture, struct error *err);
-/* Of a side-band record: 1 if it is to go on, 0 if it is the EXIT of one that lives, or -ENOMEM. */
-int family__follow_exit(struct capture *capture, const struct perf_event_header *record);
 
 /* shortfall.c; an int is 0 or -ENOMEM. */
 int shortfall__check_counters(struct capture *capture, bool last);
 int shortfall__check_throttles(struct capture *capture);
 
 /* scan.c */
+int scan__thread(struct capture *capture, pid_t pid, pid_t tid);
 int scan__process(struct capture *capture, pid_t pid);
 int scan__refresh(struct capture *capture, bool records_lost);
 

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Fills the task table from /proc, for what no side-band record has told us. */
 #include "base/clock.h"
-#include "code/runtimes/address.h"
-#include "code/unwind/cut.h"
 #include "record/capture/internal.h"
 #include "system/host/cgroup.h"
 #include "system/host/kernel.h"
@@ -19,47 +17,14 @@ static int add_mapping(void *context, const struct mapping *mapping)
 	return maps__insert(&loading->maps, loading->dsos, mapping);
 }
 
-/* /proc knows nothing of those, and the stack of a wait that goes on still has their addresses. */
-static int keep_made_up_maps(const struct process *process, struct loading *loading)
-{
-	int ret = 0;
-
-	for (const struct map *map = maps__next(&process->maps, RUNTIME_ADDRESS_START);
-	     !ret && map && map->start <= CUT_MARK_START;
-	     map = maps__next(&process->maps, map->end))
-		ret = add_mapping(loading,
-				  &(struct mapping){ map->start, map->end, map->offset, map->prot,
-						     map->flags, .identity = map->dso->identity,
-						     .path = map->dso->path });
-	return ret;
-}
-
-/* A process that has gone has no maps to show, and keeps those that we knew. */
-static int adopt(struct process *process, struct loading *loading, int result)
-{
-	if (!result && loading->maps.nr)
-		result = keep_made_up_maps(process, loading);
-	if (!result && loading->maps.nr) {
-		maps__clear(&process->maps);
-		process->maps = loading->maps;
-		process->announced = 0;
-	} else {
-		maps__clear(&loading->maps);
-	}
-	process->nr_loaded_maps = process->maps.nr;
-	return result == -ENOMEM ? result : 0;
-}
-
 /* It may still have records in the rings, up to this moment. */
 static void presume_dead(struct stream *stream, struct thread *thread)
 {
 	tasks__exit(&stream->tasks, thread, stream__now(stream));
 }
 
-int capture__load_thread(struct capture *capture, struct thread *thread)
+void capture__name_thread(struct capture *capture, struct thread *thread)
 {
-	struct tasks *tasks = &capture->stream->tasks;
-	struct loading loading = { .dsos = &tasks->dsos };
 	struct process *process = thread->process;
 	struct task_status status;
 	char comm[COMM_SIZE];
@@ -68,16 +33,39 @@ int capture__load_thread(struct capture *capture, struct thread *thread)
 		thread__rename(thread, comm);
 	else
 		presume_dead(capture->stream, thread);
-	if (!TAKE(process->stale, false))
-		return 0;
-
+	if (!process->stale)
+		return;
 	if (thread->tid != process->pid)
 		proc__comm("", process->pid, process->comm);
 	if (!process->parent && !proc__status("", process->pid, &status))
 		process->parent = status.parent;
-	return adopt(process, &loading,
-		     proc__mappings("", thread->tid, capture->config.plan->sideband.mmap_data,
-				    add_mapping, &loading));
+}
+
+/* Once sampling may have begun, we cannot wait for the process's mmap lock. */
+static int load_maps(struct capture *capture, const struct thread *thread)
+{
+	struct tasks *tasks = &capture->stream->tasks;
+	struct process *process = thread->process;
+	int ret;
+
+	if (capture->next_host_check)
+		return tasks__outdate(tasks, process);
+	ret = maps__read(&process->maps, &tasks->dsos, thread->tid,
+			 capture->config.plan->sideband.mmap_data);
+	process->nr_loaded_maps = process->maps.nr;
+	process->stale = false;
+	return ret == -ENOMEM ? ret : 0;
+}
+
+int scan__thread(struct capture *capture, pid_t pid, pid_t tid)
+{
+	struct thread *thread = tasks__get(&capture->stream->tasks, pid, tid);
+
+	if (!thread)
+		return -ENOMEM;
+	capture__name_thread(capture, thread);
+	/* A leader that has exited shows no maps, though its other threads do. */
+	return thread->process->stale || !thread->process->maps.nr ? load_maps(capture, thread) : 0;
 }
 
 int scan__process(struct capture *capture, pid_t pid)
@@ -86,15 +74,8 @@ int scan__process(struct capture *capture, pid_t pid)
 	int ret = 0;
 
 	proc__threads("", pid, &threads);
-	for (size_t i = 0; !ret && i < threads.nr; i++) {
-		struct thread *thread = tasks__get(&capture->stream->tasks, pid, threads.pids[i]);
-
-		if (!thread)
-			return -ENOMEM;
-		/* A leader that has exited shows no maps, though its other threads do. */
-		thread->process->stale |= !thread->process->maps.nr && i == 1;
-		ret = capture__load_thread(capture, thread);
-	}
+	for (size_t i = 0; !ret && i < threads.nr; i++)
+		ret = scan__thread(capture, pid, threads.pids[i]);
 	return ret;
 }
 
@@ -102,11 +83,15 @@ static int load_kernel(struct capture *capture)
 {
 	struct tasks *tasks = &capture->stream->tasks;
 	struct loading loading = { .dsos = &tasks->dsos };
+	int ret = modules__refresh("", &capture->modules) ?:
+			  kernel__visit("", &capture->modules, add_mapping, &loading);
 
-	if (modules__refresh("", &capture->modules))
-		return -ENOMEM;
-	return adopt(&tasks->kernel, &loading,
-		     kernel__visit("", &capture->modules, add_mapping, &loading));
+	if (!ret && loading.maps.nr) {
+		loading.maps = TAKE(tasks->kernel.maps, loading.maps);
+		tasks->kernel.announced = 0;
+	}
+	maps__clear(&loading.maps);
+	return ret == -ENOMEM ? ret : 0;
 }
 
 static int add_cgroup(void *context, uint64_t id, const char *path)

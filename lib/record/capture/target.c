@@ -48,12 +48,8 @@ static int list_threads(const struct capture *capture, pid_t task, struct pid_li
 /* Every thread in the table is attached to on a new CPU, so a --tid's siblings stay out of it. */
 static int load_task(struct capture *capture, pid_t pid, pid_t task)
 {
-	struct thread *thread;
-
-	if (capture->config.options->target != TARGET_TIDS)
-		return scan__process(capture, pid);
-	thread = tasks__get(&capture->stream->tasks, pid, task);
-	return thread ? capture__load_thread(capture, thread) : -ENOMEM;
+	return capture->config.options->target == TARGET_TIDS ? scan__thread(capture, pid, task) :
+								scan__process(capture, pid);
 }
 
 /*

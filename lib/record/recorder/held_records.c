@@ -35,6 +35,20 @@ struct waiting_record *held_records__add(struct held_records *held, size_t recor
 	return (struct waiting_record *)(held->bytes + TAKE(held->end, held->end + size));
 }
 
+bool held_records__has_room(const struct held_records *held)
+{
+	return held->end + size_with(UINT16_MAX) <= held->limit ||
+	       held->first >= held->end - held->first;
+}
+
+const struct waiting_record *held_records__next(const struct held_records *held,
+						const struct waiting_record *record)
+{
+	const uint8_t *next = (const uint8_t *)record + size_with(record->record.size);
+
+	return next < held->bytes + held->end ? (const struct waiting_record *)next : NULL;
+}
+
 void held_records__remove_first(struct held_records *held)
 {
 	held->first += size_with(held_records__first(held)->record.size);

@@ -23,6 +23,11 @@ void held_records__release(struct held_records *held);
 /* Adds a record of this size, for the caller to fill in. NULL if there is no room. */
 struct waiting_record *held_records__add(struct held_records *held, size_t record_size);
 void held_records__remove_first(struct held_records *held);
+/* Whether any one record could be added. */
+bool held_records__has_room(const struct held_records *held);
+/* NULL after the last. */
+const struct waiting_record *held_records__next(const struct held_records *held,
+						const struct waiting_record *record);
 
 static inline struct waiting_record *held_records__first(const struct held_records *held)
 {

@@ -1,28 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/recorder/identifier.h"
 
-#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 
+#include "base/io.h"
 #include "code/binaries/made_id.h"
 #include "code/elf/elf_file.h"
 #include "record/recorder/jit_process.h"
 #include "system/host/moved_text.h"
 
-/* An answer takes microseconds, or for a new file milliseconds, unless a file system hangs. */
+/* How long samples wait for an answer. */
 #define PATIENCE (200 * MSEC)
-/* For so long, each sample asks again about a map that has had no answer. */
+/* For so long, samples ask again about a map that has had no answer. */
 #define RETRY_TIME (5 * SEC)
 /* A build-id seldom stands for two programs, so a file mapped anew is checked at most so often. */
 #define RECHECK_INTERVAL (200 * MSEC)
 
-/* Whoever lets go of it last frees it. */
-struct map_question {
-	struct work work;
-	atomic_int holders;
-	atomic_bool answered;
-	mapped_file_check *check; /* NULL to look for moved text */
+struct map_errand {
+	struct errand base;
+	struct stream *stream;
+	mapped_file_check *check; /* of the file, if one is to be opened */
 	struct file_ids *ids;
 	struct mapping mapping;
 	char path[PATH_MAX];
@@ -30,75 +28,147 @@ struct map_question {
 	struct file_id found;
 };
 
-static void map_question__put(struct map_question *question)
-{
-	if (question && atomic_fetch_sub(&question->holders, 1) == 1)
-		free(question);
-}
-DEFINE_CLEANUP(struct map_question *, map_question__put)
+struct jit_errand {
+	struct errand base;
+	struct stream *stream;
+	struct jit_survey survey;
+	uint64_t salt;
+};
 
 static int read_note(void *context, int fd)
 {
-	struct map_question *question = context;
+	struct map_errand *errand = context;
 
-	return elf_reader__build_id(fd, &question->found.id);
+	return elf_reader__build_id(fd, &errand->found.id);
 }
 
 static int identify(void *context, int fd)
 {
-	struct map_question *question = context;
-	const struct build_id *mapped = &question->mapping.identity.build_id;
-	int ret = file_ids__identify(question->ids, fd, &question->found);
+	struct map_errand *errand = context;
+	const struct build_id *mapped = &errand->mapping.identity.build_id;
+	int ret = file_ids__identify(errand->ids, fd, &errand->found);
 
 	if (mapped->size &&
-	    (ret == -ENOEXEC || (!ret && !build_id__equal(mapped, &question->found.noted))))
+	    (ret == -ENOEXEC || (!ret && !build_id__equal(mapped, &errand->found.noted))))
 		return -ESTALE;
-	question->result = ret;
+	errand->result = ret;
 	return ret == -ENOEXEC ? 0 : ret;
 }
 
-static void answer(struct work *work)
+static void open_file(struct errand *base)
 {
-	CLEANUP(map_question__put) struct map_question *question = (struct map_question *)work;
-	struct mapping *mapping = &question->mapping;
+	struct map_errand *errand = (struct map_errand *)base;
+	autoclose int fd =
+		mapped_file__open(base->work.tid, &errand->mapping, errand->check, errand);
 
-	if (question->check) {
-		autoclose int fd = mapped_file__open(work->tid, mapping, question->check, question);
-
-		if (fd < 0)
-			question->result = fd;
-	} else if (!moved_text__find(work->tid, mapping, question->path)) {
-		question->result = -ENOENT;
-	}
-	question->answered = true;
+	if (fd < 0)
+		errand->result = fd;
 }
 
-/* NULL if there is no answer in time. wall is when the file was mapped, or 0. */
-static struct map_question *ask(struct identifier *identifier, mapped_file_check *check, pid_t tid,
-				const struct map *map, uint64_t wall)
+static void look_for_text(struct errand *base)
 {
-	struct work work = { .run = answer, .tid = tid, .path = map->dso->path };
-	CLEANUP(map_question__put) struct map_question *question = NULL;
+	struct map_errand *errand = (struct map_errand *)base;
 
-	if (work_queue__is_held_up(&identifier->queue, &work, PATIENCE / 2))
-		return NULL;
-	question = malloc(sizeof(*question));
-	if (!question)
-		return NULL;
-	*question = (struct map_question){ .work = work,
-					   .check = check,
-					   .holders = 2,
-					   .ids = identifier->ids,
-					   .mapping = { map->start, map->end,
-							.identity = map->dso->identity,
-							.path = question->path, .time = wall } };
-	snprintf(question->path, PATH_MAX, "%s", map->dso->path);
-	question->work.path = question->path;
-	work_queue__add(&identifier->queue, &question->work);
-	if (work_queue__wait_for(&identifier->queue, &question->answered, PATIENCE))
-		return TAKE_PTR(question);
-	identifier->hung_since = clock__now(CLOCK_MONOTONIC);
-	return NULL;
+	if (!moved_text__find(base->work.tid, &errand->mapping, errand->path))
+		errand->result = -ENOENT;
+}
+
+/* Gives NULL if the thread has been forgotten, or there is no answer; the map then says so. */
+static int find_answered(const struct map_errand *errand, bool answered, struct map **found)
+{
+	struct thread *thread = tasks__find(&errand->stream->tasks, errand->base.work.tid);
+	struct maps *maps = thread ? &thread->process->maps : NULL;
+	const struct map *shared = maps ? maps__find(maps, errand->mapping.start) : NULL;
+	struct map *map = shared ? maps__own(maps, shared) : NULL;
+
+	*found = answered ? map : NULL;
+	if (map && !answered)
+		map->unanswered_in = errand__round(errand->stream->time);
+	return shared && !map ? -ENOMEM : 0;
+}
+
+static int take_note(struct errand *base, bool answered)
+{
+	const struct map_errand *errand = (struct map_errand *)base;
+	struct map *map;
+	int ret = find_answered(errand, answered, &map);
+
+	if (map && !errand->result)
+		map->dso->build_id = errand->found.id;
+	return ret;
+}
+
+static int take_check(struct errand *base, bool answered)
+{
+	const struct map_errand *errand = (struct map_errand *)base;
+	struct map *map;
+	int ret = find_answered(errand, answered, &map);
+	struct dso *dso;
+
+	if (!map)
+		return ret;
+	dso = map->dso;
+	/* A copy with more names is saved in place of the one that this file has used. */
+	if (!errand->result && errand->found.named_size > dso->check.named_size)
+		dso->gained_names = true;
+	dso->check =
+		(struct dso_check){ .time = MAX(errand->stream->time, 1), .error = errand->result };
+	if (!errand->result) {
+		dso->check.id = errand->found.id;
+		dso->check.named_size = errand->found.named_size;
+	}
+	dso->generated = errand->result == -ENOEXEC || (errand->result && !dso->build_id.size &&
+							binary_path__is_memfd(dso->path));
+	return 0;
+}
+
+static int take_text(struct errand *base, bool answered)
+{
+	const struct map_errand *errand = (struct map_errand *)base;
+	struct map *map;
+	int ret = find_answered(errand, answered, &map);
+
+	if (!map)
+		return ret;
+	map->may_be_moved_text = false;
+	if (errand->result)
+		return 0;
+	map->offset = errand->mapping.offset;
+	return map__reidentify(map, &errand->mapping, &(struct build_id){ 0 });
+}
+
+static const struct errand_type about_note = { PATIENCE, open_file, .take = take_note },
+				about_file = { PATIENCE, open_file, .take = take_check },
+				about_text = { PATIENCE, look_for_text, .take = take_text };
+
+/* Gives -EAGAIN or -ENOMEM; or -ETIMEDOUT if the map has just had no answer. */
+static int ask(struct identifier *identifier, struct stream *stream, const struct errand_type *type,
+	       const struct thread *thread, const struct map *map)
+{
+	const struct dso *dso = map->dso;
+	struct map_errand *errand;
+
+	if (map->unanswered_in == errand__round(stream->time))
+		return -ETIMEDOUT;
+	errand = malloc(sizeof(*errand));
+	if (!errand)
+		return -ENOMEM;
+	*errand =
+		(struct map_errand){ { { .tid = thread->tid, .path = errand->path }, .type = type },
+				     stream,
+				     type == &about_note ? read_note : identify,
+				     identifier->ids,
+				     .mapping = { map->start, map->end, .identity = dso->identity,
+						  .path = errand->path } };
+	if (type == &about_file && dso->mapped_at)
+		errand->mapping.time = stream__wall_time(stream, dso->mapped_at);
+	/* The search writes to the path, and it is the process that may keep it waiting. */
+	if (type == &about_text)
+		errand->base.work =
+			(struct work){ .tid = thread->tid,
+				       .lane = work__lane_of_process(thread->process->pid) };
+	snprintf(errand->path, PATH_MAX, "%s", dso->path);
+	return errands__ask(&identifier->errands, &errand->base);
 }
 
 static bool is_file(const struct dso *dso)
@@ -106,19 +176,24 @@ static bool is_file(const struct dso *dso)
 	return dso->path[0] == '/' && binary_kind__of(dso->path, false) == BINARY_USER;
 }
 
-static void read_all_of(struct identifier *identifier, const struct process *process)
+static void read_all_of(struct identifier *identifier, struct stream *stream,
+			const struct process *process)
 {
-	for (const struct map *map = maps__next(&process->maps, 0); map;
-	     map = maps__next(&process->maps, map->end)) {
-		CLEANUP(map_question__put) struct map_question *question = NULL;
+	struct errands *errands = &identifier->errands;
+	const struct map *map;
+
+	for (uint64_t at = 0; (map = maps__next(&process->maps, at));) {
 		struct dso *dso = map->dso;
 
+		at = map->end;
 		/* No file has this number, so it serves to ask about each dso just once. */
-		if (TAKE(dso->used_in, UINT64_MAX) != UINT64_MAX && !dso->build_id.size &&
-		    is_file(dso))
-			question = ask(identifier, read_note, process->threads->tid, map, 0);
-		if (question && !question->result)
-			dso->build_id = question->found.id;
+		if (TAKE(dso->used_in, UINT64_MAX) == UINT64_MAX || dso->build_id.size ||
+		    !is_file(dso) ||
+		    ask(identifier, stream, &about_note, process->threads, map) != -EAGAIN)
+			continue;
+		while (!errands__is_over(errands))
+			io__is_readable(errands__fd(errands), PATIENCE);
+		errands__end(errands);
 	}
 }
 
@@ -127,24 +202,59 @@ void identifier__read_all(struct identifier *identifier, struct stream *stream)
 	for (struct process *process = stream->tasks.processes; process;
 	     process = process->hh.next) {
 		if (identifier->saves_jit_lists)
-			jit_process__find_ancestors(process, stream);
-		read_all_of(identifier, process);
+			jit_process__find_ancestors(&process->jit, process->pid,
+						    stream->namespace_offset);
+		read_all_of(identifier, stream, process);
 	}
+}
+
+static void survey_jit(struct errand *base)
+{
+	jit_survey__run(&((struct jit_errand *)base)->survey);
+}
+
+static int take_jit(struct errand *base, bool answered)
+{
+	const struct jit_errand *errand = (struct jit_errand *)base;
+	struct thread *thread = tasks__find(&errand->stream->tasks, base->work.tid);
+
+	if (thread)
+		jit_process__identify(thread->process, answered ? &errand->survey : NULL,
+				      errand->salt);
+	return 0;
+}
+
+/* /proc/PID/stat waits for a process that is in an exec. */
+static int ask_about_jit(struct identifier *identifier, struct stream *stream,
+			 const struct thread *thread)
+{
+	static const struct errand_type type = { PATIENCE, survey_jit, .take = take_jit };
+	struct jit_errand *errand = malloc(sizeof(*errand));
+
+	if (!errand)
+		return -ENOMEM;
+	*errand = (struct jit_errand){ { { .tid = thread->tid,
+					   .lane = work__lane_of_process(thread->process->pid) },
+					 .type = &type },
+				       stream,
+				       jit_process__survey(thread->process, stream),
+				       identifier->jit_salt + ++identifier->nr_salted };
+	return errands__ask(&identifier->errands, &errand->base);
 }
 
 /* Shared memory is called what perf knows as generated code. A file keeps its path. */
 static int identify_generated(struct identifier *identifier, struct stream *stream,
-			      struct process *process, struct map *map)
+			      const struct thread *thread, struct map *map)
 {
+	const struct process *process = thread->process;
 	struct mapping as = { .path = ANONYMOUS_PATH };
 
+	if (identifier->saves_jit_lists && !process->jit.id.size)
+		return ask_about_jit(identifier, stream, thread);
 	if (is_file(map->dso) && !binary_path__is_memfd(map->dso->path))
 		as = (struct mapping){ .identity = map->dso->identity, .path = map->dso->path };
 	else
 		map->offset = map->start;
-	if (identifier->saves_jit_lists && !process->jit.id.size)
-		jit_process__identify(process, stream,
-				      identifier->jit_salt + ++identifier->nr_salted);
 	if (map__reidentify(map, &as, &process->jit.id))
 		return -ENOMEM;
 	map->dso->generated = true;
@@ -162,29 +272,6 @@ static bool is_due(const struct dso *dso, uint64_t now)
 	return mapped_anew && (rested || made_id__is_content(&check->id));
 }
 
-/* False if there was no answer in time. */
-static bool check_file(struct identifier *identifier, const struct stream *stream, pid_t tid,
-		       const struct map *map)
-{
-	CLEANUP(map_question__put) struct map_question *question = NULL;
-	struct dso *dso = map->dso;
-
-	if (!is_due(dso, stream->time))
-		return true;
-	question = ask(identifier, identify, tid, map,
-		       dso->mapped_at ? stream__wall_time(stream, dso->mapped_at) : 0);
-	if (!question)
-		return false;
-	dso->check = (struct dso_check){ .time = MAX(stream->time, 1), .error = question->result };
-	if (!question->result) {
-		dso->check.id = question->found.id;
-		dso->check.named_size = question->found.named_size;
-	}
-	dso->generated = question->result == -ENOEXEC || (question->result && !dso->build_id.size &&
-							  binary_path__is_memfd(dso->path));
-	return true;
-}
-
 /* What the kernel read, or we did at the start, holds even if the file is out of reach now. */
 static const struct build_id *fallback_id(const struct dso *dso)
 {
@@ -195,7 +282,7 @@ static const struct build_id *fallback_id(const struct dso *dso)
 
 static void ask_again(const struct identifier *identifier, struct process *process, struct map *map)
 {
-	if (clock__now(CLOCK_MONOTONIC) < identifier->hung_since + RETRY_TIME) {
+	if (clock__now(CLOCK_MONOTONIC) < identifier->errands.hung_since + RETRY_TIME) {
 		map->announced = 0;
 		maps__uncover(&process->maps);
 	}
@@ -224,49 +311,35 @@ static int identify_file(struct identifier *identifier, struct process *process,
 	return 0;
 }
 
-static int find_moved_text(struct identifier *identifier, const struct thread *thread,
-			   struct map *map)
-{
-	CLEANUP(map_question__put)
-	struct map_question *question = ask(identifier, NULL, thread->tid, map, 0);
-
-	map->may_be_moved_text = !question;
-	if (!question)
-		ask_again(identifier, thread->process, map);
-	if (!question || question->result)
-		return 0;
-	map->offset = question->mapping.offset;
-	return map__reidentify(map, &question->mapping, &(struct build_id){ 0 });
-}
-
 static bool is_generated(const struct dso *dso)
 {
 	return dso->generated || binary_kind__of(dso->path, false) == BINARY_JIT;
 }
 
+/* Each answer changes the map or its dso, so the next call goes on with the next step. */
 static int identify_map(struct identifier *identifier, struct stream *stream,
 			const struct thread *thread, struct map *map)
 {
-	bool answered = true;
+	int ret = 0;
 
+	if (!is_generated(map->dso) && is_due(map->dso, stream->time))
+		ret = ask(identifier, stream, &about_file, thread, map);
+	else if (is_generated(map->dso) && map->may_be_moved_text)
+		ret = ask(identifier, stream, &about_text, thread, map);
+	if (ret && ret != -ETIMEDOUT)
+		return ret;
 	if (!is_generated(map->dso))
-		answered = check_file(identifier, stream, thread->tid, map);
-	if (is_generated(map->dso) && map->may_be_moved_text) {
-		if (find_moved_text(identifier, thread, map))
-			return -ENOMEM;
-		if (!is_generated(map->dso))
-			answered = check_file(identifier, stream, thread->tid, map);
-	}
-	return is_generated(map->dso) ?
-		       identify_generated(identifier, stream, thread->process, map) :
-		       identify_file(identifier, thread->process, map, answered);
+		return identify_file(identifier, thread->process, map, !ret);
+	if (ret)
+		ask_again(identifier, thread->process, map);
+	return identify_generated(identifier, stream, thread, map);
 }
 
 int identifier__identify(struct identifier *identifier, struct stream *stream,
 			 struct needed_map *needed)
 {
 	struct dso *dso = needed->map.dso;
-	uint64_t named_size = dso->check.named_size;
+	bool gained_names;
 	struct map *map;
 	int ret;
 
@@ -283,11 +356,14 @@ int identifier__identify(struct identifier *identifier, struct stream *stream,
 	/* The first use counts for the dso that it turns out to be. */
 	if (needed->first_use)
 		dso->used_in = 0;
+	gained_names = TAKE(dso->gained_names, false);
 	ret = identify_map(identifier, stream, needed->thread, map);
-	needed->first_use = TAKE(map->dso->used_in, stream->file.number) != stream->file.number ||
-			    map->dso->check.named_size > named_size;
+	if (ret)
+		return ret;
+	needed->first_use =
+		TAKE(map->dso->used_in, stream->file.number) != stream->file.number || gained_names;
 	needed->map = *map;
-	return ret;
+	return 0;
 }
 
 int identifier__start(struct identifier *identifier)
@@ -299,13 +375,5 @@ int identifier__start(struct identifier *identifier)
 		identifier->vdso_id = vdso->build_id;
 	if (getrandom(&identifier->jit_salt, sizeof(identifier->jit_salt), 0) < 0)
 		return -errno;
-	return work_queue__start(&identifier->queue, mapped_file__mount);
-}
-
-bool identifier__stop(struct identifier *identifier)
-{
-	if (identifier->hung_since && !work_queue__wait(&identifier->queue, PATIENCE))
-		return false;
-	work_queue__stop(&identifier->queue);
-	return true;
+	return errands__start(&identifier->errands);
 }

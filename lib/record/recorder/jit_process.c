@@ -40,11 +40,9 @@ static bool is_same_program(const struct task_stat *a, const struct task_stat *b
 	return !memcmp(a->layout, b->layout, sizeof(a->layout));
 }
 
-void jit_process__find_ancestors(struct process *process, const struct stream *stream)
+void jit_process__find_ancestors(struct process_jit *jit, pid_t pid, uint64_t clock_offset)
 {
-	struct process_jit *jit = &process->jit;
-	uint64_t now = stream__now(stream);
-	pid_t pid = process->pid;
+	uint64_t now = clock__now(CLOCK_MONOTONIC) - clock_offset;
 
 	for (struct ancestor *each = jit->ancestors; each < jit->ancestors + MAX_ANCESTORS;
 	     each++) {
@@ -64,26 +62,39 @@ void jit_process__find_ancestors(struct process *process, const struct stream *s
 	}
 }
 
-void jit_process__identify(struct process *process, const struct stream *stream, uint64_t salt)
+struct jit_survey jit_process__survey(const struct process *process, const struct stream *stream)
 {
-	struct process_jit *jit = &process->jit;
-	enum jit_maker maker = maker_of(process);
-	struct task_stat own, run;
-	bool lives = task_stat__of_program(process->pid, &own);
+	return (struct jit_survey){ process->pid, maker_of(process), stream->namespace_offset,
+				    process->jit };
+}
 
-	jit->id = lives ? jit_copy__id(process->pid, &own, maker) :
-			  made_id__of_jit(salt, process->pid, maker);
-	jit_process__find_ancestors(process, stream);
-	for (struct ancestor *each = jit->ancestors; each < jit->ancestors + MAX_ANCESTORS;
-	     each++) {
-		if (!each->pid || each->jit_id.size)
-			continue;
-		if (task_stat__of_program(each->pid, &run) &&
+void jit_survey__run(struct jit_survey *survey)
+{
+	struct process_jit *jit = &survey->jit;
+	struct task_stat own, run;
+	bool lives = task_stat__of_program(survey->pid, &own);
+
+	if (lives)
+		jit->id = jit_copy__id(survey->pid, &own, survey->maker);
+	jit_process__find_ancestors(jit, survey->pid, survey->clock_offset);
+	for (struct ancestor *each = jit->ancestors; each < jit->ancestors + MAX_ANCESTORS; each++)
+		if (each->pid && !each->jit_id.size && task_stat__of_program(each->pid, &run) &&
 		    (!lives || is_same_program(&own, &run)))
-			each->jit_id = jit_copy__id(each->pid, &run, maker);
-		else
+			each->jit_id = jit_copy__id(each->pid, &run, survey->maker);
+}
+
+void jit_process__identify(struct process *process, const struct jit_survey *survey, uint64_t salt)
+{
+	enum jit_maker maker = survey ? survey->maker : maker_of(process);
+	struct process_jit *jit = &process->jit;
+
+	if (survey)
+		*jit = survey->jit;
+	if (!jit->id.size)
+		jit->id = made_id__of_jit(salt, process->pid, maker);
+	for (struct ancestor *each = jit->ancestors; each < jit->ancestors + MAX_ANCESTORS; each++)
+		if (each->pid && !each->jit_id.size)
 			each->jit_id = made_id__of_jit(salt, each->pid, maker);
-	}
 }
 
 const struct map *jit_process__next_dump(const struct process *process, uint64_t address)

@@ -3,12 +3,24 @@
 #pragma once
 
 #include "code/binaries/copier.h"
+#include "code/binaries/made_id.h"
 #include "record/stream/stream.h"
 
+/* What /proc is asked about a process, which may keep it waiting. Any thread may run it. */
+struct jit_survey {
+	pid_t pid;
+	enum jit_maker maker;
+	uint64_t clock_offset;
+	struct process_jit jit; /* gains the ancestors, and the ids of those that live */
+};
+
 /* Asks /proc about the forks that no record has told of, which works while the process lives. */
-void jit_process__find_ancestors(struct process *process, const struct stream *stream);
-/* Fills in process->jit, with an id for each ancestor. The salt serves where one has gone. */
-void jit_process__identify(struct process *process, const struct stream *stream, uint64_t salt);
+void jit_process__find_ancestors(struct process_jit *jit, pid_t pid, uint64_t clock_offset);
+struct jit_survey jit_process__survey(const struct process *process, const struct stream *stream);
+void jit_survey__run(struct jit_survey *survey);
+/* Fills in process->jit, with an id for each ancestor. The salt serves where survey, which may be
+ * NULL, has none. */
+void jit_process__identify(struct process *process, const struct jit_survey *survey, uint64_t salt);
 /* The next map from this address on by which a process shows where a jitdump is, or NULL. */
 const struct map *jit_process__next_dump(const struct process *process, uint64_t address);
 

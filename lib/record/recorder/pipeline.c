@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "record/recorder/pipeline.h"
+#include "record/recorder/pipeline_steps.h"
 
 #include <utlist.h>
 
@@ -10,8 +10,6 @@
 /* One pass can bring a second of each CPU's stack copies, and they may all have to wait. */
 #define HELD_FOR_A_CPU ((size_t)4 << 20)
 #define MOST_HELD ((size_t)64 << 20)
-/* While catching up, as the rings go on filling. */
-#define CATCH_UP_PAUSE_MS 5
 
 /* For the sample that is going through the stages. */
 struct staged_room {
@@ -59,6 +57,7 @@ void pipeline__close(struct pipeline *pipeline)
 		free(TAKE(pipeline->stages, pipeline->stages->next));
 	}
 	held_records__release(&pipeline->held);
+	free(pipeline->parked);
 	free(pipeline->room);
 }
 
@@ -66,6 +65,9 @@ int pipeline__start(struct pipeline *pipeline)
 {
 	pipeline->held.limit =
 		MIN(MAX(pipeline->context.stream->nr_cpus, 2) * HELD_FOR_A_CPU, MOST_HELD);
+	pipeline->errands = saver__errands(pipeline->context.saver);
+	pipeline->loader = (struct loader){ pipeline->errands, pipeline->context.capture,
+					    pipeline->context.stream, .held = &pipeline->held };
 	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
 		if (stage->type->start && stage->type->start(stage))
 			return -ENOMEM;
@@ -74,6 +76,8 @@ int pipeline__start(struct pipeline *pipeline)
 
 void pipeline__add_pollfds(const struct pipeline *pipeline, struct buf *pollfds)
 {
+	buf__add(pollfds, &(struct pollfd){ errands__fd(pipeline->errands), POLLIN, 0 },
+		 sizeof(struct pollfd));
 	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
 		buf__add(pollfds, &(struct pollfd){ stage->fd, POLLIN, 0 }, sizeof(struct pollfd));
 }
@@ -85,35 +89,60 @@ void pipeline__add_status(const struct pipeline *pipeline, json_t *status)
 			stage->type->add_status(stage, status);
 }
 
-static void flush_stages(struct pipeline *pipeline)
+void pipeline__flush_stages(struct pipeline *pipeline)
 {
 	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
 		if (stage->type->flush)
 			stage->type->flush(stage);
 }
 
+/* Keeps a sample until the errand that it has opened is over. */
+static int park(struct pipeline *pipeline, const struct ring_record *record, bool past_stages,
+		uint64_t *tally)
+{
+	struct parked_sample *parked = malloc(sizeof(*parked) + record->header->size);
+
+	if (!parked)
+		return -ENOMEM;
+	*parked = (struct parked_sample){
+		past_stages, tally, { record->lane, record->time, .held_at = pipeline->context.now }
+	};
+	memcpy(&parked->waiting.record, record->header, record->header->size);
+	pipeline->parked = parked;
+	return 0;
+}
+
 /* The saver finds a binary's build-id just before the file's first mapping of it is written. */
-static int write_sample(struct pipeline *pipeline, const struct stream_sample *sample)
+inline int pipeline__find_names(struct pipeline *pipeline, const struct stream_sample *sample)
 {
 	struct stream *stream = pipeline->context.stream;
 	int ret = 0;
 
 	if (sample->thread && stream__needs_loading(stream, sample->thread))
-		ret = capture__load_thread(pipeline->context.capture, sample->thread);
+		ret = loader__load(&pipeline->loader, sample->thread);
 	ret = ret ?: stream__find_maps(stream, sample);
 	if (!ret && stream->nr_needed_maps)
 		ret = saver__use_maps(pipeline->context.saver, stream);
-	return ret ?: stream__write_sample(stream, sample);
+	if (ret == -EAGAIN)
+		stream__put_off_maps(stream);
+	return ret;
 }
 
-static int write_record(struct pipeline *pipeline, const struct ring_record *record)
+static int write_record(struct pipeline *pipeline, const struct ring_record *record,
+			uint64_t *tally)
 {
 	struct stream *stream = pipeline->context.stream;
 	struct stream_sample sample;
 	int ret = stream__take(stream, record, &sample);
 
-	if (ret == STREAM_SAMPLE)
-		ret = write_sample(pipeline, &sample);
+	if (ret == STREAM_SAMPLE) {
+		ret = pipeline__find_names(pipeline, &sample) ?:
+								stream__write_sample(stream, &sample);
+		if (ret == -EAGAIN)
+			return park(pipeline, record, true, tally);
+		if (tally)
+			++*tally;
+	}
 	if (ret || stream->out.failed)
 		return ret ?: -ENOMEM;
 	return stream->out.size < pipeline->output->batch_size ?
@@ -135,9 +164,7 @@ static int find_thread(struct pipeline *pipeline, struct staged_sample *sample)
 		tasks__get(&pipeline->context.stream->tasks, sample->raw.pid, sample->raw.tid);
 	if (!sample->thread)
 		return -ENOMEM;
-	return sample->thread->process->stale ?
-		       capture__load_thread(pipeline->context.capture, sample->thread) :
-		       0;
+	return sample->thread->process->stale ? loader__load(&pipeline->loader, sample->thread) : 0;
 }
 
 static int map_cut_mark(struct stream *stream, struct thread *thread)
@@ -166,17 +193,16 @@ static int run_stages(struct pipeline *pipeline, struct staged_sample *sample)
 					   map_cut_mark(pipeline->context.stream, sample->thread);
 }
 
-/* Writes a record, unless it gives STAGE_HOLD: then nothing has happened to it yet. */
+/* Writes or parks a record, unless it gives STAGE_HOLD: then nothing has happened to it yet. */
 static int pass_on(struct pipeline *pipeline, const struct ring_record *record, bool may_hold)
 {
 	struct stream_event *event = record->lane->event;
 	struct staged_room *room = pipeline->room;
 	struct staged_sample sample;
-	uint64_t written;
 	int ret = 0;
 
 	if (!is_staged(record))
-		return write_record(pipeline, record);
+		return write_record(pipeline, record, NULL);
 	sample = (struct staged_sample){ event, record->time, .stack = &room->stack,
 					 .may_hold = may_hold,
 					 .behind = capture__is_behind(pipeline->context.capture) };
@@ -188,37 +214,60 @@ static int pass_on(struct pipeline *pipeline, const struct ring_record *record, 
 	sample.stack->depth = 0;
 	if (!pipeline->context.stream->dropping)
 		ret = run_stages(pipeline, &sample);
+	if (ret == -EAGAIN)
+		return park(pipeline, record, false, NULL);
 	if (ret)
 		return ret == STAGE_DROP ? 0 : ret;
 
 	stack_sample__rewrite(&sample.raw, sample.stack, sample.ip, room->record);
-	written = event->stats.samples;
-	ret = write_record(pipeline, &(struct ring_record){ record->lane, record->time,
-							    (const void *)room->record });
-	if (sample.stack->depth && event->stats.samples != written)
-		pipeline->context.stacks[sample.stack->cut]++;
+	return write_record(
+		pipeline,
+		&(struct ring_record){ record->lane, record->time, (const void *)room->record },
+		sample.stack->depth ? &pipeline->context.stacks[sample.stack->cut] : NULL);
+}
+
+static bool is_overdue(const struct pipeline *pipeline, const struct waiting_record *record)
+{
+	return record && pipeline->context.now >= record->held_at + RECORD_TIMEOUT;
+}
+
+static int release_parked(struct pipeline *pipeline, const struct ring_record *record,
+			  bool may_hold)
+{
+	autofree struct parked_sample *parked = TAKE_PTR(pipeline->parked);
+	int ret = parked->past_stages ? write_record(pipeline, record, parked->tally) :
+					pass_on(pipeline, record, may_hold);
+
+	if (ret == STAGE_HOLD)
+		pipeline->parked = TAKE_PTR(parked);
 	return ret;
 }
 
-/* Passes on the oldest record that is held, or gives STAGE_HOLD. */
+/* Takes the next step with the oldest record that is held, or gives STAGE_HOLD. */
 static int release_first(struct pipeline *pipeline, bool must)
 {
-	struct waiting_record *first = held_records__first(&pipeline->held);
-	int ret =
-		pass_on(pipeline, &(struct ring_record){ first->lane, first->time, &first->record },
-			!must && pipeline->context.now < first->held_at + RECORD_TIMEOUT);
+	const struct waiting_record *first = first_waiting(pipeline);
+	struct ring_record record;
+	int ret;
 
+	if (pipeline->errands->open)
+		return must || is_overdue(pipeline, held_records__first(&pipeline->held)) ?
+			       errands__end(pipeline->errands) :
+			       STAGE_HOLD;
+	record = (struct ring_record){ first->lane, first->time, &first->record };
+	must |= is_overdue(pipeline, first);
+	if (pipeline->parked)
+		return release_parked(pipeline, &record, !must);
+	ret = record.lane->event ? 1 :
+				   capture__follow_exit(pipeline->context.capture, record.header);
+	if (ret > 0)
+		ret = pass_on(pipeline, &record, !must);
 	if (ret != STAGE_HOLD)
 		held_records__remove_first(&pipeline->held);
 	return ret;
 }
 
-static bool is_holding(const struct pipeline *pipeline)
-{
-	return held_records__first(&pipeline->held);
-}
-
-/* Stops where a stage holds a record again, or the file is full. */
+/* Stops where a record has to wait again, or the file is full. */
 static int release(struct pipeline *pipeline)
 {
 	int ret = 0;
@@ -226,6 +275,22 @@ static int release(struct pipeline *pipeline)
 	while (!ret && is_holding(pipeline) && !pipeline->output->full)
 		ret = release_first(pipeline, false);
 	return ret == STAGE_HOLD ? 0 : ret;
+}
+
+/* Gives STAGE_HOLD if an answer is likely to come at once. The rings can keep their records so
+ * long. */
+static int make_room(struct pipeline *pipeline)
+{
+	struct errands *errands = pipeline->errands;
+	int ret = 0;
+
+	while (!ret && !held_records__has_room(&pipeline->held)) {
+		if (errands->open && !errands__is_over(errands) &&
+		    clock__now(CLOCK_MONOTONIC) < errands->asked_at + ERRAND_SLOW)
+			return STAGE_HOLD;
+		ret = release_first(pipeline, true) ?: release(pipeline);
+	}
+	return ret;
 }
 
 static bool hold(struct pipeline *pipeline, const struct ring_record *record)
@@ -310,9 +375,25 @@ static int end_pass(struct pipeline *pipeline)
 	return ret;
 }
 
-/* It ends early when the file is full. */
+static int take(struct pipeline *pipeline, const struct ring_record *record)
+{
+	int ret;
+
+	if (is_holding(pipeline))
+		return feed_stages(pipeline, record) ?: make_room(pipeline);
+	if (!record->lane->event &&
+	    (ret = capture__follow_exit(pipeline->context.capture, record->header)) <= 0)
+		return ret;
+	return pipeline->stages ? feed_stages(pipeline, record) :
+				  write_record(pipeline, record, NULL);
+}
+
+/* It ends early when the file is full, or the queue. */
 static int run_pass(struct pipeline *pipeline, bool resumed)
 {
+	struct errands *errands = pipeline->errands;
+	bool answered = errands->open && errands__is_over(errands);
+	uint64_t asked_at = errands->asked_at;
 	struct ring_record record;
 	int ret, ended;
 
@@ -321,11 +402,15 @@ static int run_pass(struct pipeline *pipeline, bool resumed)
 	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
 		if (stage->type->begin_pass)
 			stage->type->begin_pass(stage);
-	ret = release(pipeline);
+	ret = release(pipeline) ?: make_room(pipeline);
 	while (!ret && !pipeline->output->full && capture__next(pipeline->context.capture, &record))
-		ret = pipeline->stages ? feed_stages(pipeline, &record) :
-					 write_record(pipeline, &record);
+		ret = take(pipeline, &record);
 	ended = capture__end_pass(pipeline->context.capture);
+	/* Only now is it known what the process did before the answer came. */
+	if (!ret && answered && errands->open && errands->asked_at == asked_at)
+		ret = errands__end(errands) ?: release(pipeline);
+	if (ret == STAGE_HOLD)
+		return ended;
 	return ret || ended || pipeline->output->full ? ret ?: ended : end_pass(pipeline);
 }
 
@@ -336,95 +421,38 @@ static int cut(struct pipeline *pipeline)
 	return pipeline->output->sink->cut(pipeline->output);
 }
 
-int pipeline__drain(struct pipeline *pipeline, struct error *err)
+bool pipeline__holds_from_before(const struct pipeline *pipeline, uint64_t time)
+{
+	const struct waiting_record *first = first_waiting(pipeline);
+
+	return first && first->time + pipeline->context.stream->namespace_offset <= time;
+}
+
+int pipeline__take_records(struct pipeline *pipeline, struct error *err)
 {
 	struct stream *stream = pipeline->context.stream;
 	int ret = run_pass(pipeline, false);
 
 	while (!ret && pipeline->output->full) {
-		flush_stages(pipeline);
+		pipeline__flush_stages(pipeline);
 		ret = cut(pipeline) ?: run_pass(pipeline, true);
 	}
 	if (!is_holding(pipeline))
 		stream->time = MAX(stream->time, pipeline->context.until);
 	if (!ret && pipeline->missed_flush &&
-	    (!is_holding(pipeline) ||
-	     held_records__first(&pipeline->held)->held_at > pipeline->missed_flush)) {
+	    !pipeline__holds_from_before(pipeline, pipeline->missed_flush)) {
 		ret = pipeline__flush(pipeline);
 		pipeline->missed_flush = 0;
 	}
 	return ret ? error__errno(err, -ret, "cannot take in the kernel's records") : 0;
 }
 
-/*
- * The kernel writes a LOST record only with the next record that fits, and a read shows no loss
- * while an inherited child lives. So a ring that was full and has gone quiet needs a write.
- */
-static int book_losses(struct pipeline *pipeline, struct error *err)
-{
-	int ret;
-
-	if (!capture__may_hide_loss(pipeline->context.capture))
-		return 0;
-	ret = pipeline__drain(pipeline, err);
-	if (!ret) {
-		capture__reveal_losses(pipeline->context.capture);
-		ret = pipeline__drain(pipeline, err);
-	}
-	capture__read_losses(pipeline->context.capture);
-	return ret;
-}
-
-static int write_unsampled(struct pipeline *pipeline, struct error *err)
-{
-	struct stream *stream = pipeline->context.stream;
-	uint64_t words[UNSAMPLED_WORDS];
-	struct stream_sample sample;
-
-	for (size_t i = 0; i < stream->nr_events && !is_holding(pipeline); i++)
-		if (stream__take_unsampled(stream, &stream->events[i], &sample, words) &&
-		    write_sample(pipeline, &sample))
-			return error__oom(err);
-	return 0;
-}
-
-int pipeline__refresh(struct pipeline *pipeline, struct error *err)
-{
-	if (capture__begin_refresh(pipeline->context.capture, err) ||
-	    pipeline__drain(pipeline, err) || book_losses(pipeline, err) ||
-	    write_unsampled(pipeline, err))
-		return -err->code;
-	return capture__end_refresh(pipeline->context.capture, !is_holding(pipeline), err);
-}
-
-int pipeline__catch_up(struct pipeline *pipeline, struct error *err)
-{
-	uint64_t now;
-	int ret;
-
-	pipeline->context.ends_file = true;
-	ret = pipeline__refresh(pipeline, err);
-	pipeline->context.ends_file = false;
-	now = stream__now(pipeline->context.stream);
-	while (!ret && is_holding(pipeline) && held_records__first(&pipeline->held)->time <= now) {
-		autobuf struct buf pollfds = { 0 };
-
-		pipeline__add_pollfds(pipeline, &pollfds);
-		poll((struct pollfd *)pollfds.data, pollfds.size / sizeof(struct pollfd),
-		     CATCH_UP_PAUSE_MS);
-		ret = pipeline__refresh(pipeline, err);
-	}
-	flush_stages(pipeline);
-	capture__read_times(pipeline->context.capture);
-	return ret;
-}
-
 int pipeline__flush(struct pipeline *pipeline)
 {
 	int ret;
 
-	pipeline->missed_flush = is_holding(pipeline) ? pipeline->context.now : 0;
-	flush_stages(pipeline);
+	pipeline->missed_flush = first_waiting(pipeline) ? pipeline->context.now : 0;
+	pipeline__flush_stages(pipeline);
 	ret = output__take_batch(pipeline->output, true);
 	return ret || !pipeline->output->full ? ret : cut(pipeline);
 }

@@ -7,6 +7,7 @@
 
 #include "record/capture/capture.h"
 #include "record/recorder/held_records.h"
+#include "record/recorder/loader.h"
 #include "record/recorder/output.h"
 #include "record/recorder/stages/stage.h"
 
@@ -17,7 +18,11 @@ struct pipeline {
 
 	struct stage *stages;	 /* those in use, in the order of the table */
 	struct stage *outermost; /* the last that has sample() */
+	struct errands *errands;
+	struct loader loader;
+	struct parked_sample *parked; /* it has opened an errand, and comes before those held */
 	struct held_records held;
+	bool owes_refresh; /* the last one had to leave out what comes after its records */
 	/* The last pass before a flush that found records held. They get one of their own. */
 	uint64_t missed_flush;
 	struct staged_room *room; /* NULL without stages */
@@ -29,7 +34,8 @@ void pipeline__close(struct pipeline *pipeline);
 /* Just before sampling begins. Returns 0 or -ENOMEM. */
 int pipeline__start(struct pipeline *pipeline);
 
-/* Appends a struct pollfd for each stage; any of them that is ready calls for a drain. */
+/* Appends a struct pollfd for each stage and the errands; any of them that is ready calls for a
+ * drain. */
 void pipeline__add_pollfds(const struct pipeline *pipeline, struct buf *pollfds);
 void pipeline__add_status(const struct pipeline *pipeline, json_t *status);
 
@@ -37,6 +43,8 @@ void pipeline__add_status(const struct pipeline *pipeline, json_t *status);
 int pipeline__drain(struct pipeline *pipeline, struct error *err);
 /* Drains, and has the capture follow the host. Afterwards the stream's stats are up to date. */
 int pipeline__refresh(struct pipeline *pipeline, struct error *err);
+/* Refreshes until no errand keeps a record from before now out of the stats, or a moment is up. */
+int pipeline__settle(struct pipeline *pipeline, struct error *err);
 /* Refreshes until no record from before now is held, so that a file can end. */
 int pipeline__catch_up(struct pipeline *pipeline, struct error *err);
 

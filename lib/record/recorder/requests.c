@@ -107,7 +107,7 @@ static int serve_one(struct worker *worker, const json_t *request, struct error 
 		return 0;
 	}
 	if (!strcmp(verb, "status")) {
-		ret = pipeline__refresh(&worker->pipeline, err);
+		ret = pipeline__settle(&worker->pipeline, err);
 	} else if (!strcmp(verb, "pause") || !strcmp(verb, "resume")) {
 		ret = set_paused(worker, !strcmp(verb, "pause"), err);
 		if (!ret && worker->output.number != file && !worker->stalled)

@@ -104,19 +104,26 @@ uint64_t saver__take_growth(struct saver *saver)
 	return growth;
 }
 
+static void turn_away(struct work *work)
+{
+	struct copy_job *job = (struct copy_job *)work;
+
+	report_failure(job->owner, job->path, -EBUSY);
+	copy_job__free(job);
+}
+
 /* What waits for a file system that hangs leaves half of the queue to the others. */
 static void enqueue(struct work_queue *queue, struct copy_job *job, void (*run)(struct work *))
 {
 	uint64_t pending = queue->pending;
 
 	job->work.run = run;
-	if (pending < MAX_PENDING / 2 ||
-	    (pending < MAX_PENDING && !work_queue__is_held_up(queue, &job->work, OPEN_PATIENCE))) {
+	job->work.give_up = pending < MAX_PENDING / 2 ? NULL : turn_away;
+	job->work.patience = OPEN_PATIENCE;
+	if (pending < MAX_PENDING)
 		work_queue__add(queue, &job->work);
-		return;
-	}
-	report_failure(job->owner, job->path, -EBUSY);
-	copy_job__free(job);
+	else
+		turn_away(&job->work);
 }
 
 static void enqueue_by_mount(struct work_queue *queue, struct copy_job *job,
@@ -301,11 +308,15 @@ int saver__use_maps(struct saver *saver, struct stream *stream)
 
 	for (size_t i = 0; !ret && i < stream->nr_needed_maps; i++) {
 		struct needed_map *needed = &stream->needed_maps[i];
+		bool first_use;
 
 		ret = identifier__identify(&saver->identifier, stream, needed);
-		if (ret || !saver->config.debug_dir || !needed->map.dso->build_id.size)
+		if (ret)
+			break;
+		first_use = TAKE(needed->first_use, false);
+		if (!saver->config.debug_dir || !needed->map.dso->build_id.size)
 			continue;
-		if (needed->first_use && !needed->map.dso->generated)
+		if (first_use && !needed->map.dso->generated)
 			save_binary(saver, needed);
 		else if (needed->map.dso->generated &&
 			 TAKE(needed->thread->process->jit.saved_for, stream->file.number) !=
@@ -313,6 +324,11 @@ int saver__use_maps(struct saver *saver, struct stream *stream)
 			ret = save_jit_lists(saver, stream, needed);
 	}
 	return ret;
+}
+
+struct errands *saver__errands(struct saver *saver)
+{
+	return &saver->identifier.errands;
 }
 
 int saver__build_id(struct saver *saver, int fd, struct build_id *id)
@@ -513,7 +529,7 @@ void saver__finish(struct saver *saver)
 void saver__close(struct saver *saver)
 {
 	/* A thread that hangs still uses all of it, and the process is about to end. */
-	if (!saver || saver->abandoned || !identifier__stop(&saver->identifier))
+	if (!saver || saver->abandoned || !errands__stop(&saver->identifier.errands))
 		return;
 	work_queue__stop(&saver->opener);
 	work_queue__stop(&saver->copy_queue);

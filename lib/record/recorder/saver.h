@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "record/recorder/errand.h"
 #include "record/stream/stream.h"
 
 struct saver;
@@ -26,8 +27,12 @@ void saver__close(struct saver *saver);
 void saver__identify_all(struct saver *saver, struct stream *stream);
 /* The size of the id is 0 if the file is no ELF. Any thread may call it. */
 int saver__build_id(struct saver *saver, int fd, struct build_id *id);
-/* Identifies the stream's needed_maps, and saves what is new to its file. Returns 0 or -ENOMEM. */
+/*
+ * Identifies the stream's needed_maps, and saves what is new to its file. Returns 0, -ENOMEM, or
+ * -EAGAIN if it has opened an errand.
+ */
 int saver__use_maps(struct saver *saver, struct stream *stream);
+struct errands *saver__errands(struct saver *saver);
 
 /*
  * Saves an ELF of symbols that we made, for the stream's file of this number, unless as much of it

@@ -202,6 +202,27 @@ int announce__needed_maps(struct stream *stream)
 	return ret;
 }
 
+void stream__put_off_maps(struct stream *stream)
+{
+	size_t count = TAKE(stream->nr_needed_maps, 0);
+	autofree struct needed_map *maps = TAKE_PTR(stream->needed_maps);
+
+	for (const struct needed_map *needed = maps; needed < maps + count; needed++) {
+		struct process *process =
+			needed->thread ? needed->thread->process : &stream->tasks.kernel;
+		/* Listing it has made it the process's own, so this takes no memory. */
+		struct map *map =
+			needed->unwritten ? maps__own(&process->maps, &needed->map) : NULL;
+
+		if (needed->first_use)
+			needed->map.dso->used_in = 0;
+		if (map)
+			map->announced = 0;
+		process->program_announced = process->maps.all_announced = 0;
+		maps__uncover(&process->maps);
+	}
+}
+
 /* perf wants the kernel's own map even with no sample in it, first, and in one piece. */
 int announce__kernel(struct stream *stream)
 {

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "perfdata/checksum.h"
+#include "system/host/proc.h"
 
 struct dso *dso__get(struct dso *dso)
 {
@@ -94,6 +95,19 @@ static bool may_be_moved_text(const struct maps *maps, const struct mapping *map
 		       old->may_be_moved_text;
 }
 
+/* It takes the reference to the map's dso. */
+static int insert(struct maps *maps, const struct map *map)
+{
+	int ret = extents__insert(&maps->set, &map_type, map);
+
+	dso__put(map->dso);
+	maps->nr = extents__count(&maps->set);
+	if (maps->all_announced)
+		note_fresh(maps, map);
+	maps__uncover(maps);
+	return ret;
+}
+
 int maps__insert(struct maps *maps, struct dso **dsos, const struct mapping *mapping)
 {
 	struct map map = { mapping->start,
@@ -103,18 +117,37 @@ int maps__insert(struct maps *maps, struct dso **dsos, const struct mapping *map
 			   mapping->prot,
 			   mapping->flags,
 			   .may_be_moved_text = may_be_moved_text(maps, mapping) };
-	int ret;
 
 	if (!map.dso)
 		return -ENOMEM;
 	map.dso->mapped_at = MAX(map.dso->mapped_at, mapping->time);
-	ret = extents__insert(&maps->set, &map_type, &map);
-	dso__put(map.dso);
-	maps->nr = extents__count(&maps->set);
-	if (maps->all_announced)
-		note_fresh(maps, &map);
-	maps__uncover(maps);
-	return ret;
+	return insert(maps, &map);
+}
+
+int maps__insert_copy(struct maps *maps, struct dso **dsos, const struct map *map)
+{
+	struct map copy = *map;
+
+	copy.dso = dso__intern(
+		dsos, &(struct mapping){ .identity = map->dso->identity, .path = map->dso->path });
+	return copy.dso ? insert(maps, &copy) : -ENOMEM;
+}
+
+struct maps_reading {
+	struct maps *maps;
+	struct dso **dsos;
+};
+
+static int add_read(void *context, const struct mapping *mapping)
+{
+	const struct maps_reading *reading = context;
+
+	return maps__insert(reading->maps, reading->dsos, mapping);
+}
+
+int maps__read(struct maps *maps, struct dso **dsos, pid_t tid, bool with_data)
+{
+	return proc__mappings("", tid, with_data, add_read, &(struct maps_reading){ maps, dsos });
 }
 
 struct map *maps__own(struct maps *maps, const struct map *map)

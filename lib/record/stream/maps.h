@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/buf.h"
 #include "base/extents.h"
@@ -23,6 +24,7 @@ struct dso {
 	unsigned int references;
 	bool kernel;
 	bool generated;	    /* it is no ELF, so its code is named by its process's lists */
+	bool gained_names;  /* at the last check, so it is to be saved anew */
 	uint64_t mapped_at; /* the last time; 0 if only /proc has told of it */
 	struct dso_check check;
 	uint64_t used_in;	  /* the last file whose samples ran its code */
@@ -52,6 +54,7 @@ struct map {
 	uint64_t announced; /* its space's announcement, if it has been written since */
 	bool identified;    /* its dso is known to be the right one */
 	bool may_be_moved_text;
+	uint32_t unanswered_in; /* the last round in which an errand about it failed */
 };
 
 struct address_range {
@@ -76,6 +79,10 @@ static inline void maps__uncover(struct maps *maps)
 
 /* Adds a mapping in place of whatever it overlaps. Returns 0 or -ENOMEM. */
 int maps__insert(struct maps *maps, struct dso **dsos, const struct mapping *mapping);
+/* Adds those that /proc shows for a task, which may wait for it. 0 or a negative errno. */
+int maps__read(struct maps *maps, struct dso **dsos, pid_t tid, bool with_data);
+/* Adds a copy of another set's map, whose dso may be of another table. Returns 0 or -ENOMEM. */
+int maps__insert_copy(struct maps *maps, struct dso **dsos, const struct map *map);
 /* Points a map at another file, or at the same under an id other than its own. 0 or -ENOMEM. */
 int map__reidentify(struct map *map, const struct mapping *file, const struct build_id *id);
 void maps__copy(struct maps *maps, const struct maps *from);

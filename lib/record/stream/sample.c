@@ -329,6 +329,16 @@ static int write_sample(struct stream *stream, const struct stream_event *event,
 	return 0;
 }
 
+static inline void count_sample(struct stream_sample *sample, bool kept)
+{
+	if (sample->type & PERF_SAMPLE_READ) {
+		rebase(sample->event, sample->baseline, sample, kept);
+	} else {
+		sample->baseline->instance = sample->instance;
+		sample->event->stats.count += sample->period;
+	}
+}
+
 int sample__take(struct stream *stream, const struct ring_record *record,
 		 struct stream_sample *sample)
 {
@@ -371,24 +381,20 @@ int sample__take(struct stream *stream, const struct ring_record *record,
 			return -ENOMEM;
 	}
 
-	if (sample->type & PERF_SAMPLE_READ) {
-		rebase(event, baseline, sample, !stream->dropping);
-	} else {
-		baseline->instance = sample->instance;
-		event->stats.count += sample->period;
-	}
-	if (stream->dropping) {
-		event->stats.dropped++;
-		return 0;
-	}
-
 	sample->event = event;
 	sample->thread = thread;
-	return STREAM_SAMPLE;
+	sample->baseline = baseline;
+	if (!stream->dropping)
+		return STREAM_SAMPLE;
+	count_sample(sample, false);
+	event->stats.dropped++;
+	return 0;
 }
 
-int stream__write_sample(struct stream *stream, const struct stream_sample *sample)
+int stream__write_sample(struct stream *stream, struct stream_sample *sample)
 {
+	if (sample->baseline)
+		count_sample(sample, true);
 	if (stream->nr_needed_maps && announce__needed_maps(stream))
 		return -ENOMEM;
 	if (sample->type & PERF_SAMPLE_CGROUP) {

@@ -5,7 +5,7 @@
 #include "record/stream/internal.h"
 
 /* Nothing reports an munmap, so /proc is asked again when a process has gained this many maps. */
-#define MAPS_GROWTH 4096
+#define MAPS_GROWTH 1024
 
 static void apply_exit(struct stream *stream, const struct task_record *record)
 {
@@ -70,8 +70,9 @@ static int apply_mmap2(struct stream *stream, const struct mmap2_record *record)
 	/* A jitdump is saved when generated code is announced. */
 	if (process->jit.saved_for && strstr(record->path, "/jit-"))
 		process->announced = process->jit.saved_for = 0;
-	if (process->maps.nr > 2 * process->nr_loaded_maps + MAPS_GROWTH)
-		process->stale = true;
+	if (process->maps.nr > 2 * process->nr_loaded_maps + MAPS_GROWTH &&
+	    tasks__outdate(&stream->tasks, process))
+		return -ENOMEM;
 	return maps__insert(&process->maps, &stream->tasks.dsos, &mapping);
 }
 

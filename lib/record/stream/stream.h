@@ -106,7 +106,8 @@ struct stream_sample {
 	uint64_t id;	   /* of the event that we opened, unless it is another recorder's */
 	uint64_t instance; /* of the copy that counted it, or 0 if the sample does not say */
 	struct reading reading;
-	uint64_t period; /* for the file */
+	struct baseline *baseline; /* to be moved on when it is written; or NULL */
+	uint64_t period;	   /* for the file */
 };
 
 /* A map that the sample at hand needs. */
@@ -201,16 +202,18 @@ bool stream_sample__parse_head(struct stream_sample *sample, const struct stream
 
 /*
  * Applies a record to the task table and the stats. Returns 0 or -ENOMEM; or STREAM_SAMPLE for a
- * sample that is to be kept, which then needs the next two calls, before any other record.
+ * sample that is to be kept. That is then written, or taken again, before any other record.
  */
 int stream__take(struct stream *stream, const struct ring_record *record,
 		 struct stream_sample *sample);
 /* Announces its thread, and lists the maps that the file lacks for it in needed_maps. */
 int stream__find_maps(struct stream *stream, const struct stream_sample *sample);
+/* Empties needed_maps, so that the next sample that needs them lists them again. */
+void stream__put_off_maps(struct stream *stream);
 /* Has the file's header say that it needs this saved list, though no map of its own has the id. */
 int stream__list_jit_id(struct stream *stream, const struct build_id *id);
 /* Writes those maps, with the build-ids that they have by now, and then the sample. */
-int stream__write_sample(struct stream *stream, const struct stream_sample *sample);
+int stream__write_sample(struct stream *stream, struct stream_sample *sample);
 
 /*
  * After a pass that has left no record behind. Gives STREAM_SAMPLE, with one that has no address

@@ -4,6 +4,8 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "code/runtimes/address.h"
+#include "code/unwind/cut.h"
 
 #define EXIT_GRACE_TIME (100 * MSEC)
 
@@ -34,6 +36,7 @@ void tasks__release(struct tasks *tasks)
 	HASH_ITER(hh, tasks->threads, thread, next)
 		remove_thread(tasks, thread);
 	maps__clear(&tasks->kernel.maps);
+	pid_list__release(&tasks->outdated);
 	tasks__forget_cgroups(tasks, UINT64_MAX);
 }
 
@@ -178,6 +181,80 @@ void tasks__mark_stale(struct tasks *tasks)
 		LL_FOREACH(thread->baselines, baseline)
 			baseline->id = 0;
 	}
+}
+
+int tasks__outdate(struct tasks *tasks, struct process *process)
+{
+	return TAKE(process->outdated, true) ? 0 : pid_list__add(&tasks->outdated, process->pid);
+}
+
+struct process *tasks__take_outdated(struct tasks *tasks)
+{
+	while (tasks->outdated.nr) {
+		struct process *process =
+			find_process(tasks, tasks->outdated.pids[--tasks->outdated.nr]);
+
+		if (process && TAKE(process->outdated, false))
+			return process;
+	}
+	pid_list__release(&tasks->outdated);
+	return NULL;
+}
+
+static bool is_made_up(const struct map *map)
+{
+	return map->start >= RUNTIME_ADDRESS_START && map->start <= CUT_MARK_START;
+}
+
+/* The path of a file gains a word when the file is deleted. */
+static bool is_same_code(const struct map *known, const struct map *shown)
+{
+	const struct dso *dso = known->dso;
+	const char *rest = shown->dso->path + strnlen(shown->dso->path, strlen(dso->path));
+
+	return known->start <= shown->start && known->end >= shown->end &&
+	       !strncmp(dso->path, shown->dso->path, strlen(dso->path)) &&
+	       (!*rest || !strcmp(rest, " (deleted)")) &&
+	       (!shown->dso->identity.inode ||
+		(known->offset - known->start == shown->offset - shown->start &&
+		 (!dso->identity.inode || dso->identity.inode == shown->dso->identity.inode)));
+}
+
+int tasks__take_maps(struct tasks *tasks, struct process *process, const struct maps *shown)
+{
+	bool is_same_program = false;
+	const struct map *map, *known;
+	struct maps maps = { 0 };
+	int ret = 0;
+
+	/* The kernel's records tell more of a map than /proc does, unless some were missed. */
+	for (map = maps__next(shown, 0); !ret && map; map = maps__next(shown, map->end)) {
+		known = maps__find(&process->maps, map->start);
+		known = known && is_same_code(known, map) ? known : NULL;
+		is_same_program |= known && map->dso->identity.inode;
+		ret = maps__insert_copy(&maps, &tasks->dsos,
+					known && !process->stale ? known : map);
+	}
+	/* /proc knows nothing of these, and the stack of a wait that goes on has their addresses.
+	 */
+	for (map = maps__next(&process->maps, RUNTIME_ADDRESS_START);
+	     !ret && map && is_made_up(map); map = maps__next(&process->maps, map->end))
+		ret = maps__insert_copy(&maps, &tasks->dsos, map);
+	if (ret) {
+		maps__clear(&maps);
+		return ret;
+	}
+	/* It has had an exec that no record told of. */
+	if (process->nr_loaded_maps + process->jit.exec_time && !is_same_program) {
+		process->jit = (struct process_jit){ 0 };
+		process->runtimes = (struct process_runtimes){ 0 };
+	}
+	maps__clear(&process->maps);
+	process->maps = maps;
+	process->nr_loaded_maps = maps.nr;
+	process->announced = process->unanswered_in = 0;
+	process->stale = false;
+	return 0;
 }
 
 int tasks__add_cgroup(struct tasks *tasks, uint64_t id, const char *path, uint64_t time)

@@ -49,9 +49,11 @@ struct process {
 	pid_t pid;
 	pid_t parent;
 	char comm[COMM_SIZE];
-	bool stale;	       /* records about it may have been missed, so /proc knows better */
-	size_t nr_loaded_maps; /* when /proc was last asked */
-	uint64_t announced;    /* rises with each announcement; 0 when it needs a new one */
+	bool stale;		/* records about it may have been missed, so /proc knows better */
+	bool outdated;		/* it is in the list of those */
+	uint32_t unanswered_in; /* the last round in which /proc did not show its maps */
+	size_t nr_loaded_maps;	/* when /proc was last asked */
+	uint64_t announced;	/* rises with each announcement; 0 when it needs a new one */
 	struct process_jit jit;
 	struct process_runtimes runtimes;
 	uint64_t program_announced; /* the announcement that had the map of its program */
@@ -85,6 +87,7 @@ struct tasks {
 	uint64_t nr_ever;      /* threads */
 	struct thread *recent; /* the last one looked up */
 	struct thread *dead;   /* oldest first */
+	struct pid_list outdated;
 	struct dso *dsos;
 	struct cgroup *cgroups;
 	struct process kernel;
@@ -106,6 +109,13 @@ void tasks__exit(struct tasks *tasks, struct thread *thread, uint64_t time);
 void tasks__reap(struct tasks *tasks, uint64_t time);
 /* After lost records: anything may have changed, and any tid may have been reused. */
 void tasks__mark_stale(struct tasks *tasks);
+
+/* Its maps are to be read from /proc soon, whether it is sampled or not. Returns 0 or -ENOMEM. */
+int tasks__outdate(struct tasks *tasks, struct process *process);
+/* The next such process, or NULL. */
+struct process *tasks__take_outdated(struct tasks *tasks);
+/* Gives a process the maps that /proc has shown. Returns 0 or -ENOMEM. */
+int tasks__take_maps(struct tasks *tasks, struct process *process, const struct maps *shown);
 
 void thread__rename(struct thread *thread, const char comm[COMM_SIZE]);
 

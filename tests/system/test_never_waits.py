@@ -1,0 +1,60 @@
+"""The drain thread goes on while a mount, a process or the supervisor keeps the worker waiting."""
+
+import os
+import signal
+import time
+
+import pytest
+
+from hanging_mount import HangingMount
+from harness import preload, wait_for, workload
+from sessions import hot
+
+FAULTS = ("-e", "page-faults:u", "-c", 1, "--no-history")
+ROUNDS, EACH = 16, 2000
+
+
+def fill_the_ring_thrice(on_demand):
+    os.sched_setaffinity(on_demand.pid, {min(os.sched_getaffinity(0))})
+    for _ in range(ROUNDS):
+        on_demand.do("fault", EACH)
+        time.sleep(0.005)
+
+
+def test_the_rings_are_drained_while_a_file_gives_no_answer(root, scratch, daemon, faults, on_demand):
+    mount = HangingMount(scratch, workload("faults"))
+    try:
+        if not mount.works:
+            pytest.skip("needs FUSE")
+        stuck = faults(program=(*mount.enter, mount.folder / "p", "-w", "-l", "-n", 10))
+        daemon.ctl("start", "--name", "s", *FAULTS, "-m", "512K", "-p", f"{stuck.pid},{on_demand.pid}")
+        mount.switch.write_text("all")
+        stuck.go()
+        wait_for(mount.hung.exists, "the worker to open the file")
+        fill_the_ring_thrice(on_demand)
+        assert daemon.json("status", "s")["groups"][0]["lost"] == 0
+        mount.switch.write_text("")
+        stuck.truth()
+        assert daemon.json("stop", "s")["groups"][0]["lost"] == 0
+    finally:
+        mount.close()
+    assert hot(daemon.json("report", "s")) == ROUNDS * EACH + 10
+
+
+@pytest.mark.parametrize("in_time", [True, False])
+def test_the_rings_are_drained_while_a_process_does_not_show_its_maps(scratch, launch, on_demand, in_time):
+    """Its maps are read again once they have grown by a thousand."""
+    flag, mark = scratch / "hold", scratch / "held"
+    daemon = launch(env=preload("held_maps", HELD_WHILE=flag, HELD_MARK=mark))
+    daemon.ctl("start", "--name", "s", *FAULTS, "-m", "512K", "-p", on_demand.pid)
+    flag.touch()
+    for _ in range(6):
+        on_demand.do("map", 200)
+        daemon.ctl("status", "s")
+    wait_for(mark.exists, "the worker to read the maps")
+    fill_the_ring_thrice(on_demand)
+    if in_time:
+        flag.unlink()
+    wait_for(lambda: daemon.json("status", "s")["groups"][0]["samples"] > ROUNDS * EACH, "the samples")
+    assert daemon.json("stop", "s")["groups"][0]["lost"] == 0
+    assert hot(daemon.json("report", "s")) == ROUNDS * EACH
