@@ -7,6 +7,8 @@
 
 /* In unknown code, a frame pointer that is further above the stack pointer is something else. */
 #define MAX_FRAME_SIZE (UINT64_C(1) << 20)
+/* Most stacks have most of their frames within this. To fetch more gains nothing. */
+#define PREFETCHED_BYTES 4096
 #define BIT(number) (UINT32_C(1) << (number))
 
 /* What a step returns if it has found the caller. Any other result is the stack's verdict. */
@@ -382,6 +384,9 @@ static bool begin(struct walk *walk)
 			set(walk, i, value);
 	if (get(walk, walk->sp, &value))
 		walk->copy = (struct stack_copy){ value, sample->stack, sample->stack_size };
+	/* Each step waits for a word that the one before has located, and another CPU wrote it. */
+	for (size_t at = 0; at < MIN(walk->copy.size, PREFETCHED_BYTES); at += 64)
+		__builtin_prefetch(walk->copy.data + at);
 	walk->first_fp = get_or_zero(walk, walk->fp);
 	return unwind_sample__register(sample, walk->arch->perf_pc, &walk->pc);
 }

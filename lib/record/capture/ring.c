@@ -13,7 +13,8 @@
 #include <sys/prctl.h>
 
 #define PREFETCH_DISTANCE 2048
-/* A record this large has a stack copy, of which most is never read. */
+/* A record this large is mostly room for a stack. What is read next is its end, and what follows.
+ */
 #define LARGE_RECORD 8192
 /* More than the records that one CPU can have begun to write, one interrupting the other. */
 #define UNFINISHED_BYTES (256 * 1024)
@@ -160,33 +161,25 @@ static void release(struct ring *ring, uint64_t to)
 	}
 }
 
-/* Another CPU wrote these lines, and the hardware stops fetching ahead at each page. */
-static void prefetch(const char *record, size_t size)
-{
-	if (size < LARGE_RECORD) {
-		for (size_t at = 0; at < MIN(size, 512); at += 64)
-			__builtin_prefetch(record + PREFETCH_DISTANCE + at);
-		return;
-	}
-	/* Its registers and the top of its stack; then its end, which the next record follows. */
-	for (size_t at = 64; at < 1024; at += 64)
-		__builtin_prefetch(record + at);
-	__builtin_prefetch(record + size - 16);
-	__builtin_prefetch(record + size + 32);
-}
-
 void ring__next(struct ring *ring)
 {
+	const char *ahead;
+	size_t size;
+
 	/* Hand space back as we go, but not for each record: the kernel's CPU reads that line. */
 	if (ring->read_to - ring->released_to >= ring->size / 16)
 		release(ring, ring->read_to);
 	ring->record = (const struct perf_event_header *)perf_mmap__read_event(ring->map);
 	if (!ring->record)
 		return;
-	prefetch((const char *)ring->record, ring->record->size);
+	/* Another CPU wrote these lines, and the hardware stops fetching ahead at each page. */
+	size = ring->record->size;
+	ahead = (const char *)ring->record + (size < LARGE_RECORD ? PREFETCH_DISTANCE : size - 64);
+	for (size_t at = 0; at < MIN(size, 512); at += 64)
+		__builtin_prefetch(ahead + at);
 	ring->time = lane__time(&ring->lane, ring->record);
-	ring->read_to += ring->record->size;
-	ring->pass_bytes += ring->record->size;
+	ring->read_to += size;
+	ring->pass_bytes += size;
 }
 
 void ring__begin(struct ring *ring, bool resumed)
