@@ -39,22 +39,27 @@ static void walk_from(struct jvm *jvm, const struct stack_copy *stack,
 						MEMORY_START + walk->fp, walk->flags & WALK_EXACT },
 				     .link = MEMORY_START + walk->link,
 				     .time = clock__now(CLOCK_MONOTONIC) };
-	autobuf struct buf written = { 0 };
-	struct frame_names names = { &written, 0 };
+	static char texts[TEXTS_SIZE];
+	static struct frame_names names = { .texts = texts };
+	char function[RUNTIME_NAME_MAX], file[RUNTIME_NAME_MAX];
 	struct unwind_frame caller;
-	struct frame_name name;
+	struct name_answer name;
 	struct answer answer;
 
 	for (size_t i = 0; i < RUNTIME_REGISTERS; i++)
 		step.registers[i] = i ? step.frame.fp : step.link;
+	names.answer.size = names.nr = names.texts_size = 0;
+	names.epoch++;
 	memory__refresh();
 	for (size_t i = 0;
 	     i < MAX_DEPTH && hotspot_runtime.step(jvm, &step, &caller, &names) == STEP_TAKEN; i++)
 		step.frame = caller;
-	answer = (struct answer){ written.data, written.size };
-	for (uint32_t i = 0; i < names.nr; i++)
+	answer = (struct answer){ names.answer.data, names.answer.size };
+	for (uint32_t i = 0; i < names.nr; i++) {
 		if (!answer__take_name(&answer, &name))
 			abort();
+		name_answer__read(&name, texts, function, file);
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

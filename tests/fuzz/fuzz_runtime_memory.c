@@ -7,7 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "code/runtimes/inspector.h"
+#include "code/runtimes/inspect.h"
 #include "code/runtimes/interleave.h"
 
 /* runtime_memory_seeds.py has these too. */
@@ -16,6 +16,8 @@
 #define MAPS "10000-20000 r--p 00000000 01:01 1 /lib/libpython3.so\n"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static char texts[TEXTS_SIZE];
 
 static int file_with(const void *data, size_t size, off_t offset)
 {
@@ -30,12 +32,14 @@ static int file_with(const void *data, size_t size, off_t offset)
 static struct answer ask(struct inquiry *inquiry, enum inquiry_type type, const void *data,
 			 size_t size, int *fds)
 {
-	static struct buf answer;
+	static struct frame_names out = { .texts = texts };
 
-	answer.size = 0;
+	out.answer.size = out.texts_size = 0;
+	out.epoch++;
+	inquiry->size = MIN(size, MAX_INQUIRY_DATA);
 	inquiry->type = type;
-	inspect(inquiry, data, MIN(size, MAX_INQUIRY_DATA), fds, &answer);
-	return (struct answer){ answer.data, answer.size };
+	inspect(inquiry, data, fds, &out);
+	return (struct answer){ out.answer.data, out.answer.size };
 }
 
 static void read_blocked(struct inquiry *inquiry, const uint64_t *words, size_t size)
@@ -44,7 +48,7 @@ static void read_blocked(struct inquiry *inquiry, const uint64_t *words, size_t 
 	struct answer answer = ask(inquiry, INQUIRE_BLOCKED, NULL, 0, NULL);
 	uint64_t addresses[SAMPLED_MAX_FRAMES + 1] = { 0 };
 	struct sampled_stack stack;
-	struct frame_name name;
+	struct name_answer name;
 	size_t found = 0;
 
 	if (!answer.size || !answer__take(&answer, &stack, answer.size))
@@ -76,7 +80,7 @@ static void step_through(struct inquiry *inquiry, const uint64_t *words, size_t 
 {
 	const uint64_t *last = words + size / 8 - 3;
 	struct step_answer step;
-	struct frame_name name;
+	struct name_answer name;
 	struct answer answer;
 
 	inquiry->stack_start = MEMORY_START;
@@ -91,14 +95,15 @@ static void step_through(struct inquiry *inquiry, const uint64_t *words, size_t 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	autofree uint64_t *words = size < 64 ? NULL : malloc(size);
-	struct answer hostile = { data, size };
-	struct frame_name name;
+	struct answer hostile = { data, size }, one;
+	char function[RUNTIME_NAME_MAX], file[RUNTIME_NAME_MAX];
+	struct name_answer name;
 
 	/* The recorder's own reading of what a subverted inspector might answer. */
-	while (answer__take_name(&hostile, &name))
-		if (strlen(name.function) >= RUNTIME_NAME_MAX ||
-		    strlen(name.file) >= RUNTIME_NAME_MAX)
-			abort();
+	memcpy(texts + TEXTS_SIZE - MIN(size, TEXTS_SIZE), data, MIN(size, TEXTS_SIZE));
+	while (answer__take_one(&hostile, &one) || (one = TAKE(hostile, (struct answer){ 0 })).size)
+		while (answer__take_name(&one, &name))
+			name_answer__read(&name, texts, function, file);
 	if (!words)
 		return 0;
 	memcpy(words, data, size);

@@ -82,9 +82,12 @@ static void queue(struct stack_queue *stacks, uint32_t tid, uint64_t ip, uint64_
 
 static int take(struct stack_queue *stacks, uint32_t tid, uint64_t ip, uint64_t time)
 {
-	const struct sampled_stack *stack = stack_queue__take(stacks, tid, ip, time);
+	const struct sampled_stack *stack = stack_queue__find(stacks, tid, ip, time);
+	int mark = stack ? stack->cut : 0;
 
-	return stack ? stack->cut : 0;
+	if (stack)
+		stack_queue__remove(stacks, stack);
+	return mark;
 }
 
 static void a_sample_gets_its_own_stack_or_none(void **state)

@@ -1,143 +1,145 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/runtimes/inspector.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+
 #include "base/cleanup.h"
-#include "base/clock.h"
+#include "code/runtimes/inspect.h"
 
-/* An answer takes microseconds. For this long, a ring at the usual rate has room. */
-#define PATIENCE (200 * MSEC)
 #define LIMIT (5 * SEC)
+#define RESTART_INTERVAL SEC
+/* The pages of a large batch are given back this often. Each time, the next must fault its in. */
+#define TRIM_INTERVAL (20 * SEC)
 
-/* From here to the struct helper, all runs in the child. */
+static struct helper helper = { "perfrecd-memory", inspect_batch,
+				.restart_interval = RESTART_INTERVAL };
+DEFINE_HELPER(helper)
 
-static struct attached {
-	const struct runtime *runtime; /* NULL if the slot is free */
-	void *state;
-	struct memory memory;
-	struct code_range generated;
-} slots[MAX_ATTACHED];
-
-static void detach(struct attached *process)
+static void unmap(struct inspector *inspector)
 {
-	if (!process->runtime)
-		return;
-	process->runtime->detach(process->state);
-	close_fd(&process->memory.fd);
-	process->runtime = NULL;
+	if (inspector->memory)
+		munmap(TAKE_PTR(inspector->memory), sizeof(struct batch_memory));
+	inspector->asked_at = inspector->texts_size = 0;
+	inspector->epoch++;
 }
 
-static void attach(struct attached *process, const struct inquiry *inquiry, int fds[NR_ATTACH_FDS],
-		   struct buf *answer)
+void inspector__release(struct inspector *inspector)
 {
-	const struct runtime *runtime = runtime_table[inquiry->runtime];
-	struct attach_answer found = { .image.sampled.salt = inquiry->salt };
-	struct loaded_files files = { 0 };
-
-	detach(process);
-	process->memory.fd = TAKE_FD(fds[ATTACH_MEMORY]);
-	found.result = loaded_files__read(&files, TAKE_FD(fds[ATTACH_MAPS])) ?
-			       -EAGAIN :
-			       runtime->attach(&process->state, &process->memory, &files,
-					       &found.image, &found.err);
-	loaded_files__release(&files);
-	process->generated = found.image.generated;
-	if (found.result)
-		close_fd(&process->memory.fd);
-	else
-		process->runtime = runtime;
-	buf__add(answer, &found, sizeof(found));
+	helper__stop(&helper);
+	unmap(inspector);
 }
 
-/* Goes on to the first frame that is not the runtime's, so that a stack takes few inquiries. */
-static void step_through(struct attached *process, struct runtime_step step, struct buf *answer)
+/* The seals keep the helper from cutting the memory short under us. */
+static int start(struct inspector *inspector)
 {
-	for (size_t i = 0; i < UNWIND_MAX_FRAMES; i++) {
-		struct frame_names names = { answer, 0 };
-		struct step_answer taken = { 0 };
-		size_t start = answer->size;
+	autoclose int fd = memfd_create("batch", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	const size_t size = sizeof(struct batch_memory);
+	void *memory;
 
-		buf__add_zeros(answer, sizeof(taken));
-		taken.result = process->runtime->step(process->state, &step, &taken.caller, &names);
-		taken.nr_names = names.nr;
-		if (answer->failed || answer->size > MAX_ANSWER) {
-			answer->size = start;
-			return;
+	if (fd < 0 || ftruncate(fd, size) ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+		return -errno;
+	memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (memory == MAP_FAILED)
+		return -errno;
+	/* It holds other processes' stacks. */
+	madvise(memory, size, MADV_DONTDUMP);
+	madvise(memory, size, MADV_DONTFORK);
+	madvise(memory, size, MADV_NOHUGEPAGE);
+	inspector->memory = memory;
+	inspector->epoch++;
+	return helper__send(&helper, &(struct packet){ .nr_fds = 1, .fds = { fd } }, LIMIT);
+}
+
+int inspector__begin(struct inspector *inspector, uint64_t now)
+{
+	int ret;
+
+	if (inspector->asked_at)
+		return -EBUSY;
+	if (now < inspector->absent_until)
+		return -ECHILD;
+	/* It may have died while it had nothing to do. */
+	if (inspector->memory && helper__receive(&helper, NULL, 0) != -EAGAIN) {
+		helper__abandon(&helper);
+		unmap(inspector);
+		inspector->nr_lost++;
+	}
+	if (!inspector->memory) {
+		ret = start(inspector);
+		inspector->asked_at = inspector->trimmed_at = now;
+		if (ret) {
+			helper__abandon(&helper);
+			unmap(inspector);
+			inspector->absent_until = now + RESTART_INTERVAL;
 		}
-		memcpy(answer->data + start, &taken, sizeof(taken));
-		if (taken.result != STEP_TAKEN ||
-		    !code_range__has(&process->generated, unwind_frame__address(&taken.caller)))
-			return;
-		step.callee = step.frame;
-		step.frame = taken.caller;
-		step.link = 0;
-		memset(step.registers, 0, sizeof(step.registers));
+		return ret ?: -EBUSY;
 	}
-}
-
-static void name_frames(const struct runtime *runtime, const struct sampled_frame *frames,
-			size_t nr, struct buf *answer)
-{
-	struct frame_names names = { answer, 0 };
-
-	for (size_t i = 0; i < nr; i++)
-		if (!runtime->name_frame(&frames[i], &names))
-			frame_names__add(&names, NAME_NO_NOTE, NULL, NULL, 0);
-}
-
-void inspect(const struct inquiry *inquiry, const void *data, size_t size, int fds[NR_ATTACH_FDS],
-	     struct buf *answer)
-{
-	const struct runtime *runtime = runtime_table[inquiry->runtime];
-	struct attached *process = &slots[inquiry->slot];
-	struct stack_copy stack = { inquiry->stack_start, data, size };
-	struct runtime_step step = inquiry->step;
-	struct sampled_stack blocked;
-
-	memory__refresh();
-	step.stack = &stack;
-	if (inquiry->type == INQUIRE_ATTACH) {
-		attach(process, inquiry, fds, answer);
-	} else if (inquiry->type == INQUIRE_DETACH) {
-		detach(process);
-	} else if (inquiry->type == INQUIRE_LEARN && runtime->learn) {
-		runtime->learn(data, size);
-	} else if (inquiry->type == INQUIRE_NAMES && runtime->name_frame) {
-		name_frames(runtime, data, size / sizeof(struct sampled_frame), answer);
-	} else if (process->runtime != runtime) {
-		return;
-	} else if (inquiry->type == INQUIRE_STEP && runtime->step) {
-		step_through(process, step, answer);
-	} else if (inquiry->type == INQUIRE_BLOCKED && runtime->read_blocked) {
-		runtime->read_blocked(process->state, inquiry->tid, inquiry->stack_start, &blocked);
-		buf__add(answer, &blocked,
-			 offsetof(struct sampled_stack, frames) +
-				 blocked.depth * sizeof(*blocked.frames));
+	if (now >= inspector->trimmed_at + TRIM_INTERVAL) {
+		madvise(inspector->memory, offsetof(struct batch_memory, texts), MADV_REMOVE);
+		inspector->trimmed_at = now;
 	}
+	if (inspector->texts_size > TEXTS_FULL) {
+		inspector->texts_size = 0;
+		inspector->epoch++;
+	}
+	inspector->size = 0;
+	return 0;
 }
 
-static void answer_inquiry(const void *request, size_t size, int fds[PACKET_FDS],
-			   struct buf *answer)
+bool inspector__add(struct inspector *inspector, const struct inquiry *inquiry, const void *data)
 {
-	const struct inquiry *inquiry = request;
+	size_t size = sizeof(*inquiry) + ALIGN8(inquiry->size);
+	uint8_t *end = inspector->memory->inquiries + inspector->size;
 
-	inspect(inquiry, inquiry + 1, size - sizeof(*inquiry), fds, answer);
+	if (size > sizeof(inspector->memory->inquiries) - inspector->size)
+		return false;
+	end = mempcpy(end, inquiry, sizeof(*inquiry));
+	if (inquiry->size)
+		memcpy(end, data, inquiry->size);
+	inspector->size += size;
+	inspector->inquiries++;
+	return true;
 }
 
-struct helper inspector = { "perfrecd-memory", answer_inquiry, .patience = PATIENCE,
-			    .restart_interval = SEC };
-DEFINE_HELPER(inspector)
-
-int inspector__ask(const struct inquiry *inquiry, const void *data, size_t size, const int *fds,
-		   struct answer *answer)
+void inspector__send(struct inspector *inspector, const int *fds, uint64_t now)
 {
-	static _Alignas(uint64_t) uint8_t received[MAX_ANSWER];
-	struct packet request = { .parts = { { (void *)inquiry, sizeof(*inquiry) },
-					     { (void *)data, MIN(size, MAX_INQUIRY_DATA) } } };
+	struct batch_request batch = { inspector->size, inspector->epoch };
+	struct packet *request = PACKET(&batch, sizeof(batch));
+
+	for (; fds && request->nr_fds < NR_ATTACH_FDS; request->nr_fds++)
+		request->fds[request->nr_fds] = fds[request->nr_fds];
+	/* A failure shows when the answer is looked for. */
+	helper__send(&helper, request, LIMIT);
+	inspector->asked_at = now;
+	inspector->batches++;
+}
+
+int inspector__receive(struct inspector *inspector, struct answer *answers)
+{
+	struct batch_result result = { 0 };
 	ssize_t ret;
 
-	for (; fds && request.nr_fds < NR_ATTACH_FDS; request.nr_fds++)
-		request.fds[request.nr_fds] = fds[request.nr_fds];
-	ret = helper__ask(&inspector, &request, received, sizeof(received), LIMIT);
-	*answer = (struct answer){ received, MAX(ret, 0) };
-	return (int)MIN(ret, 0);
+	helper__reap(&helper);
+	if (!inspector->asked_at)
+		return -EAGAIN;
+	ret = helper__receive(&helper, &result, sizeof(result));
+	if (ret == -EAGAIN)
+		return -EAGAIN;
+	if (ret < 0 || result.size > sizeof(inspector->memory->answers)) {
+		helper__abandon(&helper);
+		unmap(inspector);
+		inspector->nr_lost++;
+		return -ECHILD;
+	}
+	inspector->asked_at = 0;
+	inspector->texts_size = result.texts_size;
+	*answers = (struct answer){ inspector->memory->answers, result.size };
+	return 0;
+}
+
+int inspector__fd(const struct inspector *inspector)
+{
+	return inspector->asked_at ? helper.process.channel : -1;
 }

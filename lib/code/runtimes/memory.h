@@ -20,5 +20,5 @@ uint64_t memory__word(struct memory *memory, uint64_t address);
 /* False also if it does not end within size bytes. */
 bool memory__string(struct memory *memory, uint64_t address, char *text, size_t size);
 
-/* Empties the cache, which all processes share. Each request to the inspector begins with it. */
+/* Empties the cache, which all processes share. Each inquiry begins with it. */
 void memory__refresh(void);

@@ -5,48 +5,56 @@
 #include "base/text.h"
 
 /* Stock perf prints a symbol as it is, so it is made safe here. */
-void frame_names__add(struct frame_names *names, enum runtime_code kind, const char *function,
-		      const char *file, uint32_t line)
+static uint32_t add_texts(struct frame_names *names, struct function_name *function)
 {
-	char texts[2 * RUNTIME_NAME_MAX];
-	struct name_answer head = { .line = line, .kind = kind };
+	uint32_t start = roundup(names->texts_size ?: 1, TEXT_ALIGNMENT);
+	char *end = names->texts + start;
 
-	head.function_size = strlen(text__printable(texts, RUNTIME_NAME_MAX, function ?: "")) + 1;
-	head.file_size =
-		strlen(text__printable(texts + head.function_size, RUNTIME_NAME_MAX, file ?: "")) +
-		1;
-	buf__add(names->answer, &head, sizeof(head));
-	buf__add(names->answer, texts, head.function_size + head.file_size);
-	buf__add_zeros(names->answer, -(head.function_size + head.file_size) % 8);
+	if (start > TEXTS_SIZE - 2 * RUNTIME_NAME_MAX)
+		return 0;
+	end += strlen(text__printable(end, RUNTIME_NAME_MAX, function->name)) + 1;
+	end += strlen(text__printable(end, RUNTIME_NAME_MAX, function->file)) + 1;
+	names->texts_size = end - names->texts;
+	function->epoch = names->epoch;
+	return function->text = start / TEXT_ALIGNMENT;
+}
+
+void frame_names__add(struct frame_names *names, enum runtime_code kind,
+		      struct function_name *function, uint32_t line)
+{
+	struct name_answer name = { .line = line > RUNTIME_LINE_MAX ? 0 : line, .kind = kind };
+
+	if (function)
+		name.text = function->epoch == names->epoch ? function->text :
+							      add_texts(names, function);
+	buf__add(&names->answer, &name, sizeof(name));
 	names->nr++;
 }
 
-static const char *take(struct answer *answer, size_t size)
+bool answer__take_one(struct answer *answers, struct answer *one)
 {
-	if (size > answer->size)
-		return NULL;
-	answer->size -= size;
-	return (const char *)TAKE(answer->data, answer->data + size);
+	uint64_t size;
+
+	if (!answer__take(answers, &size, sizeof(size)) || size > MIN(answers->size, MAX_ANSWER))
+		return false;
+	*one = (struct answer){ answers->data, size };
+	*answers = (struct answer){ answers->data + size, answers->size - size };
+	return true;
 }
 
-bool answer__take(struct answer *answer, void *data, size_t size)
+/* Returns the place after it. */
+static size_t read_text(const char *texts, size_t at, char text[RUNTIME_NAME_MAX])
 {
-	const char *front = take(answer, size);
+	size_t length = 0;
 
-	return front && memcpy(data, front, size);
+	if (at && at <= TEXTS_SIZE - RUNTIME_NAME_MAX)
+		length = strnlen(texts + at, RUNTIME_NAME_MAX - 1);
+	*(char *)mempcpy(text, texts + at, length) = '\0';
+	return at ? at + length + 1 : 0;
 }
 
-bool answer__take_name(struct answer *answer, struct frame_name *name)
+void name_answer__read(const struct name_answer *name, const char *texts,
+		       char function[RUNTIME_NAME_MAX], char file[RUNTIME_NAME_MAX])
 {
-	struct name_answer head;
-	const char *texts;
-
-	if (!answer__take(answer, &head, sizeof(head)) || head.kind > NAME_NO_NOTE ||
-	    head.function_size - 1 >= RUNTIME_NAME_MAX || head.file_size - 1 >= RUNTIME_NAME_MAX)
-		return false;
-	texts = take(answer, ALIGN8(head.function_size + head.file_size));
-	if (!texts)
-		return false;
-	*name = (struct frame_name){ head.kind, head.line, texts, texts + head.function_size };
-	return !name->function[head.function_size - 1] && !name->file[head.file_size - 1];
+	read_text(texts, read_text(texts, (size_t)name->text * TEXT_ALIGNMENT, function), file);
 }

@@ -1,19 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/runtimes/processes.h"
 
-#include <fcntl.h>
 #include <sys/random.h>
+#include <utlist.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
-#include "system/host/proc.h"
-#include "system/host/task_stat.h"
+#include "code/runtimes/procfs.h"
 
 #define SWEEP_INTERVAL (5 * SEC)
-#define CROWDED_SWEEP_INTERVAL (500 * MSEC)
+#define CROWDED_SWEEP_INTERVAL (250 * MSEC)
 #define FIRST_DELAY (10 * MSEC)
 #define LONGEST_DELAY (10 * SEC)
 #define MAX_FALLBACKS 16
+/* Each holds two descriptors. */
+#define MAX_BEGUN 16
+/* A process that finds no room is attached to at its first sample. */
+#define MAX_EXPECTED (4 * MAX_ATTACHED)
+#define NOT_SAMPLED 0
+
+enum {
+	SLOT_FREE,
+	SLOT_TAKEN,
+	SLOT_TO_DETACH
+};
 
 /* A process and its forks, which have one entry in the BPF program's map. */
 struct shared_image {
@@ -21,7 +30,38 @@ struct shared_image {
 	struct image_key key;
 	uint64_t salt;
 	unsigned int users;
-	struct sampled_image entered;
+	pid_t pid; /* of one of them; 0 unless the program is to have the entry */
+	struct image_entry entry;
+};
+
+struct attempt {
+	struct chore chore;
+	struct attempt *prev, *next;
+	pid_t pid;
+	uint32_t runtime, slot;
+	uint64_t program; /* or NOT_SAMPLED */
+	bool is_urgent;
+	struct target_cgroup target;
+	struct opened_process opened;
+	int result;
+};
+
+struct load {
+	struct chore chore;
+	struct sampler *sampler;
+	pid_t recorder;
+	int result;
+};
+
+struct sweep {
+	struct chore chore;
+	struct target_cgroup target;
+	size_t nr;
+	struct swept {
+		pid_t pid, tid;
+		struct image_key key;
+		bool stays;
+	} processes[];
 };
 
 void runtime_processes__fall_back(struct runtime_processes *processes, uint32_t runtime, pid_t pid,
@@ -29,47 +69,21 @@ void runtime_processes__fall_back(struct runtime_processes *processes, uint32_t 
 {
 	size_t known = processes->causes.count;
 
-	if (known < MAX_FALLBACKS && interner__text(&processes->causes, err->cause) &&
-	    processes->causes.count > known)
+	if (!processes->is_ending && known < MAX_FALLBACKS &&
+	    interner__text(&processes->causes, err->cause) && processes->causes.count > known)
 		processes->config.fall_back(processes->config.context, runtime_table[runtime]->name,
 					    pid, err);
 }
 
-static int read_key(pid_t tid, struct image_key *key)
+static bool keys_differ(const struct image_key *a, const struct image_key *b)
 {
-	struct task_stat task;
-	int ret = task_stat__of_process(tid, &task);
-
-	if (ret)
-		return ret;
-	*key = (struct image_key){ task.layout[0], task.layout[1], task.layout[2] };
-	return key->start_code == 1 ? -EACCES : key->start_code && key->start_stack ? 0 : -ESRCH;
-}
-
-static bool has_key(pid_t tid, const struct image_key *key)
-{
-	struct image_key now;
-
-	return !read_key(tid, &now) && !memcmp(&now, key, sizeof(now));
-}
-
-static int open_entry(pid_t tid, const char *name)
-{
-	char path[64];
-	int fd;
-
-	snprintf(path, sizeof(path), "/proc/%d/%s", tid, name);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
+	return memcmp(a, b, sizeof(*a)) != 0;
 }
 
 static int get_image(struct runtime_processes *processes, struct runtime_process *process)
 {
 	struct shared_image *image;
-	int ret = process->image ? 0 : read_key(process->tid, &process->key);
 
-	if (ret || process->image)
-		return ret;
 	HASH_FIND(hh, processes->images, &process->key, sizeof(process->key), image);
 	if (!image) {
 		image = calloc(1, sizeof(*image));
@@ -89,21 +103,411 @@ static void put_image(struct runtime_processes *processes, struct shared_image *
 {
 	if (!image || --image->users)
 		return;
-	if (image->entered.salt)
+	if (image->pid)
 		sampler__remove_image(&processes->sampler, &image->key);
 	HASH_DEL(processes->images, image);
 	free(image);
 }
 
-static int enter_image(struct runtime_processes *processes, struct shared_image *image,
-		       uint32_t runtime, const struct sampled_image *sampled, struct error *err)
+static void enter_image(struct runtime_processes *processes, struct shared_image *image)
 {
-	if (!processes->config.samples || !memcmp(&image->entered, sampled, sizeof(*sampled)))
+	struct error err;
+
+	if (sampler__add_image(&processes->sampler, &image->key, &image->entry, &err))
+		runtime_processes__fall_back(processes, image->entry.runtime, TAKE(image->pid, 0),
+					     &err);
+}
+
+static bool run_load(struct chore *chore)
+{
+	struct load *load = (struct load *)chore;
+
+	load->result = sampler__load(load->sampler, load->recorder);
+	return true;
+}
+
+static void end_load(struct runtime_processes *processes, int result)
+{
+	processes->is_loading = false;
+	sampler__end_load(&processes->sampler, result);
+	for (struct shared_image *image = processes->images; image; image = image->hh.next)
+		if (image->pid)
+			enter_image(processes, image);
+}
+
+static void take_load(struct chore *chore, void *processes)
+{
+	end_load(processes, ((struct load *)chore)->result);
+	free(chore);
+}
+
+/* The first loads the program, which takes tens of milliseconds. */
+static void offer_image(struct runtime_processes *processes, struct runtime_process *process,
+			const struct image_entry *entry)
+{
+	struct shared_image *image = process->image;
+	struct load *load;
+	int ret = -ENOMEM;
+
+	if (!processes->config.samples ||
+	    (image->pid && !memcmp(&image->entry, entry, sizeof(*entry))))
+		return;
+	image->entry = *entry;
+	image->pid = process->pid;
+	if (sampler__was_tried(&processes->sampler))
+		enter_image(processes, image);
+	if (sampler__was_tried(&processes->sampler) || TAKE(processes->is_loading, true))
+		return;
+	load = malloc(sizeof(*load));
+	if (load) {
+		*load = (struct load){ { run_load, .done = take_load },
+				       &processes->sampler,
+				       .recorder = gettid() };
+		ret = chores__send(&processes->chores, &load->chore);
+	}
+	if (ret) {
+		free(load);
+		end_load(processes, ret);
+	}
+}
+
+static void free_slot(struct runtime_processes *processes, uint32_t slot)
+{
+	processes->slots[slot] = SLOT_TO_DETACH;
+	processes->nr_to_detach++;
+}
+
+static void detach(struct runtime_processes *processes, struct runtime_process *process)
+{
+	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
+		if (TAKE(process->runtimes[i].attached, false)) {
+			free_slot(processes, process->runtimes[i].slot);
+			processes->nr_attached--;
+		}
+	}
+}
+
+static void drop(struct runtime_processes *processes, struct runtime_process *process)
+{
+	detach(processes, process);
+	put_image(processes, process->image);
+	HASH_DEL(processes->all, process);
+	free(process);
+}
+
+static struct runtime_process *find(struct runtime_processes *processes, pid_t pid)
+{
+	struct runtime_process *process;
+
+	HASH_FIND_INT(processes->all, &pid, process);
+	return process;
+}
+
+static struct runtime_process *find_or_add(struct runtime_processes *processes, pid_t pid,
+					   uint32_t runtime)
+{
+	struct runtime_process *process = find(processes, pid);
+	struct error err;
+
+	if (process)
+		return process;
+	if (HASH_COUNT(processes->all) >= MAX_ATTACHED) {
+		error__set(&err, ENOSPC, "%d processes are being read already", MAX_ATTACHED);
+		error__cure(&err, "Record fewer in each session.");
+		runtime_processes__fall_back(processes, runtime, pid, &err);
+		return NULL;
+	}
+	process = calloc(1, sizeof(*process));
+	if (process) {
+		process->pid = process->tid = pid;
+		HASH_ADD_INT(processes->all, pid, process);
+	}
+	return process;
+}
+
+/* A copy, as the session's own changes when a unit restarts. */
+static int copy_target(const struct runtime_processes *processes, struct target_cgroup *target)
+{
+	const char *mount, *directory = processes->config.cgroup(processes->config.context, &mount);
+
+	if (!directory)
 		return 0;
-	if (sampler__add_image(&processes->sampler, &image->key, runtime, sampled, err))
-		return -err->code;
-	image->entered = *sampled;
+	*target = (struct target_cgroup){ strdup(mount), strdup(directory) };
+	return target->mount && target->directory ? 0 : -ENOMEM;
+}
+
+static void release_target(struct target_cgroup *target)
+{
+	free(target->mount);
+	free(target->directory);
+}
+
+/* err is set only for what the user should hear of. A process that has gone is not that. */
+static void end_attempt(struct runtime_processes *processes, struct attempt *attempt, int result,
+			const struct error *err)
+{
+	struct runtime_process *process = find(processes, attempt->pid);
+
+	if (attempt->program && process && process->program == attempt->program) {
+		struct attached_runtime *attachment = &process->runtimes[attempt->runtime];
+
+		attachment->trying_at = 0;
+		attachment->is_sure = !result;
+		attachment->delay =
+			result ? MIN(2 * attachment->delay ?: FIRST_DELAY, LONGEST_DELAY) : 0;
+		attachment->next_try =
+			result == -ENOTSUP ? UINT64_MAX : processes->now + attachment->delay;
+	}
+	if (attempt->program && err && err->code)
+		runtime_processes__fall_back(processes, attempt->runtime, attempt->pid, err);
+	for (size_t i = 0; i < NR_ATTACH_FDS; i++)
+		close_fd(&attempt->opened.fds[i]);
+	release_target(&attempt->target);
+	free(attempt);
+	processes->nr_begun--;
+}
+
+static bool run_attempt(struct chore *chore)
+{
+	struct attempt *attempt = (struct attempt *)chore;
+
+	attempt->result = procfs__open(chore->tid, &attempt->target, &attempt->opened);
+	return attempt->is_urgent || attempt->opened.fds[ATTACH_MEMORY] >= 0;
+}
+
+/* What was attached under its pid may be of another program. */
+static int take_key(struct runtime_processes *processes, const struct attempt *attempt)
+{
+	struct runtime_process *process = find_or_add(processes, attempt->pid, attempt->runtime);
+
+	if (!process)
+		return -ENOSPC;
+	if (process->image && !keys_differ(&process->key, &attempt->opened.key))
+		return 0;
+	detach(processes, process);
+	put_image(processes, TAKE_PTR(process->image));
+	process->key = attempt->opened.key;
+	process->tid = attempt->chore.tid;
+	return get_image(processes, process);
+}
+
+static void take_opened(struct chore *chore, void *context)
+{
+	struct attempt *attempt = (struct attempt *)chore;
+	struct runtime_processes *processes = context;
+	struct error err = { 0 };
+	int ret = attempt->result;
+
+	if (ret && ret != -ESRCH) {
+		error__errno(&err, -ret, "cannot read its memory");
+		error__cure(&err, "That needs CAP_SYS_PTRACE: run it through the service, or "
+				  "with sudo.");
+	}
+	ret = ret ?: take_key(processes, attempt);
+	if (ret || find(processes, attempt->pid)->runtimes[attempt->runtime].attached)
+		end_attempt(processes, attempt, ret, &err);
+	else
+		DL_APPEND(processes->opened, attempt);
+}
+
+/* One for a sample goes first, and its process was in the target then. */
+static int add_attempt(struct runtime_processes *processes, pid_t pid, pid_t tid, uint32_t runtime,
+		       uint64_t program)
+{
+	struct attempt *attempt = malloc(sizeof(*attempt));
+
+	if (!attempt)
+		return -ENOMEM;
+	*attempt = (struct attempt){ { run_attempt, take_opened, .tid = tid },
+				     .pid = pid,
+				     .runtime = runtime,
+				     .program = program,
+				     .opened.fds = { -1, -1 } };
+	if (program)
+		DL_PREPEND(processes->waiting, attempt);
+	else
+		DL_APPEND(processes->waiting, attempt);
+	processes->nr_waiting++;
 	return 0;
+}
+
+static struct attempt *take_waiting(struct runtime_processes *processes)
+{
+	struct attempt *attempt = processes->waiting;
+
+	DL_DELETE(processes->waiting, attempt);
+	processes->nr_waiting--;
+	processes->nr_begun++;
+	return attempt;
+}
+
+static void begin_attempt(struct runtime_processes *processes, struct attempt *attempt)
+{
+	const struct runtime_process *process = find(processes, attempt->pid);
+	int ret = attempt->program ? 0 : copy_target(processes, &attempt->target);
+	struct error err;
+
+	if (process && process->runtimes[attempt->runtime].attached)
+		attempt->opened.key = process->key;
+	attempt->is_urgent = attempt->program || processes->nr_begun > MAX_BEGUN / 2;
+	ret = ret ?: chores__send(&processes->chores, &attempt->chore);
+	if (ret)
+		end_attempt(processes, attempt, error__errno(&err, -ret, "cannot open it"), &err);
+}
+
+void runtime_processes__expect(struct runtime_processes *processes, pid_t pid, unsigned int claims)
+{
+	for (uint32_t i = 0; i < NR_RUNTIMES && processes->nr_waiting < MAX_EXPECTED; i++) {
+		const struct attempt *last = processes->waiting ? processes->waiting->prev : NULL;
+
+		if (claims & 1U << i && !(last && last->pid == pid && last->runtime == i))
+			add_attempt(processes, pid, pid, i, NOT_SAMPLED);
+	}
+}
+
+struct runtime_process *runtime_processes__get(struct runtime_processes *processes, pid_t pid,
+					       pid_t tid, uint64_t program, unsigned int claims)
+{
+	const struct error *refusal = &processes->config.refusal;
+	struct runtime_process *process;
+
+	if (refusal->code) {
+		runtime_processes__fall_back(processes, __builtin_ctz(claims), pid, refusal);
+		return NULL;
+	}
+	process = find_or_add(processes, pid, __builtin_ctz(claims));
+	if (!process)
+		return NULL;
+	process->was_seen = true;
+	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
+		struct attached_runtime *attachment = &process->runtimes[i];
+
+		if (process->program != program) {
+			attachment->trying_at = attachment->next_try = attachment->delay = 0;
+			attachment->is_sure = false;
+		}
+		if (claims & 1U << i && !(attachment->attached && attachment->is_sure) &&
+		    !attachment->trying_at && processes->now >= attachment->next_try &&
+		    !add_attempt(processes, pid, tid, i, program))
+			attachment->trying_at = processes->now;
+	}
+	process->program = program;
+	return process;
+}
+
+static bool run_sweep(struct chore *chore)
+{
+	struct sweep *sweep = (struct sweep *)chore;
+
+	for (struct swept *each = sweep->processes; each < sweep->processes + sweep->nr; each++)
+		each->stays = procfs__is_recorded(each->pid, &each->key, &sweep->target) ||
+			      procfs__is_recorded(each->tid, &each->key, &sweep->target);
+	return false;
+}
+
+static void take_sweep(struct chore *chore, void *context)
+{
+	struct runtime_processes *processes = context;
+	struct sweep *sweep = (struct sweep *)chore;
+
+	for (struct swept *each = sweep->processes; each < sweep->processes + sweep->nr; each++) {
+		struct runtime_process *process = each->stays ? NULL : find(processes, each->pid);
+
+		if (process && !process->was_seen && !keys_differ(&process->key, &each->key))
+			drop(processes, process);
+	}
+	release_target(&sweep->target);
+	free(sweep);
+	processes->is_sweeping = false;
+}
+
+/* It asks only about those that have had no sample since the last, so busy ones cost nothing. */
+static void begin_sweep(struct runtime_processes *processes)
+{
+	struct sweep *sweep =
+		malloc(sizeof(*sweep) + HASH_COUNT(processes->all) * sizeof(struct swept));
+
+	processes->last_sweep = processes->now;
+	if (!sweep)
+		return;
+	*sweep = (struct sweep){ .chore = { run_sweep, take_sweep, .tid = -1 } };
+	for (struct runtime_process *each = processes->all; each; each = each->hh.next)
+		if (!TAKE(each->was_seen, false))
+			sweep->processes[sweep->nr++] =
+				(struct swept){ each->pid, each->tid, each->key, true };
+	processes->is_sweeping = true;
+	if (!sweep->nr || copy_target(processes, &sweep->target) ||
+	    chores__send(&processes->chores, &sweep->chore))
+		take_sweep(&sweep->chore, processes);
+}
+
+void runtime_processes__send_chores(struct runtime_processes *processes)
+{
+	bool is_crowded = HASH_COUNT(processes->all) >= MAX_ATTACHED / 4 * 3;
+
+	while (processes->waiting && processes->nr_begun < MAX_BEGUN)
+		begin_attempt(processes, take_waiting(processes));
+	if (processes->all && !processes->is_sweeping &&
+	    processes->now - processes->last_sweep >=
+		    (is_crowded ? CROWDED_SWEEP_INTERVAL : SWEEP_INTERVAL))
+		begin_sweep(processes);
+}
+
+bool runtime_processes__has_inquiries(const struct runtime_processes *processes)
+{
+	return processes->opened || processes->nr_to_detach;
+}
+
+/* NULL if it has been let go of since, or has become another program. */
+static struct runtime_process *process_of(struct runtime_processes *processes,
+					  const struct attempt *attempt)
+{
+	struct runtime_process *process = find(processes, attempt->pid);
+
+	return process && process->image && !keys_differ(&process->key, &attempt->opened.key) ?
+		       process :
+		       NULL;
+}
+
+static struct attempt *take_first_opened(struct runtime_processes *processes)
+{
+	struct attempt *attempt = processes->opened;
+
+	DL_DELETE(processes->opened, attempt);
+	return attempt;
+}
+
+static void ask_attach(struct runtime_processes *processes, struct attempt *attempt)
+{
+	const uint8_t *slot = memchr(processes->slots, SLOT_FREE, sizeof(processes->slots));
+	const struct runtime_process *process = process_of(processes, attempt);
+	bool is_attached = process && process->runtimes[attempt->runtime].attached;
+
+	if (!process || is_attached || !slot || attempt->opened.fds[ATTACH_MEMORY] < 0) {
+		end_attempt(processes, attempt, is_attached ? 0 : -EAGAIN, NULL);
+		return;
+	}
+	attempt->slot = slot - processes->slots;
+	inspector__add(&processes->inspector,
+		       &(struct inquiry){ INQUIRE_ATTACH, attempt->runtime, attempt->slot,
+					  .salt = process->image->salt },
+		       NULL);
+	processes->asked = attempt;
+}
+
+const int *runtime_processes__add_inquiries(struct runtime_processes *processes)
+{
+	for (uint32_t slot = 0; processes->nr_to_detach; slot++) {
+		if (processes->slots[slot] != SLOT_TO_DETACH)
+			continue;
+		inspector__add(&processes->inspector,
+			       &(struct inquiry){ INQUIRE_DETACH, .slot = slot }, NULL);
+		processes->slots[slot] = SLOT_FREE;
+		processes->nr_to_detach--;
+	}
+	while (processes->opened && !processes->asked)
+		ask_attach(processes, take_first_opened(processes));
+	return processes->asked ? processes->asked->opened.fds : NULL;
 }
 
 /* Its answer is as untrusted as the memory that it has read. */
@@ -117,182 +521,68 @@ static int take_answer(struct answer *answer, struct attach_answer *found, struc
 	return error__cure(err, "%.*s", (int)sizeof(err->cure) - 1, found->err.cure);
 }
 
-/* Sets err only for what the user should hear of. A process that has gone is not that. */
-static int inspect_process(struct runtime_processes *processes, struct runtime_process *process,
-			   struct inquiry *inquiry, struct attach_answer *found, struct error *err)
+void runtime_processes__take_attach(struct runtime_processes *processes, struct answer *answer)
 {
-	autoclose int memory = -1, maps = -1;
-	int ret = get_image(processes, process);
-	struct answer answer;
-
-	if (!ret)
-		ret = memory = open_entry(process->tid, "mem");
-	if (ret >= 0)
-		ret = maps = open_entry(process->tid, "maps");
-	if (ret == -ENOENT || ret == -ESRCH)
-		return ret;
-	if (ret < 0) {
-		error__errno(err, -ret, "cannot read its memory");
-		return error__cure(err, "That needs CAP_SYS_PTRACE: run it through the service, or "
-					"with sudo.");
-	}
-	if (!has_key(process->tid, &process->key))
-		return -ESRCH;
-	inquiry->salt = process->image->salt;
-	ret = inspector__ask(inquiry, NULL, 0, (int[]){ memory, maps }, &answer);
-	if (ret && ret != -ETIMEDOUT)
-		return error__errno(err, -ret, "the process that reads its memory has failed");
-	return ret ?: take_answer(&answer, found, err);
-}
-
-static void attach(struct runtime_processes *processes, struct runtime_process *process,
-		   uint32_t runtime, bool is_sampled)
-{
-	struct attached_runtime *attachment = &process->runtimes[runtime];
-	struct inquiry inquiry = { .type = INQUIRE_ATTACH, .runtime = runtime };
-	const bool *free_slot = memchr(processes->slots, false, sizeof(processes->slots));
-	struct attach_answer found = { 0 };
+	struct attempt *attempt = TAKE_PTR(processes->asked);
+	struct runtime_process *process = process_of(processes, attempt);
+	struct attach_answer found;
 	struct error err = { 0 };
-	int ret = -ENOSPC;
+	int ret = take_answer(answer, &found, &err);
 
-	if (processes->config.refusal.code) {
-		err = processes->config.refusal;
-	} else if (free_slot) {
-		inquiry.slot = free_slot - processes->slots;
-		ret = inspect_process(processes, process, &inquiry, &found, &err);
+	if (!ret && !process) {
+		free_slot(processes, attempt->slot);
+		ret = -ESRCH;
 	}
 	if (!ret) {
-		*attachment = (struct attached_runtime){ .attached = true,
-							 .slot = inquiry.slot,
-							 .generated = found.image.generated };
-		processes->slots[inquiry.slot] = true;
+		struct attached_runtime *attachment = &process->runtimes[attempt->runtime];
+
+		attachment->attached = true;
+		attachment->slot = attempt->slot;
+		attachment->generated = found.image.generated;
+		attachment->next_try = 0;
+		process->is_nested = attempt->opened.is_nested;
+		processes->slots[attempt->slot] = SLOT_TAKEN;
 		processes->nr_attached++;
-		if (runtime_table[runtime]->learn)
-			enter_image(processes, process->image, runtime, &found.image.sampled, &err);
-	} else if (is_sampled) {
-		attachment->delay = MIN(2 * attachment->delay ?: FIRST_DELAY, LONGEST_DELAY);
-		attachment->next_try =
-			ret == -ENOTSUP ? UINT64_MAX : processes->now + attachment->delay;
+		if (runtime_table[attempt->runtime]->learn)
+			offer_image(processes, process,
+				    &(struct image_entry){ found.image.sampled, attempt->runtime });
 	}
-	if (err.code && (is_sampled || !ret))
-		runtime_processes__fall_back(processes, runtime, process->pid, &err);
+	end_attempt(processes, attempt, ret, &err);
 }
 
-static void detach(struct runtime_processes *processes, struct runtime_process *process, bool tell)
+void runtime_processes__follow_inspector(struct runtime_processes *processes, int error)
 {
-	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
-		struct attached_runtime *attachment = &process->runtimes[i];
-		struct inquiry inquiry = { INQUIRE_DETACH, i, .slot = attachment->slot };
-
-		if (!TAKE(attachment->attached, false))
-			continue;
-		if (tell && inspector.process.pid)
-			inspector__ask(&inquiry, NULL, 0, NULL, &(struct answer){ 0 });
-		processes->slots[attachment->slot] = false;
-		processes->nr_attached--;
-	}
-}
-
-static void drop(struct runtime_processes *processes, struct runtime_process *process)
-{
-	detach(processes, process, true);
-	put_image(processes, process->image);
-	HASH_DEL(processes->all, process);
-	free(process);
-}
-
-static void sweep(struct runtime_processes *processes, uint64_t interval)
-{
-	struct runtime_process *process, *next;
-
-	if (processes->now - processes->last_sweep < interval)
-		return;
-	processes->last_sweep = processes->now;
-	HASH_ITER(hh, processes->all, process, next)
-		if (!has_key(process->pid, &process->key) && !has_key(process->tid, &process->key))
-			drop(processes, process);
-}
-
-void runtime_processes__sweep(struct runtime_processes *processes)
-{
-	sweep(processes, SWEEP_INTERVAL);
-}
-
-static struct runtime_process *add(struct runtime_processes *processes, pid_t pid,
-				   unsigned int claims)
-{
-	struct runtime_process *process;
+	uint64_t nr_lost = processes->inspector.nr_lost;
 	struct error err;
 
-	if (HASH_COUNT(processes->all) >= MAX_ATTACHED)
-		sweep(processes, CROWDED_SWEEP_INTERVAL);
-	if (HASH_COUNT(processes->all) >= MAX_ATTACHED) {
-		error__set(&err, ENOSPC, "%d processes are being read already", MAX_ATTACHED);
-		error__cure(&err, "Record fewer in each session.");
-		runtime_processes__fall_back(processes, __builtin_ctz(claims), pid, &err);
-		return NULL;
+	if (TAKE(processes->inspectors_lost, nr_lost) != nr_lost) {
+		for (struct runtime_process *each = processes->all; each; each = each->hh.next)
+			detach(processes, each);
+		memset(processes->slots, SLOT_FREE, sizeof(processes->slots));
+		processes->nr_to_detach = 0;
 	}
-	process = calloc(1, sizeof(*process));
-	if (process) {
-		process->pid = pid;
-		HASH_ADD_INT(processes->all, pid, process);
-	}
-	return process;
+	if (!error)
+		return;
+	error__errno(&err, -error, "the process that reads its memory has failed");
+	if (processes->asked)
+		end_attempt(processes, TAKE_PTR(processes->asked), error, &err);
+	while (processes->opened)
+		end_attempt(processes, take_first_opened(processes), error, &err);
 }
 
-/* One that has ended is not held against it, as its last samples are still to come. */
-static bool is_program(const struct runtime_process *process, pid_t tid, uint64_t program)
+bool runtime_processes__release(struct runtime_processes *processes)
 {
-	struct image_key key;
-
-	if (process->program != ANY_PROGRAM && program != ANY_PROGRAM)
-		return process->program == program;
-	return read_key(tid, &key) || !memcmp(&key, &process->key, sizeof(key));
-}
-
-struct runtime_process *runtime_processes__get(struct runtime_processes *processes, pid_t pid,
-					       pid_t tid, uint64_t program, unsigned int claims)
-{
-	struct runtime_process *process;
-
-	if (TAKE(processes->inspectors_ended, inspector.process.nr_ended) !=
-	    inspector.process.nr_ended)
-		for (process = processes->all; process; process = process->hh.next)
-			detach(processes, process, false);
-	HASH_FIND_INT(processes->all, &pid, process);
-	if (process && !is_program(process, tid, program))
-		drop(processes, TAKE_PTR(process));
-	process = process ?: add(processes, pid, claims);
-	if (!process)
-		return NULL;
-	process->program = program ?: process->program;
-	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
-		if (claims & 1U << i && !process->runtimes[i].attached &&
-		    processes->now >= process->runtimes[i].next_try) {
-			process->tid = tid;
-			attach(processes, process, i, program != ANY_PROGRAM);
-		}
-	}
-	return process;
-}
-
-void runtime_processes__release(struct runtime_processes *processes)
-{
-	helper__stop(&inspector);
+	inspector__release(&processes->inspector);
+	if (!chores__stop(&processes->chores))
+		return false;
+	processes->is_ending = true;
+	chores__collect(&processes->chores, processes);
+	runtime_processes__follow_inspector(processes, -ECHILD);
+	while (processes->waiting)
+		end_attempt(processes, take_waiting(processes), -ECHILD, NULL);
 	while (processes->all)
 		drop(processes, processes->all);
 	sampler__release(&processes->sampler);
 	interner__release(&processes->causes);
-}
-
-pid_t runtime_process__inner_tid(struct runtime_process *process, pid_t tid)
-{
-	struct task_status status;
-	int ret;
-
-	if (process->shares_our_tids)
-		return tid;
-	ret = proc__status("", tid, &status);
-	process->shares_our_tids = !ret && !status.nested;
-	return ret ?: status.inner_tid;
+	return true;
 }

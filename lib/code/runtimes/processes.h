@@ -1,15 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The processes that hold a runtime: attaching the inspector to them, and noticing their end. */
+/*
+ * The processes that hold a runtime: attaching the inspector to them, and noticing their end. An
+ * attempt to attach waits its turn, has a chore open the process, and then goes with a batch.
+ */
 #pragma once
 
 #include "base/hash.h"
 #include "base/intern.h"
+#include "code/runtimes/chores.h"
 #include "code/runtimes/inspector.h"
 #include "code/runtimes/sampler.h"
 
 /* One runtime in one process. */
 struct attached_runtime {
 	bool attached;
+	bool is_sure;	    /* that it is attached to the program which the samples are of */
+	uint64_t trying_at; /* when an attempt for a sample began; 0 once that is over */
 	uint32_t slot;
 	uint64_t next_try, delay;
 	struct code_range generated;
@@ -22,7 +28,8 @@ struct runtime_process {
 	uint64_t program;
 	struct image_key key;
 	struct shared_image *image;
-	bool shares_our_tids; /* it has been seen to be in our pid namespace */
+	bool is_nested; /* in a pid namespace below ours */
+	bool was_seen;	/* in a sample, since the last sweep began */
 	struct attached_runtime runtimes[NR_RUNTIMES];
 };
 
@@ -32,30 +39,43 @@ struct runtime_processes {
 	struct sampler sampler;
 	uint64_t now; /* when the pass began */
 
+	struct inspector inspector;
+	struct chores chores;
 	struct interner causes; /* of the fallbacks that have been told */
-	uint64_t inspectors_ended;
+	uint64_t inspectors_lost;
 	struct runtime_process *all;
 	struct shared_image *images;
-	bool slots[MAX_ATTACHED];
-	size_t nr_attached;
+	uint8_t slots[MAX_ATTACHED];
+	size_t nr_attached, nr_to_detach;
+
+	struct attempt *waiting, *opened, *asked;
+	size_t nr_waiting, nr_begun;
+	bool is_loading, is_sweeping, is_ending;
 	uint64_t last_sweep;
 };
 
-/* For a process that has no sample yet. It may still be loading, so no failure is told or final. */
-#define ANY_PROGRAM 0
-
 /*
- * Finds or adds a process, and tries to attach each runtime that claims it, if that is due. program
- * tells it from what had its pid before an exec or an exit. NULL if there is no room.
+ * Finds or adds a sampled process, and begins to attach each runtime that claims it, if that is
+ * due. program tells it from what had its pid before an exec or an exit. NULL if there is no room.
  */
 struct runtime_process *runtime_processes__get(struct runtime_processes *processes, pid_t pid,
 					       pid_t tid, uint64_t program, unsigned int claims);
-/* Now and then, lets go of those that have ended or exec'd. */
-void runtime_processes__sweep(struct runtime_processes *processes);
+/* For a process that has no sample yet. It may still be loading, so no failure is told or final. */
+void runtime_processes__expect(struct runtime_processes *processes, pid_t pid, unsigned int claims);
+
+/* Sends the chores that are due. Now and then, one finds the processes to let go of. */
+void runtime_processes__send_chores(struct runtime_processes *processes);
+
+/* Whether it has anything for a batch. */
+bool runtime_processes__has_inquiries(const struct runtime_processes *processes);
+/* Adds them to a batch that is empty. Gives the descriptors, if the last is an attach. */
+const int *runtime_processes__add_inquiries(struct runtime_processes *processes);
+void runtime_processes__take_attach(struct runtime_processes *processes, struct answer *answer);
+/* Follows the loss of an inspector, if there was one. With an error, the attempts have failed. */
+void runtime_processes__follow_inspector(struct runtime_processes *processes, int error);
+
 /* A runtime's functions will be missing from a process, for this reason. */
 void runtime_processes__fall_back(struct runtime_processes *processes, uint32_t runtime, pid_t pid,
 				  const struct error *err);
-void runtime_processes__release(struct runtime_processes *processes);
-
-/* The id by which a thread knows itself, or a negative errno. */
-pid_t runtime_process__inner_tid(struct runtime_process *process, pid_t tid);
+/* False if a chore is stuck, for which the struct must stay. */
+bool runtime_processes__release(struct runtime_processes *processes);

@@ -24,9 +24,15 @@
 /* Takes the functions that stand for one frame, the innermost first. */
 struct frame_names;
 
-/* function is NULL if it cannot be checked, file is NULL and line 0 if they are unknown. */
-void frame_names__add(struct frame_names *names, enum runtime_code kind, const char *function,
-		      const char *file, uint32_t line);
+/* A runtime keeps one for each function, so that the texts go to the recorder only once. */
+struct function_name {
+	const char *name, *file; /* file is "" if it is unknown */
+	uint32_t epoch, text;	 /* these start zeroed */
+};
+
+/* function is NULL if it cannot be checked, and line 0 if it is unknown. */
+void frame_names__add(struct frame_names *names, enum runtime_code kind,
+		      struct function_name *function, uint32_t line);
 
 /* What attach() finds out. */
 struct runtime_image {

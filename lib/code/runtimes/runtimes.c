@@ -3,10 +3,14 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/io.h"
 #include "code/runtimes/interleave.h"
-#include "code/runtimes/processes.h"
+#include "code/runtimes/questions.h"
+#include "code/runtimes/walk.h"
 
 #define PLACE_CACHE_BITS 14
+#define SETTLE_PATIENCE (2 * SEC)
+#define SETTLE_PAUSE (2 * MSEC)
 
 /* What a sampled frame came to. */
 struct cached_place {
@@ -18,14 +22,22 @@ struct cached_place {
 /* What the inspector said of one native frame. */
 struct stepped_frame {
 	uint64_t pc; /* 0 if it said nothing */
-	enum unwind_step result;
 	struct unwind_frame caller;
-	size_t first_address, nr_addresses;
+	uint16_t result;
+	uint16_t first_address, nr_addresses;
 };
+
+_Static_assert(MAX_CHUNKS *CHUNK_FUNCTIONS < UINT16_MAX, "a function's number must fit");
 
 struct runtimes {
 	struct runtime_processes processes;
+	struct questions questions;
 	struct functions functions;
+	/* By a text of the inspector's, the number of its function plus one; or 0. */
+	uint16_t *numbers;
+	uint32_t numbers_epoch;
+	bool awaits; /* the last sample that was no preview is held for an answer */
+	bool takes_previews;
 	struct cached_place *places; /* in pairs, the later used first */
 	uint64_t clock_offset;
 	uint64_t samples, unnamed_frames;
@@ -33,7 +45,8 @@ struct runtimes {
 	/* For the sample at hand. */
 	struct runtime_sample sample;
 	struct runtime_process *process;
-	size_t nr_stepped, nr_addresses;
+	bool lacks_answer, lacks_steps;
+	size_t nr_stepped, nr_addresses, nr_unnamed;
 	struct stepped_frame stepped[UNWIND_MAX_FRAMES];
 	uint64_t addresses[UNWIND_MAX_FRAMES];
 	struct unwound_stack spare;
@@ -57,13 +70,17 @@ struct runtimes *runtimes__new(const struct runtimes_config *config)
 	runtimes->clock_offset = clock__namespace_offset();
 	runtimes->processes.config = *config;
 	runtimes->processes.sampler.config = &runtimes->processes.config;
+	runtimes->questions.processes = &runtimes->processes;
 	runtimes->processes.now = clock__now(CLOCK_MONOTONIC);
 	return runtimes;
 }
 
 void runtimes__free(struct runtimes *runtimes)
 {
-	runtime_processes__release(&runtimes->processes);
+	if (!runtime_processes__release(&runtimes->processes))
+		return;
+	questions__release(&runtimes->questions);
+	free(runtimes->numbers);
 	functions__clear(&runtimes->functions);
 	free(runtimes->places);
 	free(runtimes);
@@ -78,36 +95,181 @@ void runtimes__begin_pass(struct runtimes *runtimes, uint64_t now)
 {
 	runtimes->processes.now = now;
 	sampler__drain(&runtimes->processes.sampler, now - runtimes->clock_offset);
-	runtime_processes__sweep(&runtimes->processes);
+	questions__collect(&runtimes->questions);
 }
 
 void runtimes__expect(struct runtimes *runtimes, pid_t pid, unsigned int claims)
 {
 	if (pid > 0 && !runtimes->processes.config.refusal.code)
-		runtime_processes__get(&runtimes->processes, pid, pid, ANY_PROGRAM, claims);
+		runtime_processes__expect(&runtimes->processes, pid, claims);
 }
 
-void runtimes__begin(struct runtimes *runtimes, const struct runtime_sample *sample)
+void runtimes__begin_batch(struct runtimes *runtimes, uint64_t oldest)
 {
+	bool awaits = TAKE(runtimes->awaits, false);
+
+	runtimes->takes_previews = questions__begin(
+		&runtimes->questions, awaits ? MIN(oldest, runtimes->sample.time) : oldest, awaits);
+}
+
+bool runtimes__batch_has_room(const struct runtimes *runtimes)
+{
+	return runtimes->takes_previews && !runtimes->questions.is_full;
+}
+
+void runtimes__send_batch(struct runtimes *runtimes)
+{
+	questions__send(&runtimes->questions);
+}
+
+uint32_t runtimes__epoch(const struct runtimes *runtimes)
+{
+	return runtimes->questions.epoch;
+}
+
+int runtimes__fd(const struct runtimes *runtimes)
+{
+	int fd = inspector__fd(&runtimes->processes.inspector);
+
+	return fd >= 0 ? fd : chores__fd(&runtimes->processes.chores);
+}
+
+/* Not every chore makes the descriptor readable. */
+void runtimes__settle(struct runtimes *runtimes)
+{
+	const struct runtime_processes *processes = &runtimes->processes;
+	uint64_t now, headway_at = 0;
+	size_t left = SIZE_MAX;
+
+	do {
+		now = clock__now(CLOCK_MONOTONIC);
+		runtimes__begin_pass(runtimes, now);
+		runtimes__begin_batch(runtimes, UINT64_MAX);
+		runtimes__send_batch(runtimes);
+		if (TAKE(left, processes->nr_waiting + processes->nr_begun) != left)
+			headway_at = now;
+		if (runtimes__fd(runtimes) >= 0)
+			io__is_readable(runtimes__fd(runtimes), SETTLE_PAUSE);
+	} while (runtimes__fd(runtimes) >= 0 && now < headway_at + SETTLE_PATIENCE);
+}
+
+/* A sampled runtime's frames are read without the inspector, unless the thread is blocked. */
+static bool needs_attachment(const struct runtimes *runtimes, uint32_t runtime)
+{
+	return runtimes->process && runtimes->sample.claims & 1U << runtime &&
+	       (runtime_table[runtime]->step || runtimes->sample.kind == SAMPLE_BLOCKED);
+}
+
+static const struct attached_runtime *attachment_of(const struct runtimes *runtimes,
+						    uint32_t runtime)
+{
+	const struct attached_runtime *attachment =
+		runtimes->process ? &runtimes->process->runtimes[runtime] : NULL;
+
+	return attachment && attachment->attached && attachment->is_sure ? attachment : NULL;
+}
+
+/* Returns true if the sample is to wait for the answer. Else it goes without, which is told. */
+static bool await_answer(struct runtimes *runtimes, uint32_t runtime)
+{
+	struct runtime_processes *processes = &runtimes->processes;
+	struct error err;
+
+	if (inspector__is_late(&processes->inspector, processes->now)) {
+		error__set(&err, ETIMEDOUT, "for a while, their memory could not be read in time");
+		error__cure(&err, "The helper that reads it is replaced if it hangs.");
+		runtime_processes__fall_back(processes, runtime, runtimes->sample.pid, &err);
+		return false;
+	}
+	runtimes->lacks_answer = runtimes->sample.may_wait;
+	runtimes->awaits = runtimes->lacks_answer && !runtimes->sample.is_preview;
+	return runtimes->lacks_answer;
+}
+
+bool runtimes__begin(struct runtimes *runtimes, const struct runtime_sample *sample)
+{
+	struct runtime_processes *processes = &runtimes->processes;
+	bool needs_frames = !sample->is_preview;
+
 	runtimes->sample = *sample;
-	runtimes->nr_stepped = runtimes->nr_addresses = 0;
-	if (functions__is_full(&runtimes->functions)) {
-		runtimes->processes.config.forget(runtimes->processes.config.context);
+	runtimes->nr_stepped = runtimes->nr_addresses = runtimes->nr_unnamed = 0;
+	runtimes->awaits = runtimes->lacks_answer = runtimes->lacks_steps = false;
+	if (!sample->is_preview && functions__is_full(&runtimes->functions)) {
+		processes->config.forget(processes->config.context);
 		functions__clear(&runtimes->functions);
 		free(TAKE_PTR(runtimes->places));
+		free(TAKE_PTR(runtimes->numbers));
 	}
-	runtimes->process = runtime_processes__get(&runtimes->processes, sample->pid, sample->tid,
+	runtimes->process = runtime_processes__get(processes, sample->pid, sample->tid,
 						   sample->program, sample->claims);
+	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
+		uint64_t trying_at;
+
+		if (!needs_attachment(runtimes, i))
+			continue;
+		needs_frames = true;
+		trying_at = runtimes->process->runtimes[i].trying_at;
+		if (trying_at && (processes->now < trying_at + 2 * INSPECTOR_PATIENCE ||
+				  inspector__is_late(&processes->inspector, processes->now)))
+			await_answer(runtimes, i);
+	}
+	return needs_frames && !runtimes->lacks_answer;
+}
+
+/* A preview may have taken the sample for one of the program that had its pid before. */
+static struct sample_question question_of(const struct runtimes *runtimes, uint32_t type,
+					  uint64_t about)
+{
+	return (struct sample_question){ runtimes->sample.time, runtimes->sample.tid, type,
+					 walk__mix(about, runtimes->sample.program) };
+}
+
+/* False if the answer has not come. */
+static bool consult(struct runtimes *runtimes, const struct inquiry *inquiry, const void *data,
+		    uint64_t about, struct answer *answer)
+{
+	struct sample_question question = question_of(runtimes, inquiry->type, about);
+
+	if (questions__find(&runtimes->questions, &question, answer))
+		return true;
+	if (await_answer(runtimes, inquiry->runtime))
+		questions__ask(&runtimes->questions, &question, inquiry, data);
+	return false;
+}
+
+/* 0 if there is no room for it. */
+static uint64_t function_of(struct runtimes *runtimes, uint32_t runtime,
+			    const struct name_answer *name)
+{
+	const struct inspector *inspector = &runtimes->processes.inspector;
+	char function[RUNTIME_NAME_MAX], file[RUNTIME_NAME_MAX];
+	uint64_t address;
+
+	if (!name->text)
+		return functions__address(&runtimes->functions, runtime, "", "");
+	if (TAKE(runtimes->numbers_epoch, inspector->epoch) != inspector->epoch)
+		free(TAKE_PTR(runtimes->numbers));
+	if (runtimes->numbers && runtimes->numbers[name->text])
+		return RUNTIME_ADDRESS_START +
+		       (runtimes->numbers[name->text] - 1) * RUNTIME_FUNCTION_SIZE;
+
+	name_answer__read(name, inspector->memory->texts, function, file);
+	address = functions__address(&runtimes->functions, runtime, function, file);
+	runtimes->numbers =
+		runtimes->numbers ?: calloc(TEXTS_SIZE / TEXT_ALIGNMENT, sizeof(uint16_t));
+	if (address && runtimes->numbers)
+		runtimes->numbers[name->text] =
+			(address - RUNTIME_ADDRESS_START) / RUNTIME_FUNCTION_SIZE + 1;
+	return address;
 }
 
 /* With no room for the function, an address in no chunk stands for it. */
 static uint64_t address_of(struct runtimes *runtimes, uint32_t runtime,
-			   const struct frame_name *name)
+			   const struct name_answer *name)
 {
-	uint64_t function =
-		functions__address(&runtimes->functions, runtime, name->function, name->file);
+	uint64_t function = runtimes->sample.is_preview ? 0 : function_of(runtimes, runtime, name);
 
-	runtimes->unnamed_frames += !function || !*name->function;
+	runtimes->nr_unnamed += !function || !name->text;
 	return runtime_address__make(function ?: RUNTIME_ADDRESS_END - RUNTIME_FUNCTION_SIZE,
 				     name->line, name->kind % NR_RUNTIME_CODES);
 }
@@ -117,13 +279,13 @@ static void take_steps(struct runtimes *runtimes, uint32_t runtime, struct answe
 		       uint64_t pc)
 {
 	struct step_answer step;
-	struct frame_name name;
+	struct name_answer name;
 
 	while (runtimes->nr_stepped < UNWIND_MAX_FRAMES &&
 	       answer__take(answer, &step, sizeof(step)) && step.result <= STEP_FAILED) {
 		struct stepped_frame *frame = &runtimes->stepped[runtimes->nr_stepped];
 
-		*frame = (struct stepped_frame){ pc, step.result, step.caller,
+		*frame = (struct stepped_frame){ pc, step.caller, step.result,
 						 runtimes->nr_addresses, step.nr_names };
 		memset(&frame->caller.exact, *(uint8_t *)&step.caller.exact != 0, sizeof(bool));
 		for (uint32_t i = 0; i < step.nr_names; i++) {
@@ -141,11 +303,16 @@ static void take_steps(struct runtimes *runtimes, uint32_t runtime, struct answe
 static void ask_steps(struct runtimes *runtimes, uint32_t runtime, const struct stack_copy *stack,
 		      const struct unwind_frame *frames, size_t depth, uint64_t link)
 {
+	static const struct {
+		struct step_answer step;
+		struct name_answer name;
+	} unknown = { { .result = STEP_FAILED, .nr_names = 1 }, { .kind = RUNTIME_COMPILED } };
 	uint64_t from = depth ? frames[depth - 1].sp : 0;
 	size_t skipped = from > stack->start ? MIN(from - stack->start, stack->size) : 0;
 	struct inquiry inquiry = { .type = INQUIRE_STEP,
 				   .runtime = runtime,
 				   .slot = runtimes->process->runtimes[runtime].slot,
+				   .size = MIN(stack->size - skipped, MAX_INQUIRY_DATA),
 				   .stack_start = stack->start + skipped,
 				   .step = { .frame = frames[depth],
 					     .link = link,
@@ -155,15 +322,16 @@ static void ask_steps(struct runtimes *runtimes, uint32_t runtime, const struct 
 
 	if (depth)
 		inquiry.step.callee = frames[depth - 1];
-	else
-		for (unsigned int i = 0; i < RUNTIME_REGISTERS; i++)
-			unwind_sample__register(runtimes->sample.saved, i,
-						&inquiry.step.registers[i]);
+	for (unsigned int i = 0; !depth && i < RUNTIME_REGISTERS; i++)
+		unwind_sample__register(runtimes->sample.saved, i, &inquiry.step.registers[i]);
 	runtimes->nr_stepped = MIN(runtimes->nr_stepped, depth);
 	while (runtimes->nr_stepped < depth)
 		runtimes->stepped[runtimes->nr_stepped++] = (struct stepped_frame){ 0 };
-	if (inspector__ask(&inquiry, stack->data + skipped, stack->size - skipped, NULL, &answer))
-		return;
+	if (!consult(runtimes, &inquiry, stack->data + skipped,
+		     walk__mix(walk__mix(depth, frames[depth].pc), frames[depth].sp), &answer)) {
+		answer = (struct answer){ (const uint8_t *)&unknown, sizeof(unknown) };
+		runtimes->lacks_steps = true;
+	}
 	take_steps(runtimes, runtime, &answer, frames[depth].pc);
 }
 
@@ -181,10 +349,10 @@ enum unwind_step runtimes__step(struct runtimes *runtimes, const struct stack_co
 {
 	const struct stepped_frame *stepped = stepped_at(runtimes, frames, depth);
 
-	for (uint32_t i = 0; runtimes->process && !stepped && i < NR_RUNTIMES; i++) {
-		const struct attached_runtime *attachment = &runtimes->process->runtimes[i];
+	for (uint32_t i = 0; !stepped && i < NR_RUNTIMES; i++) {
+		const struct attached_runtime *attachment = attachment_of(runtimes, i);
 
-		if (!attachment->attached ||
+		if (!attachment ||
 		    !code_range__has(&attachment->generated, unwind_frame__address(&frames[depth])))
 			continue;
 		ask_steps(runtimes, i, stack, frames, depth, link);
@@ -207,7 +375,7 @@ static void name_stepped_frames(struct runtimes *runtimes, struct unwound_stack 
 	struct unwound_stack *named = &runtimes->spare;
 
 	named->depth = 0;
-	named->cut = stack->cut;
+	named->cut = runtimes->lacks_steps ? CUT_BEHIND : stack->cut;
 	for (size_t depth = 0; depth < stack->depth; depth++) {
 		const struct stepped_frame *stepped = stepped_at(runtimes, stack->frames, depth);
 		struct unwind_frame frame = stack->frames[depth];
@@ -234,13 +402,13 @@ static struct cached_place *find_place(struct runtimes *runtimes, const struct s
 	return pair;
 }
 
+/* The question has all of the frames, as the cache may hold others by the time of the answer. */
 static bool name_sampled_frames(struct runtimes *runtimes, const struct sampled_stack *stack,
 				uint64_t *addresses)
 {
-	struct inquiry inquiry = { .type = INQUIRE_NAMES, .runtime = stack->runtime };
-	struct sampled_frame missing[SAMPLED_MAX_FRAMES];
 	struct answer answer = { 0 };
-	size_t nr_missing = 0;
+	bool is_known = true;
+	uint64_t about = 0;
 
 	runtimes->places =
 		runtimes->places ?: calloc(1 << PLACE_CACHE_BITS, sizeof(*runtimes->places));
@@ -253,26 +421,34 @@ static bool name_sampled_frames(struct runtimes *runtimes, const struct sampled_
 		addresses[i] = place->key == frame->key && place->position == frame->position ?
 				       place->address :
 				       0;
-		if (!addresses[i])
-			missing[nr_missing++] = *frame;
+		if (!frame->key)
+			addresses[i] =
+				address_of(runtimes, stack->runtime, &(struct name_answer){ 0 });
+		is_known &= addresses[i] != 0;
+		about = walk__mix(about + frame->position, frame->key);
 	}
-	if (nr_missing &&
-	    inspector__ask(&inquiry, missing, nr_missing * sizeof(*missing), NULL, &answer))
-		answer.size = 0;
+	if (is_known)
+		return true;
+	consult(runtimes,
+		&(struct inquiry){ INQUIRE_NAMES, stack->runtime,
+				   .size = stack->depth * sizeof(*stack->frames) },
+		stack->frames, about, &answer);
+	if (runtimes->lacks_answer || runtimes->sample.is_preview)
+		return false;
 
-	for (size_t i = 0; nr_missing && i < stack->depth; i++) {
+	for (size_t i = 0; i < stack->depth; i++) {
 		const struct sampled_frame *frame = &stack->frames[i];
-		struct frame_name name;
+		struct name_answer name;
 
+		if (!answer__take_name(&answer, &name))
+			name = (struct name_answer){ 0 };
 		if (addresses[i])
 			continue;
-		if (!answer__take_name(&answer, &name))
-			name = (struct frame_name){ RUNTIME_INTERPRETED, 0, "", "" };
 		addresses[i] = address_of(runtimes, stack->runtime, &name);
-		if (*name.function)
+		if (name.text)
 			*find_place(runtimes, frame) =
 				(struct cached_place){ frame->key, frame->position, addresses[i] };
-		else if (name.kind == NAME_NO_NOTE && frame->key)
+		else if (name.kind == NAME_NO_NOTE)
 			sampler__resend_note(&runtimes->processes.sampler, frame->key);
 	}
 	return true;
@@ -281,16 +457,21 @@ static bool name_sampled_frames(struct runtimes *runtimes, const struct sampled_
 static const struct sampled_stack *read_blocked(struct runtimes *runtimes, uint64_t sp,
 						struct sampled_stack *stack)
 {
-	for (uint32_t i = 0; sp && runtimes->process && i < NR_RUNTIMES; i++) {
-		const struct attached_runtime *attachment = &runtimes->process->runtimes[i];
-		struct inquiry inquiry = { INQUIRE_BLOCKED, i, attachment->slot,
+	for (uint32_t i = 0; sp && i < NR_RUNTIMES; i++) {
+		const struct attached_runtime *attachment = attachment_of(runtimes, i);
+		struct inquiry inquiry = { INQUIRE_BLOCKED, i, .tid = runtimes->sample.tid,
 					   .stack_start = sp };
 		struct answer answer;
 
-		if (!attachment->attached || !runtime_table[i]->read_blocked)
+		if (!attachment || !runtime_table[i]->read_blocked)
 			continue;
-		inquiry.tid = runtime_process__inner_tid(runtimes->process, runtimes->sample.tid);
-		if (inquiry.tid <= 0 || inspector__ask(&inquiry, NULL, 0, NULL, &answer) ||
+		inquiry.slot = attachment->slot;
+		if (runtimes->process->is_nested)
+			inquiry.tid = questions__inner_tid(&runtimes->questions,
+							   question_of(runtimes, 0, 0));
+		if (!inquiry.tid)
+			await_answer(runtimes, i);
+		if (inquiry.tid <= 0 || !consult(runtimes, &inquiry, NULL, i, &answer) ||
 		    !answer__take(&answer, stack, offsetof(struct sampled_stack, frames)))
 			continue;
 		stack->runtime = i;
@@ -316,31 +497,41 @@ static void explain_no_program(struct runtimes *runtimes)
 	}
 }
 
-bool runtimes__finish(struct runtimes *runtimes, struct unwound_stack *stack)
+enum runtime_frames runtimes__finish(struct runtimes *runtimes, struct unwound_stack *stack)
 {
 	const struct runtime_sample *sample = &runtimes->sample;
+	struct sampler *sampler = &runtimes->processes.sampler;
 	const struct sampled_stack *sampled = NULL;
 	uint64_t addresses[SAMPLED_MAX_FRAMES];
-	bool changed = runtimes->nr_addresses;
+	bool changed = runtimes->nr_addresses, is_named;
 	struct sampled_stack blocked;
 
+	if (runtimes->lacks_answer)
+		return FRAMES_AWAITED;
 	if (changed)
 		name_stepped_frames(runtimes, stack);
 	if (sample->kind == SAMPLE_BLOCKED)
 		sampled = read_blocked(runtimes, stack->depth ? stack->frames[0].sp : 0, &blocked);
 	else if (sample->kind == SAMPLE_WITH_PROGRAM)
-		sampled = sampler__take(&runtimes->processes.sampler, sample->tid, sample->ip,
-					sample->time);
+		sampled = sampler__find(sampler, sample->tid, sample->ip, sample->time);
 	else if (runtimes->processes.config.samples)
 		explain_no_program(runtimes);
-	if (sampled && sampled_stack__fits(sampled, stack, sample->saved) &&
-	    name_sampled_frames(runtimes, sampled, addresses)) {
+	is_named = sampled &&
+		   (sample->is_preview || sampled_stack__fits(sampled, stack, sample->saved)) &&
+		   name_sampled_frames(runtimes, sampled, addresses);
+	if (runtimes->lacks_answer || sample->is_preview)
+		return runtimes->lacks_answer ? FRAMES_AWAITED : FRAMES_NONE;
+
+	if (is_named) {
 		interleave(stack, sampled, addresses, &runtimes->spare);
 		copy_stack(stack, &runtimes->spare);
 		changed = true;
 	}
+	if (sampled && sampled != &blocked)
+		stack_queue__remove(&sampler->stacks, sampled);
 	runtimes->samples += changed;
-	return changed;
+	runtimes->unnamed_frames += runtimes->nr_unnamed;
+	return changed ? FRAMES_ADDED : FRAMES_NONE;
 }
 
 const struct function_chunk *runtimes__chunk(const struct runtimes *runtimes, size_t index)
@@ -352,8 +543,10 @@ json_t *runtimes__status(const struct runtimes *runtimes)
 {
 	if (!runtimes->processes.nr_attached && !runtimes->samples)
 		return NULL;
-	return json_pack("{sI sI sI sI}", "processes", (json_int_t)runtimes->processes.nr_attached,
-			 "samples", (json_int_t)runtimes->samples, "unnamed_frames",
+	return json_pack("{sI sI sI sI sI}", "processes",
+			 (json_int_t)runtimes->processes.nr_attached, "samples",
+			 (json_int_t)runtimes->samples, "unnamed_frames",
 			 (json_int_t)runtimes->unnamed_frames, "lost_stacks",
-			 (json_int_t)sampler__lost(&runtimes->processes.sampler));
+			 (json_int_t)sampler__lost(&runtimes->processes.sampler), "round_trips",
+			 (json_int_t)runtimes->processes.inspector.batches);
 }

@@ -8,7 +8,6 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
-#include "code/runtimes/inspector.h"
 
 /*
  * A stack takes about 1 KiB, and at most 6. At 99 Hz a pass brings 90 from each of up to 8 CPUs,
@@ -20,6 +19,8 @@
 #define MAX_RING_SIZE (64 << 20)
 /* A process can make new functions faster than their notes are taken in. This bounds a pass. */
 #define NOTES_IN_A_PASS 4096
+#define MANY_NOTE_BYTES (128 << 10)
+#define MAX_NOTE_BYTES (2 << 20)
 
 __asm__(".pushsection .rodata\n.balign 8\n"
 	"sampler_object: .incbin \"" SAMPLER_OBJECT "\"\n"
@@ -27,17 +28,23 @@ __asm__(".pushsection .rodata\n.balign 8\n"
 extern const char sampler_object[] __attribute__((visibility("hidden")));
 extern const char sampler_object_end[] __attribute__((visibility("hidden")));
 
-void sampler__release(struct sampler *sampler)
+static void unload(struct sampler *sampler)
 {
 	bpf_link__destroy(TAKE_PTR(sampler->hook));
 	ring_buffer__free(TAKE_PTR(sampler->ring));
 	bpf_object__close(TAKE_PTR(sampler->object));
+}
+
+void sampler__release(struct sampler *sampler)
+{
+	unload(sampler);
 	stack_queue__release(&sampler->stacks);
+	buf__release(&sampler->notes);
 }
 
 int sampler__program(const struct sampler *sampler)
 {
-	return sampler->ring && !sampler->hook ? sampler->program : -1;
+	return sampler->is_loaded && !sampler->hook ? sampler->program : -1;
 }
 
 static int take_record(void *context, void *data, size_t size)
@@ -47,11 +54,15 @@ static int take_record(void *context, void *data, size_t size)
 	const struct sampled_missed *missed = data;
 
 	if (note->type == SAMPLED_NOTE) {
-		struct inquiry inquiry = { .type = INQUIRE_LEARN, .runtime = note->runtime };
-
-		if (inspector__ask(&inquiry, note, size, NULL, &(struct answer){ 0 }))
+		if (sampler->notes.size < MAX_NOTE_BYTES &&
+		    buf__reserve(&sampler->notes, size + 2 * sizeof(uint64_t))) {
+			buf__add_u64(&sampler->notes, size);
+			buf__add(&sampler->notes, note, size);
+			buf__add_zeros(&sampler->notes, -size % 8);
+		} else {
 			sampler__resend_note(sampler, note->key);
-		return ++sampler->notes < NOTES_IN_A_PASS ? 0 : -EBUSY;
+		}
+		return ++sampler->nr_notes < NOTES_IN_A_PASS ? 0 : -EBUSY;
 	}
 	if (note->type == SAMPLED_MISSED)
 		sampler->config->missed(sampler->config->context, missed->id, missed->count);
@@ -62,7 +73,7 @@ static int take_record(void *context, void *data, size_t size)
 
 static void consume(struct sampler *sampler)
 {
-	if (sampler->notes < NOTES_IN_A_PASS)
+	if (sampler->nr_notes < NOTES_IN_A_PASS)
 		ring_buffer__consume(sampler->ring);
 }
 
@@ -77,7 +88,7 @@ static uint32_t ring_size(void)
 	return size;
 }
 
-static int load_program(struct sampler *sampler, const char *name)
+static int load_program(struct sampler *sampler, const char *name, pid_t recorder)
 {
 	struct bpf_object *object =
 		bpf_object__open_mem(sampler_object, sampler_object_end - sampler_object, NULL);
@@ -101,7 +112,7 @@ static int load_program(struct sampler *sampler, const char *name)
 	sampler->lost = bpf_object__find_map_fd_by_name(object, "lost");
 	ret = bpf_map_update_elem(
 		bpf_object__find_map_fd_by_name(object, "recorder"), &(__u32){ 0 },
-		&(struct sampled_recorder){ gettid(), pid_namespace.st_ino }, BPF_ANY);
+		&(struct sampled_recorder){ recorder, pid_namespace.st_ino }, BPF_ANY);
 	if (ret || (bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
 		    !(sampler->hook = bpf_program__attach(program))))
 		return -errno;
@@ -109,7 +120,7 @@ static int load_program(struct sampler *sampler, const char *name)
 	return sampler->ring ? 0 : -errno;
 }
 
-static int load(struct sampler *sampler)
+int sampler__load(struct sampler *sampler, pid_t recorder)
 {
 	char enabled[8] = "";
 	int ret = -ENOTSUP;
@@ -120,69 +131,91 @@ static int load(struct sampler *sampler)
 	io__read_line(enabled, sizeof(enabled), "/proc/sys/kernel/ftrace_enabled");
 	/* The probe spares a kernel that refuses all hooks a load of some 40 ms. */
 	if (*enabled == '1' && libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_TRACING, NULL) > 0)
-		ret = load_program(sampler, "on_output");
+		ret = load_program(sampler, "on_output", recorder);
 	if (ret) {
-		sampler__release(sampler);
-		ret = load_program(sampler, "on_event");
+		unload(sampler);
+		ret = load_program(sampler, "on_event", recorder);
 	}
 	/* libbpf has read all of the kernel's types. */
 	malloc_trim(0);
 	return ret;
 }
 
-int sampler__add_image(struct sampler *sampler, const struct image_key *key, uint32_t runtime,
-		       const struct sampled_image *image, struct error *err)
+void sampler__end_load(struct sampler *sampler, int result)
 {
-	struct image_entry entry = { *image, runtime };
-	int ret = sampler->ring || sampler->failure.code ? 0 : load(sampler);
+	sampler->is_loaded = !result;
+	if (!result)
+		return;
+	error__errno(&sampler->failure, -result, "cannot load the BPF program that reads them");
+	error__cure(&sampler->failure, "%s",
+		    result == -EPERM ? "That needs CAP_BPF and CAP_PERFMON: run it through the "
+				       "service, or with sudo." :
+				       "It needs Linux 6.1 or later, with CONFIG_BPF_EVENTS, "
+				       "CONFIG_DEBUG_INFO_BTF and no confidentiality lockdown.");
+}
 
-	if (ret) {
-		error__errno(&sampler->failure, -ret,
-			     "cannot load the BPF program that reads them");
-		error__cure(&sampler->failure, "%s",
-			    ret == -EPERM ?
-				    "That needs CAP_BPF and CAP_PERFMON: run it through the "
-				    "service, or with sudo." :
-				    "It needs Linux 6.1 or later, with CONFIG_BPF_EVENTS, "
-				    "CONFIG_DEBUG_INFO_BTF and no confidentiality lockdown.");
-	}
+int sampler__add_image(struct sampler *sampler, const struct image_key *key,
+		       const struct image_entry *entry, struct error *err)
+{
+	int ret;
+
 	if (sampler->failure.code) {
 		*err = sampler->failure;
 		return -err->code;
 	}
-	ret = bpf_map_update_elem(sampler->images, key, &entry, BPF_ANY);
+	ret = bpf_map_update_elem(sampler->images, key, entry, BPF_ANY);
 	return ret ? error__errno(err, -ret, "cannot tell the BPF program of a process") : 0;
 }
 
 void sampler__remove_image(struct sampler *sampler, const struct image_key *key)
 {
-	if (sampler->ring)
+	if (sampler->is_loaded)
 		bpf_map_delete_elem(sampler->images, key);
 }
 
 void sampler__resend_note(struct sampler *sampler, uint64_t key)
 {
-	if (sampler->ring)
+	if (sampler->is_loaded)
 		bpf_map_delete_elem(sampler->sent_notes, &key);
 }
 
 void sampler__drain(struct sampler *sampler, uint64_t now)
 {
-	if (!sampler->ring)
+	if (!sampler->is_loaded)
 		return;
-	sampler->notes = 0;
+	sampler->nr_notes = 0;
 	consume(sampler);
 	stack_queue__expire(&sampler->stacks, now);
 }
 
-const struct sampled_stack *sampler__take(struct sampler *sampler, uint32_t tid, uint64_t ip,
+bool sampler__has_many_notes(const struct sampler *sampler)
+{
+	return sampler->notes.size >= MANY_NOTE_BYTES;
+}
+
+void sampler__add_notes(struct sampler *sampler, struct inspector *inspector)
+{
+	for (size_t at = 0; at < sampler->notes.size;) {
+		const uint64_t *size = (const uint64_t *)(sampler->notes.data + at);
+		const struct sampled_note *note = (const struct sampled_note *)(size + 1);
+
+		if (!inspector__add(
+			    inspector,
+			    &(struct inquiry){ INQUIRE_LEARN, note->runtime, .size = *size }, note))
+			sampler__resend_note(sampler, note->key);
+		at += sizeof(*size) + ALIGN8(*size);
+	}
+	buf__release(&sampler->notes);
+}
+
+const struct sampled_stack *sampler__find(struct sampler *sampler, uint32_t tid, uint64_t ip,
 					  uint64_t time)
 {
-	if (!sampler->ring)
+	if (!sampler->is_loaded)
 		return NULL;
 	/* The program has run before the sample is written. */
 	consume(sampler);
-	return stack_queue__take(&sampler->stacks, tid, ip, time);
+	return stack_queue__find(&sampler->stacks, tid, ip, time);
 }
 
 uint64_t sampler__lost(const struct sampler *sampler)
@@ -190,7 +223,7 @@ uint64_t sampler__lost(const struct sampler *sampler)
 	struct bpf_prog_info info = { 0 };
 	uint64_t lost = 0;
 
-	if (!sampler->ring)
+	if (!sampler->is_loaded)
 		return 0;
 	bpf_map_lookup_elem(sampler->lost, &(__u32){ 0 }, &lost);
 	bpf_obj_get_info_by_fd(sampler->program, &info, &(__u32){ sizeof(info) });

@@ -6,18 +6,21 @@
  */
 #pragma once
 
+#include "code/runtimes/inspector.h"
 #include "code/runtimes/runtimes.h"
 #include "code/runtimes/stack_queue.h"
 
-/* It starts zeroed, but for the config. All calls come from the thread that opens the events. */
+/* It starts zeroed, but for the config. All calls but the load are the drain thread's. */
 struct sampler {
 	const struct runtimes_config *config;
 	struct error failure; /* of loading, which is tried once */
+	bool is_loaded;
 	struct bpf_object *object;
 	struct bpf_link *hook;
 	struct ring_buffer *ring;
 	int program, images, sent_notes, lost;
-	size_t notes; /* in this pass */
+	size_t nr_notes;  /* in this pass */
+	struct buf notes; /* for the next batch, each after a word with its size */
 	struct stack_queue stacks;
 };
 
@@ -25,17 +28,29 @@ void sampler__release(struct sampler *sampler);
 /* For PERF_EVENT_IOC_SET_BPF; -1 while the events need none. */
 int sampler__program(const struct sampler *sampler);
 
-/* From now on the processes of this image are read. The first call loads the program. */
-int sampler__add_image(struct sampler *sampler, const struct image_key *key, uint32_t runtime,
-		       const struct sampled_image *image, struct error *err);
+/* For a chore. recorder is the thread that opens the events. Returns 0 or a negative errno. */
+int sampler__load(struct sampler *sampler, pid_t recorder);
+void sampler__end_load(struct sampler *sampler, int result);
+
+static inline bool sampler__was_tried(const struct sampler *sampler)
+{
+	return sampler->is_loaded || sampler->failure.code;
+}
+
+/* From now on the processes of this image are read. */
+int sampler__add_image(struct sampler *sampler, const struct image_key *key,
+		       const struct image_entry *entry, struct error *err);
 void sampler__remove_image(struct sampler *sampler, const struct image_key *key);
 /* Has the program send the note for this key again. */
 void sampler__resend_note(struct sampler *sampler, uint64_t key);
 
 /* Takes in what the program has sent, and lets go of what no sample has come for. */
 void sampler__drain(struct sampler *sampler, uint64_t now);
-/* The stack that goes with a sample, or NULL. It lasts until the next call. */
-const struct sampled_stack *sampler__take(struct sampler *sampler, uint32_t tid, uint64_t ip,
+/* The notes wait for a batch that is sent anyway, unless they are many. */
+bool sampler__has_many_notes(const struct sampler *sampler);
+void sampler__add_notes(struct sampler *sampler, struct inspector *inspector);
+/* The stack that goes with a sample, or NULL. It is in the queue, and lasts until the next call. */
+const struct sampled_stack *sampler__find(struct sampler *sampler, uint32_t tid, uint64_t ip,
 					  uint64_t time);
 /* Stacks for which there was no room, or whose sample interrupted the program. */
 uint64_t sampler__lost(const struct sampler *sampler);

@@ -67,28 +67,35 @@ static uint64_t skew(const struct sampled_stack *stack, uint64_t time)
 				     0;
 }
 
-const struct sampled_stack *stack_queue__take(struct stack_queue *queue, uint32_t tid, uint64_t ip,
+const struct sampled_stack *stack_queue__find(struct stack_queue *queue, uint32_t tid, uint64_t ip,
 					      uint64_t time)
 {
-	struct queued_stack *best = NULL, *next;
+	const struct sampled_stack *best = NULL;
 
-	free(TAKE_PTR(queue->taken));
-	for (struct queued_stack *each = *bucket(queue, tid); each; each = next) {
+	for (struct queued_stack *each = *bucket(queue, tid); each; each = each->next_of_thread) {
 		const struct sampled_stack *stack = stack_of(each);
 
-		next = each->next_of_thread;
 		if (stack->tid != tid)
 			continue;
-		if (stack->ended + MAX_SKEW < time)
-			free(unqueue(queue, each));
-		else if (stack->ip == ip &&
-			 skew(stack, time) < (best ? skew(stack_of(best), time) : MAX_SKEW))
-			best = each;
+		if (stack->ip == ip && skew(stack, time) < (best ? skew(best, time) : MAX_SKEW))
+			best = stack;
 		else if (stack->began > time && (best || stack->began > time + MAX_SKEW))
 			break;
 	}
-	queue->taken = best ? unqueue(queue, best) : NULL;
-	return best ? stack_of(best) : NULL;
+	return best;
+}
+
+void stack_queue__remove(struct stack_queue *queue, const struct sampled_stack *stack)
+{
+	struct queued_stack *each = *bucket(queue, stack->tid), *next;
+
+	for (; stack_of(each) != stack; each = next) {
+		next = each->next_of_thread;
+		if (stack_of(each)->tid == stack->tid &&
+		    stack_of(each)->ended + 2 * MAX_SKEW < stack->began)
+			free(unqueue(queue, each));
+	}
+	free(unqueue(queue, each));
 }
 
 void stack_queue__expire(struct stack_queue *queue, uint64_t now)
@@ -100,5 +107,4 @@ void stack_queue__expire(struct stack_queue *queue, uint64_t now)
 void stack_queue__release(struct stack_queue *queue)
 {
 	stack_queue__expire(queue, UINT64_MAX);
-	free(TAKE_PTR(queue->taken));
 }

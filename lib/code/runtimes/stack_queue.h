@@ -16,15 +16,16 @@
 struct stack_queue {
 	struct queued_stack *all; /* these lists have the oldest first */
 	struct queued_stack *by_thread[STACK_QUEUE_BUCKETS];
-	struct queued_stack *taken;
 	size_t bytes;
 	size_t ring_size; /* it takes that much at once, even if it is over its own limit */
 	uint64_t dropped; /* for want of room */
 };
 
 void stack_queue__add(struct stack_queue *queue, const struct sampled_stack *stack, size_t size);
-/* NULL if there is none for this sample. It lasts until the next call. */
-const struct sampled_stack *stack_queue__take(struct stack_queue *queue, uint32_t tid, uint64_t ip,
+/* NULL if there is none for this sample. */
+const struct sampled_stack *stack_queue__find(struct stack_queue *queue, uint32_t tid, uint64_t ip,
 					      uint64_t time);
+/* Once its sample is done with. Those of its thread that no later sample can have go too. */
+void stack_queue__remove(struct stack_queue *queue, const struct sampled_stack *stack);
 void stack_queue__expire(struct stack_queue *queue, uint64_t now);
 void stack_queue__release(struct stack_queue *queue);

@@ -28,8 +28,8 @@ void capture__set_sampling(struct capture *capture, bool on);
 bool capture__is_sampling(const struct capture *capture);
 /* For --off-cpu: turns the samples of context switches off or on, but not their records. */
 void capture__suspend_switch_samples(struct capture *capture, bool suspend);
-/* The side band and the task table of a cgroup's session also have the processes outside it. */
-bool capture__has_process(const struct capture *capture, pid_t pid);
+/* The directory of the cgroup that is recorded, or NULL. The side band has other processes too. */
+const char *capture__cgroup(const struct capture *capture, const char **mount);
 /* Gives a BPF program to the events that are unwound, unless it is -1. 0 or -ENOMEM. */
 int capture__set_program(struct capture *capture, int program);
 /* Appends the threads that the events are on, but for those that only inherited them. */

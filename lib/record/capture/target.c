@@ -146,11 +146,10 @@ static int open_cgroup(struct capture *capture, struct error *err)
 	return 0;
 }
 
-bool capture__has_process(const struct capture *capture, pid_t pid)
+const char *capture__cgroup(const struct capture *capture, const char **mount)
 {
-	const struct cgroup_target *cgroup = &capture->cgroup;
-
-	return cgroup->fd < 0 || cgroup__has_task(cgroup->mount, cgroup->directory, pid);
+	*mount = capture->cgroup.mount;
+	return capture->cgroup.fd < 0 ? NULL : capture->cgroup.directory;
 }
 
 int target__attach_cpu(struct capture *capture, int cpu, struct error *err)

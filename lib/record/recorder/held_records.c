@@ -41,18 +41,18 @@ bool held_records__has_room(const struct held_records *held)
 	       held->first >= held->end - held->first;
 }
 
-const struct waiting_record *held_records__next(const struct held_records *held,
-						const struct waiting_record *record)
+struct waiting_record *held_records__next(const struct held_records *held,
+					  const struct waiting_record *record)
 {
-	const uint8_t *next = (const uint8_t *)record + size_with(record->record.size);
+	size_t next = (const uint8_t *)record - held->bytes + size_with(record->record.size);
 
-	return next < held->bytes + held->end ? (const struct waiting_record *)next : NULL;
+	return next < held->end ? (struct waiting_record *)(held->bytes + next) : NULL;
 }
 
 void held_records__remove_first(struct held_records *held)
 {
 	held->first += size_with(held_records__first(held)->record.size);
-	if (held->first == held->end)
+	if (held->first == held->end && !held->keeps_memory)
 		held_records__release(held);
 }
 

@@ -8,6 +8,7 @@ struct waiting_record {
 	struct lane *lane;
 	uint64_t time;
 	uint64_t held_at;
+	uint64_t previewed;		 /* for the stage that looks ahead; it starts as 0 */
 	struct perf_event_header record; /* the rest of it follows */
 };
 
@@ -16,6 +17,7 @@ struct held_records {
 	size_t limit;
 	uint8_t *bytes;
 	size_t first, end;
+	bool keeps_memory; /* even while it is empty, as it will soon fill again */
 };
 
 void held_records__release(struct held_records *held);
@@ -26,8 +28,8 @@ void held_records__remove_first(struct held_records *held);
 /* Whether any one record could be added. */
 bool held_records__has_room(const struct held_records *held);
 /* NULL after the last. */
-const struct waiting_record *held_records__next(const struct held_records *held,
-						const struct waiting_record *record);
+struct waiting_record *held_records__next(const struct held_records *held,
+					  const struct waiting_record *record);
 
 static inline struct waiting_record *held_records__first(const struct held_records *held)
 {

@@ -11,6 +11,9 @@
 #define HELD_FOR_A_CPU ((size_t)4 << 20)
 #define MOST_HELD ((size_t)64 << 20)
 
+/* With the queue full, the rings keep their records this long for a stage's answer. */
+#define ANSWER_SLOW (100 * MSEC)
+
 /* For the sample that is going through the stages. */
 struct staged_room {
 	struct unwound_stack stack;
@@ -80,6 +83,37 @@ void pipeline__add_pollfds(const struct pipeline *pipeline, struct buf *pollfds)
 		 sizeof(struct pollfd));
 	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
 		buf__add(pollfds, &(struct pollfd){ stage->fd, POLLIN, 0 }, sizeof(struct pollfd));
+}
+
+static const struct stage *awaiting_stage(const struct pipeline *pipeline)
+{
+	const struct stage *stage = is_holding(pipeline) ? pipeline->stages : NULL;
+
+	while (stage && !stage->awaits_since)
+		stage = stage->next;
+	return stage;
+}
+
+bool pipeline__is_answered(const struct pipeline *pipeline, const struct pollfd *polled, size_t nr)
+{
+	const struct stage *stage = awaiting_stage(pipeline);
+
+	if (!stage || stage->fd < 0 || pipeline->errands->open)
+		return false;
+	for (size_t i = 0; i < nr; i++)
+		if (!polled[i].revents == (polled[i].fd == stage->fd))
+			return false;
+	return true;
+}
+
+uint64_t pipeline__next_pass(const struct pipeline *pipeline)
+{
+	const struct stage *stage = awaiting_stage(pipeline);
+	uint64_t due = capture__next_pass(pipeline->context.capture);
+
+	return stage && !held_records__has_room(&pipeline->held) ?
+		       MIN(due, stage->awaits_since + ANSWER_SLOW) :
+		       due;
 }
 
 void pipeline__add_status(const struct pipeline *pipeline, json_t *status)
@@ -285,6 +319,10 @@ static int make_room(struct pipeline *pipeline)
 	int ret = 0;
 
 	while (!ret && !held_records__has_room(&pipeline->held)) {
+		const struct stage *stage = awaiting_stage(pipeline);
+
+		if (stage && clock__now(CLOCK_MONOTONIC) < stage->awaits_since + ANSWER_SLOW)
+			return STAGE_HOLD;
 		if (errands->open && !errands__is_over(errands) &&
 		    clock__now(CLOCK_MONOTONIC) < errands->asked_at + ERRAND_SLOW)
 			return STAGE_HOLD;
@@ -306,7 +344,7 @@ static bool hold(struct pipeline *pipeline, const struct ring_record *record)
 	if (!held)
 		return false;
 	*held = (struct waiting_record){ record->lane, record->time, pipeline->context.now,
-					 *record->header };
+					 .record = *record->header };
 	if (trims)
 		stack_sample__trim(&sample, &held->record);
 	else
@@ -409,9 +447,12 @@ static int run_pass(struct pipeline *pipeline, bool resumed)
 	/* Only now is it known what the process did before the answer came. */
 	if (!ret && answered && errands->open && errands->asked_at == asked_at)
 		ret = errands__end(errands) ?: release(pipeline);
-	if (ret == STAGE_HOLD)
-		return ended;
-	return ret || ended || pipeline->output->full ? ret ?: ended : end_pass(pipeline);
+	if (!ret && !ended && !pipeline->output->full)
+		ret = end_pass(pipeline);
+	for (struct stage *stage = pipeline->stages; ret >= 0 && stage; stage = stage->next)
+		if (stage->type->look_ahead)
+			stage->type->look_ahead(stage, &pipeline->held);
+	return ret < 0 ? ret : ended;
 }
 
 static int cut(struct pipeline *pipeline)
@@ -431,7 +472,7 @@ bool pipeline__holds_from_before(const struct pipeline *pipeline, uint64_t time)
 int pipeline__take_records(struct pipeline *pipeline, struct error *err)
 {
 	struct stream *stream = pipeline->context.stream;
-	int ret = run_pass(pipeline, false);
+	int ret = run_pass(pipeline, TAKE(pipeline->resumes, false));
 
 	while (!ret && pipeline->output->full) {
 		pipeline__flush_stages(pipeline);

@@ -26,6 +26,8 @@ struct pipeline {
 	/* The last pass before a flush that found records held. They get one of their own. */
 	uint64_t missed_flush;
 	struct staged_room *room; /* NULL without stages */
+	/* May be set before a drain, which then only passes on what is held. */
+	bool resumes;
 };
 
 /* Opens the stages. Some start a helper, which is best done before any perf event. */
@@ -37,6 +39,10 @@ int pipeline__start(struct pipeline *pipeline);
 /* Appends a struct pollfd for each stage and the errands; any of them that is ready calls for a
  * drain. */
 void pipeline__add_pollfds(const struct pipeline *pipeline, struct buf *pollfds);
+/* Only a stage that awaits an answer is ready. To drain now would only raise more questions. */
+bool pipeline__is_answered(const struct pipeline *pipeline, const struct pollfd *polled, size_t nr);
+/* By CLOCK_MONOTONIC, when to drain though no descriptor is ready. */
+uint64_t pipeline__next_pass(const struct pipeline *pipeline);
 void pipeline__add_status(const struct pipeline *pipeline, json_t *status);
 
 /* Takes in what the rings have up to now. A stage may be left holding some of it. */

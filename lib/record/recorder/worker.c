@@ -31,8 +31,9 @@ enum {
 
 struct loop {
 	int signals;
-	int command; /* a pidfd */
-	int clock;   /* readable once the wall clock is set, or the host wakes from suspend */
+	int command;	  /* a pidfd */
+	int clock;	  /* readable once the wall clock is set, or the host wakes from suspend */
+	bool is_answered; /* nothing else has woken us */
 	uint64_t sideband_seen;
 	/* It is the shortest after a side-band record, and then doubles up to the longest. */
 	uint64_t refresh_interval, shortest_interval, longest_interval;
@@ -256,6 +257,7 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 	int ret;
 
 	if (now < MIN(MIN(loop->next_refresh, loop->next_flush), worker->next_rotation)) {
+		worker->pipeline.resumes = loop->is_answered;
 		ret = pipeline__drain(&worker->pipeline, err);
 	} else {
 		loop->refresh_interval = MIN(2 * loop->refresh_interval, loop->longest_interval);
@@ -297,7 +299,7 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 			   MIN(worker->next_rotation, worker->snapshot_end));
 	uint64_t now = clock__now(CLOCK_MONOTONIC);
 	struct timespec timeout =
-		clock__timespec(MAX(MIN(due, capture__next_pass(worker->capture)), now) - now);
+		clock__timespec(MAX(MIN(due, pipeline__next_pass(&worker->pipeline)), now) - now);
 	struct pollfd fixed[NR_FIXED_POLLS] = {
 		[POLL_SIGNALS] = { loop->signals, POLLIN, 0 },
 		[POLL_REQUESTS] = { worker->config->requests, POLLIN, 0 },
@@ -324,6 +326,8 @@ static int turn(struct worker *worker, struct loop *loop, struct error *err)
 	    errno != EINTR)
 		return error__errno(err, errno, "cannot wait for records");
 
+	loop->is_answered = pipeline__is_answered(&worker->pipeline, polled,
+						  loop->pollfds.size / sizeof(*polled));
 	if (polled[POLL_CLOCK].revents)
 		watch_clock(loop);
 	if (polled[POLL_HOST].revents || polled[POLL_CLOCK].revents)

@@ -117,52 +117,82 @@ static int start(const struct helper *helper, struct helper_process *process)
 	return fcntl(process->channel, F_SETFL, O_NONBLOCK) ? -errno : 0;
 }
 
+static void abandon(struct helper_process *process)
+{
+	close_fd(&process->channel);
+	kill(process->pid, SIGKILL);
+	process->dying = TAKE(process->pid, 0);
+	process->due = 0;
+	process->nr_ended++;
+}
+
+static void reap(struct helper_process *process)
+{
+	if (process->dying && waitpid(process->dying, NULL, WNOHANG))
+		process->dying = 0;
+}
+
 /* One that hangs in the kernel may be slow to die, and is then left to whoever outlives us. */
-static int end(const struct helper *helper, struct helper_process *process)
+static int end(struct helper_process *process)
 {
 	autoclose int death = -1;
 
+	reap(process);
 	if (!process->pid)
 		return -ECHILD;
-	close_fd(&process->channel);
 	death = pidfd_open(process->pid, 0);
-	kill(process->pid, SIGKILL);
-	io__is_readable(death, helper->patience ?: DEATH_PATIENCE);
-	waitpid(TAKE(process->pid, 0), NULL, WNOHANG);
-	process->due = 0;
-	process->nr_ended++;
+	abandon(process);
+	io__is_readable(death, DEATH_PATIENCE);
+	reap(process);
 	return -ECHILD;
-}
-
-static ssize_t receive(const struct helper *helper, struct helper_process *process,
-		       struct packet *answer, uint64_t patience)
-{
-	ssize_t size;
-
-	if (!io__is_readable(process->channel, patience))
-		return clock__now(CLOCK_MONOTONIC) < process->due ? -ETIMEDOUT :
-								    end(helper, process);
-	size = packet__receive(process->channel, answer);
-	process->due = 0;
-	return size < 0 ? end(helper, process) : size;
 }
 
 static ssize_t exchange(const struct helper *helper, struct helper_process *process,
 			const struct packet *request, struct packet *answer, uint64_t limit)
 {
-	/* Nobody waits any more for an answer that is still owed. */
-	ssize_t ret = process->due ? receive(helper, process, answer, 0) : 0;
+	ssize_t ret;
 
-	if (ret < 0)
-		return ret;
 	if (!process->pid || packet__send(process->channel, request)) {
-		end(helper, process);
+		end(process);
 		ret = start(helper, process);
 		if (ret || packet__send(process->channel, request))
-			return ret ?: end(helper, process);
+			return ret ?: end(process);
 	}
-	process->due = clock__now(CLOCK_MONOTONIC) + limit;
-	return receive(helper, process, answer, helper->patience ?: limit);
+	ret = io__is_readable(process->channel, limit) ? packet__receive(process->channel, answer) :
+							 -1;
+	return ret < 0 ? end(process) : ret;
+}
+
+int helper__send(struct helper *helper, const struct packet *request, uint64_t limit)
+{
+	struct helper_process *process = &helper->process;
+	int ret = process->pid ? 0 : start(helper, process);
+
+	ret = ret ?: packet__send(process->channel, request);
+	process->due = clock__now(CLOCK_MONOTONIC) + (ret ? 0 : limit);
+	return ret;
+}
+
+ssize_t helper__receive(struct helper *helper, void *answer, size_t size)
+{
+	struct helper_process *process = &helper->process;
+	ssize_t ret = packet__receive(process->channel, PACKET(answer, size));
+
+	if (ret != -EAGAIN)
+		process->due = 0;
+	return process->due && clock__now(CLOCK_MONOTONIC) >= process->due ? -ETIMEDOUT : ret;
+}
+
+void helper__abandon(struct helper *helper)
+{
+	reap(&helper->process);
+	if (helper->process.pid)
+		abandon(&helper->process);
+}
+
+void helper__reap(struct helper *helper)
+{
+	reap(&helper->process);
 }
 
 /* False if the request under way is late. It may hang in a file system, and is not waited for. */
@@ -192,9 +222,9 @@ ssize_t helper__ask(struct helper *helper, const struct packet *request, void *a
 	ssize_t ret = exchange(helper, process, request, PACKET(answer, size), limit);
 
 	if (ret >= 0 && helper->is_sound && !helper->is_sound(answer, ret))
-		ret = end(helper, process);
+		ret = end(process);
 	if (!has_turn) {
-		end(helper, process);
+		end(process);
 		return ret;
 	}
 	pthread_mutex_lock(&helper->lock);
@@ -226,5 +256,5 @@ int helper__start(struct helper *helper)
 
 void helper__stop(struct helper *helper)
 {
-	end(helper, &helper->process);
+	end(&helper->process);
 }

@@ -21,6 +21,7 @@ struct helper_process {
 	pid_t pid; /* 0 while there is none */
 	int channel;
 	uint64_t due;	   /* monotonic: when the time for the answer that it owes is up; or 0 */
+	pid_t dying;	   /* one that was abandoned, until it is reaped */
 	uint64_t nr_ended; /* each took all that it knew with it */
 	uint64_t next_start;
 };
@@ -34,8 +35,6 @@ struct helper {
 	bool (*is_sound)(const void *answer, size_t size);
 	/* It only has no capabilities, and answer() leaves the job to a child in the sandbox. */
 	bool forks;
-	/* If it is not 0, no caller waits longer, though the answer has until the limit. */
-	uint64_t patience;
 	/* The least time between two restarts. */
 	uint64_t restart_interval;
 	/* If it is not 0, the most bytes that it may allocate. */
@@ -65,8 +64,18 @@ int helper__start(struct helper *helper);
 void helper__stop(struct helper *helper);
 
 /*
- * Gives the size of the answer; -ECHILD if none came within the limit, -ETIMEDOUT if the patience
- * is up first, or why no helper could be started. Any thread may call it.
+ * Gives the size of the answer; -ECHILD if none came within the limit, or why no helper could be
+ * started. Any thread may call it.
  */
 ssize_t helper__ask(struct helper *helper, const struct packet *request, void *answer, size_t size,
 		    uint64_t limit);
+
+/*
+ * In place of that, for one thread that must not wait. Sending starts a helper if there is none.
+ * Receiving gives -EAGAIN until the answer comes or the limit is up. After any other error, abandon
+ * the helper, and call helper__reap() now and then.
+ */
+int helper__send(struct helper *helper, const struct packet *request, uint64_t limit);
+ssize_t helper__receive(struct helper *helper, void *answer, size_t size);
+void helper__abandon(struct helper *helper);
+void helper__reap(struct helper *helper);

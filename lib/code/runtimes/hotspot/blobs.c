@@ -12,6 +12,7 @@
 #define MAX_BLOB_SIZE (64 << 20)
 #define MAX_FRAME_WORDS (1 << 17)
 #define NR_SENTINEL_PCS 2
+#define MAX_NAME 64
 /* Later states, such as unloaded and zombie, may point at classes that have gone. */
 #define LAST_LIVE_STATE 2
 
@@ -44,6 +45,7 @@ void code_blobs__begin(struct jvm *jvm)
 			jvm__word(jvm, heap + layout->heap_memory + layout->space_end),
 			jvm__word(jvm, heap + layout->heap_segment_map + layout->space_start),
 			jvm__u32(jvm, heap + layout->heap_segment_shift) % MAX_SEGMENT_SHIFT,
+			heap,
 		};
 	}
 }
@@ -148,7 +150,8 @@ static bool read_nmethod(struct jvm *jvm, struct code_blob *blob)
 	return blob->method;
 }
 
-static bool read_blob(struct jvm *jvm, uint64_t address, struct code_blob *blob)
+static bool read_blob(struct jvm *jvm, uint64_t address, struct code_blob *blob,
+		      char name[MAX_NAME])
 {
 	const struct hotspot_layout *layout = &jvm->layout;
 	uint64_t start = find_start(jvm, address);
@@ -162,10 +165,10 @@ static bool read_blob(struct jvm *jvm, uint64_t address, struct code_blob *blob)
 	};
 	if (!start || jvm->failed || size > MAX_BLOB_SIZE ||
 	    !code_range__has(&blob->range, address) ||
-	    !memory__string(jvm->memory, blob->name_address, blob->name, sizeof(blob->name)))
+	    !memory__string(jvm->memory, blob->name_address, name, MAX_NAME))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (!strcmp(kinds[i].name, blob->name))
+		if (!strcmp(kinds[i].name, name))
 			blob->kind = kinds[i].kind;
 	return (blob->kind != BLOB_NMETHOD || read_nmethod(jvm, blob)) &&
 	       code_blob__is_intact(jvm, blob);
@@ -185,6 +188,18 @@ static size_t place_of(const struct jvm *jvm, uint64_t address)
 			high = middle;
 	}
 	return low;
+}
+
+static struct function_name *name_stub(struct jvm *jvm, const char *name)
+{
+	struct function_name *stub =
+		jvm__allocate(jvm, sizeof(*stub) + sizeof(STUB_PREFIX) + strlen(name));
+
+	if (stub) {
+		*stub = (struct function_name){ (char *)(stub + 1), .file = "" };
+		stpcpy(stpcpy((char *)(stub + 1), STUB_PREFIX), name);
+	}
+	return stub;
 }
 
 /* It takes the place of those that it overlaps. */
@@ -207,14 +222,16 @@ const struct code_blob *code_blob__at(struct jvm *jvm, uint64_t address, uint64_
 {
 	size_t place = place_of(jvm, address);
 	struct code_blob *blob = place < jvm->nr_blobs ? jvm->blobs[place] : NULL, read;
-	uint64_t before = jvm->reuse.code.until;
+	uint64_t before = jvm->reuse.code.until, generation = jvm->reuse.generation;
+	char name[MAX_NAME];
 
 	if (blob && address < blob->range.start)
 		blob = NULL;
 	if (blob && time <= blob->known.until)
 		return blob;
 	jvm->failed = false;
-	if (blob && is_same(jvm, blob)) {
+	if (blob && ((blob->generation == generation && time <= before) || is_same(jvm, blob))) {
+		blob->generation = generation;
 		blob->known.until = before;
 		return blob;
 	}
@@ -227,8 +244,10 @@ const struct code_blob *code_blob__at(struct jvm *jvm, uint64_t address, uint64_
 				       reuse__stable_at_exit(jvm, time) ?
 			       blob :
 			       NULL;
-	if (!read_blob(jvm, address, &read))
+	if (!read_blob(jvm, address, &read, name))
 		return NULL;
+	read.stub = read.method ? NULL : name_stub(jvm, name);
+	read.generation = generation;
 	read.known = (struct known_span){ UINT64_MAX, before };
 	blob = add(jvm, &read, time);
 	if (blob && reuse__refresh(jvm))

@@ -7,6 +7,8 @@
 /* An entry of an nmethod's table of pcs: an offset in the code, and then one in the scopes. */
 #define PC_DESC_SIZE 16
 
+#define STUB_PREFIX "stub:"
+
 enum blob_kind {
 	BLOB_STUB,
 	BLOB_INTERPRETER,
@@ -22,11 +24,12 @@ struct code_blob {
 	uint32_t compile_id;
 	struct known_span known;
 	enum blob_kind kind;
-	uint32_t frame_size; /* in bytes, with the return address; 0 if it has no one size */
-	char name[64];
+	uint32_t frame_size;	    /* in bytes, with the return address; 0 if it has no one size */
+	uint64_t generation;	    /* the JVM's when it was last looked at */
+	struct function_name *stub; /* unless it is an nmethod */
 
 	/* The rest is an nmethod's. */
-	const struct java_method *method;
+	struct java_method *method;
 	uint64_t code, entry, osr_entry;
 	uint64_t deopt_handlers[2];
 	uint32_t original_pc_offset; /* where a deoptimised frame keeps its own return address */

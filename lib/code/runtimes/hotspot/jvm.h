@@ -19,6 +19,7 @@ struct code_heap {
 	uint64_t start, end;
 	uint64_t segment_map;
 	uint32_t segment_shift;
+	uint64_t address; /* of the JVM's own CodeHeap */
 };
 
 /* A counter of the JVM's, and when it was first seen to have its value. */
@@ -29,10 +30,13 @@ struct watched_count {
 /* See reuse.h. The first members are addresses of performance counters, or 0. */
 struct reuse_watch {
 	uint64_t old_collections[2], old_collection_starts[2], unloaded_classes, uptime;
+	uint64_t compilations;
 	struct watched_count collections, unloads;
 	uint64_t short_life_seen;
 	/* Nothing that was in use has been freed in these spans. */
 	struct known_span classes, code;
+	/* It rises unless the code cache is as it was at the last look. */
+	uint64_t generation, code_state;
 	bool gone;
 };
 
@@ -79,6 +83,12 @@ static inline uint16_t jvm__u16(struct jvm *jvm, uint64_t address)
 static inline uint8_t jvm__byte(struct jvm *jvm, uint64_t address)
 {
 	return jvm__number(jvm, address, sizeof(uint8_t));
+}
+
+static inline uint64_t jvm__mix(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+	return hash ^ hash >> 32;
 }
 
 /* Takes a number in HotSpot's own packing, UNSIGNED5, and moves the address past it. */

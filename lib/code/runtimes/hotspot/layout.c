@@ -55,6 +55,7 @@ static const struct wanted {
 	FIELD("CodeHeap", "_memory", heap_memory),
 	FIELD("CodeHeap", "_segmap", heap_segment_map),
 	FIELD("CodeHeap", "_log2_segment_size", heap_segment_shift),
+	SIZE("CodeHeap", heap_size),
 	FIELD("VirtualSpace", "_low_boundary", space_start),
 	FIELD("VirtualSpace", "_high_boundary", space_end),
 	SIZE("HeapBlock", block_size),

@@ -18,7 +18,7 @@ struct hotspot_layout {
 	uint64_t narrow_class_base, narrow_class_shift;
 
 	uint64_t array_length, array_data;
-	uint64_t heap_memory, heap_segment_map, heap_segment_shift;
+	uint64_t heap_memory, heap_segment_map, heap_segment_shift, heap_size;
 	uint64_t space_start, space_end;
 	uint64_t block_size, block_used;
 

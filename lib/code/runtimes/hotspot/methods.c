@@ -2,7 +2,6 @@
 #include "code/runtimes/hotspot/methods.h"
 
 #include "code/runtimes/hotspot/reuse.h"
-#include "code/runtimes/runtime.h"
 
 #define HAS_LINE_TABLE 1
 #define LONG_LINE_STEP 0xff
@@ -45,12 +44,6 @@ static struct method_parts find_parts(struct jvm *jvm, uint64_t method)
 	return parts;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-	hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-	return hash ^ hash >> 32;
-}
-
 /*
  * A class that is loaded again can get all of its old addresses back. But the end of a Klass has
  * the serial number that the flight recorder knows it by, whether or not that is running.
@@ -58,12 +51,12 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 static uint64_t fingerprint_of(struct jvm *jvm, const struct method_parts *parts)
 {
 	const struct hotspot_layout *layout = &jvm->layout;
-	uint64_t hash = mix(mix(mix(0, parts->constant), parts->class), parts->name);
+	uint64_t hash = jvm__mix(jvm__mix(jvm__mix(0, parts->constant), parts->class), parts->name);
 
-	hash = mix(hash, jvm__word(jvm, parts->pool + layout->pool_cache));
-	hash = mix(hash, jvm__word(jvm, parts->class + layout->class_name));
+	hash = jvm__mix(hash, jvm__word(jvm, parts->pool + layout->pool_cache));
+	hash = jvm__mix(hash, jvm__word(jvm, parts->class + layout->class_name));
 	for (uint64_t at = layout->class_loader_data; at < layout->class_size; at += sizeof(hash))
-		hash = mix(hash, jvm__word(jvm, parts->class + at));
+		hash = jvm__mix(hash, jvm__word(jvm, parts->class + at));
 	return hash;
 }
 
@@ -157,9 +150,9 @@ static struct java_method *load(struct jvm *jvm, const struct method_parts *part
 	method->code = code;
 	method->code_size = code_size;
 	method->nr_lines = nr_lines;
-	method->name =
+	method->function.name =
 		memcpy(mempcpy(method->lines, lines, nr_lines * sizeof(*lines)), names, names_size);
-	method->file = method->name + strlen(method->name) + 1;
+	method->function.file = method->function.name + strlen(method->function.name) + 1;
 	method->permanent = has_built_in_loader(jvm, parts->class);
 	return method;
 }
@@ -212,8 +205,8 @@ static bool is_still_there(const struct jvm *jvm, const struct java_method *meth
 	       (!jvm->reuse.gone && jvm->reuse.classes.since <= method->last_use);
 }
 
-const struct java_method *java_method__at(struct jvm *jvm, uint64_t address, uint64_t pool_cache,
-					  uint64_t time)
+struct java_method *java_method__at(struct jvm *jvm, uint64_t address, uint64_t pool_cache,
+				    uint64_t time)
 {
 	struct java_method *method = find(jvm, address);
 

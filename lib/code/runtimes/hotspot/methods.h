@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "code/runtimes/hotspot/jvm.h"
+#include "code/runtimes/runtime.h"
 
 struct line_start {
 	uint16_t bytecode, line;
@@ -18,7 +19,7 @@ struct java_method {
 	bool permanent;	     /* its class cannot be unloaded */
 	uint64_t pool_cache; /* what a frame that interprets it points at */
 	uint64_t code, code_size;
-	const char *name, *file; /* file may be "" */
+	struct function_name function;
 	size_t nr_lines;
 	struct line_start lines[];
 };
@@ -26,7 +27,7 @@ struct java_method {
 /* What is at the address now, or NULL. The caller must know that it cannot have been freed. */
 struct java_method *java_method__read(struct jvm *jvm, uint64_t address);
 /* What an interpreted frame held at a sample's time, or NULL if that cannot be told. */
-const struct java_method *java_method__at(struct jvm *jvm, uint64_t address, uint64_t pool_cache,
-					  uint64_t time);
+struct java_method *java_method__at(struct jvm *jvm, uint64_t address, uint64_t pool_cache,
+				    uint64_t time);
 /* 0 if it is unknown. */
 uint32_t java_method__line(const struct java_method *method, uint64_t bytecode);

@@ -38,6 +38,7 @@ static void note_counter(struct reuse_watch *watch, const char *name, uint64_t a
 		{ "sun.gc.collector.2.lastEntryTime", &watch->old_collection_starts[1] },
 		{ "java.cls.unloadedClasses", &watch->unloaded_classes },
 		{ "sun.os.hrt.ticks", &watch->uptime },
+		{ "sun.ci.totalCompiles", &watch->compilations },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
@@ -86,6 +87,19 @@ static uint64_t age_of_last_collection(struct jvm *jvm)
 	return starts[0] || starts[1] ? uptime - MIN(uptime, MAX(full, concurrent)) : 0;
 }
 
+/* The end of a CodeHeap has its list of free blocks, and its counts of blobs and of segments. */
+static uint64_t state_of_code(struct jvm *jvm)
+{
+	const struct hotspot_layout *layout = &jvm->layout;
+	uint64_t state = jvm__mix(0, counter(jvm, jvm->reuse.compilations));
+
+	for (size_t i = 0; i < MAX_CODE_HEAPS && jvm->heaps[i].address; i++)
+		for (uint64_t at = layout->heap_segment_shift; at < layout->heap_size;
+		     at += sizeof(at))
+			state = jvm__mix(state, jvm__word(jvm, jvm->heaps[i].address + at));
+	return state;
+}
+
 static uint64_t unchanged_since(struct watched_count *count, uint64_t value, uint64_t time)
 {
 	if (count->value != value)
@@ -101,7 +115,7 @@ static bool is_sweeping(const struct reuse_watch *watch, uint64_t time)
 bool reuse__refresh(struct jvm *jvm)
 {
 	struct reuse_watch *watch = &jvm->reuse;
-	uint64_t before = now(jvm), after, age, collections, unloads, collected, unloaded;
+	uint64_t before = now(jvm), after, age, collections, unloads, collected, unloaded, state;
 
 	if (watch->gone)
 		return false;
@@ -110,10 +124,12 @@ bool reuse__refresh(struct jvm *jvm)
 	age = age_of_last_collection(jvm);
 	collections = count_collections(jvm);
 	unloads = watch->unloaded_classes ? counter(jvm, watch->unloaded_classes) : collections;
+	state = jvm__mix(jvm__mix(state_of_code(jvm), collections), unloads);
 	watch->gone = jvm->failed;
 	if (watch->gone)
 		return false;
 
+	watch->generation += TAKE(watch->code_state, state) != state || !watch->compilations;
 	after = now(jvm);
 	collected = unchanged_since(&watch->collections, collections, after);
 	collected = MIN(collected, after - MIN(age, after));

@@ -7,6 +7,9 @@
  * begins after their last use. Before 20, code is freed by a sweeper that keeps no count. That
  * needs three rounds, which come within one pass over the rings only while the code cache is full,
  * so it is taken to be at work for as long as code is seen to be replaced soon after it ran.
+ *
+ * Code that is known is looked at again before each use, unless nothing has been compiled,
+ * collected, allocated or freed since it last was.
  */
 #pragma once
 

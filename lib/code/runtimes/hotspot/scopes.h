@@ -12,7 +12,7 @@
 #define MAX_INLINED 64
 
 struct java_place {
-	const struct java_method *method;
+	struct java_method *method;
 	uint32_t line;
 };
 

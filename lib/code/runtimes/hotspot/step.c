@@ -66,12 +66,9 @@ static const struct code_site *code_site__get(struct jvm *jvm, const struct code
 	return site;
 }
 
-static void add_stub(const struct walk *walk, const char *name)
+static void add_stub(const struct walk *walk)
 {
-	char text[sizeof(walk->blob->name) + 8];
-
-	snprintf(text, sizeof(text), "stub:%s", name);
-	frame_names__add(walk->names, RUNTIME_COMPILED, text, NULL, 0);
+	frame_names__add(walk->names, RUNTIME_COMPILED, walk->blob->stub, 0);
 }
 
 static const struct code_blob *blob_of_return(const struct walk *walk, uint64_t pc)
@@ -203,16 +200,16 @@ static enum unwind_step step_interpreted(const struct walk *walk)
 	const struct unwind_frame *frame = &walk->step->frame;
 	bool arm64 = walk->jvm->arch == &unwind_arm64;
 	uint64_t address, pool_cache, bytecode, last_sp;
-	const struct java_method *method;
+	struct java_method *method;
 
 	if (!read_slot(walk, arm64 ? SLOT_ARM64_BYTECODE : SLOT_X86_BYTECODE, &bytecode) ||
 	    !read_slot(walk, arm64 ? SLOT_ARM64_POOL_CACHE : SLOT_X86_POOL_CACHE, &pool_cache) ||
 	    !read_slot(walk, SLOT_METHOD, &address) || !read_slot(walk, SLOT_LAST_SP, &last_sp)) {
-		add_stub(walk, walk->blob->name);
+		add_stub(walk);
 		return take_from_registers(walk) ? STEP_TAKEN : leave_interpreted_frame(walk);
 	}
 	if (frame->exact && last_sp && !is_between_interpreted_frames(walk, last_sp)) {
-		add_stub(walk, walk->blob->name);
+		add_stub(walk);
 		return take_from_registers(walk) ? STEP_TAKEN : STEP_FAILED;
 	}
 	method = java_method__at(walk->jvm, address, pool_cache, walk->step->time);
@@ -220,15 +217,15 @@ static enum unwind_step step_interpreted(const struct walk *walk)
 	if (method && method->code_size && bytecode - method->code >= method->code_size)
 		method = NULL;
 	if (!method && take_from_registers(walk)) {
-		add_stub(walk, walk->blob->name);
+		add_stub(walk);
 		return STEP_TAKEN;
 	}
 	if (!method) {
-		frame_names__add(walk->names, RUNTIME_INTERPRETED, NULL, NULL, 0);
+		frame_names__add(walk->names, RUNTIME_INTERPRETED, NULL, 0);
 		return leave_interpreted_frame(walk);
 	}
 	/* The slot is brought up to date only for a call. */
-	frame_names__add(walk->names, RUNTIME_INTERPRETED, method->name, method->file,
+	frame_names__add(walk->names, RUNTIME_INTERPRETED, &method->function,
 			 frame->exact ? 0 : java_method__line(method, bytecode - method->code));
 	return leave_interpreted_frame(walk);
 }
@@ -238,8 +235,7 @@ static void add_places(const struct walk *walk, const struct code_site *site)
 	for (size_t i = 0; i < site->nr_places; i++)
 		frame_names__add(walk->names,
 				 i + 1 < site->nr_places ? RUNTIME_INLINED : RUNTIME_COMPILED,
-				 site->places[i].method->name, site->places[i].method->file,
-				 site->places[i].line);
+				 &site->places[i].method->function, site->places[i].line);
 }
 
 /* Code that could not be looked at again is gone if any class that is inlined in it is. */
@@ -269,14 +265,13 @@ static enum unwind_step step_compiled(const struct walk *walk)
 		site = code_site__get(walk->jvm, blob, pc, true); /* it was stopped at a poll */
 
 	if (!is_certain(walk, site) || (!site && !frame->exact))
-		frame_names__add(walk->names, RUNTIME_COMPILED, NULL, NULL, 0);
+		frame_names__add(walk->names, RUNTIME_COMPILED, NULL, 0);
 	else if (!blob->method)
-		add_stub(walk, blob->name);
+		add_stub(walk);
 	else if (site)
 		add_places(walk, site);
 	else
-		frame_names__add(walk->names, RUNTIME_COMPILED, blob->method->name,
-				 blob->method->file, 0);
+		frame_names__add(walk->names, RUNTIME_COMPILED, &blob->method->function, 0);
 	if (site && site->extent.sp_moved && take_from_registers(walk))
 		return STEP_TAKEN;
 	return site ? take(walk, &site->extent) : STEP_FAILED;
@@ -285,6 +280,7 @@ static enum unwind_step step_compiled(const struct walk *walk)
 enum unwind_step jvm__step(struct jvm *jvm, const struct runtime_step *step,
 			   struct unwind_frame *caller, struct frame_names *names)
 {
+	static struct function_name call_stub = { STUB_PREFIX "call_stub", .file = "" };
 	struct walk walk = { jvm, step, NULL, caller, names };
 
 	jvm->clock_offset = step->clock_offset;
@@ -292,12 +288,12 @@ enum unwind_step jvm__step(struct jvm *jvm, const struct runtime_step *step,
 		reuse__refresh(jvm);
 	walk.blob = code_blob__at(jvm, unwind_frame__address(&step->frame), step->time);
 	if (!walk.blob) {
-		frame_names__add(names, RUNTIME_COMPILED, NULL, NULL, 0);
+		frame_names__add(names, RUNTIME_COMPILED, NULL, 0);
 		return STEP_FAILED;
 	}
 	/* It is how the JVM's own code calls a method. */
 	if (step->frame.pc == jvm->call_stub_return) {
-		add_stub(&walk, "call_stub");
+		frame_names__add(names, RUNTIME_COMPILED, &call_stub, 0);
 		return take(&walk, &EXTENT_BY_RECORD);
 	}
 	return walk.blob->kind == BLOB_INTERPRETER ? step_interpreted(&walk) : step_compiled(&walk);

@@ -17,7 +17,7 @@ struct python_code {
 	uint32_t minor;
 	uint32_t first_line;
 	bool lines_are_whole;
-	const char *name, *file;
+	struct function_name function;
 	size_t lines_size;
 	uint8_t lines[];
 };
@@ -105,8 +105,8 @@ void python_code__learn(const struct sampled_note *head, size_t size)
 				      .lines_are_whole = lines_size == note->lines_size,
 				      .lines_size = lines_size };
 	text = mempcpy(code->lines, note->lines, lines_size);
-	code->name = memcpy(text, name, name_size);
-	code->file = memcpy(text + name_size, file, file_size);
+	code->function.name = memcpy(text, name, name_size);
+	code->function.file = memcpy(text + name_size, file, file_size);
 	HASH_ADD(hh, codes, key, sizeof(code->key), code);
 	bytes += size;
 }
@@ -198,10 +198,10 @@ static uint32_t line_at(const struct python_code *code, int64_t position)
 
 bool python_code__name(const struct sampled_frame *frame, struct frame_names *names)
 {
-	const struct python_code *code = find(frame->key);
+	struct python_code *code = find(frame->key);
 
 	if (code)
-		frame_names__add(names, RUNTIME_INTERPRETED, code->name, code->file,
+		frame_names__add(names, RUNTIME_INTERPRETED, &code->function,
 				 line_at(code, frame->position));
 	return code;
 }

@@ -12,6 +12,8 @@
 
 /* A process with more maps than this is searched at most once a second, however they change. */
 #define MANY_MAPS 1000
+/* A JVM's samples are held in every pass, so the queue gives its pages back only this often. */
+#define KEEP_HELD_MEMORY (10 * SEC)
 
 /* What the saver has had of one chunk. */
 struct saved_chunk {
@@ -25,6 +27,9 @@ struct runtime_stage {
 	struct runtimes *runtimes;
 	struct saved_chunk chunks[MAX_CHUNKS];
 	uint64_t programs;
+	uint64_t keeps_memory_until;
+	bool awaits;   /* the last sample lacks an answer */
+	bool is_ready; /* it lacks nothing */
 };
 
 static void fall_back(void *base, const char *runtime, pid_t pid, const struct error *err)
@@ -41,6 +46,11 @@ static void book_missed(void *base, uint64_t id, uint64_t count)
 	for (size_t i = 0; i < stream->nr_events; i++)
 		if (stream_event__has_id(&stream->events[i], id))
 			stream->events[i].stats.dropped += count;
+}
+
+static const char *target_cgroup(void *base, const char **mount)
+{
+	return capture__cgroup(((struct stage *)base)->context->capture, mount);
 }
 
 static void save_chunk(struct runtime_stage *stage, const struct function_chunk *chunk,
@@ -99,7 +109,7 @@ static void search_maps(struct runtime_stage *stage, struct process *process)
 /* Attaches early, so that a process's first samples have their frames. */
 static void expect(struct runtime_stage *stage, pid_t pid, unsigned int claims)
 {
-	if (claims && capture__has_process(stage->base.context->capture, pid))
+	if (claims)
 		runtimes__expect(stage->runtimes, pid, claims);
 }
 
@@ -122,6 +132,7 @@ static int start(struct stage *base)
 		search_maps(stage, process);
 		expect(stage, process->pid, process->runtimes.claims);
 	}
+	runtimes__settle(stage->runtimes);
 	return give_program(base);
 }
 
@@ -141,23 +152,26 @@ static void begin_pass(struct stage *base)
 	runtimes__begin_pass(((struct runtime_stage *)base)->runtimes, base->context->now);
 }
 
-static void begin_sample(struct runtime_stage *stage, struct staged_sample *sample)
+static bool begin_sample(struct runtime_stage *stage, struct staged_sample *sample)
 {
 	const struct process *process = sample->thread->process;
 
 	sample->runtimes = stage->runtimes;
-	runtimes__begin(stage->runtimes,
-			&(struct runtime_sample){ .pid = process->pid,
-						  .tid = sample->thread->tid,
-						  .program = process->runtimes.program,
-						  .claims = process->runtimes.claims,
-						  .time = sample->time,
-						  .saved = &sample->raw.saved,
-						  .ip = sample->raw.ip,
-						  .kind = sample->blocked ? SAMPLE_BLOCKED :
-							  sample->event->refuses_program ?
-									    SAMPLE_WITHOUT_PROGRAM :
-									    SAMPLE_WITH_PROGRAM });
+	return runtimes__begin(stage->runtimes,
+			       &(struct runtime_sample){ .pid = process->pid,
+							 .tid = sample->raw.tid,
+							 .program = process->runtimes.program,
+							 .claims = process->runtimes.claims,
+							 .time = sample->time,
+							 .saved = &sample->raw.saved,
+							 .ip = sample->raw.ip,
+							 .kind = sample->blocked ?
+									 SAMPLE_BLOCKED :
+								 sample->event->refuses_program ?
+									 SAMPLE_WITHOUT_PROGRAM :
+									 SAMPLE_WITH_PROGRAM,
+							 .may_wait = sample->may_hold,
+							 .is_preview = sample->is_preview });
 }
 
 static int map_chunk(struct runtime_stage *stage, struct maps *maps, size_t index)
@@ -173,11 +187,12 @@ static int map_chunk(struct runtime_stage *stage, struct maps *maps, size_t inde
 	return maps__insert(maps, &stage->base.context->stream->tasks.dsos, &chunk->mapping);
 }
 
-static int add_frames(struct stage *base, struct staged_sample *sample)
+static int add_frames(struct runtime_stage *stage, struct staged_sample *sample)
 {
 	struct process *process = sample->thread ? sample->thread->process : NULL;
-	struct runtime_stage *stage = (struct runtime_stage *)base;
 	struct unwound_stack *stack = sample->stack;
+	struct stage *base = &stage->base;
+	enum runtime_frames frames;
 	size_t last = SIZE_MAX;
 	int ret;
 
@@ -186,11 +201,14 @@ static int add_frames(struct stage *base, struct staged_sample *sample)
 	/* Of a wait that is over, the process has nothing more to tell. */
 	if (!process || !process->runtimes.claims ||
 	    (sample->event->planned->off_cpu && !sample->blocked))
-		return stage__sample(base->inner, sample);
-	begin_sample(stage, sample);
-	ret = stage__sample(base->inner, sample);
-	if (ret || !runtimes__finish(stage->runtimes, stack))
+		return sample->is_preview ? 0 : stage__sample(base->inner, sample);
+	ret = begin_sample(stage, sample) ? stage__sample(base->inner, sample) : 0;
+	if (ret)
 		return ret;
+	frames = runtimes__finish(stage->runtimes, stack);
+	stage->awaits = frames == FRAMES_AWAITED;
+	if (frames != FRAMES_ADDED)
+		return stage->awaits ? STAGE_HOLD : 0;
 
 	for (size_t i = 0; i < stack->depth; i++) {
 		size_t index = function_chunk__index(stack->frames[i].pc);
@@ -202,6 +220,85 @@ static int add_frames(struct stage *base, struct staged_sample *sample)
 	if ((sample->raw.record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
 		sample->ip = stack->frames[0].pc;
 	return 0;
+}
+
+static int take_sample(struct stage *base, struct staged_sample *sample)
+{
+	struct runtime_stage *stage = (struct runtime_stage *)base;
+	int ret;
+
+	stage->awaits = false;
+	ret = add_frames(stage, sample);
+	stage->is_ready = !ret;
+	if (sample->is_preview)
+		return STAGE_HOLD;
+	/* One that is pushed out does not end the wait. */
+	if (sample->may_hold)
+		base->awaits_since =
+			stage->awaits ? base->awaits_since ?: clock__now(CLOCK_MONOTONIC) : 0;
+	return ret;
+}
+
+/*
+ * Runs a held sample through the stages, for the questions that it raises. The task table is not
+ * yet as it was then, so they may be the wrong ones, which costs only time. True if it needs no
+ * more.
+ */
+static bool preview(struct runtime_stage *stage, struct stage *outermost,
+		    const struct waiting_record *held, struct unwound_stack *stack)
+{
+	struct tasks *tasks = &stage->base.context->stream->tasks;
+	struct staged_sample sample = { held->lane->event, held->time, .stack = stack,
+					.may_hold = true, .is_preview = true };
+
+	if (held->record.type != PERF_RECORD_SAMPLE || !sample.event ||
+	    !attr__needs_unwinding(&sample.event->planned->attr) ||
+	    !stack_sample__parse(&sample.raw, &sample.event->planned->attr, &held->record) ||
+	    !stack_sample__has_user_stack(&sample.raw) || sample.raw.pid <= 0)
+		return true;
+	/* The record of its own birth may be held too. */
+	sample.thread = tasks__find(tasks, sample.raw.tid) ?: tasks__find(tasks, sample.raw.pid);
+	if (!sample.thread || sample.thread->process->pid != sample.raw.pid ||
+	    sample.thread->process->stale)
+		return false;
+	stack->depth = 0;
+	stage__sample(outermost, &sample);
+	return stage->is_ready;
+}
+
+static void keep_memory(struct runtime_stage *stage, struct held_records *held)
+{
+	uint64_t now = stage->base.context->now;
+
+	if (held->keeps_memory && now >= stage->keeps_memory_until) {
+		held->keeps_memory = false;
+		if (!held_records__first(held))
+			held_records__release(held);
+	} else if (stage->base.awaits_since && !TAKE(held->keeps_memory, true)) {
+		stage->keeps_memory_until = now + KEEP_HELD_MEMORY;
+	}
+}
+
+static void look_ahead(struct stage *base, struct held_records *held)
+{
+	struct runtime_stage *stage = (struct runtime_stage *)base;
+	struct waiting_record *each = held_records__first(held);
+	struct stage *outermost = base;
+	struct unwound_stack stack;
+
+	for (struct stage *later = base->next; later; later = later->next)
+		outermost = later->type->sample ? later : outermost;
+	if (!each)
+		base->awaits_since = 0;
+	runtimes__begin_batch(stage->runtimes, each ? each->time : UINT64_MAX);
+	for (; each && runtimes__batch_has_room(stage->runtimes);
+	     each = held_records__next(held, each))
+		if (each->previewed != runtimes__epoch(stage->runtimes) &&
+		    preview(stage, outermost, each, &stack))
+			each->previewed = runtimes__epoch(stage->runtimes);
+	runtimes__send_batch(stage->runtimes);
+	base->fd = runtimes__fd(stage->runtimes);
+	keep_memory(stage, held);
 }
 
 static void add_status(const struct stage *base, json_t *status)
@@ -217,6 +314,7 @@ static int open_stage(struct stage *base, struct error *err)
 	struct runtimes_config config = { .fall_back = fall_back,
 					  .forget = forget_chunks,
 					  .missed = book_missed,
+					  .cgroup = target_cgroup,
 					  .context = base,
 					  .samples = options__sample_runtimes(options) };
 
@@ -244,8 +342,9 @@ const struct stage_type runtime_stage = {
 	.start = start,
 	.begin_pass = begin_pass,
 	.record = note_mapping,
-	.sample = add_frames,
+	.sample = take_sample,
 	.end_pass = give_program,
+	.look_ahead = look_ahead,
 	.flush = save_chunks,
 	.add_status = add_status,
 };

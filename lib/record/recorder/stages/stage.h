@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "record/capture/capture.h"
+#include "record/recorder/held_records.h"
 #include "record/recorder/saver.h"
 #include "record/recorder/stages/stack_sample.h"
 
@@ -40,8 +41,9 @@ struct staged_sample {
 	struct unwound_stack *stack;
 	uint64_t ip;
 
-	bool may_hold; /* false once it has waited too long, or the queue is full */
-	bool behind;   /* a ring is about to overflow, so it should cost as little as it can */
+	bool may_hold;	 /* false once it has waited too long, or the queue is full */
+	bool behind;	 /* a ring is about to overflow, so it should cost as little as it can */
+	bool is_preview; /* from look_ahead(), whose stage holds it in any case */
 };
 
 enum {
@@ -57,6 +59,8 @@ struct stage {
 	struct stage *inner; /* the nearest before it in the table that has sample() */
 	struct stage *next;
 	int fd; /* -1; or set by the stage, to have a pass when this is readable */
+	/* Set by the stage while it holds a sample for an answer that will soon come there. */
+	uint64_t awaits_since;
 
 	/* Samples that record() or end_pass() leave here go on as if they came from this lane. */
 	struct buf *made;
@@ -81,6 +85,8 @@ struct stage_type {
 	 */
 	int (*sample)(struct stage *stage, struct staged_sample *sample);
 	int (*end_pass)(struct stage *stage);
+	/* Comes last in a pass, to fetch at once what all the samples that are held will need. */
+	void (*look_ahead)(struct stage *stage, struct held_records *held);
 
 	/* What has been written is about to go to the disk. */
 	void (*flush)(struct stage *stage);
