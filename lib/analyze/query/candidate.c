@@ -52,6 +52,7 @@ int candidate__read_times(struct candidate *candidate, const struct header *head
 
 	coverage__read(&coverage, header);
 	candidate->ended = coverage.to;
+	file->ended = coverage.to;
 	file->lossless = coverage.to && !coverage.has_losses;
 	if (coverage.to)
 		file->span = range__hull(file->span,

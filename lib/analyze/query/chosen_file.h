@@ -31,6 +31,7 @@ struct chosen_file {
 	bool follows_on;     /* from the file or part that is numbered one less */
 	bool beside;	     /* it is outside the range, but may book a loss that was in it */
 	bool lossless;	     /* it is known to book no lost samples */
+	bool ended;	     /* its recorder wrote down its span */
 	struct spreads spreads;
 };
 

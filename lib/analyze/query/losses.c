@@ -144,6 +144,20 @@ static bool follows(const struct chosen_file *file)
 	return file->follows_on && file[-1].series == file->series;
 }
 
+static bool is_within(const struct chosen_file *file, const struct range *range)
+{
+	return file->ended && range->since <= file->span.since && file->span.until <= range->until;
+}
+
+/* With no slots, the time of a loss matters only if a part of it may lie outside the range. */
+static bool needs_times(const struct chosen_file *file, const struct chosen_file *end,
+			const struct query *query)
+{
+	return query->step || !is_within(file, &query->range) ||
+	       (file->follows_on && !is_within(file - 1, &query->range)) ||
+	       (file + 1 < end && follows(file + 1) && !is_within(file + 1, &query->range));
+}
+
 int losses__spread(struct chosen_file *files, size_t count, const struct query *query,
 		   struct error *err)
 {
@@ -155,7 +169,8 @@ int losses__spread(struct chosen_file *files, size_t count, const struct query *
 	if (!skimmed || !lossy)
 		return error__oom(err);
 	for (size_t i = 0; !ret && i < count; i++) {
-		lossy[i] = !files[i].lossless && has_loss(&files[i], skimmed);
+		lossy[i] = !files[i].lossless && needs_times(&files[i], files + count, query) &&
+			   has_loss(&files[i], skimmed);
 		ret = observer__progress(&query->observer, DOING, i, count, err);
 	}
 	/* A hole may begin in the file before, and its counts may turn up in the file after. */
