@@ -36,7 +36,7 @@ enum session_state {
 struct summaries {
 	bool pending, urgent;
 	bool checked; /* for damage, since the daemon started */
-	uint64_t pending_since, sealed_at, rests_until, held_until;
+	uint64_t pending_since, sealed_at, rests_until, gathers_until, held_until;
 	uint64_t new_files, new_bytes; /* since the last run began */
 	uint64_t cpu_time;
 	unsigned int failures; /* in a row */

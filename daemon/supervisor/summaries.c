@@ -13,10 +13,12 @@
 
 #define PROGRAM "perfrecd-summarize"
 /*
- * A run loads symbols anew, which costs more than a file does. So a session rests until its last
- * run comes to this part of the host's CPU time, or for LONGEST_REST.
+ * A run loads symbols anew, which costs more than a file does. So a session rests until it has a
+ * batch of files and its last run comes to this part of the host's CPU time, or for LONGEST_REST.
  */
 #define PARTS_OF_HOST 4000
+#define BATCH_FILES 10
+#define BATCH_BYTES (8 << 20)
 #define LONGEST_REST (600 * SEC)
 #define SHORTEST_REST (200 * MSEC)
 /* A worker brings the saved JIT lists up to date just after it has sealed a file. */
@@ -73,6 +75,7 @@ static void note_end(struct session *session, uint64_t cpu_time, const struct er
 	struct summaries *state = &session->summaries;
 	uint64_t bytes = history_progress__read(AT_FDCWD, session->directory).bytes;
 	uint64_t rest = MIN(cpu_time, LONGEST_REST) * PARTS_OF_HOST / get_nprocs();
+	uint64_t now = clock__now(CLOCK_MONOTONIC);
 
 	state->cpu_time += cpu_time;
 	if (why && (why->code != state->error.code || !state->failures))
@@ -81,12 +84,13 @@ static void note_end(struct session *session, uint64_t cpu_time, const struct er
 	state->checked |= !why;
 	/* One that fails for good is tried with each later file, and lets an idle daemon sleep. */
 	if (why) {
-		rest = timer__back_off(clock__now(CLOCK_MONOTONIC), &state->failures);
+		rest = timer__back_off(now, &state->failures);
 		state->pending |= state->failures < 4;
 	} else {
 		state->failures = 0;
 	}
-	state->rests_until = clock__now(CLOCK_MONOTONIC) + MIN(rest, LONGEST_REST);
+	state->rests_until = now + MIN(rest, LONGEST_REST);
+	state->gathers_until = now + LONGEST_REST;
 	if (bytes > summarizer.bytes_before)
 		housekeeping__note_saved(session->sup, bytes - summarizer.bytes_before);
 }
@@ -124,6 +128,8 @@ static uint64_t due_at(const struct session *session)
 		return state->held_until;
 	if (state->failures)
 		return due;
+	if (state->new_files < BATCH_FILES && state->new_bytes < BATCH_BYTES)
+		due = state->gathers_until;
 	if (state->urgent)
 		due = 0;
 	else if (age)
