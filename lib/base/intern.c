@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 #include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/cleanup.h"
 
@@ -26,22 +28,6 @@ struct intern_chunk {
 	uint64_t size, used;
 	uint8_t data[];
 };
-
-static uint32_t hash_bytes(const uint8_t *data, size_t size)
-{
-	uint64_t hash = size, word;
-
-	for (size_t at = 0; at < size; at += sizeof(word)) {
-		word = 0;
-		if (size - at >= sizeof(word))
-			memcpy(&word, data + at, sizeof(word));
-		else
-			memcpy(&word, data + at, size - at);
-		hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-		hash ^= hash >> 32;
-	}
-	return hash * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-}
 
 static int grow(struct interner *interner)
 {
@@ -96,7 +82,7 @@ static bool holds(const struct intern_slot *slot, uint32_t hash, const void *dat
 
 const void *interner__add(struct interner *interner, const void *data, size_t size, size_t *number)
 {
-	uint32_t hash = hash_bytes(data, size);
+	uint32_t hash = XXH3_64bits(data, size);
 	struct intern_slot *slot;
 
 	if (4 * interner->count >= 3 * interner->nr_slots && grow(interner))

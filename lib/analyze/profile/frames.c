@@ -53,6 +53,29 @@ static bool is_address(uint64_t word)
 }
 
 /*
+ * Takes return addresses while each is cached and gives one frame, which is nearly always. With its
+ * state in registers, this is much faster than add_site(). Gives the first word that it left.
+ */
+static const unaligned_u64 *add_cached(struct framer *framer, uint64_t version,
+				       const unaligned_u64 *word, const unaligned_u64 *end)
+{
+	uint32_t *first = framer->frames + framer->depth, *frame = first;
+
+	end = word + MIN(end - word, MAX_STACK_DEPTH - 1 - (ptrdiff_t)framer->depth);
+	for (; word < end && is_address(*word); word++) {
+		const struct site *site = sites__cached(&framer->sites, version, *word - 1);
+
+		if (!site || site->nr_inlined || site->trap)
+			break;
+		*frame++ = site->frame;
+	}
+	if (frame > first)
+		framer->outer = frame[-1];
+	framer->depth += frame - first;
+	return word;
+}
+
+/*
  * The first address of each context is an instruction. The others are return addresses, which lie
  * in the next function if a call was the last instruction of its own.
  */
@@ -69,11 +92,13 @@ static int add_chain(struct framer *framer, size_t count)
 
 			if (!known || !is_address(*word))
 				continue;
-			site = sites__find_next(&framer->sites, context, version, *word - !exact);
+			site = sites__find(&framer->sites, context, *word - !exact);
 			if (!site)
 				return -ENOMEM;
 			add_site(framer, site);
 			exact = site->trap;
+			if (!exact && framer->frames)
+				word = add_cached(framer, version, word + 1, end) - 1;
 		}
 	}
 	return 0;

@@ -64,15 +64,13 @@ const struct site *sites__find(struct sites *sites, uint64_t context, uint64_t a
 /* The version of the regions in which a context's addresses lie. Never 0. */
 uint64_t sites__version(const struct sites *sites, uint64_t context);
 
-/* sites__find() for the addresses of a chain, where a call for each would double its cost. */
-static inline const struct site *sites__find_next(struct sites *sites, uint64_t context,
-						  uint64_t version, uint64_t address)
+/* What sites__find() would give, if it is at hand; or NULL. */
+static inline const struct site *sites__cached(struct sites *sites, uint64_t version,
+					       uint64_t address)
 {
 	const struct cached_site *cached = cached_site__place(sites->cache, version, address);
 
-	if (cached->version == version && cached->address == address)
-		return &cached->site;
-	return sites__find(sites, context, address);
+	return cached->version == version && cached->address == address ? &cached->site : NULL;
 }
 
 /* For an unwind_process whose context is the sites. */
