@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* perfrecd-ctl serve: the explorer, and its API. */
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 
@@ -12,6 +13,8 @@
 #include "ctl/question/terminal.h"
 #include "ctl/serve/routes.h"
 #include "system/sandbox/sandbox.h"
+
+#define MOST_KEPT_FREE (1 << 20)
 
 /* The server's threads use these until the process ends. */
 static struct routes routes;
@@ -136,6 +139,8 @@ static int run(const struct ctl *ctl, int argc, char **argv, struct error *err)
 		ret = error__errno(err, errno, "cannot drop capabilities");
 	if (!ret)
 		ret = argc ? add_given(ctl, argv, argc, err) : add_sessions(ctl, err);
+	/* By itself, each thread's heap would keep up to 64 MiB that a question has freed. */
+	mallopt(M_TRIM_THRESHOLD, MOST_KEPT_FREE);
 	signal(SIGINT, quit);
 	signal(SIGTERM, quit);
 	signal(SIGPIPE, SIG_IGN);
