@@ -9,6 +9,7 @@
 
 #include "base/io.h"
 #include "code/binaries/module_elf.h"
+#include "code/symbols/binary.h"
 #include "code/symbols/demangle.h"
 #include "code/symbols/jit/jit_table.h"
 #include "code/symbols/symbols.h"
@@ -432,10 +433,11 @@ static void test_jit_maps(void **state)
 
 static void test_overlaps_agree_with_painting(void **state)
 {
+	struct table_file file = { 0 };
 	uint64_t seed = 1;
 
 	(void)state;
-	for (int round = 0; round < 300; round++) {
+	for (int round = 0; round < 600; round++) {
 		struct jit_table table = { 0 };
 		char painted[256] = { 0 };
 
@@ -448,12 +450,89 @@ static void test_overlaps_agree_with_painting(void **state)
 			memset(painted + symbol.start, name, symbol.size);
 		}
 		assert_int_equal(jit_table__index(&table), 0);
+		if (round % 2) {
+			jit_table__move(&table, &file);
+			assert_int_equal(jit_table__bytes(&table), 0);
+		}
 		for (size_t at = 0; at < sizeof(painted); at++) {
 			const struct symbol *found = jit_table__find(&table, at, JIT_NEVER).symbol;
 
 			assert_int_equal(found ? *found->raw : 0, painted[at]);
 		}
 		jit_table__release(&table);
+	}
+	table_file__release(&file);
+}
+
+/* Each has 30,000 functions, and a name that is longer than a block of the file. */
+static struct binary *save_list(int number)
+{
+	struct binary_query query = { BINARY_JIT, "//anon", id_of(ID_A), .pid = number };
+	autobuf struct buf text = { 0 };
+	char path[sizeof(SAVED_A "/perf.map")];
+
+	query.build_id.bytes[0] = number;
+	snprintf(path, sizeof(path), "saved/.build-id/%02x/%s/perf.map", number, &ID_A[2]);
+	buf__printf(&text, "0 10 %02000d\n", number);
+	for (int i = 1; i < 30000; i++)
+		buf__printf(&text, "%x 10 f%d_%d\n", 16 * i, number, i);
+	workshop__write(path, (char *)text.data);
+	return symbols__binary(symbols, &query);
+}
+
+static void check_lists(struct binary **lists, int count)
+{
+	char name[2001];
+
+	for (int i = 0; i < 30000; i += 97) {
+		for (int number = 0; number < count; number++) {
+			snprintf(name, sizeof(name), i ? "f%d_%d" : "%02000d", number, i);
+			assert_string_equal(binary__function(lists[number], 16 * i + 15, 0, 0),
+					    name);
+		}
+	}
+}
+
+static void test_later_tables_go_to_a_file(void **state)
+{
+	struct binary *lists[8];
+	uint64_t size;
+
+	(void)state;
+	for (int number = 0; number < 8; number++)
+		lists[number] = save_list(number);
+	check_lists(lists, 7);
+	assert_in_range(symbols->table_bytes, TABLES_IN_MEMORY, TABLES_IN_MEMORY * 3 / 2);
+
+	size = symbols->table_file.size;
+	symbols__set_free_floor(symbols, UINT64_MAX);
+	check_lists(lists, 8);
+	assert_int_equal(symbols->table_file.size, size);
+	assert_int_equal(symbols__read_error(symbols), 0);
+
+	assert_int_equal(ftruncate(symbols->table_file.fd, 0), 0);
+	for (int i = 0; i < 30000; i++)
+		binary__function(lists[6], 16 * i, 0, 0);
+	assert_int_equal(symbols__read_error(symbols), ENODATA);
+}
+
+static void test_long_kallsyms(void **state)
+{
+	struct binary_query query = { BINARY_KERNEL, KERNEL_NAME "_text", id_of(ID_A),
+				      .reference = BOOT };
+	autobuf struct buf text = { 0 };
+	char name[16];
+
+	(void)state;
+	/* Out of order, with the reference last, and no newline after it. */
+	for (int i = 1; i < 10007; i++)
+		buf__printf(&text, "%" PRIx64 " t f%d\n", BOOT + 16 * (i * 31 % 10007),
+			    i * 31 % 10007);
+	buf__printf(&text, "%" PRIx64 " T _text", BOOT);
+	workshop__write("saved/" KERNEL_NAME "/" ID_A "/kallsyms", (char *)text.data);
+	for (int i = 1; i < 10007; i++) {
+		snprintf(name, sizeof(name), "f%d", i);
+		assert_string_equal(name_in(query, BOOT + 16 * i + 15, BOOT, BOOT), name);
 	}
 }
 
@@ -536,6 +615,8 @@ int main(void)
 		TEST(test_modules),
 		TEST(test_vdso),
 		TEST(test_jit_maps),
+		TEST(test_later_tables_go_to_a_file),
+		TEST(test_long_kallsyms),
 		cmocka_unit_test(test_overlaps_agree_with_painting),
 		cmocka_unit_test(test_demangling),
 	};

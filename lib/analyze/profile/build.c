@@ -6,6 +6,7 @@
 #include "analyze/profile/wait_kind.h"
 #include "analyze/profile/weigher.h"
 #include "analyze/query/parallel.h"
+#include "base/io.h"
 #include "base/labels.h"
 #include "code/symbols/locate.h"
 
@@ -280,6 +281,10 @@ int profile__read(struct profile *profile, const struct selection *selection, un
 	profile->now = MIN(profile->now, selection->now);
 
 	ret = read_parts(profile, selection, flags, &shared, &without_lines, err);
+	if (symbols__read_error(symbols))
+		return error__errno(err, symbols__read_error(symbols),
+				    "cannot read symbols back from a temporary file in %s",
+				    io__temporary_folder());
 	if (ret && (ret != -ENODATA || !(flags & PROFILE_MAY_BE_EMPTY)))
 		return ret;
 	if (!profile->nr_stacks && !(flags & PROFILE_MAY_BE_EMPTY))

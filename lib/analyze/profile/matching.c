@@ -184,14 +184,17 @@ static void sort_functions(struct buf *list)
 static int list_functions(struct known_path *known)
 {
 	const struct symtab *table = known->binary ? &known->binary->table : NULL;
+	autobuf struct buf name = { 0 };
 
 	if (TAKE(known->listed, true))
 		return 0;
 	/* A symbol has a name to show once a sample has asked for it. */
-	for (size_t i = 0; table && i < table->nr_symbols; i++)
-		if (!table->symbols[i].plt)
-			add_function(known, &known->defined, table->symbols[i].raw,
-				     table->symbols[i].shown);
+	for (size_t i = 0; table && i < table->nr_symbols; i++) {
+		struct symbol symbol = symtab__copy(table, i, &name);
+
+		if (!symbol.plt)
+			add_function(known, &known->defined, symbol.raw, symbol.shown);
+	}
 	sort_functions(&known->defined);
 	sort_functions(&known->sampled);
 	return known->defined.failed || known->sampled.failed ? -ENOMEM : 0;
@@ -293,6 +296,7 @@ static int find_pairs(struct matcher *matcher)
 				return -ENOMEM;
 			*pair = (struct pair){ order[i], order[j], likeness(order[i], order[j]) };
 		}
+		buf__release(&order[i]->defined);
 	}
 	if (matcher->pairs)
 		qsort(matcher->pairs, matcher->nr_pairs, sizeof(struct pair), most_alike_first);
@@ -431,7 +435,9 @@ int matching__unify(struct profile *const *sides, size_t nr_sides, const struct 
 	for (size_t side = 0; side < nr_sides; side++)
 		survey(&matcher, sides[side], nr_sides > 1 ? &side : NULL,
 		       of_frames + side * sides[0]->nr_frames);
-	ret = find_tables(&matcher, symbols) ?: find_pairs(&matcher);
+	ret = find_tables(&matcher, symbols) ?:
+		      find_pairs(&matcher)   ?:
+					       -symbols__read_error(symbols);
 	for (size_t i = 0; !ret && i < matcher.nr_pairs; i++)
 		join(&matcher.pairs[i]);
 	for (size_t i = 0; !ret && i < matcher.nr_known; i++) {

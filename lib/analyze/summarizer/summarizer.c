@@ -53,7 +53,10 @@ static void be_child(const struct summarizer_run *run, bool anew, pid_t parent)
 {
 	struct error *err = &run->outcome->err;
 
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+	/* The service may write nowhere else. */
+	if (setenv("TMPDIR", PATH_IN(run->folder, HISTORY_DIR), true))
+		error__oom(err);
+	else if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
 		error__set(err, ECHILD, "the summarizer's parent has gone");
 	else if (!sandbox__enter(&(struct broker){ .writable = run->database }, err) &&
 		 !history__update_from_files(run->folder, run->dir, anew, run->options,

@@ -20,7 +20,7 @@
 /* A commit syncs the disk, so several files share one. */
 #define FILES_A_COMMIT 16
 #define TIME_A_COMMIT (2 * SEC)
-/* Symbols are loaded anew after this many, so that a long run does not keep every binary. */
+/* So many are chosen at a time, and share their symbols. */
 #define FILES_A_ROUND 256
 #define LEAST_FLOOR (2 << 20)
 /* Of a file that spans more, the header is not to be believed. */
@@ -59,9 +59,14 @@ static void keep_notice(void *context, const char *text)
 }
 
 /* The recorder goes on below the floor, and needs what is left. */
+static uint64_t free_floor(const struct update *update)
+{
+	return MAX(update->options->free_floor, LEAST_FLOOR);
+}
+
 static int check_room(const struct update *update, uint64_t needed, struct error *err)
 {
-	uint64_t floor = MAX(update->options->free_floor, LEAST_FLOOR) + needed;
+	uint64_t floor = free_floor(update) + needed;
 	struct statvfs fs;
 
 	if (fstatvfs(update->dir, &fs) || !fs.f_blocks ||
@@ -149,13 +154,28 @@ static int check_times(const struct chosen_file *file, struct error *err)
 	return 0;
 }
 
+/* A long run does not keep the symbols of every binary that it has met. */
+static int prepare_symbols(struct update *update, struct error *err)
+{
+	struct query *query = &update->query;
+
+	if (query->symbols && !symbols__are_many(query->symbols))
+		return 0;
+	symbols__free(query->symbols);
+	query->symbols = symbols__new();
+	if (!query->symbols)
+		return error__oom(err);
+	symbols__set_free_floor(query->symbols, free_floor(update));
+	return 0;
+}
+
 /* parts has the parts of one file. Gives 1 if it is summed now, and 0 if it cannot be. */
 static int add_file(struct update *update, const struct selection *parts,
 		    const struct file_name *name, struct error *err)
 {
 	CLEANUP(profile__free) struct profile *profile = profile__new(update->query.step);
 	struct range span = { 0 };
-	int ret = profile ? 0 : error__oom(err);
+	int ret = profile ? prepare_symbols(update, err) : error__oom(err);
 
 	strings__release(&update->notices);
 	for (size_t i = 0; !ret && i < parts->nr_files; i++) {
@@ -195,13 +215,12 @@ static int add_files(struct update *update, struct found_file *files, const bool
 		     size_t count, struct error *err)
 {
 	struct found_files some = { files, count, .debug_dirs = update->found.debug_dirs };
-	CLEANUP(symbols__free) struct symbols *symbols = update->query.symbols = symbols__new();
 	CLEANUP(selection__free) struct selection *selection = NULL;
-	int ret = symbols ? selection__choose(&update->query, &some, &selection, err) :
-			    error__oom(err);
+	int ret = selection__choose(&update->query, &some, &selection, err);
 	struct selection parts = selection ? *selection : (struct selection){ 0 };
 	const struct chosen_file *end = parts.files + parts.nr_files;
 
+	symbols__free(TAKE_PTR(update->query.symbols));
 	ret = ret == -ENODATA ? 0 : ret;
 	if (selection)
 		qsort(parts.files, parts.nr_files, sizeof(*parts.files), by_number);
@@ -343,6 +362,7 @@ int history__update_from_files(const char *folder, int dir, bool anew,
 		ret = error__oom(err);
 	else
 		ret = anew ? rebuild(&update, err) : add_all(&update, err);
+	symbols__free(update.query.symbols);
 	history__close(update.history);
 	found_files__release(&update.found);
 	strings__release(&update.notices);

@@ -14,6 +14,8 @@
 #include "code/symbols/symtab.h"
 
 #define SYMBOL_LIST_MAX ((size_t)1 << 30)
+/* Once tables take this much, those that are loaded later go to a file. Kernels do not count. */
+#define TABLES_IN_MEMORY ((size_t)6 << 20)
 
 struct symbols {
 	const char **directories; /* searched before perf_cache */
@@ -23,6 +25,8 @@ struct symbols {
 	struct buf live_kallsyms;
 
 	struct binary *binaries;
+	size_t table_bytes, unwind_bytes; /* in memory */
+	struct table_file table_file;
 	struct interner strings;
 	struct interner listed; /* the path and reason of each problem */
 	struct symbols_problem *problems;
@@ -85,9 +89,10 @@ void binary__set_problem(struct binary *binary, const char *problem);
 void binary__set_replaced(struct binary *binary, const char *problem);
 
 /*
- * Reads a list of symbols that is no ELF file, from the first .debug directory that has it under
- * this name in the binary's entry. With no name, it is the kernel's list.
+ * Opens a list of symbols that is no ELF file, from the first .debug directory that has it under
+ * this name in the binary's entry. With no name, it is the kernel's list. Negative if none has it.
  */
+int binary__open_saved_list(struct binary *binary, const char *name, size_t *size);
 bool binary__read_saved_list(struct binary *binary, const char *name, struct buf *text);
 /* The same from the binary's own path. Returns 0 or a negative errno. */
 int binary__read_local_list(const struct binary *binary, struct buf *text);

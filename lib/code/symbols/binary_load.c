@@ -12,6 +12,7 @@
 #include "system/host/notes.h"
 
 #define MODULE_NAME_MAX 80
+#define KALLSYMS_PIECE (64 << 10)
 #define MINI_DEBUG_MAX ((size_t)256 << 20)
 
 /* The packed file of symbols that Fedora and its kin leave in a stripped binary. */
@@ -114,6 +115,29 @@ static bool load_kallsyms(struct binary *binary, const struct buf *text)
 								    &filter, &binary->table));
 }
 
+/* Piece by piece: fresh memory for all of its text would cost as much as parsing does. */
+static bool load_saved_kallsyms(struct binary *binary, const char *name)
+{
+	struct kallsyms_filter filter = { .reference = reference_name(binary) };
+	size_t size = 0, whole_lines;
+	autoclose int fd = binary__open_saved_list(binary, name, &size);
+	char text[KALLSYMS_PIECE];
+	uint64_t reference = 0, found;
+
+	for (size_t at = 0; fd >= 0 && at < size; at += whole_lines) {
+		size_t piece = MIN(size - at, sizeof(text));
+		const char *newline;
+
+		if (io__pread(fd, text, piece, (off_t)at))
+			return keep_if_placed(binary, 0);
+		newline = at + piece < size ? memrchr(text, '\n', piece) : NULL;
+		whole_lines = newline ? (size_t)(newline + 1 - text) : piece;
+		found = kallsyms__parse(text, whole_lines, &filter, &binary->table);
+		reference = reference ?: found;
+	}
+	return keep_if_placed(binary, reference);
+}
+
 static bool load_vmlinux(struct binary *binary)
 {
 	static const struct {
@@ -141,13 +165,10 @@ static bool load_vmlinux(struct binary *binary)
 
 static void load_kernel(struct binary *binary)
 {
-	autobuf struct buf text = { 0 };
 	struct build_id running = { 0 };
 
 	notes__read_build_id("/sys/kernel/notes", &running);
-	if ((binary__read_saved_list(binary, NULL, &text) && load_kallsyms(binary, &text)) ||
-	    (binary__read_saved_list(binary, ENTRY_KALLSYMS, &text) &&
-	     load_kallsyms(binary, &text)) ||
+	if (load_saved_kallsyms(binary, NULL) || load_saved_kallsyms(binary, ENTRY_KALLSYMS) ||
 	    (is_running(binary, &running) &&
 	     load_kallsyms(binary, live_kallsyms(binary->symbols))) ||
 	    load_vmlinux(binary)) {
@@ -219,6 +240,7 @@ static void load_module(struct binary *binary)
 
 void binary__load(struct binary *binary)
 {
+	struct symbols *symbols = binary->symbols;
 	enum binary_kind kind = binary->key.kind;
 
 	if (kind == BINARY_KERNEL)
@@ -234,4 +256,9 @@ void binary__load(struct binary *binary)
 		symtab__release(&binary->table);
 		binary->problem = "there is not enough memory for its symbols";
 	}
+	if (kind == BINARY_KERNEL)
+		return;
+	if (symbols->table_bytes >= TABLES_IN_MEMORY)
+		symtab__move(&binary->table, &symbols->table_file);
+	symbols->table_bytes += symtab__bytes(&binary->table);
 }

@@ -122,7 +122,7 @@ static int read_list(int fd, size_t size, struct buf *text)
 	return ret;
 }
 
-bool binary__read_saved_list(struct binary *binary, const char *name, struct buf *text)
+int binary__open_saved_list(struct binary *binary, const char *name, size_t *size)
 {
 	char path[PATH_MAX];
 
@@ -130,16 +130,25 @@ bool binary__read_saved_list(struct binary *binary, const char *name, struct buf
 		struct binary_sum sum = { 0 };
 		autoclose int fd = open_saved_file(binary, path, &sum);
 
-		if (read_list(fd, sum.size, text))
+		if (fd < 0 || sum.size > SYMBOL_LIST_MAX)
 			continue;
 		binary->problem =
 			sum.partial ?
 				"they may be missing or out of date, as the disk's limits left "
 				"no room to save its list to the end" :
 				NULL;
-		return true;
+		*size = sum.size;
+		return TAKE_FD(fd);
 	}
-	return false;
+	return -ENOENT;
+}
+
+bool binary__read_saved_list(struct binary *binary, const char *name, struct buf *text)
+{
+	size_t size = 0;
+	autoclose int fd = binary__open_saved_list(binary, name, &size);
+
+	return !read_list(fd, size, text);
 }
 
 int binary__read_local_list(const struct binary *binary, struct buf *text)

@@ -39,7 +39,7 @@ static bool is_one_of(const char *name, const char *const *names, size_t count)
 	return false;
 }
 
-static bool is_unnamed_starter(const struct symtab *table, uint64_t address)
+static bool is_unnamed_starter(struct symtab *table, uint64_t address)
 {
 	const struct symbol *next = symtab__next(table, address);
 

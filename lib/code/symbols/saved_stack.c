@@ -15,8 +15,10 @@ static void make_table(struct binary *binary)
 		return;
 	if (!file->image && !elf_file__section(file, ".debug_frame"))
 		debug = binary__open_debug(binary, file, ".debug_frame");
-	if (!unwind_table__make_from(file, debug, &block, &ignored))
-		unwind_table__adopt(TAKE_PTR(block.data), block.size, &binary->unwind_table);
+	if (unwind_table__make_from(file, debug, &block, &ignored))
+		return;
+	binary->symbols->unwind_bytes += block.size;
+	unwind_table__adopt(TAKE_PTR(block.data), block.size, &binary->unwind_table);
 }
 
 enum unwind_code binary__unwind_code(struct binary *binary, const struct unwind_table **table)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/symbols/symbol_lines.h"
 
-#include <ctype.h>
 #include <string.h>
 
 struct span {
@@ -19,9 +18,15 @@ static bool span__is(struct span span, const char *text)
 	return text && span__size(span) == strlen(text) && !memcmp(span.at, text, span__size(span));
 }
 
+/* isspace() is a call for each byte, and a kernel has five million. */
+static bool is_space(unsigned char byte)
+{
+	return byte <= ' ' && (byte == ' ' || (byte >= '\t' && byte <= '\r'));
+}
+
 static void skip_spaces(struct span *span)
 {
-	while (span->at < span->end && isspace((unsigned char)*span->at))
+	while (span->at < span->end && is_space(*span->at))
 		span->at++;
 }
 
@@ -33,16 +38,28 @@ static struct span take_line(struct span *text)
 
 	text->at = newline ? newline + 1 : text->end;
 	skip_spaces(&line);
-	while (line.end > line.at && isspace((unsigned char)line.end[-1]))
+	while (line.end > line.at && is_space(line.end[-1]))
 		line.end--;
 	return line;
+}
+
+/* Whether any of eight bytes is at most a space. */
+static bool may_have_space(const char *at)
+{
+	const uint64_t ones = UINT64_MAX / 0xff;
+	uint64_t bytes;
+
+	memcpy(&bytes, at, sizeof(bytes));
+	return (bytes - ones * (' ' + 1)) & ~bytes & ones * 0x80;
 }
 
 static struct span take_word(struct span *line)
 {
 	struct span word = { line->at, line->at };
 
-	while (word.end < line->end && !isspace((unsigned char)*word.end))
+	while (line->end - word.end >= 8 && !may_have_space(word.end))
+		word.end += 8;
+	while (word.end < line->end && !is_space(*word.end))
 		word.end++;
 	line->at = word.end;
 	skip_spaces(line);
@@ -51,16 +68,24 @@ static struct span take_word(struct span *line)
 
 static bool take_hex(struct span *line, uint64_t *value)
 {
+	/* Each is one more than its value. */
+	static const uint8_t digits[256] = {
+		['0'] = 1, 2,  3,  4,  5,  6,	       7,  8,  9,  10, ['A'] = 11,
+		12,	   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+	};
 	struct span word = take_word(line);
+	uint64_t number = 0;
 
 	if (span__size(word) > 2 && word.at[0] == '0' && (word.at[1] == 'x' || word.at[1] == 'X'))
 		word.at += 2;
-	*value = 0;
 	for (const char *at = word.at; at < word.end; at++) {
-		if (!isxdigit((unsigned char)*at) || *value >> 60)
+		uint8_t digit = digits[(uint8_t)*at];
+
+		if (!digit || number >> 60)
 			return false;
-		*value = *value << 4 | (*at <= '9' ? *at - '0' : (*at | 0x20) - 'a' + 10);
+		number = number << 4 | (digit - 1);
 	}
+	*value = number;
 	return span__size(word);
 }
 

@@ -11,6 +11,9 @@
 #include "code/unwind/table.h"
 #include "system/host/mapping.h"
 
+#define MANY_IN_FILE (256 << 20)
+#define MANY_IN_MEMORY (64 << 20)
+
 struct symbols *symbols__new(void)
 {
 	autofree struct symbols *symbols = calloc(1, sizeof(*symbols));
@@ -39,6 +42,7 @@ void symbols__free(struct symbols *symbols)
 		free(binary->layout.code);
 		free(binary);
 	}
+	table_file__release(&symbols->table_file);
 	interner__release(&symbols->strings);
 	interner__release(&symbols->listed);
 	free(symbols->directories);
@@ -60,6 +64,22 @@ int symbols__add_directory(struct symbols *symbols, const char *directory)
 		return -ENOMEM;
 	*added = kept;
 	return 0;
+}
+
+void symbols__set_free_floor(struct symbols *symbols, uint64_t bytes)
+{
+	symbols->table_file.free_floor = MIN(bytes, INT64_MAX);
+}
+
+int symbols__read_error(const struct symbols *symbols)
+{
+	return symbols->table_file.error;
+}
+
+bool symbols__are_many(const struct symbols *symbols)
+{
+	return symbols->table_file.size > MANY_IN_FILE ||
+	       symbols->table_bytes + symbols->unwind_bytes > MANY_IN_MEMORY;
 }
 
 static struct binary *binary_of(struct symbols *symbols, const struct symtab_key *key)

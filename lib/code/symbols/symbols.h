@@ -35,6 +35,16 @@ DEFINE_CLEANUP(struct symbols *, symbols__free)
 int symbols__add_directory(struct symbols *symbols, const char *directory);
 
 /*
+ * After the first few, tables go to a temporary file, so memory does not grow with the binaries.
+ * This keeps that file from the last bytes of its file system. What it cannot take stays in memory.
+ */
+void symbols__set_free_floor(struct symbols *symbols, uint64_t bytes);
+/* The errno of a failure to read that file, after which any name may be missing; or 0. */
+int symbols__read_error(const struct symbols *symbols);
+/* Whether so much has been loaded that a long job should go on with new symbols. */
+bool symbols__are_many(const struct symbols *symbols);
+
+/*
  * Equal queries give the same binary, which lasts as long as symbols does. It costs one hash
  * look-up: nothing is read before the first binary__function(). NULL without memory.
  */

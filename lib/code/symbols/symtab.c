@@ -3,52 +3,74 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "code/symbols/demangle.h"
 
 #define PAGE 4096
+#define DIGITS 4096
 
-void symtab__release(struct symtab *table)
-{
-	free(table->symbols);
-	free(table->starts);
-	free(table->owners);
-	buf__release(&table->names);
-	*table = (struct symtab){ 0 };
-}
+struct fetched_symbol {
+	UT_hash_handle hh;
+	uint32_t index;
+	struct symbol symbol;
+	char name[];
+};
 
 void symtab__add(struct symtab *table, struct symbol symbol, const char *name, size_t name_size)
 {
+	char *text = table->failed ? NULL : buf__reserve(&table->names, name_size + 1);
 	struct symbol *added = NULL;
 
-	if (table->failed)
-		return;
 	symbol.name_at = table->names.size;
-	buf__add(&table->names, name, name_size);
-	buf__add_zeros(&table->names, 1);
-	if (!table->names.failed && table->names.size <= UINT32_MAX)
+	if (text) {
+		*(char *)mempcpy(text, name, name_size) = '\0';
+		table->names.size += name_size + 1;
+	}
+	if (text && table->names.size <= UINT32_MAX)
 		added = ARRAY_APPEND(table->symbols, table->nr_symbols);
 	if (added)
 		*added = symbol;
 	table->failed = !added;
 }
 
-static int by_start(const void *left, const void *right)
+static void sort_by_digit(const struct symbol *from, struct symbol *to, size_t count, int shift)
 {
-	const struct symbol *a = left, *b = right;
+	uint32_t places[DIGITS] = { 0 }, before = 0;
 
-	if (a->start != b->start)
-		return a->start < b->start ? -1 : 1;
-	return a->name_at < b->name_at ? -1 : 1;
+	for (size_t i = 0; i < count; i++)
+		places[from[i].start >> shift & (DIGITS - 1)]++;
+	for (size_t digit = 0; digit < DIGITS; digit++)
+		before += TAKE(places[digit], before);
+	for (size_t i = 0; i < count; i++)
+		to[places[from[i].start >> shift & (DIGITS - 1)]++] = from[i];
 }
 
+/* A radix sort, several times as fast as qsort(). Those with one start keep their order. */
 static void sort(struct symtab *table)
 {
-	for (size_t i = 1; i < table->nr_symbols; i++) {
-		if (by_start(&table->symbols[i - 1], &table->symbols[i]) > 0) {
-			qsort(table->symbols, table->nr_symbols, sizeof(*table->symbols), by_start);
-			return;
-		}
+	struct symbol *from = table->symbols, *to;
+	autofree struct symbol *spare = NULL;
+	size_t count = table->nr_symbols;
+	uint64_t differing = 0;
+	bool sorted = true;
+
+	for (size_t i = 1; i < count; i++) {
+		differing |= from[i].start ^ from->start;
+		sorted &= from[i - 1].start <= from[i].start;
 	}
+	if (sorted)
+		return;
+	to = spare = reallocarray(NULL, count, sizeof(*spare));
+	table->failed |= !spare;
+	while (spare && differing) {
+		int shift = __builtin_ctzll(differing);
+
+		sort_by_digit(from, to, count, shift);
+		differing &= ~((uint64_t)(DIGITS - 1) << shift);
+		to = TAKE(from, to);
+	}
+	if (from == spare)
+		memcpy(to, from, count * sizeof(*to));
 }
 
 /* Fewer leading underscores, then the longer name. perf judges names as it shows them. */
@@ -113,7 +135,7 @@ static void cut_ranges(struct symtab *table, struct symbol **open)
 			nr_open--;
 		owner = nr_open ? open[nr_open - 1] : NULL;
 		table->starts[table->nr_ranges] = at;
-		table->owners[table->nr_ranges++] = owner;
+		table->owners[table->nr_ranges++] = owner ? owner - table->symbols + 1 : 0;
 	}
 }
 
@@ -121,6 +143,7 @@ int symtab__index(struct symtab *table)
 {
 	autofree struct symbol **open = NULL;
 
+	sort(table);
 	if (table->failed)
 		return -ENOMEM;
 	if (!table->nr_symbols)
@@ -131,11 +154,111 @@ int symtab__index(struct symtab *table)
 	if (!open || !table->starts || !table->owners)
 		return -ENOMEM;
 
-	sort(table);
 	for (size_t i = 0; i < table->nr_symbols; i++)
 		table->symbols[i].raw = symtab__raw_name(table, &table->symbols[i]);
 	cut_ranges(table, open);
 	return 0;
+}
+
+size_t symtab__bytes(const struct symtab *table)
+{
+	if (table->file)
+		return 0;
+	return table->nr_symbols * sizeof(*table->symbols) + table->names.size +
+	       table->nr_ranges * (sizeof(*table->starts) + sizeof(*table->owners));
+}
+
+static void free_arrays(struct symtab *table)
+{
+	free(TAKE_PTR(table->symbols));
+	free(TAKE_PTR(table->starts));
+	free(TAKE_PTR(table->owners));
+	buf__release(&table->names);
+}
+
+void symtab__release(struct symtab *table)
+{
+	free_arrays(table);
+	HASH_FREE_ALL(table->fetched);
+	*table = (struct symtab){ 0 };
+}
+
+bool symtab__move(struct symtab *table, struct table_file *file)
+{
+	const struct table_array arrays[] = {
+		{ table->symbols, table->nr_symbols * sizeof(*table->symbols), &table->symbols_at },
+		{ table->names.data, table->names.size, &table->names_at },
+		{ table->starts, table->nr_ranges * sizeof(*table->starts), &table->starts_at },
+		{ table->owners, table->nr_ranges * sizeof(*table->owners), &table->owners_at },
+	};
+
+	if (!table->nr_symbols || !table_file__add(file, arrays, ARRAY_SIZE(arrays)))
+		return false;
+	free_arrays(table);
+	table->file = file;
+	return true;
+}
+
+static struct symbol *find_fetched(const struct symtab *table, uint32_t index)
+{
+	struct fetched_symbol *fetched;
+
+	HASH_FIND(hh, table->fetched, &index, sizeof(index), fetched);
+	return fetched ? &fetched->symbol : NULL;
+}
+
+struct symbol symtab__copy(const struct symtab *table, size_t index, struct buf *name)
+{
+	const struct symbol *held =
+		table->file ? find_fetched(table, index) : &table->symbols[index];
+	struct symbol symbol;
+
+	if (held)
+		return *held;
+	symbol = symtab__peek(table, index);
+	name->size = 0;
+	table_file__read_text(table->file, table->names_at + symbol.name_at, name);
+	if (name->failed)
+		table->file->error = ENOMEM;
+	symbol.raw = name->failed ? "" : (char *)name->data;
+	return symbol;
+}
+
+static struct symbol *fetch(struct symtab *table, uint32_t index)
+{
+	autobuf struct buf name = { 0 };
+	struct symbol symbol = symtab__copy(table, index, &name);
+	size_t size = strlen(symbol.raw) + 1;
+	struct fetched_symbol *fetched = malloc(sizeof(*fetched) + size);
+
+	if (!fetched) {
+		table->file->error = ENOMEM;
+		return NULL;
+	}
+	symbol.raw = memcpy(fetched->name, symbol.raw, size);
+	fetched->symbol = symbol;
+	fetched->index = index;
+	HASH_ADD(hh, table->fetched, index, sizeof(index), fetched);
+	return &fetched->symbol;
+}
+
+struct symbol *symtab__symbol(struct symtab *table, size_t index)
+{
+	if (!table->file)
+		return &table->symbols[index];
+	return find_fetched(table, index) ?: fetch(table, index);
+}
+
+static uint64_t start_of(const struct symtab *table, size_t range)
+{
+	return TABLE_ELEMENT(table->file, table->starts_at, table->starts, range);
+}
+
+static struct symbol *owner_of(struct symtab *table, size_t range)
+{
+	uint32_t owner = TABLE_ELEMENT(table->file, table->owners_at, table->owners, range);
+
+	return owner ? symtab__symbol(table, owner - 1) : NULL;
 }
 
 /* How many ranges start at or before the address. */
@@ -143,23 +266,23 @@ static size_t ranges_until(const struct symtab *table, uint64_t address)
 {
 	size_t first = 0;
 
-	if (!table->nr_ranges || address < table->starts[0])
+	if (!table->nr_ranges || address < start_of(table, 0))
 		return 0;
 	for (size_t count = table->nr_ranges; count > 1; count -= count / 2)
-		first += table->starts[first + count / 2] <= address ? count / 2 : 0;
+		first += start_of(table, first + count / 2) <= address ? count / 2 : 0;
 	return first + 1;
 }
 
-struct symbol *symtab__find(const struct symtab *table, uint64_t address)
+struct symbol *symtab__find(struct symtab *table, uint64_t address)
 {
 	size_t count = ranges_until(table, address);
 
-	return count ? table->owners[count - 1] : NULL;
+	return count ? owner_of(table, count - 1) : NULL;
 }
 
-struct symbol *symtab__next(const struct symtab *table, uint64_t address)
+struct symbol *symtab__next(struct symtab *table, uint64_t address)
 {
 	size_t count = ranges_until(table, address);
 
-	return count < table->nr_ranges ? table->owners[count] : NULL;
+	return count < table->nr_ranges ? owner_of(table, count) : NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/cleanup.h"
+#include "code/symbols/table_file.h"
 
 enum symbol_binding {
 	SYMBOL_WEAK,
@@ -29,8 +30,13 @@ struct symtab {
 
 	/* Each range ends where the next starts. One that no symbol covers has no owner. */
 	uint64_t *starts;
-	struct symbol **owners;
+	uint32_t *owners; /* counted from 1 */
 	size_t nr_ranges;
+
+	/* Once it has moved to a file, its arrays are at these places there, and NULL here. */
+	struct table_file *file;
+	uint64_t symbols_at, names_at, starts_at, owners_at;
+	struct fetched_symbol *fetched; /* those that look-ups have given */
 };
 
 void symtab__release(struct symtab *table);
@@ -47,10 +53,30 @@ void symtab__sort(struct symtab *table);
  */
 int symtab__index(struct symtab *table);
 
-struct symbol *symtab__find(const struct symtab *table, uint64_t address);
+/* The memory that the arrays of an indexed table take. */
+size_t symtab__bytes(const struct symtab *table);
+
+/*
+ * Moves an indexed table to a file, if that has room, before any look-up. From then on it holds
+ * only the symbols that were asked for. A look-up that fails leaves its error in the file.
+ */
+bool symtab__move(struct symtab *table, struct table_file *file);
+
+/* A symbol that these give lasts as long as the table. */
+struct symbol *symtab__symbol(struct symtab *table, size_t index);
+struct symbol *symtab__find(struct symtab *table, uint64_t address);
 
 /* The symbol that follows an address which has none, or NULL. */
-struct symbol *symtab__next(const struct symtab *table, uint64_t address);
+struct symbol *symtab__next(struct symtab *table, uint64_t address);
+
+/* A copy whose names are not to be used. */
+static inline struct symbol symtab__peek(const struct symtab *table, size_t index)
+{
+	return TABLE_ELEMENT(table->file, table->symbols_at, table->symbols, index);
+}
+
+/* A whole copy, which the table need not keep. Its raw name may be in the buffer. */
+struct symbol symtab__copy(const struct symtab *table, size_t index, struct buf *name);
 
 static inline uint64_t symbol__end(const struct symbol *symbol)
 {

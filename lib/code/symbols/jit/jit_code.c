@@ -58,6 +58,13 @@ static bool may_read_local_list(const struct symtab_key *key)
 	       (!key->build_id.size || jit_copy__is_of(key->pid, &key->build_id) > 0);
 }
 
+static void place_table(struct symbols *symbols, struct jit_table *table)
+{
+	if (symbols->table_bytes >= TABLES_IN_MEMORY)
+		jit_table__move(table, &symbols->table_file);
+	symbols->table_bytes += jit_table__bytes(table);
+}
+
 static void load_own(struct binary *binary, struct buf *journal)
 {
 	struct jit_code *code = binary->jit = calloc(1, sizeof(*code));
@@ -79,11 +86,14 @@ static void load_own(struct binary *binary, struct buf *journal)
 	if (!code || jit_table__index(&code->map) || jit_table__index(&code->dump)) {
 		jit_code__free(TAKE_PTR(binary->jit));
 		binary->problem = "there is not enough memory for its symbols";
-	} else if (ret == -EFBIG) {
-		binary->problem = "the list of generated code is larger than 1 GiB";
-	} else if (ret == -EACCES) {
-		binary->problem = "permission to read the list of generated code is denied";
+		return;
 	}
+	place_table(binary->symbols, &code->map);
+	place_table(binary->symbols, &code->dump);
+	if (ret == -EFBIG)
+		binary->problem = "the list of generated code is larger than 1 GiB";
+	else if (ret == -EACCES)
+		binary->problem = "permission to read the list of generated code is denied";
 }
 
 static void add_origin(struct jit_code *code, const struct jit_entry *entry)

@@ -35,6 +35,8 @@ struct jit_table {
 	size_t nr_batches;
 	uint64_t *reach; /* the highest end below each node of the tree that the sorted array is */
 	struct jit_memo *memos;
+	struct table_file *file; /* as in struct symtab */
+	uint64_t batches_at, reach_at;
 };
 
 void jit_table__release(struct jit_table *table);
@@ -42,4 +44,7 @@ void jit_table__release(struct jit_table *table);
 void jit_table__begin_batch(struct jit_table *table, uint64_t from, uint64_t by, uint64_t until);
 /* Returns 0 or -ENOMEM. Nothing may be added afterwards. */
 int jit_table__index(struct jit_table *table);
+/* As symtab__bytes() and symtab__move(). */
+size_t jit_table__bytes(const struct jit_table *table);
+void jit_table__move(struct jit_table *table, struct table_file *file);
 struct jit_answer jit_table__find(struct jit_table *table, uint64_t address, uint64_t time);
