@@ -52,24 +52,26 @@ static void step_through(struct attached *process, const struct inquiry *inquiry
 	struct buf *answer = &out->answer;
 
 	step.stack = &stack;
-	for (size_t i = 0; i < UNWIND_MAX_FRAMES; i++) {
-		struct step_answer taken = { 0 };
-		size_t start = answer->size;
+	for (size_t i = 0;
+	     i < UNWIND_MAX_FRAMES && buf__reserve(answer, sizeof(struct step_answer)); i++) {
+		size_t start = TAKE(answer->size, answer->size + sizeof(struct step_answer));
+		struct unwind_frame caller = { 0 };
+		enum unwind_step result;
 
-		buf__add(answer, &taken, sizeof(taken));
 		out->nr = 0;
-		taken.result = process->runtime->step(process->state, &step, &taken.caller, out);
-		taken.nr_names = out->nr;
+		result = process->runtime->step(process->state, &step, &caller, out);
 		if (answer->failed || answer->size > MAX_ANSWER) {
 			answer->size = start;
 			return;
 		}
-		memcpy(answer->data + start, &taken, sizeof(taken));
-		if (taken.result != STEP_TAKEN ||
-		    !code_range__has(&process->generated, unwind_frame__address(&taken.caller)))
-			return;
 		step.callee = step.frame;
-		step.frame = taken.caller;
+		step.frame = (struct unwind_frame){ caller.pc, caller.sp, caller.fp, caller.exact };
+		*(struct step_answer *)(answer->data + start) =
+			(struct step_answer){ caller.pc,    caller.sp, caller.fp,
+					      caller.exact, result,    out->nr };
+		if (result != STEP_TAKEN ||
+		    !code_range__has(&process->generated, unwind_frame__address(&caller)))
+			return;
 		step.link = 0;
 		if (!i)
 			memset(step.registers, 0, sizeof(step.registers));

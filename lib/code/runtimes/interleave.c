@@ -3,20 +3,6 @@
 
 #include <sys/param.h>
 
-void unwound_stack__add(struct unwound_stack *stack, struct unwind_frame frame)
-{
-	if (stack->depth == UNWIND_MAX_FRAMES) {
-		stack->cut = CUT_TOO_DEEP;
-		return;
-	}
-	/* A reader takes the first address as it is. */
-	if (!stack->depth && !frame.exact) {
-		frame.pc = unwind_frame__address(&frame);
-		frame.exact = true;
-	}
-	stack->frames[stack->depth++] = frame;
-}
-
 /* The first native frame from this one on whose code is in a range; or the depth. */
 static size_t find_in(const struct unwound_stack *native, size_t from,
 		      const struct code_range *range)

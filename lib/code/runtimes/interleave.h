@@ -6,7 +6,18 @@
 #include "code/unwind/unwind.h"
 
 /* Adds a frame, or marks the stack as too deep. */
-void unwound_stack__add(struct unwound_stack *stack, struct unwind_frame frame);
+static inline void unwound_stack__add(struct unwound_stack *stack, struct unwind_frame frame)
+{
+	/* A reader takes the first address as it is. */
+	bool is_first = !stack->depth;
+
+	if (stack->depth == UNWIND_MAX_FRAMES)
+		stack->cut = CUT_TOO_DEEP;
+	else
+		stack->frames[stack->depth++] =
+			(struct unwind_frame){ is_first ? unwind_frame__address(&frame) : frame.pc,
+					       frame.sp, frame.fp, frame.exact || is_first };
+}
 
 /* Whether a thread's native stack bears out that it runs these frames. */
 bool sampled_stack__fits(const struct sampled_stack *sampled, const struct unwound_stack *native,

@@ -9,6 +9,7 @@
 /* It divides a page, so a block is readable if any byte of it is. */
 #define BLOCK_SIZE 512
 #define NR_BLOCKS 128
+#define MAX_READ_AHEAD 4096
 
 static struct block {
 	uint64_t generation;
@@ -23,19 +24,39 @@ void memory__refresh(void)
 	generation++;
 }
 
-static const uint8_t *load(struct memory *memory, uint64_t start)
+static struct block *block_at(uint64_t start)
 {
-	struct block *block = &blocks[start / BLOCK_SIZE % NR_BLOCKS];
+	return &blocks[start / BLOCK_SIZE % NR_BLOCKS];
+}
 
-	if (block->generation == generation && block->start == start && block->fd == memory->fd)
-		return block->data;
-	block->generation = 0;
-	if (io__pread(memory->fd, block->data, BLOCK_SIZE, (off_t)start))
-		return NULL;
-	block->generation = generation;
-	block->start = start;
-	block->fd = memory->fd;
-	return block->data;
+static bool holds(const struct block *block, const struct memory *memory, uint64_t start)
+{
+	return block->generation == generation && block->start == start && block->fd == memory->fd;
+}
+
+/* start and size are multiples of a block's size. */
+static bool load(struct memory *memory, uint64_t start, size_t size)
+{
+	uint8_t data[MAX_READ_AHEAD];
+
+	if (io__pread(memory->fd, data, size, (off_t)start))
+		return false;
+	for (size_t at = 0; at < size; at += BLOCK_SIZE) {
+		struct block *block = block_at(start + at);
+
+		block->generation = generation;
+		block->start = start + at;
+		block->fd = memory->fd;
+		memcpy(block->data, data + at, BLOCK_SIZE);
+	}
+	return true;
+}
+
+void memory__read_ahead(struct memory *memory, uint64_t start, uint64_t end)
+{
+	start -= start % BLOCK_SIZE;
+	if (end - start <= MAX_READ_AHEAD && start < INT64_MAX - MAX_READ_AHEAD)
+		load(memory, start, roundup(end - start, BLOCK_SIZE));
 }
 
 bool memory__read(struct memory *memory, uint64_t address, void *data, size_t size)
@@ -46,11 +67,12 @@ bool memory__read(struct memory *memory, uint64_t address, void *data, size_t si
 		return !io__pread(memory->fd, data, size, (off_t)address);
 	while (size) {
 		size_t skip = address % BLOCK_SIZE, part = MIN(size, BLOCK_SIZE - skip);
-		const uint8_t *block = load(memory, address - skip);
+		const struct block *block = block_at(address - skip);
 
-		if (!block)
+		if (!holds(block, memory, address - skip) &&
+		    !load(memory, address - skip, BLOCK_SIZE))
 			return false;
-		data = mempcpy(data, block + skip, part);
+		data = mempcpy(data, block->data + skip, part);
 		address += part;
 		size -= part;
 	}

@@ -15,6 +15,8 @@ struct memory {
 
 /* False unless all of it was read. Small reads come from a cache, until memory__refresh(). */
 bool memory__read(struct memory *memory, uint64_t address, void *data, size_t size);
+/* Fills the cache with a range in one system call, unless it is a long one. */
+void memory__read_ahead(struct memory *memory, uint64_t start, uint64_t end);
 /* 0 if it cannot be read. */
 uint64_t memory__word(struct memory *memory, uint64_t address);
 /* False also if it does not end within size bytes. */

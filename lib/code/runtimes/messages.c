@@ -22,12 +22,15 @@ static uint32_t add_texts(struct frame_names *names, struct function_name *funct
 void frame_names__add(struct frame_names *names, enum runtime_code kind,
 		      struct function_name *function, uint32_t line)
 {
-	struct name_answer name = { .line = line > RUNTIME_LINE_MAX ? 0 : line, .kind = kind };
+	struct name_answer *name = buf__reserve(&names->answer, sizeof(*name));
 
+	if (!name)
+		return;
+	*name = (struct name_answer){ .line = line > RUNTIME_LINE_MAX ? 0 : line, .kind = kind };
 	if (function)
-		name.text = function->epoch == names->epoch ? function->text :
-							      add_texts(names, function);
-	buf__add(&names->answer, &name, sizeof(name));
+		name->text = function->epoch == names->epoch ? function->text :
+							       add_texts(names, function);
+	names->answer.size += sizeof(*name);
 	names->nr++;
 }
 

@@ -68,8 +68,8 @@ struct attach_answer {
 };
 
 struct step_answer {
-	struct unwind_frame caller;
-	uint32_t result;
+	uint64_t pc, sp, fp; /* the caller's */
+	uint16_t exact, result;
 	uint32_t nr_names;
 };
 

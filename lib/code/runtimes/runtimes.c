@@ -200,6 +200,8 @@ bool runtimes__begin(struct runtimes *runtimes, const struct runtime_sample *sam
 		free(TAKE_PTR(runtimes->places));
 		free(TAKE_PTR(runtimes->numbers));
 	}
+	if (TAKE(runtimes->numbers_epoch, runtimes__epoch(runtimes)) != runtimes__epoch(runtimes))
+		free(TAKE_PTR(runtimes->numbers));
 	runtimes->process = runtime_processes__get(processes, sample->pid, sample->tid,
 						   sample->program, sample->claims);
 	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
@@ -238,22 +240,15 @@ static bool consult(struct runtimes *runtimes, const struct inquiry *inquiry, co
 }
 
 /* 0 if there is no room for it. */
-static uint64_t function_of(struct runtimes *runtimes, uint32_t runtime,
-			    const struct name_answer *name)
+static uint64_t add_function(struct runtimes *runtimes, uint32_t runtime,
+			     const struct name_answer *name)
 {
-	const struct inspector *inspector = &runtimes->processes.inspector;
 	char function[RUNTIME_NAME_MAX], file[RUNTIME_NAME_MAX];
 	uint64_t address;
 
 	if (!name->text)
 		return functions__address(&runtimes->functions, runtime, "", "");
-	if (TAKE(runtimes->numbers_epoch, inspector->epoch) != inspector->epoch)
-		free(TAKE_PTR(runtimes->numbers));
-	if (runtimes->numbers && runtimes->numbers[name->text])
-		return RUNTIME_ADDRESS_START +
-		       (runtimes->numbers[name->text] - 1) * RUNTIME_FUNCTION_SIZE;
-
-	name_answer__read(name, inspector->memory->texts, function, file);
+	name_answer__read(name, runtimes->processes.inspector.memory->texts, function, file);
 	address = functions__address(&runtimes->functions, runtime, function, file);
 	runtimes->numbers =
 		runtimes->numbers ?: calloc(TEXTS_SIZE / TEXT_ALIGNMENT, sizeof(uint16_t));
@@ -264,11 +259,15 @@ static uint64_t function_of(struct runtimes *runtimes, uint32_t runtime,
 }
 
 /* With no room for the function, an address in no chunk stands for it. */
-static uint64_t address_of(struct runtimes *runtimes, uint32_t runtime,
-			   const struct name_answer *name)
+static inline uint64_t address_of(struct runtimes *runtimes, uint32_t runtime,
+				  const struct name_answer *name)
 {
-	uint64_t function = runtimes->sample.is_preview ? 0 : function_of(runtimes, runtime, name);
+	uint64_t number = runtimes->numbers ? runtimes->numbers[name->text] : 0, function = 0;
 
+	if (number)
+		function = RUNTIME_ADDRESS_START + (number - 1) * RUNTIME_FUNCTION_SIZE;
+	else if (!runtimes->sample.is_preview)
+		function = add_function(runtimes, runtime, name);
 	runtimes->nr_unnamed += !function || !name->text;
 	return runtime_address__make(function ?: RUNTIME_ADDRESS_END - RUNTIME_FUNCTION_SIZE,
 				     name->line, name->kind % NR_RUNTIME_CODES);
@@ -285,9 +284,11 @@ static void take_steps(struct runtimes *runtimes, uint32_t runtime, struct answe
 	       answer__take(answer, &step, sizeof(step)) && step.result <= STEP_FAILED) {
 		struct stepped_frame *frame = &runtimes->stepped[runtimes->nr_stepped];
 
-		*frame = (struct stepped_frame){ pc, step.caller, step.result,
-						 runtimes->nr_addresses, step.nr_names };
-		memset(&frame->caller.exact, *(uint8_t *)&step.caller.exact != 0, sizeof(bool));
+		*frame = (struct stepped_frame){ pc,
+						 { step.pc, step.sp, step.fp, step.exact },
+						 step.result,
+						 runtimes->nr_addresses,
+						 step.nr_names };
 		for (uint32_t i = 0; i < step.nr_names; i++) {
 			if (runtimes->nr_addresses == UNWIND_MAX_FRAMES ||
 			    !answer__take_name(answer, &name))
@@ -296,7 +297,7 @@ static void take_steps(struct runtimes *runtimes, uint32_t runtime, struct answe
 				address_of(runtimes, runtime, &name);
 		}
 		runtimes->nr_stepped++;
-		pc = step.caller.pc;
+		pc = step.pc;
 	}
 }
 

@@ -210,15 +210,17 @@ static struct code_blob *add(struct jvm *jvm, const struct code_blob *read, uint
 
 	if (!blob || !ARRAY_APPEND(jvm->blobs, jvm->nr_blobs))
 		return NULL;
-	for (; end < nr && jvm->blobs[end]->range.start < read->range.end; end++)
+	for (; end < nr && jvm->blobs[end]->range.start < read->range.end; end++) {
 		reuse__note_replaced_code(jvm, jvm->blobs[end]->known.until, time);
+		jvm->blobs[end]->generation = 0;
+	}
 	memmove(jvm->blobs + first + 1, jvm->blobs + end, (nr - end) * sizeof(void *));
 	jvm->nr_blobs -= end - first;
 	*blob = *read;
 	return jvm->blobs[first] = blob;
 }
 
-const struct code_blob *code_blob__at(struct jvm *jvm, uint64_t address, uint64_t time)
+struct code_blob *code_blob__at(struct jvm *jvm, uint64_t address, uint64_t time)
 {
 	size_t place = place_of(jvm, address);
 	struct code_blob *blob = place < jvm->nr_blobs ? jvm->blobs[place] : NULL, read;
@@ -227,10 +229,10 @@ const struct code_blob *code_blob__at(struct jvm *jvm, uint64_t address, uint64_
 
 	if (blob && address < blob->range.start)
 		blob = NULL;
-	if (blob && time <= blob->known.until)
+	if (blob && (time <= blob->known.until || code_blob__has_stayed(jvm, blob, time)))
 		return blob;
 	jvm->failed = false;
-	if (blob && ((blob->generation == generation && time <= before) || is_same(jvm, blob))) {
+	if (blob && is_same(jvm, blob)) {
 		blob->generation = generation;
 		blob->known.until = before;
 		return blob;

@@ -19,19 +19,21 @@ enum blob_kind {
 };
 
 struct code_blob {
+	/* Each step reads the first group, so it is kept together. */
+	struct known_span known;
+	uint64_t generation; /* the JVM's when it was last looked at; 0 once it is replaced */
+	struct java_method *method; /* if it is an nmethod */
+	uint64_t deopt_handlers[2];
+	enum blob_kind kind;
+
 	struct code_range range;
 	uint64_t name_address;
 	uint32_t compile_id;
-	struct known_span known;
-	enum blob_kind kind;
 	uint32_t frame_size;	    /* in bytes, with the return address; 0 if it has no one size */
-	uint64_t generation;	    /* the JVM's when it was last looked at */
 	struct function_name *stub; /* unless it is an nmethod */
 
 	/* The rest is an nmethod's. */
-	struct java_method *method;
 	uint64_t code, entry, osr_entry;
-	uint64_t deopt_handlers[2];
 	uint32_t original_pc_offset; /* where a deoptimised frame keeps its own return address */
 	uint64_t pcs, scopes, metadata;
 	uint32_t nr_pcs;
@@ -44,6 +46,16 @@ void code_blobs__begin(struct jvm *jvm);
  * The blob at an address, or NULL. If time is before its known.since, it may have come after the
  * sample.
  */
-const struct code_blob *code_blob__at(struct jvm *jvm, uint64_t address, uint64_t time);
+struct code_blob *code_blob__at(struct jvm *jvm, uint64_t address, uint64_t time);
+/* Whether it is known to have been there up to a time, without another look. */
+static inline bool code_blob__has_stayed(const struct jvm *jvm, struct code_blob *blob,
+					 uint64_t time)
+{
+	if (blob->generation != jvm->reuse.generation || time > jvm->reuse.code.until)
+		return false;
+	blob->known.until = jvm->reuse.code.until;
+	return true;
+}
+
 /* Whether it is still there, so that what has just been read from it is its own. */
 bool code_blob__is_intact(struct jvm *jvm, const struct code_blob *blob);

@@ -63,7 +63,7 @@ static void forget(struct jvm *jvm)
 {
 	kept_bytes -= jvm->bytes;
 	HASH_CLEAR(hh, jvm->methods);
-	HASH_CLEAR(hh, jvm->sites);
+	jvm__forget_sites(jvm);
 	free(TAKE_PTR(jvm->blobs));
 	jvm->nr_blobs = 0;
 	jvm__release_pieces(jvm);

@@ -168,7 +168,7 @@ static struct java_method *find(struct jvm *jvm, uint64_t address)
 struct java_method *java_method__read(struct jvm *jvm, uint64_t address)
 {
 	struct java_method *method, *old = find(jvm, address);
-	uint64_t before = jvm->reuse.classes.until, fingerprint;
+	uint64_t before = jvm->reuse.classes.until, generation = jvm->reuse.generation, fingerprint;
 	struct method_parts parts;
 
 	jvm->failed = false;
@@ -178,6 +178,7 @@ struct java_method *java_method__read(struct jvm *jvm, uint64_t address)
 		return NULL;
 	if (old && old->fingerprint == fingerprint) {
 		old->known.until = before;
+		old->generation = generation;
 		return old;
 	}
 	method = load(jvm, &parts);
@@ -191,11 +192,21 @@ struct java_method *java_method__read(struct jvm *jvm, uint64_t address)
 	}
 	method->address = address;
 	method->fingerprint = fingerprint;
+	method->generation = generation;
 	method->known = jvm->reuse.classes;
 	if (old)
 		HASH_DEL(jvm->methods, old);
 	HASH_ADD(hh, jvm->methods, address, sizeof(method->address), method);
 	return method;
+}
+
+struct java_method *java_method__of_code(struct jvm *jvm, uint64_t address)
+{
+	struct java_method *method = find(jvm, address);
+
+	return method && method->generation == jvm->reuse.generation ?
+		       method :
+		       java_method__read(jvm, address);
 }
 
 /* To have been read is not enough: a collection may have been about to free it then. */

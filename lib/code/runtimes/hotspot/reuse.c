@@ -55,6 +55,7 @@ void reuse__begin(struct jvm *jvm)
 			      0;
 	char name[64];
 
+	jvm->reuse.generation = 1;
 	for (uint32_t i = 0; i < MIN(nr, MAX_COUNTERS); i++, entry += jvm__u32(jvm, entry))
 		if (memory__string(jvm->memory, entry + jvm__u32(jvm, entry + ENTRY_NAME), name,
 				   sizeof(name)))

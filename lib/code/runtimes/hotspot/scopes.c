@@ -182,7 +182,7 @@ size_t scopes__find(struct jvm *jvm, const struct code_blob *blob, uint64_t pc, 
 		const struct scope *each = &chain.scopes[chain.depth - 1 - i];
 		uint64_t slot = blob->metadata + (each->method - 1) * sizeof(slot);
 
-		places[i].method = java_method__read(jvm, jvm__word(jvm, slot));
+		places[i].method = java_method__of_code(jvm, jvm__word(jvm, slot));
 		if (!places[i].method) {
 			chain.depth = 0;
 			break;

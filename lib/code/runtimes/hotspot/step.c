@@ -8,6 +8,8 @@
 #define MAX_FRAME_SIZE (1 << 20)
 #define MAX_LOCALS 256
 #define STACK_ALIGNMENT 16
+#define RECENT_SITE_BITS 14
+#define MAX_PREFETCHED 256
 
 /* By perf's numbers: where the interpreter is given its caller's sp, and x86's return address. */
 #define X86_RAX 0
@@ -29,14 +31,83 @@ enum interpreter_slot {
 struct walk {
 	struct jvm *jvm;
 	const struct runtime_step *step;
-	const struct code_blob *blob;
+	struct code_blob *blob;
 	struct unwind_frame *caller;
 	struct frame_names *names;
 };
 
+/* Of all JVMs. It spares most frames the searches for their blob and their site. */
+static const struct code_site *recent_sites[1 << RECENT_SITE_BITS];
+
+static const struct code_site **recent_place(uint64_t key)
+{
+	return &recent_sites[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_SITE_BITS)];
+}
+
+static const struct code_site *find_recent(const struct jvm *jvm, uint64_t key)
+{
+	const struct code_site *site = *recent_place(key);
+
+	return site && site->key == key && site->jvm == jvm ? site : NULL;
+}
+
+/*
+ * A batch begins with cold caches, and each step needs the one before it. So the sites of all words
+ * that could be return addresses are fetched first, side by side.
+ */
+static void prefetch_sites(const struct jvm *jvm, const struct stack_copy *stack)
+{
+	const struct code_site *const *places[MAX_PREFETCHED];
+	size_t nr = 0;
+	uint64_t word;
+
+	/* GCC drops a call of a function that only prefetches. */
+	__asm__ volatile("");
+	for (uint64_t at = stack->start; nr < MAX_PREFETCHED && stack_copy__read(stack, at, &word);
+	     at += WORD) {
+		if (!code_range__has(&jvm->code, word) ||
+		    (nr && places[nr - 1] == recent_place(word << 1)))
+			continue;
+		places[nr] = recent_place(word << 1);
+		__builtin_prefetch(places[nr++]);
+	}
+	for (size_t i = 0; i < nr; i++) {
+		if (*places[i]) {
+			__builtin_prefetch(&(*places[i])->key);
+			__builtin_prefetch((*places[i])->places);
+		}
+	}
+	for (size_t i = 0; i < nr; i++) {
+		const struct code_site *site = *places[i];
+
+		for (size_t j = 0; site && j < site->nr_places; j++)
+			__builtin_prefetch(&site->places[j].method->function.epoch);
+		if (site) {
+			__builtin_prefetch(site->blob);
+			__builtin_prefetch(&site->blob->kind);
+		}
+	}
+}
+
+void jvm__forget_sites(struct jvm *jvm)
+{
+	if (jvm->sites)
+		memset(recent_sites, 0, sizeof(recent_sites));
+	HASH_CLEAR(hh, jvm->sites);
+}
+
+static struct code_blob *blob_at(struct jvm *jvm, uint64_t pc, bool exact, uint64_t time)
+{
+	const struct code_site *site = find_recent(jvm, pc << 1 | exact);
+
+	return site && code_blob__has_stayed(jvm, site->blob, time) ?
+		       site->blob :
+		       code_blob__at(jvm, pc - !exact, time);
+}
+
 /* NULL if it cannot be read; or if pc is meant as a return address, and follows no call. */
-static const struct code_site *code_site__get(struct jvm *jvm, const struct code_blob *blob,
-					      uint64_t pc, bool exact)
+static const struct code_site *read_site(struct jvm *jvm, struct code_blob *blob, uint64_t pc,
+					 bool exact)
 {
 	struct java_place places[MAX_INLINED];
 	uint64_t key = pc << 1 | exact;
@@ -47,7 +118,10 @@ static const struct code_site *code_site__get(struct jvm *jvm, const struct code
 	HASH_FIND(hh, jvm->sites, &key, sizeof(key), old);
 	if (old && old->blob == blob)
 		return old;
-	if (jvm->reuse.gone || (!exact && !jvm__is_after_call(jvm, pc)))
+	if (jvm->reuse.gone)
+		return NULL;
+	memory__read_ahead(jvm->memory, blob->range.start, blob->range.end);
+	if (!exact && !jvm__is_after_call(jvm, pc))
 		return NULL;
 	extent = frame_extent__find(jvm, blob, pc, exact);
 	nr_places = blob->method ? scopes__find(jvm, blob, pc, exact, places) : 0;
@@ -57,7 +131,7 @@ static const struct code_site *code_site__get(struct jvm *jvm, const struct code
 	if (!site)
 		return NULL;
 	*site = (struct code_site){
-		.key = key, .blob = blob, .extent = extent, .nr_places = nr_places
+		.key = key, .jvm = jvm, .blob = blob, .extent = extent, .nr_places = nr_places
 	};
 	memcpy(site->places, places, nr_places * sizeof(*places));
 	if (old)
@@ -66,14 +140,28 @@ static const struct code_site *code_site__get(struct jvm *jvm, const struct code
 	return site;
 }
 
+static const struct code_site *code_site__get(struct jvm *jvm, struct code_blob *blob, uint64_t pc,
+					      bool exact)
+{
+	const struct code_site *site = find_recent(jvm, pc << 1 | exact);
+
+	if (site && site->blob == blob)
+		return site;
+	site = read_site(jvm, blob, pc, exact);
+	/* A frame's saved pc may be any number. */
+	if (site && code_range__has(&blob->range, pc - !exact))
+		*recent_place(site->key) = site;
+	return site;
+}
+
 static void add_stub(const struct walk *walk)
 {
 	frame_names__add(walk->names, RUNTIME_COMPILED, walk->blob->stub, 0);
 }
 
-static const struct code_blob *blob_of_return(const struct walk *walk, uint64_t pc)
+static struct code_blob *blob_of_return(const struct walk *walk, uint64_t pc)
 {
-	return code_blob__at(walk->jvm, pc - 1, walk->step->time);
+	return blob_at(walk->jvm, pc, false, walk->step->time);
 }
 
 static bool returns_to_interpreter(const struct walk *walk, uint64_t pc)
@@ -92,7 +180,7 @@ static bool is_deoptimised(const struct code_blob *blob, uint64_t pc)
 static bool is_caller(const struct walk *walk, const struct frame_extent *extent)
 {
 	const struct unwind_frame *caller = walk->caller;
-	const struct code_blob *blob;
+	struct code_blob *blob;
 
 	if (caller->sp - walk->step->frame.sp > MAX_FRAME_SIZE && walk->step->frame.sp)
 		return false;
@@ -129,7 +217,7 @@ static enum unwind_step take(const struct walk *walk, const struct frame_extent 
 
 static bool returns_to_compiled(const struct walk *walk, uint64_t pc)
 {
-	const struct code_blob *blob =
+	struct code_blob *blob =
 		code_range__has(&walk->jvm->code, pc) ? blob_of_return(walk, pc) : NULL;
 
 	return blob && blob->method && code_site__get(walk->jvm, blob, pc, false);
@@ -252,7 +340,7 @@ static bool is_certain(const struct walk *walk, const struct code_site *site)
 static enum unwind_step step_compiled(const struct walk *walk)
 {
 	const struct unwind_frame *frame = &walk->step->frame;
-	const struct code_blob *blob = walk->blob;
+	struct code_blob *blob = walk->blob;
 	const struct code_site *site = NULL;
 	bool deoptimised = is_deoptimised(blob, frame->pc);
 	uint64_t pc = frame->pc;
@@ -286,7 +374,9 @@ enum unwind_step jvm__step(struct jvm *jvm, const struct runtime_step *step,
 	jvm->clock_offset = step->clock_offset;
 	if (step->time > jvm->reuse.code.until)
 		reuse__refresh(jvm);
-	walk.blob = code_blob__at(jvm, unwind_frame__address(&step->frame), step->time);
+	if (!code_range__has(&jvm->code, step->callee.pc))
+		prefetch_sites(jvm, step->stack);
+	walk.blob = blob_at(jvm, step->frame.pc, step->frame.exact, step->time);
 	if (!walk.blob) {
 		frame_names__add(names, RUNTIME_COMPILED, NULL, 0);
 		return STEP_FAILED;

@@ -9,11 +9,13 @@
 struct code_site {
 	UT_hash_handle hh;
 	uint64_t key;
-	const struct code_blob *blob;
+	const struct jvm *jvm;
+	struct code_blob *blob;
 	struct frame_extent extent;
 	size_t nr_places; /* 0 in a stub */
 	struct java_place places[];
 };
 
+void jvm__forget_sites(struct jvm *jvm);
 enum unwind_step jvm__step(struct jvm *jvm, const struct runtime_step *step,
 			   struct unwind_frame *caller, struct frame_names *names);
