@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Holds up a process, as a busy host would. If the file HOLD_CLOSEFROM or HOLD_UNLINK exists, the
- * next such call renames it to NAME.held, and waits until that is deleted.
+ * Holds up a process, as a busy host would. If the file HOLD_CLOSEFROM, HOLD_UNLINK or
+ * HOLD_OPEN_MEM exists, the next such call renames it to NAME.held, and waits until that is
+ * deleted.
  */
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +36,20 @@ void closefrom(int first)
 {
 	hold("HOLD_CLOSEFROM");
 	NEXT(closefrom)(first);
+}
+
+int open64(const char *path, int flags, ...)
+{
+	mode_t mode = 0;
+	va_list rest;
+
+	va_start(rest, flags);
+	if (flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE)
+		mode = va_arg(rest, mode_t);
+	va_end(rest);
+	if (!strncmp(path, "/proc/", strlen("/proc/")) && !strcmp(basename(path), "mem"))
+		hold("HOLD_OPEN_MEM");
+	return NEXT(open64)(path, flags, mode);
 }
 
 int unlinkat(int dir, const char *name, int flags)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_for
+from harness import preload, wait_for
 from pythons import DEBIAN
 from supervised import descendants
 
@@ -65,6 +65,20 @@ def test_a_cgroups_session_reads_no_process_outside_it(cgroup, daemon, option):
         wait_for(lambda: last.pid in being_read(worker), "the busy one to be read")
         read = being_read(worker)
         assert {each.pid for each in early[2:]} <= read <= {each.pid for each in (*early[2:], *late[2:], last)}
+
+
+def test_a_process_that_is_slow_to_open_holds_up_no_sample_and_no_other_process(cgroup, launch, scratch):
+    armed, held = scratch / "open", scratch / "open.held"
+    armed.touch()
+    daemon = launch(env=preload("slow_call", HOLD_OPEN_MEM=armed))
+    worker = daemon.json("start", "--name", "s", *AUTO, "--cgroup", cgroup.name)["worker_pid"]
+    with python_in(cgroup) as slow:
+        wait_for(held.exists, "the open")
+        with python_in(cgroup, "print(flush=True)\nwhile True: pass") as busy:
+            wait_for(lambda: daemon.json("status", "s").get("runtimes", {}).get("samples", 0) > 10, "its frames", 30)
+            assert busy.pid in being_read(worker)
+        held.unlink()
+        wait_for(lambda: slow.pid in being_read(worker), "the slow one to be read")
 
 
 def holds(pid, text):

@@ -8,13 +8,15 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
 from harness import ctl, record, sealed_files, wait_for
-from javas import (MIXED, UNNAMED, WORKLOADS, check_calls, check_split, compile_workloads, functions, in_java, is_java,
-                   jdk, named_share, whole_share)
+from javas import (CUT_BEHIND, MIXED, UNNAMED, WORKLOADS, check_calls, check_split, compile_workloads, cut_of,
+                   functions, in_java, is_java, jdk, named_share, whole_share)
 from pythons import fold, our_folded, perf_stacks, share
+from supervised import descendants, proc_status
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -165,6 +167,50 @@ def test_a_jvm_that_is_killed_costs_no_session_and_gets_no_wrong_name(daemon, ja
     stacks = stacks_of(daemon)
     check_calls(stacks)
     assert {s.pid for s in stacks if "Calls.a" in functions(s)} == {app.pid for app in apps}
+
+
+def status_after(daemon, condition, what):
+    """Each look makes a pass, so there are few."""
+    def look():
+        time.sleep(0.2)
+        status = daemon.json("status", "s")
+        return "runtimes" in status and condition(status) and status
+    return wait_for(look, what, 60)
+
+
+def test_the_inspector_wakes_for_a_pass_and_not_for_a_sample(daemon, held):
+    app = held(17, G1, "Split", 60, 1000)
+    worker = daemon.json("start", "--name", "s", *AUTO, "-m", "16M", "-p", app.pid)["worker_pid"]
+    app.go()
+    first = status_after(daemon, lambda status: status["runtimes"]["samples"] > 300, "samples")["runtimes"]
+    (inspector, before), = descendants(worker, "perfrecd-memory").items()
+    last = status_after(daemon, lambda status: status["runtimes"]["samples"] > first["samples"] + 1500,
+                        "more samples")["runtimes"]
+    wake_ups = int(proc_status(inspector)["voluntary_ctxt_switches"]) - int(before["voluntary_ctxt_switches"])
+    samples, trips = (last[key] - first[key] for key in ("samples", "round_trips"))
+    assert 0 < trips < samples / 10 and wake_ups < samples / 10
+
+
+def test_samples_go_on_without_names_while_the_inspector_is_stopped(daemon, held):
+    app = held(17, G1, "Split", 60, 1000)
+    worker = daemon.json("start", "--name", "s", *AUTO[:-1], 499, "-m", "16M", "-p", app.pid)["worker_pid"]
+    app.go()
+    status_after(daemon, lambda status: status["runtimes"]["samples"] > 100, "samples")
+    inspector, = descendants(worker, "perfrecd-memory")
+    os.kill(inspector, signal.SIGSTOP)
+    try:
+        status = status_after(daemon, lambda status: status["stacks"]["cut"].get("behind", 0) > 200, "cut stacks")
+    finally:
+        os.kill(inspector, signal.SIGCONT)
+    assert status["runtimes"]["unnamed_frames"] > 200
+    assert ["could not be read in time" in each["effect"] for each in status["fallbacks"]] == [True]
+
+    whole = status["stacks"]["whole"]
+    status_after(daemon, lambda status: status["stacks"]["whole"] > whole + 100, "whole stacks again")
+    assert daemon.json("stop", "s")["groups"][0]["lost"] == 0
+    stacks = stacks_of(daemon)
+    assert all(UNNAMED in functions(stack) for stack in stacks if cut_of(stack) == CUT_BEHIND)
+    assert share(fold(stacks[-100:]), r";Split\.main;") > 0.5
 
 
 def test_another_version_is_told_once_and_native_stacks_go_on(scratch, classes):
