@@ -13,6 +13,7 @@
 #include "common/log.h"
 #include "record/recorder/worker.h"
 #include "supervisor/housekeeping.h"
+#include "supervisor/process/outbox.h"
 #include "supervisor/state_file.h"
 #include "supervisor/status.h"
 #include "supervisor/summaries.h"
@@ -287,7 +288,7 @@ static void on_death(void *context, json_t *result, const struct error *why)
 
 static void send_to_supervisor(void *context, const json_t *message)
 {
-	channel__send(*(const int *)context, message);
+	outbox__send(context, message);
 }
 
 /* The directory is not ours until the files of a namesake that was removed have gone. */
@@ -304,7 +305,7 @@ static void await_eraser(const struct session *session)
 static int run_worker(void *context, json_t **result, struct error *err)
 {
 	struct session *session = context;
-	int channel = CHILD_CHANNEL;
+	struct outbox outbox = { .channel = CHILD_CHANNEL };
 	uint64_t now = clock__now(CLOCK_REALTIME);
 	struct worker_config config = {
 		.name = session->name,
@@ -319,10 +320,11 @@ static int run_worker(void *context, json_t **result, struct error *err)
 		.sampled_until =
 			MAX(session->started_at, json__count(session->carried, "sampled_until_ns")),
 		.paused = session->wish == WISH_PAUSE,
-		.requests = channel,
+		.requests = CHILD_CHANNEL,
 		.send = send_to_supervisor,
-		.context = &channel,
+		.context = &outbox,
 	};
+	int ret;
 
 	(void)result, (void)err;
 	labels__set_missing(&session->options->labels, labels__text(&session->sup->config->labels));
@@ -332,7 +334,9 @@ static int run_worker(void *context, json_t **result, struct error *err)
 	if (session->started_at &&
 	    tasks__retarget(session->identity, session->options, &config.command))
 		return -ESRCH;
-	return worker__run(&config);
+	ret = worker__run(&config);
+	outbox__finish(&outbox);
+	return ret;
 }
 
 void session__launch(struct session *session)

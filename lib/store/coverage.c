@@ -60,12 +60,13 @@ void coverage__read(struct coverage *coverage, const struct header *header)
 }
 
 /* Unlike the flock() that keeps out a second recorder, this lock can be seen without taking it. */
-int coverage__mark_live(const char *directory, uint64_t since)
+void coverage__mark_live(int directory, uint64_t since)
 {
-	autoclose int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	struct flock lock = { .l_type = F_RDLCK, .l_start = (off_t)since, .l_len = 1 };
+	struct flock lock = { .l_type = since ? F_RDLCK : F_UNLCK,
+			      .l_start = (off_t)since,
+			      .l_len = since != 0 };
 
-	return fd < 0 || fcntl(fd, F_OFD_SETLK, &lock) ? -1 : TAKE_FD(fd);
+	fcntl(directory, F_OFD_SETLK, &lock);
 }
 
 bool coverage__is_live(const char *directory, uint64_t *since)

@@ -31,7 +31,7 @@ void coverage__read(struct coverage *coverage, const struct header *header);
 
 /*
  * An idle recorder writes nothing, so it says by a lock on its directory that it has been sampling
- * since some time. Gives a descriptor whose closing ends that, or -1.
+ * since some time. 0 ends that, and so does closing the descriptor. It touches no disk.
  */
-int coverage__mark_live(const char *directory, uint64_t since);
+void coverage__mark_live(int directory, uint64_t since);
 bool coverage__is_live(const char *directory, uint64_t *since);

@@ -2,7 +2,9 @@
 
 import os
 import signal
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
@@ -58,3 +60,22 @@ def test_the_rings_are_drained_while_a_process_does_not_show_its_maps(scratch, l
     wait_for(lambda: daemon.json("status", "s")["groups"][0]["samples"] > ROUNDS * EACH, "the samples")
     assert daemon.json("stop", "s")["groups"][0]["lost"] == 0
     assert hot(daemon.json("report", "s")) == ROUNDS * EACH
+
+
+def test_files_are_written_while_the_supervisor_is_stopped(launch, on_demand):
+    """Each sealed file is a message, and the channel has room for about a hundred."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as state:
+        daemon = launch("[daemon]\nfree-floor = 0\n", state=Path(state))
+        worker = daemon.json("start", "--name", "s", *FAULTS, "--no-save-binaries", "-p", on_demand.pid)["worker_pid"]
+        daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            deadline = time.monotonic() + 10
+            while len(os.listdir(daemon.state / "s")) < 300:
+                assert time.monotonic() < deadline
+                on_demand.do("fault", 1)
+                os.kill(worker, signal.SIGUSR2)
+                time.sleep(0.001)
+        finally:
+            daemon.process.send_signal(signal.SIGCONT)
+        assert daemon.json("stop", "s")["files"] == len(daemon.files("s"))
+        assert daemon.end() == 0

@@ -42,6 +42,7 @@ struct worker {
 
 	enum worker_state state; /* only worker__enter() changes it */
 	int live_mark;		 /* see coverage__mark_live() */
+	bool is_live;		 /* the mark says so */
 	bool stalled;		 /* as last announced */
 	uint64_t next_rotation;	 /* these two are UINT64_MAX for never */
 	uint64_t snapshot_end;

@@ -1,17 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What a worker can be asked to do, by its supervisor, a signal or a timer. */
+#include <fcntl.h>
+
 #include "base/channel.h"
 #include "base/clock.h"
 #include "record/recorder/internal.h"
 
+/* The directory stays open through a pause. After a stall it may be a new one, and has answered. */
 void worker__mark_live(struct worker *worker)
 {
 	const char *directory = worker->config->directory;
+	bool live;
 
-	if (worker->output.paused_at || worker->stalled)
+	if (worker->stalled)
 		close_fd(&worker->live_mark);
 	else if (worker->live_mark < 0 && directory && !worker->options->overwrite)
-		worker->live_mark = coverage__mark_live(directory, worker->output.coverage.from);
+		worker->live_mark = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	live = worker->live_mark >= 0 && !worker->output.paused_at;
+	if (TAKE(worker->is_live, live) != live && worker->live_mark >= 0)
+		coverage__mark_live(worker->live_mark, live ? worker->output.coverage.from : 0);
 }
 
 void worker__set_sampling(struct worker *worker, bool on)
