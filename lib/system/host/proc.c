@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
@@ -240,20 +241,80 @@ bool proc__parse_mapping(char *line, struct mapping *mapping)
 	return mapping->start < mapping->end;
 }
 
+/* The argument of PROCMAP_QUERY, which came with Linux 6.11. */
+struct map_query {
+	uint64_t size, wanted, address;
+	uint64_t start, end, mode, page_size, offset, inode;
+	uint32_t major, minor, path_size, build_id_size;
+	uint64_t path, build_id;
+};
+
+#define MAP_QUERY _IOWR('f', 17, struct map_query)
+enum {
+	QUERY_READ = 1,
+	QUERY_WRITE = 2,
+	QUERY_EXEC = 4,
+	QUERY_SHARED = 8,
+	QUERY_OR_NEXT = 16
+};
+
+/* Memory that passes for a file, such as a memfd or huge pages, is always said to be deleted. */
+static bool is_plain_code(const char *path)
+{
+	return path[0] == '/' ? !strstr(path, " (deleted)") : !strcmp(path, "[vdso]");
+}
+
+/*
+ * Asks for the executable mappings alone, which spares the kernel five lines in six. *done is how
+ * far it has come: it stops at any other code, for which the mapping before matters too.
+ */
+static int query_code(int fd, uint64_t *done, mapping_fn *visit, void *context)
+{
+	char path[PATH_MAX];
+	int ret = 0;
+
+	while (!ret) {
+		struct map_query query = { sizeof(query), QUERY_EXEC | QUERY_OR_NEXT, *done,
+					   .path_size = sizeof(path), .path = (uintptr_t)path };
+
+		path[0] = '\0';
+		if (ioctl(fd, MAP_QUERY, &query)) {
+			*done = errno == ENOENT ? UINT64_MAX : *done;
+			break;
+		}
+		if (query.end <= *done || !is_plain_code(path))
+			break;
+		*done = query.end;
+		ret = visit(context, &(struct mapping){
+					     query.start,
+					     query.end,
+					     query.offset,
+					     PROT_EXEC | (query.mode & QUERY_READ ? PROT_READ : 0) |
+						     (query.mode & QUERY_WRITE ? PROT_WRITE : 0),
+					     query.mode & QUERY_SHARED ? MAP_SHARED : MAP_PRIVATE,
+					     { query.major, query.minor, .inode = query.inode },
+					     .path = path });
+	}
+	return ret;
+}
+
 int proc__mappings(const char *root, pid_t tid, bool data, mapping_fn *visit, void *context)
 {
-	autofclose FILE *file = io__open_text("%s/proc/%d/task/%d/maps", root, tid, tid);
+	autofclose FILE *file = io__open_text("%s/proc/%d/maps", root, tid);
 	int ret = file ? 0 : -errno;
 	autofree char *line = NULL;
 	struct mapping mapping;
-	size_t size = 0;
 	bool follows_file = true;
+	uint64_t done = 0;
+	size_t size = 0;
 
-	while (!ret && getline(&line, &size, file) > 0) {
+	if (!ret && !data)
+		ret = query_code(fileno(file), &done, visit, context);
+	while (!ret && done != UINT64_MAX && getline(&line, &size, file) > 0) {
 		if (!proc__parse_mapping(line, &mapping))
 			continue;
 		mapping.follows_file = TAKE(follows_file, mapping.identity.inode != 0);
-		if (data || mapping.prot & PROT_EXEC)
+		if (mapping.end > done && (data || mapping.prot & PROT_EXEC))
 			ret = visit(context, &mapping);
 	}
 	return ret;

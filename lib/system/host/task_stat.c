@@ -32,7 +32,7 @@ static int parse(pid_t pid, char *text, struct task_stat *task)
 	uint64_t fields[STAT_CPU + 1] = { 0 }, now = clock__now(CLOCK_BOOTTIME);
 	/* The second field is the name in brackets, which may hold anything. */
 	char *rest = strrchr(text, ')');
-	const char *state;
+	const char *name = strchr(text, '('), *name_end = rest, *state;
 
 	strsep(&rest, " ");
 	state = rest;
@@ -55,6 +55,8 @@ static int parse(pid_t pid, char *text, struct task_stat *task)
 		.layout = { fields[STAT_START_CODE], fields[STAT_END_CODE],
 			    fields[STAT_START_STACK] },
 	};
+	if (name && name < name_end)
+		memcpy(task->comm, name + 1, MIN(name_end - name - 1, COMM_SIZE - 1));
 	for (size_t i = STAT_FIRST_TIME; i <= STAT_LAST_TIME; i++)
 		task->cpu_ticks += fields[i];
 	return 0;

@@ -6,8 +6,11 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "system/host/proc.h"
+
 struct task_stat {
 	pid_t pid, parent;
+	char comm[COMM_SIZE];
 	bool runnable, zombie;
 	bool forked;  /* and it has not called exec since */
 	bool exiting; /* it has begun to */
