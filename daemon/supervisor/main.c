@@ -5,6 +5,8 @@
 #include <systemd/sd-daemon.h>
 #include <utlist.h>
 
+#include "base/clock.h"
+#include "base/memory.h"
 #include "common/log.h"
 #include "control/message.h"
 #include "supervisor/companions.h"
@@ -21,6 +23,8 @@
 #include "supervisor/upload_status.h"
 
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR2 };
+
+#define TRIM_INTERVAL (10 * SEC)
 
 static struct listener listener;
 static struct server *control_server;
@@ -115,10 +119,16 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
 
 static int after_each_event(sd_event_source *source, void *context)
 {
+	uint64_t now = clock__now(CLOCK_MONOTONIC);
 	const struct supervisor *sup = context;
+	static uint64_t next_trim;
 
 	if (sup->exiting && !child__count())
 		sd_event_exit(sd_event_source_get_event(source), 0);
+	if (now >= next_trim) {
+		next_trim = now + TRIM_INTERVAL;
+		memory__give_back();
+	}
 	return 0;
 }
 

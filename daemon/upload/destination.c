@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/memory.h"
 #include "common/log.h"
 #include "config/login_file.h"
 #include "supervisor/upload_status.h"
@@ -141,6 +142,7 @@ static void rest(const struct destination *to, uint64_t now, uint64_t wake)
 		MIN(to->config->interval, to->schedule.pause_is_for_all ? wake - now : UINT64_MAX);
 	struct timespec span = clock__timespec(pause);
 
+	memory__give_back();
 	nanosleep(&span, NULL);
 	span = clock__timespec(wake - MIN(wake, now + pause));
 	ppoll(&events, 1, wake == UINT64_MAX ? NULL : &span, NULL);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "base/memory.h"
 
+#include <malloc.h>
+
 #include "base/cleanup.h"
 
 #define TRIES 100
@@ -17,4 +19,9 @@ void *memory__insist(size_t size)
 	}
 	fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
 	_exit(EXIT_FAILURE);
+}
+
+void memory__give_back(void)
+{
+	malloc_trim(0);
 }

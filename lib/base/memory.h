@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Memory for the libraries that cannot report its lack: Jansson and uthash. */
+/* What malloc() does not do by itself. */
 #pragma once
 
 #include <stddef.h>
 
-/* malloc() that waits a second for memory, and then ends the program with a message. */
+/*
+ * For the libraries that cannot report a lack, Jansson and uthash: malloc() that waits a second for
+ * memory, and then ends the program with a message.
+ */
 void *memory__insist(size_t size);
+/* Returns freed pages to the system. free() keeps all that lie below one in use. */
+void memory__give_back(void);

@@ -55,7 +55,7 @@ static int open_attr(struct capture *capture, struct attachment *attachment,
 		     struct error *err)
 {
 	const char *name = event ? event->planned->name : "dummy";
-	bool in_cgroup = event && capture->cgroup.fd >= 0;
+	bool in_cgroup = (event || attr.task) && capture->cgroup.fd >= 0;
 	struct opened_event *opened;
 	autoclose int fd = -1;
 	uint64_t id = 0;
@@ -99,11 +99,10 @@ static int open_attr(struct capture *capture, struct attachment *attachment,
 static int open_event(struct capture *capture, struct attachment *attachment,
 		      struct stream_event *event, int cpu, int group_fd, struct error *err)
 {
-	const struct perf_event_attr *attr =
-		event ? &event->planned->attr : &capture->config.plan->sideband;
+	const struct perf_event_attr *attr = &event->planned->attr;
 	int ret;
 
-	if (!event || !event->planned->off_cpu)
+	if (!event->planned->off_cpu)
 		return open_attr(capture, attachment, event, *attr, cpu, group_fd, err);
 	ret = open_attr(capture, attachment, event, off_cpu__switch_records(attr), cpu, -1, err);
 	if (ret || attr->exclude_kernel)
@@ -199,18 +198,34 @@ static bool is_in_scope(const struct stream_event *leader, enum attach_scope sco
 	return scope == ATTACH_ALL || !leader->planned->attr.inherit;
 }
 
+/*
+ * A cgroup's has only its own tasks' records. But a new cgroup's record comes from whoever makes
+ * it, so a first event takes those for the whole CPU. Its clock also shows that the CPU is online.
+ */
+static int open_sideband(struct capture *capture, struct attachment *attachment, int cpu,
+			 struct error *err)
+{
+	struct perf_event_attr of_tasks = capture->config.plan->sideband, of_cpu = of_tasks;
+	size_t first = attachment->nr_events;
+	int ret = 0;
+
+	if (capture->cgroup.fd >= 0) {
+		/* comm_exec alone brings no record, but cgroup alone would bring none either. */
+		of_cpu.comm = of_cpu.task = of_tasks.cgroup = 0;
+		of_cpu.mmap = of_cpu.mmap2 = of_cpu.mmap_data = of_cpu.build_id = 0;
+		ret = open_attr(capture, attachment, NULL, of_cpu, cpu, -1, err);
+	}
+	ret = ret ?: open_attr(capture, attachment, NULL, of_tasks, cpu, -1, err);
+	return ret ?: redirect_from(capture, attachment, first, err);
+}
+
 /* The kernel pairs the counts of inherit_stat by order, so whole groups go CPU by CPU. */
 static int open_on_cpu(struct capture *capture, struct attachment *attachment, int cpu,
 		       enum attach_scope scope, struct error *err)
 {
 	struct stream *stream = capture->stream;
-	int ret = 0;
+	int ret = scope == ATTACH_ALL ? open_sideband(capture, attachment, cpu, err) : 0;
 
-	if (scope == ATTACH_ALL) {
-		ret = open_event(capture, attachment, NULL, cpu, -1, err);
-		if (!ret)
-			ret = redirect_from(capture, attachment, attachment->nr_events - 1, err);
-	}
 	for (size_t i = 0; !ret && i < stream->nr_events; i += stream->events[i].group_size) {
 		struct stream_event *leader = &stream->events[i];
 

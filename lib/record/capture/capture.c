@@ -82,7 +82,7 @@ void capture__close(struct capture *capture)
 	rings__close(capture);
 	lineage__release(&capture->lineage);
 	close_fd(&capture->cgroup.fd);
-	close_fd(&capture->cgroup.watch);
+	members__release(&capture->cgroup);
 	pid_list__release(&capture->unit_processes);
 	modules__release(&capture->modules);
 	free(capture->group_watches);
@@ -243,6 +243,8 @@ static int follow_host(struct capture *capture, bool caught_up, struct error *er
 		ret = caught_up ? family__attach_listed(capture, err) : 0;
 	else if (capture->cgroup.fd >= 0)
 		ret = target__follow_cgroup(capture, due, err);
+	if (!ret && caught_up && members__list(capture))
+		return error__oom(err);
 	if (!ret && (due || capture->counters_due) &&
 	    shortfall__check_counters(capture, TAKE(capture->counters_due, false)))
 		return error__oom(err);
@@ -251,6 +253,8 @@ static int follow_host(struct capture *capture, bool caught_up, struct error *er
 
 	capture->next_host_check = clock__now(CLOCK_MONOTONIC) + HOST_CHECK_INTERVAL;
 	records_lost = TAKE(capture->sideband_lost_seen, lost) != lost;
+	if (records_lost)
+		lineage__sweep(&capture->lineage);
 	if (scan__refresh(capture, records_lost) ||
 	    (records_lost && capture->config.plan->follow_forks &&
 	     target__find_missed_forks(capture)))

@@ -37,7 +37,9 @@ struct cgroup_target {
 	char directory[PATH_MAX];
 	int fd;
 	ino_t inode;
-	int watch; /* inotify, on its parent */
+	int watch; /* inotify, on its parent and on those below */
+	struct watched_cgroup *watched;
+	bool has_news; /* one of them is to be listed */
 };
 
 /* What read() tells of an event, summed over its descriptors. The times are a group's first's. */
@@ -118,7 +120,8 @@ struct capture {
 	uint64_t sideband_lost_seen;
 	size_t threads_at_sweep;
 	size_t cgroups_at_scan;
-	uint64_t cgroups_scanned;
+	bool has_gone_cgroups;
+	uint64_t next_trim;
 	uint64_t kernel_loaded_for; /* the number of a file */
 	uint64_t kernel_loaded_at;
 	uint64_t unattached;
@@ -175,6 +178,8 @@ int lineage__follow(struct capture *capture, const struct ring *sideband);
 int lineage__adopt(struct capture *capture, pid_t pid);
 /* Gives threads events of their own, if the copies that they have inherited are out of date. */
 int lineage__renew(struct capture *capture);
+/* Forgets the threads whose EXIT was lost. */
+void lineage__sweep(struct lineage *lineage);
 void lineage__release(struct lineage *lineage);
 
 /* pacing.c */
@@ -194,6 +199,13 @@ int target__follow_fork(struct capture *capture, pid_t pid, pid_t tid);
 int target__note_unattached(struct capture *capture, const struct error *why);
 int target__find_missed_forks(struct capture *capture);
 int target__follow_cgroup(struct capture *capture, bool due, struct error *err);
+
+/* members.c; an int is 0 or -ENOMEM. */
+int members__watch(struct capture *capture);
+void members__release(struct cgroup_target *target);
+int members__take_events(struct capture *capture, bool *had_any);
+/* Adds those that have joined to the task table, which must have had all records so far. */
+int members__list(struct capture *capture);
 
 /* family.c */
 int family__attach(struct capture *capture, struct error *err);

@@ -59,6 +59,15 @@ static void remove_holder(struct lineage *lineage, struct holder *holder)
 	free(holder);
 }
 
+void lineage__sweep(struct lineage *lineage)
+{
+	struct holder *holder, *next;
+
+	HASH_ITER(hh, lineage->holders, holder, next)
+		if (lineage->broken && !proc__exists("", holder->tid))
+			remove_holder(lineage, holder);
+}
+
 void lineage__release(struct lineage *lineage)
 {
 	HASH_FREE_ALL(lineage->holders);

@@ -2,8 +2,6 @@
 /* Works out what to attach to, at the start and as threads, CPUs and cgroups appear. */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
-#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <utlist.h>
 
@@ -139,11 +137,7 @@ static int open_cgroup(struct capture *capture, struct error *err)
 	cgroup->fd = fd;
 	cgroup->inode = fstat(fd, &status) ? 0 : status.st_ino;
 	memcpy(cgroup->directory, directory, sizeof(directory));
-	/* This only makes us quicker: the cgroup is looked for each second too. */
-	close_fd(&cgroup->watch);
-	cgroup->watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	inotify_add_watch(cgroup->watch, dirname(directory), IN_CREATE | IN_ONLYDIR);
-	return 0;
+	return members__watch(capture) ? error__oom(err) : 0;
 }
 
 const char *capture__cgroup(const struct capture *capture, const char **mount)
@@ -189,6 +183,8 @@ int target__attach(struct capture *capture, struct error *err)
 	if (ret)
 		return ret;
 
+	if (options->target != TARGET_SYSTEM)
+		return members__list(capture) ? error__oom(err) : 0;
 	ret = proc__processes("", &processes);
 	for (size_t i = 0; !ret && i < processes.nr; i++)
 		ret = scan__process(capture, processes.pids[i]);
@@ -257,11 +253,10 @@ int target__follow_cgroup(struct capture *capture, bool due, struct error *err)
 {
 	struct cgroup_target *cgroup = &capture->cgroup;
 	struct stat status;
-	char events[4096];
 	int ret;
 
-	while (read(cgroup->watch, events, sizeof(events)) > 0)
-		due = true;
+	if (members__take_events(capture, &due))
+		return error__oom(err);
 	if (!due || (!stat(cgroup->directory, &status) && status.st_ino == cgroup->inode) ||
 	    open_cgroup(capture, err))
 		return 0;

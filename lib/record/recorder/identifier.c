@@ -201,7 +201,7 @@ void identifier__read_all(struct identifier *identifier, struct stream *stream)
 {
 	for (struct process *process = stream->tasks.processes; process;
 	     process = process->hh.next) {
-		if (identifier->saves_jit_lists)
+		if (identifier->saves_jit_lists && !process->jit.ancestors[0].forked_at)
 			jit_process__find_ancestors(&process->jit, process->pid,
 						    stream->namespace_offset);
 		read_all_of(identifier, stream, process);

@@ -97,6 +97,11 @@ json_t *worker__status(const struct worker *worker)
 	json_object_set_new(status, "sampled_until_ns",
 			    json_integer((json_int_t)(worker->ended ?: worker->began)));
 	json_object_set_new(status, "binaries", saver__status(worker->saver));
+	json_object_set_new(status, "tracked",
+			    json_pack("{sI sI sI}", "threads",
+				      (json_int_t)HASH_COUNT(stream->tasks.threads), "files",
+				      (json_int_t)HASH_COUNT(stream->tasks.dsos), "cgroups",
+				      (json_int_t)HASH_COUNT(stream->tasks.cgroups)));
 	pipeline__add_status(&worker->pipeline, status);
 	if (*capture__target_notice(worker->capture))
 		json_object_set_new(status, "target_notice",

@@ -84,8 +84,7 @@ int sideband__feed(struct stream *stream, const struct perf_event_header *record
 
 	if (record->type == PERF_RECORD_CGROUP)
 		return record__holds_text(record, sizeof(*cgroup)) ?
-			       tasks__add_cgroup(&stream->tasks, cgroup->id, cgroup->path,
-						 stream->time) :
+			       tasks__add_cgroup(&stream->tasks, cgroup->id, cgroup->path) :
 			       0;
 	/* Tasks outside our pid namespace have pid 0, and cannot be told apart. */
 	if (record->size < sizeof(*task) || task->pid <= 0)

@@ -37,7 +37,7 @@ void tasks__release(struct tasks *tasks)
 		remove_thread(tasks, thread);
 	maps__clear(&tasks->kernel.maps);
 	pid_list__release(&tasks->outdated);
-	tasks__forget_cgroups(tasks, UINT64_MAX);
+	HASH_FREE_ALL(tasks->cgroups);
 }
 
 struct thread *tasks__find(struct tasks *tasks, pid_t tid)
@@ -257,7 +257,7 @@ int tasks__take_maps(struct tasks *tasks, struct process *process, const struct 
 	return 0;
 }
 
-int tasks__add_cgroup(struct tasks *tasks, uint64_t id, const char *path, uint64_t time)
+int tasks__add_cgroup(struct tasks *tasks, uint64_t id, const char *path)
 {
 	struct cgroup *cgroup;
 
@@ -272,18 +272,28 @@ int tasks__add_cgroup(struct tasks *tasks, uint64_t id, const char *path, uint64
 		memcpy(cgroup->path, path, size);
 		HASH_ADD(hh, tasks->cgroups, id, sizeof(id), cgroup);
 	}
-	cgroup->seen = MAX(cgroup->seen, time);
+	cgroup->gone_at = 0;
 	return 0;
 }
 
-void tasks__forget_cgroups(struct tasks *tasks, uint64_t unseen_since)
+void tasks__doubt_cgroups(struct tasks *tasks, uint64_t time)
+{
+	for (struct cgroup *cgroup = tasks->cgroups; cgroup; cgroup = cgroup->hh.next)
+		cgroup->gone_at = cgroup->gone_at ?: time;
+}
+
+size_t tasks__reap_cgroups(struct tasks *tasks, uint64_t time)
 {
 	struct cgroup *cgroup, *next;
+	size_t left = 0;
 
 	HASH_ITER(hh, tasks->cgroups, cgroup, next) {
-		if (cgroup->seen < unseen_since) {
+		if (cgroup->gone_at && cgroup->gone_at + EXIT_GRACE_TIME < time) {
 			HASH_DEL(tasks->cgroups, cgroup);
 			free(cgroup);
+		} else {
+			left += cgroup->gone_at != 0;
 		}
 	}
+	return left;
 }

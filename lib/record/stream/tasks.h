@@ -77,7 +77,7 @@ struct cgroup {
 	UT_hash_handle hh;
 	uint64_t id;
 	uint64_t listed_in; /* the last file that named it */
-	uint64_t seen;	    /* the time at which it was last known to exist */
+	uint64_t gone_at;   /* when a scan first missed it; or 0 */
 	char path[];
 };
 
@@ -119,5 +119,8 @@ int tasks__take_maps(struct tasks *tasks, struct process *process, const struct 
 
 void thread__rename(struct thread *thread, const char comm[COMM_SIZE]);
 
-int tasks__add_cgroup(struct tasks *tasks, uint64_t id, const char *path, uint64_t time);
-void tasks__forget_cgroups(struct tasks *tasks, uint64_t unseen_since);
+int tasks__add_cgroup(struct tasks *tasks, uint64_t id, const char *path);
+/* Before a scan adds those that exist: the rest are gone from this time on. */
+void tasks__doubt_cgroups(struct tasks *tasks, uint64_t time);
+/* Forgets those whose last samples are past by this time. Gives how many gone ones are left. */
+size_t tasks__reap_cgroups(struct tasks *tasks, uint64_t time);

@@ -172,6 +172,12 @@ int cgroup__threads(const char *directory, struct pid_list *list)
 	return cgroup__walk(directory, add_members, &search);
 }
 
+int cgroup__own_threads(const char *directory, struct pid_list *list)
+{
+	return add_members(&(struct member_search){ directory, "cgroup.threads", "tasks", list }, 0,
+			   "");
+}
+
 int cgroup__processes(const char *directory, struct pid_list *list)
 {
 	struct member_search search = { directory, "cgroup.procs", "cgroup.procs", list };

@@ -33,6 +33,8 @@ bool cgroup__has_task(const char *mount, const char *directory, pid_t tid);
 
 /* The rest return 0 or a negative errno. A task's is in the hierarchy that perf events use. */
 int cgroup__of_task(const char *root, pid_t tid, char path[PATH_MAX]);
+/* Appends the threads of this one alone. */
+int cgroup__own_threads(const char *directory, struct pid_list *list);
 /* These append the members of a cgroup and of those below it. */
 int cgroup__threads(const char *directory, struct pid_list *list);
 int cgroup__processes(const char *directory, struct pid_list *list);

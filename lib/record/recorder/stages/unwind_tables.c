@@ -2,7 +2,6 @@
 #include "record/recorder/stages/unwind_tables.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
@@ -308,7 +307,6 @@ static void take_in(struct unwind_tables *tables, struct table_request *request)
 
 static void sweep(struct unwind_tables *tables)
 {
-	uint64_t bytes = tables->counts.bytes;
 	struct table_slot *slot, *next;
 
 	HASH_ITER(hh, tables->slots, slot, next) {
@@ -320,8 +318,6 @@ static void sweep(struct unwind_tables *tables)
 		     (crowded && tables->now > slot->used_at + IDLE_TIME)))
 			drop(tables, slot);
 	}
-	if (tables->counts.bytes + IDLE_BYTES / 4 < bytes)
-		malloc_trim(0);
 }
 
 void unwind_tables__update(struct unwind_tables *tables, uint64_t now)
