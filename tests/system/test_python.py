@@ -246,6 +246,22 @@ def test_workers_that_live_for_a_moment_are_read_and_group_values_stay(daemon, h
     assert totals["task-clock"] / 1e9 == pytest.approx(0.6 * 1.2, rel=0.2)
 
 
+def test_a_rare_function_gets_its_name_in_the_open_file(launch, held):
+    """Its few samples do not have the names saved at once, and nothing else happens that would."""
+    app = held("import time\n"
+               "def rare(end):\n"
+               "    while time.thread_time() < end: pass\n"
+               "def common(end):\n"
+               "    while time.thread_time() < end: pass\n"
+               "common(time.thread_time() + 0.5); time.sleep(1); rare(time.thread_time() + 0.05); input()")
+    daemon = launch("[daemon]\nsync-interval = 3s\n")
+    daemon.ctl("start", "--name", "s", "--call-graph", "auto", "-e", "cpu-clock", "-p", app.pid)
+    app.go()
+    time.sleep(2)
+    wait_for(lambda: any(";rare" in stack for stack in our_folded(daemon.state / "s")), "the name")
+    assert not daemon.files("s")
+
+
 def test_a_process_in_other_namespaces_with_a_deleted_interpreter(daemon, held, scratch):
     shutil.copy(DEBIAN, scratch / "python3")
     app = held(SPLIT, 1.3, program=("unshare", "--pid", "--fork", "--mount-proc", "--kill-child",

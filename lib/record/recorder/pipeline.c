@@ -123,11 +123,11 @@ void pipeline__add_status(const struct pipeline *pipeline, json_t *status)
 			stage->type->add_status(stage, status);
 }
 
-void pipeline__flush_stages(struct pipeline *pipeline)
+void pipeline__flush_stages(struct pipeline *pipeline, bool last)
 {
 	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
 		if (stage->type->flush)
-			stage->type->flush(stage);
+			stage->type->flush(stage, last);
 }
 
 /* Keeps a sample until the errand that it has opened is over. */
@@ -457,6 +457,7 @@ static int run_pass(struct pipeline *pipeline, bool resumed)
 
 static int cut(struct pipeline *pipeline)
 {
+	pipeline__flush_stages(pipeline, true);
 	capture__read_times(pipeline->context.capture);
 	pipeline->output->full = false;
 	return pipeline->output->sink->cut(pipeline->output);
@@ -474,10 +475,8 @@ int pipeline__take_records(struct pipeline *pipeline, struct error *err)
 	struct stream *stream = pipeline->context.stream;
 	int ret = run_pass(pipeline, TAKE(pipeline->resumes, false));
 
-	while (!ret && pipeline->output->full) {
-		pipeline__flush_stages(pipeline);
+	while (!ret && pipeline->output->full)
 		ret = cut(pipeline) ?: run_pass(pipeline, true);
-	}
 	if (!is_holding(pipeline))
 		stream->time = MAX(stream->time, pipeline->context.until);
 	if (!ret && pipeline->missed_flush &&
@@ -493,7 +492,7 @@ int pipeline__flush(struct pipeline *pipeline)
 	int ret;
 
 	pipeline->missed_flush = first_waiting(pipeline) ? pipeline->context.now : 0;
-	pipeline__flush_stages(pipeline);
+	pipeline__flush_stages(pipeline, false);
 	ret = output__take_batch(pipeline->output, true);
 	return ret || !pipeline->output->full ? ret : cut(pipeline);
 }

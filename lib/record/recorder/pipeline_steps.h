@@ -26,4 +26,4 @@ bool pipeline__holds_from_before(const struct pipeline *pipeline, uint64_t time)
 int pipeline__take_records(struct pipeline *pipeline, struct error *err);
 /* Readies the stream for a sample. Gives 0, -ENOMEM, or -EAGAIN if it has opened an errand. */
 int pipeline__find_names(struct pipeline *pipeline, const struct stream_sample *sample);
-void pipeline__flush_stages(struct pipeline *pipeline);
+void pipeline__flush_stages(struct pipeline *pipeline, bool last);

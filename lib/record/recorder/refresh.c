@@ -117,7 +117,7 @@ int pipeline__catch_up(struct pipeline *pipeline, struct error *err)
 	now = clock__now(CLOCK_MONOTONIC);
 	while (!ret && is_behind(pipeline, now))
 		ret = refresh_again(pipeline, err);
-	pipeline__flush_stages(pipeline);
+	pipeline__flush_stages(pipeline, true);
 	capture__read_times(pipeline->context.capture);
 	return ret;
 }

@@ -73,8 +73,12 @@ static int open_pipeline(struct worker *worker, struct error *err)
 		return error__oom(err);
 	stream->namespace_offset = clock__namespace_offset();
 	worker->pipeline.context =
-		(struct stage_context){ options, stream, worker->saver, saver.debug_dir,
-					.free_floor = saver.free_floor };
+		(struct stage_context){ options,
+					stream,
+					worker->saver,
+					saver.debug_dir,
+					.free_floor = saver.free_floor,
+					.sync_interval = worker->config->sync_interval };
 	worker->pipeline.output = &worker->output;
 	return pipeline__open(&worker->pipeline, err);
 }

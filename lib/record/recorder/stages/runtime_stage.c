@@ -15,11 +15,21 @@
 /* A JVM's samples are held in every pass, so the queue gives its pages back only this often. */
 #define KEEP_HELD_MEMORY (10 * SEC)
 
+/*
+ * To save a chunk takes four syncs, and a program has a long tail of functions that are sampled
+ * once. So new names wait for this many frames to need them, or for the samples' own sync.
+ */
+#define MOST_UNSAVED_FRAMES 16
+#define LONGEST_UNSAVED (5 * SEC)
+/* The age of a sample at one flush, and the time to the next. */
+#define TWO_FLUSHES (2 * SEC)
+
 /* What the saver has had of one chunk. */
 struct saved_chunk {
 	uint64_t used_in; /* the last file that has needed it */
 	uint64_t saved_for;
 	uint32_t nr_functions;
+	uint64_t unsaved_frames, unsaved_since;
 };
 
 struct runtime_stage {
@@ -64,7 +74,15 @@ static void save_chunk(struct runtime_stage *stage, const struct function_chunk 
 	saver__save_made(stage->base.context->saver, &chunk->mapping, ret ?: fd, file);
 }
 
-static void save_chunks(struct stage *base)
+static bool is_due(const struct stage_context *context, struct saved_chunk *saved)
+{
+	saved->unsaved_since = saved->unsaved_since ?: context->now;
+	return saved->unsaved_frames >= MOST_UNSAVED_FRAMES ||
+	       context->now + TWO_FLUSHES >=
+		       saved->unsaved_since + MIN(context->sync_interval, LONGEST_UNSAVED);
+}
+
+static void save_chunks(struct stage *base, bool last)
 {
 	struct runtime_stage *stage = (struct runtime_stage *)base;
 	const struct function_chunk *chunk;
@@ -73,11 +91,12 @@ static void save_chunks(struct stage *base)
 		struct saved_chunk *saved = &stage->chunks[i];
 
 		/* Retention may have deleted it while no file needed it. */
-		if (saved->used_in == saved->saved_for && saved->nr_functions == chunk->nr)
+		if (saved->used_in == saved->saved_for &&
+		    (saved->nr_functions == chunk->nr || (!last && !is_due(base->context, saved))))
 			continue;
 		save_chunk(stage, chunk, saved->used_in);
-		saved->saved_for = saved->used_in;
-		saved->nr_functions = chunk->nr;
+		*saved = (struct saved_chunk){ saved->used_in, saved->used_in,
+					       .nr_functions = chunk->nr };
 	}
 }
 
@@ -85,7 +104,7 @@ static void forget_chunks(void *context)
 {
 	struct runtime_stage *stage = context;
 
-	save_chunks(&stage->base);
+	save_chunks(&stage->base, true);
 	memset(stage->chunks, 0, sizeof(stage->chunks));
 	stage->base.context->stream->tasks.runtime_epoch++;
 }
@@ -211,11 +230,16 @@ static int add_frames(struct runtime_stage *stage, struct staged_sample *sample)
 		return stage->awaits ? STAGE_HOLD : 0;
 
 	for (size_t i = 0; i < stack->depth; i++) {
-		size_t index = function_chunk__index(stack->frames[i].pc);
+		uint64_t pc = stack->frames[i].pc;
+		size_t index = function_chunk__index(pc);
 
-		if (runtime_address__is(stack->frames[i].pc) && TAKE(last, index) != index &&
-		    map_chunk(stage, &process->maps, index))
+		if (!runtime_address__is(pc) || index >= MAX_CHUNKS)
+			continue;
+		if (TAKE(last, index) != index && map_chunk(stage, &process->maps, index))
 			return -ENOMEM;
+		stage->chunks[index].unsaved_frames +=
+			(pc - RUNTIME_ADDRESS_START) % CHUNK_SIZE / RUNTIME_FUNCTION_SIZE >=
+			stage->chunks[index].nr_functions;
 	}
 	if ((sample->raw.record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
 		sample->ip = stack->frames[0].pc;

@@ -18,7 +18,7 @@ struct stage_context {
 	struct stream *stream;
 	struct saver *saver;
 	const char *debug_dir; /* NULL if no binaries are saved */
-	uint64_t free_floor;
+	uint64_t free_floor, sync_interval;
 	struct capture *capture; /* from start() on */
 
 	/* Of the pass through the rings that is under way, or else the last. */
@@ -88,8 +88,8 @@ struct stage_type {
 	/* Comes last in a pass, to fetch at once what all the samples that are held will need. */
 	void (*look_ahead)(struct stage *stage, struct held_records *held);
 
-	/* What has been written is about to go to the disk. */
-	void (*flush)(struct stage *stage);
+	/* What has been written is about to go to the disk; and with last, to be sealed. */
+	void (*flush)(struct stage *stage, bool last);
 	void (*add_status)(const struct stage *stage, json_t *status);
 };
 
