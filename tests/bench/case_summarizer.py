@@ -54,7 +54,8 @@ def compare(kind, directory, model):
         yield row(case, "wall time", "s", many[0], str(FEW), few[0], 2 * MANY / FEW)
         yield row(case, "peak resident", "MiB", many[1], str(FEW), few[1], 2)
     resident = list(serve(*loads[0]))
-    yield row(f"serve, {FEW} {kind}", f"resident after {QUESTIONS} questions", "MiB", resident[-3:], "3", resident[:3], 1.5)
+    yield row(f"serve, {FEW} {kind}", f"resident after {QUESTIONS} questions", "MiB", resident[-3:], "the first 3",
+              resident[:3], 1.5)
 
 
 def run():

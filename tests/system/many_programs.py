@@ -22,7 +22,8 @@ def function(program, number):
 def build_model(folder):
     """The bytes of a library, and the offset of its first function."""
     names = [function("xxxx", n) for n in range(FUNCTIONS)]
-    (folder / "model.s").write_text(".text\n" + "".join(f".type {name},%function\n{name}: .skip {SIZE}\n" for name in names))
+    code = "".join(f".type {name},%function\n{name}: .skip {SIZE}\n" for name in names)
+    (folder / "model.s").write_text(".text\n" + code)
     run("cc", "-shared", "-nostdlib", f"-Wl,--build-id=0x{MODEL_ID.hex()}", "-o", folder / "model", folder / "model.s")
     first = next(line for line in run("nm", "-p", folder / "model").stdout.splitlines() if line.endswith(names[0]))
     return (folder / "model").read_bytes(), int(first.split()[0], 16)

@@ -39,7 +39,7 @@ class SessionFile(Recording):
     def __init__(self, begun=0, step=0, **options):
         """Times are by a clock that never steps; step is how far the wall clock is from that."""
         super().__init__(**options)
-        self.begun, self.step = begun, step
+        self.begun, self.step, self.notes = begun, step, []
 
     def attr(self, kind, config):
         inherit = 1 << 1
@@ -52,8 +52,15 @@ class SessionFile(Recording):
             self.hit(n / rate, name, (PERIOD, PERIOD))
         return self
 
+    def ended(self, when, lossy):
+        """Makes it a file of this version."""
+        span = f"# recorded from {self.clock(self.begun)} to {self.clock(when) - 1}"
+        self.notes = ["# samples were lost"] * lossy + [span]
+        return self
+
     def file(self, records, features):
-        words = ("perfrecd", "--name", "made-up", *(f"# label {key}={value}" for key, value in self.labels.items()))
+        labels = (f"# label {key}={value}" for key, value in self.labels.items())
+        words = ("perfrecd", "--name", "made-up", *labels, *self.notes)
         wall = round((EPOCH + self.step) * SECOND) + round(self.begun * SECOND)
         return super().file(records, {
             **features, CMDLINE: self.pack("I", len(words)) + b"".join(map(self.string, words)),

@@ -20,7 +20,7 @@ def total(result):
     return result["members"][0]["total"]
 
 
-def one_hole(folder, cut=None, booked=4.0, carried=LOST):
+def one_hole(folder, cut=None, booked=4.0, carried=LOST, ended=False):
     """100 samples a second for 6 s, less those from 2 s to 4 s. A new file may begin at cut."""
     events = [(n / 100, PERIOD * (1 + carried * (n == 400))) for n in (*range(200), *range(400, 600))]
     events = sorted([*events, (booked - 0.0001, None)], key=lambda event: event[0])
@@ -29,6 +29,8 @@ def one_hole(folder, cut=None, booked=4.0, carried=LOST):
         for when, count in events:
             if since <= when < until:
                 file.hit(when, "f", (count, count)) if count else file.lose(when, LOST)
+        if ended:
+            file.ended(until, lossy=since <= booked - 0.0001 < until)
         file.seal(folder, sequence)
 
 
@@ -43,6 +45,17 @@ def test_each_second_has_its_own_losses_and_counts(scratch, cut, booked):
     assert (seconds[2]["lost_share"], seconds[2]["gap_share"]) == (1, 0)
     assert sum(part["lost"] for part in seconds) == LOST
     assert sum(map(total, seconds)) == total(report(scratch)) == 600 * PERIOD
+
+
+@pytest.mark.parametrize("cut, lost_before", [(3, 100), (4, 200)])
+def test_a_range_of_whole_files_gets_its_part_of_a_loss(scratch, cut, lost_before):
+    """The hole begins in the file before its booking, or its counts turn up in the file after."""
+    one_hole(scratch, cut, ended=True)
+    before, after, whole = (report(scratch, *between(*span)) for span in ((-1, cut), (cut, 7), (-1, 7)))
+    assert before["lost"] == pytest.approx(lost_before, abs=1)
+    assert total(before) == pytest.approx(100 * cut * PERIOD, abs=PERIOD)
+    assert before["lost"] + after["lost"] == whole["lost"] == LOST
+    assert total(before) + total(after) == total(whole) == 600 * PERIOD
 
 
 @pytest.mark.parametrize("verb", [("report",), ("export", "--format", "folded", "-o", "-")])

@@ -22,6 +22,7 @@
 #define TIME_A_COMMIT (2 * SEC)
 /* So many are chosen at a time, and share their symbols. */
 #define FILES_A_ROUND 256
+#define SPARE_SYMBOL_BYTES (128 << 20)
 #define LEAST_FLOOR (2 << 20)
 /* Of a file that spans more, the header is not to be believed. */
 #define LONGEST_FILE (400 * resolution__length(RESOLUTION_DAY))
@@ -36,7 +37,8 @@ struct update {
 	struct found_files found;
 	struct strings notices; /* of the file in hand */
 	uint64_t keep_size, committed_at;
-	bool recording; /* the folder has an open file */
+	uint64_t symbols_of_first; /* the bytes that the first file of these symbols needed */
+	bool recording;		   /* the folder has an open file */
 	bool refilling; /* files that were summed are read again, for a hole that damage left */
 };
 
@@ -154,13 +156,16 @@ static int check_times(const struct chosen_file *file, struct error *err)
 	return 0;
 }
 
-/* A long run does not keep the symbols of every binary that it has met. */
+/* A long run keeps about twice the symbols that one file needs, and not all that it has met. */
 static int prepare_symbols(struct update *update, struct error *err)
 {
 	struct query *query = &update->query;
+	uint64_t bytes = query->symbols ? symbols__bytes(query->symbols) : 0;
 
-	if (query->symbols && !symbols__are_many(query->symbols))
+	update->symbols_of_first = update->symbols_of_first ?: bytes;
+	if (query->symbols && bytes <= 2 * update->symbols_of_first + SPARE_SYMBOL_BYTES)
 		return 0;
+	update->symbols_of_first = 0;
 	symbols__free(query->symbols);
 	query->symbols = symbols__new();
 	if (!query->symbols)

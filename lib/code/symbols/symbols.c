@@ -11,9 +11,6 @@
 #include "code/unwind/table.h"
 #include "system/host/mapping.h"
 
-#define MANY_IN_FILE (256 << 20)
-#define MANY_IN_MEMORY (64 << 20)
-
 struct symbols *symbols__new(void)
 {
 	autofree struct symbols *symbols = calloc(1, sizeof(*symbols));
@@ -76,10 +73,9 @@ int symbols__read_error(const struct symbols *symbols)
 	return symbols->table_file.error;
 }
 
-bool symbols__are_many(const struct symbols *symbols)
+uint64_t symbols__bytes(const struct symbols *symbols)
 {
-	return symbols->table_file.size > MANY_IN_FILE ||
-	       symbols->table_bytes + symbols->unwind_bytes > MANY_IN_MEMORY;
+	return symbols->table_file.size + symbols->table_bytes + symbols->unwind_bytes;
 }
 
 static struct binary *binary_of(struct symbols *symbols, const struct symtab_key *key)

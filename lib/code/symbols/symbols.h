@@ -41,8 +41,8 @@ int symbols__add_directory(struct symbols *symbols, const char *directory);
 void symbols__set_free_floor(struct symbols *symbols, uint64_t bytes);
 /* The errno of a failure to read that file, after which any name may be missing; or 0. */
 int symbols__read_error(const struct symbols *symbols);
-/* Whether so much has been loaded that a long job should go on with new symbols. */
-bool symbols__are_many(const struct symbols *symbols);
+/* What the tables of all but kernels take, in memory and in that file. */
+uint64_t symbols__bytes(const struct symbols *symbols);
 
 /*
  * Equal queries give the same binary, which lasts as long as symbols does. It costs one hash

@@ -209,13 +209,11 @@ static struct symbol *find_fetched(const struct symtab *table, uint32_t index)
 
 struct symbol symtab__copy(const struct symtab *table, size_t index, struct buf *name)
 {
-	const struct symbol *held =
-		table->file ? find_fetched(table, index) : &table->symbols[index];
-	struct symbol symbol;
+	const struct symbol *fetched = find_fetched(table, index);
+	struct symbol symbol = fetched ? *fetched : symtab__peek(table, index);
 
-	if (held)
-		return *held;
-	symbol = symtab__peek(table, index);
+	if (fetched || !table->file)
+		return symbol;
 	name->size = 0;
 	table_file__read_text(table->file, table->names_at + symbol.name_at, name);
 	if (name->failed)
