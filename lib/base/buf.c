@@ -65,12 +65,14 @@ void buf__add_u64(struct buf *buf, uint64_t value)
 
 void buf__add_varint(struct buf *buf, uint64_t value)
 {
-	uint8_t bytes[10], *at = bytes;
+	uint8_t *at = buf__reserve(buf, 10);
 
+	if (!at)
+		return;
 	for (; value > 0x7f; value >>= 7)
 		*at++ = value | 0x80;
 	*at++ = value;
-	buf__add(buf, bytes, at - bytes);
+	buf->size = at - buf->data;
 }
 
 void buf__printf(struct buf *buf, const char *fmt, ...)

@@ -170,7 +170,7 @@ int losses__spread(struct chosen_file *files, size_t count, const struct query *
 		return error__oom(err);
 	for (size_t i = 0; !ret && i < count; i++) {
 		lossy[i] = !files[i].lossless && needs_times(&files[i], files + count, query) &&
-			   has_loss(&files[i], skimmed);
+			   (files[i].ended || has_loss(&files[i], skimmed));
 		ret = observer__progress(&query->observer, DOING, i, count, err);
 	}
 	/* A hole may begin in the file before, and its counts may turn up in the file after. */
