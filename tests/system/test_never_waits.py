@@ -62,6 +62,19 @@ def test_the_rings_are_drained_while_a_process_does_not_show_its_maps(scratch, l
     assert hot(daemon.json("report", "s")) == ROUNDS * EACH
 
 
+def test_the_rings_are_drained_while_the_stack_of_a_wait_cannot_be_read(root, scratch, launch, on_demand):
+    flag, mark = scratch / "hold", scratch / "held"
+    daemon = launch(env=preload("held_maps", HELD_WHILE=flag, HELD_MARK=mark))
+    daemon.ctl("start", "--name", "s", *FAULTS, "--off-cpu", "-m", "512K", "-p", on_demand.pid)
+    flag.touch()
+    on_demand.do("fault", 1)
+    wait_for(mark.exists, "the worker to read the stack")
+    fill_the_ring_thrice(on_demand)
+    status = daemon.json("status", "s")
+    flag.unlink()
+    assert status["groups"][0]["samples"] > ROUNDS * EACH and status["groups"][0]["lost"] == 0
+
+
 def test_files_are_written_while_the_supervisor_is_stopped(launch, on_demand):
     """Each sealed file is a message, and the channel has room for about a hundred."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as state:

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Reads the stacks of threads that are off their CPUs, which hold still without being stopped. */
+/*
+ * Reads the stacks of threads that are off their CPUs, which hold still without being stopped. That
+ * can wait for a page or a lock of theirs, so a thread of its own does it, one round at a time.
+ */
 #pragma once
 
 #include "record/stream/stream.h"
 #include "record/waits/waits.h"
-#include "system/host/blocked.h"
 
 /* It starts zeroed, but for the first two. */
 struct stack_reader {
@@ -14,8 +16,7 @@ struct stack_reader {
 	struct wait_stack *copies; /* the stacks that are yet to be unwound, by id */
 	uint64_t nr_read;
 	uint64_t nr_refused;
-	struct kernel_functions functions;
-	uint64_t functions_used_at;
+	struct stack_round *round;
 };
 
 static inline bool stack_reader__covers(const struct stack_reader *reader, uint32_t cpu)
@@ -23,9 +24,16 @@ static inline bool stack_reader__covers(const struct stack_reader *reader, uint3
 	return !reader->cpus || cpus__has(reader->cpus, (int)cpu);
 }
 
+/* The timerfd is set off at the end of each round. Returns 0 or a negative errno. */
+int stack_reader__start(struct stack_reader *reader, int timer);
+void stack_reader__stop(struct stack_reader *reader);
+/* Loads what the first round would have to. That takes a while. */
+void stack_reader__prepare(struct stack_reader *reader);
+
+/* Begins a round with the unread, the longest waiting first, unless one is under way. */
+void stack_reader__ask(struct stack_reader *reader, struct waits *waits, uint64_t time);
 /*
- * Reads the unread, the longest waiting first, for about as long as the allowance. For each copy
- * it makes a sample of no period, so that it is unwound while the thread is still there.
+ * Takes in a round that has ended. For each copy it makes a sample of no period, so that it is
+ * unwound while the thread is still there.
  */
-void stack_reader__read(struct stack_reader *reader, struct waits *waits, uint64_t time,
-			uint64_t allowance);
+void stack_reader__take(struct stack_reader *reader, struct waits *waits);

@@ -13,8 +13,6 @@
 #include "record/waits/stack_reader.h"
 #include "record/waits/wait_records.h"
 
-/* The CPU time for reading stacks, in each round; they come every LONG_WAIT on average. */
-#define READ_ALLOWANCE (500 * USEC)
 /* Long waits are written this often, by the number of threads. */
 #define SLICE_FOR_EACH_THREAD MSEC
 #define SHORTEST_SLICE (100 * MSEC)
@@ -211,7 +209,7 @@ static void adopt(struct wait_stage *stage, pid_t tid, uint64_t time)
 static bool has_left(struct wait_stage *stage, const struct timed_thread *timed, uint64_t time)
 {
 	enum target_kind target = stage->options->target;
-	struct blocked_thread unused;
+	struct task_status status;
 	const struct thread *thread;
 
 	if (time < timed->since + LIST_INTERVAL)
@@ -221,7 +219,8 @@ static bool has_left(struct wait_stage *stage, const struct timed_thread *timed,
 	if (!stage->stream->per_task && target != TARGET_SYSTEM)
 		return !timed->listed;
 	thread = tasks__find(&stage->stream->tasks, timed->tid);
-	return (!thread || thread->exit_time) && blocked__read(timed->tid, &unused) == -ESRCH;
+	return (!thread || thread->exit_time) &&
+	       (proc__status("", timed->tid, &status) || status.zombie);
 }
 
 /* Finds the threads that have been blocked since before we could see them switch. */
@@ -272,16 +271,33 @@ static int limit_rate(struct wait_stage *stage, uint64_t now)
 		(int)stage->max_rate);
 }
 
+/* 0 switches it off. */
+static void set_timer(const struct wait_stage *stage, uint64_t span)
+{
+	timerfd_settime(stage->base.fd, 0,
+			&(struct itimerspec){ .it_value = clock__timespec(span) }, NULL);
+}
+
+/* The stacks come before the records that tell whether their threads held still. */
+static void begin_pass(struct stage *base)
+{
+	struct wait_stage *stage = (struct wait_stage *)base;
+
+	/* The reader may have set it off. If the next round is due, the end of the pass sets it. */
+	if (!stage->sampling || stage->next_read > base->context->until)
+		set_timer(stage, stage->next_read - MIN(stage->next_read, base->context->until));
+	stack_reader__take(&stage->reader, &stage->waits);
+}
+
 static int read_stacks(struct wait_stage *stage, uint64_t now)
 {
 	/* An uneven beat keeps out of step with any loop of the workload's. */
 	uint64_t pause = LONG_WAIT / 2 + rand_r(&stage->seed) % (LONG_WAIT / USEC) * USEC;
 
-	if (!stage->stream->dropping)
-		stack_reader__read(&stage->reader, &stage->waits, now, READ_ALLOWANCE);
 	stage->next_read = now + pause;
-	timerfd_settime(stage->base.fd, 0,
-			&(struct itimerspec){ .it_value = clock__timespec(pause) }, NULL);
+	set_timer(stage, pause);
+	if (!stage->stream->dropping)
+		stack_reader__ask(&stage->reader, &stage->waits, now);
 	if (!stage->reader.nr_refused)
 		return 0;
 	return capture__fall_back(
@@ -295,7 +311,7 @@ static void stop(struct wait_stage *stage, uint64_t time)
 	waits__write(&stage->waits, time, true);
 	take_loss(stage, time);
 	stage->next_read = stage->next_list = 0;
-	timerfd_settime(stage->base.fd, 0, &(struct itimerspec){ 0 }, NULL);
+	set_timer(stage, 0);
 }
 
 static int end_pass(struct stage *base)
@@ -391,11 +407,10 @@ static int start(struct stage *base)
 
 	/* It takes a while, which is better spent before sampling begins. */
 	if (stage->options->target != TARGET_COMMAND)
-		kernel_functions__load(&stage->reader.functions);
-	stage->reader.functions_used_at = stream__now(stage->stream);
+		stack_reader__prepare(&stage->reader);
 	/* So the first pass comes at once. */
 	stage->sampling = true;
-	timerfd_settime(base->fd, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL);
+	set_timer(stage, 1);
 	return 0;
 }
 
@@ -403,6 +418,7 @@ static int open_stage(struct stage *base, struct error *err)
 {
 	struct wait_stage *stage = (struct wait_stage *)base;
 	int64_t rate = RATE_FOR_EACH_CPU * sysconf(_SC_NPROCESSORS_ONLN);
+	int ret;
 
 	stage->options = base->context->options;
 	stage->reader.stream = stage->stream = base->context->stream;
@@ -415,7 +431,12 @@ static int open_stage(struct stage *base, struct error *err)
 	stage->max_rate = MIN(MAX(rate, LOWEST_RATE), HIGHEST_RATE);
 	stage->seed = clock__now(CLOCK_MONOTONIC);
 	base->fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	return base->fd < 0 ? error__errno(err, errno, "cannot make a timerfd") : 0;
+	if (base->fd < 0)
+		return error__errno(err, errno, "cannot make a timerfd");
+	ret = stack_reader__start(&stage->reader, base->fd);
+	if (ret)
+		close(base->fd);
+	return ret ? error__errno(err, -ret, "cannot start the reading of stacks") : 0;
 }
 
 static void close_stage(struct stage *base)
@@ -423,7 +444,7 @@ static void close_stage(struct stage *base)
 	struct wait_stage *stage = (struct wait_stage *)base;
 
 	waits__release(&stage->waits);
-	kernel_functions__release(&stage->reader.functions);
+	stack_reader__stop(&stage->reader);
 	free(base->lane.baseline);
 	close(base->fd);
 }
@@ -433,6 +454,7 @@ const struct stage_type wait_stage = {
 	.open = open_stage,
 	.close = close_stage,
 	.start = start,
+	.begin_pass = begin_pass,
 	.record = take_record,
 	.sample = unwind_copy,
 	.end_pass = end_pass,
