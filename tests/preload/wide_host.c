@@ -157,6 +157,8 @@ void *mmap64(void *address, size_t size, int protection, int flags, int fd, off6
 	ring->control = memory;
 	ring->words = (uint64_t *)((char *)memory + getpagesize());
 	ring->size = size - getpagesize();
+	/* On a real host, the rings do not reach their marks all together. */
+	ring->last_wakeup = -(random() % ring->watermark);
 	return memory;
 }
 

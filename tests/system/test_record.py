@@ -216,6 +216,17 @@ def test_rings_shrink_to_the_locked_memory_allowed(root, scratch):
     assert "ring-size" in run(*words, "--strict", "--", "true", status=1).stderr
 
 
+def test_rings_for_copies_give_up_their_spare_room_before_there_is_a_fallback(root, scratch):
+    def fallbacks(kib_for_a_cpu):
+        limit = 1024 * kib_for_a_cpu * os.cpu_count()
+        done = run("prlimit", f"--memlock={limit}:{limit}", "capsh", "--drop=cap_ipc_lock", f"--shell={CTL}", "--",
+                   "record", "--json", "-N", "-o", scratch, "-e", "cpu-clock", "--call-graph", "auto", "--", "true")
+        return {each["feature"]: each["effect"] for each in json.loads(done.stdout)["fallbacks"]}
+
+    assert "ring-size" not in fallbacks(3072)
+    assert "raise 'ulimit -l' to" in fallbacks(512)["ring-size"]
+
+
 def test_lost_side_band_records_are_made_good_from_proc(daemon):
     script = f"read go; {workload('remap')} 30000; exec {workload('faults')} -w -l"
     with subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,

@@ -1,10 +1,9 @@
 """Records a cgroup's stack copies, and feeds them to `record` as if from many CPUs. See preload/wide_host.c."""
 
 import json
-import shutil
 from types import SimpleNamespace
 
-from harness import preload, record
+from harness import preload, record, sealed_files
 
 
 def shipped_options(cgroup, frequency):
@@ -17,8 +16,9 @@ def take_samples(directory, cgroup, frequency, duration):
 
 
 def feed_samples(directory, cgroup, cpus, seconds, *words, frequency=99, disk_stall=0, drain_stall=0):
-    """The processes that were sampled must still live. Stalls are in ms, and come once a second."""
-    shutil.rmtree(directory / "out")
+    """The processes that were sampled must still live, and their tables are cached. Stalls are in ms a second."""
+    for path in sealed_files(directory / "out"):
+        path.unlink()
     env = preload("wide_host", WIDE_SAMPLES=directory / "samples", WIDE_RESULT=directory / "result",
                   WIDE_CPUS=cpus, WIDE_SECONDS=seconds, WIDE_STALL_MS=drain_stall)
     if disk_stall:

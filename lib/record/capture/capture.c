@@ -125,7 +125,8 @@ int capture__list_threads(const struct capture *capture, struct pid_list *thread
 void capture__add_pollfds(const struct capture *capture, bool sideband, struct buf *pollfds)
 {
 	for (const struct ring *ring = capture->rings; ring; ring = ring->hh.next)
-		if (ring->lane.event ? !ring->timed : sideband)
+		if (ring->lane.event ? !ring->timed && !(ring->may_rest && capture->merge.rest) :
+				       sideband)
 			buf__add(pollfds, &(struct pollfd){ ring->fd, POLLIN, 0 },
 				 sizeof(struct pollfd));
 }

@@ -2,6 +2,10 @@
 /* Merges the rings by time, so that each sample meets the task table as it was at that moment. */
 #include "record/capture/internal.h"
 
+/* A hundred times what a ring adds to the cost of a poll and a pass. */
+#define REST_FOR_A_RING (20 * USEC)
+#define SHORTEST_REST MSEC
+
 static void sift_down(struct ring **heap, size_t size, size_t at)
 {
 	struct ring *moving = heap[at];
@@ -32,6 +36,14 @@ static int follow_fork(struct capture *capture, const struct perf_event_header *
 	return target__follow_fork(capture, fork->pid, fork->tid);
 }
 
+/* Each of hundreds of rings wakes a poll at its own marks, and each pass looks at them all. */
+static uint64_t rest_after(const struct capture *capture, uint64_t since_last_pass)
+{
+	uint64_t rest = MIN(capture->longest_rest, HASH_COUNT(capture->rings) * REST_FOR_A_RING);
+
+	return rest >= SHORTEST_REST && since_last_pass < rest ? rest : 0;
+}
+
 /*
  * Whatever led to a record from before the cut, such as the mmap of the code that it samples, was
  * in a ring before the cut too. So no margin is needed.
@@ -42,7 +54,9 @@ uint64_t capture__begin_pass(struct capture *capture, bool resumed)
 	struct ring_merge *merge = &capture->merge;
 
 	if (!resumed) {
-		merge->began = clock__now(CLOCK_MONOTONIC);
+		uint64_t last = TAKE(merge->began, clock__now(CLOCK_MONOTONIC));
+
+		merge->rest = rest_after(capture, merge->began - last);
 		merge->cut = has_our_clock ? merge->began - capture->stream->namespace_offset :
 					     UINT64_MAX;
 	}
@@ -112,9 +126,10 @@ int capture__end_pass(struct capture *capture)
 
 uint64_t capture__next_pass(const struct capture *capture)
 {
-	return capture->sampling && capture->pass_interval ?
-		       capture->merge.began + capture->pass_interval :
-		       UINT64_MAX;
+	uint64_t wait =
+		MIN(capture->pass_interval ?: UINT64_MAX, capture->merge.rest ?: UINT64_MAX);
+
+	return capture->sampling && wait != UINT64_MAX ? capture->merge.began + wait : UINT64_MAX;
 }
 
 bool capture__is_behind(const struct capture *capture)

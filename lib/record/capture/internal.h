@@ -81,6 +81,7 @@ struct ring_merge {
 	bool first_taken; /* the earliest record has been given out */
 	int error;
 	uint64_t began; /* by CLOCK_MONOTONIC */
+	uint64_t rest;	/* how long after that the rings which may rest go unpolled; or 0 */
 	uint64_t cut;	/* it has the records up to this time */
 };
 
@@ -98,6 +99,7 @@ struct capture {
 	bool frugal_rings;
 	unsigned int ring_shrink;
 	uint64_t pass_interval; /* that the timed rings need; 0 if there are none */
+	uint64_t longest_rest;	/* that the rings which may rest can all afford */
 
 	struct attachment *attachments;
 	struct attachment *by_tid;

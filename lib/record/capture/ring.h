@@ -21,6 +21,7 @@ struct ring {
 	size_t alarm_level; /* halfway from where it is drained to full */
 	size_t brim;	    /* above this level the kernel may find no room for a record */
 	bool timed;	    /* the capture's timer drains it, so it is not polled */
+	bool may_rest;	    /* its event has a frequency, so it can go unpolled for a moment */
 
 	/* The next record, or NULL, and its time. */
 	const struct perf_event_header *record;

@@ -159,6 +159,16 @@ static void choose_timer(struct capture *capture, struct ring *ring, uint64_t in
 		capture->pass_interval = MIN(capture->pass_interval ?: interval, interval);
 }
 
+/* In a rest it fills by an eighth, which leaves room for a burst. */
+static void allow_rest(struct capture *capture, struct ring *ring)
+{
+	const struct stream_event *event = ring->lane.event;
+	uint64_t rest = ring->size / 8 * SEC / (frequency_of(event) * typical_sample_size(event));
+
+	ring->may_rest = true;
+	capture->longest_rest = MIN(capture->longest_rest ?: rest, rest);
+}
+
 static int add_ring(struct capture *capture, struct stream_event *event, int cpu, struct error *err)
 {
 	const struct plan *plan = capture->config.plan;
@@ -186,6 +196,8 @@ static int add_ring(struct capture *capture, struct stream_event *event, int cpu
 	HASH_ADD_INT(capture->rings, key, ring);
 	if (rate)
 		choose_timer(capture, ring, watermark * SEC / rate);
+	if (!ring->timed && frequency_of(event) && !event->planned->off_cpu)
+		allow_rest(capture, ring);
 	if (!event || !event->planned->frequency)
 		return 0;
 	ring->pacing = calloc(1, sizeof(*ring->pacing));
@@ -221,7 +233,7 @@ void rings__close(struct capture *capture)
 	}
 	free(TAKE_PTR(capture->merge.heap));
 	capture->cpus = (struct cpus){ 0 };
-	capture->pass_interval = 0;
+	capture->pass_interval = capture->longest_rest = 0;
 }
 
 static size_t locked_memory(const struct capture *capture, const struct cpus *online)
