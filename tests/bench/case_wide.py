@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import subprocess
 import sys
 import time
 
@@ -15,6 +16,9 @@ SECONDS = 8
 STALL_MS = 200
 LIMIT = 0.5
 RISING_FREQUENCIES = (199, 299, 399, 499, 699, 999)
+HOSTS = (("256 CPUs", 256, {}), ("384 CPUs", 384, {}),
+         ("384 CPUs, the drain thread stalls too", 384, {"drain_stall": STALL_MS}),
+         ("384 CPUs at 199 Hz", 384, {"frequency": 199}), ("768 CPUs", 768, {}))
 
 
 @contextlib.contextmanager
@@ -63,6 +67,16 @@ def sampled_workloads(directory):
         yield cgroup
 
 
+@contextlib.contextmanager
+def no_idle_cpu():
+    """The drain thread of a busy host has to take its time from other work."""
+    with contextlib.ExitStack() as stack:
+        for cpu in os.sched_getaffinity(0):
+            loop = ("taskset", "-c", str(cpu), "sh", "-c", "while :; do :; done")
+            stack.callback(stack.enter_context(subprocess.Popen(loop)).kill)
+        yield
+
+
 def lost(fed):
     return 100 * (1 - fed.kept / fed.offered)
 
@@ -97,9 +111,9 @@ def highest_rate(directory, cgroup):
 def run():
     rows = []
     with scratch() as directory, sampled_workloads(directory) as cgroup:
-        for cpus, drain_stall in ((256, 0), (384, 0), (384, STALL_MS), (768, 0)):
-            fed = feed_samples(directory, cgroup, cpus, SECONDS, "--rotate-time", "2s", disk_stall=STALL_MS,
-                               drain_stall=drain_stall)
-            rows += rows_of(f"{cpus} CPUs" + (", the drain thread stalls too" if drain_stall else ""), fed)
+        for name, cpus, options in HOSTS:
+            with no_idle_cpu():
+                rows += rows_of(name, feed_samples(directory, cgroup, cpus, SECONDS, "--rotate-time", "2s",
+                                                   disk_stall=STALL_MS, **options))
         return rows + [row("wide: 384 CPUs", "the highest rate kept up with", "samples a second",
                            [highest_rate(directory, cgroup)])]
