@@ -46,8 +46,10 @@ def test_a_cut_stack_is_marked(out):
 
 
 @scenario("stacks_wide", WIDE)
-def test_the_rings_of_64_cpus_stay_within_a_sessions_limit(out):
+def test_the_rings_of_64_cpus_outlast_a_stall_of_the_recorder(out):
     sizes = [int(end, 16) - int(start, 16) - 4096 for start, end in re.findall(r"^(\w+)-(\w+)", out.text("maps"), re.M)]
-    assert len(sizes) == 128 and sum(sizes) <= 64 << 20
+    assert sorted(sizes) == 64 * [512 << 10] + 64 * [1 << 20]
+    (group,) = out.json("s.status")["groups"]
+    assert group["samples"] > 500 and group["lost"] < group["samples"] / 200
     assert "ring-size" not in out.fallbacks("s.status")
     assert_callers_of_spin(stacks_of(out, "s"), FROM_START + "by_callback;.+;compare;spin$")
