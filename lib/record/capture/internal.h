@@ -118,6 +118,7 @@ struct capture {
 
 	struct ring_merge merge;
 	uint64_t next_host_check;
+	size_t checked_cpus; /* the attachments that earlier checks have read in this round */
 	bool host_check_due;
 	uint64_t sideband_lost_seen;
 	size_t threads_at_sweep;

@@ -7,6 +7,8 @@
 #include "perfdata/off_cpu.h"
 #include "record/capture/internal.h"
 
+#define READING_TIME (10 * MSEC)
+
 /* Going offline switches a CPU's events off for good, with no error. Their clock stops. */
 static bool has_died(struct attachment *attachment)
 {
@@ -17,22 +19,38 @@ static bool has_died(struct attachment *attachment)
 	return TAKE(attachment->time_enabled, reading[1]) == reading[1];
 }
 
+/* Each read waits for its CPU to answer, so on a wide host they may take several checks. */
+static void retire_dead(struct capture *capture)
+{
+	uint64_t end = clock__now(CLOCK_MONOTONIC) + READING_TIME;
+	size_t from = TAKE(capture->checked_cpus, 0), alive = 0;
+	struct attachment *attachment, *next;
+
+	DL_FOREACH_SAFE(capture->attachments, attachment, next) {
+		if (alive > from && clock__now(CLOCK_MONOTONIC) > end) {
+			capture->checked_cpus = alive;
+			return;
+		}
+		if (alive >= from && has_died(attachment))
+			attachment__retire(capture, attachment);
+		else
+			alive++;
+	}
+}
+
 static int follow_cpus(struct capture *capture, struct error *err)
 {
 	struct cpus online, covered = { 0 };
-	struct attachment *attachment, *next;
+	const struct attachment *attachment;
 
 	if (cpus__online("", &online))
 		return 0;
 	if (capture->stream->per_task) {
 		covered = capture->cpus;
 	} else {
-		DL_FOREACH_SAFE(capture->attachments, attachment, next) {
-			if (has_died(attachment))
-				attachment__retire(capture, attachment);
-			else
-				cpus__add(&covered, attachment->events[0].cpu);
-		}
+		retire_dead(capture);
+		DL_FOREACH(capture->attachments, attachment)
+			cpus__add(&covered, attachment->events[0].cpu);
 	}
 
 	cpus__for_each(cpu, &online) {
