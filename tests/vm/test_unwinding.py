@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("judge")
 def stacks_of(out, name):
     """An emulator on a busy host can take longer over a table than samples wait. Those must be booked."""
     chains = user_chains(out.files(name), "--buildid-dir", out.path / "callback" / ".debug", comm="stacks")
-    in_time = [chain for chain in chains if not (is_cut(chain) and chain[0].address == TABLE_LATE)]
+    in_time = [chain for chain in chains if not (is_cut(chain) and chain[0].address & 0xfff == TABLE_LATE)]
     assert len(chains) - len(in_time) <= out.json(f"{name}.status")["stacks"]["cut"].get("table-late", 0)
     return folded(in_time)
 

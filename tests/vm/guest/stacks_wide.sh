@@ -10,9 +10,15 @@ ctl start --name s -N -e cpu-clock -F 99 --call-graph auto --cgroup busy >starte
 worker=$(sed -n 's/.*"worker_pid": *\([0-9]*\).*/\1/p' started)
 grep perf_event "/proc/$worker/maps" >maps
 
+work() {
+	taskset -c "$1" sh -c "echo \$\$ >/sys/fs/cgroup/busy/cgroup.procs && exec $WORKLOADS/stacks $2 callback"
+}
+
+# Alone at first, so that the unwind tables are made in time.
+work 63 2
 works=
 for cpu in $(seq 7 8 63); do
-	taskset -c "$cpu" sh -c "echo \$\$ >/sys/fs/cgroup/busy/cgroup.procs && exec $WORKLOADS/stacks 6 callback" &
+	work "$cpu" 6 &
 	works="$works $!"
 done
 # To start a sleep would take the emulator over a second.
