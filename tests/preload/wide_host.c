@@ -8,6 +8,7 @@
  * at the event's frequency for each CPU. After $WIDE_SECONDS it puts its figures in $WIDE_RESULT
  * and ends the recording. With $WIDE_STALL_MS, the drain thread oversleeps by so much each second.
  */
+#undef _FILE_OFFSET_BITS /* libperf may call either mmap */
 #include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
@@ -136,9 +137,6 @@ long syscall(long number, ...)
 	return REAL(syscall)(number, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
-/* Whichever of the two libperf calls. */
-void *mmap(void *, size_t, int, int, int, off_t) __attribute__((alias("mmap64")));
-
 void *mmap64(void *address, size_t size, int protection, int flags, int fd, off64_t offset)
 {
 	struct ring *ring = fd >= 0 && fd < MAX_FDS ? ring_of[fd] : NULL;
@@ -160,6 +158,11 @@ void *mmap64(void *address, size_t size, int protection, int flags, int fd, off6
 	/* On a real host, the rings do not reach their marks all together. */
 	ring->last_wakeup = -(random() % ring->watermark);
 	return memory;
+}
+
+void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+	return mmap64(address, size, protection, flags, fd, offset);
 }
 
 static uint64_t *word_at(const struct ring *ring, uint64_t position)

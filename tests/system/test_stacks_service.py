@@ -77,7 +77,7 @@ def test_the_timer_alone_drains_a_cgroups_stack_copies(daemon, cgroup):
         try:
             (cgroup / "cgroup.procs").write_text(str(work.pid))
             os.sched_setaffinity(work.pid, {min(os.sched_getaffinity(0))})
-            daemon.ctl("start", "--name", "s", "-N", "-e", "cpu-clock", "--call-graph", "auto", "-m", "2M", "-G", cgroup)
+            daemon.ctl("start", "--name", "s", "-N", *AUTO, "-F", 99, "-m", "2M", "-G", cgroup)
             time.sleep(2)
             status = daemon.json("stop", "s")
         finally:

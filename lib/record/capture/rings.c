@@ -196,7 +196,7 @@ static int add_ring(struct capture *capture, struct stream_event *event, int cpu
 	HASH_ADD_INT(capture->rings, key, ring);
 	if (rate)
 		choose_timer(capture, ring, watermark * SEC / rate);
-	if (!ring->timed && frequency_of(event) && !event->planned->off_cpu)
+	if (event && !ring->timed && frequency_of(event) && !event->planned->off_cpu)
 		allow_rest(capture, ring);
 	if (!event || !event->planned->frequency)
 		return 0;
