@@ -39,7 +39,7 @@ static void walk_from(struct jvm *jvm, const struct stack_copy *stack,
 						MEMORY_START + walk->fp, walk->flags & WALK_EXACT },
 				     .link = MEMORY_START + walk->link,
 				     .time = clock__now(CLOCK_MONOTONIC) };
-	static char texts[TEXTS_SIZE];
+	static _Alignas(TEXT_ALIGNMENT) char texts[TEXTS_SIZE];
 	static struct frame_names names = { .texts = texts };
 	char function[RUNTIME_NAME_MAX], file[RUNTIME_NAME_MAX];
 	struct unwind_frame caller;

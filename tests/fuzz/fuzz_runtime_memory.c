@@ -17,7 +17,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static char texts[TEXTS_SIZE];
+static _Alignas(TEXT_ALIGNMENT) char texts[TEXTS_SIZE];
 
 static int file_with(const void *data, size_t size, off_t offset)
 {
@@ -102,8 +102,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	/* The recorder's own reading of what a subverted inspector might answer. */
 	memcpy(texts + TEXTS_SIZE - MIN(size, TEXTS_SIZE), data, MIN(size, TEXTS_SIZE));
 	while (answer__take_one(&hostile, &one) || (one = TAKE(hostile, (struct answer){ 0 })).size)
-		while (answer__take_name(&one, &name))
+		while (answer__take_name(&one, &name)) {
 			name_answer__read(&name, texts, function, file);
+			name_answer__line(&name, texts, name.line);
+		}
 	if (!words)
 		return 0;
 	memcpy(words, data, size);
@@ -117,7 +119,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		read_blocked(&inquiry, words, size);
 		step_through(&inquiry, words, size);
 		ask(&inquiry, INQUIRE_LEARN, words, size, NULL);
-		ask(&inquiry, INQUIRE_NAMES, &frame, sizeof(frame), NULL);
+		one = ask(&inquiry, INQUIRE_NAMES, &frame, sizeof(frame), NULL);
+		if (answer__take_name(&one, &name))
+			name_answer__line(&name, texts, frame.position);
 		ask(&inquiry, INQUIRE_DETACH, NULL, 0, NULL);
 	}
 	return 0;

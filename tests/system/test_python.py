@@ -110,6 +110,21 @@ def test_the_split_is_right_after_the_script_is_gone(daemon, held, scratch, vers
     assert "6 * rounds" in source[int(line) - 1] and report["named_share"] >= 0.95
 
 
+def test_a_known_function_needs_no_inspector_for_its_other_lines(daemon, held):
+    source = "def long():\n" + " for _ in range(300000): pass\n" * 200 + "long()\n"
+    app = held(source)
+    daemon.ctl("start", "--name", "s", *AUTO, "-p", app.pid)
+    app.go()
+    first = wait_for(lambda: (runtimes := daemon.json("status", "s")["runtimes"])["samples"] > 30 and runtimes, "frames")
+    while app.process.poll() is None:
+        last = daemon.json("status", "s")["runtimes"]
+        time.sleep(0.02)
+    daemon.ctl("stop", "s")
+    lines = {frame.line for stack in stacks_of(daemon) for frame in stack.frames if frame.function == "long"}
+    # Its exit may run a function or two.
+    assert last["round_trips"] <= first["round_trips"] + 2 and len(lines) > 100 and lines <= set(range(2, 203))
+
+
 def test_a_command_is_read_from_its_start_and_perf_sums_by_function(scratch):
     record(scratch / "out", *AUTO, "--", DEBIAN, SPLIT, 2)
     assert share(our_folded(scratch / "out"), ";serve(;|$)") > 0.85

@@ -19,7 +19,7 @@
 struct batch_memory {
 	uint8_t inquiries[4 << 20]; /* each is followed by its data */
 	uint8_t answers[2 << 20];   /* each is a word with its size, and then that many bytes */
-	/* Each function's name and file, written once. They last from batch to batch. */
+	/* For each function: a count, that many line_ranges, its name and its file. They last. */
 	char texts[TEXTS_SIZE];
 };
 
@@ -112,6 +112,8 @@ static inline bool answer__take_name(struct answer *answer, struct name_answer *
 /* One answer of a batch's. */
 bool answer__take_one(struct answer *answers, struct answer *one);
 
+/* The line of a sampled frame; 0 if it is unknown. */
+uint32_t name_answer__line(const struct name_answer *name, const char *texts, int64_t position);
 /* Copies out a name's texts, which the inspector could be changing. They are "" if unknown. */
 void name_answer__read(const struct name_answer *name, const char *texts,
 		       char function[RUNTIME_NAME_MAX], char file[RUNTIME_NAME_MAX]);

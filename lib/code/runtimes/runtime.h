@@ -24,10 +24,19 @@
 /* Takes the functions that stand for one frame, the innermost first. */
 struct frame_names;
 
-/* A runtime keeps one for each function, so that the texts go to the recorder only once. */
+/* The positions in a function from the end of the range before. */
+struct line_range {
+	int32_t end;
+	uint32_t line; /* 0 if it is unknown, as it is after the last range */
+};
+
+/* A runtime keeps one for each function, so that this goes to the recorder only once. */
 struct function_name {
 	const char *name, *file; /* file is "" if it is unknown */
 	uint32_t epoch, text;	 /* these start zeroed */
+	/* Sampled. With these, the recorder finds the line of any later frame by itself. */
+	const struct line_range *lines;
+	uint32_t nr_lines;
 };
 
 /* function is NULL if it cannot be checked, and line 0 if it is unknown. */
@@ -82,7 +91,8 @@ struct runtime {
 
 	/* Sampled. Takes in the BPF program's note about a key. */
 	void (*learn)(const struct sampled_note *note, size_t size);
-	/* Sampled. Adds one name; or none, and returns false, if the key is not known. */
+	/* Sampled. Adds one name, with no line; or none, and returns false, if the key is not
+	 * known. */
 	bool (*name_frame)(const struct sampled_frame *frame, struct frame_names *names);
 	/* Sampled. Reads a blocked thread, by the id that it has in its own pid namespace. */
 	void (*read_blocked)(void *state, pid_t tid, uint64_t sp, struct sampled_stack *stack);

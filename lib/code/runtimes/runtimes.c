@@ -8,15 +8,14 @@
 #include "code/runtimes/questions.h"
 #include "code/runtimes/walk.h"
 
-#define PLACE_CACHE_BITS 14
+#define KEY_CACHE_BITS 14
 #define SETTLE_PATIENCE (2 * SEC)
 #define SETTLE_PAUSE (2 * MSEC)
 
-/* What a sampled frame came to. */
-struct cached_place {
+/* What the inspector said of a sampled frame's key. */
+struct cached_key {
 	uint64_t key;
-	int64_t position;
-	uint64_t address;
+	struct name_answer name;
 };
 
 /* What the inspector said of one native frame. */
@@ -35,10 +34,10 @@ struct runtimes {
 	struct functions functions;
 	/* By a text of the inspector's, the number of its function plus one; or 0. */
 	uint16_t *numbers;
-	uint32_t numbers_epoch;
-	bool awaits; /* the last sample that was no preview is held for an answer */
+	struct cached_key *keys; /* in pairs, the later used first */
+	uint32_t epoch;		 /* of those two */
+	bool awaits;		 /* the last sample that was no preview is held for an answer */
 	bool takes_previews;
-	struct cached_place *places; /* in pairs, the later used first */
 	uint64_t clock_offset;
 	uint64_t samples, unnamed_frames;
 
@@ -82,7 +81,7 @@ void runtimes__free(struct runtimes *runtimes)
 	questions__release(&runtimes->questions);
 	free(runtimes->numbers);
 	functions__clear(&runtimes->functions);
-	free(runtimes->places);
+	free(runtimes->keys);
 	free(runtimes);
 }
 
@@ -197,11 +196,12 @@ bool runtimes__begin(struct runtimes *runtimes, const struct runtime_sample *sam
 	if (!sample->is_preview && functions__is_full(&runtimes->functions)) {
 		processes->config.forget(processes->config.context);
 		functions__clear(&runtimes->functions);
-		free(TAKE_PTR(runtimes->places));
 		free(TAKE_PTR(runtimes->numbers));
 	}
-	if (TAKE(runtimes->numbers_epoch, runtimes__epoch(runtimes)) != runtimes__epoch(runtimes))
+	if (TAKE(runtimes->epoch, runtimes__epoch(runtimes)) != runtimes__epoch(runtimes)) {
 		free(TAKE_PTR(runtimes->numbers));
+		free(TAKE_PTR(runtimes->keys));
+	}
 	runtimes->process = runtime_processes__get(processes, sample->pid, sample->tid,
 						   sample->program, sample->claims);
 	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
@@ -260,7 +260,7 @@ static uint64_t add_function(struct runtimes *runtimes, uint32_t runtime,
 
 /* With no room for the function, an address in no chunk stands for it. */
 static inline uint64_t address_of(struct runtimes *runtimes, uint32_t runtime,
-				  const struct name_answer *name)
+				  const struct name_answer *name, uint32_t line)
 {
 	uint64_t number = runtimes->numbers ? runtimes->numbers[name->text] : 0, function = 0;
 
@@ -269,8 +269,8 @@ static inline uint64_t address_of(struct runtimes *runtimes, uint32_t runtime,
 	else if (!runtimes->sample.is_preview)
 		function = add_function(runtimes, runtime, name);
 	runtimes->nr_unnamed += !function || !name->text;
-	return runtime_address__make(function ?: RUNTIME_ADDRESS_END - RUNTIME_FUNCTION_SIZE,
-				     name->line, name->kind % NR_RUNTIME_CODES);
+	return runtime_address__make(function ?: RUNTIME_ADDRESS_END - RUNTIME_FUNCTION_SIZE, line,
+				     name->kind % NR_RUNTIME_CODES);
 }
 
 /* The answer goes on through the callers of the frame that was asked about. */
@@ -294,7 +294,7 @@ static void take_steps(struct runtimes *runtimes, uint32_t runtime, struct answe
 			    !answer__take_name(answer, &name))
 				return;
 			runtimes->addresses[runtimes->nr_addresses++] =
-				address_of(runtimes, runtime, &name);
+				address_of(runtimes, runtime, &name, name.line);
 		}
 		runtimes->nr_stepped++;
 		pc = step.pc;
@@ -392,65 +392,72 @@ static void name_stepped_frames(struct runtimes *runtimes, struct unwound_stack 
 	copy_stack(stack, named);
 }
 
-/* Brings the frame's entry to the front of its pair, or else the one that is to make way. */
-static struct cached_place *find_place(struct runtimes *runtimes, const struct sampled_frame *frame)
+/* Brings the key's entry to the front of its pair, or else the one that is to make way. */
+static struct cached_key *find_key(struct runtimes *runtimes, uint64_t key)
 {
-	uint64_t hash = (frame->key + frame->position) * UINT64_C(0x9e3779b97f4a7c15);
-	struct cached_place *pair = &runtimes->places[hash >> (64 - PLACE_CACHE_BITS) & ~1];
+	struct cached_key *pair = &runtimes->keys[key >> (64 - KEY_CACHE_BITS) & ~1];
 
-	if (pair->key != frame->key || pair->position != frame->position)
+	if (pair->key != key)
 		pair[0] = TAKE(pair[1], pair[0]);
 	return pair;
 }
 
 /* The question has all of the frames, as the cache may hold others by the time of the answer. */
+static void ask_names(struct runtimes *runtimes, const struct sampled_stack *stack,
+		      struct name_answer *names)
+{
+	struct inquiry inquiry = { INQUIRE_NAMES, stack->runtime,
+				   .size = stack->depth * sizeof(*stack->frames) };
+	struct name_answer name;
+	struct answer answer;
+	uint64_t about = 0;
+
+	for (size_t i = 0; i < stack->depth; i++)
+		about = walk__mix(about, stack->frames[i].key);
+	if (!consult(runtimes, &inquiry, stack->frames, about, &answer) ||
+	    runtimes->sample.is_preview)
+		return;
+	for (size_t i = 0; i < stack->depth && answer__take_name(&answer, &name); i++) {
+		uint64_t key = stack->frames[i].key;
+
+		if (names[i].text || !key)
+			continue;
+		if (name.text)
+			*find_key(runtimes, key) = (struct cached_key){ key, names[i] = name };
+		else if (name.kind == NAME_NO_NOTE)
+			sampler__resend_note(&runtimes->processes.sampler, key);
+	}
+}
+
 static bool name_sampled_frames(struct runtimes *runtimes, const struct sampled_stack *stack,
 				uint64_t *addresses)
 {
-	struct answer answer = { 0 };
+	struct name_answer names[SAMPLED_MAX_FRAMES];
 	bool is_known = true;
-	uint64_t about = 0;
 
-	runtimes->places =
-		runtimes->places ?: calloc(1 << PLACE_CACHE_BITS, sizeof(*runtimes->places));
-	if (!runtimes->places)
+	runtimes->keys = runtimes->keys ?: calloc(1 << KEY_CACHE_BITS, sizeof(*runtimes->keys));
+	if (!runtimes->keys)
 		return false;
 	for (size_t i = 0; i < stack->depth; i++) {
-		const struct sampled_frame *frame = &stack->frames[i];
-		const struct cached_place *place = find_place(runtimes, frame);
+		uint64_t key = stack->frames[i].key;
+		const struct cached_key *cached = find_key(runtimes, key);
 
-		addresses[i] = place->key == frame->key && place->position == frame->position ?
-				       place->address :
-				       0;
-		if (!frame->key)
-			addresses[i] =
-				address_of(runtimes, stack->runtime, &(struct name_answer){ 0 });
-		is_known &= addresses[i] != 0;
-		about = walk__mix(about + frame->position, frame->key);
+		names[i] = cached->key == key ? cached->name : (struct name_answer){ 0 };
+		is_known &= cached->key == key || !key;
 	}
-	if (is_known)
-		return true;
-	consult(runtimes,
-		&(struct inquiry){ INQUIRE_NAMES, stack->runtime,
-				   .size = stack->depth * sizeof(*stack->frames) },
-		stack->frames, about, &answer);
+	if (!is_known)
+		ask_names(runtimes, stack, names);
 	if (runtimes->lacks_answer || runtimes->sample.is_preview)
 		return false;
-
 	for (size_t i = 0; i < stack->depth; i++) {
-		const struct sampled_frame *frame = &stack->frames[i];
-		struct name_answer name;
+		uint32_t line =
+			names[i].text ?
+				name_answer__line(&names[i],
+						  runtimes->processes.inspector.memory->texts,
+						  stack->frames[i].position) :
+				0;
 
-		if (!answer__take_name(&answer, &name))
-			name = (struct name_answer){ 0 };
-		if (addresses[i])
-			continue;
-		addresses[i] = address_of(runtimes, stack->runtime, &name);
-		if (name.text)
-			*find_place(runtimes, frame) =
-				(struct cached_place){ frame->key, frame->position, addresses[i] };
-		else if (name.kind == NAME_NO_NOTE)
-			sampler__resend_note(&runtimes->processes.sampler, frame->key);
+		addresses[i] = address_of(runtimes, stack->runtime, &names[i], line);
 	}
 	return true;
 }

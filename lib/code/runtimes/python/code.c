@@ -14,12 +14,19 @@ struct python_code {
 	UT_hash_handle hh;
 	uint64_t key;
 	size_t size;
-	uint32_t minor;
-	uint32_t first_line;
-	bool lines_are_whole;
 	struct function_name function;
-	size_t lines_size;
-	uint8_t lines[];
+	struct line_range lines[];
+};
+
+/* A code object's table of lines, and the ranges that it comes to. */
+struct line_table {
+	const uint8_t *bytes;
+	size_t size;
+	uint32_t first_line;
+	bool is_whole;
+
+	size_t nr;
+	struct line_range ranges[PYTHON_LINES_MAX + 3];
 };
 
 /* The least used first. */
@@ -77,15 +84,119 @@ static size_t to_utf8(char out[UTF8_MAX], const struct python_text *text, bool k
 	return end + 1 - out;
 }
 
+static void add_range(struct line_table *table, int32_t end, uint32_t line)
+{
+	struct line_range *last = &table->ranges[table->nr - 1];
+
+	if (line == last->line)
+		last->end = end;
+	else if (end > last->end)
+		table->ranges[table->nr++] = (struct line_range){ end, line };
+}
+
+/* 3.9: pairs of steps in bytes and in lines, each to where a line begins. */
+static void read_starts(struct line_table *table)
+{
+	uint32_t line = table->first_line;
+	int32_t end = 0;
+
+	for (size_t i = 0; i + 1 < table->size; i += 2) {
+		end += table->bytes[i];
+		add_range(table, end, line);
+		line += (int8_t)table->bytes[i + 1];
+	}
+	if (table->is_whole)
+		add_range(table, INT32_MAX, line);
+}
+
+/* 3.10: pairs of a range's bytes and its step in lines. A position counts instructions. */
+static void read_ranges(struct line_table *table)
+{
+	uint32_t line = table->first_line;
+	int32_t end = 0;
+
+	for (size_t i = 0; i + 1 < table->size; i += 2) {
+		int8_t step = (int8_t)table->bytes[i + 1];
+
+		line += step == INT8_MIN ? 0 : step;
+		end += table->bytes[i];
+		add_range(table, end / 2, step == INT8_MIN ? NO_LINE : line);
+	}
+}
+
+/* Six bits to a byte, the lowest first, with the sign in the lowest of all. */
+static bool read_step(const struct line_table *table, size_t at, uint32_t *step)
+{
+	uint32_t value = 0;
+
+	for (int shift = 0; at < table->size && shift < 32; at++, shift += 6) {
+		value |= (uint32_t)(table->bytes[at] & 63) << shift;
+		if (!(table->bytes[at] & 64)) {
+			*step = value & 1 ? -(value >> 1) : value >> 1;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* From 3.11: only an entry's first byte has the top bit, above its form and its instructions. */
+static void read_locations(struct line_table *table)
+{
+	enum {
+		ONE_LINE = 10,
+		NO_COLUMNS = 13,
+		LONG_FORM,
+		NO_LOCATION
+	};
+	uint32_t line = table->first_line;
+	int32_t end = 0;
+
+	for (size_t i = 0; i < table->size; i++) {
+		uint32_t form = table->bytes[i] >> 3 & 15, step = 0;
+
+		if (!(table->bytes[i] & 128))
+			continue;
+		if (form >= ONE_LINE && form < NO_COLUMNS)
+			step = form - ONE_LINE;
+		else if ((form == NO_COLUMNS || form == LONG_FORM) &&
+			 !read_step(table, i + 1, &step))
+			return;
+		line += step;
+		end += 2 * ((table->bytes[i] & 7) + 1);
+		add_range(table, end, form == NO_LOCATION ? NO_LINE : line);
+	}
+}
+
+static void read_lines(struct line_table *table, const struct python_note *note, size_t size)
+{
+	table->bytes = note->lines;
+	table->size = size;
+	table->first_line = note->first_line;
+	table->is_whole = size == note->lines_size;
+	/* A frame that has not begun is just before its first instruction. */
+	table->ranges[0] = (struct line_range){ -2, NO_LINE };
+	table->nr = 1;
+	add_range(table, 0, table->first_line);
+	if (note->minor == 9)
+		read_starts(table);
+	else if (note->minor == 10)
+		read_ranges(table);
+	else
+		read_locations(table);
+}
+
 void python_code__learn(const struct sampled_note *head, size_t size)
 {
 	const struct python_note *note = (const struct python_note *)head;
 	size_t lines_size = size - offsetof(struct python_note, lines), name_size, file_size;
 	char name[UTF8_MAX], file[UTF8_MAX], *text;
+	static struct line_table table;
 	struct python_code *code;
 
 	if (lines_size > PYTHON_LINES_MAX || find(head->key))
 		return;
+	read_lines(&table, note, lines_size);
+	lines_size = table.nr * sizeof(*table.ranges);
 	name_size = to_utf8(name, &note->name, false);
 	file_size = to_utf8(file, &note->file, true);
 	size = sizeof(*code) + lines_size + name_size + file_size;
@@ -100,100 +211,12 @@ void python_code__learn(const struct sampled_note *head, size_t size)
 		return;
 	*code = (struct python_code){ .key = head->key,
 				      .size = size,
-				      .minor = note->minor,
-				      .first_line = note->first_line,
-				      .lines_are_whole = lines_size == note->lines_size,
-				      .lines_size = lines_size };
-	text = mempcpy(code->lines, note->lines, lines_size);
+				      .function = { .lines = code->lines, .nr_lines = table.nr } };
+	text = mempcpy(code->lines, table.ranges, lines_size);
 	code->function.name = memcpy(text, name, name_size);
 	code->function.file = memcpy(text + name_size, file, file_size);
 	HASH_ADD(hh, codes, key, sizeof(code->key), code);
 	bytes += size;
-}
-
-/* 3.9: pairs of steps in bytes and in lines, each to where a line begins. */
-static uint32_t line_by_starts(const struct python_code *code, int64_t position)
-{
-	uint32_t line = code->first_line;
-
-	for (size_t i = 0; i + 1 < code->lines_size; i += 2) {
-		position -= code->lines[i];
-		if (position < 0)
-			return line;
-		line += (int8_t)code->lines[i + 1];
-	}
-	return code->lines_are_whole ? line : NO_LINE;
-}
-
-/* 3.10: pairs of a range's bytes and its step in lines. The position counts instructions. */
-static uint32_t line_by_ranges(const struct python_code *code, int64_t position)
-{
-	uint32_t line = code->first_line;
-	int64_t end = 0;
-
-	for (size_t i = 0; i + 1 < code->lines_size; i += 2) {
-		int8_t step = (int8_t)code->lines[i + 1];
-
-		line += step == INT8_MIN ? 0 : step;
-		end += code->lines[i];
-		if (position < end / 2)
-			return step == INT8_MIN ? NO_LINE : line;
-	}
-	return NO_LINE;
-}
-
-/* Six bits to a byte, the lowest first, with the sign in the lowest of all. */
-static bool read_step(const struct python_code *code, size_t at, uint32_t *step)
-{
-	uint32_t value = 0;
-
-	for (int shift = 0; at < code->lines_size && shift < 32; at++, shift += 6) {
-		value |= (uint32_t)(code->lines[at] & 63) << shift;
-		if (!(code->lines[at] & 64)) {
-			*step = value & 1 ? -(value >> 1) : value >> 1;
-			return true;
-		}
-	}
-	return false;
-}
-
-/* From 3.11: only an entry's first byte has the top bit, above its form and its instructions. */
-static uint32_t line_by_locations(const struct python_code *code, int64_t position)
-{
-	enum {
-		ONE_LINE = 10,
-		NO_COLUMNS = 13,
-		LONG_FORM,
-		NO_LOCATION
-	};
-	uint32_t line = code->first_line;
-
-	for (size_t i = 0; i < code->lines_size; i++) {
-		uint32_t form = code->lines[i] >> 3 & 15, step = 0;
-
-		if (!(code->lines[i] & 128))
-			continue;
-		if (form >= ONE_LINE && form < NO_COLUMNS)
-			step = form - ONE_LINE;
-		else if ((form == NO_COLUMNS || form == LONG_FORM) &&
-			 !read_step(code, i + 1, &step))
-			return NO_LINE;
-		line += step;
-		position -= 2 * ((code->lines[i] & 7) + 1);
-		if (position < 0)
-			return form == NO_LOCATION ? NO_LINE : line;
-	}
-	return NO_LINE;
-}
-
-static uint32_t line_at(const struct python_code *code, int64_t position)
-{
-	/* A frame that has not begun is just before its first instruction. */
-	if (position < 0)
-		return position >= -2 ? code->first_line : NO_LINE;
-	return code->minor == 9	 ? line_by_starts(code, position) :
-	       code->minor == 10 ? line_by_ranges(code, position) :
-				   line_by_locations(code, position);
 }
 
 bool python_code__name(const struct sampled_frame *frame, struct frame_names *names)
@@ -201,7 +224,6 @@ bool python_code__name(const struct sampled_frame *frame, struct frame_names *na
 	struct python_code *code = find(frame->key);
 
 	if (code)
-		frame_names__add(names, RUNTIME_INTERPRETED, &code->function,
-				 line_at(code, frame->position));
+		frame_names__add(names, RUNTIME_INTERPRETED, &code->function, NO_LINE);
 	return code;
 }
