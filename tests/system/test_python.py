@@ -337,13 +337,32 @@ def test_lines_far_apart_and_a_stack_too_deep(daemon, held, version):
     source = (f"def far(x):\n {spin}\n" + "\n" * 400 + " x = [x, x + 1, x + 2]; x = x[0]\n" * 60 + f" {spin}\n"
               f"def deep(n):\n if n: return deep(n - 1)\n {spin}\n"
               "for _ in range(3): far(1); deep(300)\n")
-    run_under(daemon, held(source, program=(python(version),)))
+    status, _ = run_under(daemon, held(source, program=(python(version),)))
+    assert status["stacks"]["main_cause"] == "too-deep"
     stacks = [[f for f in s.frames if "kernel" not in f.binary] for s in stacks_of(daemon)]
     lines = collections.Counter(frames[-1].line for frames in stacks if frames and frames[-1].function == "far")
     assert {line for line, _ in lines.most_common(2)} == {3, 464}
     deep = [frames for frames in stacks if frames and frames[-1][:2] == ("deep", 467)]
     assert len(deep) > 0.2 * len(stacks) and lines[3] + lines[464] > 0.4 * len(stacks)
     assert {tuple(f.function for f in frames) for frames in deep} == {("[truncated]", *["deep"] * 256)}
+
+
+def test_a_frame_that_cannot_be_read_is_not_taken_for_a_stack_too_deep(daemon, held):
+    """In 3.11 a frame's object points at the frame, and those of one thread lie together."""
+    source = """
+import ctypes, gc, mmap, time
+gc.disable()
+protect = ctypes.CDLL(None).mprotect
+def deep(n, page):
+    if n == 150: page = ctypes.c_void_p(ctypes.c_uint64.from_address(id(sys._getframe()) + 24).value & -mmap.PAGESIZE)
+    if n: return deep(n - 1, page)
+    protect(page, mmap.PAGESIZE, 0)
+    while time.thread_time() < 0.3: pass
+    protect(page, mmap.PAGESIZE, mmap.PROT_READ | mmap.PROT_WRITE)
+deep(200, None)
+"""
+    cut = run_under(daemon, held(source))[0]["stacks"]["cut"]
+    assert cut["unread-frame"] > 100 and "too-deep" not in cut
 
 
 @pytest.mark.parametrize("version", ["debian", "3.14"])

@@ -33,6 +33,7 @@ const char *const quality_names[NR_QUALITY_COUNTS] = {
 	[QUALITY_STACKS + CUT_UNREAD] = "stacks_unread",
 	[QUALITY_STACKS + CUT_NO_REGISTERS] = "stacks_no_registers",
 	[QUALITY_STACKS + CUT_PRECISE] = "stacks_precise",
+	[QUALITY_STACKS + CUT_UNREAD_FRAME] = "stacks_unread_frame",
 	[QUALITY_NAMES + NAME_KNOWN] = "names_named",
 	[QUALITY_NAMES + NAME_NO_MAP] = "names_no_map",
 	[QUALITY_NAMES + NAME_NO_BINARY] = "names_no_binary",
@@ -42,7 +43,7 @@ const char *const quality_names[NR_QUALITY_COUNTS] = {
 	[QUALITY_NAMES + NAME_UNCHECKED] = "names_unchecked",
 	[QUALITY_NAMES + NAME_REUSED] = "names_reused",
 };
-_Static_assert(NR_STACK_CUTS == 19 && NR_NAME_GAPS == 8, "each cause needs a name above");
+_Static_assert(NR_STACK_CUTS == 20 && NR_NAME_GAPS == 8, "each cause needs a name above");
 
 void quality__add(struct quality *into, const struct quality *from)
 {

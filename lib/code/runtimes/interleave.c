@@ -74,7 +74,9 @@ void interleave(const struct unwound_stack *native, const struct sampled_stack *
 	size_t next = 0;
 
 	out->depth = 0;
-	out->cut = sampled->cut ? CUT_TOO_DEEP : native->cut;
+	out->cut = !sampled->cut		    ? native->cut :
+		   sampled->cut == SAMPLED_TOO_DEEP ? CUT_TOO_DEEP :
+						      CUT_UNREAD_FRAME;
 	for (size_t first = 0, last; first < sampled->depth; first = last + 1) {
 		size_t at;
 

@@ -64,12 +64,17 @@ enum sampled_type {
 	SAMPLED_MISSED,
 };
 
+enum sampled_cut {
+	SAMPLED_TOO_DEEP = 1,
+	SAMPLED_UNREAD,
+};
+
 struct sampled_stack {
 	__u32 type;
 	__u32 runtime;
 	__u32 tid;
 	__u16 depth;
-	__u8 cut;     /* it lacks outer frames: they are too many, or could not be read */
+	__u8 cut;     /* 0, or why it lacks outer frames */
 	__u8 same_id; /* the runtime has these frames under this thread's id */
 	/* The innermost anchor; with ANCHOR_NEXT_LOOP, a word that the innermost loop keeps. */
 	__u64 witness;

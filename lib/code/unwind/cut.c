@@ -47,6 +47,10 @@ static const struct cause_text texts[NR_STACK_CUTS] = {
 			  "a precise sample's registers are older than its copy of the stack, so "
 			  "the kernel's chain was kept",
 			  "leave out the modifier p, or build with -fno-omit-frame-pointer" },
+	[CUT_UNREAD_FRAME] = { "unread-frame",
+			       "a Python frame was being changed, or lay in a page that was not in "
+			       "memory",
+			       "none; the innermost frames are right" },
 };
 
 const struct cause_text *stack_cut__text(enum stack_cut cut)

@@ -27,6 +27,7 @@ enum stack_cut {
 	CUT_UNREAD,	    /* --off-cpu: the process's memory could not be read */
 	CUT_NO_REGISTERS,   /* --off-cpu: a frame needs a register that /proc does not show */
 	CUT_PRECISE,	    /* the registers are of an earlier moment than the copy */
+	CUT_UNREAD_FRAME,   /* an interpreter's frame could not be read */
 	NR_STACK_CUTS
 };
 

@@ -104,7 +104,7 @@ static void read_blocked(void *state, pid_t tid, uint64_t sp, struct sampled_sta
 		;
 	for (size_t i = 0; i < PYTHON_MAX_STEPS && python__next_frame(walk); i++)
 		;
-	walk->stack.cut = walk->frame != 0;
+	python__end(walk);
 	*stack = walk->stack;
 }
 

@@ -92,6 +92,6 @@ walk_inline struct sampled_stack *python__sample(const struct sampled_image *ima
 	python__begin(search.walk, image, sp);
 	python__find_thread(&search);
 	bpf_loop(PYTHON_MAX_STEPS, python__take_frame, &search, 0);
-	search.walk->stack.cut = search.walk->frame != 0;
+	python__end(search.walk);
 	return &search.walk->stack;
 }

@@ -248,6 +248,19 @@ walk_inline __s64 python__position(struct python_walk *walk, __u64 code, __u64 p
 						     (copy + 1ULL) * sizeof(__u64));
 }
 
+walk_inline bool python__give_up(struct python_walk *walk)
+{
+	walk->stack.cut = walk->frame ? SAMPLED_UNREAD : 0;
+	return false;
+}
+
+/* A walk that has frames left and has not given up has run out of room, or of steps. */
+walk_inline void python__end(struct python_walk *walk)
+{
+	if (walk->frame && !walk->stack.cut)
+		walk->stack.cut = SAMPLED_TOO_DEEP;
+}
+
 /* Takes one frame. False at the end, where walk->frame is 0 unless the stack is cut. */
 walk_inline bool python__next_frame(struct python_walk *walk)
 {
@@ -258,7 +271,7 @@ walk_inline bool python__next_frame(struct python_walk *walk)
 	__u8 owner;
 
 	if (!python__load(walk, walk->frame, layout->frame_size))
-		return false;
+		return python__give_up(walk);
 	/* From 3.14 the low bits say how the reference is counted. */
 	code = python__field(walk, layout->frame_code) & ~7ULL;
 	position = python__field(walk, layout->frame_position);
@@ -276,7 +289,7 @@ walk_inline bool python__next_frame(struct python_walk *walk)
 		if (code != walk->last_code || !code) {
 			if (!python__load(walk, code, layout->code_size) ||
 			    python__field(walk, layout->object_type) != layout->code_type)
-				return false;
+				return python__give_up(walk);
 			walk->last_key = python__key(walk);
 			walk->last_code = code;
 		}
