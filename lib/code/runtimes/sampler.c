@@ -112,7 +112,7 @@ static int load_program(struct sampler *sampler, const char *name, pid_t recorde
 	sampler->lost = bpf_object__find_map_fd_by_name(object, "lost");
 	ret = bpf_map_update_elem(
 		bpf_object__find_map_fd_by_name(object, "recorder"), &(__u32){ 0 },
-		&(struct sampled_recorder){ recorder, pid_namespace.st_ino }, BPF_ANY);
+		&(struct sampled_recorder){ recorder, pid_namespace.st_ino, 0 }, BPF_ANY);
 	if (ret || (bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
 		    !(sampler->hook = bpf_program__attach(program))))
 		return -errno;

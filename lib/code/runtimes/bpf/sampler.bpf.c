@@ -128,8 +128,7 @@ walk_inline __u64 kernel_word(const void *address)
 walk_inline struct sampled_stack *walk_frames(const struct image_entry *entry,
 					      struct task_struct *task)
 {
-	__u64 thread_pointer = IS_X86_64 ? BPF_CORE_READ(task, thread.fsbase) :
-					   BPF_CORE_READ(task, thread.uw.tp_value);
+	__u64 thread_pointer = IS_X86_64 ? task->thread.fsbase : task->thread.uw.tp_value;
 	__u64 sp = kernel_word((const __u64 *)bpf_task_pt_regs(task) + SP);
 
 	switch (entry->runtime) {
@@ -142,7 +141,7 @@ walk_inline struct sampled_stack *walk_frames(const struct image_entry *entry,
 walk_inline void send_frames(const __u64 *registers, __u32 pid_namespace)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	struct mm_struct *mm = task->mm;
 	struct image_key key;
 	const struct image_entry *entry;
 	struct sampled_stack *stack;
@@ -150,9 +149,9 @@ walk_inline void send_frames(const __u64 *registers, __u32 pid_namespace)
 
 	if (!mm)
 		return;
-	key.start_code = BPF_CORE_READ(mm, start_code);
-	key.end_code = BPF_CORE_READ(mm, end_code);
-	key.start_stack = BPF_CORE_READ(mm, start_stack);
+	key.start_code = mm->start_code;
+	key.end_code = mm->end_code;
+	key.start_stack = mm->start_stack;
 	entry = bpf_map_lookup_elem(&images, &key);
 	if (!entry)
 		return;
@@ -227,11 +226,16 @@ int on_event(struct bpf_perf_event_data_kern *context);
 SEC("fentry/perf_event_output_forward")
 int on_output(const __u64 *arguments)
 {
-	const struct sampled_recorder *ours = bpf_map_lookup_elem(&recorder, &(__u32){ 0 });
+	struct sampled_recorder *ours = bpf_map_lookup_elem(&recorder, &(__u32){ 0 });
 	struct perf_event *event = original((struct perf_event *)arguments[0]);
+	struct task_struct *owner = BPF_CORE_READ(event, owner);
 	struct perf_event_attr attr;
 
-	if (!ours || tid_in(BPF_CORE_READ(event, owner), ours->pid_namespace) != ours->tid)
+	if (!ours || !owner)
+		return 0;
+	if (!ours->task && tid_in(owner, ours->pid_namespace) == ours->tid)
+		ours->task = (__u64)owner;
+	if (ours->task != (__u64)owner)
 		return 0;
 	bpf_probe_read_kernel(&attr, PERF_ATTR_SIZE_VER0, &event->attr);
 	if (attr.sample_type & PERF_SAMPLE_STACK_USER && !attr.exclude_callchain_user)
