@@ -184,7 +184,7 @@ static int collect(const char *debug_dir)
 	for_each_entry(entry, &inventory) if (!ret && is_undecided(entry))
 		inventory__remove(&inventory, entry, "");
 	save_witnesses(&inventory);
-	return ret;
+	return ret ?: (int)(100 * search.nr_undecided / inventory.nr_entries);
 }
 
 int binaries__collect(const char *debug_dir)

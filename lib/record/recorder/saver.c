@@ -447,12 +447,16 @@ static void collect(const struct copier_request *request)
 {
 	struct saver *saver = request->saver;
 	uint64_t spent = clock__now(CLOCK_THREAD_CPUTIME_ID);
+	int deleted;
 
 	if (clock__now(CLOCK_MONOTONIC) < saver->next_collection)
 		return;
-	binaries__collect(saver->config.debug_dir);
-	/* However many files there are, this takes at most a thousandth of a CPU. */
-	spent = clock__now(CLOCK_THREAD_CPUTIME_ID) - spent;
+	deleted = binaries__collect(saver->config.debug_dir);
+	/*
+	 * Looking at those that stay takes at most a thousandth of a CPU. If deleting counted too,
+	 * each collection of a busy host would find more than the last, and wait longer.
+	 */
+	spent = (clock__now(CLOCK_THREAD_CPUTIME_ID) - spent) * (100 - MAX(deleted, 0)) / 100;
 	saver->next_collection = clock__now(CLOCK_MONOTONIC) + 1000 * spent;
 }
 

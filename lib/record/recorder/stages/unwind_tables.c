@@ -16,10 +16,12 @@
 #define MAX_FETCHING 256
 #define CLOSE_PATIENCE (2 * SEC)
 #define SWEEP_INTERVAL SEC
-/* Above this many bytes or binaries, a table that has not been used for so long is dropped. */
+/* Above this many bytes, a table that has not been used for so long is dropped. */
 #define IDLE_BYTES ((uint64_t)4 << 20)
-#define IDLE_BINARIES 1024
 #define IDLE_TIME (60 * SEC)
+/* The same above this many binaries, most of which will then have run just once. */
+#define CROWD 512
+#define CROWDED_IDLE_TIME (10 * SEC)
 #define MAX_BYTES ((uint64_t)256 << 20)
 /* A file that could not be opened may be reached through another process. */
 #define RETRY_INTERVAL (5 * SEC)
@@ -310,12 +312,13 @@ static void sweep(struct unwind_tables *tables)
 	struct table_slot *slot, *next;
 
 	HASH_ITER(hh, tables->slots, slot, next) {
-		bool crowded = (slot->table && tables->counts.bytes > IDLE_BYTES) ||
-			       HASH_COUNT(tables->slots) > IDLE_BINARIES;
+		uint64_t idle = tables->now - slot->used_at;
+		bool is_idle =
+			(slot->table && tables->counts.bytes > IDLE_BYTES && idle > IDLE_TIME) ||
+			(HASH_COUNT(tables->slots) > CROWD && idle > CROWDED_IDLE_TIME);
 
 		if (slot->code != CODE_PENDING &&
-		    ((slot->key.dso && slot->key.dso->references == 1) ||
-		     (crowded && tables->now > slot->used_at + IDLE_TIME)))
+		    ((slot->key.dso && slot->key.dso->references == 1) || is_idle))
 			drop(tables, slot);
 	}
 }
