@@ -82,7 +82,7 @@ def test_a_process_that_comes_back_as_another_program_has_that_ones_names(cgroup
 
 def test_removed_cgroups_and_processes_that_left_are_forgotten_time_after_time(cgroup, daemon):
     """A sweep comes once a table has doubled and gained 256. The dead must not count towards the next."""
-    worker = daemon.json("start", "--name", "s", "-e", "cpu-clock", "--no-history", "--cgroup", cgroup.name)["worker_pid"]
+    status = daemon.json("start", "--name", "s", "-e", "cpu-clock", "--no-history", "--cgroup", cgroup.name)
     leaver = f"echo $$ >{cgroup}/cgroup.procs; for i in $(seq 300); do echo 0 >{home()}/cgroup.procs & done; wait"
     for _ in range(2):
         for n in range(300):
@@ -90,8 +90,9 @@ def test_removed_cgroups_and_processes_that_left_are_forgotten_time_after_time(c
             (cgroup / str(n)).rmdir()
         run("sh", "-c", leaver)
         wait_for(lambda: tracked(daemon, "cgroups") < 256 and tracked(daemon, "threads") < 256, "a sweep")
-    watches = sum(path.read_text().count("inotify wd:") for path in Path(f"/proc/{worker}/fdinfo").iterdir())
-    assert watches == 2
+    descriptors = Path(f"/proc/{status['worker_pid']}/fd")
+    (inotify,) = (fd.name for fd in descriptors.iterdir() if os.path.realpath(fd).endswith("inotify"))
+    assert (descriptors.with_name("fdinfo") / inotify).read_text().count("inotify wd:") == 2
 
 
 def test_files_that_were_unmapped_are_forgotten_though_their_process_is_never_sampled(scratch, daemon, faults):

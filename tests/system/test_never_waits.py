@@ -43,23 +43,24 @@ def test_the_rings_are_drained_while_a_file_gives_no_answer(root, scratch, daemo
     assert hot(daemon.json("report", "s")) == ROUNDS * EACH + 10
 
 
-@pytest.mark.parametrize("in_time", [True, False])
-def test_the_rings_are_drained_while_a_process_does_not_show_its_maps(scratch, launch, on_demand, in_time):
-    """Its maps are read again once they have grown by a thousand."""
+def test_the_rings_are_drained_while_a_process_does_not_show_its_maps(scratch, launch, faults, on_demand):
+    """Its maps are read again after a loss in the side band. Until they come, those that were known serve."""
     flag, mark = scratch / "hold", scratch / "held"
     daemon = launch(env=preload("held_maps", HELD_WHILE=flag, HELD_MARK=mark))
-    daemon.ctl("start", "--name", "s", *FAULTS, "-m", "512K", "-p", on_demand.pid)
+    flood = faults(program=("sh", "-c", f"echo ready; read go; exec {workload('remap')} 50000"))
+    status = daemon.json("start", "--name", "s", *FAULTS, "-m", "512K", "-p", f"{flood.pid},{on_demand.pid}")
+    os.kill(status["worker_pid"], signal.SIGSTOP)
+    flood.go()
+    flood.process.wait()
     flag.touch()
-    for _ in range(6):
-        on_demand.do("map", 200)
-        daemon.ctl("status", "s")
+    os.kill(status["worker_pid"], signal.SIGCONT)
+    assert daemon.json("status", "s")["lost_sideband"]
+    on_demand.do("fault", 1)
     wait_for(mark.exists, "the worker to read the maps")
     fill_the_ring_thrice(on_demand)
-    if in_time:
-        flag.unlink()
-    wait_for(lambda: daemon.json("status", "s")["groups"][0]["samples"] > ROUNDS * EACH, "the samples")
+    wait_for(lambda: "late-mappings" in str(daemon.json("status", "s")["fallbacks"]), "word of it")
     assert daemon.json("stop", "s")["groups"][0]["lost"] == 0
-    assert hot(daemon.json("report", "s")) == ROUNDS * EACH
+    assert hot(daemon.json("report", "s")) == ROUNDS * EACH + 1
 
 
 def test_the_rings_are_drained_while_the_stack_of_a_wait_cannot_be_read(root, scratch, launch, on_demand):
