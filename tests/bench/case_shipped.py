@@ -1,6 +1,7 @@
 """The options of the config file's [session-system], on a cgroup of real work, once warm.
 
-Every process of the daemon is counted, from the end of one run of the summarizer to the end of a later one.
+Every process of the daemon is counted for three minutes, and then through the session's stop and the summarizer's run
+on those minutes. That overstates the summarizer, which otherwise starts once in ten minutes.
 """
 
 import configparser
@@ -19,9 +20,7 @@ from harness import PERF, ROOT, Daemon, cgroup_root, perf, wait_for
 from recorders import resident_mib, row, scratch
 from shipped import JAVA_WORK, PYTHON_WORK, running
 
-WARM_UP = 15
-# With this many, the time that is measured has two rotations.
-SECONDS = 100
+WARM_UP, SECONDS = 30, 180
 COPIES = 47
 PYTHON = ("/usr/bin/python3", "-c", PYTHON_WORK)
 XZ = ("sh", "-c", "while cat /usr/bin/python3; do :; done | xz -T1")
@@ -58,14 +57,13 @@ def cpu_seconds(cgroup: Path) -> float:
     return int(dict(map(str.split, (cgroup / "cpu.stat").read_text().splitlines()))["usage_usec"]) / 1e6
 
 
-def wait_for_summary(daemon: Daemon) -> None:
-    """Looks at the disk, since to ask the daemon would wake it."""
-    def written() -> int:
-        return (daemon.state / "system/.history/progress").stat().st_mtime_ns
+def wait_for_summaries(daemon: Daemon) -> dict:
+    def status() -> dict | None:
+        time.sleep(1.5)
+        now = daemon.json("status", "system")
+        return now if now["history"]["cpu_seconds"] and not now["history"]["backlog_files"] else None
 
-    before = written()
-    wait_for(lambda: time.sleep(0.5) or written() != before, "the summarizer", timeout=700)
-    time.sleep(1)
+    return wait_for(status, "the summarizer", timeout=60)
 
 
 def copies_of_open_file(daemon: Daemon) -> Iterator[tuple[int, bytes]]:
@@ -89,14 +87,16 @@ def measure(daemon: Daemon, ours: Path, theirs: Path) -> SimpleNamespace:
         time.sleep(0.5)
         before = cpu_seconds(ours), cpu_seconds(theirs), time.monotonic()
         copies = list(copies_of_open_file(daemon))
-        wait_for_summary(daemon)
-        after = cpu_seconds(ours), cpu_seconds(theirs), time.monotonic()
+        work, seconds = cpu_seconds(theirs) - before[1], time.monotonic() - before[2]
+        resident = resident_mib(daemon.process.pid)
+        daemon.ctl("stop", "system")
+        status = wait_for_summaries(daemon)
+        cpu = cpu_seconds(ours) - before[0]
         counter.send_signal(signal.SIGINT)
         switches = int(re.search(r"^(\d+),", counter.communicate()[1], re.M)[1])
-    cpu, work, seconds = (b - a for a, b in zip(before, after))
-    return SimpleNamespace(share=100 * cpu / work, wake_ups=switches / seconds,
-                           age=max(ages_of_last_samples(daemon.state.with_name("copy"), copies)),
-                           resident=resident_mib(daemon.process.pid))
+    assert not status["groups"][0]["lost"], status
+    return SimpleNamespace(share=100 * cpu / work, wake_ups=switches / seconds, resident=resident,
+                           age=max(ages_of_last_samples(daemon.state.with_name("copy"), copies)))
 
 
 def under_load(directory: Path, root: Path, programs: tuple) -> SimpleNamespace:
@@ -109,11 +109,9 @@ def under_load(directory: Path, root: Path, programs: tuple) -> SimpleNamespace:
         stack.callback(daemon.launch().end)
         time.sleep(WARM_UP)
         daemon.ctl("rotate", "system")
-        wait_for(lambda: time.sleep(0.5) or daemon.json("status", "system")["history"]["cpu_seconds"], "a summary", 60)
+        wait_for_summaries(daemon)
         result = measure(daemon, ours, theirs)
-        status = daemon.json("status", "system")
         binaries = {each["binary"] for each in daemon.json("report", "system", "--children", "--limit", 5000)["rows"]}
-    assert not status["groups"][0]["lost"] and not status["history"]["backlog_files"], status
     assert {"[python]", *["[java]"] * (JAVA in programs)} <= binaries, binaries
     return result
 
