@@ -115,7 +115,7 @@ def test_a_known_function_needs_no_inspector_for_its_other_lines(daemon, held):
     app = held(source)
     daemon.ctl("start", "--name", "s", *AUTO, "-p", app.pid)
     app.go()
-    first = wait_for(lambda: (runtimes := daemon.json("status", "s")["runtimes"])["samples"] > 30 and runtimes, "frames")
+    first = last = wait_for(lambda: (now := daemon.json("status", "s")["runtimes"])["samples"] > 30 and now, "frames")
     while app.process.poll() is None:
         last = daemon.json("status", "s")["runtimes"]
         time.sleep(0.02)

@@ -4,6 +4,10 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
+
+/* New code is slow to read. A batch ends after this, so that it is not taken for one that hangs. */
+#define LONGEST_BATCH (50 * MSEC)
 
 static struct attached {
 	const struct runtime *runtime; /* NULL if the slot is free */
@@ -119,11 +123,12 @@ void inspect_batch(const void *request, size_t size, int fds[PACKET_FDS], struct
 	const struct batch_request *batch = request;
 	static struct batch_memory *memory;
 	static struct frame_names out;
+	uint64_t due = clock__now(CLOCK_MONOTONIC) + LONGEST_BATCH;
 	size_t filled = 0;
 
-	if (!size) {
+	if (!memory) {
 		memory = mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fds[0], 0);
-		result->failed = memory == MAP_FAILED;
+		result->failed = size || memory == MAP_FAILED;
 		if (!result->failed)
 			madvise(memory, sizeof(*memory), MADV_NOHUGEPAGE);
 		return;
@@ -145,6 +150,8 @@ void inspect_batch(const void *request, size_t size, int fds[PACKET_FDS], struct
 			memcpy(memory->answers + filled, out.answer.data, answer_size);
 		filled += answer_size;
 		at += sizeof(*inquiry) + ALIGN8(inquiry->size);
+		if (inquiry->type == INQUIRE_STEP && clock__now(CLOCK_MONOTONIC) >= due)
+			break;
 	}
 	buf__add(result, &(struct batch_result){ filled, out.texts_size },
 		 sizeof(struct batch_result));

@@ -68,7 +68,7 @@ int inspector__begin(struct inspector *inspector, uint64_t now)
 	}
 	if (!inspector->memory) {
 		ret = start(inspector);
-		inspector->asked_at = inspector->trimmed_at = now;
+		inspector->asked_at = inspector->trimmed_at = clock__now(CLOCK_MONOTONIC);
 		if (ret) {
 			helper__abandon(&helper);
 			unmap(inspector);
@@ -103,7 +103,7 @@ bool inspector__add(struct inspector *inspector, const struct inquiry *inquiry, 
 	return true;
 }
 
-void inspector__send(struct inspector *inspector, const int *fds, uint64_t now)
+void inspector__send(struct inspector *inspector, const int *fds)
 {
 	struct batch_request batch = { inspector->size, inspector->epoch };
 	struct packet *request = PACKET(&batch, sizeof(batch));
@@ -112,7 +112,7 @@ void inspector__send(struct inspector *inspector, const int *fds, uint64_t now)
 		request->fds[request->nr_fds] = fds[request->nr_fds];
 	/* A failure shows when the answer is looked for. */
 	helper__send(&helper, request, LIMIT);
-	inspector->asked_at = now;
+	inspector->asked_at = clock__now(CLOCK_MONOTONIC);
 	inspector->batches++;
 }
 

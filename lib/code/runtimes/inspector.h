@@ -32,7 +32,7 @@ int inspector__begin(struct inspector *inspector, uint64_t now);
 /* False if the batch is full. */
 bool inspector__add(struct inspector *inspector, const struct inquiry *inquiry, const void *data);
 /* fds is NULL unless the batch has an attach. */
-void inspector__send(struct inspector *inspector, const int *fds, uint64_t now);
+void inspector__send(struct inspector *inspector, const int *fds);
 /*
  * Gives the answers, which last until the next batch begins. -EAGAIN if there are none, and -ECHILD
  * if the helper has gone, with all that it knew.

@@ -28,7 +28,7 @@ struct batch_request {
 	uint32_t epoch; /* not 0; when it changes, the texts begin anew */
 };
 
-/* The answers are to the first inquiries, as far as there was room. */
+/* The answers are to the first inquiries, as far as there was room and time. */
 struct batch_result {
 	uint32_t size;
 	uint32_t texts_size;

@@ -92,7 +92,7 @@ static void follow_inspector(struct questions *questions, int error)
 		forget_before(questions, UINT64_MAX);
 }
 
-/* A question that has no answer for want of room is asked again. */
+/* A question that has no answer for want of room or time is asked again. */
 static void take_answers(struct questions *questions, struct answer *answers)
 {
 	const struct sample_question *asked = (const struct sample_question *)questions->asked.data;
@@ -180,7 +180,7 @@ void questions__ask(struct questions *questions, const struct sample_question *q
 			 sizeof(*first));
 		buf__add(&questions->first, data, inquiry->size);
 	} else if (!questions->is_full &&
-		   (!first || memcmp(&first->question, question, sizeof(*question)))) {
+		   (!first || memcmp(&first->question, question, sizeof(*question)) != 0)) {
 		add(questions, question, inquiry, data);
 	}
 }
@@ -232,7 +232,7 @@ void questions__send(struct questions *questions)
 	struct runtime_processes *processes = questions->processes;
 
 	if (TAKE(questions->is_open, false) && processes->inspector.size)
-		inspector__send(&processes->inspector, questions->fds, processes->now);
+		inspector__send(&processes->inspector, questions->fds);
 	questions->first.size = 0;
 	runtime_processes__send_chores(processes);
 }

@@ -11,7 +11,7 @@
 #define HELD_FOR_A_CPU ((size_t)4 << 20)
 #define MOST_HELD ((size_t)64 << 20)
 
-/* With the queue full, the rings keep their records this long for a stage's answer. */
+/* A stage's answer is looked for this often. If the queue is full, the rings wait only so long. */
 #define ANSWER_SLOW (100 * MSEC)
 
 /* For the sample that is going through the stages. */
@@ -111,9 +111,11 @@ uint64_t pipeline__next_pass(const struct pipeline *pipeline)
 	const struct stage *stage = awaiting_stage(pipeline);
 	uint64_t due = capture__next_pass(pipeline->context.capture);
 
-	return stage && !held_records__has_room(&pipeline->held) ?
-		       MIN(due, stage->awaits_since + ANSWER_SLOW) :
-		       due;
+	if (!stage)
+		return due;
+	return MIN(due,
+		   ANSWER_SLOW + (held_records__has_room(&pipeline->held) ? pipeline->context.now :
+									    stage->awaits_since));
 }
 
 void pipeline__add_status(const struct pipeline *pipeline, json_t *status)

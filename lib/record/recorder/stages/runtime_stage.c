@@ -125,13 +125,6 @@ static void search_maps(struct runtime_stage *stage, struct process *process)
 			known->claims |= runtimes__claims(map->dso->path);
 }
 
-/* Attaches early, so that a process's first samples have their frames. */
-static void expect(struct runtime_stage *stage, pid_t pid, unsigned int claims)
-{
-	if (claims)
-		runtimes__expect(stage->runtimes, pid, claims);
-}
-
 /* The BPF program is loaded when the first interpreter turns up. */
 static int give_program(struct stage *base)
 {
@@ -149,12 +142,13 @@ static int start(struct stage *base)
 	for (struct process *process = base->context->stream->tasks.processes; process;
 	     process = process->hh.next) {
 		search_maps(stage, process);
-		expect(stage, process->pid, process->runtimes.claims);
+		runtimes__expect(stage->runtimes, process->pid, process->runtimes.claims);
 	}
 	runtimes__settle(stage->runtimes);
 	return give_program(base);
 }
 
+/* Attaches early, so that a process's first samples have their frames. */
 static int note_mapping(struct stage *base, const struct ring_record *record)
 {
 	const struct mmap2_record *mmap2 = (const void *)record->header;
@@ -162,7 +156,8 @@ static int note_mapping(struct stage *base, const struct ring_record *record)
 	if (mmap2->header.type == PERF_RECORD_MMAP2 &&
 	    !(mmap2->header.misc & PERF_RECORD_MISC_MMAP_DATA) &&
 	    record__holds_text(&mmap2->header, sizeof(*mmap2)))
-		expect((struct runtime_stage *)base, mmap2->pid, runtimes__claims(mmap2->path));
+		runtimes__expect(((struct runtime_stage *)base)->runtimes, mmap2->pid,
+				 runtimes__claims(mmap2->path));
 	return 0;
 }
 
