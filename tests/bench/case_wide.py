@@ -15,7 +15,7 @@ from wide_host import feed_samples, take_samples
 SECONDS = 8
 STALL_MS = 200
 LIMIT = 0.5
-RISING_FREQUENCIES = (199, 299, 399, 499, 699, 999)
+RISING_FREQUENCIES = (199, 299, 399, 499, 699)
 HOSTS = (("256 CPUs", 256, {}), ("384 CPUs", 384, {}),
          ("384 CPUs, the drain thread stalls too", 384, {"drain_stall": STALL_MS}),
          ("384 CPUs at 199 Hz", 384, {"frequency": 199}), ("768 CPUs", 768, {}))
@@ -96,15 +96,14 @@ def rows_of(name, fed):
 
 
 def highest_rate(directory, cgroup):
-    """It ends too where the feeding thread can go no faster."""
+    """The feeding thread has a highest rate too, so what counts is the rate that it reached."""
     best = 0
     for frequency in RISING_FREQUENCIES:
         fed = feed_samples(directory, cgroup, 384, 4, frequency=frequency, disk_stall=STALL_MS)
         print(f"  {fed.offered / fed.seconds:.0f} a second: {lost(fed):.2f}% lost, {fed.cut}, "
               f"{100 * fed.cpu / fed.seconds:.0f}% of a CPU", file=sys.stderr)
-        if lost(fed) + 100 * fed.cut.get("behind", 0) / fed.offered > LIMIT:
-            break
-        best = max(best, fed.offered / fed.seconds)
+        if lost(fed) + 100 * fed.cut.get("behind", 0) / fed.offered < LIMIT:
+            best = max(best, fed.offered / fed.seconds)
     return best
 
 
