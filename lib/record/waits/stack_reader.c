@@ -41,6 +41,8 @@ struct stack_round {
 	int timer;
 	uint64_t clock_offset, time;
 	size_t largest; /* copy */
+	atomic_bool
+		is_urgent; /* a runtime's frames are still to be read, while their thread waits */
 	struct stack_read *reads;
 	size_t nr_asked, nr_done;
 	struct kernel_functions functions;
@@ -100,8 +102,18 @@ static void run_round(struct work *work)
 
 static void tell_of_end(struct work_queue *queue)
 {
-	timerfd_settime(((struct stack_round *)queue)->timer, 0,
-			&(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL);
+	const struct stack_round *round = (struct stack_round *)queue;
+
+	if (round->is_urgent)
+		timerfd_settime(round->timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 },
+				NULL);
+}
+
+static bool has_runtime(struct stream *stream, pid_t tid)
+{
+	const struct thread *thread = tasks__find(&stream->tasks, tid);
+
+	return thread && thread->process->runtimes.claims;
 }
 
 void stack_reader__ask(struct stack_reader *reader, struct waits *waits, uint64_t time)
@@ -110,6 +122,7 @@ void stack_reader__ask(struct stack_reader *reader, struct waits *waits, uint64_
 
 	if (round->nr_asked)
 		return;
+	round->is_urgent = false;
 	if (round->functions.loaded && time > round->functions_used_at + FUNCTIONS_LIFE)
 		kernel_functions__release(&round->functions);
 	for (const struct timed_thread *timed = waits->unread;
@@ -123,6 +136,8 @@ void stack_reader__ask(struct stack_reader *reader, struct waits *waits, uint64_
 		waits->out.failed |= !read;
 		if (!read)
 			break;
+		if (has_runtime(reader->stream, timed->tid))
+			round->is_urgent = true;
 		*read = (struct stack_read){ timed->tid, timed->since, timed->placed,
 					     !place->cgroup && reader->stream->tasks.cgroups,
 					     .thread = { .sp = place->sp, .pc = place->pc } };

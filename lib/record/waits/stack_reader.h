@@ -10,7 +10,7 @@
 
 /* It starts zeroed, but for the first two. */
 struct stack_reader {
-	const struct stream *stream;
+	struct stream *stream;
 	const struct cpus *cpus; /* a wait counts if it began on one of these; NULL for any */
 
 	struct wait_stack *copies; /* the stacks that are yet to be unwound, by id */
@@ -24,7 +24,8 @@ static inline bool stack_reader__covers(const struct stack_reader *reader, uint3
 	return !reader->cpus || cpus__has(reader->cpus, (int)cpu);
 }
 
-/* The timerfd is set off at the end of each round. Returns 0 or a negative errno. */
+/* The timerfd is set off after a round that cannot wait for the next pass. Returns 0 or a negative
+ * errno. */
 int stack_reader__start(struct stack_reader *reader, int timer);
 void stack_reader__stop(struct stack_reader *reader);
 /* Loads what the first round would have to. That takes a while. */
