@@ -2,6 +2,7 @@
 /*
  * Makes perf_event_open() fail with $LACK_ERRNO for each attr that uses the feature $LACK. Other
  * hardware events are played by software ones: cycles by page faults, the rest by minor faults.
+ * LACK=watches leaves inotify without any.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -10,6 +11,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -40,6 +42,14 @@ static bool uses(const struct perf_event_attr *attr, const char *feature)
 		if (!strcmp(features[i].name, feature))
 			return features[i].used;
 	return false;
+}
+
+int inotify_add_watch(int fd, const char *path, uint32_t mask)
+{
+	if (strcmp(getenv("LACK") ?: "", "watches") != 0)
+		return (int)syscall(SYS_inotify_add_watch, fd, path, mask);
+	errno = ENOSPC;
+	return -1;
 }
 
 long syscall(long number, ...)

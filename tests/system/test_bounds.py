@@ -3,14 +3,16 @@
 import ctypes
 import mmap
 import os
+import platform
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from harness import cgroup_root, run, wait_for, workload
+from harness import cgroup_root, preload, run, wait_for, workload
 from sessions import OnDemand, hot
 
 FAULTS = ("-e", "page-faults:u", "-c", 1, "--no-history")
@@ -80,6 +82,73 @@ def test_a_process_that_comes_back_as_another_program_has_that_ones_names(cgroup
     assert hot(daemon.json("report", "s", "--comm", "on_demand")) == 100
 
 
+def samples_by(daemon, column):
+    return {row[column]: row["samples"] for row in daemon.json("report", "s", "--by", column, "-n", 100)["rows"]}
+
+
+def test_a_newcomer_is_found_with_no_watches_left(cgroup, launch):
+    daemon, work = launch(env=preload("lacking_kernel", LACK="watches")), OnDemand()
+    try:
+        daemon.ctl("start", "--name", "s", *FAULTS, "--cgroup", cgroup.name)
+        move(work.pid, cgroup)
+        wait_for(lambda: tracked(daemon, "threads") == 1, "it to be found", 3)
+    finally:
+        work.close()
+    assert "unwatched-cgroups" in str(daemon.json("stop", "s")["fallbacks"])
+
+
+def test_what_ran_before_a_newcomers_exec_is_not_called_the_next_program(cgroup, daemon, faults):
+    """It also forks a child that outlives the old program, so that one's maps cannot come from its parent."""
+    child = f"(sleep 60 & echo $!; wait; :) & exec {workload('on_demand')}"
+    work = faults(program=("sh", "-c", f"echo ready; read go; {child}"))
+    worker = daemon.json("start", "--name", "s", *FAULTS, "--cgroup", cgroup.name)["worker_pid"]
+    try:
+        os.kill(worker, signal.SIGSTOP)
+        move(work.pid, cgroup)
+        work.go()
+        sleeper = int(min(work.process.stdout.readline(), work.process.stdout.readline()))
+        os.kill(worker, signal.SIGCONT)
+        daemon.ctl("stop", "s")
+        os.kill(sleeper, signal.SIGKILL)
+    finally:
+        work.close()
+        wait_for(lambda: not (cgroup / "cgroup.procs").read_text(), "the cgroup to empty")
+    rows = daemon.json("report", "s", "--by", "comm,binary", "-n", 100)["rows"]
+    assert any(row["binary"].endswith("sh") for row in rows)
+    assert {row["comm"] for row in rows if row["binary"] == "[unknown]"} == {f":{work.pid}"}
+
+
+def test_code_that_a_thread_outside_the_cgroup_maps_has_its_name(scratch, cgroup, daemon, faults):
+    work, inner = faults(program=(sys.executable, __file__, "swap_code", scratch)), cgroup / "inner"
+    inner.mkdir()
+    try:
+        move(work.pid, cgroup)
+        if (inner / "cgroup.type").exists():
+            (inner / "cgroup.type").write_text("threaded")
+        (inner / ("tasks" if (inner / "tasks").exists() else "cgroup.threads")).write_text(str(work.pid))
+        daemon.ctl("start", "--name", "s", *FAULTS, "--cgroup", inner)
+        OnDemand.do(work, "swap", 2)
+        daemon.ctl("stop", "s")
+    finally:
+        work.close()
+        inner.rmdir()
+    assert [count for name, count in samples_by(daemon, "binary").items() if "piece" in name] == [1, 1]
+
+
+def test_a_newcomers_sample_is_not_given_to_what_was_mapped_there_later(scratch, cgroup, daemon, faults):
+    work = faults(program=(sys.executable, __file__, "swap_code", scratch))
+    worker = daemon.json("start", "--name", "s", *FAULTS, "--cgroup", cgroup.name)["worker_pid"]
+    try:
+        os.kill(worker, signal.SIGSTOP)
+        move(work.pid, cgroup)
+        OnDemand.do(work, "swap", 2)
+        os.kill(worker, signal.SIGCONT)
+        daemon.ctl("stop", "s")
+    finally:
+        work.close()
+    assert [count for name, count in samples_by(daemon, "binary").items() if "piece" in name] == [1]
+
+
 def test_removed_cgroups_and_processes_that_left_are_forgotten_time_after_time(cgroup, daemon):
     """A sweep comes once a table has doubled and gained 256. The dead must not count towards the next."""
     status = daemon.json("start", "--name", "s", "-e", "cpu-clock", "--no-history", "--cgroup", cgroup.name)
@@ -96,7 +165,7 @@ def test_removed_cgroups_and_processes_that_left_are_forgotten_time_after_time(c
 
 
 def test_files_that_were_unmapped_are_forgotten_though_their_process_is_never_sampled(scratch, daemon, faults):
-    work = faults(program=(sys.executable, __file__, scratch))
+    work = faults(program=(sys.executable, __file__, "map_new_files", scratch))
     daemon.ctl("start", "--name", "s", "-e", "alignment-faults", "-c", 1, "--no-history", "-p", work.pid)
     for _ in range(6):
         OnDemand.do(work, "map", 300)
@@ -119,5 +188,25 @@ def map_new_files(folder):
         print("done", flush=True)
 
 
+def swap_code(folder):
+    """Takes a fault in one file after another, which a second thread maps at the same address."""
+    libc, address, mapper, map_fixed = ctypes.CDLL(None), 1 << 33, ThreadPoolExecutor(1), 0x10
+
+    def load(number):
+        with open(folder / f"piece{number}", "w+b", buffering=0) as file:
+            file.write(b"\xc3" if platform.machine() == "x86_64" else b"\xc0\x03\x5f\xd6")
+            libc.mmap(ctypes.c_void_p(address), ctypes.c_size_t(1), mmap.PROT_READ | mmap.PROT_EXEC,
+                      mmap.MAP_PRIVATE | map_fixed, file.fileno(), ctypes.c_long(0))
+
+    mapper.submit(load, 0).result()
+    print("ready", flush=True)
+    for line in sys.stdin:
+        for number in range(int(line.split()[1])):
+            if number:
+                mapper.submit(load, number).result()
+            ctypes.CFUNCTYPE(None)(address)()
+        print("done", flush=True)
+
+
 if __name__ == "__main__":
-    map_new_files(Path(sys.argv[1]))
+    globals()[sys.argv[1]](Path(sys.argv[2]))

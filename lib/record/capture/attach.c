@@ -55,7 +55,8 @@ static int open_attr(struct capture *capture, struct attachment *attachment,
 		     struct error *err)
 {
 	const char *name = event ? event->planned->name : "dummy";
-	bool in_cgroup = (event || attr.task) && capture->cgroup.fd >= 0;
+	bool in_cgroup =
+		event ? capture->cgroup.fd >= 0 : attr.task && capture->cgroup.has_whole_processes;
 	struct opened_event *opened;
 	autoclose int fd = -1;
 	uint64_t id = 0;
@@ -199,8 +200,9 @@ static bool is_in_scope(const struct stream_event *leader, enum attach_scope sco
 }
 
 /*
- * A cgroup's has only its own tasks' records. But a new cgroup's record comes from whoever makes
- * it, so a first event takes those for the whole CPU. Its clock also shows that the CPU is online.
+ * A cgroup's has only its own tasks' records, unless a thread outside could map code for them. But
+ * a new cgroup's record comes from whoever makes it, so a first event takes those for the whole
+ * CPU. Its clock also shows that the CPU is online.
  */
 static int open_sideband(struct capture *capture, struct attachment *attachment, int cpu,
 			 struct error *err)
@@ -209,7 +211,7 @@ static int open_sideband(struct capture *capture, struct attachment *attachment,
 	size_t first = attachment->nr_events;
 	int ret = 0;
 
-	if (capture->cgroup.fd >= 0) {
+	if (capture->cgroup.has_whole_processes) {
 		/* comm_exec alone brings no record, but cgroup alone would bring none either. */
 		of_cpu.comm = of_cpu.task = of_tasks.cgroup = 0;
 		of_cpu.mmap = of_cpu.mmap2 = of_cpu.mmap_data = of_cpu.build_id = 0;

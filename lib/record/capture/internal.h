@@ -37,7 +37,8 @@ struct cgroup_target {
 	char directory[PATH_MAX];
 	int fd;
 	ino_t inode;
-	int watch; /* inotify, on its parent and on those below */
+	bool has_whole_processes; /* none can have threads both inside and outside */
+	int watch;		  /* inotify, on its parent and on those below */
 	struct watched_cgroup *watched;
 	bool has_news; /* one of them is to be listed */
 };
@@ -206,7 +207,8 @@ int target__follow_cgroup(struct capture *capture, bool due, struct error *err);
 /* members.c; an int is 0 or -ENOMEM. */
 int members__watch(struct capture *capture);
 void members__release(struct cgroup_target *target);
-int members__take_events(struct capture *capture, bool *had_any);
+/* *due says that a second has passed, and is set too if there were any. */
+int members__take_events(struct capture *capture, bool *due);
 /* Adds those that have joined to the task table, which must have had all records so far. */
 int members__list(struct capture *capture);
 

@@ -11,8 +11,9 @@
 #include "record/capture/internal.h"
 #include "system/host/cgroup.h"
 
-/* The tasks of any more are found by their samples. */
 #define MAX_WATCHED 4096
+/* If any cgroup has no watch, this one stands for the whole tree, and is listed each second. */
+#define NO_WATCH (-1)
 /* For each of a cgroup's threads, the least time between two readings of all its maps. */
 #define REREAD_PAUSE (20 * MSEC)
 
@@ -38,11 +39,18 @@ static struct watched_cgroup *find_watched(const struct cgroup_target *target, i
 	return watched;
 }
 
-static int list_cgroup(struct capture *capture, const char *directory, bool rereads, size_t *count)
+static void note_move(struct cgroup_target *target, struct watched_cgroup *watched)
+{
+	watched->joined = watched->may_be_back = target->has_news = true;
+}
+
+static int list_cgroup(struct capture *capture, const struct watched_cgroup *watched, bool rereads,
+		       size_t *count)
 {
 	struct tasks *tasks = &capture->stream->tasks;
 	autopids struct pid_list threads = { 0 };
-	int ret = cgroup__own_threads(directory, &threads);
+	int ret = watched->watch == NO_WATCH ? cgroup__threads(watched->directory, &threads) :
+					       cgroup__own_threads(watched->directory, &threads);
 
 	for (size_t i = 0; !ret && i < threads.nr; i++) {
 		struct thread *known = tasks__find(tasks, threads.pids[i]);
@@ -66,16 +74,15 @@ static int watch_cgroup(void *context, uint64_t id, const char *path)
 	struct cgroup_target *target = &walk->capture->cgroup;
 	struct watched_cgroup *watched;
 	char directory[PATH_MAX];
-	int watch = -1;
-	size_t count;
+	int watch = NO_WATCH;
 
 	(void)id;
 	snprintf(directory, sizeof(directory), "%s%s", walk->top, path[1] ? path : "");
 	if (HASH_COUNT(target->watched) < MAX_WATCHED)
 		watch = inotify_add_watch(target->watch, directory,
 					  IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_ONLYDIR);
-	if (watch < 0)
-		return list_cgroup(walk->capture, directory, false, &count);
+	if (watch == NO_WATCH)
+		memcpy(directory, target->directory, sizeof(directory));
 	watched = find_watched(target, watch);
 	if (!watched) {
 		watched = calloc(1, sizeof(*watched) + strlen(directory) + 1);
@@ -85,7 +92,7 @@ static int watch_cgroup(void *context, uint64_t id, const char *path)
 		memcpy(watched->directory, directory, strlen(directory) + 1);
 		HASH_ADD_INT(target->watched, watch, watched);
 	}
-	watched->joined = watched->may_be_back = target->has_news = true;
+	note_move(target, watched);
 	return 0;
 }
 
@@ -145,18 +152,25 @@ static int take_event(struct capture *capture, const struct inotify_event *event
 	if (event->mask & IN_DELETE)
 		unwatch(target, PATH_IN(watched->directory, event->name));
 	else if (moves_tasks(event->name))
-		watched->joined = watched->may_be_back = target->has_news = true;
+		note_move(target, watched);
 	return 0;
 }
 
-int members__take_events(struct capture *capture, bool *had_any)
+int members__take_events(struct capture *capture, bool *due)
 {
+	struct watched_cgroup *unwatched = *due ? find_watched(&capture->cgroup, NO_WATCH) : NULL;
 	_Alignas(struct inotify_event) char events[4096];
 	ssize_t size;
 	int ret = 0;
 
+	if (unwatched) {
+		note_move(&capture->cgroup, unwatched);
+		ret = capture__fall_back(capture, NULL, "unwatched-cgroups",
+					 "inotify cannot watch all of the target's cgroups, so a "
+					 "process that is moved in may take a second to be found");
+	}
 	while (!ret && (size = read(capture->cgroup.watch, events, sizeof(events))) > 0) {
-		*had_any = true;
+		*due = true;
 		for (const char *at = events; !ret && at < events + size;) {
 			const struct inotify_event *event = (const void *)at;
 
@@ -184,7 +198,7 @@ int members__list(struct capture *capture)
 		size_t count = 0;
 
 		if (TAKE(each->joined, false) || rereads)
-			ret = list_cgroup(capture, each->directory, rereads, &count);
+			ret = list_cgroup(capture, each, rereads, &count);
 		if (rereads)
 			each->rests_to = now + count * REREAD_PAUSE;
 		each->may_be_back &= !rereads && !starts;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <utlist.h>
 
+#include "base/io.h"
 #include "record/capture/internal.h"
 #include "system/host/cgroup.h"
 
@@ -117,7 +118,7 @@ static int open_cgroup(struct capture *capture, struct error *err)
 {
 	const struct options *options = capture->config.options;
 	struct cgroup_target *cgroup = &capture->cgroup;
-	char directory[PATH_MAX];
+	char directory[PATH_MAX], type[32];
 	struct stat status;
 	int fd, ret;
 
@@ -137,6 +138,8 @@ static int open_cgroup(struct capture *capture, struct error *err)
 	cgroup->fd = fd;
 	cgroup->inode = fstat(fd, &status) ? 0 : status.st_ino;
 	memcpy(cgroup->directory, directory, sizeof(directory));
+	io__read_line(type, sizeof(type), "%s/cgroup.type", directory);
+	cgroup->has_whole_processes = !strcmp(type, "domain") || !strcmp(type, "domain threaded");
 	return members__watch(capture) ? error__oom(err) : 0;
 }
 

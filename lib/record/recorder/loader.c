@@ -37,6 +37,39 @@ static bool has_exec_to_come(const struct held_records *held, pid_t pid)
 	return false;
 }
 
+/* What lay at those addresses for the samples before such a record, /proc no longer shows. */
+static int mark_maps_to_come(const struct held_records *held, pid_t pid, struct maps *shown)
+{
+	for (const struct waiting_record *each = held_records__first(held); each;
+	     each = held_records__next(held, each)) {
+		const struct mmap2_record *mmap2 = (const void *)&each->record;
+		const struct map *map;
+		struct map *own;
+
+		if (mmap2->header.type != PERF_RECORD_MMAP2 || mmap2->pid != pid)
+			continue;
+		map = maps__find(shown, mmap2->start);
+		if (!map || map->start != mmap2->start || map->end > mmap2->start + mmap2->size)
+			continue;
+		own = maps__own(shown, map);
+		if (!own)
+			return -ENOMEM;
+		own->is_to_come = true;
+	}
+	return 0;
+}
+
+/* The name that /proc gave it may be the next program's too. This is how readers show none. */
+static void forget_name(struct thread *leader)
+{
+	char comm[COMM_SIZE] = "";
+
+	if (!leader || !leader->process->stale)
+		return;
+	snprintf(comm, sizeof(comm), ":%d", leader->tid);
+	thread__rename(leader, comm);
+}
+
 static int note_late(struct loader *loader, struct process *process)
 {
 	if (TAKE(process->unanswered_in, errand__round(loader->stream->time)))
@@ -51,7 +84,8 @@ static int take_maps(struct errand *base, bool answered)
 {
 	struct maps_errand *errand = (struct maps_errand *)base;
 	struct loader *loader = errand->loader;
-	struct thread *thread = tasks__find(&loader->stream->tasks, base->work.tid);
+	struct tasks *tasks = &loader->stream->tasks;
+	struct thread *thread = tasks__find(tasks, base->work.tid);
 	struct process *process = thread ? thread->process : NULL;
 
 	if (!process)
@@ -60,8 +94,11 @@ static int take_maps(struct errand *base, bool answered)
 		return errand->for_sample ? note_late(loader, process) : 0;
 	if (errand->result == -ENOMEM)
 		return -ENOMEM;
-	if (!errand->result && errand->maps.nr && !has_exec_to_come(loader->held, process->pid))
-		return tasks__take_maps(&loader->stream->tasks, process, &errand->maps);
+	if (has_exec_to_come(loader->held, process->pid))
+		forget_name(tasks__find(tasks, process->pid));
+	else if (!errand->result && errand->maps.nr)
+		return mark_maps_to_come(loader->held, process->pid, &errand->maps) ?:
+			       tasks__take_maps(tasks, process, &errand->maps);
 	/* A process that has gone keeps the maps that we knew. */
 	process->stale &= !errand->for_sample;
 	process->nr_loaded_maps = process->maps.nr;

@@ -128,6 +128,7 @@ int maps__insert_copy(struct maps *maps, struct dso **dsos, const struct map *ma
 {
 	struct map copy = *map;
 
+	copy.is_to_come = false;
 	copy.dso = dso__intern(
 		dsos, &(struct mapping){ .identity = map->dso->identity, .path = map->dso->path });
 	return copy.dso ? insert(maps, &copy) : -ENOMEM;

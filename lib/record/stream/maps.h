@@ -54,6 +54,7 @@ struct map {
 	uint64_t announced; /* its space's announcement, if it has been written since */
 	bool identified;    /* its dso is known to be the right one */
 	bool may_be_moved_text;
+	bool is_to_come;	/* /proc has shown it ahead of its record */
 	uint32_t unanswered_in; /* the last round in which an errand about it failed */
 };
 

@@ -118,7 +118,8 @@ int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid
 	thread__rename(thread, parent->comm);
 	if (parent->process == process || pid != tid)
 		return 0;
-	process->stale = parent->process->stale;
+	/* The parent's may never have been read, as it had gone by then. */
+	process->stale = parent->process->stale || !parent->process->maps.nr;
 	process->nr_loaded_maps = parent->process->nr_loaded_maps;
 	maps__copy(&process->maps, &parent->process->maps);
 	process->jit.exec_time = parent->process->jit.exec_time;
@@ -229,11 +230,15 @@ int tasks__take_maps(struct tasks *tasks, struct process *process, const struct 
 
 	/* The kernel's records tell more of a map than /proc does, unless some were missed. */
 	for (map = maps__next(shown, 0); !ret && map; map = maps__next(shown, map->end)) {
+		bool is_same;
+
 		known = maps__find(&process->maps, map->start);
-		known = known && is_same_code(known, map) ? known : NULL;
-		is_same_program |= known && map->dso->identity.inode;
-		ret = maps__insert_copy(&maps, &tasks->dsos,
-					known && !process->stale ? known : map);
+		is_same = known && is_same_code(known, map);
+		is_same_program |= is_same && map->dso->identity.inode;
+		if (known && !process->stale && (is_same || map->is_to_come))
+			ret = maps__insert_copy(&maps, &tasks->dsos, known);
+		else if (is_same || !map->is_to_come)
+			ret = maps__insert_copy(&maps, &tasks->dsos, map);
 	}
 	/* /proc knows nothing of these, and the stack of a wait that goes on has their addresses.
 	 */
