@@ -71,11 +71,13 @@ struct maps {
 	struct buf fresh;
 	/* Ranges that need no announcing, the latest first. Few maps hold most frames. */
 	struct address_range covered[2];
+	uint64_t covered_chain; /* the number of a call chain that needs none either, or 0 */
 };
 
 static inline void maps__uncover(struct maps *maps)
 {
 	memset(maps->covered, 0, sizeof(maps->covered));
+	maps->covered_chain = 0;
 }
 
 /* Adds a mapping in place of whatever it overlaps. Returns 0 or -ENOMEM. */

@@ -266,6 +266,24 @@ static inline int cover(struct stream *stream, struct thread *thread, uint64_t c
 	return 0;
 }
 
+/* A flood of samples mostly comes from one place, so it repeats one chain. */
+static int cover_chain(struct stream *stream, struct thread *thread, uint64_t context,
+		       const uint64_t *chain)
+{
+	struct maps *kernel = &stream->tasks.kernel.maps;
+	struct maps *user = thread ? &thread->process->maps : kernel;
+	size_t size = (1 + *chain) * sizeof(*chain);
+	struct buf *last = &stream->last_chain;
+
+	if (last->size == size && user->covered_chain == stream->nr_chains &&
+	    kernel->covered_chain == stream->nr_chains && !memcmp(last->data, chain, size))
+		return 0;
+	last->size = 0;
+	buf__add(last, chain, size);
+	user->covered_chain = kernel->covered_chain = ++stream->nr_chains;
+	return cover(stream, thread, context, chain + 1, chain + 1 + *chain);
+}
+
 int stream__find_maps(struct stream *stream, const struct stream_sample *sample)
 {
 	struct thread *thread = sample->thread;
@@ -286,8 +304,7 @@ int stream__find_maps(struct stream *stream, const struct stream_sample *sample)
 	if (!ret)
 		ret = cover(stream, thread, context, &sample->head->ip, &sample->head->ip + 1);
 	if (!ret && sample->type & PERF_SAMPLE_CALLCHAIN)
-		ret = cover(stream, thread, context, sample->rest + 1,
-			    sample->rest + 1 + *sample->rest);
+		ret = cover_chain(stream, thread, context, sample->rest);
 	return ret;
 }
 

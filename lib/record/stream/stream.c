@@ -91,6 +91,7 @@ void stream__free(struct stream *stream)
 	totals__release(stream);
 	tasks__release(&stream->tasks);
 	buf__release(&stream->out);
+	buf__release(&stream->last_chain);
 	free(stream->needed_maps);
 	for (size_t i = 0; stream->events && i < stream->nr_events; i++)
 		buf__release(&stream->events[i].opened_ids);

@@ -148,6 +148,8 @@ struct stream {
 	struct buf out;
 	struct needed_map *needed_maps;
 	size_t nr_needed_maps;
+	struct buf last_chain; /* the last whose maps were found, with its length first */
+	uint64_t nr_chains;
 	bool dropping; /* the output has no room: samples are booked as lost */
 };
 
