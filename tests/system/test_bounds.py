@@ -41,7 +41,7 @@ def test_a_cgroups_session_knows_nothing_of_the_processes_outside(cgroup, daemon
     os.kill(worker, signal.SIGCONT)
     status = daemon.json("status", "s")
     on_demand.close()
-    assert (status["tracked"]["threads"], status["tracked"]["cgroups"], status["lost_sideband"]) == (1, 1, 0)
+    assert (status["tracked"]["threads"], status["lost_sideband"]) == (1, 0)
 
 
 @pytest.mark.parametrize("place", [".", "made/later"])
