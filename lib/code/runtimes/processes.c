@@ -573,7 +573,7 @@ void runtime_processes__follow_inspector(struct runtime_processes *processes, in
 bool runtime_processes__release(struct runtime_processes *processes)
 {
 	inspector__release(&processes->inspector);
-	if (!chores__stop(&processes->chores))
+	if (!chores__stop(&processes->chores, SEC))
 		return false;
 	processes->is_ending = true;
 	chores__collect(&processes->chores, processes);

@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "base/chores.h"
 #include "base/hash.h"
 #include "base/intern.h"
-#include "code/runtimes/chores.h"
 #include "code/runtimes/inspector.h"
 #include "code/runtimes/sampler.h"
 

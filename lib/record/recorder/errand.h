@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Finds out on another thread what a file or another process may keep us waiting for. One errand
- * is open at a time, and the pipeline holds all records meanwhile, so that the answer meets the
- * task table that the question came from. All calls are the drain thread's, and none waits.
+ * Has a chore find out what a file or another process may keep us waiting for. One errand is open
+ * at a time, and the pipeline holds all records meanwhile, so that the answer meets the task table
+ * that the question came from. All calls are the drain thread's, and none waits.
  */
 #pragma once
 
-#include "base/work_queue.h"
+#include "base/chores.h"
 
 struct errand;
 
@@ -16,31 +16,27 @@ struct errand_type {
 	void (*answer)(struct errand *errand);
 	/* Puts the answer, or its lack, in the task table. Returns 0 or -ENOMEM. */
 	int (*take)(struct errand *errand, bool answered);
-	/* On either thread, just before it is freed. May be NULL. */
+	/* Just before it is freed. May be NULL. */
 	void (*release)(struct errand *errand);
 };
 
-/* The first member of a malloc'ed struct. The caller gives the type, and the work its lane. */
+/* The first member of a malloc'ed struct. The caller gives the type, and the chore its lane. */
 struct errand {
-	struct work work;
+	struct chore chore;
 	const struct errand_type *type;
-	atomic_int holders;
-	atomic_bool over, answered;
+	bool answered, is_back;
 };
 
 struct errands {
-	struct work_queue queue;
-	int timer;
-	struct errand *open; /* or NULL */
-	uint64_t asked_at;   /* these two are by CLOCK_MONOTONIC */
-	uint64_t hung_since; /* when an answer last failed to come in time */
+	struct chores chores; /* its owner starts them */
+	struct errand *open;  /* or NULL */
+	uint64_t asked_at;    /* these two are by CLOCK_MONOTONIC */
+	uint64_t hung_since;  /* when an answer last failed to come in time */
 };
 
 /* An answer takes microseconds, or for a new file milliseconds. After this long it is slow. */
 #define ERRAND_SLOW (50 * MSEC)
 
-/* Returns 0 or a negative errno. */
-int errands__start(struct errands *errands);
 /* False if a thread hangs, so that it cannot be ended. */
 bool errands__stop(struct errands *errands);
 
@@ -54,7 +50,7 @@ int errands__end(struct errands *errands);
 /* Readable when it is time to look at the open errand again; -1 while there is none. */
 static inline int errands__fd(const struct errands *errands)
 {
-	return errands->open ? errands->timer : -1;
+	return errands->open ? errands->chores.fd : -1;
 }
 
 /* What had no answer is asked again only by a sample of a later round. A round is about 17 ms. */

@@ -8,6 +8,7 @@
 #include "code/binaries/made_id.h"
 #include "code/elf/elf_file.h"
 #include "record/recorder/jit_process.h"
+#include "system/host/mapped_file.h"
 #include "system/host/moved_text.h"
 
 /* How long samples wait for an answer. */
@@ -59,7 +60,7 @@ static void open_file(struct errand *base)
 {
 	struct map_errand *errand = (struct map_errand *)base;
 	autoclose int fd =
-		mapped_file__open(base->work.tid, &errand->mapping, errand->check, errand);
+		mapped_file__open(base->chore.tid, &errand->mapping, errand->check, errand);
 
 	if (fd < 0)
 		errand->result = fd;
@@ -69,14 +70,14 @@ static void look_for_text(struct errand *base)
 {
 	struct map_errand *errand = (struct map_errand *)base;
 
-	if (!moved_text__find(base->work.tid, &errand->mapping, errand->path))
+	if (!moved_text__find(base->chore.tid, &errand->mapping, errand->path))
 		errand->result = -ENOENT;
 }
 
 /* Gives NULL if the thread has been forgotten, or there is no answer; the map then says so. */
 static int find_answered(const struct map_errand *errand, bool answered, struct map **found)
 {
-	struct thread *thread = tasks__find(&errand->stream->tasks, errand->base.work.tid);
+	struct thread *thread = tasks__find(&errand->stream->tasks, errand->base.chore.tid);
 	struct maps *maps = thread ? &thread->process->maps : NULL;
 	const struct map *shared = maps ? maps__find(maps, errand->mapping.start) : NULL;
 	struct map *map = shared ? maps__own(maps, shared) : NULL;
@@ -153,20 +154,19 @@ static int ask(struct identifier *identifier, struct stream *stream, const struc
 	errand = malloc(sizeof(*errand));
 	if (!errand)
 		return -ENOMEM;
-	*errand =
-		(struct map_errand){ { { .tid = thread->tid, .path = errand->path }, .type = type },
-				     stream,
-				     type == &about_note ? read_note : identify,
-				     identifier->ids,
-				     .mapping = { map->start, map->end, .identity = dso->identity,
-						  .path = errand->path } };
+	*errand = (struct map_errand){
+		{ { .tid = thread->tid, .work.path = errand->path }, .type = type },
+		stream,
+		type == &about_note ? read_note : identify,
+		identifier->ids,
+		.mapping = { map->start, map->end, .identity = dso->identity, .path = errand->path }
+	};
 	if (type == &about_file && dso->mapped_at)
 		errand->mapping.time = stream__wall_time(stream, dso->mapped_at);
 	/* The search writes to the path, and it is the process that may keep it waiting. */
 	if (type == &about_text)
-		errand->base.work =
-			(struct work){ .tid = thread->tid,
-				       .lane = work__lane_of_process(thread->process->pid) };
+		errand->base.chore.work =
+			(struct work){ .lane = work__lane_of_process(thread->process->pid) };
 	snprintf(errand->path, PATH_MAX, "%s", dso->path);
 	return errands__ask(&identifier->errands, &errand->base);
 }
@@ -216,7 +216,7 @@ static void survey_jit(struct errand *base)
 static int take_jit(struct errand *base, bool answered)
 {
 	const struct jit_errand *errand = (struct jit_errand *)base;
-	struct thread *thread = tasks__find(&errand->stream->tasks, base->work.tid);
+	struct thread *thread = tasks__find(&errand->stream->tasks, base->chore.tid);
 
 	if (thread)
 		jit_process__identify(thread->process, answered ? &errand->survey : NULL,
@@ -233,12 +233,13 @@ static int ask_about_jit(struct identifier *identifier, struct stream *stream,
 
 	if (!errand)
 		return -ENOMEM;
-	*errand = (struct jit_errand){ { { .tid = thread->tid,
-					   .lane = work__lane_of_process(thread->process->pid) },
-					 .type = &type },
-				       stream,
-				       jit_process__survey(thread->process, stream),
-				       identifier->jit_salt + ++identifier->nr_salted };
+	*errand = (struct jit_errand){
+		{ { .tid = thread->tid, .work.lane = work__lane_of_process(thread->process->pid) },
+		  .type = &type },
+		stream,
+		jit_process__survey(thread->process, stream),
+		identifier->jit_salt + ++identifier->nr_salted
+	};
 	return errands__ask(&identifier->errands, &errand->base);
 }
 
@@ -375,5 +376,5 @@ int identifier__start(struct identifier *identifier)
 		identifier->vdso_id = vdso->build_id;
 	if (getrandom(&identifier->jit_salt, sizeof(identifier->jit_salt), 0) < 0)
 		return -errno;
-	return errands__start(&identifier->errands);
+	return chores__start(&identifier->errands.chores, mapped_file__mount);
 }

@@ -20,7 +20,7 @@ static void read_maps(struct errand *base)
 	struct maps_errand *errand = (struct maps_errand *)base;
 
 	errand->result =
-		maps__read(&errand->maps, &errand->dsos, base->work.tid, errand->with_data);
+		maps__read(&errand->maps, &errand->dsos, base->chore.tid, errand->with_data);
 }
 
 /* Then /proc may have shown the next program, whose names are wrong for the samples before it. */
@@ -85,7 +85,7 @@ static int take_maps(struct errand *base, bool answered)
 	struct maps_errand *errand = (struct maps_errand *)base;
 	struct loader *loader = errand->loader;
 	struct tasks *tasks = &loader->stream->tasks;
-	struct thread *thread = tasks__find(tasks, base->work.tid);
+	struct thread *thread = tasks__find(tasks, base->chore.tid);
 	struct process *process = thread ? thread->process : NULL;
 
 	if (!process)
@@ -117,12 +117,13 @@ static int ask(struct loader *loader, const struct thread *thread, bool for_samp
 
 	if (!errand)
 		return -ENOMEM;
-	*errand = (struct maps_errand){ { { .tid = thread->tid,
-					    .lane = work__lane_of_process(thread->process->pid) },
-					  .type = &type },
-					loader,
-					.with_data = loader->stream->plan->sideband.mmap_data,
-					.for_sample = for_sample };
+	*errand = (struct maps_errand){
+		{ { .tid = thread->tid, .work.lane = work__lane_of_process(thread->process->pid) },
+		  .type = &type },
+		loader,
+		.with_data = loader->stream->plan->sideband.mmap_data,
+		.for_sample = for_sample
+	};
 	return errands__ask(loader->errands, &errand->base);
 }
 

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/waits/stack_reader.h"
 
-#include <sys/timerfd.h>
-
-#include "base/work_queue.h"
 #include "record/waits/wait_records.h"
 #include "system/host/blocked.h"
 #include "system/host/cgroup.h"
@@ -34,15 +31,14 @@ struct stack_read {
 	uint64_t read_at;
 };
 
-/* While the queue has work, all of it is the other thread's. */
+/* While the chore is out, all after the first two is the other thread's. */
 struct stack_round {
-	struct work_queue queue;
-	struct work work;
-	int timer;
+	struct chore chore;
+	struct chores chores;
+	struct stack_reader *reader;
 	uint64_t clock_offset, time;
 	size_t largest; /* copy */
-	atomic_bool
-		is_urgent; /* a runtime's frames are still to be read, while their thread waits */
+	bool is_urgent; /* a runtime's frames are still to be read, while their thread waits */
 	struct stack_read *reads;
 	size_t nr_asked, nr_done;
 	struct kernel_functions functions;
@@ -84,9 +80,9 @@ static void read_one(struct stack_round *round, struct stack_read *read)
 	read->read_at = clock__now(CLOCK_MONOTONIC) - round->clock_offset;
 }
 
-static void run_round(struct work *work)
+static bool run_round(struct chore *chore)
 {
-	struct stack_round *round = (void *)((char *)work - offsetof(struct stack_round, work));
+	struct stack_round *round = (struct stack_round *)chore;
 	uint64_t began = clock__now(CLOCK_THREAD_CPUTIME_ID);
 
 	for (size_t bytes = 0; round->nr_done < round->nr_asked && bytes <= MAX_BYTES;) {
@@ -98,15 +94,7 @@ static void run_round(struct work *work)
 		    clock__now(CLOCK_THREAD_CPUTIME_ID) - began > ALLOWANCE)
 			break;
 	}
-}
-
-static void tell_of_end(struct work_queue *queue)
-{
-	const struct stack_round *round = (struct stack_round *)queue;
-
-	if (round->is_urgent)
-		timerfd_settime(round->timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 },
-				NULL);
+	return round->is_urgent;
 }
 
 static bool has_runtime(struct stream *stream, pid_t tid)
@@ -146,8 +134,7 @@ void stack_reader__ask(struct stack_reader *reader, struct waits *waits, uint64_
 		return;
 	round->time = time;
 	round->largest = waits->attr->sample_stack_user;
-	round->work = (struct work){ .run = run_round };
-	work_queue__add(&round->queue, &round->work);
+	chores__send(&round->chores, &round->chore);
 }
 
 static uint64_t find_cgroup(const struct stream *stream, const char *path)
@@ -230,14 +217,12 @@ static void clear_round(struct stack_round *round)
 	round->nr_asked = round->nr_done = 0;
 }
 
-void stack_reader__take(struct stack_reader *reader, struct waits *waits)
+static void take_round(struct chore *chore, void *waits)
 {
-	struct stack_round *round = reader->round;
+	struct stack_round *round = (struct stack_round *)chore;
 
-	if (round->queue.pending)
-		return;
 	for (size_t i = 0; i < round->nr_done; i++)
-		take_one(reader, waits, &round->reads[i]);
+		take_one(round->reader, waits, &round->reads[i]);
 	clear_round(round);
 }
 
@@ -247,15 +232,16 @@ void stack_reader__prepare(struct stack_reader *reader)
 	reader->round->functions_used_at = stream__now(reader->stream);
 }
 
-int stack_reader__start(struct stack_reader *reader, int timer)
+int stack_reader__start(struct stack_reader *reader)
 {
 	autofree struct stack_round *round = calloc(1, sizeof(*round));
-	int ret = round ? work_queue__start(&round->queue, NULL) : -ENOMEM;
+	int ret = round ? chores__start(&round->chores, NULL) : -ENOMEM;
 
 	if (ret)
 		return ret;
-	round->queue.after_each = tell_of_end;
-	round->timer = timer;
+	round->chore = (struct chore){ run_round, .done = take_round };
+	round->reader = reader;
+	reader->chores = &round->chores;
 	round->clock_offset = reader->stream->namespace_offset;
 	reader->round = TAKE_PTR(round);
 	return 0;
@@ -266,9 +252,8 @@ void stack_reader__stop(struct stack_reader *reader)
 	struct stack_round *round = reader->round;
 
 	/* A thread that hangs still uses it, and the process is about to end. */
-	if (!work_queue__wait(&round->queue, STOP_PATIENCE))
+	if (!chores__stop(&round->chores, STOP_PATIENCE))
 		return;
-	work_queue__stop(&round->queue);
 	clear_round(round);
 	kernel_functions__release(&round->functions);
 	free(round);

@@ -5,8 +5,6 @@
  * while samples are held. A stack that it has copied passes the other stages like any, and comes
  * back here unwound.
  */
-#include <sys/timerfd.h>
-
 #include "code/runtimes/address.h"
 #include "record/plan/planner.h"
 #include "record/recorder/stages/stage.h"
@@ -27,7 +25,7 @@
 #define HIGHEST_RATE 100000
 
 struct wait_stage {
-	struct stage base; /* its fd is a timer */
+	struct stage base; /* its fd is the timer of the reader's chores */
 	struct stream *stream;
 	const struct options *options;
 	struct waits waits;
@@ -271,22 +269,16 @@ static int limit_rate(struct wait_stage *stage, uint64_t now)
 		(int)stage->max_rate);
 }
 
-/* 0 switches it off. */
-static void set_timer(const struct wait_stage *stage, uint64_t span)
-{
-	timerfd_settime(stage->base.fd, 0,
-			&(struct itimerspec){ .it_value = clock__timespec(span) }, NULL);
-}
-
 /* The stacks come before the records that tell whether their threads held still. */
 static void begin_pass(struct stage *base)
 {
 	struct wait_stage *stage = (struct wait_stage *)base;
 
-	/* The reader may have set it off. If the next round is due, the end of the pass sets it. */
+	chores__collect(stage->reader.chores, &stage->waits);
+	/* The reader may have set the timer off. If a round is due, the end of the pass sets it. */
 	if (!stage->sampling || stage->next_read > base->context->until)
-		set_timer(stage, stage->next_read - MIN(stage->next_read, base->context->until));
-	stack_reader__take(&stage->reader, &stage->waits);
+		chores__wake_in(stage->reader.chores,
+				stage->next_read - MIN(stage->next_read, base->context->until));
 }
 
 static int read_stacks(struct wait_stage *stage, uint64_t now)
@@ -295,7 +287,7 @@ static int read_stacks(struct wait_stage *stage, uint64_t now)
 	uint64_t pause = LONG_WAIT / 2 + rand_r(&stage->seed) % (LONG_WAIT / USEC) * USEC;
 
 	stage->next_read = now + pause;
-	set_timer(stage, pause);
+	chores__wake_in(stage->reader.chores, pause);
 	if (!stage->stream->dropping)
 		stack_reader__ask(&stage->reader, &stage->waits, now);
 	if (!stage->reader.nr_refused)
@@ -311,7 +303,7 @@ static void stop(struct wait_stage *stage, uint64_t time)
 	waits__write(&stage->waits, time, true);
 	take_loss(stage, time);
 	stage->next_read = stage->next_list = 0;
-	set_timer(stage, 0);
+	chores__wake_in(stage->reader.chores, 0);
 }
 
 static int end_pass(struct stage *base)
@@ -410,7 +402,7 @@ static int start(struct stage *base)
 		stack_reader__prepare(&stage->reader);
 	/* So the first pass comes at once. */
 	stage->sampling = true;
-	set_timer(stage, 1);
+	chores__wake_in(stage->reader.chores, 1);
 	return 0;
 }
 
@@ -430,13 +422,11 @@ static int open_stage(struct stage *base, struct error *err)
 	stage->reader.cpus = cpus__count(&stage->options->cpus) ? &stage->options->cpus : NULL;
 	stage->max_rate = MIN(MAX(rate, LOWEST_RATE), HIGHEST_RATE);
 	stage->seed = clock__now(CLOCK_MONOTONIC);
-	base->fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (base->fd < 0)
-		return error__errno(err, errno, "cannot make a timerfd");
-	ret = stack_reader__start(&stage->reader, base->fd);
+	ret = stack_reader__start(&stage->reader);
 	if (ret)
-		close(base->fd);
-	return ret ? error__errno(err, -ret, "cannot start the reading of stacks") : 0;
+		return error__errno(err, -ret, "cannot start the reading of stacks");
+	base->fd = stage->reader.chores->fd;
+	return 0;
 }
 
 static void close_stage(struct stage *base)
@@ -446,7 +436,6 @@ static void close_stage(struct stage *base)
 	waits__release(&stage->waits);
 	stack_reader__stop(&stage->reader);
 	free(base->lane.baseline);
-	close(base->fd);
 }
 
 const struct stage_type wait_stage = {
