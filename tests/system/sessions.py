@@ -36,10 +36,12 @@ def between(since, until):
 class SessionFile(Recording):
     """A file of an earlier version, which has no word on when it was recording, or on its losses."""
 
+    notes = ()
+
     def __init__(self, begun=0, step=0, **options):
         """Times are by a clock that never steps; step is how far the wall clock is from that."""
         super().__init__(**options)
-        self.begun, self.step, self.notes = begun, step, []
+        self.begun, self.step = begun, step
 
     def attr(self, kind, config):
         inherit = 1 << 1
