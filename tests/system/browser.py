@@ -59,19 +59,31 @@ class Browser:
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
 
+    def wait_until(self, expression, what):
+        """A page that is replaced while it is asked gives an error, and is not yet the one that we wait for."""
+        def holds():
+            try:
+                return self.value(expression)
+            except AssertionError as error:
+                if "navigated or closed" not in str(error):
+                    raise
+                return False
+
+        wait_for(holds, what, timeout=60)
+
     def open(self, address, width=1200, height=1000, scheme="light"):
         self.call("Page.navigate", url="about:blank")
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1,
                   mobile=False)
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
-        wait_for(lambda: self.value("location.href") == "about:blank", "a blank page", timeout=60)
+        self.wait_until("location.href == 'about:blank'", "a blank page")
         self.events.clear()
         self.call("Page.navigate", url=address)
         self.settle()
 
     def settle(self):
         """Waits until the page has every answer that it asked for."""
-        wait_for(lambda: self.value("document.body?.getAttribute('aria-busy')") == "false", "the page", timeout=60)
+        self.wait_until("document.body?.getAttribute('aria-busy') == 'false'", "the page")
 
     def complaints(self):
         """Exceptions, and logged errors such as a breach of the page's security policy."""

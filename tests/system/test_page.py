@@ -249,7 +249,7 @@ def test_the_whole_view_outlasts_a_reload_and_a_visit_elsewhere(page, scratch):
     assert view() == before
 
     browser.call("Page.navigate", url="data:text/html,elsewhere")
-    wait_for(lambda: browser.value("location.protocol") == "data:", "the other page")
+    browser.wait_until("location.protocol == 'data:'", "the other page")
     browser.value("history.back()")
     browser.settle()
     assert view() == before
