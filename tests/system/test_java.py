@@ -169,6 +169,17 @@ def test_a_jvm_that_is_killed_costs_no_session_and_gets_no_wrong_name(daemon, ja
     assert {s.pid for s in stacks if "Calls.a" in functions(s)} == {app.pid for app in apps}
 
 
+def test_threads_that_end_before_their_samples_are_read_have_their_methods(daemon, held, cgroup):
+    app = held(17, "-Xint", "-XX:+UseSerialGC", "-XX:-UsePerfData", "Relay", 10000)
+    (cgroup / "cgroup.procs").write_text(str(app.pid))
+    app.go()
+    daemon.ctl("start", "--name", "s", *AUTO[:-1], 99, "--cgroup", cgroup.name)
+    time.sleep(1)
+    daemon.ctl("stop", "s")
+    app.close()
+    assert named_share(stacks_of(daemon)) > 0.9
+
+
 def status_after(daemon, condition, what):
     """Each look makes a pass, so there are few."""
     def look():

@@ -301,6 +301,19 @@ thread = threading.Thread(target=nap); thread.start(); wait(thread)
         assert share(folded, callers) * sum(folded.values()) > 0.8e9, folded
 
 
+def test_an_interpreter_is_read_anew_after_an_exec_that_keeps_its_addresses(scratch):
+    (scratch / "again.py").write_text("""
+import os, sys, time
+def nap(): time.sleep(0.5)
+if sys.argv[1] == "0": nap(); sys.exit()
+while time.process_time() < 0.2: pass
+time.sleep(0.3)
+os.execv(sys.executable, [sys.executable, sys.argv[0], "0"])
+""")
+    record(scratch / "out", *AUTO, "--off-cpu", "--", "setarch", "-R", DEBIAN, scratch / "again.py", 1)
+    assert weight(our_folded(scratch / "out", "--event", "offcpu-time"), "<module>;nap;") > 0.4e9
+
+
 def test_a_recorder_in_a_pid_namespace_with_a_shared_libpython(scratch):
     (scratch / "host.c").write_text("int Py_BytesMain(int, char **);\n"
                                     "int main(int argc, char **argv) { return Py_BytesMain(argc, argv); }\n")

@@ -16,6 +16,8 @@
 #define MAX_BEGUN 16
 /* A process that finds no room is attached to at its first sample. */
 #define MAX_EXPECTED (4 * MAX_ATTACHED)
+/* Past this, a sample goes without. */
+#define MAX_WAITING (2 * MAX_EXPECTED)
 #define NOT_SAMPLED 0
 
 enum {
@@ -267,11 +269,14 @@ static void end_attempt(struct runtime_processes *processes, struct attempt *att
 	processes->nr_begun--;
 }
 
+/* The sampled thread may have ended by now, and so may the first. */
 static bool run_attempt(struct chore *chore)
 {
 	struct attempt *attempt = (struct attempt *)chore;
 
-	attempt->result = procfs__open(chore->tid, &attempt->target, &attempt->opened);
+	attempt->result = procfs__open(attempt->pid, &attempt->target, &attempt->opened);
+	if (attempt->result == -ESRCH && chore->tid != attempt->pid)
+		attempt->result = procfs__open(chore->tid, &attempt->target, &attempt->opened);
 	return attempt->is_urgent || attempt->opened.fds[ATTACH_MEMORY] >= 0;
 }
 
@@ -314,7 +319,8 @@ static void take_opened(struct chore *chore, void *context)
 static int add_attempt(struct runtime_processes *processes, pid_t pid, pid_t tid, uint32_t runtime,
 		       uint64_t program)
 {
-	struct attempt *attempt = malloc(sizeof(*attempt));
+	struct attempt *attempt =
+		processes->nr_waiting < MAX_WAITING ? malloc(sizeof(*attempt)) : NULL;
 
 	if (!attempt)
 		return -ENOMEM;
@@ -379,6 +385,9 @@ struct runtime_process *runtime_processes__get(struct runtime_processes *process
 	if (!process)
 		return NULL;
 	process->was_seen = true;
+	/* Unless addresses are random, the key does not tell it from the program before. */
+	if (process->program && process->program != program)
+		detach(processes, process);
 	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
 		struct attached_runtime *attachment = &process->runtimes[i];
 

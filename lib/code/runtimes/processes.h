@@ -24,7 +24,7 @@ struct attached_runtime {
 struct runtime_process {
 	UT_hash_handle hh;
 	pid_t pid;
-	pid_t tid; /* through which it was opened, as its first thread may have ended */
+	pid_t tid; /* of a sample, as its first thread may have ended */
 	uint64_t program;
 	struct image_key key;
 	struct shared_image *image;
