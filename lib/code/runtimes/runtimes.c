@@ -11,6 +11,11 @@
 #define KEY_CACHE_BITS 14
 #define SETTLE_PATIENCE (2 * SEC)
 #define SETTLE_PAUSE (2 * MSEC)
+/* New code can be read only while its process lives. So each ten new functions buy an early pass.
+ */
+#define EARLY_PASS (100 * MSEC)
+#define HURRY_FOR_A_FUNCTION (EARLY_PASS / 10)
+#define LONGEST_HURRY (5 * EARLY_PASS)
 
 /* What the inspector said of a sampled frame's key. */
 struct cached_key {
@@ -38,6 +43,7 @@ struct runtimes {
 	uint32_t epoch;		 /* of those two */
 	bool awaits;		 /* the last sample that was no preview is held for an answer */
 	bool takes_previews;
+	uint64_t hurries_until;
 	uint64_t clock_offset;
 	uint64_t samples, unnamed_frames;
 
@@ -131,6 +137,13 @@ int runtimes__fd(const struct runtimes *runtimes)
 	int fd = inspector__fd(&runtimes->processes.inspector);
 
 	return fd >= 0 ? fd : chores__fd(&runtimes->processes.chores);
+}
+
+uint64_t runtimes__next_pass(const struct runtimes *runtimes)
+{
+	uint64_t due = runtimes->processes.now + EARLY_PASS;
+
+	return due <= runtimes->hurries_until ? due : 0;
 }
 
 /* Not every chore makes the descriptor readable. */
@@ -244,10 +257,14 @@ static uint64_t add_function(struct runtimes *runtimes, uint32_t runtime,
 			     const struct name_answer *name)
 {
 	char function[RUNTIME_NAME_MAX], file[RUNTIME_NAME_MAX];
-	uint64_t address;
+	uint64_t address, now = runtimes->processes.now;
 
 	if (!name->text)
 		return functions__address(&runtimes->functions, runtime, "", "");
+	if (runtime_table[runtime]->step)
+		runtimes->hurries_until =
+			MIN(MAX(runtimes->hurries_until, now) + HURRY_FOR_A_FUNCTION,
+			    now + LONGEST_HURRY);
 	name_answer__read(name, runtimes->processes.inspector.memory->texts, function, file);
 	address = functions__address(&runtimes->functions, runtime, function, file);
 	runtimes->numbers =

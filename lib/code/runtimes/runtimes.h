@@ -85,6 +85,8 @@ bool runtimes__batch_has_room(const struct runtimes *runtimes);
 uint32_t runtimes__epoch(const struct runtimes *runtimes);
 /* Readable when another pass would get further; or -1. */
 int runtimes__fd(const struct runtimes *runtimes);
+/* When the next pass should come at the latest; or 0. */
+uint64_t runtimes__next_pass(const struct runtimes *runtimes);
 
 /* NULL past the last. */
 const struct function_chunk *runtimes__chunk(const struct runtimes *runtimes, size_t index);

@@ -111,6 +111,8 @@ uint64_t pipeline__next_pass(const struct pipeline *pipeline)
 	const struct stage *stage = awaiting_stage(pipeline);
 	uint64_t due = capture__next_pass(pipeline->context.capture);
 
+	for (const struct stage *each = pipeline->stages; each; each = each->next)
+		due = MIN(due, each->next_pass ?: UINT64_MAX);
 	if (!stage)
 		return due;
 	return MIN(due,

@@ -61,6 +61,7 @@ struct stage {
 	int fd; /* -1; or set by the stage, to have a pass when this is readable */
 	/* Set by the stage while it holds a sample for an answer that will soon come there. */
 	uint64_t awaits_since;
+	uint64_t next_pass; /* 0; or set by the stage, to have a pass by then */
 
 	/* Samples that record() or end_pass() leave here go on as if they came from this lane. */
 	struct buf *made;
