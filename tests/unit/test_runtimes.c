@@ -4,6 +4,8 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "code/runtimes/interleave.h"
+#include "code/runtimes/python/code.h"
+#include "code/runtimes/python/layout.h"
 #include "code/runtimes/runtimes.h"
 #include "code/runtimes/stack_queue.h"
 
@@ -141,6 +143,23 @@ static void functions_keep_their_addresses_within_a_bound(void **state)
 	functions__clear(&functions);
 }
 
+static void the_inspector_forgets_the_least_used_python_functions(void **state)
+{
+	static struct python_note note = { .name = { PYTHON_TEXT_MAX, .width = 1 } };
+	const uint64_t nr = 40000;
+	size_t kept = 0;
+
+	(void)state;
+	for (note.head.key = 1; note.head.key <= nr; note.head.key++) {
+		python_code__learn(&note.head, offsetof(struct python_note, lines));
+		assert_true(python_code__is_known(1));
+	}
+	assert_false(python_code__is_known(2));
+	for (uint64_t key = 1; key <= nr; key++)
+		kept += python_code__is_known(key);
+	assert_in_range(kept * PYTHON_TEXT_MAX, 2 << 20, 4 << 20);
+}
+
 static void an_address_holds_its_line_and_kind(void **state)
 {
 	(void)state;
@@ -164,6 +183,7 @@ int main(void)
 		cmocka_unit_test(a_cut_stack_keeps_the_runtimes_frames),
 		cmocka_unit_test(a_sample_gets_its_own_stack_or_none),
 		cmocka_unit_test(functions_keep_their_addresses_within_a_bound),
+		cmocka_unit_test(the_inspector_forgets_the_least_used_python_functions),
 		cmocka_unit_test(an_address_holds_its_line_and_kind),
 	};
 
