@@ -244,13 +244,13 @@ def test_the_whole_view_outlasts_a_reload_and_a_visit_elsewhere(page, scratch):
 
     before = view()
     assert before[0] == ["minor-faults", "la"] and before[2] == "[late]" and before[3].startswith("minor-faults")
-    browser.value("document.body.removeAttribute('aria-busy'), location.reload()")
+    browser.value("document.body.removeAttribute('aria-busy'), setTimeout(() => location.reload())")
     browser.settle()
     assert view() == before
 
     browser.call("Page.navigate", url="data:text/html,elsewhere")
     browser.wait_until("location.protocol == 'data:'", "the other page")
-    browser.value("history.back()")
+    browser.call("Page.navigateToHistoryEntry", entryId=browser.call("Page.getNavigationHistory")["entries"][-2]["id"])
     browser.settle()
     assert view() == before
 
