@@ -6,7 +6,6 @@ on those minutes. That overstates the summarizer, which otherwise starts once in
 
 import configparser
 import contextlib
-import os
 import re
 import shlex
 import signal
@@ -17,7 +16,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from harness import PERF, ROOT, Daemon, cgroup_root, perf, wait_for
-from recorders import resident_mib, row, scratch
+from recorders import new_cgroup, resident_mib, row, scratch
 from shipped import JAVA_WORK, PYTHON_WORK, running
 
 WARM_UP, SECONDS = 30, 180
@@ -36,17 +35,6 @@ def shipped_options(cgroup: Path) -> str:
     words = shlex.split(config["session-system"]["run"])
     words.remove("-a")
     return shlex.join([*words, "-G", str(cgroup)])
-
-
-@contextlib.contextmanager
-def new_cgroup(root: Path, name: str) -> Iterator[Path]:
-    path = root / f"perfrecd-bench-{os.getpid()}-{name}"
-    path.mkdir()
-    try:
-        yield path
-    finally:
-        wait_for(lambda: not (path / "cgroup.procs").read_text(), "the cgroup's processes to end")
-        path.rmdir()
 
 
 def inside(cgroup: Path) -> tuple[str, ...]:
@@ -99,10 +87,10 @@ def measure(daemon: Daemon, ours: Path, theirs: Path) -> SimpleNamespace:
                            age=max(ages_of_last_samples(daemon.state.with_name("copy"), copies)))
 
 
-def under_load(directory: Path, root: Path, programs: tuple) -> SimpleNamespace:
+def under_load(directory: Path, programs: tuple) -> SimpleNamespace:
     (directory / "Work.java").write_text(JAVA_WORK)
     with contextlib.ExitStack() as stack:
-        ours, theirs = (stack.enter_context(new_cgroup(root, name)) for name in ("daemon", "work"))
+        ours, theirs = (stack.enter_context(new_cgroup(name)) for name in ("daemon", "work"))
         for words in programs:
             stack.enter_context(running(*inside(theirs), *words, cwd=directory))
         daemon = Daemon(directory, f"[session-system]\nrun = {shipped_options(theirs)}\n", wrapper=inside(ours))
@@ -122,7 +110,7 @@ def run() -> list[dict]:
     rows = []
     for name, programs, most in LOADS:
         with scratch() as directory:
-            result = under_load(directory, root, programs)
+            result = under_load(directory, programs)
         case = f"shipped, {name}"
         rows += [row(case, "CPU of all our processes", "% of the workload's", [result.share], "limit", [most], 1),
                  row(case, "wake-ups", "a second", [result.wake_ups], "limit", [MOST_WAKE_UPS], 1),

@@ -69,19 +69,6 @@ def churn(cgroup, elsewhere, folder):
         time.sleep(max(0, began + n * PERIOD - time.monotonic()))
 
 
-@contextlib.contextmanager
-def new_cgroup(name):
-    from harness import cgroup_root, wait_for
-    path = cgroup_root() / f"perfrecd-soak-{os.urandom(4).hex()}-{name}"
-    path.mkdir()
-    try:
-        yield path
-    finally:
-        for each in (*filter(Path.is_dir, path.iterdir()), path):
-            wait_for(lambda: not (each / "cgroup.procs").read_text(), "the churn to end")
-            each.rmdir()
-
-
 def private_mib(pid):
     """Library pages come and go with the page cache, and the rings have a fixed size."""
     from recorders import text_of
@@ -90,7 +77,7 @@ def private_mib(pid):
 
 def measure():
     from harness import Daemon
-    from recorders import family, resident_mib, row, scratch, text_of
+    from recorders import family, new_cgroup, resident_mib, row, scratch, text_of
     from scraping import free_port, page
     from stores import ENVIRONMENT, StandIn, section, write_keys
     from supervised import children

@@ -7,8 +7,8 @@ import subprocess
 import sys
 import time
 
-from harness import cgroup_root, wait_for
-from recorders import family, row, scratch
+from harness import wait_for
+from recorders import family, new_cgroup, row, scratch
 from shipped import CXX_SOURCE, postgres, redis, running
 from wide_host import feed_samples, take_samples
 
@@ -19,17 +19,6 @@ RISING_FREQUENCIES = (199, 299, 399, 499, 699)
 HOSTS = (("256 CPUs", 256, {}), ("384 CPUs", 384, {}),
          ("384 CPUs, the drain thread stalls too", 384, {"drain_stall": STALL_MS}),
          ("384 CPUs at 199 Hz", 384, {"frequency": 199}), ("768 CPUs", 768, {}))
-
-
-@contextlib.contextmanager
-def own_cgroup():
-    path = cgroup_root() / f"perfrecd-bench-{os.getpid()}"
-    path.mkdir()
-    try:
-        yield path
-    finally:
-        wait_for(lambda: not (path / "cgroup.procs").read_text(), "the workloads' end", timeout=60)
-        path.rmdir()
 
 
 @contextlib.contextmanager
@@ -51,7 +40,7 @@ def signal_all(pids, number):
 @contextlib.contextmanager
 def sampled_workloads(directory):
     """Gives their cgroup. They stay, stopped, for the sake of their maps."""
-    with own_cgroup() as cgroup, contextlib.ExitStack() as stack:
+    with new_cgroup("wide") as cgroup, contextlib.ExitStack() as stack:
         for program in (postgres, redis, long_compile):
             (directory / program.__name__).mkdir()
             pid, load = stack.enter_context(program(directory / program.__name__))

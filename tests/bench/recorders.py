@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
-from harness import PERF, Daemon
+from harness import PERF, Daemon, cgroup_root, wait_for
 from supervised import children
 
 FIREHOSE = ("-e", "{page-faults,task-clock}:S", "-c", 1, "-g")
@@ -36,6 +36,18 @@ def column(runs, name):
 def scratch():
     with tempfile.TemporaryDirectory(prefix="perfrecd-bench-") as path:
         yield Path(path)
+
+
+@contextlib.contextmanager
+def new_cgroup(name):
+    path = cgroup_root() / f"perfrecd-bench-{os.urandom(4).hex()}-{name}"
+    path.mkdir()
+    try:
+        yield path
+    finally:
+        for each in (*filter(Path.is_dir, path.iterdir()), path):
+            wait_for(lambda: not (each / "cgroup.procs").read_text(), "the cgroup's processes to end", timeout=60)
+            each.rmdir()
 
 
 def text_of(path):
