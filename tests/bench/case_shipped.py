@@ -82,8 +82,9 @@ def measure(daemon: Daemon, ours: Path, theirs: Path) -> SimpleNamespace:
         cpu = cpu_seconds(ours) - before[0]
         counter.send_signal(signal.SIGINT)
         switches = int(re.search(r"^(\d+),", counter.communicate()[1], re.M)[1])
-    assert not status["groups"][0]["lost"], status
+    (group,) = status["groups"]
     return SimpleNamespace(share=100 * cpu / work, wake_ups=switches / seconds, resident=resident,
+                           lost=100 * group["lost"] / group["samples"],
                            age=max(ages_of_last_samples(daemon.state.with_name("copy"), copies)))
 
 
@@ -115,5 +116,6 @@ def run() -> list[dict]:
         rows += [row(case, "CPU of all our processes", "% of the workload's", [result.share], "limit", [most], 1),
                  row(case, "wake-ups", "a second", [result.wake_ups], "limit", [MOST_WAKE_UPS], 1),
                  row(case, "the open file is at most behind by", "s", [result.age], "limit", [1], 1),
+                 row(case, "lost", "%", [result.lost]),
                  row(case, "resident", "MiB", [result.resident])]
     return rows

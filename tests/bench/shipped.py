@@ -30,7 +30,8 @@ class Work {
         while (true)
             System.out.println(Pattern.compile("[a-z]+").matcher(text.toLowerCase()).results().map(MatchResult::group)
                 .collect(Collectors.groupingBy(word -> word, TreeMap::new, Collectors.counting())).entrySet().stream()
-                .sorted(Map.Entry.comparingByValue()).map(each -> String.format("%s %d", each.getKey(), each.getValue()))
+                .sorted(Map.Entry.comparingByValue())
+                .map(each -> String.format("%s %d", each.getKey(), each.getValue()))
                 .collect(Collectors.joining()).hashCode());
     }
 }
