@@ -21,11 +21,15 @@ from shipped import JAVA_WORK, PYTHON_WORK, running
 
 WARM_UP, SECONDS = 30, 180
 COPIES = 47
+STEADY = (("sh", "-c", 'yes | /usr/bin/python3 -B "$0" 1000', ROOT / "tests/workloads/mixed.py"),
+          ("sh", "-c", "xz -T1 </dev/urandom"))
+# Its rarer functions go on turning up for minutes, and the other starts a process every few seconds.
 PYTHON = ("/usr/bin/python3", "-c", PYTHON_WORK)
 XZ = ("sh", "-c", "while cat /usr/bin/python3; do :; done | xz -T1")
 JAVA = ("java", "Work.java")
 # The name, the programs, and the most CPU time in per cent of theirs.
-LOADS = (("Python and xz", (PYTHON, XZ), 0.10), ("Python, xz and Java", (PYTHON, XZ, JAVA), 0.3))
+LOADS = (("Python and xz", STEADY, 0.10), ("varied Python and xz", (PYTHON, XZ), 0.10),
+         ("those and Java", (PYTHON, XZ, JAVA), 0.3))
 MOST_WAKE_UPS = 8
 
 
