@@ -10,7 +10,6 @@ import pytest
 from harness import Daemon, run as run_program, wait_for
 from javas import jdk
 from recorders import family, row, scratch, text_of
-from shipped import running
 
 WARM_UP, SECONDS = 4, 9
 MOST_SHARE = 0.3
@@ -54,14 +53,6 @@ def cpu_seconds(pids: list[int]) -> float:
                for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
-def save_kernel_symbols(daemon: Daemon) -> None:
-    """That takes 50 ms, once for each kernel, and a busy JVM's first sample in the kernel may come at any time."""
-    with running("cat", "/dev/zero") as reader:
-        daemon.ctl("start", "--name", "first", "-e", "cpu-clock:k", "--no-history", "-p", reader.pid)
-        wait_for(lambda: any(daemon.state.glob(".debug/?kernel.kallsyms?/*/kallsyms")), "the kernel's symbols")
-        daemon.ctl("stop", "first")
-
-
 def measure(daemon: Daemon, name: str, pid: int) -> tuple[float, float]:
     """Gives our share in per cent, and the round trips to the inspector in a second."""
     def look() -> tuple[float, float, int]:
@@ -96,7 +87,6 @@ def run() -> list[dict]:
             with subprocess.Popen([*words, *map(str, arguments)], stdout=subprocess.PIPE) as java:
                 try:
                     java.stdout.readline()
-                    save_kernel_symbols(daemon)
                     share, trips = measure(daemon, "s", java.pid)
                 finally:
                     java.kill()

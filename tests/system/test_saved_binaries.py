@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import FAULT_GROUP, perf_samples, record, run, sealed_files, wait_for, workload
+from harness import FAULT_GROUP, ctl, perf_samples, record, run, sealed_files, wait_for, workload
 from sessions import OnDemand, hot
 from supervised import children
 
@@ -203,3 +203,10 @@ def test_removing_the_last_session_empties_the_store(daemon, faults):
     assert daemon.json("stop", "s")["binaries"]["saved"]
     daemon.ctl("remove", "s")
     wait_for(lambda: not list(daemon.state.glob(".debug/.build-id/*/*")), "the binaries to go")
+
+
+@pytest.mark.parametrize("event, saved", [("cpu-clock", True), ("cpu-clock:u", False)])
+def test_whole_stacks_have_the_kernels_symbols_saved_before_a_sample_falls_there(root, scratch, event, saved):
+    ctl("record", "-o", scratch, "-e", event, "-F", 20, "--call-graph", "auto", "--",
+        "sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done")
+    assert any(scratch.glob(".debug/?kernel.kallsyms?/*/kallsyms")) == saved

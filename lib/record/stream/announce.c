@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "code/binaries/key.h"
+#include "perfdata/off_cpu.h"
 #include "record/stream/internal.h"
 #include "system/host/kernel.h"
 
@@ -223,12 +224,21 @@ void stream__put_off_maps(struct stream *stream)
 	}
 }
 
+/* Such a session will have a frame there, so the kernel's symbols are a cost of its start. */
+static bool samples_kernel_stacks(const struct stream *stream)
+{
+	const struct perf_event_attr *attr = &stream->events->planned->attr;
+
+	return attr__is_cpu_time(attr) && attr__needs_unwinding(attr) && !attr->exclude_kernel;
+}
+
 /* perf wants the kernel's own map even with no sample in it, first, and in one piece. */
 int announce__kernel(struct stream *stream)
 {
 	struct process *kernel = &stream->tasks.kernel;
 	int ret = 0, found = 0;
 	const struct map *map;
+	uint64_t text = 0;
 
 	kernel->announced = ++stream->announcements;
 	for (uint64_t at = 0; !ret && (map = maps__next(&kernel->maps, at));) {
@@ -237,6 +247,7 @@ int announce__kernel(struct stream *stream)
 		at = map->end;
 		if (strncmp(map->dso->path, KERNEL_NAME, strlen(KERNEL_NAME)) != 0)
 			continue;
+		text = text ?: map->start;
 		if (!found++)
 			ret = announce_map(stream, NULL, map);
 		else if ((piece = maps__own(&kernel->maps, map)))
@@ -244,7 +255,10 @@ int announce__kernel(struct stream *stream)
 		else
 			ret = -ENOMEM;
 	}
-	return ret ?: announce__needed_maps(stream);
+	ret = ret ?: announce__needed_maps(stream);
+	return ret || !text || !samples_kernel_stacks(stream) ?
+		       ret :
+		       announce__address(stream, NULL, text);
 }
 
 int announce__address(struct stream *stream, const struct thread *thread, uint64_t address)
