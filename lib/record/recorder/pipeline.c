@@ -341,10 +341,14 @@ static bool hold(struct pipeline *pipeline, const struct ring_record *record)
 	bool trims =
 		is_staged(record) &&
 		stack_sample__parse(&sample, &record->lane->event->planned->attr, record->header);
-	struct waiting_record *held =
-		held_records__add(&pipeline->held, trims ? stack_sample__trimmed_size(&sample) :
-							   record->header->size);
+	const struct thread *thread =
+		trims ? tasks__find(&pipeline->context.stream->tasks, sample.tid) : NULL;
+	struct waiting_record *held;
 
+	if (thread && thread->stack_end && thread->process->pid == sample.pid)
+		stack_sample__end_copy(&sample, thread->stack_end);
+	held = held_records__add(&pipeline->held, trims ? stack_sample__trimmed_size(&sample) :
+							  record->header->size);
 	if (!held)
 		return false;
 	*held = (struct waiting_record){ record->lane, record->time, pipeline->context.now,

@@ -67,6 +67,7 @@ struct thread {
 	char comm[COMM_SIZE]; /* empty if unknown */
 	uint64_t announced;   /* its process's, if it has been written since */
 	uint64_t exit_time;   /* 0 while it lives */
+	uint64_t stack_end;   /* no frame of it lies above this; 0 if unknown */
 	struct process *process;
 	struct baseline *baselines; /* the latest first */
 	struct thread *prev, *next;

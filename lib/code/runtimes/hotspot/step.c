@@ -65,6 +65,9 @@ static void prefetch_sites(const struct jvm *jvm, const struct stack_copy *stack
 	__asm__ volatile("");
 	for (uint64_t at = stack->start; nr < MAX_PREFETCHED && stack_copy__read(stack, at, &word);
 	     at += WORD) {
+		/* Native frames follow, and perhaps memory that is no stack. */
+		if (word == jvm->call_stub_return)
+			break;
 		if (!code_range__has(&jvm->code, word) ||
 		    (nr && places[nr - 1] == recent_place(word << 1)))
 			continue;

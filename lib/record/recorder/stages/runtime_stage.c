@@ -24,6 +24,9 @@
 /* The age of a sample at one flush, and the time to the next. */
 #define TWO_FLUSHES (2 * SEC)
 
+/* Room for the frame of a thread's entry point. */
+#define OUTERMOST_FRAME 512
+
 /* What the saver has had of one chunk. */
 struct saved_chunk {
 	uint64_t used_in; /* the last file that has needed it */
@@ -201,6 +204,20 @@ static int map_chunk(struct runtime_stage *stage, struct maps *maps, size_t inde
 	return maps__insert(maps, &stage->base.context->stream->tasks.dsos, &chunk->mapping);
 }
 
+/*
+ * Each sample of a JVM is held, and the kernel's copy runs on into whatever follows the stack. Its
+ * threads keep their stacks for life, but for the first, which may exec.
+ */
+static void note_stack_end(struct thread *thread, const struct unwound_stack *stack)
+{
+	uint64_t sp =
+		stack->depth && stack->cut == STACK_WHOLE ? stack->frames[stack->depth - 1].sp : 0;
+
+	if (thread->process->runtimes.claims == 1 << hotspot_row &&
+	    thread->tid != thread->process->pid)
+		thread->stack_end = sp ? sp + OUTERMOST_FRAME : 0;
+}
+
 static int add_frames(struct runtime_stage *stage, struct staged_sample *sample)
 {
 	struct process *process = sample->thread ? sample->thread->process : NULL;
@@ -221,6 +238,8 @@ static int add_frames(struct runtime_stage *stage, struct staged_sample *sample)
 		return ret;
 	frames = runtimes__finish(stage->runtimes, stack);
 	stage->awaits = frames == FRAMES_AWAITED;
+	if (!stage->awaits && !sample->is_preview)
+		note_stack_end(sample->thread, stack);
 	if (frames != FRAMES_ADDED)
 		return stage->awaits ? STAGE_HOLD : 0;
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/recorder/stages/stack_sample.h"
 
+#include "code/unwind/arch.h"
 #include "perfdata/cursor.h"
 
 #define BEFORE_READ                                                                     \
@@ -84,6 +85,18 @@ bool stack_sample__parse(struct stack_sample *sample, const struct perf_event_at
 }
 
 /* A word to spare keeps the sign that the kernel did not fill it. */
+void stack_sample__end_copy(struct stack_sample *sample, uint64_t stack_end)
+{
+	const struct unwind_arch *arch = unwind_arch__native();
+	uint64_t sp;
+
+	if (arch &&
+	    unwind_sample__register(&sample->saved,
+				    arch->perf_numbers[arch->slot_registers[SLOT_SP]], &sp) &&
+	    stack_end > sp)
+		sample->saved.stack_size = MIN(sample->saved.stack_size, stack_end - sp);
+}
+
 static size_t trimmed_room(const struct stack_sample *sample)
 {
 	return MIN(ALIGN8(sample->saved.stack_size + 1), *sample->stack);
@@ -108,6 +121,8 @@ void stack_sample__trim(const struct stack_sample *sample, struct perf_event_hea
 	*out++ = trimmed_room(sample);
 	out = copy_words(out, bytes, bytes + trimmed_room(sample) / 8);
 	copy_words(out, bytes + *sample->stack / 8, sample->end);
+	if (*sample->stack)
+		*out = sample->saved.stack_size;
 	trimmed->size = stack_sample__trimmed_size(sample);
 }
 

@@ -44,6 +44,8 @@ static inline bool stack_sample__has_moved_on(const struct stack_sample *sample,
 	       (sample->record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
 }
 
+/* Leaves what lies above the end of the thread's stack out of the copy, if the copy has that. */
+void stack_sample__end_copy(struct stack_sample *sample, uint64_t stack_end);
 /* The same record without the unfilled room for its stack, and its size. */
 size_t stack_sample__trimmed_size(const struct stack_sample *sample);
 void stack_sample__trim(const struct stack_sample *sample, struct perf_event_header *out);
