@@ -77,7 +77,7 @@ def test_frame_pointers_alone_do_not_show_that_stack(scratch):
 
 def test_stacks_that_perf_saved_are_unwound(scratch):
     path = scratch / "perf.data"
-    perf("record", *CLOCK, "--call-graph", "dwarf", "-o", path, "--", workload("frameless"), "0.3")
+    perf("record", *CLOCK, "--call-graph", "dwarf", "-o", path, "--", workload("frameless"), "1")
     stacks = our_stacks(path)
     assert share(stacks, WHOLE_STACK) == share(stacks, "innermost$") > 0.9, stacks
 
