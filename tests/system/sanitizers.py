@@ -11,6 +11,8 @@ from harness import ROOT
 # asan or tsan, when `make test-asan` or `make test-tsan` runs the tests.
 SANITIZER = os.environ.get("PERFRECD_SANITIZER")
 REPORT = re.compile(r"\w+Sanitizer|runtime error:|==\d+==ERROR|ERROR: Can't open file")
+# The search for leaks says this if a thread ends under it, as when its process is killed. It is no finding.
+CUT_SHORT = re.compile(r"==\d+==Unable to get registers from thread \d+\.\n")
 
 
 class Reports:
@@ -37,7 +39,7 @@ class Reports:
         text = "".join(path.read_text(errors="replace") for path in paths)
         for path in paths:
             path.unlink()
-        return text
+        return CUT_SHORT.sub("", text)
 
     def close(self):
         shutil.rmtree(self.directory)
