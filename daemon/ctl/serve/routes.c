@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "ctl/serve/routes.h"
 
-#include <malloc.h>
-
 #include "analyze/answer/answer.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/memory.h"
 #include "base/units.h"
 #include "ctl/question/page.h"
 #include "export/export.h"
@@ -266,6 +265,6 @@ int routes__answer(void *context, const struct http_request *request, struct htt
 		ret = error__set(err, EBUSY, "%d questions are being answered already",
 				 MAX_RUNNING);
 	routes->nr_running--;
-	malloc_trim(0);
+	memory__give_back();
 	return ret;
 }

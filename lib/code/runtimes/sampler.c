@@ -3,11 +3,11 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <malloc.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/io.h"
+#include "base/memory.h"
 
 /*
  * A stack takes about 1 KiB, and at most 6. At 99 Hz a pass brings 90 from each of up to 8 CPUs,
@@ -137,7 +137,7 @@ int sampler__load(struct sampler *sampler, pid_t recorder)
 		ret = load_program(sampler, "on_event", recorder);
 	}
 	/* libbpf has read all of the kernel's types. */
-	malloc_trim(0);
+	memory__give_back();
 	return ret;
 }
 
