@@ -84,7 +84,6 @@ bool stack_sample__parse(struct stack_sample *sample, const struct perf_event_at
 	return true;
 }
 
-/* A word to spare keeps the sign that the kernel did not fill it. */
 void stack_sample__end_copy(struct stack_sample *sample, uint64_t stack_end)
 {
 	const struct unwind_arch *arch = unwind_arch__native();
@@ -97,6 +96,7 @@ void stack_sample__end_copy(struct stack_sample *sample, uint64_t stack_end)
 		sample->saved.stack_size = MIN(sample->saved.stack_size, stack_end - sp);
 }
 
+/* A word to spare keeps the sign that the kernel did not fill it. */
 static size_t trimmed_room(const struct stack_sample *sample)
 {
 	return MIN(ALIGN8(sample->saved.stack_size + 1), *sample->stack);
