@@ -182,7 +182,7 @@ static void errors(void **state)
 		{ "-e cpu_core/umask=x/", "umask: ", "" },
 		{ "-e cpu_core/late=1/", "config3 is not supported", "" },
 		{ "-e cpu_core/garbled=1/", "format/garbled", "config=" },
-		{ "-e cpu_core/broken/", "sysfs defines", "Write out" },
+		{ "-e cpu_core/broken/", "is defined as", "Write out" },
 		{ "-e cpu_core/open/", "'umask'", "umask=NUMBER" },
 		{ "-e imc_0/reads.unit/", "no event or term", "" },
 		{ "-e cycles/umask=1/", "unknown term", "period, freq" },

@@ -63,7 +63,7 @@ static void note_gaps(struct catalog *catalog, int kind)
 	if (!catalog->pmus.nr_cores && kind != EVENT_SOFTWARE && kind != EVENT_TRACEPOINT)
 		ctl__notice(
 			"this machine has no hardware counters; cycles is sampled as cpu-clock");
-	else if ((kind < 0 || kind == EVENT_VENDOR) && !catalog__vendor(catalog))
+	else if ((kind < 0 || kind == EVENT_VENDOR) && !catalog__pfm(catalog))
 		ctl__notice("the CPU maker's names are not listed: install libpfm4");
 	if ((kind < 0 || kind == EVENT_TRACEPOINT) && catalog__find_tracefs(catalog, &why))
 		ctl__print_error(&why);

@@ -22,7 +22,8 @@ int catalog__open(struct catalog *catalog, const char *root, struct error *err)
 void catalog__release(struct catalog *catalog)
 {
 	pmus__release(&catalog->pmus);
-	vendor__close(TAKE_PTR(catalog->vendor));
+	vendor__free(TAKE_PTR(catalog->vendor));
+	pfm__close(TAKE_PTR(catalog->pfm));
 }
 
 int catalog__find_tracefs(struct catalog *catalog, struct error *err)
@@ -37,8 +38,15 @@ int catalog__find_tracefs(struct catalog *catalog, struct error *err)
 const struct vendor *catalog__vendor(struct catalog *catalog)
 {
 	if (!catalog->vendor)
-		catalog->vendor = vendor__open();
+		catalog->vendor = vendor__of_host(catalog->root, &catalog->pmus);
 	return catalog->vendor;
+}
+
+const struct pfm *catalog__pfm(struct catalog *catalog)
+{
+	if (!catalog->pfm)
+		catalog->pfm = pfm__open();
+	return catalog->pfm;
 }
 
 /* The kernel gives that one name to a different cache on each maker's CPUs. */
@@ -131,8 +139,8 @@ int catalog__walk(struct catalog *catalog, catalog_fn *visit, void *context)
 	pmus__for_each(pmu, &catalog->pmus)
 		ret = ret ?: walk_pmu(&walk, pmu);
 	/* libpfm4 goes by the CPU's model, and so has names even where no PMU would take them. */
-	if (!ret && catalog->pmus.nr_cores && catalog__vendor(catalog))
-		ret = vendor__walk(catalog->vendor, visit_vendor, &walk);
+	if (!ret && catalog->pmus.nr_cores && catalog__pfm(catalog))
+		ret = pfm__walk(catalog->pfm, visit_vendor, &walk);
 	if (!ret && !catalog__find_tracefs(catalog, &ignored))
 		ret = tracefs__walk(catalog->tracefs, "*", "*", visit_tracepoint, &walk);
 	return ret;

@@ -2,6 +2,7 @@
 /* Every event that a machine has a name for, and the places that the names come from. */
 #pragma once
 
+#include "system/host/pfm.h"
 #include "system/host/pmu.h"
 #include "system/host/tracefs.h"
 #include "system/host/vendor.h"
@@ -11,6 +12,7 @@ struct catalog {
 	const char *root;
 	char tracefs[PATH_MAX]; /* empty until catalog__find_tracefs() has found it */
 	struct vendor *vendor;
+	struct pfm *pfm;
 };
 
 #define autocatalog __attribute__((cleanup(catalog__release)))
@@ -20,8 +22,10 @@ int catalog__open(struct catalog *catalog, const char *root, struct error *err);
 void catalog__release(struct catalog *catalog);
 
 int catalog__find_tracefs(struct catalog *catalog, struct error *err);
-/* Loads libpfm4 at the first call. NULL if it is not installed. */
+/* Unpacks the CPU's table at the first call. It is empty if perf has none, and NULL for ENOMEM. */
 const struct vendor *catalog__vendor(struct catalog *catalog);
+/* Loads libpfm4 at the first call. NULL if it is not installed. */
+const struct pfm *catalog__pfm(struct catalog *catalog);
 
 enum event_kind {
 	EVENT_HARDWARE,

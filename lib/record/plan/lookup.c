@@ -145,6 +145,13 @@ static int find_in_pmu(struct search *s, const struct pmu *pmu, const char *name
 	return 0;
 }
 
+static int refuse_ambiguous(struct search *s, const struct pmu *one, const struct pmu *other)
+{
+	error__usage(s->err, "more than one PMU has the event '%s'", s->name);
+	return error__cure(s->err, "Say which, such as '%s/%s/' or '%s/%s/'.", one->name, s->name,
+			   other->name, s->name);
+}
+
 static int find_in_sysfs(struct search *s, const struct pmu *named, const char *name)
 {
 	const struct pmu *owner = NULL;
@@ -162,25 +169,21 @@ static int find_in_sysfs(struct search *s, const struct pmu *named, const char *
 		snprintf(s->name, sizeof(s->name), "%s", spelling);
 		if (pmu->core)
 			return place_absent(s);
-		if (owner) {
-			error__usage(s->err, "more than one PMU has the event '%s'", spelling);
-			return error__cure(s->err, "Say which, such as '%s/%s/' or '%s/%s/'.",
-					   owner->name, spelling, pmu->name, spelling);
-		}
+		if (owner)
+			return refuse_ambiguous(s, owner, pmu);
 		owner = pmu;
 	}
 	return owner ? check_pmu(s, owner) ?: find_in_pmu(s, owner, name) : NOT_MINE;
 }
 
-static int find_vendor(struct search *s, const struct pmu *named, const char *name)
+static int find_in_pfm(struct search *s, const struct pmu *named, const char *name)
 {
-	const struct vendor *vendor = catalog__vendor(s->lookup->catalog);
+	const struct pfm *pfm = catalog__pfm(s->lookup->catalog);
 	struct perf_event_attr *attr = &s->request.attr;
 	const struct pmu *pmu, *core = named ?: s->lookup->core;
-	struct vendor_event found;
+	struct pfm_encoding found;
 
-	if (!vendor || (named && !named->core) ||
-	    vendor__encode(vendor, name, &found, &s->vendor_reason))
+	if (!pfm || (named && !named->core) || pfm__encode(pfm, name, &found, &s->vendor_reason))
 		return NOT_MINE;
 	set_lower_name(s, name);
 	pmu = pmus__find_type(&s->lookup->catalog->pmus, found.type);
@@ -196,6 +199,55 @@ static int find_vendor(struct search *s, const struct pmu *named, const char *na
 		s->request.modifiers = found.exclude_user ? MODIFIER_KERNEL : MODIFIER_USER;
 	place(s, pmu ?: core);
 	return 0;
+}
+
+static int take_vendor_event(struct search *s, const struct pmu *pmu,
+			     const struct vendor_event *event)
+{
+	s->request.attr.type = pmu->type;
+	place(s, pmu);
+	return terms__apply_definition(pmu, event->terms, s->event, &s->request, s->err);
+}
+
+/* For a bare name that the kind of core in hand lacks. */
+static int find_vendor_elsewhere(struct search *s, const struct vendor *vendor,
+				 const struct vendor_event *event)
+{
+	const struct pmu *owner = NULL;
+
+	pmus__for_each(pmu, &s->lookup->catalog->pmus) {
+		if (!vendor__event_on(vendor, event->name, pmu))
+			continue;
+		if (pmu->core)
+			return place_absent(s);
+		if (owner)
+			return refuse_ambiguous(s, owner, pmu);
+		owner = pmu;
+	}
+	if (!owner)
+		return NOT_MINE;
+	return take_vendor_event(s, owner, vendor__event_on(vendor, event->name, owner));
+}
+
+static int find_vendor(struct search *s, const struct pmu *named, const char *name)
+{
+	const struct vendor *vendor = catalog__vendor(s->lookup->catalog);
+	const struct pmu *pmu = named ?: s->lookup->core;
+	const struct vendor_event *event, *here;
+	int ret = NOT_MINE;
+
+	if (!vendor)
+		return error__oom(s->err);
+	event = vendor__event(vendor, name, NULL);
+	if (!event)
+		return find_in_pfm(s, named, name);
+	set_lower_name(s, name);
+	here = pmu ? vendor__event_on(vendor, name, pmu) : NULL;
+	if (here)
+		return take_vendor_event(s, pmu, here);
+	if (!named)
+		ret = find_vendor_elsewhere(s, vendor, event);
+	return ret == NOT_MINE ? find_in_pfm(s, named, name) : ret;
 }
 
 static int read_access(const char *letters, struct perf_event_attr *attr)

@@ -112,7 +112,7 @@ static int explain(struct catalog *catalog, const struct spec_event *event,
 	catalog__walk(catalog, consider, &guess);
 	if (guess.name[0])
 		return error__cure(err, "Did you mean '%s'?", guess.name);
-	if (!catalog__vendor(catalog))
+	if (!catalog__pfm(catalog))
 		return error__cure(err, SEE_LIST " The CPU maker's names need libpfm4.");
 	return error__cure(err, SEE_LIST);
 }

@@ -239,6 +239,6 @@ int terms__apply_definition(const struct pmu *pmu, const char *definition,
 	}
 	if (!ret)
 		return 0;
-	error__prefix(err, "sysfs defines the event as '%.200s'", definition);
+	error__prefix(err, "the event is defined as '%.200s'", definition);
 	return error__cure(err, "Write out its terms instead of its name.");
 }

@@ -13,7 +13,7 @@ void terms__offer(const struct pmu *pmu, struct nearest *nearest);
 /* A term replaces what an earlier one put in its bits. */
 int terms__apply(const struct pmu *pmu, const struct spec_term *term, struct request *request,
 		 struct error *err);
-/* Applies sysfs's definition of an event, in which "x=?" is a term that the user must give. */
+/* Applies the definition of an event, in which "x=?" is a term that the user must give. */
 int terms__apply_definition(const struct pmu *pmu, const char *definition,
 			    const struct spec_event *given, struct request *request,
 			    struct error *err);

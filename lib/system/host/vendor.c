@@ -1,118 +1,220 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* libpfm4 has its own perf_event.h, which clashes with the kernel's: keep that one out of here. */
 #include "system/host/vendor.h"
 
-#include <ctype.h>
-#include <dlfcn.h>
-#include <perfmon/pfmlib_perf_event.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <zstd.h>
 
-#include "base/cleanup.h"
+#include "base/buf.h"
 
-#define CALL(name) __typeof__(name) *name
-#define BIND(vendor, name) ((vendor)->name = dlsym((vendor)->library, #name))
-
-struct vendor {
-	void *library;
-	CALL(pfm_initialize);
-	CALL(pfm_terminate);
-	CALL(pfm_strerror);
-	CALL(pfm_get_os_event_encoding);
-	CALL(pfm_get_pmu_info);
-	CALL(pfm_get_event_next);
-	CALL(pfm_get_event_info);
-	CALL(pfm_get_event_attr_info);
+/* vendor_tables.py describes the layout. */
+struct row {
+	char pattern[64];
+	char model[32];
+	uint32_t offset, size;
 };
 
-struct vendor *vendor__open(void)
-{
-	autofree struct vendor *v = calloc(1, sizeof(*v));
+/* In a section of its own, so that a program with no use for the tables is linked without them. */
+__asm__(".pushsection .rodata.vendor_rows, \"a\"\n.balign 8\n"
+	"vendor_rows: .incbin \"" VENDOR_TABLES "\"\n.popsection");
+extern const struct row vendor_rows[] __attribute__((visibility("hidden")));
 
-	if (!v || !(v->library = dlopen("libpfm.so.4", RTLD_NOW)))
-		return NULL;
-	if (BIND(v, pfm_initialize) && BIND(v, pfm_terminate) && BIND(v, pfm_strerror) &&
-	    BIND(v, pfm_get_os_event_encoding) && BIND(v, pfm_get_pmu_info) &&
-	    BIND(v, pfm_get_event_next) && BIND(v, pfm_get_event_info) &&
-	    BIND(v, pfm_get_event_attr_info) && v->pfm_initialize() == PFM_SUCCESS)
-		return TAKE_PTR(v);
-	dlclose(v->library);
-	return NULL;
+static const char *next_text(const char **at)
+{
+	return TAKE(*at, *at + strlen(*at) + 1);
 }
 
-void vendor__close(struct vendor *vendor)
+static uint32_t next_number(const char **at)
 {
-	if (!vendor)
-		return;
-	vendor->pfm_terminate();
-	dlclose(vendor->library);
-	free(vendor);
+	return strtoul(next_text(at), NULL, 10);
 }
 
-int vendor__encode(const struct vendor *vendor, const char *name, struct vendor_event *event,
-		   const char **reason)
+static const char *next_pmu(const char **at, const char *core)
 {
-	struct perf_event_attr attr = { .size = sizeof(attr) };
-	pfm_perf_encode_arg_t arg = { .attr = &attr, .size = sizeof(arg) };
-	int ret = vendor->pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
-						    PFM_OS_PERF_EVENT, &arg);
+	const char *pmu = next_text(at);
 
-	/* libpfm4 knows tracepoints too, but a file needs more of them than it gives. */
-	if (ret == PFM_ERR_NOTFOUND || attr.type == PERF_TYPE_TRACEPOINT)
-		return -ENOENT;
-	if (ret != PFM_SUCCESS) {
-		*reason = vendor->pfm_strerror(ret);
-		return -EINVAL;
+	return *pmu ? pmu : core;
+}
+
+static int read_events(struct vendor *vendor, const char **at, size_t count, const char *core)
+{
+	while (count--) {
+		struct vendor_event *event = ARRAY_APPEND(vendor->events, vendor->nr_events);
+
+		if (!event)
+			return -ENOMEM;
+		event->name = next_text(at);
+		event->pmu = next_pmu(at, core);
+		event->terms = next_text(at);
+		event->description = next_text(at);
+		event->counters = next_number(at);
 	}
-	*event = (struct vendor_event){ .type = attr.type,
-					.config = { attr.config, attr.config1, attr.config2 },
-					.exclude_user = attr.exclude_user,
-					.exclude_kernel = attr.exclude_kernel };
 	return 0;
 }
 
-static char *join_name(char *out, size_t size, const char *event, const char *umask)
+static int read_metrics(struct vendor *vendor, const char **at, size_t count, const char *core)
 {
-	snprintf(out, size, "%s%s%s", event, *umask ? "." : "", umask);
-	for (char *c = out; *c; c++)
-		*c = tolower((unsigned char)*c);
-	return out;
+	while (count--) {
+		struct vendor_metric *metric = ARRAY_APPEND(vendor->metrics, vendor->nr_metrics);
+
+		if (!metric)
+			return -ENOMEM;
+		metric->name = next_text(at);
+		metric->pmu = next_pmu(at, core);
+		metric->groups = next_text(at);
+		metric->formula = next_text(at);
+		metric->unit = next_text(at);
+		metric->description = next_text(at);
+	}
+	return 0;
 }
 
-static int walk_event(const struct vendor *vendor, int index, vendor_fn *visit, void *context)
+/* Two kinds of core may have a group in common. */
+static int read_groups(struct vendor *vendor, const char **at, size_t count)
 {
-	pfm_event_info_t event = { .size = sizeof(event) };
-	bool has_umasks = false;
-	char name[256];
-	int ret = 0;
+	while (count--) {
+		const char *name = next_text(at), *description = next_text(at);
+		size_t i = 0;
 
-	if (vendor->pfm_get_event_info(index, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS)
+		while (i < vendor->nr_groups && strcmp(vendor->groups[i].name, name) != 0)
+			i++;
+		if (i == vendor->nr_groups && !ARRAY_APPEND(vendor->groups, vendor->nr_groups))
+			return -ENOMEM;
+		vendor->groups[i] = (struct vendor_group){ name, description };
+	}
+	return 0;
+}
+
+static const char *unpack(struct vendor *vendor, const struct row *row)
+{
+	const char *frame = (const char *)vendor_rows + row->offset;
+	size_t size = ZSTD_getFrameContentSize(frame, row->size);
+	char **text = ARRAY_APPEND(vendor->texts, vendor->nr_texts);
+
+	if (!text || !(*text = malloc(size)))
+		return NULL;
+	return ZSTD_decompress(*text, size, frame, row->size) == size ? *text : NULL;
+}
+
+/* Adds a CPU's table, if perf has one, with core as the PMU of all that names none. */
+static int add_cpu(struct vendor *vendor, const char *cpuid, const char *core)
+{
+	uint32_t nr_events, nr_metrics, nr_groups, nr_counters;
+	const struct row *row = vendor_rows;
+	const char *at;
+
+	while (*row->pattern && !cpu_id__matches(row->pattern, cpuid))
+		row++;
+	if (!vendor->model || !*vendor->model) {
+		snprintf(vendor->cpuid, sizeof(vendor->cpuid), "%s", cpuid);
+		vendor->model = row->model;
+	}
+	if (!*row->pattern)
 		return 0;
-	for (int i = 0; i < event.nattrs && !ret; i++) {
-		pfm_event_attr_info_t umask = { .size = sizeof(umask) };
-
-		if (vendor->pfm_get_event_attr_info(index, i, PFM_OS_PERF_EVENT, &umask) ||
-		    umask.type != PFM_ATTR_UMASK)
-			continue;
-		has_umasks = true;
-		ret = visit(context, join_name(name, sizeof(name), event.name, umask.name),
-			    umask.desc);
-	}
-	if (has_umasks)
-		return ret;
-	return visit(context, join_name(name, sizeof(name), event.name, ""), event.desc);
+	at = unpack(vendor, row);
+	if (!at)
+		return -ENOMEM;
+	nr_events = next_number(&at);
+	nr_metrics = next_number(&at);
+	nr_groups = next_number(&at);
+	nr_counters = next_number(&at);
+	vendor->nr_counters = MIN(vendor->nr_counters ?: nr_counters, nr_counters);
+	return read_events(vendor, &at, nr_events, core)	   ?:
+		       read_metrics(vendor, &at, nr_metrics, core) ?:
+		       read_groups(vendor, &at, nr_groups);
 }
 
-int vendor__walk(const struct vendor *vendor, vendor_fn *visit, void *context)
+struct vendor *vendor__of_cpu(const char *cpuid)
 {
-	int ret = 0;
+	CLEANUP(vendor__free) struct vendor *vendor = calloc(1, sizeof(*vendor));
 
-	for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
-		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
+	return !vendor || add_cpu(vendor, cpuid, "") ? NULL : TAKE_PTR(vendor);
+}
 
-		if (vendor->pfm_get_pmu_info(id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
-		    pmu.type != PFM_PMU_TYPE_CORE)
-			continue;
-		for (int i = pmu.first_event; i >= 0 && !ret; i = vendor->pfm_get_event_next(i))
-			ret = walk_event(vendor, i, visit, context);
-	}
-	return ret;
+static const char *id_of_core(const char *root, const struct pmus *pmus, size_t core,
+			      char id[CPU_ID_MAX])
+{
+	int cpu = core < pmus->nr_cores ? cpus__next(&pmus->items[core].cpus, 0) : 0;
+
+	cpu_id__of_host(root, MAX(cpu, 0), id);
+	return id;
+}
+
+struct vendor *vendor__of_host(const char *root, const struct pmus *pmus)
+{
+	CLEANUP(vendor__free) struct vendor *vendor = NULL;
+	char first[CPU_ID_MAX], id[CPU_ID_MAX];
+	bool one_id = true;
+
+	id_of_core(root, pmus, 0, first);
+	for (size_t i = 1; i < pmus->nr_cores; i++)
+		one_id &= !strcmp(id_of_core(root, pmus, i, id), first);
+	if (one_id)
+		return vendor__of_cpu(first);
+	vendor = calloc(1, sizeof(*vendor));
+	for (size_t i = 0; vendor && i < pmus->nr_cores; i++)
+		if (add_cpu(vendor, id_of_core(root, pmus, i, id), pmus->items[i].name))
+			return NULL;
+	return TAKE_PTR(vendor);
+}
+
+void vendor__free(struct vendor *vendor)
+{
+	if (!vendor)
+		return;
+	while (vendor->nr_texts)
+		free(vendor->texts[--vendor->nr_texts]);
+	free(vendor->texts);
+	free(vendor->events);
+	free(vendor->metrics);
+	free(vendor->groups);
+	free(vendor);
+}
+
+const struct vendor_event *vendor__event(const struct vendor *vendor, const char *name,
+					 const char *pmu)
+{
+	for (size_t i = 0; i < vendor->nr_events; i++)
+		if (!strcasecmp(vendor->events[i].name, name) &&
+		    (!pmu || !strcasecmp(vendor->events[i].pmu, pmu)))
+			return &vendor->events[i];
+	return NULL;
+}
+
+const struct vendor_metric *vendor__metric(const struct vendor *vendor, const char *name,
+					   const char *pmu)
+{
+	for (size_t i = 0; i < vendor->nr_metrics; i++)
+		if (!strcasecmp(vendor->metrics[i].name, name) &&
+		    (!pmu || !strcasecmp(vendor->metrics[i].pmu, pmu)))
+			return &vendor->metrics[i];
+	return NULL;
+}
+
+const struct vendor_event *vendor__event_on(const struct vendor *vendor, const char *name,
+					    const struct pmu *pmu)
+{
+	for (size_t i = 0; i < vendor->nr_events; i++)
+		if (!strcasecmp(vendor->events[i].name, name) &&
+		    vendor__names_pmu(vendor->events[i].pmu, pmu))
+			return &vendor->events[i];
+	return NULL;
+}
+
+bool vendor__names_pmu(const char *name, const struct pmu *pmu)
+{
+	int length = strcspn(name, ",");
+	char pattern[NAME_MAX];
+
+	if (pmu->core || !*name)
+		return pmu->core && (!*name || !strcasecmp(name, pmu->name));
+	/* HiSilicon has a number in the middle too: "hisi_sccl,ddrc" covers hisi_sccl1_ddrc0. */
+	snprintf(pattern, sizeof(pattern), "%.*s%s%s?(?(_)+([0-9]))", length, name,
+		 name[length] ? "+([0-9])_" : "", name + length + !!name[length]);
+	return !fnmatch(pattern, pmu->name, FNM_EXTMATCH | FNM_CASEFOLD);
+}
+
+bool vendor__is_cpu(const struct vendor *vendor, const char *pattern)
+{
+	return cpu_id__matches(pattern, vendor->cpuid);
 }

@@ -1,31 +1,67 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The CPU makers' names for events. libpfm4 is large, so it is loaded only for a while. */
+/* The CPU makers' events and metrics, from perf's tables. A table is unpacked only for a while. */
 #pragma once
 
-#include <stdint.h>
-
-#include "base/error.h"
-
-struct vendor;
-
-struct vendor_event {
-	uint32_t type;
-	uint64_t config[3];
-	bool exclude_user, exclude_kernel;
-};
-
-/* NULL if libpfm4 is not installed. A process has one at a time. */
-struct vendor *vendor__open(void);
-void vendor__close(struct vendor *vendor);
+#include "base/cleanup.h"
+#include "system/host/cpu_id.h"
+#include "system/host/pmu.h"
 
 /*
- * Encodes "inst_retired.any_p" or "skl::INST_RETIRED:ANY_P:c=1". Returns 0, -ENOENT if there is
- * no such event, or -EINVAL with the reason if what follows the event is wrong.
+ * No text is NULL. A pmu is "" where the cores are all alike; otherwise it is perf's name for a
+ * PMU or a family of them: cpu_atom, uncore_imc, amd_df, or on big.LITTLE the name in sysfs.
  */
-int vendor__encode(const struct vendor *vendor, const char *name, struct vendor_event *event,
-		   const char **reason);
 
-/* Returns 0 to go on; anything else ends the walk and is returned. */
-typedef int vendor_fn(void *context, const char *name, const char *description);
-/* Visits this CPU's core events as "event.umask", in lower case. */
-int vendor__walk(const struct vendor *vendor, vendor_fn *visit, void *context);
+struct vendor_event {
+	const char *name; /* in lower case */
+	const char *pmu;
+	const char *terms; /* "event=0xc0,umask=0x1" */
+	const char *description;
+	uint32_t
+		counters; /* a mask of the general counters that take it; 0 if it has a fixed one */
+};
+
+struct vendor_metric {
+	const char *name;
+	const char *pmu;
+	const char *groups;  /* "A;B" */
+	const char *formula; /* perf's MetricExpr */
+	const char *unit;    /* perf's ScaleUnit, such as "100%" */
+	const char *description;
+};
+
+struct vendor_group {
+	const char *name;
+	const char *description;
+};
+
+struct vendor {
+	/* On big.LITTLE, these two are of the first kind of core that perf knows. */
+	char cpuid[CPU_ID_MAX];
+	const char *model; /* perf's name, such as "sapphirerapids"; "" if perf has no table */
+	unsigned int nr_counters; /* general ones, on the kind of core that has the fewest */
+	struct vendor_event *events;
+	struct vendor_metric *metrics;
+	struct vendor_group *groups;
+	size_t nr_events, nr_metrics, nr_groups;
+	char **texts; /* that the others point into */
+	size_t nr_texts;
+};
+
+/* These two give NULL only for lack of memory. The table must not outlive the PMUs. */
+struct vendor *vendor__of_host(const char *root, const struct pmus *pmus);
+struct vendor *vendor__of_cpu(const char *cpuid);
+void vendor__free(struct vendor *vendor);
+DEFINE_CLEANUP(struct vendor *, vendor__free)
+
+/* Names match in any letter case. pmu is as the table has it, or NULL for any. */
+const struct vendor_event *vendor__event(const struct vendor *vendor, const char *name,
+					 const char *pmu);
+const struct vendor_metric *vendor__metric(const struct vendor *vendor, const char *name,
+					   const char *pmu);
+const struct vendor_event *vendor__event_on(const struct vendor *vendor, const char *name,
+					    const struct pmu *pmu);
+
+/* Whether a table's name covers the PMU: "uncore_imc" does uncore_imc_3, and "" any core PMU. */
+bool vendor__names_pmu(const char *name, const struct pmu *pmu);
+/* perf's strcmp_cpuid_str(). */
+bool vendor__is_cpu(const struct vendor *vendor, const char *pattern);
