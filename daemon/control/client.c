@@ -137,9 +137,16 @@ int control__call(const char *socket, const char *verb, const char *name, json_t
 		    err);
 }
 
+static json_t *with_services(void)
+{
+	return json_pack("{sb}", "services", true);
+}
+
 int control__status(const char *socket, time_t seconds, json_t **result, struct error *err)
 {
-	return call(socket, seconds, "status", NULL, NULL, result, err);
+	autojson json_t *more = with_services();
+
+	return call(socket, seconds, "status", NULL, more, result, err);
 }
 
 int control__status_over(struct control_link *link, time_t seconds, json_t **result,
@@ -147,7 +154,8 @@ int control__status_over(struct control_link *link, time_t seconds, json_t **res
 {
 	struct timeval limit = { .tv_sec = seconds };
 	autobuf struct buf request = { 0 };
-	int ret = format_request("status", NULL, NULL, &request, err);
+	autojson json_t *more = with_services();
+	int ret = format_request("status", NULL, more, &request, err);
 
 	if (ret)
 		return ret;

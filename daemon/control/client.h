@@ -11,7 +11,7 @@
 int control__call(const char *socket, const char *verb, const char *name, json_t *more,
 		  json_t **result, struct error *err);
 
-/* The status of all sessions, for a caller that can wait only so long. */
+/* The status of all sessions with their services, for a caller that can wait only so long. */
 int control__status(const char *socket, time_t seconds, json_t **result, struct error *err);
 
 /* A connection that the supervisor has given us, and that lasts. Zero it, and set fd. */

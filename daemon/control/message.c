@@ -24,15 +24,15 @@ int control__parse_request(const char *line, size_t size, struct control_request
 {
 	json_int_t version = CONTROL_VERSION, pid = 0, after = 0;
 	struct control_request parsed = { 0 };
-	int force = 0, keep_files = 0;
+	int force = 0, keep_files = 0, services = 0;
 	json_error_t why;
 	autojson json_t *json = json_loadb(line, size, JSON_REJECT_DUPLICATES, &why);
 
-	if (!json ||
-	    json_unpack_ex(json, &why, 0, "{s?I ss s?s s?o s?o s?I s?I s?b s?b}", "version",
-			   &version, "verb", &parsed.verb, "name", &parsed.name, "options",
-			   &parsed.options, "command", &parsed.command, "pid", &pid, "after_ns",
-			   &after, "force", &force, "keep_files", &keep_files))
+	if (!json || json_unpack_ex(json, &why, 0, "{s?I ss s?s s?o s?o s?I s?I s?b s?b s?b}",
+				    "version", &version, "verb", &parsed.verb, "name", &parsed.name,
+				    "options", &parsed.options, "command", &parsed.command, "pid",
+				    &pid, "after_ns", &after, "force", &force, "keep_files",
+				    &keep_files, "services", &services))
 		return error__set(err, EBADMSG, "malformed request: %s", why.text);
 	if (version != CONTROL_VERSION) {
 		error__set(err, EPROTO, "the daemon speaks version %d of the protocol, not %lld",
@@ -50,6 +50,7 @@ int control__parse_request(const char *line, size_t size, struct control_request
 	parsed.json = TAKE_PTR(json);
 	parsed.pid = (pid_t)pid;
 	parsed.after = after;
+	parsed.services = services;
 	parsed.force = force;
 	parsed.keep_files = keep_files;
 	*request = parsed;

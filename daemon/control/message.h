@@ -28,6 +28,7 @@ struct control_request {
 	json_t *command;  /* start: likewise; only ever shown, never run */
 	pid_t pid;	  /* start: the client's child that will run the command */
 	uint64_t after;	  /* snapshot: "after_ns" */
+	bool services;	  /* status: with each unit's counts */
 	bool force;	  /* remove */
 	bool keep_files;  /* remove */
 };

@@ -230,12 +230,30 @@ static void each_group(struct page *page, const json_t *status)
 	}
 }
 
+static void each_service(struct page *page, const json_t *status)
+{
+	const json_t *session;
+	const char *unit;
+	json_t *service;
+	size_t i;
+
+	json_array_foreach(json_object_get(status, "sessions"), i, session) {
+		json_object_foreach(json_object_get(session, "services"), unit, service) {
+			push_label(page, "session", json__string(session, "name"));
+			push_label(page, "unit", unit);
+			write_object(page, service);
+			page->nr_labels = 0;
+		}
+	}
+}
+
 static const struct scope in_any_case = { answered, NULL };
 static const struct scope in_daemon = { write_object, NULL };
 static const struct scope in_resource_usage = { write_object, "footprint" };
 static const struct scope in_upload = { write_object, "upload" };
 static const struct scope in_pushes = { each_push, NULL };
 static const struct scope in_groups = { each_group, NULL };
+static const struct scope in_services = { each_service, NULL };
 static const struct scope in_sessions = { each_session, NULL };
 static const struct scope in_binaries = { each_session, "binaries" };
 static const struct scope in_history = { each_session, "history" };
@@ -261,6 +279,11 @@ static const struct metric metrics[] = {
 	  "The count of each event of a group, the leader included." },
 	{ "counted_ratio", &in_groups, number, "counted_share",
 	  "Share of its enabled time for which the group was on the PMU." },
+
+	{ "service_cpu_seconds_total", &in_services, number, "cpu_seconds",
+	  "The CPU time of the unit's samples." },
+	{ "service_events_total", &in_services, counts, "counts",
+	  "The count of each event in the unit's samples." },
 
 	{ "session_state", &in_sessions, states, NULL, "1 for the state that the session is in." },
 	{ "session_flight_recorder", &in_sessions, flag, "overwrite",

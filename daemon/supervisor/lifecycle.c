@@ -245,6 +245,7 @@ static void note_started(struct session *session, const json_t *message)
 static void on_message(void *context, json_t *message)
 {
 	const json_t *failure = json_object_get(message, "error");
+	const json_t *counted = json_object_get(message, "counted");
 	json_t *status = json_object_get(message, "status");
 	const char *event = json__string(message, "event");
 	struct session *session = context;
@@ -254,6 +255,8 @@ static void on_message(void *context, json_t *message)
 		json__to_error(failure, &err);
 	if (json_is_object(status) && session->state != SESSION_OUTDATED)
 		replace(&session->latest, json_incref(status));
+	if (counted)
+		services__add(&session->services, counted, clock__now(CLOCK_MONOTONIC));
 
 	if (!strcmp(event, "ended")) {
 		session->worker->ops = (struct child_ops){ 0 };
@@ -320,6 +323,7 @@ static int run_worker(void *context, json_t **result, struct error *err)
 		.sampled_until =
 			MAX(session->started_at, json__count(session->carried, "sampled_until_ns")),
 		.paused = session->wish == WISH_PAUSE,
+		.name_events = services__name_events,
 		.requests = CHILD_CHANNEL,
 		.send = send_to_supervisor,
 		.context = &outbox,

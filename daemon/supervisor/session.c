@@ -35,8 +35,11 @@ void session__free(struct session *session)
 	/* One that is shadowed is in no list. */
 	if (session->prev)
 		DL_DELETE(session->sup->sessions, session);
-	if (session->shadowed)
+	if (session->shadowed) {
 		DL_APPEND(session->sup->sessions, session->shadowed);
+		session->shadowed->services = TAKE(session->services, (struct services){ 0 });
+	}
+	services__release(&session->services);
 	timer__cancel(&session->timer);
 	options__free(session->options);
 	json_decref(session->words);

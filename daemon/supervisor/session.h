@@ -4,6 +4,7 @@
 
 #include "store/store.h"
 #include "supervisor/process/child.h"
+#include "supervisor/services.h"
 #include "supervisor/supervisor.h"
 
 enum session_origin {
@@ -78,6 +79,7 @@ struct session {
 	uint64_t last_request;
 	struct waiter *waiters;
 	struct summaries summaries;
+	struct services services; /* they outlast its options, and go to a namesake */
 
 	struct file_counts files; /* as they were last counted */
 };

@@ -90,7 +90,7 @@ def test_the_longest_name_is_not_cut(scratch):
 def test_the_example_is_valid_and_shows_the_defaults(scratch):
     example = (ROOT / "conf" / "perfrecd.conf").read_text()
     everything = json.loads(check(scratch, re.sub(r"(?m)^#(?! \S)", "", example)).stdout)
-    assert [s["name"] for s in everything["sessions"]] == ["system", "web", "flight"]
+    assert [s["name"] for s in everything["sessions"]] == ["system", "web", "ipc", "flight"]
     assert {**everything, "base": None, "sessions": []} == json.loads(check(scratch, "").stdout)
 
 

@@ -1,5 +1,6 @@
 """Prometheus sees what status shows, and its own tools accept the page and the rules."""
 
+import concurrent.futures
 import contextlib
 import json
 import os
@@ -17,7 +18,9 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, FAULT_GROUP, ROOT, fault_count, preload, run, wait_for
+from machines import Machine
 from scraping import fetch, free_port, key, page, scrape
+from sessions import OnDemand
 from supervised import QUIET, ask, await_status, descendants, proc_status
 
 RULES = ROOT / "conf" / "perfrecd.rules.yml"
@@ -29,6 +32,7 @@ GROUP = {"leader": HOSTILE, "samples": 2**63 - 1, "lost": 4, "throttled": 6, "co
          "counted_share": 0.25}
 SESSION = {"name": "s", "state": "recording", "files": 1, "bytes": 2, "last_sealed": 1, "restarts": 9,
            "lost_sideband": 5, "seal_overdue": 0, "disk": "full", "stale": True, "groups": [GROUP, GROUP],
+           "services": {HOSTILE: {"cpu_seconds": 1.5, "counts": {HOSTILE: 18}}},
            "binaries": {"saved": 12, "failed": 13},
            "stacks": {"whole": 30, "whole_stack_share": 0.75, "cut": {"behind": 1, "copy-full": 9},
                       "main_cause": "copy-full", "cure": "copy more"},
@@ -199,6 +203,8 @@ def test_every_figure_and_hostile_names_reach_prometheus_unchanged(made_up, prom
         key("session_whole_stack_ratio", session="s"): 0.75, key("session_whole_stacks_total", session="s"): 30,
         key("session_cut_stacks_total", session="s", cause="copy-full"): 9,
         key("session_cut_stacks_info", session="s", cause="copy-full", cure="copy more"): 1,
+        key("service_cpu_seconds_total", session="s", unit=HOSTILE): 1.5,
+        key("service_events_total", session="s", unit=HOSTILE, event=HOSTILE): 18,
         key("session_saved_binaries_total", session="s"): 12,
         key("session_unsaved_binaries_total", session="s"): 13,
         key("upload_state", state="retrying"): 1, key("upload_failing"): 1,
@@ -221,6 +227,218 @@ def test_the_rules_and_the_manual_name_what_is_served(made_up):
     served = {name for name, _ in scrape(made_up)}
     assert set(re.findall(r"perfrecd_\w+", RULES.read_text())) <= served
     assert set(re.findall(r"perfrecd_\w+", (ROOT / "docs" / "metrics.md").read_text())) == served
+
+
+@pytest.fixture
+def service(cgroup):
+    """Starts a workload in a unit of that name, below our own cgroup."""
+    with contextlib.ExitStack() as stack:
+        def start(name):
+            if not (cgroup / name).exists():
+                (cgroup / name).mkdir()
+                stack.callback((cgroup / name).rmdir)
+            work = OnDemand()
+            stack.callback(work.close)
+            (cgroup / name / "cgroup.procs").write_text(str(work.pid))
+            return work
+
+        yield start
+
+
+def cpu_seconds(work):
+    return int(Path(f"/proc/{work.pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def by_unit(series, session):
+    """{(unit, event): count}, where the event of CPU time is None."""
+    rows = [(dict(labels), value) for (name, labels), value in series.items() if name.startswith("perfrecd_service_")]
+    return {(labels["unit"], labels.get("event")): value for labels, value in rows if labels["session"] == session}
+
+
+def fresh_scrape(port):
+    """Scrapes within 250 ms share a page."""
+    time.sleep(0.3)
+    return scrape(port)
+
+
+def reported(daemon, session, *words):
+    rows = daemon.json("report", session, "--by", "label:unit", *words)["rows"]
+    return {(row["label:unit"], event): count for row in rows for event, count in row["values"].items() if count}
+
+
+def test_prometheus_has_the_cpu_time_and_page_faults_of_two_services(served, prometheus, promtool, cgroup, service):
+    daemon, port = served
+    api = prometheus(port)
+    # One is named as systemd escapes, and with what would end a label.
+    works = {"spin.service": service("spin.service"), 'a\\x2d"} 1é.service': service('a\\x2d"} 1é.service')}
+    for work in works.values():
+        os.sched_setaffinity(work.pid, {min(os.sched_getaffinity(0))})
+    daemon.ctl("start", "--name", "all", "-G", cgroup, "-e", "{cpu-clock,page-faults}:S", "-F", 999,
+               "--no-save-binaries")
+    before = {unit: (cpu_seconds(work), fault_count(work.pid)) for unit, work in works.items()}
+
+    def load(work, milliseconds, count):
+        for _ in range(10):
+            work.do("spin", milliseconds // 10)
+            work.do("fault", count // 10)
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        list(pool.map(load, works.values(), (1500, 300), (50000, 200000)))
+    truth = {}
+    for unit, work in works.items():
+        truth[unit, None] = cpu_seconds(work) - before[unit][0]
+        truth[unit, "page-faults"] = fault_count(work.pid) - before[unit][1]
+
+    def stored():
+        series = by_unit(stored_series(api), "all")
+        return {each: series.get(each, 0) for each in truth}
+
+    deadline = time.monotonic() + 15
+    while stored() != pytest.approx(truth, rel=0.1) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    assert stored() == pytest.approx(truth, rel=0.1)
+    promtool("check", "metrics", input=page(port))
+    assert "services" not in daemon.json("status")["sessions"][0]
+
+
+def test_each_units_counts_are_those_of_report(served, cgroup, service):
+    daemon, port = served
+    web, db = service("web.service"), service("db.scope")
+    group, pids = "{cpu-clock,page-faults}:S", f"{web.pid},{db.pid}"
+    sessions = {
+        "members": ("-G", cgroup, "-e", group),
+        "read": ("-G", cgroup, "-e", group, "-c", 10**6),
+        "twice": ("-G", cgroup, "-e", "page-faults", "-e", "{task-clock,page-faults}:S"),
+        "no-clock": ("-G", cgroup, "-e", "page-faults", "-c", 7),
+        "lossy": ("-G", cgroup, "-e", FAULT_GROUP, "-c", 1, "-m", 1),
+        "tasks": ("-p", pids, "-e", group, "--all-cgroups"),
+        "no-cgroups": ("-p", pids, "-e", group),
+        "labelled": ("-p", pids, "-e", group, "--label", "unit=shop"),
+        "flight": ("-G", cgroup, "-e", group, "--overwrite"),
+        "host": ("-a", "-e", "cpu-clock"),
+    }
+    for name, words in sessions.items():
+        daemon.ctl("start", "--name", name, "--no-save-binaries", *words)
+    for work, milliseconds in (web, 200), (db, 100):
+        work.do("spin", milliseconds)
+        work.do("fault", 20000)
+    for name in sessions:
+        daemon.ctl("pause", name)
+    daemon.ctl("snapshot", "flight")
+
+    series = fresh_scrape(port)
+    for name in sessions:
+        counts = {each: count for each, count in by_unit(series, name).items() if each[1] and count}
+        assert counts and counts == {each: n for each, n in reported(daemon, name).items() if "#" not in each[1]}, name
+    for name, clock in ("members", "cpu-clock"), ("twice", "task-clock"), ("tasks", "cpu-clock"), ("host", "cpu-clock"):
+        counts = by_unit(series, name)
+        assert counts["web.service", None] == pytest.approx(counts["web.service", clock] / 1e9), name
+    assert ("web.service", None) not in by_unit(series, "no-clock")
+    assert {unit for unit, _ in by_unit(series, "no-cgroups")} == {"[none]", "[other]"}
+    assert {unit for unit, _ in by_unit(series, "labelled")} == {"shop", "[other]"}
+    busy = daemon.json("report", "host", "--by", "process")["rows"]
+    assert sum(n for (_, event), n in by_unit(series, "host").items() if not event) == pytest.approx(
+        sum(row["values"]["cpu-clock"] for row in busy if row["pid"]) / 1e9)
+
+
+def test_waiting_is_no_cpu_time(served, cgroup, service):
+    daemon, port = served
+    work = service("web.service")
+    daemon.ctl("start", "--name", "s", "-G", cgroup, "-e", "cpu-clock", "-F", 999, "--off-cpu", "--no-save-binaries")
+    work.do("spin", 100)
+    time.sleep(0.5)
+    work.do("spin", 100)
+    daemon.ctl("stop", "s")
+    counts = by_unit(fresh_scrape(port), "s")
+    assert counts["web.service", None] == pytest.approx(0.2, rel=0.3)
+    assert counts["web.service", "offcpu-time"] == reported(daemon, "s")["web.service", "offcpu-time"] > 0.4e9
+
+
+@pytest.mark.parametrize("kind", ["hybrid", "big-little"])
+def test_the_kinds_of_core_are_one_event(launch, scratch, cgroup, service, kind):
+    machine, port, work = Machine(kind, scratch), free_port(), service("web.service")
+    daemon = launch(f"[metrics]\nlisten = {port}\n", env=machine.env, wrapper=machine.wrapper)
+    daemon.ctl("start", "--name", "s", "-G", cgroup, "-e", "{cycles,instructions,minor-faults}:S", "-c", 100,
+               "--no-save-binaries")
+    before = cpu_seconds(work)
+    for cpu in 0, 1:
+        os.sched_setaffinity(work.pid, {cpu})
+        work.do("fault", 50000)
+    truth = cpu_seconds(work) - before
+    daemon.ctl("stop", "s")
+    counts = {event: n for (unit, event), n in by_unit(fresh_scrape(port), "s").items() if unit == "web.service"}
+    # Page faults play the hardware events.
+    assert counts.pop(None) == pytest.approx(truth, rel=0.3)
+    assert counts == pytest.approx(dict.fromkeys(("cycles", "instructions", "minor-faults"), 100000), rel=0.01)
+    assert counts.keys() == {event for _, event in reported(daemon, "s")}
+
+
+def test_a_units_counts_go_on_whatever_becomes_of_it_and_its_session(launch, cgroup, service):
+    port = free_port()
+
+    def config(events):
+        return f"[metrics]\nlisten = {port}\n[session-s]\nrun = -G {cgroup} -e {events} -c 1 --no-save-binaries\n"
+
+    def reload(events):
+        daemon.config.write_text(config(events))
+        daemon.ctl("reload")
+
+    def crash():
+        os.kill(ask(daemon, "status", name="s")["worker_pid"], signal.SIGKILL)
+        await_status(daemon, "s", state="recording", restarts=1)
+
+    def come_back():
+        work.close()
+        (cgroup / "web.service").rmdir()
+        (cgroup / "web.service").mkdir()
+
+    def rest():
+        daemon.ctl("pause", "s")
+        work.do("fault", 1000)
+        daemon.ctl("resume", "s")
+
+    daemon, work, last = launch(config("page-faults")), None, 0
+    await_status(daemon, "s", state="recording")
+    for change in (lambda: daemon.ctl("rotate", "s"), crash, come_back, rest,
+                   lambda: (reload("cpu-migrations"), reload("minor-faults,page-faults")),
+                   lambda: (daemon.ctl("stop", "s"), daemon.ctl("start", "--name", "s")), lambda: None):
+        work = service("web.service")
+        work.do("fault", 1000)
+        count = by_unit(fresh_scrape(port), "s")["web.service", "page-faults"]
+        assert 1000 <= count - last < 1100
+        last = count
+        change()
+        work.close()
+
+
+def test_the_manuals_query_and_alert_for_ipc(promtool, scratch):
+    manual = (ROOT / "docs" / "metrics.md").read_text()
+    (query,) = re.findall(r"^sum by \(unit\).*instructions.*$", manual, re.M)
+    (rules,) = re.findall(r"```yaml\n(groups:.*?)```", manual, re.S)
+    (scratch / "rules.yml").write_text(rules)
+
+    def series(instance, unit, instructions, cycles):
+        labels = f'instance="{instance}",session="ipc",unit="{unit}"'
+        return [{"series": f'perfrecd_service_events_total{{{labels},event="{event}"}}', "values": values}
+                for event, values in (("instructions", instructions), ("cycles", cycles))]
+
+    # Two services slow down after 25 hours, but one hardly runs.
+    day = 24 * 60
+    (scratch / "test.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "evaluation_interval": "5m", "tests": [{
+        "interval": "1m",
+        "input_series": [
+            *series("a", "web.service", "0+6e11x1600", "0+2e11x1600"),
+            *series("b", "web.service", "0+6e11x1600", "0+6e11x1600"),
+            *series("a", "db.service", f"0+2e11x{day + 60} 3e14+1e11x100", "0+2e11x1600"),
+            *series("a", "quiet.service", f"0+2e6x{day + 60} 3e9+1e6x100", "0+2e6x1600")],
+        "promql_expr_test": [
+            {"expr": query, "eval_time": "1h", "exp_samples": [
+                {"labels": f'{{unit="{unit}.service"}}', "value": ipc}
+                for unit, ipc in (("web", 1.5), ("db", 1), ("quiet", 1))]},
+            {"expr": "ALERTS", "eval_time": "25h", "exp_samples": []},
+            {"expr": 'count by (unit) (ALERTS{alertstate="firing"})', "eval_time": "26h",
+             "exp_samples": [{"labels": '{unit="db.service"}', "value": 1}]}]}]}))
+    promtool("test", "rules", scratch / "test.yml")
 
 
 def test_a_hung_disk_makes_a_rotation_overdue_and_idleness_does_not(scratch, launch, faults):

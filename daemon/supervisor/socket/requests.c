@@ -82,6 +82,13 @@ static bool is_asked_about(const struct call *call, const struct session *sessio
 	return session->origin != ORIGIN_RETIRED;
 }
 
+/* Thousands of sessions may have stopped, so theirs are served only until they have been seen. */
+static bool has_live_services(const struct session *session)
+{
+	return !session__is_over(session) ||
+	       clock__now(CLOCK_MONOTONIC) < session->services.heard_at + SERVICES_GRACE;
+}
+
 static void finish_status(void *context)
 {
 	struct call *call = context;
@@ -100,6 +107,9 @@ static void finish_status(void *context)
 		status = status__of(session, true);
 		if (session->worker && json_object_get(call->silent, session->name))
 			json_object_set_new(status, "stale", json_true());
+		if (call->request->services && has_live_services(session))
+			json_object_set_new(status, "services",
+					    services__status(&session->services));
 		json_array_append_new(sessions, status);
 	}
 	if (!call->request->name) {
@@ -237,6 +247,7 @@ static int serve_start(struct call *call, struct error *err)
 		DL_DELETE(call->sup->sessions, namesake);
 		namesake->prev = namesake->next = NULL;
 		session->shadowed = namesake;
+		session->services = TAKE(namesake->services, (struct services){ 0 });
 	}
 	if (namesake && namesake->origin == ORIGIN_CONFIG) {
 		session->origin = ORIGIN_CONFIG;

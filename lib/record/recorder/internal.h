@@ -85,6 +85,14 @@ void worker__announce(struct worker *worker);
 int worker__relay_news(struct worker *worker, struct error *err);
 /* Tells the supervisor what .debug has gained, for the sake of total-size. */
 void worker__relay_growth(const struct worker *worker);
+/* Sends the counts of cgroups if many wait for a message. */
+void worker__relay_counts(const struct worker *worker);
+
+/* counts.c */
+/* Has the stream keep them, if they are wanted. Returns 0 or -ENOMEM. */
+int worker__start_counts(struct worker *worker);
+/* Adds "counted" to a message, and sends ahead what does not fit. The status must be made first. */
+void worker__add_counts(const struct worker *worker, json_t *message);
 
 /* pressure.c */
 int worker__start_triggers(struct worker *worker, uint64_t now, struct error *err);

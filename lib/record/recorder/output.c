@@ -80,7 +80,7 @@ static int describe_command(const struct output *output, struct header *header)
 		buf__add_zeros(&notes, 1);
 	}
 	for (size_t i = 0; i < output->stream->nr_events; i++) {
-		double share = output->stream->events[i].counted_share;
+		double share = output->stream->events[i].sealed_turns.share;
 		char note[TURNS_NOTE_MAX];
 
 		if (share > 0)

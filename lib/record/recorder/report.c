@@ -6,6 +6,9 @@
 #include "base/units.h"
 #include "record/recorder/internal.h"
 
+/* No message may come for long, as from a flight recorder. Then this many rows are worth one. */
+#define MAX_UNSENT_ROWS 1024
+
 static json_t *path_of(const struct worker *worker, const char *name, const char *suffix)
 {
 	char path[PATH_MAX + STORE_NAME_MAX];
@@ -121,6 +124,7 @@ json_t *worker__status(const struct worker *worker)
 void worker__send(const struct worker *worker, json_t *message)
 {
 	json_object_set_new(message, "status", worker__status(worker));
+	worker__add_counts(worker, message);
 	worker->config->send(worker->config->context, message);
 	json_decref(message);
 }
@@ -183,6 +187,14 @@ void worker__relay_growth(const struct worker *worker)
 	if (bytes && worker->config->requests >= 0)
 		worker__send(worker,
 			     json_pack("{ss sI}", "event", "saved", "bytes", (json_int_t)bytes));
+}
+
+void worker__relay_counts(const struct worker *worker)
+{
+	const struct cgroup_counts *counts = worker->stream->cgroup_counts;
+
+	if (counts && HASH_COUNT(counts->rows) >= MAX_UNSENT_ROWS)
+		worker__send(worker, json_pack("{ss}", "event", "counted"));
 }
 
 int worker__relay_news(struct worker *worker, struct error *err)

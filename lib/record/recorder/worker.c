@@ -69,7 +69,7 @@ static int open_pipeline(struct worker *worker, struct error *err)
 	if (probe__plan(&worker->plan, options, err) || saver__open(&worker->saver, &saver, err))
 		return -err->code;
 	stream = worker->stream = stream__new(worker->plan, plan__follows_tasks(options));
-	if (!stream)
+	if (!stream || worker__start_counts(worker))
 		return error__oom(err);
 	stream->namespace_offset = clock__namespace_offset();
 	worker->pipeline.context =
@@ -287,6 +287,7 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 		worker__mark_live(worker);
 		saver__refresh(worker->saver);
 		worker__relay_growth(worker);
+		worker__relay_counts(worker);
 		ret = worker__output_result(pipeline__flush(&worker->pipeline), err);
 	}
 
@@ -438,6 +439,7 @@ int worker__run(const struct worker_config *config)
 			ret = turn(&worker, &loop, &err);
 		ret = finish(&worker, ret, &err);
 		json_object_set_new(ended, "status", worker__status(&worker));
+		worker__add_counts(&worker, ended);
 	}
 	if (ret)
 		json_object_set_new(ended, "error", json__from_error(&err));

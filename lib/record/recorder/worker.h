@@ -10,16 +10,22 @@
  *   started   sampling has begun, or will at the command's exec
  *   sealed    with "file"
  *   saved     with "bytes": what saved binaries have gained, once that matters to total-size
+ *   counted   only for the sake of what follows, and perhaps with no status
  *   notice    with "text": a later fallback, trouble with the disk, a recovered file
  *   ended     always the last; with "error" if it failed, else "reason" (stopped, duration or
  *             target-exited). If it never started there is no status.
  *
  * STATUS is the session as `status --json` shows it, counted from this worker's start.
+ *
+ * With name_events, a message also has what cgroups have counted that no other message has:
+ *   "counted": {"events": {NAME: COLUMN}, "has_time": BOOL, "unit": the session's label or "",
+ *               "cgroups": [{"path": PATH if known, "cpu_ns": N, "counts": [N for each column]}]}
  */
 #pragma once
 
 #include "base/json.h"
 #include "record/spec/options.h"
+#include "record/stream/cgroup_counts.h"
 
 struct worker_config {
 	const char *name;
@@ -34,6 +40,7 @@ struct worker_config {
 	/* For a session that goes on: until when it is known to have sampled, by the wall clock. */
 	uint64_t sampled_until;
 	bool paused;
+	name_events *name_events; /* NULL to keep no counts of cgroups */
 
 	/* A channel that requests arrive on, or -1. The worker stops when it closes. */
 	int requests;

@@ -3,6 +3,7 @@
 #include "record/stream/internal.h"
 
 #include "base/compare.h"
+#include "record/stream/cgroup_counts.h"
 
 /* These hold addresses that only a reader can find, so any map may be needed. */
 #define NEEDS_ALL_MAPS (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_ADDR)
@@ -198,18 +199,21 @@ static uint64_t weigh_own_step(const struct baseline *baseline, struct stream_sa
  * Moves the baseline on to this sample. An event that samples has its steps at its own samples, and
  * any other at those of its group's sampler. The file's sums take a step only if it is kept.
  */
-static void rebase(struct stream_event *event, struct baseline *baseline,
-		   struct stream_sample *sample, bool kept)
+static void rebase(struct stream *stream, struct stream_sample *sample, bool kept)
 {
 	const struct reading *reading = &sample->reading;
+	struct baseline *baseline = sample->baseline;
+	struct stream_event *event = sample->event;
+	bool has_times = event == event->sampler && event->stored.read_format & READ_TIMES;
 	size_t own = event - event->leader;
+	uint64_t running;
 
 	/* With no instance to go by, only a fall shows a new counter. */
 	if (baseline->instance && sample->instance ?
 		    baseline->instance != sample->instance :
 		    reading->values[own * reading->stride] < baseline->values[own])
 		restart(baseline, reading->nr);
-	baseline->instance = sample->instance;
+	running = has_times ? advance(baseline->running, reading->running) : 0;
 	for (size_t i = 0; i < reading->nr; i++) {
 		struct stream_event *member = &event->leader[i];
 		uint64_t step = advance(baseline->values[i], reading->values[i * reading->stride]);
@@ -221,11 +225,11 @@ static void rebase(struct stream_event *event, struct baseline *baseline,
 			step = weigh_own_step(baseline, sample, step);
 		member->stats.count += step;
 		member->sum += kept ? step : 0;
+		if (stream->cgroup_counts)
+			cgroup_counts__add(stream, sample, member, step, running);
 	}
-	baseline->time = sample->head->time;
-	if (event == event->sampler && event->stored.read_format & READ_TIMES) {
+	if (has_times) {
 		uint64_t enabled = advance(last_enabled(baseline), reading->enabled);
-		uint64_t running = advance(baseline->running, reading->running);
 
 		baseline->enabled = reading->enabled;
 		baseline->running = reading->running;
@@ -346,14 +350,25 @@ static int write_sample(struct stream *stream, const struct stream_event *event,
 	return 0;
 }
 
-static inline void count_sample(struct stream_sample *sample, bool kept)
+/* One that was made here has no baseline, and is in its event's count already. */
+static inline int count_sample(struct stream *stream, struct stream_sample *sample, bool kept)
 {
-	if (sample->type & PERF_SAMPLE_READ) {
-		rebase(sample->event, sample->baseline, sample, kept);
+	struct baseline *baseline = sample->baseline;
+
+	if (stream->cgroup_counts && cgroup_counts__select(stream, stream_sample__cgroup(sample)))
+		return -ENOMEM;
+	if (baseline && sample->type & PERF_SAMPLE_READ) {
+		rebase(stream, sample, kept);
 	} else {
-		sample->baseline->instance = sample->instance;
-		sample->event->stats.count += sample->period;
+		sample->event->stats.count += baseline ? sample->period : 0;
+		if (stream->cgroup_counts)
+			cgroup_counts__add(stream, sample, sample->event, sample->period, 0);
 	}
+	if (baseline) {
+		baseline->instance = sample->instance;
+		baseline->time = sample->head->time;
+	}
+	return 0;
 }
 
 int sample__take(struct stream *stream, const struct ring_record *record,
@@ -403,23 +418,17 @@ int sample__take(struct stream *stream, const struct ring_record *record,
 	sample->baseline = baseline;
 	if (!stream->dropping)
 		return STREAM_SAMPLE;
-	count_sample(sample, false);
 	event->stats.dropped++;
-	return 0;
+	return count_sample(stream, sample, false);
 }
 
 int stream__write_sample(struct stream *stream, struct stream_sample *sample)
 {
-	if (sample->baseline)
-		count_sample(sample, true);
-	if (stream->nr_needed_maps && announce__needed_maps(stream))
+	if (count_sample(stream, sample, true) ||
+	    (stream->nr_needed_maps && announce__needed_maps(stream)))
 		return -ENOMEM;
-	if (sample->type & PERF_SAMPLE_CGROUP) {
-		uint64_t later =
-			sample->type & (PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE);
-
-		announce__cgroup(stream, sample->end[-1 - __builtin_popcountll(later)]);
-	}
+	if (sample->type & PERF_SAMPLE_CGROUP)
+		announce__cgroup(stream, stream_sample__cgroup(sample));
 	sample->event->stats.samples++;
 	if (!stream->file.first_time)
 		stream->file.first_time = stream->time;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The stream's life, its files and its losses. */
 #include "perfdata/off_cpu.h"
+#include "record/stream/cgroup_counts.h"
 #include "record/stream/internal.h"
 #include "system/host/kernel.h"
 
@@ -89,6 +90,7 @@ void stream__free(struct stream *stream)
 		return;
 	stream_file__release(&stream->file);
 	totals__release(stream);
+	cgroup_counts__free(stream->cgroup_counts);
 	tasks__release(&stream->tasks);
 	buf__release(&stream->out);
 	buf__release(&stream->last_chain);
@@ -170,19 +172,24 @@ void stream__book_losses(struct stream *stream)
 	book_loss(stream, PERF_RECORD_LOST, stream->events, &stream->sideband);
 }
 
+void turns__measure(struct turns *turns, const struct stream_event *event, uint64_t shortest)
+{
+	uint64_t enabled = event->stats.enabled_by_read, running = event->stats.running_by_read;
+
+	if (enabled >= turns->enabled && enabled - turns->enabled < shortest)
+		return;
+	if (enabled > turns->enabled && running > turns->running)
+		turns->share = event->partial ? 1 :
+						(double)(running - turns->running) /
+							(double)(enabled - turns->enabled);
+	turns->enabled = enabled;
+	turns->running = running;
+}
+
 void stream__measure_turns(struct stream *stream)
 {
-	for (struct stream_event *e = stream->events; e < stream->events + stream->nr_events; e++) {
-		uint64_t enabled = e->stats.enabled_by_read, running = e->stats.running_by_read;
-
-		if (enabled > e->sealed_enabled && running > e->sealed_running)
-			e->counted_share = e->partial ?
-						   1 :
-						   (double)(running - e->sealed_running) /
-							   (double)(enabled - e->sealed_enabled);
-		e->sealed_enabled = enabled;
-		e->sealed_running = running;
-	}
+	for (struct stream_event *e = stream->events; e < stream->events + stream->nr_events; e++)
+		turns__measure(&e->sealed_turns, e, 0);
 }
 
 static uint64_t stored_id(const struct stream *stream, uint64_t id_set, size_t event)

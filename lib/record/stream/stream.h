@@ -54,6 +54,12 @@ struct unsampled {
 	bool saw_double;
 };
 
+/* An event's times by read() when it was last measured, and its share of the PMU up to then. */
+struct turns {
+	uint64_t enabled, running;
+	double share; /* 0 until it is known */
+};
+
 /* Events are numbered through the plan, group after group. */
 struct stream_event {
 	struct plan_event *planned;
@@ -62,10 +68,8 @@ struct stream_event {
 	size_t group_size;
 	/* Its counts stand for only some of its tasks' time in any case, as it is on some CPUs. */
 	bool partial;
-	/* The times by read() when a file was last sealed, and its share of the PMU up to then. */
-	uint64_t sealed_enabled, sealed_running;
-	double counted_share;
-	uint64_t period; /* the longest that it has now */
+	struct turns sealed_turns; /* measured for each file */
+	uint64_t period;	   /* the longest that it has now */
 	struct perf_event_attr stored;
 	uint64_t id;  /* in the current file */
 	uint64_t sum; /* of its counts in the current file; and likewise the times */
@@ -140,6 +144,7 @@ struct stream {
 
 	struct tasks tasks;
 	struct child_totals *child_totals;
+	struct cgroup_counts *cgroup_counts; /* NULL if none are kept */
 	uint64_t announcements;
 	uint64_t time; /* of the latest record */
 	struct event_stats sideband;
@@ -200,6 +205,15 @@ static inline bool stream__needs_loading(const struct stream *stream, const stru
 bool stream_sample__parse_head(struct stream_sample *sample, const struct stream_event *event,
 			       const struct perf_event_header *record);
 
+/* The id of its cgroup, or 0 if it does not say. */
+static inline uint64_t stream_sample__cgroup(const struct stream_sample *sample)
+{
+	uint64_t later = sample->type & (PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE);
+
+	return sample->type & PERF_SAMPLE_CGROUP ? sample->end[-1 - __builtin_popcountll(later)] :
+						   0;
+}
+
 #define STREAM_SAMPLE 1
 
 /*
@@ -243,7 +257,9 @@ void stream__book_losses(struct stream *stream);
 void stream__begin_file(struct stream *stream, uint64_t id_set, struct stream_file *ended);
 void stream_file__release(struct stream_file *file);
 
-/* Works out each event's share of the PMU since the last call, for a file that is to be sealed. */
+/* Works out an event's share of the PMU since the last call, unless that is too short a time. */
+void turns__measure(struct turns *turns, const struct stream_event *event, uint64_t shortest);
+/* Does so for each event, for a file that is to be sealed. */
 void stream__measure_turns(struct stream *stream);
 
 /* Adds the events and groups, with the ids of a run of id sets. */

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "record/stream/cgroup_counts.h"
+
+#include "perfdata/off_cpu.h"
+
+#define ROOT_CGROUP_ID 1
+/* Over a shorter time, the delay of an interrupt would spoil the speed. */
+#define SHORTEST_SPAN (20 * USEC)
+/* A CPU that is slower than its best by more than this has been idle in between. */
+#define SLOWEST_BUSY 1.5
+
+/*
+ * The first clock, or else the first cycles. A whole CPU's clock that is only read would give the
+ * idle time to whoever is sampled next.
+ */
+static const char *find_time_event(const struct stream *stream, const struct cgroup_counts *counts)
+{
+	const char *cycles = NULL;
+
+	for (size_t i = 0; i < counts->nr_events; i++) {
+		const struct perf_event_attr *attr = &stream->events[i].planned->attr;
+		const struct counted_event *event = &counts->events[i];
+
+		if (event->name && attr__is_cpu_time(attr) &&
+		    (attr->sample_period || !counts->whole_cpus))
+			return event->name;
+		if (!cycles && event->is_cycles)
+			cycles = event->name;
+	}
+	return cycles;
+}
+
+int cgroup_counts__start(struct stream *stream, const struct header *header, name_events *name,
+			 bool whole_cpus)
+{
+	struct cgroup_counts *counts = stream->cgroup_counts = calloc(1, sizeof(*counts));
+	const char *timed;
+
+	if (!counts || !(counts->events = calloc(stream->nr_events, sizeof(*counts->events))))
+		return -ENOMEM;
+	counts->nr_events = stream->nr_events;
+	counts->whole_cpus = whole_cpus;
+	if (name(header, counts->events))
+		return -ENOMEM;
+	timed = find_time_event(stream, counts);
+	counts->has_time = timed;
+	for (struct counted_event *e = counts->events; e < counts->events + counts->nr_events; e++)
+		e->gives_time = timed && e->name && !strcmp(e->name, timed);
+	return 0;
+}
+
+void cgroup_row__free(struct cgroup_row *row)
+{
+	free(row->path);
+	free(row);
+}
+
+struct cgroup_row *cgroup_counts__take(struct cgroup_counts *counts)
+{
+	struct cgroup_row *row = counts->rows;
+
+	if (row)
+		HASH_DEL(counts->rows, row);
+	counts->recent = NULL;
+	return row;
+}
+
+void cgroup_counts__free(struct cgroup_counts *counts)
+{
+	if (!counts)
+		return;
+	while (counts->rows)
+		cgroup_row__free(cgroup_counts__take(counts));
+	for (size_t i = 0; i < counts->nr_events; i++)
+		free(counts->events[i].name);
+	free(counts->events);
+	free(counts);
+}
+
+int cgroup_counts__select(struct stream *stream, uint64_t id)
+{
+	struct cgroup_counts *counts = stream->cgroup_counts;
+	struct cgroup_row *row = counts->recent;
+	const struct cgroup *cgroup;
+
+	if (row && row->id == id)
+		return 0;
+	HASH_FIND(hh, counts->rows, &id, sizeof(id), counts->recent);
+	if (counts->recent)
+		return 0;
+	HASH_FIND(hh, stream->tasks.cgroups, &id, sizeof(id), cgroup);
+	if (!cgroup) {
+		id = 0;
+		HASH_FIND(hh, counts->rows, &id, sizeof(id), counts->recent);
+		if (counts->recent)
+			return 0;
+	}
+	row = calloc(1, sizeof(*row) + counts->nr_events * sizeof(*row->events));
+	if (!row || (cgroup && !(row->path = strdup(cgroup->path)))) {
+		free(row);
+		return -ENOMEM;
+	}
+	row->id = id;
+	HASH_ADD(hh, counts->rows, id, sizeof(id), row);
+	counts->recent = row;
+	return 0;
+}
+
+/*
+ * Estimates as reports do. A task's counter tells for how long it ran. A whole CPU's runs while
+ * that is idle too, so there the cycles are taken at the speed of its busy spans.
+ */
+static uint64_t time_of_cycles(const struct stream *stream, const struct stream_sample *sample,
+			       const struct stream_event *event, double cycles, double span)
+{
+	struct cgroup_counts *counts = stream->cgroup_counts;
+	const struct baseline *last = sample->baseline;
+	const struct perf_event_attr *attr = &event->stored;
+	double nominal =
+		attr->freq && attr->sample_freq ? (double)SEC / (double)attr->sample_freq : 0;
+	bool exact = stream->per_task && (span > 0 || nominal > 0);
+	double busy;
+
+	if (!last)
+		return counts->speed > 0 ? (uint64_t)(cycles / counts->speed) : 0;
+	if (TAKE(counts->speed_file, stream->file.number) != stream->file.number)
+		counts->speed = 0;
+	if (span <= 0 && exact)
+		span = nominal;
+	else if (span <= 0 && last->time && last->time < sample->head->time)
+		span = (double)(sample->head->time - last->time);
+	if (span >= SHORTEST_SPAN)
+		counts->speed = MAX(counts->speed, cycles / span);
+	busy = counts->speed > 0 ? cycles / counts->speed : nominal;
+	return (uint64_t)(exact || (span > 0 && span <= SLOWEST_BUSY * busy) ? span : busy);
+}
+
+/*
+ * Tasks outside our pid namespace have pid 0 as the idle task has, but mostly another cgroup. What
+ * a whole CPU has counted with no sample may be idle time too.
+ */
+static bool may_be_idle(const struct cgroup_counts *counts, const struct stream_sample *sample)
+{
+	return counts->whole_cpus &&
+	       (!sample->baseline ||
+		(!sample->head->pid && stream_sample__cgroup(sample) <= ROOT_CGROUP_ID));
+}
+
+void cgroup_counts__add(struct stream *stream, const struct stream_sample *sample,
+			const struct stream_event *event, uint64_t step, uint64_t running)
+{
+	struct cgroup_counts *counts = stream->cgroup_counts;
+	size_t index = event - stream->events;
+	uint64_t time = step;
+
+	counts->recent->events[index].count += step;
+	if (!counts->events[index].gives_time || !step)
+		return;
+	if (counts->events[index].is_cycles)
+		time = time_of_cycles(stream, sample, event, (double)step, (double)running);
+	if (!may_be_idle(counts, sample))
+		counts->recent->events[index].cpu_time += time;
+}
