@@ -5,6 +5,7 @@
 
 #include "analyze/history/history.h"
 #include "analyze/profile/matching.h"
+#include "analyze/profile/metrics.h"
 #include "analyze/profile/ratios.h"
 #include "base/clock.h"
 #include "base/labels.h"
@@ -102,6 +103,44 @@ static json_t *member_json(const struct profile *profile, size_t index)
 			 alike, "enough", FEWEST_SAMPLES_OF_A_RATIO * each);
 }
 
+/* NULL if the page cannot work it out from its members. */
+static json_t *metric_json(const struct profile *profile, const struct profile_metric *metric)
+{
+	autojson json_t *events = json_array(), *each = json_array(), *steps = json_array();
+
+	for (const struct metric_term *term = metric->terms;
+	     term < metric->terms + metric->formula.nr_names; term++) {
+		if (term->is_duration || term->member < 0 || metric->note.level != METRIC_BY_CODE)
+			return NULL;
+		json_array_append_new(events, sums__text(profile->members[term->member].name));
+		json_array_append_new(each, json_real(term->each));
+	}
+	for (const struct formula_step *step = metric->formula.steps;
+	     step <= metric->formula.steps + metric->result; step++)
+		json_array_append_new(steps, json_pack("[s# o? i i]", &(char){ (char)step->op }, 1,
+						       step->op == STEP_NUMBER ?
+							       json_real(step->number) :
+							       json_integer(*step->operands),
+						       step->operands[1], step->operands[2]));
+	return json_pack("{so so ss* sf sO sO sO}", "title", sums__text(metric->title), "cpu",
+			 sums__text(metric->note.cpu), "bound", metric->bound, "scale",
+			 metric->scale, "events", events, "each", each, "steps", steps);
+}
+
+static json_t *metrics_json(const struct profile *profile, json_t *notes)
+{
+	json_t *metrics = json_array();
+
+	for (size_t i = 0; i < profile->nr_metrics; i++) {
+		autobuf struct buf note = { 0 };
+
+		if (json_array_append_new(metrics, metric_json(profile, &profile->metrics[i])))
+			json_array_append_new(
+				notes, sums__text(metric__explain(&profile->metrics[i], &note)));
+	}
+	return metrics;
+}
+
 static json_t *description_json(const struct profile *profile, const struct strings *notices)
 {
 	autojson json_t *fallbacks = texts_json(&profile->fallbacks);
@@ -125,7 +164,8 @@ static json_t *description_json(const struct profile *profile, const struct stri
 		json_array_append_new(members, member_json(profile, i));
 	if (profile__estimates(profile, &estimates))
 		json_array_append_new(notes, sums__text((char *)estimates.data));
-	return json_pack("{so so so so}", "members", members, "notes", notes, "hosts",
+	return json_pack("{so so so so so}", "members", members, "metrics",
+			 metrics_json(profile, notes), "notes", notes, "hosts",
 			 texts_json(&profile->hosts), "origin", origin_json(profile));
 }
 

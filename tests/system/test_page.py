@@ -15,6 +15,7 @@ from explorer import ROW, Explorer
 from harness import CTL, ctl, run, wait_for, workload
 from histories import aged_days
 from made_up import Recording
+from measured import four_kinds
 
 
 @pytest.fixture(scope="module")
@@ -526,3 +527,15 @@ def test_firefox_draws_it(scratch):
     process, unknown, series = (pixels.get(tuple(bytes.fromhex(each)), 0) for each in ("c5ccd6", "dcd8d0", "f2a25f"))
     # Two rows are the process's, and the frames below fill three.
     assert process > 20_000 and unknown == pytest.approx(1.5 * process, rel=0.1) and series > 20
+
+
+def test_metrics_and_the_bound_are_those_of_report(page, scratch):
+    browser = page.open(four_kinds().save(scratch / "kinds.data"))
+    titles = browser.text("#function-titles").split("\t")
+    shown = {row[0]: dict(zip(titles, row)) for row in page.table()}
+
+    for row in page.command()["rows"]:
+        assert shown[row["function"]]["bound"] == (row["bound"] or "\u2013")
+        for name, value in row["metrics"].items():
+            assert shown[row["function"]][f"{name}(%)"] == ("\u2013" if value is None else f"{value:.3g}")
+    assert shown["chase"]["bound"] == "back end" and "retiring(%) 38" in browser.text("#frame-values")

@@ -70,7 +70,7 @@ static json_t *change_json(const struct changes_answer *answer, const struct cha
 	json_t *object = row__names_json(&answer->question->by, change->row), *ratio = json_null();
 
 	if (change->ratio)
-		ratio = json_pack("{s:s, s:f, s:f}", "name", change->ratio, "before",
+		ratio = json_pack("{s:o, s:f, s:f}", "name", json__text(change->ratio), "before",
 				  change->ratio_before, "after", change->ratio_after);
 	/* clang-format off */
 	json_object_update_new(object, json_pack("{s:o, s:o, s:f, s:b, s:f, s:f, s:f, s:o, s:o, s:o}",

@@ -178,6 +178,42 @@ static void print_line(const struct chart *chart, const struct breakdown_options
 	putchar('\n');
 }
 
+/* Of the totals. sums is room for a column's. */
+static double metric_in(const struct chart *chart, const struct profile_metric *metric,
+			size_t column, uint64_t *sums)
+{
+	const struct series *series = chart->series;
+	size_t width = profile__nr_columns(series->profile);
+
+	for (size_t i = 0; i < width; i++)
+		sums[i] = column_sum(chart, series->totals + i, width, column);
+	return metric__of(
+		metric,
+		(struct portion){ sums, 0, column_sum(chart, series->recorded, 1, column) });
+}
+
+static void print_metric(const struct chart *chart, const struct profile_metric *metric)
+{
+	autofree uint64_t *sums =
+		calloc(profile__nr_columns(chart->series->profile), sizeof(*sums));
+	double values[CHART_WIDTH] = { 0 }, peak = NAN;
+
+	for (size_t column = 0; sums && column < chart->nr_columns; column++)
+		peak = fmax(peak, values[column] = metric_in(chart, metric, column, sums));
+	if (isnan(peak))
+		return;
+	printf(peak < 1e3 ? "%7.2f%7.2f |" :
+	       peak < 1e6 ? "%7.0f%7.0f |" :
+			    "%7.0e%7.0e |",
+	       metric->whole, peak);
+	for (size_t column = 0; column < chart->nr_columns; column++)
+		fputs(chart->blocks[values[column] > 0 ?
+					    lround(values[column] / peak * EIGHTHS) ?: 1 :
+					    0],
+		      stdout);
+	printf("| %s\n", PRINTABLE(metric->title));
+}
+
 void chart__print(const struct series *series, const struct breakdown_options *by,
 		  const struct chart_line *lines, size_t nr_lines)
 {
@@ -189,6 +225,10 @@ void chart__print(const struct series *series, const struct breakdown_options *b
 	print_axis(&chart);
 	for (size_t i = 0; i < nr_lines; i++)
 		print_line(&chart, by, &lines[i]);
+	if (series->profile->nr_metrics)
+		printf("%7s%7s\n", "metric", "peak");
+	for (size_t i = 0; i < series->profile->nr_metrics; i++)
+		print_metric(&chart, &series->profile->metrics[i]);
 	fputs("Each line is drawn to its own scale.", stdout);
 	while (gap < chart.nr_columns && column_sum(&chart, series->recorded, 1, gap))
 		gap++;

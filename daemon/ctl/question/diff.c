@@ -258,6 +258,45 @@ static void introduce(const struct diff *diff, enum side side)
 	overview__introduce(diff->question->csv, &query, diff->profiles[side]);
 }
 
+static const char *metric_text(const struct diff *diff, const struct breakdown_row *row,
+			       enum side side, const char *title, char out[32])
+{
+	const struct profile *profile = diff->profiles[side];
+	double value = NAN;
+
+	for (size_t i = 0; i < profile->nr_metrics; i++)
+		if (!strcmp(profile->metrics[i].title, title))
+			value = metric__of(&profile->metrics[i], row__portion(row, side, profile));
+	snprintf(out, 32, isnan(value) ? "-" : "%.2f", value);
+	return out;
+}
+
+static const char *bound_text(const struct diff *diff, const struct breakdown_row *row,
+			      enum side side)
+{
+	const struct profile *profile = diff->profiles[side];
+
+	return profile__bound(profile, row__portion(row, side, profile)) ?: "-";
+}
+
+/* Both sides of a metric share a cell, as a screen has no room for twice the titles. */
+static void add_metrics(const struct diff *diff, struct table *table,
+			const struct breakdown_row *row)
+{
+	const struct profile *after = diff->profiles[AFTER];
+	char old[32], new[32];
+
+	for (const struct profile_metric *metric = after->metrics;
+	     metric < after->metrics + after->nr_metrics; metric++)
+		if (metric__splits(metric, breakdown__profile_flags(&diff->question->by)))
+			table__add(table, CELL_NUMBER, metric->title, "%s -> %s",
+				   metric_text(diff, row, BEFORE, metric->title, old),
+				   metric_text(diff, row, AFTER, metric->title, new));
+	if (profile__has_bounds(after))
+		table__add(table, CELL_TEXT, "bound", "%s -> %s", bound_text(diff, row, BEFORE),
+			   bound_text(diff, row, AFTER));
+}
+
 static void add_row(const struct diff *diff, struct table *table, const struct breakdown_row *row)
 {
 	table__share(table, "before", row_share(diff, row, BEFORE), false);
@@ -266,6 +305,12 @@ static void add_row(const struct diff *diff, struct table *table, const struct b
 	for (enum side side = BEFORE; side <= AFTER; side++)
 		table__weight(table, side == BEFORE ? "before:" : "after:", weight_of(diff, side),
 			      row__weight(row, side, diff->weights[side]));
+	if (!table->csv)
+		add_metrics(diff, table, row);
+	for (enum side side = BEFORE; table->csv && side <= AFTER; side++)
+		table__metrics(table, side == BEFORE ? "before:" : "after:", diff->profiles[side],
+			       breakdown__profile_flags(&diff->question->by),
+			       row__portion(row, side, diff->profiles[side]));
 	table__names(table, &diff->question->by, row);
 	table__end_row(table);
 }

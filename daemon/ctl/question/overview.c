@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "analyze/history/history.h"
+#include "analyze/profile/metrics.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -119,6 +120,13 @@ void overview__print(FILE *out, const struct profile *profile)
 		fprintf(out, "Fallback: %s\n", PRINTABLE(profile->fallbacks.items[i]));
 	if (profile__estimates(profile, &estimates))
 		fprintf(out, "Estimate: %s\n", PRINTABLE((char *)estimates.data));
+	for (size_t i = 0; i < profile->nr_metrics; i++) {
+		autobuf struct buf text = { 0 };
+
+		if (profile->metrics[i].note.level != METRIC_BY_CODE)
+			fprintf(out, "Metric:   %s\n",
+				PRINTABLE(metric__explain(&profile->metrics[i], &text)));
+	}
 }
 
 static json_t *fallback_json(const char *text)
@@ -155,6 +163,22 @@ static json_t *left_out_json(const struct profile *profile)
 	return json_integer((json_int_t)profile->left_out);
 }
 
+static json_t *definitions_json(const struct profile *profile)
+{
+	json_t *list = profile->nr_metrics ? json_array() : NULL;
+
+	for (const struct profile_metric *metric = profile->metrics;
+	     metric < profile->metrics + profile->nr_metrics; metric++)
+		json_array_append_new(list, json_pack("{s:o, s:o, s:o, s:s, s:o, s:o?}", "name",
+						      json__text(metric->ratio.name), "unit",
+						      json__text(metric->note.unit), "cpu",
+						      json__text(metric->note.cpu), "level",
+						      metric_level_names[metric->note.level],
+						      "formula", json__text(metric->note.formula),
+						      "value", json_real(metric->whole)));
+	return list;
+}
+
 json_t *overview__json(const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
@@ -180,7 +204,7 @@ json_t *overview__json(const struct profile *profile)
 
 	/* clang-format off */
 	return json_pack("{s:o, s:o, s:f, s:I, s:o, s:o*, s:I, s:o, s:I, s:I, s:I, s:f, s:f, s:f, "
-			 "s:f, s:o, s:o, s:o, s:o, s:f, s:o, s:o, s:o, s:o}",
+			 "s:f, s:o, s:o, s:o, s:o, s:f, s:o, s:o, s:o, s:o, s:o*}",
 			 "since", moment_json(profile, profile->range.since),
 			 "until", moment_json(profile, profile->range.until),
 			 "seconds", (double)range__length(&profile->range) / SEC,
@@ -204,7 +228,8 @@ json_t *overview__json(const struct profile *profile)
 			 "read_from", sources_json(profile),
 			 "fallbacks", fallbacks,
 			 "matched", matches,
-			 "members", members);
+			 "members", members,
+			 "metrics", definitions_json(profile));
 	/* clang-format on */
 }
 

@@ -33,11 +33,16 @@ static void add_row(const struct report *report, struct table *table,
 		     false);
 	if (report->by->focus)
 		table__share(table, "of-it", focus_share(report, row), false);
+	/* The events behind metrics would push the names off the screen. */
 	for (size_t i = 0; i < profile->nr_members; i++)
-		table__weight(table, "", &profile->members[i], row__weight(row, 0, i));
+		if (!i || !profile->members[i].in_metric || table->csv ||
+		    report->question->query.filter.events.count)
+			table__weight(table, "", &profile->members[i], row__weight(row, 0, i));
 	for (size_t i = 0; i < profile->nr_ratios; i++)
 		table__ratio(table, ratios[i].name, ratios[i].estimate,
 			     ratio__of(&ratios[i], row->sums[0]));
+	table__metrics(table, "", profile, breakdown__profile_flags(report->by),
+		       row__portion(row, 0, profile));
 	table__add(table, CELL_NUMBER, "samples", "%" PRIu64, row__samples(row, 0));
 	table__names(table, report->by, row);
 	table__end_row(table);

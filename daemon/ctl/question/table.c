@@ -71,6 +71,25 @@ void table__ratio(struct table *table, const char *name, bool estimate, double r
 		table__add(table, CELL_NUMBER, name, "%.*f", table->csv ? 6 : 2, ratio);
 }
 
+void table__metrics(struct table *table, const char *prefix, const struct profile *profile,
+		    unsigned int split, struct portion portion)
+{
+	char title[512];
+
+	for (const struct profile_metric *metric = profile->metrics;
+	     metric < profile->metrics + profile->nr_metrics; metric++) {
+		snprintf(title, sizeof(title), "%s%s", prefix, metric->title);
+		if (metric__splits(metric, split))
+			table__ratio(table, title, false, metric__of(metric, portion));
+	}
+	snprintf(title, sizeof(title), "%sbound", prefix);
+	if (profile__has_bounds(profile))
+		table__add(table, CELL_TEXT, title, "%s",
+			   profile__bound(profile, portion) ?:
+				   table->csv		    ? "" :
+							      "-");
+}
+
 void table__weight(struct table *table, const char *prefix, const struct profile_member *member,
 		   uint64_t weight)
 {
@@ -207,10 +226,27 @@ json_t *row__names_json(const struct breakdown_options *columns, const struct br
 	return object;
 }
 
+json_t *metrics__json(const struct profile *profile, struct portion portion)
+{
+	json_t *values = profile->nr_metrics ? json_object() : NULL;
+	json_t *bound = profile__has_bounds(profile) ?
+				json_pack("s?", profile__bound(profile, portion)) :
+				NULL;
+
+	for (size_t i = 0; i < profile->nr_metrics; i++) {
+		autojson json_t *name = json__text(profile->metrics[i].ratio.name);
+
+		json_object_set_new(values, json_string_value(name),
+				    json_real(metric__of(&profile->metrics[i], portion)) ?:
+					    json_null());
+	}
+	return json_pack("{s:o*, s:o*}", "metrics", values, "bound", bound);
+}
+
 json_t *row__figures_json(const struct breakdown_row *row, size_t side,
 			  const struct profile *profile)
 {
-	json_t *values = json_object(), *shares = json_object(), *rates = json_object();
+	json_t *values = json_object(), *shares = json_object(), *rates = json_object(), *figures;
 	const struct profile_ratio *ratios = profile->ratios;
 
 	for (size_t i = 0; i < profile->nr_members; i++) {
@@ -226,8 +262,10 @@ json_t *row__figures_json(const struct breakdown_row *row, size_t side,
 		json_object_set_new(rates, ratios[i].name,
 				    json_real(ratio__of(&ratios[i], row->sums[side])) ?:
 											json_null());
-	return json_pack("{s:I, s:o, s:o, s:o}", "samples", (json_int_t)row__samples(row, side),
-			 "values", values, "shares", shares, "ratios", rates);
+	figures = json_pack("{s:I, s:o, s:o, s:o}", "samples", (json_int_t)row__samples(row, side),
+			    "values", values, "shares", shares, "ratios", rates);
+	json_object_update_new(figures, metrics__json(profile, row__portion(row, side, profile)));
+	return figures;
 }
 
 json_t *time__json(const struct profile *profile, uint64_t time)

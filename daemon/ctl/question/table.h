@@ -25,6 +25,9 @@ void table__add(struct table *table, enum cell_kind kind, const char *title, con
 void table__share(struct table *table, const char *title, double share, bool with_sign);
 /* The ratio is NAN if there is none. */
 void table__ratio(struct table *table, const char *name, bool estimate, double ratio);
+/* A cell for each metric that is true of rows that are split so, and one for the bound. */
+void table__metrics(struct table *table, const char *prefix, const struct profile *profile,
+		    unsigned int split, struct portion portion);
 /* Its title is the prefix, and the member's name and unit. */
 void table__weight(struct table *table, const char *prefix, const struct profile_member *member,
 		   uint64_t weight);
@@ -40,7 +43,10 @@ void table__release(struct table *table);
 json_t *time__json(const struct profile *profile, uint64_t time);
 const char *time__text(const struct profile *profile, uint64_t time, bool csv, char out[WHEN_TEXT]);
 
-/* New objects: a row's names; and its "samples", "values", "shares" and "ratios" in a profile. */
+/* New objects: a row's names; and its "samples", "values", "shares", "ratios" and metrics in a
+ * profile. */
 json_t *row__names_json(const struct breakdown_options *columns, const struct breakdown_row *row);
 json_t *row__figures_json(const struct breakdown_row *row, size_t side,
 			  const struct profile *profile);
+/* A new object with "metrics" and "bound", or with neither if the profile has no such thing. */
+json_t *metrics__json(const struct profile *profile, struct portion portion);

@@ -45,6 +45,7 @@ static int list_lines(struct timeline_answer *answer)
 	answer->other_sums = calloc((series->nr_slots + 1) * width, sizeof(uint64_t));
 	if (!answer->other_sums)
 		return -ENOMEM;
+	answer->other.split = breakdown__profile_flags(by);
 	answer->other.sums[0] = whole = answer->other_sums + series->nr_slots * width;
 	for (size_t i = 0; i < by->nr_columns; i++)
 		answer->other.names[i] = OTHER_NAME;
@@ -69,12 +70,36 @@ static json_t *counts_json(const uint64_t *first, size_t stride, size_t count)
 	return array;
 }
 
+/* What metrics__json() gives for each slot, with an array in place of each value. */
+static json_t *metric_arrays_json(const struct series *series, const uint64_t *sums,
+				  unsigned int split)
+{
+	const struct profile *profile = series->profile;
+	json_t *arrays = profile->nr_metrics ? json_object() : NULL;
+	json_t *bounds = profile__has_bounds(profile) ? json_array() : NULL;
+
+	for (size_t slot = 0; arrays && slot < series->nr_slots; slot++) {
+		autojson json_t *figures =
+			metrics__json(profile, series__portion(series, sums, split, slot));
+		const char *name;
+		json_t *value;
+
+		json_object_foreach(json_object_get(figures, "metrics"), name, value) {
+			if (!slot)
+				json_object_set_new(arrays, name, json_array());
+			json_array_append(json_object_get(arrays, name), value);
+		}
+		json_array_append(bounds, json_object_get(figures, "bound"));
+	}
+	return json_pack("{s:o*, s:o*}", "metrics", arrays, "bound", bounds);
+}
+
 /* "values" are of the first member, and "members" has the others'. */
-static json_t *sums_json(const struct series *series, const uint64_t *sums)
+static json_t *sums_json(const struct series *series, const uint64_t *sums, unsigned int split)
 {
 	const struct profile *profile = series->profile;
 	size_t width = profile__nr_columns(profile), count = series->nr_slots;
-	json_t *members = json_object();
+	json_t *members = json_object(), *object = metric_arrays_json(series, sums, split);
 
 	for (size_t i = 1; i < profile->nr_members; i++) {
 		autojson json_t *name = json__text(profile->members[i].name);
@@ -82,8 +107,10 @@ static json_t *sums_json(const struct series *series, const uint64_t *sums)
 		json_object_set_new(members, json_string_value(name),
 				    counts_json(sums + 1 + i, width, count));
 	}
-	return json_pack("{s:o, s:o, s:o}", "values", counts_json(sums + 1, width, count),
-			 "samples", counts_json(sums, width, count), "members", members);
+	json_object_update_new(
+		object, json_pack("{s:o, s:o, s:o}", "values", counts_json(sums + 1, width, count),
+				  "samples", counts_json(sums, width, count), "members", members));
+	return object;
 }
 
 static json_t *line_json(const struct timeline_answer *answer, const struct chart_line *line)
@@ -100,7 +127,7 @@ static json_t *line_json(const struct timeline_answer *answer, const struct char
 			       json_pack("{s:I, s:f, s:o}", "total", (json_int_t)total, "share",
 					 share_of(total, series->profile->members[0].total),
 					 "shares", shares));
-	json_object_update_new(object, sums_json(series, line->sums));
+	json_object_update_new(object, sums_json(series, line->sums, line->row->split));
 	return object;
 }
 
@@ -108,7 +135,7 @@ static json_t *answer_json(const struct timeline_answer *answer)
 {
 	const struct series *series = &answer->series;
 	json_t *result = overview__json(series->profile),
-	       *totals = sums_json(series, series->totals);
+	       *totals = sums_json(series, series->totals, 0);
 	json_t *times = json_array(), *recorded = json_array(), *lines = json_array();
 
 	for (size_t slot = 0; slot < series->nr_slots; slot++) {
@@ -132,11 +159,14 @@ static void add_row(const struct timeline_answer *answer, struct table *table, s
 {
 	const struct series *series = &answer->series;
 	const struct profile *profile = series->profile;
+	unsigned int split = breakdown__profile_flags(&answer->question->by);
 
 	table__time(table, "time", profile, series->start + slot * series->step);
 	table__share(table, "share", share_of(sums[1], series__totals(series, slot)[1]), false);
 	for (size_t i = 0; i < profile->nr_members; i++)
 		table__weight(table, "", &profile->members[i], sums[1 + i]);
+	table__metrics(table, "", profile, split,
+		       (struct portion){ sums, split, series->recorded[slot] });
 	table__add(table, CELL_NUMBER, "samples", "%" PRIu64, sums[0]);
 	table__names(table, &answer->question->by, row);
 	table__end_row(table);

@@ -282,6 +282,8 @@ int gathering__take_name(struct gathering *gathering, const char *text, size_t s
 		ret = strings__add(&profile->hosts, text + 1);
 	else if (*text == FIELD_FALLBACK)
 		ret = strings__add(&profile->fallbacks, text + 1);
+	else if (*text == FIELD_METRIC)
+		ret = profile__define_metric(profile, text + 1);
 	else if (*text == FIELD_NOTICE && gathering->notices.count < MAX_NOTICES)
 		ret = strings__add(&gathering->notices, text + 1);
 	return ret < 0 ? -1 : quality_count__of(text);

@@ -209,7 +209,7 @@ static size_t set_key(struct part_writer *writer, const char *text, size_t size)
 	FOR_EACH_FIELD(field, text, size)
 	{
 		nr_members += *field == FIELD_MEMBER;
-		if (*field == FIELD_EVENT)
+		if (*field == FIELD_EVENT && !member__is_hidden(field + 1))
 			note_member(writer->part, field + 1);
 	}
 	buf__add_varint(&writer->key, nr_members);

@@ -22,6 +22,7 @@ enum key_field {
 	 */
 	FIELD_QUALITY = 'q', /* one of quality_names */
 	FIELD_FALLBACK = 'f',
+	FIELD_METRIC = 'x', /* as a file defines it */
 	FIELD_NOTICE = 'n', /* what reading the files had to say */
 	FIELD_MARK = 'r',   /* see history__mark() */
 	FIELD_UNIT = 'u',

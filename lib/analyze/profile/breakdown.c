@@ -125,6 +125,7 @@ static struct breakdown_row *find_row(struct row_adder *adder, half_row of_key, 
 	if (!row)
 		return NULL;
 	row->number = number;
+	row->split = breakdown__profile_flags(adder->options);
 	for (size_t i = 0; i < adder->options->nr_columns; i++)
 		row->names[i] = of_key[i] ?: of_frame[i];
 	return make_sums(adder, row) ? NULL : row;
@@ -240,6 +241,7 @@ int breakdown__build(struct breakdown *breakdown, const struct breakdown_options
 	struct row_adder adder = { breakdown, options, profiles, .nr_profiles = nr_profiles };
 	int ret = make_sums(&adder, &breakdown->total);
 
+	breakdown->total.split = options->focus ? PROFILE_BY_FUNCTION : 0;
 	for (; !ret && adder.side < nr_profiles; adder.side++)
 		ret = add_side(&adder);
 	buf__release(&adder.scratch);

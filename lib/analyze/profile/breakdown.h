@@ -2,7 +2,7 @@
 /* Sums one profile, or two side by side, by function, process, label and so on. */
 #pragma once
 
-#include "analyze/profile/profile.h"
+#include "analyze/profile/metrics.h"
 #include "base/intern.h"
 #include "base/labels.h"
 
@@ -34,9 +34,10 @@ struct breakdown_row {
 	const char *names[MAX_COLUMNS]; /* one for each column, and then NULL */
 	/* For each profile, its columns: the samples, then each member's weight. */
 	uint64_t *sums[MAX_SIDES];
-	double rank;	   /* the caller's, for breakdown__sort() */
-	size_t number;	   /* its index before sorting */
-	size_t last_stack; /* that was added, counted from 1 */
+	unsigned int split; /* a bit for each dimension that sets it apart */
+	double rank;	    /* the caller's, for breakdown__sort() */
+	size_t number;	    /* its index before sorting */
+	size_t last_stack;  /* that was added, counted from 1 */
 };
 
 struct breakdown {
@@ -66,4 +67,10 @@ static inline uint64_t row__samples(const struct breakdown_row *row, size_t side
 static inline uint64_t row__weight(const struct breakdown_row *row, size_t side, size_t member)
 {
 	return row->sums[side][1 + member];
+}
+
+static inline struct portion row__portion(const struct breakdown_row *row, size_t side,
+					  const struct profile *profile)
+{
+	return (struct portion){ row->sums[side], row->split, profile->recorded };
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Turns the merged parts into an answer: chooses and orders its members, and works out the rest. */
 #include "analyze/profile/columns.h"
+#include "analyze/profile/metrics.h"
 #include "analyze/profile/ratios.h"
 #include "analyze/query/events.h"
 
@@ -89,7 +90,7 @@ static int derive_columns(struct profile *profile)
 	if (profile->nr_members && profile->members->derived)
 		profile->members->samples =
 			column ? profile->members[column - 1].total : profile->samples;
-	return profile__find_ratios(profile);
+	return profile__find_metrics(profile) ?: profile__find_ratios(profile);
 }
 
 static struct column_source find_time(const struct profile *profile, struct counted_with with,
@@ -184,6 +185,9 @@ int profile__finish(struct profile *profile, const struct query *query)
 	asked = query__asked(query, profile->now, profile->range);
 	length = range__length(&asked);
 	profile->gap_share = profile->has_clock ? share_of(length - covered, length) : 0;
+
+	profile->recorded = covered;
+	profile->filtered = filter__dimensions(&query->filter);
 
 	arrange_members(profile, named);
 	if (derive_columns(profile))

@@ -44,6 +44,16 @@ struct profile *profile__new(uint64_t step)
 	return profile;
 }
 
+void profile__drop_metrics(struct profile *profile, size_t kept)
+{
+	while (profile->nr_metrics > kept) {
+		struct profile_metric *metric = &profile->metrics[--profile->nr_metrics];
+
+		formula__release(&metric->formula);
+		free(metric->terms);
+	}
+}
+
 void profile__free(struct profile *profile)
 {
 	if (!profile)
@@ -62,6 +72,9 @@ void profile__free(struct profile *profile)
 	strings__release(&profile->hosts);
 	strings__release(&profile->silent_hosts);
 	strings__release(&profile->fallbacks);
+	strings__release(&profile->metric_notes);
+	profile__drop_metrics(profile, 0);
+	free(profile->metrics);
 	interner__release(&profile->tables->texts);
 	interner__release(&profile->tables->keys);
 	interner__release(&profile->tables->frames);
@@ -123,7 +136,24 @@ int profile__frame(struct profile *profile, const struct location *location)
 bool member__is_hidden(const char *name)
 {
 	return !strncmp(name, SAMPLES_OF, strcspn(SAMPLES_OF, "%")) ||
-	       !strncmp(name, TIME_OF, strcspn(TIME_OF, "%"));
+	       !strncmp(name, TIME_OF, strcspn(TIME_OF, "%")) ||
+	       !strncmp(name, METRIC_OF, strcspn(METRIC_OF, "%"));
+}
+
+char *metric__id(char out[32], const char *note)
+{
+	snprintf(out, 32, METRIC_OF, (unsigned long long)XXH64(note, strlen(note), 0));
+	return out;
+}
+
+int profile__define_metric(struct profile *profile, const char *note)
+{
+	struct strings *notes = &profile->metric_notes;
+	bool fits = notes->count < MAX_METRICS || strings__find(notes, note) >= 0;
+
+	if (!fits)
+		note = "metric: the recordings define too many to show them all";
+	return strings__add(fits ? notes : &profile->fallbacks, note) < 0 ? -ENOMEM : 0;
 }
 
 static unsigned int levels_by_name(const char *name)
@@ -403,6 +433,8 @@ int profile__merge(struct profile *into, const struct profile *from)
 	ret = ret ?: merge_stacks(into, from, members);
 	ret = ret ?: strings__add_all(&into->hosts, &from->hosts);
 	ret = ret ?: strings__add_all(&into->fallbacks, &from->fallbacks);
+	for (size_t i = 0; !ret && i < from->metric_notes.count; i++)
+		ret = profile__define_metric(into, from->metric_notes.items[i]);
 	for (size_t i = 0; !ret && i < from->nr_covered; i++)
 		ret = profile__cover(into, from->covered[i]);
 	for (size_t i = 0; !ret && into->step && i < from->nr_slots; i++)

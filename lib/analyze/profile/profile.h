@@ -10,6 +10,7 @@
 #include "base/intern.h"
 #include "base/numbers.h"
 #include "code/symbols/location.h"
+#include "perfdata/metric.h"
 
 /* Deeper stacks lose their outermost frames. */
 #define MAX_STACK_DEPTH 8192
@@ -21,6 +22,8 @@
  */
 #define SAMPLES_OF "samples(%s)"
 #define TIME_OF "time(%s)"
+/* And for what stands among the events of a file for each metric that it defines. */
+#define METRIC_OF "metric(%016llx)"
 
 /* What a question needs. A source may leave out whatever is not asked for. */
 enum profile_flag {
@@ -82,8 +85,9 @@ struct profile_member {
 	const char *unit;    /* "nanoseconds" or "count" */
 	unsigned int levels; /* of privilege at which it counts */
 	bool read; /* some of it was only read at another's samples, so its split is an estimate */
-	bool hidden;	/* it is no event, but tells of one */
-	bool derived;	/* profile__finish() makes it from others */
+	bool hidden;  /* it is no event, but tells of one */
+	bool derived; /* profile__finish() makes it from others */
+	bool in_metric;
 	uint32_t cores; /* a bit for each core PMU that counted it, or 0 if all did */
 	size_t turn;	/* which item of --event named it; SIZE_MAX to go by its name */
 	size_t place;	/* by which profile__finish() orders it */
@@ -116,13 +120,36 @@ struct ratio_term {
 
 /* A ratio of two members that means something, such as "IPC". */
 struct profile_ratio {
-	char name[24];
+	char name[176];
 	struct ratio_term over, under;
 	double scale; /* 100 for a percentage, 1000 for "a thousand instructions" */
 	bool estimate;
 };
 
 #define MAX_RATIOS 16
+
+/* One of the names in a metric's formula. */
+struct metric_term {
+	bool is_duration; /* and no event */
+	struct ratio_term columns;
+	int member;  /* that has the same weights, or -1 if only some of them count */
+	double each; /* the mean weight of a sample; 0 if it was only read */
+};
+
+struct profile_metric {
+	struct metric_note note;
+	struct formula formula;
+	int result; /* the formula's step */
+	struct metric_term *terms;
+	/* Its name in answers; and as both terms its base, which is what it is a rate of. */
+	struct profile_ratio ratio;
+	char title[232];       /* that name, with its unit in brackets */
+	const char *bound;     /* in words, if it is one of top-down's kinds of stall */
+	double whole;	       /* its value for all of the profile, or NAN */
+	double scale;	       /* beside which a smaller value's error is judged */
+	unsigned int filtered; /* the profile's */
+	bool has_duration;
+};
 
 struct binary_match {
 	const char *path;
@@ -152,6 +179,7 @@ struct profile {
 	struct strings hosts;
 	struct strings silent_hosts; /* of a fleet: heard from near the range, but not in it */
 	struct strings fallbacks;    /* "feature: effect" */
+	struct strings metric_notes;
 
 	struct quality quality;
 	uint64_t step;		    /* 0, or the length of the slots */
@@ -163,6 +191,8 @@ struct profile {
 
 	/* From profile__finish(). */
 	struct range range;    /* the part of the range asked for that the sources span */
+	uint64_t recorded;     /* the length of all that is covered */
+	unsigned int filtered; /* a bit for each dimension that the query has a filter for */
 	double gap_share;      /* of the range asked for, which was not recorded */
 	size_t weight_samples; /* the column of the first member's samples */
 	/* Of the recordings that lack the first member: an event or NULL, and the samples. */
@@ -170,6 +200,8 @@ struct profile {
 	uint64_t left_out; /* 0 if that is unknown */
 	struct profile_ratio ratios[MAX_RATIOS];
 	size_t nr_ratios;
+	struct profile_metric *metrics;
+	size_t nr_metrics;
 
 	struct binary_match *matches; /* from matching__unify() */
 	size_t nr_matches;
@@ -228,6 +260,8 @@ static inline void profile__add_to_sums(const struct profile *profile, size_t st
 int profile__add_quality(struct profile *profile, uint64_t time, const struct quality *quality);
 int profile__count(struct profile *profile, uint64_t time, enum quality_count what, uint64_t count);
 int profile__cover(struct profile *profile, struct range recorded);
+/* Takes what follows METRIC_NOTE. Past MAX_METRICS it adds a fallback instead. */
+int profile__define_metric(struct profile *profile, const char *note);
 /* Both have the same step, and neither has been finished. */
 int profile__merge(struct profile *into, const struct profile *from);
 /* Orders the members by --event, drops unused ones, and works out ratios, range and gaps. */
@@ -245,5 +279,10 @@ bool event_set__has(const struct event_set *set, const char *name);
 /* The member that --event NAME would mean, or -1. */
 int profile__find_member(const struct profile *profile, const char *name);
 bool member__is_hidden(const char *name);
+char *metric__id(char out[32], const char *note);
+/* Into a buffer that lasts until the end of the calling block. */
+#define METRIC_ID(note) metric__id((char[32]){ 0 }, note)
+/* Keeps the first so many. */
+void profile__drop_metrics(struct profile *profile, size_t kept);
 /* Writes a sentence on the members that were only read. False if there are none. */
 bool profile__estimates(const struct profile *profile, struct buf *text);

@@ -122,6 +122,25 @@ static void count_samples(struct weigher *weigher)
 			TAKE(weigher->samples, 0);
 }
 
+/* CPUs differ in their formulas for the same events, so a file's set says which are its own. */
+static int learn_metrics(struct weigher *weigher, const struct header *header, struct buf *names)
+{
+	size_t count = 0;
+
+	for (const char *word = NULL; (word = header__next_word(header, word));) {
+		const char *note, *id;
+
+		if (strncmp(word, METRIC_NOTE, strlen(METRIC_NOTE)) != 0 || count++ > MAX_METRICS)
+			continue;
+		note = word + strlen(METRIC_NOTE);
+		id = interner__text(weigher->texts, METRIC_ID(note));
+		if (!id || profile__define_metric(weigher->profile, note))
+			return -ENOMEM;
+		add_name(names, id);
+	}
+	return 0;
+}
+
 static int learn_file(struct weigher *weigher, const struct header *header)
 {
 	autobuf struct buf names = { 0 };
@@ -136,6 +155,8 @@ static int learn_file(struct weigher *weigher, const struct header *header)
 			weigher->timed = weigher->uses[i].name;
 	}
 	weigher->timed = has_clock ? NULL : weigher->timed;
+	if (learn_metrics(weigher, header, &names))
+		return -ENOMEM;
 	count_samples(weigher);
 	weigher->events = find_set(weigher, &names, true);
 	return weigher->events ? 0 : -ENOMEM;

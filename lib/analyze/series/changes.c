@@ -26,13 +26,15 @@ struct finder {
 	/* Of the rate in hand, which leaves out the slots that say nothing of it. */
 	size_t row;
 	const struct profile_ratio *ratio;
+	const struct profile_metric *metric; /* whose ratio that is, or NULL */
+	uint64_t *sums;			     /* room for a stretch's */
 	double *hits, *exposures;
 	size_t *slots;
 };
 
 struct stretch {
 	uint64_t samples;
-	double share;
+	double share, ratio;
 };
 
 /* Those that stand behind the share; or behind the ratio, of whichever member has fewer. */
@@ -46,17 +48,26 @@ static uint64_t samples_in(const struct finder *finder, const uint64_t *sums)
 
 static struct stretch stretch_of(const struct finder *finder, const struct segment *segment)
 {
-	uint64_t samples = 0, weight = 0, total = 0;
+	const struct series *series = finder->series;
+	struct portion portion = { finder->sums, series->breakdown.rows[finder->row].split, 0 };
+	size_t width = profile__nr_columns(series->profile);
+	uint64_t samples = 0, total = 0;
 
+	memset(finder->sums, 0, width * sizeof(*finder->sums));
 	for (size_t i = segment->from; i < segment->to; i++) {
-		const uint64_t *sums = series__sums(finder->series, finder->row, finder->slots[i]);
+		const uint64_t *sums = series__sums(series, finder->row, finder->slots[i]);
 
+		for (size_t column = 0; column < (finder->metric ? width : 2); column++)
+			finder->sums[column] += sums[column];
 		samples += samples_in(finder, sums);
-		weight += sums[1];
-		total += series__totals(finder->series, finder->slots[i])[1];
+		total += series__totals(series, finder->slots[i])[1];
+		portion.time += series->recorded[finder->slots[i]];
 	}
-	return (struct stretch){ samples,
-				 finder->ratio ? share_of(weight, total) : segment->level };
+	if (!finder->ratio)
+		return (struct stretch){ samples, segment->level, 0 };
+	return (struct stretch){ samples, share_of(finder->sums[1], total),
+				 finder->metric ? metric__of(finder->metric, portion) :
+						  finder->ratio->scale * segment->level };
 }
 
 /* Fills in all but the time, and says whether the change is worth telling. */
@@ -72,11 +83,11 @@ static bool measure(const struct finder *finder, const struct segment *old,
 				   .size = move * MAX(before.share, after.share) };
 	if (finder->ratio) {
 		change->ratio = finder->ratio->name;
-		change->ratio_before = finder->ratio->scale * old->level;
-		change->ratio_after = finder->ratio->scale * new->level;
+		change->ratio_before = before.ratio;
+		change->ratio_after = after.ratio;
 		/* A ratio's change stands for no more than the row had on both sides. */
 		change->size = move * MIN(before.share, after.share);
-		if (move < LEAST_RATIO_MOVE ||
+		if (move < LEAST_RATIO_MOVE || isnan(before.ratio + after.ratio) ||
 		    MIN(before.samples, after.samples) < FEWEST_SAMPLES_FOR_RATIO)
 			return false;
 	}
@@ -166,7 +177,34 @@ static struct rate ratio_rate(struct finder *finder)
 	return rate;
 }
 
-static int search(struct finder *finder, size_t row, const struct profile_ratio *ratio)
+/* A metric counts as that many hits for each count of its base, with as much noise as it has. */
+static struct rate metric_rate(struct finder *finder)
+{
+	const struct series *series = finder->series;
+	const struct breakdown_row *row = &series->breakdown.rows[finder->row];
+	size_t base = finder->ratio->under.weight;
+	struct rate rate = { finder->hits, finder->exposures, .count = 0 };
+	double error, whole = metric__estimate(finder->metric,
+					       row__portion(row, 0, series->profile), &error);
+
+	error = fmax(error, whole / 1000); /* counts that were only read have none */
+	rate.dispersion = error * error * (double)row->sums[0][base] / fmax(whole, error);
+	for (size_t slot = 0; rate.dispersion > 0 && slot < series->nr_slots; slot++) {
+		struct portion portion = series__portion(
+			series, series__sums(series, finder->row, 0), row->split, slot);
+		double value = metric__estimate(finder->metric, portion, NULL);
+
+		if (!portion.sums[base] || isnan(value))
+			continue;
+		finder->exposures[rate.count] = (double)portion.sums[base];
+		finder->hits[rate.count] = fmax(value, 0) * (double)portion.sums[base];
+		finder->slots[rate.count++] = slot;
+	}
+	return rate;
+}
+
+static int search(struct finder *finder, size_t row, const struct profile_ratio *ratio,
+		  const struct profile_metric *metric)
 {
 	struct segments segments = { 0 };
 	struct rate rate;
@@ -174,11 +212,12 @@ static int search(struct finder *finder, size_t row, const struct profile_ratio 
 
 	finder->row = row;
 	finder->ratio = ratio;
+	finder->metric = metric;
 	/* A member that was only read follows its leader, so its ratio moves with other code. */
 	if (samples_in(finder, finder->series->breakdown.rows[row].sums[0]) < FEWEST_SAMPLES ||
 	    (ratio && ratio->estimate))
 		return 0;
-	rate = ratio ? ratio_rate(finder) : share_rate(finder);
+	rate = metric ? metric_rate(finder) : ratio ? ratio_rate(finder) : share_rate(finder);
 	ret = segments__find(&segments, &rate, finder->nr_rates);
 	if (!ret && segments.count)
 		ret = tell(finder, &segments);
@@ -219,19 +258,23 @@ int changes__find(struct changes *changes, const struct series *series, double l
 {
 	autofree double *points = calloc(2 * series->nr_slots, sizeof(*points));
 	autofree size_t *slots = calloc(series->nr_slots, sizeof(*slots));
-	const struct profile_ratio *ratios = series->profile->ratios;
-	size_t nr_ratios = series->profile->nr_ratios;
-	struct finder finder = { series,	 changes,
-				 least,		 series->nr_rows * (1 + nr_ratios),
-				 .hits = points, .slots = slots };
+	const struct profile *profile = series->profile;
+	autofree uint64_t *sums = calloc(profile__nr_columns(profile), sizeof(*sums));
+	size_t nr_rates = series->nr_rows * (1 + profile->nr_ratios + profile->nr_metrics);
+	struct finder finder = { series,       changes,	       least,	      nr_rates,
+				 .sums = sums, .hits = points, .slots = slots };
 
-	if (!points || !slots)
+	if (!points || !slots || !sums)
 		return -ENOMEM;
 	finder.exposures = points + series->nr_slots;
-	for (size_t row = 0; row < series->nr_rows; row++)
-		for (size_t i = 0; i <= nr_ratios; i++)
-			if (search(&finder, row, i ? &ratios[i - 1] : NULL))
+	for (size_t row = 0; row < series->nr_rows; row++) {
+		for (size_t i = 0; i <= profile->nr_ratios; i++)
+			if (search(&finder, row, i ? &profile->ratios[i - 1] : NULL, NULL))
 				return -ENOMEM;
+		for (size_t i = 0; i < profile->nr_metrics; i++)
+			if (search(&finder, row, &profile->metrics[i].ratio, &profile->metrics[i]))
+				return -ENOMEM;
+	}
 	if (changes->count)
 		qsort(changes->items, changes->count, sizeof(*changes->items), compare_changes);
 	for (size_t i = 0; i < changes->count; i++)

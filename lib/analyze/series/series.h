@@ -47,5 +47,13 @@ static inline uint64_t *series__totals(const struct series *series, size_t slot)
 	return series->totals + slot * profile__nr_columns(series->profile);
 }
 
+/* first has the sums of a row's first slot, or of the totals'. */
+static inline struct portion series__portion(const struct series *series, const uint64_t *first,
+					     unsigned int split, size_t slot)
+{
+	return (struct portion){ first + slot * profile__nr_columns(series->profile), split,
+				 series->recorded[slot] };
+}
+
 /* The start of a slot or the end of the last, within the profile's range. */
 uint64_t series__moment(const struct series *series, size_t slot);

@@ -164,6 +164,7 @@ static int add_counts(struct adder *adder, struct summary *summary, const struct
 					   quality_names[i], quality->counts[i], err);
 	ret = ret ?: add_each(adder, summary, FIELD_HOST, &profile->hosts, err);
 	ret = ret ?: add_each(adder, summary, FIELD_FALLBACK, &profile->fallbacks, err);
+	ret = ret ?: add_each(adder, summary, FIELD_METRIC, &profile->metric_notes, err);
 	return ret ?: add_each(adder, summary, FIELD_NOTICE, adder->notices, err);
 }
 

@@ -3,6 +3,7 @@
 #include "analyze/query/sample_labels.h"
 #include "base/labels.h"
 #include "export/perf/merge.h"
+#include "perfdata/metric.h"
 #include "perfdata/tracing.h"
 #include "perfdata/turns.h"
 
@@ -211,6 +212,25 @@ static int take_words(struct merge *merge, const struct header *header)
 	return 0;
 }
 
+/* A metric holds for the output if every file defines it, and no filter splits it too finely. */
+static int keep_common_metrics(struct merge *merge, const struct header *header)
+{
+	bool filtered = filter__dimensions(&merge->selection->query->filter);
+	struct strings earlier = TAKE(merge->metrics, (struct strings){ 0 });
+	struct metric_note note;
+	int ret = 0;
+
+	for (const char *word = NULL; ret >= 0 && (word = header__next_word(header, word));)
+		if (!strncmp(word, METRIC_NOTE, strlen(METRIC_NOTE)) &&
+		    metric_note__read(&note, word + strlen(METRIC_NOTE)) &&
+		    (note.level == METRIC_BY_CODE || !filtered) &&
+		    merge->metrics.count < MAX_METRICS &&
+		    (merge->file.number == 1 || strings__find(&earlier, word) >= 0))
+			ret = strings__add(&merge->metrics, word);
+	strings__release(&earlier);
+	return MIN(ret, 0);
+}
+
 static int copy_feature(struct header *to, const struct header *from, unsigned int feature)
 {
 	const struct buf *bytes = header__feature(from, feature);
@@ -255,7 +275,8 @@ int merge__take_features(struct merge *merge, struct error *err)
 	const struct header *header = merge->file.replayed->header;
 
 	if (copy_features(merge->header, header, merge->file.number == 1) ||
-	    take_words(merge, header) || keep_common_labels(merge, header))
+	    take_words(merge, header) || keep_common_labels(merge, header) ||
+	    keep_common_metrics(merge, header))
 		return error__oom(err);
 	return check_registers(merge, header, err) ?: take_tracing_data(merge, header, err);
 }
@@ -348,6 +369,8 @@ static int set_cmdline(struct merge *merge)
 					      (double)event->counted / (double)event->scaled)) < 0)
 			return -ENOMEM;
 	}
+	if (strings__add_all(&merge->words, &merge->metrics))
+		return -ENOMEM;
 	return header__set_cmdline(merge->header, (const char **)merge->words.items,
 				   merge->words.count);
 }

@@ -140,6 +140,7 @@ struct merge {
 	struct buf labels;	      /* that every file with a selected sample has */
 	uint64_t nr_records;	      /* of samples, members' too */
 	uint64_t records_labelled;    /* when a file last had its say in those */
+	struct strings metrics;	      /* the notes that every file has */
 	struct strings words;	      /* of the output's command line */
 	struct numbers *listed;	      /* build-ids and kernel maps that the output has */
 	struct numbers *cgroups;      /* the ids in use */

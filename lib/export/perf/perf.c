@@ -34,6 +34,7 @@ static void merge__release(struct merge *merge)
 	header__free(merge->header);
 	spill__release(&merge->spill);
 	strings__release(&merge->words);
+	strings__release(&merge->metrics);
 	buf__release(&merge->labels);
 	numbers__clear(&merge->listed);
 	numbers__clear(&merge->cgroups);

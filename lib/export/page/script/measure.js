@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // What the graph's widths and colours mean, and the table's columns.
 import * as format from "./format.js";
+import { BOUNDS, boundOf, valueOf } from "./metrics.js";
 import { blend, colour, diverging } from "./palette.js";
 import { KINDS } from "./stacks.js";
 
@@ -52,6 +53,41 @@ class Measure {
    */
   shares(byFrame, column) {
     return byFrame.map(value => value / (this.stacks.totals[column] || 1));
+  }
+
+  /**
+   * One side's metrics and bound, for things of which weightOf() gives the weight in a column.
+   * @param {number} side
+   * @param {number} count of things
+   * @param {(column: number, thing: number) => number} weightOf
+   * @returns {Column[]}
+   */
+  metricColumns(side, count, weightOf) {
+    const { members, metrics: { [side]: metrics }, diff } = this.stacks, suffix = diff ? [" before", " after"][side] : "";
+    const columns = new Map(members.map(({ name }, i) => [name, side * members.length + i]));
+    /** @param {(countOf: (event: string) => number) => number} figure */
+    const all = figure => Float64Array.from({ length: count }, (_, thing) => figure(event => weightOf(columns.get(event) ?? 0, thing)));
+    return [
+      ...metrics.map(metric => ({ title: metric.title + suffix, values: all(countOf => valueOf(metric, countOf)), text: format.ratio })),
+      ...metrics.some(metric => metric.bound) ? [{
+        title: `bound${suffix}`, values: all(countOf => boundOf(metrics, countOf)), text: (/** @type {number} */ place) => BOUNDS[place] ?? format.ratio(NaN),
+      }] : [],
+    ];
+  }
+
+  /** @param {number} node */
+  describeMetrics(node) {
+    return this.stacks.metrics.flatMap((_, side) => this.metricColumns(side, 1, column => this.tree.weight(this.tree.sums[column], node)))
+      .map(({ title, values, text }) => `${title} ${text(values[0])}`);
+  }
+
+  /**
+   * Of each function's own code.
+   * @param {Int32Array} paths
+   */
+  metricsByFrame(paths) {
+    const { stacks } = this, selves = stacks.metrics.flat().length ? stacks.columns.map((_, i) => stacks.selfByFrame(paths, i)) : [];
+    return stacks.metrics.flatMap((_, side) => this.metricColumns(side, stacks.frames.length, (column, frame) => selves[column][frame]));
   }
 
   /**
@@ -121,6 +157,7 @@ export class ProfileMeasure extends Measure {
     const texts = this.stacks.members.map((member, i) => `${member.name} ` +
       `${member.estimate ? "~" : ""}${format.amount(member, this.tree.weight(this.tree.sums[i], node))} (${format.percent(this.share(i, [node]))})`);
     texts.unshift(...texts.splice(this.member, 1));
+    texts.splice(1, 0, ...this.describeMetrics(node));
     return this.ratio ? [...texts, `${format.ratio(this.ratioOf(node))} ${this.ratioName}`] : texts;
   }
 
@@ -140,6 +177,7 @@ export class ProfileMeasure extends Measure {
     return [
       { title: "Self", values: this.shares(selves[member], member), text: format.percent },
       { title: "Total", values: this.shares(stacks.totalByFrame(paths, member), member), text: format.percent },
+      ...this.metricsByFrame(paths),
       ...stacks.members.map((each, i) => ({ title: `${each.estimate ? "~" : ""}${each.name}`, values: selves[i], text: format.amount.bind(null, each), minor: true })),
       ...this.ratio ? [{ title: this.ratioName, values: ratios, text: format.ratio }] : [],
     ];
@@ -170,7 +208,7 @@ export class DiffMeasure extends Measure {
   describe(node) {
     const sides = this.sides.map((column, after) => `${after ? "after" : "before"} ${format.percent(this.share(column, [node]))} ` +
       `(${format.amount(this.stacks.members[this.member], this.tree.weight(this.tree.sums[column], node))})`);
-    return [format.change(this.change(node)), ...sides];
+    return [format.change(this.change(node)), ...sides, ...this.describeMetrics(node)];
   }
 
   /** @param {number[]} nodes */
@@ -184,7 +222,7 @@ export class DiffMeasure extends Measure {
    * @returns {Column[]}
    */
   columns(paths) {
-    return /** @type {const} */ ([["Self", "selfByFrame"], ["Total", "totalByFrame"]]).flatMap(([title, byFrame], total) => {
+    const shares = /** @type {const} */ ([["Self", "selfByFrame"], ["Total", "totalByFrame"]]).flatMap(([title, byFrame], total) => {
       const [before, after] = this.sides.map(column => this.shares(this.stacks[byFrame](paths, column), column));
       return [
         { title: `${title} change`, values: after.map((share, i) => share - before[i]), text: format.change, minor: Boolean(total) },
@@ -192,5 +230,6 @@ export class DiffMeasure extends Measure {
         { title: `${title} after`, values: after, text: format.percent, minor: true },
       ];
     });
+    return [...shares, ...this.metricsByFrame(paths)];
   }
 }

@@ -35,6 +35,8 @@ export class Stacks {
     this.diff = Boolean(joined);
     this.frames = joined?.frames ?? framesOf(sides[0]);
     this.members = sides[0].data.members.filter(({ name }) => sides.every(side => side.member(name) >= 0));
+    /** Each side's own. */
+    this.metrics = sides.map(side => side.data.metrics.filter(({ events }) => events.every(event => this.members.some(({ name }) => name === event))));
 
     const weights = sides.map(side => this.members.map(({ name }) => side.byStack(side.data.cells.values[side.member(name)])));
     const kept = sides.flatMap((side, s) =>

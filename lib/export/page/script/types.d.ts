@@ -12,6 +12,20 @@ interface Member {
   enough: number;
 }
 
+// One that is true of any code, and whose events are members.
+interface Metric {
+  title: string;
+  cpu: string;
+  // The kind of stall that it measures, if it is one of top-down's.
+  bound?: string;
+  scale: number;
+  events: string[];
+  // The mean weight of a sample of each event.
+  each: number[];
+  // As in lib/perfdata/formula.h: an operator and its operands, or "0" and a number. The last gives the value.
+  steps: [string, number, number, number][];
+}
+
 // A share that is part / whole, with a number of each for every slot.
 interface QualityShare {
   name: string;
@@ -24,6 +38,7 @@ interface QualityShare {
 // Sums by time slot, tags, stack and member. Times are milliseconds.
 interface SumsData {
   members: Member[];
+  metrics: Metric[];
   // The frames, in order of name.
   names: string[];
   kinds: number[];

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-only
+// The recordings' metrics, by the rules of lib/analyze/profile/metrics.c.
+
+const FEWEST_SAMPLES = 10, MOST_ERROR = 0.45, LEAST_BOUND = 20;
+export const BOUNDS = ["nothing", "front end", "back end", "bad speculation"];
+
+/** @type {Record<string, (a: number, b: number, c: number) => number | boolean>} */
+const OPERATORS = {
+  "|": (a, b) => a !== 0 || b !== 0,
+  "^": (a, b) => !a !== !b,
+  "&": (a, b) => a !== 0 && b !== 0,
+  "<": (a, b) => a < b,
+  ">": (a, b) => a > b,
+  "+": (a, b) => a + b,
+  "-": (a, b) => a - b,
+  "*": (a, b) => a * b,
+  "/": (a, b) => b ? a / b : NaN,
+  "%": (a, b) => Math.trunc(a) % Math.trunc(b),
+  "n": (a, b) => Math.min(a, b),
+  "m": (a, b) => Math.max(a, b),
+  "d": (a, b) => b ? a / b : 0,
+  "?": (a, b, c) => isNaN(c) ? NaN : c ? a : b,
+};
+
+/**
+ * @param {Metric} metric
+ * @param {number[]} counts one for each of its events
+ */
+function calculate({ steps }, counts) {
+  /** @type {number[]} */
+  const values = [];
+  for (const [op, a, b, c] of steps)
+    values.push(op === "0" ? a ?? NaN : op === "x" ? counts[a] :
+      op !== "?" && isNaN(values[a] + values[b]) ? NaN : Number(OPERATORS[op](values[a], values[b], values[c])));
+  return values[values.length - 1];
+}
+
+/**
+ * @param {Metric} metric
+ * @param {number[]} counts
+ */
+const samplesOf = ({ each }, counts) => counts.reduce((sum, count, i) => sum + (count / each[i] || 0), 0);
+
+/**
+ * NaN if there are too few samples.
+ * @param {Metric} metric
+ * @param {(event: string) => number} countOf
+ */
+export function valueOf(metric, countOf) {
+  const counts = metric.events.map(countOf);
+  if (samplesOf(metric, counts) < FEWEST_SAMPLES) return NaN;
+  const value = calculate(metric, counts);
+  const error = Math.hypot(...metric.each.map((each, noisy) =>
+    calculate(metric, counts.map((count, i) => i === noisy ? count + Math.sqrt(each * (count || each)) : count)) - value));
+  return error <= MOST_ERROR * Math.max(Math.abs(value), metric.scale) ? value : NaN;
+}
+
+/**
+ * A place in BOUNDS, or NaN. Of several CPUs' formulas, those of the one with the most samples count.
+ * @param {Metric[]} metrics
+ * @param {(event: string) => number} countOf
+ */
+export function boundOf(metrics, countOf) {
+  const stalls = metrics.filter(metric => metric.bound);
+  const samples = stalls.map(metric => samplesOf(metric, metric.events.map(countOf)));
+  const rivals = stalls.filter(({ cpu }) => cpu === stalls[samples.indexOf(Math.max(...samples))].cpu);
+  const values = rivals.map(metric => valueOf(metric, countOf)), largest = Math.max(...values);
+  return !rivals.length || isNaN(largest) ? NaN : largest < LEAST_BOUND ? 0 : BOUNDS.indexOf(rivals[values.indexOf(largest)].bound ?? "");
+}
