@@ -59,3 +59,13 @@ def test_multiplexing_shows_as_the_share_of_time_counted(out):
 def test_groups_that_do_not_read_their_members_have_their_share_too(out):
     shares = [group["counted_share"] for group in out.json("turns.status")["groups"]]
     assert shares == pytest.approx([0.5, 0.5], abs=0.1)
+
+
+def test_a_metric_is_that_of_the_workloads_own_counters(out):
+    cycles, instructions = map(int, out.text("metric.truth").split())
+    hottest = out.json("metric.report")["rows"][0]
+
+    # The emulator's CPU runs at 1 GHz, and counts no branches.
+    assert hottest["function"] == "hot_loop"
+    assert hottest["metrics"] == pytest.approx({"insn_per_cycle": instructions / cycles, "cycles_frequency": 1}, rel=0.03)
+    assert "cannot give branch_miss_rate" in out.fallbacks("metric.status")["metric"]

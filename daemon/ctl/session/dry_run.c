@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "perfdata/metric.h"
 #include "record/capture/probe.h"
 
 enum style {
@@ -134,9 +135,14 @@ static json_t *group_json(const struct plan *plan, const struct plan_group *grou
 			 members, "cpus", cpus, "events", events);
 }
 
+#define FOR_EACH_METRIC(note, plan)                                                        \
+	for (const char *note = (char *)(plan)->metric_notes.data;                         \
+	     note && note < (char *)(plan)->metric_notes.data + (plan)->metric_notes.size; \
+	     note += strlen(note) + 1)
+
 static int print_json(const struct plan *plan, struct error *err)
 {
-	json_t *groups = json_array(), *fallbacks = json_array();
+	json_t *groups = json_array(), *fallbacks = json_array(), *metrics = json_array();
 	autojson json_t *all = NULL;
 
 	for (size_t i = 0; i < plan->nr_groups; i++)
@@ -145,7 +151,9 @@ static int print_json(const struct plan *plan, struct error *err)
 		json_array_append_new(fallbacks,
 				      json_pack("{ss so}", "feature", plan->fallbacks[i].feature,
 						"effect", json__text(plan->fallbacks[i].effect)));
-	all = json_pack("{so so so}", "groups", groups, "sideband",
+	FOR_EACH_METRIC(note, plan)
+		json_array_append_new(metrics, json__text(note + strlen(METRIC_NOTE)));
+	all = json_pack("{so so so so}", "groups", groups, "metrics", metrics, "sideband",
 			show_attr(&plan->sideband, json_object()), "fallbacks", fallbacks);
 	if (!all)
 		return error__oom(err);
@@ -189,6 +197,8 @@ int dry_run__print(const struct ctl *ctl, const struct options *options, struct 
 		print_group(plan, &plan->groups[i], i + 1);
 	puts("side-band records\n  dummy");
 	show_attr(&plan->sideband, NULL);
+	FOR_EACH_METRIC(note, plan)
+		printf("metric %s\n", note + strlen(METRIC_NOTE));
 	for (size_t i = 0; i < plan->nr_fallbacks; i++)
 		ctl__notice("fallback %s: %s", plan->fallbacks[i].feature,
 			    plan->fallbacks[i].effect);

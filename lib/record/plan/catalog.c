@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "record/plan/common_metrics.h"
 #include "record/plan/generic.h"
 
 struct walk {
@@ -37,8 +38,11 @@ int catalog__find_tracefs(struct catalog *catalog, struct error *err)
 
 const struct vendor *catalog__vendor(struct catalog *catalog)
 {
-	if (!catalog->vendor)
-		catalog->vendor = vendor__of_host(catalog->root, &catalog->pmus);
+	if (catalog->vendor)
+		return catalog->vendor;
+	catalog->vendor = vendor__of_host(catalog->root, &catalog->pmus);
+	if (catalog->vendor && common_metrics__add(catalog->vendor))
+		vendor__free(TAKE_PTR(catalog->vendor));
 	return catalog->vendor;
 }
 

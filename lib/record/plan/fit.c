@@ -31,6 +31,7 @@ struct fitter {
 	size_t count;
 	const struct perf_event_attr *sampler; /* the first of them that samples, or NULL */
 	bool kept_off;			       /* even the events taken so far find no counters */
+	size_t *nr_tried; /* if set, the group ends before an event that finds no room */
 };
 
 #define NOTE(f, feature, ...) \
@@ -455,6 +456,10 @@ static int fit_events(struct plan *plan, struct fitter *f, struct error *left_ou
 	for (size_t i = 0; i < wanted->nr_events; i++) {
 		int verdict = fit_event(f, &wanted->events[i]);
 
+		if (verdict == NO_ROOM && f->nr_tried) {
+			*f->nr_tried = i;
+			break;
+		}
 		if (verdict == NO_ROOM) {
 			error__set(f->err, ENOSPC, "'%s' does not fit in one group with '%s'%s",
 				   REQUEST_NAME(&wanted->events[i]), REQUEST_NAME(&f->events[0]),
@@ -486,13 +491,16 @@ static int fit_events(struct plan *plan, struct fitter *f, struct error *left_ou
 }
 
 static int fit_whole(struct plan *plan, const struct request_group *group,
-		     const struct options *options, const struct plan_host *host,
+		     const struct options *options, const struct plan_host *host, size_t *nr_tried,
 		     struct error *left_out, struct error *err)
 {
 	CLEANUP(plan__free) struct plan *notes = calloc(1, sizeof(*notes));
-	struct fitter fitter = {
-		.wanted = group, .options = options, .host = host, .err = err, .notes = notes
-	};
+	struct fitter fitter = { .wanted = group,
+				 .options = options,
+				 .host = host,
+				 .err = err,
+				 .notes = notes,
+				 .nr_tried = nr_tried };
 
 	return notes ? fit_events(plan, &fitter, left_out) : error__oom(err);
 }
@@ -500,7 +508,7 @@ static int fit_whole(struct plan *plan, const struct request_group *group,
 int fit__group(struct plan *plan, const struct request_group *group, const struct options *options,
 	       const struct plan_host *host, struct error *left_out, struct error *err)
 {
-	int ret = fit_whole(plan, group, options, host, left_out, err);
+	int ret = fit_whole(plan, group, options, host, NULL, left_out, err);
 	struct request_group single = *group;
 
 	if (ret != NO_ROOM)
@@ -514,6 +522,26 @@ int fit__group(struct plan *plan, const struct request_group *group, const struc
 	single.nr_events = 1;
 	for (ret = 0; !ret && single.events < group->events + group->nr_events; single.events++)
 		if (!single.events->counts_only)
-			ret = fit_whole(plan, &single, options, host, left_out, err);
+			ret = fit_whole(plan, &single, options, host, NULL, left_out, err);
+	return ret;
+}
+
+int fit__in_parts(struct plan *plan, struct request_group *group, bool one_leader,
+		  const struct options *options, const struct plan_host *host, struct error *err)
+{
+	struct request_group rest = *group;
+	struct error left_out = { 0 };
+	int ret = 0;
+
+	while (!ret && rest.nr_events > one_leader) {
+		size_t done = rest.nr_events;
+
+		ret = fit_whole(plan, &rest, options, host, &done, &left_out, err);
+		done = MAX(done - one_leader, 1);
+		if (one_leader)
+			rest.events[done] = rest.events[0];
+		rest.events += done;
+		rest.nr_events -= done;
+	}
 	return ret;
 }

@@ -11,3 +11,9 @@
  */
 int fit__group(struct plan *plan, const struct request_group *group, const struct options *options,
 	       const struct plan_host *host, struct error *left_out, struct error *err);
+/*
+ * Cuts the group wherever the next event finds no room, and spoils it. With one_leader, its first
+ * event leads every part.
+ */
+int fit__in_parts(struct plan *plan, struct request_group *group, bool one_leader,
+		  const struct options *options, const struct plan_host *host, struct error *err);

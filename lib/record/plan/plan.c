@@ -18,6 +18,7 @@ void plan__free(struct plan *plan)
 		free(plan->groups[i].events);
 	free(plan->groups);
 	buf__release(&plan->tracing_data);
+	buf__release(&plan->metric_notes);
 	free(plan->fallbacks);
 	free(plan);
 }

@@ -69,6 +69,7 @@ struct plan {
 	bool unit_by_tasks;
 	/* The payload of TRACING_DATA; empty unless there are tracepoints. */
 	struct buf tracing_data;
+	struct buf metric_notes; /* as in perfdata/metric.h, each with its NUL */
 	struct fallback *fallbacks;
 	size_t nr_fallbacks;
 };

@@ -7,6 +7,7 @@
 #include "perfdata/turns.h"
 #include "record/plan/attrs.h"
 #include "record/plan/fit.h"
+#include "record/plan/metrics.h"
 #include "record/plan/off_cpu.h"
 #include "record/plan/pace.h"
 
@@ -169,25 +170,41 @@ static int refuse_fallbacks(const struct plan *plan, struct error *err)
 				"what this host allows.");
 }
 
+static int add_events(struct plan *plan, const struct options *options,
+		      const struct plan_host *host, struct error *err)
+{
+	autorequests struct requests requests = { 0 };
+	autocatalog struct catalog catalog;
+	struct error left_out = { 0 };
+	int ret = catalog__open(&catalog, host->root, err);
+
+	/* Metrics bring an event for CPU time, in one group with their own. */
+	if (!ret && options->nr_metrics && options->default_event)
+		ret = metrics__plan(plan, &catalog, options, host, err);
+	if (!ret && !plan->nr_groups)
+		ret = requests__resolve(&requests, options->events, options->nr_events, options,
+					&catalog, err);
+	for (size_t i = 0; i < requests.nr_groups && !ret; i++)
+		ret = fit__group(plan, &requests.groups[i], options, host, &left_out, err);
+	if (!ret && options->nr_metrics && !options->default_event)
+		ret = metrics__plan(plan, &catalog, options, host, err);
+	plan->tracing_data = TAKE(requests.tracing_data, (struct buf){ 0 });
+	if (ret || plan->nr_groups)
+		return ret;
+	*err = left_out;
+	return -err->code;
+}
+
 int plan__make(struct plan **result, const struct options *options, const struct plan_host *host,
 	       struct error *err)
 {
 	CLEANUP(plan__free) struct plan *plan = calloc(1, sizeof(*plan));
-	autorequests struct requests requests = { 0 };
-	struct error left_out = { 0 };
-	int ret = plan ? requests__resolve(&requests, options, host->root, err) : error__oom(err);
+	int ret = plan ? add_events(plan, options, host, err) : error__oom(err);
 
-	for (size_t i = 0; i < requests.nr_groups && !ret; i++)
-		ret = fit__group(plan, &requests.groups[i], options, host, &left_out, err);
 	if (ret || !plan)
 		return ret;
-	if (!plan->nr_groups) {
-		*err = left_out;
-		return -err->code;
-	}
 	if (options->off_cpu && off_cpu__add(plan, options, host, err))
 		return -err->code;
-	plan->tracing_data = TAKE(requests.tracing_data, (struct buf){ 0 });
 	plan->unit_by_tasks = host->unit_by_tasks;
 	finish_attrs(plan, options, host);
 	ret = note_kernel(plan, options, host, err) ?: make_names_unique(plan, err);

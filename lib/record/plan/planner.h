@@ -38,6 +38,7 @@ enum kernel_feature {
 #define FALLBACK_RUNTIME "runtime-frames"
 #define FALLBACK_SWITCH_RATE "switch-rate"
 #define FALLBACK_WAIT_STACKS "wait-stacks"
+#define FALLBACK_METRIC "metric"
 
 /* Takes the name of the event that samples. */
 #define PMU_BUSY_EFFECT "the group of %s records nothing while it finds no room on the PMU"

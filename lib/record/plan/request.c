@@ -188,22 +188,28 @@ static int resolve_list(struct resolver *r, const struct event_option *option)
 	return error__cure(r->lookup.err, "Put it just after the -e of the tracepoints to filter.");
 }
 
-int requests__resolve(struct requests *requests, const struct options *options, const char *root,
-		      struct error *err)
+int requests__resolve(struct requests *requests, const struct event_option *lists, size_t nr_lists,
+		      const struct options *options, struct catalog *catalog, struct error *err)
 {
-	autocatalog struct catalog catalog;
 	struct resolver r = { .requests = requests,
-			      .lookup = { .catalog = &catalog, .options = options, .err = err } };
-	int ret = catalog__open(&catalog, root, err);
+			      .lookup = { .catalog = catalog, .options = options, .err = err } };
+	int ret = 0;
 
 	*requests = (struct requests){ 0 };
-	for (size_t i = 0; i < options->nr_events && !ret; i++)
-		ret = resolve_list(&r, &options->events[i]);
+	for (size_t i = 0; i < nr_lists && !ret; i++)
+		ret = resolve_list(&r, &lists[i]);
 	if (!ret && r.lookup.nr_tracepoints)
-		ret = tracefs__describe(catalog.tracefs, r.lookup.tracepoints,
+		ret = tracefs__describe(catalog->tracefs, r.lookup.tracepoints,
 					r.lookup.nr_tracepoints, &requests->tracing_data, err);
 	free(r.lookup.tracepoints);
 	return ret;
+}
+
+int requests__parse(struct requests *requests, const char *list, const struct options *options,
+		    struct catalog *catalog, struct error *err)
+{
+	return requests__resolve(requests, &(struct event_option){ .spec = (char *)list }, 1,
+				 options, catalog, err);
 }
 
 void requests__release(struct requests *requests)

@@ -2,6 +2,7 @@
 /* The events that the options ask for, looked up but not yet fitted to the kernel. */
 #pragma once
 
+#include "record/plan/catalog.h"
 #include "record/plan/plan.h"
 #include "record/spec/events.h"
 
@@ -41,9 +42,12 @@ struct requests {
 
 #define autorequests __attribute__((cleanup(requests__release)))
 
-/* Looks the events up, in sysfs and tracefs under root. Release the result even on failure. */
-int requests__resolve(struct requests *requests, const struct options *options, const char *root,
-		      struct error *err);
+/* Looks up the events of the lists. Release the result even on failure. */
+int requests__resolve(struct requests *requests, const struct event_option *lists, size_t nr_lists,
+		      const struct options *options, struct catalog *catalog, struct error *err);
+/* The same for one list. */
+int requests__parse(struct requests *requests, const char *list, const struct options *options,
+		    struct catalog *catalog, struct error *err);
 void requests__release(struct requests *requests);
 
 char *request__name(const struct request *request, char out[REQUEST_NAME_MAX]);

@@ -69,6 +69,7 @@ static int describe_command(const struct output *output, struct header *header)
 		buf__add_zeros(&labels, 1);
 	}
 	add_notes(&words, &labels);
+	add_notes(&words, &plan->metric_notes);
 	if (options->command)
 		buf__add(&words, &dashes, sizeof(dashes));
 	for (char **word = options->command; word && *word; word++)

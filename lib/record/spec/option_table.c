@@ -11,8 +11,10 @@
 #include "base/units.h"
 #include "record/spec/events.h"
 #include "record/spec/values.h"
+#include "record/spec/words.h"
 
 #define MAX_TASKS 32768
+#define MAX_METRIC_NAMES 128
 #define MAX_FILTER 4095 /* the kernel takes less than a page */
 #define MAX_PID (4 << 20)
 #define MAX_RING_SIZE (UINT64_C(4) << 30)
@@ -91,6 +93,25 @@ static int add_event(struct option_parser *p)
 	if (event)
 		event->spec = strdup(p->value);
 	return event && event->spec ? 0 : error__oom(p->err);
+}
+
+static int add_metrics(struct option_parser *p)
+{
+	static const char separators[] = ", \t\r\n";
+	struct options *options = p->target;
+	const char *name = p->value + strspn(p->value, separators);
+
+	if (!*name)
+		return error__usage(p->err, "the list is empty");
+	for (size_t length; *name; name += length + strspn(name + length, separators)) {
+		length = strcspn(name, separators);
+		if (options->nr_metrics == MAX_METRIC_NAMES)
+			return error__usage(p->err, "more than %d names are given",
+					    MAX_METRIC_NAMES);
+		if (words__add(&options->metrics, &options->nr_metrics, name, length))
+			return error__oom(p->err);
+	}
+	return 0;
 }
 
 static int add_filter(struct option_parser *p)
@@ -384,6 +405,8 @@ const struct option_row recording_options[] = {
 	  "'perfrecd-ctl events' lists the names; --pfm-events is -e too" },
 	{ "--event SPEC", add_event, 0, 0, NULL },
 	{ "--pfm-events SPEC", add_event, 0, 0, NULL },
+	{ "-M, --metrics NAME,...", add_metrics, 0, 0,
+	  "perf's metrics or groups of them, such as TopdownL1; repeatable" },
 	{ "--filter EXPR", add_filter, 0, 0, "a filter for the tracepoints of the -e before it" },
 	{ "-F, --freq HZ|max", set_frequency, 0, 0, "samples a second (99)" },
 	{ "--strict-freq", FLAG(strict_frequency, true), "refuse a lower rate" },

@@ -65,6 +65,8 @@ static int check_conflicts(const struct draft *d, struct error *err)
 		const char *cause;
 	} conflicts[] = {
 		{ o->frequency && o->period, "-F and -c both set the rate: give one of them" },
+		{ o->nr_metrics && o->period, "-M cannot be combined with -c, as each event needs "
+					      "a period of its own: use -F" },
 		{ d->all_cpus && o->nr_tasks, "-a cannot be combined with --pid or --tid" },
 		{ o->tree && o->target != TARGET_PIDS,
 		  "--tree needs --pid, whose running descendants it adds" },
@@ -140,6 +142,7 @@ static int fill_defaults(struct option_parser *p)
 		o->overwrite_size = 16 << 20;
 	if (o->trigger_cooldown == UNSET)
 		o->trigger_cooldown = 300 * SEC;
+	o->default_event = !o->nr_events && !o->off_cpu;
 	if (!o->nr_events && option__read(p, "-e", o->off_cpu ? "cpu-clock" : "cycles") < 0)
 		return -p->err->code;
 	return 0;
@@ -218,6 +221,7 @@ void options__free(struct options *options)
 	}
 	words__free(options->words);
 	words__free(options->command);
+	words__free(options->metrics);
 	buf__release(&options->labels);
 	buf__release(&options->ignored_limits);
 	free(options->events);

@@ -71,6 +71,9 @@ struct options {
 
 	struct event_option *events;
 	size_t nr_events;
+	bool default_event; /* the one event was not asked for */
+	char **metrics;	    /* the names that -M gave */
+	size_t nr_metrics;
 	uint64_t frequency; /* one of these two is set */
 	uint64_t period;
 	bool rate_given;    /* by -F or -c, so that it holds for tracepoints too */

@@ -96,22 +96,12 @@ static const char *unpack(struct vendor *vendor, const struct row *row)
 	return ZSTD_decompress(*text, size, frame, row->size) == size ? *text : NULL;
 }
 
-/* Adds a CPU's table, if perf has one, with core as the PMU of all that names none. */
-static int add_cpu(struct vendor *vendor, const char *cpuid, const char *core)
+/* core is the PMU of all that names none. */
+static int add_table(struct vendor *vendor, const struct row *row, const char *core)
 {
 	uint32_t nr_events, nr_metrics, nr_groups, nr_counters;
-	const struct row *row = vendor_rows;
-	const char *at;
+	const char *at = unpack(vendor, row);
 
-	while (*row->pattern && !cpu_id__matches(row->pattern, cpuid))
-		row++;
-	if (!vendor->model || !*vendor->model) {
-		snprintf(vendor->cpuid, sizeof(vendor->cpuid), "%s", cpuid);
-		vendor->model = row->model;
-	}
-	if (!*row->pattern)
-		return 0;
-	at = unpack(vendor, row);
 	if (!at)
 		return -ENOMEM;
 	nr_events = next_number(&at);
@@ -122,6 +112,19 @@ static int add_cpu(struct vendor *vendor, const char *cpuid, const char *core)
 	return read_events(vendor, &at, nr_events, core)	   ?:
 		       read_metrics(vendor, &at, nr_metrics, core) ?:
 		       read_groups(vendor, &at, nr_groups);
+}
+
+static int add_cpu(struct vendor *vendor, const char *cpuid, const char *core)
+{
+	const struct row *row = vendor_rows;
+
+	while (*row->pattern && !cpu_id__matches(row->pattern, cpuid))
+		row++;
+	if (!vendor->model || !*vendor->model) {
+		snprintf(vendor->cpuid, sizeof(vendor->cpuid), "%s", cpuid);
+		vendor->model = row->model;
+	}
+	return *row->pattern ? add_table(vendor, row, core) : 0;
 }
 
 struct vendor *vendor__of_cpu(const char *cpuid)
@@ -199,6 +202,26 @@ const struct vendor_event *vendor__event_on(const struct vendor *vendor, const c
 		    vendor__names_pmu(vendor->events[i].pmu, pmu))
 			return &vendor->events[i];
 	return NULL;
+}
+
+void vendor__offer_metrics(const struct vendor *vendor, struct nearest *nearest)
+{
+	for (size_t i = 0; i < vendor->nr_groups; i++)
+		nearest__offer(nearest, vendor->groups[i].name);
+	for (size_t i = 0; i < vendor->nr_metrics; i++)
+		nearest__offer(nearest, vendor->metrics[i].name);
+}
+
+int vendor__offer_all_metrics(struct nearest *nearest)
+{
+	for (const struct row *row = vendor_rows; *row->pattern; row++) {
+		CLEANUP(vendor__free) struct vendor *vendor = calloc(1, sizeof(*vendor));
+
+		if (!vendor || add_table(vendor, row, ""))
+			return -ENOMEM;
+		vendor__offer_metrics(vendor, nearest);
+	}
+	return 0;
 }
 
 bool vendor__names_pmu(const char *name, const struct pmu *pmu)

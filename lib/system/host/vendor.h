@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/cleanup.h"
+#include "base/nearest.h"
 #include "system/host/cpu_id.h"
 #include "system/host/pmu.h"
 
@@ -60,6 +61,10 @@ const struct vendor_metric *vendor__metric(const struct vendor *vendor, const ch
 					   const char *pmu);
 const struct vendor_event *vendor__event_on(const struct vendor *vendor, const char *name,
 					    const struct pmu *pmu);
+
+/* These offer the names of metrics and their groups. The second gives 0 or -ENOMEM. */
+void vendor__offer_metrics(const struct vendor *vendor, struct nearest *nearest);
+int vendor__offer_all_metrics(struct nearest *nearest);
 
 /* Whether a table's name covers the PMU: "uncore_imc" does uncore_imc_3, and "" any core PMU. */
 bool vendor__names_pmu(const char *name, const struct pmu *pmu);

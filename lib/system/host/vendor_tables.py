@@ -79,6 +79,15 @@ def description(entry: Entry) -> str:
     return " ".join((entry.get("BriefDescription") or entry.get("PublicDescription", "")).split())
 
 
+def metric_groups(entry: Entry, model: str) -> str:
+    """Each maker's levels of top-down get Intel's names too. Neoverse N1 counts no slots, but stalled cycles."""
+    groups = entry.get("MetricGroup", "").split(";")
+    groups += [group.replace("Pipeline", "Topdown") for group in groups if group.startswith("PipelineL")]
+    if model == "neoverse-n1" and entry["MetricName"].endswith("end_stalled_cycles"):
+        groups.append("TopdownL1")
+    return ";".join(groups)
+
+
 def entries(folder: Path) -> Iterator[Entry]:
     for path in sorted(folder.glob("*.json")):
         if path.name != "metricgroups.json":
@@ -90,6 +99,8 @@ def pack_model(folder: Path, standard: dict[str, Entry]) -> bytes:
              for entry in entries(folder)]
     events = sorted((e for e in found if "EventName" in e), key=lambda e: (pmu(e), e["EventName"].lower()))
     metrics = sorted((e for e in found if "MetricName" in e), key=lambda e: (pmu(e), e["MetricName"].lower()))
+    for e in metrics:
+        e["MetricGroup"] = metric_groups(e, folder.name)
     groups = sorted({group for e in metrics for group in e.get("MetricGroup", "").split(";") if group})
     about = folder / "metricgroups.json"
     about_groups = json.loads(about.read_bytes()) if about.exists() else {}

@@ -26,3 +26,6 @@ uncounted turns -e "{cycles,$four}" -e "{cycles,$four}"
 
 pmu=$(basename /sys/bus/event_source/devices/armv8*)
 counted terms -e "{$pmu/CPU_CYCLES,name=cycles/,$pmu/event=0x8,name=instructions/}:S" -c 1000003
+
+counted metric -M insn_per_cycle,cycles_frequency,branch_miss_rate -F 1000
+ctl report metric >metric.report

@@ -1,0 +1,172 @@
+"""-M: metrics, from the plan to every verb. test_metrics.py is about Prometheus."""
+
+import csv
+import json
+import random
+
+import pytest
+
+import histories
+from harness import ctl, perf_samples, record, sealed_files, workload
+from measured import TOP_DOWN, Measured, four_kinds, top_down
+from sessions import report
+
+BOUNDS = {"decode": "front end", "chase": "back end", "guess": "bad speculation", "sum": "nothing", "rare": None}
+CHASE = {"frontend_bound": 5, "backend_bound": 60, "bad_speculation": 5, "retiring": 30}
+
+
+def by_function(*words):
+    return {row["function"]: row for row in report(*words)["rows"]}
+
+
+def answer(verb, *words):
+    return json.loads(ctl(verb, *words, "--json").stdout)
+
+
+def session(scratch, *files):
+    folder = scratch / "session"
+    folder.mkdir()
+    for sequence, file in enumerate(files, 1):
+        file.seal(folder, sequence)
+    return folder
+
+
+def test_a_metric_of_software_events_is_that_of_the_kernels_counts(scratch):
+    done = ctl("record", "-o", scratch / "out", "--strict", "-M", " Page_Faults_Per_Second, cs_per_second", "--",
+               workload("faults"), "-m", "-n", 300000)
+    result = report(scratch / "out")
+    totals = {member["name"]: member["total"] for member in result["members"]}
+    (file,) = sealed_files(scratch / "out")
+    clock = sum(sample.period for sample in perf_samples(file) if sample.event == "cpu-clock")
+
+    assert list(totals) == ["cpu-clock", "page-faults", "context-switches"]
+    assert result["metrics"][0]["name"] == "page_faults_per_second"
+    assert result["metrics"][0]["value"] == pytest.approx(int(done.stdout.split()[2]) / clock * 1e9, rel=0.01)
+
+
+def test_metrics_share_the_events_of_e(scratch):
+    plan = answer("record", "--dry-run", "-e", "{task-clock,page-faults}:S", "-M", "page_faults_per_second",
+                  "-M", "cs_per_second,cs_per_second")
+    assert [[group["leader"], *group["members"]] for group in plan["groups"]] == [
+        ["task-clock", "page-faults"], ["cpu-clock", "context-switches"]]
+    assert len(plan["metrics"]) == 2
+
+
+def test_an_unknown_metric_suggests_the_nearest_and_one_of_another_cpu_is_a_fallback(scratch, monkeypatch):
+    monkeypatch.setenv("PERF_CPUID", "AuthenticAMD-23-31-0")
+    assert "Did you mean 'TopdownL1'?" in ctl("record", "--dry-run", "-M", "topdwnl1", status=2).stderr
+    assert "-c" in ctl("record", "--dry-run", "-M", "TopdownL1", "-c", 1000, status=2).stderr
+    assert "amdzen2" in ctl("record", "--dry-run", "--strict", "-M", "TopdownL1", status=1).stderr
+
+    record(scratch / "out", "-M", "topdownl1", "--", workload("phases"), 30)
+    effects = {each["feature"]: each["effect"] for each in report(scratch / "out")["fallbacks"]}
+    assert effects["metric"].startswith("AuthenticAMD-23-31-0 (amdzen2) cannot give TopdownL1")
+
+
+def test_each_function_has_its_metrics_and_its_bound_from_files_summaries_and_an_export(scratch):
+    folder = session(scratch, four_kinds())
+    histories.summarize(folder)
+    ctl("export", folder, "--format", "perf", "-o", scratch / "exported.data")
+
+    for source in sealed_files(folder)[0], histories.without_files(folder), scratch / "exported.data":
+        rows = by_function(source)
+        assert {name: row["bound"] for name, row in rows.items()} == BOUNDS
+        assert rows["chase"]["metrics"] == pytest.approx(CHASE)
+        assert set(rows["rare"]["metrics"].values()) == {None}
+    assert by_function(folder, "--children")["main"]["metrics"]["retiring"] == pytest.approx(38, abs=0.1)
+
+
+def test_a_table_has_the_metrics_in_place_of_their_events(scratch):
+    folder = session(scratch, four_kinds())
+    lines = [line.split() for line in ctl("report", folder).stdout.split("\n\n")[1].splitlines()]
+    rows = list(csv.DictReader(ctl("report", folder, "--csv").stdout.splitlines()))
+
+    assert lines[0] == ["share", "cycles", *(f"{name}(%)" for name in CHASE), "bound", "samples", "function", "binary"]
+    assert lines[3][2:8] == ["5.00", "60.00", "5.00", "30.00", "back", "end"]
+    assert (rows[2]["back"], float(rows[2]["backend_bound(%)"]), rows[2]["bound"]) == ("480000", 60, "back end")
+
+
+def test_each_recording_counts_by_its_own_formula(scratch):
+    """The same events on a wider CPU, and a file that has only the cycles."""
+    plain = Measured(120, ["cycles"], []).work("main;chase", 500, [1000])
+    wide = four_kinds(60, "wide", 16).work("main;chase", 9, (1000, 200, 2400, 200, 1200))
+    folder = session(scratch, four_kinds(), wide, plain)
+    histories.summarize(folder)
+    ctl("export", folder, "--format", "perf", "-o", scratch / "exported.data")
+
+    for source in folder, histories.without_files(folder):
+        row = by_function(source)["chase"]
+        assert row["metrics"] == pytest.approx({f"{name}@{cpu}": value / times for name, value in CHASE.items()
+                                                for cpu, times in (("narrow", 1), ("wide", 4))})
+        assert row["bound"] == "nothing"
+    assert "metrics" not in report(scratch / "exported.data")
+
+
+def test_a_metric_is_given_only_where_it_is_true(scratch):
+    metrics = ["traffic of any by whole [MB/s] = lines * 64 / 1e6 / duration_time",
+               "turbo of any by thread [] = cycles / tsc"]
+    file = Measured(0, ["cycles", "lines", "tsc"], metrics).work("main;a", 1000, (3000, 15625, 2000))
+    source = file.save(scratch / "one.data")
+    true = pytest.approx({"traffic": 100, "turbo": 1.5}, rel=0.01)
+
+    assert {each["name"]: each["value"] for each in report(source)["metrics"]} == true
+    assert report(source, "--by", "host")["rows"][0]["metrics"] == true
+    assert report(source, "--by", "comm")["rows"][0]["metrics"] == {"traffic": None, "turbo": 1.5}
+    assert by_function(source)["a"]["metrics"] == {"traffic": None, "turbo": None}
+    assert [each["value"] for each in report(source, "--comm", "worker")["metrics"]] == [None, 1.5]
+    head, table = ctl("report", source).stdout.split("\n\n")
+    assert "traffic(MB/s) is 100" in head and "traffic" not in table
+    by_slot = answer("timeline", source, "--step", "2s")["totals"]["metrics"]["traffic"]
+    assert by_slot[1:4] == pytest.approx([100] * 3, rel=0.01)
+
+    other = Measured(0, ["cycles", "lines", "tsc"], metrics, host="beta", uptime=7)
+    other.work("main;a", 1000, (3000, 15625, 2000))
+    assert [each["value"] for each in report(source, other.save(scratch / "two.data"))["metrics"]] == [None, 1.5]
+
+
+def worsening(scratch, moved=1200):
+    """After a minute, a share of chase's slots goes from retiring to the back end. Its time stays the same."""
+    file, chance = Measured(0, TOP_DOWN, top_down()), random.Random(1)
+    for second in range(120):
+        lost = moved * (second >= 60)
+        work = {"chase": (1000, 400, 400 + lost, 400, 2800 - lost), "sum": (1000, 600, 600, 400, 2400)}
+        for function, counts in work.items():
+            file.work(function, 10, [round(count * chance.gauss(1, 0.1)) for count in counts], rate=20)
+    return file.save(scratch / f"{moved}.data")
+
+
+def test_diff_timeline_and_changes_show_a_metric_that_moved(scratch):
+    source, steady = worsening(scratch), worsening(scratch, 0)
+    middle = "2026-03-01T14:01:00Z"
+
+    (row,) = (row for row in answer("diff", source, "--since", middle, "--base-until", middle)["rows"]
+              if row["function"] == "chase")
+    assert [row[side]["metrics"]["backend_bound"] for side in ("before", "after")] == pytest.approx([10, 40], rel=0.05)
+    assert "nothing -> back end" in ctl("diff", source, "--since", middle, "--base-until", middle).stdout
+
+    (line,) = (line for line in answer("timeline", source, "--step", "1m")["series"] if line["function"] == "chase")
+    assert line["metrics"]["backend_bound"][:2] == pytest.approx([10, 40], rel=0.05)
+    assert line["bound"][:2] == ["nothing", "back end"]
+    assert "| backend_bound(%)\n" in ctl("timeline", source).stdout
+    assert "backend_bound(%)" in ctl("timeline", source, "--csv").stdout.splitlines()[0]
+
+    changes = {(each["function"], each["ratio"]["name"]): each for each in answer("changes", source)["changes"]}
+    assert set(changes) == {("chase", "backend_bound"), ("chase", "retiring")}
+    moved = changes["chase", "backend_bound"]
+    assert moved["since"].startswith("2026-03-01T14:01:00")
+    assert [moved["ratio"]["before"], moved["ratio"]["after"]] == pytest.approx([10, 40], rel=0.05)
+    assert answer("changes", steady)["changes"] == []
+
+
+@pytest.mark.parametrize("definition, cause", [
+    ("bad of any by code [] = " + "(" * 5000, "nests at most"), ("bad of any by code [] = a +", "a number or a name"),
+    ("bad", "damaged")], ids=["deep", "cut", "nameless"])
+def test_a_bad_formula_in_a_file_costs_only_itself(scratch, definition, cause):
+    odd = "\x1b[2J<b> of any by code [=\x07] = back / cycles"
+    source = Measured(0, TOP_DOWN, [definition, odd]).work("f", 100, (2, 1, 1, 1, 1)).save(scratch / "bad.data")
+    result = report(source)
+
+    assert [each["value"] for each in result["metrics"]] == [0.5]
+    assert "'bad' is left out" in result["fallbacks"][0]["effect"] and cause in result["fallbacks"][0]["effect"]
+    for verb in "report", "timeline":
+        assert not {"\x1b", "\x07"} & set(ctl(verb, source).stdout)
