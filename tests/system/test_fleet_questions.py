@@ -15,6 +15,7 @@ from explorer import Server
 from harness import ROOT, ctl, run
 from histories import NAMES, NamedFile
 from made_up import EPOCH, Named, Recording
+from measured import four_kinds
 from perfdata_forms import MMAP2, padded
 from sessions import SessionFile, between, report
 
@@ -166,6 +167,21 @@ def test_a_function_that_is_kept_is_kept_in_every_release(servers, scratch):
     for source in (url, folder):
         found = json.loads(ctl("timeline", "--json", "--step", "1m", "-e", "minor-faults", "--limit", 3, source).stdout)
         assert (found["series"][0]["function"], found["series"][0]["values"]) == ("steady", [9000, 1])
+
+
+def test_each_host_counts_by_its_own_formulas(servers, scratch):
+    url = fleets.init(servers, "formulas")
+    for host, width in {"narrow": 4, "wide": 8}.items():
+        (scratch / host / "s").mkdir(parents=True)
+        four_kinds(cpu=host, width=width, host=host).seal(scratch / host / "s", 1)
+        ctl("summarize", scratch / host / "s")
+        fleets.send(scratch / host, scratch / host, url, host, 1)
+
+    assert report(url, "--host", "wide")["rows"] == report(scratch / "wide" / "s")["rows"]
+    (chase,) = (row["metrics"] for row in report(url)["rows"] if row["function"] == "chase")
+    assert (chase["backend_bound@narrow"], chase["backend_bound@wide"]) == (60, 30)
+    lines = json.loads(ctl("timeline", "--json", "--step", "1m", "--limit", 1, url).stdout)["series"]
+    assert (lines[0]["function"], lines[0]["metrics"]["retiring@wide"]) == ("sum", [30])
 
 
 def test_hosts_with_different_leaders_add_up_and_are_ranked_as_cpu_time(servers, scratch):
