@@ -38,9 +38,13 @@ def key(name, **labels):
     return f"perfrecd_{name}", frozenset(labels.items())
 
 
-def scrape(port):
+def parse(text):
     """{key: value}, with the labels' values still escaped."""
-    rows = [SERIES.fullmatch(line).groups("") for line in page(port).splitlines() if line[0] != "#"]
+    rows = [SERIES.fullmatch(line).groups("") for line in text.splitlines() if line[0] != "#"]
     series = {(name, frozenset(LABEL.findall(labels))): float(value) for name, labels, value in rows}
     assert len(series) == len(rows), "a series has two lines"
     return series
+
+
+def scrape(port):
+    return parse(page(port))

@@ -131,7 +131,8 @@ def make_initramfs(guest, scenarios, work):
     shutil.copytree(HERE / "guest", root / "lab")
     shutil.copytree(LAB / f"linux-{guest.kernel}-{guest.arch}" / "modules", root / "lab" / "modules")
     if guest.arch != "amd64":
-        place(root, "/usr/local/bin/perfrecd-ctl", guest.build / "perfrecd-ctl")
+        for name in "perfrecd", "perfrecd-ctl", "perfrecd-metrics":
+            place(root, f"/usr/local/bin/{name}", guest.build / name)
     elif guest.installed:
         shutil.copytree(LAB / "install", root, symlinks=True, dirs_exist_ok=True,
                         ignore=shutil.ignore_patterns("*.a", "include", "share"))

@@ -59,7 +59,8 @@ vm-arm64: | $(GENERATED)
 		CC='aarch64-linux-gnu-gcc --sysroot=$(VM_SYSROOT)' PKG_CONFIG='$(VM_PKG_CONFIG)' \
 		LDFLAGS=-Wl,-rpath-link,$(VM_SYSROOT)/usr/lib/aarch64-linux-gnu \
 		LIBPERF_MAKEFLAGS='ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-' \
-		$(VM)/arm64/perfrecd-ctl $(addprefix $(VM)/arm64/tests/workloads/,cycles faults stacks)
+		$(addprefix $(VM)/arm64/,perfrecd perfrecd-ctl perfrecd-metrics) \
+		$(addprefix $(VM)/arm64/tests/workloads/,cycles faults stacks)
 
 # It only reads small files, so it is built for a short build, with the least that reading takes.
 VM_PERF_FLAGS := WERROR=0 EXTRA_CFLAGS='-O0 -g0 -w -U_FORTIFY_SOURCE' DEBUG=1 \
