@@ -75,3 +75,12 @@ void sample__place(const struct header *header, struct record *record);
 
 /* Turns any record from the other byte order, in place. Its head is done already. */
 void sample__swap_record(const struct header *header, uint8_t *data);
+
+/*
+ * Whether an event counted in tasks, wherever they ran, and not on whole CPUs or in a cgroup. Only
+ * such an event can be enabled on exec, so our files mark them all with that flag.
+ */
+static inline bool attr__follows_tasks(const struct perf_event_attr *attr)
+{
+	return attr->enable_on_exec || !(attr->sample_type & PERF_SAMPLE_CPU);
+}

@@ -18,7 +18,7 @@ WORDS = ("type config sample_period sample_type config1 config2 bp_type branch_s
          "sample_regs_user sample_stack_user sample_max_stack").split()
 FIELDS = (*WORDS, *FLAGS, "precise_ip")
 ADDR, READ, PERIOD, WEIGHT, DATA_SRC, WEIGHT_STRUCT = (1 << bit for bit in (3, 4, 8, 14, 15, 24))
-PLAIN = 0x7 | PERIOD
+PLAIN = 0x87 | PERIOD
 DWARF = PLAIN | 0x3020
 ID_BITS = 1 << 6 | 1 << 9 | 1 << 16
 
@@ -172,8 +172,8 @@ def comparable(attr):
 
 def opened_by_perf(machine, words):
     """[(CPUs, attrs)] for each group."""
-    machine.perf("record", "-o", "/dev/null", "-BN", "--no-bpf-event", "--synth=no", "-m", 1, *words,
-                 "--", "true")
+    machine.perf("record", "-o", "/dev/null", "-BN", "--no-bpf-event", "--synth=no", "-m", 1, "--sample-cpu",
+                 *words, "--", "true")
     events, groups = {}, {}
     for fd, leader, cpu, attr in map(str.split, machine.opened.read_text().splitlines()):
         attr = comparable(unpack(bytes.fromhex(attr)))

@@ -277,13 +277,15 @@ static int64_t time_of_cycles(struct weigher *weigher, const struct replay_recor
 {
 	const struct perf_event_attr *attr = &record->file->header->events[step->event].attr;
 	const struct sample *sample = record->sample;
-	int32_t lane = sample->cpu < 0 ? sample->tid : sample->cpu;
+	bool of_tasks =
+		attr__follows_tasks(&record->file->header->events[record->record->event].attr);
+	int32_t lane = of_tasks ? sample->tid : sample->cpu;
 	uint64_t *last = numbers__get(&weigher->last_times, &lane, sizeof(lane));
 	double nominal =
 		attr->freq && attr->sample_freq ? (double)SEC / (double)attr->sample_freq : 0;
 	double cycles = (double)step__scaled(step), span = (double)record->running * step->scale,
 	       busy;
-	bool exact = sample->cpu < 0 && (span > 0 || nominal > 0);
+	bool exact = of_tasks && (span > 0 || nominal > 0);
 
 	if (!last)
 		return -ENOMEM;

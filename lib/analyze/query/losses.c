@@ -69,7 +69,7 @@ static int measure(struct survey *survey, const struct sample *sample, struct se
 		return -ENOMEM;
 	if (sample->period && own.value > sum->value)
 		seen->excess = (double)(own.value - sum->value) / (double)sample->period - 1;
-	if (sample->time_enabled > sum->enabled && sample->cpu < 0)
+	if (sample->time_enabled > sum->enabled && !survey->by_cpu)
 		seen->enabled = sample->time_enabled - sum->enabled;
 	sum->value = own.value;
 	sum->enabled = sample->time_enabled;
@@ -94,7 +94,7 @@ static int take_record(struct survey *survey, struct chosen_file *file, const st
 
 		if (record->event < 0 || sample__decode(header, record, &sample, &ignored))
 			return 0;
-		survey->by_cpu = sample.cpu >= 0;
+		survey->by_cpu = !attr__follows_tasks(&header->events[record->event].attr);
 		seen.tid = sample.tid;
 		seen.lane = survey->by_cpu ? sample.cpu : sample.tid;
 		if (sample.nr_values && sample.read_format & PERF_FORMAT_ID &&

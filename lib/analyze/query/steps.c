@@ -157,7 +157,8 @@ static void find_leader(struct stepper *stepper, struct replay_record *out)
 static double scale_by_times(struct stepper *stepper, const struct replay_record *out)
 {
 	const struct header *header = out->file->header;
-	bool of_tasks = out->sample->cpu < 0, ours = out->file->chosen->ours, counters = false;
+	bool of_tasks = attr__follows_tasks(&header->events[out->record->event].attr);
+	bool ours = out->file->chosen->ours, counters = false;
 	int first = out->steps[0].event;
 	struct stepped_event *group = first < 0 ? NULL : &stepper->events[first];
 	uint64_t missed;

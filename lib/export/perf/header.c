@@ -18,7 +18,9 @@ static bool is_same_event(const struct merged_event *merged, const struct header
 
 	return !strcmp(merged->name, event->name ?: "") && a->type == b->type &&
 	       a->config == b->config && a->config1 == b->config1 && a->config2 == b->config2 &&
-	       !((a->sample_type ^ b->sample_type) & ~(uint64_t)(ID_FIELDS | PERF_SAMPLE_PERIOD)) &&
+	       !((a->sample_type ^ b->sample_type) &
+		 ~(uint64_t)(ID_FIELDS | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CPU)) &&
+	       attr__follows_tasks(a) == attr__follows_tasks(b) &&
 	       !((a->read_format ^ b->read_format) &
 		 ~(uint64_t)(PERF_FORMAT_ID | PERF_FORMAT_LOST)) &&
 	       a->branch_sample_type == b->branch_sample_type &&
@@ -95,6 +97,9 @@ static int adopt(struct merge *merge, size_t index, const struct perf_event_attr
 	if (attr->sample_type & PERF_SAMPLE_PERIOD || attr->freq != merged->attr.freq ||
 	    attr->sample_period != merged->attr.sample_period)
 		merged->attr.sample_type |= PERF_SAMPLE_PERIOD;
+	/* No CPU is made up for the samples that have none. */
+	if (!(attr->sample_type & PERF_SAMPLE_CPU))
+		merged->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_CPU;
 	/* A member that earlier files only read may sample in this one. */
 	if (!merged->attr.sample_period) {
 		merged->attr.sample_period = attr->sample_period;

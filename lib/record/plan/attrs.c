@@ -45,17 +45,14 @@ static void set_shared(struct perf_event_attr *attr, const struct plan_host *hos
 	}
 }
 
-struct perf_event_attr attrs__counting(const struct request *request, const struct options *options,
-				       const struct plan_host *host)
+struct perf_event_attr attrs__counting(const struct request *request, const struct plan_host *host)
 {
 	struct perf_event_attr attr = request->attr;
 
 	set_shared(&attr, host);
 	attr.freq = 0;
 	attr.sample_period = 0;
-	attr.sample_type = SAMPLE_ID_FIELDS | PERF_SAMPLE_IP;
-	if (!plan__follows_tasks(options))
-		attr.sample_type |= PERF_SAMPLE_CPU;
+	attr.sample_type = SAMPLE_ID_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_CPU;
 	return attr;
 }
 
@@ -115,13 +112,13 @@ static void set_call_graph(struct perf_event_attr *attr, const struct request *r
 struct perf_event_attr attrs__sampling(const struct request *request, const struct options *options,
 				       const struct plan_host *host)
 {
-	struct perf_event_attr attr = attrs__counting(request, options, host);
+	struct perf_event_attr attr = attrs__counting(request, host);
 
 	attr.sample_type |= options->sample_type & ~(uint64_t)PERF_SAMPLE_CGROUP;
 	if (samples_cgroups(options, host))
 		attr.sample_type |= PERF_SAMPLE_CGROUP;
 	if (attr.type == PERF_TYPE_TRACEPOINT)
-		attr.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
+		attr.sample_type |= PERF_SAMPLE_RAW;
 	set_rate(&attr, request, options, host);
 	attr.branch_sample_type = request->branch_filter;
 	set_call_graph(&attr, request, options);

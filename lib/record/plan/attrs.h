@@ -9,6 +9,5 @@
 struct perf_event_attr attrs__sampling(const struct request *request, const struct options *options,
 				       const struct plan_host *host);
 /* A request as an event that only counts. */
-struct perf_event_attr attrs__counting(const struct request *request, const struct options *options,
-				       const struct plan_host *host);
+struct perf_event_attr attrs__counting(const struct request *request, const struct plan_host *host);
 struct perf_event_attr attrs__sideband(const struct options *options, const struct plan_host *host);

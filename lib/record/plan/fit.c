@@ -58,7 +58,8 @@ static int try_event(struct fitter *f, const struct request *request, bool sampl
 {
 	struct perf_event_attr *attr = &f->attrs[f->count];
 
-	*attr = (samples ? attrs__sampling : attrs__counting)(request, f->options, f->host);
+	*attr = samples ? attrs__sampling(request, f->options, f->host) :
+			  attrs__counting(request, f->host);
 	if (attr->freq)
 		attr->sample_freq = MIN(attr->sample_freq, f->host->max_sample_rate);
 	if (f->count == first) {
@@ -401,10 +402,6 @@ static int add_group(struct plan *plan, const struct fitter *f)
 		event->attr = f->attrs[i];
 		sample_type |= event->attr.sample_type;
 	}
-	/* A first event that only counts writes to the ring of the next, so their trailers match.
-	 */
-	if (f->count > 1 && !f->attrs[0].sample_period)
-		group->events[0].attr.sample_type |= f->attrs[1].sample_type & PERF_SAMPLE_CPU;
 	if (!(f->wanted->modifiers & MODIFIER_READ))
 		return 0;
 	/* One event has nothing to read. Without READ it inherits on any kernel. */

@@ -25,8 +25,7 @@ static struct perf_event_attr plan_attr(const struct options *options, const str
 		.stack_size = options->call_graph == CALL_GRAPH_AUTO ? options->stack_size : 0,
 	};
 	struct options plain = { .target = options->target,
-				 .sample_type = options->sample_type &
-						(PERF_SAMPLE_CPU | PERF_SAMPLE_CGROUP) };
+				 .sample_type = options->sample_type & PERF_SAMPLE_CGROUP };
 	struct perf_event_attr attr = attrs__sampling(&request, &plain, host);
 
 	attr.sample_type |= OUR_FIELDS;

@@ -70,6 +70,8 @@ struct stream *stream__new(const struct plan *plan, bool per_task)
 			event->leader = event - e;
 			event->group_size = group->nr_events;
 			event->stored = stored_attr(plan, event->planned);
+			/* For attr__follows_tasks(). */
+			event->stored.enable_on_exec = stream->per_task;
 		}
 	}
 	for (size_t i = 0; i < stream->nr_events; i++)

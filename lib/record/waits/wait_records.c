@@ -34,7 +34,8 @@ bool switch_sample__parse(struct wait_place *place, const struct perf_event_attr
 
 	*place = (struct wait_place){ 0 };
 	cursor__take(&cursor, sizeof(struct sample_head));
-	cursor__take(&cursor, attr->sample_type & PERF_SAMPLE_CPU ? 8 : 0);
+	if (attr->sample_type & PERF_SAMPLE_CPU)
+		place->cpu = (uint32_t)cursor__u64(&cursor);
 	place->nr_kernel = cursor__u64(&cursor);
 	place->kernel = cursor__array(&cursor, place->nr_kernel, 8);
 	place->abi = cursor__u64(&cursor);
