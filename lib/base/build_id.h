@@ -7,6 +7,8 @@
 
 #define BUILD_ID_MAX 20
 #define BUILD_ID_TEXT (2 * BUILD_ID_MAX + 1)
+/* People are shown so many digits, as by docker ps and git. */
+#define BUILD_ID_SHORT 12
 
 struct build_id {
 	uint8_t size;		     /* 0 if it is unknown */

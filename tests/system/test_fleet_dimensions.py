@@ -141,6 +141,12 @@ def test_by_gives_the_true_sums(sources, source, by):
         assert sums == true_sums(by, "[none]")
 
 
+@pytest.mark.parametrize("by, lacking", [("cpu", "CPUs"), ("address", "addresses")])
+@pytest.mark.parametrize("source", [source for source in TEXT_SOURCES if source != "files"])
+def test_what_only_files_have_is_refused(sources, source, by, lacking):
+    assert f"do not hold {lacking}" in ctl("report", sources[source], "--by", by, status=1).stderr
+
+
 @pytest.mark.parametrize("question", FILTERS)
 def test_the_page_chooses_the_true_samples(sources, page, question):
     pairs = urllib.parse.parse_qsl(question)

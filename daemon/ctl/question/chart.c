@@ -156,7 +156,7 @@ static void print_line(const struct chart *chart, const struct breakdown_options
 		       const struct chart_line *line)
 {
 	const struct series *series = chart->series;
-	bool has_function = breakdown__column(by, "function") >= 0;
+	char text[BUILD_ID_TEXT];
 	double peak = 0;
 
 	for (size_t column = 0; column < chart->nr_columns; column++)
@@ -168,10 +168,8 @@ static void print_line(const struct chart *chart, const struct breakdown_options
 	print_bars(chart, line->sums, 1, 0);
 	putchar('|');
 	for (size_t i = 0; i < by->nr_columns; i++) {
-		const char *name = line->row->names[i];
+		const char *name = breakdown__short_name(by, i, line->row->names[i], text);
 
-		if (has_function && !strcmp(by->columns[i].title, "binary"))
-			name = basename(name);
 		if (!i || strcmp(name, OTHER_NAME) != 0)
 			printf("%s%s", i ? "  " : " ", PRINTABLE(name));
 	}

@@ -356,7 +356,8 @@ static int answer(const struct question *question, json_t **json, struct error *
 
 	ret = ret ?: load_side(&diff, AFTER, err) ?: keep_sides_apart(&diff, err);
 	ret = ret ?: choose_weight(&diff, err);
-	if (!ret && matching__unify(diff.profiles, MAX_SIDES, diff.symbols))
+	if (!ret && !(breakdown__profile_flags(&question->by) & PROFILE_OF_BUILDS) &&
+	    matching__unify(diff.profiles, MAX_SIDES, diff.symbols))
 		return error__oom(err);
 	if (!ret && question->outfile)
 		ret = page__export(question, diff.loaded, MAX_SIDES, question->outfile->fd, err) ?:

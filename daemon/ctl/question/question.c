@@ -40,7 +40,7 @@ int question__profile(const struct query *query, unsigned int flags, struct prof
 	asked.symbols = query->symbols ?: own;
 	ret = asked.symbols ? answer__profile(&asked, flags, profile, err) : error__oom(err);
 	observer__progress(&query->observer, NULL, 0, 0, &(struct error){ 0 });
-	if (!ret && (flags & (both | PROFILE_OWN_PATHS)) == both &&
+	if (!ret && (flags & (both | PROFILE_OWN_PATHS | PROFILE_OF_BUILDS)) == both &&
 	    matching__unify(profile, 1, asked.symbols))
 		return error__oom(err);
 	return ret;

@@ -116,16 +116,14 @@ void table__time(struct table *table, const char *title, const struct profile *p
 void table__names(struct table *table, const struct breakdown_options *columns,
 		  const struct breakdown_row *row)
 {
-	/* Beside a function, a file's name is enough. */
-	bool short_paths = !table->csv && breakdown__column(columns, "function") >= 0;
+	char text[BUILD_ID_TEXT];
 
 	for (size_t i = 0; i < columns->nr_columns; i++) {
 		const struct breakdown_column *column = &columns->columns[i];
 		const char *name = (table->nr_columns ? row->names[i] : column->title) ?: "";
 
-		if (short_paths &&
-		    (!strcmp(column->title, "binary") || !strcmp(column->title, "line")))
-			name = basename(name);
+		if (!table->csv)
+			name = breakdown__short_name(columns, i, name, text);
 		add_cell(table, dimensions[column->id].numeric ? CELL_TITLE : CELL_TEXT, name);
 	}
 }

@@ -68,6 +68,10 @@ static struct range reach_of(const struct answering *answer)
 /* What the question has that only files do, or NULL. */
 static const char *lacking(const struct query *query, unsigned int flags)
 {
+	if (flags & 1 << DIM_CPU)
+		return "CPUs";
+	if (flags & PROFILE_OF_BUILDS)
+		return "addresses and build IDs";
 	if ((filter__dimensions(&query->filter) | flags) & FILE_DIMENSIONS)
 		return "processes and threads";
 	if (query->with_inlined || flags & PROFILE_BY_LINE)

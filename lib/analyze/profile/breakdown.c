@@ -59,6 +59,10 @@ static const char *value_of(const struct row_adder *adder, const struct breakdow
 		labels__get(values[DIM_LABELS], WAIT_LABEL, &label);
 		buf__printf(out, "%s", *label.value ? label.value : WAIT_NONE_NAME);
 		return NULL;
+	case DIM_ADDRESS:
+		return frame->address ?: "";
+	case DIM_BUILD_ID:
+		return frame->build_id ?: "";
 	case DIM_LINE:
 		buf__printf(out, "%s:%u", frame->file, frame->line);
 		return *frame->file ? NULL : "";
@@ -254,7 +258,7 @@ static int compare_rows(const void *left, const void *right)
 	int order = COMPARE(b->rank, a->rank);
 
 	for (size_t i = 0; !order && i < MAX_COLUMNS && a->names[i]; i++)
-		order = strverscmp(a->names[i], b->names[i]);
+		order = dimension__compare_values(a->names[i], b->names[i]);
 	return order;
 }
 

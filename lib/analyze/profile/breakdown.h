@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analyze/profile/metrics.h"
+#include "base/build_id.h"
 #include "base/intern.h"
 #include "base/labels.h"
 
@@ -25,6 +26,9 @@ struct breakdown_options {
 int breakdown__parse(struct breakdown_options *options, const char *list, struct error *err);
 /* The column with this title, or -1. */
 int breakdown__column(const struct breakdown_options *options, const char *title);
+/* A row's name in a column, for people. Beside a function, paths and build IDs are shortened. */
+const char *breakdown__short_name(const struct breakdown_options *options, size_t column,
+				  const char *name, char out[BUILD_ID_TEXT]);
 /* The enum profile_flag that a profile needs for this. */
 unsigned int breakdown__profile_flags(const struct breakdown_options *options);
 

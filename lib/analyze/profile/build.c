@@ -11,6 +11,7 @@
 #include "code/symbols/locate.h"
 
 #define MAX_PROBLEMS_TOLD 5
+#define OFF_CPU_NAME "[off-cpu]"
 
 /* Adds the records of one replay to a profile. */
 struct builder {
@@ -33,6 +34,22 @@ struct builder {
 	size_t nr_keys;
 };
 
+/* A sample of waits, or of what was never sampled, sums counts from any CPUs. NULL without memory.
+ */
+static const char *find_cpu(struct builder *builder, const struct replay_record *record)
+{
+	char text[16];
+
+	if (builder->weigher.uses[record->record->event].off_cpu)
+		return OFF_CPU_NAME;
+	if (record->unsampled)
+		return UNSAMPLED_NAME;
+	if (record->sample->cpu < 0)
+		return UNKNOWN_NAME;
+	snprintf(text, sizeof(text), "%d", record->sample->cpu);
+	return interner__text(&builder->texts, text);
+}
+
 static int find_key(struct builder *builder, const struct replay_record *record)
 {
 	struct profile_key raw = { .group = weigher__group(&builder->weigher, record),
@@ -47,6 +64,8 @@ static int find_key(struct builder *builder, const struct replay_record *record)
 		raw.values[DIM_PMU] = builder->weigher.uses[record->record->event].pmu;
 	if (raw.values[DIM_LABELS])
 		raw.values[DIM_LABELS] = builder->labels;
+	if (raw.values[DIM_CPU] && !(raw.values[DIM_CPU] = find_cpu(builder, record)))
+		return -ENOMEM;
 	if (builder->key && !memcmp(&raw, &builder->last_key, sizeof(raw)))
 		return 0;
 	if (!raw.group || !interner__add(&builder->raw_keys, &raw, sizeof(raw), &number))
@@ -158,6 +177,7 @@ static void begin_builder(struct builder *builder, struct profile *profile,
 	builder->weigher =
 		(struct weigher){ profile, &query->filter.events, .texts = &builder->texts };
 	sites->shared = symbols;
+	sites->wanted = flags;
 	if (flags & (PROFILE_BY_LINE | PROFILE_ANY_LINES))
 		sites->flags |= LOCATE_LINES;
 	if (flags & PROFILE_ANY_INLINED || query->with_inlined)
@@ -240,6 +260,14 @@ static int tell_problems(const struct selection *selection, const struct symbols
 	return 0;
 }
 
+static bool lacks_cpus(const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->nr_stacks; i++)
+		if (!strcmp(profile->stacks[i].key->values[DIM_CPU], UNKNOWN_NAME))
+			return true;
+	return false;
+}
+
 /* The replay selected samples, so it was their stacks that did not pass. */
 static int explain_no_stacks(const struct strings *functions, struct error *err)
 {
@@ -296,6 +324,11 @@ int profile__read(struct profile *profile, const struct selection *selection, un
 				  "no lines or inlined functions for %s: build with -g, install "
 				  "debug packages, or set DEBUGINFOD_URLS",
 				  strings__join(&without_lines, &list));
+	if (flags & 1 << DIM_CPU && lacks_cpus(profile))
+		selection__notice(
+			selection,
+			"the CPU is " UNKNOWN_NAME " where the files lack it: to record it for a "
+			"process, perf and earlier versions of perfrecd need --sample-cpu");
 	if (symbols__fetch_error(symbols) != known_fetch_error)
 		selection__notice(selection, "no debug files from DEBUGINFOD_URLS: %s",
 				  symbols__fetch_error(symbols) == ELIBACC ?

@@ -12,6 +12,19 @@ int breakdown__column(const struct breakdown_options *options, const char *title
 	return -1;
 }
 
+const char *breakdown__short_name(const struct breakdown_options *options, size_t column,
+				  const char *name, char out[BUILD_ID_TEXT])
+{
+	enum dimension_id id = options->columns[column].id;
+
+	if (breakdown__column(options, "function") < 0)
+		return name;
+	if (id != DIM_BUILD_ID)
+		return id == DIM_BINARY || id == DIM_LINE ? basename(name) : name;
+	snprintf(out, BUILD_ID_TEXT, "%.*s", BUILD_ID_SHORT, name);
+	return out;
+}
+
 static int add_column(struct breakdown_options *options, enum dimension_id id, const char *label,
 		      struct error *err)
 {

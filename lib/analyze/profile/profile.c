@@ -117,11 +117,13 @@ int profile__frame(struct profile *profile, const struct location *location)
 		own.function = stable_name(own.function, location->kind == LOCATION_KERNEL, name);
 	own.file = location->file;
 	own.address = location->address;
+	own.build_id = location->build_id;
 	own.line = location->line;
 	own.kind = location->kind;
 	own.inlined = location->inlined;
 	if (!keep(profile, &own.binary) || !keep(profile, &own.function) ||
-	    !keep(profile, &own.file) ||
+	    !keep(profile, &own.file) || (own.address && !keep(profile, &own.address)) ||
+	    (own.build_id && !keep(profile, &own.build_id)) ||
 	    !interner__add(&profile->tables->frames, &own, sizeof(own), &number))
 		return -ENOMEM;
 	if (number < profile->nr_frames)

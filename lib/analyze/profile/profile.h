@@ -46,6 +46,8 @@ enum profile_flag {
 	PROFILE_ANY_LINES = 1 << 28,
 	PROFILE_ANY_INLINED = 1 << 29,
 	PROFILE_ANY_DETAIL = PROFILE_ANY_LINES | PROFILE_ANY_INLINED,
+	/* Only files have these either. Each is true of one build, so paths are not matched. */
+	PROFILE_OF_BUILDS = 1 << DIM_ADDRESS | 1 << DIM_BUILD_ID,
 
 	/* For a flame graph. */
 	PROFILE_STACKS = PROFILE_BY_COMM | PROFILE_BY_FUNCTION | PROFILE_BY_BINARY,

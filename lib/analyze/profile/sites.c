@@ -77,8 +77,28 @@ static bool is_trap(const struct location *location)
 		!strncmp(location->function, "el1h_64_", strlen("el1h_64_")));
 }
 
+/* Room for the texts of a location. */
+struct place_texts {
+	char address[ADDRESS_TEXT], build_id[BUILD_ID_TEXT];
+};
+
+/* The ids of generated code differ from process to process, and tell of no build. */
+static void add_addresses(const struct sites *sites, const struct region *region, uint64_t address,
+			  struct located *found, struct place_texts *texts)
+{
+	struct binary *binary = region->image->binary;
+	const char *text =
+		binary__address(binary, address, region->start, region->offset, texts->address);
+	const char *id = text ? binary__build_id(binary, texts->build_id) : NULL;
+
+	for (size_t i = 0; i < found->count; i++) {
+		found->locations[i].address = sites->wanted & 1 << DIM_ADDRESS ? text : NULL;
+		found->locations[i].build_id = id;
+	}
+}
+
 static int locate(struct sites *sites, const struct region *region, uint64_t address,
-		  struct located *found, struct site *site)
+		  struct located *found, struct place_texts *texts, struct site *site)
 {
 	struct image *image = region->image;
 	int ret;
@@ -87,6 +107,8 @@ static int locate(struct sites *sites, const struct region *region, uint64_t add
 	symbols__set_time(sites->shared->symbols, sites->record->record->time);
 	ret = binary__locate(image->binary, address, region->start, region->offset, sites->flags,
 			     found);
+	if (!ret && sites->wanted & PROFILE_OF_BUILDS)
+		add_addresses(sites, region, address, found, texts);
 	site->varies = symbols__name_varies(sites->shared->symbols);
 	site->entry = binary__is_entry(image->binary, address, region->start, region->offset);
 	pthread_mutex_unlock(&sites->shared->lock);
@@ -104,6 +126,7 @@ static int make_site(struct sites *sites, const struct region *region, uint64_t 
 		     bool kernel, struct site *site)
 {
 	uint32_t frames[MAX_SOURCE_FRAMES] = { 0 };
+	struct place_texts texts;
 	struct located found;
 
 	*site = (struct site){ 0 };
@@ -119,7 +142,7 @@ static int make_site(struct sites *sites, const struct region *region, uint64_t 
 							.function = region->image->function,
 							.kind = LOCATION_KERNEL };
 		found.gap = NAME_KNOWN;
-	} else if (locate(sites, region, address, &found, site)) {
+	} else if (locate(sites, region, address, &found, &texts, site)) {
 		return -ENOMEM;
 	}
 	for (size_t i = 0; i < found.count; i++) {

@@ -41,11 +41,12 @@ static inline struct cached_site *cached_site__place(struct cached_site *cache, 
 		      (64 - SITE_CACHE_BITS)];
 }
 
-/* Zero but for the first three. */
+/* Zero but for the first four. */
 struct sites {
 	struct profile *profile;
 	struct shared_symbols *shared;
-	unsigned int flags; /* enum locate_flag */
+	unsigned int flags;  /* enum locate_flag */
+	unsigned int wanted; /* enum profile_flag */
 
 	const struct replay_record *record; /* whose addresses are looked up */
 	struct strings without_lines;	    /* the binaries of which they were wanted in vain */

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/compare.h"
 #include "base/labels.h"
 #include "code/symbols/demangle.h"
 
@@ -18,13 +19,19 @@ const struct dimension dimensions[NR_DIMENSIONS] = {
 		      .numeric = true },
 	[DIM_TID] = { "tid", " thread threads tid ", 6, .with = 1 << DIM_PID | 1 << DIM_COMM,
 		      .numeric = true },
-	[DIM_WAIT] = { "wait", " wait waits ", 7, .needs = 1 << DIM_LABELS },
-	[DIM_LINE] = { "line", " line lines srcline ", 8,
+	[DIM_CPU] = { "cpu", " cpu cpus ", 7, .numeric = true },
+	[DIM_WAIT] = { "wait", " wait waits ", 8, .needs = 1 << DIM_LABELS },
+	[DIM_ADDRESS] = { "address", " address addresses addr ", 9,
+			  .with = 1 << DIM_FUNCTION | 1 << DIM_BINARY | 1 << DIM_BUILD_ID,
+			  .of_frame = true },
+	[DIM_LINE] = { "line", " line lines srcline ", 10,
 		       .with = 1 << DIM_FUNCTION | 1 << DIM_BINARY, .of_frame = true },
-	[DIM_FUNCTION] = { "function", " function functions symbol sym ", 9, MATCH_GLOB,
+	[DIM_FUNCTION] = { "function", " function functions symbol sym ", 11, MATCH_GLOB,
 			   .with = 1 << DIM_BINARY, .of_frame = true },
-	[DIM_BINARY] = { "binary", " binary binaries dso ", 10, .of_frame = true },
-	[DIM_STACK] = { "stack", " stack stacks ", 11,
+	[DIM_BINARY] = { "binary", " binary binaries dso ", 12, .of_frame = true },
+	[DIM_BUILD_ID] = { "build_id", " build-id build_id buildid ", 13, .with = 1 << DIM_BINARY,
+			   .of_frame = true },
+	[DIM_STACK] = { "stack", " stack stacks ", 14,
 			.needs = 1 << DIM_FUNCTION | 1 << DIM_BINARY },
 };
 
@@ -95,4 +102,14 @@ bool dimension__matches(enum dimension_id id, const char *value, const char *ite
 bool dimension__are_alternatives(enum dimension_id id, const char *item, const char *other)
 {
 	return dimensions[id].rule != MATCH_LABEL || !strncmp(item, other, strcspn(item, "=") + 1);
+}
+
+int dimension__compare_values(const char *a, const char *b)
+{
+	const char *plus = strchr(a, '+');
+	size_t base = plus ? (size_t)(plus + 1 - a) : 0;
+
+	if (strncmp(a + base, "0x", 2) != 0 || strncmp(a, b, base + 2) != 0)
+		return strverscmp(a, b);
+	return COMPARE(strlen(a), strlen(b)) ?: strcmp(a, b);
 }

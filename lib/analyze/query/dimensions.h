@@ -21,13 +21,16 @@ enum dimension_id {
 	/* Only files have these. */
 	DIM_PID = NR_STORED_DIMENSIONS,
 	DIM_TID,
+	DIM_CPU,
 	NR_KEY_DIMENSIONS,
 
 	/* A profile's key has no value for these: they follow from its labels or frames. */
 	DIM_WAIT = NR_KEY_DIMENSIONS,
+	DIM_ADDRESS,
 	DIM_LINE,
 	DIM_FUNCTION,
 	DIM_BINARY,
+	DIM_BUILD_ID,
 	DIM_STACK,
 	NR_DIMENSIONS
 };
@@ -64,6 +67,9 @@ extern const struct dimension {
 bool dimension__matches(enum dimension_id id, const char *value, const char *item);
 /* Whether a sample need match only one of two items: all are so, but labels with different keys. */
 bool dimension__are_alternatives(enum dimension_id id, const char *item, const char *other);
+
+/* The order of two values: numbers by size, as in "cpu9" and "cpu10", or "0xfc" and "0x1a0". */
+int dimension__compare_values(const char *a, const char *b);
 
 /* A cgroup as it was typed, without the mount point or a slash at either end. */
 const char *cgroup__bare_path(const char *wanted, size_t *length);

@@ -64,7 +64,7 @@ struct replay_record {
 	int leader;	/* the record's own event, unless apart */
 	bool unsampled; /* it has no address, and holds counts that no real sample stands for */
 	uint64_t enabled, running; /* steps of the two time fields, where it has them */
-	/* They last as long as the replay. NULL for PMU and labels, and where unknown. */
+	/* They last as long as the replay. NULL for PMU, CPU and labels, and where unknown. */
 	const char *values[NR_KEY_DIMENSIONS];
 	struct task *thread;
 };

@@ -6,8 +6,6 @@
 
 #define HEX_DIGITS "0123456789abcdef"
 #define CONTAINER_ID_LENGTH 64
-/* As docker ps and git show theirs. */
-#define SHORT_ID_LENGTH 12
 #define DELETED " (deleted)"
 
 /* A piece of a longer text. */
@@ -66,7 +64,7 @@ static struct piece container_id(struct piece name)
 	if (strspn(id, HEX_DIGITS) != CONTAINER_ID_LENGTH ||
 	    (id > stem.text && !strchr("-:", id[-1])))
 		return (struct piece){ "", 0 };
-	return (struct piece){ id, SHORT_ID_LENGTH };
+	return (struct piece){ id, BUILD_ID_SHORT };
 }
 
 static void find_container(const struct label_source *source, struct label *label)
@@ -97,7 +95,7 @@ static void find_build(const struct label_source *source, struct label *label)
 	for (size_t i = 0; id && !id->size && i < header->nr_build_ids; i++)
 		if (!strcmp(header->build_ids[i].path, source->program->path))
 			id = &header->build_ids[i].id;
-	for (size_t i = 0; id && i < MIN(id->size, SHORT_ID_LENGTH / 2); i++)
+	for (size_t i = 0; id && i < MIN(id->size, BUILD_ID_SHORT / 2); i++)
 		snprintf(label->value + 2 * i, 3, "%02x", id->bytes[i]);
 }
 

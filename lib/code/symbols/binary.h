@@ -109,5 +109,7 @@ struct elf_file *symbols__fetch_debug(struct symbols *symbols, const struct buil
 
 /* binary_load.c */
 
+/* The symbol of a kernel whose address the recording has. */
+const char *binary__reference_name(const struct binary *binary);
 /* For all but generated code. Fills the table, or sets the problem. */
 void binary__load(struct binary *binary);

@@ -91,7 +91,7 @@ static bool is_running(const struct binary *binary, const struct build_id *runni
 					   binary->key.local;
 }
 
-static const char *reference_name(const struct binary *binary)
+const char *binary__reference_name(const struct binary *binary)
 {
 	const char *bracket = strrchr(binary->key.path, ']');
 
@@ -109,7 +109,7 @@ static bool keep_if_placed(struct binary *binary, uint64_t reference)
 
 static bool load_kallsyms(struct binary *binary, const struct buf *text)
 {
-	struct kallsyms_filter filter = { .reference = reference_name(binary) };
+	struct kallsyms_filter filter = { .reference = binary__reference_name(binary) };
 
 	return text->size && keep_if_placed(binary, kallsyms__parse((char *)text->data, text->size,
 								    &filter, &binary->table));
@@ -118,7 +118,7 @@ static bool load_kallsyms(struct binary *binary, const struct buf *text)
 /* Piece by piece: fresh memory for all of its text would cost as much as parsing does. */
 static bool load_saved_kallsyms(struct binary *binary, const char *name)
 {
-	struct kallsyms_filter filter = { .reference = reference_name(binary) };
+	struct kallsyms_filter filter = { .reference = binary__reference_name(binary) };
 	size_t size = 0, whole_lines;
 	autoclose int fd = binary__open_saved_list(binary, name, &size);
 	char text[KALLSYMS_PIECE];
@@ -160,7 +160,7 @@ static bool load_vmlinux(struct binary *binary)
 	if (!file)
 		return false;
 	elf_symbols__add(&binary->table, file, SHT_SYMTAB);
-	return keep_if_placed(binary, elf_symbols__value(file, reference_name(binary)));
+	return keep_if_placed(binary, elf_symbols__value(file, binary__reference_name(binary)));
 }
 
 static void load_kernel(struct binary *binary)

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/symbols/locate.h"
 
+#include <inttypes.h>
+
+#include "code/binaries/made_id.h"
 #include "code/runtimes/address.h"
 #include "code/symbols/binary.h"
 #include "code/symbols/demangle.h"
@@ -150,6 +153,36 @@ int binary__locate(struct binary *binary, uint64_t address, uint64_t map_start, 
 		 binary__link_address(binary, address, map_start, map_offset, &link_address))
 		return locate_in_source(binary, link_address, flags, found);
 	return 0;
+}
+
+const char *binary__address(struct binary *binary, uint64_t address, uint64_t map_start,
+			    uint64_t map_offset, char out[ADDRESS_TEXT])
+{
+	enum binary_kind kind = binary->key.kind;
+	uint64_t offset = address - map_start;
+	const char *base = "";
+
+	if (kind == BINARY_JIT || (kind == BINARY_KERNEL && !binary->key.reference) ||
+	    (kind == BINARY_USER && runtime_address__is(address)))
+		return NULL;
+	if (kind == BINARY_KERNEL) {
+		base = binary__reference_name(binary);
+		offset = address - binary->key.reference;
+	} else if (kind == BINARY_MODULE) {
+		base = "module";
+	} else if (!binary__link_address(binary, address, map_start, map_offset, &offset)) {
+		base = "file";
+		offset += kind == BINARY_VDSO ? 0 : map_offset;
+	}
+	snprintf(out, ADDRESS_TEXT, "%.64s%s0x%" PRIx64, base, *base ? "+" : "", offset);
+	return out;
+}
+
+const char *binary__build_id(const struct binary *binary, char out[BUILD_ID_TEXT])
+{
+	const struct build_id *id = &binary->key.build_id;
+
+	return id->size && !build_id__equal(id, &unchecked_id) ? build_id__format(id, out) : NULL;
 }
 
 int symbols__fetch_error(const struct symbols *symbols)

@@ -24,5 +24,16 @@ struct located {
 int binary__locate(struct binary *binary, uint64_t address, uint64_t map_start, uint64_t map_offset,
 		   unsigned int flags, struct located *found);
 
+#define ADDRESS_TEXT 96
+
+/*
+ * The same address as it is in every process and boot: the linker's, such as "0x11a9", or else
+ * "file+0x…", "_text+0x…" in the kernel, or "module+0x…". NULL for code that no binary holds.
+ */
+const char *binary__address(struct binary *binary, uint64_t address, uint64_t map_start,
+			    uint64_t map_offset, char out[ADDRESS_TEXT]);
+/* NULL if the recording has none. */
+const char *binary__build_id(const struct binary *binary, char out[BUILD_ID_TEXT]);
+
 /* Why debuginfod was given up on, as an errno; or 0. */
 int symbols__fetch_error(const struct symbols *symbols);

@@ -12,13 +12,14 @@ enum location_kind {
 	LOCATION_INTERPRETED,
 };
 
-/* The strings are text from outside, and belong to whoever made the location. None is NULL. */
+/* The strings are text from outside, and belong to whoever made the location. */
 struct location {
 	const char *binary;   /* a path, "[kernel.kallsyms]", "[vdso]" and the like */
 	const char *function; /* UNKNOWN_NAME if there is no symbol */
 	const char *file;     /* "" if it is unknown, or was not asked for */
-	uint64_t address;     /* the offset in the binary; 0 if it was not asked for */
-	uint32_t line;	      /* likewise */
+	const char *address;  /* from binary__address(); NULL in the same cases */
+	const char *build_id; /* in hex; likewise */
+	uint32_t line;	      /* 0 in those cases */
 	uint8_t kind;	      /* enum location_kind */
 	bool inlined;	      /* into the frame that calls it */
 };
