@@ -25,7 +25,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct error err = { 0 };
 
 	/* The tables of a real CPU would slow each suggestion a hundredfold. */
-	setenv("PERF_CPUID", "none", 0);
 	setenv("LIBPFM_FORCE_PMU", "perf_raw", 0);
 	memset(host.has, true, sizeof(host.has));
 	if (options__parse(&options, 2, (char *[]){ "-e", text }, &err) ||

@@ -31,7 +31,7 @@ COMMON = {"software": pmu(1), "tracepoint": pmu(2), "breakpoint": pmu(5)}
 MACHINES = {
     "bare": {},
     "intel": {
-        "cpu": pmu(4, INTEL_TERMS + "frontend@config1:0-23", BIG_CORE,
+        "cpu": pmu(4, INTEL_TERMS + "frontend@config1:0-23 any@config:21", BIG_CORE,
                    caps__branches=32, caps__max_precise=3, caps__pmu_name="sapphire_rapids"),
         "uncore_imc_0": pmu(20, *MEMORY, cpumask=0),
         "uncore_imc_1": pmu(21, *MEMORY, cpumask=0),
@@ -39,7 +39,8 @@ MACHINES = {
         "intel_pt": pmu(8, "tsc@config:10"),
     },
     "hybrid": {
-        "cpu_core": pmu(4, INTEL_TERMS, BIG_CORE, cpus=0, caps__branches=32, caps__max_precise=3),
+        "cpu_core": pmu(4, INTEL_TERMS + "frontend@config1:0-23", BIG_CORE,
+                        cpus=0, caps__branches=32, caps__max_precise=3),
         "cpu_atom": pmu(10, INTEL_TERMS, SMALL_CORE, cpus=1, caps__branches=32, caps__max_precise=3),
     },
     "amd": {
@@ -76,10 +77,10 @@ def with_tracefs():
 class Machine:
     """Runs programs with the PMUs of MACHINES[name], whose events any_pmu.c plays."""
 
-    def __init__(self, name, directory):
+    def __init__(self, name, directory, cpuid=None, **more_pmus):
         if not {0, 1} <= os.sched_getaffinity(0):
             pytest.skip("needs CPUs 0 and 1")
-        for device, files in {**COMMON, **MACHINES[name]}.items():
+        for device, files in {**COMMON, **MACHINES[name], **more_pmus}.items():
             for file, text in files.items():
                 path = directory / "devices" / device / file
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -87,8 +88,8 @@ class Machine:
         self.wrapper = in_namespace(f'{MOUNT_TRACEFS} && mount --bind "$0" /sys/bus/event_source/devices',
                                     directory / "devices")
         self.opened = directory / "opened"
-        cpuid, model = MODELS.get(name, ("GenuineIntel-6-01-0", "perf_raw"))
-        self.env = preload("any_pmu", OPENED=self.opened, PERF_CPUID=cpuid, LIBPFM_FORCE_PMU=model,
+        usual_cpuid, model = MODELS.get(name, ("GenuineIntel-6-01-0", "perf_raw"))
+        self.env = preload("any_pmu", OPENED=self.opened, PERF_CPUID=cpuid or usual_cpuid, LIBPFM_FORCE_PMU=model,
                            PERF_CONFIG="/dev/null")
         if name == "bare":
             del self.env["LD_PRELOAD"]

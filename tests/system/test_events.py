@@ -172,7 +172,7 @@ def test_branches_open_beside_a_software_member(scratch, words, shows_branches):
 
 def test_libpfm4_is_not_resident_while_recording(scratch, launch, ticker):
     machine = Machine("intel", scratch)
-    daemon = launch(f"[session-v]\nrun = -N -e inst_retired.any_p -p {ticker}\n", env=machine.env,
+    daemon = launch(f"[session-v]\nrun = -N -e inst_retired.any_p,INST_RETIRED:ANY_P:c=1 -p {ticker}\n", env=machine.env,
                     wrapper=machine.wrapper)
     worker = await_status(daemon, "v", state="recording")["worker_pid"]
     assert not any("libpfm" in Path(f"/proc/{p}/maps").read_text() for p in (daemon.process.pid, worker))

@@ -87,7 +87,8 @@ const char *fake_root__path(void)
 	if (made)
 		return root;
 	made = true;
-	if (!mkdtemp(root) || atexit(remove_root))
+	/* Its CPU has no vendor events, whichever this one is. */
+	if (setenv("PERF_CPUID", "none", 1) || !mkdtemp(root) || atexit(remove_root))
 		abort();
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		write_file(files[i][0], files[i][1]);

@@ -7,6 +7,9 @@
 #include "base/text.h"
 #include "perfdata/metric.h"
 #include "record/capture/probe.h"
+#include "record/plan/catalog.h"
+#include "record/plan/planner.h"
+#include "system/host/stand_in.h"
 
 enum style {
 	ALWAYS,
@@ -184,10 +187,47 @@ static void print_group(const struct plan *plan, const struct plan_group *group,
 	}
 }
 
+/* A host with another CPU, a recent kernel and every right. */
+struct other_host {
+	struct plan_host host;
+	const struct catalog *catalog;
+};
+
+static int try_there(const struct plan_host *host, const struct perf_event_attr *attrs,
+		     size_t nr_attrs, const struct cpus *cpus, const char *name, struct error *err)
+{
+	const struct catalog *catalog = ((const struct other_host *)host)->catalog;
+
+	(void)cpus;
+	if (stand_in__opens(&catalog->pmus, catalog->vendor, attrs, nr_attrs))
+		return 0;
+	error__set(err, EINVAL, "%s would refuse '%s'", catalog->vendor->cpuid, name);
+	return error__cure(err, "A topdown-* event is only read, in a group that slots leads: "
+				"'{slots,cycles,topdown-retiring}:S'.");
+}
+
+static int plan_for_cpuid(struct plan **plan, const struct options *options, struct error *err)
+{
+	autocatalog struct catalog catalog;
+	struct other_host other = {
+		.host = { .root = "", .max_sample_rate = 100000, .try_group = try_there },
+		.catalog = &catalog,
+	};
+
+	memset(other.host.has, true, sizeof(other.host.has));
+	if (catalog__open(&catalog, "", options->cpuid, err) ||
+	    plan__make(plan, options, &other.host, err))
+		return -err->code;
+	/* An id does not tell which CPUs are of which kind. */
+	for (size_t i = 0; i < (*plan)->nr_groups; i++)
+		(*plan)->groups[i].cpus = options->cpus;
+	return 0;
+}
+
 int dry_run__print(const struct ctl *ctl, const struct options *options, struct error *err)
 {
 	CLEANUP(plan__free) struct plan *plan = NULL;
-	int ret = probe__plan(&plan, options, err);
+	int ret = (options->cpuid ? plan_for_cpuid : probe__plan)(&plan, options, err);
 
 	if (ret)
 		return ret;

@@ -7,17 +7,25 @@
 #include "base/cleanup.h"
 #include "record/plan/common_metrics.h"
 #include "record/plan/generic.h"
+#include "system/host/stand_in.h"
 
 struct walk {
 	catalog_fn *visit;
 	void *context;
 	const struct pmus *pmus;
+	bool any_pmu; /* and not only those that are here */
 };
 
-int catalog__open(struct catalog *catalog, const char *root, struct error *err)
+int catalog__open(struct catalog *catalog, const char *root, const char *cpuid, struct error *err)
 {
-	*catalog = (struct catalog){ .root = root };
-	return pmus__load(&catalog->pmus, root) ? error__oom(err) : 0;
+	*catalog = (struct catalog){ .root = root, .stands_in = cpuid };
+	if (!cpuid)
+		return pmus__load(&catalog->pmus, root) ? error__oom(err) : 0;
+	if (vendor__of_id(&catalog->vendor, cpuid, err))
+		return -err->code;
+	if (common_metrics__add(catalog->vendor) || stand_in__pmus(&catalog->pmus, catalog->vendor))
+		return error__oom(err);
+	return 0;
 }
 
 void catalog__release(struct catalog *catalog)
@@ -48,7 +56,7 @@ const struct vendor *catalog__vendor(struct catalog *catalog)
 
 const struct pfm *catalog__pfm(struct catalog *catalog)
 {
-	if (!catalog->pfm)
+	if (!catalog->pfm && !catalog->stands_in)
 		catalog->pfm = pfm__open();
 	return catalog->pfm;
 }
@@ -110,7 +118,7 @@ static int walk_pmu(const struct walk *walk, const struct pmu *pmu)
 	return ret;
 }
 
-static int visit_vendor(void *context, const char *name, const char *description)
+static int visit_pfm(void *context, const char *name, const char *description)
 {
 	const struct walk *walk = context;
 	struct catalog_entry entry = {
@@ -118,6 +126,72 @@ static int visit_vendor(void *context, const char *name, const char *description
 	};
 
 	return walk->visit(walk->context, &entry);
+}
+
+static bool has_pmu(const struct walk *walk, const char *name)
+{
+	pmus__for_each(pmu, walk->pmus)
+		if (vendor__names_pmu(name, pmu))
+			return true;
+	return walk->any_pmu;
+}
+
+static int walk_vendor(const struct walk *walk, const struct vendor *vendor)
+{
+	const char *pmu = NULL;
+	bool here = false;
+	int ret = 0;
+
+	for (size_t i = 0; i < vendor->nr_events && !ret; i++) {
+		const struct vendor_event *event = &vendor->events[i];
+		struct catalog_entry entry = { .kind = EVENT_VENDOR,
+					       .name = event->name,
+					       .short_name = event->name,
+					       .description = event->description,
+					       .pmu = event->pmu };
+
+		/* The table has each PMU's events together. */
+		if (!pmu || strcmp(pmu, event->pmu) != 0)
+			here = has_pmu(walk, pmu = event->pmu);
+		ret = here ? walk->visit(walk->context, &entry) : 0;
+	}
+	return ret;
+}
+
+static int visit_metric(const struct walk *walk, const struct vendor_metric *metric)
+{
+	struct catalog_entry entry = { .kind = EVENT_METRIC,
+				       .name = metric->name,
+				       .short_name = metric->name,
+				       .description = metric->description,
+				       .pmu = metric->pmu,
+				       .metric = metric };
+
+	return walk->visit(walk->context, &entry);
+}
+
+static int visit_group(const struct walk *walk, const struct vendor_group *group)
+{
+	struct catalog_entry entry = { .kind = EVENT_METRIC_GROUP,
+				       .name = group->name,
+				       .short_name = group->name,
+				       .description = group->description };
+
+	return walk->visit(walk->context, &entry);
+}
+
+/* All that -M takes here. */
+static int walk_metrics(const struct walk *walk, const struct vendor *vendor)
+{
+	int ret = 0;
+
+	if (!walk->pmus->nr_cores)
+		return 0;
+	for (size_t i = 0; i < vendor->nr_metrics && !ret; i++)
+		ret = visit_metric(walk, &vendor->metrics[i]);
+	for (size_t i = 0; i < vendor->nr_groups && !ret; i++)
+		ret = visit_group(walk, &vendor->groups[i]);
+	return ret;
 }
 
 static int visit_tracepoint(void *context, const struct tracepoint *tracepoint)
@@ -134,18 +208,23 @@ static int visit_tracepoint(void *context, const struct tracepoint *tracepoint)
 
 int catalog__walk(struct catalog *catalog, catalog_fn *visit, void *context)
 {
-	struct walk walk = { visit, context, &catalog->pmus };
+	struct walk walk = { visit, context, &catalog->pmus, catalog->stands_in };
+	const struct vendor *vendor = catalog__vendor(catalog);
 	struct error ignored;
-	int ret = walk_generic(&walk, EVENT_HARDWARE, PERF_TYPE_HARDWARE);
+	int ret;
 
+	if (!vendor)
+		return -ENOMEM;
+	ret = walk_generic(&walk, EVENT_HARDWARE, PERF_TYPE_HARDWARE);
 	ret = ret ?: walk_generic(&walk, EVENT_CACHE, PERF_TYPE_HW_CACHE);
 	ret = ret ?: walk_generic(&walk, EVENT_SOFTWARE, PERF_TYPE_SOFTWARE);
 	pmus__for_each(pmu, &catalog->pmus)
 		ret = ret ?: walk_pmu(&walk, pmu);
+	ret = ret ?: walk_vendor(&walk, vendor);
 	/* libpfm4 goes by the CPU's model, and so has names even where no PMU would take them. */
-	if (!ret && catalog->pmus.nr_cores && catalog__pfm(catalog))
-		ret = pfm__walk(catalog->pfm, visit_vendor, &walk);
+	if (!ret && !vendor->nr_events && catalog->pmus.nr_cores && catalog__pfm(catalog))
+		ret = pfm__walk(catalog->pfm, visit_pfm, &walk);
 	if (!ret && !catalog__find_tracefs(catalog, &ignored))
 		ret = tracefs__walk(catalog->tracefs, "*", "*", visit_tracepoint, &walk);
-	return ret;
+	return ret ?: walk_metrics(&walk, vendor);
 }

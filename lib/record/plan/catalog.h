@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Every event that a machine has a name for, and the places that the names come from. */
+/* Every event and metric that a machine has a name for, and the places that the names come from. */
 #pragma once
 
 #include "system/host/pfm.h"
@@ -10,6 +10,7 @@
 struct catalog {
 	struct pmus pmus;
 	const char *root;
+	bool stands_in;		/* for a CPU that is not here */
 	char tracefs[PATH_MAX]; /* empty until catalog__find_tracefs() has found it */
 	struct vendor *vendor;
 	struct pfm *pfm;
@@ -17,14 +18,17 @@ struct catalog {
 
 #define autocatalog __attribute__((cleanup(catalog__release)))
 
-/* root is "" for this host. Release the catalog even on failure. */
-int catalog__open(struct catalog *catalog, const char *root, struct error *err);
+/*
+ * root is "" for this host. With a cpuid, which may be NULL, only tracepoints come from there.
+ * Release the catalog even on failure.
+ */
+int catalog__open(struct catalog *catalog, const char *root, const char *cpuid, struct error *err);
 void catalog__release(struct catalog *catalog);
 
 int catalog__find_tracefs(struct catalog *catalog, struct error *err);
 /* Unpacks the CPU's table at the first call. It is empty if perf has none, and NULL for ENOMEM. */
 const struct vendor *catalog__vendor(struct catalog *catalog);
-/* Loads libpfm4 at the first call. NULL if it is not installed. */
+/* Loads libpfm4 at the first call. NULL if it is not installed, or the CPU is not here. */
 const struct pfm *catalog__pfm(struct catalog *catalog);
 
 enum event_kind {
@@ -34,15 +38,19 @@ enum event_kind {
 	EVENT_PMU,
 	EVENT_VENDOR,
 	EVENT_TRACEPOINT,
+	EVENT_METRIC,
+	EVENT_METRIC_GROUP,
 	NR_EVENT_KINDS
 };
 
 struct catalog_entry {
 	enum event_kind kind;
-	const char *name;	 /* as -e takes it */
-	const char *short_name;	 /* without its PMU or system */
-	const char *description; /* a PMU event's terms, or what it counts, or NULL */
-	uint32_t type;		 /* these two are set for the generic events */
+	const char *name;		    /* as -e or -M takes it */
+	const char *short_name;		    /* without its PMU or system */
+	const char *description;	    /* a PMU event's terms, or what it counts, or NULL */
+	const char *pmu;		    /* as in struct vendor, or NULL */
+	const struct vendor_metric *metric; /* or NULL */
+	uint32_t type;			    /* these two are set for the generic events */
 	uint64_t config;
 };
 

@@ -9,6 +9,7 @@
 #include "record/plan/generic.h"
 #include "record/plan/suggest.h"
 #include "record/plan/terms.h"
+#include "system/host/stand_in.h"
 
 /* What a search returns, beside 0 and an error, when the name is not of its kind. */
 #define NOT_MINE 1
@@ -206,7 +207,31 @@ static int take_vendor_event(struct search *s, const struct pmu *pmu,
 {
 	s->request.attr.type = pmu->type;
 	place(s, pmu);
-	return terms__apply_definition(pmu, event->terms, s->event, &s->request, s->err);
+	if (!terms__apply_definition(pmu, event->terms, s->event, &s->request, s->err))
+		return 0;
+	return error__cure(s->err,
+			   "%s/format lacks what it needs, as may happen with an old kernel or in "
+			   "a virtual machine.",
+			   pmu->directory);
+}
+
+/* Where sysfs shows no core PMU, the name is a raw event, and the kernel says if it has that. */
+static int take_as_raw(struct search *s, const struct vendor *vendor, const char *name)
+{
+	autopmus struct pmus usual;
+
+	if (stand_in__pmus(&usual, vendor))
+		return error__oom(s->err);
+	pmus__for_each(pmu, &usual) {
+		const struct vendor_event *event = vendor__event_on(vendor, name, pmu);
+
+		if (!event)
+			continue;
+		s->request.attr.type = PERF_TYPE_RAW;
+		place(s, NULL);
+		return terms__apply_definition(pmu, event->terms, s->event, &s->request, s->err);
+	}
+	return NOT_MINE;
 }
 
 /* For a bare name that the kind of core in hand lacks. */
@@ -247,6 +272,8 @@ static int find_vendor(struct search *s, const struct pmu *named, const char *na
 		return take_vendor_event(s, pmu, here);
 	if (!named)
 		ret = find_vendor_elsewhere(s, vendor, event);
+	if (ret == NOT_MINE && !pmu)
+		ret = take_as_raw(s, vendor, name);
 	return ret == NOT_MINE ? find_in_pfm(s, named, name) : ret;
 }
 
@@ -351,8 +378,9 @@ static int finish(struct search *s)
 		if (i + 1 != s->name_term && terms__apply(s->pmu, term, &s->request, s->err))
 			return point(s, term->at);
 	}
+	/* ld_blocks.store_forward has the code of mem-loads-aux, and under that name it samples. */
 	s->request.counts_only =
-		is_pseudo_event(s, "mem-loads-aux", MEM_LOADS_AUX) ||
+		(is_pseudo_event(s, "mem-loads-aux", MEM_LOADS_AUX) && !strpbrk(s->name, ".:")) ||
 		(s->lookup->reads_members && is_pseudo_event(s, "slots", TOPDOWN_SLOTS));
 	added = ARRAY_APPEND(s->group->events, s->group->nr_events);
 	if (!added)

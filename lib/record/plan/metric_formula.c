@@ -143,7 +143,7 @@ static double find_fact(const struct compiler *c, const char *name)
 						{ "#num_packages", "package" },
 						{ "#num_cpus_online", NULL } };
 	const char *root = c->catalog->root;
-	char text[32];
+	char text[PMU_TEXT_MAX];
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		if (!strcasecmp(name, parts[i][0]))
@@ -155,7 +155,7 @@ static double find_fact(const struct compiler *c, const char *name)
 		return !access(PATH_IN(root, "sys/firmware/acpi/tables/NFIT"), F_OK);
 	pmus__for_each(pmu, &c->catalog->pmus)
 		if (!strcasecmp(name, "#slots") && vendor__names_pmu(c->pmu, pmu) &&
-		    !io__read_line(text, sizeof(text), "%s/caps/slots", pmu->directory))
+		    !pmu__read(pmu, "caps", "slots", text))
 			return strtod(text, NULL) ?: NAN;
 	return NAN;
 }

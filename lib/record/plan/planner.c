@@ -176,7 +176,7 @@ static int add_events(struct plan *plan, const struct options *options,
 	autorequests struct requests requests = { 0 };
 	autocatalog struct catalog catalog;
 	struct error left_out = { 0 };
-	int ret = catalog__open(&catalog, host->root, err);
+	int ret = catalog__open(&catalog, host->root, options->cpuid, err);
 
 	/* Metrics bring an event for CPU time, in one group with their own. */
 	if (!ret && options->nr_metrics && options->default_event)

@@ -498,6 +498,8 @@ const struct option_row recording_options[] = {
 	{ .help = "\nChecks:" },
 	{ "--strict", FLAG(strict, true), "refuse to start if anything needs a fallback" },
 	{ "--dry-run", FLAG(dry_run, true), "print the events that would be opened" },
+	{ "--cpuid ID", set_text, AT(cpuid), 0,
+	  "with --dry-run, on another CPU, such as GenuineIntel-6-8F-8" },
 	{ .help = "" },
 
 	/* perf's ways to ask for what every recording here does. */

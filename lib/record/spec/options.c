@@ -83,6 +83,8 @@ static int check_conflicts(const struct draft *d, struct error *err)
 		{ (d->switch_size && d->switch_size < MIN_ROTATE_SIZE) ||
 			  (d->switch_time && d->switch_time < MIN_ROTATE_TIME),
 		  "--switch-output needs at least 1K or 10ms" },
+		{ o->cpuid && !o->dry_run,
+		  "--cpuid needs --dry-run: only this host's CPU can be recorded" },
 		{ o->nr_triggers && !o->overwrite, "--trigger needs --overwrite" },
 		{ o->overwrite_size != UNSET && !o->overwrite,
 		  "--overwrite-size needs --overwrite" },
@@ -229,6 +231,7 @@ void options__free(struct options *options)
 	free(options->output);
 	free(options->tasks);
 	free(options->cgroup);
+	free(options->cpuid);
 	free(options->triggers);
 	free(options);
 }

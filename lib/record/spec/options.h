@@ -60,6 +60,7 @@ struct options {
 	struct buf labels; /* a set; the daemon adds the host's in its worker */
 	bool strict;
 	bool dry_run;
+	char *cpuid; /* the CPU that a dry run plans for, as typed; or NULL */
 
 	enum target_kind target;
 	pid_t *tasks; /* for TARGET_PIDS and TARGET_TIDS */

@@ -44,21 +44,27 @@ bool cpu_id__parse(const char *text, char id[CPU_ID_MAX])
 	static const char *const makers[] = { "GenuineIntel", "AuthenticAMD" };
 	unsigned long midr, family, model, stepping;
 	const char *maker = text += strspn(text, " \t");
-	int length = strcspn(text, "-");
+	int length = strcspn(text, "-,");
+	char joint = text[length];
+	int base = joint == '-' ? 16 : 10;
 
-	if (parse_midr(text, &midr))
-		return snprintf(id, CPU_ID_MAX, "0x%016lx", midr);
+	if (parse_midr(text, &midr)) {
+		snprintf(id, CPU_ID_MAX, "0x%016lx", midr);
+		return true;
+	}
+	if (!joint || length > MAKER_LENGTH)
+		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(makers); i++)
 		if (length == MAKER_LENGTH && !strncasecmp(text, makers[i], length))
 			maker = makers[i];
-	text += length;
-	if (length > MAKER_LENGTH || *text++ != '-' || !take_number(&text, 10, &family) ||
-	    *text++ != '-' || !take_number(&text, 16, &model))
+	text += length + 1;
+	if (!take_number(&text, 10, &family) || *text++ != joint ||
+	    !take_number(&text, base, &model))
 		return false;
 	length = snprintf(id, CPU_ID_MAX, "%.*s-%lu-%lX", length, maker, family, model);
 	if (is_blank(text))
 		return true;
-	if (*text++ != '-' || !take_number(&text, 16, &stepping))
+	if (*text++ != joint || !take_number(&text, base, &stepping))
 		return false;
 	snprintf(id + length, CPU_ID_MAX - length, "-%lX", stepping);
 	return is_blank(text);

@@ -31,6 +31,23 @@ int listing__read(struct listing *listing, const char *path_fmt, ...)
 	return 0;
 }
 
+int listing__add(struct listing *listing, const char *name)
+{
+	struct dirent **entries =
+		reallocarray(listing->entries, listing->count + 1, sizeof(void *));
+	struct dirent *entry;
+
+	if (!entries)
+		return -ENOMEM;
+	listing->entries = entries;
+	entry = calloc(1, sizeof(*entry));
+	if (!entry)
+		return -ENOMEM;
+	snprintf(entry->d_name, sizeof(entry->d_name), "%s", name);
+	entries[listing->count++] = entry;
+	return 0;
+}
+
 void listing__release(struct listing *listing)
 {
 	while (listing->count)

@@ -19,6 +19,8 @@ struct listing {
 
 /* Returns 0, or a negative errno with the listing empty. */
 int listing__read(struct listing *listing, const char *path_fmt, ...) printf_like(2, 3);
+/* Adds a name at the end. Returns 0 or -ENOMEM. */
+int listing__add(struct listing *listing, const char *name);
 void listing__release(struct listing *listing);
 
 /* The entry of that name, or else one that differs only in letter case, or NULL. */

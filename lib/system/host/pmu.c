@@ -75,6 +75,7 @@ void pmus__release(struct pmus *pmus)
 {
 	for (size_t i = 0; i < pmus->count; i++) {
 		free(pmus->items[i].directory);
+		free(pmus->items[i].files);
 		listing__release(&pmus->items[i].terms);
 		listing__release(&pmus->items[i].events);
 	}
@@ -98,6 +99,20 @@ const struct pmu *pmus__find_type(const struct pmus *pmus, uint32_t type)
 	return NULL;
 }
 
+int pmu__read(const struct pmu *pmu, const char *folder, const char *file, char text[PMU_TEXT_MAX])
+{
+	const char *found;
+	int length;
+
+	if (!pmu->files)
+		return io__read_line(text, PMU_TEXT_MAX, "%s/%s/%s", pmu->directory, folder, file);
+	length = snprintf(text, PMU_TEXT_MAX, " %s/%s@", folder, file);
+	found = strstr(pmu->files, text);
+	found = found ? found + length : "";
+	snprintf(text, PMU_TEXT_MAX, "%.*s", (int)strcspn(found, " "), found);
+	return *text ? 0 : -ENOENT;
+}
+
 static bool describes_another(const char *file)
 {
 	return !fnmatch("*.@(scale|unit|per-pkg|snapshot)", file, FNM_EXTMATCH);
@@ -107,8 +122,7 @@ const char *pmu__event(const struct pmu *pmu, const char *name, char terms[PMU_T
 {
 	const char *file = listing__find(&pmu->events, name);
 
-	if (!file || describes_another(file) ||
-	    io__read_line(terms, PMU_TEXT_MAX, "%s/events/%s", pmu->directory, file))
+	if (!file || describes_another(file) || pmu__read(pmu, "events", file, terms))
 		return NULL;
 	return file;
 }
@@ -120,7 +134,7 @@ int pmu__format(const struct pmu *pmu, const char *term, struct pmu_format *form
 
 	if (!file)
 		return -ENOENT;
-	if (io__read_line(text, sizeof(text), "%s/format/%s", pmu->directory, file))
+	if (pmu__read(pmu, "format", file, text))
 		return -EINVAL;
 	return pmu_format__parse(format, text);
 }

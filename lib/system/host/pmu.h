@@ -12,6 +12,7 @@
 struct pmu {
 	char name[NAME_MAX + 1];
 	char *directory;
+	char *files; /* a stand-in has them here, as " PATH@TEXT" each; else NULL */
 	uint32_t type;
 	bool core;	  /* it is part of each CPU that it counts, and takes the generic events */
 	bool has_cpus;	  /* sysfs says where to open it */
@@ -40,6 +41,8 @@ void pmus__release(struct pmus *pmus);
 /* Names match in any letter case. These give NULL where there is none. */
 const struct pmu *pmus__find(const struct pmus *pmus, const char *name);
 const struct pmu *pmus__find_type(const struct pmus *pmus, uint32_t type);
+/* Reads a file such as "slots" in "caps". Returns 0 or a negative errno. */
+int pmu__read(const struct pmu *pmu, const char *folder, const char *file, char text[PMU_TEXT_MAX]);
 /* Returns the event's name as sysfs spells it, and reads its terms: "event=0xcd,umask=0x1". */
 const char *pmu__event(const struct pmu *pmu, const char *name, char terms[PMU_TEXT_MAX]);
 

@@ -7,6 +7,12 @@
 
 #include "base/buf.h"
 
+#define ID_HELP                                                                                    \
+	"Ids look like GenuineIntel-6-8F-8, AuthenticAMD-26-2-1 and 0x00000000410fd4f0: the "      \
+	"model "                                                                                   \
+	"and stepping, or the MIDR, are hexadecimal. 'perfrecd-ctl events vendor' gives a host's " \
+	"id."
+
 /* vendor_tables.py describes the layout. */
 struct row {
 	char pattern[64];
@@ -114,12 +120,20 @@ static int add_table(struct vendor *vendor, const struct row *row, const char *c
 		       read_groups(vendor, &at, nr_groups);
 }
 
-static int add_cpu(struct vendor *vendor, const char *cpuid, const char *core)
+/* The last row, which is empty, if perf has no table. */
+static const struct row *find_row(const char *cpuid)
 {
 	const struct row *row = vendor_rows;
 
 	while (*row->pattern && !cpu_id__matches(row->pattern, cpuid))
 		row++;
+	return row;
+}
+
+static int add_cpu(struct vendor *vendor, const char *cpuid, const char *core)
+{
+	const struct row *row = find_row(cpuid);
+
 	if (!vendor->model || !*vendor->model) {
 		snprintf(vendor->cpuid, sizeof(vendor->cpuid), "%s", cpuid);
 		vendor->model = row->model;
@@ -127,11 +141,32 @@ static int add_cpu(struct vendor *vendor, const char *cpuid, const char *core)
 	return *row->pattern ? add_table(vendor, row, core) : 0;
 }
 
-struct vendor *vendor__of_cpu(const char *cpuid)
+static struct vendor *of_cpu(const char *cpuid)
 {
 	CLEANUP(vendor__free) struct vendor *vendor = calloc(1, sizeof(*vendor));
 
 	return !vendor || add_cpu(vendor, cpuid, "") ? NULL : TAKE_PTR(vendor);
+}
+
+int vendor__of_id(struct vendor **vendor, const char *text, struct error *err)
+{
+	char id[CPU_ID_MAX], stepped[CPU_ID_MAX + 2];
+
+	if (!cpu_id__parse(text, id)) {
+		error__usage(err, "'%.100s' is not a CPU's id", text);
+		return error__cure(err, ID_HELP);
+	}
+	if (*find_row(id)->pattern) {
+		*vendor = of_cpu(id);
+		return *vendor ? 0 : error__oom(err);
+	}
+	snprintf(stepped, sizeof(stepped), "%s-0", id);
+	if (*find_row(stepped)->pattern) {
+		error__usage(err, "'%s' is more than one CPU, and they have different events", id);
+		return error__cure(err, "Add the stepping from /proc/cpuinfo, as in %s-4.", id);
+	}
+	error__usage(err, "perf's tables have no CPU '%s'", id);
+	return error__cure(err, ID_HELP);
 }
 
 static const char *id_of_core(const char *root, const struct pmus *pmus, size_t core,
@@ -153,7 +188,7 @@ struct vendor *vendor__of_host(const char *root, const struct pmus *pmus)
 	for (size_t i = 1; i < pmus->nr_cores; i++)
 		one_id &= !strcmp(id_of_core(root, pmus, i, id), first);
 	if (one_id)
-		return vendor__of_cpu(first);
+		return of_cpu(first);
 	vendor = calloc(1, sizeof(*vendor));
 	for (size_t i = 0; vendor && i < pmus->nr_cores; i++)
 		if (add_cpu(vendor, id_of_core(root, pmus, i, id), pmus->items[i].name))

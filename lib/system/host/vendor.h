@@ -48,9 +48,10 @@ struct vendor {
 	size_t nr_texts;
 };
 
-/* These two give NULL only for lack of memory. The table must not outlive the PMUs. */
+/* NULL only for lack of memory. The table must not outlive the PMUs. */
 struct vendor *vendor__of_host(const char *root, const struct pmus *pmus);
-struct vendor *vendor__of_cpu(const char *cpuid);
+/* For an id that someone typed. It is an error if perf has no table for it. */
+int vendor__of_id(struct vendor **vendor, const char *text, struct error *err);
 void vendor__free(struct vendor *vendor);
 DEFINE_CLEANUP(struct vendor *, vendor__free)
 

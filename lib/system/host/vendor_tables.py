@@ -76,7 +76,7 @@ def fewest_counters(events: list[Entry]) -> int:
 
 
 def description(entry: Entry) -> str:
-    return " ".join((entry.get("BriefDescription") or entry.get("PublicDescription", "")).split())
+    return " ".join((entry.get("BriefDescription", "") or entry.get("PublicDescription", "")).split())
 
 
 def metric_groups(entry: Entry, model: str) -> str:
