@@ -33,6 +33,8 @@ RUNTIME_TESTS := $(patsubst %,tests/system/test_%.py,python java node_dotnet go_
 # So do those of `make test-page` and `make test-fleet`.
 PAGE_TESTS := tests/system/test_page.py
 FLEET_TESTS := $(wildcard tests/system/test_fleet_*.py)
+# `make test-vendor` builds a perf for these.
+VENDOR_TESTS := tests/system/test_vendor_attrs.py
 SYSTEM_PYTEST = PERFRECD_BUILD=$(abspath $(B)) $(PYTEST) -q -rsfE -p no:cacheprovider --timeout 300
 
 test-system: test-programs
@@ -40,7 +42,7 @@ ifdef PYTEST_FLAGS
 	@$(SYSTEM_PYTEST) tests/system $(PYTEST_FLAGS)
 else
 	@$(SYSTEM_PYTEST) -n 3 --dist loadfile tests/system \
-		$(addprefix --ignore=,$(LONE_TESTS) $(RUNTIME_TESTS) $(PAGE_TESTS) $(FLEET_TESTS))
+		$(addprefix --ignore=,$(LONE_TESTS) $(RUNTIME_TESTS) $(PAGE_TESTS) $(FLEET_TESTS) $(VENDOR_TESTS))
 	@$(SYSTEM_PYTEST) $(LONE_TESTS)
 endif
 

@@ -1,7 +1,7 @@
 # `make lint` checks all code, but for the scripts in older-files, which came before their checks.
 
 # Debian's npm needs Debian's nodejs, which conflicts with other builds of it.
-LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 $(if $(shell command -v npm),,npm)
+LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 mypy $(if $(shell command -v npm),,npm)
 NODE_MODULES := build/node_modules
 
 C_FILES = $(shell find daemon docs include lib tests -name '*.[ch]')
@@ -35,6 +35,7 @@ lint-shell:
 
 lint-python:
 	@flake8 --max-line-length 120 $(call new_files,py,daemon lib tests)
+	@mypy --strict --cache-dir $(B)/mypy $(call new_files,py,daemon lib)
 
 # Debian's eslint is older than the language that browsers have, so the makers' packages are used.
 $(NODE_MODULES)/.package-lock.json: tests/lint/package.json tests/lint/package-lock.json

@@ -2,7 +2,7 @@
 
 VM := $(abspath $(B))/vm
 VM_PACKAGES := qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio \
-	linux-source-6.12 flex bison libelf-dev libdw-dev libtraceevent-dev zlib1g-dev lintian
+	$(PERF_612_PACKAGES) lintian
 VM_UNPACK := tests/vm/packages $(VM)/apt
 VM_MODULES := virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci virtio_blk brd
 VM_PYTEST = PERFRECD_BUILD=$(abspath $(B)) $(PYTEST) -q -rsfE -p no:cacheprovider
@@ -15,9 +15,9 @@ test-vm:
 	@$(call install_packages,$(TEST_PACKAGES) $(DEB_PACKAGES) $(RELEASE_PACKAGES) $(VM_PACKAGES))
 	@$(SUBMAKE) vm-lab
 	@$(VM_PYTEST) tests/vm $(PYTEST_FLAGS)
-	@$(if $(PYTEST_FLAGS),,PERF=$(VM)/perf/perf $(VM_PYTEST) $(VM_SYSTEM_TESTS))
+	@$(if $(PYTEST_FLAGS),,PERF=$(PERF_612) $(VM_PYTEST) $(VM_SYSTEM_TESTS))
 
-vm-lab: $(VM)/perf/perf $(VM)/linux-6.1-amd64.ok $(VM)/linux-6.12-amd64.ok \
+vm-lab: $(PERF_612) $(VM)/linux-6.1-amd64.ok $(VM)/linux-6.12-amd64.ok \
 	$(VM)/linux-6.12-arm64.ok vm-install vm-debs vm-arm64
 
 # The cloud flavour leaves out only drivers, and is a third of the size.
@@ -61,19 +61,3 @@ vm-arm64: | $(GENERATED)
 		LIBPERF_MAKEFLAGS='ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-' \
 		$(addprefix $(VM)/arm64/,perfrecd perfrecd-ctl perfrecd-metrics) \
 		$(addprefix $(VM)/arm64/tests/workloads/,cycles faults stacks)
-
-# It only reads small files, so it is built for a short build, with the least that reading takes.
-VM_PERF_FLAGS := WERROR=0 EXTRA_CFLAGS='-O0 -g0 -w -U_FORTIFY_SOURCE' DEBUG=1 \
-	$(patsubst %,NO_%=1,LIBPYTHON LIBPERL JEVENTS LIBBPF SLANG JVMTI LIBUNWIND LIBNUMA LIBAUDIT \
-	LIBCRYPTO LIBBABELTRACE LIBDEBUGINFOD LIBPFM4 LIBLLVM CAPSTONE DEMANGLE SDT AUXTRACE SHELLCHECK \
-	PERF_READ_VDSO32 PERF_READ_VDSOX32)
-
-$(VM)/perf/perf:
-	@echo "  MAKE perf 6.12"
-	@mkdir -p $(@D) $(VM)/perf-source
-	@xz -dcT0 /usr/src/linux-source-6.12.tar.xz | tar -C $(VM)/perf-source -x --strip-components=1 \
-		--wildcards --no-wildcards-match-slash '*/tools' '*/scripts' '*/arch/arm64/tools'
-	@env -u MAKEFLAGS -u CFLAGS -u CPPFLAGS -u LDFLAGS -u DESTDIR make -j$$(nproc) -f Makefile.perf \
-		-C $(VM)/perf-source/tools/perf O=$(@D) $(VM_PERF_FLAGS) $@ >$(@D)/log 2>&1 || \
-		{ tail -n 30 $(@D)/log; exit 1; }
-	@rm -rf $(VM)/perf-source
