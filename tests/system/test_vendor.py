@@ -89,6 +89,18 @@ def test_events_lists_this_hosts_metrics_and_only_its_pmus(scratch):
     assert {e.get("pmu") for e in found["events"]} == {None, "uncore_imc"}
 
 
+def test_without_a_pmu_events_lists_only_the_metrics_of_every_cpu(scratch):
+    found = json.loads(Machine("bare", scratch, ZEN_5).ctl("events", "--json").stdout)
+    names = [m["name"] for m in found["metrics"]]
+    assert "cs_per_second" in names and "retiring" not in names and not found["metric_groups"]
+
+
+@pytest.mark.parametrize("cpuid, count", [(SAPPHIRE_RAPIDS, 4), (ALDER_LAKE, 8), (ZEN_5, 5), (NEOVERSE_V2, 4)])
+def test_another_cpus_metrics_are_planned(cpuid, count):
+    done = ctl("start", "--dry-run", "--json", "--strict", "--cpuid", cpuid, "-M", "TopdownL1,insn_per_cycle")
+    assert len(json.loads(done.stdout)["metrics"]) == count + 1
+
+
 def test_a_name_takes_terms_and_modifiers(scratch):
     done = plan_on(Machine("amd", scratch, ZEN_5), "EX_RET_INSTR:u,cpu/ex_ret_brn,cmask=1/,ex_ret_brn/umask=2/")
     assert groups(done) == [[("ex_ret_instr:u", 4, 0xc0)], [("cpu/ex_ret_brn,cmask=1/", 4, 0x10000c2)],

@@ -180,16 +180,15 @@ static int visit_group(const struct walk *walk, const struct vendor_group *group
 	return walk->visit(walk->context, &entry);
 }
 
-/* All that -M takes here. */
 static int walk_metrics(const struct walk *walk, const struct vendor *vendor)
 {
+	bool has_counters = walk->pmus->nr_cores;
 	int ret = 0;
 
-	if (!walk->pmus->nr_cores)
-		return 0;
 	for (size_t i = 0; i < vendor->nr_metrics && !ret; i++)
-		ret = visit_metric(walk, &vendor->metrics[i]);
-	for (size_t i = 0; i < vendor->nr_groups && !ret; i++)
+		if (has_counters || metric__is_common(&vendor->metrics[i]))
+			ret = visit_metric(walk, &vendor->metrics[i]);
+	for (size_t i = 0; has_counters && i < vendor->nr_groups && !ret; i++)
 		ret = visit_group(walk, &vendor->groups[i]);
 	return ret;
 }
