@@ -187,6 +187,7 @@ int profile__finish(struct profile *profile, const struct query *query)
 	profile->gap_share = profile->has_clock ? share_of(length - covered, length) : 0;
 
 	profile->recorded = covered;
+	profile->picks_events = named->count;
 	profile->filtered = filter__dimensions(&query->filter);
 
 	arrange_members(profile, named);

@@ -14,7 +14,7 @@
 static const unsigned int true_splits[NR_METRIC_LEVELS] = {
 	[METRIC_BY_CODE] = ALL_DIMENSIONS,
 	[METRIC_BY_THREAD] = 1 << DIM_HOST | 1 << DIM_COMM | 1 << DIM_CGROUP | 1 << DIM_LABELS |
-			     1 << DIM_PID | 1 << DIM_TID,
+			     1 << DIM_PID | 1 << DIM_TID | 1 << DIM_CPU,
 	[METRIC_AS_WHOLE] = 1 << DIM_HOST,
 };
 
@@ -95,33 +95,40 @@ double metric__of(const struct profile_metric *metric, struct portion portion)
 	return error <= MOST_METRIC_ERROR * fmax(fabs(value), metric->scale) ? value : NAN;
 }
 
+static uint64_t base_samples(const struct profile_metric *metric, struct portion portion)
+{
+	return portion.sums[metric->ratio.under.samples];
+}
+
 /* Of several CPUs' formulas, those of the one with the most samples. */
 const char *profile__bound(const struct profile *profile, struct portion portion)
 {
 	const struct profile_metric *end = profile->metrics + profile->nr_metrics, *most = NULL;
+	double largest = LEAST_BOUND, unsure = 0, value, error;
 	const char *bound = NO_BOUND;
-	double largest = LEAST_BOUND;
 
 	for (const struct profile_metric *metric = profile->metrics; metric < end; metric++)
-		if (metric->bound && (!most || portion.sums[metric->ratio.under.samples] >
-						       portion.sums[most->ratio.under.samples]))
+		if (metric->bound &&
+		    (!most || base_samples(metric, portion) > base_samples(most, portion)))
 			most = metric;
-	for (const struct profile_metric *metric = profile->metrics; most && metric < end;
-	     metric++) {
-		double value;
-
+	if (!most || !base_samples(most, portion) ||
+	    samples_behind(most, portion.sums) < FEWEST_SAMPLES_OF_A_RATIO)
+		return NULL;
+	for (const struct profile_metric *metric = profile->metrics; metric < end; metric++) {
 		if (!metric->bound || strcmp(metric->note.cpu, most->note.cpu) != 0 ||
-		    !portion.sums[metric->ratio.under.samples] !=
-			    !portion.sums[most->ratio.under.samples])
+		    !base_samples(metric, portion))
 			continue;
-		value = metric__of(metric, portion);
-		if (isnan(value))
+		value = metric__estimate(metric, portion, &error);
+		if (isnan(value + error))
 			return NULL;
+		/* One that is too rough to show matters only if it could be the largest. */
+		if (isnan(metric__of(metric, portion)))
+			unsure = MAX(unsure, value + error);
 		if (value >= largest)
 			bound = metric->bound;
 		largest = MAX(largest, value);
 	}
-	return most ? bound : NULL;
+	return unsure < largest ? bound : NULL;
 }
 
 bool profile__has_bounds(const struct profile *profile)
@@ -188,7 +195,17 @@ static struct column_source find_term(const struct profile *profile, struct coun
 			       (struct column_source){ 1 + member, 1 };
 }
 
-/* Whether some recordings define it, and --event has left all its events in those. */
+/* Without --event, an event is no member only because its group counted nothing. */
+static bool has_event(const struct profile *profile, const struct event_set *file,
+		      const char *event)
+{
+	for (size_t i = 0; !profile->picks_events && i < file->count; i++)
+		if (event__is_named(file->names[i], event))
+			return true;
+	return !strcmp(event, DURATION_NAME) || find_member(profile, file, event) >= 0;
+}
+
+/* Whether some recordings define it, and all its events in those are at hand. */
 static bool is_usable(const struct profile *profile, struct profile_metric *metric, const char *id)
 {
 	const uint64_t slack = profile->recorded / 100;
@@ -204,8 +221,7 @@ static bool is_usable(const struct profile *profile, struct profile_metric *metr
 		any |= defines;
 		metric->has_duration &= defines || !set->of_file;
 		for (size_t i = 0; defines && i < metric->formula.nr_names; i++)
-			if (strcmp(metric->formula.names[i], DURATION_NAME) != 0 &&
-			    find_member(profile, set, metric->formula.names[i]) < 0)
+			if (!has_event(profile, set, metric->formula.names[i]))
 				return false;
 	}
 	return any;

@@ -195,6 +195,7 @@ struct profile {
 	struct range range;    /* the part of the range asked for that the sources span */
 	uint64_t recorded;     /* the length of all that is covered */
 	unsigned int filtered; /* a bit for each dimension that the query has a filter for */
+	bool picks_events;     /* with --event */
 	double gap_share;      /* of the range asked for, which was not recorded */
 	size_t weight_samples; /* the column of the first member's samples */
 	/* Of the recordings that lack the first member: an event or NULL, and the samples. */

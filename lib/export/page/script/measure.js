@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // What the graph's widths and colours mean, and the table's columns.
 import * as format from "./format.js";
-import { BOUNDS, boundOf, valueOf } from "./metrics.js";
+import { BOUNDS, boundOf, estimate } from "./metrics.js";
 import { blend, colour, diverging } from "./palette.js";
 import { KINDS } from "./stacks.js";
 
@@ -68,7 +68,7 @@ class Measure {
     /** @param {(countOf: (event: string) => number) => number} figure */
     const all = figure => Float64Array.from({ length: count }, (_, thing) => figure(event => weightOf(columns.get(event) ?? 0, thing)));
     return [
-      ...metrics.map(metric => ({ title: metric.title + suffix, values: all(countOf => valueOf(metric, countOf)), text: format.ratio })),
+      ...metrics.map(metric => ({ title: metric.title + suffix, values: all(countOf => estimate(metric, countOf).shown), text: format.ratio })),
       ...metrics.some(metric => metric.bound) ? [{
         title: `bound${suffix}`, values: all(countOf => boundOf(metrics, countOf)), text: (/** @type {number} */ place) => BOUNDS[place] ?? format.ratio(NaN),
       }] : [],

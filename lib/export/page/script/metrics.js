@@ -42,17 +42,16 @@ function calculate({ steps }, counts) {
 const samplesOf = ({ each }, counts) => counts.reduce((sum, count, i) => sum + (count / each[i] || 0), 0);
 
 /**
- * NaN if there are too few samples.
+ * The value, its sampling error, and whether there are enough samples to show it.
  * @param {Metric} metric
  * @param {(event: string) => number} countOf
  */
-export function valueOf(metric, countOf) {
-  const counts = metric.events.map(countOf);
-  if (samplesOf(metric, counts) < FEWEST_SAMPLES) return NaN;
-  const value = calculate(metric, counts);
+export function estimate(metric, countOf) {
+  const counts = metric.events.map(countOf), value = calculate(metric, counts), samples = samplesOf(metric, counts);
   const error = Math.hypot(...metric.each.map((each, noisy) =>
     calculate(metric, counts.map((count, i) => i === noisy ? count + Math.sqrt(each * (count || each)) : count)) - value));
-  return error <= MOST_ERROR * Math.max(Math.abs(value), metric.scale) ? value : NaN;
+  const sure = samples >= FEWEST_SAMPLES && error <= MOST_ERROR * Math.max(Math.abs(value), metric.scale);
+  return { metric, value, error, samples, shown: sure ? value : NaN };
 }
 
 /**
@@ -61,9 +60,10 @@ export function valueOf(metric, countOf) {
  * @param {(event: string) => number} countOf
  */
 export function boundOf(metrics, countOf) {
-  const stalls = metrics.filter(metric => metric.bound);
-  const samples = stalls.map(metric => samplesOf(metric, metric.events.map(countOf)));
-  const rivals = stalls.filter(({ cpu }) => cpu === stalls[samples.indexOf(Math.max(...samples))].cpu);
-  const values = rivals.map(metric => valueOf(metric, countOf)), largest = Math.max(...values);
-  return !rivals.length || isNaN(largest) ? NaN : largest < LEAST_BOUND ? 0 : BOUNDS.indexOf(rivals[values.indexOf(largest)].bound ?? "");
+  const stalls = metrics.filter(metric => metric.bound).map(metric => estimate(metric, countOf));
+  const most = stalls.reduce((a, b) => b.samples > a.samples ? b : a), rivals = stalls.filter(({ metric }) => metric.cpu === most.metric.cpu);
+  const largest = Math.max(LEAST_BOUND, ...rivals.map(({ value }) => value));
+  // One that is too rough to show matters only if it could be the largest.
+  if (most.samples < FEWEST_SAMPLES || rivals.some(({ value, error, shown }) => isNaN(shown) && !(value + error < largest))) return NaN;
+  return Math.max(0, BOUNDS.indexOf(rivals.findLast(({ value }) => value === largest)?.metric.bound ?? ""));
 }
