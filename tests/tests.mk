@@ -34,7 +34,7 @@ RUNTIME_TESTS := $(patsubst %,tests/system/test_%.py,python java node_dotnet go_
 PAGE_TESTS := tests/system/test_page.py
 FLEET_TESTS := $(wildcard tests/system/test_fleet_*.py)
 # `make test-vendor` builds a perf for these.
-VENDOR_TESTS := tests/system/test_vendor_attrs.py
+VENDOR_TESTS := $(wildcard tests/system/test_vendor_*.py)
 SYSTEM_PYTEST = PERFRECD_BUILD=$(abspath $(B)) $(PYTEST) -q -rsfE -p no:cacheprovider --timeout 300
 
 test-system: test-programs

@@ -3,11 +3,13 @@
 import csv
 import json
 import random
+import re
 
 import pytest
 
 import histories
 from harness import ctl, perf_samples, record, sealed_files, workload
+from machines import Machine
 from measured import TOP_DOWN, Measured, four_kinds, top_down
 from sessions import report
 
@@ -61,6 +63,93 @@ def test_an_unknown_metric_suggests_the_nearest_and_one_of_another_cpu_is_a_fall
     record(scratch / "out", "-M", "topdownl1", "--", workload("phases"), 30)
     effects = {each["feature"]: each["effect"] for each in report(scratch / "out")["fallbacks"]}
     assert effects["metric"].startswith("AuthenticAMD-23-31-0 (amdzen2) cannot give TopdownL1")
+
+
+def plan_for(cpuid, *words):
+    return answer("record", "--dry-run", "--cpuid", cpuid, *words)
+
+
+INTEL_SLOTS = {"topdown.slots_p": 6000, "idq_uops_not_delivered.core": 660, "idq_bubbles.core": 660,
+               "int_misc.uop_dropping": 60, "topdown.backend_bound_slots": 3000, "uops_retired.slots": 1500}
+ZEN = ("de_no_dispatch_per_slot.no_ops_from_frontend", "de_no_dispatch_per_slot.backend_stalls", "de_src_op_disp.all",
+       "ex_ret_ops", "de_no_dispatch_per_slot.smt_contention")
+# In 1,000 cycles of each CPU, the slots go 10% to the front end, 50% to the back end and 15% to bad speculation.
+KNOWN_COUNTS = {
+    "GenuineIntel-6-8F-8": INTEL_SLOTS,
+    "GenuineIntel-6-AD-1": INTEL_SLOTS,
+    "AuthenticAMD-25-11-1": dict(zip(ZEN, (600, 3000, 2400, 1500, 0))),
+    "AuthenticAMD-26-2-1": dict(zip(ZEN, (800, 4000, 3200, 2000, 0))),
+    # Each mispredicted branch moves one cycle from the front end, and three from the back end, to bad speculation.
+    "0x00000000410fd4f0": {"stall_slot_frontend": 880, "stall_slot_backend": 4240, "stall_slot": 5120,
+                           "br_mis_pred": 10, "op_spec": 2880, "op_retired": 2000},
+}
+
+
+@pytest.mark.parametrize("cpuid", KNOWN_COUNTS)
+def test_top_down_has_the_right_values_for_known_counts(scratch, cpuid):
+    plan = plan_for(cpuid, "--strict", "-M", "TopdownL1")
+    (events,) = ([group["leader"], *group["members"]] for group in plan["groups"])
+    counts = [{"cycles": 1000, **KNOWN_COUNTS[cpuid]}[event] for event in events]
+    (row,) = report(Measured(0, events, plan["metrics"]).work("f", 200, counts).save(scratch / "known.data"))["rows"]
+    values = {name.removeprefix("tma_"): value for name, value in row["metrics"].items()}
+
+    assert events[0] == "cycles" and row["bound"] == "back end" and values.pop("smt_contention", 0) == 0
+    assert values == pytest.approx({"frontend_bound": 10, "backend_bound": 50, "bad_speculation": 15, "retiring": 25})
+
+
+def test_a_clear_bound_needs_no_precise_rivals(scratch):
+    """On Intel, bad speculation is what the others leave, and so has all their errors."""
+    plan = plan_for("GenuineIntel-6-8F-8", "-M", "TopdownL1")
+    events = [event["name"] for event in plan["groups"][0]["events"]]
+    file = Measured(0, events, plan["metrics"])
+    for name, samples in {"often": 30, "seldom": 5}.items():
+        file.work(name, samples, [INTEL_SLOTS.get(event, 1000) for event in events])
+    rows = by_function(file.save(scratch / "known.data"))
+    assert [rows["often"]["metrics"]["tma_bad_speculation"], rows["often"]["bound"], rows["seldom"]["bound"]] == [
+        None, "back end", None]
+
+
+def test_an_event_that_counted_nothing_is_zero_unless_event_leaves_it_out(scratch):
+    source = Measured(0, TOP_DOWN, top_down()).work("f", 100, (1000, 0, 2000, 0, 2000)).save(scratch / "known.data")
+    assert report(source)["rows"][0]["metrics"]["frontend_bound"] == 0
+    assert report(source, "--event", "cycles,back")["rows"][0]["metrics"] == {"backend_bound": 50}
+
+
+def test_groups_are_cut_to_fit_and_have_each_event_once():
+    plan = plan_for("AuthenticAMD-26-2-1", "--strict", "-M", "TopdownL1,TopdownL2,branch_miss_rate")
+    groups = [[event["name"] for event in group["events"] if event["attr"]["freq"]] for group in plan["groups"]]
+    named = {name.replace("\\", "") for text in plan["metrics"]
+             for name in re.findall(r"[a-z](?:[\w.@]|\\.)+(?![\w(])", text.partition(" = ")[2])}
+
+    assert [len(group) for group in groups[:-1]] == [6] * (len(groups) - 1) and len(groups) > 2
+    assert sorted(name.replace("/", "@") for group in groups for name in group) == sorted(named)
+
+
+def test_each_kind_of_core_has_its_own_formulas(scratch):
+    """Page faults play every event, so all counts are equal, but for where the work ran."""
+    machine = Machine("hybrid", scratch, "GenuineIntel-6-97-2")
+    machine.ctl("record", "-o", scratch / "out", "-F", 1000, "-M", "tma_retiring,insn_per_cycle", "--",
+                "taskset", "-c", 1, workload("faults"), "-m", "-n", 100000)
+    values = {each["name"]: each["value"] for each in report(scratch / "out")["metrics"]}
+
+    assert values["tma_retiring@cpu_atom"] == pytest.approx(20, rel=0.01)
+    assert values["insn_per_cycle"] == pytest.approx(1, rel=0.01) and "tma_retiring@cpu_core" in values
+
+
+def test_an_uncore_metric_adds_up_its_pmus_and_is_of_the_whole(scratch):
+    """Page faults on CPU 0 play the reads of two memory controllers, of 64 bytes each."""
+    machine, metric = Machine("intel", scratch), ("-M", "memory_bandwidth_read")
+    assert "whole package" in machine.ctl("record", "--dry-run", *metric, "--", "true").stderr
+    machine.ctl("record", "-N", "-o", scratch / "out", "-a", *metric, "--",
+                "taskset", "-c", 0, workload("faults"), "-m", "-n", 100000, "-s", 1)
+    result = report(scratch / "out")
+    totals, (found,) = {each["name"]: each["total"] for each in result["members"]}, result["metrics"]
+    reads = [totals.pop(f"uncore_imc_{n}/unc_m_cas_count.rd/") for n in (0, 1)]
+
+    assert list(totals) == ["cycles", "cpu-clock"] and min(reads) >= 100000
+    assert (found["level"], found["unit"]) == ("whole", "MB/s")
+    assert found["value"] == pytest.approx(sum(reads) * 64e-6 / result["seconds"], rel=0.01)
+    assert {row["metrics"]["memory_bandwidth_read"] for row in result["rows"]} == {None}
 
 
 def test_each_function_has_its_metrics_and_its_bound_from_files_summaries_and_an_export(scratch):

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/plan/metric_formula.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
@@ -36,7 +37,7 @@ static const char *const stand_ins[][2] = {
 	{ "tsc", "msr@tsc@" },
 	{ "#system_tsc_freq", "msr@tsc@ / cpu\\-clock * 1e9" },
 	/* A function runs on one thread of a core. */
-	{ "#core_wide", "0" },
+	{ "#core_wide", "1 - #smt_on" },
 };
 
 struct compiler {
@@ -98,6 +99,8 @@ static int name_on(const struct compiler *c, struct formula *formula,
 	buf__printf(&text, "%s/%s", pmu, event->body);
 	if (is_core && c->catalog->pmus.nr_cores > 1)
 		buf__printf(&text, ",name='%s@%s@%s'", pmu, event->body, event->modifiers);
+	for (size_t i = 0; i < text.size; i++)
+		text.data[i] = tolower(text.data[i]);
 	buf__printf(&text, "/%s", event->modifiers);
 	return text.failed ? error__oom(err) : formula__name(formula, (char *)text.data, err);
 }

@@ -88,6 +88,24 @@ def metric_groups(entry: Entry, model: str) -> str:
     return ";".join(groups)
 
 
+def own_top_down(events: list[Entry]) -> Iterator[Entry]:
+    """For Intel's newest cores, whose events perf has but not yet their metrics."""
+    known = {e["EventName"]: e for e in events}
+    if "TOPDOWN.BACKEND_BOUND_SLOTS" not in known:
+        return
+    dropped = " - INT_MISC.UOP_DROPPING" if "INT_MISC.UOP_DROPPING" in known else ""
+    for name, formula, about in (
+        ("frontend_bound", f"(IDQ_BUBBLES.CORE{dropped}) / slots", "that the front end left empty"),
+        ("backend_bound", "TOPDOWN.BACKEND_BOUND_SLOTS / slots", "that the back end had no room for"),
+        ("retiring", "UOPS_RETIRED.SLOTS / slots", "that did useful work"),
+        ("bad_speculation", "max(1 - (tma_frontend_bound + tma_backend_bound + tma_retiring), 0)",
+         "whose work was thrown away"),
+    ):
+        yield {"MetricName": f"tma_{name}", "MetricExpr": formula, "MetricGroup": "TopdownL1", "ScaleUnit": "100%",
+               "BriefDescription": f"The share of slots {about}",
+               "Unit": known["TOPDOWN.BACKEND_BOUND_SLOTS"].get("Unit", "")}
+
+
 def entries(folder: Path) -> Iterator[Entry]:
     for path in sorted(folder.glob("*.json")):
         if path.name != "metricgroups.json":
@@ -99,7 +117,9 @@ def pack_model(folder: Path, standard: dict[str, Entry]) -> bytes:
              for entry in entries(folder)]
     events = sorted((e for e in found if "EventName" in e), key=lambda e: (pmu(e), e["EventName"].lower()))
     metrics = sorted((e for e in found if "MetricName" in e), key=lambda e: (pmu(e), e["MetricName"].lower()))
+    metrics = metrics or list(own_top_down(events))
     for e in metrics:
+        e["MetricName"] = e["MetricName"].replace(" ", "")
         e["MetricGroup"] = metric_groups(e, folder.name)
     groups = sorted({group for e in metrics for group in e.get("MetricGroup", "").split(";") if group})
     about = folder / "metricgroups.json"
