@@ -4,12 +4,8 @@
 #include "analyze/query/events.h"
 #include "analyze/query/hybrid.h"
 #include "analyze/query/waits.h"
-#include "base/clock.h"
+#include "perfdata/cycle_time.h"
 
-/* Over a shorter time, the delay of an interrupt would spoil the speed. */
-#define SHORTEST_SPAN (20 * USEC)
-/* A CPU that is slower than its best by more than this has been idle in between. */
-#define SLOWEST_BUSY 1.5
 #define SCALED_NOTE                                                                               \
 	"multiplexed: the group of %s took turns on the PMU, so its counts are scaled up to the " \
 	"whole time"
@@ -267,40 +263,27 @@ static int tell_scaled(struct weigher *weigher, const struct event_use *use)
 	return MIN(strings__add(&weigher->profile->fallbacks, text), 0);
 }
 
-/*
- * Estimates the CPU time that a step of cycles stands for, in nanoseconds; or gives -ENOMEM.
- * A task's counter tells for how long it ran, and its frequency is for each second of that. A whole
- * CPU's runs while that is idle too, so there the cycles are taken at the speed of its busy spans.
- */
+/* In nanoseconds; or gives -ENOMEM. */
 static int64_t time_of_cycles(struct weigher *weigher, const struct replay_record *record,
 			      const struct step *step)
 {
-	const struct perf_event_attr *attr = &record->file->header->events[step->event].attr;
+	const struct header_event *events = record->file->header->events;
 	const struct sample *sample = record->sample;
-	bool of_tasks =
-		attr__follows_tasks(&record->file->header->events[record->record->event].attr);
-	int32_t lane = of_tasks ? sample->tid : sample->cpu;
+	struct cycle_step cycles = { (double)step->value,
+				     (double)record->running,
+				     step->scale,
+				     sample->time,
+				     .of_tasks = attr__follows_tasks(
+					     &events[record->record->event].attr),
+				     .unsampled = record->unsampled };
+	int32_t lane = cycles.of_tasks ? sample->tid : sample->cpu;
 	uint64_t *last = numbers__get(&weigher->last_times, &lane, sizeof(lane));
-	double nominal =
-		attr->freq && attr->sample_freq ? (double)SEC / (double)attr->sample_freq : 0;
-	double cycles = (double)step__scaled(step), span = (double)record->running * step->scale,
-	       busy;
-	bool exact = of_tasks && (span > 0 || nominal > 0);
 
 	if (!last)
 		return -ENOMEM;
-	if (record->unsampled)
-		return weigher->speed > 0 ? (int64_t)MIN(cycles / weigher->speed, 0x1p62) : 0;
-	if (span <= 0)
-		span = exact			     ? nominal * step->scale :
-		       *last && *last < sample->time ? (double)(sample->time - *last) :
-						       0;
-	*last = sample->time;
-	if (span >= SHORTEST_SPAN)
-		weigher->speed = MAX(weigher->speed, cycles / span);
-	busy = weigher->speed > 0 ? cycles / weigher->speed : nominal;
-	return (int64_t)MIN(exact || (span > 0 && span <= SLOWEST_BUSY * busy) ? span : busy,
-			    0x1p62);
+	if (!record->unsampled)
+		cycles.last_time = TAKE(*last, sample->time);
+	return (int64_t)cycle_time__estimate(&events[step->event].attr, &cycles, &weigher->speed);
 }
 
 int weigher__add(struct weigher *weigher, const struct replay_record *record, size_t stack)

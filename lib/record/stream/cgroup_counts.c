@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/stream/cgroup_counts.h"
 
+#include "perfdata/cycle_time.h"
 #include "perfdata/off_cpu.h"
 
 #define ROOT_CGROUP_ID 1
-/* Over a shorter time, the delay of an interrupt would spoil the speed. */
-#define SHORTEST_SPAN (20 * USEC)
-/* A CPU that is slower than its best by more than this has been idle in between. */
-#define SLOWEST_BUSY 1.5
 
 /*
  * The first clock, or else the first cycles. A whole CPU's clock that is only read would give the
@@ -106,33 +103,19 @@ int cgroup_counts__select(struct stream *stream, uint64_t id)
 	return 0;
 }
 
-/*
- * Estimates as reports do. A task's counter tells for how long it ran. A whole CPU's runs while
- * that is idle too, so there the cycles are taken at the speed of its busy spans.
- */
 static uint64_t time_of_cycles(const struct stream *stream, const struct stream_sample *sample,
-			       const struct stream_event *event, double cycles, double span)
+			       const struct stream_event *event, double cycles, double running)
 {
 	struct cgroup_counts *counts = stream->cgroup_counts;
 	const struct baseline *last = sample->baseline;
-	const struct perf_event_attr *attr = &event->stored;
-	double nominal =
-		attr->freq && attr->sample_freq ? (double)SEC / (double)attr->sample_freq : 0;
-	bool exact = stream->per_task && (span > 0 || nominal > 0);
-	double busy;
+	const struct cycle_step step = {
+		cycles,		  running, 1, sample->head->time, last ? last->time : 0,
+		stream->per_task, !last
+	};
 
-	if (!last)
-		return counts->speed > 0 ? (uint64_t)(cycles / counts->speed) : 0;
-	if (TAKE(counts->speed_file, stream->file.number) != stream->file.number)
+	if (last && TAKE(counts->speed_file, stream->file.number) != stream->file.number)
 		counts->speed = 0;
-	if (span <= 0 && exact)
-		span = nominal;
-	else if (span <= 0 && last->time && last->time < sample->head->time)
-		span = (double)(sample->head->time - last->time);
-	if (span >= SHORTEST_SPAN)
-		counts->speed = MAX(counts->speed, cycles / span);
-	busy = counts->speed > 0 ? cycles / counts->speed : nominal;
-	return (uint64_t)(exact || (span > 0 && span <= SLOWEST_BUSY * busy) ? span : busy);
+	return cycle_time__estimate(&event->stored, &step, &counts->speed);
 }
 
 /*
