@@ -74,10 +74,10 @@ struct plan {
 	size_t nr_fallbacks;
 };
 
-#define plan__for_each_event(event, plan)                                         \
-	for (struct plan_group *event##_group = (plan)->groups;                   \
-	     event##_group < (plan)->groups + (plan)->nr_groups; event##_group++) \
-		for (struct plan_event *event = event##_group->events;            \
+#define plan__for_each_event(event, plan)                                                          \
+	for (struct plan_group *event##_group = (plan)->groups;                                    \
+	     event##_group && event##_group < (plan)->groups + (plan)->nr_groups; event##_group++) \
+		for (struct plan_event *event = event##_group->events;                             \
 		     event < event##_group->events + event##_group->nr_events; event++)
 
 void plan__free(struct plan *plan);
