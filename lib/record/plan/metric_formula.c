@@ -192,8 +192,8 @@ static int resolve(void *context, struct formula *formula, const char *function,
 
 	if (*function)
 		return call(c, formula, function, name, err);
-	/* Arm has metrics that are named as their one event is. */
-	if (metric && !vendor__event(c->catalog->vendor, name, NULL))
+	/* Some metrics are named as an event is, such as Elkhart Lake's "Instructions". */
+	if (metric && !strcmp(metric->name, name) && !vendor__event(c->catalog->vendor, name, NULL))
 		return formula__parse(formula, metric->formula, resolve, context, err);
 	for (size_t i = 0; i < ARRAY_SIZE(stand_ins) && !*event.modifiers; i++)
 		if (!strcasecmp(event.body, stand_ins[i][0]) && strcmp(event.pmu, "msr") != 0)
