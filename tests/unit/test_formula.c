@@ -53,8 +53,9 @@ static void formulas_have_their_values_before_and_after_they_are_written(void **
 		double value = work_out(cases[i].text, &written);
 		double later = work_out((char *)written.data, &again);
 
-		if (isnan(cases[i].value) ? !isnan(value) || !isnan(later) :
-					    !(fabs(value - cases[i].value) < 1e-12) || later != value)
+		if (isnan(cases[i].value) ?
+			    !isnan(value) || !isnan(later) :
+			    !(fabs(value - cases[i].value) < 1e-12) || later != value)
 			fail_msg("%s gives %g, and %g as %s", cases[i].text, value, later,
 				 written.data);
 	}
