@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 
+#include "analyze/profile/profile.h"
 #include "analyze/query/events.h"
 #include "analyze/query/hybrid.h"
 #include "analyze/query/sample_labels.h"
@@ -24,7 +25,7 @@ int services__name_events(const struct header *header, struct counted_event *eve
 
 	for (size_t i = 0; !ret && i < header->nr_events; i++) {
 		if (!fnmatch("*#+([0-9])", joined[i].name, FNM_EXTMATCH) ||
-		    event__is_dummy(&header->events[i].attr))
+		    member__is_hidden(joined[i].name) || event__is_dummy(&header->events[i].attr))
 			continue;
 		events[i].is_cycles = event__is_cycles(joined[i].name);
 		events[i].name = strdup(joined[i].name);

@@ -9,7 +9,7 @@ import pytest
 
 import histories
 from harness import ctl, perf_samples, record, sealed_files, workload
-from machines import Machine
+from machines import Machine, pmu
 from measured import TOP_DOWN, Measured, four_kinds, top_down
 from sessions import report
 
@@ -150,6 +150,19 @@ def test_an_uncore_metric_adds_up_its_pmus_and_is_of_the_whole(scratch):
     assert (found["level"], found["unit"]) == ("whole", "MB/s")
     assert found["value"] == pytest.approx(sum(reads) * 64e-6 / result["seconds"], rel=0.01)
     assert {row["metrics"]["memory_bandwidth_read"] for row in result["rows"]} == {None}
+
+
+def test_a_metric_over_hundreds_of_events_is_answered(scratch):
+    """A server with two sockets has 120 caching agents. Page faults on CPU 0 play all their events."""
+    agents = {f"uncore_cha_{n}": pmu(100 + n, "event@config:0-7 umask@config:8-15,32-57", cpumask=0)
+              for n in range(120)}
+    Machine("intel", scratch, **agents).ctl("record", "-N", "-o", scratch / "out", "-a", "-M",
+                                            "numa_reads_addressed_to_local_dram", "--",
+                                            "taskset", "-c", 0, workload("faults"), "-m", "-n", 10000, "-s", 1)
+    head = ctl("report", scratch / "out", timeout=60).stdout
+
+    assert float(re.search(r"local_dram\(%\) is (\S+) in all", head)[1]) == pytest.approx(50, rel=0.05)
+    assert " and 472 more: only read" in head
 
 
 def test_each_function_has_its_metrics_and_its_bound_from_files_summaries_and_an_export(scratch):

@@ -301,6 +301,14 @@ def test_prometheus_has_the_cpu_time_and_page_faults_of_two_services(served, pro
     assert "services" not in daemon.json("status")["sessions"][0]
 
 
+def test_the_clocks_that_read_a_metrics_events_are_no_services_events(launch, scratch):
+    machine, port = Machine("intel", scratch), free_port()
+    daemon = launch(f"[metrics]\nlisten = {port}\n", env=machine.env, wrapper=machine.wrapper)
+    daemon.ctl("start", "--name", "s", "-a", "-M", "tma_info_system_cpus_utilized", "--no-save-binaries")
+    served = wait_for(lambda: {event for _, event in by_unit(fresh_scrape(port), "s")}, "the session's series")
+    assert served == {None, "cycles", "cpu_clk_unhalted.ref_tsc", "cpu-clock", "msr/tsc/"}
+
+
 def test_each_units_counts_are_those_of_report(served, cgroup, service):
     daemon, port = served
     web, db = service("web.service"), service("db.scope")

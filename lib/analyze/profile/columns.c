@@ -142,11 +142,10 @@ void profile__fill_member(struct profile *profile, size_t member, source_finder 
 				    profile__value(profile, i, source_of(profile, &cache, i)), 0);
 }
 
-static bool is_column(const struct profile *profile, struct source_cache *cache, size_t column)
+static bool is_column(const struct profile *profile, const uint64_t *values, size_t column)
 {
 	for (size_t i = 0; i < profile->nr_stacks; i++)
-		if (profile__value(profile, i, source_of(profile, cache, i)) !=
-		    profile__value(profile, i, (struct column_source){ column, 1 }))
+		if (values[i] != profile__value(profile, i, (struct column_source){ column, 1 }))
 			return false;
 	return true;
 }
@@ -154,12 +153,17 @@ static bool is_column(const struct profile *profile, struct source_cache *cache,
 int profile__derive_column(struct profile *profile, source_finder *find, const void *context)
 {
 	size_t count = profile__nr_columns(profile), shown = profile->nr_members;
+	autofree uint64_t *values = calloc(profile->nr_stacks + 1, sizeof(*values));
 	struct source_cache cache = { find, .context = context };
 	char name[32];
 	int member;
 
+	if (!values)
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->nr_stacks; i++)
+		values[i] = profile__value(profile, i, source_of(profile, &cache, i));
 	for (size_t column = 0; column < count; column++)
-		if (is_column(profile, &cache, column))
+		if (is_column(profile, values, column))
 			return (int)column;
 	snprintf(name, sizeof(name), "column %zu", count);
 	member = profile__member(profile, name, "count");

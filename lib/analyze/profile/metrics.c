@@ -154,13 +154,13 @@ const char *metric__explain(const struct profile_metric *metric, struct buf *tex
 }
 
 struct term_finder {
-	const char *id, *event;
+	const int *members; /* for each set of a file, the event's member, or -1 */
 	bool samples;
 };
 
 static bool has_text(const struct event_set *set, const char *text)
 {
-	for (size_t i = 0; set && i < set->count; i++)
+	for (size_t i = 0; i < set->count; i++)
 		if (!strcmp(set->names[i], text))
 			return true;
 	return false;
@@ -175,8 +175,8 @@ static int find_member(const struct profile *profile, const struct event_set *fi
 	for (size_t m = 0; m < profile->nr_members; m++) {
 		const char *name = profile->members[m].name;
 
-		if (event_set__has(file, name) &&
-		    (exact ? !strcmp(name, event) : event__is_named(name, event)))
+		if ((exact ? !strcmp(name, event) : event__is_named(name, event)) &&
+		    event_set__has(file, name))
 			return (int)m;
 	}
 	return -1;
@@ -186,8 +186,7 @@ static struct column_source find_term(const struct profile *profile, struct coun
 				      const void *context)
 {
 	const struct term_finder *term = context;
-	int member =
-		has_text(with.file, term->id) ? find_member(profile, with.file, term->event) : -1;
+	int member = with.file ? term->members[with.file - profile->sets] : -1;
 
 	if (member < 0)
 		return (struct column_source){ 0 };
@@ -199,10 +198,12 @@ static struct column_source find_term(const struct profile *profile, struct coun
 static bool has_event(const struct profile *profile, const struct event_set *file,
 		      const char *event)
 {
+	if (!strcmp(event, DURATION_NAME) || find_member(profile, file, event) >= 0)
+		return true;
 	for (size_t i = 0; !profile->picks_events && i < file->count; i++)
 		if (event__is_named(file->names[i], event))
 			return true;
-	return !strcmp(event, DURATION_NAME) || find_member(profile, file, event) >= 0;
+	return false;
 }
 
 /* Whether some recordings define it, and all its events in those are at hand. */
@@ -237,23 +238,29 @@ static int derive_term(struct profile *profile, const char *id, struct profile_m
 {
 	const char *event = metric->formula.names[index];
 	struct metric_term *term = &metric->terms[index];
+	autofree int *members = calloc(profile->nr_sets, sizeof(*members));
 	int weight, samples;
 	bool read = false;
 
 	term->is_duration = !strcmp(event, DURATION_NAME);
 	if (term->is_duration)
 		return 0;
-	weight = profile__derive_column(profile, find_term,
-					&(struct term_finder){ id, event, false });
-	samples = profile__derive_column(profile, find_term,
-					 &(struct term_finder){ id, event, true });
+	if (!members)
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->nr_sets; i++)
+		members[i] = has_text(&profile->sets[i], id) ?
+				     find_member(profile, &profile->sets[i], event) :
+				     -1;
+	weight =
+		profile__derive_column(profile, find_term, &(struct term_finder){ members, false });
+	samples =
+		profile__derive_column(profile, find_term, &(struct term_finder){ members, true });
 	if (weight < 0 || samples < 0)
 		return -ENOMEM;
 	term->columns = (struct ratio_term){ weight, samples };
 	term->member = -1;
-	for (const struct event_set *set = profile->sets; set < profile->sets + profile->nr_sets;
-	     set++) {
-		int member = has_text(set, id) ? find_member(profile, set, event) : -1;
+	for (size_t i = 0; i < profile->nr_sets; i++) {
+		int member = members[i];
 
 		if (member < 0)
 			continue;

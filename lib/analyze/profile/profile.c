@@ -467,9 +467,14 @@ int profile__find_member(const struct profile *profile, const char *name)
 
 bool profile__estimates(const struct profile *profile, struct buf *text)
 {
+	const size_t most = 8;
+	size_t count = 0;
+
 	for (size_t i = 0; i < profile->nr_members; i++)
-		if (profile->members[i].read)
+		if (profile->members[i].read && count++ < most)
 			buf__printf(text, "%s%s", text->size ? ", " : "", profile->members[i].name);
+	if (count > most)
+		buf__printf(text, " and %zu more", count - most);
 	if (text->size)
 		buf__printf(text,
 			    ": only read at another event's samples, so totals are exact, but "
