@@ -281,7 +281,7 @@ static int take_whole(const struct profile *profile, struct profile_metric *metr
 {
 	autofree uint64_t *sums = calloc(profile__nr_columns(profile), sizeof(*sums));
 	struct portion whole = { sums, 0, profile->recorded };
-	double counts[FORMULA_MAX_STEPS], least = INFINITY;
+	double counts[FORMULA_MAX_STEPS], least = INFINITY, once;
 
 	if (!sums)
 		return -ENOMEM;
@@ -299,6 +299,11 @@ static int take_whole(const struct profile *profile, struct profile_metric *metr
 		least = size;
 		metric->ratio.over = metric->ratio.under = metric->terms[i].columns;
 	}
+	once = formula__value(&metric->formula, metric->result, counts);
+	for (size_t i = 0; i < metric->formula.nr_names; i++)
+		counts[i] *= 2;
+	metric->is_count =
+		once && formula__value(&metric->formula, metric->result, counts) == 2 * once;
 	return 0;
 }
 

@@ -151,6 +151,7 @@ struct profile_metric {
 	double scale;	       /* beside which a smaller value's error is judged */
 	unsigned int filtered; /* the profile's */
 	bool has_duration;
+	bool is_count; /* it grows with the time that it is taken over */
 };
 
 struct binary_match {

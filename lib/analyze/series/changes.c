@@ -215,7 +215,7 @@ static int search(struct finder *finder, size_t row, const struct profile_ratio 
 	finder->metric = metric;
 	/* A member that was only read follows its leader, so its ratio moves with other code. */
 	if (samples_in(finder, finder->series->breakdown.rows[row].sums[0]) < FEWEST_SAMPLES ||
-	    (ratio && ratio->estimate))
+	    (ratio && ratio->estimate) || (metric && metric->is_count))
 		return 0;
 	rate = metric ? metric_rate(finder) : ratio ? ratio_rate(finder) : share_rate(finder);
 	ret = segments__find(&segments, &rate, finder->nr_rates);
