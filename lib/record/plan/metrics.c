@@ -68,8 +68,10 @@ static int try_event(const struct metric_planner *m, struct metric_event *event,
 	    fit__group(trial, requests.groups, m->options, m->host, &absent, err))
 		return -err->code;
 	if (!trial->nr_groups || trial->groups->nr_events < 2)
-		return error__set(err, ENOENT, "'%s' cannot be counted here",
-				  REQUEST_NAME(&requests.groups->events[1]));
+		return error__set(err, ENOENT, "'%s' cannot be counted %s",
+				  REQUEST_NAME(&requests.groups->events[1]),
+				  absent.code == EACCES ? "without the right to sample the kernel" :
+							  "here");
 	found = &trial->groups->events[1];
 	planned = find_planned(m->plan, trial->groups, err);
 	event->planned = planned;
