@@ -56,6 +56,9 @@ enum {
 	RECORD_TYPES_KNOWN
 };
 
+/* The kind of EVENT_UPDATE that names an event. */
+#define UPDATE_NAME 2
+
 enum feature_id {
 	FEATURE_TRACING_DATA = 1,
 	FEATURE_BUILD_ID,

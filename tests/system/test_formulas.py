@@ -2,13 +2,15 @@
 
 import csv
 import json
+import os
 import random
 import re
+from pathlib import Path
 
 import pytest
 
 import histories
-from harness import ctl, perf_samples, record, sealed_files, workload
+from harness import CTL, PERF, ctl, perf_samples, record, run, sealed_files, workload
 from machines import Machine, pmu
 from measured import TOP_DOWN, Measured, four_kinds, top_down
 from sessions import report
@@ -63,6 +65,13 @@ def test_an_unknown_metric_suggests_the_nearest_and_one_of_another_cpu_is_a_fall
     record(scratch / "out", "-M", "topdownl1", "--", workload("phases"), 30)
     effects = {each["feature"]: each["effect"] for each in report(scratch / "out")["fallbacks"]}
     assert effects["metric"].startswith("AuthenticAMD-23-31-0 (amdzen2) cannot give TopdownL1")
+
+
+def test_a_metric_that_needs_privileges_says_so():
+    if os.geteuid() or Path("/proc/sys/kernel/perf_event_paranoid").read_text().strip() != "2":
+        pytest.skip("needs root, and perf_event_paranoid at 2")
+    done = run("setpriv", "--bounding-set", "-all", CTL, "record", "--dry-run", "-M", "cs_per_second", "--", "true")
+    assert "'context-switches' cannot be counted without the right to sample the kernel" in done.stderr
 
 
 def plan_for(cpuid, *words):
@@ -152,17 +161,22 @@ def test_an_uncore_metric_adds_up_its_pmus_and_is_of_the_whole(scratch):
     assert {row["metrics"]["memory_bandwidth_read"] for row in result["rows"]} == {None}
 
 
-def test_a_metric_over_hundreds_of_events_is_answered(scratch):
+def test_metrics_over_hundreds_of_events_are_answered_from_sealed_and_open_files(scratch):
     """A server with two sockets has 120 caching agents. Page faults on CPU 0 play all their events."""
     agents = {f"uncore_cha_{n}": pmu(100 + n, "event@config:0-7 umask@config:8-15,32-57", cpumask=0)
               for n in range(120)}
-    Machine("intel", scratch, **agents).ctl("record", "-N", "-o", scratch / "out", "-a", "-M",
-                                            "numa_reads_addressed_to_local_dram", "--",
-                                            "taskset", "-c", 0, workload("faults"), "-m", "-n", 10000, "-s", 1)
-    head = ctl("report", scratch / "out", timeout=60).stdout
+    metrics = ("numa_reads_addressed_to_local_dram,llc_miss_local_memory_bandwidth_read,"
+               "llc_miss_remote_memory_bandwidth_read")
+    copy_a_later_open_file = """until test -s "$0/open.data" && "$1" report "$0/open.data" | grep -q Estimate; do
+        taskset -c 0 sleep 0.3; ls "$0"/out/*.data && cp "$0"/out/*.open "$0/open.data"; done"""
+    Machine("intel", scratch, **agents).ctl("record", "-N", "-o", scratch / "out", "-a", "-M", metrics, "--rotate-time",
+                                            "3s", "--", "sh", "-c", copy_a_later_open_file, scratch, CTL)
 
-    assert float(re.search(r"local_dram\(%\) is (\S+) in all", head)[1]) == pytest.approx(50, rel=0.05)
-    assert " and 472 more: only read" in head
+    for source in scratch / "out", scratch / "open.data":
+        head = ctl("report", source, timeout=60).stdout
+        assert float(re.search(r"local_dram\(%\) is (\S+) in all", head)[1]) == pytest.approx(50, rel=0.2)
+        assert " and 712 more: only read" in head
+    assert "uncore_cha_119/unc_cha_tor_inserts." in run(PERF, "script", "-F", "event", "-i", source).stdout
 
 
 def test_each_function_has_its_metrics_and_its_bound_from_files_summaries_and_an_export(scratch):
@@ -228,7 +242,7 @@ def test_a_metric_is_given_only_where_it_is_true(scratch):
 
 def worsening(scratch, moved=1200):
     """After a minute, a share of chase's slots goes from retiring to the back end. Its time stays the same."""
-    file, chance = Measured(0, TOP_DOWN, top_down()), random.Random(1)
+    file, chance = Measured(0, TOP_DOWN, [*top_down(), "count of any by code [] = back"]), random.Random(1)
     for second in range(120):
         lost = moved * (second >= 60)
         work = {"chase": (1000, 400, 400 + lost, 400, 2800 - lost), "sum": (1000, 600, 600, 400, 2400)}

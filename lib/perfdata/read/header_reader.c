@@ -230,9 +230,6 @@ int header_reader__event_type(struct header_reader *headers, uint64_t config, co
 
 static int take_update(struct header_reader *headers, struct cursor *in)
 {
-	enum {
-		UPDATE_NAME = 2
-	};
 	uint64_t kind = cursor__u64(in);
 	int event = header__find_event(headers->header, cursor__u64(in));
 	const char *name = cursor__text(in, in->left);

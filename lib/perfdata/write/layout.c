@@ -56,6 +56,25 @@ static int add_attr_records(const struct header *header, struct buf *out, struct
 	return 0;
 }
 
+/* For more events than one record can name. */
+static void add_name_records(const struct header *header, struct buf *out)
+{
+	for (size_t i = 0; i < header->nr_events; i++) {
+		const struct header_event *event = &header->events[i];
+		struct buf name = { .data = (uint8_t *)event->name };
+
+		if (!event->name || !event->nr_ids)
+			continue;
+		name.size = strlen(event->name) + 1;
+		if (name.size > MAX_BODY - 2 * sizeof(uint64_t))
+			continue;
+		add_head(out, RECORD_EVENT_UPDATE, 2 * sizeof(uint64_t) + ALIGN8(name.size));
+		buf__add_u64(out, UPDATE_NAME);
+		buf__add_u64(out, event->ids[0]);
+		add_padded(out, &name);
+	}
+}
+
 static void add_feature_records(const struct header *header, struct buf *out)
 {
 	const size_t room = MAX_BODY - sizeof(uint64_t);
@@ -75,6 +94,8 @@ static void add_feature_records(const struct header *header, struct buf *out)
 		}
 		if (bytes.size <= room || bytes.failed)
 			add_feature_record(out, feature, &bytes);
+		else if (feature == FEATURE_EVENT_DESC)
+			add_name_records(header, out);
 	}
 	add_feature_record(out, FEATURE_END_MARKER, &(struct buf){ 0 });
 }

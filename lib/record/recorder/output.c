@@ -54,7 +54,7 @@ static void add_notes(struct buf *words, const struct buf *notes)
 }
 
 /* perf has no feature for labels or fallbacks, but it shows the command line, so they go there. */
-static int describe_command(const struct output *output, struct header *header)
+static int describe_command(const struct output *output, struct header *header, bool sealed)
 {
 	const struct options *options = output->options;
 	const struct plan *plan = output->stream->plan;
@@ -84,7 +84,8 @@ static int describe_command(const struct output *output, struct header *header)
 		double share = output->stream->events[i].sealed_turns.share;
 		char note[TURNS_NOTE_MAX];
 
-		if (share > 0)
+		/* An open file's command line must fit in one record, or it is left out. */
+		if (share > 0 && (sealed || output->stream->nr_events <= 128))
 			buf__add(&notes, note, strlen(turns__write_note(note, i, share)) + 1);
 	}
 	coverage__write(&output->coverage, &notes);
@@ -140,7 +141,7 @@ int output__begin_file(struct output *output, uint64_t oldest, uint64_t now, uin
 	output->coverage.from = oldest;
 	output->coverage.to = 0;
 	output->coverage.has_losses = false;
-	if (!header || describe_command(output, header) ||
+	if (!header || describe_command(output, header, false) ||
 	    stream__describe(output->stream, first_id_set, nr_id_sets, header))
 		return -ENOMEM;
 	if (!output->stream->plan->sideband.use_clockid)
@@ -269,7 +270,8 @@ int output__seal_file(struct output *output, const struct stream_file *files, si
 	for (size_t i = 0; i < nr_files; i++)
 		output->coverage.has_losses |= files[i].has_losses;
 	output->coverage.to = MAX(output->coverage.from, output->paused_at ?: output->stream->time);
-	if (describe_command(output, header) || stream_file__describe(files, nr_files, header) ||
+	if (describe_command(output, header, true) ||
+	    stream_file__describe(files, nr_files, header) ||
 	    (level && header__set_compression(header, level, output->raw_size, output->size)))
 		return -ENOMEM;
 	output->restarted = false;
