@@ -124,6 +124,9 @@ struct file_header {
 	uint64_t features[FEATURE_BITS / 64];
 };
 
+/* A CGROUP record with this added to a cgroup's id has that one's labels for its path. */
+#define CGROUP_LABELS_BIT (UINT64_C(1) << 63)
+
 /* Nothing in a file is sure to be aligned. */
 typedef uint64_t unaligned_u64 __attribute__((aligned(1)));
 

@@ -17,7 +17,7 @@ MOST_FILES = 20
 LAYERS = [Path(name) for name in """
     lib/base
     lib/perfdata lib/perfdata/read lib/perfdata/write lib/perfdata/repair lib/perfdata/api
-    lib/system/sandbox lib/system/http lib/system/host
+    lib/system/sandbox lib/system/http lib/system/host lib/system/container
     lib/code/elf lib/code/binaries lib/code/unwind lib/code/runtimes lib/code/symbols
     lib/store
     lib/record/spec lib/record/plan lib/record/stream lib/record/waits lib/record/capture lib/record/recorder

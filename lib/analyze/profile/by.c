@@ -3,6 +3,8 @@
 #include "analyze/profile/breakdown.h"
 
 #define SEPARATORS ", \t\r\n"
+/* These are short for label:KEY. */
+#define BARE_LABELS " unit container pod workload "
 
 int breakdown__column(const struct breakdown_options *options, const char *title)
 {
@@ -73,6 +75,9 @@ static int add_word(struct breakdown_options *options, const char *word, int len
 	char spaced[64];
 
 	snprintf(spaced, sizeof(spaced), " %.*s ", MIN(stem, 32), word);
+	if (!colon && strcasestr(BARE_LABELS, spaced))
+		return label__parse_key(word, length, &label, err) ?:
+			       add_column(options, DIM_LABELS, label.key, err);
 	while (!strcasestr(dimensions[id].words, spaced))
 		if (++id == NR_DIMENSIONS)
 			return refuse(word, length, err);

@@ -157,7 +157,7 @@ static int apply_map(struct machine *machine, const struct record *record,
 	return task ? add_region(machine, &task->leader->regions, &region) : -ENOMEM;
 }
 
-const char **machine__cgroup(struct machine *machine, uint64_t id)
+struct known_cgroup *machine__cgroup(struct machine *machine, uint64_t id)
 {
 	size_t number;
 
@@ -169,9 +169,13 @@ const char **machine__cgroup(struct machine *machine, uint64_t id)
 
 static int apply_cgroup(struct machine *machine, const struct record_fields *fields)
 {
-	const char **path = machine__cgroup(machine, fields->id);
+	struct known_cgroup *cgroup = machine__cgroup(machine, fields->id & ~CGROUP_LABELS_BIT);
+	const char *text = interner__text(machine->texts, fields->name);
 
-	return path && (*path = interner__text(machine->texts, fields->name)) ? 0 : -ENOMEM;
+	if (!cgroup || !text)
+		return -ENOMEM;
+	*(fields->id & CGROUP_LABELS_BIT ? &cgroup->labels : &cgroup->path) = text;
+	return 0;
 }
 
 struct counter *machine__counter(struct machine *machine, uint64_t id)

@@ -57,13 +57,19 @@ struct task {
 	size_t nr_counters;
 };
 
+/* Each is NULL until a record has told it. */
+struct known_cgroup {
+	const char *path;
+	const char *labels; /* as the file has them, which need not be a proper set */
+};
+
 /* Zero but for texts, which keeps the names. That and last_version outlast a release. */
 struct machine {
 	struct interner *texts;
 	uint64_t last_version;
 	struct task *tasks, *last_task;
 	struct interner cgroup_ids;
-	const char **cgroups; /* their paths, numbered as the ids are */
+	struct known_cgroup *cgroups; /* numbered as the ids are */
 	size_t nr_cgroups;
 	struct regions kernel;
 	struct image *images;
@@ -77,7 +83,7 @@ int machine__apply(struct machine *machine, const struct record *record, struct 
 
 /* Makes a task that no record has told of. NULL without memory. */
 struct task *machine__task(struct machine *machine, int32_t pid, int32_t tid);
-/* The place of a cgroup's path, which holds NULL while that is unknown. NULL without memory. */
-const char **machine__cgroup(struct machine *machine, uint64_t id);
+/* Makes one that no record has told of. NULL without memory. */
+struct known_cgroup *machine__cgroup(struct machine *machine, uint64_t id);
 /* One that all tasks share, which is zero at first. NULL without memory. */
 struct counter *machine__counter(struct machine *machine, uint64_t id);

@@ -42,6 +42,7 @@ struct replay {
 const char *replay__labels(const struct replay_record *record)
 {
 	const struct label_source source = { record->file->header, record->values[DIM_CGROUP],
+					     record->cgroup_labels,
 					     record->thread->leader->program };
 
 	return labeller__labels(record->file->labeller, &source);
@@ -219,11 +220,13 @@ static int take_sample(struct replay *replay, struct replay_record *out, struct 
 	out->values[DIM_COMM] =
 		out->unsampled && sample->tid < 0 ? UNSAMPLED_NAME : out->thread->comm;
 	if (sample->fields & PERF_SAMPLE_CGROUP) {
-		const char **cgroup = machine__cgroup(&replay->machine, sample->cgroup);
+		const struct known_cgroup *cgroup =
+			machine__cgroup(&replay->machine, sample->cgroup);
 
 		if (!cgroup)
 			return error__oom(err);
-		out->values[DIM_CGROUP] = *cgroup;
+		out->values[DIM_CGROUP] = cgroup->path;
+		out->cgroup_labels = cgroup->labels;
 	}
 	return judge(replay, out) ? error__oom(err) : 0;
 }

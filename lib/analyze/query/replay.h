@@ -66,6 +66,7 @@ struct replay_record {
 	uint64_t enabled, running; /* steps of the two time fields, where it has them */
 	/* They last as long as the replay. NULL for PMU, CPU and labels, and where unknown. */
 	const char *values[NR_KEY_DIMENSIONS];
+	const char *cgroup_labels; /* see struct known_cgroup */
 	struct task *thread;
 };
 

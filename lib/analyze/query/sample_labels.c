@@ -3,9 +3,10 @@
 
 #include "analyze/query/waits.h"
 #include "base/labels.h"
+#include "system/container/place.h"
 
-#define HEX_DIGITS "0123456789abcdef"
-#define CONTAINER_ID_LENGTH 64
+/* As docker ps and git show theirs. */
+#define SHORT_ID_LENGTH 12
 #define DELETED " (deleted)"
 
 /* A piece of a longer text. */
@@ -51,28 +52,14 @@ static void find_unit(const struct label_source *source, struct label *label)
 			take_piece(label, name);
 }
 
-/* Docker, Podman, containerd and CRI-O name a cgroup ID, or RUNTIME-ID.scope under systemd. */
-static struct piece container_id(struct piece name)
-{
-	struct piece stem = between(name, "", ".scope");
-	const char *id;
-
-	stem = stem.length ? stem : name;
-	if (stem.length < CONTAINER_ID_LENGTH || memmem(stem.text, stem.length, "conmon", 6))
-		return (struct piece){ "", 0 };
-	id = stem.text + stem.length - CONTAINER_ID_LENGTH;
-	if (strspn(id, HEX_DIGITS) != CONTAINER_ID_LENGTH ||
-	    (id > stem.text && !strchr("-:", id[-1])))
-		return (struct piece){ "", 0 };
-	return (struct piece){ id, BUILD_ID_SHORT };
-}
-
 static void find_container(const struct label_source *source, struct label *label)
 {
 	struct piece name;
 
 	for (const char *path = source->cgroup; next_name(&path, &name);) {
-		take_piece(label, container_id(name));
+		const char *id = container_place__find_id(name.text, name.length);
+
+		take_piece(label, (struct piece){ id, id ? SHORT_ID_LENGTH : 0 });
 		take_piece(label, between(name, "lxc.payload.", ""));
 		take_piece(label, between(name, "systemd-nspawn@", ".service"));
 	}
@@ -118,6 +105,26 @@ bool label_key__is_automatic(const char *key)
 	return !strcmp(key, WAIT_LABEL);
 }
 
+bool label_key__is_of_container(const char *key)
+{
+	static const char *const keys[] = { "namespace", "pod", "workload", "container_name",
+					    "image" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (!strcmp(keys[i], key))
+			return true;
+	return false;
+}
+
+static void add_stored(const char *stored, struct buf *set)
+{
+	struct label label;
+
+	for (int room = MAX_LABELS; room && labels__next(&stored, &label); room--)
+		if (label_key__is_of_container(label.key))
+			labels__set(set, label.key, label.value);
+}
+
 /* They stand before the "--", where no word of the recorded command can pass for one. */
 void header__labels(const struct header *header, struct buf *set)
 {
@@ -154,6 +161,7 @@ const char *labeller__labels(struct labeller *labeller, const struct label_sourc
 		automatic[i].find(source, &label);
 		labels__set(&set, automatic[i].key, label.value);
 	}
+	add_stored(source->cgroup_labels ?: "", &set);
 	header__labels(source->header, &set);
 	if (set.failed || !ARRAY_APPEND(labeller->sets, labeller->nr_sets))
 		return NULL;

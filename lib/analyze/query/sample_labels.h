@@ -6,10 +6,11 @@
 #include "base/intern.h"
 #include "perfdata/header.h"
 
-/* What the labels follow from. It has no padding, and the last two may be NULL. */
+/* What the labels follow from. It has no padding, and the last three may be NULL. */
 struct label_source {
 	const struct header *header;
 	const char *cgroup;
+	const char *cgroup_labels;
 	const struct image *program;
 };
 
@@ -29,3 +30,5 @@ void labeller__release(struct labeller *labeller);
 /* Adds the labels that a recording was given to a set. */
 void header__labels(const struct header *header, struct buf *set);
 bool label_key__is_automatic(const char *key);
+/* One of those that the recorder stores for a container. */
+bool label_key__is_of_container(const char *key);

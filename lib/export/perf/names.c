@@ -112,8 +112,8 @@ int names__take_map(struct merge *merge, struct merge_entry *entry,
 }
 
 /* A cgroup keeps its id, unless an earlier file gave that to another path. */
-int names__take_cgroup(struct merge *merge, struct merge_entry *entry,
-		       const struct record_fields *fields)
+static int take_cgroup_path(struct merge *merge, struct merge_entry *entry,
+			    const struct record_fields *fields)
 {
 	uint64_t *by_path = numbers__get(&merge->cgroup_paths, fields->name, strlen(fields->name));
 	uint64_t *own = numbers__get(&merge->file.cgroups, &fields->id, sizeof(fields->id));
@@ -129,6 +129,18 @@ int names__take_cgroup(struct merge *merge, struct merge_entry *entry,
 		*by_path = id;
 	}
 	store_u64(merge_entry__body(entry), *own = *by_path);
+	return 0;
+}
+
+int names__take_cgroup(struct merge *merge, struct merge_entry *entry,
+		       const struct record_fields *fields)
+{
+	uint64_t id = fields->id & ~CGROUP_LABELS_BIT;
+	const uint64_t *own = numbers__find(merge->file.cgroups, &id, sizeof(id));
+
+	if (id == fields->id)
+		return take_cgroup_path(merge, entry, fields);
+	store_u64(merge_entry__body(entry), (own ? *own : id) | CGROUP_LABELS_BIT);
 	return 0;
 }
 

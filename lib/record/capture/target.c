@@ -170,13 +170,48 @@ int target__attach_cpu(struct capture *capture, int cpu, struct error *err)
 	return ret == -ESRCH ? 0 : ret;
 }
 
+/* A session of the whole host would lose most of its names, and so needs an option to go on. */
+static int note_namespace(struct capture *capture, const char *feature, const char *effect,
+			  const char *cure, struct error *err)
+{
+	const struct options *options = capture->config.options;
+
+	if (options->target != TARGET_SYSTEM || options->private_namespaces)
+		return capture__fall_back(capture, err, feature, "%s. %s", effect, cure);
+	error__set(err, EOPNOTSUPP, "cannot record the whole host: %s", effect);
+	return error__cure(err, "%s.\nOr add --private-namespaces to record all the same.", cure);
+}
+
+static int check_namespaces(struct capture *capture, struct error *err)
+{
+	bool is_system = capture->config.options->target == TARGET_SYSTEM;
+	char mount[PATH_MAX];
+	struct error ignored;
+	bool is_whole = cgroup__mount("", mount, &ignored) || cgroup__is_whole(mount);
+
+	if (!proc__is_in_host_namespace("pid") && (is_system || is_whole) &&
+	    note_namespace(capture, "pid-namespace",
+			   "processes outside perfrecd's private PID namespace have no names",
+			   "Set hostPID: true for its pod, or run its container with --pid=host",
+			   err))
+		return -err->code;
+	if (is_whole || !capture->config.plan->sideband.cgroup)
+		return 0;
+	return note_namespace(capture, "cgroup-namespace",
+			      "only a part of the cgroups is mounted here, as in a private cgroup "
+			      "namespace, so samples lack their cgroup's whole path and its labels",
+			      "Mount the host's /sys/fs/cgroup: as a hostPath volume in a pod, or "
+			      "with -v /sys/fs/cgroup:/sys/fs/cgroup:ro",
+			      err);
+}
+
 int target__attach(struct capture *capture, struct error *err)
 {
 	const struct options *options = capture->config.options;
 	autopids struct pid_list processes = { 0 };
-	int ret = 0;
+	int ret = check_namespaces(capture, err);
 
-	if (options->target != TARGET_SYSTEM)
+	if (!ret && options->target != TARGET_SYSTEM)
 		ret = cgroup__mount("", capture->cgroup.mount, err) ?: open_cgroup(capture, err);
 	if (!ret)
 		ret = reserve_descriptors(capture, 1, err);

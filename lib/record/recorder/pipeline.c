@@ -71,6 +71,8 @@ int pipeline__start(struct pipeline *pipeline)
 	pipeline->errands = saver__errands(pipeline->context.saver);
 	pipeline->loader = (struct loader){ pipeline->errands, pipeline->context.capture,
 					    pipeline->context.stream, .held = &pipeline->held };
+	pipeline->namer = (struct namer){ pipeline->errands, pipeline->context.capture,
+					  .stream = pipeline->context.stream };
 	for (struct stage *stage = pipeline->stages; stage; stage = stage->next)
 		if (stage->type->start && stage->type->start(stage))
 			return -ENOMEM;
@@ -154,10 +156,14 @@ static int park(struct pipeline *pipeline, const struct ring_record *record, boo
 inline int pipeline__find_names(struct pipeline *pipeline, const struct stream_sample *sample)
 {
 	struct stream *stream = pipeline->context.stream;
+	struct cgroup *cgroup;
 	int ret = 0;
 
 	if (sample->thread && stream__needs_loading(stream, sample->thread))
 		ret = loader__load(&pipeline->loader, sample->thread);
+	cgroup = ret ? NULL : stream__find_cgroup(stream, sample);
+	if (cgroup && cgroup->ask_at <= stream->time)
+		ret = namer__name(&pipeline->namer, cgroup);
 	ret = ret ?: stream__find_maps(stream, sample);
 	if (!ret && stream->nr_needed_maps)
 		ret = saver__use_maps(pipeline->context.saver, stream);

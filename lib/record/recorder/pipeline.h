@@ -8,6 +8,7 @@
 #include "record/capture/capture.h"
 #include "record/recorder/held_records.h"
 #include "record/recorder/loader.h"
+#include "record/recorder/namer.h"
 #include "record/recorder/output.h"
 #include "record/recorder/stages/stage.h"
 
@@ -20,6 +21,7 @@ struct pipeline {
 	struct stage *outermost; /* the last that has sample() */
 	struct errands *errands;
 	struct loader loader;
+	struct namer namer;
 	struct parked_sample *parked; /* it has opened an errand, and comes before those held */
 	struct held_records held;
 	bool owes_refresh; /* the last one had to leave out what comes after its records */

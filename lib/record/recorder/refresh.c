@@ -56,11 +56,14 @@ static int refresh(struct pipeline *pipeline, struct error *err)
 	return end_refresh(pipeline, err);
 }
 
-static int update_maps(struct pipeline *pipeline, struct error *err)
+static int send_next_errand(struct pipeline *pipeline, struct error *err)
 {
-	return is_holding(pipeline) || loader__update_next(&pipeline->loader) != -ENOMEM ?
-		       0 :
-		       error__oom(err);
+	int ret;
+
+	if (is_holding(pipeline))
+		return 0;
+	ret = loader__update_next(&pipeline->loader) ?: namer__name_next(&pipeline->namer);
+	return ret == -ENOMEM ? error__oom(err) : 0;
 }
 
 int pipeline__drain(struct pipeline *pipeline, struct error *err)
@@ -69,12 +72,12 @@ int pipeline__drain(struct pipeline *pipeline, struct error *err)
 
 	if (!ret && pipeline->owes_refresh && !is_holding(pipeline))
 		ret = end_refresh(pipeline, err);
-	return ret ?: update_maps(pipeline, err);
+	return ret ?: send_next_errand(pipeline, err);
 }
 
 int pipeline__refresh(struct pipeline *pipeline, struct error *err)
 {
-	return refresh(pipeline, err) ?: update_maps(pipeline, err);
+	return refresh(pipeline, err) ?: send_next_errand(pipeline, err);
 }
 
 /* An errand that no record waits for has to end too, or a refresh would leave things out. */

@@ -451,6 +451,8 @@ const struct option_row recording_options[] = {
 	  "a cgroup and those below it" },
 	{ "--unit NAME", set_cgroup, AT(cgroup), TARGET_UNIT,
 	  "a systemd unit, across its restarts" },
+	{ "--private-namespaces", FLAG(private_namespaces, true),
+	  "the whole system, even from a container that cannot name all of it" },
 	{ "-i, --no-inherit", FLAG(no_inherit, true), "leave out threads and children born later" },
 	{ "--inherit", FLAG(no_inherit, false), NULL },
 	{ .help = "  -- CMD...               a command; with another target it only sets the "

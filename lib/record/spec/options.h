@@ -59,6 +59,7 @@ struct options {
 	char **command; /* NULL-terminated, or NULL. With another target it only sets the length. */
 	struct buf labels; /* a set; the daemon adds the host's in its worker */
 	bool strict;
+	bool private_namespaces;
 	bool dry_run;
 	char *cpuid; /* the CPU that a dry run plans for, as typed; or NULL */
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "code/binaries/key.h"
+#include "perfdata/format.h"
 #include "perfdata/off_cpu.h"
 #include "record/stream/internal.h"
 #include "system/host/kernel.h"
@@ -326,17 +327,20 @@ int announce__all_maps(struct stream *stream, const struct thread *thread)
 	return ret;
 }
 
-void announce__cgroup(struct stream *stream, uint64_t id)
+static void write_cgroup(struct stream *stream, uint64_t id, const char *text)
 {
-	struct cgroup *cgroup;
-	size_t start;
+	size_t start = record__begin(stream, PERF_RECORD_CGROUP, 0);
 
-	HASH_FIND(hh, stream->tasks.cgroups, &id, sizeof(id), cgroup);
-	if (!cgroup || cgroup->listed_in == stream->file.number)
-		return;
-	cgroup->listed_in = stream->file.number;
-	start = record__begin(stream, PERF_RECORD_CGROUP, 0);
 	buf__add_u64(&stream->out, id);
-	record__add_text(stream, cgroup->path, strlen(cgroup->path));
+	record__add_text(stream, text, strlen(text));
 	record__end(stream, start, stream->events, 0, 0);
+}
+
+void announce__cgroup(struct stream *stream, struct cgroup *cgroup)
+{
+	if (TAKE(cgroup->listed_in, stream->file.number) == stream->file.number)
+		return;
+	write_cgroup(stream, cgroup->id, cgroup->path);
+	if (cgroup->labels.size)
+		write_cgroup(stream, cgroup->id | CGROUP_LABELS_BIT, labels__text(&cgroup->labels));
 }

@@ -19,7 +19,7 @@ int announce__address(struct stream *stream, const struct thread *thread, uint64
 int announce__program(struct stream *stream, const struct thread *thread);
 int announce__all_maps(struct stream *stream, const struct thread *thread);
 int announce__needed_maps(struct stream *stream);
-void announce__cgroup(struct stream *stream, uint64_t id);
+void announce__cgroup(struct stream *stream, struct cgroup *cgroup);
 
 int sample__take(struct stream *stream, const struct ring_record *record,
 		 struct stream_sample *sample);

@@ -424,11 +424,13 @@ int sample__take(struct stream *stream, const struct ring_record *record,
 
 int stream__write_sample(struct stream *stream, struct stream_sample *sample)
 {
+	struct cgroup *cgroup = stream__find_cgroup(stream, sample);
+
 	if (count_sample(stream, sample, true) ||
 	    (stream->nr_needed_maps && announce__needed_maps(stream)))
 		return -ENOMEM;
-	if (sample->type & PERF_SAMPLE_CGROUP)
-		announce__cgroup(stream, stream_sample__cgroup(sample));
+	if (cgroup)
+		announce__cgroup(stream, cgroup);
 	sample->event->stats.samples++;
 	if (!stream->file.first_time)
 		stream->file.first_time = stream->time;

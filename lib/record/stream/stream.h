@@ -214,6 +214,15 @@ static inline uint64_t stream_sample__cgroup(const struct stream_sample *sample)
 						   0;
 }
 
+/* NULL if the sample does not say, or its cgroup is unknown. */
+static inline struct cgroup *stream__find_cgroup(struct stream *stream,
+						 const struct stream_sample *sample)
+{
+	uint64_t id = stream_sample__cgroup(sample);
+
+	return id ? tasks__find_cgroup(&stream->tasks, id) : NULL;
+}
+
 #define STREAM_SAMPLE 1
 
 /*

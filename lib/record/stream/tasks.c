@@ -29,6 +29,14 @@ static void remove_thread(struct tasks *tasks, struct thread *thread)
 	free(process);
 }
 
+static void remove_cgroup(struct tasks *tasks, struct cgroup *cgroup)
+{
+	HASH_DEL(tasks->cgroups, cgroup);
+	tasks->recent_cgroup = NULL;
+	buf__release(&cgroup->labels);
+	free(cgroup);
+}
+
 void tasks__release(struct tasks *tasks)
 {
 	struct thread *thread, *next;
@@ -37,7 +45,10 @@ void tasks__release(struct tasks *tasks)
 		remove_thread(tasks, thread);
 	maps__clear(&tasks->kernel.maps);
 	pid_list__release(&tasks->outdated);
+	for (struct cgroup *cgroup = tasks->cgroups; cgroup; cgroup = cgroup->hh.next)
+		buf__release(&cgroup->labels);
 	HASH_FREE_ALL(tasks->cgroups);
+	buf__release(&tasks->new_cgroups);
 }
 
 struct thread *tasks__find(struct tasks *tasks, pid_t tid)
@@ -264,9 +275,8 @@ int tasks__take_maps(struct tasks *tasks, struct process *process, const struct 
 
 int tasks__add_cgroup(struct tasks *tasks, uint64_t id, const char *path)
 {
-	struct cgroup *cgroup;
+	struct cgroup *cgroup = tasks__find_cgroup(tasks, id);
 
-	HASH_FIND(hh, tasks->cgroups, &id, sizeof(id), cgroup);
 	if (!cgroup) {
 		size_t size = strlen(path) + 1;
 
@@ -276,9 +286,22 @@ int tasks__add_cgroup(struct tasks *tasks, uint64_t id, const char *path)
 		cgroup->id = id;
 		memcpy(cgroup->path, path, size);
 		HASH_ADD(hh, tasks->cgroups, id, sizeof(id), cgroup);
+		buf__add_u64(&tasks->new_cgroups, id);
 	}
 	cgroup->gone_at = 0;
-	return 0;
+	return tasks->new_cgroups.failed ? -ENOMEM : 0;
+}
+
+struct cgroup *tasks__take_new_cgroup(struct tasks *tasks)
+{
+	struct buf *ids = &tasks->new_cgroups;
+	struct cgroup *cgroup = NULL;
+
+	while (!cgroup && ids->size) {
+		ids->size -= sizeof(uint64_t);
+		cgroup = tasks__find_cgroup(tasks, *(uint64_t *)(ids->data + ids->size));
+	}
+	return cgroup;
 }
 
 void tasks__doubt_cgroups(struct tasks *tasks, uint64_t time)
@@ -293,12 +316,10 @@ size_t tasks__reap_cgroups(struct tasks *tasks, uint64_t time)
 	size_t left = 0;
 
 	HASH_ITER(hh, tasks->cgroups, cgroup, next) {
-		if (cgroup->gone_at && cgroup->gone_at + EXIT_GRACE_TIME < time) {
-			HASH_DEL(tasks->cgroups, cgroup);
-			free(cgroup);
-		} else {
+		if (cgroup->gone_at && cgroup->gone_at + EXIT_GRACE_TIME < time)
+			remove_cgroup(tasks, cgroup);
+		else
 			left += cgroup->gone_at != 0;
-		}
 	}
 	return left;
 }

@@ -79,6 +79,9 @@ struct cgroup {
 	uint64_t id;
 	uint64_t listed_in; /* the last file that named it */
 	uint64_t gone_at;   /* when a scan first missed it; or 0 */
+	struct buf labels;  /* of its container, as a set */
+	uint64_t ask_at;    /* from this time on, a sample has those looked for */
+	uint64_t first_asked;
 	char path[];
 };
 
@@ -91,6 +94,8 @@ struct tasks {
 	struct pid_list outdated;
 	struct dso *dsos;
 	struct cgroup *cgroups;
+	struct cgroup *recent_cgroup;
+	struct buf new_cgroups; /* their ids */
 	struct process kernel;
 	uint64_t runtime_epoch; /* rises when the runtimes' made-up addresses take new meanings */
 };
@@ -120,7 +125,16 @@ int tasks__take_maps(struct tasks *tasks, struct process *process, const struct 
 
 void thread__rename(struct thread *thread, const char comm[COMM_SIZE]);
 
+static inline struct cgroup *tasks__find_cgroup(struct tasks *tasks, uint64_t id)
+{
+	if (!tasks->recent_cgroup || tasks->recent_cgroup->id != id)
+		HASH_FIND(hh, tasks->cgroups, &id, sizeof(id), tasks->recent_cgroup);
+	return tasks->recent_cgroup;
+}
+
 int tasks__add_cgroup(struct tasks *tasks, uint64_t id, const char *path);
+/* The latest that was added and has not been taken yet, or NULL. */
+struct cgroup *tasks__take_new_cgroup(struct tasks *tasks);
 /* Before a scan adds those that exist: the rest are gone from this time on. */
 void tasks__doubt_cgroups(struct tasks *tasks, uint64_t time);
 /* Forgets those whose last samples are past by this time. Gives how many gone ones are left. */

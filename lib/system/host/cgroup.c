@@ -2,6 +2,7 @@
 #include "system/host/cgroup.h"
 
 #include <mntent.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -10,10 +11,21 @@
 
 DEFINE_CLEANUP(FILE *, endmntent)
 
-static void keep_first(char mount[PATH_MAX], const char *root, const struct mntent *entry)
+/* Only the root of v2 lacks the first file, and only that of v1 has the last. */
+bool cgroup__is_whole(const char *mount)
 {
-	if (!mount[0])
-		snprintf(mount, PATH_MAX, "%s%s", root, entry->mnt_dir);
+	return access(PATH_IN(mount, "cgroup.events"), F_OK) &&
+	       (access(PATH_IN(mount, "tasks"), F_OK) ||
+		!access(PATH_IN(mount, "release_agent"), F_OK));
+}
+
+static void keep_best(char mount[PATH_MAX], const char *root, const struct mntent *entry)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s%s", root, entry->mnt_dir);
+	if (!mount[0] || (!cgroup__is_whole(mount) && cgroup__is_whole(path)))
+		memcpy(mount, path, sizeof(path));
 }
 
 static int no_mount(struct error *err)
@@ -38,11 +50,11 @@ int cgroup__mounts(const char *root, struct cgroup_mounts *mounts, struct error 
 		bool v1 = !strcmp(entry.mnt_type, "cgroup");
 
 		if (!strcmp(entry.mnt_type, "cgroup2"))
-			keep_first(mounts->unified, root, &entry);
+			keep_best(mounts->unified, root, &entry);
 		if (v1 && hasmntopt(&entry, "perf_event"))
-			keep_first(mounts->perf_event, root, &entry);
+			keep_best(mounts->perf_event, root, &entry);
 		if (v1 && hasmntopt(&entry, "name=systemd"))
-			keep_first(mounts->systemd, root, &entry);
+			keep_best(mounts->systemd, root, &entry);
 	}
 	return mounts->unified[0] || mounts->perf_event[0] || mounts->systemd[0] ? 0 :
 										   no_mount(err);
@@ -117,7 +129,8 @@ int cgroup__locate(const char *mount, const char *name, char directory[PATH_MAX]
 	return error__cure(err, "/proc/PID/cgroup gives the cgroup of a process.");
 }
 
-int cgroup__of_task(const char *root, pid_t tid, char path[PATH_MAX])
+/* From the root of our cgroup namespace, with a /.. for each step up from there. */
+static int read_path(const char *root, pid_t tid, char path[PATH_MAX])
 {
 	autofclose FILE *file = io__open_text("%s/proc/%d/cgroup", root, tid);
 	char line[PATH_MAX + 256];
@@ -139,6 +152,56 @@ int cgroup__of_task(const char *root, pid_t tid, char path[PATH_MAX])
 			break;
 	}
 	return ret;
+}
+
+static char namespace_root[PATH_MAX];
+
+static int find_own(void *mount, uint64_t id, const char *path)
+{
+	autopids struct pid_list threads = { 0 };
+
+	(void)id;
+	cgroup__own_threads(PATH_IN(mount, path), &threads);
+	for (size_t i = 0; i < threads.nr; i++)
+		if (threads.pids[i] == getpid())
+			return snprintf(namespace_root, PATH_MAX, "%s", path);
+	return 0;
+}
+
+/* Nothing tells where that is. It is the cgroup that lists us, less our path as /proc gives it. */
+static void find_namespace_root(void)
+{
+	char mount[PATH_MAX], own[PATH_MAX];
+	struct error ignored;
+	size_t length, below;
+
+	if (proc__is_in_host_namespace("cgroup") || cgroup__mount("", mount, &ignored) ||
+	    read_path("", getpid(), own))
+		return;
+	length = MAX(cgroup__walk(mount, find_own, mount), 0);
+	below = own[1] ? strlen(own) : 0;
+	namespace_root[length > below + 1 ? length - below : 0] = '\0';
+}
+
+int cgroup__of_task(const char *root, pid_t tid, char path[PATH_MAX])
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	char shown[PATH_MAX], *rest = shown;
+	int ret = read_path(root, tid, shown);
+	const char *end, *up;
+
+	if (ret)
+		return ret;
+	if (!*root)
+		pthread_once(&once, find_namespace_root);
+	end = strchr(namespace_root, '\0');
+	for (; is_within(rest, "/..") && (up = memrchr(namespace_root, '/', end - namespace_root));
+	     rest += strlen("/.."))
+		end = up;
+	if (snprintf(path, PATH_MAX, "%.*s%s", (int)(end - namespace_root), namespace_root,
+		     strcmp(rest, "/") ? rest : "") == 0)
+		memcpy(path, "/", sizeof("/"));
+	return 0;
 }
 
 bool cgroup__has_task(const char *mount, const char *directory, pid_t tid)

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/io.h"
@@ -318,4 +319,13 @@ int proc__mappings(const char *root, pid_t tid, bool data, mapping_fn *visit, vo
 			ret = visit(context, &mapping);
 	}
 	return ret;
+}
+
+/* Those have fixed inode numbers. A kernel without such namespaces has no file. */
+bool proc__is_in_host_namespace(const char *kind)
+{
+	struct stat status;
+
+	return stat(PATH_IN("/proc/self/ns", kind), &status) ||
+	       status.st_ino == (strcmp(kind, "pid") ? 0xeffffffb : 0xeffffffc);
 }

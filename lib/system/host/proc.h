@@ -48,3 +48,6 @@ bool proc__exists(const char *root, pid_t tid);
 int proc__mappings(const char *root, pid_t tid, bool data, mapping_fn *visit, void *context);
 /* Reads one line of a maps file. The mapping's path points into the line. */
 bool proc__parse_mapping(char *line, struct mapping *mapping);
+
+/* Whether we are in the kernel's first namespace of a kind, which is "pid" or "cgroup". */
+bool proc__is_in_host_namespace(const char *kind);

@@ -1,0 +1,188 @@
+"""The labels of pods and containers, from a node's files through a recording to every kind of answer."""
+
+import gzip
+import json
+import os
+import shutil
+import time
+
+import pytest
+
+from harness import CTL, cgroup_root, ctl, perf, perf_samples, run, wait_for
+from pods import SECRET, Container, Node
+
+FAULTS = ("-e", "page-faults", "-c", 1, "-m", "4M", "--no-compress")
+KEYS = ("namespace", "pod", "workload", "container_name", "image")
+WEB = ("shop", "web-7d4b9c8f6d-x7k2p", "web", "app", "example.org/web:1")
+
+
+@pytest.fixture
+def node(scratch, cgroup):
+    made = Node(scratch / "node", cgroup)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def start(node, launch):
+    def start(*words):
+        daemon = launch(wrapper=node.wrapper)
+        daemon.ctl("start", "--name", "s", *FAULTS, "-G", node.cgroup, *words)
+        return daemon
+    return start
+
+
+def hot_faults(*words, ask=ctl):
+    by = ",".join(f"label:{key}" for key in KEYS)
+    rows = json.loads(ask("report", "--json", "--by", by, "--function", "hot_faults", *words).stdout)["rows"]
+    return {tuple(row[f"label:{key}"] for key in KEYS): row["samples"] for row in rows}
+
+
+def stop(daemon):
+    """Gives the session's fallback about names, or None."""
+    fallbacks = daemon.json("stop", "s")["fallbacks"]
+    return {each["feature"]: each["effect"] for each in fallbacks}.get("container-names")
+
+
+def test_the_labels_outlive_the_pods_in_each_file(node, start, scratch):
+    old = Container(node, "db-0", "postgres", "postgres:17", "cgroupfs", "crio", "data").create()
+    daemon = start()
+    pods = [old, Container(node).create(), Container(node, "cron-29980800-b2xkq", "job", "job:2", "cgroupfs").create(),
+            Container(node, "agent-zq4xw", "agent", "agent@sha256:12", runtime="crio").create()]
+    for _ in range(2):
+        for n, pod in enumerate(pods):
+            pod.work(100 * (n + 1))
+        daemon.ctl("rotate", "s")
+    assert stop(daemon) is None
+    shutil.rmtree(node.root)
+    truth = {("data", "db-0", "db", "postgres", "postgres:17"): 100, WEB: 200,
+             ("shop", "cron-29980800-b2xkq", "cron", "job", "job:2"): 300,
+             ("shop", "agent-zq4xw", "agent", "agent", "agent@sha256:12"): 400}
+    first, second = daemon.files("s")
+    for path in first, second:
+        assert hot_faults(path) == truth
+        assert SECRET.encode() not in path.read_bytes()
+        assert len(perf_samples(path)) > 1000
+        by_perf = perf("report", "-i", path, "--stdio", "-s", "cgroup").stdout
+        assert {line.split()[-1] for line in by_perf.splitlines() if "%" in line} == {
+            f"/{pod.cgroup.relative_to(cgroup_root())}" for pod in pods}
+    assert hot_faults(first, "--label", "workload=web") == {WEB: 200}
+
+    ctl("export", first, second, "-o", scratch / "both.data")
+    assert hot_faults(scratch / "both.data") == {labels: 2 * count for labels, count in truth.items()}
+    ctl("export", first, "--format", "pprof", "-o", scratch / "pprof")
+    ctl("export", first, "--format", "html", "-o", scratch / "page.html")
+    assert all(text.encode() in gzip.decompress((scratch / "pprof").read_bytes()) for text in KEYS + WEB)
+
+    ctl("summarize", first.parent)
+    for path in first, second:
+        path.unlink()
+    assert hot_faults(first.parent) == {labels: 2 * count for labels, count in truth.items()}
+
+
+def test_the_first_samples_wait_for_the_files(node, start):
+    daemon = start()
+    web = Container(node).make_folder().make_cgroup().work(100)
+    time.sleep(0.5)
+    web.write_config()
+    assert stop(daemon) is None
+    assert hot_faults(*daemon.files("s")) == {WEB: 100}
+
+
+def test_the_kubelet_alone_tells_all_but_the_image(node, start):
+    daemon = start()
+    web = Container(node).make_folder().make_cgroup().work(100)
+    time.sleep(0.5)
+    web.link_log()
+    assert f"{web.id[:12]}: its runtime has no file on it" in stop(daemon)
+    assert hot_faults(*daemon.files("s")) == {(*WEB[:4], "[none]"): 100}
+
+
+def test_names_that_come_after_the_wait_are_for_later_samples(node, start):
+    daemon = start()
+    web = Container(node).make_cgroup().work(100)
+    wait_for(lambda: "container-names" in daemon.ctl("status", "s").stdout, "the fallback")
+    time.sleep(1.5)
+    web.write_config().work(200)
+    stop(daemon)
+    assert hot_faults(*daemon.files("s")) == {("[none]",) * 5: 100, WEB: 200}
+
+
+def test_a_container_that_is_forgotten_by_its_first_sample(node, start):
+    daemon = start()
+    web = Container(node).create()
+    time.sleep(1.2)
+    shutil.rmtree(node.root / "var/log/pods")
+    web.config.unlink()
+    web.work(100)
+    assert stop(daemon) is None
+    assert hot_faults(*daemon.files("s")) == {WEB: 100}
+
+
+def test_a_label_that_was_given_wins(node, start):
+    daemon = start("--label", "workload=mine")
+    Container(node).create().work(100)
+    stop(daemon)
+    assert hot_faults(*daemon.files("s")) == {("shop", WEB[1], "mine", *WEB[3:]): 100}
+
+
+def test_files_that_cannot_be_used_are_reported_and_not_quoted(node, start):
+    broken, fifo = Container(node).create().link_log(), Container(node, "db-0").create().link_log()
+    broken.config.write_text(f'{{"env": {SECRET}}}')
+    fifo.config.unlink()
+    os.mkfifo(fifo.config)
+    daemon = start()
+    broken.work(100)
+    wait_for(lambda: "config.json: it is not JSON" in daemon.ctl("status", "s").stdout, "the fallback")
+    fifo.work(200)
+    assert "config.json: it is not a plain file" in stop(daemon)
+    assert hot_faults(*daemon.files("s")) == {(*WEB[:4], "[none]"): 100, ("shop", "db-0", "db", "app", "[none]"): 200}
+    assert not any(b"hunter2" in path.read_bytes() for path in (daemon.log, *daemon.files("s")))
+
+
+def inside(container, *namespaces, script="true"):
+    """The words that run a command in that container's cgroup, and in namespaces of its own."""
+    if run("unshare", "-m", *namespaces, "true", status=None).returncode:
+        pytest.skip("needs the right to make namespaces")
+    return (*container.node.wrapper, "sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', container.cgroup,
+            "unshare", "-m", *namespaces, "sh", "-ec", f'{script}; exec "$@"', "sh")
+
+
+def own_cgroups():
+    """What a runtime mounts in a container's cgroup namespace."""
+    kind = "cgroup2" if (cgroup_root() / "cgroup.controllers").exists() else "cgroup -o perf_event"
+    return f"umount -l {cgroup_root()}; mount -n -t {kind} none {cgroup_root()}"
+
+
+def test_a_private_cgroup_namespace_needs_the_hosts_mount(node, launch):
+    daemon = launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup", script=own_cgroups()))
+    assert "/sys/fs/cgroup: as a hostPath" in daemon.ctl("start", "--name", "s", *FAULTS, status=1).stderr
+    status = daemon.json("start", "--name", "s", *FAULTS, "-G", "/")
+    assert "cgroup-namespace" in [each["feature"] for each in status["fallbacks"]]
+    daemon.end()
+
+
+@pytest.mark.parametrize("target", ["system", "cgroup"])
+def test_with_that_mount_every_cgroup_is_right(node, launch, scratch, target):
+    old, host = Container(node, "db-0").create(), scratch / "host"
+    host.mkdir()
+    script = f"mount -n --bind {cgroup_root()} {host}; {own_cgroups()}"
+    daemon = launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup", script=script))
+    daemon.ctl("start", "--name", "s", *FAULTS, "-N", *(("-G", node.cgroup.name) if target == "cgroup" else ()))
+    new = Container(node).create()
+    old.work(100), new.work(200)
+    daemon.ctl("stop", "s")
+    daemon.end()
+    words = (*daemon.files("s"), "--comm", "faults", "-G", node.cgroup.name)
+    assert hot_faults(*words) == {("shop", "db-0", "db", *WEB[3:]): 100, WEB: 200}
+    rows = json.loads(ctl("report", "--json", "--by", "cgroup", *words).stdout)["rows"]
+    assert {row["cgroup"] for row in rows} == {f"/{pod.cgroup.relative_to(cgroup_root())}" for pod in (old, new)}
+
+
+def test_a_private_pid_namespace_is_refused_for_the_whole_host(node, scratch):
+    words = (*inside(Container(node).create(), "--pid", "--fork", "--mount-proc"), CTL, "record", "--json", "-N",
+             "-e", "cpu-clock", "--duration", "100ms", "-o", scratch / "out")
+    assert "hostPID: true" in run(*words, status=1).stderr
+    assert not (scratch / "out").exists()
+    for more in ("--private-namespaces",), ("-G", node.cgroup):
+        assert "pid-namespace" in [each["feature"] for each in json.loads(run(*words, *more).stdout)["fallbacks"]]
