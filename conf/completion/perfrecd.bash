@@ -18,7 +18,8 @@ _perfrecd_value() {
 	--format) _perfrecd_offer perf pipe samply folded pprof html ;;
 	--by)
 		_perfrecd_offer function line binary process thread comm cgroup host pmu wait stack \
-			label:{unit,container,program,build}
+			unit container pod workload \
+			label:{unit,container,program,build,namespace,pod,workload,container_name,image}
 		__ltrim_colon_completions "$cur"
 		;;
 	--wait) _perfrecd_offer run-queue lock disk network sleep child other idle running ;;

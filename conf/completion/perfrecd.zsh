@@ -31,7 +31,7 @@ case $option in
 --socket | --config | --keys-file | --ca-file | --output | -o) _files ;;
 --state-dir | --buildid-dir) _files -/ ;;
 --format) _wanted formats expl format compadd perf pipe samply folded pprof html ;;
---by) _values -s , key function line binary process thread comm cgroup host pmu wait stack 'label\:'{unit,container,program,build} ;;
+--by) _values -s , key function line binary process thread comm cgroup host pmu wait stack unit container pod workload 'label\:'{unit,container,program,build,namespace,pod,workload,container_name,image} ;;
 --wait) _values -s , kind run-queue lock disk network sleep child other idle running ;;
 --call-graph) _wanted modes expl mode compadd auto fp dwarf lbr ;;
 --group | --event | -e)
