@@ -82,6 +82,15 @@ class Recording(forms.Form):
         self.written.append(self.sideband(CGROUP, self.pack("Q", number) + forms.padded(path.encode() + b"\0")))
         return self
 
+    def in_pod(self, number, namespace, workload, image="app:1"):
+        """In the one container of a pod that no other number has."""
+        self.in_cgroup(f"/kubepods.slice/kubepods-pod{number:032x}.slice/cri-containerd-{number:012x}{0:052}.scope",
+                       number)
+        labels = f"container_name=app\nimage={image}\nnamespace={namespace}\npod={workload}-{number}\n"
+        text = forms.padded(f"{labels}workload={workload}\n\0".encode())
+        self.written.append(self.sideband(CGROUP, self.pack("Q", number | 1 << 63) + text))
+        return self
+
     def save(self, path):
         features = {
             **self.features(), forms.HOSTNAME: self.string(self.host), OSRELEASE: self.string(self.release),

@@ -58,10 +58,11 @@ static json_t *deploy_json(const struct changes_answer *answer, const struct dep
 {
 	if (!deploy)
 		return json_null();
-	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "time",
+	return json_pack("{s:o, s:o, s:o, s:o*, s:o, s:o}", "time",
 			 time__json(answer->profile, deploy->time), "label",
 			 json__text(deploy->label), "program",
-			 *deploy->program ? json__text(deploy->program) : json_null(), "from",
+			 *deploy->program ? json__text(deploy->program) : json_null(), "container",
+			 *deploy->container ? json__text(deploy->container) : NULL, "from",
 			 json__text(deploy->from), "to", json__text(deploy->to));
 }
 
@@ -114,8 +115,10 @@ static void add_note(const struct changes_answer *answer, struct table *table,
 		table__add(table, CELL_TEXT, "note", "only follows %s",
 			   name_of(answer, change->follows));
 	else if (deploy)
-		table__add(table, CELL_TEXT, "note", "after %s%s%s %s -> %s at %s", deploy->program,
-			   *deploy->program ? " " : "", deploy->label, deploy->from, deploy->to,
+		table__add(table, CELL_TEXT, "note", "after %s%s%s%s %s -> %s at %s",
+			   deploy->program, deploy->container,
+			   *deploy->program || *deploy->container ? " " : "", deploy->label,
+			   deploy->from, deploy->to,
 			   time__text(answer->profile, deploy->time, table->csv, time));
 	else
 		table__add(table, CELL_TEXT, "note", "%s", "");

@@ -17,8 +17,9 @@
 
 #define BISECTIONS 12
 #define MAX_ROUNDS 2048
+/* The room for the keys that are not kept whole. Among pods, that is soon nearly all of them. */
 #define FOLDED_KEYS (MAX_SUMMARY_KEYS / 8)
-#define WHOLE_KEYS (MAX_SUMMARY_KEYS - FOLDED_KEYS)
+#define FOLDED_KEYS_OF_PODS (MAX_SUMMARY_KEYS / 2)
 
 struct loose_stack {
 	uint32_t key;
@@ -337,11 +338,10 @@ struct ranked_block {
 	size_t size;
 };
 
+/* For any struct that begins with its worth. */
 static int by_worth(const void *left, const void *right)
 {
-	const struct ranked_block *a = left, *b = right;
-
-	return COMPARE(b->worth, a->worth);
+	return COMPARE(*(const double *)right, *(const double *)left);
 }
 
 /* A comm, a cgroup or one label. The first two are named by their letters, as no label can be. */
@@ -373,8 +373,17 @@ static int count_value(struct facets *facets, const char *name, const char *valu
 	return 0;
 }
 
-/* Finds the facet with the most values. Gives 1, or 0 if the keys are few enough as they are. */
-static int find_widest(const struct ranked_block *ranks, size_t count, struct facet *widest)
+/* The labels that outlast a pod go last, as keep_heaviest() has made room for them. */
+static size_t width_of(const struct facet *facet)
+{
+	if (!strcmp(facet->name, "namespace"))
+		return 1;
+	return strcmp(facet->name, "workload") ? 3 * facet->nr_values : 2;
+}
+
+/* Finds the facet with the most values. Gives 1, or 0 if the keys fit the room as they are. */
+static int find_widest(const struct ranked_block *ranks, size_t count, size_t room,
+		       struct facet *widest)
 {
 	struct facets facets = { 0 };
 	struct interner keys = { 0 };
@@ -392,8 +401,8 @@ static int find_widest(const struct ranked_block *ranks, size_t count, struct fa
 		while (!ret && labels__next(&set, &label))
 			ret = count_value(&facets, label.key, label.value);
 	}
-	for (size_t i = 0; !ret && keys.count > FOLDED_KEYS && i < facets.names.count; i++)
-		if (facets.items[i].nr_values > widest->nr_values)
+	for (size_t i = 0; !ret && keys.count > room && i < facets.names.count; i++)
+		if (width_of(&facets.items[i]) > width_of(widest))
 			*widest = facets.items[i];
 	interner__release(&keys);
 	interner__release(&facets.names);
@@ -430,21 +439,82 @@ static int fold_facet(struct ranked_block *rank, const char *name, struct intern
 	return rank->text ? 0 : -ENOMEM;
 }
 
+static const char *label_of(const struct ranked_block *rank, const char *key, struct label *label)
+{
+	return labels__get(key__field(rank->text, rank->size, FIELD_LABELS), key, label);
+}
+
+/* Numbers what is left of a key that has given up all but its namespace and this label. */
+static bool number_rest(const struct ranked_block *rank, const char *name, struct interner *rests,
+			size_t *number)
+{
+	autobuf struct buf rest = { 0 };
+	struct label label;
+
+	FOR_EACH_FIELD(field, rank->text, rank->size)
+	if (!isupper(*field))
+		key__add(&rest, *field, field + 1);
+	key__add(&rest, FIELD_LABELS, label_of(rank, "namespace", &label));
+	key__add(&rest, FIELD_LABELS, label_of(rank, name, &label));
+	return !rest.failed && interner__add(rests, rest.data, rest.size, number);
+}
+
+struct weighed_value {
+	double worth;
+	size_t number;
+};
+
+/* Leaves a label so many values. A workload weighs what all its pods do, however short each was. */
+static int keep_heaviest(struct ranked_block *ranks, size_t count, const char *name, size_t most,
+			 struct interner *texts)
+{
+	autofree struct weighed_value *sums = calloc(count, sizeof(*sums));
+	autofree size_t *numbers = calloc(count, sizeof(*numbers));
+	autofree bool *is_kept = calloc(count, sizeof(*is_kept));
+	struct interner rests = { 0 };
+	int ret = sums && numbers && is_kept ? 0 : -ENOMEM;
+
+	for (size_t i = 0; !ret && i < count; i++) {
+		ret = number_rest(&ranks[i], name, &rests, &numbers[i]) ? 0 : -ENOMEM;
+		sums[numbers[i]].worth += ranks[i].worth;
+		sums[numbers[i]].number = numbers[i];
+	}
+	if (!ret)
+		qsort(sums, rests.count, sizeof(*sums), by_worth);
+	for (size_t i = 0; !ret && i < MIN(rests.count, most); i++)
+		is_kept[sums[i].number] = true;
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = is_kept[numbers[i]] ? 0 : fold_facet(&ranks[i], name, texts);
+	interner__release(&rests);
+	return ret;
+}
+
 /* Only what makes them many is given up: threads that name themselves cost no label. */
 static int fold_facets(struct ranked_block *ranks, size_t count, struct dictionary *dictionary,
 		       struct error *err)
 {
 	struct interner texts = { 0 };
+	size_t room = FOLDED_KEYS;
 	struct facet widest;
+	struct label label;
 	int ret = 0;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		if (dictionary__get(dictionary, ENTRY_TEXT, ranks[i].block->key, &ranks[i].text,
 				    &ranks[i].size, err))
 			return -err->code;
+		if (*label_of(&ranks[i], "pod", &label))
+			room = FOLDED_KEYS_OF_PODS;
+	}
+	ranks += MAX_SUMMARY_KEYS - room;
+	count -= MAX_SUMMARY_KEYS - room;
+	if (room == FOLDED_KEYS_OF_PODS)
+		ret = keep_heaviest(ranks, count, "namespace", room / 4, &texts) ?:
+			      keep_heaviest(ranks, count, "workload", room / 2, &texts);
 	/* A round takes a label, or a level of cgroups. */
 	for (int round = 0;
-	     !ret && round < MAX_ROUNDS && (ret = find_widest(ranks, count, &widest)) > 0; round++)
+	     !ret && round < MAX_ROUNDS && (ret = find_widest(ranks, count, room, &widest)) > 0;
+	     round++)
 		for (size_t i = 0; ret >= 0 && i < count; i++)
 			ret = fold_facet(&ranks[i], widest.name, &texts);
 	ret = ret ? error__oom(err) : 0;
@@ -481,7 +551,7 @@ int summary__fold_keys(struct summary *summary, struct dictionary *dictionary, s
 		ranks[i].block = &old.blocks[i];
 	}
 	qsort(ranks, old.nr_blocks, sizeof(*ranks), by_worth);
-	if (fold_facets(ranks + WHOLE_KEYS, old.nr_blocks - WHOLE_KEYS, dictionary, err))
+	if (fold_facets(ranks, old.nr_blocks, dictionary, err))
 		return -err->code;
 	for (size_t i = 0; i < old.nr_blocks; i++) {
 		struct summary one = { .blocks = ranks[i].block, .nr_blocks = 1 };

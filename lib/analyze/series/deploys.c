@@ -13,9 +13,9 @@
 
 /* A value in one slot. Its strings are interned. */
 struct sighting {
-	const char *label, *program, *value;
+	const char *label, *program, *container, *value;
 	uint64_t slot;
-	size_t number; /* of the three strings together */
+	size_t number; /* of the four strings together */
 };
 
 struct label_value {
@@ -24,29 +24,71 @@ struct label_value {
 };
 
 struct sightings {
-	struct interner values, known;
+	struct interner values, known, programs;
 	struct sighting *items;
 	size_t count;
 };
+
+struct image_program {
+	const char *image, *program;
+};
+
+/* A pod's name changes with its image, so its container goes by its workload. */
+static const char *container_of(struct deploys *deploys, const char *labels)
+{
+	static const char *const keys[] = { "namespace", "workload", "container_name" };
+	autobuf struct buf name = { 0 };
+	struct label label;
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (*labels__get(labels, keys[i], &label))
+			buf__printf(&name, "%s%s", name.size ? "/" : "", label.value);
+	return name.failed ? NULL : interner__text(&deploys->texts, labels__text(&name));
+}
+
+static int note_program(struct deploys *deploys, struct sightings *sightings, const char *image,
+			const char *program)
+{
+	struct image_program pair = { image, interner__text(&deploys->texts, program) };
+	size_t number;
+
+	if (!pair.program || !interner__add(&sightings->programs, &pair, sizeof(pair), &number) ||
+	    (number == deploys->nr_programs &&
+	     !ARRAY_APPEND(deploys->programs, deploys->nr_programs)))
+		return -ENOMEM;
+	deploys->programs[number] = pair;
+	return 0;
+}
 
 static int note_labels(struct deploys *deploys, struct sightings *sightings,
 		       const struct profile_key *key)
 {
 	const char *labels = key->values[DIM_LABELS];
 	struct label label, program;
+	/* Elsewhere, a label such as workload can only have been given. */
+	bool in_container =
+		*labels__get(labels, "container", &label) || *labels__get(labels, "pod", &label);
 
+	labels__get(labels, "program", &program);
 	for (const char *set = labels; labels__next(&set, &label);) {
 		bool is_build = !strcmp(label.key, "build");
+		bool is_image = in_container && !strcmp(label.key, "image");
 		struct sighting sighting = { .slot = key->slot };
 		size_t number;
 
-		if (!is_build && label_key__is_automatic(label.key))
+		if (!is_build && !is_image &&
+		    (label_key__is_automatic(label.key) ||
+		     (in_container && label_key__is_of_container(label.key))))
 			continue;
 		sighting.label = interner__text(&deploys->texts, label.key);
 		sighting.value = interner__text(&deploys->texts, label.value);
-		sighting.program = interner__text(
-			&deploys->texts, is_build ? labels__get(labels, "program", &program) : "");
-		if (!sighting.label || !sighting.value || !sighting.program ||
+		sighting.program = interner__text(&deploys->texts, is_build ? program.value : "");
+		sighting.container = container_of(deploys, is_image ? labels : "");
+		if (!sighting.label || !sighting.value || !sighting.program || !sighting.container)
+			return -ENOMEM;
+		if (!strcmp(label.value, OTHER_NAME) || strstr(sighting.container, OTHER_NAME))
+			continue;
+		if ((is_image && note_program(deploys, sightings, sighting.value, program.value)) ||
 		    !interner__add(&sightings->values, &sighting, offsetof(struct sighting, slot),
 				   &sighting.number) ||
 		    !interner__add(&sightings->known, &sighting, sizeof(sighting), &number))
@@ -60,7 +102,9 @@ static int note_labels(struct deploys *deploys, struct sightings *sightings,
 
 static int compare_subjects(const struct sighting *a, const struct sighting *b)
 {
-	return strcmp(a->label, b->label) ?: strcmp(a->program, b->program);
+	return strcmp(a->label, b->label)	      ?:
+		       strcmp(a->program, b->program) ?:
+							strcmp(a->container, b->container);
 }
 
 static int compare_sightings(const void *left, const void *right)
@@ -112,8 +156,8 @@ static int follow_subject(struct deploys *deploys, const struct sighting *run, s
 		deploy = ARRAY_APPEND(deploys->items, deploys->count);
 		if (!deploy)
 			return -ENOMEM;
-		*deploy = (struct deploy){ slot, run->label, run->program, run[newest].value,
-					   run[i].value };
+		*deploy = (struct deploy){ slot,	   run->label,	      run->program,
+					   run->container, run[newest].value, run[i].value };
 	}
 	return 0;
 }
@@ -123,10 +167,8 @@ static int compare_deploys(const void *left, const void *right)
 	const struct deploy *a = left, *b = right;
 	int order = COMPARE(a->time, b->time);
 
-	return order				      ?:
-		       strcmp(a->label, b->label)     ?:
-		       strcmp(a->program, b->program) ?:
-							strcmp(a->to, b->to);
+	order = order ?: strcmp(a->label, b->label) ?: strcmp(a->program, b->program);
+	return order ?: strcmp(a->container, b->container) ?: strcmp(a->to, b->to);
 }
 
 int deploys__find(struct deploys *deploys, const struct profile *profile)
@@ -162,6 +204,7 @@ int deploys__find(struct deploys *deploys, const struct profile *profile)
 	interner__release(&keys);
 	interner__release(&sightings.values);
 	interner__release(&sightings.known);
+	interner__release(&sightings.programs);
 	free(sightings.items);
 	return ret;
 }
@@ -169,19 +212,37 @@ int deploys__find(struct deploys *deploys, const struct profile *profile)
 void deploys__release(struct deploys *deploys)
 {
 	free(TAKE_PTR(deploys->items));
-	deploys->count = 0;
+	free(TAKE_PTR(deploys->programs));
+	deploys->count = deploys->nr_programs = 0;
 	interner__release(&deploys->texts);
 }
 
-/* A label that someone gave says most, then a new build of that very program, then any other. */
-static int relevance(const struct deploy *deploy, const char *binary)
+enum relevance {
+	OTHER_BUILD,
+	OTHER_IMAGE, /* a library, a script or the kernel does not tell whose it is */
+	OWN_BUILD,
+	OWN_IMAGE,
+	GIVEN_LABEL,
+};
+
+static bool is_program(const char *binary, const char *program)
 {
 	const char *name = basename(binary ?: "");
-	size_t length = strlen(deploy->program);
+	size_t length = strlen(program);
 
-	if (!length)
-		return 2;
-	return !strncmp(name, deploy->program, length) && strchr(" ", name[length]);
+	return length && !strncmp(name, program, length) && strchr(" ", name[length]);
+}
+
+static enum relevance relevance(const struct deploys *deploys, const struct deploy *deploy,
+				const char *binary)
+{
+	if (*deploy->program)
+		return is_program(binary, deploy->program) ? OWN_BUILD : OTHER_BUILD;
+	for (size_t i = 0; *deploy->container && i < deploys->nr_programs; i++)
+		if (deploys->programs[i].image == deploy->to &&
+		    is_program(binary, deploys->programs[i].program))
+			return OWN_IMAGE;
+	return *deploy->container ? OTHER_IMAGE : GIVEN_LABEL;
 }
 
 const struct deploy *deploys__before(const struct deploys *deploys, uint64_t time, uint64_t step,
@@ -192,12 +253,14 @@ const struct deploy *deploys__before(const struct deploys *deploys, uint64_t tim
 
 	for (size_t i = 0; i < deploys->count && deploys->items[i].time <= slot + step; i++) {
 		const struct deploy *deploy = &deploys->items[i];
+		enum relevance own;
 
 		/* One in the next slot may have come first, but only if nothing else did. */
 		if (deploy->time + delay < slot || (best && deploy->time > slot))
 			continue;
-		if (!best || relevance(deploy, binary) >= relevance(best, binary) ||
-		    (relevance(deploy, binary) && deploy->time > best->time))
+		own = relevance(deploys, deploy, binary);
+		if (!best || own >= relevance(deploys, best, binary) ||
+		    (own >= OWN_BUILD && deploy->time > best->time))
 			best = deploy;
 	}
 	return best;

@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Finds when a program's build changed, or the value of a label that was given to a recording. */
+/* Finds when a program's build changed, a container's image, or a label given to a recording. */
 #pragma once
 
 #include "analyze/profile/profile.h"
 #include "base/intern.h"
 
 struct deploy {
-	uint64_t time;	     /* the start of the first slot with the new value */
-	const char *label;   /* its key */
-	const char *program; /* whose build it is; "" for any other label */
+	uint64_t time;	       /* the start of the first slot with the new value */
+	const char *label;     /* its key */
+	const char *program;   /* whose build it is; "" for any other label */
+	const char *container; /* whose image it is, as NAMESPACE/WORKLOAD/NAME or NAME; likewise */
 	const char *from, *to;
 };
 
@@ -16,6 +17,8 @@ struct deploys {
 	struct deploy *items; /* in time order */
 	size_t count;
 	struct interner texts;
+	struct image_program *programs; /* those that were seen in each image */
+	size_t nr_programs;
 };
 
 /* What the profile needs, with a step. */

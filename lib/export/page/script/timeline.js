@@ -210,7 +210,7 @@ export class Timeline {
       load(at) && `${top.name} ${format.percent(top.rates[at] / load(at))}`,
       slots.lost[slot] && `${format.count(slots.lost[slot])} samples lost`,
       ...this.marks.deploys.filter(({ time }) => timeOf(time) >= since && timeOf(time) < until)
-        .map(({ program, label, from, to }) => `${program ?? label} went from ${from} to ${to}`),
+        .map(({ program, container, label, from, to }) => `${program ?? container ?? label} went from ${from} to ${to}`),
     ].filter(Boolean).join(", ");
   }
 }

@@ -71,7 +71,8 @@ interface Marks {
     function: string, binary: string, since: string | number, until: string | number, before: number, after: number,
     ratio: { name: string, before: number, after: number } | null, follows: string | null,
   }[];
-  deploys: { time: string | number, label: string, program: string | null, from: string, to: string }[];
+  deploys: { time: string | number, label: string, program: string | null, container?: string, from: string,
+    to: string }[];
 }
 
 interface SourceData {
