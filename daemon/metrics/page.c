@@ -8,7 +8,7 @@
 #include "config/companion_config.h"
 
 enum {
-	MAX_LABELS = 4
+	MAX_LABELS = 5
 };
 
 struct page {
@@ -230,6 +230,16 @@ static void each_group(struct page *page, const json_t *status)
 	}
 }
 
+static void push_service(struct page *page, const char *unit, const json_t *labels)
+{
+	static const char *const of_pods[] = { "namespace", "workload" };
+
+	push_label(page, "unit", labels ? json__string(labels, "unit") : unit);
+	for (size_t i = 0; i < ARRAY_SIZE(of_pods); i++)
+		if (json_object_get(labels, of_pods[i]))
+			push_label(page, of_pods[i], json__string(labels, of_pods[i]));
+}
+
 static void each_service(struct page *page, const json_t *status)
 {
 	const json_t *session;
@@ -240,7 +250,7 @@ static void each_service(struct page *page, const json_t *status)
 	json_array_foreach(json_object_get(status, "sessions"), i, session) {
 		json_object_foreach(json_object_get(session, "services"), unit, service) {
 			push_label(page, "session", json__string(session, "name"));
-			push_label(page, "unit", unit);
+			push_service(page, unit, json_object_get(service, "labels"));
 			write_object(page, service);
 			page->nr_labels = 0;
 		}

@@ -9,10 +9,12 @@
 #include "analyze/query/sample_labels.h"
 #include "base/labels.h"
 #include "base/memory.h"
+#include "system/container/place.h"
 
 /* As in reports. */
 #define NO_UNIT "[none]"
 #define OTHER_UNITS "[other]"
+#define POD_UNIT "[pod]"
 /* One message may not have all the units that run, so they want a place for this long. */
 #define STILL_RUNNING (90 * SEC)
 
@@ -71,6 +73,21 @@ static struct service *unit_of_cgroup(struct services *services, const char *pat
 	interner__release(&texts);
 	return *label.value ? get_unit(services, label.value, WAITING) :
 			      get_unit(services, NO_UNIT, PERMANENT);
+}
+
+/* Each container of a pod has a scope of its own, or no unit at all. So pods go by workload. */
+static struct service *unit_of_row(struct services *services, const json_t *row)
+{
+	const char *path = json__string(row, "path");
+	char name[3 * sizeof(struct label)];
+	struct container_place place;
+
+	container_place__parse(&place, path);
+	if (!*place.pod_uid)
+		return unit_of_cgroup(services, path);
+	snprintf(name, sizeof(name), "namespace=%s\nunit=" POD_UNIT "\nworkload=%s\n",
+		 json__string(row, "namespace"), json__string(row, "workload"));
+	return get_unit(services, name, WAITING);
 }
 
 static bool is_shown(const struct service *unit)
@@ -172,8 +189,7 @@ void services__add(struct services *services, const json_t *counted, uint64_t no
 	services->has_time = json_is_true(json_object_get(counted, "has_time"));
 	services->heard_at = now;
 	json_array_foreach(rows, i, row) {
-		units[i] = *given ? get_unit(services, given, WAITING) :
-				    unit_of_cgroup(services, json__string(row, "path"));
+		units[i] = *given ? get_unit(services, given, WAITING) : unit_of_row(services, row);
 		units[i]->counted_at = now;
 	}
 	give_places(services, now);
@@ -185,13 +201,19 @@ void services__add(struct services *services, const json_t *counted, uint64_t no
 
 static json_t *unit_status(const struct services *services, const struct service *unit)
 {
-	json_t *counts = json_object(), *column;
+	json_t *counts = json_object(), *labels = NULL, *column;
 	const char *event;
+	struct label label;
 
+	for (const char *set = unit->name; strchr(set, '\n') && labels__next(&set, &label);) {
+		labels = labels ?: json_object();
+		if (*label.value)
+			json_object_set_new(labels, label.key, json_string(label.value));
+	}
 	json_object_foreach(services->events, event, column)
 		json_object_set_new(counts, event,
 				    json_integer((json_int_t)json__count(unit->counts, event)));
-	return json_pack("{so* so}", "cpu_seconds",
+	return json_pack("{so* so* so}", "labels", labels, "cpu_seconds",
 			 services->has_time ? json_real((double)unit->cpu_time / SEC) : NULL,
 			 "counts", counts);
 }

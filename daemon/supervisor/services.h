@@ -30,7 +30,7 @@ struct service {
 	uint64_t counted_at;
 	uint64_t cpu_time;
 	json_t *counts; /* by event, also of those that an earlier worker had; or NULL */
-	char name[];
+	char name[];	/* for the pods of a workload, a set of labels */
 };
 
 /* Zero is empty. Times are monotonic. */
@@ -46,6 +46,9 @@ name_events services__name_events;
 
 /* Adds the "counted" of a worker's message. */
 void services__add(struct services *services, const json_t *counted, uint64_t now);
-/* {UNIT: {"cpu_seconds": N, "counts": {EVENT: N}}}, with no cpu_seconds if no event tells them. */
+/*
+ * {UNIT: {"cpu_seconds": N, "counts": {EVENT: N}}}, with no cpu_seconds if no event tells them. The
+ * pods of a workload also have "labels": {KEY: VALUE}, which stand in the place of UNIT.
+ */
 json_t *services__status(const struct services *services);
 void services__release(struct services *services);

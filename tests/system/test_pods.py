@@ -1,5 +1,6 @@
 """The labels of pods and containers, from a node's files through a recording to every kind of answer."""
 
+import collections
 import gzip
 import json
 import os
@@ -10,6 +11,7 @@ import pytest
 
 from harness import CTL, cgroup_root, ctl, perf, perf_samples, run, wait_for
 from pods import SECRET, Container, Node
+from scraping import free_port, page, scrape
 
 FAULTS = ("-e", "page-faults", "-c", 1, "-m", "4M", "--no-compress")
 KEYS = ("namespace", "pod", "workload", "container_name", "image")
@@ -138,6 +140,30 @@ def test_files_that_cannot_be_used_are_reported_and_not_quoted(node, start):
     assert "config.json: it is not a plain file" in stop(daemon)
     assert hot_faults(*daemon.files("s")) == {(*WEB[:4], "[none]"): 100, ("shop", "db-0", "db", "app", "[none]"): 200}
     assert not any(b"hunter2" in path.read_bytes() for path in (daemon.log, *daemon.files("s")))
+
+
+def test_prometheus_has_one_series_for_all_pods_of_a_workload(node, launch):
+    port = free_port()
+    daemon = launch(f"[metrics]\nlisten = 127.0.0.1:{port}\n", wrapper=node.wrapper)
+    daemon.ctl("start", "--name", "s", *FAULTS, "-G", node.cgroup)
+    for n, driver in enumerate(("systemd", "systemd", "cgroupfs")):
+        Container(node, f"web-{n}", driver=driver).create().work(100)
+        Container(node, f"unknown-{n}", driver=driver).make_cgroup().work(200)
+    Container(node, "web-9", namespace="test").create().work(300)
+    plain = Container(node)
+    plain.cgroup = node.cgroup / "cron.service"
+    plain.make_cgroup().work(400)
+    stop(daemon)
+    rows = daemon.json("report", "s", "--by", "label:namespace,workload,unit")["rows"]
+    reported = collections.Counter()
+    for row in rows:
+        names = {key: row[f"label:{key}"] for key in ("namespace", "workload") if row[f"label:{key}"] != "[none]"}
+        unit = "cron.service" if row["label:unit"] == "cron.service" else "[pod]"
+        reported[frozenset({**names, "unit": unit, "session": "s", "event": "page-faults"}.items())] += row["samples"]
+    assert len(reported) == 4
+    assert {frozenset(labels): value for (name, labels), value in scrape(port).items()
+            if name == "perfrecd_service_events_total" and value} == reported
+    assert 'unit="[pod]",namespace="shop",workload="web",event=' in page(port)
 
 
 def inside(container, *namespaces, script="true"):

@@ -43,8 +43,19 @@ static json_int_t scale(uint64_t count, const struct turns *turns)
 	return (json_int_t)MIN((double)count / share + 0.5, 0x1p50);
 }
 
+/* One that was given to the session wins. */
+static json_t *label_of(const struct cgroup_row *row, const char *given, const char *key)
+{
+	struct label label;
+
+	return row->labels && (*labels__get(given, key, &label) ||
+			       *labels__get(row->labels, key, &label)) ?
+		       json_string(label.value) :
+		       NULL;
+}
+
 static json_t *describe_row(const struct cgroup_counts *counts, const struct cgroup_row *row,
-			    const json_t *columns)
+			    const json_t *columns, const char *given)
 {
 	json_int_t sums[MAX_SERVED_EVENTS] = { 0 }, cpu_time = 0;
 	json_t *values = json_array();
@@ -60,27 +71,28 @@ static json_t *describe_row(const struct cgroup_counts *counts, const struct cgr
 	}
 	for (size_t i = 0; i < json_object_size(columns); i++)
 		json_array_append_new(values, json_integer(sums[i]));
-	return json_pack("{so* sI so}", "path", json__text(row->path), "cpu_ns", cpu_time, "counts",
-			 values);
+	return json_pack("{so* so* so* sI so}", "path", json__text(row->path), "namespace",
+			 label_of(row, given, "namespace"), "workload",
+			 label_of(row, given, "workload"), "cpu_ns", cpu_time, "counts", values);
 }
 
 static json_t *take_rows(const struct worker *worker)
 {
 	struct cgroup_counts *counts = worker->stream->cgroup_counts;
 	json_t *columns = list_events(counts), *rows = json_array();
+	const char *given = labels__text(&worker->options->labels);
 	struct label unit;
 
 	for (size_t size = 0; counts->rows && size < ROWS_SIZE;) {
 		struct cgroup_row *row = cgroup_counts__take(counts);
-		json_t *described = describe_row(counts, row, columns);
+		json_t *described = describe_row(counts, row, columns, given);
 
 		cgroup_row__free(row);
 		size += json_dumpb(described, NULL, 0, JSON_COMPACT);
 		json_array_append_new(rows, described);
 	}
 	return json_pack("{so sb ss so}", "events", columns, "has_time", counts->has_time, "unit",
-			 labels__get(labels__text(&worker->options->labels), "unit", &unit),
-			 "cgroups", rows);
+			 labels__get(given, "unit", &unit), "cgroups", rows);
 }
 
 void worker__add_counts(const struct worker *worker, json_t *message)

@@ -20,6 +20,7 @@
  * With name_events, a message also has what cgroups have counted that no other message has:
  *   "counted": {"events": {NAME: COLUMN}, "has_time": BOOL, "unit": the session's label or "",
  *               "cgroups": [{"path": PATH if known, "cpu_ns": N, "counts": [N for each column]}]}
+ * A pod's cgroup also has "namespace" and "workload", if they are known.
  */
 #pragma once
 

@@ -49,6 +49,7 @@ int cgroup_counts__start(struct stream *stream, const struct header *header, nam
 void cgroup_row__free(struct cgroup_row *row)
 {
 	free(row->path);
+	free(row->labels);
 	free(row);
 }
 
@@ -85,7 +86,7 @@ int cgroup_counts__select(struct stream *stream, uint64_t id)
 	HASH_FIND(hh, counts->rows, &id, sizeof(id), counts->recent);
 	if (counts->recent)
 		return 0;
-	HASH_FIND(hh, stream->tasks.cgroups, &id, sizeof(id), cgroup);
+	cgroup = tasks__find_cgroup(&stream->tasks, id);
 	if (!cgroup) {
 		id = 0;
 		HASH_FIND(hh, counts->rows, &id, sizeof(id), counts->recent);
@@ -93,8 +94,12 @@ int cgroup_counts__select(struct stream *stream, uint64_t id)
 			return 0;
 	}
 	row = calloc(1, sizeof(*row) + counts->nr_events * sizeof(*row->events));
-	if (!row || (cgroup && !(row->path = strdup(cgroup->path)))) {
-		free(row);
+	if (!row)
+		return -ENOMEM;
+	if (cgroup &&
+	    (!(row->path = strdup(cgroup->path)) ||
+	     (cgroup->labels.size && !(row->labels = strdup(labels__text(&cgroup->labels)))))) {
+		cgroup_row__free(row);
 		return -ENOMEM;
 	}
 	row->id = id;

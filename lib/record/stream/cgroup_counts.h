@@ -9,8 +9,9 @@
 
 struct cgroup_row {
 	UT_hash_handle hh;
-	uint64_t id; /* 0 for the samples whose cgroup is unknown */
-	char *path;  /* then NULL */
+	uint64_t id;  /* 0 for the samples whose cgroup is unknown */
+	char *path;   /* then NULL */
+	char *labels; /* of its container; or NULL */
 	struct {
 		uint64_t count; /* not scaled for turns on the PMU, and nor is the next */
 		uint64_t cpu_time;
