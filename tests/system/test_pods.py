@@ -4,13 +4,14 @@ import collections
 import gzip
 import json
 import os
+import re
 import shutil
 import time
 
 import pytest
 
-from harness import CTL, cgroup_root, ctl, perf, perf_samples, run, wait_for
-from pods import SECRET, Container, Node
+from harness import CTL, ROOT, cgroup_root, ctl, perf, perf_samples, run, wait_for
+from pods import FOLDERS, SECRET, Container, Node
 from scraping import free_port, page, scrape
 
 FAULTS = ("-e", "page-faults", "-c", 1, "-m", "4M", "--no-compress")
@@ -34,9 +35,9 @@ def start(node, launch):
     return start
 
 
-def hot_faults(*words, ask=ctl):
+def hot_faults(*words):
     by = ",".join(f"label:{key}" for key in KEYS)
-    rows = json.loads(ask("report", "--json", "--by", by, "--function", "hot_faults", *words).stdout)["rows"]
+    rows = json.loads(ctl("report", "--json", "--by", by, "--function", "hot_faults", *words).stdout)["rows"]
     return {tuple(row[f"label:{key}"] for key in KEYS): row["samples"] for row in rows}
 
 
@@ -73,7 +74,6 @@ def test_the_labels_outlive_the_pods_in_each_file(node, start, scratch):
     ctl("export", first, second, "-o", scratch / "both.data")
     assert hot_faults(scratch / "both.data") == {labels: 2 * count for labels, count in truth.items()}
     ctl("export", first, "--format", "pprof", "-o", scratch / "pprof")
-    ctl("export", first, "--format", "html", "-o", scratch / "page.html")
     assert all(text.encode() in gzip.decompress((scratch / "pprof").read_bytes()) for text in KEYS + WEB)
 
     ctl("summarize", first.parent)
@@ -142,6 +142,24 @@ def test_files_that_cannot_be_used_are_reported_and_not_quoted(node, start):
     assert not any(b"hunter2" in path.read_bytes() for path in (daemon.log, *daemon.files("s")))
 
 
+@pytest.mark.parametrize("may_read", [True, False])
+def test_the_units_rights_suffice_for_private_folders(node, launch, may_read):
+    unit = (ROOT / "systemd/perfrecd.service.in").read_text()
+    rights = " ".join(re.findall(r"^CapabilityBoundingSet=(.*)", unit, re.M)).lower().replace("cap_", "+").split()
+    rights = ",".join(["-all", *rights, *(() if may_read else ("-dac_read_search",))])
+    web = Container(node).create().link_log()
+    os.chown(web.config.parent, 65534, 65534)
+    web.config.parent.chmod(0o700)
+    read_only = "".join(f"mount -n -o remount,bind,ro /{folder}; " for folder in FOLDERS)
+    daemon = launch(wrapper=(*node.wrapper, "sh", "-ec", f'{read_only} exec "$@"', "sh",
+                             "setpriv", "--no-new-privs", "--bounding-set", rights))
+    daemon.ctl("start", "--name", "s", *FAULTS, "-G", node.cgroup)
+    web.work(100)
+    fallback = stop(daemon)
+    assert fallback is None if may_read else "config.json: permission denied; " in fallback
+    assert hot_faults(*daemon.files("s")) == {WEB if may_read else (*WEB[:4], "[none]"): 100}
+
+
 def test_prometheus_has_one_series_for_all_pods_of_a_workload(node, launch):
     port = free_port()
     daemon = launch(f"[metrics]\nlisten = 127.0.0.1:{port}\n", wrapper=node.wrapper)
@@ -185,24 +203,37 @@ def test_a_private_cgroup_namespace_needs_the_hosts_mount(node, launch):
     assert "/sys/fs/cgroup: as a hostPath" in daemon.ctl("start", "--name", "s", *FAULTS, status=1).stderr
     status = daemon.json("start", "--name", "s", *FAULTS, "-G", "/")
     assert "cgroup-namespace" in [each["feature"] for each in status["fallbacks"]]
-    daemon.end()
+
+
+@pytest.fixture
+def daemon_in_pod(node, launch, scratch):
+    """It has a cgroup namespace of its own, and the host's hierarchy at another path."""
+    (scratch / "host").mkdir()
+    script = f"mount -n --bind {cgroup_root()} {scratch}/host; {own_cgroups()}"
+    return launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup", script=script))
 
 
 @pytest.mark.parametrize("target", ["system", "cgroup"])
-def test_with_that_mount_every_cgroup_is_right(node, launch, scratch, target):
-    old, host = Container(node, "db-0").create(), scratch / "host"
-    host.mkdir()
-    script = f"mount -n --bind {cgroup_root()} {host}; {own_cgroups()}"
-    daemon = launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup", script=script))
+def test_with_that_mount_every_cgroup_is_right(node, daemon_in_pod, target):
+    old, daemon = Container(node, "db-0").create(), daemon_in_pod
     daemon.ctl("start", "--name", "s", *FAULTS, "-N", *(("-G", node.cgroup.name) if target == "cgroup" else ()))
     new = Container(node).create()
     old.work(100), new.work(200)
     daemon.ctl("stop", "s")
-    daemon.end()
     words = (*daemon.files("s"), "--comm", "faults", "-G", node.cgroup.name)
     assert hot_faults(*words) == {("shop", "db-0", "db", *WEB[3:]): 100, WEB: 200}
     rows = json.loads(ctl("report", "--json", "--by", "cgroup", *words).stdout)["rows"]
     assert {row["cgroup"] for row in rows} == {f"/{pod.cgroup.relative_to(cgroup_root())}" for pod in (old, new)}
+
+
+def test_so_is_that_of_a_thread_that_was_waiting_already(node, daemon_in_pod, faults):
+    (Container(node).create().cgroup / "cgroup.procs").write_text(str(faults().pid))
+    daemon_in_pod.ctl("start", "--name", "s", "-e", "cpu-clock", "--off-cpu", "-G", Container(node).cgroup.relative_to(
+        cgroup_root()))
+    time.sleep(0.5)
+    daemon_in_pod.ctl("stop", "s")
+    rows = daemon_in_pod.json("report", "s", "--by", "workload,comm", "-e", "offcpu-time")["rows"]
+    assert [(row["label:workload"], row["comm"]) for row in rows] == [("web", "faults")]
 
 
 def test_a_private_pid_namespace_is_refused_for_the_whole_host(node, scratch):

@@ -46,8 +46,9 @@ static void note_trouble(const struct search *search, const char *path, int code
 		return;
 	snprintf(limit, sizeof(limit), "it is over the limit of %zu KiB", search->limit >> 10);
 	snprintf(names->trouble, sizeof(names->trouble), "cannot read %.200s: %s", path,
-		 code == EACCES ? "permission denied; record through the daemon, or with sudo" :
-		 code == EFBIG	? limit :
+		 code == EACCES ?
+			 "permission denied; use the daemon or sudo, with CAP_DAC_READ_SEARCH" :
+		 code == EFBIG			 ? limit :
 		 code == EINVAL || code == ELOOP ? "it is not a plain file" :
 		 code == EBADMSG		 ? "it is not JSON" :
 						   strerror(code));
