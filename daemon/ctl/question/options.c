@@ -250,7 +250,8 @@ const struct option_row base_options[] = {
 const struct option_row table_options[] = {
 	{ "-s, --by LIST", set_keys, AT(by), 0,
 	  "function (the default), line, address, binary, build-id, process,\n"
-	  "thread, comm, cgroup, host, cpu, pmu, wait, stack or label:KEY" },
+	  "thread, comm, cgroup, host, cpu, pmu, wait, stack or label:KEY,\n"
+	  "for which unit, container, pod and workload need no label:" },
 	{ "--sort LIST", set_keys, AT(by), 0, NULL },
 	{ "-n, --limit ROWS", set_limit, AT(limit), 0, "show this many rows; 0 for all" },
 	{ "--children", option__set_flag, AT(by.children), true,
