@@ -67,7 +67,7 @@ def test_the_labels_outlive_the_pods_in_each_file(node, start, scratch):
         assert SECRET.encode() not in path.read_bytes()
         assert len(perf_samples(path)) > 1000
         by_perf = perf("report", "-i", path, "--stdio", "-s", "cgroup").stdout
-        assert {line.split()[-1] for line in by_perf.splitlines() if "%" in line} == {
+        assert set(re.findall(r"^ *[\d.]+% +(\S+)", by_perf, re.M)) == {
             f"/{pod.cgroup.relative_to(cgroup_root())}" for pod in pods}
     assert hot_faults(first, "--label", "workload=web") == {WEB: 200}
 

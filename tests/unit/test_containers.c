@@ -110,10 +110,9 @@ static void a_users_files_name_only_that_users_containers(void **state)
 	char path[PATH_MAX];
 
 	(void)state;
-	if (!user)
-		skip();
-	snprintf(path, sizeof(path), ".%s/.local/share/containers/storage/%s", user->pw_dir,
-		 "overlay-containers/containers.json");
+	assert_non_null(user);
+	snprintf(path, sizeof(path), ".%s/.local/share/containers/storage/%s",
+		 user ? user->pw_dir : "", "overlay-containers/containers.json");
 	write_json(path, PODMAN);
 	assert_names("/user.slice/user-1.slice/libpod-" ID ".scope", OF_PLAIN, true, "");
 	assert_names("/machine.slice/libpod-" ID ".scope", "", false, "");
@@ -163,8 +162,6 @@ static void files_that_are_no_good_are_refused(void **state)
 	assert_names(BY_CGROUPFS(ID), "", false, ": it is not a plain file");
 }
 
-#define LONG_50 "a-name-that-is-as-long-as-some-charts-make-them-so"
-
 static void a_workload_is_a_pod_less_what_was_added(void **state)
 {
 	/* What was added follows the bar. */
@@ -181,10 +178,10 @@ static void a_workload_is_a_pod_less_what_was_added(void **state)
 		"render|-17-b2xkq",
 		"backup-20270131|-b2xkq",
 		/* Cut to 63 letters. */
-		LONG_50 "|-7d4b9c8x7k2p",
-		LONG_50 "|-2998080b2xkq",
-		LONG_50 "-and-so|-x7k2p",
-		LONG_50 "-and-the|x7k2p",
+		"a-name-that-is-as-long-as-some-charts-make-them-so|-7d4b9c8x7k2p",
+		"a-name-that-is-as-long-as-some-charts-make-them-so|-2998080b2xkq",
+		"a-name-that-is-as-long-as-some-charts-make-them-so-and-so|-x7k2p",
+		"a-name-that-is-as-long-as-some-charts-make-them-so-and-the|x7k2p",
 		/* Bare pods. */
 		"web|",
 		"my-nginx|",

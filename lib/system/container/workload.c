@@ -30,7 +30,8 @@ static size_t without(const char *name, size_t length, const char *letters, size
 	const char *dash = memrchr(name, '-', length);
 	size_t size = dash ? length - (dash + 1 - name) : 0;
 
-	if (dash == name || size < least || size > most || strspn(dash + 1, letters) < size)
+	if (!dash || dash == name || size < least || size > most ||
+	    strspn(dash + 1, letters) < size)
 		return length;
 	return dash - name;
 }
