@@ -82,25 +82,31 @@ def test_the_labels_outlive_the_pods_in_each_file(node, start, scratch):
     assert hot_faults(first.parent) == {labels: 2 * count for labels, count in truth.items()}
 
 
-def test_the_first_samples_wait_for_the_files(node, start):
-    daemon = start()
-    web = Container(node).make_folder().make_cgroup().work(100)
-    time.sleep(0.5)
-    web.write_config()
-    assert stop(daemon) is None
-    assert hot_faults(*daemon.files("s")) == {WEB: 100}
-
-
 def test_the_kubelet_alone_tells_all_but_the_image(node, start):
     daemon = start()
-    web = Container(node).make_folder().make_cgroup().work(100)
-    time.sleep(0.5)
-    web.link_log()
+    web = Container(node).make_folder().link_log().make_cgroup().work(100)
     assert f"{web.id[:12]}: its runtime has no file on it" in stop(daemon)
     assert hot_faults(*daemon.files("s")) == {(*WEB[:4], "[none]"): 100}
 
 
-def test_names_that_come_after_the_wait_are_for_later_samples(node, start):
+def test_no_sample_waits_for_a_file_that_may_never_come(node, start):
+    daemon = start()
+    web = Container(node).make_folder().make_cgroup().work(100)
+    time.sleep(1.5)
+    web.write_config()
+    stop(daemon)
+    assert hot_faults(*daemon.files("s")) == {(*WEB[:3], "[none]", "[none]"): 100}
+
+
+def test_a_user_cannot_take_a_pods_names_by_naming_a_cgroup(node, start):
+    daemon, web = start(), Container(node).create()
+    web.cgroup = node.cgroup / "user.slice/user-1000.slice/user@1000.service" / web.cgroup.relative_to(node.cgroup)
+    web.make_cgroup().work(100)
+    assert stop(daemon) is None
+    assert hot_faults(*daemon.files("s")) == {("[none]",) * 5: 100}
+
+
+def test_names_that_come_late_are_for_later_samples(node, start):
     daemon = start()
     web = Container(node).make_cgroup().work(100)
     wait_for(lambda: "container-names" in daemon.ctl("status", "s").stdout, "the fallback")

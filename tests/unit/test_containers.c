@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The labels of containers, as written-out trees of each runtime and of the kubelet give them. */
-#include <pwd.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -104,23 +103,6 @@ static void each_runtime_names_its_containers(void **state)
 	}
 }
 
-static void a_users_files_name_only_that_users_containers(void **state)
-{
-	const struct passwd *user = getpwuid(1);
-	char path[PATH_MAX];
-
-	(void)state;
-	assert_non_null(user);
-	snprintf(path, sizeof(path), ".%s/.local/share/containers/storage/%s",
-		 user ? user->pw_dir : "", "overlay-containers/containers.json");
-	write_json(path, PODMAN);
-	assert_names("/user.slice/user-1.slice/libpod-" ID ".scope", OF_PLAIN, true, "");
-	assert_names("/machine.slice/libpod-" ID ".scope", "", false, "");
-	workshop__run("truncate -s 300K %s", path);
-	assert_names("/user.slice/user-1.slice/libpod-" ID ".scope", "", false,
-		     ": it is over the limit of 256 KiB");
-}
-
 static void the_kubelet_names_what_no_runtime_does(void **state)
 {
 	(void)state;
@@ -154,7 +136,7 @@ static void files_that_are_no_good_are_refused(void **state)
 	write_json("run/" TASK, "{'annotations': ");
 	assert_names(BY_CGROUPFS(ID), "", false, ": it is not JSON");
 	workshop__run("truncate -s 9M run/" TASK);
-	assert_names(BY_CGROUPFS(ID), "", false, ": it is over the limit of 8192 KiB");
+	assert_names(BY_CGROUPFS(ID), "", false, ": it is over the limit of 8 MiB");
 	workshop__run("rm run/" TASK " && mkfifo run/" TASK);
 	assert_names(BY_CGROUPFS(ID), "", false, ": it is not a plain file");
 	write_json("elsewhere", CONTAINERD_APP);
@@ -215,7 +197,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(each_runtime_names_its_containers),
-		TEST(a_users_files_name_only_that_users_containers),
 		TEST(the_kubelet_names_what_no_runtime_does),
 		TEST(a_static_pod_loses_its_nodes_name),
 		TEST(files_that_are_no_good_are_refused),

@@ -5,12 +5,10 @@
 
 #include "system/container/names.h"
 
-/* The kubelet names a container only once it runs. Its samples wait until it is this old. */
-#define NAMES_DELAY (2 * SEC)
-#define LOOK_INTERVAL (20 * MSEC)
-#define PATIENCE (NAMES_DELAY + 200 * MSEC)
-/* Odd, as those of processes are even. A home that hangs holds up only its user's containers. */
-#define LANE_OF_USER(uid) ((uint64_t)(uid) << 32 | 3)
+/* Records wait meanwhile. Every runtime writes its file before the cgroup, so one look will do. */
+#define PATIENCE (500 * MSEC)
+/* Odd, as those of processes are even. */
+#define LANE 3
 
 #define NOT_FOUND                                                                               \
 	"its runtime has no file on it, as after a very short life. If perfrecd is in a pod, "  \
@@ -22,7 +20,6 @@ struct names_errand {
 	struct namer *namer;
 	uint64_t cgroup;
 	bool for_sample;
-	uint64_t wait_until; /* by CLOCK_MONOTONIC */
 	struct container_place place;
 	struct container_names names;
 };
@@ -31,10 +28,7 @@ static void find_names(struct errand *base)
 {
 	struct names_errand *errand = (struct names_errand *)base;
 
-	do
-		container_names__find(&errand->names, "", &errand->place);
-	while (container_names__are_coming(&errand->names) &&
-	       clock__now(CLOCK_MONOTONIC) < errand->wait_until && !usleep(LOOK_INTERVAL / 1000));
+	container_names__find(&errand->names, "", &errand->place);
 }
 
 /* Later samples ask again, after as long as the cgroup has been known. */
@@ -89,7 +83,7 @@ static int ask(struct namer *namer, struct cgroup *cgroup, bool for_sample)
 	struct container_place place;
 	struct names_errand *errand;
 
-	if (!container_place__parse(&place, cgroup->path)) {
+	if (!container_place__parse(&place, cgroup->path) || place.is_rootless) {
 		cgroup->ask_at = UINT64_MAX;
 		return 0;
 	}
@@ -98,11 +92,10 @@ static int ask(struct namer *namer, struct cgroup *cgroup, bool for_sample)
 		return -ENOMEM;
 	cgroup->first_asked = cgroup->first_asked ?: clock__now(CLOCK_MONOTONIC);
 	*errand = (struct names_errand){
-		{ { .work.lane = LANE_OF_USER(place.user) }, .type = &type },
+		{ { .work.lane = LANE }, .type = &type },
 		namer,
 		cgroup->id,
 		for_sample,
-		.wait_until = for_sample ? cgroup->first_asked + NAMES_DELAY : 0,
 		.place = place,
 	};
 	return errands__ask(namer->errands, &errand->base);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "system/container/names.h"
 
-#include <pwd.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -11,9 +10,7 @@
 #include "system/container/workload.h"
 
 /* A pod has variables for each service of its namespace, which can come to megabytes. */
-#define SYSTEM_FILE_LIMIT (8 << 20)
-/* Any user can write these, and JSON can take a hundred times its size in memory. */
-#define USER_FILE_LIMIT (256 << 10)
+#define FILE_LIMIT (8 << 20)
 #define MOST_LOG_ENTRIES 100000
 
 #define CONTAINERD_TASKS "containerd/io.containerd.runtime.v2.task/k8s.io"
@@ -24,7 +21,6 @@ struct search {
 	struct container_names *names;
 	const char *root;
 	const struct container_place *place;
-	size_t limit;
 };
 
 /* The first file to give a label wins. */
@@ -40,15 +36,13 @@ static void offer(const struct search *search, const char *key, const char *valu
 static void note_trouble(const struct search *search, const char *path, int code)
 {
 	struct container_names *names = search->names;
-	char limit[64];
 
 	if (code == ENOENT || code == ENOTDIR || *names->trouble)
 		return;
-	snprintf(limit, sizeof(limit), "it is over the limit of %zu KiB", search->limit >> 10);
 	snprintf(names->trouble, sizeof(names->trouble), "cannot read %.200s: %s", path,
 		 code == EACCES ?
 			 "permission denied; use the daemon or sudo, with CAP_DAC_READ_SEARCH" :
-		 code == EFBIG			 ? limit :
+		 code == EFBIG			 ? "it is over the limit of 8 MiB" :
 		 code == EINVAL || code == ELOOP ? "it is not a plain file" :
 		 code == EBADMSG		 ? "it is not JSON" :
 						   strerror(code));
@@ -64,7 +58,7 @@ static json_t *load(const struct search *search, const char *folder, const char 
 	int ret;
 
 	snprintf(path, sizeof(path), "%s%s/%s/%s", search->root, folder, middle, name);
-	ret = io__read_plain_file(path, search->limit, &text);
+	ret = io__read_plain_file(path, FILE_LIMIT, &text);
 	if (!ret)
 		json = json_loadb((char *)text.data, text.size,
 				  JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
@@ -162,36 +156,15 @@ static bool ask_podman(const struct search *search, const char *folder)
 	return found;
 }
 
-static const struct {
-	bool (*ask)(const struct search *search, const char *folder);
-	const char *folder;
-	const char *in_home; /* where it is for a rootless runtime; or NULL */
-} runtimes[] = {
-	{ ask_containerd, "/run/" CONTAINERD_TASKS, NULL },
-	{ ask_containerd, "/run/k3s/" CONTAINERD_TASKS, NULL },
-	{ ask_containerd, "/run/k0s/" CONTAINERD_TASKS, NULL },
-	{ ask_crio, "/run/containers/storage/overlay-containers", NULL },
-	{ ask_docker, "/var/lib/docker/containers", ".local/share/docker/containers" },
-	{ ask_podman, "/var/lib/containers/storage", ".local/share/containers/storage" },
-};
-
-/* A user's files can name only what runs in that user's slice. */
-static bool ask_runtimes(struct search *search)
+/* Only root can write these. We hold capabilities, and so parse nothing from a user's home. */
+static bool ask_runtimes(const struct search *search)
 {
-	struct passwd entry, *user = NULL;
-	char texts[4096];
-
-	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
-		if (runtimes[i].ask(search, runtimes[i].folder))
-			return true;
-	if (search->place->user)
-		getpwuid_r(search->place->user, &entry, texts, sizeof(texts), &user);
-	search->limit = USER_FILE_LIMIT;
-	for (size_t i = 0; user && i < ARRAY_SIZE(runtimes); i++)
-		if (runtimes[i].in_home &&
-		    runtimes[i].ask(search, PATH_IN(user->pw_dir, runtimes[i].in_home)))
-			return true;
-	return false;
+	return ask_containerd(search, "/run/" CONTAINERD_TASKS) ||
+	       ask_containerd(search, "/run/k3s/" CONTAINERD_TASKS) ||
+	       ask_containerd(search, "/run/k0s/" CONTAINERD_TASKS) ||
+	       ask_crio(search, "/run/containers/storage/overlay-containers") ||
+	       ask_docker(search, "/var/lib/docker/containers") ||
+	       ask_podman(search, "/var/lib/containers/storage");
 }
 
 /* Finds the entry whose name ends so, and takes the words before that, split by _, for labels. */
@@ -248,7 +221,7 @@ void container_names__find(struct container_names *names, const char *root,
 {
 	static const char *const of_link[] = { "pod", "namespace", "container_name", NULL };
 	static const char *const of_folder[] = { "namespace", "pod", NULL };
-	struct search search = { names, root, place, SYSTEM_FILE_LIMIT };
+	struct search search = { names, root, place };
 	char end[CONTAINER_ID_LENGTH + sizeof("-.log")];
 	struct label pod;
 
@@ -262,13 +235,4 @@ void container_names__find(struct container_names *names, const char *root,
 		names->is_whole |=
 			ask_kubelet(&search, "var/log/pods", end, of_folder) && !*place->id;
 	add_workload(&search);
-}
-
-bool container_names__are_coming(const struct container_names *names)
-{
-	const char *set = labels__text(&names->labels);
-	struct label label;
-
-	return !names->is_whole && *labels__get(set, "pod", &label) &&
-	       !*labels__get(set, "container_name", &label);
 }

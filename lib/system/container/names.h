@@ -16,6 +16,3 @@ struct container_names {
 /* Adds what the files under root tell, which is "" for this host's. Only labels can fail. */
 void container_names__find(struct container_names *names, const char *root,
 			   const struct container_place *place);
-
-/* The kubelet knows the pod, and so is about to name a container that has just started. */
-bool container_names__are_coming(const struct container_names *names);

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "system/container/place.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define HEX_DIGITS "0123456789abcdef"
 #define SCOPE ".scope"
-#define USER_SLICE "/user.slice/user-"
 /* A static pod has a hash in the place of a UUID. */
 #define POD_HASH_LENGTH 32
 
@@ -49,7 +47,6 @@ bool container_place__parse(struct container_place *place, const char *cgroup)
 			memcpy(place->id, id, CONTAINER_ID_LENGTH);
 	}
 	find_pod(place, cgroup);
-	if (!strncmp(cgroup, USER_SLICE, strlen(USER_SLICE)))
-		place->user = strtoul(cgroup + strlen(USER_SLICE), NULL, 10);
+	place->is_rootless = strstr(cgroup, "/user@") && !strstr(cgroup, "/user@0.service");
 	return *place->id || *place->pod_uid;
 }

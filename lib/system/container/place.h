@@ -3,7 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
-#include <sys/types.h>
+#include <stddef.h>
 
 #define CONTAINER_ID_LENGTH 64
 #define POD_UID_LENGTH 36
@@ -12,7 +12,7 @@
 struct container_place {
 	char id[CONTAINER_ID_LENGTH + 1];
 	char pod_uid[POD_UID_LENGTH + 1]; /* as the kubelet writes it */
-	uid_t user;			  /* whose slice it is in; else 0 */
+	bool is_rootless;		  /* below a user's manager, so that user chose its name */
 };
 
 /* False if it is in neither. */
