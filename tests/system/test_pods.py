@@ -73,6 +73,10 @@ def test_the_labels_outlive_the_pods_in_each_file(node, start, scratch):
 
     ctl("export", first, second, "-o", scratch / "both.data")
     assert hot_faults(scratch / "both.data") == {labels: 2 * count for labels, count in truth.items()}
+    ctl("export", first, second, "--label", "workload=web", "--no-compress", "-o", scratch / "web.data")
+    assert hot_faults(scratch / "web.data") == {WEB: 400}
+    kept = (scratch / "web.data").read_bytes()
+    assert [pod.pod for pod in pods if pod.pod.encode() in kept or pod.id.encode() in kept] == [WEB[1]]
     ctl("export", first, "--format", "pprof", "-o", scratch / "pprof")
     assert all(text.encode() in gzip.decompress((scratch / "pprof").read_bytes()) for text in KEYS + WEB)
 

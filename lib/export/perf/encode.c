@@ -241,7 +241,8 @@ static int encode(void *context, struct run_chain *chain, struct merge_entry *en
 	const struct merged_event *event = &events[entry->event];
 	struct buf *out = &encoder->record;
 
-	if (!event->id && record_traits__of(entry->type).of_its_event)
+	if ((!event->id && record_traits__of(entry->type).of_its_event) ||
+	    names__is_unsampled_cgroup(encoder->merge, entry))
 		return 0;
 	entry->pid = own_pid(encoder, chain, entry->pid);
 	entry->tid = own_pid(encoder, chain, entry->tid);

@@ -143,7 +143,7 @@ struct merge {
 	struct strings metrics;	      /* the notes that every file has */
 	struct strings words;	      /* of the output's command line */
 	struct numbers *listed;	      /* build-ids and kernel maps that the output has */
-	struct numbers *cgroups;      /* the ids in use */
+	struct numbers *cgroups;      /* the ids in use, to whether a selected sample has them */
 	struct numbers *cgroup_paths; /* to their ids */
 	struct kernel_place kernel;
 	struct buf kernel_maps; /* entries that open the output */
@@ -187,6 +187,8 @@ int names__take_map(struct merge *merge, struct merge_entry *entry,
 		    const struct record_fields *fields);
 int names__take_cgroup(struct merge *merge, struct merge_entry *entry,
 		       const struct record_fields *fields);
+/* Whether it has the path or the labels of a cgroup that no selected sample is in. */
+bool names__is_unsampled_cgroup(const struct merge *merge, struct merge_entry *entry);
 /* Gives 1 if the map is news to the output, and is of its kernel. */
 int names__take_kernel_map(struct merge *merge, const struct record_fields *fields);
 /* Makes a sample's kernel addresses and cgroup id mean in the output what they did in its file. */

@@ -140,8 +140,20 @@ int names__take_cgroup(struct merge *merge, struct merge_entry *entry,
 
 	if (id == fields->id)
 		return take_cgroup_path(merge, entry, fields);
-	store_u64(merge_entry__body(entry), (own ? *own : id) | CGROUP_LABELS_BIT);
+	store_u64(merge_entry__body(entry), (own ? *own : 0) | CGROUP_LABELS_BIT);
 	return 0;
+}
+
+bool names__is_unsampled_cgroup(const struct merge *merge, struct merge_entry *entry)
+{
+	const uint64_t *is_sampled;
+	uint64_t id;
+
+	if (entry->type != PERF_RECORD_CGROUP)
+		return false;
+	id = load_u64(merge_entry__body(entry)) & ~CGROUP_LABELS_BIT;
+	is_sampled = numbers__find(merge->cgroups, &id, sizeof(id));
+	return !is_sampled || !*is_sampled;
 }
 
 /* Gives 1 the first time that it meets these bytes with this text, then 0. */
@@ -244,6 +256,8 @@ void names__translate(struct merge *merge, struct merge_entry *entry, const stru
 			 numbers__find(merge->file.cgroups, &sample->cgroup,
 				       sizeof(sample->cgroup)) :
 			 NULL;
+	if (cgroup)
+		*numbers__find(merge->cgroups, cgroup, sizeof(*cgroup)) = true;
 	if (cgroup && *cgroup != sample->cgroup) {
 		size_t words = 1 + __builtin_popcountll(sample->fields & later);
 
