@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from harness import CTL, ROOT, cgroup_root, ctl, perf, perf_samples, run, wait_for
+from harness import CTL, ROOT, cgroup_root, ctl, perf, perf_samples, run, wait_for, workload
 from pods import FOLDERS, SECRET, Container, Node
 from scraping import free_port, page, scrape
 
@@ -208,8 +208,9 @@ def own_cgroups():
     return f"umount -l {cgroup_root()}; mount -n -t {kind} none {cgroup_root()}"
 
 
-def test_a_private_cgroup_namespace_needs_the_hosts_mount(node, launch):
-    daemon = launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup", script=own_cgroups()))
+def test_a_private_cgroup_namespace_needs_a_way_to_the_hosts_mount(node, launch):
+    daemon = launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup",
+                                   script=f"{own_cgroups()}; mount -n -t tmpfs none /proc/1"))
     assert "/sys/fs/cgroup: as a hostPath" in daemon.ctl("start", "--name", "s", *FAULTS, status=1).stderr
     status = daemon.json("start", "--name", "s", *FAULTS, "-G", "/")
     assert "cgroup-namespace" in [each["feature"] for each in status["fallbacks"]]
@@ -221,6 +222,17 @@ def daemon_in_pod(node, launch, scratch):
     (scratch / "host").mkdir()
     script = f"mount -n --bind {cgroup_root()} {scratch}/host; {own_cgroups()}"
     return launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup", script=script))
+
+
+def test_the_first_process_is_such_a_way(node, launch):
+    if not os.access(f"/proc/1/root{cgroup_root()}/cgroup.procs", os.R_OK):
+        pytest.skip("needs the right to see the first process's mounts")
+    old = Container(node).create()
+    daemon = launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup", script=own_cgroups()))
+    assert "namespace" not in str(daemon.json("start", "--name", "s", *FAULTS, "-N")["fallbacks"])
+    old.work(100)
+    daemon.ctl("stop", "s")
+    assert hot_faults(*daemon.files("s"), "-G", f"/{old.cgroup.relative_to(cgroup_root())}") == {WEB: 100}
 
 
 @pytest.mark.parametrize("target", ["system", "cgroup"])
@@ -246,10 +258,16 @@ def test_so_is_that_of_a_thread_that_was_waiting_already(node, daemon_in_pod, fa
     assert [(row["label:workload"], row["comm"]) for row in rows] == [("web", "faults")]
 
 
-def test_a_private_pid_namespace_is_refused_for_the_whole_host(node, scratch):
-    words = (*inside(Container(node).create(), "--pid", "--fork", "--mount-proc"), CTL, "record", "--json", "-N",
-             "-e", "cpu-clock", "--duration", "100ms", "-o", scratch / "out")
-    assert "hostPID: true" in run(*words, status=1).stderr
+def test_a_container_records_itself_but_a_pod_needs_the_hosts_processes(node, scratch):
+    def record(hosts, *words, status=0):
+        (scratch / "hosts").write_text(f"{hosts}\n127.0.0.1 localhost\n")
+        script = f"{own_cgroups()}; mount -n --bind {scratch}/hosts /etc/hosts"
+        return run(*inside(us, "--pid", "--fork", "--mount-proc", "--cgroup", script=script), CTL, "record", "--json",
+                   *FAULTS, "-a", "-o", scratch / "out", *words, "--", workload("faults"), "-n", 100, status=status)
+
+    us, of_pod = Container(node).create(), "# Kubernetes-managed hosts file."
+    assert "hostPID: true" in record(of_pod, status=1).stderr
     assert not (scratch / "out").exists()
-    for more in ("--private-namespaces",), ("-G", node.cgroup):
-        assert "pid-namespace" in [each["feature"] for each in json.loads(run(*words, *more).stdout)["fallbacks"]]
+    for result in record(""), record(of_pod, "--private-namespaces"):
+        assert '"pid-namespace"' in result.stdout and '"cgroup-namespace"' in result.stdout
+    assert sum(hot_faults(scratch / "out").values()) == 200

@@ -12,6 +12,8 @@
 /* Each scan finds the threads born to those that the one before had not yet reached. */
 #define THREAD_SCANS 4
 #define SPARE_DESCRIPTORS 64
+/* How /etc/hosts begins in every pod, even in one that has no API server. */
+#define KUBELETS_HOSTS "# Kubernetes-managed"
 
 static int reserve_descriptors(const struct capture *capture, size_t nr_targets, struct error *err)
 {
@@ -170,34 +172,53 @@ int target__attach_cpu(struct capture *capture, int cpu, struct error *err)
 	return ret == -ESRCH ? 0 : ret;
 }
 
-/* A session of the whole host would lose most of its names, and so needs an option to go on. */
-static int note_namespace(struct capture *capture, const char *feature, const char *effect,
-			  const char *cure, struct error *err)
+static int note_namespace(struct capture *capture, bool is_grave, const char *feature,
+			  const char *effect, const char *cure, struct error *err)
 {
-	const struct options *options = capture->config.options;
-
-	if (options->target != TARGET_SYSTEM || options->private_namespaces)
+	if (!is_grave || capture->config.options->private_namespaces)
 		return capture__fall_back(capture, err, feature, "%s. %s", effect, cure);
 	error__set(err, EOPNOTSUPP, "cannot record the whole host: %s", effect);
 	return error__cure(err, "%s.\nOr add --private-namespaces to record all the same.", cure);
 }
 
+static bool is_in_pod(void)
+{
+	char text[sizeof(KUBELETS_HOSTS)];
+
+	io__read_line(text, sizeof(text), "/etc/hosts");
+	return !strcmp(text, KUBELETS_HOSTS);
+}
+
+static bool has_all_cgroups(void)
+{
+	char mount[PATH_MAX];
+	struct error ignored;
+
+	return cgroup__mount("", mount, &ignored) ? proc__is_in_host_namespace("cgroup") :
+						    cgroup__is_whole(mount);
+}
+
+/*
+ * With its own PID namespace, a container is a small host, whose own processes have their names.
+ * A pod is there for its node, though, and so is a container that was given the host's processes.
+ */
 static int check_namespaces(struct capture *capture, struct error *err)
 {
 	bool is_system = capture->config.options->target == TARGET_SYSTEM;
-	char mount[PATH_MAX];
-	struct error ignored;
-	bool is_whole = cgroup__mount("", mount, &ignored) || cgroup__is_whole(mount);
+	bool has_all_pids = proc__is_in_host_namespace("pid"), is_whole;
 
-	if (!proc__is_in_host_namespace("pid") && (is_system || is_whole) &&
-	    note_namespace(capture, "pid-namespace",
+	if (is_system)
+		cgroup__look_through_init();
+	is_whole = has_all_cgroups();
+	if (!has_all_pids && (is_system || is_whole) &&
+	    note_namespace(capture, is_system && is_in_pod(), "pid-namespace",
 			   "processes outside perfrecd's private PID namespace have no names",
 			   "Set hostPID: true for its pod, or run its container with --pid=host",
 			   err))
 		return -err->code;
 	if (is_whole || !capture->config.plan->sideband.cgroup)
 		return 0;
-	return note_namespace(capture, "cgroup-namespace",
+	return note_namespace(capture, is_system && has_all_pids, "cgroup-namespace",
 			      "only a part of the cgroups is mounted here, as in a private cgroup "
 			      "namespace, so samples lack their cgroup's whole path and its labels",
 			      "Mount the host's /sys/fs/cgroup: as a hostPath volume in a pod, or "
