@@ -162,6 +162,7 @@ static void a_workload_is_a_pod_less_what_was_added(void **state)
 		/* Cut to 63 letters. */
 		"a-name-that-is-as-long-as-some-charts-make-them-so|-7d4b9c8x7k2p",
 		"a-name-that-is-as-long-as-some-charts-make-them-so|-2998080b2xkq",
+		"a-name-that-is-as-long-as-some-charts-make-them-so|-299-17-b2xkq",
 		"a-name-that-is-as-long-as-some-charts-make-them-so-and-so|-x7k2p",
 		"a-name-that-is-as-long-as-some-charts-make-them-so-and-the|x7k2p",
 		/* Bare pods. */

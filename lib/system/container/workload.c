@@ -69,7 +69,12 @@ size_t workload__of_pod(const char *pod)
 	if (pod[stem - 1] != '-')
 		return of_cut_name(pod, stem);
 	rest = without(pod, --stem, HASH_LETTERS, 6, 10);
-	return rest < stem ? rest : without_minute(pod, without_index(pod, stem));
+	if (rest < stem)
+		return rest;
+	rest = without_index(pod, stem);
+	/* An index is kept whole, so the cut falls in the minute. */
+	return rest < stem && length == LONGEST_NAME ? without(pod, rest, DIGITS, 1, 8) :
+						       without_minute(pod, rest);
 }
 
 size_t workload__of_static_pod(const char *pod, const char *host)
