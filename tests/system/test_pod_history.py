@@ -63,9 +63,10 @@ def test_a_new_image_is_a_deploy_and_a_new_pod_is_none(scratch):
     assert "after shop/web/app image web:1 -> web:2" in ctl("changes", path).stdout
 
 
-def test_a_workload_that_was_given_is_still_a_deploy(scratch):
+@pytest.mark.parametrize("cgroup", ["/db.service", "/docker/" + "a" * 64], ids=["service", "docker"])
+def test_a_workload_that_was_given_is_still_a_deploy(scratch, cgroup):
     for hour, workload in enumerate(("reads", "writes")):
-        file = Named(labels={"workload": workload})
+        file = Named(labels={"workload": workload}, fields=FIELDS).in_cgroup(cgroup)
         for minute in range(10):
             file.hit(600 * hour + 60 * minute, "main;a")
         file.save(scratch / f"{hour}.data")

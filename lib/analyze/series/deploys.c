@@ -66,8 +66,8 @@ static int note_labels(struct deploys *deploys, struct sightings *sightings,
 	const char *labels = key->values[DIM_LABELS];
 	struct label label, program;
 	/* Elsewhere, a label such as workload can only have been given. */
-	bool in_container =
-		*labels__get(labels, "container", &label) || *labels__get(labels, "pod", &label);
+	bool in_pod = *labels__get(labels, "pod", &label);
+	bool in_container = in_pod || *labels__get(labels, "container", &label);
 
 	labels__get(labels, "program", &program);
 	for (const char *set = labels; labels__next(&set, &label);) {
@@ -78,7 +78,8 @@ static int note_labels(struct deploys *deploys, struct sightings *sightings,
 
 		if (!is_build && !is_image &&
 		    (label_key__is_automatic(label.key) ||
-		     (in_container && label_key__is_of_container(label.key))))
+		     (in_container && !strcmp(label.key, "container_name")) ||
+		     (in_pod && label_key__is_of_container(label.key))))
 			continue;
 		sighting.label = interner__text(&deploys->texts, label.key);
 		sighting.value = interner__text(&deploys->texts, label.value);
