@@ -84,8 +84,12 @@ class Recording(forms.Form):
 
     def in_pod(self, number, namespace, workload, image="app:1"):
         """In the one container of a pod that no other number has."""
-        self.in_cgroup(f"/kubepods.slice/kubepods-pod{number:032x}.slice/cri-containerd-{number:012x}{0:052}.scope",
-                       number)
+        path = f"/kubepods.slice/kubepods-pod{number:032x}.slice/cri-containerd-{number:012x}{0:052}.scope"
+        return self.in_cgroup(path, number).of_pod(namespace, workload, image)
+
+    def of_pod(self, namespace, workload, image="app:1"):
+        """Labels the cgroup in hand."""
+        number = self.cgroup
         labels = f"container_name=app\nimage={image}\nnamespace={namespace}\npod={workload}-{number}\n"
         text = forms.padded(f"{labels}workload={workload}\n\0".encode())
         self.written.append(self.sideband(CGROUP, self.pack("Q", number | 1 << 63) + text))

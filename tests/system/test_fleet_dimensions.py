@@ -13,15 +13,15 @@ from explorer import Explorer
 from harness import ctl
 from sessions import report
 
-Work = collections.namedtuple("Work", "host pid comm cgroup version zone wait")
+Work = collections.namedtuple("Work", "host pid comm cgroup version zone wait workload", defaults=[""])
 # Work number n has 2**n samples in the function wn, so a count of samples tells which were chosen.
 WORK = [
-    Work("web1", 10, "worker", "/system.slice/app.service", "6", "", "running"),
+    Work("web1", 10, "worker", "/system.slice/app.service", "6", "", "running", "web"),
     Work("web1", 11, "cron", "/user.slice", "6", "b", "lock"),
-    Work("web1", 12, "a-very-long-nam", "/system.slice/app.service/sub", "7", "b", "running"),
+    Work("web1", 12, "a-very-long-nam", "/system.slice/app.service/sub", "7", "b", "running", "web"),
     Work("web10", 10, "worker", "/system.slice/app.service2", "7", "", "disk"),
     Work("web10", 13, "work", "/other/user.slice", "67", "a", "running"),
-    Work("db1.example.org", 14, "cron", "/system.slice/app.service", "8", "a", "idle"),
+    Work("db1.example.org", 14, "cron", "/system.slice/app.service", "8", "a", "idle", "db"),
     Work("db1.example.org", 11, "worker", "/user.slice", "6", "b", "lock"),
 ]
 WAITS_IN = {"lock": "futex_wait", "disk": "io_schedule", "idle": "ep_poll"}
@@ -45,6 +45,7 @@ FILTERS = {
     "label=version=7&label=version=8": [2, 3, 5],
     "label=version=6&label=zone=b&label=version=7": [1, 2, 6],
     "label=wait=disk": [3],
+    "label=workload=web&label=image=app:1": [0, 2],
     "wait=lock": [1, 6],
     "wait=running&wait=disk": [0, 2, 3, 4],
     "no-idle=1": [0, 1, 2, 3, 4, 6],
@@ -53,7 +54,7 @@ FILTERS = {
     "pid=10&pid=11&label=zone=&comm=worker": [0, 3],
     "host=web10&comm=cron": [],
 }
-BY = ["pid", "comm", "cgroup", "host", "label:version", "label:zone", "wait"]
+BY = ["pid", "comm", "cgroup", "host", "label:version", "label:zone", "label:workload", "wait"]
 # An exported page holds neither of the first two, and its address has the third as a label.
 GIVEN_TO_EXPORT = ("pid", "cgroup", "wait")
 TEXT_SOURCES = ["files", "summaries", "fleet"]
@@ -66,6 +67,8 @@ def record(folder, number):
         labels={"version": work.version, **({"zone": work.zone} if work.zone else {})},
         events=[("cpu-clock", 1, 0, 11), ("offcpu-time", 1, 10, 12)],
         fields=("IDENTIFIER", "IP", "TID", "TIME", "PERIOD", "CALLCHAIN", "CGROUP")).in_cgroup(work.cgroup)
+    if work.workload:
+        file.of_pod("shop", work.workload)
     waits = work.wait in WAITS_IN
     for n in range(2**number):
         file.hit(60 * number + n / 2, f"{WAITS_IN[work.wait] if waits else 'main'};w{number}", event=int(waits))

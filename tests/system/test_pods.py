@@ -73,7 +73,7 @@ def test_the_labels_outlive_the_pods_in_each_file(node, start, scratch):
 
     ctl("export", first, second, "-o", scratch / "both.data")
     assert hot_faults(scratch / "both.data") == {labels: 2 * count for labels, count in truth.items()}
-    ctl("export", first, second, "--label", "workload=web", "--no-compress", "-o", scratch / "web.data")
+    ctl("export", first, second, "--label", "workload=web", "-o", scratch / "web.data")
     assert hot_faults(scratch / "web.data") == {WEB: 400}
     kept = (scratch / "web.data").read_bytes()
     assert [pod.pod for pod in pods if pod.pod.encode() in kept or pod.id.encode() in kept] == [WEB[1]]
@@ -129,6 +129,21 @@ def test_a_container_that_is_forgotten_by_its_first_sample(node, start):
     web.work(100)
     assert stop(daemon) is None
     assert hot_faults(*daemon.files("s")) == {WEB: 100}
+
+
+def test_snapshots_and_repaired_files_have_the_labels(node, start, scratch):
+    daemon = start("--overwrite")
+    web = Container(node).create().work(100)
+    daemon.ctl("snapshot", "s")
+    web.work(200)
+    path = daemon.ctl("snapshot", "s").stdout.strip()
+    assert hot_faults(path) == {WEB: 300}
+    daemon.ctl("start", "--name", "open", *FAULTS, "-G", node.cgroup)
+    web.work(400)
+    (file,) = (daemon.state / "open").glob("*.open")
+    wait_for(lambda: not ctl("report", file, status=None).returncode and hot_faults(file) == {WEB: 400}, "the samples")
+    ctl("repair", shutil.copy(file, scratch / "crashed.data"), "-o", scratch / "repaired.data")
+    assert hot_faults(scratch / "repaired.data") == {WEB: 400}
 
 
 def test_a_label_that_was_given_wins(node, start):
@@ -224,15 +239,14 @@ def daemon_in_pod(node, launch, scratch):
     return launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup", script=script))
 
 
-def test_the_first_process_is_such_a_way(node, launch):
-    if not os.access(f"/proc/1/root{cgroup_root()}/cgroup.procs", os.R_OK):
-        pytest.skip("needs the right to see the first process's mounts")
+def test_the_first_process_is_such_a_way(node, scratch):
     old = Container(node).create()
-    daemon = launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup", script=own_cgroups()))
-    assert "namespace" not in str(daemon.json("start", "--name", "s", *FAULTS, "-N")["fallbacks"])
-    old.work(100)
-    daemon.ctl("stop", "s")
-    assert hot_faults(*daemon.files("s"), "-G", f"/{old.cgroup.relative_to(cgroup_root())}") == {WEB: 100}
+    words = inside(Container(node, "us-0").create(), "--cgroup", script=own_cgroups())
+    work = f'echo 0 >/proc/1/root{old.cgroup}/cgroup.procs && exec {workload("faults")} -n 100'
+    result = run("unshare", "-mpf", "--mount-proc", "sh", "-c", '"$@"; exit', "sh", *words, CTL, "record", "--json",
+                 *FAULTS, "-N", "-a", "-o", scratch / "out", "--", "nsenter", "-C", "-t", 1, "sh", "-c", work)
+    assert '"cgroup-namespace"' not in result.stdout
+    assert hot_faults(scratch / "out", "-G", f"/{old.cgroup.relative_to(cgroup_root())}") == {WEB: 100}
 
 
 @pytest.mark.parametrize("target", ["system", "cgroup"])
@@ -270,4 +284,4 @@ def test_a_container_records_itself_but_a_pod_needs_the_hosts_processes(node, sc
     assert not (scratch / "out").exists()
     for result in record(""), record(of_pod, "--private-namespaces"):
         assert '"pid-namespace"' in result.stdout and '"cgroup-namespace"' in result.stdout
-    assert sum(hot_faults(scratch / "out").values()) == 200
+    assert sum(hot_faults(scratch / "out", "--comm", "faults").values()) == 200

@@ -148,6 +148,13 @@ def test_labels_and_names_stay_text(server, host):
         (["worker", "main", "g"], {"version": "8"}, {"page_faults": 5, "minor_faults": 6})]
 
 
+def test_a_pods_labels_are_sent(server, host):
+    file = NamedFile(0, fields=(*NamedFile(0).fields, "CGROUP"))
+    await_push(host(file.in_pod(8, "shop", "web").hit(1, "main;f")), state="idle", sent_minutes=1)
+    assert server.profiles()[0].samples[0].labels.items() >= {
+        "namespace": "shop", "pod": "web-8", "workload": "web", "container_name": "app", "image": "app:1"}.items()
+
+
 def test_a_hosts_name_cannot_add_a_label(server, host):
     file = NamedFile(0)
     file.host = "a,env=prod}&x"
