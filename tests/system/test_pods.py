@@ -15,12 +15,15 @@ from pods import FOLDERS, SECRET, Container, Node
 from scraping import free_port, page, scrape
 
 FAULTS = ("-e", "page-faults", "-c", 1, "-m", "4M", "--no-compress")
+HOSTS_PID_NAMESPACE = 0xeffffffc
 KEYS = ("namespace", "pod", "workload", "container_name", "image")
 WEB = ("shop", "web-7d4b9c8f6d-x7k2p", "web", "app", "example.org/web:1")
 
 
 @pytest.fixture
 def node(scratch, cgroup):
+    if os.stat("/proc/self/ns/pid").st_ino != HOSTS_PID_NAMESPACE or (cgroup_root() / "cgroup.events").exists():
+        pytest.skip("needs the host's processes and cgroups")
     made = Node(scratch / "node", cgroup)
     yield made
     made.close()
