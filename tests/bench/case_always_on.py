@@ -30,6 +30,7 @@ def measure():
     from recorders import CHEAPEST, CHEAPEST_PERF, column, perf_record, perfrecd, row, scratch, size_of
 
     def under(recorder, seconds, *words):
+        words += ("--private-namespaces",) if recorder is perfrecd else ()
         with recorder(directory, "-a", "-g", "-F", 99, *words) as result:
             time.sleep(seconds)
         if recorder is perf_record:

@@ -104,7 +104,8 @@ def measure():
         daemon = Daemon(directory, config, env=ENVIRONMENT).launch()
         stack.callback(daemon.end)
         pid, common = daemon.process.pid, ("-F", 499, "--rotate-time", "2s", "--keep-files", 3, "--no-history")
-        targets = {"cgroup": ("--cgroup", inside.name, "--call-graph", "auto"), "system": ("-a", "-g")}
+        targets = {"cgroup": ("--cgroup", inside.name, "--call-graph", "auto"),
+                   "system": ("-a", "-g", "--private-namespaces")}
         parts = {f"{name} worker": [daemon.json("start", "--name", name, *common, *words)["worker_pid"]]
                  for name, words in targets.items()}
         page(port)

@@ -226,9 +226,8 @@ def own_cgroups():
     return f"umount -l {cgroup_root()}; mount -n -t {kind} none {cgroup_root()}"
 
 
-def test_a_private_cgroup_namespace_needs_a_way_to_the_hosts_mount(node, launch):
-    daemon = launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup",
-                                   script=f"{own_cgroups()}; mount -n -t tmpfs none /proc/1"))
+def test_a_private_cgroup_namespace_needs_the_hosts_mount(node, launch):
+    daemon = launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup", script=own_cgroups()))
     assert "/sys/fs/cgroup: as a hostPath" in daemon.ctl("start", "--name", "s", *FAULTS, status=1).stderr
     status = daemon.json("start", "--name", "s", *FAULTS, "-G", "/")
     assert "cgroup-namespace" in [each["feature"] for each in status["fallbacks"]]
@@ -240,16 +239,6 @@ def daemon_in_pod(node, launch, scratch):
     (scratch / "host").mkdir()
     script = f"mount -n --bind {cgroup_root()} {scratch}/host; {own_cgroups()}"
     return launch(wrapper=inside(Container(node, "us-0").create(), "--cgroup", script=script))
-
-
-def test_the_first_process_is_such_a_way(node, scratch):
-    old = Container(node).create()
-    words = inside(Container(node, "us-0").create(), "--cgroup", script=own_cgroups())
-    work = f'echo 0 >/proc/1/root{old.cgroup}/cgroup.procs && exec {workload("faults")} -n 100'
-    result = run("unshare", "-mpf", "--mount-proc", "sh", "-c", '"$@"; exit', "sh", *words, CTL, "record", "--json",
-                 *FAULTS, "-N", "-a", "-o", scratch / "out", "--", "nsenter", "-C", "-t", 1, "sh", "-c", work)
-    assert '"cgroup-namespace"' not in result.stdout
-    assert hot_faults(scratch / "out", "-G", f"/{old.cgroup.relative_to(cgroup_root())}") == {WEB: 100}
 
 
 @pytest.mark.parametrize("target", ["system", "cgroup"])
@@ -275,16 +264,15 @@ def test_so_is_that_of_a_thread_that_was_waiting_already(node, daemon_in_pod, fa
     assert [(row["label:workload"], row["comm"]) for row in rows] == [("web", "faults")]
 
 
-def test_a_container_records_itself_but_a_pod_needs_the_hosts_processes(node, scratch):
-    def record(hosts, *words, status=0):
-        (scratch / "hosts").write_text(f"{hosts}\n127.0.0.1 localhost\n")
-        script = f"{own_cgroups()}; mount -n --bind {scratch}/hosts /etc/hosts"
-        return run(*inside(us, "--pid", "--fork", "--mount-proc", "--cgroup", script=script), CTL, "record", "--json",
-                   *FAULTS, "-a", "-o", scratch / "out", *words, "--", workload("faults"), "-n", 100, status=status)
+def test_the_whole_host_needs_the_hosts_processes_or_the_option(node, scratch):
+    wrapper = inside(Container(node).create(), "--pid", "--fork", "--mount-proc", "--cgroup", script=own_cgroups())
 
-    us, of_pod = Container(node).create(), "# Kubernetes-managed hosts file."
-    assert "hostPID: true" in record(of_pod, status=1).stderr
+    def record(*words, status=0):
+        return run(*wrapper, CTL, "record", "--json", *FAULTS, "-a", "-o", scratch / "out", *words, "--",
+                   workload("faults"), "-n", 100, status=status)
+
+    assert "hostPID: true" in record(status=1).stderr
     assert not (scratch / "out").exists()
-    for result in record(""), record(of_pod, "--private-namespaces"):
-        assert '"pid-namespace"' in result.stdout and '"cgroup-namespace"' in result.stdout
-    assert sum(hot_faults(scratch / "out", "--comm", "faults").values()) == 200
+    result = record("--private-namespaces")
+    assert '"pid-namespace"' in result.stdout and '"cgroup-namespace"' in result.stdout
+    assert sum(hot_faults(scratch / "out", "--comm", "faults").values()) == 100

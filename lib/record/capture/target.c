@@ -12,8 +12,6 @@
 /* Each scan finds the threads born to those that the one before had not yet reached. */
 #define THREAD_SCANS 4
 #define SPARE_DESCRIPTORS 64
-/* How /etc/hosts begins in every pod, even in one that has no API server. */
-#define KUBELETS_HOSTS "# Kubernetes-managed"
 
 static int reserve_descriptors(const struct capture *capture, size_t nr_targets, struct error *err)
 {
@@ -172,21 +170,15 @@ int target__attach_cpu(struct capture *capture, int cpu, struct error *err)
 	return ret == -ESRCH ? 0 : ret;
 }
 
-static int note_namespace(struct capture *capture, bool is_grave, const char *feature,
-			  const char *effect, const char *cure, struct error *err)
+static int note_namespace(struct capture *capture, const char *feature, const char *effect,
+			  const char *cure, struct error *err)
 {
-	if (!is_grave || capture->config.options->private_namespaces)
+	const struct options *options = capture->config.options;
+
+	if (options->target != TARGET_SYSTEM || options->private_namespaces)
 		return capture__fall_back(capture, err, feature, "%s. %s", effect, cure);
 	error__set(err, EOPNOTSUPP, "cannot record the whole host: %s", effect);
 	return error__cure(err, "%s.\nOr add --private-namespaces to record all the same.", cure);
-}
-
-static bool is_in_pod(void)
-{
-	char text[sizeof(KUBELETS_HOSTS)];
-
-	io__read_line(text, sizeof(text), "/etc/hosts");
-	return !strcmp(text, KUBELETS_HOSTS);
 }
 
 static bool has_all_cgroups(void)
@@ -198,27 +190,22 @@ static bool has_all_cgroups(void)
 						    cgroup__is_whole(mount);
 }
 
-/*
- * With its own PID namespace, a container is a small host, whose own processes have their names.
- * A pod is there for its node, though, and so is a container that was given the host's processes.
- */
+/* The kernel gives pid 0 to all that is outside, so a busy host would seem idle. */
 static int check_namespaces(struct capture *capture, struct error *err)
 {
 	bool is_system = capture->config.options->target == TARGET_SYSTEM;
-	bool has_all_pids = proc__is_in_host_namespace("pid"), is_whole;
+	bool has_all_pids = proc__is_in_host_namespace("pid"), is_whole = has_all_cgroups();
 
-	if (is_system)
-		cgroup__look_through_init();
-	is_whole = has_all_cgroups();
 	if (!has_all_pids && (is_system || is_whole) &&
-	    note_namespace(capture, is_system && is_in_pod(), "pid-namespace",
-			   "processes outside perfrecd's private PID namespace have no names",
+	    note_namespace(capture, "pid-namespace",
+			   "processes outside perfrecd's private PID namespace have no names, and "
+			   "count as idle",
 			   "Set hostPID: true for its pod, or run its container with --pid=host",
 			   err))
 		return -err->code;
 	if (is_whole || !capture->config.plan->sideband.cgroup)
 		return 0;
-	return note_namespace(capture, is_system && has_all_pids, "cgroup-namespace",
+	return note_namespace(capture, "cgroup-namespace",
 			      "only a part of the cgroups is mounted here, as in a private cgroup "
 			      "namespace, so samples lack their cgroup's whole path and its labels",
 			      "Mount the host's /sys/fs/cgroup: as a hostPath volume in a pod, or "

@@ -19,23 +19,12 @@ bool cgroup__is_whole(const char *mount)
 		!access(PATH_IN(mount, "release_agent"), F_OK));
 }
 
-static bool looks_through_init;
-
-void cgroup__look_through_init(void)
-{
-	looks_through_init = true;
-}
-
 static void keep_best(char mount[PATH_MAX], const char *root, const struct mntent *entry)
 {
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s%s", root, entry->mnt_dir);
 	if (!mount[0] || (!cgroup__is_whole(mount) && cgroup__is_whole(path)))
-		memcpy(mount, path, sizeof(path));
-	snprintf(path, sizeof(path), "/proc/1/root%s", entry->mnt_dir);
-	if (looks_through_init && !cgroup__is_whole(mount) &&
-	    !access(PATH_IN(path, "cgroup.procs"), F_OK) && cgroup__is_whole(path))
 		memcpy(mount, path, sizeof(path));
 }
 

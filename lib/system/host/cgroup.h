@@ -21,8 +21,6 @@ int cgroup__mount(const char *root, char mount[PATH_MAX], struct error *err);
 
 /* A container's own mount shows only its part of a hierarchy. */
 bool cgroup__is_whole(const char *mount);
-/* From now on, the first process's mounts stand in for such. cgroup__locate() cannot use those. */
-void cgroup__look_through_init(void);
 
 /* path begins with "/". Returns 0 to go on; anything else ends the walk and is returned. */
 typedef int cgroup_fn(void *context, uint64_t id, const char *path);
