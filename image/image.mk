@@ -1,0 +1,23 @@
+# `make image` makes an OCI image of the programs, with this host's libraries and no registry.
+
+# All but buildah go into the image. No program links the libraries, but they are loaded when needed.
+IMAGE_PACKAGES := buildah busybox-static|busybox ca-certificates libpfm4 libdebuginfod1
+IMAGE_ROOT := $(B)/image-root
+
+.PHONY: image image-file
+
+image:
+	@$(call install_packages,$(IMAGE_PACKAGES))
+	@$(SUBMAKE) image-file
+
+image-file: all
+	@rm -rf $(IMAGE_ROOT)
+	@install -Ds -t $(IMAGE_ROOT)$(BINDIR) $(B)/perfrecd-ctl
+	@install -Ds -t $(IMAGE_ROOT)$(SBINDIR) $(B)/perfrecd
+	@install -Ds -t $(IMAGE_ROOT)$(LIBEXECDIR) $(LIBEXEC_PROGRAMS:%=$(B)/perfrecd-%)
+	@install -Dm644 -t $(IMAGE_ROOT)/etc/perfrecd conf/perfrecd.conf
+	@install -Dm644 debian/copyright $(IMAGE_ROOT)/usr/share/doc/perfrecd/copyright
+	@image/fill $(IMAGE_ROOT)
+	@image/pack $(IMAGE_ROOT) $(B)/perfrecd-image.tar localhost/perfrecd:$(VERSION) \
+		--env PATH=$(SBINDIR):$(BINDIR):/usr/bin --cmd perfrecd --user 0:perfrecd
+	@echo "  OCI $(B)/perfrecd-image.tar"
