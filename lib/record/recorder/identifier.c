@@ -159,7 +159,8 @@ static int ask(struct identifier *identifier, struct stream *stream, const struc
 		stream,
 		type == &about_note ? read_note : identify,
 		identifier->ids,
-		.mapping = { map->start, map->end, .identity = dso->identity, .path = errand->path }
+		.mapping = { map->start, map->end, .identity = dso->identity, .path = errand->path,
+			     .parents = thread->process->parents }
 	};
 	if (type == &about_file && dso->mapped_at)
 		errand->mapping.time = stream__wall_time(stream, dso->mapped_at);

@@ -251,6 +251,8 @@ static void submit(struct saver *saver, const struct thread *thread, const struc
 	job->named_size = map->dso->check.named_size;
 	job->mapping = (struct mapping){ map->start, map->end, .identity = map->dso->identity,
 					 .path = job->path };
+	if (thread)
+		job->mapping.parents = thread->process->parents;
 	send_to_opener(saver, job);
 }
 

@@ -121,7 +121,7 @@ int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid
 		return -ENOMEM;
 	process = thread->process;
 	if (pid == tid)
-		process->parent = parent_pid;
+		process->parent = process->parents.pids[0] = parent_pid;
 
 	parent = tasks__find(tasks, parent_tid);
 	if (!parent || parent == thread || parent->process->pid != parent_pid)
@@ -129,6 +129,8 @@ int tasks__fork(struct tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid
 	thread__rename(thread, parent->comm);
 	if (parent->process == process || pid != tid)
 		return 0;
+	process->parents.pids[1] = parent->process->parent;
+	process->parents.pids[2] = parent->process->parents.pids[1];
 	/* The parent's may never have been read, as it had gone by then. */
 	process->stale = parent->process->stale || !parent->process->maps.nr;
 	process->nr_loaded_maps = parent->process->nr_loaded_maps;

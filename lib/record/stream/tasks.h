@@ -48,6 +48,7 @@ struct process {
 	UT_hash_handle hh;
 	pid_t pid;
 	pid_t parent;
+	struct parents parents; /* if its fork was seen */
 	char comm[COMM_SIZE];
 	bool stale;		/* records about it may have been missed, so /proc knows better */
 	bool outdated;		/* it is in the list of those */

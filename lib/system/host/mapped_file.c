@@ -15,6 +15,22 @@
 #include "perfdata/checksum.h"
 #include "system/host/proc.h"
 
+#define HOST_ROOT "/proc/1/root"
+
+/* Whether the host's files are not ours, and can be reached through its first process. */
+static bool is_in_container(void)
+{
+	struct stat ours, hosts;
+
+	return !stat("/", &ours) && !stat(HOST_ROOT, &hosts) &&
+	       (ours.st_dev != hosts.st_dev || ours.st_ino != hosts.st_ino);
+}
+
+static const char *host_root(void)
+{
+	return is_in_container() ? HOST_ROOT : "/";
+}
+
 static int resolve(const char *root_path, const char *path, uint64_t rule)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | rule };
@@ -49,6 +65,9 @@ enum way {
 	BY_MAP_FILES,
 	BY_ITS_ROOT,
 	BY_EXE,
+	/* For a process that has gone. Only the very same file will pass the check. */
+	BY_PARENTS_ROOT,
+	BY_HOST_ROOT = BY_PARENTS_ROOT + NR_PARENTS,
 	BY_OUR_ROOT,
 	NR_WAYS
 };
@@ -57,9 +76,14 @@ static int locate(enum way way, pid_t tid, const struct mapping *mapping)
 {
 	char path[96];
 
-	/* For a process that has gone. Only the very same file will pass the check. */
+	if (way == BY_HOST_ROOT)
+		return is_in_container() ? locate_under(HOST_ROOT, mapping->path) : -1;
 	if (way == BY_OUR_ROOT)
 		return locate_under("/", mapping->path);
+	if (way >= BY_PARENTS_ROOT) {
+		tid = mapping->parents.pids[way - BY_PARENTS_ROOT];
+		way = BY_ITS_ROOT;
+	}
 	if (way == BY_MAP_FILES)
 		snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
 			 mapping->start, mapping->end);
@@ -73,7 +97,7 @@ static int locate(enum way way, pid_t tid, const struct mapping *mapping)
 static bool is_mapped_inode(const struct mapping *mapping, const struct stat *status, enum way way)
 {
 	return status->st_ino == mapping->identity.inode &&
-	       (way != BY_OUR_ROOT || !mapping->time ||
+	       (way < BY_PARENTS_ROOT || !mapping->time ||
 		clock__nanoseconds(status->st_ctim) <= mapping->time);
 }
 
@@ -99,11 +123,11 @@ int mapped_file__open(pid_t tid, const struct mapping *mapping, mapped_file_chec
 
 int mapped_file__open_other(pid_t tid, const char *path)
 {
-	char root[32] = "/";
+	char root[32];
 
-	if (tid)
-		snprintf(root, sizeof(root), "/proc/%d/root", tid);
-	return open_regular(resolve(root, path, RESOLVE_NO_MAGICLINKS), &(struct stat){ 0 });
+	snprintf(root, sizeof(root), "/proc/%d/root", tid);
+	return open_regular(resolve(tid ? root : host_root(), path, RESOLVE_NO_MAGICLINKS),
+			    &(struct stat){ 0 });
 }
 
 uint64_t mapped_file__mount(pid_t tid, const char *path)
@@ -112,10 +136,14 @@ uint64_t mapped_file__mount(pid_t tid, const char *path)
 	struct mntent entry;
 	uint64_t mount = 0;
 	size_t longest = 0;
+	bool has_gone;
 	FILE *list;
 
 	snprintf(text, sizeof(text), "/proc/%d/mounts", tid);
-	list = setmntent(text, "re") ?: setmntent("/proc/self/mounts", "re");
+	list = setmntent(text, "re");
+	has_gone = !list;
+	if (has_gone)
+		list = setmntent("/proc/self/mounts", "re");
 	while (list && getmntent_r(list, &entry, text, sizeof(text))) {
 		size_t length = entry.mnt_dir[1] ? strlen(entry.mnt_dir) : 0;
 		const char *parts[] = { entry.mnt_fsname, entry.mnt_dir, entry.mnt_opts };
@@ -130,7 +158,8 @@ uint64_t mapped_file__mount(pid_t tid, const char *path)
 	}
 	if (list)
 		endmntent(list);
-	return mount;
+	/* Then a parent's mount may be tried, and if that hangs, the living must not wait. */
+	return mount + has_gone;
 }
 
 int jit_map_place__find(pid_t pid, struct jit_map_place *place)
@@ -151,7 +180,7 @@ int jit_map_place__find(pid_t pid, struct jit_map_place *place)
 int jit_map_place__guess(pid_t pid, pid_t relative, struct jit_map_place *place)
 {
 	if (jit_map_place__find(relative, place)) {
-		place->directory = locate_under("/", "/tmp");
+		place->directory = locate_under(host_root(), "/tmp");
 		place->owner = -1;
 	} else if (place->inner_pid != relative) {
 		return -ESRCH;

@@ -18,7 +18,7 @@ typedef int mapped_file_check(void *context, int fd);
 int mapped_file__open(pid_t tid, const struct mapping *mapping, mapped_file_check *check,
 		      void *context);
 
-/* A regular file under a thread's root, or ours for 0. This one follows links, within that root. */
+/* A regular file under a thread's root, or the host's for 0. It follows links within that root. */
 int mapped_file__open_other(pid_t tid, const char *path);
 /* Tells the mounts that paths lie on apart, and touches none of them. */
 uint64_t mapped_file__mount(pid_t tid, const char *path);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/build_id.h"
 
@@ -19,6 +20,13 @@ struct file_identity {
 	uint8_t unused[3]; /* no padding, so that it can be hashed */
 };
 
+#define NR_PARENTS 3
+
+/* A process's parent, grandparent and so on, or 0. In a container they have the same files. */
+struct parents {
+	pid_t pids[NR_PARENTS];
+};
+
 struct mapping {
 	uint64_t start;
 	uint64_t end;
@@ -29,6 +37,7 @@ struct mapping {
 	const char *path;
 	uint64_t time;	   /* when it was made; 0 if that is unknown */
 	bool follows_file; /* in /proc's list, where it may also be the first */
+	struct parents parents;
 };
 
 /* Returns 0 to go on, or a negative errno. */

@@ -210,8 +210,8 @@ static void ask(struct unwind_tables *tables, struct table_slot *slot, const str
 		.work = { .run = fetch, .tid = thread->tid, .path = request->path },
 		.tables = tables,
 		.slot = slot,
-		.mapping = { map->start, map->end, .identity = dso->identity,
-			     .path = request->path },
+		.mapping = { map->start, map->end, .identity = dso->identity, .path = request->path,
+			     .parents = thread->process->parents },
 		.binary = { tables->context->debug_dir, BINARY_USER, slot->key.id },
 	};
 	memcpy(request->path, dso->path, strlen(dso->path) + 1);
