@@ -30,7 +30,7 @@ struct http {
 	bool link_broken;
 	struct MHD_Response *page;
 	uint64_t page_expiry;
-	bool daemon_silent;
+	bool daemon_silent, ready;
 	struct MHD_Connection *clients[MAX_CLIENTS]; /* oldest first */
 	size_t nr_clients;
 };
@@ -43,6 +43,23 @@ static struct MHD_Response *new_response(const void *body, size_t size, const ch
 	if (response)
 		MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
 	return response;
+}
+
+/* A session that a client has started is that client's affair, and must not hold up a rollout. */
+static bool is_ready(const json_t *status)
+{
+	const json_t *session;
+	size_t i;
+
+	json_array_foreach(json_object_get(status, "sessions"), i, session) {
+		const char *state = json__string(session, "state");
+
+		if (!strcmp(json__string(session, "origin"), "config") &&
+		    (!strcmp(state, "failed") || !strcmp(state, "starting") ||
+		     json_object_get(session, "stale")))
+			return false;
+	}
+	return status;
 }
 
 static void renew_page(struct http *http)
@@ -58,15 +75,15 @@ static void renew_page(struct http *http)
 		log__error(NULL, &err);
 	http->link_broken = linked && ret && ret != -ETIMEDOUT && ret != -ESHUTDOWN;
 	http->daemon_silent = !status;
+	http->ready = is_ready(status);
 	page__write(&text, status, time(NULL));
 	MHD_destroy_response(http->page);
 	http->page = text.failed ? NULL : new_response(text.data, text.size, PAGE_CONTENT_TYPE);
 	http->page_expiry = clock__now(CLOCK_MONOTONIC) + PAGE_LIFE;
 }
 
-static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned int code)
+static enum MHD_Result say(struct MHD_Connection *connection, unsigned int code, const char *text)
 {
-	static const char text[] = "Only GET /metrics is served here.\n";
 	struct MHD_Response *response = new_response(text, strlen(text), "text/plain");
 	enum MHD_Result result;
 
@@ -82,15 +99,21 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 			      const char *method, const char *version, const char *body,
 			      size_t *body_size, void **request)
 {
+	static const char refusal[] = "Only GET /metrics, /livez and /readyz are served here.\n";
+	bool live = !strcmp(url, "/livez"), ready = !strcmp(url, "/readyz");
 	struct http *http = context;
 
 	(void)version, (void)body, (void)body_size, (void)request;
 	if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
-		return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED);
-	if (strcmp(url, "/metrics") != 0)
-		return refuse(connection, MHD_HTTP_NOT_FOUND);
+		return say(connection, MHD_HTTP_METHOD_NOT_ALLOWED, refusal);
+	if (!live && !ready && strcmp(url, "/metrics") != 0)
+		return say(connection, MHD_HTTP_NOT_FOUND, refusal);
 	if (clock__now(CLOCK_MONOTONIC) >= http->page_expiry)
 		renew_page(http);
+	if ((live && http->daemon_silent) || (ready && !http->ready))
+		return say(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "See perfrecd-ctl status.\n");
+	if (live || ready)
+		return say(connection, MHD_HTTP_OK, "ok\n");
 	return http->page ? MHD_queue_response(connection, MHD_HTTP_OK, http->page) : MHD_NO;
 }
 

@@ -544,6 +544,20 @@ def test_only_the_page_is_served(made_up):
     assert fetch(made_up, "/metrics?a=b")[0] == 200
 
 
+def test_the_probes_fail_without_a_daemon(alone):
+    assert fetch(alone[0], "/livez")[0] == fetch(alone[0], "/readyz")[0] == 503
+
+
+@pytest.mark.parametrize("session, ready", [
+    ({"state": "recording"}, True), ({"state": "paused"}, True), ({"state": "stopped"}, True),
+    ({"state": "failed"}, False), ({"state": "starting"}, False), ({"state": "recording", "stale": True}, False),
+    ({"state": "failed", "origin": "client"}, True)])
+def test_the_daemon_is_ready_unless_a_session_of_its_config_is_in_trouble(request, monkeypatch, session, ready):
+    monkeypatch.setitem(EVERYTHING, "sessions", [{"name": "s", "origin": "config", **session}])
+    port = request.getfixturevalue("made_up")
+    assert (fetch(port, "/livez")[0], fetch(port, "/readyz")[0]) == (200, 200 if ready else 503)
+
+
 def test_it_sleeps_between_scrapes(alone):
     def stays_asleep():
         before = proc_status(alone[2].pid)
