@@ -2,6 +2,7 @@
 /* perfrecd-ctl: takes the common options, then hands over to a verb. */
 #include <string.h>
 
+#include "base/memory.h"
 #include "ctl/common/ctl.h"
 #include "ctl/question/question.h"
 
@@ -155,7 +156,7 @@ int main(int argc, char **argv)
 	int ret;
 
 	json__insist_on_memory();
-	ret = run(&ctl, argc - 1, argv + 1, &err);
+	ret = memory__check_limit(&err) ?: run(&ctl, argc - 1, argv + 1, &err);
 	if (ret >= 0 && (fflush(stdout) || ferror(stdout)))
 		ret = error__errno(&err, errno, "cannot write the result");
 	if (ret >= 0)

@@ -10,9 +10,11 @@
 #include "analyze/summarizer/summarizer.h"
 #include "base/channel.h"
 #include "base/clock.h"
+#include "base/memory.h"
 
 /* Lower still, it would starve on just the hosts whose history is of most interest. */
 #define NICENESS 10
+#define PARTS_OF_MEMORY 4
 #define LOWEST_IO_PRIORITY IOPRIO_PRIO_VALUE(IOPRIO_CLASS_BE, 7)
 
 static uint64_t cpu_time(void)
@@ -54,6 +56,7 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	json__insist_on_memory();
+	memory__keep_under(memory__limit() / PARTS_OF_MEMORY);
 	setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), NICENESS));
 	syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, LOWEST_IO_PRIORITY);
 	ret = folder ? summarizer__run(folder, &options, &result, &err) :

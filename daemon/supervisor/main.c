@@ -216,7 +216,8 @@ static int run(const struct program_options *arguments, struct error *err)
 		return check_config(arguments->config, err);
 	sup.arguments = *arguments;
 	sup.erasers = json_object();
-	if (set_up_loop(&sup, err) || config__load(&sup.config, arguments->config, err))
+	if (memory__check_limit(err) || set_up_loop(&sup, err) ||
+	    config__load(&sup.config, arguments->config, err))
 		return -err->code;
 	rights__join_group();
 	if (!state_dir)

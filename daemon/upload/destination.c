@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "config/login_file.h"
 #include "supervisor/upload_status.h"
+#include "system/host/describe.h"
 
 static const struct error *present_error(const struct destination *to)
 {
@@ -173,7 +174,8 @@ int destination__open(struct destination *to, enum section_kind kind, struct err
 	struct utsname system = { 0 };
 
 	uname(&system);
-	snprintf(to->host, sizeof(to->host), "%s", *config->host ? config->host : system.nodename);
+	snprintf(to->host, sizeof(to->host), "%s",
+		 *config->host ? config->host : host__name(system.nodename));
 	to->name = companion_sections[kind].name;
 	to->http.server = &config->url;
 	to->http.ca_file = config->ca_file;

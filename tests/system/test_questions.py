@@ -199,6 +199,15 @@ def test_all_cores_give_what_one_gives(large, scratch, words):
     assert one.returncode == ("nobody" in words)
 
 
+def test_a_memory_limit_has_room_for_so_many_threads(large, scratch):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("there is one CPU")
+    for limit, has_threads in ("200M", False), (str(1 << 30), True):
+        run("strace", "-qq", "-e", "trace=clone,clone3", "-o", scratch / "calls", CTL, "report", large,
+            env={**os.environ, "PERFRECD_MEMORY_LIMIT": limit})
+        assert ("CLONE_THREAD" in (scratch / "calls").read_text()) == has_threads
+
+
 def test_all_cores_name_a_real_recording_as_one_does(scratch, may_record):
     record(scratch / "out", "-e", FAULT_GROUP, "-c", 1, "-g", "-m", "8M", "--no-compress", "--rotate-size", "256K",
            "--", workload("faults"), "-t", 2, "-d", 4, "-n", 5000)

@@ -6,9 +6,12 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 
 /* Less than this takes no longer to read than a thread's caches take to fill. */
 #define SMALLEST_PART (128 << 10)
+/* Each part has symbols and a profile of its own. */
+#define MEMORY_OF_PART (128 << 20)
 #define REPORT_INTERVAL (50 * MSEC)
 
 struct parallel_run {
@@ -36,6 +39,7 @@ size_t parallel__count_parts(const struct selection *selection)
 	size_t most = MIN(selection->nr_files, selection->size / SMALLEST_PART);
 	cpu_set_t cpus;
 
+	most = MIN(most, memory__limit() / MEMORY_OF_PART);
 	if (most < 2)
 		return 1;
 	/* It fails only where there are more CPUs than a set holds. */

@@ -37,7 +37,10 @@ static int explain_rights(struct error *err, const struct perf_event_attr *attr,
 	if (level > 2)
 		return error__cure(
 			err, "kernel.perf_event_paranoid is %ld, which needs CAP_SYS_ADMIN. %s",
-			level, cure);
+			level,
+			geteuid() ? cure :
+				    "Add SYS_ADMIN to the container's capabilities, or set the "
+				    "value to 2.");
 	if (pid < 0 && level > 0)
 		return error__cure(
 			err,

@@ -34,6 +34,13 @@ static const char *proc_value(const char *root, const char *file, const char *ke
 
 #define CPU_VALUE(root, key) proc_value(root, "cpuinfo", key, (char[TEXT_SIZE]){ 0 })
 
+const char *host__name(const char *own)
+{
+	const char *given = getenv("PERFRECD_HOSTNAME");
+
+	return given && *given ? given : own;
+}
+
 static int describe_system(struct header *header, const char *root)
 {
 	char name[TEXT_SIZE], release[TEXT_SIZE], line[TEXT_SIZE];
@@ -43,7 +50,8 @@ static int describe_system(struct header *header, const char *root)
 	uname(&system);
 	io__read_line(name, sizeof(name), "%s/proc/sys/kernel/hostname", root);
 	io__read_line(release, sizeof(release), "%s/proc/sys/kernel/osrelease", root);
-	return header__set_text(header, FEATURE_HOSTNAME, *name ? name : system.nodename) ||
+	return header__set_text(header, FEATURE_HOSTNAME,
+				host__name(*name ? name : system.nodename)) ||
 	       header__set_text(header, FEATURE_OSRELEASE, *release ? release : system.release) ||
 	       header__set_text(header, FEATURE_VERSION, "perfrecd " PERFRECD_VERSION) ||
 	       header__set_text(header, FEATURE_ARCH, system.machine) ||

@@ -15,10 +15,13 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/memory.h"
 #include "base/work_queue.h"
 #include "system/sandbox/sandbox.h"
 
 #define MAX_VARIABLES 16
+/* Three may parse at once, and the worker and the summarizer need the rest. */
+#define PARTS_OF_MEMORY 8
 #define START_LIMIT (10 * SEC)
 #define DEATH_PATIENCE SEC
 
@@ -62,11 +65,8 @@ static void serve(const struct helper *helper)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	/* A core dump would hold other users' files and memory. */
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
-	/* A sanitizer has already mapped terabytes. */
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 	if (helper->max_memory)
-		setrlimit(RLIMIT_DATA, &(struct rlimit){ helper->max_memory, helper->max_memory });
-#endif
+		memory__keep_under(MIN(helper->max_memory, memory__limit() / PARTS_OF_MEMORY));
 	if (helper->forks ? sandbox__drop_capabilities() : sandbox__enter(NULL, &err))
 		_exit(EXIT_FAILURE);
 	dl_iterate_phdr(unmap_clean_pages, NULL);
@@ -106,7 +106,8 @@ static int start(const struct helper *helper, struct helper_process *process)
 	process->next_start = process->nr_ended ? now + helper->restart_interval : 0;
 	/* The rest of the environment may hold secrets. */
 	for (char **each = environ; *each && nr < MAX_VARIABLES; each++)
-		if (!fnmatch("@(LD_*|*SAN_OPTIONS|PERFRECD_NO_SANDBOX)=*", *each, FNM_EXTMATCH))
+		if (!fnmatch("@(LD_*|*SAN_OPTIONS|PERFRECD_NO_SANDBOX|" MEMORY_LIMIT_VARIABLE ")=*",
+			     *each, FNM_EXTMATCH))
 			variables[nr++] = *each;
 	pid = packet__fork(&process->channel);
 	if (pid < 0)
