@@ -12,9 +12,10 @@ image:
 
 image-file: all
 	@rm -rf $(IMAGE_ROOT)
-	@install -Ds -t $(IMAGE_ROOT)$(BINDIR) $(B)/perfrecd-ctl
-	@install -Ds -t $(IMAGE_ROOT)$(SBINDIR) $(B)/perfrecd
-	@install -Ds -t $(IMAGE_ROOT)$(LIBEXECDIR) $(LIBEXEC_PROGRAMS:%=$(B)/perfrecd-%)
+	@install -D -t $(IMAGE_ROOT)$(BINDIR) $(B)/perfrecd-ctl
+	@install -D -t $(IMAGE_ROOT)$(SBINDIR) $(B)/perfrecd
+	@install -D -t $(IMAGE_ROOT)$(LIBEXECDIR) $(LIBEXEC_PROGRAMS:%=$(B)/perfrecd-%)
+	@find $(IMAGE_ROOT) -type f -exec strip --strip-debug {} +
 	@install -Dm644 -t $(IMAGE_ROOT)/etc/perfrecd conf/perfrecd.conf
 	@install -Dm644 debian/copyright $(IMAGE_ROOT)/usr/share/doc/perfrecd/copyright
 	@image/fill $(IMAGE_ROOT)

@@ -37,6 +37,8 @@ class Guest:
     arch: str = "amd64"
     kernel: str = "6.12"
     cpus: int = 2
+    memory: int = 1536  # MiB
+    seconds: int = 360  # for each scenario
     systemd: bool = False
     installed: bool = True  # holds what `make install` gives
     packages: tuple = ()  # Debian's, by name or apt pattern; unpacked with their dependencies
@@ -142,7 +144,8 @@ def make_initramfs(guest, scenarios, work):
         place(root, workloads / name, workloads / name)
     for path, source in guest.files:
         place(root, path, source)
-    (root / "lab" / "settings").write_text(f"WORKLOADS='{workloads}'\nSCENARIOS='{' '.join(scenarios)}'\n")
+    (root / "lab" / "settings").write_text(
+        f"WORKLOADS='{workloads}'\nSCENARIOS='{' '.join(scenarios)}'\nTIME_LIMIT={guest.seconds}\n")
     add_libraries(guest, root, tree)
     for directory in (root, *filter(Path.is_dir, root.rglob("*"))):
         directory.chmod(0o755)
@@ -156,27 +159,32 @@ def make_initramfs(guest, scenarios, work):
     return work / "initramfs"
 
 
+def prepare(guest, scenarios, work, disk_size=1 << 30, threads="single", nic="none"):
+    """Gives the command that boots the guest, from its directory `work`."""
+    initramfs = make_initramfs(guest, scenarios, work)
+    with open(work / "disk", "wb") as disk:
+        disk.truncate(disk_size)
+
+    # By default, one host thread for all CPUs: a thread each would swamp the host, at 64 above all.
+    return [*MACHINES[guest.arch].split(), "-accel", f"tcg,thread={threads}", "-smp", guest.cpus, "-m", guest.memory,
+            "-nodefaults", "-nic", nic, "-display", "none", "-no-reboot", "-serial", "file:console",
+            "-drive", "file=disk,format=raw,if=virtio,cache=unsafe",
+            "-kernel", LAB / f"linux-{guest.kernel}-{guest.arch}" / "vmlinuz", "-initrd", initramfs,
+            "-append", f"console={CONSOLES[guest.arch]} quiet panic=-1 mitigations=off no_timer_check "
+                       "cryptomgr.notests rdinit=/lab/init"]
+
+
 def boot(guest, scenarios):
     """Gives the guest's directory, which holds its console and out/SCENARIO."""
     work = LAB / "guests" / guest.name
     shutil.rmtree(work, ignore_errors=True)
     (work / "out").mkdir(parents=True)
-    initramfs = make_initramfs(guest, scenarios, work)
-    with open(work / "disk", "wb") as disk:
-        disk.truncate(1 << 30)
-
-    # One host thread for all CPUs: a thread each would swamp the host, at 64 above all.
-    words = [*MACHINES[guest.arch].split(), "-accel", "tcg,thread=single", "-smp", guest.cpus, "-m", 1536,
-             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "file:console",
-             "-drive", "file=disk,format=raw,if=virtio,cache=unsafe",
-             "-kernel", LAB / f"linux-{guest.kernel}-{guest.arch}" / "vmlinuz", "-initrd", initramfs,
-             "-append", f"console={CONSOLES[guest.arch]} quiet panic=-1 mitigations=off no_timer_check "
-                        "cryptomgr.notests rdinit=/lab/init"]
+    words = prepare(guest, scenarios, work)
     try:
         run(*words, cwd=work, timeout=TIME_LIMIT)
     except subprocess.TimeoutExpired:
         pytest.fail(f"{guest.name} hung:\n{(work / 'console').read_text(errors='replace')}")
     run("tar", "-C", work / "out", "-xf", work / "disk", "--no-same-owner")
-    initramfs.unlink()
+    (work / "initramfs").unlink()
     (work / "disk").unlink()
     return work

@@ -4,7 +4,8 @@ VM := $(abspath $(B))/vm
 VM_PACKAGES := qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio \
 	$(PERF_612_PACKAGES) lintian
 VM_UNPACK := tests/vm/packages $(VM)/apt
-VM_MODULES := virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci virtio_blk brd
+VM_MODULES := virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci virtio_blk brd \
+	failover net_failover virtio_net veth overlay
 VM_PYTEST = PERFRECD_BUILD=$(abspath $(B)) $(PYTEST) -q -rsfE -p no:cacheprovider
 # The system tests that perf 6.12 judges too.
 VM_SYSTEM_TESTS := tests/system/test_record.py
@@ -21,11 +22,11 @@ vm-lab: $(PERF_612) $(VM)/linux-6.1-amd64.ok $(VM)/linux-6.12-amd64.ok \
 	$(VM)/linux-6.12-arm64.ok vm-install vm-debs vm-arm64
 
 # The cloud flavour leaves out only drivers, and is a third of the size.
-$(VM)/linux-6.1-%.ok:
+$(VM)/linux-6.1-%.ok: tests/vm/vm.mk
 	@echo "  GET Linux 6.1 for $*"
 	@$(VM_UNPACK) $* kernel $(@:.ok=) linux-image-cloud-$* $(VM_MODULES)
 
-$(VM)/linux-6.12-%.ok:
+$(VM)/linux-6.12-%.ok: tests/vm/vm.mk
 	@echo "  GET Linux 6.12 for $*"
 	@$(VM_UNPACK) $* kernel $(@:.ok=) linux-image-6.12-cloud-$* $(VM_MODULES)
 
