@@ -21,10 +21,27 @@ data:
     [session-system]
     run = -a -e cpu-clock --call-graph auto --keep-size 1G
 
-    # The probes need this section. Whatever can reach the pod can read the metrics.
+    # The probes need this section. It has no password, so the NetworkPolicy guards it.
     # If pods have IPv6 addresses, listen at [::]:9477.
     [metrics]
     listen = 0.0.0.0:9477
+---
+# The metrics name every workload of the node. The kubelet's probes pass any policy.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: perfrecd
+  namespace: perfrecd
+spec:
+  podSelector: {}
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              # The namespace of your Prometheus.
+              kubernetes.io/metadata.name: monitoring
+      ports:
+        - port: 9477
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -100,7 +117,8 @@ spec:
                 # - SYS_ADMIN
           resources:
             requests:
-              cpu: 20m
+              # On a busy node this is all that it gets. With over 50 CPUs, allow 2m for each.
+              cpu: 100m
               memory: 128Mi
             limits:
               memory: 1Gi

@@ -227,3 +227,24 @@ def test_on_debians_setting_the_pod_is_not_ready_until_it_gets_what_its_log_asks
     kubectl(*documented("SYS_ADMIN"))
     kubectl("rollout", "status", *OURS, "ds/perfrecd")
     await_recording()
+
+
+def test_uploads_use_the_secret_and_go_under_the_nodes_name():
+    config = ("[session-small]\nrun = -a -N --no-history -e cpu-clock -F 9 --rotate-time 5s\n"
+              "[metrics]\nlisten = 0.0.0.0:9477\n"
+              "[upload]\nendpoint = http://127.0.0.1:9000\nbucket = profiles\nmax-backoff = 2s\n"
+              "keys-file = /etc/perfrecd/upload.keys\n")
+    kubectl("patch", *OURS, "configmap/perfrecd", "-p", json.dumps({"data": {"perfrecd.conf": config}}))
+    kubectl("create", "secret", "generic", *OURS, "perfrecd-keys",
+            "--from-literal=upload.keys=aws_access_key_id = PODKEYID\naws_secret_access_key = podsecret\n")
+    # Or the earlier tests' files and binaries would go first.
+    execute("recorder", "perfrecd-ctl", "stop", "system")
+    execute("recorder", "sh", "-c", f"rm -r {STATE}/*/ {STATE}/.debug")
+    kubectl("rollout", "restart", *OURS, "ds/perfrecd")
+    kubectl("rollout", "status", *OURS, "ds/perfrecd")
+    store = (ROOT / "tests" / "vm" / "guest" / "store").read_text()
+    with running("store.log", PROGRAMS / "kubectl", *kubectl_options(), "exec", *OURS, "ds/perfrecd", "--",
+                 "sh", "-c", 'cd /var/tmp; exec nc -ll -p 9000 -e sh -c "$0"', store):
+        until(lambda: execute("query", "ls", f"/var/tmp/bucket/profiles/{NODE}/small", status=None).stdout, "a file")
+    assert "Credential=PODKEYID/" in execute("query", "cat", "/var/tmp/headers").stdout
+    assert "Landlock" not in kubectl(*documented("logs")).stdout
