@@ -69,6 +69,9 @@ static const char *state_of(const struct session *session)
 		return session->error.code ? "failed" : "stopped";
 	if (session->state != SESSION_RUNNING && session->state != SESSION_ENDING)
 		return "starting";
+	/* A worker whose target has exited says so before it has sealed its last file. */
+	if (!strcmp(json__string(session->latest, "state"), "stopped"))
+		return "stopping";
 	return json__string(session->latest, "state");
 }
 

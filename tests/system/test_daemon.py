@@ -87,6 +87,12 @@ def test_a_command_is_the_clients_and_is_not_waited_for(daemon):
     assert len(hot) == 3000
 
 
+def test_a_session_whose_command_has_exited_is_stopped_only_once_its_file_is_sealed(daemon):
+    for name in map("s{}".format, range(20)):
+        daemon.ctl("start", "--name", name, "-e", "page-faults", "-c", 1, "--no-history", "--", workload("faults"))
+        assert await_status(daemon, name, state="stopped")["files"] == 1
+
+
 @pytest.mark.parametrize("words, status, cause", [
     (["--name", "a/b"], 2, "not a valid session name"),
     (["--name", "x", "-e", "page-fualts"], None, "page-fualts"),
