@@ -103,8 +103,8 @@ def make_node(api_port, kubelet_port):
         "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "cgroupDriver": "systemd",
         "port": kubelet_port, "tlsCertFile": CERTIFICATE, "tlsPrivateKeyFile": KEY,
         "authentication": {"x509": {"clientCAFile": CERTIFICATE}}, "makeIPTablesUtilChains": False,
-        "clusterDNS": ["10.0.3.1"], "runtimeRequestTimeout": "10m", "crashLoopBackOff": {"maxContainerRestartPeriod": "2s"},
-        "featureGates": {"KubeletCrashLoopBackOffMax": True}}))
+        "clusterDNS": ["10.0.3.1"], "runtimeRequestTimeout": "10m",
+        "crashLoopBackOff": {"maxContainerRestartPeriod": "2s"}, "featureGates": {"KubeletCrashLoopBackOffMax": True}}))
     # As many Go programs are.
     run("objcopy", "--remove-section", ".note.gnu.build-id", workload("stacks"), WORK / "brief")
     images = [BUILD / "perfrecd-image.tar", make_image("pause"),

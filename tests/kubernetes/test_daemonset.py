@@ -17,7 +17,7 @@ OURS = ("-n", "perfrecd")
 STATE = "/var/lib/perfrecd"
 # From the entry point to the hot function.
 STACKS = {"native": r"_start;.*;main;outer;by_callback;.*compare;.*spin",
-          "python": r"<module>;main;serve;heavy"}
+          "python": r"_start;.*;Py_RunMain;.*;<module>;main;serve;heavy"}
 
 
 def documented(text):
@@ -78,7 +78,8 @@ def node_shell(deployed):
 def pods():
     """Runs three workloads and deletes them. Gives the name that each one's pod had."""
     apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}})
-    services = ("Deployment", "native", "/app/stacks 12 callback"), ("StatefulSet", "python", "python3 /app/split.py 20")
+    services = (("Deployment", "native", "/app/stacks 12 callback"),
+                ("StatefulSet", "python", "python3 /app/split.py 20"))
     apply(*(controller(kind, name, name, f"{command}; echo finished; exec /bin/busybox sleep inf")
             for kind, name, command in services))
     for kind, name, _ in services:
@@ -107,7 +108,8 @@ def check_functions_and_stacks(*words):
     for name, whole in STACKS.items():
         stacks = stacks_of(name, *words)
         hot = weight(stacks, rf"(^|;){hottest[name]}(;|$)")
-        assert hot > 200 and weight(stacks, whole) > 0.9 * hot, stacks.most_common(5)
+        # The first stacks are cut while the emulator makes their unwind tables.
+        assert weight(stacks, whole) > max(200, hot / 2), stacks.most_common(5)
 
 
 def test_the_first_command_lists_the_workloads(pods):
@@ -133,7 +135,7 @@ def test_stock_perf_reads_a_copy_of_the_files(pods, tmp_path):
                       errors=None).stdout
     run("tar", "-xC", tmp_path, input=archive, errors=None)
     stacks = fold(perf_stacks(sealed_files(tmp_path / "system"), tmp_path / ".debug"))
-    assert weight(stacks, "main;outer;by_callback;") > 200 and weight(stacks, STACKS["python"]) > 200
+    assert weight(stacks, "main;outer;by_callback;") > 200 and weight(stacks, "<module>;main;serve;heavy") > 200
 
 
 def test_the_explorer_is_reached_through_a_forwarded_port_and_only_so(pods):
@@ -237,10 +239,9 @@ def test_uploads_use_the_secret_and_go_under_the_nodes_name():
     kubectl("patch", *OURS, "configmap/perfrecd", "-p", json.dumps({"data": {"perfrecd.conf": config}}))
     kubectl("create", "secret", "generic", *OURS, "perfrecd-keys",
             "--from-literal=upload.keys=aws_access_key_id = PODKEYID\naws_secret_access_key = podsecret\n")
-    # Or the earlier tests' files and binaries would go first.
-    execute("recorder", "perfrecd-ctl", "stop", "system")
-    execute("recorder", "sh", "-c", f"rm -r {STATE}/*/ {STATE}/.debug")
-    kubectl("rollout", "restart", *OURS, "ds/perfrecd")
+    # In the old state directory, the earlier tests' files and binaries would go first.
+    volumes = [{"name": "state", "hostPath": {"path": f"{STATE}-new"}}]
+    kubectl("patch", *OURS, "ds/perfrecd", "-p", json.dumps({"spec": {"template": {"spec": {"volumes": volumes}}}}))
     kubectl("rollout", "status", *OURS, "ds/perfrecd")
     store = (ROOT / "tests" / "vm" / "guest" / "store").read_text()
     with running("store.log", PROGRAMS / "kubectl", *kubectl_options(), "exec", *OURS, "ds/perfrecd", "--",
