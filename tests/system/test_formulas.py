@@ -202,6 +202,22 @@ def test_a_table_has_the_metrics_in_place_of_their_events(scratch):
     assert (rows[2]["back"], float(rows[2]["backend_bound(%)"]), rows[2]["bound"]) == ("480000", 60, "back end")
 
 
+def test_a_small_value_keeps_its_digits_and_a_rough_divisor_gives_none(scratch):
+    file = Measured(0, ["cycles", "misses"], ["rate of any by code [] = misses / cycles"])
+    file.work("steady", 100, (10**6, 340)).work("rough", 3, (10**6, 0)).work("rough", 50, (0, 340))
+    source = file.save(scratch / "small.data")
+    assert " 0.00034 " in ctl("report", source).stdout and by_function(source)["rough"]["metrics"] == {"rate": None}
+
+
+def test_metrics_outlive_their_minutes(scratch):
+    folder = session(scratch, *(four_kinds(histories.MIDNIGHT + n * 43200) for n in range(6)))
+    histories.summarize(folder)
+    histories.summarize(folder, "--keep-history", "60K")
+    histories.delete_files(folder)
+    assert report(folder)["read_from"]["grain"] == "day"
+    assert by_function(folder)["chase"]["metrics"] == pytest.approx(CHASE)
+
+
 def test_each_recording_counts_by_its_own_formula(scratch):
     """The same events on a wider CPU, and a file that has only the cycles."""
     plain = Measured(120, ["cycles"], []).work("main;chase", 500, [1000])

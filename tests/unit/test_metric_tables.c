@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "perfdata/formula.h"
+#include "record/plan/fit.h"
 #include "record/plan/metric_formula.h"
 #include "unit.h"
 
 /* One of each model that has metrics. */
-static const char *const cpus[] = {
+static const char *const models[] = {
 	"GenuineIntel-6-BE-8",	"GenuineIntel-6-3D-8",	"GenuineIntel-6-56-8",
 	"GenuineIntel-6-4F-8",	"GenuineIntel-6-96-8",	"GenuineIntel-6-CF-8",
 	"GenuineIntel-6-B6-8",	"GenuineIntel-6-AD-8",	"GenuineIntel-6-3C-8",
@@ -26,12 +27,12 @@ static void every_metric_of_every_cpu_parses(void **state)
 	size_t count = 0;
 
 	(void)state;
-	for (size_t c = 0; c < ARRAY_SIZE(cpus); c++) {
+	for (size_t c = 0; c < ARRAY_SIZE(models); c++) {
 		autocatalog struct catalog catalog;
 		const struct vendor *vendor;
 		struct error err;
 
-		assert_int_equal(catalog__open(&catalog, "", cpus[c], &err), 0);
+		assert_int_equal(catalog__open(&catalog, "", models[c], &err), 0);
 		vendor = catalog__vendor(&catalog);
 		for (size_t i = 0; i < vendor->nr_metrics; i++, count++) {
 			autoformula struct formula formula = { 0 };
@@ -48,9 +49,44 @@ static void every_metric_of_every_cpu_parses(void **state)
 	assert_true(count > 4000);
 }
 
+static int take_two(const struct plan_host *host, const struct perf_event_attr *attrs,
+		    size_t nr_attrs, const struct cpus *cpus, const char *name, struct error *err)
+{
+	size_t count = 0;
+
+	(void)host, (void)cpus;
+	for (size_t i = 0; i < nr_attrs; i++)
+		count += attrs[i].type == PERF_TYPE_RAW;
+	return count > 2 ? error__set(err, EINVAL, "no room for %s", name) : 0;
+}
+
+static void each_part_of_a_group_that_is_read_has_the_clock(void **state)
+{
+	static const char list[] = "{cpu-clock/period=99999/,r1,r2,r3,r4,r5}:SW";
+	const struct plan_host host = { .has[KERNEL_SAMPLES] = true, .try_group = take_two };
+	CLEANUP(plan__free) struct plan *plan = calloc(1, sizeof(*plan));
+	autorequests struct requests requests = { 0 };
+	const struct options options = { .frequency = 99 };
+	autobuf struct buf names = { 0 };
+	autocatalog struct catalog catalog;
+	struct error err;
+
+	(void)state;
+	assert_int_equal(catalog__open(&catalog, "", "AuthenticAMD-26-2-1", &err), 0);
+	assert_int_equal(requests__parse(&requests, list, &options, &catalog, &err), 0);
+	assert_int_equal(fit__in_parts(plan, requests.groups, true, &options, &host, &err), 0);
+	plan__for_each_event(event, plan)
+		buf__printf(&names, "%.2s ", event->name);
+	assert_int_equal(plan->nr_groups, 3);
+	assert_string_equal(names.data, "cp r1 r2 cp r3 r4 cp r5 ");
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(every_metric_of_every_cpu_parses) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_metric_of_every_cpu_parses),
+		cmocka_unit_test(each_part_of_a_group_that_is_read_has_the_clock),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

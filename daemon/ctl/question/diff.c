@@ -267,8 +267,7 @@ static const char *metric_text(const struct diff *diff, const struct breakdown_r
 	for (size_t i = 0; i < profile->nr_metrics; i++)
 		if (!strcmp(profile->metrics[i].title, title))
 			value = metric__of(&profile->metrics[i], row__portion(row, side, profile));
-	snprintf(out, 32, isnan(value) ? "-" : "%.2f", value);
-	return out;
+	return metric__text(value, false, out);
 }
 
 static const char *bound_text(const struct diff *diff, const struct breakdown_row *row,

@@ -71,16 +71,25 @@ void table__ratio(struct table *table, const char *name, bool estimate, double r
 		table__add(table, CELL_NUMBER, name, "%.*f", table->csv ? 6 : 2, ratio);
 }
 
+const char *metric__text(double value, bool csv, char out[32])
+{
+	if (isnan(value))
+		return csv ? "" : "-";
+	snprintf(out, 32, csv ? "%.9g" : value != 0 && fabs(value) < 0.1 ? "%.2g" : "%.2f", value);
+	return out;
+}
+
 void table__metrics(struct table *table, const char *prefix, const struct profile *profile,
 		    unsigned int split, struct portion portion)
 {
-	char title[512];
+	char title[512], text[32];
 
 	for (const struct profile_metric *metric = profile->metrics;
 	     metric < profile->metrics + profile->nr_metrics; metric++) {
 		snprintf(title, sizeof(title), "%s%s", prefix, metric->title);
 		if (metric__splits(metric, split))
-			table__ratio(table, title, false, metric__of(metric, portion));
+			table__add(table, CELL_NUMBER, title, "%s",
+				   metric__text(metric__of(metric, portion), table->csv, text));
 	}
 	snprintf(title, sizeof(title), "%sbound", prefix);
 	if (profile__has_bounds(profile))

@@ -25,6 +25,8 @@ void table__add(struct table *table, enum cell_kind kind, const char *title, con
 void table__share(struct table *table, const char *title, double share, bool with_sign);
 /* The ratio is NAN if there is none. */
 void table__ratio(struct table *table, const char *name, bool estimate, double ratio);
+/* With enough digits however small it is. */
+const char *metric__text(double value, bool csv, char out[32]);
 /* A cell for each metric that is true of rows that are split so, and one for the bound. */
 void table__metrics(struct table *table, const char *prefix, const struct profile *profile,
 		    unsigned int split, struct portion portion);

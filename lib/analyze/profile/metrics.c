@@ -65,9 +65,14 @@ double metric__estimate(const struct profile_metric *metric, struct portion port
 		const struct metric_term *term = &metric->terms[i];
 		double samples = (double)portion.sums[term->columns.samples];
 		double noise = samples > 0 ? counts[i] / sqrt(samples) : term->each;
+		double up, down;
 
-		if (term->each > 0)
-			variance += pow(value_with(metric, counts, i, noise) - value, 2);
+		if (term->each <= 0)
+			continue;
+		/* A divisor's error is larger one way than the other. */
+		up = value_with(metric, counts, i, noise) - value;
+		down = value_with(metric, counts, i, -MIN(noise, counts[i] / 2)) - value;
+		variance += pow((fabs(up) + fabs(down)) / 2, 2);
 	}
 	if (error)
 		*error = sqrt(variance);

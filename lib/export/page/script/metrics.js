@@ -48,8 +48,11 @@ const samplesOf = ({ each }, counts) => counts.reduce((sum, count, i) => sum + (
  */
 export function estimate(metric, countOf) {
   const counts = metric.events.map(countOf), value = calculate(metric, counts), samples = samplesOf(metric, counts);
-  const error = Math.hypot(...metric.each.map((each, noisy) =>
-    calculate(metric, counts.map((count, i) => i === noisy ? count + Math.sqrt(each * (count || each)) : count)) - value));
+  const error = Math.hypot(...metric.each.map((each, i) => {
+    const noise = Math.sqrt(each * (counts[i] || each));
+    const [up, down] = [noise, -Math.min(noise, counts[i] / 2)].map(more => Math.abs(calculate(metric, counts.with(i, counts[i] + more)) - value));
+    return (up + down) / 2;
+  }));
   const sure = samples >= FEWEST_SAMPLES && error <= MOST_ERROR * Math.max(Math.abs(value), metric.scale);
   return { metric, value, error, samples, shown: sure ? value : NaN };
 }
