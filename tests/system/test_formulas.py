@@ -150,7 +150,7 @@ def test_an_uncore_metric_adds_up_its_pmus_and_is_of_the_whole(scratch):
     machine, metric = Machine("intel", scratch), ("-M", "memory_bandwidth_read")
     assert "whole package" in machine.ctl("record", "--dry-run", *metric, "--", "true").stderr
     machine.ctl("record", "-N", "-o", scratch / "out", "-a", *metric, "--",
-                "taskset", "-c", 0, workload("faults"), "-m", "-n", 100000, "-s", 1)
+                "sh", "-c", f"taskset -c 0 {workload('faults')} -m -n 100000; sleep 0.05")
     result = report(scratch / "out")
     totals, (found,) = {each["name"]: each["total"] for each in result["members"]}, result["metrics"]
     reads = [totals.pop(f"uncore_imc_{n}/unc_m_cas_count.rd/") for n in (0, 1)]

@@ -12,7 +12,7 @@
 /* A file's command line has to fit in one record, of 64 KiB. */
 #define MAX_NOTES_SIZE (40 << 10)
 /* It leads the events that can only be read. Queries hide an event that is named so. */
-#define READING_CLOCK "cpu-clock/period=250000000,call-graph=no,name='time(%s)'/"
+#define READING_CLOCK "cpu-clock/period=%zu000000,call-graph=no,name='time(%s)'/"
 
 /* An event of a formula. Those of one PMU that all sample, or are all read, can share a group. */
 struct metric_event {
@@ -235,6 +235,16 @@ static int add_named(struct metric_planner *m, const char *name, struct error *e
 			    why.cause, err);
 }
 
+/* In milliseconds. Counts after the last reading are lost, but a hundred PMUs cost much to read. */
+static size_t reading_period(const struct metric_planner *m)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < m->nr_events; i++)
+		count += m->events[i].level != METRIC_BY_CODE;
+	return MIN(MAX(count, 10), 250);
+}
+
 /* Plans an event, with the later ones that can share its group. */
 static int add_groups(struct metric_planner *m, struct metric_event *first, struct error *err)
 {
@@ -244,7 +254,7 @@ static int add_groups(struct metric_planner *m, struct metric_event *first, stru
 	size_t count = read;
 	int ret;
 
-	buf__printf(&text, read ? "{" READING_CLOCK : "{", first->pmu);
+	buf__printf(&text, read ? "{" READING_CLOCK : "{", reading_period(m), first->pmu);
 	for (struct metric_event *event = first;
 	     event < m->events + m->nr_events && count < PLAN_MAX_GROUP_SIZE; event++)
 		if (!strcmp(event->pmu, first->pmu) && event->level == first->level &&
