@@ -323,3 +323,16 @@ def test_bad_usage(scratch):
     assert "--keep-history" in ctl("summarize", folder, "--keep-history", "much", status=2).stderr
     assert "name a folder" in ctl("summarize", status=2).stderr
     assert summarize(folder)["folders"][0]["since"].startswith("2026-03-01T14:00:00")
+
+
+def test_a_fallback_with_a_running_count_is_told_once(scratch):
+    folder, lost = scratch / "s", "late-mappings: {} processes were late; the last: {}"
+    folder.mkdir()
+    for minute, count in enumerate((9, 10, 2)):
+        file = NamedFile(60 * minute).hit(60 * minute + 1, "f")
+        file.notes = [f"# fallback {lost.format(count, minute)}", "# fallback late-mappings: 1 other thing"]
+        file.seal(folder, minute + 1)
+    summarize(folder)
+    for source in (folder, "--no-history"), (without_files(folder),):
+        assert {f"{each['feature']}: {each['effect']}" for each in report(*source)["fallbacks"]} == {
+            lost.format(10, 1), "late-mappings: 1 other thing"}

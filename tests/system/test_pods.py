@@ -92,7 +92,7 @@ def test_the_labels_outlive_the_pods_in_each_file(node, start, scratch):
 def test_the_kubelet_alone_tells_all_but_the_image(node, start):
     daemon = start()
     web = Container(node).make_folder().link_log().make_cgroup().work(100)
-    assert f"{web.id[:12]}: its runtime has no file on it" in stop(daemon)
+    assert "such as image: its runtime has no file on it" in stop(daemon)
     assert hot_faults(*daemon.files("s")) == {(*WEB[:4], "[none]"): 100}
 
 
@@ -163,9 +163,9 @@ def test_files_that_cannot_be_used_are_reported_and_not_quoted(node, start):
     os.mkfifo(fifo.config)
     daemon = start()
     broken.work(100)
-    wait_for(lambda: "config.json: it is not JSON" in daemon.ctl("status", "s").stdout, "the fallback")
+    wait_for(lambda: "k8s.io: it is not JSON" in daemon.ctl("status", "s").stdout, "the fallback")
     fifo.work(200)
-    assert "config.json: it is not a plain file" in stop(daemon)
+    assert "k8s.io: it is not a plain file" in stop(daemon)
     assert hot_faults(*daemon.files("s")) == {(*WEB[:4], "[none]"): 100, ("shop", "db-0", "db", "app", "[none]"): 200}
     assert not any(b"hunter2" in path.read_bytes() for path in (daemon.log, *daemon.files("s")))
 
@@ -184,7 +184,7 @@ def test_the_units_rights_suffice_for_private_folders(node, launch, may_read):
     daemon.ctl("start", "--name", "s", *FAULTS, "-G", node.cgroup)
     web.work(100)
     fallback = stop(daemon)
-    assert fallback is None if may_read else "config.json: permission denied; " in fallback
+    assert fallback is None if may_read else "k8s.io: permission denied; " in fallback
     assert hot_faults(*daemon.files("s")) == {WEB if may_read else (*WEB[:4], "[none]"): 100}
 
 

@@ -281,7 +281,7 @@ int gathering__take_name(struct gathering *gathering, const char *text, size_t s
 	else if (*text == FIELD_HOST && filter__has(&gathering->query->filter, DIM_HOST, text + 1))
 		ret = strings__add(&profile->hosts, text + 1);
 	else if (*text == FIELD_FALLBACK)
-		ret = strings__add(&profile->fallbacks, text + 1);
+		ret = profile__add_fallback(profile, text + 1);
 	else if (*text == FIELD_METRIC)
 		ret = profile__define_metric(profile, text + 1);
 	else if (*text == FIELD_NOTICE && gathering->notices.count < MAX_NOTICES)

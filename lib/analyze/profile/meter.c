@@ -132,7 +132,7 @@ static int note_fallbacks(struct profile *profile, const struct header *header)
 {
 	for (const char *word = NULL; (word = header__next_word(header, word));)
 		if (!strncmp(word, FALLBACK_PREFIX, strlen(FALLBACK_PREFIX)) &&
-		    strings__add(&profile->fallbacks, word + strlen(FALLBACK_PREFIX)) < 0)
+		    profile__add_fallback(profile, word + strlen(FALLBACK_PREFIX)))
 			return -ENOMEM;
 	return 0;
 }

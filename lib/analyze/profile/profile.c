@@ -148,6 +148,35 @@ char *metric__id(char out[32], const char *note)
 	return out;
 }
 
+/* What follows the number in "FEATURE: 12 threads were ...; the last: ...", or NULL. */
+static const char *after_count(const char *text)
+{
+	const char *count = strstr(text, ": ");
+	size_t digits = count ? strspn(count + 2, "0123456789") : 0;
+
+	return digits ? count + 2 + digits : NULL;
+}
+
+int profile__add_fallback(struct profile *profile, const char *text)
+{
+	const char *rest = after_count(text);
+
+	for (size_t i = 0; rest && i < profile->fallbacks.count; i++) {
+		char **known = &profile->fallbacks.items[i], *copy;
+
+		if (strncmp(*known, text, strcspn(text, ":") + 1) != 0 || !after_count(*known) ||
+		    strncmp(after_count(*known), rest, strcspn(rest, ";.")) != 0)
+			continue;
+		if (strverscmp(text, *known) <= 0)
+			return 0;
+		copy = strdup(text);
+		if (copy)
+			free(TAKE(*known, copy));
+		return copy ? 0 : -ENOMEM;
+	}
+	return strings__add(&profile->fallbacks, text) < 0 ? -ENOMEM : 0;
+}
+
 int profile__define_metric(struct profile *profile, const char *note)
 {
 	struct strings *notes = &profile->metric_notes;
@@ -434,7 +463,8 @@ int profile__merge(struct profile *into, const struct profile *from)
 
 	ret = ret ?: merge_stacks(into, from, members);
 	ret = ret ?: strings__add_all(&into->hosts, &from->hosts);
-	ret = ret ?: strings__add_all(&into->fallbacks, &from->fallbacks);
+	for (size_t i = 0; !ret && i < from->fallbacks.count; i++)
+		ret = profile__add_fallback(into, from->fallbacks.items[i]);
 	for (size_t i = 0; !ret && i < from->metric_notes.count; i++)
 		ret = profile__define_metric(into, from->metric_notes.items[i]);
 	for (size_t i = 0; !ret && i < from->nr_covered; i++)

@@ -264,6 +264,8 @@ static inline void profile__add_to_sums(const struct profile *profile, size_t st
 int profile__add_quality(struct profile *profile, uint64_t time, const struct quality *quality);
 int profile__count(struct profile *profile, uint64_t time, enum quality_count what, uint64_t count);
 int profile__cover(struct profile *profile, struct range recorded);
+/* Of those that differ by a running count, only the highest is kept. */
+int profile__add_fallback(struct profile *profile, const char *text);
 /* Takes what follows METRIC_NOTE. Past MAX_METRICS it adds a fallback instead. */
 int profile__define_metric(struct profile *profile, const char *note);
 /* Both have the same step, and neither has been finished. */

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/recorder/namer.h"
 
-#include <inttypes.h>
-
 #include "system/container/names.h"
 
 /* Records wait meanwhile. Every runtime writes its file before the cgroup, so one look will do. */
@@ -39,12 +37,9 @@ static int note_unnamed(const struct names_errand *errand, struct cgroup *cgroup
 
 	if (TAKE(cgroup->ask_at, namer->stream->time + MAX(age, SEC / 4)))
 		return 0;
-	return capture__fall_back(
-		namer->capture, NULL, "container-names",
-		"samples of %" PRIu64 " containers lack labels such as image; the "
-		"last is %.12s: %s",
-		++namer->nr_unnamed, *errand->place.id ? errand->place.id : errand->place.pod_uid,
-		why);
+	/* Each summary keeps this text, so it has no count or id that would make it a new one. */
+	return capture__fall_back(namer->capture, NULL, "container-names",
+				  "a container's samples lack labels such as image: %s", why);
 }
 
 static int take_names(struct errand *base, bool answered)

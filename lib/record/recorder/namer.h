@@ -9,7 +9,6 @@ struct namer {
 	struct errands *errands;
 	struct capture *capture;
 	struct stream *stream;
-	uint64_t nr_unnamed; /* cgroups that had a sample while they lacked a label */
 };
 
 /* Each gives 0, -ENOMEM, or -EAGAIN if it has opened an errand. */

@@ -33,13 +33,14 @@ static void offer(const struct search *search, const char *key, const char *valu
 		labels__set(set, key, value);
 }
 
-static void note_trouble(const struct search *search, const char *path, int code)
+static void note_trouble(const struct search *search, const char *folder, int code)
 {
 	struct container_names *names = search->names;
 
 	if (code == ENOENT || code == ENOTDIR || *names->trouble)
 		return;
-	snprintf(names->trouble, sizeof(names->trouble), "cannot read %.200s: %s", path,
+	snprintf(names->trouble, sizeof(names->trouble), "cannot read its file in %.200s: %s",
+		 folder,
 		 code == EACCES ?
 			 "permission denied; use the daemon or sudo, with CAP_DAC_READ_SEARCH" :
 		 code == EFBIG			 ? "it is over the limit of 8 MiB" :
@@ -63,7 +64,7 @@ static json_t *load(const struct search *search, const char *folder, const char 
 		json = json_loadb((char *)text.data, text.size,
 				  JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
 	if (!json)
-		note_trouble(search, path, -ret ?: EBADMSG);
+		note_trouble(search, folder, -ret ?: EBADMSG);
 	return json;
 }
 
