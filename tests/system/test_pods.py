@@ -91,7 +91,7 @@ def test_the_labels_outlive_the_pods_in_each_file(node, start, scratch):
 
 def test_the_kubelet_alone_tells_all_but_the_image(node, start):
     daemon = start()
-    web = Container(node).make_folder().link_log().make_cgroup().work(100)
+    Container(node).make_folder().link_log().make_cgroup().work(100)
     assert "such as image: its runtime has no file on it" in stop(daemon)
     assert hot_faults(*daemon.files("s")) == {(*WEB[:4], "[none]"): 100}
 
