@@ -51,7 +51,7 @@ DAEMON := $(B)/libdaemon.a
 .PHONY: all deps install uninstall clean
 
 include $(sort $(wildcard lib/*/*.mk lib/*/*/*.mk daemon/*.mk daemon/*/*.mk systemd/*.mk docs/*.mk \
-	debian/*.mk image/*.mk tests/*.mk tests/*/*.mk))
+	debian/*.mk conf/*/*.mk tests/*.mk tests/*/*.mk))
 
 all: $(B)/perfrecd-ctl
 

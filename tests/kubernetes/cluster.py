@@ -92,7 +92,8 @@ def make_image(name, files=(), packages=()):
         lab.place(root, path, source)
     if files and not packages:
         lab.add_libraries(guest, root, root)
-    run(ROOT / "image" / "pack", root, WORK / f"{name}.tar", f"localhost/{name}:1", "--cmd", "/bin/busybox sleep inf")
+    run(ROOT / "conf" / "image" / "pack", root, WORK / f"{name}.tar", f"localhost/{name}:1",
+        "--cmd", "/bin/busybox sleep inf")
     shutil.rmtree(root)
     return WORK / f"{name}.tar"
 

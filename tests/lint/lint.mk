@@ -6,7 +6,7 @@ NODE_MODULES := build/node_modules
 
 C_FILES = $(shell find daemon docs include lib tests -name '*.[ch]')
 C_SOURCES = $(filter-out %.bpf.c,$(filter %.c,$(C_FILES)))
-SHELL_FILES = $(shell grep -rlE '^.!/(usr/)?bin/(env )?(ba)?sh' .ci conf daemon debian image lib tests)
+SHELL_FILES = $(shell grep -rlE '^.!/(usr/)?bin/(env )?(ba)?sh' .ci conf daemon debian lib tests)
 new_files = $(filter-out $(file <tests/lint/older-files),$(shell find $(2) -name '*.$(1)'))
 NEW_JAVASCRIPT = $(call new_files,js,daemon lib tests)
 TYPED_JAVASCRIPT = $(filter-out tests/%,$(NEW_JAVASCRIPT))

@@ -18,7 +18,7 @@ image-file: all
 	@find $(IMAGE_ROOT) -type f -exec strip --strip-debug {} +
 	@install -Dm644 -t $(IMAGE_ROOT)/etc/perfrecd conf/perfrecd.conf
 	@install -Dm644 debian/copyright $(IMAGE_ROOT)/usr/share/doc/perfrecd/copyright
-	@image/fill $(IMAGE_ROOT)
-	@image/pack $(IMAGE_ROOT) $(B)/perfrecd-image.tar localhost/perfrecd:$(VERSION) \
+	@conf/image/fill $(IMAGE_ROOT)
+	@conf/image/pack $(IMAGE_ROOT) $(B)/perfrecd-image.tar localhost/perfrecd:$(VERSION) \
 		--env PATH=$(SBINDIR):$(BINDIR):/usr/bin --cmd perfrecd --user 0:perfrecd
 	@echo "  OCI $(B)/perfrecd-image.tar"
