@@ -38,6 +38,11 @@ void buf__add_varint(struct buf *buf, uint64_t value);
 /* Leaves a NUL after the text, outside the size. */
 void buf__printf(struct buf *buf, const char *fmt, ...) printf_like(2, 3);
 
+/* For a buffer of texts, each with its NUL. */
+#define for_each_text(text, buf)                                                                 \
+	for (char *text = (char *)(buf)->data; text && text < (char *)(buf)->data + (buf)->size; \
+	     text += strlen(text) + 1)
+
 /* Adds one zeroed element to a malloc'ed array and returns it, or NULL. Grows by doubling. */
 #define ARRAY_APPEND(array, count) \
 	((__typeof__(array))array__append((void **)&(array), &(count), sizeof(*(array))))

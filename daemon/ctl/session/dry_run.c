@@ -138,11 +138,6 @@ static json_t *group_json(const struct plan *plan, const struct plan_group *grou
 			 members, "cpus", cpus, "events", events);
 }
 
-#define FOR_EACH_METRIC(note, plan)                                                        \
-	for (const char *note = (char *)(plan)->metric_notes.data;                         \
-	     note && note < (char *)(plan)->metric_notes.data + (plan)->metric_notes.size; \
-	     note += strlen(note) + 1)
-
 static int print_json(const struct plan *plan, struct error *err)
 {
 	json_t *groups = json_array(), *fallbacks = json_array(), *metrics = json_array();
@@ -154,7 +149,7 @@ static int print_json(const struct plan *plan, struct error *err)
 		json_array_append_new(fallbacks,
 				      json_pack("{ss so}", "feature", plan->fallbacks[i].feature,
 						"effect", json__text(plan->fallbacks[i].effect)));
-	FOR_EACH_METRIC(note, plan)
+	for_each_text(note, &plan->metric_notes)
 		json_array_append_new(metrics, json__text(note + strlen(METRIC_NOTE)));
 	all = json_pack("{so so so so}", "groups", groups, "metrics", metrics, "sideband",
 			show_attr(&plan->sideband, json_object()), "fallbacks", fallbacks);
@@ -237,7 +232,7 @@ int dry_run__print(const struct ctl *ctl, const struct options *options, struct 
 		print_group(plan, &plan->groups[i], i + 1);
 	puts("side-band records\n  dummy");
 	show_attr(&plan->sideband, NULL);
-	FOR_EACH_METRIC(note, plan)
+	for_each_text(note, &plan->metric_notes)
 		printf("metric %s\n", note + strlen(METRIC_NOTE));
 	for (size_t i = 0; i < plan->nr_fallbacks; i++)
 		ctl__notice("fallback %s: %s", plan->fallbacks[i].feature,

@@ -34,10 +34,6 @@ struct inventory {
 	for (struct inventory_entry *entry = (inventory)->entries; \
 	     entry && entry < (inventory)->entries + (inventory)->nr_entries; entry++)
 
-#define for_each_text(text, buf)                                                                 \
-	for (char *text = (char *)(buf)->data; text && text < (char *)(buf)->data + (buf)->size; \
-	     text += strlen(text) + 1)
-
 /* All that return an int give 0 or a negative errno. */
 
 /* It is empty if there is no such directory. */

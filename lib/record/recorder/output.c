@@ -45,12 +45,10 @@ bool output__is_empty(const struct output *output)
 static void add_notes(struct buf *words, const struct buf *notes)
 {
 	words->failed |= notes->failed;
-	for (size_t at = 0; at < notes->size && !notes->failed;) {
-		const char *note = (char *)notes->data + at;
-
+	if (notes->failed)
+		return;
+	for_each_text(note, notes)
 		buf__add(words, &note, sizeof(note));
-		at += strlen(note) + 1;
-	}
 }
 
 /* perf has no feature for labels or fallbacks, but it shows the command line, so they go there. */
