@@ -48,16 +48,6 @@ static json_t *groups_of(const struct vendor_metric *metric)
 	return groups;
 }
 
-static bool is_in_group(const struct vendor_metric *metric, const char *name)
-{
-	autojson json_t *groups = groups_of(metric);
-
-	for (size_t i = 0; i < json_array_size(groups); i++)
-		if (!strcasecmp(json_string_value(json_array_get(groups, i)), name))
-			return true;
-	return false;
-}
-
 static bool is_wanted(const struct search *search, const struct catalog_entry *entry)
 {
 	if (search->cpuid && depends_on_kernel(entry->kind))
@@ -67,7 +57,7 @@ static bool is_wanted(const struct search *search, const struct catalog_entry *e
 	return strcasestr(entry->name, search->pattern) ||
 	       !fnmatch(search->pattern, entry->name, FNM_CASEFOLD) ||
 	       !fnmatch(search->pattern, entry->short_name, FNM_CASEFOLD) ||
-	       (entry->metric && is_in_group(entry->metric, search->pattern));
+	       (entry->metric && vendor_metric__is_in(entry->metric, search->pattern));
 }
 
 static json_t *text_if_any(const char *text)

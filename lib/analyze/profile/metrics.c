@@ -331,7 +331,7 @@ static int tell_unreadable(struct profile *profile, const char *text, const stru
 
 	snprintf(note, sizeof(note), "metric: '%.*s' is left out: %s",
 		 (int)MIN(strcspn(text, " "), 80), text, why->cause);
-	return why->code == ENOMEM ? -ENOMEM : MIN(strings__add(&profile->fallbacks, note), 0);
+	return why->code == ENOMEM ? -ENOMEM : profile__add_fallback(profile, note);
 }
 
 /* Gives 1 if the metric is to be kept, 0 if not, or -ENOMEM. */

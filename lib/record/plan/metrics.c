@@ -163,17 +163,6 @@ static int add_metric(struct metric_planner *m, const struct vendor_metric *metr
 	return notes->failed ? error__oom(err) : 0;
 }
 
-static bool is_asked(const struct vendor_metric *metric, const char *name)
-{
-	size_t length = strlen(name);
-
-	for (const char *group = metric->groups; (group = strcasestr(group, name)); group++)
-		if ((group == metric->groups || group[-1] == ';') &&
-		    (!group[length] || group[length] == ';'))
-			return true;
-	return !strcasecmp(metric->name, name);
-}
-
 static int tell_lacking(struct metric_planner *m, const char *names, const char *why,
 			struct error *err)
 {
@@ -210,7 +199,8 @@ static int add_named(struct metric_planner *m, const char *name, struct error *e
 	struct error why;
 
 	for (size_t i = 0; i < vendor->nr_metrics; i++) {
-		if (!is_asked(&vendor->metrics[i], name))
+		if (strcasecmp(vendor->metrics[i].name, name) != 0 &&
+		    !vendor_metric__is_in(&vendor->metrics[i], name))
 			continue;
 		nr_asked++;
 		if (TAKE(m->tried[i], true) || !add_metric(m, &vendor->metrics[i], err))

@@ -105,7 +105,7 @@ static const char *unpack(struct vendor *vendor, const struct row *row)
 /* core is the PMU of all that names none. */
 static int add_table(struct vendor *vendor, const struct row *row, const char *core)
 {
-	uint32_t nr_events, nr_metrics, nr_groups, nr_counters;
+	uint32_t nr_events, nr_metrics, nr_groups;
 	const char *at = unpack(vendor, row);
 
 	if (!at)
@@ -113,8 +113,6 @@ static int add_table(struct vendor *vendor, const struct row *row, const char *c
 	nr_events = next_number(&at);
 	nr_metrics = next_number(&at);
 	nr_groups = next_number(&at);
-	nr_counters = next_number(&at);
-	vendor->nr_counters = MIN(vendor->nr_counters ?: nr_counters, nr_counters);
 	return read_events(vendor, &at, nr_events, core)	   ?:
 		       read_metrics(vendor, &at, nr_metrics, core) ?:
 		       read_groups(vendor, &at, nr_groups);
@@ -237,6 +235,14 @@ const struct vendor_event *vendor__event_on(const struct vendor *vendor, const c
 		    vendor__names_pmu(vendor->events[i].pmu, pmu))
 			return &vendor->events[i];
 	return NULL;
+}
+
+bool vendor_metric__is_in(const struct vendor_metric *metric, const char *group)
+{
+	for (const char *at = metric->groups; *(at += strspn(at, ";")); at += strcspn(at, ";"))
+		if (strcspn(at, ";") == strlen(group) && !strncasecmp(at, group, strlen(group)))
+			return true;
+	return false;
 }
 
 void vendor__offer_metrics(const struct vendor *vendor, struct nearest *nearest)

@@ -17,8 +17,7 @@ struct vendor_event {
 	const char *pmu;
 	const char *terms; /* "event=0xc0,umask=0x1" */
 	const char *description;
-	uint32_t
-		counters; /* a mask of the general counters that take it; 0 if it has a fixed one */
+	uint32_t counters; /* a mask of the general ones that take it; 0 if it has a fixed one */
 };
 
 struct vendor_metric {
@@ -39,7 +38,6 @@ struct vendor {
 	/* On big.LITTLE, these two are of the first kind of core that perf knows. */
 	char cpuid[CPU_ID_MAX];
 	const char *model; /* perf's name, such as "sapphirerapids"; "" if perf has no table */
-	unsigned int nr_counters; /* general ones, on the kind of core that has the fewest */
 	struct vendor_event *events;
 	struct vendor_metric *metrics;
 	struct vendor_group *groups;
@@ -62,6 +60,8 @@ const struct vendor_metric *vendor__metric(const struct vendor *vendor, const ch
 					   const char *pmu);
 const struct vendor_event *vendor__event_on(const struct vendor *vendor, const char *name,
 					    const struct pmu *pmu);
+
+bool vendor_metric__is_in(const struct vendor_metric *metric, const char *group);
 
 /* These offer the names of metrics and their groups. The second gives 0 or -ENOMEM. */
 void vendor__offer_metrics(const struct vendor *vendor, struct nearest *nearest);

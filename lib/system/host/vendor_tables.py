@@ -1,7 +1,7 @@
 """Packs perf's tables of events and metrics for vendor.c: vendor_tables.py PMU_EVENTS_ARCH OUTPUT.
 
 The output has a ROW for each line of the map files, an empty ROW, and a zstd frame for each model. A frame holds texts
-that each end in a NUL: the numbers of events, metrics, groups and counters, and then the fields of each, in the order
+that each end in a NUL: the numbers of events, metrics and groups, and then the fields of each, in the order
 of vendor.h.
 """
 
@@ -69,12 +69,6 @@ def counters(entry: Entry) -> int:
     return sum(1 << int(n) for n in entry.get("Counter", SIX_COUNTERS).split(",") if n.isdigit() and int(n) < 32)
 
 
-def fewest_counters(events: list[Entry]) -> int:
-    """Of any kind of core."""
-    kinds = {pmu(event) for event in events} & {"", "cpu_core", "cpu_atom"}
-    return min(max(counters(event) for event in events if pmu(event) == kind).bit_length() for kind in kinds)
-
-
 def description(entry: Entry) -> str:
     return " ".join((entry.get("BriefDescription", "") or entry.get("PublicDescription", "")).split())
 
@@ -125,7 +119,7 @@ def pack_model(folder: Path, standard: dict[str, Entry]) -> bytes:
     about = folder / "metricgroups.json"
     about_groups = json.loads(about.read_bytes()) if about.exists() else {}
 
-    fields = [str(count) for count in (len(events), len(metrics), len(groups), fewest_counters(events))]
+    fields = [str(count) for count in (len(events), len(metrics), len(groups))]
     for e in events:
         fields += e["EventName"].lower(), pmu(e), terms(e), description(e), str(counters(e))
     for e in metrics:
