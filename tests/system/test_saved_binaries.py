@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import FAULT_GROUP, ctl, perf_samples, record, run, sealed_files, wait_for, workload
+from harness import FAULT_GROUP, perf_samples, record, run, sealed_files, wait_for, workload
 from sessions import OnDemand, hot
 from supervised import children
 
@@ -207,6 +207,6 @@ def test_removing_the_last_session_empties_the_store(daemon, faults):
 
 @pytest.mark.parametrize("event, saved", [("cpu-clock", True), ("cpu-clock:u", False)])
 def test_whole_stacks_have_the_kernels_symbols_saved_before_a_sample_falls_there(root, scratch, event, saved):
-    ctl("record", "-o", scratch, "-e", event, "-F", 20, "--call-graph", "auto", "--",
-        "sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done")
+    status = record(scratch, "-e", event, "-F", 20, "--call-graph", "auto", "--", workload("frameless"), 0.5)
+    assert status["groups"][0]["samples"]
     assert any(scratch.glob(".debug/?kernel.kallsyms?/*/kallsyms")) == saved
