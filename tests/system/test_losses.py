@@ -101,13 +101,15 @@ def test_exports_and_the_timeline_spread_it_too(scratch):
     assert sum(load) == 600 * PERIOD and max(load) <= (100 * step + 2) * PERIOD
 
 
-@pytest.mark.parametrize("rotation", ["1h", "300ms"])
-def test_a_recorder_that_was_stopped(daemon, rotation):
+@pytest.mark.parametrize("rotation, new_program", [("1h", False), ("300ms", False), ("1h", True)])
+def test_a_recorder_that_was_stopped(daemon, rotation, new_program):
+    """A new program's samples wait for its build-id, and the loss that follows them must wait too."""
     def cpu_time():
         with open(f"/proc/{busy.pid}/schedstat") as stat:
             return int(stat.read().split()[0])
 
-    with subprocess.Popen([workload("phases"), "100000"]) as busy:
+    script = 'trap \'exec "$0" 100000\' USR1; while :; do :; done' if new_program else 'exec "$0" 100000'
+    with subprocess.Popen(["sh", "-c", script, workload("phases")]) as busy:
         try:
             os.sched_setaffinity(busy.pid, {min(os.sched_getaffinity(0))})
             daemon.ctl("start", "--name", "a", "-e", "{cpu-clock,page-faults}:S", "-F", 2000, "-m", 8,
@@ -115,6 +117,8 @@ def test_a_recorder_that_was_stopped(daemon, rotation):
             wait_for(lambda: daemon.json("status", "a")["groups"][0]["samples"] > 500, "samples")
             worker = daemon.json("status", "a")["worker_pid"]
             os.kill(worker, signal.SIGSTOP)
+            if new_program:
+                busy.send_signal(signal.SIGUSR1)
             stopped = cpu_time()
             wait_for(lambda: cpu_time() > stopped + 0.5e9, "the ring to fill", 60)
             since = time.time()

@@ -313,6 +313,7 @@ void output__give_up(struct output *output)
 	struct stream *stream = output->stream;
 
 	buf__release(&stream->out);
+	stream->losses_due = 0;
 	for (size_t i = 0; i < stream->nr_events && !output->sink->holds_past; i++) {
 		struct event_stats *stats = &stream->events[i].stats;
 		struct receipt receipt = { 0 };

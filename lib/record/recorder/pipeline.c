@@ -469,8 +469,15 @@ static int run_pass(struct pipeline *pipeline, bool resumed)
 	return ret < 0 ? ret : ended;
 }
 
+static void put_off_losses(struct pipeline *pipeline)
+{
+	if (first_waiting(pipeline))
+		stream__put_off_losses(pipeline->context.stream, pipeline->context.until);
+}
+
 static int cut(struct pipeline *pipeline)
 {
+	put_off_losses(pipeline);
 	pipeline__flush_stages(pipeline, true);
 	capture__read_times(pipeline->context.capture);
 	pipeline->output->full = false;
@@ -492,7 +499,7 @@ int pipeline__take_records(struct pipeline *pipeline, struct error *err)
 	while (!ret && pipeline->output->full)
 		ret = cut(pipeline) ?: run_pass(pipeline, true);
 	if (!is_holding(pipeline))
-		stream->time = MAX(stream->time, pipeline->context.until);
+		stream__advance(stream, pipeline->context.until);
 	if (!ret && pipeline->missed_flush &&
 	    !pipeline__holds_from_before(pipeline, pipeline->missed_flush)) {
 		ret = pipeline__flush(pipeline);
@@ -507,6 +514,7 @@ int pipeline__flush(struct pipeline *pipeline)
 
 	pipeline->missed_flush = first_waiting(pipeline) ? pipeline->context.now : 0;
 	pipeline__flush_stages(pipeline, false);
+	put_off_losses(pipeline);
 	ret = output__take_batch(pipeline->output, true);
 	return ret || !pipeline->output->full ? ret : cut(pipeline);
 }

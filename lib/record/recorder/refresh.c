@@ -120,6 +120,8 @@ int pipeline__catch_up(struct pipeline *pipeline, struct error *err)
 	now = clock__now(CLOCK_MONOTONIC);
 	while (!ret && is_behind(pipeline, now))
 		ret = refresh_again(pipeline, err);
+	/* This may be the last file, which takes all that are left. */
+	pipeline->context.stream->losses_due = 0;
 	pipeline__flush_stages(pipeline, true);
 	capture__read_times(pipeline->context.capture);
 	return ret;

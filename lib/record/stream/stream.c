@@ -140,20 +140,10 @@ static int feed_other(struct stream *stream, struct lane *lane,
 	return record->type == PERF_RECORD_READ ? totals__feed(stream, lane, record) : 0;
 }
 
-int stream__take(struct stream *stream, const struct ring_record *record,
-		 struct stream_sample *sample)
-{
-	/* A record that was in flight while its ring was read is late. Files stay sorted. */
-	stream->time = MAX(stream->time, record->time);
-	if (record->header->type == PERF_RECORD_SAMPLE && record->lane->event)
-		return sample__take(stream, record, sample);
-	return feed_other(stream, record->lane, record->header);
-}
-
 static void book_loss(struct stream *stream, uint32_t type, const struct stream_event *event,
 		      struct event_stats *stats)
 {
-	uint64_t lost = event_stats__lost(stats) - stats->lost_in_files;
+	uint64_t lost = stats->lost_due - stats->lost_in_files;
 	size_t start;
 
 	if (!lost)
@@ -167,11 +157,54 @@ static void book_loss(struct stream *stream, uint32_t type, const struct stream_
 	stream->file.has_losses |= type == PERF_RECORD_LOST_SAMPLES;
 }
 
-void stream__book_losses(struct stream *stream)
+static void note_losses(struct stream *stream)
+{
+	for (struct stream_event *e = stream->events; e < stream->events + stream->nr_events; e++)
+		e->stats.lost_due = event_stats__lost(&e->stats);
+	stream->sideband.lost_due = event_stats__lost(&stream->sideband);
+}
+
+static void book_noted_losses(struct stream *stream)
 {
 	for (struct stream_event *e = stream->events; e < stream->events + stream->nr_events; e++)
 		book_loss(stream, PERF_RECORD_LOST_SAMPLES, e, &e->stats);
 	book_loss(stream, PERF_RECORD_LOST, stream->events, &stream->sideband);
+}
+
+void stream__book_losses(struct stream *stream)
+{
+	if (stream->losses_due)
+		return;
+	note_losses(stream);
+	book_noted_losses(stream);
+}
+
+void stream__put_off_losses(struct stream *stream, uint64_t time)
+{
+	if (stream->losses_due)
+		return;
+	note_losses(stream);
+	stream->losses_due = time;
+}
+
+void stream__advance(struct stream *stream, uint64_t time)
+{
+	if (stream->losses_due && time >= stream->losses_due) {
+		stream->time = MAX(stream->time, stream->losses_due);
+		stream->losses_due = 0;
+		book_noted_losses(stream);
+	}
+	stream->time = MAX(stream->time, time);
+}
+
+int stream__take(struct stream *stream, const struct ring_record *record,
+		 struct stream_sample *sample)
+{
+	/* A record that was in flight while its ring was read is late. Files stay sorted. */
+	stream__advance(stream, record->time);
+	if (record->header->type == PERF_RECORD_SAMPLE && record->lane->event)
+		return sample__take(stream, record, sample);
+	return feed_other(stream, record->lane, record->header);
 }
 
 void turns__measure(struct turns *turns, const struct stream_event *event, uint64_t shortest)

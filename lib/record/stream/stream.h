@@ -30,6 +30,7 @@ struct event_stats {
 	uint64_t lost_by_read;
 	uint64_t surplus_lost; /* drops that are in neither, since they were surplus */
 	uint64_t dropped;      /* for want of room in the output, or for our BPF program */
+	uint64_t lost_due;     /* what the files are to have by the stream's losses_due */
 	uint64_t lost_in_files;
 };
 
@@ -146,7 +147,8 @@ struct stream {
 	struct child_totals *child_totals;
 	struct cgroup_counts *cgroup_counts; /* NULL if none are kept */
 	uint64_t announcements;
-	uint64_t time; /* of the latest record */
+	uint64_t time;	     /* of the latest record */
+	uint64_t losses_due; /* if not 0, no loss is booked before this time */
 	struct event_stats sideband;
 
 	struct stream_file file;
@@ -258,6 +260,13 @@ int stream__thread_totals(struct stream *stream, const struct stream_event *lead
 
 /* Writes the losses that no file holds yet. */
 void stream__book_losses(struct stream *stream);
+/*
+ * A loss may be known before the records that precede it have been given, and a reader looks for
+ * its hole before its booking. This books those known now when the stream reaches the time.
+ */
+void stream__put_off_losses(struct stream *stream, uint64_t time);
+/* No record from before this time is to come. */
+void stream__advance(struct stream *stream, uint64_t time);
 
 /*
  * Starts a new file; stream->out must be empty. Files with different id sets can be joined into
