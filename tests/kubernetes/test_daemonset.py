@@ -108,8 +108,7 @@ def check_functions_and_stacks(*words):
     for name, whole in STACKS.items():
         stacks = stacks_of(name, *words)
         hot = weight(stacks, rf"(^|;){hottest[name]}(;|$)")
-        # The first stacks are cut while the emulator makes their unwind tables.
-        assert weight(stacks, whole) > max(200, hot / 2), stacks.most_common(5)
+        assert weight(stacks, whole) > max(200, 0.9 * hot), stacks.most_common(5)
 
 
 def test_the_first_command_lists_the_workloads(pods):
