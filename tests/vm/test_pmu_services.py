@@ -34,3 +34,8 @@ def test_groups_that_take_turns_are_scaled_as_in_a_report(out):
         assert counts == pytest.approx({event: reported[unit][event] for event in counts}, rel=0.01)
     whole = truth(out, *units)
     assert {event: sum(each[event] for each in units.values()) for event in whole} == pytest.approx(whole, rel=0.1)
+
+
+def test_each_service_is_right_once_the_turns_are_out_of_step_with_the_ticks(out):
+    for unit in "apart-large.service", "apart-small.service":
+        assert served(out, "apart", unit) == pytest.approx(truth(out, unit), rel=0.1)

@@ -8,7 +8,7 @@
 
 #define SCALED_NOTE                                                                               \
 	"multiplexed: the group of %s took turns on the PMU, so its counts are scaled up to the " \
-	"whole time"
+	"whole time, and may be skewed between tasks that shared a CPU"
 
 static int add_member(struct weigher *weigher, const struct perf_event_attr *attr, const char *name,
 		      uint32_t cores, size_t turn)

@@ -17,11 +17,11 @@ serve() (
 )
 
 measure() {
-	name=$1
-	shift
+	name=$1 length=$2
+	shift 2
 	ctl start --name "$name" -a -N --no-history -F 499 "$@"
-	serve "$name-large.service" 200000000 &
-	serve "$name-small.service" 70000000
+	serve "$name-large.service" $((200000000 * length)) &
+	serve "$name-small.service" $((70000000 * length))
 	wait $!
 	ctl stop "$name"
 	for unit in "$name-large.service" "$name-small.service"; do
@@ -30,7 +30,9 @@ measure() {
 }
 
 four=instructions,instructions,instructions,instructions
-measure alone -e '{cycles,instructions}:S'
-measure turns -e "{cycles,$four}:S" -e "{cycles,$four}:S"
+measure alone 1 -e '{cycles,instructions}:S'
+measure turns 1 -e "{cycles,$four}:S" -e "{cycles,$four}:S"
+echo 7 | tee /sys/bus/event_source/devices/armv8*/perf_event_mux_interval_ms
+measure apart 4 -e "{cycles,$four}:S" -e "{cycles,$four}:S"
 ctl report turns --by label:unit --event cpu-time,cycles,instructions >turns.report
 wget -qO page http://127.0.0.1:9477/metrics
