@@ -3,13 +3,13 @@
 import contextlib
 import json
 import shutil
-import socket
 import subprocess
 import time
 
 import lab
 from harness import BUILD, ROOT, run, workload
 from pythons import WORKLOADS
+from scraping import free_port
 
 PROGRAMS = BUILD / "kubernetes" / "bin"
 WORK = lab.LAB / "guests" / "kubernetes"
@@ -49,11 +49,6 @@ def until(condition, what):
             kubectl("get", "pods,events", "-A", status=None).stdout
         time.sleep(2)
     return result
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 @contextlib.contextmanager
@@ -131,7 +126,7 @@ def make_node(api_port, kubelet_port):
 def cluster():
     shutil.rmtree(WORK, ignore_errors=True)
     WORK.mkdir(mode=0o700, parents=True)
-    store, peers, api_port, kubelet_port = free_ports(4)
+    store, peers, api_port, kubelet_port = (free_port() for _ in range(4))
     store = f"https://127.0.0.1:{store}"
     make_key()
     client = ["--kubeconfig", write_kubeconfig("kubeconfig", f"127.0.0.1:{api_port}"), "--secure-port=0",

@@ -8,9 +8,10 @@ import urllib.request
 
 import pytest
 
-from cluster import NODE, PROGRAMS, WORK, apply, free_ports, get, kubectl, kubectl_options, running, until
+from cluster import NODE, PROGRAMS, WORK, apply, get, kubectl, kubectl_options, running, until
 from harness import ROOT, run, sealed_files, workload
 from pythons import fold, perf_stacks, weight
+from scraping import free_port
 
 MANUAL = (ROOT / "docs" / "kubernetes.md").read_text().replace("\\\n", "")
 OURS = ("-n", "perfrecd")
@@ -138,7 +139,7 @@ def test_stock_perf_reads_a_copy_of_the_files(pods, tmp_path):
 
 
 def test_the_explorer_is_reached_through_a_forwarded_port_and_only_so(pods):
-    (port,) = free_ports(1)
+    port = free_port()
     serve, forward = ([word.replace("7777", str(port)) for word in documented(text) if word != "-it"]
                       for text in ("serve", "port-forward"))
     with running("serve.log", PROGRAMS / "kubectl", *kubectl_options(), *serve), \

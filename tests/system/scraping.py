@@ -1,6 +1,8 @@
 """Reads perfrecd-metrics on loopback."""
 
+import contextlib
 import http.client
+import random
 import re
 import socket
 
@@ -11,8 +13,14 @@ LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """One that the kernel gives to no other socket by chance, and that no other call gives while we run."""
+    for port in random.sample(range(20000, 32768), 1000):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as claim:
+            claim.bind(f"\0perfrecd-test-port-{port}")
+            socket.create_server(("127.0.0.1", port)).close()
+            claim.detach()
+            return port
+    raise OSError("no port is free")
 
 
 def fetch(port, path="/metrics", method="GET", host="127.0.0.1"):
