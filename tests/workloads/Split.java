@@ -49,23 +49,26 @@ public class Split {
 		charge(2);
 	}
 
-	static void work(double seconds) {
+	/** The rounds vary a little, or a steady CPU can fall in step with the sampling clock. */
+	static void work(double seconds, int least) {
 		long end = THREADS.getCurrentThreadCpuTime() + (long) (seconds * 1e9);
 
-		while (THREADS.getCurrentThreadCpuTime() < end)
-			for (int i = 0; i < 100000; i += rounds)
+		while (THREADS.getCurrentThreadCpuTime() < end) {
+			rounds = least + (int) (state >>> 58) * least / 1024;
+			for (int i = 0; i < 100000; i += least)
 				serve();
+		}
 	}
 
 	public static void main(String[] arguments) throws Exception {
-		rounds = 10;
-		work(0.15);
-		rounds = Integer.parseInt(arguments[1]);
-		work(0.15);
+		int least = Integer.parseInt(arguments[1]);
+
+		work(0.15, 10);
+		work(0.15, least);
 		System.out.println("ready");
 		System.in.read();
 		taken = new long[3];
-		work(Double.parseDouble(arguments[0]));
+		work(Double.parseDouble(arguments[0]), least);
 		System.out.println(Arrays.toString(rounds < MANY_ROUNDS ? new long[] { 6, 3, 1 } : taken));
 	}
 }
