@@ -128,10 +128,8 @@ static int gather(const struct selection *selection, struct replay_part *parts, 
 	int ret = 0;
 
 	for (struct replay_part *part = parts; part < parts + nr_parts; part++) {
-		const char *notices = (const char *)part->notices.data;
-
-		for (size_t at = 0; at < part->notices.size; at += strlen(notices + at) + 1)
-			selection__notice(selection, "%s", notices + at);
+		for_each_text(notice, &part->notices)
+			selection__notice(selection, "%s", notice);
 		if (part->result && (!ret || ret == -ECANCELED)) {
 			ret = part->result;
 			*err = part->err;
