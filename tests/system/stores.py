@@ -19,6 +19,7 @@ import weakref
 from pathlib import Path
 
 from harness import ROOT, run, wait_for
+from scraping import free_port
 from supervised import await_sender
 
 KEY_ID = "AKIDPERFRECDTEST0001"
@@ -202,13 +203,9 @@ class Seaweed:
     def __init__(self, directory):
         self.directory = directory
         self.process = None
-        # Bound but not listening, so that the ports stay ours while the server is down.
-        self.held = {f"{part}.port{kind}": socket.socket()
-                     for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")}
-        for each in self.held.values():
-            each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            each.bind(("127.0.0.1", 0))
-        self.url = f"http://127.0.0.1:{self.held['s3.port'].getsockname()[1]}"
+        self.ports = {f"{part}.port{kind}": free_port()
+                      for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")}
+        self.url = f"http://127.0.0.1:{self.ports['s3.port']}"
         identity = {"name": "test", "credentials": [{"accessKey": KEY_ID, "secretKey": SECRET}],
                     "actions": ["Admin", "Read", "Write", "List"]}
         writer = {"name": "writer", "credentials": [{"accessKey": WRITER_ID, "secretKey": SECRET}], "actions": ["Write"]}
@@ -223,7 +220,7 @@ class Seaweed:
                  "-s3.localSocket", self.directory / "s3.sock", "-filer.localSocket", self.directory / "filer.sock",
                  "-master.volumeSizeLimitMB=64", "-volume.max=64", "-volume.minFreeSpace=0",
                  "-master.electionTimeout=300ms", "-master.heartbeatInterval=100ms",
-                 *(f"-{name}={held.getsockname()[1]}" for name, held in self.held.items())]
+                 *(f"-{name}={port}" for name, port in self.ports.items())]
         with open(self.directory / "log", "a") as log:
             self.process = subprocess.Popen([str(w) for w in words], cwd=self.directory, env=ENVIRONMENT,
                                             stdin=subprocess.DEVNULL, stdout=log, stderr=log)
@@ -232,7 +229,7 @@ class Seaweed:
     def _listens(self):
         assert self.process.poll() is None, (self.directory / "log").read_text()[-2000:]
         with socket.socket() as probe:
-            return probe.connect_ex(self.held["s3.port"].getsockname()) == 0
+            return probe.connect_ex(("127.0.0.1", self.ports["s3.port"])) == 0
 
     def rclone(self, *words):
         return run("rclone", "--config", self.directory / "rclone.conf", *words, env=ENVIRONMENT).stdout
@@ -244,7 +241,6 @@ class Seaweed:
 
     def close(self):
         self.kill()
-        for name, each in self.held.items():
+        for name, port in self.ports.items():
             # No option moves these.
-            Path(f"/tmp/seaweedfs-{name.split('.')[0]}-grpc-{each.getsockname()[1]}.sock").unlink(missing_ok=True)
-            each.close()
+            Path(f"/tmp/seaweedfs-{name.split('.')[0]}-grpc-{port}.sock").unlink(missing_ok=True)
