@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "code/runtimes/interleave.h"
+#include "code/runtimes/notes.h"
 #include "code/runtimes/python/code.h"
 #include "code/runtimes/python/layout.h"
 #include "code/runtimes/runtimes.h"
@@ -152,11 +153,11 @@ static void the_inspector_forgets_the_least_used_python_functions(void **state)
 	(void)state;
 	for (note.head.key = 1; note.head.key <= nr; note.head.key++) {
 		python_code__learn(&note.head, offsetof(struct python_note, lines));
-		assert_true(python_code__is_known(1));
+		assert_true(notes__has(1));
 	}
-	assert_false(python_code__is_known(2));
+	assert_false(notes__has(2));
 	for (uint64_t key = 1; key <= nr; key++)
-		kept += python_code__is_known(key);
+		kept += notes__has(key);
 	assert_in_range(kept * PYTHON_TEXT_MAX, 2 << 20, 4 << 20);
 }
 

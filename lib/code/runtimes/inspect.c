@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "code/runtimes/walk.h"
 
 /* New code is slow to read. A batch ends after this, so that it is not taken for one that hangs. */
 #define LONGEST_BATCH (50 * MSEC)
@@ -98,6 +99,7 @@ void inspect(const struct inquiry *inquiry, const void *data, int fds[NR_ATTACH_
 	struct sampled_stack blocked;
 
 	memory__refresh();
+	walk__use(runtime, &process->memory);
 	if (inquiry->type == INQUIRE_ATTACH) {
 		attach(process, inquiry, fds, &out->answer);
 	} else if (inquiry->type == INQUIRE_DETACH) {

@@ -13,6 +13,30 @@
 
 #define walk_inline static inline __attribute__((always_inline))
 
+#ifdef __bpf__
+#define walk_primitive walk_inline /* bpf/maps.h defines them */
+#else
+#define walk_primitive /* walk.c does */
+struct memory;
+struct runtime;
+/* Chooses the process that is read. */
+void walk__use(const struct runtime *runtime, struct memory *memory);
+#endif
+
+/* False unless all of it was read. */
+walk_primitive bool walk__read(__u64 address, void *data, __u32 size);
+walk_primitive bool walk__is_note_sent(__u64 key);
+/* To the learn() of its runtime. The caller fills in all but the type. */
+walk_primitive void walk__send_note(struct sampled_note *note, __u32 size);
+
+/* 0 if it cannot be read. */
+walk_inline __u64 walk__word(__u64 address)
+{
+	__u64 word = 0;
+
+	return walk__read(address, &word, sizeof(word)) ? word : 0;
+}
+
 /* The barrier keeps the compiler from checking one copy of the size and passing on another. */
 walk_inline __u64 walk__limit(__u64 size, __u64 limit)
 {

@@ -17,6 +17,7 @@
 #define IS_X86_64 bpf_core_field_exists(struct thread_struct, fsbase)
 #define PC (IS_X86_64 ? 16 : 32)
 #define SP (IS_X86_64 ? 19 : 31)
+#define FP (IS_X86_64 ? 4 : 29)
 
 char program_license[] SEC("license") = "GPL";
 
@@ -121,15 +122,18 @@ walk_inline __u64 kernel_word(const void *address)
 
 #define CALL_SAMPLED(name) \
 	case name##_row:   \
-		return name##__sample(&entry->image, sp, thread_pointer);
+		return name##__sample(&entry->image, &thread);
 #define SKIP_STEPPED(name)
 
 /* The runtime fills in the frames, and all that tells where they belong. NULL if it cannot. */
 walk_inline struct sampled_stack *walk_frames(const struct image_entry *entry,
 					      struct task_struct *task)
 {
-	__u64 thread_pointer = IS_X86_64 ? task->thread.fsbase : task->thread.uw.tp_value;
-	__u64 sp = kernel_word((const __u64 *)bpf_task_pt_regs(task) + SP);
+	const __u64 *user = (const __u64 *)bpf_task_pt_regs(task);
+	struct sampled_thread thread = { kernel_word(user + PC), kernel_word(user + SP),
+					 kernel_word(user + FP),
+					 IS_X86_64 ? task->thread.fsbase :
+						     task->thread.uw.tp_value };
 
 	switch (entry->runtime) {
 		RUNTIMES(CALL_SAMPLED, SKIP_STEPPED)

@@ -1,22 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/runtimes/python/code.h"
 
-#include "base/hash.h"
+#include <string.h>
+
+#include "code/runtimes/notes.h"
 #include "code/runtimes/python/layout.h"
 
-#define MAX_BYTES (4 << 20)
 #define ELLIPSIS "..."
 /* A byte of Latin-1 can take two of UTF-8. */
 #define UTF8_MAX (2 * PYTHON_TEXT_MAX + sizeof(ELLIPSIS))
 #define NO_LINE 0
-
-struct python_code {
-	UT_hash_handle hh;
-	uint64_t key;
-	size_t size;
-	struct function_name function;
-	struct line_range lines[];
-};
 
 /* A code object's table of lines, and the ranges that it comes to. */
 struct line_table {
@@ -28,27 +21,6 @@ struct line_table {
 	size_t nr;
 	struct line_range ranges[PYTHON_LINES_MAX + 3];
 };
-
-/* The least used first. */
-static struct python_code *codes;
-static size_t bytes;
-
-static struct python_code *find(uint64_t key)
-{
-	struct python_code *code;
-
-	HASH_FIND(hh, codes, &key, sizeof(key), code);
-	if (code && code->hh.next) {
-		HASH_DEL(codes, code);
-		HASH_ADD(hh, codes, key, sizeof(key), code);
-	}
-	return code;
-}
-
-bool python_code__is_known(uint64_t key)
-{
-	return find(key);
-}
 
 static char *add_character(char *out, uint32_t c)
 {
@@ -63,8 +35,7 @@ static char *add_character(char *out, uint32_t c)
 	return out;
 }
 
-/* Returns the size, with the NUL. */
-static size_t to_utf8(char out[UTF8_MAX], const struct python_text *text, bool kept_end)
+static const char *to_utf8(char out[UTF8_MAX], const struct python_text *text, bool kept_end)
 {
 	bool sound = text->size <= PYTHON_TEXT_MAX &&
 		     (text->width == 1 || text->width == 2 || text->width == 4);
@@ -81,7 +52,7 @@ static size_t to_utf8(char out[UTF8_MAX], const struct python_text *text, bool k
 	if (sound && text->cut && !kept_end)
 		end = stpcpy(end, ELLIPSIS);
 	*end = '\0';
-	return end + 1 - out;
+	return out;
 }
 
 static void add_range(struct line_table *table, int32_t end, uint32_t line)
@@ -188,42 +159,15 @@ static void read_lines(struct line_table *table, const struct python_note *note,
 void python_code__learn(const struct sampled_note *head, size_t size)
 {
 	const struct python_note *note = (const struct python_note *)head;
-	size_t lines_size = size - offsetof(struct python_note, lines), name_size, file_size;
-	char name[UTF8_MAX], file[UTF8_MAX], *text;
+	size_t lines_size = size - offsetof(struct python_note, lines);
+	char name[UTF8_MAX], file[UTF8_MAX];
 	static struct line_table table;
-	struct python_code *code;
 
-	if (lines_size > PYTHON_LINES_MAX || find(head->key))
+	if (lines_size > PYTHON_LINES_MAX || notes__has(head->key))
 		return;
 	read_lines(&table, note, lines_size);
-	lines_size = table.nr * sizeof(*table.ranges);
-	name_size = to_utf8(name, &note->name, false);
-	file_size = to_utf8(file, &note->file, true);
-	size = sizeof(*code) + lines_size + name_size + file_size;
-	while (codes && bytes + size > MAX_BYTES) {
-		code = codes;
-		HASH_DEL(codes, code);
-		bytes -= code->size;
-		free(code);
-	}
-	code = malloc(size);
-	if (!code)
-		return;
-	*code = (struct python_code){ .key = head->key,
-				      .size = size,
-				      .function = { .lines = code->lines, .nr_lines = table.nr } };
-	text = mempcpy(code->lines, table.ranges, lines_size);
-	code->function.name = memcpy(text, name, name_size);
-	code->function.file = memcpy(text + name_size, file, file_size);
-	HASH_ADD(hh, codes, key, sizeof(code->key), code);
-	bytes += size;
-}
-
-bool python_code__name(const struct sampled_frame *frame, struct frame_names *names)
-{
-	struct python_code *code = find(frame->key);
-
-	if (code)
-		frame_names__add(names, RUNTIME_INTERPRETED, &code->function, NO_LINE);
-	return code;
+	notes__add(head->key, &(struct function_name){ .name = to_utf8(name, &note->name, false),
+						       .file = to_utf8(file, &note->file, true),
+						       .lines = table.ranges,
+						       .nr_lines = table.nr });
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "code/runtimes/notes.h"
 #include "code/runtimes/python/code.h"
 #include "code/runtimes/python/versions.h"
 #include "code/runtimes/python/walk.h"
@@ -18,14 +19,8 @@ static const uint16_t pthread_tid_offsets[] = { 208, 32 };
 static const uint16_t pthread_tid_offsets[] = { 720, 48 };
 #endif
 
-struct python_process {
-	struct memory *memory;
-	struct sampled_image image;
-};
-
 struct blocked_walk {
 	struct python_walk walk;
-	struct memory *memory;
 	pid_t tid;
 };
 
@@ -34,25 +29,9 @@ static bool python__has_our_id(struct python_walk *walk)
 	const struct blocked_walk *blocked = (struct blocked_walk *)walk;
 
 	for (size_t i = 0; i < ARRAY_SIZE(pthread_tid_offsets); i++)
-		if ((pid_t)python__word(walk, walk->thread_id + pthread_tid_offsets[i]) ==
-		    blocked->tid)
+		if ((pid_t)walk__word(walk->thread_id + pthread_tid_offsets[i]) == blocked->tid)
 			return true;
 	return false;
-}
-
-static bool python__read(struct python_walk *walk, __u64 address, void *data, __u32 size)
-{
-	return memory__read(((struct blocked_walk *)walk)->memory, address, data, size);
-}
-
-static bool python__is_note_sent(struct python_walk *walk)
-{
-	return python_code__is_known(walk->note.head.key);
-}
-
-static void python__send_note(struct python_walk *walk, __u32 size)
-{
-	python_code__learn(&walk->note.head, size);
 }
 
 /* Extension modules have "cpython" in their names, so they give away a host of any name. */
@@ -65,7 +44,6 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 		  struct runtime_image *image, struct error *err)
 {
 	struct interpreter_code *code = &image->sampled.code;
-	struct python_process *process;
 	struct python_layout layout;
 	struct loaded_elf elf;
 	const char *path = loaded_files__find(files, memory, LOOP, &elf);
@@ -83,23 +61,20 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 	/* A program that has the interpreter linked in has functions of its own beside it. */
 	code->own = claims(path) ? (struct code_range){ elf.start, elf.end } : code->loop;
 
-	process = malloc(sizeof(*process));
-	if (!process)
+	*state = malloc(sizeof(image->sampled));
+	if (!*state)
 		return -EAGAIN;
-	*process = (struct python_process){ memory, image->sampled };
-	*state = process;
+	memcpy(*state, &image->sampled, sizeof(image->sampled));
 	return 0;
 }
 
 static void read_blocked(void *state, pid_t tid, uint64_t sp, struct sampled_stack *stack)
 {
 	static struct blocked_walk blocked;
-	const struct python_process *process = state;
 	struct python_walk *walk = &blocked.walk;
 
-	blocked.memory = process->memory;
 	blocked.tid = tid;
-	python__begin(walk, &process->image, sp);
+	python__begin(walk, state, sp);
 	for (size_t i = 0; i < PYTHON_MAX_SEARCH && python__search(walk); i++)
 		;
 	for (size_t i = 0; i < PYTHON_MAX_STEPS && python__next_frame(walk); i++)
@@ -114,6 +89,6 @@ const struct runtime python_runtime = {
 	.attach = attach,
 	.detach = free,
 	.learn = python_code__learn,
-	.name_frame = python_code__name,
+	.name_frame = notes__name_frame,
 	.read_blocked = read_blocked,
 };

@@ -25,24 +25,6 @@ walk_inline bool python__has_our_id(struct python_walk *walk)
 	return walk->thread_pointer - walk->thread_id < MAX_PTHREAD_SIZE;
 }
 
-walk_inline bool python__read(struct python_walk *walk, __u64 address, void *data, __u32 size)
-{
-	return !bpf_probe_read_user(data, size, (const void *)address);
-}
-
-walk_inline bool python__is_note_sent(struct python_walk *walk)
-{
-	return bpf_map_lookup_elem(&sent_notes, &walk->note.head.key);
-}
-
-walk_inline void python__send_note(struct python_walk *walk, __u32 size)
-{
-	__u8 yes = 1;
-
-	if (!bpf_ringbuf_output(&records, &walk->note, size, BPF_RB_NO_WAKEUP))
-		bpf_map_update_elem(&sent_notes, &walk->note.head.key, &yes, BPF_ANY);
-}
-
 static long python__search_on(__u32 index, struct python_search *search)
 {
 	return !python__search(search->walk);
@@ -57,8 +39,8 @@ static long python__take_frame(__u32 index, struct python_search *search)
 walk_inline bool python__try_remembered(struct python_walk *walk, __u64 thread)
 {
 	return python__load_thread(walk, thread) &&
-	       python__word(walk, python__field(walk, walk->layout.thread_previous) +
-					  walk->layout.thread_next) == thread &&
+	       walk__word(python__field(walk, walk->layout.thread_previous) +
+			  walk->layout.thread_next) == thread &&
 	       python__try_thread(walk);
 }
 
@@ -72,7 +54,7 @@ walk_inline void python__find_thread(struct python_search *search)
 		return;
 	/* 3.9 needs the whole list, and a thread may have gone on into another interpreter. */
 	if (*remembered && walk->layout.minor > 9 &&
-	    !python__word(walk, walk->interpreter + walk->layout.interpreter_next) &&
+	    !walk__word(walk->interpreter + walk->layout.interpreter_next) &&
 	    python__try_remembered(walk, *remembered))
 		return;
 	bpf_loop(PYTHON_MAX_SEARCH, python__search_on, search, 0);
@@ -80,16 +62,16 @@ walk_inline void python__find_thread(struct python_search *search)
 		*remembered = walk->thread;
 }
 
-walk_inline struct sampled_stack *python__sample(const struct sampled_image *image, __u64 sp,
-						 __u64 thread_pointer)
+walk_inline struct sampled_stack *python__sample(const struct sampled_image *image,
+						 const struct sampled_thread *thread)
 {
 	struct python_search search = { bpf_map_lookup_elem(&python_walks, &(__u32){ 0 }) };
 
 	if (!search.walk)
 		return NULL;
 	search.walk->note.head.runtime = python_row;
-	search.walk->thread_pointer = thread_pointer;
-	python__begin(search.walk, image, sp);
+	search.walk->thread_pointer = thread->thread_pointer;
+	python__begin(search.walk, image, thread->sp);
 	python__find_thread(&search);
 	bpf_loop(PYTHON_MAX_STEPS, python__take_frame, &search, 0);
 	python__end(search.walk);

@@ -34,22 +34,12 @@ struct python_walk {
 	struct python_note note;
 };
 
-/* Whoever includes this defines these four. */
+/* Whoever includes this defines it. */
 static bool python__has_our_id(struct python_walk *walk);
-static bool python__read(struct python_walk *walk, __u64 address, void *data, __u32 size);
-static bool python__is_note_sent(struct python_walk *walk);
-static void python__send_note(struct python_walk *walk, __u32 size);
-
-walk_inline __u64 python__word(struct python_walk *walk, __u64 address)
-{
-	__u64 word = 0;
-
-	return python__read(walk, address, &word, sizeof(word)) ? word : 0;
-}
 
 walk_inline bool python__load(struct python_walk *walk, __u64 address, __u8 size)
 {
-	return address && python__read(walk, address, walk->object, size);
+	return address && walk__read(address, walk->object, size);
 }
 
 /* A field of the object that was loaded last, with those after it in its word above it. */
@@ -77,7 +67,7 @@ walk_inline __u64 python__text(struct python_walk *walk, __u64 address, struct p
 	kept = walk__limit(size, PYTHON_TEXT_MAX);
 	address += (state & 16 ? layout->text_ascii_data : layout->text_data) +
 		   (keep_end ? size - kept : 0);
-	if (!python__read(walk, address, text->data, kept))
+	if (!walk__read(address, text->data, kept))
 		return 0;
 	text->size = kept;
 	text->width = width;
@@ -105,9 +95,9 @@ walk_inline __u64 python__key(struct python_walk *walk)
 		walk->last_file_hash = python__text(walk, file, &note->file, true);
 	walk->last_file = file;
 
-	note->lines_size = python__word(walk, lines + layout->bytes_length);
+	note->lines_size = walk__word(lines + layout->bytes_length);
 	lines += layout->bytes_data;
-	if (!python__read(walk, lines, note->lines, walk__limit(note->lines_size, KEY_LINES_SIZE)))
+	if (!walk__read(lines, note->lines, walk__limit(note->lines_size, KEY_LINES_SIZE)))
 		note->lines_size = ~0ULL;
 	else
 		key = walk__hash(key, note->line_words,
@@ -115,11 +105,11 @@ walk_inline __u64 python__key(struct python_walk *walk)
 	key = walk__mix(walk__mix(key, walk->last_file_hash), note->first_line);
 	note->head.key = walk__mix(key, note->lines_size) | 1;
 
-	if (!python__is_note_sent(walk)) {
+	if (!walk__is_note_sent(note->head.key)) {
 		size = walk__limit(note->lines_size, PYTHON_LINES_MAX);
-		if (!python__read(walk, lines, note->lines, size))
+		if (!walk__read(lines, note->lines, size))
 			size = 0;
-		python__send_note(walk, offsetof(struct python_note, lines) + size);
+		walk__send_note(&note->head, offsetof(struct python_note, lines) + size);
 	}
 	return note->head.key;
 }
@@ -130,13 +120,12 @@ walk_inline void python__begin(struct python_walk *walk, const struct sampled_im
 	__builtin_memcpy(&walk->layout, image->layout, sizeof(walk->layout));
 	walk->salt = image->salt;
 	walk->sp = sp;
-	walk->interpreter = python__word(walk, walk->layout.interpreters);
+	walk->interpreter = walk__word(walk->layout.interpreters);
 	walk->next_thread = walk->probe = walk->frame = walk->last_code = 0;
 	walk->nr_searched = walk->other_ids = 0;
 	walk->last_file = ~0ULL;
 	walk->stack.code = image->code;
 	walk->stack.depth = walk->stack.cut = 0;
-	walk->note.head.type = SAMPLED_NOTE;
 	walk->note.minor = walk->layout.minor;
 }
 
@@ -173,9 +162,8 @@ walk_inline bool python__try_thread(struct python_walk *walk)
 	const struct python_layout *layout = &walk->layout;
 
 	walk->cframe = layout->thread_cframe ? python__field(walk, layout->thread_cframe) : 0;
-	walk->innermost = layout->thread_frame ?
-				  python__field(walk, layout->thread_frame) :
-				  python__word(walk, walk->cframe + layout->cframe_frame);
+	walk->innermost = layout->thread_frame ? python__field(walk, layout->thread_frame) :
+						 walk__word(walk->cframe + layout->cframe_frame);
 	if (!walk->innermost)
 		return false;
 	if (layout->thread_cframe)
@@ -211,12 +199,10 @@ walk_inline bool python__search(struct python_walk *walk)
 		walk->next_thread = python__field(walk, layout->thread_next);
 		return walk->stack.same_id == walk->other_ids || !python__try_thread(walk);
 	} else if (walk->interpreter) {
-		walk->next_thread =
-			python__word(walk, walk->interpreter + layout->interpreter_threads);
-		walk->interpreter =
-			python__word(walk, walk->interpreter + layout->interpreter_next);
+		walk->next_thread = walk__word(walk->interpreter + layout->interpreter_threads);
+		walk->interpreter = walk__word(walk->interpreter + layout->interpreter_next);
 	} else {
-		walk->interpreter = python__word(walk, layout->interpreters);
+		walk->interpreter = walk__word(layout->interpreters);
 		return layout->minor > 9 && !walk->other_ids++;
 	}
 	return true;
@@ -230,7 +216,7 @@ walk_inline __u64 python__anchor(struct python_walk *walk, __u8 is_entry)
 		return ANCHOR_NEXT_LOOP;
 	if (walk->layout.minor > 11 || (walk->layout.minor == 11 && !is_entry))
 		return ANCHOR_AS_CALLER;
-	walk->cframe = python__word(walk, anchor + walk->layout.cframe_previous);
+	walk->cframe = walk__word(anchor + walk->layout.cframe_previous);
 	return anchor;
 }
 
@@ -244,8 +230,8 @@ walk_inline __s64 python__position(struct python_walk *walk, __u64 code, __u64 p
 	if (!layout->code_copies)
 		return position - code - layout->code_instructions;
 	/* The array begins with its length. */
-	return position - python__word(walk, python__word(walk, code + layout->code_copies) +
-						     (copy + 1ULL) * sizeof(__u64));
+	return position -
+	       walk__word(walk__word(code + layout->code_copies) + (copy + 1ULL) * sizeof(__u64));
 }
 
 walk_inline bool python__give_up(struct python_walk *walk)

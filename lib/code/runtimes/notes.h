@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The functions whose notes have come, by key, for every sampled runtime. The least used go when
+ * they take too much.
+ */
+#pragma once
+
+#include "code/runtimes/runtime.h"
+
+bool notes__has(uint64_t key);
+/* Copies the function's name, file and lines, unless the key is known. */
+void notes__add(uint64_t key, const struct function_name *function);
+/* A runtime's name_frame(). */
+bool notes__name_frame(const struct sampled_frame *frame, struct frame_names *names);
