@@ -7,8 +7,8 @@ import subprocess
 import time
 
 import lab
+from frames import WORKLOADS
 from harness import BUILD, ROOT, run, workload
-from pythons import WORKLOADS
 from scraping import free_port
 
 PROGRAMS = BUILD / "kubernetes" / "bin"

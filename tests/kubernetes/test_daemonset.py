@@ -9,8 +9,8 @@ import urllib.request
 import pytest
 
 from cluster import NODE, PROGRAMS, WORK, apply, get, kubectl, kubectl_options, running, until
+from frames import fold, perf_stacks, weight
 from harness import ROOT, run, sealed_files, workload
-from pythons import fold, perf_stacks, weight
 from scraping import free_port
 
 MANUAL = (ROOT / "docs" / "kubernetes.md").read_text().replace("\\\n", "")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from frames import share
 from harness import BUILD, ROOT, run
-from pythons import share
 
 WORKLOADS = sorted((ROOT / "tests" / "workloads").glob("*.java"))
 CUT_MARK_STEP, CUT_TABLE_LATE, CUT_BEHIND = 16, 10, 11

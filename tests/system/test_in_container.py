@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from frames import fold, perf_stacks, share
 from harness import BUILD, CTL, perf, run, wait_for, workload
 from machines import in_namespace
-from pythons import fold, perf_stacks, share
 from supervised import await_status, descendants, standing_still
 
 

@@ -12,10 +12,10 @@ import time
 
 import pytest
 
+from frames import fold, our_folded, perf_stacks, share
 from harness import ctl, record, sealed_files, wait_for
 from javas import (CUT_BEHIND, MIXED, UNNAMED, WORKLOADS, check_calls, check_split, compile_workloads, cut_of,
                    functions, in_java, is_java, jdk, named_share, whole_share)
-from pythons import fold, our_folded, perf_stacks, share
 from supervised import descendants, proc_status
 
 pytestmark = pytest.mark.usefixtures("root")

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import pytest
 
+from frames import WORKLOADS, fold, our_folded, perf_stacks, share, weight
 from harness import BUILD, CTL, cgroup_root, ctl, perf, perf_samples, record, run, sealed_files, wait_for
-from pythons import (DEBIAN, VERSIONS, WORKLOADS, bpf_work_samples, check_split, fold, is_python, our_folded,
-                     perf_stacks, python, share, weight)
+from pythons import DEBIAN, VERSIONS, bpf_work_samples, check_split, is_python, python
 from supervised import children, descendants
 
 pytestmark = pytest.mark.usefixtures("root")

@@ -1,9 +1,9 @@
 """HotSpot's frames on arm64."""
 
+from frames import fold, perf_stacks
 from harness import BUILD
 from javas import check_calls, check_split, named_share, whole_share
 from lab import Guest, scenario
-from pythons import fold, perf_stacks
 
 ARM = Guest("arm64-java", arch="arm64", cpus=1, packages=("openjdk-17-jre-headless",),
             files=(("/java.jar", BUILD / "tests" / "workloads" / "java.jar"),))

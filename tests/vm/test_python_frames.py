@@ -3,8 +3,9 @@
 import json
 import re
 
+from frames import WORKLOADS, fold, perf_stacks
 from lab import Guest, scenario
-from pythons import WORKLOADS, bpf_work_samples, check_split, fold, is_python, perf_stacks
+from pythons import bpf_work_samples, check_split, is_python
 
 FILES = tuple((f"/srv/{name}", WORKLOADS / name) for name in ("bpf_work.py", "split.py", "webapp.py"))
 PYTHON = {"packages": ("python3-minimal", "libpython3.11-stdlib"), "files": FILES}
