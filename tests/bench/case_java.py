@@ -1,18 +1,14 @@
 """Busy JVM threads at the defaults, once warm: all of the daemon's CPU time against theirs."""
 
-import subprocess
 import sys
-import time
-from pathlib import Path
 
 import pytest
 
-from harness import Daemon, run as run_program, wait_for
+from harness import run as run_program
 from javas import jdk
-from recorders import family, row, scratch, text_of
+from recorders import scratch
+from runtime_cost import runtime_cost
 
-WARM_UP, SECONDS = 4, 9
-MOST_SHARE = 0.3
 C1 = "-XX:TieredStopAtLevel=1"
 # The name, Java's version, its options, and the arguments of Deep: frames, different methods and threads.
 LOADS = (("100 frames", 17, (), (100, 1, 1)),
@@ -48,50 +44,16 @@ public class Deep {
     }}""" for n in range(1000)))
 
 
-def cpu_seconds(pids: list[int]) -> float:
-    return sum(int(text_of(path).partition(" ")[0] or 0)
-               for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
-def measure(daemon: Daemon, name: str, pid: int) -> tuple[float, float]:
-    """Gives our share in per cent, and the round trips to the inspector in a second."""
-    def look() -> tuple[float, float, int]:
-        trips = daemon.json("status", name)["runtimes"]["round_trips"]
-        return cpu_seconds(family(daemon.process.pid)), cpu_seconds([pid]), trips
-
-    daemon.ctl("start", "--name", name, "-e", "cpu-clock", "--call-graph", "auto", "-p", pid)
-    wait_for(lambda: time.sleep(0.5) or daemon.json("status", name)["stacks"]["whole"], "whole stacks", 100)
-    time.sleep(WARM_UP)
-    before = look()
-    time.sleep(SECONDS)
-    ours, its, trips = (b - a for a, b in zip(before, look()))
-    status = daemon.json("stop", name)
-    assert status["runtimes"]["samples"] > 0.5 * status["groups"][0]["samples"], status
-    assert status["runtimes"]["unnamed_frames"] < status["runtimes"]["samples"], status
-    return 100 * ours / its, trips / SECONDS
-
-
 def run() -> list[dict]:
     rows = []
     with scratch() as directory:
         (directory / "Deep.java").write_text(SOURCE)
         run_program(jdk(17) / "javac", f"-J{C1}", directory / "Deep.java")
-        for number, (name, version, options, arguments) in enumerate(LOADS):
+        for name, version, options, arguments in LOADS:
             try:
                 words = (jdk(version) / "java", "-XX:+PerfDisableSharedMem", *options, "-cp", directory, "Deep")
             except pytest.skip.Exception as missing:
                 print(f"skipping java, {name}: it {missing}", file=sys.stderr)
                 continue
-            # A daemon for each, so that none is charged with summarizing an earlier session.
-            daemon = Daemon(directory, state=directory / f"state{number}").launch()
-            with subprocess.Popen([*words, *map(str, arguments)], stdout=subprocess.PIPE) as java:
-                try:
-                    java.stdout.readline()
-                    share, trips = measure(daemon, "s", java.pid)
-                finally:
-                    java.kill()
-                    daemon.end()
-            case = f"java, {name}"
-            rows += [row(case, "CPU of all our processes", "% of the workload's", [share], "limit", [MOST_SHARE], 1),
-                     row(case, "round trips", "a second", [trips])]
+            rows += runtime_cost(f"java, {name}", [*words, *arguments])
     return rows
