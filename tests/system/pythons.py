@@ -9,7 +9,7 @@ from frames import fold, perf_stacks, share, weight
 from harness import BUILD, perf
 
 DEBIAN = Path("/usr/bin/python3")
-VERSIONS = ["debian", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.13t", "3.14t"]
+VERSIONS = ["debian", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.13t", "3.14t"]
 SPLIT = {"heavy": 0.6, "medium": 0.3, "light": 0.1}
 # Before 3.11 a code object does not know its class.
 CALLERS = {"heavy": r";serve;heavy$", "medium": r";serve;(Ledger\.)?medium$", "light": r";serve;by_way_of_c;light$"}

@@ -8,7 +8,7 @@
 
 #define FIRST_MINOR 9
 #define FIRST_MINOR_WITH_OFFSETS 13
-#define LAST_MINOR 14
+#define LAST_MINOR 15
 #define FINAL_RELEASE 0xf0
 
 #define OBJECTS_AND_THREADS                                                        \
@@ -60,13 +60,13 @@ static const struct python_layout layouts[] = {
 
 /* From 3.13, _PyRuntime begins with a list of its build's offsets. This is where they are in it. */
 #define OFFSETS_COOKIE "xdebugpy"
-#define OFFSETS_SIZE 648
+#define OFFSETS_SIZE 744
 #define OFFSETS_FREE_THREADED 16
 #define OFFSETS_INTERPRETERS 40
 #define OFFSETS_INTERPRETER_NEXT 64
 #define OFFSETS_INTERPRETER_THREADS 72
-#define OFFSETS_FRAME_COPY 304
-#define OFFSETS_CODE_COPIES 392
+#define OFFSETS_FRAME_COPY(minor) ((minor) == 14 ? 304 : 368)
+#define OFFSETS_CODE_COPIES(minor) ((minor) == 14 ? 392 : 456)
 #define LISTED(field, ...)                             \
 	{                                              \
 		offsetof(struct python_layout, field), \
@@ -79,16 +79,16 @@ static const struct {
 	uint16_t field;
 	uint16_t place[LAST_MINOR - FIRST_MINOR_WITH_OFFSETS + 1];
 } listed[] = {
-	LISTED(thread_previous, 160, 184),   LISTED(thread_next, 168, 192),
-	LISTED(thread_frame, 184, 208),	     LISTED(thread_id, 192, 216),
-	LISTED(frame_previous, 232, 256),    LISTED(frame_code, 240, 264),
-	LISTED(frame_position, 248, 272),    LISTED(frame_owner, 264, 288),
-	LISTED(code_file, 280, 320),	     LISTED(code_name, 296, 336),
-	LISTED(code_lines, 304, 344),	     LISTED(code_first_line, 312, 352),
-	LISTED(code_instructions, 344, 384), LISTED(object_type, 360, 408),
-	LISTED(bytes_length, 520, 600),	     LISTED(bytes_data, 528, 608),
-	LISTED(text_state, 544, 624),	     LISTED(text_length, 552, 632),
-	LISTED(text_ascii_data, 560, 640),
+	LISTED(thread_previous, 160, 184, 184),	  LISTED(thread_next, 168, 192, 192),
+	LISTED(thread_frame, 184, 208, 208),	  LISTED(thread_id, 192, 216, 240),
+	LISTED(frame_previous, 232, 256, 320),	  LISTED(frame_code, 240, 264, 328),
+	LISTED(frame_position, 248, 272, 336),	  LISTED(frame_owner, 264, 288, 352),
+	LISTED(code_file, 280, 320, 384),	  LISTED(code_name, 296, 336, 400),
+	LISTED(code_lines, 304, 344, 408),	  LISTED(code_first_line, 312, 352, 416),
+	LISTED(code_instructions, 344, 384, 448), LISTED(object_type, 360, 408, 472),
+	LISTED(bytes_length, 520, 600, 696),	  LISTED(bytes_data, 528, 608, 704),
+	LISTED(text_state, 544, 624, 720),	  LISTED(text_length, 552, 632, 728),
+	LISTED(text_ascii_data, 560, 640, 736),
 };
 
 static int refuse(struct error *err, const char *what, unsigned int minor)
@@ -120,8 +120,8 @@ static bool read_offsets(struct python_layout *layout, struct memory *memory, ui
 	layout->text_kind_shift = 2;
 	if (list[OFFSETS_FREE_THREADED / 8] && layout->minor >= 14) {
 		layout->text_kind_shift = 8;
-		layout->frame_copy = list[OFFSETS_FRAME_COPY / 8];
-		layout->code_copies = list[OFFSETS_CODE_COPIES / 8];
+		layout->frame_copy = list[OFFSETS_FRAME_COPY(layout->minor) / 8];
+		layout->code_copies = list[OFFSETS_CODE_COPIES(layout->minor) / 8];
 	}
 	return true;
 }
