@@ -110,6 +110,21 @@ def test_the_split_is_right_after_the_script_is_gone(daemon, held, scratch, vers
     assert "6 * rounds" in source[int(line) - 1] and report["named_share"] >= 0.95
 
 
+def test_an_interpreter_is_known_under_any_name(daemon, faults, scratch):
+    """It loads no extension module, whose name would give it away. The second session has its table from the disk."""
+    shutil.copy(DEBIAN, scratch / "billing")
+    (scratch / "burn.py").write_text("import time\nprint('ready', flush=True)\ninput()\n"
+                                     "def burn():\n while time.process_time() < 2: sum(range(9999))\nburn()\n")
+    for name in "first", "second":
+        app = faults(program=(scratch / "billing", "-S", scratch / "burn.py"))
+        daemon.ctl("start", "--name", name, *AUTO, "-p", app.pid)
+        assert "python" not in Path(f"/proc/{app.pid}/maps").read_text()
+        app.go()
+        assert app.process.wait() == 0 and not daemon.json("stop", name)["fallbacks"]
+        last = perf_stacks(daemon.files(name), daemon.state / ".debug")[-300:]
+        assert share(fold(last), ";<module>;burn") > 0.9
+
+
 def test_a_known_function_needs_no_inspector_for_its_other_lines(daemon, held):
     source = "def long():\n" + " for _ in range(300000): pass\n" * 200 + "long()\n"
     app = held(source)
@@ -196,7 +211,7 @@ static PyMethodDef methods[] = { { "lend", lend, METH_O }, { "join", join, METH_
 """
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.10", "debian", "3.12", "3.14"])
+@pytest.mark.parametrize("version", ["3.9", "3.10", "debian", "3.12", "3.14", "3.15"])
 def test_frames_go_to_the_thread_that_runs_them_whoever_made_its_state(daemon, held, scratch, version):
     """As uWSGI does, threads make states for others, in the main interpreter and in a second one."""
     build_extension(scratch, version, LENDER)
@@ -287,7 +302,7 @@ def test_a_process_in_other_namespaces_with_a_deleted_interpreter(daemon, held, 
     check_split(our_folded(daemon.state / "s"), ";main", shares(truth))
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.14"])
+@pytest.mark.parametrize("version", ["3.9", "3.14", "3.15"])
 def test_blocked_threads_in_another_pid_namespace_have_their_own_frames(scratch, version):
     source = """
 import threading, time
@@ -324,7 +339,7 @@ def test_a_recorder_in_a_pid_namespace_with_a_shared_libpython(scratch):
     check_serving(our_folded(scratch / "out"), ";Py_BytesMain;.*;<module>;main", least=0.85)
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.10", "debian", "3.14"])
+@pytest.mark.parametrize("version", ["3.9", "3.10", "debian", "3.14", "3.15"])
 def test_native_and_kernel_frames_lie_between_the_right_functions(daemon, held, scratch, version):
     build_extension(scratch, version, """
 static PyObject *relay(PyObject *self, PyObject *f) { PyObject_CallNoArgs(f); return PyLong_FromLong(0); }
@@ -344,7 +359,7 @@ outer()
     assert share(whole, r";<module>;outer;relay;inner;größe;[^;]*(getrandom|syscall)[^;]*;K") > 0.8, whole
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.10", "debian", "3.14"])
+@pytest.mark.parametrize("version", ["3.9", "3.10", "debian", "3.14", "3.15"])
 def test_lines_far_apart_and_a_stack_too_deep(daemon, held, version):
     spin = "for _ in range(2000000): pass"
     source = (f"def far(x):\n {spin}\n" + "\n" * 400 + " x = [x, x + 1, x + 2]; x = x[0]\n" * 60 + f" {spin}\n"
@@ -378,7 +393,7 @@ deep(200, None)
     assert cut["unread-frame"] > 100 and "too-deep" not in cut
 
 
-@pytest.mark.parametrize("version", ["debian", "3.14"])
+@pytest.mark.parametrize("version", ["debian", "3.14", "3.15"])
 def test_code_at_a_reused_address_has_its_own_name(daemon, held, version):
     status, began = run_under(daemon, held(WORKLOADS / "churn.py", 1.0, program=(python(version),)))
     began, stacks = json.loads(began), stacks_of(daemon)

@@ -71,6 +71,8 @@ struct runtime {
 	const char *name;
 	/* Whether an executable map of this path makes a process worth a look. */
 	bool (*claims)(const char *path);
+	/* So does a binary of any name that exports this, from its first sample. */
+	const char *symbol;
 
 	/*
 	 * The memory lasts until detach(), and the files only for this call. Returns 0, or:

@@ -17,7 +17,7 @@
 #include "code/unwind/rule.h"
 
 /* Raise it whenever the maker would give another table for the same binary. */
-#define UNWIND_TABLE_VERSION 1
+#define UNWIND_TABLE_VERSION 2
 #define UNWIND_TABLE_MAGIC UINT32_C(0x646e7775)
 #define UNWIND_TABLE_MAX_SIZE ((size_t)64 << 20)
 #define UNWIND_BUCKET_BITS 8
@@ -31,6 +31,7 @@ struct unwind_table_header {
 	uint32_t nr_rows;
 	uint32_t nr_rules;
 	uint32_t nr_broken; /* functions whose rules could not be read */
+	uint32_t runtimes;  /* runtimes__in_binary(), so a new runtime needs a new version */
 };
 
 struct unwind_table {

@@ -22,6 +22,7 @@ struct dso {
 	UT_hash_handle hh;
 	struct dso **table;
 	unsigned int references;
+	unsigned int runtimes; /* that its unwind table has told of */
 	bool kernel;
 	bool generated;	    /* it is no ELF, so its code is named by its process's lists */
 	bool gained_names;  /* at the last check, so it is to be saved anew */

@@ -105,6 +105,7 @@ static enum unwind_step step(void *state, const struct runtime_step *step,
 const struct runtime hotspot_runtime = {
 	.name = "java",
 	.claims = claims,
+	.symbol = HOTSPOT_STRUCTS,
 	.attach = attach,
 	.detach = detach,
 	.step = step,

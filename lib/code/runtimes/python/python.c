@@ -86,6 +86,7 @@ static void read_blocked(void *state, pid_t tid, uint64_t sp, struct sampled_sta
 const struct runtime python_runtime = {
 	.name = "python",
 	.claims = claims,
+	.symbol = LOOP,
 	.attach = attach,
 	.detach = free,
 	.learn = python_code__learn,

@@ -125,7 +125,7 @@ static void search_maps(struct runtime_stage *stage, struct process *process)
 	for (const struct map *map = maps__next(&process->maps, 0); map;
 	     map = maps__next(&process->maps, map->end))
 		if (map->prot & PROT_EXEC && map->dso->path[0] == '/')
-			known->claims |= runtimes__claims(map->dso->path);
+			known->claims |= runtimes__claims(map->dso->path) | map->dso->runtimes;
 }
 
 /* The BPF program is loaded when the first interpreter turns up. */

@@ -10,6 +10,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "code/runtimes/exports.h"
 #include "code/unwind/maker.h"
 #include "system/sandbox/sandbox.h"
 
@@ -43,6 +44,7 @@ static void write_table(int binary, int to)
 		outcome.error = err.code;
 		memcpy(outcome.cause, err.cause, strnlen(err.cause, sizeof(outcome.cause)));
 	} else {
+		((struct unwind_table_header *)block.data)->runtimes = runtimes__in_binary(binary);
 		outcome.size = block.size;
 	}
 	_exit(io__write(to, &outcome, sizeof(outcome)) || io__write(to, block.data, outcome.size));

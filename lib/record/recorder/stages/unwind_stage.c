@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "code/runtimes/runtimes.h"
+#include "code/unwind/table.h"
 #include "record/recorder/stages/stage.h"
 #include "record/recorder/stages/unwind_tables.h"
 
@@ -40,6 +41,10 @@ static enum unwind_code find_code(void *context, uint64_t address, struct unwind
 				   &stage->table_asked_at);
 	if (code == CODE_PENDING)
 		stage->base.fd = unwind_tables__fd(stage->tables);
+	if (code == CODE_TABLE && mapping->table->header.runtimes) {
+		map->dso->runtimes = mapping->table->header.runtimes & ALL_RUNTIMES;
+		stage->sample->thread->process->runtimes.claims |= map->dso->runtimes;
+	}
 	return code;
 }
 
