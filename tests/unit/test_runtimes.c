@@ -59,6 +59,11 @@ static void frames_take_the_place_of_their_loops(void **state)
 	CHECK("LOxOLOm", STACK_WHOLE, "x1Om", IN(4));
 	CHECK("LOxOLOm", STACK_WHOLE, "x1Om", next);
 	CHECK("LOxOLOm", STACK_WHOLE, "1x2Om", next, next);
+	CHECK("LOxOLOm", STACK_WHOLE, "x12Om", same, next);
+	/* The inner frame's loop has not been entered yet. */
+	CHECK("OOxOLOm", STACK_WHOLE, "1x23Om", next, same, next);
+	/* A fiber, and what resumed it. */
+	CHECK("cLOxO", STACK_WHOLE, "c1x23", next, same, ANCHOR_OTHER_STACK);
 	/* An anchor on the heap. */
 	CHECK("cOLOm", STACK_WHOLE, "c1LOm", 0x100);
 }

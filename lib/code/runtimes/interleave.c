@@ -27,6 +27,8 @@ bool sampled_stack__fits(const struct sampled_stack *sampled, const struct unwou
 {
 	size_t at = find_holder(native, 0, sampled->witness);
 
+	if (!sampled->witness)
+		return sampled->same_id;
 	if (sampled->frames[0].anchor == ANCHOR_NEXT_LOOP)
 		return (native->cut != STACK_WHOLE ||
 			find_in(native, 0, &sampled->code.loop) < native->depth) &&
@@ -39,27 +41,43 @@ bool sampled_stack__fits(const struct sampled_stack *sampled, const struct unwou
 	return sampled->same_id;
 }
 
-/* The innermost loop may be about to enter its frame, or have left it, and then is one too many. */
-static size_t first_loop(const struct unwound_stack *native, const struct sampled_stack *sampled)
+/*
+ * The native frames of the loop, less those that are asked for. The innermost is one too many if it
+ * has yet to enter its frame or has left it, and is lacking if its frame is set up before it.
+ */
+static ssize_t spare_loops(const struct unwound_stack *native, const struct sampled_stack *sampled)
 {
-	const struct code_range *loop = &sampled->code.loop;
-	size_t first = find_in(native, 0, loop), count = 0;
+	ssize_t spare = 0;
 
-	for (size_t i = first; i < native->depth; i = find_in(native, i + 1, loop))
-		count++;
-	return first + (count > sampled->depth && !sampled->cut);
+	for (size_t i = 0; i < sampled->depth; i++)
+		spare -= sampled->frames[i].anchor == ANCHOR_NEXT_LOOP;
+	if (!spare || sampled->cut)
+		return 0;
+	for (size_t i = 0; i < native->depth; i++)
+		spare += code_range__has(&sampled->code.loop,
+					 unwind_frame__address(&native->frames[i]));
+	return native->cut == STACK_WHOLE ? spare : MAX(spare, 0);
+}
+
+static size_t find_loop(const struct unwound_stack *native, size_t from,
+			const struct sampled_stack *sampled)
+{
+	ssize_t spare = from ? 0 : spare_loops(native, sampled);
+	size_t at = find_in(native, from, &sampled->code.loop);
+
+	if (spare < 0)
+		return native->depth;
+	return spare ? find_in(native, at + 1, &sampled->code.loop) : at;
 }
 
 /* The native frame that an anchor stands for. The depth if it lies past the end of a cut stack. */
 static size_t locate(const struct unwound_stack *native, size_t from,
 		     const struct sampled_stack *sampled, uint64_t anchor)
 {
-	size_t at =
-		anchor == ANCHOR_NEXT_LOOP ?
-			find_in(native, from ?: first_loop(native, sampled), &sampled->code.loop) :
-			find_holder(native, from, anchor);
+	size_t at = anchor == ANCHOR_NEXT_LOOP ? find_loop(native, from, sampled) :
+						 find_holder(native, from, anchor);
 
-	if (at < native->depth ||
+	if (at < native->depth || anchor == ANCHOR_OTHER_STACK ||
 	    (native->cut != STACK_WHOLE && native->depth && native->frames[0].sp))
 		return at;
 	/* As with the kernel's chain, or a coroutine's stack: the nearest of the interpreter's. */

@@ -66,6 +66,8 @@ uint32_t name_answer__line(const struct name_answer *name, const char *texts, in
 	size_t low = 0, high, nr;
 
 	lines = (const struct line_range *)(texts + find_lines(name, texts, &nr));
+	if (!nr)
+		return (uint64_t)position > RUNTIME_LINE_MAX ? 0 : position;
 	for (high = nr; low < high;) {
 		size_t middle = (low + high) / 2;
 

@@ -34,7 +34,10 @@ struct line_range {
 struct function_name {
 	const char *name, *file; /* file is "" if it is unknown */
 	uint32_t epoch, text;	 /* these start zeroed */
-	/* Sampled. With these, the recorder finds the line of any later frame by itself. */
+	/*
+	 * Sampled. With these, the recorder finds the line of any later frame by itself. With none,
+	 * a frame's position is its line.
+	 */
 	const struct line_range *lines;
 	uint32_t nr_lines;
 };

@@ -50,8 +50,9 @@ struct sampled_recorder {
 };
 
 /* A frame's anchor is one of these, or the address of a local in the native frame it ran in. */
-#define ANCHOR_AS_CALLER 0 /* it ran in the same one as its caller */
-#define ANCHOR_NEXT_LOOP 1 /* it had one of the loop's frames to itself */
+#define ANCHOR_AS_CALLER 0   /* it ran in the same one as its caller */
+#define ANCHOR_NEXT_LOOP 1   /* one of the loop's frames was entered for it */
+#define ANCHOR_OTHER_STACK 2 /* it ran on another native stack, as a fiber's resumer did */
 
 struct sampled_frame {
 	__u64 key; /* a hash of all that names its function, and not an address; 0 if unreadable */
@@ -77,7 +78,10 @@ struct sampled_stack {
 	__u16 depth;
 	__u8 cut;     /* 0, or why it lacks outer frames */
 	__u8 same_id; /* the runtime has these frames under this thread's id */
-	/* The innermost anchor; with ANCHOR_NEXT_LOOP, a word that the innermost loop keeps. */
+	/*
+	 * The innermost anchor; with ANCHOR_NEXT_LOOP, a word that the innermost loop keeps. With
+	 * 0, same_id alone decides.
+	 */
 	__u64 witness;
 	__u64 ip;
 	__u64 began, ended; /* when the program ran */

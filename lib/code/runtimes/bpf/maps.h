@@ -26,7 +26,17 @@ struct {
 /* A sampled thread, as it was in user mode. */
 struct sampled_thread {
 	__u64 pc, sp, fp, thread_pointer;
+	const __u64 *registers; /* the words of pt_regs, in the kernel's memory */
+	bool is_x86_64;
 };
+
+walk_inline __u64 kernel_word(const void *address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), address);
+	return word;
+}
 
 walk_inline bool walk__read(__u64 address, void *data, __u32 size)
 {

@@ -112,14 +112,6 @@ walk_inline __u32 tid_in(struct task_struct *task, __u32 pid_namespace)
 	return 0;
 }
 
-walk_inline __u64 kernel_word(const void *address)
-{
-	__u64 word = 0;
-
-	bpf_probe_read_kernel(&word, sizeof(word), address);
-	return word;
-}
-
 #define CALL_SAMPLED(name) \
 	case name##_row:   \
 		return name##__sample(&entry->image, &thread);
@@ -130,10 +122,12 @@ walk_inline struct sampled_stack *walk_frames(const struct image_entry *entry,
 					      struct task_struct *task)
 {
 	const __u64 *user = (const __u64 *)bpf_task_pt_regs(task);
-	struct sampled_thread thread = { kernel_word(user + PC), kernel_word(user + SP),
+	struct sampled_thread thread = { kernel_word(user + PC),
+					 kernel_word(user + SP),
 					 kernel_word(user + FP),
-					 IS_X86_64 ? task->thread.fsbase :
-						     task->thread.uw.tp_value };
+					 IS_X86_64 ? task->thread.fsbase : task->thread.uw.tp_value,
+					 user,
+					 IS_X86_64 };
 
 	switch (entry->runtime) {
 		RUNTIMES(CALL_SAMPLED, SKIP_STEPPED)
