@@ -362,12 +362,12 @@ static void test_no_caller_is_guessed(void **state)
 	SET(made.words, CODE + STILL);
 	EXPECT(CUT_BAD_RULES, CODE + 0x210, CODE + STILL);
 	SET(made.registers, 0, STACK, JIT);
-	EXPECT(CUT_NO_RULES, JIT);
+	EXPECT(CUT_GENERATED, JIT);
 	SET(made.registers, STACK - 16, STACK, JIT);
-	EXPECT(CUT_NO_RULES, JIT);
+	EXPECT(CUT_GENERATED, JIT);
 	SET(made.registers, WORD(2), STACK, JIT);
 	SET(made.words, [2] = WORD(2), JIT + 8);
-	EXPECT(CUT_NO_RULES, JIT, JIT + 8);
+	EXPECT(CUT_GENERATED, JIT, JIT + 8);
 }
 
 static void test_a_rule_may_rely_on_a_register_that_its_callee_leaves_alone(void **state)
@@ -419,7 +419,9 @@ static void test_a_runtime_steps_across_its_frames(void **state)
 	    CODE + FRAMELESS, [13] = CODE + START);
 	EXPECT(STACK_WHOLE, JIT, JIT + 8, JIT + 0x900, CODE + FRAMELESS, CODE + START);
 	made.sample.stack_size = 5 * 8;
-	EXPECT(CUT_COPY_SHORT, JIT, JIT + 8);
+	EXPECT(CUT_STUB, JIT, JIT + 8);
+	made.sample.stack_is_full = true;
+	EXPECT(CUT_COPY_FULL, JIT, JIT + 8);
 }
 
 static void test_marks_give_their_causes_back(void **state)

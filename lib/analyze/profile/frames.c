@@ -106,7 +106,7 @@ static int add_chain(struct framer *framer, size_t count)
 
 /* What the user's frames that have been seen so far say of their stack. */
 struct verdict {
-	bool entry, unreadable;
+	bool entry, switched, unreadable;
 };
 
 static int weigh(struct framer *framer, uint64_t address, struct verdict *verdict)
@@ -116,6 +116,7 @@ static int weigh(struct framer *framer, uint64_t address, struct verdict *verdic
 	if (!site)
 		return -ENOMEM;
 	verdict->entry |= site->entry == ENTRY_YES;
+	verdict->switched |= site->entry == ENTRY_SWITCH;
 	verdict->unreadable |= site->entry == ENTRY_UNKNOWN;
 	return 0;
 }
@@ -124,6 +125,8 @@ static enum stack_cut cut_of(struct verdict verdict, enum stack_cut otherwise)
 {
 	if (verdict.entry)
 		return STACK_WHOLE;
+	if (verdict.switched)
+		return CUT_SWITCHED;
 	return verdict.unreadable ? NOT_JUDGED : otherwise;
 }
 

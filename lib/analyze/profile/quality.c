@@ -34,6 +34,10 @@ const char *const quality_names[NR_QUALITY_COUNTS] = {
 	[QUALITY_STACKS + CUT_NO_REGISTERS] = "stacks_no_registers",
 	[QUALITY_STACKS + CUT_PRECISE] = "stacks_precise",
 	[QUALITY_STACKS + CUT_UNREAD_FRAME] = "stacks_unread_frame",
+	[QUALITY_STACKS + CUT_GENERATED] = "stacks_generated",
+	[QUALITY_STACKS + CUT_STUB] = "stacks_stub",
+	[QUALITY_STACKS + CUT_SWITCHED] = "stacks_switched",
+	[QUALITY_STACKS + CUT_PARKED] = "stacks_parked",
 	[QUALITY_NAMES + NAME_KNOWN] = "names_named",
 	[QUALITY_NAMES + NAME_NO_MAP] = "names_no_map",
 	[QUALITY_NAMES + NAME_NO_BINARY] = "names_no_binary",
@@ -43,7 +47,7 @@ const char *const quality_names[NR_QUALITY_COUNTS] = {
 	[QUALITY_NAMES + NAME_UNCHECKED] = "names_unchecked",
 	[QUALITY_NAMES + NAME_REUSED] = "names_reused",
 };
-_Static_assert(NR_STACK_CUTS == 20 && NR_NAME_GAPS == 8, "each cause needs a name above");
+_Static_assert(NR_STACK_CUTS == 24 && NR_NAME_GAPS == 8, "each cause needs a name above");
 
 void quality__add(struct quality *into, const struct quality *from)
 {

@@ -19,9 +19,11 @@ static const char *const entries[] = {
 	"start_thread", "thread_start", "__start_thread", "clone", "__clone", "clone3", "__clone3",
 	"__start_context", "__startcontext",
 	"runtime.goexit", "runtime.main", "runtime.rt0_go", "runtime.mstart", "runtime.mstart0",
-	"runtime.mcall", "runtime.morestack",
+	"runtime.mcall",
 };
 /* clang-format on */
+
+static const char *const switches[] = { "runtime.morestack" };
 
 /* In glibc and musl, the unexported function that starts each of these lies just before it. */
 static const char *const after_starters[] = { "__libc_start_main", "pthread_create" };
@@ -57,6 +59,8 @@ enum entry_verdict binary__is_entry(struct binary *binary, uint64_t address, uin
 	if (!binary__link_address(binary, address, map_start, map_offset, &address))
 		return binary->layout.nr_code ? ENTRY_NO : ENTRY_UNKNOWN;
 	symbol = symtab__find(&binary->table, address);
+	if (symbol && is_one_of(symbol->raw, switches, ARRAY_SIZE(switches)))
+		return ENTRY_SWITCH;
 	if (symbol)
 		return !symbol->plt && is_one_of(symbol->raw, entries, ARRAY_SIZE(entries)) ?
 			       ENTRY_YES :

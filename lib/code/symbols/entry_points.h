@@ -7,6 +7,7 @@
 enum entry_verdict {
 	ENTRY_NO,
 	ENTRY_YES,     /* the code starts a program, a thread or a coroutine */
+	ENTRY_SWITCH,  /* it is the first on its stack, but has callers on another */
 	ENTRY_UNKNOWN, /* the binary cannot be read */
 };
 

@@ -1,27 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/unwind/cut.h"
 
+/* The file may be perf's own, and perf has no such mode. */
+#define USE_AUTO "record with --call-graph auto, in perfrecd"
+
 static const struct cause_text texts[NR_STACK_CUTS] = {
 	[STACK_WHOLE] = { "whole", "the stack reaches its entry point", "none is needed" },
 	[CUT_COPY_FULL] = { "copy-full", "the stack is deeper than the copy that was taken of it",
-			    "copy more, up to --call-graph auto,65528" },
+			    "copy more, as with --call-graph auto,65528 or dwarf,65528" },
 	[CUT_COPY_SHORT] = { "copy-short",
 			     "the kernel's copy stopped at a stack page that was not in memory, "
 			     "as in a large buffer that is mostly unused",
 			     "build with -fno-omit-frame-pointer or -fstack-clash-protection" },
 	[CUT_OTHER_STACK] = { "other-stack",
-			      "the callers are on another stack, as with sigaltstack",
-			      "build with -fno-omit-frame-pointer" },
+			      "the callers are on another stack, as with sigaltstack or cgo",
+			      "build the C code with -fno-omit-frame-pointer" },
 	[CUT_NO_RULES] = { "no-rules", "some code has neither unwind rules nor a frame pointer",
-			   "build it with -fasynchronous-unwind-tables, or have its JIT keep frame "
-			   "pointers" },
+			   "build it with -fasynchronous-unwind-tables, or give its assembly .cfi "
+			   "directives" },
 	[CUT_BAD_RULES] = { "bad-rules", "some code's unwind rules do not lead to its caller",
 			    "mend the .cfi directives of the outermost function that is shown" },
 	[CUT_NO_TABLE] = { "no-table", "a binary was gone, unreadable or broken",
 			   "see the notice that names it" },
 	[CUT_NO_MAP] = { "no-map", "the sampled address is in no known mapping, as during an exec",
 			 "if records were lost, enlarge the rings with -m" },
-	[CUT_TOO_DEEP] = { "too-deep", "the stack has more than 1024 frames",
+	[CUT_TOO_DEEP] = { "too-deep", "the stack has more frames or bytes than can be taken",
 			   "none; its innermost frames are right" },
 	[CUT_FOREIGN_ABI] = { "foreign-abi", "only 64-bit code for x86-64 and arm64 is unwound",
 			      "build with -fno-omit-frame-pointer, and record with -g" },
@@ -30,11 +33,10 @@ static const struct cause_text texts[NR_STACK_CUTS] = {
 	[CUT_BEHIND] = { "behind", "the recorder could not keep up, and kept the kernel's chain",
 			 "lower -F, or enlarge the rings with -m" },
 	[CUT_MAX_STACK] = { "max-stack", "the kernel stopped at kernel.perf_event_max_stack frames",
-			    "record with --call-graph auto, or raise that setting" },
-	[CUT_FRAME_POINTERS] = { "frame-pointers", "some code keeps no frame pointer",
-				 "record with --call-graph auto" },
+			    USE_AUTO ", or raise that setting" },
+	[CUT_FRAME_POINTERS] = { "frame-pointers", "some code keeps no frame pointer", USE_AUTO },
 	[CUT_BRANCH_STACK] = { "branch-stack", "the processor keeps only the last 16 or 32 calls",
-			       "record with --call-graph auto" },
+			       USE_AUTO },
 	[CUT_SHORT_WAIT] = { "short-wait", "some waits ended before their stacks could be read",
 			     "none; their time and innermost frames are right" },
 	[CUT_UNREAD] = { "unread", "a waiting thread's stack could not be read",
@@ -51,6 +53,14 @@ static const struct cause_text texts[NR_STACK_CUTS] = {
 			       "a Python frame was being changed, or lay in a page that was not in "
 			       "memory",
 			       "none; the innermost frames are right" },
+	[CUT_GENERATED] = { "generated", "some generated code keeps no frame pointer",
+			    "have its JIT keep them, as with java -XX:+PreserveFramePointer" },
+	[CUT_STUB] = { "stub", "a runtime's own code was between two frames",
+		       "none; the innermost frames are right" },
+	[CUT_SWITCHED] = { "switched", "Go had left the goroutine's stack, as it does to grow it",
+			   "none; the innermost frames are right" },
+	[CUT_PARKED] = { "parked", "a virtual thread's outer frames were on the heap, and not read",
+			 "none, unless the session had the fallback runtime-frames" },
 };
 
 const struct cause_text *stack_cut__text(enum stack_cut cut)

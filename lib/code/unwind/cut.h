@@ -16,7 +16,7 @@ enum stack_cut {
 	CUT_BAD_RULES,	    /* a rule could not be followed, or led to no code */
 	CUT_NO_TABLE,	    /* a binary could not be read */
 	CUT_NO_MAP,	    /* the sampled address is in no known map, as during an exec */
-	CUT_TOO_DEEP,	    /* more than UNWIND_MAX_FRAMES */
+	CUT_TOO_DEEP,	    /* more than UNWIND_MAX_FRAMES, or than the largest copy */
 	CUT_FOREIGN_ABI,    /* a 32-bit process, or an architecture that we do not unwind */
 	CUT_TABLE_LATE,	    /* the sample could wait no longer for a table */
 	CUT_BEHIND,	    /* the recorder could not keep up */
@@ -28,6 +28,10 @@ enum stack_cut {
 	CUT_NO_REGISTERS,   /* --off-cpu: a frame needs a register that /proc does not show */
 	CUT_PRECISE,	    /* the registers are of an earlier moment than the copy */
 	CUT_UNREAD_FRAME,   /* an interpreter's frame could not be read */
+	CUT_GENERATED,	    /* generated code that no runtime explains keeps no frame pointer */
+	CUT_STUB,	    /* a runtime's own code was between two frames */
+	CUT_SWITCHED,	    /* Go had left the goroutine's stack, with no link to it */
+	CUT_PARKED, /* a virtual thread's outer frames were on the heap, and were not read */
 	NR_STACK_CUTS
 };
 

@@ -8,35 +8,65 @@
 #include "code/unwind/go_table.h"
 #include "code/unwind/sources.h"
 
-static void add_frame_sizes(struct table_maker *maker, struct go_values sizes, uint32_t start,
-			    uint32_t size)
+/* On x86-64, crosscall2 makes a frame record by hand. From Go 1.21 the assembler adds another. */
+#define TWICE_FRAMED_SIZE 80
+
+static bool is_named(const struct go_function *function, const char *name)
 {
-	while (sizes.end < size && go_values__next(&sizes) &&
+	return !strcmp(function->name, name);
+}
+
+static enum go_frame frame_of(const struct go_function *function, uint32_t size)
+{
+	if (size && is_named(function, "runtime.cgocallback"))
+		return GO_CALLBACK;
+	return size == TWICE_FRAMED_SIZE && is_named(function, "crosscall2") ? GO_TWO_RECORDS :
+									       GO_FRAME;
+}
+
+static void add_frame_sizes(struct table_maker *maker, const struct go_function *function,
+			    struct go_values sizes, uint32_t start)
+{
+	while (sizes.end < function->size && go_values__next(&sizes) &&
 	       table_builder__work(&maker->builder, 1)) {
 		struct unwind_rule rule = { .kind = RULE_INEXPRESSIBLE };
 
 		if (sizes.value < INT32_MAX / 2)
 			rule = maker->arch->go_rule(sizes.value);
+		rule.go = frame_of(function, sizes.value);
 		table_builder__add_row(&maker->builder, start + sizes.start, &rule);
 	}
+}
+
+static enum rule_kind kind_of(const struct go_function *function)
+{
+	/* Go's own tracebacks end at a signal handler, but no thread begins there. */
+	if (is_named(function, "runtime.sigtramp") || is_named(function, "runtime.cgocallback"))
+		return RULE_CALL;
+	if (is_named(function, "runtime.sigreturn") ||
+	    is_named(function, "runtime.sigreturn__sigaction"))
+		return RULE_SIGNAL;
+	/* The scheduler begins at mcall, whose goroutine may by now run on another thread. */
+	if (function->flags & GO_FLAG_TOP_FRAME || is_named(function, "runtime.mcall"))
+		return RULE_ENTRY;
+	return function->flags & GO_FLAG_WRITES_SP ? RULE_STACK_SWITCH : RULE_CALL;
 }
 
 static void add_function(struct table_maker *maker, const struct go_table *table,
 			 const struct go_function *function, uint32_t start)
 {
 	uint32_t end = start + function->size;
+	enum rule_kind kind = kind_of(function);
 
 	/* C code that Go's linker has taken in has no sizes. */
 	if (!function->frame_sizes)
 		return;
-	/* The goroutine that called mcall may by now be running on another thread. */
-	if (function->flags & GO_FLAG_TOP_FRAME || !strcmp(function->name, "runtime.mcall"))
-		table_builder__add_span(&maker->builder, start, end, RULE_ENTRY);
-	else if (function->flags & GO_FLAG_WRITES_SP)
-		table_builder__add_span(&maker->builder, start, end, RULE_STACK_SWITCH);
+	/* A handler returns to the very start, and a return address is looked up a byte earlier. */
+	if (kind != RULE_CALL)
+		table_builder__add_span(&maker->builder, start - (kind == RULE_SIGNAL), end, kind);
 	else if (table_builder__begin_span(&maker->builder, start, end))
-		add_frame_sizes(maker, go_values__begin(table, function->frame_sizes), start,
-				function->size);
+		add_frame_sizes(maker, function, go_values__begin(table, function->frame_sizes),
+				start);
 }
 
 int add_go_rules(struct table_maker *maker, struct error *err)

@@ -16,6 +16,14 @@ enum rule_kind {
 	NR_RULE_KINDS
 };
 
+enum go_frame {
+	GO_NONE,
+	GO_FRAME,
+	/* C has called Go. The frame pointer leads to C's stack, and the rule past all C frames. */
+	GO_CALLBACK,
+	GO_TWO_RECORDS, /* the inner one has no return address */
+};
+
 /* The caller's registers that a rule can restore: those that later rules may be based on. */
 enum rule_slot {
 	SLOT_RETURN_ADDRESS,
@@ -47,7 +55,8 @@ struct unwind_rule {
 	uint8_t cfa_base;
 	uint8_t cfa_index; /* BASE_UNKNOWN for none */
 	uint8_t cfa_load;
-	uint8_t unused[2];
+	uint8_t go; /* enum go_frame */
+	uint8_t unused;
 	int32_t cfa_offset;
 	int32_t cfa_addend;
 	struct rule_value slots[NR_RULE_SLOTS];

@@ -9,6 +9,10 @@
 #define MAX_FRAME_SIZE (UINT64_C(1) << 20)
 /* Most stacks have most of their frames within this. To fetch more gains nothing. */
 #define PREFETCHED_BYTES 4096
+/* A record has at most 64 KiB, so a copy of this size cannot be made much larger. */
+#define LARGEST_COPY (62 << 10)
+/* Each may cost a walk that is thrown away. */
+#define MAX_CALLBACKS 16
 #define BIT(number) (UINT32_C(1) << (number))
 
 /* What a step returns if it has found the caller. Any other result is the stack's verdict. */
@@ -30,10 +34,18 @@ struct walk {
 	bool came_by_frame_pointer;
 	size_t chain_next; /* past the copy, the place of its caller in the kernel's chain; or 0 */
 	bool left_the_stack;
+	enum stack_cut if_astray; /* the cause if the last step has led to no code */
 
 	/* The last mapping that was asked for, which mostly holds the next frame too. */
 	struct unwind_mapping mapping;
 	enum unwind_code code;
+};
+
+/* Where C has called Go, to go on from if the C frames cannot be crossed. */
+struct callback {
+	struct walk walk;
+	const struct unwind_rule *rule; /* NULL if there is none */
+	size_t depth, count;
 };
 
 bool unwind__is_shared_memory(const char *path)
@@ -95,7 +107,9 @@ static enum stack_cut missing(const struct walk *walk, uint64_t address)
 		return CUT_OTHER_STACK;
 	if (!walk->chain_next && address < walk->copy.start)
 		return CUT_BAD_RULES;
-	return walk->sample->stack_is_full ? CUT_COPY_FULL : CUT_COPY_SHORT;
+	if (!walk->sample->stack_is_full)
+		return CUT_COPY_SHORT;
+	return walk->copy.size < LARGEST_COPY ? CUT_COPY_FULL : CUT_TOO_DEEP;
 }
 
 /*
@@ -155,17 +169,18 @@ static enum stack_cut step_without_rules(struct walk *walk, bool came_by_frame_p
 {
 	uint64_t record, sp;
 
+	walk->if_astray = walk->code == CODE_GENERATED ? CUT_GENERATED : CUT_NO_RULES;
 	if (walk->chain_next)
 		return step_by_chain(walk);
 	if (!get(walk, walk->fp, &record))
-		return CUT_NO_RULES;
+		return walk->if_astray;
 	/* The ABI ends a chain of records with 0. Anywhere else, 0 is just a register's value. */
 	if (!record && came_by_frame_pointer)
 		return STACK_WHOLE;
 	if (!get(walk, walk->sp, &sp))
 		sp = walk->copy.start;
 	if (record % 8 || record - sp > MAX_FRAME_SIZE)
-		return CUT_NO_RULES;
+		return walk->if_astray;
 	walk->came_by_frame_pointer = true;
 	return step_by_record(walk, record);
 }
@@ -177,7 +192,7 @@ static enum stack_cut step_across_stacks(struct walk *walk)
 	if (!get(walk, walk->fp, &record))
 		return walk->chain_next ? step_by_chain(walk) : CUT_OTHER_STACK;
 	if (!record)
-		return STACK_WHOLE;
+		return CUT_SWITCHED;
 	walk->left_the_stack |= record - walk->copy.start >= walk->copy.size;
 	return step_by_record(walk, record);
 }
@@ -301,6 +316,20 @@ static enum stack_cut step_by_rule(struct walk *walk, const struct unwind_rule *
 	return !pc && get(walk, walk->fp, &fp) && !fp ? STACK_WHOLE : STEPPED;
 }
 
+/* The cures of some causes are flags for a C compiler, so Go has other causes. */
+static enum stack_cut step_in_go(struct walk *walk, const struct unwind_rule *rule)
+{
+	enum stack_cut result;
+
+	walk->chain_next += walk->chain_next && rule->go == GO_TWO_RECORDS;
+	result = step_by_rule(walk, rule);
+	if (result == CUT_OTHER_STACK && !rule->frame_record)
+		return CUT_SWITCHED;
+	if (result == CUT_COPY_SHORT)
+		return CUT_TOO_DEEP;
+	return result == CUT_BAD_RULES ? CUT_STUB : result;
+}
+
 static enum stack_cut step_in_generated_code(struct walk *walk, const struct unwound_stack *stack,
 					     bool came_by_frame_pointer)
 {
@@ -314,11 +343,13 @@ static enum stack_cut step_in_generated_code(struct walk *walk, const struct unw
 	case STEP_NOT_MINE:
 		return step_without_rules(walk, came_by_frame_pointer);
 	case STEP_PAST_COPY:
-		return missing(walk, UINT64_MAX);
+		return walk->sample->stack_is_full ? missing(walk, UINT64_MAX) : CUT_STUB;
+	case STEP_PARKED:
+		return CUT_PARKED;
 	case STEP_TAKEN:
 		break;
 	default:
-		return CUT_NO_RULES;
+		return CUT_STUB;
 	}
 	walk->pc = caller.pc;
 	walk->exact = caller.exact;
@@ -339,14 +370,23 @@ static enum unwind_code find_code(struct walk *walk, uint64_t address)
 	return walk->code;
 }
 
+static const struct unwind_rule *rule_at(const struct walk *walk, uint64_t address)
+{
+	const struct unwind_mapping *mapping = &walk->mapping;
+
+	return unwind_table__rule(mapping->table, address - mapping->start + mapping->offset);
+}
+
 /* Moves from the last frame of the stack, whose code has been found, to its caller. */
-static enum stack_cut step(struct walk *walk, struct unwound_stack *stack)
+static enum stack_cut step(struct walk *walk, struct unwound_stack *stack,
+			   struct callback *callback)
 {
 	struct unwind_frame *frame = &stack->frames[stack->depth - 1];
 	bool came_by_frame_pointer = TAKE(walk->came_by_frame_pointer, false);
 	const struct unwind_mapping *mapping = &walk->mapping;
 	const struct unwind_rule *rule;
 
+	walk->if_astray = CUT_STUB;
 	if (walk->code == CODE_GENERATED)
 		return step_in_generated_code(walk, stack, came_by_frame_pointer);
 	if (walk->code == CODE_PENDING)
@@ -354,11 +394,19 @@ static enum stack_cut step(struct walk *walk, struct unwound_stack *stack)
 	if (walk->code != CODE_TABLE || mapping->table->header.machine != walk->arch->machine)
 		return CUT_NO_TABLE;
 
-	rule = unwind_table__rule(mapping->table,
-				  unwind_frame__address(frame) - mapping->start + mapping->offset);
+	rule = rule_at(walk, unwind_frame__address(frame));
 	switch (rule->kind) {
 	case RULE_CALL:
-		return step_by_rule(walk, rule);
+		if (!rule->go) {
+			walk->if_astray = CUT_BAD_RULES;
+			return step_by_rule(walk, rule);
+		}
+		if (rule->go != GO_CALLBACK)
+			return step_in_go(walk, rule);
+		if (!callback->rule && !walk->chain_next && callback->count < MAX_CALLBACKS)
+			*callback =
+				(struct callback){ *walk, rule, stack->depth, callback->count + 1 };
+		return step_across_stacks(walk);
 	case RULE_NONE:
 		return step_without_rules(walk, came_by_frame_pointer);
 	case RULE_ENTRY:
@@ -398,6 +446,44 @@ static void add_frame(const struct walk *walk, struct unwound_stack *stack)
 				       get_or_zero(walk, walk->fp), walk->exact };
 }
 
+static enum stack_cut walk_on(struct walk *walk, struct unwound_stack *stack,
+			      struct callback *callback)
+{
+	for (;;) {
+		enum stack_cut result = step(walk, stack, callback);
+
+		if (result != STEPPED)
+			return result;
+		walk->pc &= walk->arch->address_mask;
+		if (find_code(walk, walk->pc - !walk->exact) == CODE_UNMAPPED)
+			return walk->left_the_stack ? CUT_OTHER_STACK : walk->if_astray;
+		if (stack->depth == UNWIND_MAX_FRAMES)
+			return CUT_TOO_DEEP;
+		add_frame(walk, stack);
+	}
+}
+
+/*
+ * On the goroutine's stack, Go makes it seem that systemstack_switch has called back. If the
+ * thread is C's own, it is the entry point instead, which would hide that there are callers.
+ */
+static bool skip_c_frames(struct walk *walk, struct unwound_stack *stack, struct callback *callback)
+{
+	const struct unwind_rule *rule = TAKE_PTR(callback->rule);
+
+	if (!rule || stack->cut == STACK_WHOLE || stack->cut == CUT_TABLE_LATE ||
+	    callback->depth == UNWIND_MAX_FRAMES)
+		return false;
+	*walk = callback->walk;
+	if (step_by_rule(walk, rule) != STEPPED || find_code(walk, walk->pc) != CODE_TABLE ||
+	    !rule_at(walk, walk->pc)->go)
+		return false;
+	walk->exact = true;
+	stack->depth = callback->depth;
+	add_frame(walk, stack);
+	return true;
+}
+
 void unwind(const struct unwind_sample *sample, const struct unwind_process *process,
 	    struct unwound_stack *stack)
 {
@@ -407,6 +493,7 @@ void unwind(const struct unwind_sample *sample, const struct unwind_process *pro
 			     .sp = sample->arch->slot_registers[SLOT_SP],
 			     .fp = sample->arch->slot_registers[SLOT_FP],
 			     .exact = true };
+	struct callback callback = { 0 };
 
 	stack->depth = 0;
 	stack->cut = CUT_NO_MAP;
@@ -415,17 +502,7 @@ void unwind(const struct unwind_sample *sample, const struct unwind_process *pro
 	add_frame(&walk, stack);
 	if (find_code(&walk, walk.pc) == CODE_UNMAPPED)
 		return;
-
-	while ((stack->cut = step(&walk, stack)) == STEPPED) {
-		walk.pc &= walk.arch->address_mask;
-		if (find_code(&walk, walk.pc - !walk.exact) == CODE_UNMAPPED) {
-			stack->cut = walk.came_by_frame_pointer ? CUT_NO_RULES : CUT_BAD_RULES;
-			return;
-		}
-		if (stack->depth == UNWIND_MAX_FRAMES) {
-			stack->cut = CUT_TOO_DEEP;
-			return;
-		}
-		add_frame(&walk, stack);
-	}
+	do
+		stack->cut = walk_on(&walk, stack, &callback);
+	while (skip_c_frames(&walk, stack, &callback));
 }

@@ -91,6 +91,7 @@ enum unwind_step {
 	STEP_NOT_MINE, /* so the frame pointer is followed */
 	STEP_TAKEN,    /* caller is filled in: pc and sp, and fp unless it is unknown */
 	STEP_PAST_COPY,
+	STEP_PARKED, /* the callers are on the runtime's heap */
 	STEP_FAILED,
 };
 

@@ -346,7 +346,8 @@ static int keep_chain(struct wait_stage *stage, struct wait_stack *stack,
 	uint64_t chain[2 * UNWIND_MAX_FRAMES + 3], *end;
 	enum stack_cut *cut = &sample->stack->cut;
 
-	if (!stack->at.place.nr_registers && (*cut == CUT_BAD_RULES || *cut == CUT_NO_RULES))
+	if (!stack->at.place.nr_registers && (*cut == CUT_BAD_RULES || *cut == CUT_NO_RULES ||
+					      *cut == CUT_GENERATED || *cut == CUT_STUB))
 		*cut = CUT_NO_REGISTERS;
 	stack->provisional = *cut == CUT_BEHIND || *cut == CUT_TABLE_LATE;
 	/* Those were read only now. */
