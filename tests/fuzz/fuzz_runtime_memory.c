@@ -84,7 +84,7 @@ static void step_through(struct inquiry *inquiry, const uint64_t *words, size_t 
 	struct answer answer;
 
 	inquiry->stack_start = MEMORY_START;
-	inquiry->step.frame = (struct unwind_frame){ last[0], last[1], last[2], size % 2 };
+	inquiry->step.frame = (struct unwind_frame){ last[0], last[1], last[2], .exact = size % 2 };
 	answer = ask(inquiry, INQUIRE_STEP, words, size, NULL);
 	while (answer__take(&answer, &step, sizeof(step)))
 		for (uint32_t i = 0; i < step.nr_names; i++)

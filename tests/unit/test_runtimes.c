@@ -22,15 +22,17 @@ static void check(const char *natives, enum stack_cut cut, const uint64_t *ancho
 	struct sampled_stack sampled = { .depth = depth,
 					 .cut = cut == CUT_TOO_DEEP,
 					 .code = { { PC('L') - 8, PC('O') + 8 },
-						   { PC('L') - 8, PC('L') + 8 } } };
+						   { PC('L') - 8, PC('L') + 8 },
+						   .has_jit = true } };
 	uint64_t addresses[SAMPLED_MAX_FRAMES];
 	char text[64] = "";
 
 	native.cut = sampled.cut ? STACK_WHOLE : cut;
 	native.depth = strlen(natives);
 	for (size_t i = 0; i < native.depth; i++)
-		native.frames[i] = (struct unwind_frame){ PC(natives[i]),
-							  cut == CUT_BEHIND ? 0 : SP(i), 0, !i };
+		native.frames[i] =
+			(struct unwind_frame){ PC(natives[i]), cut == CUT_BEHIND ? 0 : SP(i), 0, !i,
+					       natives[i] == 'j' };
 	for (size_t i = 0; i < depth; i++) {
 		sampled.frames[i].anchor = anchors[i];
 		addresses[i] = PC('1' + i);
@@ -64,8 +66,31 @@ static void frames_take_the_place_of_their_loops(void **state)
 	CHECK("OOxOLOm", STACK_WHOLE, "1x23Om", next, same, next);
 	/* A fiber, and what resumed it. */
 	CHECK("cLOxO", STACK_WHOLE, "c1x23", next, same, ANCHOR_OTHER_STACK);
+	/* Generated code is the interpreter's, unless another library has called it. */
+	CHECK("cjOLOm", STACK_WHOLE, "c1Om", IN(3));
+	CHECK("cjxjLOm", STACK_WHOLE, "cjx1Om", IN(4));
+	/* An extension has called a built-in function. */
+	CHECK("cOOxOLOm", STACK_WHOLE, "c1x23Om", ANCHOR_NEXT_OWN, same, IN(5));
+	CHECK("cOOxO", CUT_COPY_FULL, "c1x23", ANCHOR_NEXT_OWN, same, IN(9));
 	/* An anchor on the heap. */
 	CHECK("cOLOm", STACK_WHOLE, "c1LOm", 0x100);
+}
+
+static void generated_code_is_stepped_through_by_its_return_address(void **state)
+{
+	const struct interpreter_code code = { { PC('L'), PC('O') }, .jit_frame_size = 24 };
+	/* Two words are pushed for a call. Saved registers may point at the interpreter too. */
+	const uint64_t words[] = { PC('L'), PC('L'), PC('L'), PC('x'), PC('L'), PC('M') };
+	struct stack_copy stack = { SP(0), (const uint8_t *)words, sizeof(words) };
+	struct unwind_frame frame = { PC('j'), SP(0), .fp = 1 }, caller;
+
+	(void)state;
+	assert_int_equal(interpreter_code__step(&code, &stack, &frame, &caller), STEP_TAKEN);
+	assert_true(caller.pc == PC('M') && caller.sp == SP(0) + sizeof(words) && caller.fp == 1);
+	stack.size -= 8;
+	assert_int_equal(interpreter_code__step(&code, &stack, &frame, &caller), STEP_PAST_COPY);
+	frame.fp = SP(0) + 32;
+	assert_int_equal(interpreter_code__step(&code, &stack, &frame, &caller), STEP_NOT_MINE);
 }
 
 static void a_cut_stack_keeps_the_runtimes_frames(void **state)
@@ -186,6 +211,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(frames_take_the_place_of_their_loops),
+		cmocka_unit_test(generated_code_is_stepped_through_by_its_return_address),
 		cmocka_unit_test(a_cut_stack_keeps_the_runtimes_frames),
 		cmocka_unit_test(a_sample_gets_its_own_stack_or_none),
 		cmocka_unit_test(functions_keep_their_addresses_within_a_bound),

@@ -70,7 +70,8 @@ static void step_through(struct attached *process, const struct inquiry *inquiry
 			return;
 		}
 		step.callee = step.frame;
-		step.frame = (struct unwind_frame){ caller.pc, caller.sp, caller.fp, caller.exact };
+		step.frame = (struct unwind_frame){ caller.pc, caller.sp, caller.fp,
+						    .exact = caller.exact };
 		*(struct step_answer *)(answer->data + start) =
 			(struct step_answer){ caller.pc,    caller.sp, caller.fp,
 					      caller.exact, result,    out->nr };

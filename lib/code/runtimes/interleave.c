@@ -3,6 +3,51 @@
 
 #include <sys/param.h>
 
+#include "code/runtimes/address.h"
+
+/* Around a call, generated code may push every register that it uses. */
+#define MOST_PUSHED 160
+
+/* Its return address is the first word that lies where the ABI has one, and leads back. */
+enum unwind_step interpreter_code__step(const struct interpreter_code *code,
+					const struct stack_copy *stack,
+					const struct unwind_frame *frame,
+					struct unwind_frame *caller)
+{
+	uint64_t first = (frame->sp + code->jit_frame_size) | 8, pc;
+
+	if (!code->jit_frame_size || !frame->sp)
+		return STEP_NOT_MINE;
+	/* It may keep a frame pointer after all. */
+	for (uint64_t at = first;
+	     at - first < MOST_PUSHED && frame->fp - frame->sp >= at - frame->sp; at += 16) {
+		if (!stack_copy__read(stack, at, &pc))
+			return STEP_PAST_COPY;
+		if (code_range__has(&code->own, pc)) {
+			*caller = (struct unwind_frame){ pc, at + 8, .fp = frame->fp };
+			return STEP_TAKEN;
+		}
+	}
+	return STEP_NOT_MINE;
+}
+
+/* Generated code that another library has called is that library's. */
+static bool is_own(const struct unwound_stack *native, size_t at,
+		   const struct interpreter_code *code)
+{
+	if (code->has_jit && native->frames[at].is_generated &&
+	    (++at == native->depth || native->frames[at].is_generated))
+		return true;
+	return code_range__has(&code->own, unwind_frame__address(&native->frames[at]));
+}
+
+/* Generated code does not keep its position up to date, but for its calls. */
+static uint64_t without_line(uint64_t address)
+{
+	return runtime_address__make(address - address % RUNTIME_FUNCTION_SIZE, 0,
+				     RUNTIME_COMPILED);
+}
+
 /* The first native frame from this one on whose code is in a range; or the depth. */
 static size_t find_in(const struct unwound_stack *native, size_t from,
 		      const struct code_range *range)
@@ -78,7 +123,8 @@ static size_t locate(const struct unwound_stack *native, size_t from,
 						 find_holder(native, from, anchor);
 
 	if (at < native->depth || anchor == ANCHOR_OTHER_STACK ||
-	    (native->cut != STACK_WHOLE && native->depth && native->frames[0].sp))
+	    (anchor != ANCHOR_NEXT_OWN && native->cut != STACK_WHOLE && native->depth &&
+	     native->frames[0].sp))
 		return at;
 	/* As with the kernel's chain, or a coroutine's stack: the nearest of the interpreter's. */
 	at = find_in(native, from, &sampled->code.own);
@@ -88,7 +134,7 @@ static size_t locate(const struct unwound_stack *native, size_t from,
 void interleave(const struct unwound_stack *native, const struct sampled_stack *sampled,
 		const uint64_t *addresses, struct unwound_stack *out)
 {
-	const struct code_range *own = &sampled->code.own;
+	const struct interpreter_code *code = &sampled->code;
 	size_t next = 0;
 
 	out->depth = 0;
@@ -103,15 +149,17 @@ void interleave(const struct unwound_stack *native, const struct sampled_stack *
 				break;
 		at = locate(native, next, sampled, sampled->frames[last].anchor);
 		for (; next < at; next++)
-			if (!code_range__has(own, unwind_frame__address(&native->frames[next])))
+			if (!is_own(native, next, code))
 				unwound_stack__add(out, native->frames[next]);
-		if (next < native->depth &&
-		    code_range__has(own, unwind_frame__address(&native->frames[next])))
+		if (next < native->depth && is_own(native, next, code))
 			next++;
 		for (size_t i = first; i <= last; i++)
 			unwound_stack__add(out, (struct unwind_frame){ .pc = addresses[i],
 								       .exact = !out->depth });
 	}
+	if (sampled->depth && native->depth && native->frames[0].is_generated &&
+	    out->frames[0].pc == addresses[0] && code->has_jit)
+		out->frames[0].pc = without_line(addresses[0]);
 	for (; next < native->depth && !sampled->cut; next++)
 		unwound_stack__add(out, native->frames[next]);
 }

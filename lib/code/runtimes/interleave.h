@@ -16,8 +16,15 @@ static inline void unwound_stack__add(struct unwound_stack *stack, struct unwind
 	else
 		stack->frames[stack->depth++] =
 			(struct unwind_frame){ is_first ? unwind_frame__address(&frame) : frame.pc,
-					       frame.sp, frame.fp, frame.exact || is_first };
+					       frame.sp, frame.fp,
+					       .exact = frame.exact || is_first };
 }
+
+/* Steps through a frame of generated code that the interpreter has called. */
+enum unwind_step interpreter_code__step(const struct interpreter_code *code,
+					const struct stack_copy *stack,
+					const struct unwind_frame *frame,
+					struct unwind_frame *caller);
 
 /* Whether a thread's native stack bears out that it runs these frames. */
 bool sampled_stack__fits(const struct sampled_stack *sampled, const struct unwound_stack *native,

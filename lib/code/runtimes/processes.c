@@ -548,6 +548,7 @@ void runtime_processes__take_attach(struct runtime_processes *processes, struct 
 		attachment->attached = true;
 		attachment->slot = attempt->slot;
 		attachment->generated = found.image.generated;
+		attachment->code = found.image.sampled.code;
 		attachment->next_try = 0;
 		process->is_nested = attempt->opened.is_nested;
 		processes->slots[attempt->slot] = SLOT_TAKEN;

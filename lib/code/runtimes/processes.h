@@ -19,6 +19,7 @@ struct attached_runtime {
 	uint32_t slot;
 	uint64_t next_try, delay;
 	struct code_range generated;
+	struct interpreter_code code;
 };
 
 struct runtime_process {

@@ -302,7 +302,7 @@ static void take_steps(struct runtimes *runtimes, uint32_t runtime, struct answe
 		struct stepped_frame *frame = &runtimes->stepped[runtimes->nr_stepped];
 
 		*frame = (struct stepped_frame){ pc,
-						 { step.pc, step.sp, step.fp, step.exact },
+						 { step.pc, step.sp, step.fp, .exact = step.exact },
 						 step.result,
 						 runtimes->nr_addresses,
 						 step.nr_names };
@@ -361,6 +361,21 @@ static const struct stepped_frame *stepped_at(const struct runtimes *runtimes,
 	return depth < runtimes->nr_stepped && stepped->pc == frames[depth].pc ? stepped : NULL;
 }
 
+/* A forked worker has the BPF program's frames before it is attached to. */
+static const struct interpreter_code *interpreter_of(struct runtimes *runtimes)
+{
+	static const struct interpreter_code none;
+	const struct runtime_sample *sample = &runtimes->sample;
+	const struct sampled_stack *sampled;
+
+	for (uint32_t i = 0; i < NR_RUNTIMES; i++)
+		if (attachment_of(runtimes, i) && runtime_table[i]->learn)
+			return &attachment_of(runtimes, i)->code;
+	sampled =
+		sampler__find(&runtimes->processes.sampler, sample->tid, sample->ip, sample->time);
+	return sampled ? &sampled->code : &none;
+}
+
 enum unwind_step runtimes__step(struct runtimes *runtimes, const struct stack_copy *stack,
 				const struct unwind_frame *frames, size_t depth, uint64_t link,
 				struct unwind_frame *caller)
@@ -377,7 +392,8 @@ enum unwind_step runtimes__step(struct runtimes *runtimes, const struct stack_co
 		stepped = stepped_at(runtimes, frames, depth);
 	}
 	if (!stepped)
-		return STEP_NOT_MINE;
+		return interpreter_code__step(interpreter_of(runtimes), stack, &frames[depth],
+					      caller);
 	*caller = stepped->caller;
 	return stepped->result;
 }

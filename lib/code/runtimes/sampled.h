@@ -28,6 +28,8 @@ struct image_key {
 struct interpreter_code {
 	struct code_range own;	/* native frames here are left out from among its functions */
 	struct code_range loop; /* the native function that runs them */
+	__u32 has_jit;		/* the generated code that it calls is its own too */
+	__u32 jit_frame_size;	/* the least that this pushes; 0 if it keeps a frame pointer */
 };
 
 /* The part that a runtime fills in. */
@@ -53,6 +55,7 @@ struct sampled_recorder {
 #define ANCHOR_AS_CALLER 0   /* it ran in the same one as its caller */
 #define ANCHOR_NEXT_LOOP 1   /* one of the loop's frames was entered for it */
 #define ANCHOR_OTHER_STACK 2 /* it ran on another native stack, as a fiber's resumer did */
+#define ANCHOR_NEXT_OWN 3    /* it is the nearest of the interpreter's own native frames */
 
 struct sampled_frame {
 	__u64 key; /* a hash of all that names its function, and not an address; 0 if unreadable */

@@ -387,7 +387,8 @@ static enum stack_cut step(struct walk *walk, struct unwound_stack *stack,
 	const struct unwind_rule *rule;
 
 	walk->if_astray = CUT_STUB;
-	if (walk->code == CODE_GENERATED)
+	frame->is_generated = walk->code == CODE_GENERATED;
+	if (frame->is_generated)
 		return step_in_generated_code(walk, stack, came_by_frame_pointer);
 	if (walk->code == CODE_PENDING)
 		return CUT_TABLE_LATE;
@@ -443,7 +444,7 @@ static void add_frame(const struct walk *walk, struct unwound_stack *stack)
 {
 	stack->frames[stack->depth++] =
 		(struct unwind_frame){ walk->pc, get_or_zero(walk, walk->sp),
-				       get_or_zero(walk, walk->fp), walk->exact };
+				       get_or_zero(walk, walk->fp), .exact = walk->exact };
 }
 
 static enum stack_cut walk_on(struct walk *walk, struct unwound_stack *stack,

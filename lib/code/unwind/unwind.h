@@ -43,6 +43,7 @@ struct unwind_frame {
 	uint64_t sp; /* while it runs; its locals lie from here to its caller's sp. 0 if unknown */
 	uint64_t fp; /* rbp or x29, whatever the function uses it for; 0 if unknown */
 	bool exact;  /* pc is an instruction that was about to run */
+	bool is_generated;
 };
 
 /* The address by which to look a frame up: a call can be the last instruction of a function. */

@@ -205,7 +205,7 @@ bool frame_extent__step(const struct frame_extent *extent, const struct jvm *jvm
 	const struct stack_copy *stack = step->stack;
 
 	*caller = (struct unwind_frame){ step->link, step->frame.sp + extent->size, step->frame.fp,
-					 false };
+					 .exact = false };
 	if (extent->loads_fp &&
 	    !stack_copy__read(stack, step->frame.sp + extent->fp_slot, &caller->fp))
 		return false;
