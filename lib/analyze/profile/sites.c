@@ -105,6 +105,10 @@ static int locate(struct sites *sites, const struct region *region, uint64_t add
 
 	pthread_mutex_lock(&sites->shared->lock);
 	symbols__set_time(sites->shared->symbols, sites->record->record->time);
+	symbols__set_unwound(
+		sites->shared->symbols,
+		attr__was_unwound(
+			&sites->record->file->header->events[sites->record->record->event].attr));
 	ret = binary__locate(image->binary, address, region->start, region->offset, sites->flags,
 			     found);
 	if (!ret && sites->wanted & PROFILE_OF_BUILDS)

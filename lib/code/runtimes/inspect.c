@@ -52,11 +52,13 @@ static void attach(struct attached *process, const struct inquiry *inquiry, int 
 static void step_through(struct attached *process, const struct inquiry *inquiry, const void *data,
 			 struct frame_names *out)
 {
-	struct stack_copy stack = { inquiry->stack_start, data, inquiry->size };
+	struct stack_copy stack = { inquiry->stack_start, data,
+				    inquiry->size - inquiry->step.parked_size };
 	struct runtime_step step = inquiry->step;
 	struct buf *answer = &out->answer;
 
 	step.stack = &stack;
+	step.parked = stack.data + stack.size;
 	for (size_t i = 0;
 	     i < UNWIND_MAX_FRAMES && buf__reserve(answer, sizeof(struct step_answer)); i++) {
 		size_t start = TAKE(answer->size, answer->size + sizeof(struct step_answer));

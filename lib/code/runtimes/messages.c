@@ -96,3 +96,13 @@ void name_answer__read(const struct name_answer *name, const char *texts,
 	at = name->text ? at + nr * sizeof(struct line_range) : TEXTS_SIZE;
 	read_text(texts, read_text(texts, at, function), file);
 }
+
+int answer__take_attach(struct answer *answer, struct attach_answer *found, struct error *err)
+{
+	if (!answer__take(answer, found, sizeof(*found)))
+		return -EAGAIN;
+	if (found->result != -ENOTSUP)
+		return found->result ? -EAGAIN : 0;
+	error__set(err, ENOTSUP, "%.*s", (int)sizeof(err->cause) - 1, found->err.cause);
+	return error__cure(err, "%.*s", (int)sizeof(err->cure) - 1, found->err.cure);
+}

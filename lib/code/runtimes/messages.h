@@ -37,7 +37,7 @@ struct batch_result {
 enum inquiry_type {
 	INQUIRE_ATTACH,	 /* with the descriptors of mem and maps -> attach_answer */
 	INQUIRE_DETACH,	 /* -> nothing */
-	INQUIRE_STEP,	 /* with a stack -> step_answers, each followed by its names */
+	INQUIRE_STEP,	 /* with a stack and parked words -> step_answers, each with its names */
 	INQUIRE_LEARN,	 /* with a sampled_note -> nothing */
 	INQUIRE_NAMES,	 /* with sampled_frames -> a name for each */
 	INQUIRE_BLOCKED, /* -> sampled_stack */
@@ -58,7 +58,7 @@ struct inquiry {
 	uint64_t size; /* of its data */
 	uint64_t salt;
 	uint64_t stack_start;
-	struct runtime_step step; /* but for its stack */
+	struct runtime_step step; /* but for its pointers */
 };
 
 struct attach_answer {
@@ -109,6 +109,8 @@ static inline bool answer__take_name(struct answer *answer, struct name_answer *
 	       name->text < TEXTS_SIZE / TEXT_ALIGNMENT;
 }
 
+/* Returns 0, -EAGAIN, or -ENOTSUP with err set. */
+int answer__take_attach(struct answer *answer, struct attach_answer *found, struct error *err);
 /* One answer of a batch's. */
 bool answer__take_one(struct answer *answers, struct answer *one);
 

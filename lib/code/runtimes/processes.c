@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/runtimes/processes.h"
 
-#include <sys/random.h>
 #include <utlist.h>
 
 #include "base/cleanup.h"
@@ -19,21 +18,12 @@
 /* Past this, a sample goes without. */
 #define MAX_WAITING (2 * MAX_EXPECTED)
 #define NOT_SAMPLED 0
+#define REGION_BITS 26
 
 enum {
 	SLOT_FREE,
 	SLOT_TAKEN,
 	SLOT_TO_DETACH
-};
-
-/* A process and its forks, which have one entry in the BPF program's map. */
-struct shared_image {
-	UT_hash_handle hh;
-	struct image_key key;
-	uint64_t salt;
-	unsigned int users;
-	pid_t pid; /* of one of them; 0 unless the program is to have the entry */
-	struct image_entry entry;
 };
 
 struct attempt {
@@ -45,13 +35,6 @@ struct attempt {
 	bool is_urgent;
 	struct target_cgroup target;
 	struct opened_process opened;
-	int result;
-};
-
-struct load {
-	struct chore chore;
-	struct sampler *sampler;
-	pid_t recorder;
 	int result;
 };
 
@@ -77,100 +60,23 @@ void runtime_processes__fall_back(struct runtime_processes *processes, uint32_t 
 					    pid, err);
 }
 
+static void tell_refusal(void *processes, uint32_t runtime, pid_t pid, const struct error *err)
+{
+	runtime_processes__fall_back(processes, runtime, pid, err);
+}
+
+void runtime_processes__init(struct runtime_processes *processes,
+			     const struct runtimes_config *config)
+{
+	processes->config = *config;
+	processes->sampler.config = &processes->config;
+	processes->images = (struct shared_images){ &processes->sampler, &processes->chores,
+						    tell_refusal, .context = processes };
+}
+
 static bool keys_differ(const struct image_key *a, const struct image_key *b)
 {
 	return memcmp(a, b, sizeof(*a)) != 0;
-}
-
-static int get_image(struct runtime_processes *processes, struct runtime_process *process)
-{
-	struct shared_image *image;
-
-	HASH_FIND(hh, processes->images, &process->key, sizeof(process->key), image);
-	if (!image) {
-		image = calloc(1, sizeof(*image));
-		if (!image || getrandom(&image->salt, sizeof(image->salt), 0) < 0) {
-			free(image);
-			return -ENOMEM;
-		}
-		image->key = process->key;
-		HASH_ADD(hh, processes->images, key, sizeof(image->key), image);
-	}
-	image->users++;
-	process->image = image;
-	return 0;
-}
-
-static void put_image(struct runtime_processes *processes, struct shared_image *image)
-{
-	if (!image || --image->users)
-		return;
-	if (image->pid)
-		sampler__remove_image(&processes->sampler, &image->key);
-	HASH_DEL(processes->images, image);
-	free(image);
-}
-
-static void enter_image(struct runtime_processes *processes, struct shared_image *image)
-{
-	struct error err;
-
-	if (sampler__add_image(&processes->sampler, &image->key, &image->entry, &err))
-		runtime_processes__fall_back(processes, image->entry.runtime, TAKE(image->pid, 0),
-					     &err);
-}
-
-static bool run_load(struct chore *chore)
-{
-	struct load *load = (struct load *)chore;
-
-	load->result = sampler__load(load->sampler, load->recorder);
-	return true;
-}
-
-static void end_load(struct runtime_processes *processes, int result)
-{
-	processes->is_loading = false;
-	sampler__end_load(&processes->sampler, result);
-	for (struct shared_image *image = processes->images; image; image = image->hh.next)
-		if (image->pid)
-			enter_image(processes, image);
-}
-
-static void take_load(struct chore *chore, void *processes)
-{
-	end_load(processes, ((struct load *)chore)->result);
-	free(chore);
-}
-
-/* The first loads the program, which takes tens of milliseconds. */
-static void offer_image(struct runtime_processes *processes, struct runtime_process *process,
-			const struct image_entry *entry)
-{
-	struct shared_image *image = process->image;
-	struct load *load;
-	int ret = -ENOMEM;
-
-	if (!processes->config.samples ||
-	    (image->pid && !memcmp(&image->entry, entry, sizeof(*entry))))
-		return;
-	image->entry = *entry;
-	image->pid = process->pid;
-	if (sampler__was_tried(&processes->sampler))
-		enter_image(processes, image);
-	if (sampler__was_tried(&processes->sampler) || TAKE(processes->is_loading, true))
-		return;
-	load = malloc(sizeof(*load));
-	if (load) {
-		*load = (struct load){ { run_load, .done = take_load },
-				       &processes->sampler,
-				       .recorder = gettid() };
-		ret = chores__send(&processes->chores, &load->chore);
-	}
-	if (ret) {
-		free(load);
-		end_load(processes, ret);
-	}
 }
 
 static void free_slot(struct runtime_processes *processes, uint32_t slot)
@@ -192,7 +98,7 @@ static void detach(struct runtime_processes *processes, struct runtime_process *
 static void drop(struct runtime_processes *processes, struct runtime_process *process)
 {
 	detach(processes, process);
-	put_image(processes, process->image);
+	shared_images__put(&processes->images, process->image);
 	HASH_DEL(processes->all, process);
 	free(process);
 }
@@ -238,12 +144,6 @@ static int copy_target(const struct runtime_processes *processes, struct target_
 	return target->mount && target->directory ? 0 : -ENOMEM;
 }
 
-static void release_target(struct target_cgroup *target)
-{
-	free(target->mount);
-	free(target->directory);
-}
-
 /* err is set only for what the user should hear of. A process that has gone is not that. */
 static void end_attempt(struct runtime_processes *processes, struct attempt *attempt, int result,
 			const struct error *err)
@@ -264,7 +164,7 @@ static void end_attempt(struct runtime_processes *processes, struct attempt *att
 		runtime_processes__fall_back(processes, attempt->runtime, attempt->pid, err);
 	for (size_t i = 0; i < NR_ATTACH_FDS; i++)
 		close_fd(&attempt->opened.fds[i]);
-	release_target(&attempt->target);
+	target_cgroup__release(&attempt->target);
 	free(attempt);
 	processes->nr_begun--;
 }
@@ -290,10 +190,11 @@ static int take_key(struct runtime_processes *processes, const struct attempt *a
 	if (process->image && !keys_differ(&process->key, &attempt->opened.key))
 		return 0;
 	detach(processes, process);
-	put_image(processes, TAKE_PTR(process->image));
+	shared_images__put(&processes->images, TAKE_PTR(process->image));
 	process->key = attempt->opened.key;
 	process->tid = attempt->chore.tid;
-	return get_image(processes, process);
+	process->image = shared_images__get(&processes->images, &process->key);
+	return process->image ? 0 : -ENOMEM;
 }
 
 static void take_opened(struct chore *chore, void *context)
@@ -363,9 +264,14 @@ static void begin_attempt(struct runtime_processes *processes, struct attempt *a
 
 void runtime_processes__expect(struct runtime_processes *processes, pid_t pid, unsigned int claims)
 {
+	struct runtime_process *process = claims ? find(processes, pid) : NULL;
+
 	for (uint32_t i = 0; i < NR_RUNTIMES && processes->nr_waiting < MAX_EXPECTED; i++) {
 		const struct attempt *last = processes->waiting ? processes->waiting->prev : NULL;
 
+		/* What earlier tries did not find may be in this library. */
+		if (claims & 1U << i && process && process->runtimes[i].next_try != UINT64_MAX)
+			process->runtimes[i].next_try = process->runtimes[i].delay = 0;
 		if (claims & 1U << i && !(last && last->pid == pid && last->runtime == i))
 			add_attempt(processes, pid, pid, i, NOT_SAMPLED);
 	}
@@ -394,6 +300,7 @@ struct runtime_process *runtime_processes__get(struct runtime_processes *process
 		if (process->program != program) {
 			attachment->trying_at = attachment->next_try = attachment->delay = 0;
 			attachment->is_sure = false;
+			attachment->regions = 0;
 		}
 		if (claims & 1U << i && !(attachment->attached && attachment->is_sure) &&
 		    !attachment->trying_at && processes->now >= attachment->next_try &&
@@ -402,6 +309,21 @@ struct runtime_process *runtime_processes__get(struct runtime_processes *process
 	}
 	process->program = program;
 	return process;
+}
+
+bool runtime_processes__hurry(struct runtime_processes *processes, struct runtime_process *process,
+			      uint32_t runtime, pid_t tid, uint64_t generated)
+{
+	struct attached_runtime *attachment = &process->runtimes[runtime];
+	uint64_t region = UINT64_C(1) << (generated >> REGION_BITS) % 64;
+
+	if (attachment->regions & region || attachment->trying_at ||
+	    attachment->next_try == UINT64_MAX)
+		return false;
+	attachment->regions |= region;
+	attachment->next_try = attachment->delay = 0;
+	runtime_processes__get(processes, process->pid, tid, process->program, 1U << runtime);
+	return attachment->trying_at;
 }
 
 static bool run_sweep(struct chore *chore)
@@ -425,7 +347,7 @@ static void take_sweep(struct chore *chore, void *context)
 		if (process && !process->was_seen && !keys_differ(&process->key, &each->key))
 			drop(processes, process);
 	}
-	release_target(&sweep->target);
+	target_cgroup__release(&sweep->target);
 	free(sweep);
 	processes->is_sweeping = false;
 }
@@ -519,25 +441,16 @@ const int *runtime_processes__add_inquiries(struct runtime_processes *processes)
 	return processes->asked ? processes->asked->opened.fds : NULL;
 }
 
-/* Its answer is as untrusted as the memory that it has read. */
-static int take_answer(struct answer *answer, struct attach_answer *found, struct error *err)
-{
-	if (!answer__take(answer, found, sizeof(*found)))
-		return -EAGAIN;
-	if (found->result != -ENOTSUP)
-		return found->result ? -EAGAIN : 0;
-	error__set(err, ENOTSUP, "%.*s", (int)sizeof(err->cause) - 1, found->err.cause);
-	return error__cure(err, "%.*s", (int)sizeof(err->cure) - 1, found->err.cure);
-}
-
 void runtime_processes__take_attach(struct runtime_processes *processes, struct answer *answer)
 {
 	struct attempt *attempt = TAKE_PTR(processes->asked);
 	struct runtime_process *process = process_of(processes, attempt);
-	struct attach_answer found;
+	struct attach_answer found = { 0 };
 	struct error err = { 0 };
-	int ret = take_answer(answer, &found, &err);
+	int ret = answer__take_attach(answer, &found, &err);
 
+	if (ret == -EAGAIN && found.image.parks_frames)
+		shared_images__load(&processes->images);
 	if (!ret && !process) {
 		free_slot(processes, attempt->slot);
 		ret = -ESRCH;
@@ -553,9 +466,10 @@ void runtime_processes__take_attach(struct runtime_processes *processes, struct 
 		process->is_nested = attempt->opened.is_nested;
 		processes->slots[attempt->slot] = SLOT_TAKEN;
 		processes->nr_attached++;
-		if (runtime_table[attempt->runtime]->learn)
-			offer_image(processes, process,
-				    &(struct image_entry){ found.image.sampled, attempt->runtime });
+		if (runtime_table[attempt->runtime]->learn || found.image.parks_frames)
+			shared_images__offer(
+				&processes->images, process->image, process->pid,
+				&(struct image_entry){ found.image.sampled, attempt->runtime });
 	}
 	end_attempt(processes, attempt, ret, &err);
 }

@@ -8,8 +8,8 @@
 #include "base/chores.h"
 #include "base/hash.h"
 #include "base/intern.h"
+#include "code/runtimes/images.h"
 #include "code/runtimes/inspector.h"
-#include "code/runtimes/sampler.h"
 
 /* One runtime in one process. */
 struct attached_runtime {
@@ -18,6 +18,7 @@ struct attached_runtime {
 	uint64_t trying_at; /* when an attempt for a sample began; 0 once that is over */
 	uint32_t slot;
 	uint64_t next_try, delay;
+	uint64_t regions; /* a bit for each in which generated code has hurried a try */
 	struct code_range generated;
 	struct interpreter_code code;
 };
@@ -34,7 +35,6 @@ struct runtime_process {
 	struct attached_runtime runtimes[NR_RUNTIMES];
 };
 
-/* It starts zeroed, but for the first group. */
 struct runtime_processes {
 	struct runtimes_config config;
 	struct sampler sampler;
@@ -45,15 +45,19 @@ struct runtime_processes {
 	struct interner causes; /* of the fallbacks that have been told */
 	uint64_t inspectors_lost;
 	struct runtime_process *all;
-	struct shared_image *images;
+	struct shared_images images;
 	uint8_t slots[MAX_ATTACHED];
 	size_t nr_attached, nr_to_detach;
 
 	struct attempt *waiting, *opened, *asked;
 	size_t nr_waiting, nr_begun;
-	bool is_loading, is_sweeping, is_ending;
+	bool is_sweeping, is_ending;
 	uint64_t last_sweep;
 };
+
+/* For one that is zeroed. */
+void runtime_processes__init(struct runtime_processes *processes,
+			     const struct runtimes_config *config);
 
 /*
  * Finds or adds a sampled process, and begins to attach each runtime that claims it, if that is
@@ -61,6 +65,12 @@ struct runtime_processes {
  */
 struct runtime_process *runtime_processes__get(struct runtime_processes *processes, pid_t pid,
 					       pid_t tid, uint64_t program, unsigned int claims);
+/*
+ * Tries that fail come ever more rarely. But generated code in a new region is a sign that the
+ * runtime has started since the last. True if another try has begun for that.
+ */
+bool runtime_processes__hurry(struct runtime_processes *processes, struct runtime_process *process,
+			      uint32_t runtime, pid_t tid, uint64_t generated);
 /* For a process that has no sample yet. It may still be loading, so no failure is told or final. */
 void runtime_processes__expect(struct runtime_processes *processes, pid_t pid, unsigned int claims);
 

@@ -68,3 +68,9 @@ int procfs__open(pid_t tid, const struct target_cgroup *target, struct opened_pr
 	opened->fds[ATTACH_MAPS] = TAKE_FD(maps);
 	return 0;
 }
+
+void target_cgroup__release(struct target_cgroup *target)
+{
+	free(target->mount);
+	free(target->directory);
+}

@@ -9,6 +9,8 @@ struct target_cgroup {
 	char *mount, *directory;
 };
 
+void target_cgroup__release(struct target_cgroup *target);
+
 struct opened_process {
 	struct image_key key;
 	int fds[NR_ATTACH_FDS]; /* -1 unless they were opened */

@@ -50,7 +50,9 @@ void frame_names__add(struct frame_names *names, enum runtime_code kind,
 struct runtime_image {
 	/* Stepped: step() is asked about the frames whose pc lies here. */
 	struct code_range generated;
-	/* Sampled: what the BPF program needs. */
+	/* Stepped: it has a part in the BPF program. This may be set with -EAGAIN too. */
+	bool parks_frames;
+	/* What the BPF program needs. */
 	struct sampled_image sampled;
 };
 
@@ -63,6 +65,10 @@ struct runtime_step {
 	uint64_t link;	       /* arm64's x30 where the frame is exact, or else 0 */
 	uint64_t time;	       /* of the sample, by the host's CLOCK_MONOTONIC */
 	uint64_t clock_offset; /* clock__namespace_offset(), which the inspector cannot read */
+	/* What the runtime's part of the BPF program has copied from its heap, if anything. */
+	const uint8_t *parked;
+	uint32_t parked_size;
+	bool is_blocked; /* the thread is blocked now, so its heap can be read instead */
 	/* The frame that this one called, whether native or not; all 0 for the innermost. */
 	struct unwind_frame callee;
 	/* By perf's numbers. All 0 but for the innermost frame. */

@@ -57,15 +57,6 @@ struct runtimes {
 	struct unwound_stack spare;
 };
 
-unsigned int runtimes__claims(const char *path)
-{
-	unsigned int claims = 0;
-
-	for (size_t i = 0; i < NR_RUNTIMES; i++)
-		claims |= (unsigned int)runtime_table[i]->claims(path) << i;
-	return claims;
-}
-
 struct runtimes *runtimes__new(const struct runtimes_config *config)
 {
 	struct runtimes *runtimes = calloc(1, sizeof(*runtimes));
@@ -73,8 +64,7 @@ struct runtimes *runtimes__new(const struct runtimes_config *config)
 	if (!runtimes)
 		return NULL;
 	runtimes->clock_offset = clock__namespace_offset();
-	runtimes->processes.config = *config;
-	runtimes->processes.sampler.config = &runtimes->processes.config;
+	runtime_processes__init(&runtimes->processes, config);
 	runtimes->questions.processes = &runtimes->processes;
 	runtimes->processes.now = clock__now(CLOCK_MONOTONIC);
 	return runtimes;
@@ -336,8 +326,13 @@ static void ask_steps(struct runtimes *runtimes, uint32_t runtime, const struct 
 					     .link = link,
 					     .time = runtimes->sample.time,
 					     .clock_offset = runtimes->clock_offset } };
+	const void *data = sampler__add_parked(&runtimes->processes.sampler, &runtimes->sample,
+					       &inquiry, stack->data + skipped);
 	struct answer answer;
 
+	/* Large copies would fill the BPF program's ring before the usual pass. */
+	if (inquiry.step.parked_size > sizeof(struct sampled_stack) / 2)
+		runtimes->hurries_until = runtimes->processes.now + LONGEST_HURRY;
 	if (depth)
 		inquiry.step.callee = frames[depth - 1];
 	for (unsigned int i = 0; !depth && i < RUNTIME_REGISTERS; i++)
@@ -345,7 +340,7 @@ static void ask_steps(struct runtimes *runtimes, uint32_t runtime, const struct 
 	runtimes->nr_stepped = MIN(runtimes->nr_stepped, depth);
 	while (runtimes->nr_stepped < depth)
 		runtimes->stepped[runtimes->nr_stepped++] = (struct stepped_frame){ 0 };
-	if (!consult(runtimes, &inquiry, stack->data + skipped,
+	if (!consult(runtimes, &inquiry, data,
 		     walk__mix(walk__mix(depth, frames[depth].pc), frames[depth].sp), &answer)) {
 		answer = (struct answer){ (const uint8_t *)&unknown, sizeof(unknown) };
 		runtimes->lacks_steps = true;
@@ -385,6 +380,10 @@ enum unwind_step runtimes__step(struct runtimes *runtimes, const struct stack_co
 	for (uint32_t i = 0; !stepped && i < NR_RUNTIMES; i++) {
 		const struct attached_runtime *attachment = attachment_of(runtimes, i);
 
+		if (!attachment && needs_attachment(runtimes, i) &&
+		    runtime_processes__hurry(&runtimes->processes, runtimes->process, i,
+					     runtimes->sample.tid, frames[depth].pc))
+			await_answer(runtimes, i);
 		if (!attachment ||
 		    !code_range__has(&attachment->generated, unwind_frame__address(&frames[depth])))
 			continue;
@@ -555,9 +554,9 @@ enum runtime_frames runtimes__finish(struct runtimes *runtimes, struct unwound_s
 		sampled = read_blocked(runtimes, stack->depth ? stack->frames[0].sp : 0, &blocked);
 	else if (sample->kind == SAMPLE_WITH_PROGRAM)
 		sampled = sampler__find(sampler, sample->tid, sample->ip, sample->time);
-	else if (runtimes->processes.config.samples)
+	else if (sample->kind == SAMPLE_WITHOUT_PROGRAM && runtimes->processes.config.samples)
 		explain_no_program(runtimes);
-	is_named = sampled &&
+	is_named = sampled && runtime_table[sampled->runtime]->name_frame &&
 		   (sample->is_preview || sampled_stack__fits(sampled, stack, sample->saved)) &&
 		   name_sampled_frames(runtimes, sampled, addresses);
 	if (runtimes->lacks_answer || sample->is_preview)

@@ -45,7 +45,8 @@ struct runtime_sample {
 	enum {
 		SAMPLE_WITH_PROGRAM,
 		SAMPLE_WITHOUT_PROGRAM, /* its event has refused one, as a tracepoint does */
-		SAMPLE_BLOCKED,		/* the thread is blocked now, and is read now */
+		SAMPLE_WOKEN,	/* its wait is over, so only the copy of its stack tells of it */
+		SAMPLE_BLOCKED, /* the thread is blocked now, and is read now */
 	} kind;
 	bool may_wait;
 	bool is_preview; /* it is held, and comes only to ask for what it will need */

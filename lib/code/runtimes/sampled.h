@@ -5,6 +5,8 @@
 #include <linux/types.h>
 
 #define SAMPLED_MAX_FRAMES 256
+/* A stepped runtime sends no frames, but words of its heap in their place. */
+#define PARKED_MAX_WORDS 3072
 #define SAMPLED_MAX_IMAGES 2048
 #define SAMPLED_LAYOUT_WORDS 16
 

@@ -40,6 +40,7 @@ void sampler__release(struct sampler *sampler)
 	unload(sampler);
 	stack_queue__release(&sampler->stacks);
 	buf__release(&sampler->notes);
+	buf__release(&sampler->joined);
 }
 
 int sampler__program(const struct sampler *sampler)
@@ -216,6 +217,27 @@ const struct sampled_stack *sampler__find(struct sampler *sampler, uint32_t tid,
 	/* The program has run before the sample is written. */
 	consume(sampler);
 	return stack_queue__find(&sampler->stacks, tid, ip, time);
+}
+
+const void *sampler__add_parked(struct sampler *sampler, const struct runtime_sample *sample,
+				struct inquiry *inquiry, const void *stack)
+{
+	const struct sampled_stack *parked =
+		sample->kind == SAMPLE_WITH_PROGRAM ?
+			sampler__find(sampler, sample->tid, sample->ip, sample->time) :
+			NULL;
+	struct buf *joined = &sampler->joined;
+
+	inquiry->step.is_blocked = sample->kind == SAMPLE_BLOCKED;
+	joined->size = 0;
+	if (!parked || parked->runtime != inquiry->runtime ||
+	    !buf__reserve(joined, MAX_INQUIRY_DATA))
+		return stack;
+	inquiry->step.parked_size = parked->depth * sizeof(uint64_t);
+	buf__add(joined, stack, MIN(inquiry->size, MAX_INQUIRY_DATA - inquiry->step.parked_size));
+	buf__add(joined, parked->frames, inquiry->step.parked_size);
+	inquiry->size = joined->size;
+	return joined->data;
 }
 
 uint64_t sampler__lost(const struct sampler *sampler)

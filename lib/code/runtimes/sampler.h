@@ -22,6 +22,7 @@ struct sampler {
 	size_t nr_notes;  /* in this pass */
 	struct buf notes; /* for the next batch, each after a word with its size */
 	struct stack_queue stacks;
+	struct buf joined;
 };
 
 void sampler__release(struct sampler *sampler);
@@ -52,5 +53,8 @@ void sampler__add_notes(struct sampler *sampler, struct inspector *inspector);
 /* The stack that goes with a sample, or NULL. It is in the queue, and lasts until the next call. */
 const struct sampled_stack *sampler__find(struct sampler *sampler, uint32_t tid, uint64_t ip,
 					  uint64_t time);
+/* Tells a step's inquiry of the sample's parked frames. Gives its data: the stack, then those. */
+const void *sampler__add_parked(struct sampler *sampler, const struct runtime_sample *sample,
+				struct inquiry *inquiry, const void *stack);
 /* Stacks for which there was no room, or whose sample interrupted the program. */
 uint64_t sampler__lost(const struct sampler *sampler);

@@ -32,6 +32,7 @@ struct symbols {
 	struct symbols_problem *problems;
 	size_t nr_problems;
 	uint64_t time;			  /* for generated code */
+	bool was_unwound;		  /* the sample at hand, by the recorder */
 	bool name_varies, name_ambiguous; /* of the last look-up */
 	int fetch_error;		  /* why debuginfod is not asked again */
 };

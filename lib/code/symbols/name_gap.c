@@ -11,7 +11,8 @@ static const struct cause_text texts[NR_NAME_GAPS] = {
 	[NAME_STRIPPED] = { "stripped", "a binary has no symbol there, as when it is stripped",
 			    "install its debug package, or set DEBUGINFOD_URLS" },
 	[NAME_NOT_LISTED] = { "not-listed", "a runtime has not listed its generated code",
-			      "have it write a perf map, as with node --perf-basic-prof or "
+			      "have it write a perf map, as with jcmd PID Compiler.perfmap, node "
+			      "--perf-basic-prof or "
 			      "DOTNET_PerfMapEnabled=1" },
 	[NAME_KERNEL_HIDDEN] = { "kernel-hidden", "the kernel's symbols were hidden or not saved",
 				 "record through the service, or with sudo" },

@@ -230,6 +230,11 @@ void symbols__set_time(struct symbols *symbols, uint64_t time)
 	symbols->name_varies = false;
 }
 
+void symbols__set_unwound(struct symbols *symbols, bool was_unwound)
+{
+	symbols->was_unwound = was_unwound;
+}
+
 bool symbols__name_varies(const struct symbols *symbols)
 {
 	return symbols->name_varies;

@@ -52,6 +52,8 @@ struct binary *symbols__binary(struct symbols *symbols, const struct binary_quer
 
 /* Generated code is named as it was at this time, by the samples' clock; or else as it was last. */
 void symbols__set_time(struct symbols *symbols, uint64_t time);
+/* Whether the sample is of --call-graph auto, which a problem then does not advise. */
+void symbols__set_unwound(struct symbols *symbols, bool was_unwound);
 /* Whether the last look-up might give another function at another time. */
 bool symbols__name_varies(const struct symbols *symbols);
 

@@ -112,15 +112,17 @@ walk_inline __u32 tid_in(struct task_struct *task, __u32 pid_namespace)
 	return 0;
 }
 
-#define CALL_SAMPLED(name) \
-	case name##_row:   \
-		return name##__sample(&entry->image, &thread);
+#define CALL_SAMPLED(name)                                      \
+	case name##_row:                                        \
+		stack = name##__sample(&entry->image, &thread); \
+		break;
 #define SKIP_STEPPED(name)
 
 /* The runtime fills in the frames, and all that tells where they belong. NULL if it cannot. */
 walk_inline struct sampled_stack *walk_frames(const struct image_entry *entry,
-					      struct task_struct *task)
+					      struct task_struct *task, __u64 *size)
 {
+	struct sampled_stack *stack;
 	const __u64 *user = (const __u64 *)bpf_task_pt_regs(task);
 	struct sampled_thread thread = { kernel_word(user + PC),
 					 kernel_word(user + SP),
@@ -129,11 +131,19 @@ walk_inline struct sampled_stack *walk_frames(const struct image_entry *entry,
 					 user,
 					 IS_X86_64 };
 
+	/* The verifier must see that each runtime's size goes with its own buffer. */
+	if (entry->runtime == hotspot_row) {
+		stack = hotspot__sample(&entry->image, &thread);
+		*size = stack ? walk__limit(stack->depth, PARKED_MAX_WORDS) * sizeof(__u64) : 0;
+		return stack;
+	}
 	switch (entry->runtime) {
 		RUNTIMES(CALL_SAMPLED, SKIP_STEPPED)
 	default:
 		return NULL;
 	}
+	*size = stack ? walk__limit(stack->depth, SAMPLED_MAX_FRAMES) * sizeof(*stack->frames) : 0;
+	return stack;
 }
 
 walk_inline void send_frames(const __u64 *registers, __u32 pid_namespace)
@@ -143,7 +153,7 @@ walk_inline void send_frames(const __u64 *registers, __u32 pid_namespace)
 	struct image_key key;
 	const struct image_entry *entry;
 	struct sampled_stack *stack;
-	__u64 *count, began;
+	__u64 *count, began, size;
 
 	if (!mm)
 		return;
@@ -154,7 +164,7 @@ walk_inline void send_frames(const __u64 *registers, __u32 pid_namespace)
 	if (!entry)
 		return;
 	began = bpf_ktime_get_ns();
-	stack = walk_frames(entry, task);
+	stack = walk_frames(entry, task, &size);
 	if (!stack || !stack->depth)
 		return;
 
@@ -164,10 +174,7 @@ walk_inline void send_frames(const __u64 *registers, __u32 pid_namespace)
 	stack->began = began;
 	stack->tid = tid_in(task, pid_namespace);
 	stack->ended = bpf_ktime_get_ns();
-	if (bpf_ringbuf_output(&records, stack,
-			       offsetof(struct sampled_stack, frames) +
-				       walk__limit(stack->depth, SAMPLED_MAX_FRAMES) *
-					       sizeof(struct sampled_frame),
+	if (bpf_ringbuf_output(&records, stack, offsetof(struct sampled_stack, frames) + size,
 			       BPF_RB_NO_WAKEUP) &&
 	    (count = bpf_map_lookup_elem(&lost, &(__u32){ 0 })))
 		__sync_fetch_and_add(count, 1);

@@ -13,6 +13,7 @@
 #define MAX_FRAME_WORDS (1 << 17)
 #define NR_SENTINEL_PCS 2
 #define MAX_NAME 64
+#define MAX_FIRST_BLOBS 256
 /* Later states, such as unloaded and zombie, may point at classes that have gone. */
 #define LAST_LIVE_STATE 2
 
@@ -71,6 +72,33 @@ static uint64_t find_start(struct jvm *jvm, uint64_t address)
 		segment -= hop;
 	}
 	return 0;
+}
+
+struct code_range code_blobs__find(struct jvm *jvm, const char *part)
+{
+	const struct hotspot_layout *layout = &jvm->layout;
+	char name[MAX_NAME];
+
+	for (size_t i = 0; i < MAX_CODE_HEAPS && jvm->heaps[i].address; i++) {
+		uint64_t segment = UINT64_C(1) << jvm->heaps[i].segment_shift;
+
+		/* A block's header begins with its length in segments. */
+		for (uint64_t block = jvm->heaps[i].start, length = 1, nr = 0;
+		     length && nr < MAX_FIRST_BLOBS; block += length * segment, nr++) {
+			uint64_t start = block + layout->block_size;
+
+			length = jvm__u32(jvm, block);
+			if (!jvm__byte(jvm, block + layout->block_used) ||
+			    !memory__string(jvm->memory, jvm__word(jvm, start + layout->blob_name),
+					    name, MAX_NAME))
+				continue;
+			if (strstr(name, part))
+				return (struct code_range){ start, block + length * segment };
+			if (strstr(name, "nmethod"))
+				break;
+		}
+	}
+	return (struct code_range){ 0 };
 }
 
 static bool is_same(struct jvm *jvm, const struct code_blob *blob)

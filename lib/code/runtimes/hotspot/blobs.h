@@ -42,6 +42,8 @@ struct code_blob {
 
 /* Reads where the code heaps are. */
 void code_blobs__begin(struct jvm *jvm);
+/* The first stub with this in its name, of those made at the start. Empty if there is none. */
+struct code_range code_blobs__find(struct jvm *jvm, const char *part);
 /*
  * The blob at an address, or NULL. If time is before its known.since, it may have come after the
  * sample.

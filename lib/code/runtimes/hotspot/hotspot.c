@@ -3,8 +3,10 @@
 #include <utlist.h>
 
 #include "base/cleanup.h"
+#include "code/runtimes/hotspot/parked.h"
 #include "code/runtimes/hotspot/reuse.h"
 #include "code/runtimes/hotspot/step.h"
+#include "code/unwind/arch.h"
 
 #define LIBRARY "libjvm.so"
 /* For what is kept of all JVMs together. Past it, the one that has most begins again. */
@@ -42,10 +44,12 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 	if (!loaded_files__find(files, memory, HOTSPOT_STRUCTS, &libjvm))
 		return refuse_other_jvm(memory, files, err);
 	ret = hotspot_layout__read(&jvm->layout, &libjvm, err);
+	jvm->arch = unwind_arch__native();
+	image->parks_frames =
+		hotspot_layout__has_virtual_threads(&jvm->layout) && jvm->arch == &unwind_x86_64;
 	if (ret)
 		return ret;
 	jvm->memory = memory;
-	jvm->arch = unwind_arch__native();
 	jvm->code.start = jvm__word(jvm, jvm->layout.code_start);
 	jvm->code.end = jvm__word(jvm, jvm->layout.code_end);
 	jvm->call_stub_return = jvm__word(jvm, jvm->layout.call_stub_return);
@@ -53,6 +57,8 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 	if (jvm->failed || !jvm->arch)
 		return -EAGAIN;
 	reuse__begin(jvm);
+	image->parks_frames = image->parks_frames && parked__learn(jvm);
+	memcpy(image->sampled.layout, &jvm->parked, sizeof(jvm->parked));
 	image->generated = jvm->code;
 	DL_APPEND(jvms, jvm);
 	*state = TAKE_PTR(jvm);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "code/runtimes/hotspot/layout.h"
-#include "code/runtimes/sampled.h"
+#include "code/runtimes/hotspot/walk.h"
 
 #define MAX_CODE_HEAPS 4
 
@@ -47,6 +47,9 @@ struct jvm {
 	struct hotspot_layout layout;
 	struct code_range code;
 	uint64_t call_stub_return;
+	uint64_t barrier; /* see parked.h; 0 if it has none */
+	struct parked_layout parked;
+	bool copies_parked;
 	struct code_heap heaps[MAX_CODE_HEAPS];
 	uint64_t clock_offset; /* as in struct runtime_step */
 	struct reuse_watch reuse;

@@ -11,14 +11,16 @@
 #define MAX_ENTRIES 8192
 #define MAX_NAME 96
 /* Above every offset and size in the table below. */
-#define MAX_OFFSET 1024
+#define MAX_OFFSET 2048
 /* The second thread starts once the interpreter and its stubs have been generated. */
 #define THREADS_WHEN_READY 2
+#define FIRST_VM_CLASS "_klasses[static_cast<int>(vmClassID::Object_klass_knum)]"
 
 enum need {
 	ALWAYS,
 	IF_WHOLE,
 	IF_SPLIT,
+	NEVER,
 };
 
 /* Two rows for one member are two versions' names for it. With no field, it is the type's size. */
@@ -36,6 +38,8 @@ static const struct wanted {
 #define FIELD(type, field, member) ROW(type, field, member, false, ALWAYS)
 #define WHOLE(type, field, member) ROW(type, field, member, false, IF_WHOLE)
 #define SPLIT(type, field, member) ROW(type, field, member, false, IF_SPLIT)
+#define SPARE(type, field, member) ROW(type, field, member, false, NEVER)
+#define SPARE_STATIC(type, field, member) ROW(type, field, member, true, NEVER)
 #define SIZE(type, member) FIELD(type, "", member)
 	STATIC("Abstract_VM_Version", "_vm_major_version", version_address),
 	STATIC("Threads", "_number_of_threads", nr_threads),
@@ -107,6 +111,25 @@ static const struct wanted {
 	FIELD("oopDesc", "_metadata._compressed_klass", object_class),
 	FIELD("Symbol", "_length", symbol_length),
 	FIELD("Symbol", "_body", symbol_text),
+	SPARE("JavaThread", "_vthread", thread_virtual),
+	SPARE("JavaThread", "_stack_base", thread_stack_base),
+	SPARE("JavaThread", "_stack_size", thread_stack_size),
+	SPARE("JavaThread", "_anchor", thread_anchor),
+	SPARE("JavaFrameAnchor", "_last_Java_sp", anchor_sp),
+	SPARE_STATIC("ThreadsSMRSupport", "_java_thread_list", thread_list),
+	SPARE("ThreadsList", "_length", list_length),
+	SPARE("ThreadsList", "_threads", list_threads),
+	SPARE_STATIC("vmClasses", FIRST_VM_CLASS, vm_classes),
+	SPARE("InstanceKlass", "_constants", class_pool),
+	SPARE("InstanceKlass", "_fieldinfo_stream", class_fields),
+	SPARE("Klass", "_layout_helper", class_instance_size),
+	SPARE("Array<u1>", "_data", bytes_data),
+	SPARE_STATIC("CompressedOops", "_narrow_oop._base", narrow_base),
+	SPARE_STATIC("CompressedOops", "_base", narrow_base),
+	SPARE_STATIC("CompressedOops", "_narrow_oop._shift", narrow_shift),
+	SPARE_STATIC("CompressedOops", "_shift", narrow_shift),
+	SPARE_STATIC("ZGlobalsForVMStructs", "_instance_p", zgc),
+	SPARE("ZGlobalsForVMStructs", "_ZPointerLoadShift", zgc_load_shift),
 };
 
 struct search {
@@ -171,7 +194,8 @@ static const struct wanted *first_missing(const struct search *search)
 		hotspot_layout__has_split_nmethods(search->layout) ? IF_WHOLE : IF_SPLIT;
 
 	for (const struct wanted *row = wanted; row < wanted + ARRAY_SIZE(wanted); row++)
-		if (row->need != needless && !search->found[row->member / sizeof(uint64_t)])
+		if (row->need != needless && row->need != NEVER &&
+		    !search->found[row->member / sizeof(uint64_t)])
 			return row;
 	return NULL;
 }

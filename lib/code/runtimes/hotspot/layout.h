@@ -39,11 +39,22 @@ struct hotspot_layout {
 	uint64_t class_size, class_name, class_loader_data;
 	uint64_t loader_data_loader, loader_data_is_hidden, object_class;
 	uint64_t symbol_length, symbol_text;
+
+	/* For virtual threads. */
+	uint64_t thread_virtual, thread_stack_base, thread_stack_size, thread_anchor, anchor_sp;
+	uint64_t thread_list, list_length, list_threads;
+	uint64_t vm_classes, class_pool, class_fields, class_instance_size, bytes_data;
+	uint64_t narrow_base, narrow_shift, zgc, zgc_load_shift;
 };
 
 static inline bool hotspot_layout__has_split_nmethods(const struct hotspot_layout *layout)
 {
 	return layout->nmethod_immutable_data;
+}
+
+static inline bool hotspot_layout__has_virtual_threads(const struct hotspot_layout *layout)
+{
+	return layout->thread_virtual;
 }
 
 /* Returns 0, -EAGAIN while the JVM is starting, or -ENOTSUP with err set. */

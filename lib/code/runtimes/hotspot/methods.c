@@ -14,7 +14,7 @@ struct method_parts {
 	uint64_t constant, pool, class, name;
 };
 
-static void read_symbol(struct jvm *jvm, uint64_t symbol, char text[RUNTIME_NAME_MAX])
+void jvm__read_symbol(struct jvm *jvm, uint64_t symbol, char text[RUNTIME_NAME_MAX])
 {
 	size_t length = jvm__u16(jvm, symbol + jvm->layout.symbol_length);
 
@@ -75,7 +75,7 @@ static bool has_built_in_loader(struct jvm *jvm, uint64_t class)
 	narrow = jvm__u32(jvm, jvm__word(jvm, handle) + layout->object_class);
 	loader_class = jvm__word(jvm, layout->narrow_class_base) +
 		       (narrow << jvm__u32(jvm, layout->narrow_class_shift) % 32);
-	read_symbol(jvm, jvm__word(jvm, loader_class + layout->class_name), name);
+	jvm__read_symbol(jvm, jvm__word(jvm, loader_class + layout->class_name), name);
 	return !strncmp(name, BUILT_IN_LOADERS, strlen(BUILT_IN_LOADERS));
 }
 
@@ -110,18 +110,18 @@ static size_t write_names(struct jvm *jvm, const struct method_parts *parts, cha
 	char class[RUNTIME_NAME_MAX], text[RUNTIME_NAME_MAX], *end;
 	const char *slash;
 
-	read_symbol(jvm, jvm__word(jvm, parts->class + jvm->layout.class_name), class);
+	jvm__read_symbol(jvm, jvm__word(jvm, parts->class + jvm->layout.class_name), class);
 	end = strstr(class, HIDDEN_SUFFIX);
 	if (end)
 		*end = '\0';
-	read_symbol(jvm, parts->name, text);
+	jvm__read_symbol(jvm, parts->name, text);
 	end = stpcpy(stpcpy(stpcpy(out, class), "."), text) + 1;
 	for (char *c = out; (c = strchr(c, '/'));)
 		*c = '.';
 
 	*text = '\0';
 	if (file_index)
-		read_symbol(jvm, pool_entry(jvm, parts->pool, file_index), text);
+		jvm__read_symbol(jvm, pool_entry(jvm, parts->pool, file_index), text);
 	slash = strrchr(class, '/');
 	if (slash && *text)
 		end = mempcpy(end, class, slash + 1 - class);

@@ -25,6 +25,8 @@ struct java_method {
 	struct line_start lines[];
 };
 
+void jvm__read_symbol(struct jvm *jvm, uint64_t symbol, char text[RUNTIME_NAME_MAX]);
+
 /* What is at the address now, or NULL. The caller must know that it cannot have been freed. */
 struct java_method *java_method__read(struct jvm *jvm, uint64_t address);
 /* The same for one that a known blob refers to. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/runtimes/hotspot/step.h"
 
+#include "code/runtimes/hotspot/parked.h"
 #include "code/runtimes/hotspot/reuse.h"
 #include "code/unwind/arch.h"
 
@@ -22,6 +23,7 @@ enum interpreter_slot {
 	SLOT_LAST_SP = 2,   /* 0 unless the method is in a call of another */
 	SLOT_METHOD = 3,
 	SLOT_X86_POOL_CACHE = 6,
+	SLOT_X86_LOCALS = 7,
 	SLOT_X86_BYTECODE = 8,
 	/* arm64 has one more slot above these two. */
 	SLOT_ARM64_POOL_CACHE = 7,
@@ -34,6 +36,9 @@ struct walk {
 	struct code_blob *blob;
 	struct unwind_frame *caller;
 	struct frame_names *names;
+	/* If the frame is parked: its chunk, which step has for a stack, and the step as given. */
+	const struct parked_chunk *chunk;
+	const struct runtime_step *given;
 };
 
 /* Of all JVMs. It spares most frames the searches for their blob and their site. */
@@ -174,6 +179,11 @@ static bool returns_to_interpreter(const struct walk *walk, uint64_t pc)
 	return blob && blob->kind == BLOB_INTERPRETER;
 }
 
+static bool is_parked(const struct unwind_frame *frame)
+{
+	return frame->sp - PARKED_START <= PARKED_MAX_WORDS * WORD;
+}
+
 static bool is_deoptimised(const struct code_blob *blob, uint64_t pc)
 {
 	return pc == blob->deopt_handlers[0] || pc == blob->deopt_handlers[1];
@@ -208,12 +218,84 @@ static enum unwind_step missing(const struct walk *walk, bool by_fp)
 		       STEP_FAILED;
 }
 
+static bool read_slot(const struct walk *walk, enum interpreter_slot slot, uint64_t *value)
+{
+	const struct unwind_frame *frame = &walk->step->frame;
+	uint64_t address = frame->fp - slot * WORD;
+
+	return address >= frame->sp && stack_copy__read(walk->step->stack, address, value);
+}
+
+/* On the heap, an interpreted frame's fp is saved as its distance in words. */
+static enum unwind_step take_parked(const struct walk *walk, uint64_t record)
+{
+	struct unwind_frame *caller = walk->caller;
+	struct code_blob *blob = blob_of_return(walk, caller->pc);
+
+	if (!blob)
+		return STEP_FAILED;
+	if (blob->kind == BLOB_INTERPRETER)
+		caller->fp = record + caller->fp * WORD;
+	else if (!is_deoptimised(blob, caller->pc) &&
+		 !code_site__get(walk->jvm, blob, caller->pc, false))
+		return STEP_FAILED;
+	return STEP_TAKEN;
+}
+
+/* From the barrier, or from the last frame of a chunk. */
+static enum unwind_step take_next_chunk(const struct walk *walk)
+{
+	static struct function_name enter = { "jdk.internal.vm.Continuation.enterSpecial",
+					      .file = "jdk/internal/vm/Continuation.java" };
+	struct stack_copy parked = parked__copy(walk->jvm, walk->given, !walk->chunk);
+
+	switch (parked__next(&parked, walk->given, walk->chunk ? walk->chunk->end : 0,
+			     walk->caller)) {
+	case NEXT_PARKED:
+		return take_parked(walk, walk->caller->sp - FRAME_RECORD_SIZE);
+	case NEXT_CARRIER:
+		frame_names__add(walk->names, RUNTIME_COMPILED, &enter, 0);
+		return blob_of_return(walk, walk->caller->pc) ? STEP_TAKEN : STEP_FAILED;
+	default:
+		return STEP_PARKED;
+	}
+}
+
+/* Only an interpreted frame has a record here. Its slots are distances in words from fp. */
+static enum unwind_step leave_parked_frame(const struct walk *walk,
+					   const struct frame_extent *extent)
+{
+	const struct unwind_frame *frame = &walk->step->frame;
+	uint64_t end = frame->sp + extent->size + FRAME_RECORD_SIZE, locals, sp = 0, record;
+
+	if (extent->by_record) {
+		if (!read_slot(walk, SLOT_X86_LOCALS, &locals) ||
+		    !read_slot(walk, SLOT_CALLER_SP, &sp))
+			return STEP_PARKED;
+		end = frame->fp + (locals + 1) * WORD;
+	}
+	if (end >= walk->chunk->end)
+		return take_next_chunk(walk);
+	if (!frame_extent__step(extent, walk->jvm, walk->step, walk->caller))
+		return STEP_PARKED;
+	record = walk->caller->sp - FRAME_RECORD_SIZE;
+	if (extent->by_record)
+		walk->caller->sp = frame->fp + sp * WORD;
+	return walk->caller->sp - frame->sp - 1 < walk->chunk->end - frame->sp ?
+		       take_parked(walk, record) :
+		       STEP_FAILED;
+}
+
 static enum unwind_step take(const struct walk *walk, const struct frame_extent *extent)
 {
+	if (walk->chunk)
+		return leave_parked_frame(walk, extent);
 	if (!walk->step->frame.sp && (extent->loads_fp || !extent->by_record))
 		return STEP_FAILED;
 	if (!frame_extent__step(extent, walk->jvm, walk->step, walk->caller))
 		return missing(walk, extent->by_record);
+	if (walk->jvm->barrier && walk->caller->pc == walk->jvm->barrier)
+		return take_next_chunk(walk);
 	walk->caller->exact = walk->blob->kind == BLOB_SAFEPOINT;
 	return is_caller(walk, extent) ? STEP_TAKEN : STEP_FAILED;
 }
@@ -244,14 +326,6 @@ static bool take_from_registers(const struct walk *walk)
 	return true;
 }
 
-static bool read_slot(const struct walk *walk, enum interpreter_slot slot, uint64_t *value)
-{
-	const struct unwind_frame *frame = &walk->step->frame;
-	uint64_t address = frame->fp - slot * WORD;
-
-	return address >= frame->sp && stack_copy__read(walk->step->stack, address, value);
-}
-
 /*
  * While the interpreter enters or leaves a method, fp is the caller's. If that is compiled, fp is
  * whatever it was there, such as that of an interpreted frame further out, which is in a call too.
@@ -280,7 +354,8 @@ static enum unwind_step leave_interpreted_frame(const struct walk *walk)
 {
 	enum unwind_step result = take(walk, &EXTENT_BY_RECORD);
 
-	if (result != STEP_TAKEN || read_slot(walk, SLOT_CALLER_SP, &walk->caller->sp))
+	if (result != STEP_TAKEN || walk->chunk || is_parked(walk->caller) ||
+	    read_slot(walk, SLOT_CALLER_SP, &walk->caller->sp))
 		return result;
 	/* The slot has not been filled yet. Only a compiled caller needs it. */
 	return returns_to_interpreter(walk, walk->caller->pc) ? STEP_TAKEN : STEP_FAILED;
@@ -296,6 +371,8 @@ static enum unwind_step step_interpreted(const struct walk *walk)
 	if (!read_slot(walk, arm64 ? SLOT_ARM64_BYTECODE : SLOT_X86_BYTECODE, &bytecode) ||
 	    !read_slot(walk, arm64 ? SLOT_ARM64_POOL_CACHE : SLOT_X86_POOL_CACHE, &pool_cache) ||
 	    !read_slot(walk, SLOT_METHOD, &address) || !read_slot(walk, SLOT_LAST_SP, &last_sp)) {
+		if (walk->chunk)
+			return STEP_PARKED;
 		add_stub(walk);
 		return take_from_registers(walk) ? STEP_TAKEN : leave_interpreted_frame(walk);
 	}
@@ -372,13 +449,25 @@ enum unwind_step jvm__step(struct jvm *jvm, const struct runtime_step *step,
 			   struct unwind_frame *caller, struct frame_names *names)
 {
 	static struct function_name call_stub = { STUB_PREFIX "call_stub", .file = "" };
-	struct walk walk = { jvm, step, NULL, caller, names };
+	struct walk walk = { jvm, step, NULL, caller, names, .given = step };
+	struct runtime_step in_chunk;
+	struct parked_chunk chunk;
 
 	jvm->clock_offset = step->clock_offset;
 	if (step->time > jvm->reuse.code.until)
 		reuse__refresh(jvm);
 	if (!code_range__has(&jvm->code, step->callee.pc))
 		prefetch_sites(jvm, step->stack);
+	if (is_parked(&step->frame)) {
+		struct stack_copy parked = parked__copy(jvm, step, false);
+
+		if (!parked__find_chunk(&parked, step->frame.sp, &chunk))
+			return STEP_PARKED;
+		in_chunk = *step;
+		in_chunk.stack = &chunk.copy;
+		walk.step = &in_chunk;
+		walk.chunk = &chunk;
+	}
 	walk.blob = blob_at(jvm, step->frame.pc, step->frame.exact, step->time);
 	if (!walk.blob) {
 		frame_names__add(names, RUNTIME_COMPILED, NULL, 0);

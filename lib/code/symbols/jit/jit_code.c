@@ -36,7 +36,7 @@ static bool has_own_names(const struct jit_code *code)
 	return code && (code->map.functions.nr_symbols || code->dump.functions.nr_symbols);
 }
 
-static const char *how_to_list(const struct build_id *id)
+static const char *how_to_list(const struct build_id *id, bool was_unwound)
 {
 #define NO_LIST "no list of this process's generated code was found"
 	switch (made_id__is_jit(id) ? made_id__jit_maker(id) : JIT_UNKNOWN) {
@@ -45,6 +45,10 @@ static const char *how_to_list(const struct build_id *id)
 	case JIT_DOTNET:
 		return NO_LIST ": start .NET with DOTNET_PerfMapEnabled=1";
 	case JIT_JAVA:
+		if (was_unwound)
+			return "the JVM was not read for some samples, as when it ends within a "
+			       "moment: a perf map from 'jcmd PID Compiler.perfmap' would name "
+			       "them";
 		return NO_LIST ": record with --call-graph auto, which needs none for HotSpot";
 	default:
 		return NO_LIST ": have its runtime write a perf map or a jitdump";
@@ -134,7 +138,8 @@ void jit_code__load(struct binary *binary, jit_ancestor_fn *find_ancestor)
 	if (has_names)
 		return;
 	jit_code__free(TAKE_PTR(binary->jit));
-	binary->problem = binary->problem ?: how_to_list(&binary->key.build_id);
+	binary->problem =
+		binary->problem ?: how_to_list(&binary->key.build_id, binary->symbols->was_unwound);
 }
 
 /* The dump has exact times, but a runtime may hold back its last records for long. */

@@ -169,6 +169,13 @@ static void begin_pass(struct stage *base)
 	runtimes__begin_pass(((struct runtime_stage *)base)->runtimes, base->context->now);
 }
 
+static int kind_of(const struct staged_sample *sample)
+{
+	if (sample->event->planned->off_cpu)
+		return sample->blocked ? SAMPLE_BLOCKED : SAMPLE_WOKEN;
+	return sample->event->refuses_program ? SAMPLE_WITHOUT_PROGRAM : SAMPLE_WITH_PROGRAM;
+}
+
 static bool begin_sample(struct runtime_stage *stage, struct staged_sample *sample)
 {
 	const struct process *process = sample->thread->process;
@@ -182,11 +189,7 @@ static bool begin_sample(struct runtime_stage *stage, struct staged_sample *samp
 							 .time = sample->time,
 							 .saved = &sample->raw.saved,
 							 .ip = sample->raw.ip,
-							 .kind = sample->blocked ?
-									 SAMPLE_BLOCKED :
-								 sample->event->refuses_program ?
-									 SAMPLE_WITHOUT_PROGRAM :
-									 SAMPLE_WITH_PROGRAM,
+							 .kind = kind_of(sample),
 							 .may_wait = sample->may_hold,
 							 .is_preview = sample->is_preview });
 }
@@ -229,9 +232,7 @@ static int add_frames(struct runtime_stage *stage, struct staged_sample *sample)
 
 	if (process)
 		search_maps(stage, process);
-	/* Of a wait that is over, the process has nothing more to tell. */
-	if (!process || !process->runtimes.claims ||
-	    (sample->event->planned->off_cpu && !sample->blocked))
+	if (!process || !process->runtimes.claims)
 		return sample->is_preview ? 0 : stage__sample(base->inner, sample);
 	ret = begin_sample(stage, sample) ? stage__sample(base->inner, sample) : 0;
 	if (ret)
