@@ -47,3 +47,13 @@ char *text__printable(char *out, size_t size, const char *text)
 	out[used] = '\0';
 	return out;
 }
+
+char *text__add_character(char *out, unsigned int character)
+{
+	int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+
+	*out++ = (char)(more ? 0xff80 >> more | character >> 6 * more : character ?: '?');
+	while (more--)
+		*out++ = (char)(0x80 | (character >> 6 * more & 0x3f));
+	return out;
+}

@@ -12,3 +12,5 @@ char *text__printable(char *out, size_t size, const char *text);
 
 /* The same, into a buffer that lasts until the end of the calling block. */
 #define PRINTABLE(text) text__printable((char[2048]){ 0 }, 2048, text)
+/* Writes up to four bytes of UTF-8, with "?" for a NUL. Returns their end. */
+char *text__add_character(char *out, unsigned int character);

@@ -97,21 +97,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	autofree uint64_t *words = size < 64 ? NULL : malloc(size);
 	struct answer hostile = { data, size }, one;
 	char function[RUNTIME_NAME_MAX], file[RUNTIME_NAME_MAX];
-	struct name_answer name;
+	struct name_answer name, inlined[MAX_INLINED];
 
 	/* The recorder's own reading of what a subverted inspector might answer. */
 	memcpy(texts + TEXTS_SIZE - MIN(size, TEXTS_SIZE), data, MIN(size, TEXTS_SIZE));
 	while (answer__take_one(&hostile, &one) || (one = TAKE(hostile, (struct answer){ 0 })).size)
 		while (answer__take_name(&one, &name)) {
 			name_answer__read(&name, texts, function, file);
-			name_answer__line(&name, texts, name.line);
+			name_answer__expand(&name, texts, name.line, inlined);
 		}
 	if (!words)
 		return 0;
 	memcpy(words, data, size);
 	for (uint32_t runtime = 0; runtime < NR_RUNTIMES; runtime++) {
 		struct inquiry inquiry = { .runtime = runtime, .tid = TID, .salt = 1 };
-		struct sampled_frame frame = { words[1], 0, (int16_t)words[0] };
+		struct sampled_frame frame = { words[1], 0, (int16_t)words[0], words[2] };
 
 		ask(&inquiry, INQUIRE_ATTACH, NULL, 0,
 		    (int[]){ file_with(data, size, MEMORY_START),
@@ -121,7 +121,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		ask(&inquiry, INQUIRE_LEARN, words, size, NULL);
 		one = ask(&inquiry, INQUIRE_NAMES, &frame, sizeof(frame), NULL);
 		if (answer__take_name(&one, &name))
-			name_answer__line(&name, texts, frame.position);
+			name_answer__expand(&name, texts, frame.position, inlined);
 		ask(&inquiry, INQUIRE_DETACH, NULL, 0, NULL);
 	}
 	return 0;

@@ -9,15 +9,16 @@ from pathlib import Path
 
 import pytest
 
+from frames import our_folded, weight
 from harness import BUILD, ROOT, ctl, run
 
 DOTNET = Path(os.environ.get("PERFRECD_DOTNET", BUILD / "dotnet")) / "lib/dotnet"
 SHARES = {"sixty": 60, "thirty": 30, "ten": 10}
 
 
-def record(scratch, *command, **variables):
+def record(scratch, *command, options=("--call-graph", "auto"), **variables):
     """Records a command that prints its pid, and deletes what it wrote and all that lay beside it."""
-    said = ctl("record", "-e", "cpu-clock:u", "-F", 1999, "--call-graph", "auto", "-o", scratch / "out", "--",
+    said = ctl("record", "-e", "cpu-clock:u", "-F", 1999, *options, "-o", scratch / "out", "--",
                *command, cwd=scratch / "app", env={**os.environ, **variables})
     for name in ("perf-{}.map", "perfinfo-{}.map", "jit-{}.dump"):
         Path("/tmp", name.format(int(said.stdout))).unlink(missing_ok=True)
@@ -45,9 +46,10 @@ def node(may_record, scratch):
         pytest.skip("needs Node.js")
     (scratch / "app").mkdir()
     shutil.copy(ROOT / "tests/workloads/split.js", scratch / "app")
-    # An inlined function counts as its caller, and the interpreter's frames have names only on request.
-    return lambda *flags, seconds=2: record(scratch, "node", "--no-turbo-inlining", "--interpreted-frames-native-stack",
-                                            *flags, "split.js", seconds)
+    # In a list, an inlined function counts as its caller, and the interpreter's frames have names only on request.
+    return lambda *flags, options, seconds=2: record(
+        scratch, "node", "--no-turbo-inlining", "--interpreted-frames-native-stack", *flags, "split.js", seconds,
+        options=options)
 
 
 @pytest.fixture(scope="module")
@@ -73,11 +75,18 @@ def dotnet(may_record, scratch, assembly):
 
 @pytest.mark.parametrize("switch", ["--perf-basic-prof", "--perf-prof"])
 def test_node_has_its_split_after_its_files_are_gone(node, switch):
-    assert_split(node(switch), "work")
+    assert_split(node(switch, options=("--call-graph", "auto", "--no-runtimes")), "work")
+
+
+@pytest.mark.parametrize("switch", ["--perf-basic-prof", "--perf-prof"])
+def test_node_that_is_read_and_has_a_list_shows_each_frame_once(node, switch):
+    folded = our_folded(node(switch, options=("--call-graph", "auto")))
+    assert weight(folded, r";<module>;work;call\w+;(sixty|thirty|ten)$") > 0.9 * weight(folded, "work") > 0
 
 
 def test_node_without_a_switch_is_told_which_it_needs(node):
-    assert "start Node.js with --perf-basic-prof" in ctl("report", node(seconds=0.4)).stderr
+    said = ctl("report", node(options=("-g",), seconds=0.4)).stderr
+    assert "record with --call-graph auto, or start Node.js with --perf-basic-prof" in said
 
 
 # .NET 10 gives up its jitdump at the first block of stubs, unless it lists them singly.

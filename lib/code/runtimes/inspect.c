@@ -86,12 +86,17 @@ static void step_through(struct attached *process, const struct inquiry *inquiry
 	}
 }
 
-static void name_frames(const struct runtime *runtime, const struct sampled_frame *frames,
-			size_t nr, struct frame_names *out)
+static void name_frames(const struct runtime *runtime, const struct attached *process,
+			const struct sampled_frame *frames, size_t nr, struct frame_names *out)
 {
-	for (size_t i = 0; i < nr; i++)
+	for (size_t i = 0; i < nr; i++) {
+		if (runtime->name_frame(&frames[i], out))
+			continue;
+		if (runtime->read_frame && process->runtime == runtime)
+			runtime->read_frame(process->state, &frames[i]);
 		if (!runtime->name_frame(&frames[i], out))
 			frame_names__add(out, NAME_NO_NOTE, NULL, 0);
+	}
 }
 
 void inspect(const struct inquiry *inquiry, const void *data, int fds[NR_ATTACH_FDS],
@@ -110,7 +115,8 @@ void inspect(const struct inquiry *inquiry, const void *data, int fds[NR_ATTACH_
 	} else if (inquiry->type == INQUIRE_LEARN && runtime->learn) {
 		runtime->learn(data, inquiry->size);
 	} else if (inquiry->type == INQUIRE_NAMES && runtime->name_frame) {
-		name_frames(runtime, data, inquiry->size / sizeof(struct sampled_frame), out);
+		name_frames(runtime, process, data, inquiry->size / sizeof(struct sampled_frame),
+			    out);
 	} else if (process->runtime != runtime) {
 		return;
 	} else if (inquiry->type == INQUIRE_STEP && runtime->step) {
@@ -155,7 +161,8 @@ void inspect_batch(const void *request, size_t size, int fds[PACKET_FDS], struct
 			memcpy(memory->answers + filled, out.answer.data, answer_size);
 		filled += answer_size;
 		at += sizeof(*inquiry) + ALIGN8(inquiry->size);
-		if (inquiry->type == INQUIRE_STEP && clock__now(CLOCK_MONOTONIC) >= due)
+		if ((inquiry->type == INQUIRE_STEP || inquiry->type == INQUIRE_NAMES) &&
+		    clock__now(CLOCK_MONOTONIC) >= due)
 			break;
 	}
 	buf__add(result, &(struct batch_result){ filled, out.texts_size },

@@ -163,3 +163,76 @@ void interleave(const struct unwound_stack *native, const struct sampled_stack *
 	for (; next < native->depth && !sampled->cut; next++)
 		unwound_stack__add(out, native->frames[next]);
 }
+
+/* The kernel's chain has no frame pointers, but it has followed them as the runtime's walk did. */
+static bool is_anchor(const struct unwound_stack *native, size_t depth, uint64_t anchor)
+{
+	const struct unwind_frame *frame = &native->frames[depth];
+	uint64_t fp = anchor__frame_pointer(anchor);
+	bool is_leaf = anchor == anchor__of_record(fp, 0);
+
+	if (!frame->fp)
+		return is_leaf ? !depth : anchor == anchor__of_record(fp, frame->pc);
+	return anchor == anchor__of_record(frame->fp, is_leaf ? 0 : frame->pc);
+}
+
+/* Gives the depth, or that of the stack. Callees without a record have the same frame pointer. */
+static size_t find_frame(const struct unwound_stack *native, size_t depth, uint64_t anchor)
+{
+	while (depth < native->depth && !is_anchor(native, depth, anchor))
+		depth++;
+	while (depth + 1 < native->depth && native->frames[depth].fp &&
+	       native->frames[depth].fp == native->frames[depth + 1].fp)
+		depth++;
+	return depth < native->depth && !native->frames[depth].has_rules ? depth : native->depth;
+}
+
+void overlay__match(const struct sampled_stack *sampled, const struct unwound_stack *native,
+		    struct placed_frames *placed)
+{
+	size_t next = 0, at = native->depth;
+
+	placed->nr = 0;
+	for (size_t i = 0; i < sampled->depth; i++) {
+		/* A function without a frame of its own has its caller's anchor. */
+		if (!i || sampled->frames[i].anchor != sampled->frames[i - 1].anchor)
+			at = find_frame(native, next, sampled->frames[i].anchor);
+		if (at == native->depth)
+			continue;
+		placed->frames[placed->nr].sampled = i;
+		placed->frames[placed->nr++].native = at;
+		next = at + 1;
+	}
+	placed->is_cut = sampled->cut && at < native->depth;
+}
+
+static size_t skip_stubs(const struct unwound_stack *native, size_t depth, size_t end)
+{
+	while (depth < end && native->frames[depth].lacks_rules)
+		depth++;
+	return depth;
+}
+
+void overlay(const struct unwound_stack *native, const struct placed_frames *placed,
+	     struct unwound_stack *out)
+{
+	size_t next = 0, address = 0;
+
+	out->depth = 0;
+	out->cut = placed->is_cut ? CUT_TOO_DEEP : native->cut;
+	for (size_t i = 0; i < placed->nr; i++) {
+		size_t at = placed->frames[i].native, end = at;
+
+		while (end > next && native->frames[end - 1].lacks_rules)
+			end--;
+		for (next = i ? skip_stubs(native, next, end) : 0; next < end; next++)
+			unwound_stack__add(out, native->frames[next]);
+		for (; address < placed->frames[i].end; address++)
+			unwound_stack__add(out,
+					   (struct unwind_frame){ .pc = placed->addresses[address],
+								  .exact = !out->depth });
+		next = at + 1;
+	}
+	for (; next < native->depth && !placed->is_cut; next++)
+		unwound_stack__add(out, native->frames[next]);
+}

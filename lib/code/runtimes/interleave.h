@@ -37,3 +37,21 @@ bool sampled_stack__fits(const struct sampled_stack *sampled, const struct unwou
  */
 void interleave(const struct unwound_stack *native, const struct sampled_stack *sampled,
 		const uint64_t *addresses, struct unwound_stack *out);
+
+/* The frames of a sampled stack that are shown. Each has more addresses for its inlined calls. */
+struct placed_frames {
+	size_t nr;
+	bool is_cut;
+	struct {
+		uint16_t sampled, native; /* its depth in those stacks */
+		uint16_t end;		  /* of its addresses */
+	} frames[SAMPLED_MAX_FRAMES];
+	uint64_t addresses[UNWIND_MAX_FRAMES];
+};
+
+/* For frames that are native ones too, as V8's are: finds those that the unwinder has as well. */
+void overlay__match(const struct sampled_stack *sampled, const struct unwound_stack *native,
+		    struct placed_frames *placed);
+/* Each takes the place of its native frame. The runtime's stubs next to it are left out. */
+void overlay(const struct unwound_stack *native, const struct placed_frames *placed,
+	     struct unwound_stack *out);

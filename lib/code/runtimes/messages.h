@@ -13,13 +13,15 @@
 #define MAX_ANSWER (128 << 10)
 #define TEXTS_SIZE (2 << 20)
 #define TEXT_ALIGNMENT 16
+#define MAX_INLINED 64
 /* With more texts than this a batch ends, and the next begins them anew. */
 #define TEXTS_FULL (TEXTS_SIZE - (256 << 10))
 
 struct batch_memory {
 	uint8_t inquiries[4 << 20]; /* each is followed by its data */
 	uint8_t answers[2 << 20];   /* each is a word with its size, and then that many bytes */
-	/* For each function: a count, that many line_ranges, its name and its file. They last. */
+	/* For each function: two counts, line_ranges, inlined_calls, its name and its file. They
+	 * last. */
 	char texts[TEXTS_SIZE];
 };
 
@@ -114,8 +116,12 @@ int answer__take_attach(struct answer *answer, struct attach_answer *found, stru
 /* One answer of a batch's. */
 bool answer__take_one(struct answer *answers, struct answer *one);
 
-/* The line of a sampled frame; 0 if it is unknown. */
-uint32_t name_answer__line(const struct name_answer *name, const char *texts, int64_t position);
+/*
+ * The functions at a sampled frame's position, with their lines: any that are inlined there, the
+ * innermost first, and then its own. Returns how many, from 1 to MAX_INLINED.
+ */
+size_t name_answer__expand(const struct name_answer *name, const char *texts, int64_t position,
+			   struct name_answer names[MAX_INLINED]);
 /* Copies out a name's texts, which the inspector could be changing. They are "" if unknown. */
 void name_answer__read(const struct name_answer *name, const char *texts,
 		       char function[RUNTIME_NAME_MAX], char file[RUNTIME_NAME_MAX]);

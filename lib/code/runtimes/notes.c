@@ -34,34 +34,51 @@ bool notes__has(uint64_t key)
 	return find(key);
 }
 
+const struct function_name *notes__find(uint64_t key)
+{
+	const struct note *note = find(key);
+
+	return note ? &note->function : NULL;
+}
+
+static void forget(struct note *note)
+{
+	HASH_DEL(notes, note);
+	bytes -= note->size;
+	free(note);
+}
+
 void notes__add(uint64_t key, const struct function_name *function)
 {
 	size_t lines_size = function->nr_lines * sizeof(*function->lines);
 	size_t name_size = strlen(function->name) + 1, file_size = strlen(function->file) + 1;
-	size_t size = sizeof(struct note) + lines_size + name_size + file_size;
+	size_t calls_size = function->nr_calls * sizeof(*function->calls);
+	size_t size = sizeof(struct note) + lines_size + calls_size + name_size + file_size;
 	struct note *note;
 	char *text;
 
 	if (find(key))
 		return;
-	while (notes && bytes + size > MAX_BYTES) {
-		note = notes;
-		HASH_DEL(notes, note);
-		bytes -= note->size;
-		free(note);
-	}
 	note = malloc(size);
 	if (!note)
 		return;
 	*note = (struct note){ .key = key,
 			       .size = size,
 			       .function = { .lines = note->lines,
-					     .nr_lines = function->nr_lines } };
+					     .nr_lines = function->nr_lines,
+					     .kind = function->kind,
+					     .calls = (void *)(note->lines + function->nr_lines),
+					     .nr_calls = function->nr_calls } };
 	if (lines_size)
 		memcpy(note->lines, function->lines, lines_size);
-	text = (char *)note->lines + lines_size;
+	if (calls_size)
+		memcpy(note->function.calls, function->calls, calls_size);
+	text = (char *)note->lines + lines_size + calls_size;
 	note->function.name = memcpy(text, function->name, name_size);
 	note->function.file = memcpy(text + name_size, function->file, file_size);
+	/* Only now, as the function may have pointed into another note. */
+	while (notes && bytes + size > MAX_BYTES)
+		forget(notes);
 	HASH_ADD(hh, notes, key, sizeof(note->key), note);
 	bytes += size;
 }
@@ -70,7 +87,18 @@ bool notes__name_frame(const struct sampled_frame *frame, struct frame_names *na
 {
 	struct note *note = find(frame->key);
 
-	if (note)
-		frame_names__add(names, RUNTIME_INTERPRETED, &note->function, 0);
-	return note;
+	if (!note)
+		return false;
+	for (size_t i = 0; i < note->function.nr_calls; i++) {
+		struct inlined_call *call = &note->function.calls[i];
+		struct note *callee = find(call->key);
+
+		if (call->key && !callee) {
+			forget(note);
+			return false;
+		}
+		call->text = callee ? frame_names__text(names, &callee->function) : 0;
+	}
+	frame_names__add(names, note->function.kind, &note->function, 0);
+	return true;
 }

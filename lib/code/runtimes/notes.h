@@ -8,7 +8,9 @@
 #include "code/runtimes/runtime.h"
 
 bool notes__has(uint64_t key);
-/* Copies the function's name, file and lines, unless the key is known. */
+/* NULL if it is not known. It lasts until the next is added. */
+const struct function_name *notes__find(uint64_t key);
+/* Copies the function's name, file, lines and calls, unless the key is known. */
 void notes__add(uint64_t key, const struct function_name *function);
 /* A runtime's name_frame(). */
 bool notes__name_frame(const struct sampled_frame *frame, struct frame_names *names);

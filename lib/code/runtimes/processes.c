@@ -466,7 +466,7 @@ void runtime_processes__take_attach(struct runtime_processes *processes, struct 
 		process->is_nested = attempt->opened.is_nested;
 		processes->slots[attempt->slot] = SLOT_TAKEN;
 		processes->nr_attached++;
-		if (runtime_table[attempt->runtime]->learn || found.image.parks_frames)
+		if (runtime_table[attempt->runtime]->name_frame || found.image.parks_frames)
 			shared_images__offer(
 				&processes->images, process->image, process->pid,
 				&(struct image_entry){ found.image.sampled, attempt->runtime });

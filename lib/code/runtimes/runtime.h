@@ -30,6 +30,21 @@ struct line_range {
 	uint32_t line; /* 0 if it is unknown, as it is after the last range */
 };
 
+/* The range that has a position; or nr. */
+size_t line_ranges__find(const struct line_range *lines, size_t nr, int64_t position);
+
+/* In code with inlined calls, a line also tells which call it is in: from 1, or 0 for none. */
+static inline uint32_t inlined_line(uint32_t call, uint16_t line)
+{
+	return call << 16 | line;
+}
+
+struct inlined_call {
+	uint64_t key;  /* of the function that is called; 0 to leave it out */
+	uint32_t line; /* an inlined_line() */
+	uint32_t text; /* notes.c fills it in */
+};
+
 /* A runtime keeps one for each function, so that this goes to the recorder only once. */
 struct function_name {
 	const char *name, *file; /* file is "" if it is unknown */
@@ -40,8 +55,13 @@ struct function_name {
 	 */
 	const struct line_range *lines;
 	uint32_t nr_lines;
+	enum runtime_code kind;
+	struct inlined_call *calls;
+	uint32_t nr_calls;
 };
 
+/* Where its texts are, once they have been added. 0 if there is no room. */
+uint32_t frame_names__text(struct frame_names *names, struct function_name *function);
 /* function is NULL if it cannot be checked, and line 0 if it is unknown. */
 void frame_names__add(struct frame_names *names, enum runtime_code kind,
 		      struct function_name *function, uint32_t line);
@@ -102,6 +122,11 @@ struct runtime {
 
 	/* Sampled. Takes in the BPF program's note about a key. */
 	void (*learn)(const struct sampled_note *note, size_t size);
+	/*
+	 * Sampled, in place of learn(), if the frames are native ones whose functions stay in place
+	 * for a while. Reads that of a key that is not known, unless it has gone since.
+	 */
+	void (*read_frame)(void *state, const struct sampled_frame *frame);
 	/* Sampled. Adds one name, with no line; or none, and returns false, if the key is not
 	 * known. */
 	bool (*name_frame)(const struct sampled_frame *frame, struct frame_names *names);

@@ -3,163 +3,21 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/io.h"
 #include "code/runtimes/interleave.h"
-#include "code/runtimes/questions.h"
+#include "code/runtimes/state.h"
 #include "code/runtimes/walk.h"
 
 #define KEY_CACHE_BITS 14
-#define SETTLE_PATIENCE (2 * SEC)
-#define SETTLE_PAUSE (2 * MSEC)
 /* New code can be read only while its process lives. So each ten new functions buy an early pass.
  */
-#define EARLY_PASS (100 * MSEC)
 #define HURRY_FOR_A_FUNCTION (EARLY_PASS / 10)
 #define LONGEST_HURRY (5 * EARLY_PASS)
 
-/* What the inspector said of a sampled frame's key. */
-struct cached_key {
-	uint64_t key;
-	struct name_answer name;
-};
-
-/* What the inspector said of one native frame. */
-struct stepped_frame {
-	uint64_t pc; /* 0 if it said nothing */
-	struct unwind_frame caller;
-	uint16_t result;
-	uint16_t first_address, nr_addresses;
-};
-
-_Static_assert(MAX_CHUNKS *CHUNK_FUNCTIONS < UINT16_MAX, "a function's number must fit");
-
-struct runtimes {
-	struct runtime_processes processes;
-	struct questions questions;
-	struct functions functions;
-	/* By a text of the inspector's, the number of its function plus one; or 0. */
-	uint16_t *numbers;
-	struct cached_key *keys; /* in pairs, the later used first */
-	uint32_t epoch;		 /* of those two */
-	bool awaits;		 /* the last sample that was no preview is held for an answer */
-	bool takes_previews;
-	uint64_t hurries_until;
-	uint64_t clock_offset;
-	uint64_t samples, unnamed_frames;
-
-	/* For the sample at hand. */
-	struct runtime_sample sample;
-	struct runtime_process *process;
-	bool lacks_answer, lacks_steps;
-	size_t nr_stepped, nr_addresses, nr_unnamed;
-	struct stepped_frame stepped[UNWIND_MAX_FRAMES];
-	uint64_t addresses[UNWIND_MAX_FRAMES];
-	struct unwound_stack spare;
-};
-
-struct runtimes *runtimes__new(const struct runtimes_config *config)
-{
-	struct runtimes *runtimes = calloc(1, sizeof(*runtimes));
-
-	if (!runtimes)
-		return NULL;
-	runtimes->clock_offset = clock__namespace_offset();
-	runtime_processes__init(&runtimes->processes, config);
-	runtimes->questions.processes = &runtimes->processes;
-	runtimes->processes.now = clock__now(CLOCK_MONOTONIC);
-	return runtimes;
-}
-
-void runtimes__free(struct runtimes *runtimes)
-{
-	if (!runtime_processes__release(&runtimes->processes))
-		return;
-	questions__release(&runtimes->questions);
-	free(runtimes->numbers);
-	functions__clear(&runtimes->functions);
-	free(runtimes->keys);
-	free(runtimes);
-}
-
-int runtimes__program(const struct runtimes *runtimes)
-{
-	return sampler__program(&runtimes->processes.sampler);
-}
-
-void runtimes__begin_pass(struct runtimes *runtimes, uint64_t now)
-{
-	runtimes->processes.now = now;
-	sampler__drain(&runtimes->processes.sampler, now - runtimes->clock_offset);
-	questions__collect(&runtimes->questions);
-}
-
-void runtimes__expect(struct runtimes *runtimes, pid_t pid, unsigned int claims)
-{
-	if (pid > 0 && !runtimes->processes.config.refusal.code)
-		runtime_processes__expect(&runtimes->processes, pid, claims);
-}
-
-void runtimes__begin_batch(struct runtimes *runtimes, uint64_t oldest)
-{
-	bool awaits = TAKE(runtimes->awaits, false);
-
-	runtimes->takes_previews = questions__begin(
-		&runtimes->questions, awaits ? MIN(oldest, runtimes->sample.time) : oldest, awaits);
-}
-
-bool runtimes__batch_has_room(const struct runtimes *runtimes)
-{
-	return runtimes->takes_previews && !runtimes->questions.is_full;
-}
-
-void runtimes__send_batch(struct runtimes *runtimes)
-{
-	questions__send(&runtimes->questions);
-}
-
-uint32_t runtimes__epoch(const struct runtimes *runtimes)
-{
-	return runtimes->questions.epoch;
-}
-
-int runtimes__fd(const struct runtimes *runtimes)
-{
-	int fd = inspector__fd(&runtimes->processes.inspector);
-
-	return fd >= 0 ? fd : chores__fd(&runtimes->processes.chores);
-}
-
-uint64_t runtimes__next_pass(const struct runtimes *runtimes)
-{
-	uint64_t due = runtimes->processes.now + EARLY_PASS;
-
-	return due <= runtimes->hurries_until ? due : 0;
-}
-
-/* Not every chore makes the descriptor readable. */
-void runtimes__settle(struct runtimes *runtimes)
-{
-	const struct runtime_processes *processes = &runtimes->processes;
-	uint64_t now, headway_at = 0;
-	size_t left = SIZE_MAX;
-
-	do {
-		now = clock__now(CLOCK_MONOTONIC);
-		runtimes__begin_pass(runtimes, now);
-		runtimes__begin_batch(runtimes, UINT64_MAX);
-		runtimes__send_batch(runtimes);
-		if (TAKE(left, processes->nr_waiting + processes->nr_begun) != left)
-			headway_at = now;
-		if (runtimes__fd(runtimes) >= 0)
-			io__is_readable(runtimes__fd(runtimes), SETTLE_PAUSE);
-	} while (runtimes__fd(runtimes) >= 0 && now < headway_at + SETTLE_PATIENCE);
-}
-
-/* A sampled runtime's frames are read without the inspector, unless the thread is blocked. */
+/* Notes name a sample's frames without the process, unless the thread is blocked. */
 static bool needs_attachment(const struct runtimes *runtimes, uint32_t runtime)
 {
 	return runtimes->process && runtimes->sample.claims & 1U << runtime &&
-	       (runtime_table[runtime]->step || runtimes->sample.kind == SAMPLE_BLOCKED);
+	       (!runtime_table[runtime]->learn || runtimes->sample.kind == SAMPLE_BLOCKED);
 }
 
 static const struct attached_runtime *attachment_of(const struct runtimes *runtimes,
@@ -212,7 +70,7 @@ bool runtimes__begin(struct runtimes *runtimes, const struct runtime_sample *sam
 
 		if (!needs_attachment(runtimes, i))
 			continue;
-		needs_frames = true;
+		needs_frames |= runtime_table[i]->step || sample->kind == SAMPLE_BLOCKED;
 		trying_at = runtimes->process->runtimes[i].trying_at;
 		if (trying_at && (processes->now < trying_at + 2 * INSPECTOR_PATIENCE ||
 				  inspector__is_late(&processes->inspector, processes->now)))
@@ -438,7 +296,8 @@ static struct cached_key *find_key(struct runtimes *runtimes, uint64_t key)
 static void ask_names(struct runtimes *runtimes, const struct sampled_stack *stack,
 		      struct name_answer *names)
 {
-	struct inquiry inquiry = { INQUIRE_NAMES, stack->runtime,
+	const struct attached_runtime *attachment = attachment_of(runtimes, stack->runtime);
+	struct inquiry inquiry = { INQUIRE_NAMES, stack->runtime, attachment ? attachment->slot : 0,
 				   .size = stack->depth * sizeof(*stack->frames) };
 	struct name_answer name;
 	struct answer answer;
@@ -461,10 +320,10 @@ static void ask_names(struct runtimes *runtimes, const struct sampled_stack *sta
 	}
 }
 
-static bool name_sampled_frames(struct runtimes *runtimes, const struct sampled_stack *stack,
-				uint64_t *addresses)
+/* False if the sample is to wait for them, or is only previewed. */
+static bool find_names(struct runtimes *runtimes, const struct sampled_stack *stack,
+		       struct name_answer *names)
 {
-	struct name_answer names[SAMPLED_MAX_FRAMES];
 	bool is_known = true;
 
 	runtimes->keys = runtimes->keys ?: calloc(1 << KEY_CACHE_BITS, sizeof(*runtimes->keys));
@@ -479,19 +338,25 @@ static bool name_sampled_frames(struct runtimes *runtimes, const struct sampled_
 	}
 	if (!is_known)
 		ask_names(runtimes, stack, names);
-	if (runtimes->lacks_answer || runtimes->sample.is_preview)
-		return false;
-	for (size_t i = 0; i < stack->depth; i++) {
-		uint32_t line =
-			names[i].text ?
-				name_answer__line(&names[i],
-						  runtimes->processes.inspector.memory->texts,
-						  stack->frames[i].position) :
-				0;
+	return !runtimes->lacks_answer && !runtimes->sample.is_preview;
+}
 
-		addresses[i] = address_of(runtimes, stack->runtime, &names[i], line);
+static void make_addresses(struct runtimes *runtimes, const struct sampled_stack *stack,
+			   const struct name_answer *names, struct placed_frames *placed)
+{
+	for (size_t i = 0, at = 0; i < placed->nr; placed->frames[i++].end = at) {
+		size_t index = placed->frames[i].sampled, nr = 1;
+		struct name_answer each[MAX_INLINED];
+
+		each[0] = names[index];
+		if (names[index].text)
+			nr = name_answer__expand(&names[index],
+						 runtimes->processes.inspector.memory->texts,
+						 stack->frames[index].position, each);
+		for (size_t k = 0; k < nr && at < UNWIND_MAX_FRAMES; k++)
+			placed->addresses[at++] =
+				address_of(runtimes, stack->runtime, &each[k], each[k].line);
 	}
-	return true;
 }
 
 static const struct sampled_stack *read_blocked(struct runtimes *runtimes, uint64_t sp,
@@ -527,7 +392,7 @@ static void explain_no_program(struct runtimes *runtimes)
 	struct error err;
 
 	for (uint32_t i = 0; runtimes->process && i < NR_RUNTIMES; i++) {
-		if (!runtimes->process->runtimes[i].attached || !runtime_table[i]->learn)
+		if (!runtimes->process->runtimes[i].attached || !runtime_table[i]->name_frame)
 			continue;
 		error__set(&err, ENOTSUP,
 			   "the kernel refuses our BPF hook, without which a tracepoint, a probe "
@@ -537,13 +402,40 @@ static void explain_no_program(struct runtimes *runtimes)
 	}
 }
 
+static bool add_sampled_frames(struct runtimes *runtimes, const struct sampled_stack *sampled,
+			       struct unwound_stack *stack)
+{
+	bool are_native = runtime_table[sampled->runtime]->read_frame;
+	const struct runtime_sample *sample = &runtimes->sample;
+	struct name_answer names[SAMPLED_MAX_FRAMES];
+	struct placed_frames placed;
+
+	if ((!are_native && !sample->is_preview &&
+	     !sampled_stack__fits(sampled, stack, sample->saved)) ||
+	    !find_names(runtimes, sampled, names))
+		return false;
+	if (are_native)
+		overlay__match(sampled, stack, &placed);
+	else
+		for (placed.nr = 0; placed.nr < sampled->depth; placed.nr++)
+			placed.frames[placed.nr].sampled = placed.nr;
+	if (!placed.nr)
+		return false;
+	make_addresses(runtimes, sampled, names, &placed);
+	if (are_native)
+		overlay(stack, &placed, &runtimes->spare);
+	else
+		interleave(stack, sampled, placed.addresses, &runtimes->spare);
+	copy_stack(stack, &runtimes->spare);
+	return true;
+}
+
 enum runtime_frames runtimes__finish(struct runtimes *runtimes, struct unwound_stack *stack)
 {
 	const struct runtime_sample *sample = &runtimes->sample;
 	struct sampler *sampler = &runtimes->processes.sampler;
 	const struct sampled_stack *sampled = NULL;
-	uint64_t addresses[SAMPLED_MAX_FRAMES];
-	bool changed = runtimes->nr_addresses, is_named;
+	bool changed = runtimes->nr_addresses;
 	struct sampled_stack blocked;
 
 	if (runtimes->lacks_answer)
@@ -556,37 +448,14 @@ enum runtime_frames runtimes__finish(struct runtimes *runtimes, struct unwound_s
 		sampled = sampler__find(sampler, sample->tid, sample->ip, sample->time);
 	else if (sample->kind == SAMPLE_WITHOUT_PROGRAM && runtimes->processes.config.samples)
 		explain_no_program(runtimes);
-	is_named = sampled && runtime_table[sampled->runtime]->name_frame &&
-		   (sample->is_preview || sampled_stack__fits(sampled, stack, sample->saved)) &&
-		   name_sampled_frames(runtimes, sampled, addresses);
+	changed |= sampled && runtime_table[sampled->runtime]->name_frame &&
+		   add_sampled_frames(runtimes, sampled, stack);
 	if (runtimes->lacks_answer || sample->is_preview)
 		return runtimes->lacks_answer ? FRAMES_AWAITED : FRAMES_NONE;
 
-	if (is_named) {
-		interleave(stack, sampled, addresses, &runtimes->spare);
-		copy_stack(stack, &runtimes->spare);
-		changed = true;
-	}
 	if (sampled && sampled != &blocked)
 		stack_queue__remove(&sampler->stacks, sampled);
 	runtimes->samples += changed;
 	runtimes->unnamed_frames += runtimes->nr_unnamed;
 	return changed ? FRAMES_ADDED : FRAMES_NONE;
-}
-
-const struct function_chunk *runtimes__chunk(const struct runtimes *runtimes, size_t index)
-{
-	return index < runtimes->functions.nr_chunks ? &runtimes->functions.chunks[index] : NULL;
-}
-
-json_t *runtimes__status(const struct runtimes *runtimes)
-{
-	if (!runtimes->processes.nr_attached && !runtimes->samples)
-		return NULL;
-	return json_pack("{sI sI sI sI sI}", "processes",
-			 (json_int_t)runtimes->processes.nr_attached, "samples",
-			 (json_int_t)runtimes->samples, "unnamed_frames",
-			 (json_int_t)runtimes->unnamed_frames, "lost_stacks",
-			 (json_int_t)sampler__lost(&runtimes->processes.sampler), "round_trips",
-			 (json_int_t)runtimes->processes.inspector.batches);
 }

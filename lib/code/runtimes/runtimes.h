@@ -86,6 +86,8 @@ bool runtimes__batch_has_room(const struct runtimes *runtimes);
 uint32_t runtimes__epoch(const struct runtimes *runtimes);
 /* Readable when another pass would get further; or -1. */
 int runtimes__fd(const struct runtimes *runtimes);
+/* While there is none of that: readable when functions should be read before they go; or -1. */
+int runtimes__wakeup_fd(const struct runtimes *runtimes);
 /* When the next pass should come at the latest; or 0. */
 uint64_t runtimes__next_pass(const struct runtimes *runtimes);
 

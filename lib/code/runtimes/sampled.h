@@ -59,10 +59,22 @@ struct sampled_recorder {
 #define ANCHOR_OTHER_STACK 2 /* it ran on another native stack, as a fiber's resumer did */
 #define ANCHOR_NEXT_OWN 3    /* it is the nearest of the interpreter's own native frames */
 
+/* With read_frame(): a frame pointer, and the pc with which it was reached, or 0 for the leaf's. */
+static inline __u64 anchor__of_record(__u64 fp, __u64 pc)
+{
+	return fp << 16 | (pc ? 0x8000 | (pc & 0x7fff) : 0);
+}
+
+static inline __u64 anchor__frame_pointer(__u64 anchor)
+{
+	return anchor >> 16;
+}
+
 struct sampled_frame {
 	__u64 key; /* a hash of all that names its function, and not an address; 0 if unreadable */
 	__u64 anchor;
 	__s64 position; /* in the function, in the runtime's own terms */
+	__u64 object;	/* with read_frame(): the address at which its function is read */
 };
 
 enum sampled_type {

@@ -3,6 +3,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sys/epoll.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -10,7 +11,7 @@
 #include "base/memory.h"
 
 /*
- * A stack takes about 1 KiB, and at most 6. At 99 Hz a pass brings 90 from each of up to 8 CPUs,
+ * A stack takes about 1 KiB, and at most 8. At 99 Hz a pass brings 90 from each of up to 8 CPUs,
  * and from each CPU of a wide host 8, or 30 after a stall.
  */
 #define RING_SIZE_FOR_A_CPU (64 << 10)
@@ -46,6 +47,11 @@ void sampler__release(struct sampler *sampler)
 int sampler__program(const struct sampler *sampler)
 {
 	return sampler->is_loaded && !sampler->hook ? sampler->program : -1;
+}
+
+int sampler__wakeup_fd(const struct sampler *sampler)
+{
+	return sampler->is_loaded ? ring_buffer__epoll_fd(sampler->ring) : -1;
 }
 
 static int take_record(void *context, void *data, size_t size)
@@ -118,7 +124,12 @@ static int load_program(struct sampler *sampler, const char *name, pid_t recorde
 		    !(sampler->hook = bpf_program__attach(program))))
 		return -errno;
 	sampler->ring = ring_buffer__new(bpf_map__fd(records), take_record, sampler, NULL);
-	return sampler->ring ? 0 : -errno;
+	if (!sampler->ring)
+		return -errno;
+	/* Else it would stay readable for as long as stacks keep coming. */
+	ret = epoll_ctl(ring_buffer__epoll_fd(sampler->ring), EPOLL_CTL_MOD, bpf_map__fd(records),
+			&(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+	return ret ? -errno : 0;
 }
 
 int sampler__load(struct sampler *sampler, pid_t recorder)
@@ -185,6 +196,8 @@ void sampler__drain(struct sampler *sampler, uint64_t now)
 	if (!sampler->is_loaded)
 		return;
 	sampler->nr_notes = 0;
+	sampler->was_woken |=
+		epoll_wait(sampler__wakeup_fd(sampler), &(struct epoll_event){ 0 }, 1, 0) > 0;
 	consume(sampler);
 	stack_queue__expire(&sampler->stacks, now);
 }

@@ -15,6 +15,7 @@ struct sampler {
 	const struct runtimes_config *config;
 	struct error failure; /* of loading, which is tried once */
 	bool is_loaded;
+	bool was_woken; /* ever, so there are functions that must be read in time */
 	struct bpf_object *object;
 	struct bpf_link *hook;
 	struct ring_buffer *ring;
@@ -28,6 +29,9 @@ struct sampler {
 void sampler__release(struct sampler *sampler);
 /* For PERF_EVENT_IOC_SET_BPF; -1 while the events need none. */
 int sampler__program(const struct sampler *sampler);
+
+/* Readable when the program asks for a pass, until the next drain; or -1. */
+int sampler__wakeup_fd(const struct sampler *sampler);
 
 /* For a chore. recorder is the thread that opens the events. Returns 0 or a negative errno. */
 int sampler__load(struct sampler *sampler, pid_t recorder);

@@ -7,6 +7,7 @@
 
 #define RUNTIMES(SAMPLED, STEPPED) \
 	SAMPLED(python)            \
+	SAMPLED(node)              \
 	STEPPED(hotspot)
 
 #define RUNTIME_ROW(name) name##_row,

@@ -328,6 +328,7 @@ static struct unwind_rule rule_of(const struct unwind_arch *arch, const struct f
 				     rule_value__saved_at(-shape->link_slot));
 	for (unsigned int slot = SLOT_FP + 1; shape->depth && slot < NR_RULE_SLOTS; slot++)
 		unwind_rule__restore(&rule, slot, (struct rule_value){ .base = BASE_UNKNOWN });
+	rule.is_inferred = true;
 	rule.frame_record = shape->fp_is_set && arch->has_frame_record(&rule);
 	return rule;
 }

@@ -55,8 +55,8 @@ struct unwind_rule {
 	uint8_t cfa_base;
 	uint8_t cfa_index; /* BASE_UNKNOWN for none */
 	uint8_t cfa_load;
-	uint8_t go; /* enum go_frame */
-	uint8_t unused;
+	uint8_t go;	     /* enum go_frame */
+	uint8_t is_inferred; /* from the instructions, as the binary has no rule here */
 	int32_t cfa_offset;
 	int32_t cfa_addend;
 	struct rule_value slots[NR_RULE_SLOTS];

@@ -396,6 +396,8 @@ static enum stack_cut step(struct walk *walk, struct unwound_stack *stack,
 		return CUT_NO_TABLE;
 
 	rule = rule_at(walk, unwind_frame__address(frame));
+	frame->lacks_rules = rule->kind == RULE_NONE || rule->is_inferred;
+	frame->has_rules = !frame->lacks_rules;
 	switch (rule->kind) {
 	case RULE_CALL:
 		if (!rule->go) {

@@ -44,6 +44,7 @@ struct unwind_frame {
 	uint64_t fp; /* rbp or x29, whatever the function uses it for; 0 if unknown */
 	bool exact;  /* pc is an instruction that was about to run */
 	bool is_generated;
+	bool has_rules, lacks_rules; /* in its binary, as all does that a C compiler has made */
 };
 
 /* The address by which to look a frame up: a call can be the last instruction of a function. */

@@ -12,6 +12,8 @@
 #include <bpf/bpf_core_read.h>
 
 #define KEEP_SAMPLE 1
+#define MANY_UNREAD 4
+#define WAKE_INTERVAL 100000000
 #define MAX_PID_LEVELS 33
 /* By their words in the kernel's pt_regs, which begins with the user's view of them. */
 #define IS_X86_64 bpf_core_field_exists(struct thread_struct, fsbase)
@@ -90,6 +92,22 @@ struct last_sample {
 	__u32 missed; /* and not yet sent */
 };
 
+/* The samples in the ring whose functions the recorder has yet to see. CPUs may race on this. */
+struct unread {
+	__u64 taken; /* the recorder's place in the ring */
+	__u64 woke_at;
+	__u32 nr_samples, has_function;
+};
+
+struct unread_search {
+	const struct sampled_stack *stack;
+	struct unread *unread;
+	__u64 written;
+};
+
+MAP(unread_samples, BPF_MAP_TYPE_ARRAY, __u32, struct unread, 1);
+/* By key, where in the ring it was first sent. */
+MAP(first_places, BPF_MAP_TYPE_LRU_HASH, __u64, __u64, 8192);
 MAP(images, BPF_MAP_TYPE_HASH, struct image_key, struct image_entry, SAMPLED_MAX_IMAGES);
 MAP(lost, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1);
 MAP(recorder, BPF_MAP_TYPE_ARRAY, __u32, struct sampled_recorder, 1);
@@ -146,6 +164,41 @@ walk_inline struct sampled_stack *walk_frames(const struct image_entry *entry,
 	return stack;
 }
 
+static long find_unread(__u32 index, struct unread_search *search)
+{
+	const struct sampled_frame *frame = &search->stack->frames[index % SAMPLED_MAX_FRAMES];
+	__u64 *place = bpf_map_lookup_elem(&first_places, &frame->key);
+
+	if (!place)
+		bpf_map_update_elem(&first_places, &frame->key, &search->written, BPF_ANY);
+	search->unread->has_function |= !place || *place >= search->unread->taken;
+	return 0;
+}
+
+/*
+ * A function with no note can be read only while its process lives. So the recorder is woken once
+ * several samples depend on that, and not for a long tail of functions that come one by one.
+ */
+walk_inline bool should_wake(const struct sampled_stack *stack)
+{
+	struct unread_search search = { stack, bpf_map_lookup_elem(&unread_samples, &(__u32){ 0 }),
+					bpf_ringbuf_query(&records, BPF_RB_PROD_POS) };
+	__u64 taken = bpf_ringbuf_query(&records, BPF_RB_CONS_POS);
+	struct unread *unread = search.unread;
+
+	if (!unread)
+		return false;
+	if (unread->taken != taken)
+		*unread = (struct unread){ .taken = taken, .woke_at = unread->woke_at };
+	unread->has_function = false;
+	bpf_loop(stack->depth, find_unread, &search, 0);
+	unread->nr_samples += unread->has_function;
+	if (unread->nr_samples < MANY_UNREAD || stack->began - unread->woke_at < WAKE_INTERVAL)
+		return false;
+	unread->woke_at = stack->began;
+	return true;
+}
+
 walk_inline void send_frames(const __u64 *registers, __u32 pid_namespace)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -175,7 +228,9 @@ walk_inline void send_frames(const __u64 *registers, __u32 pid_namespace)
 	stack->tid = tid_in(task, pid_namespace);
 	stack->ended = bpf_ktime_get_ns();
 	if (bpf_ringbuf_output(&records, stack, offsetof(struct sampled_stack, frames) + size,
-			       BPF_RB_NO_WAKEUP) &&
+			       entry->runtime == node_row && should_wake(stack) ?
+				       BPF_RB_FORCE_WAKEUP :
+				       BPF_RB_NO_WAKEUP) &&
 	    (count = bpf_map_lookup_elem(&lost, &(__u32){ 0 })))
 		__sync_fetch_and_add(count, 1);
 }

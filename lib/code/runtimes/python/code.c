@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/runtimes/python/code.h"
 
+#include "base/text.h"
 #include <string.h>
 
 #include "code/runtimes/notes.h"
@@ -22,17 +23,13 @@ struct line_table {
 	struct line_range ranges[PYTHON_LINES_MAX + 3];
 };
 
+/* Python holds a byte of a file's name that is not UTF-8 as a surrogate. */
 static char *add_character(char *out, uint32_t c)
 {
-	int more = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
-
-	/* Python holds a byte of a file's name that is not UTF-8 as a surrogate. */
-	if (c >= 0xdc80 && c <= 0xdcff)
-		more = 0;
-	*out++ = (char)(more ? 0xff80 >> more | c >> 6 * more : c ?: '?');
-	while (more--)
-		*out++ = (char)(0x80 | (c >> 6 * more & 0x3f));
-	return out;
+	if (c < 0xdc80 || c > 0xdcff)
+		return text__add_character(out, c);
+	*out = (char)c;
+	return out + 1;
 }
 
 static const char *to_utf8(char out[UTF8_MAX], const struct python_text *text, bool kept_end)

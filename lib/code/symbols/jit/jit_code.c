@@ -41,7 +41,11 @@ static const char *how_to_list(const struct build_id *id, bool was_unwound)
 #define NO_LIST "no list of this process's generated code was found"
 	switch (made_id__is_jit(id) ? made_id__jit_maker(id) : JIT_UNKNOWN) {
 	case JIT_NODE:
-		return NO_LIST ": start Node.js with --perf-basic-prof";
+		/* Its first samples may lack names. If it cannot be read, a fallback says so. */
+		if (was_unwound)
+			return NULL;
+		return NO_LIST ": record with --call-graph auto, or start Node.js with "
+			       "--perf-basic-prof";
 	case JIT_DOTNET:
 		return NO_LIST ": start .NET with DOTNET_PerfMapEnabled=1";
 	case JIT_JAVA:

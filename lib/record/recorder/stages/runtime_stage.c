@@ -337,6 +337,8 @@ static void look_ahead(struct stage *base, struct held_records *held)
 			each->previewed = runtimes__epoch(stage->runtimes);
 	runtimes__send_batch(stage->runtimes);
 	base->fd = runtimes__fd(stage->runtimes);
+	if (base->fd < 0 && !base->awaits_since)
+		base->fd = runtimes__wakeup_fd(stage->runtimes);
 	base->next_pass = runtimes__next_pass(stage->runtimes);
 	keep_memory(stage, held);
 }
