@@ -27,7 +27,7 @@ static void check(const char *natives, enum stack_cut cut, const uint64_t *ancho
 	uint64_t addresses[SAMPLED_MAX_FRAMES];
 	char text[64] = "";
 
-	native.cut = sampled.cut ? STACK_WHOLE : cut;
+	native.cut = sampled.cut || cut == CUT_OUTER_NATIVE ? STACK_WHOLE : cut;
 	native.depth = strlen(natives);
 	for (size_t i = 0; i < native.depth; i++)
 		native.frames[i] =
@@ -65,7 +65,7 @@ static void frames_take_the_place_of_their_loops(void **state)
 	/* The inner frame's loop has not been entered yet. */
 	CHECK("OOxOLOm", STACK_WHOLE, "1x23Om", next, same, next);
 	/* A fiber, and what resumed it. */
-	CHECK("cLOxO", STACK_WHOLE, "c1x23", next, same, ANCHOR_OTHER_STACK);
+	CHECK("cLOxO", CUT_OUTER_NATIVE, "c1x23", next, same, ANCHOR_OTHER_STACK);
 	/* Generated code is the interpreter's, unless another library has called it. */
 	CHECK("cjOLOm", STACK_WHOLE, "c1Om", IN(3));
 	CHECK("cjxjLOm", STACK_WHOLE, "cjx1Om", IN(4));

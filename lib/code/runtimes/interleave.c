@@ -35,6 +35,8 @@ enum unwind_step interpreter_code__step(const struct interpreter_code *code,
 static bool is_own(const struct unwound_stack *native, size_t at,
 		   const struct interpreter_code *code)
 {
+	if (code->jumps_to_jit && native->frames[at].is_generated)
+		return true;
 	if (code->has_jit && native->frames[at].is_generated &&
 	    (++at == native->depth || native->frames[at].is_generated))
 		return true;
@@ -56,6 +58,17 @@ static size_t find_in(const struct unwound_stack *native, size_t from,
 	       !code_range__has(range, unwind_frame__address(&native->frames[from])))
 		from++;
 	return from;
+}
+
+static size_t next_loop(const struct unwound_stack *native, size_t from,
+			const struct interpreter_code *code)
+{
+	size_t at = find_in(native, from, &code->loop);
+
+	for (; code->jumps_to_jit && from < at; from++)
+		if (native->frames[from].is_generated)
+			return from;
+	return at;
 }
 
 static size_t find_holder(const struct unwound_stack *native, size_t from, uint64_t address)
@@ -98,9 +111,8 @@ static ssize_t spare_loops(const struct unwound_stack *native, const struct samp
 		spare -= sampled->frames[i].anchor == ANCHOR_NEXT_LOOP;
 	if (!spare || sampled->cut)
 		return 0;
-	for (size_t i = 0; i < native->depth; i++)
-		spare += code_range__has(&sampled->code.loop,
-					 unwind_frame__address(&native->frames[i]));
+	for (size_t i = 0; (i = next_loop(native, i, &sampled->code)) < native->depth; i++)
+		spare++;
 	return native->cut == STACK_WHOLE ? spare : MAX(spare, 0);
 }
 
@@ -108,11 +120,11 @@ static size_t find_loop(const struct unwound_stack *native, size_t from,
 			const struct sampled_stack *sampled)
 {
 	ssize_t spare = from ? 0 : spare_loops(native, sampled);
-	size_t at = find_in(native, from, &sampled->code.loop);
+	size_t at = next_loop(native, from, &sampled->code);
 
 	if (spare < 0)
 		return native->depth;
-	return spare ? find_in(native, at + 1, &sampled->code.loop) : at;
+	return spare ? next_loop(native, at + 1, &sampled->code) : at;
 }
 
 /* The native frame that an anchor stands for. The depth if it lies past the end of a cut stack. */
@@ -131,6 +143,27 @@ static size_t locate(const struct unwound_stack *native, size_t from,
 	return at < native->depth ? at : MIN(from ?: 1, native->depth);
 }
 
+static enum stack_cut cut_of(const struct unwound_stack *native,
+			     const struct sampled_stack *sampled)
+{
+	if (sampled->cut)
+		return sampled->cut == SAMPLED_TOO_DEEP ? CUT_TOO_DEEP : CUT_UNREAD_FRAME;
+	if (sampled->depth && sampled->frames[sampled->depth - 1].anchor == ANCHOR_OTHER_STACK)
+		return CUT_OUTER_NATIVE;
+	if (sampled->code.jumps_to_jit && native->depth &&
+	    native->frames[native->depth - 1].is_generated)
+		return CUT_OUTER_NATIVE;
+	return native->cut;
+}
+
+/* Whether generated code runs the innermost function in the loop's place. */
+static bool has_jumped(const struct unwound_stack *native, const struct interpreter_code *code)
+{
+	size_t at = code->jumps_to_jit ? next_loop(native, 0, code) : native->depth;
+
+	return at < native->depth && native->frames[at].is_generated;
+}
+
 void interleave(const struct unwound_stack *native, const struct sampled_stack *sampled,
 		const uint64_t *addresses, struct unwound_stack *out)
 {
@@ -138,9 +171,7 @@ void interleave(const struct unwound_stack *native, const struct sampled_stack *
 	size_t next = 0;
 
 	out->depth = 0;
-	out->cut = !sampled->cut		    ? native->cut :
-		   sampled->cut == SAMPLED_TOO_DEEP ? CUT_TOO_DEEP :
-						      CUT_UNREAD_FRAME;
+	out->cut = cut_of(native, sampled);
 	for (size_t first = 0, last; first < sampled->depth; first = last + 1) {
 		size_t at;
 
@@ -153,9 +184,12 @@ void interleave(const struct unwound_stack *native, const struct sampled_stack *
 				unwound_stack__add(out, native->frames[next]);
 		if (next < native->depth && is_own(native, next, code))
 			next++;
-		for (size_t i = first; i <= last; i++)
-			unwound_stack__add(out, (struct unwind_frame){ .pc = addresses[i],
-								       .exact = !out->depth });
+		for (size_t i = first; i <= last; i++) {
+			uint64_t pc = !i && has_jumped(native, code) ? without_line(addresses[i]) :
+								       addresses[i];
+
+			unwound_stack__add(out, (struct unwind_frame){ pc, .exact = !out->depth });
+		}
 	}
 	if (sampled->depth && native->depth && native->frames[0].is_generated &&
 	    out->frames[0].pc == addresses[0] && code->has_jit)

@@ -30,7 +30,8 @@ struct image_key {
 struct interpreter_code {
 	struct code_range own;	/* native frames here are left out from among its functions */
 	struct code_range loop; /* the native function that runs them */
-	__u32 has_jit;		/* the generated code that it calls is its own too */
+	__u16 has_jit;		/* the generated code that it calls is its own too */
+	__u16 jumps_to_jit;	/* all generated code is its own, and runs in the loop's place */
 	__u32 jit_frame_size;	/* the least that this pushes; 0 if it keeps a frame pointer */
 };
 

@@ -50,7 +50,8 @@ static const struct cause_text texts[NR_STACK_CUTS] = {
 			  "the kernel's chain was kept",
 			  "leave out the modifier p, or build with -fno-omit-frame-pointer" },
 	[CUT_UNREAD_FRAME] = { "unread-frame",
-			       "a Python frame was being changed, or lay in a page that was not in "
+			       "an interpreter's frame was being changed, or lay in a page that "
+			       "was not in "
 			       "memory",
 			       "none; the innermost frames are right" },
 	[CUT_GENERATED] = { "generated", "some generated code keeps no frame pointer",
@@ -61,6 +62,10 @@ static const struct cause_text texts[NR_STACK_CUTS] = {
 			   "none; the innermost frames are right" },
 	[CUT_PARKED] = { "parked", "a virtual thread's outer frames were on the heap, and not read",
 			 "none, unless the session had the fallback runtime-frames" },
+	[CUT_OUTER_NATIVE] = { "outer-native",
+			       "the native callers of an interpreter's fiber or compiled code are "
+			       "not known",
+			       "none; all of the interpreted functions are there" },
 };
 
 const struct cause_text *stack_cut__text(enum stack_cut cut)

@@ -31,7 +31,8 @@ enum stack_cut {
 	CUT_GENERATED,	    /* generated code that no runtime explains keeps no frame pointer */
 	CUT_STUB,	    /* a runtime's own code was between two frames */
 	CUT_SWITCHED,	    /* Go had left the goroutine's stack, with no link to it */
-	CUT_PARKED, /* a virtual thread's outer frames were on the heap, and were not read */
+	CUT_PARKED,	  /* a virtual thread's outer frames were on the heap, and were not read */
+	CUT_OUTER_NATIVE, /* an interpreter's frames are whole, but not the native ones outside */
 	NR_STACK_CUTS
 };
 
