@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from frames import WORKLOADS
+from phps import php
 from pythons import python
 from runtime_cost import runtime_cost
 
@@ -12,6 +13,7 @@ SECONDS = 120
 # The name, what finds the interpreter, its versions, and the workload.
 LOADS = (
     ("Python", python, ("debian",), "split.py"),
+    ("PHP", php, ("8.2", "8.5"), "split.php"),
 )
 
 

@@ -1,5 +1,5 @@
 # `make fuzz` runs each tests/fuzz/fuzz_NAME.c under libFuzzer, ASan and UBSan, and `make fuzz-NAME`
-# runs one. Beside it, NAME.dict is its dictionary, and NAME_seeds.py DIR writes its first inputs.
+# runs one. Beside it, NAME.dict is its dictionary, and each NAME_seeds*.py DIR writes its first inputs.
 # What a run learns or finds stays in $(B)/fuzz/NAME.
 
 FUZZ_SECONDS ?= 600
@@ -24,7 +24,7 @@ fuzz-programs: fuzz-deps
 
 $(FUZZ_NAMES:%=fuzz-%): fuzz-%: fuzz-programs
 	@mkdir -p $(FUZZ_B)/$*/corpus
-	@$(if $(wildcard tests/fuzz/$*_seeds.py),python3 -B tests/fuzz/$*_seeds.py $(FUZZ_B)/$*/corpus)
+	@$(foreach seeds,$(wildcard tests/fuzz/$*_seeds*.py),python3 -B $(seeds) $(FUZZ_B)/$*/corpus &&) true
 	$(FUZZ_B)/tests/fuzz/fuzz_$* -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 \
 		-print_final_stats=1 -artifact_prefix=$(FUZZ_B)/$*/ \
 		$(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(FUZZ_FLAGS) $(FUZZ_B)/$*/corpus

@@ -8,6 +8,7 @@
 #define RUNTIMES(SAMPLED, STEPPED) \
 	SAMPLED(python)            \
 	SAMPLED(node)              \
+	SAMPLED(php)               \
 	STEPPED(hotspot)
 
 #define RUNTIME_ROW(name) name##_row,
