@@ -32,7 +32,7 @@ static void check(const char *natives, enum stack_cut cut, const uint64_t *ancho
 	for (size_t i = 0; i < native.depth; i++)
 		native.frames[i] =
 			(struct unwind_frame){ PC(natives[i]), cut == CUT_BEHIND ? 0 : SP(i), 0, !i,
-					       natives[i] == 'j' };
+					       .is_generated = natives[i] == 'j' };
 	for (size_t i = 0; i < depth; i++) {
 		sampled.frames[i].anchor = anchors[i];
 		addresses[i] = PC('1' + i);
