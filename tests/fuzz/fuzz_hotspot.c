@@ -22,6 +22,7 @@ enum {
 	WALK_EXACT = 1,
 	WALK_ARM64 = 2, /* in the first */
 	WALK_THEN_EXIT = 4,
+	WALK_BLOCKED = 8,
 };
 
 struct scripted_walk {
@@ -38,6 +39,9 @@ static void walk_from(struct jvm *jvm, const struct stack_copy *stack,
 				     .frame = { MEMORY_START + walk->pc, MEMORY_START + walk->sp,
 						MEMORY_START + walk->fp, walk->flags & WALK_EXACT },
 				     .link = MEMORY_START + walk->link,
+				     .parked = stack->data + MIN(walk->link, stack->size),
+				     .parked_size = stack->size - MIN(walk->link, stack->size),
+				     .is_blocked = walk->flags & WALK_BLOCKED,
 				     .time = clock__now(CLOCK_MONOTONIC) };
 	static _Alignas(TEXT_ALIGNMENT) char texts[TEXTS_SIZE];
 	static struct frame_names names = { .texts = texts };
@@ -85,6 +89,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				   &err))
 		return 0;
 	jvm = state;
+	walk__use(&hotspot_runtime, &memory);
 	jvm->arch = script->flags & WALK_ARM64 ? &unwind_arm64 : &unwind_x86_64;
 	for (const struct scripted_walk *walk = script; walk < script + NR_WALKS; walk++) {
 		walk_from(jvm, &stack, walk);

@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 
 START, SEGMENT = 0x10000, 512
-ARM64, EXIT = 2, 4
+ARM64, EXIT, BLOCKED = 2, 4, 8
 # The fields are those that the reader asks for. Each gets a word of its structure.
 SOURCE = (Path(__file__).parents[2] / "lib/code/runtimes/hotspot/layout.c").read_text()
-ROWS = re.findall(r'^\t(STATIC|FIELD|WHOLE|SPLIT|SIZE)\("(.*?)", (?:"(.*?)", )?(\w+)\)', SOURCE, re.M)
+SOURCE = SOURCE.replace(" FIRST_VM_CLASS,", " " + SOURCE.split("FIRST_VM_CLASS ")[1].partition("\n")[0] + ",")
+ROWS = re.findall(r'^\t(?:SPARE_)?(STATIC|FIELD|WHOLE|SPLIT|SPARE|SIZE)\("(.*?)", (?:"(.*?)", )?(\w+)\)', SOURCE, re.M)
 # A prologue, a loop with a poll at 16, a call that returns to 32, an epilogue; and a stub with a frame record.
 CODE = {0: ("55 4883ec10 0f1f00 0f1f4000 0f1f4000 8502 75f4 0f1f8000000000 e800000000 4883c410 5d c3",
             "55 4889e5 53 5b c9 c3"),
@@ -24,10 +25,10 @@ class Jvm:
         self.rows = [row for row in ROWS if row[0] != ("WHOLE" if version == 25 else "SPLIT")]
         self.at: dict[str, int] = {}
         sizes: collections.Counter[str] = collections.Counter()
-        for kind, owner, _, member in sorted(self.rows, key=lambda row: row[0] == "SIZE"):
+        for kind, owner, _, member in sorted(self.rows, key=lambda row: (row[0] == "SIZE", row[3] == "thread_virtual")):
             group = member.partition("_")[0].replace("nmethod", "blob")
             if member not in self.at:
-                self.at[member] = self.add(bytes(8)) if kind == "STATIC" else sizes[group]
+                self.at[member] = self.add(bytes(16)) if kind == "STATIC" else sizes[group]
                 sizes[group] += 8 * (kind != "STATIC") * (2 if owner == "CodeHeap" else 1)
 
     def add(self, data: bytes) -> int:
@@ -72,7 +73,7 @@ class Jvm:
                  + struct.pack("<IIQQQQQQ", 2, 6, dynamic, dynamic, 0, 64, 64, 8))
 
 
-def memory(version: int, arch: int, machine: int) -> bytes:
+def memory(version: int, arch: int, machine: int, virtual: bool = False) -> bytes:
     jvm = Jvm(version)
     at = jvm.at
 
@@ -87,10 +88,11 @@ def memory(version: int, arch: int, machine: int) -> bytes:
     jvm.put(bytecodes + 8, b"\xff" + packed(0, 20) + b"\x11\0")
     method = jvm.new(method_const=constant)
 
-    heap = jvm.add(bytes(3 * SEGMENT))
-    interpreter, compiled, stub = (heap + i * SEGMENT + at["block_size"] for i in range(3))
-    for blob, name, words in (interpreter, "Interpreter", 0), (compiled, "nmethod", 4), (stub, "StubRoutines", 0):
-        jvm.fill(blob - at["block_size"], block_used=1)
+    heap = jvm.add(bytes(4 * SEGMENT))
+    interpreter, stub, thaw, compiled = (heap + i * SEGMENT + at["block_size"] for i in range(4))
+    for blob, name, words in ((interpreter, "Interpreter", 0), (compiled, "nmethod", 4), (stub, "StubRoutines", 0),
+                              (thaw, "continuation stubs", 0)):
+        jvm.put(blob - at["block_size"], b"\1")  # both its length and that it is used
         jvm.fill(blob, blob_name=jvm.text(name), blob_size=SEGMENT - at["block_size"], blob_frame_size=words)
     code, pcs, scopes, metadata = 256, 320, 384, 400
     jvm.put(compiled + code, bytes.fromhex(CODE[arch][0]))
@@ -106,23 +108,46 @@ def memory(version: int, arch: int, machine: int) -> bytes:
 
     entry = struct.pack("<II8xI4x32s8x", 64, 24, 56, b"sun.gc.collector.1.invocations")
     counters = jvm.add(struct.pack("<I20xII", 0xc0c0feca, 32, 1) + entry)
-    heaps = jvm.new(array_length=1, array_data=jvm.words(jvm.words(heap, heap + 3 * SEGMENT, jvm.words(0), 0, 9)))
+    heaps = jvm.new(array_length=1, array_data=jvm.words(jvm.words(heap, heap + 4 * SEGMENT, jvm.words(0), 0, 9)))
     jvm.fill(0, version_address=version, nr_threads=2, call_stub_return=stub + code + 8, code_start=heap,
-             code_end=heap + 3 * SEGMENT, code_heaps=heaps, perf_data=counters, java_heap=jvm.new())
+             code_end=heap + 4 * SEGMENT, code_heaps=heaps, perf_data=counters, java_heap=jvm.new())
 
     sp = jvm.add(bytes(22 * 8))
     fp = sp + 16 * 8
     slots = [bytecodes + 4, 0, START, 0] if arch else [0, bytecodes + 4, 0, START]
     jvm.put(sp, struct.pack("<18Q", fp, compiled + code + 32, 0, 0, fp, interpreter + code, 0, *slots, 0, 0, method,
                             sp + 48, fp + 16, fp + 16, stub + code + 8))
+
+    # A virtual thread whose compiled frame returns to the barrier, with a compiled and an interpreted frame parked.
+    def described(name: str, **fields: int) -> int:
+        names = jvm.words(*[0] * (at["pool_header_size"] // 8), *map(jvm.symbol, fields))
+        stream = packed(len(fields), 0, *(n for i, offset in enumerate(fields.values()) for n in (i, 0, offset, 0, 0)))
+        return jvm.new(class_name=jvm.symbol("jdk/internal/vm/" + name), class_pool=names, class_instance_size=32,
+                       class_fields=jvm.add(stream))
+
+    frames = [0, compiled + code + 32, 0, 0, 10, interpreter + code, bytecodes + 4, 2, START, 0, 0, method, 0, 0, 0, 0]
+    frames[6:6] = [0, 0]
+    chunk = jvm.add(struct.pack("<QQIII4x18Q", 0, 0, 18, 2, 18, *frames))
+    thawed = jvm.words(0, 0, 0, thaw + code)
+    entry_at = jvm.words(0, jvm.words(0, 0, chunk), *[0] * 6, fp, interpreter + code)
+    parked = jvm.words(entry_at, len(frames), *frames, 0)
+    thread = jvm.new(thread_stack_base=2 * START, thread_stack_size=START)
+    jvm.put(thread + 48, struct.pack("<Q", entry_at))
+    jvm.put(thaw + code, bytes.fromhex("498ba730000000"))
+    classes = described("Continuation", child=8, tail=16), described("StackChunk", parent=8, size=16, sp=20, bottom=24)
+    jvm.put(at["vm_classes"], struct.pack("<2Q", *classes))
+    jvm.fill(0, thread_list=jvm.new(list_length=1, list_threads=jvm.words(thread)))
     jvm.export(machine)
     walks = [(stub + code + (8 if arch else 4), sp, sp, arch | 1), (compiled + code + 8, sp + 16, fp, 1),
              (compiled + code + 36, sp + 16 + 16 * (not arch), fp, 1), (interpreter + code, sp + 48, fp, 1),
              (compiled + code + 48, sp + 16, fp, EXIT), (compiled + code + 32, sp + 16, fp, 0)]
+    link = interpreter + code
+    if virtual:
+        link, walks[:2] = parked, [(compiled + code + 32, thawed, fp, flags) for flags in (0, BLOCKED)]
     return bytes(jvm.image) + b"".join(
-        struct.pack("<6HI", pc - START, sp - START, fp - START, interpreter + code - START, counters + 88 - START,
+        struct.pack("<6HI", pc - START, sp - START, fp - START, link - START, counters + 88 - START,
                     flags, number) for number, (pc, sp, fp, flags) in enumerate(walks))
 
 
-for case in itertools.product((17, 21, 25), (0, ARM64), (62, 183)):
+for case in *itertools.product((17, 21, 25), (0, ARM64), (62, 183)), (21, 0, 62, True):
     (Path(sys.argv[1]) / "-".join(map(str, case))).write_bytes(memory(*case))

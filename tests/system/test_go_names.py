@@ -1,5 +1,6 @@
 """Go's names, lines and inlined calls, from programs that are stripped and then deleted."""
 
+import platform
 import re
 
 import pytest
@@ -64,3 +65,42 @@ def test_frame_pointers_reach_the_start_of_a_goroutine(scratch, tool):
     out = record_and_delete(scratch / "out", build(scratch, tool), stacks=("-g",))
     assert share(stacks(out, "--inline"), r"^runtime\.goexit[^;]*;runtime\.main;.*main\.churn$") > 0.9
     assert report(out)["whole_stack_share"] > 0.9
+
+
+def switches(scratch, tool, way, flags="-O2", **more):
+    need("gcc")
+    go("build", "-o", scratch / "switches", *(WORKLOADS / "cgo").glob("*.go"), tool=tool, CGO_ENABLED="1", CC="gcc",
+       CGO_CFLAGS=flags)
+    return record_and_delete(scratch / way, scratch / "switches", way, **more)
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -fno-omit-frame-pointer"])
+def test_a_callback_from_c_is_under_the_go_that_called_c(scratch, tool, flags):
+    found = stacks(switches(scratch, tool, "callback", flags))
+    keeps_frames = "frame-pointer" in flags or platform.machine() != "x86_64"
+    between = "calls_back;callback;crosscall2" if keeps_frames else r"runtime\.systemstack_switch[^;]*"
+    trip = rf"main\._Cfunc_calls_back[^;]*;(runtime\.[^;]+;)*{between};runtime\.cgocallback.*?;main\.callback;"
+    right = share(found, rf"^runtime\.goexit[^;]*;runtime\.main;main\.main;({trip}){{2}}main\.leaf$")
+    assert right == pytest.approx(share(found, r"main\.leaf$")) and right > 0.8, found
+
+
+def test_a_callback_on_a_thread_of_c_does_not_begin_in_go(scratch, tool):
+    found = stacks(switches(scratch, tool, "thread"))
+    assert share(found, r"main\.leaf$") > 0.8
+    assert not share(found, r"^runtime\..*main\.leaf$"), found
+
+
+@pytest.mark.parametrize("mode", [("--call-graph", "auto"), ("-g",)], ids=" ".join)
+@pytest.mark.parametrize("tool", ["newest"], indirect=True)
+def test_the_growth_of_a_stack_is_cut_for_a_cause_with_no_cure(scratch, tool, mode):
+    out = switches(scratch, tool, "grow", stacks=mode)
+    found = stacks(out)
+    assert share(found, r"^\[truncated\];runtime\.morestack") > 0.2 and not share(found, r"^runtime\.morestack")
+    why = report(out)["truncated_stacks"]
+    assert why["key"] == "switched" and why["cure"].startswith("none")
+
+
+def test_a_signal_handler_leads_to_the_code_that_it_interrupted(scratch, tool):
+    found = stacks(switches(scratch, tool, "signal"))
+    assert share(found, r"Syscall6;[^;]+;runtime\.sigtramp") > 0.8 * share(found, r"runtime\.sigtramp") > 0, found
+    assert not share(found, r"^runtime\.sigtramp")

@@ -4,6 +4,7 @@ import bisect
 import collections
 import json
 import os
+import platform
 import re
 import shutil
 import signal
@@ -13,7 +14,7 @@ import time
 import pytest
 
 from frames import fold, our_folded, perf_stacks, share
-from harness import ctl, record, sealed_files, wait_for
+from harness import ROOT, ctl, record, run, sealed_files, wait_for, workload
 from javas import (CUT_BEHIND, MIXED, UNNAMED, WORKLOADS, check_calls, check_split, compile_workloads, cut_of,
                    functions, in_java, is_java, jdk, named_share, whole_share)
 from supervised import descendants, proc_status
@@ -153,6 +154,90 @@ def test_a_deoptimised_frame_keeps_its_methods(daemon, held):
     stacks = in_java(stacks_of(daemon))
     late = fold(s for s in stacks if "Deopt.afterwards" in functions(s))
     assert share(late, r"^(?!\[truncated).*;Deopt\.main;Deopt\.outer;Deopt\.inner;Deopt\.hook;Deopt\.afterwards") > 0.95
+
+
+@pytest.fixture(scope="module")
+def parked(tmp_path_factory):
+    """Gives the words that start the workload of virtual threads."""
+    if platform.machine() != "x86_64":
+        pytest.skip("parked frames are read only on x86-64")
+    directory = tmp_path_factory.mktemp("parked")
+    run(jdk(21) / "javac", "-J-XX:TieredStopAtLevel=1", "-d", directory, ROOT / "tests/workloads/java21/Parked.java")
+    return "-cp", directory, "Parked"
+
+
+def under_its_carrier(depth):
+    calls = r"Parked\.narrow;Parked\.wide;"
+    return (r"^(?!\[truncated).*;java\.util\.concurrent\.ForkJoinWorkerThread\.run;.*Continuation\.enterSpecial;.*;"
+            rf"Parked\.lambda\$main\$0;Parked\.(even;|odd;{calls})({calls}){{{depth}}}Parked\.narrow;Parked\.query;")
+
+
+@pytest.mark.parametrize("version, options", [
+    (21, ("-XX:CompileCommand=exclude,Parked::wide", "-Xmn4m")), (21, ("-Xint", "-XX:-UseCompressedOops")),
+    (25, ("-XX:-Inline",)), (25, ("-XX:+UseZGC",))])
+def test_a_virtual_thread_has_the_callers_that_are_parked(daemon, java, faults, parked, version, options):
+    app = faults(program=(java(version), "-XX:CompileCommand=quiet", *options, *parked, 1.5, 20))
+    daemon.ctl("start", "--name", "s", *AUTO[:-1], 499, "-p", app.pid)
+    app.go()
+    assert app.process.wait() == 0 and not daemon.json("stop", "s")["fallbacks"]
+    named = [s for s in in_java(stacks_of(daemon))
+             if "Parked.burn" in functions(s) and not any(is_java(f) and f.function == UNNAMED for f in s.frames)]
+    whole = fold(s for s in named if not cut_of(s))
+    assert whole.total() > max(0.95 * len(named), 100) and share(whole, under_its_carrier(20)) == 1, whole
+
+
+def test_a_virtual_thread_that_blocks_its_carrier_has_them_too(daemon, java, faults, parked, scratch):
+    os.mkfifo(scratch / "fifo")
+    app = faults(program=(java(21), "-Xint", *parked, 100, 5, scratch / "fifo"))
+    daemon.ctl("start", "--name", "s", *AUTO[:-1], 99, "--off-cpu", "-p", app.pid)
+    app.go()
+
+    def waits():
+        stacks = daemon.ctl("export", "s", "--event", "offcpu-time", "-f", "folded", status=None).stdout
+        return re.search(under_its_carrier(5) + r"Parked\.read;", stacks, re.M)
+    wait_for(waits, "the wait under its callers", 30)
+
+
+@pytest.mark.parametrize("version", [21, 25])
+@pytest.mark.parametrize("way, helper", [("exceptions", "ExceptionBlob|rethrow"), ("handles", "linkTo|invokeBasic")])
+def test_the_helpers_of_compiled_code_are_under_their_callers(daemon, held, version, way, helper):
+    stacks, _ = run_under(daemon, held(version, "-Xbatch", "-XX:-Inline", "Stubs", way))
+    inside = fold(s for s in in_java(stacks) if re.search(helper, "".join(functions(s)[-1:])))
+    callers = r"(Stubs\.middle;(Stubs\.inner;)?)?" if way == "exceptions" else r"(java\.lang\.invoke\.[^;]+;)*"
+    assert inside.total() > 5
+    assert share(inside, rf"^(?!\[truncated).*;Stubs\.main;Stubs\.outer;{callers}[^;]+$") > 0.8, inside
+
+
+def test_an_embedded_jvm_that_starts_late_has_its_methods(java, state, scratch, classes):
+    library = java(17).parents[1] / "lib/server/libjvm.so"
+    shutil.copytree(state / ".debug", scratch / "out" / ".debug", symlinks=True, copy_function=os.link)
+    record(scratch / "out", *AUTO[:-1], 499, "--", workload("embed_jvm"), library, classes, 3, input="\n")
+    stacks = perf_stacks(sealed_files(scratch / "out"), scratch / "out" / ".debug")
+    assert named_share(stacks) >= 0.9 and share(fold(in_java(stacks)), r";main;.*;Split\.main;") > 0.7
+
+
+def test_a_wait_that_ends_while_it_is_read_has_its_methods(daemon, held):
+    app = held(17, "-Xint", "Stubs", "naps")
+    app.go()
+    daemon.ctl("start", "--name", "s", *AUTO[:-1], 99, "--off-cpu", "-p", app.pid)
+    wait_for(lambda: daemon.json("status", "s")["waits"]["switches"] > 30, "naps", 30)
+    daemon.ctl("stop", "s")
+    answer = daemon.ctl("export", "s", "--event", "offcpu-time", "-f", "folded")
+    assert "Stubs.main;java.lang.Thread.sleep" in answer.stdout and "[jit]" not in answer.stdout
+
+
+@pytest.mark.parametrize("mode, cure", [(("--call-graph", "auto", "--no-runtimes"), "Compiler.perfmap"),
+                                        (("-g",), "--call-graph auto")])
+def test_the_advice_for_a_jvm_without_names_is_not_what_was_done(daemon, held, mode, cure):
+    app = held(17, G1, "Split", 0.3, 1000)
+    daemon.ctl("start", "--name", "s", "-e", "cpu-clock", *mode, "-p", app.pid)
+    app.go()
+    app.process.wait()
+    daemon.ctl("stop", "s")
+    answer = daemon.ctl("report", "s")
+    assert re.search("no function names for /tmp/perf-.*" + cure, answer.stderr)
+    assert "unwind-tables" not in answer.stdout
+    assert mode == ("-g",) or "--call-graph auto" not in answer.stdout + answer.stderr
 
 
 def test_a_jvm_that_is_killed_costs_no_session_and_gets_no_wrong_name(daemon, java, faults, classes):

@@ -113,6 +113,12 @@ def test_libraries_that_take_turns_at_one_address(scratch):
         assert len(there) > 50 and share(there, FROM_START + f"by_plugins;plugin;{name}$") == 1
 
 
+@pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
+def test_a_coroutine_of_the_c_library_is_whole(scratch, flags):
+    _, stacks = stacks_of(scratch, build(scratch / "program", *flags), 0.15, "coroutine")
+    assert_all_of(stacks, "spin", r"^(?!\[truncated)[^;]+;in_coroutine;spin$")
+
+
 GO_PROGRAM = """package main
 import "time"
 var sum int

@@ -34,6 +34,7 @@ def test_stacks_are_whole(out):
     assert_callers_of_spin(stacks_of(out, "system"), FROM_START + "by_callback;.+;compare;spin$")
     assert_callers_of_spin(stacks_of(out, "signal"), FROM_START + "by_signal;.+;on_signal;spin$")
     assert_callers_of_spin(stacks_of(out, "thread"), "^[^;]+;[^;]+;in_thread;spin$")
+    assert_callers_of_spin(stacks_of(out, "coroutine"), r"^(?!\[truncated)[^;]+;in_coroutine;spin$")
     in_loop = [stack for stack in stacks_of(out, "library") if "_dl_start" not in stack]
     assert share(in_loop, FROM_START + "by_library") > 0.85
     assert set(out.json("library.status")["stacks"]["cut"]) <= {"copy-short", "table-late"}

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define FRAME __attribute__((noinline, used))
@@ -90,6 +91,28 @@ FRAME static void by_other_stack(void)
 	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL);
 	by_signal();
 	KEEP(0);
+}
+
+FRAME static void in_coroutine(void)
+{
+	spin();
+	KEEP(0);
+}
+
+FRAME static void by_coroutine(void)
+{
+#ifdef __GLIBC__
+	static char stack[1 << 16];
+	ucontext_t outside, inside;
+
+	getcontext(&inside);
+	inside.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	inside.uc_link = &outside;
+	makecontext(&inside, in_coroutine, 0);
+	swapcontext(&outside, &inside);
+#else
+	in_coroutine();
+#endif
 }
 
 FRAME static void *in_thread(void *unused)
@@ -185,7 +208,7 @@ int main(int argc, char **argv)
 		{ "signal", by_signal },     { "other_stack", by_other_stack },
 		{ "thread", by_thread },     { "depth", by_depth },
 		{ "secret", by_secret },     { "sparse_buffer", by_sparse_buffer },
-		{ "plugins", by_plugins },
+		{ "plugins", by_plugins },   { "coroutine", by_coroutine },
 	};
 
 	for (size_t i = 0; argc > 2 && i < sizeof(ways) / sizeof(*ways); i++) {

@@ -41,6 +41,8 @@ struct unwind_arch {
 
 	/* The rest serves the table maker. */
 	struct code_pattern sigreturn[2];
+	struct code_pattern context_start; /* where glibc has makecontext()'s function return */
+	unsigned int context_start_size;
 	unsigned int instruction_alignment;
 	bool (*decode)(const uint8_t *code, size_t size, struct instruction *instruction);
 	/* The rule for a function that has put this many bytes on the stack since it was called. */

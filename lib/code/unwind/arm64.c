@@ -74,6 +74,9 @@ const struct unwind_arch unwind_arm64 = {
 	/* mov x8 or w8, #139; svc #0 */
 	.sigreturn = { { "\x68\x11\x80\xd2\x01\0\0\xd4", 8 },
 		       { "\x68\x11\x80\x52\x01\0\0\xd4", 8 } },
+	/* nop; mov x0, x19 */
+	.context_start = { "\x1f\x20\x03\xd5\xe0\x03\x13\xaa", 8 },
+	.context_start_size = 16,
 	.instruction_alignment = 4,
 	.decode = arm64__decode,
 	.frameless_rule = frameless_rule,

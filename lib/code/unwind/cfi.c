@@ -148,6 +148,8 @@ static bool add_function(struct table_maker *maker, const struct frame_section *
 	/* A linker leaves the entries of the functions that it has dropped, at address 0. */
 	if (!address || !elf_file__code_offset(maker->elf, address, size, &function.start))
 		return true;
+	if (add_context_start(maker, function.start, size))
+		return true;
 	if (cie->is_signal_frame)
 		table_builder__add_span(&maker->builder, function.start, function.start + size,
 					RULE_SIGNAL);

@@ -21,7 +21,8 @@ static const struct cause_text texts[NR_STACK_CUTS] = {
 	[CUT_BAD_RULES] = { "bad-rules", "some code's unwind rules do not lead to its caller",
 			    "mend the .cfi directives of the outermost function that is shown" },
 	[CUT_NO_TABLE] = { "no-table", "a binary was gone, unreadable or broken",
-			   "see the notice that names it" },
+			   "make it readable; the recorder, or a report on the file, names it in a "
+			   "notice" },
 	[CUT_NO_MAP] = { "no-map", "the sampled address is in no known mapping, as during an exec",
 			 "if records were lost, enlarge the rings with -m" },
 	[CUT_TOO_DEEP] = { "too-deep", "the stack has more frames or bytes than can be taken",
@@ -61,7 +62,8 @@ static const struct cause_text texts[NR_STACK_CUTS] = {
 	[CUT_SWITCHED] = { "switched", "Go had left the goroutine's stack, as it does to grow it",
 			   "none; the innermost frames are right" },
 	[CUT_PARKED] = { "parked", "a virtual thread's outer frames were on the heap, and not read",
-			 "none, unless the session had the fallback runtime-frames" },
+			 "none, unless the session lacked the right to use BPF, which the service "
+			 "has" },
 	[CUT_OUTER_NATIVE] = { "outer-native",
 			       "the native callers of an interpreter's fiber or compiled code are "
 			       "not known",

@@ -23,6 +23,8 @@ int add_go_rules(struct table_maker *maker, struct error *err);
 /* stubs.c */
 int add_plt_rules(struct table_maker *maker, struct error *err);
 int add_entry_rule(struct table_maker *maker, struct error *err);
+/* If a function is where glibc's coroutines begin, which its own rules do not say. */
+bool add_context_start(struct table_maker *maker, uint32_t start, uint64_t size);
 
 /* gaps.c */
 int add_signal_rules(struct table_maker *maker, struct error *err);

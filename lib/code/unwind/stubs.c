@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The code that toolchains leave without rules, though its form is known. */
+#include <string.h>
+
 #include "base/cleanup.h"
 #include "code/unwind/sources.h"
 
 /* Enough for the calls that _start makes in glibc's loader. */
 #define ENTRY_SIZE 64
+/* Of endbr64 or bti. */
+#define LANDING_PAD_SIZE 4
 
 int add_plt_rules(struct table_maker *maker, struct error *err)
 {
@@ -51,4 +55,21 @@ int add_entry_rule(struct table_maker *maker, struct error *err)
 	if (table_builder__first_gap(&maker->builder, &start, &end) && start == entry)
 		table_builder__add_span(&maker->builder, start, end, RULE_ENTRY);
 	return 0;
+}
+
+bool add_context_start(struct table_maker *maker, uint32_t start, uint64_t size)
+{
+	const struct unwind_arch *arch = maker->arch;
+	autobuf struct buf code = { 0 };
+	struct error err;
+
+	if ((size != arch->context_start_size &&
+	     size != arch->context_start_size + LANDING_PAD_SIZE) ||
+	    !table_builder__work(&maker->builder, 256) ||
+	    elf_file__read(maker->elf, start, size, &code, &err) ||
+	    !memmem(code.data, code.size, arch->context_start.bytes, arch->context_start.size))
+		return false;
+	/* Its start is the return address, which is looked up a byte earlier. */
+	table_builder__add_span(&maker->builder, start - 1, start + size, RULE_ENTRY);
+	return true;
 }

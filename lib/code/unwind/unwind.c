@@ -398,6 +398,10 @@ static enum stack_cut step(struct walk *walk, struct unwound_stack *stack,
 	rule = rule_at(walk, unwind_frame__address(frame));
 	frame->lacks_rules = rule->kind == RULE_NONE || rule->is_inferred;
 	frame->has_rules = !frame->lacks_rules;
+	/* A thread that is in sigreturn() has gone past the trampoline's last instruction. */
+	if (rule->kind == RULE_NONE && frame->exact &&
+	    rule_at(walk, frame->pc - 1)->kind == RULE_SIGNAL)
+		return step_out_of_signal(walk);
 	switch (rule->kind) {
 	case RULE_CALL:
 		if (!rule->go) {

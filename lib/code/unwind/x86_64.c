@@ -84,6 +84,9 @@ const struct unwind_arch unwind_x86_64 = {
 	.record_gives_sp = true,
 	/* mov $15, %rax or %eax; syscall */
 	.sigreturn = { { "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9 }, { "\xb8\x0f\0\0\0\x0f\x05", 7 } },
+	/* mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
+	.context_start = { "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff", 10 },
+	.context_start_size = 26,
 	.instruction_alignment = 1,
 	.decode = x86_64__decode,
 	.frameless_rule = frameless_rule,

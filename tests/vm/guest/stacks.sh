@@ -8,7 +8,7 @@ record() {
 
 record callback -e cpu-clock -F 199 -- "$WORKLOADS/stacks" 4 callback
 # Saving the names of the kernel is slow here, so the rest save nothing.
-for way in signal library sparse_buffer; do
+for way in signal coroutine library sparse_buffer; do
 	record "$way" -N -e cpu-clock -F 199 -- "$WORKLOADS/stacks" 1.5 "$way"
 done
 record thread -N -e '{cpu-clock,page-faults}:S' -F 199 -- "$WORKLOADS/stacks" 1 thread

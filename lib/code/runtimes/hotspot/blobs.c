@@ -28,6 +28,9 @@ static const struct {
 	{ "InlineCacheBuffer", BLOB_DISPATCH },
 	{ "MethodHandles adapters", BLOB_DISPATCH },
 	{ "I2C/C2I adapters", BLOB_ADAPTERS },
+	{ "ExceptionBlob", BLOB_EXCEPTION },
+	{ "_rethrow_Java", BLOB_EXCEPTION },
+	{ "C2 Runtime rethrow", BLOB_EXCEPTION },
 	{ "SafepointBlob", BLOB_SAFEPOINT },
 };
 

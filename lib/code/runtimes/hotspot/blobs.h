@@ -15,6 +15,7 @@ enum blob_kind {
 	BLOB_NMETHOD,	/* a compiled method, or the wrapper of a native one */
 	BLOB_DISPATCH,	/* stubs that pass a call on and put nothing on the stack */
 	BLOB_ADAPTERS,	/* they move arguments between interpreted and compiled frames */
+	BLOB_EXCEPTION, /* on x86, its return address comes or goes in rdx */
 	BLOB_SAFEPOINT, /* entered from a poll, not by a call */
 };
 

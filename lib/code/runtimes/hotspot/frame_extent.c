@@ -12,7 +12,9 @@
 #define MAX_STUB_INSTRUCTIONS 2048
 
 #define X86_POP_RAX 0x58
+#define X86_POP_RDX 0x5a
 #define X86_POP_RBP 0x5d
+#define X86_RDX 3 /* by perf's numbers */
 #define X86_CALL_SIZE 5
 /* ldp x29, x30, [sp, ...], in any of its three forms */
 #define ARM64_LOAD_RECORD 0xa8407bfd
@@ -67,8 +69,22 @@ static int32_t size_above_fp(struct flow *flow)
 	return FRAME_RECORD_SIZE;
 }
 
+/* An exception leaves a frame by a jump. */
+static bool is_return(const struct flow *flow, const struct code_blob *blob)
+{
+	const struct instruction *instruction = &flow->instruction;
+
+	if (blob->kind == BLOB_EXCEPTION && !is_arm64(flow->jvm))
+		return flow->bytes[0] == X86_POP_RDX;
+	return instruction->flow == FLOW_RETURN ||
+	       (blob->kind == BLOB_NMETHOD && instruction->flow == FLOW_JUMP &&
+		flow->path.loads_fp &&
+		!code_range__has(&blob->range, flow->path.pc + instruction->target));
+}
+
 /* Whether the instruction at hand shows where the frame ends. */
-static bool shows_extent(struct flow *flow, struct frame_extent *extent)
+static bool shows_extent(struct flow *flow, const struct code_blob *blob,
+			 struct frame_extent *extent)
 {
 	const struct instruction *instruction = &flow->instruction;
 	const struct flow_path *path = &flow->path;
@@ -82,7 +98,7 @@ static bool shows_extent(struct flow *flow, struct frame_extent *extent)
 	}
 	if (instruction->change == FP_FROM_SP)
 		extent->size = (int32_t)(path->released + instruction->amount + FRAME_RECORD_SIZE);
-	else if (instruction->flow == FLOW_RETURN)
+	else if (is_return(flow, blob))
 		extent->size = (int32_t)(path->released + call_size(flow->jvm));
 	else
 		return false;
@@ -106,7 +122,7 @@ static bool look_ahead(struct jvm *jvm, const struct code_blob *blob, uint64_t p
 		if (compiled &&
 		    (instruction->flow == FLOW_CALL || instruction->change == FP_FROM_SP))
 			flow__end_path(&flow);
-		else if (shows_extent(&flow, extent))
+		else if (shows_extent(&flow, blob, extent))
 			return true;
 		if (loads_fp(&flow, &offset) && !TAKE(path->saves_fp, false) && !path->sp_lost) {
 			path->loads_fp = true;
@@ -114,7 +130,8 @@ static bool look_ahead(struct jvm *jvm, const struct code_blob *blob, uint64_t p
 		}
 		/* Compiled code spills fp with a move, and only a push is undone by a pop. */
 		path->saves_fp |= instruction->saves_fp && instruction->amount;
-		path->sp_lost |= instruction->change == SP_UNKNOWN;
+		/* The exception blob aligns a stack that is aligned. */
+		path->sp_lost |= instruction->change == SP_UNKNOWN && blob->kind != BLOB_EXCEPTION;
 		if (instruction->change == SP_GROWS)
 			path->released -= instruction->amount;
 	}
@@ -187,6 +204,10 @@ struct frame_extent frame_extent__find(struct jvm *jvm, const struct code_blob *
 		blob->kind == BLOB_ADAPTERS && (!exact || adapter_has_moved_sp(jvm, blob, pc));
 	if (blob->kind == BLOB_DISPATCH || blob->kind == BLOB_ADAPTERS)
 		return none;
+	if (blob->kind == BLOB_EXCEPTION && !is_arm64(jvm))
+		return look_ahead(jvm, blob, pc, &extent) ?
+			       extent :
+			       (struct frame_extent){ .pc_in_rdx = true };
 	if (blob->kind != BLOB_NMETHOD)
 		return look_ahead(jvm, blob, pc, &extent) ? extent : EXTENT_BY_RECORD;
 	/* Before the entry is the check of the receiver. Method handles' linkers have no frame. */
@@ -206,6 +227,10 @@ bool frame_extent__step(const struct frame_extent *extent, const struct jvm *jvm
 
 	*caller = (struct unwind_frame){ step->link, step->frame.sp + extent->size, step->frame.fp,
 					 .exact = false };
+	if (extent->pc_in_rdx) {
+		caller->pc = step->registers[X86_RDX];
+		return true;
+	}
 	if (extent->loads_fp &&
 	    !stack_copy__read(stack, step->frame.sp + extent->fp_slot, &caller->fp))
 		return false;

@@ -13,7 +13,8 @@ struct frame_extent {
 	int32_t fp_slot; /* from sp, if loads_fp */
 	bool loads_fp;	 /* or else the register has it still */
 	bool by_record;	 /* that fp is the frame's own, and points at the caller's fp */
-	bool sp_moved;	 /* the caller's sp is unknown, which only an interpreted one allows */
+	bool pc_in_rdx;
+	bool sp_moved; /* the caller's sp is unknown, which only an interpreted one allows */
 };
 
 struct frame_extent frame_extent__find(struct jvm *jvm, const struct code_blob *blob, uint64_t pc,

@@ -120,7 +120,8 @@ static size_t write_names(struct jvm *jvm, const struct method_parts *parts, cha
 		*c = '.';
 
 	*text = '\0';
-	if (file_index)
+	/* A method handle's linker has a pool of its own, which the index is not for. */
+	if (file_index && file_index < jvm__u32(jvm, parts->pool + jvm->layout.pool_length))
 		jvm__read_symbol(jvm, pool_entry(jvm, parts->pool, file_index), text);
 	slash = strrchr(class, '/');
 	if (slash && *text)

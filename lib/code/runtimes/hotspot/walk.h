@@ -10,6 +10,8 @@
 
 #define PARKED_PIECE_WORDS 256
 #define PARKED_MAX_STEPS 64
+#define STACK_UNIT 4096
+#define MAX_STACK_SIZE (1ULL << 31)
 /* The saved fp and pc of a chunk's innermost frame lie below its sp. */
 #define CHUNK_RECORD_WORDS 2
 /* Generational ZGC shifts a reference by one more than the place of its bit among these. */
@@ -72,9 +74,12 @@ walk_inline __u64 parked__reference(const struct parked_layout *layout, __u64 ad
 /* Whether this is the JavaThread on whose stack an address lies. */
 walk_inline bool parked__is_thread(const struct parked_layout *layout, __u64 thread, __u64 sp)
 {
-	__u64 depth = walk__word(thread + layout->thread_stack_base) - sp;
+	__u64 base = walk__word(thread + layout->thread_stack_base), size;
 
-	return depth <= (__u32)-1 && depth < walk__word(thread + layout->thread_stack_size);
+	if (base % STACK_UNIT || base - sp > MAX_STACK_SIZE)
+		return false;
+	size = walk__word(thread + layout->thread_stack_size);
+	return !(size % STACK_UNIT) && size <= MAX_STACK_SIZE && base - sp < size;
 }
 
 /* While frames are being moved to or from the heap, the entry counts as the last Java frame. */
