@@ -29,7 +29,7 @@ test-sanitized:
 # CPUs or use up the user's locked memory, and get the machine to themselves.
 LONE_TESTS := $(patsubst %,tests/system/test_%.py,crash history_crash record flight)
 # `make test-runtimes` has these, which want large downloads.
-RUNTIME_TESTS := $(patsubst %,tests/system/test_%.py,python php java node_dotnet go_names viewers)
+RUNTIME_TESTS := $(patsubst %,tests/system/test_%.py,python php ruby java node_dotnet go_names viewers)
 # So do those of `make test-page` and `make test-fleet`.
 PAGE_TESTS := tests/system/test_page.py
 FLEET_TESTS := $(wildcard tests/system/test_fleet_*.py)
@@ -52,7 +52,7 @@ test-page:
 	@$(SYSTEM_PYTEST) $(PAGE_TESTS) $(PYTEST_FLAGS)
 
 test-runtimes:
-	@$(call install_packages,$(TEST_PACKAGES) $(JUDGE_PACKAGES) $(PHP_PACKAGES) hotspot)
+	@$(call install_packages,$(TEST_PACKAGES) $(JUDGE_PACKAGES) $(PHP_PACKAGES) $(RUBY_PACKAGES) hotspot)
 	@$(MAKE) --no-print-directory -k runtimes newest-go $(if $(CI),,|| echo "Going on with Debian's runtimes alone." >&2)
 	@$(SUBMAKE) test-programs
 	@$(SYSTEM_PYTEST) $(RUNTIME_TESTS) $(PYTEST_FLAGS)

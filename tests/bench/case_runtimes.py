@@ -7,6 +7,7 @@ import pytest
 from frames import WORKLOADS
 from phps import php
 from pythons import python
+from rubies import ruby
 from runtime_cost import runtime_cost
 
 SECONDS = 120
@@ -14,6 +15,7 @@ SECONDS = 120
 LOADS = (
     ("Python", python, ("debian",), "split.py"),
     ("PHP", php, ("8.2", "8.5"), "split.php"),
+    ("Ruby", ruby, ("debian", "4.0"), "split.rb"),
 )
 
 

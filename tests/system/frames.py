@@ -20,7 +20,7 @@ def perf_stacks(files, debug):
         for sample in filter(None, text.strip().split("\n\n")):
             head, *lines = sample.splitlines()
             pid, tid, time = re.match(r"\s*(-?\d+)/(-?\d+)\s+([\d.]+)", head).groups()
-            found = (re.fullmatch(r"\s*[0-9a-f]+ (.*?)(?:\+0x([0-9a-f]+))? \((.*)\)", line) for line in lines)
+            found = (re.fullmatch(r"\s*[0-9a-f]+ (.*?)(?:\+0x([0-9a-f]+))? \(([/[].*)\)", line) for line in lines)
             frames = [Frame(m[1], int(m[2] or "0", 16) // 8, m[3]) for m in found]
             stacks.append(Stack(int(pid), int(tid), float(time), frames[::-1]))
     return stacks

@@ -194,6 +194,10 @@ void interleave(const struct unwound_stack *native, const struct sampled_stack *
 	if (sampled->depth && native->depth && native->frames[0].is_generated &&
 	    out->frames[0].pc == addresses[0] && code->has_jit)
 		out->frames[0].pc = without_line(addresses[0]);
+	/* No copy gets past the megabyte that a thread of Ruby 3.1 takes as it begins. */
+	if ((out->cut == CUT_COPY_SHORT || out->cut == CUT_COPY_FULL) && next < native->depth &&
+	    is_own(native, native->depth - 1, code))
+		out->cut = CUT_OUTER_NATIVE;
 	for (; next < native->depth && !sampled->cut; next++)
 		unwound_stack__add(out, native->frames[next]);
 }

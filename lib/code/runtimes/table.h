@@ -9,6 +9,7 @@
 	SAMPLED(python)            \
 	SAMPLED(node)              \
 	SAMPLED(php)               \
+	SAMPLED(ruby)              \
 	STEPPED(hotspot)
 
 #define RUNTIME_ROW(name) name##_row,

@@ -65,8 +65,8 @@ static const struct cause_text texts[NR_STACK_CUTS] = {
 			 "none, unless the session lacked the right to use BPF, which the service "
 			 "has" },
 	[CUT_OUTER_NATIVE] = { "outer-native",
-			       "the native callers of an interpreter's fiber or compiled code are "
-			       "not known",
+			       "the native callers of an interpreter's thread, fiber or compiled "
+			       "code are not known",
 			       "none; all of the interpreted functions are there" },
 };
 

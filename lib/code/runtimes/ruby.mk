@@ -1,0 +1,3 @@
+# For `make test-runtimes`.
+RUBY_PACKAGES := ruby ruby-dev ruby-rack puma
+BENCH_PACKAGES += ruby
