@@ -55,7 +55,7 @@ static enum flame_kind kind_of(const struct location *frame)
 		return FLAME_CUT;
 	if (frame->kind == LOCATION_KERNEL)
 		return FLAME_KERNEL;
-	if (!has_symbol(frame))
+	if (!has_symbol(frame) || frame->place)
 		return FLAME_UNKNOWN;
 	return frame->kind == LOCATION_USER ? FLAME_USER : FLAME_RUNTIME;
 }

@@ -11,6 +11,7 @@
 #include "base/labels.h"
 #include "base/numbers.h"
 #include "base/units.h"
+#include "code/symbols/unnamed.h"
 #include "export/flame.h"
 
 /* One of the profile's stacks, by where the page has it. Equal ones are summed. */
@@ -175,6 +176,28 @@ static json_t *family_json(const char *binary)
 
 	matching__without_versions(binary, &name);
 	return name.failed ? NULL : sums__text((char *)name.data);
+}
+
+/* As [family, build], those that have unnamed functions. */
+static json_t *builds_json(const struct profile *profile)
+{
+	__attribute__((cleanup(interner__release))) struct interner known = { 0 };
+	autojson json_t *builds = json_array();
+
+	for (const struct location *frame = profile->frames;
+	     frame < profile->frames + profile->nr_frames; frame++) {
+		size_t count = known.count;
+		char build[PLACE_TEXT];
+
+		if (frame->place && !interner__text(&known, code_place__build(frame->place, build)))
+			return NULL;
+		if (known.count > count &&
+		    json_array_append_new(builds,
+					  json_pack("[oo]", family_json(basename(frame->binary)),
+						    sums__text(build))))
+			return NULL;
+	}
+	return TAKE_PTR(builds);
 }
 
 static json_t *frames_json(const struct flame *flame)
@@ -486,6 +509,7 @@ int sums__write(const struct profile *profile, const struct sums_options *option
 		return error__oom(err);
 	head = description_json(profile, options->notices);
 	out->failed |= json_object_update_new(head, frames_json(&writer.flame)) ||
+		       json_object_set_new(head, "builds", builds_json(profile)) ||
 		       json_object_set(head, "tags", writer.tags);
 	sums__write_members(head, out);
 	buf__printf(out, ",\n");

@@ -7,6 +7,7 @@
 #include "analyze/history/dictionary.h"
 #include "analyze/history/packing.h"
 #include "base/cleanup.h"
+#include "code/symbols/unnamed.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -43,11 +44,24 @@ static void unpack(struct buf *blob, bool head)
 			return;
 		}
 		if (head ? summary__pack_head(&summary, to) :
-			   summary__pack_table(&summary, TABLE_OWN, to))
+			   summary__pack_table(&summary, TABLE_OWN, true, to))
 			abort();
 		from = to;
 	}
 	if (first.size != second.size || memcmp(first.data, second.data, first.size) != 0)
+		abort();
+}
+
+static void parse_place(const uint8_t *data, size_t size)
+{
+	autofree char *text = strndup((const char *)data, size);
+	char first[PLACE_TEXT], second[PLACE_TEXT];
+	struct code_place place;
+
+	code_place__build(text, first);
+	if (code_place__parse(text, &place) &&
+	    (!code_place__parse(code_place__format(&place, first), &place) ||
+	     strcmp(code_place__format(&place, second), first) != 0))
 		abort();
 }
 
@@ -57,6 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	static uint32_t frames[MAX_PATH_LENGTH + 1];
 	size_t length;
 
+	parse_place(data, size);
 	wrap(data, size, &wrapped);
 	buf__add_u64(&plain, 0);
 	buf__add(&plain, data, size);

@@ -55,7 +55,9 @@ def assert_agrees_with_perf(source, files):
     assert [m["name"].removesuffix(":S") for m in ours["members"]] == list(theirs)
     for member, expected in zip(ours["members"], theirs.values()):
         assert member["total"] == sum(expected.values())
-        found = weights(ours, member["name"])
+        found = collections.Counter()
+        for name, weight in weights(ours, member["name"]).items():
+            found["[unknown]" if re.search(r"\+0x\w+$", name) else name] += weight
         # One address can have several names, so libraries are compared by weight alone.
         assert sorted(found.values()) == sorted((+expected).values())
         assert found["hot_faults"] == expected["hot_faults"] > 0

@@ -81,7 +81,7 @@ def test_a_stack_is_seen_to_be_whole_without_any_debug_package(scratch, way):
     (scratch / libc.name).write_bytes(libc.read_bytes().replace(identity, identity[::-1]))
     run("objcopy", "--strip-all", CHAINS, scratch / "chains")
     record(scratch / "out", *CLOCK, "-g", "--", "env", f"LD_LIBRARY_PATH={scratch}", scratch / "chains", way)
-    assert share(stacks(scratch / "out"), r"^\[libc\.so\.6\](;\[chains\]){2,}$") > 0.9
+    assert share(stacks(scratch / "out"), r"^libc\.so\.6\+0x\w+(;chains\+0x\w+){2,}$") > 0.9
     answer = report(scratch / "out")
     assert answer["whole_stack_share"] > 0.9 and answer["named_share"] < 0.1
     assert answer["unnamed"]["key"] == "stripped"

@@ -11,6 +11,7 @@ import threading
 import pytest
 
 from harness import CTL, ctl, record, run, wait_for
+from histories import without_files
 from places import CLOCK, WORKLOADS, need, parse_folded, share, stacks
 from supervised import descendants
 
@@ -69,12 +70,22 @@ def beside_debuginfod(scratch, stripped):
 
 
 def test_names_lines_and_inlined_calls_come_from_the_server(scratch, out, beside_debuginfod):
-    assert share(stacks(out), r";\[program\]$") > 0.9
+    assert share(stacks(out), r";program\+0x\w+$") > 0.9
     assert share(parse_folded(beside_debuginfod("export", out, "-f", "folded").stdout), ";main;serve$") > 0.9
     beside_debuginfod("export", out, "--inline", "-o", scratch / "out.folded")
     assert share(parse_folded((scratch / "out.folded").read_text()), ";main;serve;(checkout;sixty|thirty|ten)$") > 0.9
     assert re.search(r"inlined\.c:\d+ +sixty", beside_debuginfod("report", out, "--by", "line", "--inline").stdout)
     assert "sixty" in beside_debuginfod("diff", out, out, "--inline").stdout
+
+
+def test_the_server_names_summaries_whose_files_and_binary_are_gone(out, stripped, beside_debuginfod):
+    expected = parse_folded(beside_debuginfod("export", out, "-f", "folded").stdout)
+    ctl("summarize", out)
+    stripped.unlink()
+    summed = without_files(out)
+    assert share(stacks(summed), r";program\+0x\w+$") > 0.9
+    found = parse_folded(beside_debuginfod("export", summed, "-f", "folded").stdout)
+    assert share(found, ";main;serve$") == share(expected, ";main;serve$") > 0.9
 
 
 @pytest.fixture
@@ -104,7 +115,7 @@ def test_only_a_process_with_no_capabilities_asks_and_a_wrong_file_is_refused(sc
     record(scratch / "out", *CLOCK, "--call-graph", "auto", "--", stripped, 25, env=env)
     assert not impostor.askers
 
-    assert share(stacks(scratch / "out", "--inline", env=env), r";\[program\]$") > 0.9
+    assert share(stacks(scratch / "out", "--inline", env=env), r";program\+0x\w+$") > 0.9
     assert impostor.askers
     for [status] in impostor.askers:
         assert [status[f"Cap{kind}"] for kind in ("Inh", "Prm", "Eff", "Amb")] == ["0" * 16] * 4

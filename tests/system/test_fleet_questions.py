@@ -18,6 +18,7 @@ from made_up import EPOCH, Named, Recording
 from measured import four_kinds
 from perfdata_forms import MMAP2, padded
 from sessions import SessionFile, between, report
+from stripped import STACKS, Library, sample_minutes
 
 HOSTS = {"web1": "6", "web2.example.org": "6", "db1": "7"}
 ODD_TEXTS = ["it's", 'say "x"', "back\\slash\\", "two\nlines", "tab\tbed", "'); DROP TABLE sums; --", "é%s?{x:String}"]
@@ -316,3 +317,44 @@ def test_the_queries_in_the_manual(servers, fleet):
         row["function"]: row["samples"] for row in report(fleet, *last_hour)["rows"]}
     assert {row[0]: int(row[2]) for row in hosts} == {"web1": 600, "web2.example.org": 3600, "db1": 3600}
     assert sum(int(row[-1]) for row in series) == report(fleet, *last_hour)["samples"]
+
+
+@pytest.mark.parametrize("missing", [False, True])
+def test_a_debug_file_names_what_hosts_sent_without_it(servers, scratch, missing):
+    """The second host had it. There are more functions than a timeline keeps apart."""
+    url, library = fleets.init(servers, f"late{missing:d}"), Library(scratch / "lib", more=400)
+    mix = [*STACKS * 10, *(f"main;f{n}" for n in range(400))]
+    folders = [sample_minutes(scratch / "hosts" / host / "s", library, range(4 * n, 4 * n + 4), mix, each=len(mix))
+               for n, host in enumerate(("before", "after"))]
+    debug = ("--buildid-dir", library.arrive(scratch / "symbols"))
+    if missing:
+        library.path.unlink()
+    for folder, words in zip(folders, ((), debug)):
+        ctl("summarize", folder, *words)
+        fleets.send(scratch, folder.parent, url, folder.parent.name, 4)
+
+    def figures(*words):
+        result = report(*words, "--limit", 0)
+        return {key: result[key] for key in ("rows", "samples", "named_share")}
+
+    for words in (), ("--children",), ("--by", "stack"), ("--function", "tw*"), ("--callers", "parse"):
+        assert figures(url, *words) == figures(*folders, *words)
+        assert figures(url, *debug, *words) == figures(*folders, "--no-history", *debug, *words)
+    assert missing or report(url, "--function", library.unnamed("parse"))["samples"] == 4 * 30
+    for words in ("timeline", "--limit", 3), ("timeline", "--limit", 3, "--children"), ("changes",):
+        ours, theirs = (json.loads(ctl(*words, "--json", "--step", "1m", *debug, *source).stdout)
+                        for source in ((url,), (*folders, "--no-history")))
+        key = "changes" if words == ("changes",) else "series"
+        assert ours[key] == theirs[key]
+
+
+def test_a_deploy_that_only_moves_unnamed_functions_changes_nothing(servers, scratch):
+    url, folder = fleets.init(servers, "moved"), scratch / "state" / "s"
+    for build in range(2):
+        mix = [*["main"] * 300, *(f"main;f{n}" for n in range(400) for _ in range(1 + (n < 300) * build))]
+        mix = [*mix, *["main;f0"] * 300 * (1 - build)]
+        library = Library(scratch / "releases" / str(build), padding=24 * build, more=400)
+        sample_minutes(folder, library, range(6 * build, 6 * build + 6), mix, each=len(mix))
+    ctl("summarize", folder)
+    fleets.send(scratch, folder.parent, url, "alpha", 12)
+    assert json.loads(ctl("changes", "--json", url, "--step", "1m").stdout)["changes"] == []

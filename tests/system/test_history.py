@@ -132,7 +132,7 @@ def test_questions_with_no_answer(minutes):
 def test_files_are_preferred_while_the_summaries_lack_names_that_might_be_found(scratch):
     folder = scratch / "web"
     folder.mkdir()
-    SessionFile(0).steady(0, 5).seal(folder, 1)
+    SessionFile(0).hit(1, "f", in_kernel=0xFFFFFFFF81000000).seal(folder, 1)
     summarize(folder)
     assert report(folder)["read_from"]["summaries"] == 0
     assert report(without_files(folder))["named_share"] == 0

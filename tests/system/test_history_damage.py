@@ -173,7 +173,7 @@ def test_files_that_remain_count_once_whatever_has_gone(days, statement):
 
 @pytest.mark.parametrize("spoil, word", [(lambda folder: database(folder).write_text("garbage\n" * 200), "damaged"),
                                          (lambda folder: database(folder).write_text(""), "damaged"),
-                                         (lambda folder: sql(folder, "PRAGMA user_version = 2"), "newer")])
+                                         (lambda folder: sql(folder, "PRAGMA user_version = 3"), "newer")])
 def test_a_database_that_cannot_be_used_is_kept_aside(days, spoil, word):
     delete_files(days, keep=5)
     expected = sums(days, "--no-history")

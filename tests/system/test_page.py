@@ -16,6 +16,7 @@ from harness import CTL, ctl, run, wait_for, workload
 from histories import aged_days
 from made_up import Recording
 from measured import four_kinds
+from stripped import Library, sample_minutes
 
 
 @pytest.fixture(scope="module")
@@ -425,6 +426,20 @@ def test_a_diff_colours_the_change_and_puts_the_worst_first(page, scratch):
 
     browser.click("#function-rows tr:first-child td:last-child")
     assert page.pixel(0.38, 3) == new and page.pixel(0.38, 3, down=1) != new
+
+
+def test_unnamed_functions_have_rows_until_two_builds_are_compared(page, scratch):
+    libraries = [Library(scratch / "releases" / str(build), padding=24 * build) for build in range(2)]
+    before, after = (sample_minutes(scratch / f"s{n}", each, [n]) for n, each in enumerate(libraries))
+    page.open(before)
+    assert libraries[0].unnamed("parse") in {row[0] for row in page.table()}
+    page.assert_agrees_with_command()
+    if page.served:
+        page.open(before, after, view="before.source=1&source=2&diff=1")
+    else:
+        ctl("diff", before, after, "-o", scratch / "diff.html")
+        page.browser.open((scratch / "diff.html").as_uri())
+    assert {row[0]: row[2] for row in page.table()} == {"main": "+0.00%", "libx.so+0x*": "+0.00%"}
 
 
 def test_a_diff_in_a_narrow_window_shows_name_and_change(page, scratch):

@@ -111,10 +111,10 @@ def test_each_functions_total_is_perfs(scratch, recorder):
         [path] = sealed_files(scratch / "out")
     ours, theirs = by_function(our_stacks(path)), by_function(perf_stacks(path))
 
-    # Where there is no name we give the binary's, in brackets. perf leaves some stubs unnamed,
-    # or gives them to _init, depending on its version.
+    # Where there is no name we give an address. perf leaves some stubs unnamed, or gives them to _init,
+    # depending on its version.
     for totals in ours, theirs:
-        for name in [n for n in totals if re.search(r"^\[|[@.]plt$|^_init$", n)]:
+        for name in [n for n in totals if re.search(r"^\[|\+0x|[@.]plt$|^_init$", n)]:
             totals["unnamed"] += totals.pop(name)
     assert len(theirs) > 5
     assert ours == theirs

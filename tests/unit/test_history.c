@@ -99,7 +99,9 @@ static void add_minute(uint64_t start, size_t nr_stacks, size_t nr_keys)
 	for (int i = 0; i < NR_FUNCTIONS; i++) {
 		snprintf(name, sizeof(name), "%d", i);
 		OK(stack_tally__learn(
-			&tally, &(struct stored_function){ 0, name, i % 2 ? "1" : "0" }, &err));
+			&tally,
+			&(struct stored_function){ .name = name, .binary = i % 2 ? "1" : "0" },
+			&err));
 	}
 	for (size_t n = 0; n < nr_stacks; n++) {
 		uint64_t samples = n ? 1 + random_below(&seed, 5) : 5 * nr_stacks;
@@ -208,8 +210,10 @@ static void numbers_of_every_size_come_back(void **unused)
 
 				row[i] = round % 2 && i ? row[0] * 99 + shift : seed >> shift;
 			}
+			if (round % 5 == 1)
+				row[1] = row[WIDTH - 1] * 1000 + round;
 		}
-		assert_false(summary__pack_table(&in, TABLE_OWN, &blob));
+		assert_false(summary__pack_table(&in, TABLE_OWN, round % 3, &blob));
 		assert_false(summary__unpack_table(&out, TABLE_OWN, blob.data, blob.size));
 		assert_int_equal(out.blocks->key, in.blocks->key);
 		assert_int_equal(out.blocks->tables->count, sums->count);
@@ -454,7 +458,7 @@ static void damage_and_newer_schemas_are_told(void **unused)
 	OK(database__run(&history->database, "UPDATE functions SET data = data || 'x' WHERE id = 2",
 			 NO_NUMBERS, &err));
 	assert_int_equal(history__check(history, &err), -EBADMSG);
-	OK(database__run(&history->database, "PRAGMA user_version = 2", NO_NUMBERS, &err));
+	OK(database__run(&history->database, "PRAGMA user_version = 3", NO_NUMBERS, &err));
 	OK(history__commit(history, &err));
 	history__close(TAKE_PTR(history));
 	assert_int_equal(history__open(folder, false, &history, &err), -EPROTONOSUPPORT);

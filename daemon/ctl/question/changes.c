@@ -178,12 +178,14 @@ static int find_and_reply(const struct question *question, const struct profile 
 	__attribute__((cleanup(changes_answer__release))) struct changes_answer found = {
 		.question = question, .profile = profile
 	};
-	const struct series_options options = { &question->by, MOST_ROWS, .by_peak = true };
+	const struct series_options options = { &question->by, MOST_ROWS, .by_peak = true,
+						.joins_builds = true };
 	CLEANUP(profile__free) struct profile *labelled = NULL;
 	struct query query = question->query;
 
 	if (series__build(&found.series, profile, &options, err))
 		return -err->code;
+	breakdown__tell_joined(&found.series.breakdown, &query.observer);
 	query.step = profile->step;
 	query.observer.notice = NULL;
 	/* Asked apart, summaries need not give every function for every set of labels. */
@@ -207,8 +209,8 @@ int changes__of_profile(const struct profile *profile, json_t **json, struct err
 static int answer(const struct question *question, json_t **json, struct error *err)
 {
 	bool read_once = query__is_read_once(&question->query);
-	unsigned int flags =
-		breakdown__profile_flags(&question->by) | (read_once ? PROFILE_BY_LABELS : 0);
+	unsigned int flags = breakdown__profile_flags(&question->by) | PROFILE_JOINS_BUILDS |
+			     (read_once ? PROFILE_BY_LABELS : 0);
 	CLEANUP(profile__free) struct profile *profile = NULL;
 	struct query query = question->query;
 

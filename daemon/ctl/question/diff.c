@@ -364,9 +364,11 @@ static int answer(const struct question *question, json_t **json, struct error *
 	if (ret || (question->outfile && !strcmp(question->output, "-")))
 		return ret;
 
+	diff.breakdown.joins_builds = true;
 	if (breakdown__build(&diff.breakdown, &question->by,
 			     (const struct profile *const *)diff.profiles, MAX_SIDES))
 		return error__oom(err);
+	breakdown__tell_joined(&diff.breakdown, &question->query.observer);
 	for (size_t i = 0; i < diff.breakdown.nr_rows; i++)
 		diff.breakdown.rows[i].rank = fabs(row_change(&diff, &diff.breakdown.rows[i]));
 	breakdown__sort(&diff.breakdown);

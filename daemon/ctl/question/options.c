@@ -170,7 +170,6 @@ int question__add_debug_dir(struct option_parser *p)
 
 	if (access(p->value, X_OK))
 		return error__errno(p->err, errno, "cannot use --buildid-dir %s", p->value);
-	query->prefers_files = true;
 	return strings__add(&query->debug_dirs, p->value) < 0 ? error__oom(p->err) : 0;
 }
 

@@ -8,6 +8,7 @@
 #include "analyze/profile/build.h"
 #include "analyze/query/events.h"
 #include "base/units.h"
+#include "code/symbols/symbols.h"
 
 /* Up to so much, a few seconds' reading, files are read for rare stacks, lines or names. */
 #define FEW_BYTES (64 << 20)
@@ -29,15 +30,27 @@ static int survey(struct answering *answer, struct error *err)
 		       summed_folders__separate_copies(&answer->folders, &answer->query, err);
 }
 
+static int search_for_names_in(const struct query *query, const struct strings *folders)
+{
+	for (size_t i = 0; query->symbols && i < folders->count; i++)
+		if (symbols__add_directory(query->symbols, folders->items[i]))
+			return -ENOMEM;
+	return 0;
+}
+
 static int begin(struct answering *answer, const struct query *query, struct error *err)
 {
 	*answer = (struct answering){ .query = *query, .log.next = &query->observer };
 	answer->query.observer = notice_log__observer(&answer->log);
+	if (search_for_names_in(query, &query->debug_dirs))
+		return error__oom(err);
 	if (query__fleet(query))
 		return 0;
 	if (sources__find(&answer->query, &answer->found, err) ||
 	    (query->vet && query->vet(query->vet_context, query, &answer->found, err)))
 		return -err->code;
+	if (search_for_names_in(query, &answer->found.debug_dirs))
+		return error__oom(err);
 	return query->no_history ? 0 : survey(answer, err);
 }
 
@@ -149,15 +162,13 @@ static int add_quality(struct history *history, const struct history_part *part,
 	return ret;
 }
 
-/* The summarizer has no capabilities and no network, so the caller may well find more names. */
+/* The summarizer has no capabilities, and keeps no places in the kernel or in generated code. */
 static bool lacks_names(const struct quality *quality)
 {
 	const uint64_t *gaps = quality->counts + QUALITY_NAMES;
-	uint64_t lacking = gaps[NAME_NO_BINARY] + gaps[NAME_NOT_LISTED] + gaps[NAME_KERNEL_HIDDEN];
 
-	if (*(getenv("DEBUGINFOD_URLS") ?: ""))
-		lacking += gaps[NAME_STRIPPED];
-	return lacking > quality->counts[QUALITY_SAMPLES] / 100;
+	return gaps[NAME_NOT_LISTED] + gaps[NAME_KERNEL_HIDDEN] >
+	       quality->counts[QUALITY_SAMPLES] / 100;
 }
 
 /* Gives 1 if the files would give a better answer than the plan's parts. */
@@ -170,18 +181,18 @@ static int files_are_better(const struct answering *answer, struct history *hist
 		if (add_quality(history, &plan->parts.items[i], &quality, err))
 			return -err->code;
 	return answer->flags & PROFILE_ANY_DETAIL || lacks_names(&quality) ||
-	       (quality.counts[QUALITY_FOLDED] && gathering__needs_stacks(&answer->gathering));
+	       (quality.counts[QUALITY_FOLDED] && gathering__needs_stacks(&answer->gathering) &&
+		!answer->gathering.finds_repeats);
 }
 
 static int adapt_plan(const struct answering *answer, struct history *history,
 		      struct history_plan *plan, struct error *err)
 {
-	int use_files = answer->query.prefers_files;
+	int use_files;
 
-	if (range__length(&plan->gone) || !plan->files_bytes)
+	if (range__length(&plan->gone) || !plan->files_bytes || plan->files_bytes > FEW_BYTES)
 		return 0;
-	if (!use_files && plan->files_bytes <= FEW_BYTES)
-		use_files = files_are_better(answer, history, plan, err);
+	use_files = files_are_better(answer, history, plan, err);
 	if (use_files > 0) {
 		plan->range = (struct range){ 0 };
 		plan->parts.count = 0;
@@ -206,7 +217,7 @@ static int gather_all(struct answering *answer, bool ranking, struct error *err)
 		    gathering__read(gathering, history, &plan->parts, ranking, err))
 			return summed_folder__give_up(folder, &answer->query, err) ? 1 : -err->code;
 		history__tell_mended(history, &answer->query.observer);
-		if (!ranking &&
+		if (!ranking && !gathering->finds_repeats &&
 		    (!plan->parts.count || gathering->profile->nr_summaries > nr_summaries))
 			gathering->profile->nr_files +=
 				MAX(history_plan__count_files(plan, answer->query.range),
@@ -248,7 +259,11 @@ static int from_both(struct answering *answer, struct error *err)
 			return error__oom(err);
 		ret = gathering__needs_ranking(gathering) ? gather_all(answer, true, err) : 0;
 		ret = ret ?: gather_all(answer, false, err);
+		gathering->finds_repeats = !ret && gathering__has_repeats(gathering);
+		ret = gathering->finds_repeats ? gather_all(answer, false, err) : ret;
+		gathering->finds_repeats = false;
 	} while (ret > 0);
+	late_names__correct(&gathering->late, &answer->query.filter, &gathering->profile->quality);
 	return ret   ?:
 		       summed_folders__read_files(&answer->folders, &answer->found, &answer->query,
 						  answer->flags, gathering->profile, err);
@@ -298,7 +313,6 @@ static void tell_limits(struct answering *answer)
 	const struct profile *profile = gathering->profile;
 	const struct query *query = &answer->query;
 	const struct filter *filter = &query->filter;
-	struct quality_part names = quality__names(&profile->quality);
 
 	if (profile->nr_summaries && (profile->range.since < query->range.since ||
 				      profile->range.until > query->range.until))
@@ -315,12 +329,24 @@ static void tell_limits(struct answering *answer)
 			100 * quality__folded_share(&profile->quality),
 			filter->lists[DIM_FUNCTION].count ? ": --function misses what was there" :
 							    "");
+	if (gathering->late.samples[FATE_SUMMED] && answer->flags & PROFILE_BY_FUNCTION)
+		observer__notice(&query->observer,
+				 "to fit --keep-history, old summaries have summed their lightest "
+				 "unnamed functions as " OTHER_NAME
+				 ", which no debug file can name");
+	if (gathering__has_repeats(gathering) && profile->quality.counts[QUALITY_FOLDED])
+		observer__notice(
+			&query->observer,
+			"some functions got one name after they were summarized: where one "
+			"called another in the %.2g%% of stacks that are folded, their "
+			"total counts twice",
+			100 * quality__folded_share(&profile->quality));
 	FOR_EACH_FOLDER(folder, answer)
 		if (folder->plan.parts.count && !range__length(&folder->plan.gone) &&
-		    names.samples && names.share < 0.95)
+		    gathering->late.samples[FATE_NO_PLACE] > profile->samples / 20)
 			observer__notice(&query->observer,
-					 "summaries keep the names that they were made with; "
-					 "--no-history looks for names anew");
+					 "the summaries cannot name what they hold as " UNKNOWN_NAME
+					 "; --no-history looks for names anew");
 	if (gathering->has_other &&
 	    (filter__dimensions(filter) | answer->flags) & FOLDED_DIMENSIONS)
 		observer__notice(
@@ -369,8 +395,9 @@ static int conclude(struct answering *answer, struct profile **out, struct error
 
 	if (profile__finish(profile, &answer->query))
 		return error__oom(err);
-	for (size_t i = 0; i < answer->gathering.notices.count; i++)
-		observer__notice(&answer->query.observer, "%s", answer->gathering.notices.items[i]);
+	if (late_names__tell(&answer->gathering.late, &answer->gathering.notices, &answer->query,
+			     err))
+		return -err->code;
 	if (!profile->nr_stacks && !(answer->flags & PROFILE_MAY_BE_EMPTY))
 		return explain_nothing(answer, err);
 	tell_limits(answer);

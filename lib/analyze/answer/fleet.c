@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "analyze/answer/fleet_sums.h"
+#include "analyze/answer/fleet_unnamed.h"
 #include "analyze/answer/gather.h"
 #include "analyze/fleet/link.h"
 #include "analyze/fleet/relay.h"
@@ -69,6 +70,10 @@ static bool give_up_detail(struct gathering *gathering, struct fleet_question *q
 	} details[] = { { PROFILE_BY_HOST, "hosts" }, { PROFILE_BY_LABELS, "labels" } };
 	const struct observer *observer = &gathering->query->observer;
 
+	if (question->kept.size && question->whole_builds.size) {
+		buf__release(&question->whole_builds);
+		return true;
+	}
 	if (!(gathering->flags & PROFILE_ANY_DETAIL))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(details); i++) {
@@ -104,6 +109,8 @@ static int sum(struct gathering *gathering, struct fleet_question *question,
 		ret = filter__check_events(&query->filter, &question->all_members, err);
 	if (!ret && ranks)
 		ret = fleet_question__rank(question, kinds, query->max_functions, err);
+	if (!ret && (question->kept.size || query->filter.lists[DIM_FUNCTION].count))
+		ret = gathering__survey_unnamed(gathering, question, err);
 	if (ret)
 		return ret;
 	do {
@@ -121,6 +128,22 @@ static void count_cut(struct profile *profile, uint64_t cut)
 
 	if (cut)
 		counts[QUALITY_FOLDED] = MIN(counts[QUALITY_FOLDED] + cut, counts[QUALITY_SAMPLES]);
+}
+
+static int take_off_repeats(struct gathering *gathering, struct fleet_question *question,
+			    struct fleet_sums *sums, struct error *err)
+{
+	int ret;
+
+	/* Some of them have no rows from which to take anything. */
+	if (question->kept.size && !question->whole_builds.size)
+		return 0;
+	buf__release(&question->kept);
+	gathering->finds_repeats = true;
+	ret = sum(gathering, question, sums, err) ?:
+		      gathering__add_fleet(gathering, question, sums, err);
+	gathering->finds_repeats = false;
+	return ret;
 }
 
 int gathering__ask_fleet(struct gathering *gathering, struct error *err)
@@ -141,10 +164,13 @@ int gathering__ask_fleet(struct gathering *gathering, struct error *err)
 	if (!ret)
 		ret = profile ? gathering__add_fleet(gathering, &question, &sums, err) :
 				error__oom(err);
+	if (!ret && gathering__has_repeats(gathering))
+		ret = take_off_repeats(gathering, &question, &sums, err);
 	buf__release(&sums.data);
 	if (ret || !profile)
 		return ret;
 	count_cut(profile, sums.cut);
+	late_names__correct(&gathering->late, &query->filter, &profile->quality);
 	profile->of_fleet = true;
 	profile->hosts = TAKE(question.heard, (struct strings){ 0 });
 	profile->silent_hosts = TAKE(question.silent, (struct strings){ 0 });

@@ -112,11 +112,13 @@ static int read_function(void *context, size_t number, struct fleet_row *row, st
 {
 	struct fleet_adder *adder = context;
 	struct stored_function function = { .kind = fleet_row__number(row) };
+	const char *binary;
+	size_t size;
 
 	function.name = fleet_row__text(row, NULL);
-	function.binary = fleet_row__text(row, NULL);
-	adder->reader.frames[number] = gathering__frame(adder->reader.gathering, &function);
-	return adder->reader.frames[number] == FRAME_UNKNOWN ? error__oom(err) : 0;
+	binary = fleet_row__text(row, &size);
+	stored_function__set_binary(&function, binary, size);
+	return part_reader__learn(&adder->reader, number, function) ? error__oom(err) : 0;
 }
 
 static bool want_item(struct fleet_adder *adder, struct fleet_sum *sum)
@@ -159,11 +161,8 @@ static int fetch_entries(struct fleet_adder *adder, struct error *err)
 	    fleet__fetch_entries(adder->question, FLEET_STACKS, &wanted[FLEET_STACKS], 0,
 				 read_stack, adder, err))
 		return -err->code;
-	adder->reader.frames =
-		calloc(wanted[FLEET_FUNCTIONS].count + 1, sizeof(*adder->reader.frames));
-	if (!adder->reader.frames)
+	if (part_reader__expect_functions(&adder->reader, wanted[FLEET_FUNCTIONS].count - 1))
 		return error__oom(err);
-	adder->reader.last_function = wanted[FLEET_FUNCTIONS].count - 1;
 	return fleet__fetch_entries(adder->question, FLEET_FUNCTIONS, &wanted[FLEET_FUNCTIONS], 1,
 				    read_function, adder, err);
 }
@@ -290,7 +289,7 @@ int gathering__add_fleet(struct gathering *gathering, const struct fleet_questio
 	if (fetch_entries(&adder, err))
 		return -err->code;
 	qsort_r(sums->data.data, sums->count, sums->stride, by_kind, &adder);
-	if (add_heads(&adder))
+	if (!gathering->finds_repeats && add_heads(&adder))
 		return error__oom(err);
 	last = fleet_sums__at(sums, 0);
 	FOR_EACH_SUM(sum, &adder) {

@@ -9,11 +9,13 @@
 #include "analyze/history/key.h"
 #include "base/compare.h"
 #include "base/numbers.h"
+#include "code/symbols/unnamed.h"
 
 struct frame_rank {
 	uint64_t total, peak;
 	uint64_t slot, in_slot; /* the last one seen, and its weight there */
 	bool kept;
+	uint32_t rest; /* if it is not: from 1, a frame to count for in place of all the others' */
 };
 
 bool gathering__needs_ranking(const struct gathering *gathering)
@@ -67,6 +69,22 @@ static int by_rank(const void *left, const void *right, void *by_peak)
 	return *(int *)by_peak ? COMPARE(b->peak, a->peak) : COMPARE(b->total, a->total);
 }
 
+/* What is left of a build's unnamed functions stays apart, for a question that joins them. */
+static int find_rest(struct profile *profile, size_t frame)
+{
+	const char *place = profile->frames[frame].place;
+	char build[PLACE_TEXT];
+	int rest;
+
+	if (!place)
+		return 0;
+	rest = profile__frame(profile,
+			      &(struct location){ .binary = profile->frames[frame].binary,
+						  .function = OTHER_NAME,
+						  .place = code_place__build(place, build) });
+	return rest < 0 ? rest : rest + 1;
+}
+
 /*
  * Half of the places go to the heaviest of all, and the rest to the heaviest in any one slot. A
  * name is kept in every binary or in none, or it would seem to come and go with a program's
@@ -86,8 +104,14 @@ int gathering__end_ranking(struct gathering *gathering, struct error *err)
 	if (!order || other < 0)
 		return error__oom(err);
 	ranking->other = other;
-	for (size_t i = 0; i < ranking->count; i++)
+	for (size_t i = 0; i < ranking->count; i++) {
+		other = gathering->flags & PROFILE_JOINS_BUILDS ? find_rest(gathering->profile, i) :
+								  0;
+		if (other < 0)
+			return error__oom(err);
+		ranking->frames[i].rest = other;
 		order[i] = &ranking->frames[i];
+	}
 	/* The summaries are about to be counted again. */
 	for (size_t i = 0; i < gathering->profile->nr_sets; i++)
 		gathering->profile->sets[i].samples = 0;
@@ -96,16 +120,21 @@ int gathering__end_ranking(struct gathering *gathering, struct error *err)
 		for (size_t i = 0; i < ranking->count; i++) {
 			const char *name =
 				gathering->profile->frames[order[i] - ranking->frames].function;
-			uint64_t *is_kept = numbers__get(&names, &name, sizeof(name));
+			uint64_t *has_place = numbers__get(&names, &name, sizeof(name));
 
-			if (!is_kept)
+			if (!has_place)
 				return error__oom(err);
 			if (kept < (by_peak ? most : (most + 1) / 2))
-				kept += !TAKE(*is_kept, true);
-			order[i]->kept = *is_kept;
+				kept += !TAKE(*has_place, true);
+			order[i]->kept = *has_place;
 		}
 	}
 	return 0;
+}
+
+static bool is_kept(const struct frame_ranking *ranking, uint32_t frame)
+{
+	return !ranking->count || (frame < ranking->count && ranking->frames[frame].kept);
 }
 
 static int add_exact(struct part_reader *reader, struct sums *into, const struct sums *from,
@@ -126,22 +155,56 @@ static int add_exact(struct part_reader *reader, struct sums *into, const struct
 			return -err->code;
 		if (code == FRAME_UNUSED)
 			continue;
-		if (ranking->count && (frame >= ranking->count || !ranking->frames[frame].kept)) {
+		if (is_kept(ranking, frame)) {
+			sums = code == last ? sums : sums__row(into, frame);
+		} else if (own && frame < ranking->count && ranking->frames[frame].rest) {
+			sums = sums__row(into, ranking->frames[frame].rest - 1);
+		} else {
 			sums = others;
 			has_others = true;
-		} else if (code != last && !(sums = sums__row(into, frame))) {
-			return error__oom(err);
 		}
+		if (!sums)
+			return error__oom(err);
 		last = code;
-		for (size_t i = 0; sums && i < from->width; i++)
+		for (size_t i = 0; i < from->width; i++)
 			sums[i] += code & FRAME_IS_EXCESS ? -values[i] : values[i];
 	}
 	return own && has_others && sums__add(into, ranking->other, others) ? error__oom(err) : 0;
 }
 
+/* A member's own samples count as its leader's do. */
+static int count_fates(struct part_reader *reader, const struct key_group *group,
+		       const struct sums *own, struct error *err)
+{
+	struct gathering *gathering = reader->gathering;
+
+	for (size_t row = 0; row < own->count; row++) {
+		const uint64_t *values = sums__at(own, row);
+		uint64_t *samples;
+
+		if (part_reader__frame(reader, own->ids[row], err) == FRAME_UNKNOWN)
+			return -err->code;
+		if (reader->fates[own->ids[row]] == FATE_AS_STORED)
+			continue;
+		samples = &gathering->late.samples[reader->fates[own->ids[row]]];
+		*samples += values[0];
+		for (size_t i = 1; i < own->width; i++) {
+			const struct profile_member *member =
+				&gathering->profile->members[group->members[i - 1]];
+
+			if (member->hidden && *member->name == *SAMPLES_OF)
+				*samples += values[i];
+		}
+	}
+	return 0;
+}
+
 int part_reader__add(struct part_reader *reader, struct key_group *group, enum summary_table table,
 		     const struct sums *rows, struct error *err)
 {
+	if (table == TABLE_OWN && !reader->gathering->finds_repeats &&
+	    count_fates(reader, group, rows, err))
+		return -err->code;
 	if (!gathering__needs_stacks(reader->gathering))
 		return add_exact(reader, &group->tables[table], rows, table == TABLE_OWN, err);
 	return sums__merge(&group->tables[table], rows) ? error__oom(err) : 0;
@@ -171,7 +234,10 @@ static int read_part(struct part_reader *reader, const struct history_part *part
 
 	if (ret <= 0)
 		return ret;
-	ret = !ranking && add_head(profile, part, &summary, &quality) ? error__oom(err) : 0;
+	ret = 0;
+	if (!ranking && !reader->gathering->finds_repeats &&
+	    add_head(profile, part, &summary, &quality))
+		return error__oom(err);
 	for (size_t i = 0; !ret && i < summary.nr_blocks; i++) {
 		struct key_group *group;
 
@@ -205,6 +271,45 @@ static int add_row(struct profile *profile, const struct key_group *group,
 	return 0;
 }
 
+/* Each function counted once for its frame, so one is taken off for each after the first. */
+static int take_off_repeats(struct part_reader *reader, const struct key_group *group,
+			    const struct profile_key *key, const uint32_t *functions, size_t depth,
+			    const uint64_t *values, struct error *err)
+{
+	uint64_t *pairs = buf__reserve(&reader->sorted, depth * sizeof(*pairs));
+	uint64_t negative[MAX_SUMS_WIDTH] = { 0 };
+	size_t count = 0, nr_late = 0;
+
+	if (!pairs)
+		return error__oom(err);
+	for (size_t i = 0; i < depth; i++) {
+		uint64_t code = part_reader__frame(reader, functions[i], err);
+
+		if (code == FRAME_UNKNOWN)
+			return -err->code;
+		nr_late += reader->fates[functions[i]] >= FIRST_LATE_FATE;
+		if (reader->fates[functions[i]] != FATE_UNNAMED)
+			pairs[count++] = code << 32 | functions[i];
+	}
+	if (!nr_late)
+		return 0;
+	qsort(pairs, count, sizeof(*pairs), compare_u64);
+	for (size_t i = 0; i < group->tables->width; i++)
+		negative[i] = -values[i];
+	for (size_t i = 1; i < count; i++) {
+		uint32_t frame = (pairs[i] >> 32) - FIRST_FRAME;
+
+		if (pairs[i] == pairs[i - 1] || pairs[i] >> 32 != pairs[i - 1] >> 32)
+			continue;
+		if (frame >= reader->gathering->profile->nr_frames)
+			return reader->refuse(reader, err);
+		if (is_kept(&reader->gathering->ranking, frame) &&
+		    add_row(reader->gathering->profile, group, key, &frame, 1, negative))
+			return error__oom(err);
+	}
+	return 0;
+}
+
 /* Turns the functions into frames in place. */
 static int add_stack(struct part_reader *reader, const struct key_group *group,
 		     const struct profile_key *key, uint32_t *frames, size_t depth,
@@ -213,6 +318,8 @@ static int add_stack(struct part_reader *reader, const struct key_group *group,
 	const struct gathering *gathering = reader->gathering;
 	int ret;
 
+	if (gathering->finds_repeats)
+		return take_off_repeats(reader, group, key, frames, depth, values, err);
 	for (size_t i = 0; i < depth; i++) {
 		uint32_t code = part_reader__frame(reader, frames[i], err);
 
@@ -276,6 +383,7 @@ static int flush_group(struct part_reader *reader, struct key_group *group, uint
 	struct profile_key key = group->key;
 
 	key.slot = slot;
+	key.caller_only = reader->gathering->finds_repeats;
 	if (gathering__needs_stacks(reader->gathering))
 		return flush_stacks(reader, group, profile__key(profile, &key), err);
 	for (size_t table = TABLE_OWN; table <= TABLE_CALLERS; table++) {
@@ -331,5 +439,6 @@ void gathering__release(struct gathering *gathering)
 {
 	free(gathering->ranking.frames);
 	strings__release(&gathering->notices);
+	late_names__release(&gathering->late);
 	*gathering = (struct gathering){ 0 };
 }

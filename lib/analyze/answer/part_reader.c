@@ -29,6 +29,17 @@ static int refuse_history(struct part_reader *reader, struct error *err)
 	return database__explain(&reader->history->database, -EBADMSG, err);
 }
 
+int part_reader__expect_functions(struct part_reader *reader, uint32_t last)
+{
+	reader->frames = calloc((size_t)last + 1, sizeof(*reader->frames));
+	reader->fates = calloc((size_t)last + 1, sizeof(*reader->fates));
+	if (!reader->frames || !reader->fates)
+		return -ENOMEM;
+	reader->of_frames.width = 2;
+	reader->last_function = last;
+	return 0;
+}
+
 int part_reader__begin(struct part_reader *reader, struct gathering *gathering,
 		       struct history *history, struct error *err)
 {
@@ -44,12 +55,9 @@ int part_reader__begin(struct part_reader *reader, struct gathering *gathering,
 	if (database__number(&history->database, "SELECT max(id) FROM functions", NO_NUMBERS, &last,
 			     err))
 		return -err->code;
-	last = MAX(0, MIN(last, UINT32_MAX));
-	reader->frames = calloc(last + 1, sizeof(*reader->frames));
-	if (!reader->frames)
-		return error__oom(err);
-	reader->last_function = last;
-	return 0;
+	return part_reader__expect_functions(reader, MAX(0, MIN(last, UINT32_MAX))) ?
+		       error__oom(err) :
+		       0;
 }
 
 void part_reader__release(struct part_reader *reader)
@@ -59,6 +67,9 @@ void part_reader__release(struct part_reader *reader)
 			sums__release(&reader->groups[i].tables[table]);
 	free(reader->groups);
 	free(reader->frames);
+	free(reader->fates);
+	sums__release(&reader->of_frames);
+	buf__release(&reader->sorted);
 	sums__release(&reader->group_of_key);
 	sums__release(&reader->counts_seen);
 	buf__release(&reader->steps);
@@ -196,30 +207,56 @@ int part_reader__group(struct part_reader *reader, const struct summary_block *b
 	return 0;
 }
 
-uint32_t gathering__frame(const struct gathering *gathering, const struct stored_function *function)
+/* FRAME_UNKNOWN without memory. */
+static uint32_t frame_of(const struct gathering *gathering, const struct stored_function *function)
 {
 	unsigned int keys = gathering__needs_stacks(gathering) ? ~0u : gathering->flags;
 	bool by_name = keys & PROFILE_BY_FUNCTION, by_binary = keys & PROFILE_BY_BINARY;
 	bool excess = function->kind == EXCESS_OF_NAME || function->kind == EXCESS_OF_BINARY;
+	bool missing = function->kind == EXCESS_OF_MISSING;
 	int frame;
 
 	if (excess && (by_name == by_binary || by_name != (function->kind == EXCESS_OF_NAME)))
+		return FRAME_UNUSED;
+	if (missing && (!by_name || !function->name))
 		return FRAME_UNUSED;
 	frame = profile__frame(
 		gathering->profile,
 		&(struct location){
 			.binary = by_binary ? function->binary : UNKNOWN_NAME,
 			.function = by_name ? function->name : UNKNOWN_NAME,
-			.kind = by_name && by_binary ? function->kind : LOCATION_USER,
+			.place = by_name ? function->place : NULL,
+			.kind = by_name && by_binary && !missing ? function->kind : LOCATION_USER,
 		});
-	return frame < 0 ? FRAME_UNKNOWN : (FIRST_FRAME + frame) | (excess ? FRAME_IS_EXCESS : 0);
+	if (frame < 0)
+		return FRAME_UNKNOWN;
+	return (FIRST_FRAME + frame) | (excess || missing ? FRAME_IS_EXCESS : 0);
+}
+
+int part_reader__learn(struct part_reader *reader, uint32_t id, struct stored_function function)
+{
+	struct gathering *gathering = reader->gathering;
+	int fate = late_names__update(&gathering->late, gathering->query->symbols, &function);
+	uint64_t *counts;
+
+	if (fate < 0 || (reader->frames[id] = frame_of(gathering, &function)) == FRAME_UNKNOWN)
+		return -ENOMEM;
+	reader->fates[id] = fate;
+	if (gathering__needs_stacks(gathering) || !(gathering->flags & PROFILE_BY_FUNCTION))
+		return 0;
+	counts = sums__row(&reader->of_frames, reader->frames[id]);
+	if (!counts)
+		return -ENOMEM;
+	counts[1] += fate >= FIRST_LATE_FATE;
+	gathering->late.shared |= counts[0]++ && counts[1];
+	return 0;
 }
 
 uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t id, struct error *err)
 {
 	/* Function 0 stands for folded frames, or else for all that a fleet sums as one. */
 	const char *name = gathering__needs_stacks(reader->gathering) ? FOLDED_NAME : OTHER_NAME;
-	struct stored_function function = { LOCATION_USER, name, name };
+	struct stored_function function = { .name = name, .binary = name };
 
 	if (id > reader->last_function) {
 		reader->refuse(reader, err);
@@ -228,10 +265,10 @@ uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t id, struct
 	if (id != FOLDED_FUNCTION &&
 	    dictionary__function(&reader->history->dictionary, id, &function, err))
 		return FRAME_UNKNOWN;
-	reader->frames[id] = gathering__frame(reader->gathering, &function);
-	if (reader->frames[id] == FRAME_UNKNOWN)
-		error__oom(err);
-	return reader->frames[id];
+	if (!part_reader__learn(reader, id, function))
+		return reader->frames[id];
+	error__oom(err);
+	return FRAME_UNKNOWN;
 }
 
 int quality_count__of(const char *name)
@@ -318,7 +355,7 @@ int part_reader__counts(struct part_reader *reader, const struct summary *summar
 			return error__oom(err);
 		if (*meaning <= NR_QUALITY_COUNTS)
 			quality->counts[*meaning - 1] += *sums__at(counts, row);
-		else if (*meaning > FIRST_SET_COUNT)
+		else if (*meaning > FIRST_SET_COUNT && !reader->gathering->finds_repeats)
 			reader->gathering->profile->sets[*meaning - 1 - FIRST_SET_COUNT].samples +=
 				*sums__at(counts, row);
 	}

@@ -2,6 +2,7 @@
 /* Says what the keys, functions and counts of one history, or of a fleet, are in a profile. */
 #pragma once
 
+#include "analyze/answer/late_names.h"
 #include "analyze/history/history.h"
 #include "analyze/profile/columns.h"
 #include "base/intern.h"
@@ -20,13 +21,24 @@ struct gathering {
 	struct frame_ranking ranking;
 	struct strings notices; /* the first few that the summaries kept */
 	bool has_other;		/* some samples had lost their comm, cgroup or a label */
+	struct late_names late;
+	/*
+	 * A sample counts once for a row, though several of its functions have since got that name.
+	 * While this is set, the stacks are read only to take those repeats off the totals.
+	 */
+	bool finds_repeats;
 };
+
+static inline bool gathering__has_repeats(const struct gathering *gathering)
+{
+	return gathering->late.shared && gathering->flags & PROFILE_TOTALS;
+}
 
 /* Whether the question takes stacks, which may be folded, and not only the exact sums. */
 static inline bool gathering__needs_stacks(const struct gathering *gathering)
 {
 	return !(gathering->flags & (PROFILE_LEAF_ONLY | PROFILE_TOTALS)) ||
-	       gathering->query->filter.lists[DIM_FUNCTION].count;
+	       gathering->query->filter.lists[DIM_FUNCTION].count || gathering->finds_repeats;
 }
 
 /* Where the sums go of all the keys that a question does not tell apart. */
@@ -45,12 +57,14 @@ struct part_reader {
 			  struct error *err);
 	/* Gives the error for sums that do not fit together. */
 	int (*refuse)(struct part_reader *reader, struct error *err);
-	struct buf steps, stack;
+	struct buf steps, stack, sorted;
 	struct sums group_of_key; /* from 1; UINT64_MAX if the filter leaves it out */
 	struct interner member_lists, group_names;
 	struct key_group *groups;
 	size_t nr_groups;
-	uint32_t *frames; /* by function: see below */
+	uint32_t *frames;      /* by function: see below */
+	uint8_t *fates;	       /* likewise: enum name_fate */
+	struct sums of_frames; /* how many functions come to each, and how many of them late */
 	int64_t last_function;
 	struct sums counts_seen;
 };
@@ -75,9 +89,9 @@ enum {
 	FIRST_FRAME
 };
 
-/* FRAME_UNKNOWN without memory. */
-uint32_t gathering__frame(const struct gathering *gathering,
-			  const struct stored_function *function);
+/* These two give 0 or -ENOMEM. */
+int part_reader__expect_functions(struct part_reader *reader, uint32_t last);
+int part_reader__learn(struct part_reader *reader, uint32_t id, struct stored_function function);
 uint32_t part_reader__find_frame(struct part_reader *reader, uint32_t function, struct error *err);
 
 /* FRAME_UNKNOWN on errors. */

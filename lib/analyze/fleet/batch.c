@@ -88,8 +88,9 @@ static uint64_t enter_text(struct part_writer *writer, int field, const char *te
 
 static int find_function(struct part_writer *writer, uint32_t local, uint64_t *id)
 {
-	struct stored_function function = { LOCATION_USER, FOLDED_NAME, FOLDED_NAME };
+	struct stored_function function = { .name = FOLDED_NAME, .binary = FOLDED_NAME };
 	uint64_t *known = sums__row(&writer->batch->functions, local);
+	autobuf struct buf binary = { 0 };
 
 	if (!known)
 		return error__oom(writer->err);
@@ -100,7 +101,9 @@ static int find_function(struct part_writer *writer, uint32_t local, uint64_t *i
 			return -writer->err->code;
 		buf__add(&writer->scratch, &function.kind, 1);
 		add_string(&writer->scratch, function.name);
-		add_string(&writer->scratch, function.binary);
+		stored_function__add_binary(&function, &binary);
+		buf__add_varint(&writer->scratch, binary.size);
+		add_buf(&writer->scratch, &binary);
 		*known = enter(writer, FLEET_FUNCTIONS);
 	}
 	*id = *known;

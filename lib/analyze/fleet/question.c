@@ -19,6 +19,9 @@
 
 #define DAY (86400 * SEC)
 #define OF_THE_PART "kind IN ('counts', 'starts', 'ends')"
+/* Of a function. See stored_function__add_binary(). */
+#define IS_UNNAMED "position(binary, '\\0') > 0"
+#define ITS_BUILD "splitByChar(':', splitByChar('\\0', binary)[2])[1]"
 
 static void add_overlap(struct buf *sql, struct range range)
 {
@@ -196,6 +199,36 @@ int fleet_question__survey(struct fleet_question *question, struct error *err)
 	ret = ret ?: survey_hosts(question, err);
 	question->first_day = with_slack(question->first_day);
 	return ret;
+}
+
+static void add_unnamed(struct buf *sql, const struct fleet_question *question, const char *builds)
+{
+	buf__printf(sql, " FROM `%s`.functions WHERE date >= toDate(%" PRIu64 ") AND " IS_UNNAMED,
+		    question->link->url.path, question->first_day);
+	if (builds)
+		buf__printf(sql, " AND " ITS_BUILD " IN (%s)", builds);
+}
+
+int fleet_question__list_builds(const struct fleet_question *question, struct fleet_reply *reply,
+				struct error *err)
+{
+	autobuf struct buf sql = { 0 };
+
+	buf__printf(&sql, "SELECT count(), hex(max(binary))");
+	add_unnamed(&sql, question, NULL);
+	buf__printf(&sql, " GROUP BY splitByChar('\\0', binary)[1], " ITS_BUILD FLEET_TOTALS);
+	return fleet__select(question->link, &sql, reply, err);
+}
+
+int fleet_question__list_unnamed(const struct fleet_question *question, const char *builds,
+				 struct fleet_reply *reply, struct error *err)
+{
+	autobuf struct buf sql = { 0 };
+
+	buf__printf(&sql, "SELECT count(), id, hex(any(binary))");
+	add_unnamed(&sql, question, builds);
+	buf__printf(&sql, " GROUP BY id" FLEET_TOTALS);
+	return fleet__select(question->link, &sql, reply, err);
 }
 
 static void add_kinds(struct buf *sql, const struct fleet_question *question, unsigned int kinds)
@@ -377,9 +410,14 @@ static void add_kept(struct buf *sql, const struct fleet_question *question)
 		    "any(if(" OF_THE_PART " OR one IN (%1$s) OR one GLOBAL IN (SELECT id FROM "
 		    "`%2$s`.functions WHERE date >= toDate(%3$" PRIu64
 		    ") AND name GLOBAL IN (SELECT name "
-		    "FROM `%2$s`.functions WHERE id IN (%1$s) AND name != '" UNKNOWN_NAME "')), "
-		    "one, toUInt64(0)) AS item)",
+		    "FROM `%2$s`.functions WHERE id IN (%1$s) AND name != '" UNKNOWN_NAME "'))",
 		    (char *)question->kept.data, database, question->first_day);
+	if (question->whole_builds.size) {
+		buf__printf(sql, " OR one GLOBAL IN (SELECT id");
+		add_unnamed(sql, question, (char *)question->whole_builds.data);
+		buf__printf(sql, ")");
+	}
+	buf__printf(sql, ", one, toUInt64(0)) AS item)");
 }
 
 /* Stacks that cannot pass stay in the server. Nor can what they leave of their leaves pass. */
@@ -393,10 +431,14 @@ static void add_functions(struct buf *sql, const struct fleet_question *question
 		    " WHERE kind != 'stacks' OR one GLOBAL IN (SELECT id FROM `%s`.stacks "
 		    "ARRAY JOIN frames AS frame WHERE date >= toDate(%" PRIu64
 		    ") AND frame GLOBAL IN "
-		    "(SELECT id FROM `%s`.functions WHERE date >= toDate(%" PRIu64 ")",
+		    "(SELECT id FROM `%s`.functions WHERE date >= toDate(%" PRIu64 ") AND (1",
 		    database, question->first_day, database, question->first_day);
 	sql__filter(sql, question->filter, DIM_FUNCTION);
-	buf__printf(sql, "))");
+	if (question->any_may_pass)
+		buf__printf(sql, " OR " IS_UNNAMED);
+	else if (question->passing.size)
+		buf__printf(sql, " OR id IN (%s)", (char *)question->passing.data);
+	buf__printf(sql, ")))");
 }
 
 /* Ids are hashes, so their sum tells groups apart, and one number is the quickest to group by. */
@@ -476,4 +518,6 @@ void fleet_question__release(struct fleet_question *question)
 	strings__release(&question->members);
 	strings__release(&question->all_members);
 	buf__release(&question->kept);
+	buf__release(&question->whole_builds);
+	buf__release(&question->passing);
 }

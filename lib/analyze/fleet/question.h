@@ -31,6 +31,11 @@ struct fleet_question {
 
 	/* From fleet_question__rank(): the functions to tell apart. The rest are then item 0. */
 	struct buf kept;
+
+	/* The caller's, of functions that the server has no names for. Both are lists in SQL. */
+	struct buf whole_builds; /* whose functions are all told apart besides those */
+	struct buf passing;	 /* ids that pass the filter */
+	bool any_may_pass;	 /* they are too many to list */
 };
 
 /* The sums of one item. The ids of key columns that were not asked for are 0. */
@@ -54,6 +59,12 @@ static inline struct fleet_sum *fleet_sums__at(const struct fleet_sums *sums, si
 int fleet_question__survey(struct fleet_question *question, struct error *err);
 /* Needed for --event, and before functions are ranked or stacks are summed. */
 int fleet_question__survey_members(struct fleet_question *question, struct error *err);
+/* A row for each build that has unnamed functions: the column binary of one of them. */
+int fleet_question__list_builds(const struct fleet_question *question, struct fleet_reply *reply,
+				struct error *err);
+/* A row for each such function in a list of builds: its id and that column. */
+int fleet_question__list_unnamed(const struct fleet_question *question, const char *builds,
+				 struct fleet_reply *reply, struct error *err);
 /* kinds has a bit for each enum sums_kind, and keys one for each stored dimension. */
 int fleet_question__rank(struct fleet_question *question, unsigned int kinds, size_t most,
 			 struct error *err);

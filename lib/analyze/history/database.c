@@ -143,19 +143,31 @@ static int check_version(struct database *database, struct error *err)
 	if (database__number(database, "PRAGMA user_version", NO_NUMBERS, &version, err) ||
 	    database__number(database, "PRAGMA application_id", NO_NUMBERS, &application, err))
 		return -err->code;
-	if (version > HISTORY_SCHEMA_VERSION)
+	if (version > TIGHT_SCHEMA_VERSION)
 		return error__set(err, EPROTONOSUPPORT,
 				  "%s is from a newer perfrecd: its schema is version %" PRId64
 				  ", and this one knows %d",
-				  database->path, version, HISTORY_SCHEMA_VERSION);
+				  database->path, version, TIGHT_SCHEMA_VERSION);
 	if (database__number(database, "SELECT count(*) FROM sqlite_master", NO_NUMBERS, &tables,
 			     err))
 		return -err->code;
 	if (!version && !application && !tables)
 		return error__set(err, ENOENT, "%s is empty", database->path);
-	return version == HISTORY_SCHEMA_VERSION && application == APPLICATION_ID ?
+	return version >= HISTORY_SCHEMA_VERSION && application == APPLICATION_ID ?
 		       0 :
 		       database__damaged(database, "it is not a database of summaries", err);
+}
+
+int database__allow_tight(struct database *database, struct error *err)
+{
+	int64_t version;
+
+	if (database__number(database, "PRAGMA user_version", NO_NUMBERS, &version, err))
+		return -err->code;
+	if (version == TIGHT_SCHEMA_VERSION)
+		return 0;
+	return database__execute(database,
+				 "PRAGMA user_version = " NUMBER_TEXT(TIGHT_SCHEMA_VERSION), err);
 }
 
 static int open_to_read(struct database *database, struct error *err)

@@ -18,6 +18,8 @@
 /* One that is being made to take its place. */
 #define HISTORY_NEW_DATABASE HISTORY_DATABASE ".new"
 #define HISTORY_SCHEMA_VERSION 1
+/* It is raised to this when the first summary is thinned. */
+#define TIGHT_SCHEMA_VERSION 2
 
 struct database {
 	sqlite3 *sqlite;
@@ -97,3 +99,6 @@ int database__check(struct database *database, bool all, struct error *err);
 int database__damaged(const struct database *database, const char *what, struct error *err);
 /* Sets err from what a function of summary.h or packing.h gave, and gives that too. */
 int database__explain(const struct database *database, int ret, struct error *err);
+
+/* Marks it, so that a program that cannot unpack tight tables refuses it. */
+int database__allow_tight(struct database *database, struct error *err);

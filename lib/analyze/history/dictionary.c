@@ -129,6 +129,19 @@ void dictionary__forget(struct dictionary *dictionary)
 	dictionary->cached_bytes = 0;
 }
 
+void stored_function__add_binary(const struct stored_function *function, struct buf *out)
+{
+	buf__add(out, function->binary, strlen(function->binary) + !!function->place);
+	if (function->place)
+		buf__add(out, function->place, strlen(function->place));
+}
+
+void stored_function__set_binary(struct stored_function *function, const char *text, size_t size)
+{
+	function->binary = text;
+	function->place = strlen(text) < size ? text + strlen(text) + 1 : NULL;
+}
+
 int dictionary__add_function(struct dictionary *dictionary, const struct stored_function *function,
 			     uint32_t *id, struct error *err)
 {
@@ -136,7 +149,7 @@ int dictionary__add_function(struct dictionary *dictionary, const struct stored_
 
 	buf__add(&data, &function->kind, 1);
 	buf__add(&data, function->name, strlen(function->name) + 1);
-	buf__add(&data, function->binary, strlen(function->binary));
+	stored_function__add_binary(function, &data);
 	return dictionary__add_buf(dictionary, ENTRY_FUNCTION, &data, id, err);
 }
 
@@ -146,13 +159,14 @@ int dictionary__function(struct dictionary *dictionary, uint32_t id,
 	const char *data, *end;
 	size_t size;
 
-	*function = (struct stored_function){ 0, "", "" };
+	*function = (struct stored_function){ .name = "", .binary = "" };
 	if (dictionary__get(dictionary, ENTRY_FUNCTION, id, &data, &size, err))
 		return -err->code;
 	end = size ? memchr(data + 1, '\0', size - 1) : NULL;
 	if (!end)
 		return database__damaged(dictionary->database, "a function has no binary", err);
-	*function = (struct stored_function){ data[0], data + 1, end + 1 };
+	*function = (struct stored_function){ data[0], .name = data + 1 };
+	stored_function__set_binary(function, end + 1, data + size - (end + 1));
 	return 0;
 }
 

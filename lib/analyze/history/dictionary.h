@@ -37,12 +37,20 @@ void dictionary__forget(struct dictionary *dictionary);
 enum {
 	EXCESS_OF_NAME = 'N',
 	EXCESS_OF_BINARY = 'B',
+	/* The places in a missing binary are one row until it is found. */
+	EXCESS_OF_MISSING = 'M',
 };
 
 struct stored_function {
 	uint8_t kind;
 	const char *name, *binary;
+	const char *place; /* as a location's */
 };
+
+/* The binary and then any place after a NUL, as the dictionary and a fleet have them. */
+void stored_function__add_binary(const struct stored_function *function, struct buf *out);
+/* A NUL follows the text. */
+void stored_function__set_binary(struct stored_function *function, const char *text, size_t size);
 
 int dictionary__add_function(struct dictionary *dictionary, const struct stored_function *function,
 			     uint32_t *id, struct error *err);

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/history/growth.h"
 
+#include "analyze/history/thin_unnamed.h"
+
+/* How many a part keeps once it has been thinned, and twice. */
+#define UNNAMED_KEPT(thinned) ((thinned) == 1 ? 1024 : 256)
+
 static int add_part(struct history *history, const struct history_part *part, struct summary *sum,
 		    struct error *err)
 {
@@ -37,6 +42,9 @@ int history__store_sum(struct history *history, const struct history_part *parts
 	if (!ret)
 		ret = summary__fold(&summary, &history->dictionary, &none,
 				    history_part__stacks(sum), err);
+	if (!ret && sum->thinned)
+		ret = summary__thin_unnamed(&summary, &history->dictionary,
+					    UNNAMED_KEPT(sum->thinned), err);
 	return ret ?: history__store(history, sum, &summary, err);
 }
 

@@ -227,10 +227,13 @@ int history__store(struct history *history, struct history_part *part, struct su
 	if (!ret && !part->id)
 		ret = database__number(database, "SELECT coalesce(max(id), 0) + 1 FROM parts",
 				       NO_NUMBERS, &part->id, err);
+	if (!ret && part->thinned)
+		ret = database__allow_tight(database, err);
 	part->extent = extent_of(part, summary);
 	part->bytes = PART_OVERHEAD;
 	for (int table = 0; !ret && table < NR_SUMMARY_TABLES; table++) {
-		ret = database__explain(database, summary__pack_table(summary, table, &blob), err);
+		ret = database__explain(
+			database, summary__pack_table(summary, table, part->thinned, &blob), err);
 		if (!ret)
 			ret = database__with_blob(database,
 						  "INSERT OR REPLACE INTO sums VALUES (?, ?)",

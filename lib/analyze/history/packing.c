@@ -12,6 +12,9 @@
 
 /* A column this long is worth a Huffman table of its own. */
 #define LONG_COLUMN 256
+/* Added to a table's width if each of its columns says which other one it goes by. */
+#define WITH_BASES (2 * MAX_SUMS_WIDTH)
+#define MOST_BASES 16
 /* After the bits, so that whole words can be read. */
 #define PADDING 8
 
@@ -201,36 +204,56 @@ static void release_reader(struct number_reader *reader)
 #define autowriter __attribute__((cleanup(release_writer)))
 #define autoreader __attribute__((cleanup(release_reader)))
 
-/* A weight is mostly about its samples times the period, so only the difference is stored. */
-static uint64_t difference(const uint64_t *row, size_t column, uint64_t period)
-{
-	uint64_t rest = row[column] - row[0] * period;
+/*
+ * A weight is mostly about its samples times the period, so only the difference is stored. The
+ * samples are in the first column, or for a member that takes its own in a later one.
+ */
+struct estimate {
+	uint64_t base, period;
+	uint64_t cost;
+};
 
-	return period ? rest << 1 ^ -(rest >> 63) : rest;
+static uint64_t difference(const uint64_t *row, size_t column, struct estimate by)
+{
+	uint64_t rest = row[column] - row[by.base] * by.period;
+
+	return by.period ? rest << 1 ^ -(rest >> 63) : rest;
 }
 
-static uint64_t choose_period(const struct sums *sums, size_t column)
+static void try_base(const struct sums *sums, size_t column, size_t base, struct estimate *best)
 {
-	uint64_t periods[3] = { 0 }, costs[3] = { 0 }, samples = 0, weight = 0;
-	size_t best = 0;
+	uint64_t periods[3] = { 0 }, samples = 0, weight = 0;
 
 	/* The mean, and that of the middle row, which a few wild ones do not move. */
 	for (size_t row = 0; row < sums->count; row++) {
-		samples += sums__at(sums, row)[0];
+		samples += sums__at(sums, row)[base];
 		weight += sums__at(sums, row)[column];
 	}
 	periods[1] = samples ? weight / samples : 0;
-	if (sums->count && (samples = sums__at(sums, sums->count / 2)[0]))
+	if (sums->count && (samples = sums__at(sums, sums->count / 2)[base]))
 		periods[2] = sums__at(sums, sums->count / 2)[column] / samples;
 	for (size_t i = 0; i < ARRAY_SIZE(periods); i++) {
+		struct estimate tried = { base, .period = periods[i] };
+
 		for (size_t row = 0; row < sums->count; row++)
-			costs[i] += bit_length(difference(sums__at(sums, row), column, periods[i]));
-		best = costs[i] < costs[best] ? i : best;
+			tried.cost += bit_length(difference(sums__at(sums, row), column, tried));
+		*best = tried.cost < best->cost ? tried : *best;
 	}
-	return periods[best];
 }
 
-static int put_sums(struct number_writer *writer, const struct sums *sums)
+static struct estimate choose_estimate(const struct sums *sums, size_t column, bool with_bases)
+{
+	struct estimate best = { .cost = UINT64_MAX };
+
+	if (!column)
+		return best;
+	try_base(sums, column, 0, &best);
+	for (size_t base = column + 1; with_bases && base < MIN(sums->width, MOST_BASES); base++)
+		try_base(sums, column, base, &best);
+	return best;
+}
+
+static int put_sums(struct number_writer *writer, const struct sums *sums, bool with_bases)
 {
 	autofree uint64_t *order = calloc(sums->count + 1, sizeof(*order)); /* id, then row */
 	bool sorted = true;
@@ -248,20 +271,23 @@ static int put_sums(struct number_writer *writer, const struct sums *sums)
 	for (size_t i = 0; i < sums->count; i++)
 		put(writer, (order[i] >> 32) - (i ? (order[i - 1] >> 32) + 1 : 0));
 	for (size_t column = 0; column < sums->width; column++) {
-		uint64_t period = column ? choose_period(sums, column) : 0;
+		struct estimate by = choose_estimate(sums, column, with_bases);
 
 		end_column(writer);
-		put(writer, period);
+		put(writer, by.period);
+		if (with_bases)
+			put(writer, by.base);
 		for (size_t i = 0; i < sums->count; i++)
-			put(writer, difference(sums__at(sums, (uint32_t)order[i]), column, period));
+			put(writer, difference(sums__at(sums, (uint32_t)order[i]), column, by));
 	}
 	end_column(writer);
 	return 0;
 }
 
-static int take_sums(struct number_reader *reader, struct sums *sums)
+static int take_sums(struct number_reader *reader, struct sums *sums, bool with_bases)
 {
 	uint64_t count = take(reader), id = 0;
+	uint64_t periods[MAX_SUMS_WIDTH], bases[MAX_SUMS_WIDTH];
 
 	if (sums->count || count > (reader->count - reader->next) / (1 + sums->width))
 		return -EBADMSG;
@@ -275,13 +301,18 @@ static int take_sums(struct number_reader *reader, struct sums *sums)
 		sums->ids[row] = id++;
 	}
 	for (size_t column = 0; column < sums->width; column++) {
-		uint64_t period = take(reader);
-
+		periods[column] = take(reader);
+		bases[column] = with_bases ? take(reader) : 0;
+		if (bases[column] && (bases[column] <= column || bases[column] >= sums->width))
+			return -EBADMSG;
 		take_many(reader, sums->values + column, count, sums->width);
-		for (size_t i = 0; period && i < count; i++) {
+	}
+	for (size_t column = sums->width; column-- > 1;) {
+		for (size_t i = 0; periods[column] && i < count; i++) {
 			uint64_t *row = sums__at(sums, i);
 
-			row[column] = (row[column] >> 1 ^ -(row[column] & 1)) + row[0] * period;
+			row[column] = (row[column] >> 1 ^ -(row[column] & 1)) +
+				      row[bases[column]] * periods[column];
 		}
 	}
 	sums->count = count;
@@ -298,7 +329,7 @@ int summary__pack_head(const struct summary *summary, struct buf *out)
 		put(&writer, summary->spans[i].since - (i ? summary->spans[i - 1].until : 0));
 		put(&writer, range__length(&summary->spans[i]));
 	}
-	return put_sums(&writer, &summary->counts) ?: finish(&writer, out);
+	return put_sums(&writer, &summary->counts, false) ?: finish(&writer, out);
 }
 
 int summary__unpack_head(struct summary *summary, const void *data, size_t size)
@@ -318,10 +349,11 @@ int summary__unpack_head(struct summary *summary, const void *data, size_t size)
 		if (spans__cover(&summary->spans, &summary->nr_spans, span))
 			return -ENOMEM;
 	}
-	return take_sums(&reader, &summary->counts);
+	return take_sums(&reader, &summary->counts, false);
 }
 
-int summary__pack_table(const struct summary *summary, enum summary_table table, struct buf *out)
+int summary__pack_table(const struct summary *summary, enum summary_table table, bool tight,
+			struct buf *out)
 {
 	autowriter struct number_writer writer = { 0 };
 
@@ -330,8 +362,8 @@ int summary__pack_table(const struct summary *summary, enum summary_table table,
 		const struct summary_block *block = &summary->blocks[i];
 
 		put(&writer, block->key - (i ? block[-1].key + 1 : 0));
-		put(&writer, block->tables[table].width);
-		if (put_sums(&writer, &block->tables[table]))
+		put(&writer, block->tables[table].width + (tight ? WITH_BASES : 0));
+		if (put_sums(&writer, &block->tables[table], tight))
 			return -ENOMEM;
 	}
 	return finish(&writer, out);
@@ -348,15 +380,17 @@ int summary__unpack_table(struct summary *summary, enum summary_table table, con
 		return -EBADMSG;
 	for (; !ret && left; left--) {
 		uint64_t step = take(&reader), width = take(&reader);
+		bool with_bases = width > WITH_BASES;
 		struct summary_block *block;
 
 		key += step;
+		width -= with_bases ? WITH_BASES : 0;
 		if (step > UINT32_MAX || key > UINT32_MAX || !width || width > MAX_SUMS_WIDTH)
 			return -EBADMSG;
 		block = summary__block(summary, key++, width);
 		if (!block || block->tables[table].width != width)
 			return block ? -EBADMSG : -ENOMEM;
-		ret = take_sums(&reader, &block->tables[table]);
+		ret = take_sums(&reader, &block->tables[table], with_bases);
 	}
 	return ret ?: reader.overrun ? -EBADMSG : 0;
 }

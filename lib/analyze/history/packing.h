@@ -15,7 +15,9 @@
 
 /* These append to out, and give 0, -ENOMEM or -EFBIG. The head is all that is not in a table. */
 int summary__pack_head(const struct summary *summary, struct buf *out);
-int summary__pack_table(const struct summary *summary, enum summary_table table, struct buf *out);
+/* A tight one is smaller, takes longer to make, and needs TIGHT_SCHEMA_VERSION. */
+int summary__pack_table(const struct summary *summary, enum summary_table table, bool tight,
+			struct buf *out);
 
 /* These fill in a part that the summary lacks so far, and give 0, -ENOMEM or -EBADMSG. */
 int summary__unpack_head(struct summary *summary, const void *data, size_t size);

@@ -128,7 +128,8 @@ static int copy_sums(struct salvager *salvager, enum entry_kind kind, const stru
 static int copy_block(struct salvager *salvager, const struct summary_block *from,
 		      struct summary *into)
 {
-	static const struct stored_function unknown = { LOCATION_USER, UNKNOWN_NAME, UNKNOWN_NAME };
+	static const struct stored_function unknown = { .name = UNKNOWN_NAME,
+							.binary = UNKNOWN_NAME };
 	int64_t key = copy_entry(salvager, ENTRY_TEXT, from->key);
 	uint64_t total[MAX_SUMS_WIDTH] = { 0 };
 	struct summary_block *block;

@@ -2,11 +2,13 @@
 #include "analyze/history/tally.h"
 
 #include "base/hash.h"
+#include "code/symbols/unnamed.h"
 
 enum {
 	BOTH,
 	NAME_ALONE,
 	BINARY_ALONE,
+	MISSING_BUILD,
 	NR_WAYS_TO_SUM
 };
 
@@ -21,19 +23,20 @@ struct tallied_name {
 
 struct tallied_function {
 	uint32_t id;
-	struct tallied_name *names[NR_WAYS_TO_SUM];
+	struct tallied_name *names[NR_WAYS_TO_SUM]; /* NULL where it shares no row */
 };
 
+/* place is "" for none. */
 static struct tallied_name *find_name(struct stack_tally *tally, char kind, const char *function,
-				      const char *binary)
+				      const char *binary, const char *place)
 {
-	size_t size = strlen(function) + strlen(binary) + 3;
+	size_t size = strlen(function) + strlen(binary) + strlen(place) + 4;
 	struct tallied_name *name = calloc(1, sizeof(*name) + size), *known;
 
 	if (!name)
 		return NULL;
 	*name->text = kind;
-	stpcpy(stpcpy(name->text + 1, function) + 1, binary);
+	stpcpy(stpcpy(stpcpy(name->text + 1, function) + 1, binary) + 1, place);
 	HASH_FIND(hh, tally->names, name->text, size, known);
 	if (known) {
 		free(name);
@@ -47,19 +50,33 @@ int stack_tally__learn(struct stack_tally *tally, const struct stored_function *
 		       struct error *err)
 {
 	struct tallied_function *new = ARRAY_APPEND(tally->functions, tally->nr_functions);
+	const char *name = function->name, *binary = function->binary;
+	char build[PLACE_TEXT];
+	struct code_place place;
 
-	if (!new || !(new->names[BOTH] = find_name(tally, ' ', function->name, function->binary)) ||
-	    !(new->names[NAME_ALONE] = find_name(tally, EXCESS_OF_NAME, function->name, "")) ||
-	    !(new->names[BINARY_ALONE] = find_name(tally, EXCESS_OF_BINARY, "", function->binary)))
+	if (!new ||
+	    !(new->names[BOTH] = find_name(tally, ' ', name, binary, function->place ?: "")) ||
+	    !(new->names[BINARY_ALONE] = find_name(tally, EXCESS_OF_BINARY, "", binary, "")))
 		return error__oom(err);
+	if (!function->place) {
+		if (!(new->names[NAME_ALONE] = find_name(tally, EXCESS_OF_NAME, name, "", "")))
+			return error__oom(err);
+	} else if (code_place__parse(function->place, &place) && place.in_file) {
+		place.address = place.map_offset = 0;
+		new->names[MISSING_BUILD] = find_name(tally, EXCESS_OF_MISSING, name, binary,
+						      code_place__format(&place, build));
+		if (!new->names[MISSING_BUILD])
+			return error__oom(err);
+	}
 	return dictionary__add_function(tally->dictionary, function, &new->id, err);
 }
 
 static int add_excess(struct stack_tally *tally, struct tallied_name *name, struct sums *callers,
 		      const uint64_t *values, struct error *err)
 {
-	struct stored_function excess = { *name->text, name->text + 1,
-					  strchr(name->text + 1, '\0') + 1 };
+	const char *binary = strchr(name->text + 1, '\0') + 1, *place = strchr(binary, '\0') + 1;
+	struct stored_function excess = { *name->text, name->text + 1, binary,
+					  *place ? place : NULL };
 	uint64_t repeats = TAKE(name->repeats, 0), *row;
 
 	if (!name->excess &&
@@ -89,14 +106,15 @@ int stack_tally__add(struct stack_tally *tally, struct summary_block *block,
 		if (sums__add(&block->tables[i ? TABLE_CALLERS : TABLE_OWN], ids[i], values))
 			return error__oom(err);
 		for (int way = NAME_ALONE; way < NR_WAYS_TO_SUM; way++)
-			function->names[way]->repeats +=
-				TAKE(function->names[way]->last_stack, stack) == stack;
+			if (function->names[way])
+				function->names[way]->repeats +=
+					TAKE(function->names[way]->last_stack, stack) == stack;
 	}
 	for (size_t i = 0; i < depth; i++) {
 		for (int way = NAME_ALONE; way < NR_WAYS_TO_SUM; way++) {
 			struct tallied_name *name = tally->functions[frames[i]].names[way];
 
-			if (name->repeats &&
+			if (name && name->repeats &&
 			    add_excess(tally, name, &block->tables[TABLE_CALLERS], values, err))
 				return -err->code;
 		}

@@ -3,6 +3,7 @@
 
 #include "analyze/query/waits.h"
 #include "base/compare.h"
+#include "code/symbols/unnamed.h"
 
 /* The caller of a function that has none, and the callee of one that is running itself. */
 #define ROOT_NAME "[root]"
@@ -28,16 +29,70 @@ struct row_adder {
 	size_t stack;
 };
 
+static int find_rebuilt(const struct row_adder *adder)
+{
+	__attribute__((cleanup(numbers__clear))) struct numbers *places = NULL;
+
+	for (size_t side = 0; side < adder->nr_profiles; side++) {
+		const struct profile *profile = adder->profiles[side];
+
+		for (size_t i = 0; i < profile->nr_frames; i++) {
+			const struct location *frame = &profile->frames[i];
+			char build[PLACE_TEXT];
+			uint64_t *first;
+			uintptr_t kept;
+
+			if (!frame->place)
+				continue;
+			kept = (uintptr_t)interner__text(&adder->breakdown->texts,
+							 code_place__build(frame->place, build));
+			first = numbers__get(&places, frame->binary, strlen(frame->binary));
+			if (!kept || !first)
+				return -ENOMEM;
+			*first = *first ?: kept;
+			if (*first != kept &&
+			    strings__add(&adder->breakdown->rebuilt, frame->binary) < 0)
+				return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+static bool is_joined(const struct row_adder *adder, const struct location *frame)
+{
+	return frame->place && strings__find(&adder->breakdown->rebuilt, frame->binary) >= 0;
+}
+
+/* The sum of the totals of functions that call each other means nothing. */
+static bool has_total(const struct row_adder *adder, const struct location *frame)
+{
+	return !frame->place ||
+	       (strcmp(frame->function, OTHER_NAME) != 0 && !is_joined(adder, frame));
+}
+
+static void write_function(const struct row_adder *adder, const struct location *frame,
+			   struct buf *out)
+{
+	char joined[UNNAMED_TEXT];
+
+	if (is_joined(adder, frame))
+		buf__printf(out, "%s", unnamed__name(frame->binary, "*", joined));
+	else
+		buf__printf(out, "%s", *frame->function ? frame->function : UNKNOWN_NAME);
+}
+
 /* The innermost function, and then the callers in user space. */
-static void write_stack(const struct profile *profile, const struct profile_stack *stack,
+static void write_stack(const struct row_adder *adder, const struct profile_stack *stack,
 			struct buf *out)
 {
 	for (uint32_t i = 0; i < stack->depth; i++) {
-		const struct location *frame = &profile->frames[stack->frames[i]];
+		const struct location *frame =
+			&adder->profiles[adder->side]->frames[stack->frames[i]];
 
-		if (!i || frame->kind != LOCATION_KERNEL)
-			buf__printf(out, "%s%s", i ? " < " : "",
-				    *frame->function ? frame->function : UNKNOWN_NAME);
+		if (i && frame->kind == LOCATION_KERNEL)
+			continue;
+		buf__printf(out, "%s", i ? " < " : "");
+		write_function(adder, frame, out);
 	}
 }
 
@@ -67,11 +122,12 @@ static const char *value_of(const struct row_adder *adder, const struct breakdow
 		buf__printf(out, "%s:%u", frame->file, frame->line);
 		return *frame->file ? NULL : "";
 	case DIM_FUNCTION:
-		return frame->function;
+		write_function(adder, frame, out);
+		return NULL;
 	case DIM_BINARY:
 		return frame->binary;
 	case DIM_STACK:
-		write_stack(profile, stack, out);
+		write_stack(adder, stack, out);
 		return NULL;
 	default:
 		return values[column->id];
@@ -190,6 +246,7 @@ static int add_neighbours(struct row_adder *adder, const struct profile_stack *s
 
 static int add_stack(struct row_adder *adder, const struct profile_stack *stack, bool children)
 {
+	const struct location *frames = adder->profiles[adder->side]->frames;
 	int ret = 0;
 
 	adder->nr_stacks++;
@@ -198,7 +255,8 @@ static int add_stack(struct row_adder *adder, const struct profile_stack *stack,
 	if (!stack->key->caller_only)
 		add_to_row(adder, &adder->breakdown->total);
 	for (uint32_t i = 0; !ret && i < (children ? stack->depth : 1); i++)
-		ret = add_frame(adder, stack->frames[i]);
+		if (!children || has_total(adder, &frames[stack->frames[i]]))
+			ret = add_frame(adder, stack->frames[i]);
 	return ret;
 }
 
@@ -245,11 +303,28 @@ int breakdown__build(struct breakdown *breakdown, const struct breakdown_options
 	struct row_adder adder = { breakdown, options, profiles, .nr_profiles = nr_profiles };
 	int ret = make_sums(&adder, &breakdown->total);
 
+	if (!ret && breakdown->joins_builds &&
+	    (breakdown__profile_flags(options) & (PROFILE_BY_FUNCTION | PROFILE_OF_BUILDS)) ==
+		    PROFILE_BY_FUNCTION)
+		ret = find_rebuilt(&adder);
 	breakdown->total.split = options->focus ? PROFILE_BY_FUNCTION : 0;
 	for (; !ret && adder.side < nr_profiles; adder.side++)
 		ret = add_side(&adder);
 	buf__release(&adder.scratch);
 	return ret;
+}
+
+void breakdown__tell_joined(const struct breakdown *breakdown, const struct observer *observer)
+{
+	autobuf struct buf list = { 0 };
+
+	if (breakdown->rebuilt.count)
+		observer__notice(
+			observer,
+			"unnamed functions cannot be matched across builds, so they are one "
+			"row, which --children leaves out, in %s: install debug packages, or "
+			"set DEBUGINFOD_URLS",
+			strings__join(&breakdown->rebuilt, &list));
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -277,6 +352,7 @@ void breakdown__release(struct breakdown *breakdown)
 		free(TAKE_PTR(breakdown->total.sums[side]));
 	free(TAKE_PTR(breakdown->rows));
 	breakdown->nr_rows = 0;
+	strings__release(&breakdown->rebuilt);
 	interner__release(&breakdown->texts);
 	interner__release(&breakdown->halves);
 	interner__release(&breakdown->pairs);

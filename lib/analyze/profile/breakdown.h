@@ -49,6 +49,12 @@ struct breakdown {
 	size_t nr_rows;
 	struct breakdown_row total; /* with no names; with a focus, of the stacks that have it */
 	struct interner texts, halves, pairs;
+	/*
+	 * Unnamed functions have other addresses in each build. If this is set, they are one row in
+	 * a binary that has several builds, and none with children, whose totals do not add up.
+	 */
+	bool joins_builds;
+	struct strings rebuilt; /* the paths of those binaries */
 	/* If set, it hears of each stack that is added to a row, and gives 0 or -ENOMEM. */
 	int (*added)(void *context, size_t row, size_t stack);
 	void *context;
@@ -59,6 +65,8 @@ struct breakdown {
 /* Gives 0 or -ENOMEM. */
 int breakdown__build(struct breakdown *breakdown, const struct breakdown_options *options,
 		     const struct profile *const *profiles, size_t nr_profiles);
+/* Gives a notice if builds were joined. */
+void breakdown__tell_joined(const struct breakdown *breakdown, const struct observer *observer);
 /* The highest rank first, and then by name. */
 void breakdown__sort(struct breakdown *breakdown);
 void breakdown__release(struct breakdown *breakdown);

@@ -3,14 +3,13 @@
 
 #include "analyze/profile/frames.h"
 #include "analyze/profile/meter.h"
+#include "analyze/profile/symbol_notices.h"
 #include "analyze/profile/wait_kind.h"
 #include "analyze/profile/weigher.h"
 #include "analyze/query/parallel.h"
-#include "base/io.h"
 #include "base/labels.h"
 #include "code/symbols/locate.h"
 
-#define MAX_PROBLEMS_TOLD 5
 #define OFF_CPU_NAME "[off-cpu]"
 
 /* Adds the records of one replay to a profile. */
@@ -229,37 +228,6 @@ static int read_parts(struct profile *profile, const struct selection *selection
 	return ret;
 }
 
-static int compare_problems(const void *left, const void *right)
-{
-	const struct symbols_problem *a = left, *b = right;
-
-	return strcmp(a->path, b->path) ?: strcmp(a->reason, b->reason);
-}
-
-/* By path, since the order in which threads met them is chance. */
-static int tell_problems(const struct selection *selection, const struct symbols *symbols,
-			 size_t known)
-{
-	size_t count;
-	const struct symbols_problem *all = symbols__problems(symbols, &count);
-	autofree struct symbols_problem *problems = calloc(count + 1, sizeof(*problems));
-
-	if (!problems)
-		return -ENOMEM;
-	count -= known;
-	for (size_t i = 0; i < count; i++)
-		problems[i] = all[known + i];
-	qsort(problems, count, sizeof(*problems), compare_problems);
-	for (size_t i = 0; i < MIN(count, MAX_PROBLEMS_TOLD); i++)
-		selection__notice(selection, "%s %s: %s",
-				  problems[i].has_names ? "the names of" : "no function names for",
-				  problems[i].path, problems[i].reason);
-	if (count > MAX_PROBLEMS_TOLD)
-		selection__notice(selection, "no function names for %zu more binaries",
-				  count - MAX_PROBLEMS_TOLD);
-	return 0;
-}
-
 static bool lacks_cpus(const struct profile *profile)
 {
 	for (size_t i = 0; i < profile->nr_stacks; i++)
@@ -309,15 +277,13 @@ int profile__read(struct profile *profile, const struct selection *selection, un
 	profile->now = MIN(profile->now, selection->now);
 
 	ret = read_parts(profile, selection, flags, &shared, &without_lines, err);
-	if (symbols__read_error(symbols))
-		return error__errno(err, symbols__read_error(symbols),
-				    "cannot read symbols back from a temporary file in %s",
-				    io__temporary_folder());
+	if (symbols__check_read(symbols, err))
+		return -err->code;
 	if (ret && (ret != -ENODATA || !(flags & PROFILE_MAY_BE_EMPTY)))
 		return ret;
 	if (!profile->nr_stacks && !(flags & PROFILE_MAY_BE_EMPTY))
 		return explain_no_stacks(&query->filter.lists[DIM_FUNCTION], err);
-	if (tell_problems(selection, symbols, known_problems))
+	if (symbols__tell_problems(symbols, known_problems, NULL, &query->observer))
 		return error__oom(err);
 	if (without_lines.count && (flags & PROFILE_BY_LINE || query->with_inlined))
 		selection__notice(selection,
@@ -330,9 +296,6 @@ int profile__read(struct profile *profile, const struct selection *selection, un
 			"the CPU is " UNKNOWN_NAME " where the files lack it: to record it for a "
 			"process, perf and earlier versions of perfrecd need --sample-cpu");
 	if (symbols__fetch_error(symbols) != known_fetch_error)
-		selection__notice(selection, "no debug files from DEBUGINFOD_URLS: %s",
-				  symbols__fetch_error(symbols) == ELIBACC ?
-					  "libdebuginfod is not installed" :
-					  strerror(symbols__fetch_error(symbols)));
+		symbols__tell_fetch_error(symbols, &query->observer);
 	return 0;
 }

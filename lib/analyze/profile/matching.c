@@ -13,7 +13,6 @@
 #include "code/symbols/demangle.h"
 
 #define DIGITS "0123456789"
-#define DELETED " (deleted)"
 #define SHORTEST_HASH 7
 #define SHORTEST_STORE_HASH 20
 /* The share of functions in common that makes one program of two paths. */
@@ -87,7 +86,7 @@ static bool is_version(const char *word, size_t length)
 /* "/opt/2/libphp7.4.so.1" gives "/opt//libphp so ". A name that is all version is kept. */
 void matching__without_versions(const char *path, struct buf *out)
 {
-	const char *end = strstr(path, DELETED) ?: path + strlen(path);
+	const char *end = strstr(path, DELETED_MARK) ?: path + strlen(path);
 	size_t start = out->size;
 
 	for (const char *at = path; at < end;) {
@@ -351,7 +350,8 @@ static void survey(struct matcher *matcher, const struct profile *profile, const
 	for (size_t i = 0; i < profile->nr_frames; i++) {
 		struct known_path *known = &matcher->known[of_frames[i]];
 
-		add_function(known, &known->sampled, profile->frames[i].function, true);
+		if (!profile->frames[i].place)
+			add_function(known, &known->sampled, profile->frames[i].function, true);
 	}
 	for (size_t i = 0; i < profile->nr_stacks; i++) {
 		const struct profile_stack *stack = &profile->stacks[i];
@@ -384,8 +384,8 @@ static int find_tables(struct matcher *matcher, const struct symbols *symbols)
 static bool is_comm_of(const char *comm, const char *path)
 {
 	const char *name = basename(path);
-	size_t length =
-		MIN((size_t)((strstr(name, DELETED) ?: name + strlen(name)) - name), COMM_LENGTH);
+	size_t length = MIN((size_t)((strstr(name, DELETED_MARK) ?: name + strlen(name)) - name),
+			    COMM_LENGTH);
 
 	return strlen(comm) == length && !strncmp(comm, name, length);
 }

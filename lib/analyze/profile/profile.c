@@ -113,17 +113,20 @@ int profile__frame(struct profile *profile, const struct location *location)
 	memset(&own, 0, sizeof(own));
 	own.binary = location->binary;
 	own.function = location->function ?: UNKNOWN_NAME;
-	if (location->kind == LOCATION_USER || location->kind == LOCATION_KERNEL)
+	if (!location->place &&
+	    (location->kind == LOCATION_USER || location->kind == LOCATION_KERNEL))
 		own.function = stable_name(own.function, location->kind == LOCATION_KERNEL, name);
 	own.file = location->file;
 	own.address = location->address;
 	own.build_id = location->build_id;
+	own.place = location->place;
 	own.line = location->line;
 	own.kind = location->kind;
 	own.inlined = location->inlined;
 	if (!keep(profile, &own.binary) || !keep(profile, &own.function) ||
 	    !keep(profile, &own.file) || (own.address && !keep(profile, &own.address)) ||
 	    (own.build_id && !keep(profile, &own.build_id)) ||
+	    (own.place && !keep(profile, &own.place)) ||
 	    !interner__add(&profile->tables->frames, &own, sizeof(own), &number))
 		return -ENOMEM;
 	if (number < profile->nr_frames)

@@ -35,6 +35,10 @@ enum profile_flag {
 	/* Raw files give whole stacks and both names whatever these three say. */
 	PROFILE_BY_FUNCTION = 1 << DIM_FUNCTION,
 	PROFILE_BY_BINARY = 1 << DIM_BINARY,
+	/* Frames of missing binaries are kept apart by their places, which summaries store. */
+	PROFILE_PLACES = 1 << 22,
+	/* The question joins the unnamed functions of several builds, so it needs them all. */
+	PROFILE_JOINS_BUILDS = 1 << 23,
 	PROFILE_TOTALS = 1 << 24,    /* each function's total, for which caller_only rows will do */
 	PROFILE_LEAF_ONLY = 1 << 25, /* every stack has one frame */
 	PROFILE_MAY_BE_EMPTY = 1 << 26, /* no samples, and perhaps no members, is not an error */

@@ -120,6 +120,8 @@ static int locate(struct sites *sites, const struct region *region, uint64_t add
 		return -ENOMEM;
 	for (size_t i = 0; i < found->count; i++)
 		found->locations[i].binary = image->shown;
+	if (found->gap == NAME_NO_BINARY && !(sites->wanted & PROFILE_PLACES))
+		found->locations->place = NULL;
 	site->trap = is_trap(found->locations);
 	if (found->no_lines && strings__add(&sites->without_lines, image->shown) < 0)
 		return -ENOMEM;

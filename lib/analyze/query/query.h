@@ -84,8 +84,7 @@ struct query {
 	size_t max_functions;
 	bool with_inlined; /* inlined functions are frames of their own */
 	struct filter filter;
-	bool no_history;    /* only files are read */
-	bool prefers_files; /* wherever they are all still there */
+	bool no_history; /* only files are read */
 	/* May refuse the files that the sources hold, before any is read. May be NULL. */
 	int (*vet)(const void *context, const struct query *query, const struct found_files *found,
 		   struct error *err);

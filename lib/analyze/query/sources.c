@@ -122,8 +122,11 @@ static int add_history(struct search *search, const char *folder, struct error *
 	autofree struct stored_file *waiting = NULL;
 	char path[PATH_MAX + STORE_NAME_MAX];
 	size_t count = 0;
-	int ret = strings__add(&search->found->histories, folder) < 0 ? error__oom(err) : 0;
+	int ret = 0;
 
+	if (strings__add(&search->found->histories, folder) < 0 ||
+	    find_debug_dirs(search->found, folder))
+		return error__oom(err);
 	session_dir__list(AT_FDCWD, folder, FILES_WAITING, &waiting, &count);
 	for (size_t i = 0; !ret && i < count; i++) {
 		snprintf(path, sizeof(path), "%s/%s", folder, NAME_TEXT(&waiting[i].name));

@@ -114,6 +114,7 @@ static int rank_rows(struct filler *filler, const struct series_options *options
 
 	breakdown->added = options->by_peak ? note_peak : NULL;
 	breakdown->context = filler;
+	breakdown->joins_builds = options->joins_builds;
 	if (breakdown__build(breakdown, options->by, &series->profile, 1))
 		return -ENOMEM;
 	for (size_t i = 0; i < breakdown->nr_rows; i++) {
@@ -135,7 +136,9 @@ static int rank_rows(struct filler *filler, const struct series_options *options
 /* Rows are found twice, so that only those that are kept take room for each slot. */
 static int fill(struct filler *filler, const struct series_options *options)
 {
-	autobreakdown struct breakdown again = { .added = fill_cell, .context = filler };
+	autobreakdown struct breakdown again = { .joins_builds = options->joins_builds,
+						 .added = fill_cell,
+						 .context = filler };
 	struct series *series = filler->series;
 	size_t row_size = series->nr_slots * profile__nr_columns(series->profile);
 

@@ -15,7 +15,8 @@ size_t series__count_slots(struct range range, uint64_t step);
 struct series_options {
 	const struct breakdown_options *by;
 	size_t most_rows;
-	bool by_peak; /* rank a row by its highest share of any slot, and not of the whole */
+	bool by_peak;	   /* rank a row by its highest share of any slot, and not of the whole */
+	bool joins_builds; /* as in a breakdown */
 };
 
 /* Slot i begins at start + i * step. */

@@ -38,7 +38,8 @@ static int prepare(struct adder *adder, struct error *err)
 
 	for (const struct location *frame = profile->frames;
 	     frame < profile->frames + profile->nr_frames; frame++) {
-		struct stored_function function = { frame->kind, frame->function, frame->binary };
+		struct stored_function function = { frame->kind, frame->function, frame->binary,
+						    frame->place };
 
 		if (stack_tally__learn(&adder->tally, &function, err))
 			return -err->code;

@@ -7,7 +7,8 @@
 #include "analyze/query/chosen_file.h"
 
 /* All that summaries tell apart. */
-#define SUMMARY_PROFILE_FLAGS (PROFILE_STACKS | PROFILE_BY_STORED | PROFILE_MAY_BE_EMPTY)
+#define SUMMARY_PROFILE_FLAGS \
+	(PROFILE_STACKS | PROFILE_BY_STORED | PROFILE_PLACES | PROFILE_MAY_BE_EMPTY)
 
 /*
  * The profile is of that file, with a step of one minute and those flags. Each minute keeps the

@@ -13,6 +13,8 @@
 #include "code/symbols/symbols.h"
 #include "code/symbols/symtab.h"
 
+/* The kernel adds it to the path of a file that has been unlinked. */
+#define DELETED_MARK " (deleted)"
 #define SYMBOL_LIST_MAX ((size_t)1 << 30)
 /* Once tables take this much, those that are loaded later go to a file. Kernels do not count. */
 #define TABLES_IN_MEMORY ((size_t)6 << 20)
@@ -56,7 +58,8 @@ struct binary {
 	struct symtab table;
 	const char *problem; /* why the table is empty, or what is amiss with it */
 	bool replaced;
-	bool damaged; /* a saved copy is */
+	bool damaged;  /* a saved copy is */
+	bool stripped; /* the table has no local symbols */
 
 	struct jit_code *jit; /* in place of the table; NULL if there are no names */
 
@@ -70,7 +73,8 @@ struct binary {
 	struct unwind_table *unwind_table;
 
 	/* Read when they are first asked for. */
-	bool tried_lines;
+	bool tried_lines, tried_unwound;
+	struct symtab unwound; /* the functions of its unwind table, which have no names */
 	struct source_lines *lines;
 	struct symtab source_files; /* of a runtime's functions */
 	UT_hash_handle hh;
@@ -79,6 +83,9 @@ struct binary {
 /* The linker's address for one in a map of a user binary or the vDSO. */
 bool binary__link_address(struct binary *binary, uint64_t address, uint64_t map_start,
 			  uint64_t map_offset, uint64_t *link_address);
+
+/* The same as binary__function(), for the linker's address. */
+const char *binary__linked_function(struct binary *binary, uint64_t address);
 
 /* binary_search.c */
 
@@ -112,5 +119,7 @@ struct elf_file *symbols__fetch_debug(struct symbols *symbols, const struct buil
 
 /* The symbol of a kernel whose address the recording has. */
 const char *binary__reference_name(const struct binary *binary);
+/* Counts an indexed table, and moves it to the file if memory has enough of them. */
+void symbols__keep_table(struct symbols *symbols, struct symtab *table);
 /* For all but generated code. Fills the table, or sets the problem. */
 void binary__load(struct binary *binary);

@@ -68,6 +68,9 @@ static void load_elf(struct binary *binary)
 	elf_symbols__add(table, debug ?: file, SHT_SYMTAB);
 	if (file)
 		elf_symbols__add(table, file, SHT_DYNSYM);
+	binary->stripped = true;
+	for (size_t i = 0; binary->stripped && i < table->nr_symbols; i++)
+		binary->stripped = table->symbols[i].binding != SYMBOL_LOCAL;
 	binary->replaced = false;
 	if (table->nr_symbols)
 		binary->problem = NULL;
@@ -238,9 +241,15 @@ static void load_module(struct binary *binary)
 		load_elf(binary);
 }
 
+void symbols__keep_table(struct symbols *symbols, struct symtab *table)
+{
+	if (symbols->table_bytes >= TABLES_IN_MEMORY)
+		symtab__move(table, &symbols->table_file);
+	symbols->table_bytes += symtab__bytes(table);
+}
+
 void binary__load(struct binary *binary)
 {
-	struct symbols *symbols = binary->symbols;
 	enum binary_kind kind = binary->key.kind;
 
 	if (kind == BINARY_KERNEL)
@@ -256,9 +265,6 @@ void binary__load(struct binary *binary)
 		symtab__release(&binary->table);
 		binary->problem = "there is not enough memory for its symbols";
 	}
-	if (kind == BINARY_KERNEL)
-		return;
-	if (symbols->table_bytes >= TABLES_IN_MEMORY)
-		symtab__move(&binary->table, &symbols->table_file);
-	symbols->table_bytes += symtab__bytes(&binary->table);
+	if (kind != BINARY_KERNEL)
+		symbols__keep_table(binary->symbols, &binary->table);
 }

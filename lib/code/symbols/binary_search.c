@@ -9,8 +9,6 @@
 #include "code/symbols/binary.h"
 #include "code/symbols/debuginfod.h"
 
-#define DELETED " (deleted)"
-
 bool build_id__matches(const struct build_id *a, const struct build_id *b)
 {
 	return a->size && b->size && memcmp(a->bytes, b->bytes, BUILD_ID_MAX) == 0;
@@ -183,11 +181,11 @@ struct elf_file *binary__open_saved(struct binary *binary, const char *name)
 /* Where the file was, without the mark that the kernel adds once it is unlinked. */
 static void original_path(const struct binary *binary, char path[PATH_MAX])
 {
-	size_t size = strlen(binary->key.path), mark = strlen(DELETED);
+	size_t size = strlen(binary->key.path), mark = strlen(DELETED_MARK);
 
 	/* What lies there now is another file, unless a build-id shows that it is not. */
 	if (binary->key.build_id.size && size > mark &&
-	    strcmp(binary->key.path + size - mark, DELETED) == 0)
+	    strcmp(binary->key.path + size - mark, DELETED_MARK) == 0)
 		size -= mark;
 	snprintf(path, PATH_MAX, "%.*s", (int)size, binary->key.path);
 }

@@ -89,7 +89,8 @@ static int locate_in_source(struct binary *binary, uint64_t link_address, unsign
 	if (!TAKE(binary->tried_lines, true))
 		binary->lines = source_lines__read(binary);
 	count = binary->lines ? source_lines__find(binary->lines, link_address, frames) : 0;
-	found->no_lines = !count && (!binary->lines || !is_from_linker(outer.function));
+	found->no_lines =
+		!count && (!binary->lines || !(outer.place || is_from_linker(outer.function)));
 	if (!count)
 		return 0;
 	found->count = flags & LOCATE_INLINED ? count : 1;
@@ -98,8 +99,10 @@ static int locate_in_source(struct binary *binary, uint64_t link_address, unsign
 
 		*location = outer;
 		location->inlined = i + 1 < found->count;
-		if (location->inlined)
+		if (location->inlined) {
 			location->function = name_of(binary->symbols, &frames[i]);
+			location->place = NULL;
+		}
 		if (flags & LOCATE_LINES) {
 			location->file = path_of(binary->symbols, &frames[i]);
 			location->line = frames[i].line;
@@ -111,12 +114,10 @@ static int locate_in_source(struct binary *binary, uint64_t link_address, unsign
 }
 
 /* No call comes before these, so the return address that leads to one is its first byte. */
-static const char *trampoline_after(struct binary *binary, uint64_t address, uint64_t map_start,
-				    uint64_t map_offset)
+static const char *if_trampoline(const char *next)
 {
 	static const char *const names[] = { "__restore_rt", "__kernel_rt_sigreturn",
 					     "__start_context", "__startcontext" };
-	const char *next = binary__function(binary, address + 1, map_start, map_offset);
 
 	for (size_t i = 0; next && i < ARRAY_SIZE(names); i++)
 		if (!strcmp(next, names[i]))
@@ -124,11 +125,32 @@ static const char *trampoline_after(struct binary *binary, uint64_t address, uin
 	return NULL;
 }
 
+static void locate_unnamed(struct binary *binary, uint64_t address, uint64_t map_start,
+			   uint64_t map_offset, struct located *found)
+{
+	struct code_place place = { .address = address - map_start, .map_offset = map_offset };
+	char digits[20];
+
+	if (!build_id__equal(&binary->key.build_id, &unchecked_id))
+		place.build_id = binary->key.build_id;
+	if (binary__link_address(binary, address, map_start, map_offset, &address)) {
+		place.address = binary__unnamed_start(binary, address);
+		snprintf(digits, sizeof(digits), "%" PRIx64, place.address);
+		found->locations->function = unnamed__name(binary->key.path, digits, found->name);
+	} else if (found->gap == NAME_NO_BINARY && place.build_id.size) {
+		place.in_file = true;
+	} else {
+		return;
+	}
+	found->locations->place = code_place__format(&place, found->place);
+}
+
 int binary__locate(struct binary *binary, uint64_t address, uint64_t map_start, uint64_t map_offset,
 		   unsigned int flags, struct located *found)
 {
-	const char *function = binary__function(binary, address, map_start, map_offset) ?:
-				       trampoline_after(binary, address, map_start, map_offset);
+	const char *function =
+		binary__function(binary, address, map_start, map_offset) ?:
+			if_trampoline(binary__function(binary, address + 1, map_start, map_offset));
 	struct location *location = found->locations;
 	enum binary_kind kind = binary->key.kind;
 	uint64_t link_address;
@@ -143,6 +165,8 @@ int binary__locate(struct binary *binary, uint64_t address, uint64_t map_start, 
 		location->kind = LOCATION_KERNEL;
 	else if (kind == BINARY_JIT)
 		location->kind = LOCATION_JIT;
+	else if (!function && !runtime_address__is(address))
+		locate_unnamed(binary, address, map_start, map_offset, found);
 	if (kind != BINARY_USER)
 		return 0;
 
@@ -153,6 +177,30 @@ int binary__locate(struct binary *binary, uint64_t address, uint64_t map_start, 
 		 binary__link_address(binary, address, map_start, map_offset, &link_address))
 		return locate_in_source(binary, link_address, flags, found);
 	return 0;
+}
+
+int symbols__locate_again(struct symbols *symbols, const char *path, const struct code_place *place,
+			  struct located *found)
+{
+	struct binary_query query = { binary_kind__of(path, false), path,
+				      .build_id = place->build_id };
+	struct binary *binary;
+	const char *function;
+
+	found->gap = NAME_NO_BINARY;
+	if (!place->build_id.size || (query.kind != BINARY_USER && query.kind != BINARY_VDSO))
+		return 0;
+	binary = symbols__binary(symbols, &query);
+	if (!binary)
+		return -ENOMEM;
+	if (place->in_file)
+		return binary__locate(binary, place->address, 0, place->map_offset, 0, found) ?:
+			       strcmp(found->locations->function, UNKNOWN_NAME) != 0;
+	function = binary__linked_function(binary, place->address) ?:
+			   if_trampoline(binary__linked_function(binary, place->address + 1));
+	*found->locations = (struct location){ .binary = path, .function = function };
+	found->gap = function ? NAME_KNOWN : gap_of(binary, 0);
+	return !!function;
 }
 
 const char *binary__address(struct binary *binary, uint64_t address, uint64_t map_start,

@@ -4,7 +4,7 @@
 
 #include "code/symbols/location.h"
 #include "code/symbols/name_gap.h"
-#include "code/symbols/symbols.h"
+#include "code/symbols/unnamed.h"
 
 /* Each of these reads debug information, which costs time and memory. */
 enum locate_flag {
@@ -13,16 +13,25 @@ enum locate_flag {
 };
 
 struct located {
-	/* The innermost first. Their strings last as long as the binary. */
+	/* The innermost first. Their strings last as long as the binary, or are those below. */
 	struct location locations[MAX_SOURCE_FRAMES];
 	size_t count;	   /* at least 1 */
 	enum name_gap gap; /* of the last */
 	bool no_lines;	   /* they were wanted, and a program or library has none there */
+	char name[UNNAMED_TEXT], place[PLACE_TEXT];
 };
 
 /* address is in a map of the binary that has this start and offset. Gives 0 or -ENOMEM. */
 int binary__locate(struct binary *binary, uint64_t address, uint64_t map_start, uint64_t map_offset,
 		   unsigned int flags, struct located *found);
+
+/*
+ * Looks again for code that had no symbol, by the path of its binary and its place. Gives 1 if more
+ * is known of it now, and then fills in found; else 0, or -ENOMEM. If the binary is still missing,
+ * found's gap is NAME_NO_BINARY.
+ */
+int symbols__locate_again(struct symbols *symbols, const char *path, const struct code_place *place,
+			  struct located *found);
 
 #define ADDRESS_TEXT 96
 

@@ -15,11 +15,12 @@ enum location_kind {
 /* The strings are text from outside, and belong to whoever made the location. */
 struct location {
 	const char *binary;   /* a path, "[kernel.kallsyms]", "[vdso]" and the like */
-	const char *function; /* UNKNOWN_NAME if there is no symbol */
+	const char *function; /* UNKNOWN_NAME if there is neither a symbol nor a binary */
 	const char *file;     /* "" if it is unknown, or was not asked for */
 	const char *address;  /* from binary__address(); NULL in the same cases */
 	const char *build_id; /* in hex; likewise */
-	uint32_t line;	      /* 0 in those cases */
+	const char *place;    /* of code that has no symbol, as in unnamed.h; or NULL */
+	uint32_t line;	      /* 0 if the file is "" */
 	uint8_t kind;	      /* enum location_kind */
 	bool inlined;	      /* into the frame that calls it */
 };

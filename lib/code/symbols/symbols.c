@@ -8,6 +8,7 @@
 #include "code/symbols/demangle.h"
 #include "code/symbols/jit/jit_code.h"
 #include "code/symbols/source_lines.h"
+#include "code/symbols/unnamed.h"
 #include "code/unwind/table.h"
 #include "system/host/mapping.h"
 
@@ -32,6 +33,7 @@ void symbols__free(struct symbols *symbols)
 	HASH_ITER(hh, symbols->binaries, binary, next_binary) {
 		HASH_DEL(symbols->binaries, binary);
 		symtab__release(&binary->table);
+		symtab__release(&binary->unwound);
 		jit_code__free(binary->jit);
 		symtab__release(&binary->source_files);
 		source_lines__free(binary->lines);
@@ -252,6 +254,17 @@ static struct symbol *find_generated(struct binary *binary, uint64_t address)
 	return answer.symbol;
 }
 
+/* In a stripped binary, functions that have lost their symbols may lie before the next one. */
+static struct symbol *find_linked(struct binary *binary, uint64_t address)
+{
+	struct symbol *symbol = symtab__find(&binary->table, address);
+
+	if (symbol && symbol->stretched && binary->stripped &&
+	    binary__has_edge(binary, symbol->start, address))
+		return NULL;
+	return symbol;
+}
+
 static struct symbol *find_symbol(struct binary *binary, uint64_t address, uint64_t map_start,
 				  uint64_t map_offset)
 {
@@ -266,7 +279,7 @@ static struct symbol *find_symbol(struct binary *binary, uint64_t address, uint6
 	default:
 		if (!binary__link_address(binary, address, map_start, map_offset, &address))
 			return NULL;
-		return symtab__find(&binary->table, address);
+		return find_linked(binary, address);
 	}
 }
 
@@ -282,16 +295,25 @@ static const char *make_name(struct symbols *symbols, const struct symbol *symbo
 	return stub.failed ? NULL : interner__text(&symbols->strings, (char *)stub.data);
 }
 
-const char *binary__function(struct binary *binary, uint64_t address, uint64_t map_start,
-			     uint64_t map_offset)
+static const char *name_of(struct binary *binary, struct symbol *symbol)
 {
-	struct symbol *symbol = find_symbol(binary, address, map_start, map_offset);
-
 	if (!symbol)
 		return NULL;
 	if (!symbol->shown)
 		symbol->shown = make_name(binary->symbols, symbol);
 	return symbol->shown ?: symbol->raw;
+}
+
+const char *binary__function(struct binary *binary, uint64_t address, uint64_t map_start,
+			     uint64_t map_offset)
+{
+	return name_of(binary, find_symbol(binary, address, map_start, map_offset));
+}
+
+const char *binary__linked_function(struct binary *binary, uint64_t address)
+{
+	load_once(binary);
+	return name_of(binary, find_linked(binary, address));
 }
 
 const struct symbols_problem *symbols__problems(const struct symbols *symbols, size_t *count)

@@ -105,6 +105,7 @@ void symtab__sort(struct symtab *table)
 	for (size_t i = 0; i < table->nr_symbols; i++) {
 		struct symbol symbol = table->symbols[i];
 
+		symbol.stretched |= !symbol.size;
 		/* Of aliases without sizes only the last gains one, so it wins, as in perf. */
 		if (!symbol.size && i + 1 < table->nr_symbols)
 			symbol.size = table->symbols[i + 1].start - symbol.start;
@@ -276,6 +277,13 @@ struct symbol *symtab__find(struct symtab *table, uint64_t address)
 	size_t count = ranges_until(table, address);
 
 	return count ? owner_of(table, count - 1) : NULL;
+}
+
+uint64_t symtab__edge(const struct symtab *table, uint64_t address)
+{
+	size_t count = ranges_until(table, address);
+
+	return count ? start_of(table, count - 1) : 0;
 }
 
 struct symbol *symtab__next(struct symtab *table, uint64_t address)

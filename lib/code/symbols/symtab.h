@@ -19,7 +19,8 @@ struct symbol {
 	const char *shown; /* kept here by binary__function() */
 	uint32_t name_at;  /* in the table's names, so it also tells which symbol was added later */
 	uint8_t binding;
-	bool plt; /* a stub that calls the named function */
+	bool plt;	/* a stub that calls the named function */
+	bool stretched; /* it had no size, and was run up to the next */
 };
 
 struct symtab {
@@ -65,6 +66,9 @@ bool symtab__move(struct symtab *table, struct table_file *file);
 /* A symbol that these give lasts as long as the table. */
 struct symbol *symtab__symbol(struct symtab *table, size_t index);
 struct symbol *symtab__find(struct symtab *table, uint64_t address);
+
+/* The last start or end of a symbol at or before an address, or 0. */
+uint64_t symtab__edge(const struct symtab *table, uint64_t address);
 
 /* The symbol that follows an address which has none, or NULL. */
 struct symbol *symtab__next(struct symtab *table, uint64_t address);

@@ -11,6 +11,9 @@ struct frame_section {
 	struct elf_part part;
 	bool is_eh_frame;
 	uint64_t max_functions; /* where nothing else says where it ends */
+	/* If set, it hears of the functions, and no rules are made. */
+	function_visit *visit;
+	void *context;
 };
 
 struct frame_entry {
@@ -148,7 +151,9 @@ static bool add_function(struct table_maker *maker, const struct frame_section *
 	/* A linker leaves the entries of the functions that it has dropped, at address 0. */
 	if (!address || !elf_file__code_offset(maker->elf, address, size, &function.start))
 		return true;
-	if (add_context_start(maker, function.start, size))
+	if (section->visit)
+		section->visit(section->context, address, size);
+	if (section->visit || add_context_start(maker, function.start, size))
 		return true;
 	if (cie->is_signal_frame)
 		table_builder__add_span(&maker->builder, function.start, function.start + size,
@@ -164,7 +169,7 @@ static int add_section(struct table_maker *maker, const struct frame_section *se
 {
 	struct cursor cursor = elf_part__at(&section->part, 0);
 	uint64_t functions_left = section->max_functions;
-	struct cie cie = { 0 };
+	struct cie cie = { .offset = UINT64_MAX };
 
 	while (cursor.left >= sizeof(uint32_t) && functions_left && !maker->builder.failure) {
 		size_t offset = section->part.bytes.size - cursor.left;
@@ -173,7 +178,7 @@ static int add_section(struct table_maker *maker, const struct frame_section *se
 
 		if (sound && entry.kind == ENTRY_FDE) {
 			functions_left--;
-			if (!cie.common.arch || cie.offset != entry.cie_offset)
+			if (cie.offset == UINT64_MAX || cie.offset != entry.cie_offset)
 				sound = read_cie(section, maker->arch, entry.cie_offset, &cie);
 			sound = sound && add_function(maker, section, &cie, entry.body);
 		}
@@ -207,9 +212,12 @@ static int read_by_segment(const struct elf_file *elf, const GElf_Phdr *segment,
 	return elf_file__read_loaded(elf, address, ELF_PART_MAX_SIZE, &section->part, err);
 }
 
-int add_eh_frame_rules(struct table_maker *maker, struct error *err)
+static int read_eh_frame(struct table_maker *maker, function_visit *visit, void *context,
+			 struct error *err)
 {
-	struct frame_section section = { .is_eh_frame = true, .max_functions = UINT64_MAX };
+	struct frame_section section = {
+		.is_eh_frame = true, .max_functions = UINT64_MAX, .visit = visit, .context = context
+	};
 	const GElf_Shdr *named = elf_file__section(maker->elf, ".eh_frame");
 	const GElf_Phdr *index = NULL;
 	int ret;
@@ -225,6 +233,19 @@ int add_eh_frame_rules(struct table_maker *maker, struct error *err)
 	ret = ret ?: add_section(maker, &section, err);
 	elf_part__release(&section.part);
 	return ret;
+}
+
+int add_eh_frame_rules(struct table_maker *maker, struct error *err)
+{
+	return read_eh_frame(maker, NULL, NULL, err);
+}
+
+bool eh_frame__list(const struct elf_file *elf, function_visit *visit, void *context)
+{
+	struct table_maker maker = { .elf = elf };
+
+	return !elf->swapped && !read_eh_frame(&maker, visit, context, &(struct error){ 0 }) &&
+	       !maker.builder.failure;
 }
 
 int add_debug_frame_rules(struct table_maker *maker, struct error *err)

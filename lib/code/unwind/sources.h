@@ -17,6 +17,10 @@ struct table_maker {
 int add_eh_frame_rules(struct table_maker *maker, struct error *err);
 int add_debug_frame_rules(struct table_maker *maker, struct error *err);
 
+typedef void function_visit(void *context, uint64_t start, uint64_t size);
+/* Gives each function of .eh_frame, at the linker's address. False if that is broken. */
+bool eh_frame__list(const struct elf_file *elf, function_visit *visit, void *context);
+
 /* go.c */
 int add_go_rules(struct table_maker *maker, struct error *err);
 

@@ -23,7 +23,8 @@ export function showChanges(view, { changes }, sums) {
     const [since, until] = [change.since, change.until].map(timeOf);
     const name = change.function === "[unknown]" ? `[${change.binary.replace(/.*\/|[[\]]/g, "")}]` : change.function;
     const levels = ratio ? [ratio.before, ratio.after].map(format.ratio) : [change.before, change.after].map(format.percent);
-    const onclick = () => view.set({ since: isoTime(since), until: isoTime(until), follow: null, search: `"${name}"` });
+    const search = name.endsWith("+0x*") ? name.slice(0, -1) : `"${name}"`;
+    const onclick = () => view.set({ since: isoTime(since), until: isoTime(until), follow: null, search });
     return make("li", {}, make("button", { type: "button", onclick }, name),
       ` ${ratio?.name ?? ""} ${levels.join(" \u2192 ")}, ${format.range(since, until, sums.data.utcOffset)}`);
   });

@@ -13,6 +13,18 @@ const framesOf = ({ data }) => data.names.map((name, i) =>
   ({ name, kind: data.kinds[i], binary: data.binaries[data.binaryOf[i]], family: data.families[data.binaryOf[i]] }));
 
 /**
+ * Each side's frames. Unnamed functions move with every build, so they are one where there are several.
+ * @param {Sums[]} sides
+ */
+function framesAcrossBuilds(sides) {
+  const builds = sides.flatMap(({ data }) => data.builds), last = new Map(builds);
+  const rebuilt = new Set(builds.filter(([family, build]) => build !== last.get(family)).map(([family]) => family));
+  const files = new Map(sides.flatMap(framesOf).map(({ family, binary }) => [family, binary]));
+  return sides.map(side => framesOf(side).map(frame =>
+    KINDS[frame.kind] === "unknown" && rebuilt.has(frame.family) ? { ...frame, name: `${files.get(frame.family)}+0x*` } : frame));
+}
+
+/**
  * The frames of two sides, in order of name, and where each side's went. A deploy may change the
  * version in a binary's name.
  * @param {Frame[][]} sides
@@ -31,7 +43,7 @@ function joinFrames(sides) {
 export class Stacks {
   /** @param {Sums[]} sides one, or before and after */
   constructor(sides) {
-    const joined = sides.length > 1 ? joinFrames(sides.map(framesOf)) : null;
+    const joined = sides.length > 1 ? joinFrames(framesAcrossBuilds(sides)) : null;
     this.diff = Boolean(joined);
     this.frames = joined?.frames ?? framesOf(sides[0]);
     this.members = sides[0].data.members.filter(({ name }) => sides.every(side => side.member(name) >= 0));

@@ -45,6 +45,8 @@ interface SumsData {
   binaries: string[];
   // The name of each of those, without its version.
   families: string[];
+  /** [family, build] of those that have unnamed functions. */
+  builds: [string, string][];
   binaryOf: number[];
   // Root first, each as: how many frames it shares with the one before, how many follow, those.
   stacks: number[];
