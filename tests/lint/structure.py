@@ -20,7 +20,8 @@ LAYERS = [Path(name) for name in """
     lib/system/sandbox lib/system/http lib/system/host lib/system/container
     lib/code/elf lib/code/binaries lib/code/unwind lib/code/runtimes lib/code/symbols
     lib/store
-    lib/record/spec lib/record/plan lib/record/stream lib/record/waits lib/record/capture lib/record/recorder
+    lib/record/spec lib/record/plan lib/record/stream lib/record/waits lib/record/memory lib/record/capture
+    lib/record/recorder
     lib/analyze/query lib/analyze/profile lib/analyze/series lib/analyze/history lib/analyze/summarizer
     lib/analyze/fleet lib/analyze/answer
     lib/export

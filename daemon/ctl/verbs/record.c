@@ -75,7 +75,7 @@ static int check_output(const struct options *options, struct error *err)
 		error__usage(err, "-o - would write binary data to the terminal");
 		return error__cure(err, "Pipe it on, as in '| perf report -i -'.");
 	}
-	if (!strcmp(options->output, "-") && options->nr_triggers)
+	if (!strcmp(options->output, "-") && (options->nr_triggers || options->trigger_oom))
 		return error__usage(err, "--trigger writes a file each time, so it needs -o DIR");
 	return 0;
 }

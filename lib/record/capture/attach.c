@@ -26,6 +26,7 @@ static void close_from(struct attachment *attachment, size_t first)
 static bool wants_program(const struct stream_event *event)
 {
 	return event && event->planned->attr.sample_period && !event->planned->off_cpu &&
+	       !event->planned->memory &&
 	       attr__needs_unwinding(&event->planned->attr);
 }
 
@@ -231,7 +232,8 @@ static int open_on_cpu(struct capture *capture, struct attachment *attachment, i
 	for (size_t i = 0; !ret && i < stream->nr_events; i += stream->events[i].group_size) {
 		struct stream_event *leader = &stream->events[i];
 
-		if (capture__samples_on(capture, leader, cpu) && is_in_scope(leader, scope))
+		if (capture__samples_on(capture, leader, cpu) && is_in_scope(leader, scope) &&
+		    leader->planned->memory != MEMORY_HELD)
 			ret = open_group(capture, attachment, leader, cpu, err);
 	}
 	return ret;
@@ -393,7 +395,8 @@ static int write_totals(struct capture *capture, const struct attachment *attach
 		struct reading reading;
 
 		if (read_group(&attachment->events[i], words, &reading) &&
-		    !attachment->events[i].event->planned->off_cpu)
+		    !attachment->events[i].event->planned->off_cpu &&
+		    !attachment->events[i].event->planned->memory)
 			ret = stream__thread_totals(capture->stream, attachment->events[i].event,
 						    attachment->pid, attachment->tid, &reading);
 	}

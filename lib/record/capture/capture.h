@@ -30,6 +30,8 @@ bool capture__is_sampling(const struct capture *capture);
 void capture__suspend_switch_samples(struct capture *capture, bool suspend);
 /* The directory of the cgroup that is recorded, or NULL. The side band has other processes too. */
 const char *capture__cgroup(const struct capture *capture, const char **mount);
+/* The side band has tasks that are not the target's. */
+bool capture__follows_outsiders(const struct capture *capture);
 /* Gives a BPF program to the events that are unwound, unless it is -1. 0 or -ENOMEM. */
 int capture__set_program(struct capture *capture, int program);
 /* Appends the threads that the events are on, but for those that only inherited them. */

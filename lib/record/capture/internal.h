@@ -149,6 +149,12 @@ void rings__close(struct capture *capture);
 bool capture__samples_on(const struct capture *capture, const struct stream_event *event, int cpu);
 bool capture__samples_everywhere(const struct capture *capture, const struct stream_event *event);
 
+/* host_pages.c */
+int host_pages__open(const struct capture *capture, struct ring *ring, struct error *err);
+void host_pages__close(struct ring *ring);
+/* Opens them anew on CPUs that have been offline. */
+void host_pages__follow(const struct capture *capture, const struct cpus *online);
+
 /* attach.c */
 enum attach_scope {
 	ATTACH_ALL,

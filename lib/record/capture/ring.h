@@ -23,6 +23,11 @@ struct ring {
 	bool timed;	    /* the capture's timer drains it, so it is not polled */
 	bool may_rest;	    /* its event has a frequency, so it can go unpolled for a moment */
 
+	/* Of a ring of memory-held, for host_pages.c. */
+	int host_fds[NR_MEMORY_TRACEPOINTS];
+	size_t nr_host_fds;
+	uint64_t time_enabled;
+
 	/* The next record, or NULL, and its time. */
 	const struct perf_event_header *record;
 	uint64_t time;

@@ -27,8 +27,8 @@ bool capture__samples_on(const struct capture *capture, const struct stream_even
 	const struct plan_group *group = capture->config.plan->groups;
 	const struct cpus *asked = &capture->config.options->cpus;
 
-	/* A wait that began on one of the CPUs may end on any. */
-	if (event->planned->off_cpu)
+	/* A wait that began on one of the CPUs may end on any, and a page be freed on any. */
+	if (event->planned->off_cpu || event->planned->memory == MEMORY_HELD)
 		return true;
 	while (group->events != event->leader->planned)
 		group++;
@@ -198,6 +198,8 @@ static int add_ring(struct capture *capture, struct stream_event *event, int cpu
 		choose_timer(capture, ring, watermark * SEC / rate);
 	if (event && !ring->timed && frequency_of(event) && !event->planned->off_cpu)
 		allow_rest(capture, ring);
+	if (event && event->planned->memory == MEMORY_HELD)
+		return host_pages__open(capture, ring, err);
 	if (!event || !event->planned->frequency)
 		return 0;
 	ring->pacing = calloc(1, sizeof(*ring->pacing));
@@ -229,6 +231,7 @@ void rings__close(struct capture *capture)
 
 	HASH_ITER(hh, capture->rings, ring, next) {
 		HASH_DEL(capture->rings, ring);
+		host_pages__close(ring);
 		ring__close(ring);
 	}
 	free(TAKE_PTR(capture->merge.heap));

@@ -149,6 +149,11 @@ const char *capture__cgroup(const struct capture *capture, const char **mount)
 	return capture->cgroup.fd < 0 ? NULL : capture->cgroup.directory;
 }
 
+bool capture__follows_outsiders(const struct capture *capture)
+{
+	return capture->cgroup.fd >= 0 && !capture->cgroup.has_whole_processes;
+}
+
 int target__attach_cpu(struct capture *capture, int cpu, struct error *err)
 {
 	struct cpus only = { 0 };

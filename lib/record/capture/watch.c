@@ -45,6 +45,7 @@ static int follow_cpus(struct capture *capture, struct error *err)
 
 	if (cpus__online("", &online))
 		return 0;
+	host_pages__follow(capture, &online);
 	if (capture->stream->per_task) {
 		covered = capture->cpus;
 	} else {

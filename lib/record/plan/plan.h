@@ -37,6 +37,29 @@ struct plan_event {
 	 * attr describes, from the two events of plan/off_cpu.h.
 	 */
 	bool off_cpu;
+	/* These two follow each other. The attr is a tracepoint's, and the ledger makes the samples. */
+	enum {
+		NOT_MEMORY,
+		MEMORY_ALLOCATED,
+		MEMORY_HELD
+	} memory;
+};
+
+/* The first is opened on the target, and the rest on whole CPUs. */
+enum {
+	PAGE_ALLOCATED,
+	PAGE_FREED,
+	PAGE_CACHED,
+	PROCESS_KILLED,
+	NR_MEMORY_TRACEPOINTS
+};
+
+struct memory_plan {
+	unsigned int shift; /* one page in 2^shift is sampled */
+	struct memory_tracepoint {
+		uint32_t id;
+		uint32_t subject, order; /* the offsets of its pfn or pid, and of its order or 0 */
+	} tracepoints[NR_MEMORY_TRACEPOINTS];
 };
 
 #define STACK_COPY_FIELDS (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
@@ -70,6 +93,7 @@ struct plan {
 	/* The payload of TRACING_DATA; empty unless there are tracepoints. */
 	struct buf tracing_data;
 	struct buf metric_notes; /* as in perfdata/metric.h, each with its NUL */
+	struct memory_plan memory;
 	struct fallback *fallbacks;
 	size_t nr_fallbacks;
 };

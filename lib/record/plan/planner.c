@@ -7,6 +7,7 @@
 #include "perfdata/turns.h"
 #include "record/plan/attrs.h"
 #include "record/plan/fit.h"
+#include "record/plan/memory_events.h"
 #include "record/plan/metrics.h"
 #include "record/plan/off_cpu.h"
 #include "record/plan/pace.h"
@@ -14,7 +15,7 @@
 static bool samples_kernel(const struct plan *plan)
 {
 	plan__for_each_event(event, plan)
-		if (event->attr.sample_period && !event->attr.exclude_kernel)
+		if (event->attr.sample_period && !event->attr.exclude_kernel && !event->memory)
 			return true;
 	return false;
 }
@@ -58,7 +59,7 @@ static void set_inheritance(struct plan *plan, struct plan_group *group,
 	plan->follow_forks |= plan->sideband.inherit && !inherit;
 	for (struct plan_event *event = group->events; event < end; event++) {
 		event->attr.inherit = inherit;
-		event->attr.inherit_stat = inherit && options->stat && !event->off_cpu;
+		event->attr.inherit_stat = inherit && options->stat && !event->off_cpu && !event->memory;
 		if (inherit && event->attr.sample_type & PERF_SAMPLE_READ)
 			event->attr.sample_type |= PERF_SAMPLE_STREAM_ID;
 	}
@@ -203,7 +204,8 @@ int plan__make(struct plan **result, const struct options *options, const struct
 
 	if (ret || !plan)
 		return ret;
-	if (options->off_cpu && off_cpu__add(plan, options, host, err))
+	if ((options->memory && memory_events__add(plan, options, host, err)) ||
+	    (options->off_cpu && off_cpu__add(plan, options, host, err)))
 		return -err->code;
 	plan->unit_by_tasks = host->unit_by_tasks;
 	finish_attrs(plan, options, host);

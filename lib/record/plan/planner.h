@@ -38,6 +38,8 @@ enum kernel_feature {
 #define FALLBACK_RUNTIME "runtime-frames"
 #define FALLBACK_SWITCH_RATE "switch-rate"
 #define FALLBACK_WAIT_STACKS "wait-stacks"
+#define FALLBACK_LOST_FREES "lost-frees"
+#define FALLBACK_MEMORY_STACKS "memory-stacks"
 #define FALLBACK_METRIC "metric"
 
 /* Takes the name of the event that samples. */

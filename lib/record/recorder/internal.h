@@ -16,6 +16,7 @@ struct pressure {
 	uint64_t stalled[MAX_TRIGGERS]; /* for each trigger, its total at the last check */
 	uint64_t checked;
 	uint64_t quiet_until;
+	uint64_t kills_seen, kills_quiet_until;
 };
 
 enum worker_state {
@@ -36,6 +37,7 @@ struct worker {
 	struct capture *capture;
 	struct spool *spool;
 	struct saver *saver;
+	struct ledger *ledger; /* NULL without --memory */
 	struct output output;
 	struct pipeline pipeline; /* joins those above */
 	struct pressure pressure;
@@ -98,6 +100,9 @@ void worker__add_counts(const struct worker *worker, json_t *message);
 int worker__start_triggers(struct worker *worker, uint64_t now, struct error *err);
 /* Acts on a trigger whose threshold the last second has passed, outside a cool-down. */
 int worker__check_triggers(struct worker *worker, uint64_t now, struct error *err);
+
+/* Tells of a kill for want of memory, and with --trigger oom keeps what came before it. */
+int worker__check_kills(struct worker *worker, uint64_t now, struct error *err);
 
 /* requests.c; an error from these ends the session. */
 int worker__serve(struct worker *worker, struct error *err);

@@ -38,6 +38,7 @@ static uint64_t booked(const struct stream *stream)
 bool output__is_empty(const struct output *output)
 {
 	return booked(output->stream) == output->booked_at_begin &&
+	       !(output->ledger && output->ledger->due) &&
 	       !output->stream->file.has_totals;
 }
 
@@ -157,6 +158,21 @@ int output__begin_file(struct output *output, uint64_t oldest, uint64_t now, uin
 	return spool__submit(output->spool,
 			     (struct spool_job){ JOB_BEGIN, TAKE(preamble, (struct buf){ 0 }),
 						 .time = time_for_name(output, oldest) });
+}
+
+int output__open_ledger(struct output *output)
+{
+	struct stream *stream = output->stream;
+	int ret;
+
+	if (!output->ledger)
+		return 0;
+	if (!stream->time)
+		stream__advance(stream, stream__now(stream));
+	ret = ledger__write(output->ledger, LEDGER_OPENING);
+	output->opening_size = stream->out.size;
+	output->booked_at_begin = booked(stream);
+	return ret;
 }
 
 int output__start(struct output *output, struct error *err)
@@ -303,7 +319,7 @@ int output__take_batch(struct output *output, bool flush)
 	ret = pack(output, false);
 	if (!ret && (flush || output->packed.size >= HANDOVER_SIZE))
 		ret = hand_over(output);
-	output->full = !ret && output->cut_size && output->size >= output->cut_size;
+	output->full = !ret && output->cut_size && output->size >= output->cut_size + output->opening_size;
 	return ret;
 }
 

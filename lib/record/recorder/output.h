@@ -6,6 +6,7 @@
 #pragma once
 
 #include "perfdata/write/packer.h"
+#include "record/memory/ledger.h"
 #include "record/recorder/spool.h"
 #include "record/stream/stream.h"
 #include "store/coverage.h"
@@ -39,6 +40,7 @@ struct output {
 	const struct options *options;
 	struct stream *stream;
 	struct spool *spool;
+	struct ledger *ledger; /* or NULL */
 	bool restarted; /* it takes over from an earlier worker; cleared by the first seal */
 
 	/* Set by the sink. */
@@ -50,6 +52,7 @@ struct output {
 	struct packer *packer;
 	struct buf packed; /* not yet handed over */
 	size_t batch_size;
+	size_t opening_size; /* of what the ledger began the stream's file with, which does not fill it */
 	bool full;
 
 	bool open;	 /* the spool has a file */
@@ -92,6 +95,8 @@ int64_t output__read_clocks(struct output *output, uint64_t *now);
 /* The file stands for the time from oldest on, and its events have the ids of a run of id sets. */
 int output__begin_file(struct output *output, uint64_t oldest, uint64_t now, uint64_t first_id_set,
 		       size_t nr_id_sets);
+/* Begins the stream's file with all that the ledger holds. */
+int output__open_ledger(struct output *output);
 /* Queues the packed records for the open file. */
 int output__send(struct output *output);
 /* Ends the stream's file, and with it the zstd frame. */

@@ -20,12 +20,13 @@ struct staged_room {
 	uint64_t record[RECORD_MAX_WORDS];
 };
 
-extern const struct stage_type unwind_stage, runtime_stage, wait_stage;
+extern const struct stage_type unwind_stage, runtime_stage, wait_stage, memory_stage;
 
 static const struct stage_type *const stage_table[] = {
 	&unwind_stage,
 	&runtime_stage,
 	&wait_stage,
+	&memory_stage,
 };
 
 int pipeline__open(struct pipeline *pipeline, struct error *err)
@@ -177,11 +178,18 @@ static int write_record(struct pipeline *pipeline, const struct ring_record *rec
 {
 	struct stream *stream = pipeline->context.stream;
 	struct stream_sample sample;
-	int ret = stream__take(stream, record, &sample);
+	struct ledger *ledger = pipeline->context.ledger;
+	int memory = ledger && record->lane->event ? record->lane->event->planned->memory : 0;
+	int ret = ledger__advance(ledger, record->time);
 
+	if (!ret)
+		ret = memory == MEMORY_HELD ? ledger__take(ledger, record) :
+					      stream__take(stream, record, &sample);
 	if (ret == STREAM_SAMPLE) {
-		ret = pipeline__find_names(pipeline, &sample) ?:
-								stream__write_sample(stream, &sample);
+		ret = pipeline__find_names(pipeline, &sample);
+		if (!ret)
+			ret = memory ? ledger__allocate(ledger, &sample) :
+				       stream__write_sample(stream, &sample);
 		if (ret == -EAGAIN)
 			return park(pipeline, record, true, tally);
 		if (tally)
@@ -418,6 +426,7 @@ static int end_pass(struct pipeline *pipeline)
 {
 	int ret = 0;
 
+	pipeline->context.is_holding = first_waiting(pipeline);
 	for (struct stage *stage = pipeline->stages; stage; stage = stage->next) {
 		if (!ret && stage->type->end_pass)
 			ret = stage->type->end_pass(stage);
@@ -498,8 +507,10 @@ int pipeline__take_records(struct pipeline *pipeline, struct error *err)
 
 	while (!ret && pipeline->output->full)
 		ret = cut(pipeline) ?: run_pass(pipeline, true);
-	if (!is_holding(pipeline))
+	if (!is_holding(pipeline)) {
+		ret = ret ?: ledger__advance(pipeline->context.ledger, pipeline->context.until);
 		stream__advance(stream, pipeline->context.until);
+	}
 	if (!ret && pipeline->missed_flush &&
 	    !pipeline__holds_from_before(pipeline, pipeline->missed_flush)) {
 		ret = pipeline__flush(pipeline);

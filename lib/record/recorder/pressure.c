@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Takes a snapshot when the host's pressure stall figures (PSI) call for one. */
+/* Takes a snapshot when the host's pressure stall figures (PSI) or a kill call for one. */
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/text.h"
 #include "record/recorder/internal.h"
 
 /* Reading the totals takes no rights, while the kernel's own triggers take CAP_SYS_RESOURCE. */
@@ -68,4 +69,26 @@ int worker__check_triggers(struct worker *worker, uint64_t now, struct error *er
 	worker__notice(worker, "%s pressure reached %u%%: taking a snapshot", fired->resource,
 		       percent);
 	return worker__begin_snapshot(worker, options->trigger_after, err);
+}
+
+int worker__check_kills(struct worker *worker, uint64_t now, struct error *err)
+{
+	const struct options *options = worker->options;
+	struct pressure *pressure = &worker->pressure;
+	struct ledger *ledger = worker->ledger;
+	int ret = 0;
+
+	if (!ledger || TAKE(pressure->kills_seen, ledger->kills) == ledger->kills)
+		return 0;
+	worker__notice(worker, "the kernel killed '%s' (pid %d) for want of memory",
+		       PRINTABLE(ledger->victim_comm), ledger->victim);
+	if (options->trigger_oom && !worker->stalled && worker->state != WORKER_PAUSED &&
+	    now >= pressure->kills_quiet_until) {
+		pressure->kills_quiet_until = options->overwrite ? now + options->trigger_cooldown : 0;
+		ret = options->overwrite ? worker__begin_snapshot(worker, options->trigger_after, err) : 0;
+		if (!ret && !options->trigger_after)
+			ret = worker__seal(worker, err);
+	}
+	ledger->keeps_victims = ledger->kills != pressure->kills_seen;
+	return ret;
 }

@@ -71,6 +71,8 @@ static int open_pipeline(struct worker *worker, struct error *err)
 	stream = worker->stream = stream__new(worker->plan, plan__follows_tasks(options));
 	if (!stream || worker__start_counts(worker))
 		return error__oom(err);
+	if (options->memory && !(worker->ledger = ledger__new(stream, options, worker->config->command)))
+		return error__oom(err);
 	stream->namespace_offset = clock__namespace_offset();
 	worker->pipeline.context =
 		(struct stage_context){ options,
@@ -78,7 +80,8 @@ static int open_pipeline(struct worker *worker, struct error *err)
 					worker->saver,
 					saver.debug_dir,
 					.free_floor = saver.free_floor,
-					.sync_interval = worker->config->sync_interval };
+					.sync_interval = worker->config->sync_interval,
+					.ledger = worker->ledger };
 	worker->pipeline.output = &worker->output;
 	return pipeline__open(&worker->pipeline, err);
 }
@@ -105,6 +108,7 @@ static int open_output(struct worker *worker, struct error *err)
 					  .options = options,
 					  .stream = worker->stream,
 					  .spool = worker->spool,
+					  .ledger = worker->ledger,
 					  .restarted = config->sampled_until };
 	ret = output__start(&worker->output, err);
 	if (ret || !config->directory || spool__wait(worker->spool))
@@ -277,7 +281,7 @@ static int keep_time(struct worker *worker, struct loop *loop, struct error *err
 		loop->next_refresh = MIN(loop->next_refresh, now + loop->shortest_interval);
 	}
 	if (!ret)
-		ret = follow_clock(worker, err);
+		ret = worker__check_kills(worker, now, err) ?: follow_clock(worker, err);
 	if (!ret && now >= worker->next_rotation)
 		ret = rotate_on_time(worker, now, err);
 	if (!ret && now >= worker->snapshot_end)
@@ -409,6 +413,7 @@ static void release(struct worker *worker, struct loop *loop)
 	saver__close(worker->saver);
 	output__release(&worker->output);
 	spool__close(worker->spool);
+	ledger__free(worker->ledger);
 	stream__free(worker->stream);
 	plan__free(worker->plan);
 	free(worker->waiters);

@@ -363,6 +363,10 @@ static int add_trigger(struct option_parser *p)
 	struct options *options = p->target;
 	struct trigger_option *trigger;
 
+	if (copy && !strcasecmp(values__trim(copy), "oom")) {
+		options->trigger_oom = true;
+		return 0;
+	}
 	if (options->nr_triggers == MAX_TRIGGERS)
 		return error__usage(p->err, "more than %d triggers are given", MAX_TRIGGERS);
 	trigger = ARRAY_APPEND(options->triggers, options->nr_triggers);
@@ -371,7 +375,7 @@ static int add_trigger(struct option_parser *p)
 	if (read_trigger(copy, trigger, p->err))
 		return 0;
 	error__usage(p->err, "'%s' is not a trigger", p->value);
-	return error__cure(p->err, "Write cpu|memory|io[:some|full]:PERCENT, with a whole PERCENT "
+	return error__cure(p->err, "Write oom, or cpu|memory|io[:some|full]:PERCENT, with a whole PERCENT "
 				   "from 1 to 100, such as memory:full:20.");
 }
 
@@ -420,6 +424,8 @@ const struct option_row recording_options[] = {
 	  "with auto, an interpreter's own functions and not its program's" },
 	{ "--runtimes", FLAG(runtimes, true), NULL },
 	{ "--off-cpu", FLAG(off_cpu, true), "add offcpu-time: how long threads wait, and where" },
+	{ "--memory", FLAG(memory, true),
+	  "add memory-allocated and memory-held: which code brought memory in" },
 	{ "-s, --stat", FLAG(stat, true), "each thread's totals when it exits" },
 	{ "--running-time", FLAG(running_time, true), NULL },
 	{ .help = "  -d, -W                  data addresses; weights, such as load latency" },
@@ -490,8 +496,9 @@ const struct option_row recording_options[] = {
 	{ .help = "\nFlight recorder:" },
 	{ "--overwrite", FLAG(overwrite, true), "keep the recent past in memory until 'snapshot'" },
 	{ "--overwrite-size SIZE", set_size, AT(overwrite_size), 4096, "how much of it (16M)" },
-	{ "--trigger cpu|memory|io[:some|full]:PERCENT", add_trigger, 0, 0,
-	  "take a snapshot at this pressure; repeatable" },
+	{ "--trigger oom|cpu|memory|io[:some|full]:PERCENT", add_trigger, 0, 0,
+	  "take a snapshot at this pressure; repeatable. oom adds --memory,\n"
+	  "and seals a file when the kernel kills for want of memory" },
 	{ "--trigger-cooldown TIME", option__set_span, AT(trigger_cooldown), 0,
 	  "the least time between two of those (5m)" },
 	{ "--trigger-after TIME", option__set_span, AT(trigger_after), 0,

@@ -86,12 +86,14 @@ static int check_conflicts(const struct draft *d, struct error *err)
 		{ o->cpuid && !o->dry_run,
 		  "--cpuid needs --dry-run: only this host's CPU can be recorded" },
 		{ o->nr_triggers && !o->overwrite, "--trigger needs --overwrite" },
+		{ o->trigger_oom && !o->overwrite && (o->trigger_after || o->trigger_cooldown != UNSET),
+		  "--trigger-after and --trigger-cooldown need --overwrite" },
 		{ o->overwrite_size != UNSET && !o->overwrite,
 		  "--overwrite-size needs --overwrite" },
 		{ !o->overwrite_size, "--overwrite-size cannot be 0" },
-		{ o->trigger_cooldown != UNSET && !o->nr_triggers,
+		{ o->trigger_cooldown != UNSET && !o->nr_triggers && !o->trigger_oom,
 		  "--trigger-cooldown needs --trigger" },
-		{ o->trigger_after && !o->nr_triggers, "--trigger-after needs --trigger" },
+		{ o->trigger_after && !o->nr_triggers && !o->trigger_oom, "--trigger-after needs --trigger" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++)
@@ -144,8 +146,9 @@ static int fill_defaults(struct option_parser *p)
 		o->overwrite_size = 16 << 20;
 	if (o->trigger_cooldown == UNSET)
 		o->trigger_cooldown = 300 * SEC;
-	o->default_event = !o->nr_events && !o->off_cpu;
-	if (!o->nr_events && option__read(p, "-e", o->off_cpu ? "cpu-clock" : "cycles") < 0)
+	o->memory |= o->trigger_oom;
+	o->default_event = !o->nr_events && !o->off_cpu && !o->memory;
+	if (!o->nr_events && option__read(p, "-e", o->default_event ? "cycles" : "cpu-clock") < 0)
 		return -p->err->code;
 	return 0;
 }
@@ -264,5 +267,6 @@ bool options__sample_runtimes(const struct options *options)
 			for (size_t e = 0; e < spec.groups[g].nr_events; e++)
 				found |= has_auto_stacks(&spec.groups[g].events[e], mode);
 	}
-	return found && options->runtimes && options->save_binaries && !options->kernel_callchains;
+	return ((found && !options->kernel_callchains) || options->memory) && options->runtimes &&
+	       options->save_binaries;
 }

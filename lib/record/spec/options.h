@@ -85,6 +85,7 @@ struct options {
 	uint32_t stack_size; /* for CALL_GRAPH_DWARF and _AUTO; 0 for their defaults */
 	uint16_t max_stack;  /* frames for CALL_GRAPH_FP; 0 for the kernel's limit */
 	bool off_cpu;
+	bool memory;
 	bool stat;
 	bool no_inherit;
 	bool all_user;
@@ -113,7 +114,8 @@ struct options {
 	bool overwrite;
 	uint64_t overwrite_size; /* memory for the recent past */
 	struct trigger_option *triggers;
-	size_t nr_triggers;
+	size_t nr_triggers; /* of pressure */
+	bool trigger_oom;
 	uint64_t trigger_cooldown;
 	uint64_t trigger_after;
 };

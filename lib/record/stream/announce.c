@@ -2,13 +2,10 @@
 /* Writes the records that give a sample its names: tasks, mappings and cgroups. */
 #include <sys/mman.h>
 
-#include "code/binaries/key.h"
 #include "perfdata/format.h"
 #include "perfdata/off_cpu.h"
 #include "record/stream/internal.h"
 #include "system/host/kernel.h"
-
-#define MAPS_BELOW_PROGRAM 64
 
 size_t record__begin(struct stream *stream, uint32_t type, uint16_t misc)
 {
@@ -189,7 +186,7 @@ int stream__list_jit_id(struct stream *stream, const struct build_id *id)
 	return ret;
 }
 
-int announce__needed_maps(struct stream *stream)
+int stream__write_maps(struct stream *stream)
 {
 	size_t count = TAKE(stream->nr_needed_maps, 0);
 	autofree struct needed_map *maps = TAKE_PTR(stream->needed_maps);
@@ -256,7 +253,7 @@ int announce__kernel(struct stream *stream)
 		else
 			ret = -ENOMEM;
 	}
-	ret = ret ?: announce__needed_maps(stream);
+	ret = ret ?: stream__write_maps(stream);
 	return ret || !text || !samples_kernel_stacks(stream) ?
 		       ret :
 		       announce__address(stream, NULL, text);
@@ -280,25 +277,59 @@ int announce__address(struct stream *stream, const struct thread *thread, uint64
 
 /*
  * A process's first map in a file is its program, even if no sample is in it, so that the file
- * tells which build ran. The kernel puts a program below its libraries.
+ * tells which build ran.
  */
 int announce__program(struct stream *stream, const struct thread *thread)
 {
 	struct process *process = thread->process;
-	const struct map *map = NULL;
+	const struct map *map = maps__program(&process->maps);
 
-	for (int i = 0; i < MAPS_BELOW_PROGRAM; i++) {
-		map = maps__next(&process->maps, map ? map->end : 0);
-		/* It may be in the middle of an exec. */
-		if (!map)
-			return 0;
-		if (map->prot & PROT_EXEC && binary_path__may_be_program(map->dso->path)) {
-			process->program_announced = process->announced;
-			return announce_map(stream, thread, map);
-		}
+	/* With few maps and no program, it may be in the middle of an exec. */
+	if (map || process->maps.nr >= MAPS_BELOW_PROGRAM)
+		process->program_announced = process->announced;
+	return map ? announce_map(stream, thread, map) : 0;
+}
+
+/* A FORK makes a reader drop whatever it knew under that number. */
+static void displace(struct stream *stream, pid_t id)
+{
+	struct thread *thread = tasks__find(&stream->tasks, id);
+	struct process *process = thread ? thread->process : NULL;
+
+	if (!process)
+		HASH_FIND_INT(stream->tasks.processes, &id, process);
+	if (process)
+		process->announced = 0;
+}
+
+int stream__announce_copy(struct stream *stream, const struct process *copy)
+{
+	int ret = 0;
+
+	if (stream->tasks.kernel.announced < stream->file.first_announcement)
+		ret = announce__kernel(stream);
+	stream__put_off_maps(stream);
+	if (!copy->pid)
+		return ret;
+	displace(stream, copy->pid);
+	write_task(stream, PERF_RECORD_FORK, copy, copy->pid);
+	write_comm(stream, copy->pid, copy->pid, copy->comm);
+	for (const struct map *map = maps__next(&copy->maps, 0); !ret && map;
+	     map = maps__next(&copy->maps, map->end)) {
+		write_map(stream, copy->pid, map);
+		ret = list_dso(&stream->file, map->dso);
 	}
-	process->program_announced = process->announced;
-	return 0;
+	return ret;
+}
+
+void stream__announce_thread_of_copy(struct stream *stream, const struct process *copy, pid_t tid,
+				     const char *comm)
+{
+	if (tid != copy->pid) {
+		displace(stream, tid);
+		write_task(stream, PERF_RECORD_FORK, copy, tid);
+	}
+	write_comm(stream, copy->pid, tid, comm);
 }
 
 int announce__all_maps(struct stream *stream, const struct thread *thread)

@@ -18,7 +18,6 @@ void announce__exit(struct stream *stream, struct thread *thread);
 int announce__address(struct stream *stream, const struct thread *thread, uint64_t address);
 int announce__program(struct stream *stream, const struct thread *thread);
 int announce__all_maps(struct stream *stream, const struct thread *thread);
-int announce__needed_maps(struct stream *stream);
 void announce__cgroup(struct stream *stream, struct cgroup *cgroup);
 
 int sample__take(struct stream *stream, const struct ring_record *record,

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
+#include "code/binaries/key.h"
 #include "perfdata/checksum.h"
 #include "system/host/proc.h"
 
@@ -171,6 +172,17 @@ int map__reidentify(struct map *map, const struct mapping *file, const struct bu
 		dso->build_id = *id;
 	dso__put(TAKE(map->dso, dso));
 	return 0;
+}
+
+/* The kernel puts a program below its libraries. */
+const struct map *maps__program(const struct maps *maps)
+{
+	const struct map *map = maps__next(maps, 0);
+
+	for (int i = 0; map && i < MAPS_BELOW_PROGRAM; i++, map = maps__next(maps, map->end))
+		if (map->prot & PROT_EXEC && binary_path__may_be_program(map->dso->path))
+			return map;
+	return NULL;
 }
 
 void maps__copy(struct maps *maps, const struct maps *from)

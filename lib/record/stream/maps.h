@@ -10,6 +10,8 @@
 #include "base/hash.h"
 #include "system/host/mapping.h"
 
+#define MAPS_BELOW_PROGRAM 64
+
 /* What was found when a dso's file was last looked at. */
 struct dso_check {
 	uint64_t time;	     /* 0 if it never was */
@@ -98,6 +100,9 @@ static inline const struct map *maps__find(const struct maps *maps, uint64_t add
 {
 	return extents__find(&maps->set, address);
 }
+
+/* The map of its program, or NULL. */
+const struct map *maps__program(const struct maps *maps);
 
 /* The first map that ends above the address, or NULL. */
 static inline const struct map *maps__next(const struct maps *maps, uint64_t address)

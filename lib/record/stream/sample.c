@@ -427,7 +427,7 @@ int stream__write_sample(struct stream *stream, struct stream_sample *sample)
 	struct cgroup *cgroup = stream__find_cgroup(stream, sample);
 
 	if (count_sample(stream, sample, true) ||
-	    (stream->nr_needed_maps && announce__needed_maps(stream)))
+	    (stream->nr_needed_maps && stream__write_maps(stream)))
 		return -ENOMEM;
 	if (cgroup)
 		announce__cgroup(stream, cgroup);

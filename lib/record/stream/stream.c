@@ -16,6 +16,13 @@ static struct perf_event_attr stored_attr(const struct plan *plan, const struct 
 		attr.sample_type &= ~(uint64_t)STACK_COPY_FIELDS;
 		attr.sample_regs_user = 0;
 	}
+	if (event->memory) {
+		attr.type = PERF_TYPE_SOFTWARE;
+		attr.config = PERF_COUNT_SW_PAGE_FAULTS;
+		attr.sample_type &= event->memory == MEMORY_HELD ? UINT64_MAX : ~(uint64_t)PERF_SAMPLE_RAW;
+		attr.sample_max_stack = 0;
+		attr.sample_stack_user = attr.sample_stack_user ?: DEFAULT_AUTO_STACK_SIZE;
+	}
 	/* The values are sums for each id, which with inherit perf 6.13 would split by thread. */
 	if (attr.sample_type & PERF_SAMPLE_READ)
 		attr.inherit = 0;

@@ -239,8 +239,16 @@ int stream__find_maps(struct stream *stream, const struct stream_sample *sample)
 void stream__put_off_maps(struct stream *stream);
 /* Has the file's header say that it needs this saved list, though no map of its own has the id. */
 int stream__list_jit_id(struct stream *stream, const struct build_id *id);
-/* Writes those maps, with the build-ids that they have by now, and then the sample. */
+/* Writes those maps, with the build-ids that they have by now. The second adds the sample. */
+int stream__write_maps(struct stream *stream);
 int stream__write_sample(struct stream *stream, struct stream_sample *sample);
+/*
+ * These name the samples that follow by a process that is not in the task table, and whose maps have
+ * been identified. Whoever has its numbers now is announced again when next sampled.
+ */
+int stream__announce_copy(struct stream *stream, const struct process *copy);
+void stream__announce_thread_of_copy(struct stream *stream, const struct process *copy, pid_t tid,
+				     const char *comm);
 
 /*
  * After a pass that has left no record behind. Gives STREAM_SAMPLE, with one that has no address

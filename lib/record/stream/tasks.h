@@ -52,6 +52,7 @@ struct process {
 	char comm[COMM_SIZE];
 	bool stale;		/* records about it may have been missed, so /proc knows better */
 	bool outdated;		/* it is in the list of those */
+	bool was_killed;	/* for want of memory */
 	uint32_t unanswered_in; /* the last round in which /proc did not show its maps */
 	size_t nr_loaded_maps;	/* when /proc was last asked */
 	uint64_t announced;	/* rises with each announcement; 0 when it needs a new one */

@@ -80,6 +80,34 @@ int tracefs__walk(const char *mount, const char *systems, const char *names, tra
 	return ret;
 }
 
+int tracefs__read_format(const char *mount, const char *system, const char *name, struct buf *format)
+{
+	char path[2 * PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/events/%s/%s/format", mount, system, name);
+	return io__read_file(AT_FDCWD, path, MAX_FILE_SIZE, format);
+}
+
+static uint32_t number_after(const struct buf *format, const char *text)
+{
+	const char *found = format->size ? strstr((char *)format->data, text) : NULL;
+
+	return found ? strtoul(found + strlen(text), NULL, 10) : 0;
+}
+
+uint32_t tracefs__id(const struct buf *format)
+{
+	return number_after(format, "\nID: ");
+}
+
+uint32_t tracefs__offset(const struct buf *format, const char *field)
+{
+	char text[NAME_MAX];
+
+	snprintf(text, sizeof(text), " %s;\toffset:", field);
+	return number_after(format, text);
+}
+
 struct describer {
 	const char *mount;
 	struct buf *out;

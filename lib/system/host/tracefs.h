@@ -21,6 +21,12 @@ typedef int tracepoint_fn(void *context, const struct tracepoint *tracepoint);
 int tracefs__walk(const char *mount, const char *systems, const char *names, tracepoint_fn *visit,
 		  void *context);
 
+/* Returns 0 or a negative errno. */
+int tracefs__read_format(const char *mount, const char *system, const char *name, struct buf *format);
+/* From a format: its tracepoint's id, and where a field is in a sample's raw data. 0 if unknown. */
+uint32_t tracefs__id(const struct buf *format);
+uint32_t tracefs__offset(const struct buf *format, const char *field);
+
 /* Makes the payload of TRACING_DATA. It sorts the tracepoints, among which some may repeat. */
 int tracefs__describe(const char *mount, struct tracepoint *tracepoints, size_t count,
 		      struct buf *out, struct error *err);

@@ -7,7 +7,7 @@ static int begin_file(struct output *output)
 	uint64_t now;
 
 	output__read_clocks(output, &now);
-	return output__begin_file(output, now, now, 0, 1);
+	return output__begin_file(output, now, now, 0, 1) ?: output__open_ledger(output);
 }
 
 static int start_files(struct output *output)
@@ -31,7 +31,8 @@ static int seal(struct output *output, bool last)
 	/* perf has nothing to say about an empty file, so a session does not end on one. */
 	if (last && output->number > 1 && output__is_empty(output))
 		return discard_file(output);
-	ret = output__finish_records(output) ?: output__seal_file(output, &output->stream->file, 1);
+	ret = ledger__write(output->ledger, LEDGER_CLOSING) ?: output__finish_records(output);
+	ret = ret ?: output__seal_file(output, &output->stream->file, 1);
 	stream__begin_file(output->stream, 0, NULL);
 	return ret || last ? ret : begin_file(output);
 }

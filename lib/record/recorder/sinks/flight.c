@@ -18,6 +18,7 @@ struct flight {
 	size_t size;	      /* of the records of those that have ended */
 	uint64_t next_id_set; /* that of the one being written */
 	bool overflowed;      /* it has not been kept */
+	bool is_closing;      /* what is written now is for this snapshot alone */
 };
 
 static void forget(struct flight *flight, size_t nr)
@@ -36,6 +37,8 @@ static int keep(struct output *output)
 {
 	struct flight *flight = output->state;
 
+	if (flight->is_closing)
+		return 0;
 	/* A long --after is on the disk already, and must not fill the memory too. */
 	flight->overflowed |= flight->current.size > output->options->overwrite_size;
 	if (flight->overflowed)
@@ -58,7 +61,7 @@ static int end_segment(struct output *output, size_t limit)
 	flight->records[flight->nr++] = TAKE(flight->current, (struct buf){ 0 });
 	while (flight->nr > 1 && (flight->size > limit || flight->nr > MAX_SEGMENTS))
 		forget(flight, 1);
-	return 0;
+	return output__open_ledger(output);
 }
 
 static void begin_segment(struct output *output)
@@ -130,13 +133,25 @@ int flight_sink__begin_snapshot(struct output *output)
 	return ret;
 }
 
+/* In a later snapshot, perf would add these periods to that one's own. */
+static int close_ledger(struct output *output)
+{
+	struct flight *flight = output->state;
+	int ret = ledger__write(output->ledger, LEDGER_CHANGES) ?: output__finish_records(output);
+
+	flight->is_closing = true;
+	return ret ?: ledger__write(output->ledger, LEDGER_CLOSING);
+}
+
 static int end_snapshot(struct output *output, bool last)
 {
 	struct flight *flight = output->state;
-	int ret = end_segment(output, SIZE_MAX) ?:
-			  output__seal_file(output, flight->files, flight->nr);
+	int ret = output->ledger ? close_ledger(output) : 0;
 
 	(void)last;
+	ret = ret ?: end_segment(output, SIZE_MAX);
+	ret = ret ?: output__seal_file(output, flight->files, flight->nr);
+	flight->is_closing = false;
 	output->stream->dropping = false;
 	if (TAKE(flight->overflowed, false))
 		forget(flight, flight->nr);
@@ -149,7 +164,7 @@ static int start(struct output *output)
 	output->state = calloc(1, sizeof(struct flight));
 	output->extra_queue = output->options->overwrite_size;
 	begin_segment(output);
-	return output->state ? 0 : -ENOMEM;
+	return output->state ? output__open_ledger(output) : -ENOMEM;
 }
 
 static void release(struct output *output)

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "record/capture/capture.h"
+#include "record/memory/ledger.h"
 #include "record/recorder/held_records.h"
 #include "record/recorder/saver.h"
 #include "record/recorder/stages/stack_sample.h"
@@ -19,12 +20,14 @@ struct stage_context {
 	struct saver *saver;
 	const char *debug_dir; /* NULL if no binaries are saved */
 	uint64_t free_floor, sync_interval;
+	struct ledger *ledger;	 /* NULL without --memory */
 	struct capture *capture; /* from start() on */
 
 	/* Of the pass through the rings that is under way, or else the last. */
 	uint64_t now;	/* when it began, by CLOCK_MONOTONIC */
 	uint64_t until; /* it has the records up to this time, by their clock */
 	bool ends_file; /* or a snapshot, or the session */
+	bool is_holding; /* at its end, the stream lacks some of those records */
 
 	uint64_t stacks[NR_STACK_CUTS]; /* how many have been written, by what cut them */
 };
