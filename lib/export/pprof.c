@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <zlib.h>
 
+#include "analyze/profile/levels.h"
 #include "base/labels.h"
 #include "export/export.h"
 #include "export/flame.h"
@@ -101,9 +102,16 @@ static uint64_t intern(struct pprof *pprof, const char *text)
 	return index;
 }
 
+/* As Go's heap profiles have them. */
+static const char *type_of(const struct profile_member *member)
+{
+	return member__is_level(member) ? "inuse_space" :
+	       !strcmp(member->name, ALLOCATED_EVENT) ? "alloc_space" : member->name;
+}
+
 static void add_type(struct pprof *pprof, unsigned int field, const struct profile_member *member)
 {
-	add_number(&pprof->message, TYPE_NAME, intern(pprof, member->name));
+	add_number(&pprof->message, TYPE_NAME, intern(pprof, type_of(member)));
 	add_number(&pprof->message, TYPE_UNIT, intern(pprof, member->unit));
 	add_nested(&pprof->top, field, &pprof->message);
 }
@@ -112,13 +120,13 @@ static void add_description(struct pprof *pprof, const struct profile *profile,
 			    const struct profile_member *period)
 {
 	const struct quality *quality = &profile->quality;
-	autobuf struct buf estimates = { 0 };
+	autobuf struct buf estimates = { 0 }, memory = { 0 };
 	char shares[128];
 
 	for (size_t i = 0; i < profile->nr_members; i++)
 		add_type(pprof, TOP_SAMPLE_TYPE, &profile->members[i]);
 	add_type(pprof, TOP_PERIOD_TYPE, period);
-	add_number(&pprof->top, TOP_DEFAULT_TYPE, intern(pprof, profile->members->name));
+	add_number(&pprof->top, TOP_DEFAULT_TYPE, intern(pprof, type_of(profile->members)));
 	if (profile->has_clock)
 		add_number(&pprof->top, TOP_TIME, profile->range.since);
 	add_number(&pprof->top, TOP_DURATION, profile->range.until - profile->range.since);
@@ -131,6 +139,8 @@ static void add_description(struct pprof *pprof, const struct profile *profile,
 		add_number(&pprof->top, TOP_COMMENT, intern(pprof, profile->fallbacks.items[i]));
 	if (profile__estimates(profile, &estimates))
 		add_number(&pprof->top, TOP_COMMENT, intern(pprof, (char *)estimates.data));
+	if (profile__explain_memory(profile, &memory))
+		add_number(&pprof->top, TOP_COMMENT, intern(pprof, (char *)memory.data));
 }
 
 static uint64_t find_mapping(struct pprof *pprof, const char *binary)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "analyze/history/history.h"
+#include "analyze/profile/levels.h"
 #include "analyze/profile/matching.h"
 #include "analyze/profile/metrics.h"
 #include "analyze/profile/ratios.h"
@@ -18,6 +19,7 @@
 struct sums_cell {
 	uint32_t stack, slot, tags;
 	size_t source;
+	bool is_outdone; /* it is a level, and a later slot of the profile's is in the same of the page's */
 };
 
 /* Slot i begins at start + i * step. The range cuts the first and the last. */
@@ -99,8 +101,8 @@ static json_t *member_json(const struct profile *profile, size_t index)
 
 	while (!profile__counted_alike(profile, alike, index))
 		alike++;
-	return json_pack("{so sb sb si sf}", "name", sums__text(member->name), "nanoseconds",
-			 !strcmp(member->unit, "nanoseconds"), "estimate", member->read, "alike",
+	return json_pack("{so sb sb sb sb si sf}", "name", sums__text(member->name), "nanoseconds",
+			 !strcmp(member->unit, "nanoseconds"), "bytes", member__is_bytes(member), "level", member__is_level(member), "estimate", member->read, "alike",
 			 alike, "enough", FEWEST_SAMPLES_OF_A_RATIO * each);
 }
 
@@ -147,7 +149,7 @@ static json_t *description_json(const struct profile *profile, const struct stri
 	autojson json_t *fallbacks = texts_json(&profile->fallbacks);
 	uint64_t nameless = profile->quality.counts[QUALITY_LOST_SIDEBAND];
 	json_t *members = json_array(), *notes = texts_json(notices);
-	autobuf struct buf estimates = { 0 };
+	autobuf struct buf estimates = { 0 }, memory = { 0 };
 
 	json_array_extend(notes, fallbacks);
 	if (profile->silent_hosts.count) {
@@ -165,6 +167,8 @@ static json_t *description_json(const struct profile *profile, const struct stri
 		json_array_append_new(members, member_json(profile, i));
 	if (profile__estimates(profile, &estimates))
 		json_array_append_new(notes, sums__text((char *)estimates.data));
+	if (profile__explain_memory(profile, &memory))
+		json_array_append_new(notes, sums__text((char *)memory.data));
 	return json_pack("{so so so so so}", "members", members, "metrics",
 			 metrics_json(profile, notes), "notes", notes, "hosts",
 			 texts_json(&profile->hosts), "origin", origin_json(profile));
@@ -285,7 +289,7 @@ static int write_stacks(struct sums_writer *writer, struct buf *out)
 			for (uint32_t at = shared; at < row->depth; at++)
 				buf__printf(out, ",%u", row->frames[at]);
 		}
-		writer->cells[i] = (struct sums_cell){ stack, 0, tags, row->stack };
+		writer->cells[i] = (struct sums_cell){ stack, 0, tags, row->stack, false };
 		last = row;
 	}
 	buf__printf(out, "],\n");
@@ -454,13 +458,14 @@ static void write_column(const struct sums_writer *writer, size_t column, struct
 	buf__printf(out, "[");
 	for (size_t i = 0; i < writer->flame.nr_rows; i++) {
 		const struct sums_cell *cell = &writer->cells[i];
+		const struct profile_stack *source = &profile->stacks[cell->source];
 		const uint32_t place[] = { cell->stack, cell->slot, cell->tags };
 
 		if (column < COLUMN_SAMPLES)
 			sum = place[column];
 		else if (column == COLUMN_SAMPLES)
-			sum += profile->stacks[cell->source].samples;
-		else
+			sum += source->key->census ? 0 : source->samples;
+		else if (!cell->is_outdone)
 			sum += profile->members[column - NR_FIXED_COLUMNS].weights[cell->source];
 		if (i + 1 == writer->flame.nr_rows || compare_cells(cell, cell + 1))
 			buf__printf(out, "%s%" PRIu64, TAKE(before, ","), TAKE(sum, 0));
@@ -472,10 +477,17 @@ static void write_cells(struct sums_writer *writer, const struct sums_slots *slo
 {
 	static const char *const names[NR_FIXED_COLUMNS] = { "stack", "slot", "tags", "samples" };
 	const struct profile *profile = writer->profile;
+	autofree uint64_t *last = calloc(slots->count, sizeof(*last));
 
-	for (size_t i = 0; i < writer->flame.nr_rows; i++)
-		writer->cells[i].slot =
-			slot_of(slots, profile->stacks[writer->cells[i].source].key->slot);
+	out->failed |= !last;
+	for (size_t i = 0; last && i < profile->nr_slots && profile->slots[i].start <= profile->level_slot; i++)
+		last[slot_of(slots, profile->slots[i].start)] = profile->slots[i].start;
+	for (struct sums_cell *cell = writer->cells; last && cell < writer->cells + writer->flame.nr_rows; cell++) {
+		const struct profile_key *key = profile->stacks[cell->source].key;
+
+		cell->slot = slot_of(slots, key->slot);
+		cell->is_outdone = key->census && key->slot < last[cell->slot];
+	}
 	qsort(writer->cells, writer->flame.nr_rows, sizeof(*writer->cells), compare_cells);
 
 	buf__printf(out, ",\n\"cells\":{");

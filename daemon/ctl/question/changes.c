@@ -2,6 +2,7 @@
 /* When a function's share or ratio moved, and what was deployed just before. */
 #include "analyze/series/changes.h"
 
+#include "analyze/profile/levels.h"
 #include "analyze/series/deploys.h"
 #include "base/clock.h"
 #include "base/units.h"
@@ -16,6 +17,8 @@
 #define SHORT_RANGE (10 * MINUTE)
 #define MOST_FUNCTIONS 300
 #define MOST_ROWS 1000
+/* By then a victim's memory has left the level. */
+#define KILL_SETTLES (3 * SEC)
 
 struct changes_answer {
 	const struct question *question;
@@ -105,10 +108,26 @@ static json_t *answer_json(const struct changes_answer *answer)
 	return result;
 }
 
+/* The text of a kill that came as the change began or ended, or NULL. */
+static const char *kill_of(const struct changes_answer *answer, const struct change *change)
+{
+	const struct strings *kills = &answer->profile->kills;
+	uint64_t near = answer->series.step + KILL_SETTLES;
+
+	for (size_t i = 0; i < kills->count; i++) {
+		uint64_t time = kill__read(kills->items[i]).time;
+
+		if (time + near - change->when.since <= 2 * near || time + near - change->when.until <= 2 * near)
+			return kills->items[i];
+	}
+	return NULL;
+}
+
 static void add_note(const struct changes_answer *answer, struct table *table,
 		     const struct change *change)
 {
 	const struct deploy *deploy = deploy_of(answer, change);
+	const char *kill = kill_of(answer, change);
 	char time[WHEN_TEXT];
 
 	if (change->follows)
@@ -120,6 +139,9 @@ static void add_note(const struct changes_answer *answer, struct table *table,
 			   *deploy->program || *deploy->container ? " " : "", deploy->label,
 			   deploy->from, deploy->to,
 			   time__text(answer->profile, deploy->time, table->csv, time));
+	else if (kill)
+		table__add(table, CELL_TEXT, "note", "%s was killed at %s", kill__read(kill).comm,
+			   time__text(answer->profile, kill__read(kill).time, table->csv, time));
 	else
 		table__add(table, CELL_TEXT, "note", "%s", "");
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <time.h>
 
+#include "analyze/profile/levels.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -50,7 +51,15 @@ static uint64_t column_sum(const struct chart *chart, const uint64_t *first, siz
 
 static uint64_t weight_in(const struct chart *chart, const uint64_t *sums, size_t column)
 {
-	return column_sum(chart, sums + 1, profile__nr_columns(chart->series->profile), column);
+	const struct series *series = chart->series;
+	size_t width = profile__nr_columns(series->profile), first = column * chart->slots_each;
+	size_t last = MIN(first + chart->slots_each, series->nr_slots) - 1;
+
+	if (!member__is_level(series->profile->members))
+		return column_sum(chart, sums + 1, width, column);
+	while (last > first && !series->recorded[last])
+		last--;
+	return sums[last * width + 1];
 }
 
 /* For each nanosecond recorded, so that a column at the edge of a gap is no dip. */
@@ -58,6 +67,8 @@ static double rate_in(const struct chart *chart, const uint64_t *sums, size_t co
 {
 	uint64_t recorded = column_sum(chart, chart->series->recorded, 1, column);
 
+	if (member__is_level(chart->series->profile->members))
+		return (double)weight_in(chart, sums, column);
 	/* In a sliver of time, one sample would tower over all the rest. */
 	return share_of(weight_in(chart, sums, column), MAX(recorded, chart->series->step / 2));
 }
@@ -95,10 +106,15 @@ static void print_whole(const struct chart *chart)
 	bool is_time = !strcmp(member->unit, "nanoseconds");
 
 	printf("%s, in %s; a column is %s\n", PRINTABLE(member->name),
+	       member__is_level(member) ? "bytes" :
+	       member__is_bytes(member) ? "bytes a second" :
 	       is_time ? "seconds a second" : "events a second",
 	       SPAN_TEXT(chart->slots_each * chart->series->step));
 	for (long line = HEIGHT; line-- > 0;) {
-		if (line == HEIGHT - 1 || !line)
+		if (line == HEIGHT - 1 && member__is_bytes(member))
+			printf("%*s |", MARGIN - 1,
+			       SIZE_TEXT((uint64_t)(member__is_level(member) ? highest : highest * SEC)));
+		else if (line == HEIGHT - 1 || !line)
 			printf("%*.4g |", MARGIN - 1,
 			       !line   ? 0 :
 			       is_time ? highest :
@@ -114,6 +130,20 @@ static void print_whole(const struct chart *chart)
 	for (size_t column = 0; column < chart->nr_columns; column++)
 		putchar(column_sum(chart, chart->series->lost, 1, column) ? '!' : ' ');
 	puts("|");
+}
+
+static void print_kills(const struct chart *chart)
+{
+	const struct strings *kills = &chart->series->profile->kills;
+	char marks[CHART_WIDTH];
+
+	memset(marks, ' ', sizeof(marks));
+	for (size_t i = 0; i < kills->count; i++)
+		marks[MIN((kill__read(kills->items[i]).time - chart->series->start) /
+				  (chart->slots_each * chart->series->step),
+			  chart->nr_columns - 1)] = 'X';
+	if (kills->count)
+		printf("%*s |%.*s|\n", MARGIN - 1, "killed", (int)chart->nr_columns, marks);
 }
 
 static int format_tick(const struct chart *chart, size_t column, char *out, size_t size)
@@ -220,6 +250,7 @@ void chart__print(const struct series *series, const struct breakdown_options *b
 				     choose_blocks() };
 
 	print_whole(&chart);
+	print_kills(&chart);
 	print_axis(&chart);
 	for (size_t i = 0; i < nr_lines; i++)
 		print_line(&chart, by, &lines[i]);

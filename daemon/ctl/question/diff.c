@@ -3,9 +3,11 @@
 #include <math.h>
 
 #include "analyze/history/history.h"
+#include "analyze/profile/levels.h"
 #include "analyze/profile/matching.h"
 #include "analyze/query/events.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "code/symbols/symbols.h"
 #include "ctl/question/outfile.h"
 #include "ctl/question/overview.h"
@@ -244,6 +246,18 @@ static double row_change(const struct diff *diff, const struct breakdown_row *ro
 	return row_share(diff, row, AFTER) - row_share(diff, row, BEFORE);
 }
 
+/* A leak may be all of the memory on both sides, so a level is compared in bytes. */
+static bool compares_levels(const struct diff *diff)
+{
+	return member__is_level(weight_of(diff, AFTER));
+}
+
+static int64_t row_growth(const struct diff *diff, const struct breakdown_row *row)
+{
+	return (int64_t)(row__weight(row, AFTER, diff->weights[AFTER]) -
+			 row__weight(row, BEFORE, diff->weights[BEFORE]));
+}
+
 static void introduce(const struct diff *diff, enum side side)
 {
 	const struct query query = query_of(diff, side);
@@ -304,6 +318,11 @@ static void add_row(const struct diff *diff, struct table *table, const struct b
 	for (enum side side = BEFORE; side <= AFTER; side++)
 		table__weight(table, side == BEFORE ? "before:" : "after:", weight_of(diff, side),
 			      row__weight(row, side, diff->weights[side]));
+	if (compares_levels(diff) && table->csv)
+		table__add(table, CELL_NUMBER, "growth(bytes)", "%lld", (long long)row_growth(diff, row));
+	else if (compares_levels(diff))
+		table__add(table, CELL_NUMBER, "growth", "%c%s", row_growth(diff, row) < 0 ? '-' : '+',
+			   SIZE_TEXT(llabs(row_growth(diff, row))));
 	if (!table->csv)
 		add_metrics(diff, table, row);
 	for (enum side side = BEFORE; table->csv && side <= AFTER; side++)
@@ -336,6 +355,8 @@ static json_t *diff_json(const struct diff *diff)
 		json_t *object = row__names_json(&diff->question->by, row);
 
 		json_object_set_new(object, "change", json_real(row_change(diff, row)));
+		if (compares_levels(diff))
+			json_object_set_new(object, "growth", json_integer(row_growth(diff, row)));
 		json_object_set_new(object, "before", row__figures_json(row, BEFORE, before));
 		json_object_set_new(object, "after", row__figures_json(row, AFTER, after));
 		json_array_append_new(rows, object);
@@ -370,7 +391,7 @@ static int answer(const struct question *question, json_t **json, struct error *
 		return error__oom(err);
 	breakdown__tell_joined(&diff.breakdown, &question->query.observer);
 	for (size_t i = 0; i < diff.breakdown.nr_rows; i++)
-		diff.breakdown.rows[i].rank = fabs(row_change(&diff, &diff.breakdown.rows[i]));
+		diff.breakdown.rows[i].rank = fabs(compares_levels(&diff) ? (double)row_growth(&diff, &diff.breakdown.rows[i]) : row_change(&diff, &diff.breakdown.rows[i]));
 	breakdown__sort(&diff.breakdown);
 	diff.nr_shown = question__rows(question, json, diff.breakdown.nr_rows);
 	return json ? question__give_json(json, diff_json(&diff), err) : print_table(&diff, err);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "analyze/history/history.h"
+#include "analyze/profile/levels.h"
 #include "analyze/profile/metrics.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -75,6 +76,23 @@ static void print_matches(FILE *out, const struct profile *profile)
 			profile->nr_matches - most);
 }
 
+static void print_memory(FILE *out, const struct profile *profile)
+{
+	const size_t most = 8, count = profile->kills.count;
+	autobuf struct buf text = { 0 };
+
+	if (profile__explain_memory(profile, &text))
+		fprintf(out, "Memory:   %s\n", (char *)text.data);
+	for (size_t i = 0; i < MIN(count, most); i++) {
+		struct kill kill = kill__read(profile->kills.items[i]);
+
+		fprintf(out, "%-10s%s (pid %d) at %s, for want of memory\n", i ? "" : "Killed:",
+			PRINTABLE(kill.comm), kill.pid, WHEN(kill.time));
+	}
+	if (count > most)
+		fprintf(out, "%10sand %zu more, which --json lists\n", "", count - most);
+}
+
 void overview__print(FILE *out, const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
@@ -116,6 +134,7 @@ void overview__print(FILE *out, const struct profile *profile)
 			"some names may be missing\n",
 			quality->counts[QUALITY_LOST_SIDEBAND]);
 	print_matches(out, profile);
+	print_memory(out, profile);
 	for (size_t i = 0; i < profile->fallbacks.count; i++)
 		fprintf(out, "Fallback: %s\n", PRINTABLE(profile->fallbacks.items[i]));
 	if (profile__estimates(profile, &estimates))
@@ -179,6 +198,19 @@ static json_t *definitions_json(const struct profile *profile)
 	return list;
 }
 
+static json_t *kills_json(const struct profile *profile)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < profile->kills.count; i++) {
+		struct kill kill = kill__read(profile->kills.items[i]);
+
+		json_array_append_new(list, json_pack("{s:o, s:i, s:o}", "time", moment_json(profile, kill.time),
+						      "pid", kill.pid, "comm", json__text(kill.comm)));
+	}
+	return list;
+}
+
 json_t *overview__json(const struct profile *profile)
 {
 	const struct quality *quality = &profile->quality;
@@ -204,7 +236,7 @@ json_t *overview__json(const struct profile *profile)
 
 	/* clang-format off */
 	return json_pack("{s:o, s:o, s:f, s:I, s:o, s:o*, s:I, s:o, s:I, s:I, s:I, s:f, s:f, s:f, "
-			 "s:f, s:o, s:o, s:o, s:o, s:f, s:o, s:o, s:o, s:o, s:o*}",
+			 "s:f, s:o, s:o, s:o, s:o, s:f, s:o, s:o, s:o, s:o, s:o*, s:o*, s:o}",
 			 "since", moment_json(profile, profile->range.since),
 			 "until", moment_json(profile, profile->range.until),
 			 "seconds", (double)range__length(&profile->range) / SEC,
@@ -229,7 +261,9 @@ json_t *overview__json(const struct profile *profile)
 			 "fallbacks", fallbacks,
 			 "matched", matches,
 			 "members", members,
-			 "metrics", definitions_json(profile));
+			 "metrics", definitions_json(profile),
+			 "explained_share", json_real(profile__explained_share(profile)),
+			 "kills", kills_json(profile));
 	/* clang-format on */
 }
 

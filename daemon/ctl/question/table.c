@@ -5,9 +5,11 @@
 #include <math.h>
 #include <stdarg.h>
 
+#include "analyze/profile/levels.h"
 #include "analyze/profile/ratios.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 
 /* One long C++ name must not push every row's binary off the screen. */
 #define WIDEST_PADDING 48
@@ -105,8 +107,14 @@ void table__weight(struct table *table, const char *prefix, const struct profile
 	bool is_time = !strcmp(member->unit, "nanoseconds");
 	const char *unit = table->csv ? "(ns)" : "(ms)";
 
+	if (member__is_bytes(member))
+		unit = table->csv ? "(bytes)" : "";
+	else if (!is_time)
+		unit = "";
 	if (!table->nr_columns)
-		add_title(table, prefix, member->read, member->name, is_time ? unit : "");
+		add_title(table, prefix, member->read, member->name, unit);
+	else if (member__is_bytes(member) && !table->csv)
+		add_cell(table, CELL_NUMBER, SIZE_TEXT(weight));
 	else if (is_time && !table->csv)
 		table__add(table, CELL_NUMBER, member->name, "%.1f", (double)weight / MSEC);
 	else

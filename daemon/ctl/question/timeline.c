@@ -53,7 +53,11 @@ static int list_lines(struct timeline_answer *answer)
 		answer->other_sums[at] = series->totals[at];
 		for (size_t row = 0; row < series->nr_rows; row++)
 			answer->other_sums[at] -= series__sums(series, row, 0)[at];
-		whole[at % width] += answer->other_sums[at];
+	}
+	for (size_t column = 0; column < width; column++) {
+		whole[column] = series->breakdown.total.sums[0][column];
+		for (size_t row = 0; row < series->nr_rows; row++)
+			whole[column] -= series->breakdown.rows[row].sums[0][column];
 	}
 	answer->lines[answer->nr_lines++] =
 		(struct chart_line){ &answer->other, answer->other_sums };

@@ -6,6 +6,7 @@
 #include "analyze/answer/gather.h"
 #include "analyze/history/salvage.h"
 #include "analyze/profile/build.h"
+#include "analyze/profile/levels.h"
 #include "analyze/query/events.h"
 #include "base/units.h"
 #include "code/symbols/symbols.h"
@@ -212,6 +213,7 @@ static int gather_all(struct answering *answer, bool ranking, struct error *err)
 
 		if (folder->unusable)
 			continue;
+		gathering->folder = census__folder(folder->path, strlen(folder->path));
 		if (summed_folder__open(folder, &answer->query, &history, err) ||
 		    adapt_plan(answer, history, plan, err) ||
 		    gathering__read(gathering, history, &plan->parts, ranking, err))
@@ -398,7 +400,8 @@ static int conclude(struct answering *answer, struct profile **out, struct error
 	if (late_names__tell(&answer->gathering.late, &answer->gathering.notices, &answer->query,
 			     err))
 		return -err->code;
-	if (!profile->nr_stacks && !(answer->flags & PROFILE_MAY_BE_EMPTY))
+	if (!profile->nr_stacks && !(answer->flags & PROFILE_MAY_BE_EMPTY) &&
+	    !profile__holds_nothing(profile))
 		return explain_nothing(answer, err);
 	tell_limits(answer);
 	*out = TAKE_PTR(answer->gathering.profile);

@@ -7,6 +7,7 @@
 
 #include "analyze/history/dictionary.h"
 #include "analyze/history/key.h"
+#include "analyze/profile/levels.h"
 #include "base/compare.h"
 #include "base/numbers.h"
 #include "code/symbols/unnamed.h"
@@ -210,11 +211,21 @@ int part_reader__add(struct part_reader *reader, struct key_group *group, enum s
 	return sums__merge(&group->tables[table], rows) ? error__oom(err) : 0;
 }
 
-static int add_head(struct profile *profile, const struct history_part *part,
-		    const struct summary *summary, const struct quality *quality)
+static int add_head(struct part_reader *reader, const struct history_part *part, bool ends_slot,
+		    const struct summary *summary, struct quality *quality)
 {
-	int ret = profile__add_quality(profile, slot_of(profile, part), quality);
+	struct profile *profile = reader->gathering->profile;
+	struct census census = { reader->origin, reader->gathering->folder, slot_of(profile, part),
+				 part->extent, TAKE(quality->counts[QUALITY_EXPLAINED], 0),
+				 TAKE(quality->counts[QUALITY_RESIDENT], 0) };
+	int ret;
 
+	/* One that comes twice replaces itself. */
+	if (ends_slot && !(reader->census = profile__add_census(profile, census)))
+		return -ENOMEM;
+	if (reader->gathering->finds_repeats)
+		return 0;
+	ret = profile__add_quality(profile, census.slot, quality);
 	profile->nr_summaries++;
 	profile->resolution = MAX(profile->resolution, resolution__length(part->resolution));
 	for (size_t i = 0; !ret && i < summary->nr_spans; i++)
@@ -222,7 +233,7 @@ static int add_head(struct profile *profile, const struct history_part *part,
 	return ret;
 }
 
-static int read_part(struct part_reader *reader, const struct history_part *part, bool ranking,
+static int read_part(struct part_reader *reader, const struct history_part *part, bool ranking, bool ends_slot,
 		     struct error *err)
 {
 	autosummary struct summary summary = EMPTY_SUMMARY;
@@ -235,8 +246,7 @@ static int read_part(struct part_reader *reader, const struct history_part *part
 	if (ret <= 0)
 		return ret;
 	ret = 0;
-	if (!ranking && !reader->gathering->finds_repeats &&
-	    add_head(profile, part, &summary, &quality))
+	if (!ranking && add_head(reader, part, ends_slot, &summary, &quality))
 		return error__oom(err);
 	for (size_t i = 0; !ret && i < summary.nr_blocks; i++) {
 		struct key_group *group;
@@ -245,7 +255,7 @@ static int read_part(struct part_reader *reader, const struct history_part *part
 		for (size_t table = 0; !ret && group && table < NR_SUMMARY_TABLES; table++) {
 			const struct sums *rows = &summary.blocks[i].tables[table];
 
-			if (!(tables & 1 << table))
+			if (!(tables & 1 << table) || (group->key.census && !ends_slot))
 				continue;
 			if (ranking)
 				ret = rank_table(reader, rows, group->ranked,
@@ -384,6 +394,7 @@ static int flush_group(struct part_reader *reader, struct key_group *group, uint
 
 	key.slot = slot;
 	key.caller_only = reader->gathering->finds_repeats;
+	key.census = key.census ? reader->census ?: CENSUS_SETTLED : 0;
 	if (gathering__needs_stacks(reader->gathering))
 		return flush_stacks(reader, group, profile__key(profile, &key), err);
 	for (size_t table = TABLE_OWN; table <= TABLE_CALLERS; table++) {
@@ -425,11 +436,12 @@ int gathering__read(struct gathering *gathering, struct history *history,
 
 	for (size_t i = 0; !ret && i < parts->count; i++) {
 		uint64_t slot = slot_of(gathering->profile, &parts->items[i]);
+		bool ends_slot = i + 1 == parts->count ||
+				 slot_of(gathering->profile, &parts->items[i + 1]) != slot;
 
 		ret = observer__progress(&gathering->query->observer, doing, i, parts->count, err);
-		ret = ret ?: read_part(&reader, &parts->items[i], ranking, err);
-		if (!ret && (i + 1 == parts->count ||
-			     slot_of(gathering->profile, &parts->items[i + 1]) != slot))
+		ret = ret ?: read_part(&reader, &parts->items[i], ranking, ends_slot, err);
+		if (!ret && ends_slot)
 			ret = part_reader__flush(&reader, slot, err);
 	}
 	return ret;

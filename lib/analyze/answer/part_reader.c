@@ -53,7 +53,8 @@ int part_reader__begin(struct part_reader *reader, struct gathering *gathering,
 					.last_function = -1,
 					.counts_seen.width = 1 };
 	if (database__number(&history->database, "SELECT max(id) FROM functions", NO_NUMBERS, &last,
-			     err))
+			     err) ||
+	    database__get(&history->database, SETTING_ORIGIN, &reader->origin, err))
 		return -err->code;
 	return part_reader__expect_functions(reader, MAX(0, MIN(last, UINT32_MAX))) ?
 		       error__oom(err) :
@@ -159,6 +160,7 @@ size_t part_reader__find_group(struct part_reader *reader, const char *text, siz
 	if (!set)
 		return 0;
 	wanted.group = set->id;
+	wanted.census = key__is_level(text, size);
 	for (int id = 0; id < NR_STORED_DIMENSIONS; id++)
 		if (reader->gathering->flags & 1 << id)
 			wanted.values[id] = key__field(text, size, dimensions[id].field);
@@ -319,6 +321,8 @@ int gathering__take_name(struct gathering *gathering, const char *text, size_t s
 		ret = strings__add(&profile->hosts, text + 1);
 	else if (*text == FIELD_FALLBACK)
 		ret = profile__add_fallback(profile, text + 1);
+	else if (*text == FIELD_KILL)
+		ret = profile__add_kill(profile, text + 1);
 	else if (*text == FIELD_METRIC)
 		ret = profile__define_metric(profile, text + 1);
 	else if (*text == FIELD_NOTICE && gathering->notices.count < MAX_NOTICES)

@@ -20,6 +20,7 @@ struct gathering {
 	unsigned int flags; /* enum profile_flag */
 	struct frame_ranking ranking;
 	struct strings notices; /* the first few that the summaries kept */
+	uint64_t folder; /* whose summaries are being read, as a census has it */
 	bool has_other;		/* some samples had lost their comm, cgroup or a label */
 	struct late_names late;
 	/*
@@ -67,6 +68,8 @@ struct part_reader {
 	struct sums of_frames; /* how many functions come to each, and how many of them late */
 	int64_t last_function;
 	struct sums counts_seen;
+	int64_t origin;
+	uint64_t census; /* of the slot in hand */
 };
 
 #define autopart_reader __attribute__((cleanup(part_reader__release)))

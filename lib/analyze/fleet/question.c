@@ -18,6 +18,8 @@
 #define MAX_KEPT 4000
 
 #define DAY (86400 * SEC)
+/* A minute arrives up to ten minutes late. */
+#define GONE_AFTER (900 * SEC)
 #define OF_THE_PART "kind IN ('counts', 'starts', 'ends')"
 /* Of a function. See stored_function__add_binary(). */
 #define IS_UNNAMED "position(binary, '\\0') > 0"
@@ -108,7 +110,7 @@ static int take_host(void *context, uint64_t count, struct fleet_row *row, struc
 {
 	struct fleet_question *question = context;
 	const char *host = fleet_row__text(row, NULL);
-	uint64_t numbers[7];
+	uint64_t numbers[8];
 
 	(void)count;
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
@@ -125,6 +127,7 @@ static int take_host(void *context, uint64_t count, struct fleet_row *row, struc
 	question->first_day = MIN(question->first_day, numbers[4]);
 	question->least_step = MAX(question->least_step, MIN(numbers[5], DAY / SEC) * SEC);
 	question->nr_bare += numbers[6];
+	question->has_levels |= numbers[7] > 0;
 	return 0;
 }
 
@@ -143,7 +146,7 @@ static int survey_hosts(struct fleet_question *question, struct error *err)
 	add_in_one_slot(&sql, question->step);
 	buf__printf(&sql, ")), countIf(inside AND NOT (");
 	add_has_sums(&sql, question);
-	buf__printf(&sql, "))");
+	buf__printf(&sql, ")), countIf(has(members, '" HELD_EVENT "'))");
 	add_parts(&sql, question, near, "");
 	buf__printf(&sql, " GROUP BY host" FLEET_TOTALS " ORDER BY host");
 	question->first_day = UINT16_MAX;
@@ -250,6 +253,24 @@ static void add_kinds(struct buf *sql, const struct fleet_question *question, un
 	}
 }
 
+/*
+ * A level is that of each session's last part in a slot. A session that had long been silent by the
+ * end of the slot has gone, and its memory with it.
+ */
+static void add_last_parts(struct buf *sql, const struct fleet_question *question)
+{
+	uint64_t step = question->step ?: INT64_MAX;
+
+	buf__printf(sql, "SELECT argMax(id, (until, last_serial))");
+	add_parts(sql, question, question->range, "");
+	buf__printf(sql, " AND id GLOBAL IN (");
+	add_plan(sql, question);
+	buf__printf(sql,
+		    ") GROUP BY host, session, intDiv(since, %1$" PRIu64 ") HAVING max(until) + %2$" PRIu64
+		    " >= least((intDiv(max(since), %1$" PRIu64 ") + 1) * %1$" PRIu64 ", %3$" PRIu64 ")",
+		    step, (uint64_t)GONE_AFTER, question->recorded.until);
+}
+
 /* Before ARRAY JOIN, so that a filter looks at each row once. */
 static void add_choice(struct buf *sql, const struct fleet_question *question)
 {
@@ -257,6 +278,11 @@ static void add_choice(struct buf *sql, const struct fleet_question *question)
 	buf__printf(sql, " AND part GLOBAL IN (");
 	add_plan(sql, question);
 	buf__printf(sql, ")");
+	if (!question->has_levels)
+		return;
+	buf__printf(sql, " AND (" OF_THE_PART " OR members[1] != '" HELD_EVENT "' OR part GLOBAL IN (");
+	add_last_parts(sql, question);
+	buf__printf(sql, "))");
 }
 
 static void add_slot(struct buf *sql, const struct fleet_question *question)

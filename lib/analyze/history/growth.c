@@ -1,18 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/history/growth.h"
 
+#include "analyze/history/key.h"
 #include "analyze/history/thin_unnamed.h"
 
 /* How many a part keeps once it has been thinned, and twice. */
 #define UNNAMED_KEPT(thinned) ((thinned) == 1 ? 1024 : 256)
 
-static int add_part(struct history *history, const struct history_part *part, struct summary *sum,
-		    struct error *err)
+/* Gives 1 if it is a key or a count of a level, 0 if not, or an error. */
+static int is_level(struct history *history, uint32_t id, bool is_key, struct error *err)
+{
+	const char *text;
+	size_t size;
+
+	if (dictionary__get(&history->dictionary, ENTRY_TEXT, id, &text, &size, err))
+		return -err->code;
+	if (is_key)
+		return key__is_level(text, size);
+	return *text == FIELD_QUALITY && (!strcmp(text + 1, quality_names[QUALITY_EXPLAINED]) ||
+					  !strcmp(text + 1, quality_names[QUALITY_RESIDENT]));
+}
+
+/* Of the parts of a sum, only the last gives its levels. */
+static int add_part(struct history *history, const struct history_part *part, bool is_last,
+		    struct summary *sum, struct error *err)
 {
 	autosummary struct summary summary = EMPTY_SUMMARY;
+	int ret = history__load(history, part, ALL_SUMMARY_TABLES, &summary, err);
 
-	return history__load(history, part, ALL_SUMMARY_TABLES, &summary, err) ?:
-		       database__explain(&history->database, summary__merge(sum, &summary), err);
+	for (size_t row = 0; ret >= 0 && !is_last && row < summary.counts.count; row++)
+		if ((ret = is_level(history, summary.counts.ids[row], false, err)) > 0)
+			*sums__at(&summary.counts, row) = 0;
+	for (size_t i = summary.nr_blocks; ret >= 0 && !is_last && i-- > 0;)
+		if ((ret = is_level(history, summary.blocks[i].key, true, err)) > 0)
+			summary__remove_block(&summary, i);
+	return ret < 0 ? ret : database__explain(&history->database, summary__merge(sum, &summary), err);
 }
 
 int history__add(struct history *history, uint64_t start, struct summary *summary,
@@ -23,7 +45,7 @@ int history__add(struct history *history, uint64_t start, struct summary *summar
 	if (database__number(&history->database,
 			     "SELECT id FROM parts WHERE grain = 0 AND first = 0 AND start = ?",
 			     NUMBERS(start), &part.id, err) ||
-	    (part.id && add_part(history, &part, summary, err)) ||
+	    (part.id && add_part(history, &part, false, summary, err)) ||
 	    summary__fold(summary, &history->dictionary, loose, history_part__stacks(&part), err))
 		return -err->code;
 	return history__store(history, &part, summary, err);
@@ -37,7 +59,7 @@ int history__store_sum(struct history *history, const struct history_part *parts
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < count; i++)
-		ret = add_part(history, &parts[i], &summary, err);
+		ret = add_part(history, &parts[i], i + 1 == count, &summary, err);
 	ret = ret ?: summary__fold_keys(&summary, &history->dictionary, err);
 	if (!ret)
 		ret = summary__fold(&summary, &history->dictionary, &none,

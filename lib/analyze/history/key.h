@@ -24,6 +24,7 @@ enum key_field {
 	FIELD_FALLBACK = 'f',
 	FIELD_METRIC = 'x', /* as a file defines it */
 	FIELD_NOTICE = 'n', /* what reading the files had to say */
+	FIELD_KILL = 'd',   /* as a profile has it */
 	FIELD_MARK = 'r',   /* see history__mark() */
 	FIELD_UNIT = 'u',
 	FIELD_CORES = 'o',
@@ -58,4 +59,10 @@ static inline const char *key__field(const char *text, size_t size, enum key_fie
 	if (*field == (char)wanted)
 		return field + 1;
 	return "";
+}
+
+/* Its block has the level at the end of its part. */
+static inline bool key__is_level(const char *text, size_t size)
+{
+	return !strcmp(key__field(text, size, FIELD_MEMBER), HELD_EVENT);
 }

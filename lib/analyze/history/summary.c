@@ -133,6 +133,15 @@ struct summary_block *summary__block(struct summary *summary, uint32_t key, uint
 	return block;
 }
 
+void summary__remove_block(struct summary *summary, size_t index)
+{
+	struct summary_block *block = &summary->blocks[index];
+
+	for (size_t table = 0; table < NR_SUMMARY_TABLES; table++)
+		sums__release(&block->tables[table]);
+	memmove(block, block + 1, (--summary->nr_blocks - index) * sizeof(*block));
+}
+
 int summary__merge(struct summary *summary, const struct summary *more)
 {
 	int ret = sums__merge(&summary->counts, &more->counts);

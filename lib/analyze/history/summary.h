@@ -80,6 +80,7 @@ struct summary {
 
 /* The block of a key, until the next one is added. NULL without memory. */
 struct summary_block *summary__block(struct summary *summary, uint32_t key, uint32_t width);
+void summary__remove_block(struct summary *summary, size_t index);
 /* Gives 0, -ENOMEM, or -EBADMSG if the two disagree on a key's width. */
 int summary__merge(struct summary *summary, const struct summary *more);
 void summary__release(struct summary *summary);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/profile/breakdown.h"
 
+#include "analyze/profile/levels.h"
 #include "analyze/query/waits.h"
 #include "base/compare.h"
 #include "code/symbols/unnamed.h"
@@ -194,9 +195,12 @@ static struct breakdown_row *find_row(struct row_adder *adder, half_row of_key, 
 /* Says whether the row had not had this stack yet. */
 static bool add_to_row(const struct row_adder *adder, struct breakdown_row *row)
 {
+	const struct profile *profile = adder->profiles[adder->side];
+
 	if (TAKE(row->last_stack, adder->nr_stacks) == adder->nr_stacks)
 		return false;
-	profile__add_to_sums(adder->profiles[adder->side], adder->stack, row->sums[adder->side]);
+	if (profile__in_whole(profile, profile->stacks[adder->stack].key))
+		profile__add_to_sums(profile, adder->stack, row->sums[adder->side]);
 	return true;
 }
 

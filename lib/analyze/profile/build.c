@@ -2,6 +2,7 @@
 #include "analyze/profile/build.h"
 
 #include "analyze/profile/frames.h"
+#include "analyze/profile/levels.h"
 #include "analyze/profile/meter.h"
 #include "analyze/profile/symbol_notices.h"
 #include "analyze/profile/wait_kind.h"
@@ -11,6 +12,7 @@
 #include "code/symbols/locate.h"
 
 #define OFF_CPU_NAME "[off-cpu]"
+#define MEMORY_NAME "[memory]"
 
 /* Adds the records of one replay to a profile. */
 struct builder {
@@ -20,6 +22,7 @@ struct builder {
 	struct framer framer;
 	struct weigher weigher;
 	struct quality_meter meter;
+	struct level_reader levels;
 	struct interner texts;
 	uint32_t frames[MAX_STACK_DEPTH];
 	struct buf wait_marks;
@@ -41,6 +44,8 @@ static const char *find_cpu(struct builder *builder, const struct replay_record 
 
 	if (builder->weigher.uses[record->record->event].off_cpu)
 		return OFF_CPU_NAME;
+	if (builder->weigher.uses[record->record->event].memory)
+		return MEMORY_NAME;
 	if (record->unsampled)
 		return UNSAMPLED_NAME;
 	if (record->sample->cpu < 0)
@@ -133,6 +138,21 @@ static int add_sample(struct builder *builder, const struct replay_record *recor
 	return stack < 0 ? stack : weigher__add(&builder->weigher, record, stack);
 }
 
+static int take_note(struct builder *builder, const struct replay_record *record)
+{
+	int depth;
+
+	if (level_reader__take(&builder->levels, record))
+		return -ENOMEM;
+	if (record->note->kind != HELD_BY_STACK || !record->steps->selected)
+		return 0;
+	depth = record->selected ? find_frames(builder, record) : 0;
+	if (depth < 0 || (depth && (find_key(builder, record) || framer__count(&builder->framer, record))))
+		return -ENOMEM;
+	return level_reader__state(&builder->levels, record->note, depth ? builder->key : NULL,
+				   builder->frames, depth);
+}
+
 static int begin_file(void *context, const struct replay_file *file, struct error *err)
 {
 	struct builder *builder = context;
@@ -150,7 +170,7 @@ static int take_record(void *context, const struct replay_record *record, struct
 	struct builder *builder = context;
 
 	if ((record->sample && weigher__meet(&builder->weigher, record)) ||
-	    (record->selected && add_sample(builder, record)))
+	    (record->note ? take_note(builder, record) : record->selected && add_sample(builder, record)))
 		return error__oom(err);
 	return quality_meter__take(&builder->meter, record, err);
 }
@@ -160,18 +180,22 @@ static int end_file(void *context, const struct replay_file *file, struct error 
 	struct builder *builder = context;
 
 	weigher__end_file(&builder->weigher);
+	if (level_reader__end_file(&builder->levels, file))
+		return error__oom(err);
 	return quality_meter__end_file(&builder->meter, file, err);
 }
 
 static void begin_builder(struct builder *builder, struct profile *profile,
-			  const struct query *query, unsigned int flags,
+			  const struct selection *selection, unsigned int flags,
 			  struct shared_symbols *symbols)
 {
+	const struct query *query = selection->query;
 	struct sites *sites = &builder->framer.sites;
 
 	builder->profile = builder->meter.profile = sites->profile = profile;
 	builder->filter = &query->filter;
 	builder->flags = flags;
+	builder->levels = (struct level_reader){ profile, .selection = selection };
 	builder->picks_waits = filter__count_waits(&query->filter);
 	builder->weigher =
 		(struct weigher){ profile, &query->filter.events, .texts = &builder->texts };
@@ -187,6 +211,7 @@ static void builder__release(struct builder *builder)
 {
 	sites__release(&builder->framer.sites);
 	weigher__end_file(&builder->weigher);
+	level_reader__release(&builder->levels);
 	buf__release(&builder->wait_marks);
 	interner__release(&builder->texts);
 	interner__release(&builder->raw_keys);
@@ -210,7 +235,7 @@ static int read_parts(struct profile *profile, const struct selection *selection
 		if (!own)
 			break;
 		contexts[begun] = &builders[begun];
-		begin_builder(&builders[begun], own, selection->query, flags, symbols);
+		begin_builder(&builders[begun], own, selection, flags, symbols);
 	}
 	ret = begun < count ? error__oom(err) :
 			      parallel__replay(selection, &ops, contexts, count, err);
@@ -281,7 +306,7 @@ int profile__read(struct profile *profile, const struct selection *selection, un
 		return -err->code;
 	if (ret && (ret != -ENODATA || !(flags & PROFILE_MAY_BE_EMPTY)))
 		return ret;
-	if (!profile->nr_stacks && !(flags & PROFILE_MAY_BE_EMPTY))
+	if (!profile->nr_stacks && !(flags & PROFILE_MAY_BE_EMPTY) && !profile__holds_nothing(profile))
 		return explain_no_stacks(&query->filter.lists[DIM_FUNCTION], err);
 	if (symbols__tell_problems(symbols, known_problems, NULL, &query->observer))
 		return error__oom(err);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Turns the merged parts into an answer: chooses and orders its members, and works out the rest. */
 #include "analyze/profile/columns.h"
+#include "analyze/profile/levels.h"
 #include "analyze/profile/metrics.h"
 #include "analyze/profile/ratios.h"
 #include "analyze/query/events.h"
@@ -178,6 +179,8 @@ int profile__finish(struct profile *profile, const struct query *query)
 	uint64_t covered = 0, length;
 	struct range asked;
 
+	if (profile__settle_levels(profile))
+		return -ENOMEM;
 	for (size_t i = 0; i < profile->nr_covered; i++) {
 		covered += range__length(&profile->covered[i]);
 		profile->range = range__hull(profile->range, profile->covered[i]);

@@ -12,6 +12,7 @@
 #include "code/symbols/demangle.h"
 
 #define FIRST_STACK_ROOM 64
+#define MAX_KILLS 1000
 
 /* What makes a stack distinct. It ends after its last frame. */
 struct stack_identity {
@@ -73,6 +74,8 @@ void profile__free(struct profile *profile)
 	strings__release(&profile->silent_hosts);
 	strings__release(&profile->fallbacks);
 	strings__release(&profile->metric_notes);
+	strings__release(&profile->kills);
+	free(profile->censuses);
 	profile__drop_metrics(profile, 0);
 	free(profile->metrics);
 	interner__release(&profile->tables->texts);
@@ -178,6 +181,17 @@ int profile__add_fallback(struct profile *profile, const char *text)
 		return copy ? 0 : -ENOMEM;
 	}
 	return strings__add(&profile->fallbacks, text) < 0 ? -ENOMEM : 0;
+}
+
+int profile__add_kill(struct profile *profile, const char *text)
+{
+	struct strings *kills = &profile->kills;
+
+	if (kills->count < MAX_KILLS && strings__add(kills, text) < 0)
+		return -ENOMEM;
+	for (size_t i = kills->count - 1; i && strverscmp(kills->items[i - 1], kills->items[i]) > 0; i--)
+		kills->items[i] = TAKE(kills->items[i - 1], kills->items[i]);
+	return 0;
 }
 
 int profile__define_metric(struct profile *profile, const char *note)
@@ -309,6 +323,40 @@ int profile__stack(struct profile *profile, const struct profile_key *key, const
 		return -ENOMEM;
 	*stack = (struct profile_stack){ .key = key, .frames = kept->frames, .depth = depth };
 	return index;
+}
+
+int profile__keep_stacks(struct profile *profile,
+			 bool (*is_kept)(void *context, const struct profile_key *key), void *context)
+{
+	struct interner identities = TAKE(profile->tables->stacks, (struct interner){ 0 });
+	autofree struct profile_stack *stacks = TAKE_PTR(profile->stacks);
+	size_t count = TAKE(profile->nr_stacks, 0);
+	const struct profile_key *old = NULL, *key = NULL;
+	int index = 0;
+
+	for (size_t i = 0; index >= 0 && i < count; i++) {
+		struct profile_key settled = *stacks[i].key;
+		bool kept = is_kept(context, stacks[i].key);
+
+		settled.census = MIN(settled.census, CENSUS_SETTLED);
+		if (kept && TAKE(old, stacks[i].key) != stacks[i].key)
+			key = profile__key(profile, &settled);
+		if (kept)
+			index = key ? profile__stack(profile, key, stacks[i].frames, stacks[i].depth) :
+				      -ENOMEM;
+		kept &= index >= 0;
+		if (kept)
+			profile->stacks[index].samples += stacks[i].samples;
+		/* No stack moves to a later place. */
+		for (size_t m = 0; m < profile->nr_members; m++) {
+			uint64_t weight = TAKE(profile->members[m].weights[i], 0);
+
+			if (kept)
+				profile->members[m].weights[index] += weight;
+		}
+	}
+	interner__release(&identities);
+	return MIN(index, 0);
 }
 
 int profile__passes(struct profile *profile, const struct filter *filter, const uint32_t *frames,
@@ -470,6 +518,15 @@ int profile__merge(struct profile *into, const struct profile *from)
 		ret = profile__add_fallback(into, from->fallbacks.items[i]);
 	for (size_t i = 0; !ret && i < from->metric_notes.count; i++)
 		ret = profile__define_metric(into, from->metric_notes.items[i]);
+	for (size_t i = 0; !ret && i < from->kills.count; i++)
+		ret = profile__add_kill(into, from->kills.items[i]);
+	for (size_t i = 0; !ret && i < from->nr_censuses; i++) {
+		struct census *census = ARRAY_APPEND(into->censuses, into->nr_censuses);
+
+		if (!census)
+			return -ENOMEM;
+		*census = from->censuses[i];
+	}
 	for (size_t i = 0; !ret && i < from->nr_covered; i++)
 		ret = profile__cover(into, from->covered[i]);
 	for (size_t i = 0; !ret && into->step && i < from->nr_slots; i++)

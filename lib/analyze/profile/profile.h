@@ -10,6 +10,7 @@
 #include "base/intern.h"
 #include "base/numbers.h"
 #include "code/symbols/location.h"
+#include "perfdata/memory_events.h"
 #include "perfdata/metric.h"
 
 /* Deeper stacks lose their outermost frames. */
@@ -68,6 +69,19 @@ struct profile_key {
 	 * for --children. Their sums may be negative, by wrapping round.
 	 */
 	uint64_t caller_only;
+	/* Not 0 if its stacks hold a level, at the end of its slot: see levels.h. */
+	uint64_t census;
+};
+
+/* The census of a key that no other can replace. */
+#define CENSUS_SETTLED 1
+
+/* One session's level at the end of a slot, as far as one file or summary knows it. */
+struct census {
+	uint64_t origin, folder; /* hashes */
+	uint64_t slot;
+	struct range known; /* the time of its source, up to its own */
+	uint64_t explained, figure; /* as the quality counts them */
 };
 
 struct profile_stack {
@@ -88,7 +102,7 @@ enum {
  */
 struct profile_member {
 	const char *name;
-	const char *unit;    /* "nanoseconds" or "count" */
+	const char *unit;    /* "nanoseconds", "bytes" or "count" */
 	unsigned int levels; /* of privilege at which it counts */
 	bool read; /* some of it was only read at another's samples, so its split is an estimate */
 	bool hidden;  /* it is no event, but tells of one */
@@ -187,6 +201,9 @@ struct profile {
 	struct strings silent_hosts; /* of a fleet: heard from near the range, but not in it */
 	struct strings fallbacks;    /* "feature: effect" */
 	struct strings metric_notes;
+	struct strings kills; /* for want of memory: see levels.h */
+	struct census *censuses;
+	size_t nr_censuses;
 
 	struct quality quality;
 	uint64_t step;		    /* 0, or the length of the slots */
@@ -198,6 +215,7 @@ struct profile {
 
 	/* From profile__finish(). */
 	struct range range;    /* the part of the range asked for that the sources span */
+	uint64_t level_slot; /* the one whose level is that of the whole */
 	uint64_t recorded;     /* the length of all that is covered */
 	unsigned int filtered; /* a bit for each dimension that the query has a filter for */
 	bool picks_events;     /* with --event */
@@ -235,6 +253,10 @@ struct event_set *profile__event_set(struct profile *profile, const struct buf *
 int profile__stack(struct profile *profile, const struct profile_key *key, const uint32_t *frames,
 		   uint32_t depth);
 
+/* Takes out the stacks of other keys, but not from the totals, and settles the censuses of these. */
+int profile__keep_stacks(struct profile *profile,
+			 bool (*is_kept)(void *context, const struct profile_key *key), void *context);
+
 /* These add to a stack's sums and, unless it is caller_only, to the totals. */
 static inline void profile__add_samples(struct profile *profile, size_t stack, uint64_t samples)
 {
@@ -270,6 +292,8 @@ int profile__count(struct profile *profile, uint64_t time, enum quality_count wh
 int profile__cover(struct profile *profile, struct range recorded);
 /* Of those that differ by a running count, only the highest is kept. */
 int profile__add_fallback(struct profile *profile, const char *text);
+/* Keeps them in order, and at most a thousand. */
+int profile__add_kill(struct profile *profile, const char *text);
 /* Takes what follows METRIC_NOTE. Past MAX_METRICS it adds a fallback instead. */
 int profile__define_metric(struct profile *profile, const char *note);
 /* Both have the same step, and neither has been finished. */

@@ -19,6 +19,9 @@ enum quality_count {
 	QUALITY_ENABLED_TIME,
 	QUALITY_RUNNING_TIME,
 	QUALITY_FOLDED, /* samples whose stacks a summary has shortened */
+	/* Levels in KiB: all of memory-held, and the kernel's own figure at the same moment. */
+	QUALITY_EXPLAINED,
+	QUALITY_RESIDENT,
 	/* Of the samples that were read and passed the filters: one count for each cause. */
 	QUALITY_STACKS,
 	QUALITY_NAMES = QUALITY_STACKS + NR_STACK_CUTS,

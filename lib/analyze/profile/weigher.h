@@ -20,7 +20,7 @@ struct event_use {
 	int members[NR_WAYS];	  /* or -1 */
 	int own_samples[NR_WAYS]; /* their hidden members, once they are known to sample; or -1 */
 	const char *pmu, *name;
-	bool off_cpu;
+	bool off_cpu, memory;
 	bool told_scaled;
 	const char *groups[2]; /* for its samples, by whether they are apart: the ids of sets */
 };

@@ -81,9 +81,9 @@ static int judge(struct replay *replay, struct replay_record *out)
 	if (!replay->outcome.nr_selected && out->wall)
 		replay->outcome.sampled = range__hull(replay->outcome.sampled,
 						      (struct range){ out->wall, out->wall + 1 });
-	if (!out->in_range && !out->spread)
+	if (!out->in_range && !out->spread && !out->note)
 		return 0;
-	replay->outcome.nr_in_range += out->in_range;
+	replay->outcome.nr_in_range += out->in_range || out->note;
 	replay->outcome.nr_with_cgroup += !!out->values[DIM_CGROUP];
 
 	for (size_t i = 0; i < out->nr_steps; i++)
@@ -210,7 +210,10 @@ static int take_sample(struct replay *replay, struct replay_record *out, struct 
 	out->thread = machine__task(&replay->machine, sample->pid, sample->tid);
 	if (!out->thread || stepper__take(&replay->stepper, &replay->query->filter, out))
 		return error__oom(err);
-	if (replay->file.chosen->spreads.count)
+	if (sample->raw.size == sizeof(*out->note) && out->wall < replay->query->range.until &&
+	    !strcmp(replay->file.header->events[out->record->event].name, HELD_EVENT))
+		out->note = (const struct held_note *)sample->raw.data;
+	else if (replay->file.chosen->spreads.count)
 		out->spread = find_spread(replay, out->record, sample->tid);
 	if (out->spread && !spread__touches(out->spread, &replay->query->range))
 		out->spread = NULL;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analyze/query/outcome.h"
+#include "perfdata/memory_events.h"
 
 #define REPLAY_DOING "Reading"
 
@@ -54,6 +55,11 @@ struct replay_record {
 	/* The rest is for samples, and otherwise zero. */
 	bool selected; /* in range, through the filter, and with a selected step */
 	const struct sample *sample;
+	/*
+	 * Of a sample of memory-held from before the range's end; else NULL. It says what the level
+	 * is from then on, so it may be selected though it is not in_range.
+	 */
+	const struct held_note *note;
 	const struct step *steps; /* one for each read value, in their order; else just one */
 	size_t nr_steps;
 	/*

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "analyze/profile/levels.h"
 #include "analyze/series/segments.h"
 #include "base/compare.h"
 
@@ -16,6 +17,9 @@
 /* A level that comes back to within this much of a change ends it, and is not one itself. */
 #define RETURN 0.25
 #define MAX_CAUSES 64
+/* A level must move by so many standard deviations of its sampling. */
+#define LEVEL_DEVIATIONS 4
+#define MIB 1048576.0
 
 struct finder {
 	const struct series *series;
@@ -225,6 +229,83 @@ static int search(struct finder *finder, size_t row, const struct profile_ratio 
 	return ret;
 }
 
+/* The size of a level's move between two slots, as a share of the highest total; or 0 if it is noise. */
+static double level_move(const struct finder *finder, size_t from, size_t to, double highest)
+{
+	const uint64_t *a = series__sums(finder->series, finder->row, from);
+	const uint64_t *b = series__sums(finder->series, finder->row, to);
+	double pages = fabs((double)samples_in(finder, a) - (double)samples_in(finder, b));
+	double size = fabs((double)a[1] - (double)b[1]) / highest;
+
+	return size >= (finder->least ?: LEAST_SIZE) &&
+			       pages >= LEVEL_DEVIATIONS * sqrt((double)MAX(samples_in(finder, a), samples_in(finder, b))) ?
+		       size :
+		       0;
+}
+
+static int tell_move(struct finder *finder, size_t from, size_t to, double highest)
+{
+	const struct series *series = finder->series;
+	uint64_t before = series__sums(series, finder->row, from)[1];
+	uint64_t after = series__sums(series, finder->row, to)[1];
+	struct change *change = ARRAY_APPEND(finder->changes->items, finder->changes->count);
+
+	if (!change)
+		return -ENOMEM;
+	*change = (struct change){ &series->breakdown.rows[finder->row],
+				   { series__moment(series, from + 1), series__moment(series, to + 1) },
+				   to + 1 == series->nr_slots,
+				   share_of(before, series__totals(series, from)[1]),
+				   share_of(after, series__totals(series, to)[1]),
+				   "MiB",
+				   (double)before / MIB,
+				   (double)after / MIB,
+				   level_move(finder, from, to, highest),
+				   NULL };
+	return 0;
+}
+
+/* A leak is a slope and no step, so a change runs from a low to the next high, or back. */
+static int search_level(struct finder *finder, size_t row)
+{
+	const struct series *series = finder->series;
+	size_t count = 0, *slots = finder->slots, start = 0, low = 0, high = 0;
+	double *level = finder->hits, highest = 1;
+	int direction = 0;
+
+	finder->row = row;
+	for (size_t slot = 0; slot < series->nr_slots; slot++) {
+		highest = fmax(highest, (double)series__totals(series, slot)[1]);
+		level[count] = (double)series__sums(series, row, slot)[1];
+		slots[count] = slot;
+		count += series->recorded[slot] > 0;
+	}
+	for (size_t i = 1; i <= count; i++) {
+		/* A move ends where it first reaches its extreme, and the next begins where it leaves it. */
+		size_t end = direction > 0 ? high : low, leaves;
+		int turn = i == count ? -direction : 0;
+
+		if (i < count) {
+			low = level[i] < level[low] ? i : low;
+			high = level[i] > level[high] ? i : high;
+			if (direction <= 0 && level_move(finder, slots[low], slots[i], highest) > 0)
+				turn = 1;
+			else if (direction >= 0 && level_move(finder, slots[high], slots[i], highest) > 0)
+				turn = -1;
+		}
+		if (!turn)
+			continue;
+		if (direction && tell_move(finder, slots[start], slots[end], highest))
+			return -ENOMEM;
+		leaves = turn > 0 ? low : high;
+		for (start = i - 1; level[start] != level[leaves] && start > leaves;)
+			start--;
+		direction = turn;
+		low = high = i;
+	}
+	return 0;
+}
+
 /* Of two that are as large, as when there are only two rows, the one that rose comes first. */
 static int compare_changes(const void *left, const void *right)
 {
@@ -268,6 +349,11 @@ int changes__find(struct changes *changes, const struct series *series, double l
 		return -ENOMEM;
 	finder.exposures = points + series->nr_slots;
 	for (size_t row = 0; row < series->nr_rows; row++) {
+		if (member__is_level(profile->members)) {
+			if (search_level(&finder, row))
+				return -ENOMEM;
+			continue;
+		}
 		for (size_t i = 0; i <= profile->nr_ratios; i++)
 			if (search(&finder, row, i ? &profile->ratios[i - 1] : NULL, NULL))
 				return -ENOMEM;

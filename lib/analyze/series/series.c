@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analyze/series/series.h"
 
+#include "analyze/profile/levels.h"
 #include "base/clock.h"
 #include "base/units.h"
 
@@ -13,6 +14,7 @@ struct filler {
 	double *peaks;	/* for each row, the highest share that one of its stacks has of a slot */
 	size_t *places; /* for each row as it was found, its place once sorted */
 	size_t nr_peaks;
+	uint64_t highest; /* of a level, which a row's peak is then a share of; else 0 */
 };
 
 size_t series__count_slots(struct range range, uint64_t step)
@@ -89,7 +91,7 @@ static int note_peak(void *context, size_t row, size_t stack)
 		if (!ARRAY_APPEND(filler->peaks, filler->nr_peaks))
 			return -ENOMEM;
 	if (weight <= total)
-		filler->peaks[row] = MAX(filler->peaks[row], share_of(weight, total));
+		filler->peaks[row] = MAX(filler->peaks[row], share_of(weight, filler->highest ?: total));
 	return 0;
 }
 
@@ -112,7 +114,9 @@ static int rank_rows(struct filler *filler, const struct series_options *options
 	int function = breakdown__column(options->by, "function");
 	size_t nr_named = 0;
 
-	breakdown->added = options->by_peak ? note_peak : NULL;
+	for (size_t slot = 0; member__is_level(series->profile->members) && slot < series->nr_slots; slot++)
+		filler->highest = MAX(filler->highest, series__totals(series, slot)[1]);
+	breakdown->added = options->by_peak || filler->highest ? note_peak : NULL;
 	breakdown->context = filler;
 	breakdown->joins_builds = options->joins_builds;
 	if (breakdown__build(breakdown, options->by, &series->profile, 1))
@@ -120,7 +124,7 @@ static int rank_rows(struct filler *filler, const struct series_options *options
 	for (size_t i = 0; i < breakdown->nr_rows; i++) {
 		struct breakdown_row *row = &breakdown->rows[i];
 
-		row->rank = share_of(row__weight(row, 0, 0), series->profile->members[0].total);
+		row->rank = share_of(row__weight(row, 0, 0), filler->highest ?: series->profile->members[0].total);
 		if (i < filler->nr_peaks)
 			row->rank = MAX(row->rank, filler->peaks[i]);
 		if (function >= 0 && !strcmp(row->names[function], OTHER_NAME))

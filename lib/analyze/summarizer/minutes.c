@@ -4,6 +4,7 @@
 #include "analyze/history/growth.h"
 #include "analyze/history/tally.h"
 #include "analyze/profile/columns.h"
+#include "analyze/profile/levels.h"
 #include "base/compare.h"
 
 struct adder {
@@ -138,7 +139,7 @@ static int add_each(struct adder *adder, struct summary *summary, enum key_field
 	return ret;
 }
 
-static int add_counts(struct adder *adder, struct summary *summary, const struct quality *quality,
+static int add_counts(struct adder *adder, struct summary *summary, const struct profile_slot *slot,
 		      struct error *err)
 {
 	const struct profile *profile = adder->profile;
@@ -162,9 +163,13 @@ static int add_counts(struct adder *adder, struct summary *summary, const struct
 		      0;
 	for (size_t i = 0; !ret && i < NR_QUALITY_COUNTS; i++)
 		ret = summary__count_field(summary, adder->tally.dictionary, FIELD_QUALITY,
-					   quality_names[i], quality->counts[i], err);
+					   quality_names[i], slot->quality.counts[i], err);
 	ret = ret ?: add_each(adder, summary, FIELD_HOST, &profile->hosts, err);
 	ret = ret ?: add_each(adder, summary, FIELD_FALLBACK, &profile->fallbacks, err);
+	for (size_t i = 0; !ret && i < profile->kills.count; i++)
+		if (kill__read(profile->kills.items[i]).time - slot->start < profile->step)
+			ret = summary__count_field(summary, adder->tally.dictionary, FIELD_KILL,
+						   profile->kills.items[i], 1, err);
 	ret = ret ?: add_each(adder, summary, FIELD_METRIC, &profile->metric_notes, err);
 	return ret ?: add_each(adder, summary, FIELD_NOTICE, adder->notices, err);
 }
@@ -177,7 +182,7 @@ static int add_minute(struct adder *adder, const struct profile_slot *slot, stru
 	autosummary struct summary summary = EMPTY_SUMMARY;
 	autoloose struct loose_stacks loose = { 0 };
 	autoparts struct history_parts open = { 0 };
-	int ret = add_counts(adder, &summary, &slot->quality, err) ?:
+	int ret = add_counts(adder, &summary, slot, err) ?:
 			  history__parts_from(adder->history, RESOLUTION_MINUTE, 0, 1, &open, err);
 
 	/* A part has the mark of the file that begins it. */
@@ -207,6 +212,9 @@ int history__add_profile(struct history *history, const struct profile *profile,
 	for (size_t i = 0; !ret && i < profile->nr_slots; i++)
 		ret = add_minute(&adder, &profile->slots[i], err) ?:
 			      history__close_minutes(history, profile->slots[i].start, err);
+	/* What the victim held is then the level of a part, and outlasts the file. */
+	if (!ret && profile->kills.count)
+		ret = history__close_minutes(history, 0, err);
 	stack_tally__release(&adder.tally);
 	free(adder.order);
 	return ret;

@@ -11,6 +11,7 @@
 #include "analyze/history/salvage.h"
 #include "analyze/history/summed_files.h"
 #include "analyze/profile/build.h"
+#include "analyze/profile/levels.h"
 #include "analyze/query/sources.h"
 #include "analyze/summarizer/minutes.h"
 #include "base/compare.h"
@@ -195,6 +196,8 @@ static int add_file(struct update *update, const struct selection *parts,
 	ret = ret ?: profile__read(profile, parts, SUMMARY_PROFILE_FLAGS, err);
 	if (!profile || ret || !profile->nr_files)
 		return ret;
+	if (profile__settle_levels(profile))
+		return error__oom(err);
 	for (size_t i = 0; i < profile->nr_covered; i++)
 		span = range__hull(span, profile->covered[i]);
 	update->result.files++;

@@ -90,6 +90,8 @@ void spill__release(struct spill *spill);
 /* Adds a copy of the entry's fixed part, and gives it to be filled in before the next call. */
 struct merge_entry *spill__add(struct spill *spill, const struct merge_entry *entry,
 			       struct error *err);
+/* Overwrites a part of an entry. */
+int spill__change(struct spill *spill, uint64_t offset, const void *data, size_t size, struct error *err);
 /* Takes the run and its pids. Gives 0 or -ENOMEM. */
 int spill__add_run(struct spill *spill, struct run *run, size_t series);
 
@@ -166,6 +168,9 @@ struct merge {
 		struct process_needs *processes;
 		struct mapped_path *paths;
 		size_t nr_build_ids; /* that paths has taken in */
+		struct numbers *stated; /* the places of held stacks in statements, from 1 */
+		struct last_statement *statements;
+		size_t nr_statements;
 	} file;
 };
 
@@ -196,6 +201,14 @@ void names__translate(struct merge *merge, struct merge_entry *entry, const stru
 /* Lists the wanted processes in the run, and their build-ids in the header. */
 int names__end_file(struct merge *merge);
 void names__forget_file(struct merge_file *file);
+
+/* levels.c */
+
+/* The time that a statement from before the range is given. */
+uint64_t levels__start(const struct merge_file *file);
+/* For the entry that was added last, whose body has a held_note at this offset. 0 or -ENOMEM. */
+int levels__take(struct merge *merge, struct merge_entry *entry, size_t offset);
+int levels__end_file(struct merge *merge, struct error *err);
 
 /* encode.c */
 

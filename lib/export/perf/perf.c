@@ -18,6 +18,8 @@
 static void forget_file(struct merge_file *file)
 {
 	names__forget_file(file);
+	numbers__clear(&file->stated);
+	free(file->statements);
 	free(file->events);
 	free(file->run.pids);
 	*file = (struct merge_file){ .number = file->number };
@@ -65,6 +67,7 @@ static int end_file(void *context, const struct replay_file *replayed, struct er
 	struct merge_file *file = &merge->file;
 	int ret = merge__take_events(merge, err) ?: merge__take_features(merge, err);
 
+	ret = ret ?: levels__end_file(merge, err);
 	file->run.end = merge->spill.size;
 	if (!ret && file->in_range) {
 		merge->summary->nr_files += !replayed->chosen->later_part;
@@ -127,6 +130,8 @@ static int take_sample(struct merge *merge, const struct replay_record *in, stru
 	struct merge_entry head = new_entry(file, in->record, sample), *entry;
 	size_t offset = body_offset(sample), nr_steps = 0;
 
+	if (in->note && !in->in_range)
+		head.time = file->time = MAX(file->time, levels__start(file));
 	head.ip = sample->ip;
 	head.addr = sample->addr;
 	head.period = sample->period;
@@ -155,6 +160,8 @@ static int take_sample(struct merge *merge, const struct replay_record *in, stru
 	merge->events[entry->event].selected = true;
 	memcpy(merge_entry__body(entry), in->record->data + offset, entry->body_size);
 	names__translate(merge, entry, sample);
+	if (in->note && levels__take(merge, entry, sample->raw.data - in->record->data - offset))
+		return error__oom(err);
 	widen_run(file);
 	count_sample(merge, in, entry->time);
 	return names__want_process(merge, sample->pid) ? error__oom(err) : 0;
@@ -238,7 +245,10 @@ static int take_record(void *context, const struct replay_record *in, struct err
 	int ret = merge__take_events(merge, err);
 
 	merge->has_aux |= in->record->type == RECORD_AUXTRACE;
-	if (ret || in->selected)
+	if (in->note && in->note->kind == HELD_KILL && !in->in_range)
+		return ret;
+	/* No filter is for the sample that ends a census. */
+	if (ret || in->selected || (in->note && in->note->kind == HELD_IN_ALL && in->steps->selected))
 		return ret ?: take_sample(merge, in, err);
 	if (role == ROLE_NONE || (role == ROLE_KERNEL && merge->file.kernel_match != KERNEL_SAME) ||
 	    ((role == ROLE_LOSS || role == ROLE_ACTIVITY) && !in->in_range))

@@ -69,6 +69,16 @@ struct merge_entry *spill__add(struct spill *spill, const struct merge_entry *en
 	return added;
 }
 
+int spill__change(struct spill *spill, uint64_t offset, const void *data, size_t size, struct error *err)
+{
+	uint64_t written = spill->size - spill->unwritten.size;
+	int ret = offset < written ? io__pwrite(spill->fd, data, size, (off_t)offset) : 0;
+
+	if (offset >= written)
+		memcpy(spill->unwritten.data + (offset - written), data, size);
+	return ret ? spill_error(-ret, err) : 0;
+}
+
 int spill__add_run(struct spill *spill, struct run *run, size_t series)
 {
 	uint64_t *known = numbers__get(&spill->chain_of_series, &series, sizeof(series));

@@ -22,15 +22,21 @@ export const short = value => compact.format(value);
 
 /** @param {number} ns */
 export function span(ns) {
-  const [size, unit] = UNITS.find(([least]) => ns >= least) ?? [1, "ns"];
-  return `${threeDigits.format(ns / size)} ${unit}`;
+  const [length, unit] = UNITS.find(([least]) => ns >= least) ?? [1, "ns"];
+  return `${threeDigits.format(ns / length)} ${unit}`;
+}
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = Math.max(0, Math.min(4, Math.floor(Math.log2(bytes) / 10))), scaled = bytes / 1024 ** power;
+  return `${(scaled < 1000 ? threeDigits : wholeNumbers).format(scaled)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 /**
  * @param {Member} member
  * @param {number} value
  */
-export const amount = (member, value) => member.nanoseconds ? span(value) : count(value);
+export const amount = (member, value) => member.nanoseconds ? span(value) : member.bytes ? size(value) : count(value);
 
 /**
  * In the recording's zone, with as many decimals as the time has.

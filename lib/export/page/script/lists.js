@@ -17,7 +17,7 @@ const MAX_LINES = 200;
  * @param {Marks} marks
  * @param {Sums} sums those of the timeline
  */
-export function showChanges(view, { changes }, sums) {
+export function showChanges(view, { changes, kills = [] }, sums) {
   const shown = changes.filter(({ since, until, follows }) => !follows && timeOf(until) > sums.since && timeOf(since) < sums.until);
   const items = shown.slice(0, MAX_CHANGES).map(({ ratio, ...change }) => {
     const [since, until] = [change.since, change.until].map(timeOf);
@@ -28,7 +28,12 @@ export function showChanges(view, { changes }, sums) {
     return make("li", {}, make("button", { type: "button", onclick }, name),
       ` ${ratio?.name ?? ""} ${levels.join(" \u2192 ")}, ${format.range(since, until, sums.data.utcOffset)}`);
   });
-  element("changes").replaceChildren(...items);
+  const killed = kills.filter(({ time }) => timeOf(time) >= sums.since && timeOf(time) <= sums.until).slice(-MAX_CHANGES).map(({ time, comm }) => {
+    const onclick = () => view.set({ event: "memory-held", since: isoTime(sums.since), until: isoTime(timeOf(time)), follow: null });
+    return make("li", {}, make("button", { type: "button", onclick }, comm),
+      ` was killed for want of memory, ${format.moment(timeOf(time), sums.data.utcOffset, true)}`);
+  });
+  element("changes").replaceChildren(...killed, ...items);
 }
 
 /**
@@ -39,7 +44,7 @@ export function showChanges(view, { changes }, sums) {
 export function showLines(name, sums, event) {
   const index = Math.max(0, sums.member(event)), member = sums.data.members[index];
   const [functionOf, lineOf] = [sums.namer("function"), sums.namer("line")];
-  const lines = sums.series(cell => functionOf(cell) === name ? lineOf(cell) : null, index);
+  const lines = sums.series(cell => functionOf(cell) === name ? lineOf(cell) : null, index, sums.cellsOf(index));
   const own = lines.reduce((sum, line) => sum + line.total, 0);
 
   say("lines-name", name);

@@ -50,7 +50,7 @@ export class Stacks {
     /** Each side's own. */
     this.metrics = sides.map(side => side.data.metrics.filter(({ events }) => events.every(event => this.members.some(({ name }) => name === event))));
 
-    const weights = sides.map(side => this.members.map(({ name }) => side.byStack(side.data.cells.values[side.member(name)])));
+    const weights = sides.map(side => this.members.map(({ name }) => side.byStack(side.member(name))));
     const kept = sides.flatMap((side, s) =>
       [...side.paths.keys()].filter(stack => weights[s].some(each => each[stack])).map(stack => ({ s, stack })));
     /** Root first, which is the process. */

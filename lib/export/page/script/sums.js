@@ -81,10 +81,21 @@ export class Sums {
     return this.cells.reduce((sum, cell) => sum + this.data.cells.samples[cell], 0);
   }
 
-  /** @param {number[]} byCell */
-  byStack(byCell) {
-    const sums = new Float64Array(this.paths.length);
-    for (const cell of this.cells) sums[this.data.cells.stack[cell]] += byCell[cell];
+  /**
+   * Those that make up a member's total: for a level, only those of the last slot that was recorded.
+   * @param {number} member
+   */
+  cellsOf(member) {
+    const { members, slots: { recorded }, cells: { slot } } = this.data;
+    let last = this.to - 1;
+    while (last > this.from && !recorded[last]) last--;
+    return members[member].level ? this.cells.filter(cell => slot[cell] === last) : this.cells;
+  }
+
+  /** @param {number} member */
+  byStack(member) {
+    const sums = new Float64Array(this.paths.length), { stack, values } = this.data.cells;
+    for (const cell of this.cellsOf(member)) sums[stack[cell]] += values[member][cell];
     return sums;
   }
 
@@ -103,10 +114,10 @@ export class Sums {
    * @param {(cell: number) => string | null} nameOf null leaves the cell out
    * @param {number} member
    */
-  series(nameOf, member) {
+  series(nameOf, member, cells = this.cells) {
     /** @type {Map<string, {name: string, total: number, bySlot: Map<number, number>}>} */
     const all = new Map(), { slot, values } = this.data.cells;
-    for (const cell of this.cells) {
+    for (const cell of cells) {
       const name = nameOf(cell), value = values[member][cell];
       if (name === null || !value) continue;
       const one = all.get(name) ?? { name, total: 0, bySlot: new Map() };

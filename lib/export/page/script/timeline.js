@@ -56,7 +56,8 @@ export class Timeline {
     const slots = Array.from({ length: to - from }, (_, i) => from + i), perSecond = member?.nanoseconds ? 1e-6 : 1e3;
     /** @param {typeof all} parts */
     const ratesOf = parts => slots.map(slot =>
-      parts.reduce((sum, part) => sum + (part.bySlot.get(slot) ?? 0), 0) * perSecond / (this.lengthOf(sums, slot) || 1));
+      parts.reduce((sum, part) => sum + (part.bySlot.get(slot) ?? 0), 0) *
+      (member?.level ? 1 : perSecond / (this.lengthOf(sums, slot) || 1)));
     const series = [...top.map(one => ({ name: one.name || "none", rates: ratesOf([one]) })),
       { name: OTHER, rates: ratesOf(all.filter(one => !top.includes(one))) }];
     const classes = series.map((_, i) => i < top.length ? `series-${i}` : "unknown");
@@ -72,7 +73,7 @@ export class Timeline {
       axisLineColor: colour("line"), gridLineColor: colour("line"), rightGap: 28, axisLabelFontSize: 11,
       axes: {
         x: { drawGrid: false, ticker: Dygraph.dateTicker, pixelsPerLabel: 110, axisLabelWidth: 110, axisLabelFormatter: this.tickText.bind(null, sums, shift) },
-        y: { axisLabelWidth: 44, pixelsPerLabel: 24, axisLabelFormatter: format.short },
+        y: { axisLabelWidth: member?.bytes ? 60 : 44, pixelsPerLabel: 24, labelsKMG2: member?.bytes, axisLabelFormatter: member?.bytes ? format.size : format.short },
       },
     });
     this.shown = { sums, member, chart, series };
@@ -140,6 +141,8 @@ export class Timeline {
     for (const { since, until } of marks.changes.filter(change => !change.follows))
       add("change", timeOf(since), timeOf(until), MARK_HEIGHT);
     for (const { time } of marks.deploys) add("deploy", timeOf(time), timeOf(time));
+    for (const { time } of marks.kills ?? []) add("kill", timeOf(time), timeOf(time));
+    element("kill-key").hidden = !marks.kills?.length;
     this.point(Math.min(this.slot, sums.to - 1));
   }
 
@@ -196,7 +199,8 @@ export class Timeline {
     /** @param {number} i */
     const load = i => series.reduce((sum, { rates }) => sum + rates[i], 0);
     /** @param {number} value */
-    const rate = value => !member ? "no samples" : !member.nanoseconds ? `${format.count(value)} ${member.name} a second` :
+    const rate = value => !member ? "no samples" :
+      member.bytes ? `${format.size(value)} ${member.level ? "held" : "allocated a second"}` : !member.nanoseconds ? `${format.count(value)} ${member.name} a second` :
       `${format.ratio(value)} ${["wall", "offcpu-time"].includes(member.name) ? "threads" : "CPUs busy"}`;
 
     if (slot < 0) {
@@ -211,6 +215,7 @@ export class Timeline {
       slots.lost[slot] && `${format.count(slots.lost[slot])} samples lost`,
       ...this.marks.deploys.filter(({ time }) => timeOf(time) >= since && timeOf(time) < until)
         .map(({ program, container, label, from, to }) => `${program ?? container ?? label} went from ${from} to ${to}`),
+      ...(this.marks.kills ?? []).filter(({ time }) => timeOf(time) >= since && timeOf(time) < until).map(({ comm }) => `${comm} was killed`),
     ].filter(Boolean).join(", ");
   }
 }

@@ -4,6 +4,9 @@
 interface Member {
   name: string;
   nanoseconds: boolean;
+  bytes: boolean;
+  // Each slot has what there was at its end, so slots do not add up.
+  level: boolean;
   // It was only read at another event's samples.
   estimate: boolean;
   // Equal for members that were counted at the same levels and in the same recordings.
@@ -75,6 +78,7 @@ interface Marks {
   }[];
   deploys: { time: string | number, label: string, program: string | null, container?: string, from: string,
     to: string }[];
+  kills?: { time: string, pid: number, comm: string }[];
 }
 
 interface SourceData {
