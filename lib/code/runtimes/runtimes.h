@@ -22,6 +22,7 @@ struct runtimes_config {
 	/* The directory of the cgroup that is recorded, and its mount; NULL for another target. */
 	const char *(*cgroup)(void *context, const char **mount);
 	bool samples;	      /* and not only blocked threads have their frames read */
+	unsigned int page_shift; /* with --memory, one page in 2^page_shift is sampled; else 0 */
 	struct error refusal; /* if it is set, no process is read, for this reason */
 	void *context;
 };

@@ -32,6 +32,7 @@ extern const char sampler_object_end[] __attribute__((visibility("hidden")));
 static void unload(struct sampler *sampler)
 {
 	bpf_link__destroy(TAKE_PTR(sampler->hook));
+	bpf_link__destroy(TAKE_PTR(sampler->page_hook));
 	ring_buffer__free(TAKE_PTR(sampler->ring));
 	bpf_object__close(TAKE_PTR(sampler->object));
 }
@@ -100,7 +101,7 @@ static int load_program(struct sampler *sampler, const char *name, pid_t recorde
 	struct bpf_object *object =
 		bpf_object__open_mem(sampler_object, sampler_object_end - sampler_object, NULL);
 	struct bpf_map *records = object ? bpf_object__find_map_by_name(object, "records") : NULL;
-	struct bpf_program *program, *each;
+	struct bpf_program *program, *for_pages = NULL, *each;
 	struct stat pid_namespace;
 	int ret;
 
@@ -108,7 +109,10 @@ static int load_program(struct sampler *sampler, const char *name, pid_t recorde
 	if (!records || stat("/proc/self/ns/pid", &pid_namespace))
 		return -errno;
 	program = bpf_object__find_program_by_name(object, name);
-	bpf_object__for_each_program(each, object) bpf_program__set_autoload(each, each == program);
+	if (sampler->config->page_shift && bpf_program__type(program) != BPF_PROG_TYPE_TRACING)
+		for_pages = bpf_object__find_program_by_name(object, "on_page");
+	bpf_object__for_each_program(each, object)
+		bpf_program__set_autoload(each, each == program || each == for_pages);
 	sampler->stacks.ring_size = ring_size();
 	ret = bpf_map__set_max_entries(records, ring_size()) ?: bpf_object__load(object);
 	if (ret)
@@ -119,9 +123,11 @@ static int load_program(struct sampler *sampler, const char *name, pid_t recorde
 	sampler->lost = bpf_object__find_map_fd_by_name(object, "lost");
 	ret = bpf_map_update_elem(
 		bpf_object__find_map_fd_by_name(object, "recorder"), &(__u32){ 0 },
-		&(struct sampled_recorder){ recorder, pid_namespace.st_ino, 0 }, BPF_ANY);
+		&(struct sampled_recorder){ recorder, pid_namespace.st_ino, 0, sampler->config->page_shift }, BPF_ANY);
 	if (ret || (bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
 		    !(sampler->hook = bpf_program__attach(program))))
+		return -errno;
+	if (for_pages && !(sampler->page_hook = bpf_program__attach_tracepoint(for_pages, "kmem", "mm_page_alloc")))
 		return -errno;
 	sampler->ring = ring_buffer__new(bpf_map__fd(records), take_record, sampler, NULL);
 	if (!sampler->ring)

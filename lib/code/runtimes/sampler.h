@@ -3,6 +3,7 @@
  * The BPF side of sampled runtimes. Nothing is loaded until the first interpreter turns up. The
  * program then hooks the kernel's function that writes samples. Where that is refused it goes on
  * the events instead, and the kernel drops their samples inside other BPF work: it counts those.
+ * For --memory another then goes on the tracepoint of new pages.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ struct sampler {
 	bool is_loaded;
 	bool was_woken; /* ever, so there are functions that must be read in time */
 	struct bpf_object *object;
-	struct bpf_link *hook;
+	struct bpf_link *hook, *page_hook;
 	struct ring_buffer *ring;
 	int program, images, sent_notes, lost;
 	size_t nr_notes;  /* in this pass */

@@ -9,7 +9,7 @@
 #include "system/host/tracefs.h"
 
 /* What one sampled page stands for, at the least. */
-#define FINEST_GRAIN (512 << 10)
+#define FINEST_GRAIN (256 << 10)
 /* A record has 64 KiB, and needs room for the frames and registers too. */
 #define MAX_COPY (60 * 1024)
 

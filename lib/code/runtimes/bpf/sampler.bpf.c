@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Runs on each sample, and sends the recorder the frames of a thread whose image it has entered. It
- * only reads. Of the two programs one is loaded: sampler.h says which. They serve x86-64 and arm64.
+ * only reads. sampler.h says which of the programs are loaded. They serve x86-64 and arm64.
  * runtimes.mk puts each runtime's sample.bpf.h before this file.
  */
 #include <linux/perf_event.h>
@@ -83,6 +83,11 @@ struct perf_event {
 struct bpf_perf_event_data_kern {
 	__u64 *regs;
 	struct perf_event *event;
+} relocated;
+
+struct trace_event_raw_mm_page_alloc {
+	unsigned long pfn;
+	unsigned int order;
 } relocated;
 
 /* One copy of an event, at its last sample. */
@@ -281,6 +286,7 @@ walk_inline void count_missed(struct perf_event *event)
 
 int on_output(const __u64 *arguments);
 int on_event(struct bpf_perf_event_data_kern *context);
+int on_page(struct trace_event_raw_mm_page_alloc *hit);
 
 /* Every sample of the host comes here, just before it is written. */
 SEC("fentry/perf_event_output_forward")
@@ -311,5 +317,18 @@ int on_event(struct bpf_perf_event_data_kern *context)
 	count_missed(BPF_CORE_READ(context, event));
 	if (ours)
 		send_frames(BPF_CORE_READ(context, regs), ours->pid_namespace);
+	return KEEP_SAMPLE;
+}
+
+/* This comes before any event's filter, so it repeats that of lib/record/plan/memory_events.c. */
+SEC("tracepoint")
+int on_page(struct trace_event_raw_mm_page_alloc *hit)
+{
+	const struct sampled_recorder *ours = bpf_map_lookup_elem(&recorder, &(__u32){ 0 });
+	__u64 shift = ours ? ours->page_shift : 0;
+
+	/* While a program runs, the first word of a hit points to its registers. */
+	if (shift && !(((hit->pfn ^ hit->pfn >> shift) & ((1ULL << shift) - 1)) >> hit->order))
+		send_frames((const __u64 *)kernel_word(hit), ours->pid_namespace);
 	return KEEP_SAMPLE;
 }

@@ -358,7 +358,8 @@ static int open_stage(struct stage *base, struct error *err)
 					  .missed = book_missed,
 					  .cgroup = target_cgroup,
 					  .context = base,
-					  .samples = options__sample_runtimes(options) };
+					  .samples = options__sample_runtimes(options),
+					  .page_shift = base->context->stream->plan->memory.shift };
 
 	if (!stream__needs_unwinding(base->context->stream) || !options->runtimes)
 		return STAGE_UNUSED;
