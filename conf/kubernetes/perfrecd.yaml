@@ -143,6 +143,7 @@ spec:
             - {name: socket, mountPath: /run/perfrecd}
             - {name: state, mountPath: /var/lib/perfrecd}
             - {name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true}
+            - {name: tracefs, mountPath: /sys/kernel/tracing, readOnly: true}
             - {name: pod-names, mountPath: /var/log/pods, readOnly: true}
             - {name: container-names, mountPath: /var/log/containers, readOnly: true}
             - {name: containerd, mountPath: /run/containerd/io.containerd.runtime.v2.task, readOnly: true}
@@ -187,6 +188,8 @@ spec:
           hostPath: {path: /var/lib/perfrecd, type: DirectoryOrCreate}
         - name: cgroups
           hostPath: {path: /sys/fs/cgroup, type: Directory}
+        - name: tracefs
+          hostPath: {path: /sys/kernel/tracing, type: Directory}
         - name: pod-names
           hostPath: {path: /var/log/pods, type: Directory}
         - name: container-names

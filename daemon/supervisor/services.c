@@ -28,7 +28,8 @@ int services__name_events(const struct header *header, struct counted_event *eve
 
 	for (size_t i = 0; !ret && i < header->nr_events; i++) {
 		if (!fnmatch("*#+([0-9])", joined[i].name, FNM_EXTMATCH) ||
-		    member__is_hidden(joined[i].name) || !strcmp(joined[i].name, HELD_EVENT) || event__is_dummy(&header->events[i].attr))
+		    member__is_hidden(joined[i].name) || !strcmp(joined[i].name, HELD_EVENT) ||
+		    event__is_dummy(&header->events[i].attr))
 			continue;
 		events[i].is_cycles = event__is_cycles(joined[i].name);
 		events[i].name = strdup(joined[i].name);

@@ -105,8 +105,9 @@ static uint64_t intern(struct pprof *pprof, const char *text)
 /* As Go's heap profiles have them. */
 static const char *type_of(const struct profile_member *member)
 {
-	return member__is_level(member) ? "inuse_space" :
-	       !strcmp(member->name, ALLOCATED_EVENT) ? "alloc_space" : member->name;
+	return member__is_level(member)		      ? "inuse_space" :
+	       !strcmp(member->name, ALLOCATED_EVENT) ? "alloc_space" :
+							member->name;
 }
 
 static void add_type(struct pprof *pprof, unsigned int field, const struct profile_member *member)

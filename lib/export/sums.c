@@ -19,7 +19,8 @@
 struct sums_cell {
 	uint32_t stack, slot, tags;
 	size_t source;
-	bool is_outdone; /* it is a level, and a later slot of the profile's is in the same of the page's */
+	bool is_outdone; /* it is a level, and a later slot of the profile's is in the same of the
+			    page's */
 };
 
 /* Slot i begins at start + i * step. The range cuts the first and the last. */
@@ -102,7 +103,8 @@ static json_t *member_json(const struct profile *profile, size_t index)
 	while (!profile__counted_alike(profile, alike, index))
 		alike++;
 	return json_pack("{so sb sb sb sb si sf}", "name", sums__text(member->name), "nanoseconds",
-			 !strcmp(member->unit, "nanoseconds"), "bytes", member__is_bytes(member), "level", member__is_level(member), "estimate", member->read, "alike",
+			 !strcmp(member->unit, "nanoseconds"), "bytes", member__is_bytes(member),
+			 "level", member__is_level(member), "estimate", member->read, "alike",
 			 alike, "enough", FEWEST_SAMPLES_OF_A_RATIO * each);
 }
 
@@ -480,9 +482,11 @@ static void write_cells(struct sums_writer *writer, const struct sums_slots *slo
 	autofree uint64_t *last = calloc(slots->count, sizeof(*last));
 
 	out->failed |= !last;
-	for (size_t i = 0; last && i < profile->nr_slots && profile->slots[i].start <= profile->level_slot; i++)
+	for (size_t i = 0;
+	     last && i < profile->nr_slots && profile->slots[i].start <= profile->level_slot; i++)
 		last[slot_of(slots, profile->slots[i].start)] = profile->slots[i].start;
-	for (struct sums_cell *cell = writer->cells; last && cell < writer->cells + writer->flame.nr_rows; cell++) {
+	for (struct sums_cell *cell = writer->cells;
+	     last && cell < writer->cells + writer->flame.nr_rows; cell++) {
 		const struct profile_key *key = profile->stacks[cell->source].key;
 
 		cell->slot = slot_of(slots, key->slot);

@@ -87,11 +87,11 @@ def metered():
 
 
 @contextlib.contextmanager
-def perfrecd(directory, *words, sessions=1, env=None):
+def perfrecd(directory, *words, sessions=1, env=None, wrapper=()):
     """The daemon's whole life and its clients'. Binaries that an earlier run saved stay saved."""
     earlier = set(directory.glob("state/s*/*"))
     with metered() as result:
-        daemon = Daemon(directory, env=env).launch()
+        daemon = Daemon(directory, env=env, wrapper=wrapper).launch()
         result.pid = daemon.process.pid
         try:
             for i in range(sessions):

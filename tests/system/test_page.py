@@ -14,6 +14,7 @@ from counted import CLOCK, FAULTS, MS, Counted
 from explorer import ROW, Explorer
 from harness import CTL, ctl, run, wait_for, workload
 from histories import aged_days
+from holdings import night
 from made_up import Recording
 from measured import four_kinds
 from stripped import Library, sample_minutes
@@ -554,3 +555,13 @@ def test_metrics_and_the_bound_are_those_of_report(page, scratch):
         for name, value in row["metrics"].items():
             assert shown[row["function"]][f"{name}(%)"] == ("\u2013" if value is None else f"{value:.3g}")
     assert shown["chase"]["bound"] == "back end" and "retiring(%) 38" in browser.text("#frame-values")
+
+
+def test_held_memory_is_a_level_and_a_kill_is_marked(page):
+    browser = page.open(night(page.scratch / "s"), view="event=memory-held")
+    assert [row for row in page.table() if row[0] == "leak"][0][-1] == "20 MiB"
+    assert "peak 120 MiB held" in browser.text("#moment") and "touched it first" in browser.text("#notes")
+    assert browser.value("document.querySelectorAll('#bands .kill').length") == 1
+    assert "worker was killed for want of memory, 2026-03-01 15:10:45" in browser.text("#changes")
+    browser.click("#changes button")
+    assert {row[0]: row[-1] for row in page.table()}["leak"] == ("71 MiB" if page.served else "70 MiB")

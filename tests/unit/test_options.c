@@ -93,6 +93,15 @@ static void commands_and_kept_words(void **state)
 	assert_int_equal(timed->target, TARGET_SYSTEM);
 }
 
+static void a_kill_is_a_trigger_without_a_flight_recorder(void **state)
+{
+	autooptions o = parse("--trigger OOM");
+
+	(void)state;
+	assert_true(o->trigger_oom && o->memory && !o->nr_triggers);
+	assert_string_equal(o->events[0].spec, "cpu-clock");
+}
+
 static void triggers(void **state)
 {
 	autooptions o = parse("--overwrite --trigger Memory:FULL:20% --trigger io:5");
@@ -123,6 +132,7 @@ static void refusals_name_the_cause(void **state)
 		{ "--name ..", "session name" },
 		{ "--filter x", "must follow" },
 		{ "--trigger cpu:5", "--overwrite" },
+		{ "--trigger oom --trigger-after 1s", "--overwrite" },
 		{ "--overwrite --trigger disk:5", "not a trigger" },
 		{ "--switch-output=100", "not a size" },
 		{ "--rotate-size 64", "less than" },
@@ -163,6 +173,7 @@ int main(void)
 		cmocka_unit_test(defaults),
 		cmocka_unit_test(perf_spellings),
 		cmocka_unit_test(commands_and_kept_words),
+		cmocka_unit_test(a_kill_is_a_trigger_without_a_flight_recorder),
 		cmocka_unit_test(triggers),
 		cmocka_unit_test(refusals_name_the_cause),
 		cmocka_unit_test(splitting),

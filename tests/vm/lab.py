@@ -140,7 +140,8 @@ def make_initramfs(guest, scenarios, work):
                         ignore=shutil.ignore_patterns("*.a", "include", "share"))
     # At the path that they have on the host, where perf then finds their symbols.
     workloads = guest.build / "tests" / "workloads"
-    for name in ("faults", "stacks", *(("frameless", "turns", "waits") if guest.arch == "amd64" else ("cycles",))):
+    for name in ("faults", "stacks", *(("frameless", "turns", "waits", "leaks") if guest.arch == "amd64"
+                                       else ("cycles",))):
         place(root, workloads / name, workloads / name)
     for path, source in guest.files:
         place(root, path, source)

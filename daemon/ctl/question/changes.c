@@ -117,7 +117,8 @@ static const char *kill_of(const struct changes_answer *answer, const struct cha
 	for (size_t i = 0; i < kills->count; i++) {
 		uint64_t time = kill__read(kills->items[i]).time;
 
-		if (time + near - change->when.since <= 2 * near || time + near - change->when.until <= 2 * near)
+		if (time + near - change->when.since <= 2 * near ||
+		    time + near - change->when.until <= 2 * near)
 			return kills->items[i];
 	}
 	return NULL;

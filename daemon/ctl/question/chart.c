@@ -108,12 +108,14 @@ static void print_whole(const struct chart *chart)
 	printf("%s, in %s; a column is %s\n", PRINTABLE(member->name),
 	       member__is_level(member) ? "bytes" :
 	       member__is_bytes(member) ? "bytes a second" :
-	       is_time ? "seconds a second" : "events a second",
+	       is_time			? "seconds a second" :
+					  "events a second",
 	       SPAN_TEXT(chart->slots_each * chart->series->step));
 	for (long line = HEIGHT; line-- > 0;) {
 		if (line == HEIGHT - 1 && member__is_bytes(member))
 			printf("%*s |", MARGIN - 1,
-			       SIZE_TEXT((uint64_t)(member__is_level(member) ? highest : highest * SEC)));
+			       SIZE_TEXT((uint64_t)(member__is_level(member) ? highest :
+									       highest * SEC)));
 		else if (line == HEIGHT - 1 || !line)
 			printf("%*.4g |", MARGIN - 1,
 			       !line   ? 0 :

@@ -319,9 +319,11 @@ static void add_row(const struct diff *diff, struct table *table, const struct b
 		table__weight(table, side == BEFORE ? "before:" : "after:", weight_of(diff, side),
 			      row__weight(row, side, diff->weights[side]));
 	if (compares_levels(diff) && table->csv)
-		table__add(table, CELL_NUMBER, "growth(bytes)", "%lld", (long long)row_growth(diff, row));
+		table__add(table, CELL_NUMBER, "growth(bytes)", "%lld",
+			   (long long)row_growth(diff, row));
 	else if (compares_levels(diff))
-		table__add(table, CELL_NUMBER, "growth", "%c%s", row_growth(diff, row) < 0 ? '-' : '+',
+		table__add(table, CELL_NUMBER, "growth", "%c%s",
+			   row_growth(diff, row) < 0 ? '-' : '+',
 			   SIZE_TEXT(llabs(row_growth(diff, row))));
 	if (!table->csv)
 		add_metrics(diff, table, row);
@@ -391,7 +393,10 @@ static int answer(const struct question *question, json_t **json, struct error *
 		return error__oom(err);
 	breakdown__tell_joined(&diff.breakdown, &question->query.observer);
 	for (size_t i = 0; i < diff.breakdown.nr_rows; i++)
-		diff.breakdown.rows[i].rank = fabs(compares_levels(&diff) ? (double)row_growth(&diff, &diff.breakdown.rows[i]) : row_change(&diff, &diff.breakdown.rows[i]));
+		diff.breakdown.rows[i].rank =
+			fabs(compares_levels(&diff) ?
+				     (double)row_growth(&diff, &diff.breakdown.rows[i]) :
+				     row_change(&diff, &diff.breakdown.rows[i]));
 	breakdown__sort(&diff.breakdown);
 	diff.nr_shown = question__rows(question, json, diff.breakdown.nr_rows);
 	return json ? question__give_json(json, diff_json(&diff), err) : print_table(&diff, err);

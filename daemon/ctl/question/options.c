@@ -215,7 +215,8 @@ const struct option_row filter_options[] = {
 	  "leave out waits for work, as in epoll_wait" },
 	{ "-e, --event LIST", add_list, AT(query.filter.events), '/',
 	  "only these events; the first is the weight. With --off-cpu,\n"
-	  "offcpu-time is the waits, and wall is those and CPU time" },
+	  "offcpu-time is the waits, and wall is those and CPU time.\n"
+	  "With --memory, memory-held is the level at the range's end" },
 	{ "--inline", option__set_flag, AT(query.with_inlined), true,
 	  "show inlined functions as frames of their own" },
 	{ "--buildid-dir DIR", add_debug_dir, AT(query), 0, "look for saved binaries here too" },

@@ -86,8 +86,8 @@ static void print_memory(FILE *out, const struct profile *profile)
 	for (size_t i = 0; i < MIN(count, most); i++) {
 		struct kill kill = kill__read(profile->kills.items[i]);
 
-		fprintf(out, "%-10s%s (pid %d) at %s, for want of memory\n", i ? "" : "Killed:",
-			PRINTABLE(kill.comm), kill.pid, WHEN(kill.time));
+		fprintf(out, "%-10s%s (pid %d) at %s, for want of memory\n",
+			i ? "" : "Killed:", PRINTABLE(kill.comm), kill.pid, WHEN(kill.time));
 	}
 	if (count > most)
 		fprintf(out, "%10sand %zu more, which --json lists\n", "", count - most);
@@ -205,8 +205,9 @@ static json_t *kills_json(const struct profile *profile)
 	for (size_t i = 0; i < profile->kills.count; i++) {
 		struct kill kill = kill__read(profile->kills.items[i]);
 
-		json_array_append_new(list, json_pack("{s:o, s:i, s:o}", "time", moment_json(profile, kill.time),
-						      "pid", kill.pid, "comm", json__text(kill.comm)));
+		json_array_append_new(list, json_pack("{s:o, s:i, s:o}", "time",
+						      moment_json(profile, kill.time), "pid",
+						      kill.pid, "comm", json__text(kill.comm)));
 	}
 	return list;
 }

@@ -215,8 +215,11 @@ static int add_head(struct part_reader *reader, const struct history_part *part,
 		    const struct summary *summary, struct quality *quality)
 {
 	struct profile *profile = reader->gathering->profile;
-	struct census census = { reader->origin, reader->gathering->folder, slot_of(profile, part),
-				 part->extent, TAKE(quality->counts[QUALITY_EXPLAINED], 0),
+	struct census census = { reader->origin,
+				 reader->gathering->folder,
+				 slot_of(profile, part),
+				 part->extent,
+				 TAKE(quality->counts[QUALITY_EXPLAINED], 0),
 				 TAKE(quality->counts[QUALITY_RESIDENT], 0) };
 	int ret;
 
@@ -233,8 +236,8 @@ static int add_head(struct part_reader *reader, const struct history_part *part,
 	return ret;
 }
 
-static int read_part(struct part_reader *reader, const struct history_part *part, bool ranking, bool ends_slot,
-		     struct error *err)
+static int read_part(struct part_reader *reader, const struct history_part *part, bool ranking,
+		     bool ends_slot, struct error *err)
 {
 	autosummary struct summary summary = EMPTY_SUMMARY;
 	struct profile *profile = reader->gathering->profile;

@@ -20,7 +20,7 @@ struct gathering {
 	unsigned int flags; /* enum profile_flag */
 	struct frame_ranking ranking;
 	struct strings notices; /* the first few that the summaries kept */
-	uint64_t folder; /* whose summaries are being read, as a census has it */
+	uint64_t folder;	/* whose summaries are being read, as a census has it */
 	bool has_other;		/* some samples had lost their comm, cgroup or a label */
 	struct late_names late;
 	/*

@@ -266,8 +266,9 @@ static void add_last_parts(struct buf *sql, const struct fleet_question *questio
 	buf__printf(sql, " AND id GLOBAL IN (");
 	add_plan(sql, question);
 	buf__printf(sql,
-		    ") GROUP BY host, session, intDiv(since, %1$" PRIu64 ") HAVING max(until) + %2$" PRIu64
-		    " >= least((intDiv(max(since), %1$" PRIu64 ") + 1) * %1$" PRIu64 ", %3$" PRIu64 ")",
+		    ") GROUP BY host, session, intDiv(since, %1$" PRIu64
+		    ") HAVING max(until) + %2$" PRIu64 " >= least((intDiv(max(since), %1$" PRIu64
+		    ") + 1) * %1$" PRIu64 ", %3$" PRIu64 ")",
 		    step, (uint64_t)GONE_AFTER, question->recorded.until);
 }
 
@@ -280,7 +281,8 @@ static void add_choice(struct buf *sql, const struct fleet_question *question)
 	buf__printf(sql, ")");
 	if (!question->has_levels)
 		return;
-	buf__printf(sql, " AND (" OF_THE_PART " OR members[1] != '" HELD_EVENT "' OR part GLOBAL IN (");
+	buf__printf(sql,
+		    " AND (" OF_THE_PART " OR members[1] != '" HELD_EVENT "' OR part GLOBAL IN (");
 	add_last_parts(sql, question);
 	buf__printf(sql, "))");
 }

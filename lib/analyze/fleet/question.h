@@ -22,7 +22,7 @@ struct fleet_question {
 	uint64_t first_day;  /* on which any of the parts arrived */
 	uint64_t least_step; /* if the step cuts through a part, a length that would not */
 	bool has_levels;
-	uint64_t nr_bare;    /* parts whose sums the server does not show, which are left out */
+	uint64_t nr_bare; /* parts whose sums the server does not show, which are left out */
 
 	/* From fleet_question__survey_members(). */
 	struct strings members; /* those that --event names, the first one's first */

@@ -34,7 +34,8 @@ static int add_part(struct history *history, const struct history_part *part, bo
 	for (size_t i = summary.nr_blocks; ret >= 0 && !is_last && i-- > 0;)
 		if ((ret = is_level(history, summary.blocks[i].key, true, err)) > 0)
 			summary__remove_block(&summary, i);
-	return ret < 0 ? ret : database__explain(&history->database, summary__merge(sum, &summary), err);
+	return ret < 0 ? ret :
+			 database__explain(&history->database, summary__merge(sum, &summary), err);
 }
 
 int history__add(struct history *history, uint64_t start, struct summary *summary,

@@ -147,7 +147,8 @@ static int take_note(struct builder *builder, const struct replay_record *record
 	if (record->note->kind != HELD_BY_STACK || !record->steps->selected)
 		return 0;
 	depth = record->selected ? find_frames(builder, record) : 0;
-	if (depth < 0 || (depth && (find_key(builder, record) || framer__count(&builder->framer, record))))
+	if (depth < 0 ||
+	    (depth && (find_key(builder, record) || framer__count(&builder->framer, record))))
 		return -ENOMEM;
 	return level_reader__state(&builder->levels, record->note, depth ? builder->key : NULL,
 				   builder->frames, depth);
@@ -170,7 +171,8 @@ static int take_record(void *context, const struct replay_record *record, struct
 	struct builder *builder = context;
 
 	if ((record->sample && weigher__meet(&builder->weigher, record)) ||
-	    (record->note ? take_note(builder, record) : record->selected && add_sample(builder, record)))
+	    (record->note ? take_note(builder, record) :
+			    record->selected && add_sample(builder, record)))
 		return error__oom(err);
 	return quality_meter__take(&builder->meter, record, err);
 }
@@ -306,7 +308,8 @@ int profile__read(struct profile *profile, const struct selection *selection, un
 		return -err->code;
 	if (ret && (ret != -ENODATA || !(flags & PROFILE_MAY_BE_EMPTY)))
 		return ret;
-	if (!profile->nr_stacks && !(flags & PROFILE_MAY_BE_EMPTY) && !profile__holds_nothing(profile))
+	if (!profile->nr_stacks && !(flags & PROFILE_MAY_BE_EMPTY) &&
+	    !profile__holds_nothing(profile))
 		return explain_no_stacks(&query->filter.lists[DIM_FUNCTION], err);
 	if (symbols__tell_problems(symbols, known_problems, NULL, &query->observer))
 		return error__oom(err);

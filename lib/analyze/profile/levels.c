@@ -37,8 +37,9 @@ static int by_moment(const void *left, const void *right)
 {
 	const struct census *a = left, *b = right;
 
-	return COMPARE(a->slot, b->slot) ?: COMPARE(a->origin, b->origin) ?:
-					    COMPARE(a->known.until, b->known.until);
+	return COMPARE(a->slot, b->slot)	     ?:
+		       COMPARE(a->origin, b->origin) ?:
+						       COMPARE(a->known.until, b->known.until);
 }
 
 /* Two folders with one origin are a session and its copy, unless they recorded at the same time. */
@@ -67,7 +68,8 @@ static int count_figures(struct profile *profile, const struct census *census)
 
 static bool is_kept(void *kept, const struct profile_key *key)
 {
-	return key->census <= CENSUS_SETTLED || numbers__find(kept, &key->census, sizeof(key->census));
+	return key->census <= CENSUS_SETTLED ||
+	       numbers__find(kept, &key->census, sizeof(key->census));
 }
 
 int profile__settle_levels(struct profile *profile)
@@ -76,7 +78,8 @@ int profile__settle_levels(struct profile *profile)
 	size_t count = TAKE(profile->nr_censuses, 0);
 	autofree struct census *all = TAKE_PTR(profile->censuses);
 	int member = profile__find_member(profile, HELD_EVENT);
-	uint64_t last = profile->nr_covered ? profile->covered[profile->nr_covered - 1].until - 1 : 0;
+	uint64_t last =
+		profile->nr_covered ? profile->covered[profile->nr_covered - 1].until - 1 : 0;
 
 	if (member < 0)
 		return 0;
@@ -123,7 +126,8 @@ bool profile__explain_memory(const struct profile *profile, struct buf *text)
 		has_bytes |= member__is_bytes(&profile->members[i]);
 	}
 	if (has_level && !isnan(share))
-		buf__printf(text, HELD_EVENT " explains %.0f%% of the anonymous and shared memory; ",
+		buf__printf(text,
+			    HELD_EVENT " explains %.0f%% of the anonymous and shared memory; ",
 			    100 * share);
 	if (has_bytes)
 		buf__printf(text, MEMORY_CAVEAT);
@@ -153,8 +157,8 @@ static bool is_outdone(const struct level_reader *reader, const struct chosen_fi
 {
 	const struct chosen_file *end = reader->selection->files + reader->selection->nr_files;
 
-	for (const struct chosen_file *later = file + 1; later < end && later->span.since < slot_end;
-	     later++)
+	for (const struct chosen_file *later = file + 1;
+	     later < end && later->span.since < slot_end; later++)
 		if (later->series == file->series && later->ended && !later->beside &&
 		    later->span.until > file->span.until)
 			return true;
@@ -164,13 +168,17 @@ static bool is_outdone(const struct level_reader *reader, const struct chosen_fi
 static int add_census(struct level_reader *reader, const struct chosen_file *file, uint64_t slot,
 		      uint64_t moment)
 {
-	const char *end = (file->recorded ? strrchr(file->path, '/') : NULL) ?: strchr(file->path, '\0');
+	const char *end =
+		(file->recorded ? strrchr(file->path, '/') : NULL) ?: strchr(file->path, '\0');
 	struct profile *profile = reader->profile;
 	int member = profile__find_member(profile, HELD_EVENT);
 	const struct profile_key *theirs = NULL, *key = NULL;
 	uint64_t id = profile__add_census(
-		profile, (struct census){ file->origin, census__folder(file->path, end - file->path),
-					  slot, { file->span.since, moment }, reader->explained >> 10,
+		profile, (struct census){ file->origin,
+					  census__folder(file->path, end - file->path),
+					  slot,
+					  { file->span.since, moment },
+					  reader->explained >> 10,
 					  reader->figure >> 10 });
 
 	for (const struct stated_stack *stack = reader->stacks;
@@ -239,7 +247,8 @@ int level_reader__take(struct level_reader *reader, const struct replay_record *
 int level_reader__state(struct level_reader *reader, const struct held_note *note,
 			const struct profile_key *key, const uint32_t *frames, uint32_t depth)
 {
-	uint64_t number = note->stack, *place = numbers__get(&reader->places, &number, sizeof(number));
+	uint64_t number = note->stack,
+		 *place = numbers__get(&reader->places, &number, sizeof(number));
 
 	/* Its stack may have other names by now, which a filter leaves out. */
 	if (place && !key) {
@@ -251,7 +260,8 @@ int level_reader__state(struct level_reader *reader, const struct held_note *not
 	if (!place || !frames || (!*place && !ARRAY_APPEND(reader->stacks, reader->nr_stacks)))
 		return -ENOMEM;
 	*place = *place ?: reader->nr_stacks;
-	reader->stacks[*place - 1] = (struct stated_stack){ key, frames, depth, note->bytes, note->pages };
+	reader->stacks[*place - 1] =
+		(struct stated_stack){ key, frames, depth, note->bytes, note->pages };
 	return 0;
 }
 

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "analyze/profile/profile.h"
-#include "analyze/query/selection.h"
 #include "analyze/query/replay.h"
+#include "analyze/query/selection.h"
 
 /* What has to be known wherever such figures are shown. */
 #define MEMORY_CAVEAT                                                                         \

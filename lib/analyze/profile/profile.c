@@ -189,7 +189,8 @@ int profile__add_kill(struct profile *profile, const char *text)
 
 	if (kills->count < MAX_KILLS && strings__add(kills, text) < 0)
 		return -ENOMEM;
-	for (size_t i = kills->count - 1; i && strverscmp(kills->items[i - 1], kills->items[i]) > 0; i--)
+	for (size_t i = kills->count - 1; i && strverscmp(kills->items[i - 1], kills->items[i]) > 0;
+	     i--)
 		kills->items[i] = TAKE(kills->items[i - 1], kills->items[i]);
 	return 0;
 }
@@ -326,7 +327,8 @@ int profile__stack(struct profile *profile, const struct profile_key *key, const
 }
 
 int profile__keep_stacks(struct profile *profile,
-			 bool (*is_kept)(void *context, const struct profile_key *key), void *context)
+			 bool (*is_kept)(void *context, const struct profile_key *key),
+			 void *context)
 {
 	struct interner identities = TAKE(profile->tables->stacks, (struct interner){ 0 });
 	autofree struct profile_stack *stacks = TAKE_PTR(profile->stacks);
@@ -342,7 +344,8 @@ int profile__keep_stacks(struct profile *profile,
 		if (kept && TAKE(old, stacks[i].key) != stacks[i].key)
 			key = profile__key(profile, &settled);
 		if (kept)
-			index = key ? profile__stack(profile, key, stacks[i].frames, stacks[i].depth) :
+			index = key ? profile__stack(profile, key, stacks[i].frames,
+						     stacks[i].depth) :
 				      -ENOMEM;
 		kept &= index >= 0;
 		if (kept)

@@ -80,7 +80,7 @@ struct profile_key {
 struct census {
 	uint64_t origin, folder; /* hashes */
 	uint64_t slot;
-	struct range known; /* the time of its source, up to its own */
+	struct range known;	    /* the time of its source, up to its own */
 	uint64_t explained, figure; /* as the quality counts them */
 };
 
@@ -215,7 +215,7 @@ struct profile {
 
 	/* From profile__finish(). */
 	struct range range;    /* the part of the range asked for that the sources span */
-	uint64_t level_slot; /* the one whose level is that of the whole */
+	uint64_t level_slot;   /* the one whose level is that of the whole */
 	uint64_t recorded;     /* the length of all that is covered */
 	unsigned int filtered; /* a bit for each dimension that the query has a filter for */
 	bool picks_events;     /* with --event */
@@ -253,9 +253,11 @@ struct event_set *profile__event_set(struct profile *profile, const struct buf *
 int profile__stack(struct profile *profile, const struct profile_key *key, const uint32_t *frames,
 		   uint32_t depth);
 
-/* Takes out the stacks of other keys, but not from the totals, and settles the censuses of these. */
+/* Takes out the stacks of other keys, but not from the totals, and settles the censuses of these.
+ */
 int profile__keep_stacks(struct profile *profile,
-			 bool (*is_kept)(void *context, const struct profile_key *key), void *context);
+			 bool (*is_kept)(void *context, const struct profile_key *key),
+			 void *context);
 
 /* These add to a stack's sums and, unless it is caller_only, to the totals. */
 static inline void profile__add_samples(struct profile *profile, size_t stack, uint64_t samples)

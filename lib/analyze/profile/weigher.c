@@ -17,7 +17,10 @@ static int add_member(struct weigher *weigher, const struct perf_event_attr *att
 	bool is_bytes = !strcmp(name, ALLOCATED_EVENT) || !strcmp(name, HELD_EVENT);
 	struct profile *profile = weigher->profile;
 	int known = profile->nr_members;
-	int index = profile__member(profile, name, is_time ? "nanoseconds" : is_bytes ? "bytes" : "count");
+	int index = profile__member(profile, name,
+				    is_time  ? "nanoseconds" :
+				    is_bytes ? "bytes" :
+					       "count");
 
 	if (index == known) {
 		profile->members[index].cores = cores;
@@ -52,7 +55,8 @@ static int learn_event(struct weigher *weigher, const struct perf_event_attr *at
 				   event->pmu,
 				   event->name,
 				   .off_cpu = !strcmp(event->name, OFF_CPU_EVENT),
-				   .memory = !strcmp(event->name, ALLOCATED_EVENT) || !strcmp(event->name, HELD_EVENT) };
+				   .memory = !strcmp(event->name, ALLOCATED_EVENT) ||
+					     !strcmp(event->name, HELD_EVENT) };
 	for (size_t turn = 0; turn < MAX(named->count, 1); turn++) {
 		bool joined = !named->count || names_all(events, index, named->items[turn]);
 		int *member = &use->members[joined ? JOINED : ALONE];

@@ -229,7 +229,8 @@ static int search(struct finder *finder, size_t row, const struct profile_ratio 
 	return ret;
 }
 
-/* The size of a level's move between two slots, as a share of the highest total; or 0 if it is noise. */
+/* The size of a level's move between two slots, as a share of the highest total; or 0 if it is
+ * noise. */
 static double level_move(const struct finder *finder, size_t from, size_t to, double highest)
 {
 	const uint64_t *a = series__sums(finder->series, finder->row, from);
@@ -238,7 +239,9 @@ static double level_move(const struct finder *finder, size_t from, size_t to, do
 	double size = fabs((double)a[1] - (double)b[1]) / highest;
 
 	return size >= (finder->least ?: LEAST_SIZE) &&
-			       pages >= LEVEL_DEVIATIONS * sqrt((double)MAX(samples_in(finder, a), samples_in(finder, b))) ?
+			       pages >=
+				       LEVEL_DEVIATIONS * sqrt((double)MAX(samples_in(finder, a),
+									   samples_in(finder, b))) ?
 		       size :
 		       0;
 }
@@ -253,7 +256,8 @@ static int tell_move(struct finder *finder, size_t from, size_t to, double highe
 	if (!change)
 		return -ENOMEM;
 	*change = (struct change){ &series->breakdown.rows[finder->row],
-				   { series__moment(series, from + 1), series__moment(series, to + 1) },
+				   { series__moment(series, from + 1),
+				     series__moment(series, to + 1) },
 				   to + 1 == series->nr_slots,
 				   share_of(before, series__totals(series, from)[1]),
 				   share_of(after, series__totals(series, to)[1]),
@@ -281,7 +285,8 @@ static int search_level(struct finder *finder, size_t row)
 		count += series->recorded[slot] > 0;
 	}
 	for (size_t i = 1; i <= count; i++) {
-		/* A move ends where it first reaches its extreme, and the next begins where it leaves it. */
+		/* A move ends where it first reaches its extreme, and the next begins where it
+		 * leaves it. */
 		size_t end = direction > 0 ? high : low, leaves;
 		int turn = i == count ? -direction : 0;
 
@@ -290,7 +295,8 @@ static int search_level(struct finder *finder, size_t row)
 			high = level[i] > level[high] ? i : high;
 			if (direction <= 0 && level_move(finder, slots[low], slots[i], highest) > 0)
 				turn = 1;
-			else if (direction >= 0 && level_move(finder, slots[high], slots[i], highest) > 0)
+			else if (direction >= 0 &&
+				 level_move(finder, slots[high], slots[i], highest) > 0)
 				turn = -1;
 		}
 		if (!turn)

@@ -91,7 +91,8 @@ static int note_peak(void *context, size_t row, size_t stack)
 		if (!ARRAY_APPEND(filler->peaks, filler->nr_peaks))
 			return -ENOMEM;
 	if (weight <= total)
-		filler->peaks[row] = MAX(filler->peaks[row], share_of(weight, filler->highest ?: total));
+		filler->peaks[row] =
+			MAX(filler->peaks[row], share_of(weight, filler->highest ?: total));
 	return 0;
 }
 
@@ -114,7 +115,8 @@ static int rank_rows(struct filler *filler, const struct series_options *options
 	int function = breakdown__column(options->by, "function");
 	size_t nr_named = 0;
 
-	for (size_t slot = 0; member__is_level(series->profile->members) && slot < series->nr_slots; slot++)
+	for (size_t slot = 0; member__is_level(series->profile->members) && slot < series->nr_slots;
+	     slot++)
 		filler->highest = MAX(filler->highest, series__totals(series, slot)[1]);
 	breakdown->added = options->by_peak || filler->highest ? note_peak : NULL;
 	breakdown->context = filler;
@@ -124,7 +126,8 @@ static int rank_rows(struct filler *filler, const struct series_options *options
 	for (size_t i = 0; i < breakdown->nr_rows; i++) {
 		struct breakdown_row *row = &breakdown->rows[i];
 
-		row->rank = share_of(row__weight(row, 0, 0), filler->highest ?: series->profile->members[0].total);
+		row->rank = share_of(row__weight(row, 0, 0),
+				     filler->highest ?: series->profile->members[0].total);
 		if (i < filler->nr_peaks)
 			row->rank = MAX(row->rank, filler->peaks[i]);
 		if (function >= 0 && !strcmp(row->names[function], OTHER_NAME))

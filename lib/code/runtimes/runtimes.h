@@ -21,9 +21,9 @@ struct runtimes_config {
 	void (*missed)(void *context, uint64_t id, uint64_t count);
 	/* The directory of the cgroup that is recorded, and its mount; NULL for another target. */
 	const char *(*cgroup)(void *context, const char **mount);
-	bool samples;	      /* and not only blocked threads have their frames read */
+	bool samples;		 /* and not only blocked threads have their frames read */
 	unsigned int page_shift; /* with --memory, one page in 2^page_shift is sampled; else 0 */
-	struct error refusal; /* if it is set, no process is read, for this reason */
+	struct error refusal;	 /* if it is set, no process is read, for this reason */
 	void *context;
 };
 

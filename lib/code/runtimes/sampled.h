@@ -52,7 +52,7 @@ struct sampled_recorder {
 	__u32 tid;
 	__u32 pid_namespace; /* by inode */
 	__u64 task;	     /* the program notes it here when it first meets it */
-	__u64 page_shift; /* as --memory has it; or 0 */
+	__u64 page_shift;    /* as --memory has it; or 0 */
 };
 
 /* A frame's anchor is one of these, or the address of a local in the native frame it ran in. */

@@ -121,13 +121,16 @@ static int load_program(struct sampler *sampler, const char *name, pid_t recorde
 	sampler->images = bpf_object__find_map_fd_by_name(object, "images");
 	sampler->sent_notes = bpf_object__find_map_fd_by_name(object, "sent_notes");
 	sampler->lost = bpf_object__find_map_fd_by_name(object, "lost");
-	ret = bpf_map_update_elem(
-		bpf_object__find_map_fd_by_name(object, "recorder"), &(__u32){ 0 },
-		&(struct sampled_recorder){ recorder, pid_namespace.st_ino, 0, sampler->config->page_shift }, BPF_ANY);
+	ret = bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, "recorder"),
+				  &(__u32){ 0 },
+				  &(struct sampled_recorder){ recorder, pid_namespace.st_ino, 0,
+							      sampler->config->page_shift },
+				  BPF_ANY);
 	if (ret || (bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
 		    !(sampler->hook = bpf_program__attach(program))))
 		return -errno;
-	if (for_pages && !(sampler->page_hook = bpf_program__attach_tracepoint(for_pages, "kmem", "mm_page_alloc")))
+	if (for_pages && !(sampler->page_hook = bpf_program__attach_tracepoint(for_pages, "kmem",
+									       "mm_page_alloc")))
 		return -errno;
 	sampler->ring = ring_buffer__new(bpf_map__fd(records), take_record, sampler, NULL);
 	if (!sampler->ring)

@@ -38,7 +38,8 @@ int levels__take(struct merge *merge, struct merge_entry *entry, size_t offset)
 		return -ENOMEM;
 	*place = *place ?: file->nr_statements;
 	file->statements[*place - 1] =
-		(struct last_statement){ start, start + ((uint8_t *)note - (uint8_t *)entry), note->bytes };
+		(struct last_statement){ start, start + ((uint8_t *)note - (uint8_t *)entry),
+					 note->bytes };
 	return 0;
 }
 
@@ -54,9 +55,11 @@ int levels__end_file(struct merge *merge, struct error *err)
 	for (const struct chosen_file *later = chosen + 1; last && is_last && later < end; later++)
 		is_last = later->series != chosen->series || later->beside;
 	for (size_t i = 0; !ret && i < merge->file.nr_statements; i++, last++)
-		ret = is_last ? spill__change(&merge->spill, last->entry + offsetof(struct merge_entry, period),
+		ret = is_last ? spill__change(&merge->spill,
+					      last->entry + offsetof(struct merge_entry, period),
 					      &last->bytes, sizeof(last->bytes), err) :
-				spill__change(&merge->spill, last->note + offsetof(struct held_note, bytes),
+				spill__change(&merge->spill,
+					      last->note + offsetof(struct held_note, bytes),
 					      nothing, sizeof(nothing), err);
 	return ret;
 }

@@ -91,7 +91,8 @@ void spill__release(struct spill *spill);
 struct merge_entry *spill__add(struct spill *spill, const struct merge_entry *entry,
 			       struct error *err);
 /* Overwrites a part of an entry. */
-int spill__change(struct spill *spill, uint64_t offset, const void *data, size_t size, struct error *err);
+int spill__change(struct spill *spill, uint64_t offset, const void *data, size_t size,
+		  struct error *err);
 /* Takes the run and its pids. Gives 0 or -ENOMEM. */
 int spill__add_run(struct spill *spill, struct run *run, size_t series);
 
@@ -167,7 +168,7 @@ struct merge {
 		enum kernel_match kernel_match;
 		struct process_needs *processes;
 		struct mapped_path *paths;
-		size_t nr_build_ids; /* that paths has taken in */
+		size_t nr_build_ids;	/* that paths has taken in */
 		struct numbers *stated; /* the places of held stacks in statements, from 1 */
 		struct last_statement *statements;
 		size_t nr_statements;

@@ -248,7 +248,8 @@ static int take_record(void *context, const struct replay_record *in, struct err
 	if (in->note && in->note->kind == HELD_KILL && !in->in_range)
 		return ret;
 	/* No filter is for the sample that ends a census. */
-	if (ret || in->selected || (in->note && in->note->kind == HELD_IN_ALL && in->steps->selected))
+	if (ret || in->selected ||
+	    (in->note && in->note->kind == HELD_IN_ALL && in->steps->selected))
 		return ret ?: take_sample(merge, in, err);
 	if (role == ROLE_NONE || (role == ROLE_KERNEL && merge->file.kernel_match != KERNEL_SAME) ||
 	    ((role == ROLE_LOSS || role == ROLE_ACTIVITY) && !in->in_range))

@@ -69,7 +69,8 @@ struct merge_entry *spill__add(struct spill *spill, const struct merge_entry *en
 	return added;
 }
 
-int spill__change(struct spill *spill, uint64_t offset, const void *data, size_t size, struct error *err)
+int spill__change(struct spill *spill, uint64_t offset, const void *data, size_t size,
+		  struct error *err)
 {
 	uint64_t written = spill->size - spill->unwritten.size;
 	int ret = offset < written ? io__pwrite(spill->fd, data, size, (off_t)offset) : 0;

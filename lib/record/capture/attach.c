@@ -26,8 +26,7 @@ static void close_from(struct attachment *attachment, size_t first)
 static bool wants_program(const struct stream_event *event)
 {
 	return event && event->planned->attr.sample_period && !event->planned->off_cpu &&
-	       !event->planned->memory &&
-	       attr__needs_unwinding(&event->planned->attr);
+	       !event->planned->memory && attr__needs_unwinding(&event->planned->attr);
 }
 
 /*

@@ -49,7 +49,8 @@ int host_pages__open(const struct capture *capture, struct ring *ring, struct er
 	return ret;
 }
 
-/* Going offline stops an event's clock for good. What the CPU has freed since it came back is lost. */
+/* Going offline stops an event's clock for good. What the CPU has freed since it came back is lost.
+ */
 void host_pages__follow(const struct capture *capture, const struct cpus *online)
 {
 	struct error ignored;

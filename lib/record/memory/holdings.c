@@ -67,7 +67,8 @@ void holdings__release(struct holdings *holdings)
 
 static bool is_same_code(const struct map *a, const struct map *b)
 {
-	return a->dso == b->dso && (a->dso->generated || a->start - a->offset == b->start - b->offset);
+	return a->dso == b->dso &&
+	       (a->dso->generated || a->start - a->offset == b->start - b->offset);
 }
 
 /* Gives 0, -ENOMEM, or 1 if the owner has other code in its place. map may be NULL. */
@@ -76,8 +77,8 @@ static int keep_map(struct owner *owner, struct tasks *tasks, const struct map *
 	struct maps *maps = &owner->process.maps;
 	const struct map *kept = map ? maps__next(maps, map->start) : NULL;
 
-	if (!map || (kept && kept->start <= map->start && kept->end >= map->end &&
-		     is_same_code(kept, map)))
+	if (!map ||
+	    (kept && kept->start <= map->start && kept->end >= map->end && is_same_code(kept, map)))
 		return 0;
 	for (; kept && kept->start < map->end; kept = maps__next(maps, kept->end))
 		if (!is_same_code(kept, map))
@@ -91,11 +92,13 @@ static int keep_maps(struct owner *owner, struct tasks *tasks, const struct maps
 {
 	const struct map *program = maps__program(maps), *map = program;
 	const struct map *known = maps__program(&owner->process.maps);
-	int ret = known && program && !is_same_code(known, program) ? 1 :
-								      keep_map(owner, tasks, program);
+	int ret = known && program && !is_same_code(known, program) ?
+			  1 :
+			  keep_map(owner, tasks, program);
 
 	for (const uint64_t *address = chain + 1; !ret && address <= chain + *chain; address++)
-		if (*address < PERF_CONTEXT_MAX && (!map || *address < map->start || *address >= map->end))
+		if (*address < PERF_CONTEXT_MAX &&
+		    (!map || *address < map->start || *address >= map->end))
 			ret = keep_map(owner, tasks, map = maps__find(maps, *address));
 	return ret;
 }

@@ -57,6 +57,7 @@ struct holding *holdings__get(struct holdings *holdings, struct tasks *tasks,
 /* It must have no pages. Its owner goes with the last. */
 void holdings__remove(struct holdings *holdings, struct holding *holding);
 
-/* Where the holding of a sampled page is noted. NULL without memory, or without add if it has none. */
+/* Where the holding of a sampled page is noted. NULL without memory, or without add if it has none.
+ */
 struct holding **holdings__page(struct holdings *holdings, uint64_t page, bool add);
 void holdings__forget_pages(struct holdings *holdings);

@@ -26,7 +26,10 @@ struct ledger *ledger__new(struct stream *stream, const struct options *options,
 
 	if (!ledger)
 		return NULL;
-	*ledger = (struct ledger){ stream, options, command, stream->events,
+	*ledger = (struct ledger){ stream,
+				   options,
+				   command,
+				   stream->events,
 				   .grain = (uint64_t)getpagesize() << stream->plan->memory.shift,
 				   .has_host_pids = proc__is_in_host_namespace("pid") };
 	while (!ledger->allocated->planned->memory)
@@ -57,7 +60,8 @@ static int write_sample(struct ledger *ledger, pid_t pid, const struct holding *
 	struct stream_event *event = note ? ledger->held : ledger->allocated;
 	bool has_stack = holding->owner;
 	struct buf *rest = &ledger->record;
-	struct sample_head head = { { PERF_RECORD_SAMPLE, has_stack ? PERF_RECORD_MISC_USER : 0, 0 },
+	struct sample_head head = { { PERF_RECORD_SAMPLE, has_stack ? PERF_RECORD_MISC_USER : 0,
+				      0 },
 				    .ip = has_stack && *holding->chain > 1 ? holding->chain[2] : 0,
 				    .pid = pid,
 				    .tid = (pid_t)holding->tid };
@@ -75,17 +79,18 @@ static int write_sample(struct ledger *ledger, pid_t pid, const struct holding *
 	if (rest->failed)
 		return -ENOMEM;
 	return stream__write_sample(
-		ledger->stream, &(struct stream_sample){ event, NULL, &head, event->stored.sample_type,
-							 .cpu = &(uint64_t){ 0 },
-							 .rest = (uint64_t *)rest->data,
-							 .end = (uint64_t *)(rest->data + rest->size),
-							 .period = period });
+		ledger->stream,
+		&(struct stream_sample){ event, NULL, &head, event->stored.sample_type,
+					 .cpu = &(uint64_t){ 0 }, .rest = (uint64_t *)rest->data,
+					 .end = (uint64_t *)(rest->data + rest->size),
+					 .period = period });
 }
 
 static int write_holding(struct ledger *ledger, struct holding *holding, enum ledger_part part)
 {
-	struct held_note note = { HELD_BY_STACK, holding->held * ledger->grain, { holding->held },
-				  holding->number };
+	struct held_note note = {
+		HELD_BY_STACK, holding->held * ledger->grain, { holding->held }, holding->number
+	};
 	pid_t pid = holding->owner->process.pid;
 
 	ledger->allocated->stats.count += holding->allocated * ledger->grain;
@@ -108,7 +113,8 @@ static int write_owner(struct ledger *ledger, struct owner *owner, enum ledger_p
 	DL_FOREACH_SAFE(owner->holdings, holding, next) {
 		if (!ret && (part != LEDGER_CHANGES || holding->allocated ||
 			     holding->held != holding->written)) {
-			if (TAKE(tid, holding->tid) != holding->tid || strcmp(comm, holding->comm) != 0)
+			if (TAKE(tid, holding->tid) != holding->tid ||
+			    strcmp(comm, holding->comm) != 0)
 				stream__announce_thread_of_copy(ledger->stream, &owner->process,
 								(pid_t)tid, holding->comm);
 			memcpy(comm, holding->comm, COMM_SIZE);
@@ -160,15 +166,18 @@ int ledger__write(struct ledger *ledger, enum ledger_part part)
 			ret = write_owner(ledger, owner, part);
 	ledger->due = 0;
 	ledger->held->stats.count = ledger->nr_held * ledger->grain;
-	return ret ?: write_sample(ledger, -1, &(struct holding){ .tid = -1 }, 0,
-				   &(struct held_note){ HELD_IN_ALL, ledger->explained,
-							{ ledger->figure }, 0 });
+	return ret   ?:
+		       write_sample(
+			       ledger, -1, &(struct holding){ .tid = -1 }, 0,
+			       &(struct held_note){
+				       HELD_IN_ALL, ledger->explained, { ledger->figure }, 0 });
 }
 
 static bool read_hit(const struct ledger *ledger, const struct stream_sample *sample,
 		     struct hit *hit)
 {
-	const struct memory_tracepoint *all = ledger->stream->plan->memory.tracepoints, *known = all;
+	const struct memory_tracepoint *all = ledger->stream->plan->memory.tracepoints,
+				       *known = all;
 	struct cursor rest = { .at = (const uint8_t *)sample->rest,
 			       .left = (sample->end - sample->rest) * sizeof(*sample->rest) };
 	struct cursor raw;
@@ -190,7 +199,8 @@ static bool read_hit(const struct ledger *ledger, const struct stream_sample *sa
 	return hit->order <= LARGEST_ORDER;
 }
 
-/* The numbers of the sampled pages in a block, of which the filter has seen to it that there is one. */
+/* The numbers of the sampled pages in a block, of which the filter has seen to it that there is
+ * one. */
 #define FOR_EACH_PAGE(page, hit, shift)                 \
 	for (uint64_t page = (hit)->subject >> (shift); \
 	     page <= ((hit)->subject + (1U << (hit)->order) - 1) >> (shift); page++)
@@ -207,7 +217,8 @@ int ledger__allocate(struct ledger *ledger, const struct stream_sample *sample)
 	holding = holdings__get(&ledger->holdings, &ledger->stream->tasks, sample);
 	if (!holding)
 		return -ENOMEM;
-	FOR_EACH_PAGE(page, &hit, ledger->stream->plan->memory.shift) {
+	FOR_EACH_PAGE(page, &hit, ledger->stream->plan->memory.shift)
+	{
 		place = holdings__page(&ledger->holdings, page, true);
 		if (!place)
 			return -ENOMEM;
@@ -249,7 +260,8 @@ static bool is_ending(struct ledger *ledger, const struct owner *owner,
 static void take_back(struct ledger *ledger, const struct hit *hit,
 		      const struct stream_sample *sample)
 {
-	FOR_EACH_PAGE(page, hit, ledger->stream->plan->memory.shift) {
+	FOR_EACH_PAGE(page, hit, ledger->stream->plan->memory.shift)
+	{
 		struct holding **place = holdings__page(&ledger->holdings, page, false);
 		struct holding *holding = place ? TAKE_PTR(*place) : NULL;
 
@@ -269,8 +281,8 @@ static void take_back(struct ledger *ledger, const struct hit *hit,
 
 void ledger__release_ended(struct ledger *ledger, uint64_t now)
 {
-	struct owner *owner = ledger->nr_leaving && !ledger->keeps_victims ? ledger->holdings.owners :
-									     NULL;
+	struct owner *owner =
+		ledger->nr_leaving && !ledger->keeps_victims ? ledger->holdings.owners : NULL;
 
 	follow_losses(ledger);
 	for (; owner; owner = owner->next) {
@@ -288,7 +300,8 @@ void ledger__compare(struct ledger *ledger, uint64_t figure)
 {
 	uint64_t held = ledger->nr_held * ledger->grain;
 
-	if (TAKE(ledger->explained, held) != held || figure / ledger->grain != ledger->figure / ledger->grain)
+	if (TAKE(ledger->explained, held) != held ||
+	    figure / ledger->grain != ledger->figure / ledger->grain)
 		note_change(ledger, NULL);
 	ledger->figure = figure;
 }
@@ -320,8 +333,8 @@ static int take_kill(struct ledger *ledger, const struct hit *hit, const struct 
 	ledger->keeps_victims = keeps;
 	ledger->victim = victim.pid;
 	memcpy(ledger->victim_comm, victim.comm, COMM_SIZE);
-	return ledger__write(ledger, LEDGER_CHANGES)	       ?:
-	       stream__announce_copy(ledger->stream, &victim) ?:
+	return ledger__write(ledger, LEDGER_CHANGES)		      ?:
+		       stream__announce_copy(ledger->stream, &victim) ?:
 		       write_sample(ledger, victim.pid, &(struct holding){ .tid = victim.pid }, 0,
 				    &(struct held_note){ .kind = HELD_KILL });
 }

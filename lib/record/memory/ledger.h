@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * --memory: takes the samples of the kernel's tracepoints, in order and unwound, and writes those of
- * memory-allocated and memory-held to the stream. An int is 0 or -ENOMEM.
+ * --memory: takes the samples of the kernel's tracepoints, in order and unwound, and writes those
+ * of memory-allocated and memory-held to the stream. An int is 0 or -ENOMEM.
  */
 #pragma once
 

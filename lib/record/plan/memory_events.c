@@ -14,10 +14,11 @@
 #define MAX_COPY (60 * 1024)
 
 /*
- * A process's pages, and the page cache's, may be high, may be moved and may wait for a file system:
- * bits 1, 3 and 7. The kernel's own are not all three. A failure has the frame -1.
+ * A process's pages, and the page cache's, may be high, may be moved and may wait for a file
+ * system: bits 1, 3 and 7. The kernel's own are not all three. A failure has the frame -1.
  */
-#define FOR_PROCESSES " && gfp_flags & 8 && gfp_flags & 2 && gfp_flags & 128 && pfn < 0x10000000000000"
+#define FOR_PROCESSES \
+	" && gfp_flags & 8 && gfp_flags & 2 && gfp_flags & 128 && pfn < 0x10000000000000"
 
 static const struct {
 	const char *system, *name, *field;
@@ -40,8 +41,8 @@ static int find_tracepoints(struct memory_plan *memory, const char *root, struct
 		int ret = tracefs__read_format(mount, sources[i].system, sources[i].name, &format);
 
 		if (ret && ret != -ENOENT) {
-			error__errno(err, -ret, "--memory cannot read %s:%s in %s", sources[i].system,
-				     sources[i].name, mount);
+			error__errno(err, -ret, "--memory cannot read %s:%s in %s",
+				     sources[i].system, sources[i].name, mount);
 			return error__cure(err, "Run it through the service, or with sudo.");
 		}
 		*found = (struct memory_tracepoint){ tracefs__id(&format),
@@ -95,7 +96,9 @@ static struct perf_event_attr plan_attr(const struct plan *plan, const struct op
 {
 	struct request request = {
 		.attr = { .type = PERF_TYPE_TRACEPOINT,
-			  .config = plan->memory.tracepoints[allocated ? PAGE_ALLOCATED : PAGE_FREED].id,
+			  .config =
+				  plan->memory.tracepoints[allocated ? PAGE_ALLOCATED : PAGE_FREED]
+					  .id,
 			  .sample_period = 1,
 			  .disabled = 1 },
 		/* Of a free, one frame tells whether the task still has its address space. */
@@ -127,7 +130,8 @@ int memory_events__add(struct plan *plan, const struct options *options,
 		       const struct plan_host *host, struct error *err)
 {
 	struct memory_plan *memory = &plan->memory;
-	struct plan_event allocated = { .memory = MEMORY_ALLOCATED }, held = { .memory = MEMORY_HELD };
+	struct plan_event allocated = { .memory = MEMORY_ALLOCATED },
+			  held = { .memory = MEMORY_HELD };
 
 	if (check_rights(host, err) || find_tracepoints(memory, host->root, err))
 		return -err->code;

@@ -37,7 +37,8 @@ struct plan_event {
 	 * attr describes, from the two events of plan/off_cpu.h.
 	 */
 	bool off_cpu;
-	/* These two follow each other. The attr is a tracepoint's, and the ledger makes the samples. */
+	/* These two follow each other. The attr is a tracepoint's, and the ledger makes the
+	 * samples. */
 	enum {
 		NOT_MEMORY,
 		MEMORY_ALLOCATED,

@@ -59,7 +59,8 @@ static void set_inheritance(struct plan *plan, struct plan_group *group,
 	plan->follow_forks |= plan->sideband.inherit && !inherit;
 	for (struct plan_event *event = group->events; event < end; event++) {
 		event->attr.inherit = inherit;
-		event->attr.inherit_stat = inherit && options->stat && !event->off_cpu && !event->memory;
+		event->attr.inherit_stat =
+			inherit && options->stat && !event->off_cpu && !event->memory;
 		if (inherit && event->attr.sample_type & PERF_SAMPLE_READ)
 			event->attr.sample_type |= PERF_SAMPLE_STREAM_ID;
 	}

@@ -38,8 +38,7 @@ static uint64_t booked(const struct stream *stream)
 bool output__is_empty(const struct output *output)
 {
 	return booked(output->stream) == output->booked_at_begin &&
-	       !(output->ledger && output->ledger->due) &&
-	       !output->stream->file.has_totals;
+	       !(output->ledger && output->ledger->due) && !output->stream->file.has_totals;
 }
 
 /* notes are texts one after the other, and words pointers to them. */
@@ -319,7 +318,8 @@ int output__take_batch(struct output *output, bool flush)
 	ret = pack(output, false);
 	if (!ret && (flush || output->packed.size >= HANDOVER_SIZE))
 		ret = hand_over(output);
-	output->full = !ret && output->cut_size && output->size >= output->cut_size + output->opening_size;
+	output->full =
+		!ret && output->cut_size && output->size >= output->cut_size + output->opening_size;
 	return ret;
 }
 

@@ -41,7 +41,7 @@ struct output {
 	struct stream *stream;
 	struct spool *spool;
 	struct ledger *ledger; /* or NULL */
-	bool restarted; /* it takes over from an earlier worker; cleared by the first seal */
+	bool restarted;	       /* it takes over from an earlier worker; cleared by the first seal */
 
 	/* Set by the sink. */
 	void *state;
@@ -52,7 +52,8 @@ struct output {
 	struct packer *packer;
 	struct buf packed; /* not yet handed over */
 	size_t batch_size;
-	size_t opening_size; /* of what the ledger began the stream's file with, which does not fill it */
+	size_t opening_size; /* of what the ledger began the stream's file with, which does not fill
+				it */
 	bool full;
 
 	bool open;	 /* the spool has a file */

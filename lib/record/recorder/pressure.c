@@ -84,8 +84,11 @@ int worker__check_kills(struct worker *worker, uint64_t now, struct error *err)
 		       PRINTABLE(ledger->victim_comm), ledger->victim);
 	if (options->trigger_oom && !worker->stalled && worker->state != WORKER_PAUSED &&
 	    now >= pressure->kills_quiet_until) {
-		pressure->kills_quiet_until = options->overwrite ? now + options->trigger_cooldown : 0;
-		ret = options->overwrite ? worker__begin_snapshot(worker, options->trigger_after, err) : 0;
+		pressure->kills_quiet_until =
+			options->overwrite ? now + options->trigger_cooldown : 0;
+		ret = options->overwrite ?
+			      worker__begin_snapshot(worker, options->trigger_after, err) :
+			      0;
 		if (!ret && !options->trigger_after)
 			ret = worker__seal(worker, err);
 	}

@@ -71,7 +71,8 @@ static int open_pipeline(struct worker *worker, struct error *err)
 	stream = worker->stream = stream__new(worker->plan, plan__follows_tasks(options));
 	if (!stream || worker__start_counts(worker))
 		return error__oom(err);
-	if (options->memory && !(worker->ledger = ledger__new(stream, options, worker->config->command)))
+	if (options->memory &&
+	    !(worker->ledger = ledger__new(stream, options, worker->config->command)))
 		return error__oom(err);
 	stream->namespace_offset = clock__namespace_offset();
 	worker->pipeline.context =

@@ -375,8 +375,9 @@ static int add_trigger(struct option_parser *p)
 	if (read_trigger(copy, trigger, p->err))
 		return 0;
 	error__usage(p->err, "'%s' is not a trigger", p->value);
-	return error__cure(p->err, "Write oom, or cpu|memory|io[:some|full]:PERCENT, with a whole PERCENT "
-				   "from 1 to 100, such as memory:full:20.");
+	return error__cure(p->err,
+			   "Write oom, or cpu|memory|io[:some|full]:PERCENT, with a whole PERCENT "
+			   "from 1 to 100, such as memory:full:20.");
 }
 
 static int check_clock(struct option_parser *p)

@@ -86,14 +86,16 @@ static int check_conflicts(const struct draft *d, struct error *err)
 		{ o->cpuid && !o->dry_run,
 		  "--cpuid needs --dry-run: only this host's CPU can be recorded" },
 		{ o->nr_triggers && !o->overwrite, "--trigger needs --overwrite" },
-		{ o->trigger_oom && !o->overwrite && (o->trigger_after || o->trigger_cooldown != UNSET),
+		{ o->trigger_oom && !o->overwrite &&
+			  (o->trigger_after || o->trigger_cooldown != UNSET),
 		  "--trigger-after and --trigger-cooldown need --overwrite" },
 		{ o->overwrite_size != UNSET && !o->overwrite,
 		  "--overwrite-size needs --overwrite" },
 		{ !o->overwrite_size, "--overwrite-size cannot be 0" },
 		{ o->trigger_cooldown != UNSET && !o->nr_triggers && !o->trigger_oom,
 		  "--trigger-cooldown needs --trigger" },
-		{ o->trigger_after && !o->nr_triggers && !o->trigger_oom, "--trigger-after needs --trigger" },
+		{ o->trigger_after && !o->nr_triggers && !o->trigger_oom,
+		  "--trigger-after needs --trigger" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++)

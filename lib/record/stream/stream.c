@@ -19,7 +19,8 @@ static struct perf_event_attr stored_attr(const struct plan *plan, const struct 
 	if (event->memory) {
 		attr.type = PERF_TYPE_SOFTWARE;
 		attr.config = PERF_COUNT_SW_PAGE_FAULTS;
-		attr.sample_type &= event->memory == MEMORY_HELD ? UINT64_MAX : ~(uint64_t)PERF_SAMPLE_RAW;
+		attr.sample_type &=
+			event->memory == MEMORY_HELD ? UINT64_MAX : ~(uint64_t)PERF_SAMPLE_RAW;
 		attr.sample_max_stack = 0;
 		attr.sample_stack_user = attr.sample_stack_user ?: DEFAULT_AUTO_STACK_SIZE;
 	}

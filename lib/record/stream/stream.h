@@ -243,8 +243,8 @@ int stream__list_jit_id(struct stream *stream, const struct build_id *id);
 int stream__write_maps(struct stream *stream);
 int stream__write_sample(struct stream *stream, struct stream_sample *sample);
 /*
- * These name the samples that follow by a process that is not in the task table, and whose maps have
- * been identified. Whoever has its numbers now is announced again when next sampled.
+ * These name the samples that follow by a process that is not in the task table, and whose maps
+ * have been identified. Whoever has its numbers now is announced again when next sampled.
  */
 int stream__announce_copy(struct stream *stream, const struct process *copy);
 void stream__announce_thread_of_copy(struct stream *stream, const struct process *copy, pid_t tid,

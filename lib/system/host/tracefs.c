@@ -80,7 +80,8 @@ int tracefs__walk(const char *mount, const char *systems, const char *names, tra
 	return ret;
 }
 
-int tracefs__read_format(const char *mount, const char *system, const char *name, struct buf *format)
+int tracefs__read_format(const char *mount, const char *system, const char *name,
+			 struct buf *format)
 {
 	char path[2 * PATH_MAX];
 

@@ -22,7 +22,8 @@ int tracefs__walk(const char *mount, const char *systems, const char *names, tra
 		  void *context);
 
 /* Returns 0 or a negative errno. */
-int tracefs__read_format(const char *mount, const char *system, const char *name, struct buf *format);
+int tracefs__read_format(const char *mount, const char *system, const char *name,
+			 struct buf *format);
 /* From a format: its tracepoint's id, and where a field is in a sample's raw data. 0 if unknown. */
 uint32_t tracefs__id(const struct buf *format);
 uint32_t tracefs__offset(const struct buf *format, const char *field);

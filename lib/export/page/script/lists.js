@@ -16,8 +16,9 @@ const MAX_LINES = 200;
  * @param {View} view
  * @param {Marks} marks
  * @param {Sums} sums those of the timeline
+ * @param {boolean} exact a range may end within a slot
  */
-export function showChanges(view, { changes, kills = [] }, sums) {
+export function showChanges(view, { changes, kills = [] }, sums, exact) {
   const shown = changes.filter(({ since, until, follows }) => !follows && timeOf(until) > sums.since && timeOf(since) < sums.until);
   const items = shown.slice(0, MAX_CHANGES).map(({ ratio, ...change }) => {
     const [since, until] = [change.since, change.until].map(timeOf);
@@ -29,7 +30,8 @@ export function showChanges(view, { changes, kills = [] }, sums) {
       ` ${ratio?.name ?? ""} ${levels.join(" \u2192 ")}, ${format.range(since, until, sums.data.utcOffset)}`);
   });
   const killed = kills.filter(({ time }) => timeOf(time) >= sums.since && timeOf(time) <= sums.until).slice(-MAX_CHANGES).map(({ time, comm }) => {
-    const onclick = () => view.set({ event: "memory-held", since: isoTime(sums.since), until: isoTime(timeOf(time)), follow: null });
+    const before = timeOf(time) - (exact ? 0 : (timeOf(time) - sums.data.start) % sums.data.step);
+    const onclick = () => view.set({ event: "memory-held", since: isoTime(sums.since), until: isoTime(before), follow: null });
     return make("li", {}, make("button", { type: "button", onclick }, comm),
       ` was killed for want of memory, ${format.moment(timeOf(time), sums.data.utcOffset, true)}`);
   });

@@ -143,7 +143,7 @@ class Page {
         element("timeline-section").hidden = !sums;
         if (!sums) return;
         this.timeline.show(sums, by);
-        showChanges(this.view, this.timeline.marks, sums);
+        showChanges(this.view, this.timeline.marks, sums, this.source instanceof ServerSource);
       });
   }
 
@@ -161,7 +161,7 @@ class Page {
     });
     askers.marks.update([this.round, selection, event], signal => source.marks(selection, event ? { event } : {}, signal), marks => {
       this.timeline.showMarks(marks ?? { changes: [], deploys: [] });
-      if (toolbar.range) showChanges(view, this.timeline.marks, toolbar.range);
+      if (toolbar.range) showChanges(view, this.timeline.marks, toolbar.range, source instanceof ServerSource);
     });
     askers.lines.update([this.round, selection, name, event],
       async signal => name ? source.sums(selection, { need: "lines" }, signal) : null, sums => {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* --memory: joins the ledger to the host. It reads the kernel's own figure, and tells of trouble. */
+/* --memory: joins the ledger to the host. It reads the kernel's own figure, and tells of trouble.
+ */
 #include <fcntl.h>
 
 #include "base/io.h"
@@ -93,7 +94,8 @@ static int end_pass(struct stage *base)
 	ledger__release_ended(ledger, context->now);
 	/* The figure is of this moment, so the ledger must be too. */
 	if (!ledger->nr_leaving && !context->is_holding &&
-	    context->now >= stage->compared_at + (has_changed ? SHORTEST_INTERVAL : LONGEST_INTERVAL)) {
+	    context->now >=
+		    stage->compared_at + (has_changed ? SHORTEST_INTERVAL : LONGEST_INTERVAL)) {
 		stage->compared_at = context->now;
 		figure = read_figure(context);
 		if (figure || !ledger->nr_held)
@@ -109,9 +111,9 @@ static void add_status(const struct stage *base, json_t *status)
 
 	json_object_set_new(status, "memory",
 			    json_pack("{sI so* sI sI sI}", "held_bytes",
-				      (json_int_t)(ledger->nr_held * ledger->grain), "explained_share",
-				      ledger->figure ? json_real(share) : NULL, "bytes_per_sample",
-				      (json_int_t)ledger->grain, "stacks",
+				      (json_int_t)(ledger->nr_held * ledger->grain),
+				      "explained_share", ledger->figure ? json_real(share) : NULL,
+				      "bytes_per_sample", (json_int_t)ledger->grain, "stacks",
 				      (json_int_t)HASH_COUNT(ledger->holdings.by_stack), "kills",
 				      (json_int_t)ledger->kills));
 }

@@ -24,9 +24,9 @@ struct stage_context {
 	struct capture *capture; /* from start() on */
 
 	/* Of the pass through the rings that is under way, or else the last. */
-	uint64_t now;	/* when it began, by CLOCK_MONOTONIC */
-	uint64_t until; /* it has the records up to this time, by their clock */
-	bool ends_file; /* or a snapshot, or the session */
+	uint64_t now;	 /* when it began, by CLOCK_MONOTONIC */
+	uint64_t until;	 /* it has the records up to this time, by their clock */
+	bool ends_file;	 /* or a snapshot, or the session */
 	bool is_holding; /* at its end, the stream lacks some of those records */
 
 	uint64_t stacks[NR_STACK_CUTS]; /* how many have been written, by what cut them */
