@@ -1,4 +1,4 @@
-"""--memory, on workloads that hold known amounts. A sample stands for 256 KiB, so N MiB are off by about sqrt(N) / 2."""
+"""--memory, on workloads that hold known amounts. A sample is 256 KiB, so N MiB are off by about sqrt(N) / 2."""
 
 import gzip
 import json

@@ -20,7 +20,7 @@ step() {
 	await grep -q "${1%=*}" steps
 }
 
-mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing
+mount -t tracefs tracefs /sys/kernel/tracing
 for pages in leak=0 huge; do
 	perfrecd-ctl record --memory -o $pages -- "$LEAKS" $pages thirds=64 exit
 done
@@ -64,3 +64,4 @@ ctl stop oom >status
 ctl stop flight
 await rmdir /sys/fs/cgroup/leaky
 await umount /sys/fs/cgroup
+umount /sys/kernel/tracing
