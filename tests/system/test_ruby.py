@@ -284,6 +284,18 @@ def test_workers_that_live_for_a_moment_are_read(daemon, recorded, version):
         > 0.8, folded
 
 
+def test_workers_that_load_different_classes_at_the_same_addresses_keep_them_apart(daemon, recorded):
+    source = """
+('A'..'F').each do |letter|
+  Process.wait(fork { eval "class Job#{letter}; def work = spin(0.1); end; Job#{letter}.new.work" })
+end
+"""
+    recorded("3.4", source)
+    jobs = {(stack.pid, frame.function) for stack in stacks_of(daemon) for frame in stack.frames
+            if frame.function.endswith("#work")}
+    assert sorted(name for _, name in jobs) == [f"Job{letter}#work" for letter in "ABCDEF"]
+
+
 @pytest.mark.parametrize("version", ["debian", "3.3", "4.0"])
 def test_methods_keep_their_names_while_the_heap_is_compacted_and_code_is_freed(daemon, recorded, version):
     source = """

@@ -71,6 +71,7 @@ struct ruby_reader {
 	__u64 salt;
 	__u64 address, object[RUBY_OBJECT_WORDS]; /* what was loaded last */
 	__u64 body[RUBY_BODY_WORDS];
+	__u64 id; /* of a C function, which has this in place of a label; else 0 */
 	__u64 last_class, last_class_hash; /* a class's and a file's own calls save reads */
 	__u64 last_path, last_path_hash;
 	struct ruby_note note;
@@ -204,28 +205,49 @@ walk_inline void ruby__send_note(struct ruby_reader *reader)
 	walk__send_note(&note->head, offsetof(struct ruby_note, lines) + index + entries);
 }
 
+#ifdef __bpf__
+/* The key that was last remembered for a mark in this process, or 0. */
+walk_inline __u64 ruby__recall(__u64 mark);
+walk_inline void ruby__remember(__u64 mark, __u64 key);
+#else
+#define ruby__recall(mark) 0
+#define ruby__remember(mark, key) ((void)(mark))
+#endif
+
 /*
  * The key of the function whose body is in the reader, or 0. Objects move and their addresses are
- * reused, so it is a hash of the contents; and those are sent at once, for the same reason.
+ * reused, so it is a hash of the contents; and those are sent at once, for the same reason. Most of
+ * the reads are spared while a function has the same label and all of its parts stay in place.
  */
 walk_inline __u64 ruby__key(struct ruby_reader *reader, __u64 class)
 {
 	struct ruby_note *note = &reader->note;
-	__u64 key = ruby__text(reader, reader->body[RUBY_BODY_LABEL], &note->label, false);
+	const __u64 *body = reader->body;
+	__u64 label = reader->id ?: ruby__text(reader, body[RUBY_BODY_LABEL], &note->label, false);
+	__u64 entries = ruby__lines_word(reader, RUBY_LINES_ENTRIES), shape, mark, key, size;
 	__u32 nr = ruby__lines_word(reader, RUBY_LINES_NR);
-	__u64 size = walk__limit(nr, RUBY_KEY_ENTRIES) * sizeof(struct ruby_entry);
 
-	if (!key)
+	note->code_words = body[RUBY_BODY_SIZE] >> 32;
+	shape = walk__mix(walk__mix(note->code_words, nr), (__u32)body[RUBY_BODY_FIRST_LINE]);
+	mark = walk__mix(walk__mix(walk__mix(shape, reader->salt), label), class);
+	mark = walk__mix(walk__mix(mark, body[RUBY_BODY_CODE]), body[RUBY_BODY_PATH]);
+	mark = walk__mix(walk__mix(mark, body[RUBY_BODY_LABEL]), entries);
+	key = ruby__recall(mark);
+	if (key && walk__is_note_sent(key))
+		return key;
+
+	if (reader->id)
+		label = ruby__text(reader, ruby__name_of(reader, reader->id), &note->label, false);
+	if (!label)
 		return 0;
-	key = walk__mix(key, ruby__owner(reader, class));
-	key = walk__mix(key, ruby__file(reader, reader->body[RUBY_BODY_PATH]));
-	note->code_words = reader->body[RUBY_BODY_SIZE] >> 32;
-	key = walk__mix(walk__mix(key, note->code_words), nr);
-	key = walk__mix(key, (__u32)reader->body[RUBY_BODY_FIRST_LINE]);
-	if (nr && walk__read(ruby__lines_word(reader, RUBY_LINES_ENTRIES), note->lines, size))
+	key = walk__mix(walk__mix(label, shape), ruby__owner(reader, class));
+	key = walk__mix(key, ruby__file(reader, body[RUBY_BODY_PATH]));
+	size = walk__limit(nr, RUBY_KEY_ENTRIES) * sizeof(struct ruby_entry);
+	if (nr && walk__read(entries, note->lines, size))
 		key = walk__hash(key, note->line_words, size,
 				 RUBY_KEY_ENTRIES * sizeof(struct ruby_entry));
 	note->head.key = key | 1;
+	ruby__remember(mark, note->head.key);
 	if (!walk__is_note_sent(note->head.key))
 		ruby__send_note(reader);
 	return note->head.key;

@@ -7,6 +7,7 @@
 #include "code/runtimes/table.h"
 
 #define RUBY_THREAD_SLOTS 4096
+#define RUBY_KEY_SLOTS 8192
 /*
  * The YJIT of 3.1, which is for x86-64 alone, pushes a frame first and fills it in afterwards. That
  * takes the code from 14 to 54 bytes after the start of the store of its flags.
@@ -15,6 +16,12 @@
 #define RUBY_FILLING_FROM 14
 #define RUBY_FILLING_TO 54
 
+/* CPUs may race on a slot, so its check covers the key as well. */
+struct ruby_slot {
+	__u64 key, check;
+};
+
+MAP(ruby_keys, BPF_MAP_TYPE_ARRAY, __u32, struct ruby_slot, RUBY_KEY_SLOTS);
 /* By a native thread's id, the Ruby thread that it ran last. */
 MAP(ruby_threads, BPF_MAP_TYPE_ARRAY, __u32, __u64, RUBY_THREAD_SLOTS);
 MAP(ruby_walks, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct ruby_walk, 1);
@@ -22,6 +29,29 @@ MAP(ruby_walks, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct ruby_walk, 1);
 struct ruby_loop {
 	struct ruby_walk *walk;
 };
+
+/* Forked workers put different things at the same addresses. */
+walk_inline struct ruby_slot *ruby__slot(__u64 *mark)
+{
+	*mark = walk__mix(*mark, bpf_get_current_pid_tgid() >> 32);
+	return bpf_map_lookup_elem(&ruby_keys, &(__u32){ *mark % RUBY_KEY_SLOTS });
+}
+
+walk_inline __u64 ruby__recall(__u64 mark)
+{
+	const volatile struct ruby_slot *slot = ruby__slot(&mark);
+	__u64 key = slot ? slot->key : 0;
+
+	return slot && slot->check == (mark ^ key) ? key : 0;
+}
+
+walk_inline void ruby__remember(__u64 mark, __u64 key)
+{
+	struct ruby_slot *slot = ruby__slot(&mark);
+
+	if (slot)
+		*slot = (struct ruby_slot){ key, mark ^ key };
+}
 
 static long ruby__search_on(__u32 index, struct ruby_loop *loop)
 {

@@ -165,21 +165,21 @@ walk_inline void ruby__climb_scopes(struct ruby_walk *walk)
 }
 #endif
 
-/* A C function is given a body with nothing but its name. Returns its address, or 0. */
+/* Of the method that was loaded last. It is given an empty body. Returns its address, or 0. */
 walk_inline __u64 ruby__load_c_function(struct ruby_reader *reader)
 {
-	__u64 *definition = reader->object, function;
+	__u64 *definition = reader->object;
 
 	if (!walk__read(reader->object[RUBY_METHOD_DEFINITION], definition, sizeof(reader->object)))
 		return 0;
-	function = definition[RUBY_DEFINITION_FUNCTION];
 	__builtin_memset(reader->body, 0, sizeof(reader->body));
-	reader->body[RUBY_BODY_LABEL] = ruby__name_of(reader, definition[RUBY_DEFINITION_ID]);
-	return function;
+	reader->id = definition[RUBY_DEFINITION_ID];
+	return reader->body[RUBY_BODY_CODE] = definition[RUBY_DEFINITION_FUNCTION];
 }
 
 walk_inline bool ruby__load_body(struct ruby_reader *reader, __u64 code)
 {
+	reader->id = 0;
 	return (ruby__load(reader, code) & RUBY_KIND_MASK) == RUBY_CODE &&
 	       walk__read(reader->object[RUBY_CODE_BODY], reader->body, sizeof(reader->body));
 }
