@@ -153,7 +153,6 @@ def test_lost_frees_are_booked_and_leave_no_leak(daemon, leaks):
     daemon.ctl("start", "--name", "s", "--memory", "-m", "64K", "-p", leaks.pid)
     leaks.do("leak=512")
     status = daemon.json("status", "s")
-    status = status["sessions"][0] if "sessions" in status else status
     assert status["memory"]["held_bytes"] > 4 * MIB
     os.kill(status["worker_pid"], signal.SIGSTOP)
     try:
@@ -182,9 +181,11 @@ def test_a_pause_follows_the_frees_and_a_new_worker_begins_with_nothing(daemon, 
     daemon.ctl("start", "--name", "s", "--memory", "-p", leaks.pid)
     leaks.do("leak=64", "thread=32")
     daemon.ctl("pause", "s")
-    leaks.do("free")
+    pass_by(leaks.do("free"))
+    daemon.json("status", "s")
     daemon.ctl("resume", "s")
     daemon.ctl("rotate", "s")
+    assert report(folder)["gap_share"] * report(folder)["seconds"] > 0.25
     assert (held(folder)["leaks"], held(folder)["in_thread"]) == (0, about(32))
     daemon.end()
     daemon.launch()

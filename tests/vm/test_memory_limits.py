@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness import ctl
-from holdings import HELD, held, held_by_perf
+from holdings import HELD, held, held_by_perf, mib_by
 from lab import scenario
 from test_kernels import NEW, OLD
 from test_systemd import SYSTEMD
@@ -49,5 +49,5 @@ def test_after_the_kill_nothing_is_held(out):
 
 @scenario("memory_unit", SYSTEMD)
 def test_the_service_has_the_rights_and_a_stranger_is_told_of_them(out):
-    assert out.json("status")["memory"]["held_bytes"] > 20 << 20
+    assert mib_by(out.json("held"))["leaks"] == about(32) and not out.fallbacks()
     assert "CAP_" in out.text("refusal") or "cannot read the tracepoints" in out.text("refusal")

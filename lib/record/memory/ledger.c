@@ -249,11 +249,12 @@ static bool is_named_target(const struct ledger *ledger, pid_t pid)
 static bool is_ending(struct ledger *ledger, const struct owner *owner,
 		      const struct stream_sample *sample)
 {
+	struct tasks *tasks = &ledger->stream->tasks;
 	const struct thread *thread;
 
 	if (sample->head->pid != owner->process.pid || !is_named_target(ledger, owner->process.pid))
 		return false;
-	thread = tasks__find(&ledger->stream->tasks, sample->head->tid);
+	thread = tasks__find(tasks, sample->head->tid) ?: tasks__find(tasks, sample->head->pid);
 	return !*sample->rest || !thread || thread->exit_time;
 }
 

@@ -13,6 +13,7 @@ struct ledger {
 	pid_t command;
 	struct stream_event *allocated, *held;
 	uint64_t grain; /* the bytes that a sampled page stands for */
+	bool is_paused; /* frees are followed, but nothing is written */
 	bool has_host_pids;
 	bool knows_outsiders; /* the task table has more than the target */
 
@@ -49,13 +50,18 @@ enum ledger_part {
 	LEDGER_CLOSING, /* all stacks, with the periods that perf adds up */
 };
 
+static inline bool ledger__has_changes(const struct ledger *ledger)
+{
+	return ledger && ledger->due && !ledger->is_paused;
+}
+
 /* These two take NULL as a session without --memory. */
 int ledger__write(struct ledger *ledger, enum ledger_part part);
 
 /* No record from before this time is to come. */
 static inline int ledger__advance(struct ledger *ledger, uint64_t time)
 {
-	if (!ledger || !ledger->due || time < ledger->due || ledger->stream->dropping)
+	if (!ledger__has_changes(ledger) || time < ledger->due || ledger->stream->dropping)
 		return 0;
 	stream__advance(ledger->stream, ledger->due);
 	return ledger__write(ledger, LEDGER_CHANGES);

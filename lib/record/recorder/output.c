@@ -38,7 +38,7 @@ static uint64_t booked(const struct stream *stream)
 bool output__is_empty(const struct output *output)
 {
 	return booked(output->stream) == output->booked_at_begin &&
-	       !(output->ledger && output->ledger->due) && !output->stream->file.has_totals;
+	       !ledger__has_changes(output->ledger) && !output->stream->file.has_totals;
 }
 
 /* notes are texts one after the other, and words pointers to them. */

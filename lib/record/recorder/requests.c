@@ -97,7 +97,11 @@ static int set_paused(struct worker *worker, bool paused, struct error *err)
 	worker__enter(worker, paused ? WORKER_PAUSED : WORKER_RECORDING);
 	worker__set_sampling(worker, !paused);
 	ret = pipeline__catch_up(&worker->pipeline, err);
-	return ret || !paused || !worker__has_unsealed(worker) ? ret : worker__seal(worker, err);
+	if (!ret && paused && worker__has_unsealed(worker))
+		ret = worker__seal(worker, err);
+	if (worker->ledger)
+		worker->ledger->is_paused = paused;
+	return ret;
 }
 
 static int serve_one(struct worker *worker, const json_t *request, struct error *err)

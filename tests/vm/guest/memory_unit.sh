@@ -5,13 +5,14 @@
 
 systemctl start perfrecd.service
 mkfifo -m 666 /run/leaks
-as member "exec $WORKLOADS/leaks </run/leaks" &
+as member "exec $WORKLOADS/leaks </run/leaks" >steps &
 exec 3>/run/leaks
 await pidof leaks
 held=$(pidof leaks)
 as member "perfrecd-ctl start --name memory --no-history --memory -p $held"
 echo leak=32 >&3
-await sh -c "perfrecd-ctl report memory --event memory-held | grep -q '[23][0-9.]* MiB.* leaks  leaks'"
+await grep -q leak steps
 ctl stop memory >status
+ctl report memory --event memory-held >held
 as stranger 'perfrecd-ctl record --memory -o /tmp/refused -- true' 2>refusal || :
 exec 3>&-
