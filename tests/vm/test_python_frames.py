@@ -4,6 +4,7 @@ import json
 import re
 
 from frames import WORKLOADS, fold, perf_stacks
+from holdings import ALLOCATED, held
 from lab import Guest, scenario
 from pythons import bpf_work_samples, check_split, is_python
 
@@ -66,3 +67,10 @@ def test_a_tracepoint_has_python_frames_with_the_hook_and_says_so_without(out):
         # Frames are not joined to a sample if the host took the guest's CPU between the two.
         assert sum(any(f.function == function for f in s.frames) for s in sleeps) >= 38
         assert ("tracepoint" in out.fallbacks(f"traced-{hook}.status").get("runtime-frames", "")) == (not hook)
+
+
+@scenario("python", *GUESTS)
+def test_new_memory_has_python_frames_with_the_hook_and_without(out):
+    """Of 40 MiB, the last quarter at least comes after the program is loaded."""
+    for hook in 0, 1:
+        assert held(out.path / f"traced-{hook}", "--children", event=ALLOCATED)["<listcomp>"] > 3

@@ -13,6 +13,8 @@
 #define SEAM SEC
 /* No answer has more slots than this, so a file that has is given only its last. */
 #define MOST_SLOTS 20000
+/* Less memory has too few samples for a share. */
+#define LEAST_FIGURE_KIB 4096
 
 uint64_t census__folder(const char *path, size_t length)
 {
@@ -111,7 +113,7 @@ double profile__explained_share(const struct profile *profile)
 {
 	const uint64_t *counts = profile->quality.counts;
 
-	return counts[QUALITY_RESIDENT] ?
+	return counts[QUALITY_RESIDENT] >= LEAST_FIGURE_KIB ?
 		       share_of(counts[QUALITY_EXPLAINED], counts[QUALITY_RESIDENT]) :
 		       NAN;
 }

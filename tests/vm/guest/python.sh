@@ -10,6 +10,7 @@ for hook in 0 1; do
 	echo $hook >/proc/sys/kernel/ftrace_enabled
 	perfrecd-ctl record --json --call-graph auto -e cpu-clock -F 199 -o busy-$hook -- \
 		sh -c 'python3 /srv/bpf_work.py 2; :' >busy-$hook.status
-	perfrecd-ctl record --json --call-graph auto -e sched:sched_switch -o traced-$hook -- \
-		python3 -S -c 'import time; [time.sleep(0.05) for _ in range(160)]' >traced-$hook.status
+	perfrecd-ctl record --json --call-graph auto -e sched:sched_switch --memory -o traced-$hook -- \
+		python3 -S -c 'import time; [time.sleep(0.05) or b"x" * 2**18 for _ in range(160)]' \
+		>traced-$hook.status
 done
