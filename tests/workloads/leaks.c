@@ -28,7 +28,7 @@
 #define MIB ((size_t)1 << 20)
 #define PAGE 4096
 #define HUGE_PAGE (2 * MIB)
-#define NAMED __attribute__((noinline, noipa))
+#define NAMED __attribute__((noinline, used))
 
 static int advice = MADV_NOHUGEPAGE;
 static char *heap;

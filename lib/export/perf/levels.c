@@ -54,7 +54,7 @@ int levels__end_file(struct merge *merge, struct error *err)
 
 	for (const struct chosen_file *later = chosen + 1; last && is_last && later < end; later++)
 		is_last = later->series != chosen->series || later->beside;
-	for (size_t i = 0; !ret && i < merge->file.nr_statements; i++, last++)
+	for (size_t i = 0; last && !ret && i < merge->file.nr_statements; i++, last++)
 		ret = is_last ? spill__change(&merge->spill,
 					      last->entry + offsetof(struct merge_entry, period),
 					      &last->bytes, sizeof(last->bytes), err) :

@@ -8,7 +8,7 @@ has_file() {
 }
 
 holds_nothing() {
-	! perfrecd-ctl report oom --event memory-held | grep -q 'leaks  leaks'
+	! perfrecd-ctl report oom --event memory-held | grep -q 'leaks  *leaks'
 }
 
 has_lost_frees() {

@@ -111,7 +111,7 @@ static void add_status(const struct stage *base, json_t *status)
 
 	json_object_set_new(status, "memory",
 			    json_pack("{sI so* sI sI sI}", "held_bytes",
-				      (json_int_t)(ledger->nr_held * ledger->grain),
+				      (json_int_t)ledger->nr_held * (json_int_t)ledger->grain,
 				      "explained_share", ledger->figure ? json_real(share) : NULL,
 				      "bytes_per_sample", (json_int_t)ledger->grain, "stacks",
 				      (json_int_t)HASH_COUNT(ledger->holdings.by_stack), "kills",
