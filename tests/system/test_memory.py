@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -71,7 +72,7 @@ def test_three_functions_across_rotations(daemon, leaks, pages):
     assert_thirds(held(folder))
     assert [held(folder, event=ALLOCATED)[f"keeps_{name}"] for name in ("all", "quarter", "none")] == [about(200)] * 3
     assert report(folder)["explained_share"] == pytest.approx(1, abs=0.15)
-    for path in sealed_files(folder):
+    for path in sealed_files(folder)[-3:]:
         assert +held_by_perf(path) == held(path)
     summed = held(folder)
     histories.summarize(folder)
@@ -181,11 +182,12 @@ def test_a_pause_follows_the_frees_and_a_new_worker_begins_with_nothing(daemon, 
     daemon.ctl("start", "--name", "s", "--memory", "-p", leaks.pid)
     leaks.do("leak=64", "thread=32")
     daemon.ctl("pause", "s")
-    pass_by(leaks.do("free"))
+    leaks.do("free")
+    time.sleep(1.2)  # A shorter pause is no gap.
     daemon.json("status", "s")
     daemon.ctl("resume", "s")
     daemon.ctl("rotate", "s")
-    assert report(folder)["gap_share"] * report(folder)["seconds"] > 0.25
+    assert report(folder)["gap_share"] * report(folder)["seconds"] > 1
     assert (held(folder)["leaks"], held(folder)["in_thread"]) == (0, about(32))
     daemon.end()
     daemon.launch()

@@ -164,7 +164,7 @@ int output__open_ledger(struct output *output)
 	struct stream *stream = output->stream;
 	int ret;
 
-	if (!output->ledger)
+	if (!output->ledger || output->ledger->is_paused)
 		return 0;
 	if (!stream->time)
 		stream__advance(stream, stream__now(stream));

@@ -89,19 +89,31 @@ static int wait_for_file(struct worker *worker, json_int_t id, uint64_t file, st
 	return 0;
 }
 
+/* A file's first samples would make it stand for the pause, so the ledger opens it only now. */
+static int resume_ledger(struct worker *worker, struct error *err)
+{
+	int ret = pipeline__catch_up(&worker->pipeline, err);
+
+	worker->ledger->is_paused = false;
+	return ret ?: worker__output_result(output__open_ledger(&worker->output), err);
+}
+
 /* A pause seals what there is, so that it can be read and uploaded while nothing more comes. */
 static int set_paused(struct worker *worker, bool paused, struct error *err)
 {
-	int ret;
+	bool turns_ledger = worker->ledger && worker->ledger->is_paused != paused;
+	int ret = turns_ledger && !paused ? resume_ledger(worker, err) : 0;
 
 	worker__enter(worker, paused ? WORKER_PAUSED : WORKER_RECORDING);
 	worker__set_sampling(worker, !paused);
-	ret = pipeline__catch_up(&worker->pipeline, err);
-	if (!ret && paused && worker__has_unsealed(worker))
-		ret = worker__seal(worker, err);
-	if (worker->ledger)
-		worker->ledger->is_paused = paused;
-	return ret;
+	ret = ret ?: pipeline__catch_up(&worker->pipeline, err);
+	if (ret || !paused)
+		return ret;
+	if (turns_ledger)
+		worker->ledger->is_paused = true;
+	return worker__has_unsealed(worker) || (turns_ledger && !worker->options->overwrite) ?
+		       worker__seal(worker, err) :
+		       0;
 }
 
 static int serve_one(struct worker *worker, const json_t *request, struct error *err)

@@ -74,6 +74,8 @@ static int open_pipeline(struct worker *worker, struct error *err)
 	if (options->memory &&
 	    !(worker->ledger = ledger__new(stream, options, worker->config->command)))
 		return error__oom(err);
+	if (worker->ledger)
+		worker->ledger->is_paused = worker->config->paused;
 	stream->namespace_offset = clock__namespace_offset();
 	worker->pipeline.context =
 		(struct stage_context){ options,
