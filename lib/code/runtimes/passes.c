@@ -49,6 +49,13 @@ void runtimes__expect(struct runtimes *runtimes, pid_t pid, unsigned int claims)
 		runtime_processes__expect(&runtimes->processes, pid, claims);
 }
 
+void runtimes__expect_command(struct runtimes *runtimes, const char *command)
+{
+	if (!runtimes->processes.config.refusal.code &&
+	    (runtimes__claims(command) || !strcmp(basename(command), "java")))
+		shared_images__load(&runtimes->processes.images);
+}
+
 void runtimes__begin_batch(struct runtimes *runtimes, uint64_t oldest)
 {
 	bool awaits = TAKE(runtimes->awaits, false);

@@ -57,6 +57,8 @@ struct runtime_sample {
 void runtimes__begin_pass(struct runtimes *runtimes, uint64_t now);
 /* Attaches to a process that is yet to be sampled, as the BPF program knows only those. */
 void runtimes__expect(struct runtimes *runtimes, pid_t pid, unsigned int claims);
+/* Loads the BPF program if this command is likely to need it, as that outlasts a short run. */
+void runtimes__expect_command(struct runtimes *runtimes, const char *command);
 /* Before sampling begins: waits for those, for as long as they make headway. */
 void runtimes__settle(struct runtimes *runtimes);
 

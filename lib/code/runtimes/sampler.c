@@ -47,7 +47,7 @@ void sampler__release(struct sampler *sampler)
 
 int sampler__program(const struct sampler *sampler)
 {
-	return sampler->is_loaded && !sampler->hook ? sampler->program : -1;
+	return sampler->has_had_image && !sampler->hook ? sampler->program : -1;
 }
 
 int sampler__wakeup_fd(const struct sampler *sampler)
@@ -184,6 +184,7 @@ int sampler__add_image(struct sampler *sampler, const struct image_key *key,
 		*err = sampler->failure;
 		return -err->code;
 	}
+	sampler->has_had_image = true;
 	ret = bpf_map_update_elem(sampler->images, key, entry, BPF_ANY);
 	return ret ? error__errno(err, -ret, "cannot tell the BPF program of a process") : 0;
 }

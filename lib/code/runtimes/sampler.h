@@ -15,7 +15,7 @@
 struct sampler {
 	const struct runtimes_config *config;
 	struct error failure; /* of loading, which is tried once */
-	bool is_loaded;
+	bool is_loaded, has_had_image;
 	bool was_woken; /* ever, so there are functions that must be read in time */
 	struct bpf_object *object;
 	struct bpf_link *hook, *page_hook;

@@ -140,8 +140,11 @@ static int start(struct stage *base)
 	struct runtime_stage *stage = (struct runtime_stage *)base;
 
 	/* A command's maps are still ours. */
-	if (base->context->options->target == TARGET_COMMAND)
+	if (base->context->options->target == TARGET_COMMAND) {
+		runtimes__expect_command(stage->runtimes, base->context->options->command[0]);
+		runtimes__settle(stage->runtimes);
 		return 0;
+	}
 	for (struct process *process = base->context->stream->tasks.processes; process;
 	     process = process->hh.next) {
 		search_maps(stage, process);
