@@ -3,13 +3,14 @@
 import json
 import re
 
-from frames import WORKLOADS, fold, perf_stacks
+from frames import WORKLOADS, fold, perf_stacks, share
 from holdings import ALLOCATED, held
 from lab import Guest, scenario
+from phps import is_php
 from pythons import bpf_work_samples, check_split, is_python
 
-FILES = tuple((f"/srv/{name}", WORKLOADS / name) for name in ("bpf_work.py", "split.py", "webapp.py"))
-PYTHON = {"packages": ("python3-minimal", "libpython3.11-stdlib"), "files": FILES}
+FILES = tuple((f"/srv/{name}", WORKLOADS / name) for name in ("bpf_work.py", "split.php", "split.py", "webapp.py"))
+PYTHON = {"packages": ("python3-minimal", "libpython3.11-stdlib", "php8.2-cli"), "files": FILES}
 GUESTS = (Guest("python-6.1", kernel="6.1", cpus=1, **PYTHON), Guest("python-6.12", cpus=1, **PYTHON),
           Guest("python-arm64", arch="arm64", cpus=1, **PYTHON))
 SERVICE = Guest("python-systemd", kernel="6.1", systemd=True, packages=("gunicorn",), files=FILES)
@@ -31,6 +32,16 @@ def test_threads_have_their_python_frames(out, judge):
     assert len({s.tid for s in serving}) == 3 and len(serving) > 0.9 * len(stacks)
     check_split(fold(serving), r";Thread\.run", {name: part / sum(taken.values()) for name, part in taken.items()},
                 points=8)
+
+
+@scenario("python", *GUESTS)
+def test_php_has_its_functions_and_the_line_in_its_register(out):
+    stacks = [s._replace(frames=list(filter(is_php, s.frames)))
+              for s in perf_stacks(out.files("php"), out.path / "php" / ".debug")]
+    serving = [s for s in stacks if s.frames]
+    assert len(serving) > 300 and share(fold(serving), r"split\.php;Shop\\serve;Shop\\heavy$") > 0.45
+    lines = [s.frames[-1].line for s in serving if s.frames[-1].function == r"Shop\heavy"]
+    assert lines.count(15) > 0.9 * len(lines)
 
 
 @scenario("python_service", SERVICE)

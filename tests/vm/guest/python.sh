@@ -3,6 +3,7 @@
 
 perfrecd-ctl record --json --call-graph auto -e cpu-clock -F 199 -o s -- \
 	python3 /srv/split.py 6 threads >output
+perfrecd-ctl record --call-graph auto -e cpu-clock -F 199 -o php -- php8.2 -n /srv/split.php 5 >php.output
 
 mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing
 # With ftrace off there is no hook, and the program goes on the events.
