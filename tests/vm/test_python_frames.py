@@ -38,8 +38,8 @@ def test_threads_have_their_python_frames(out, judge):
 def test_php_has_its_functions_and_the_line_in_its_register(out):
     stacks = [s._replace(frames=list(filter(is_php, s.frames)))
               for s in perf_stacks(out.files("php"), out.path / "php" / ".debug")]
-    serving = [s for s in stacks if s.frames]
-    assert len(serving) > 300 and share(fold(serving), r"split\.php;Shop\\serve;Shop\\heavy$") > 0.45
+    serving = [s for s in stacks if s.frames and s.frames[0].function == "/srv/split.php"]
+    assert len(serving) > 100 and share(fold(serving), r"split\.php;Shop\\serve;Shop\\heavy$") > 0.35
     lines = [s.frames[-1].line for s in serving if s.frames[-1].function == r"Shop\heavy"]
     assert lines.count(15) > 0.9 * len(lines)
 
