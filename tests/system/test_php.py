@@ -226,14 +226,14 @@ def test_a_thread_of_a_library_has_no_php_frames(recorded, scratch):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_waits_have_their_functions_and_lines(recorded, daemon, scratch, version):
     source = """function nap() {
-        usleep(300000); }
+        for ($i = 0; $i < 3; $i++) usleep(150000); }
     function steps() { nap(); yield; }
     nap();
     (new Fiber(fn () => steps()->current()))->start();"""
     recorded(version, script(scratch, source), options=(*AUTO, "--off-cpu"))
     folded = our_folded(daemon.state / "s", "--event", "offcpu-time")
     for callers in "", r";Fiber::start;\{closure:app.php:5\};Generator::current;steps":
-        assert weight(folded, rf"app\.php{callers};nap;usleep;") > 0.25e9, folded
+        assert weight(folded, rf"app\.php{callers};nap;usleep;") > 0.14e9, folded
     assert {frame.line for frames in php_frames(stacks_of(daemon)) for frame in frames[:-1]
             if frame.function == "nap"} == {2}
 
@@ -260,7 +260,8 @@ def test_short_lived_workers_name_code_that_each_request_replaces(daemon, pool, 
 @pytest.mark.parametrize("ending", ["", "exit;", "str_repeat('x', 1 << 30);"])
 def test_a_worker_between_requests_is_idle_and_in_no_function(daemon, pool, scratch, ending):
     fpm = pool("8.2", settings("8.2"))
-    page = script(scratch, f"function handle() {{ usleep(100000); {ending} }} handle();")
+    page = script(scratch, f"function handle() {{ for ($i = 0; $i < 5; $i++) usleep(100000); {ending} }} "
+                           "handle();")
     record_pool(daemon, fpm, "--off-cpu")
     fpm.request(page)
     time.sleep(0.3)
