@@ -29,7 +29,7 @@ test-sanitized:
 # CPUs or use up the user's locked memory, and get the machine to themselves.
 LONE_TESTS := $(patsubst %,tests/system/test_%.py,crash history_crash record flight)
 # `make test-runtimes` has these, which want large downloads.
-RUNTIME_TESTS := $(patsubst %,tests/system/test_%.py,python php ruby java node_dotnet go_names viewers)
+RUNTIME_TESTS := $(patsubst %,tests/system/test_%.py,python php ruby java node node_dotnet go_names viewers)
 # So do those of `make test-page` and `make test-fleet`.
 PAGE_TESTS := tests/system/test_page.py
 FLEET_TESTS := $(wildcard tests/system/test_fleet_*.py)

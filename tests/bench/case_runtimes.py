@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from frames import WORKLOADS
+from nodes import node
 from phps import php
 from pythons import python
 from rubies import ruby
@@ -16,6 +17,7 @@ LOADS = (
     ("Python", python, ("debian",), "split.py"),
     ("PHP", php, ("8.2", "8.5"), "split.php"),
     ("Ruby", ruby, ("debian", "4.0"), "split.rb"),
+    ("Node.js", node, ("20", "26"), "split.js"),
 )
 
 

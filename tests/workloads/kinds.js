@@ -1,15 +1,20 @@
-// Runs each kind of JavaScript frame for a time, under a function whose name begins with "with".
+// Once a line comes, runs each kind of frame for a time, under a function whose name begins with "with".
 "use strict";
 
 const crypto = require("crypto");
+const fs = require("fs");
 const vm = require("vm");
 const { Worker, isMainThread, workerData } = require("worker_threads");
 
 const seconds = Number(isMainThread ? process.argv[2] : workerData);
 
+// Of this thread, as V8's compilers and collectors have others.
+function cpuSeconds() { return parseInt(fs.readFileSync("/proc/thread-self/schedstat", "latin1")) / 1e9; }
+
 function repeat(step) {
-    const end = process.cpuUsage().user + seconds * 1e6;
-    while (process.cpuUsage().user < end) step((20000 * (0.5 + Math.random())) | 0);
+    const end = cpuSeconds() + seconds;
+    while (cpuSeconds() < end)
+        for (let i = 0; i < 4; i++) step((20000 * (0.5 + Math.random())) | 0);
 }
 
 function spin(n) {
@@ -35,27 +40,27 @@ function withTinyCalls(n) {
 }
 
 const kept = [];
-function allocate(i) { return { i, list: [i, i + 1], closure: () => i }; }
+function makeItem(i) { return { i, list: [i, i + 1], closure: () => i }; }
 function withGarbage(n) {
-    for (let i = 0; i < n; i++) kept[(Math.random() * 100000) | 0] = allocate(i);
+    for (let i = 0; i < n; i++) kept[(Math.random() * 100000) | 0] = makeItem(i);
     if (n % 8 === 0) global.gc?.();
 }
 
 const text = "abcdefghij".repeat(2000);
 function withRegexp(n) { return /[a-j]{1,30}x?\d/.test(text.slice(n % 1000)); }
 
-function compare(a, b) { return spin(20) && a - b; }
-function withBuiltin(n) { return Array.from({ length: n >> 7 }, Math.random).sort(compare); }
+function byValue(a, b) { return spin(20) && a - b; }
+function withBuiltin(n) { return Array.from({ length: n >> 7 }, Math.random).sort(byValue); }
 
 function withCallback(n) { return JSON.stringify([{ toJSON() { return spin(n); } }]); }
 
 const block = Buffer.alloc(1 << 20);
 function withOpenssl(n) { return crypto.createHash("md5").update(block.subarray(n)).digest(); }
 
-function run(callback) { return callback(); }
+function runIt(callback) { return callback(); }
 function withAnonymous(n) {
-    run(() => spin(n));
-    run(() => spin(n));
+    runIt(() => spin(n));
+    runIt(() => spin(n));
 }
 
 // Its source is a slice of a two-byte string, and V8 infers its name in pieces.
@@ -74,6 +79,8 @@ async function withAwait() {
 function withWorker(n) { return spin(n); }
 
 if (isMainThread) {
+    console.log("ready");
+    fs.readSync(0, Buffer.alloc(1));
     for (const kind of [withInlining, withTinyCalls, withGarbage, withRegexp, withBuiltin, withCallback, withOpenssl,
         withAnonymous, withStrings, withDepth]) repeat(kind);
     withAwait().then(() => new Worker(__filename, { workerData: seconds }));

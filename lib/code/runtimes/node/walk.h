@@ -36,7 +36,8 @@ struct node_walk {
 	__u64 pc, fp;	/* of the next frame; pc is NODE_NO_PC if no record has led there */
 	__u64 floor;	/* the next frame lies at or above this */
 	__u64 searched; /* the search of the stack goes on from here */
-	__u32 nr_searched, is_leaf, is_in_script;
+	__u32 nr_searched, is_in_script;
+	__u32 nr_frames; /* at least this many have been left */
 
 	/* The frame at hand. */
 	struct v8_frame frame;
@@ -58,8 +59,7 @@ walk_inline void node__begin(struct node_walk *walk, const struct sampled_image 
 	walk->pc = pc;
 	walk->fp = fp;
 	walk->sp = walk->floor = walk->searched = sp;
-	walk->is_leaf = true;
-	walk->nr_searched = walk->is_in_script = 0;
+	walk->nr_frames = walk->nr_searched = walk->is_in_script = 0;
 	walk->start = 0;
 	walk->block_address = ~0ULL;
 	walk->stack.code = image->code;
@@ -93,7 +93,7 @@ walk_inline void node__add_frame(struct node_walk *walk, __u64 key, __u64 object
 		return;
 	}
 	frame->key = key;
-	frame->anchor = anchor__of_record(walk->fp, walk->is_leaf ? 0 : walk->pc);
+	frame->anchor = anchor__of_record(walk->fp, walk->nr_frames ? walk->pc : 0);
 	frame->position = position;
 	frame->object = object;
 	walk->stack.depth = depth + 1;
@@ -114,7 +114,7 @@ walk_inline void node__seek_code(struct node_walk *walk, __u64 address)
 walk_inline bool node__take_code(struct node_walk *walk, __u64 code)
 {
 	__u32 kind = node_heap__code_kind(&walk->heap, code);
-	bool may_be_other = !walk->identity || (walk->is_leaf && walk->address == walk->pc);
+	bool may_be_other = !walk->identity || (!walk->nr_frames && walk->address == walk->pc);
 	__u64 key = NODE_REGEXP_KEY, object = code, shared = 0;
 
 	if (kind == walk->heap.layout.baseline_kind) {
@@ -151,18 +151,23 @@ walk_inline bool node__seek_caller(struct node_walk *walk)
 walk_inline void node__take_bytecode(struct node_walk *walk)
 {
 	const struct v8_frame *frame = &walk->frame;
-	__u64 offset = v8__integer(frame->offset), key = node__key(walk->identity, NODE_ANYWHERE);
+	__u64 first = walk->heap.layout.bytecode_start - V8_TAG;
+	__u64 offset = v8__integer(frame->offset) - first;
+	bool is_known = walk->fp - offsetof(struct v8_frame, caller_fp) >= walk->sp &&
+			!(__u32)frame->offset &&
+			v8__has_type(frame->bytecode, walk->heap.layout.bytecode_type,
+				     &walk->heap.bytecode_map);
 
-	if (walk->fp - offsetof(struct v8_frame, caller_fp) >= walk->sp && !(__u32)frame->offset &&
-	    v8__has_type(frame->bytecode, walk->heap.layout.bytecode_type,
-			 &walk->heap.bytecode_map))
-		key = node__key(walk->identity, NODE_INTERPRETED);
-	/* The frame has the offset only of the last call. */
-	if (walk->is_leaf && walk->bytecode_register == frame->bytecode &&
-	    walk->offset_register < NODE_MAX_FRAME_SIZE)
-		offset = walk->offset_register;
-	node__add_frame(walk, key, walk->shared,
-			offset + V8_TAG - walk->heap.layout.bytecode_start);
+	/* The frame has the offset of its last call. A handler may have a frame, and make none. */
+	if (walk->nr_frames < 2 && walk->bytecode_register == frame->bytecode &&
+	    walk->offset_register - first <
+		    (__u32)v8__integer(v8__field(frame->bytecode, V8_ARRAY_LENGTH)))
+		offset = walk->offset_register - first;
+	else if (!walk->nr_frames)
+		is_known = false;
+	node__add_frame(walk,
+			node__key(walk->identity, is_known ? NODE_INTERPRETED : NODE_ANYWHERE),
+			walk->shared, offset);
 }
 
 /* Goes on to the frame's caller, or past the C++ that has called it. False if there is none. */
@@ -181,7 +186,7 @@ walk_inline bool node__leave_frame(struct node_walk *walk)
 		walk->fp = frame->caller_fp > walk->fp ? frame->caller_fp : 0;
 	}
 	walk->pc = is_entry ? NODE_NO_PC : frame->caller_pc;
-	walk->is_leaf = false;
+	walk->nr_frames++;
 	return (walk->fp || !is_entry) && !walk->stack.cut;
 }
 
@@ -200,7 +205,7 @@ walk_inline bool node__enter_frame(struct node_walk *walk)
 		walk->shared = v8__field(frame->function, walk->heap.layout.function_shared);
 		walk->identity = node_heap__function_identity(&walk->heap, walk->shared);
 	}
-	node__seek_code(walk, walk->pc - !walk->is_leaf);
+	node__seek_code(walk, walk->pc - !!walk->nr_frames);
 	return true;
 }
 
@@ -233,7 +238,8 @@ walk_inline bool node__search_stack(struct node_walk *walk)
 	     walk__word(at - 8) - 1 < V8_MAX_MARKER))
 		walk->fp = at;
 	walk->pc = NODE_NO_PC;
-	walk->is_leaf = walk->is_in_script = false;
+	walk->nr_frames++;
+	walk->is_in_script = false;
 	return true;
 }
 
@@ -253,7 +259,7 @@ walk_inline bool node__step(struct node_walk *walk)
 	is_taken = code && node__take_code(walk, code);
 	walk->start = 0;
 	if (!is_taken && walk->identity) {
-		if (walk->is_leaf && walk->address == walk->pc && node__seek_caller(walk))
+		if (!walk->nr_frames && walk->address == walk->pc && node__seek_caller(walk))
 			return true;
 		node__take_bytecode(walk);
 	}

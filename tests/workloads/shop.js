@@ -1,0 +1,36 @@
+// An Express server that prints its port, and ends after some seconds of CPU time.
+"use strict";
+
+const express = require("express");
+
+const goods = Array.from({ length: 2500 }, (_, id) => ({ id, name: `thing <${id * 7919 % 1000}> & co`, cents: id * 37 }));
+
+function distance(a, b) {
+    let row = Array.from({ length: b.length + 1 }).fill(0);
+    for (let i = 0; i < a.length; i++) {
+        const next = [i + 1];
+        for (let k = 0; k < b.length; k++) next.push(Math.min(next[k] + 1, row[k + 1] + 1, row[k] + (a[i] !== b[k])));
+        row = next;
+    }
+    return row[b.length];
+}
+
+function escapeHtml(text) { return text.replace(/[<>]/g, "_").replace(/&/g, "and"); }
+function price(cents) { return `${(cents / 100).toFixed(2)} (${(cents / 120).toFixed(2)} + ${(cents / 600).toFixed(2)})`; }
+function page(list) { return list.map((each) => `<li>${escapeHtml(each.name)} ${price(each.cents)}`).join("\n"); }
+
+const stock = Buffer.alloc(1 << 19, "stock");
+function checksum(bytes) {
+    let sum = 0;
+    for (let i = 0; i < bytes.length; i++) sum = (Math.imul(sum, 31) + bytes[i]) | 0;
+    return sum;
+}
+
+const app = express();
+app.get("/search/:word", (request, response) => {
+    response.json(goods.filter((each) => each.id % 4 === 0 && distance(each.name, request.params.word) < 15));
+});
+app.get("/list", (request, response) => response.send(page(goods)));
+app.get("/goods", (request, response) => response.set("X-Sum", checksum(stock)).json(goods));
+const server = app.listen(0, "127.0.0.1", () => console.log(server.address().port));
+setInterval(() => process.cpuUsage().user > process.argv[2] * 1e6 && process.exit(), 100);
