@@ -10,7 +10,7 @@ struct text_head {
 
 struct text_parts {
 	const struct line_range *lines;
-	const struct inlined_call *calls;
+	const struct inlined_site *calls;
 	size_t nr_lines, nr_calls, name;
 };
 
@@ -75,7 +75,7 @@ static struct text_parts find_parts(const struct name_answer *name, const char *
 	parts.lines = (const struct line_range *)(texts + at);
 	parts.nr_lines = MIN(head.nr_lines, (TEXTS_SIZE - at) / sizeof(*parts.lines));
 	at += parts.nr_lines * sizeof(*parts.lines);
-	parts.calls = (const struct inlined_call *)(texts + at);
+	parts.calls = (const struct inlined_site *)(texts + at);
 	parts.nr_calls = MIN(head.nr_calls, (TEXTS_SIZE - at) / sizeof(*parts.calls));
 	parts.name = at + parts.nr_calls * sizeof(*parts.calls);
 	return parts;
@@ -104,7 +104,7 @@ size_t name_answer__expand(const struct name_answer *name, const char *texts, in
 	uint64_t line = at < parts.nr_lines ? parts.lines[at].line : parts.nr_lines ? 0 : position;
 
 	for (size_t i = 1; i < MAX_INLINED && (line >> 16) - 1 < parts.nr_calls; i++) {
-		struct inlined_call call = parts.calls[(line >> 16) - 1];
+		struct inlined_site call = parts.calls[(line >> 16) - 1];
 
 		if (call.key)
 			names[nr++] =

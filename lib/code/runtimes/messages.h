@@ -20,7 +20,7 @@
 struct batch_memory {
 	uint8_t inquiries[4 << 20]; /* each is followed by its data */
 	uint8_t answers[2 << 20];   /* each is a word with its size, and then that many bytes */
-	/* For each function: two counts, line_ranges, inlined_calls, its name and its file. They
+	/* For each function: two counts, line_ranges, inlined_sites, its name and its file. They
 	 * last. */
 	char texts[TEXTS_SIZE];
 };

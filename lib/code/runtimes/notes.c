@@ -90,7 +90,7 @@ bool notes__name_frame(const struct sampled_frame *frame, struct frame_names *na
 	if (!note)
 		return false;
 	for (size_t i = 0; i < note->function.nr_calls; i++) {
-		struct inlined_call *call = &note->function.calls[i];
+		struct inlined_site *call = &note->function.calls[i];
 		struct note *callee = find(call->key);
 
 		if (call->key && !callee) {

@@ -39,7 +39,7 @@ static inline uint32_t inlined_line(uint32_t call, uint16_t line)
 	return call << 16 | line;
 }
 
-struct inlined_call {
+struct inlined_site {
 	uint64_t key;  /* of the function that is called; 0 to leave it out */
 	uint32_t line; /* an inlined_line() */
 	uint32_t text; /* notes.c fills it in */
@@ -56,7 +56,7 @@ struct function_name {
 	const struct line_range *lines;
 	uint32_t nr_lines;
 	enum runtime_code kind;
-	struct inlined_call *calls;
+	struct inlined_site *calls;
 	uint32_t nr_calls;
 };
 

@@ -13,7 +13,7 @@ struct inlining {
 	int32_t padding;
 };
 
-static void read_bytecode(struct reading *reading, enum node_tier tier)
+static void read_bytecode(struct node_reading *reading, enum node_tier tier)
 {
 	const struct node_layout *layout = &reading->heap.layout;
 	uint64_t data = v8__field(reading->functions[0], V8_SHARED_DATA), code = 0;
@@ -25,10 +25,11 @@ static void read_bytecode(struct reading *reading, enum node_tier tier)
 	if (v8__type(data) == layout->interpreter_data_type)
 		data = v8__field(data, V8_WRAPPED);
 	if (v8__type(data) == layout->bytecode_type && (tier != NODE_BASELINE || code))
-		reading__map_bytecode(reading, data, tier == NODE_BASELINE ? code : 0);
+		node_reading__map_bytecode(reading, data, tier == NODE_BASELINE ? code : 0);
 }
 
-static void add_note(struct reading *reading, uint64_t key, enum node_tier tier, size_t nr_calls)
+static void add_note(struct node_reading *reading, uint64_t key, enum node_tier tier,
+		     size_t nr_calls)
 {
 	const struct function_name *script;
 
@@ -46,7 +47,7 @@ static void add_note(struct reading *reading, uint64_t key, enum node_tier tier,
 }
 
 /* Returns its key, or 0 if it cannot be read. */
-static uint64_t read_function(struct reading *reading, uint64_t shared, enum node_tier tier)
+static uint64_t read_function(struct node_reading *reading, uint64_t shared, enum node_tier tier)
 {
 	uint64_t identity = node_heap__function_identity(&reading->heap, shared);
 	uint64_t key = node__key(identity, tier);
@@ -66,7 +67,7 @@ static uint64_t read_function(struct reading *reading, uint64_t shared, enum nod
 	return key;
 }
 
-static bool read_calls(struct reading *reading, uint64_t data, uint64_t shared)
+static bool read_calls(struct node_reading *reading, uint64_t data, uint64_t shared)
 {
 	size_t first = reading->heap.layout.deopt_literals, nr;
 	uint64_t literals = v8__element(data, first);
@@ -88,11 +89,11 @@ static bool read_calls(struct reading *reading, uint64_t data, uint64_t shared)
 	reading->functions[0] = shared;
 	reading->nr_calls = nr;
 	for (size_t i = 0; i < nr; i++)
-		reading->calls[i].line = reading__place(reading, inlinings[i].position);
+		reading->calls[i].line = node_reading__place(reading, inlinings[i].position);
 	return true;
 }
 
-static void read_optimized(struct reading *reading, const struct sampled_frame *frame)
+static void read_optimized(struct node_reading *reading, const struct sampled_frame *frame)
 {
 	struct node_heap *heap = &reading->heap;
 	uint64_t code = frame->object;
@@ -104,7 +105,7 @@ static void read_optimized(struct reading *reading, const struct sampled_frame *
 	    !read_calls(reading, v8__field(code, heap->layout.code_data), shared) ||
 	    !node_function__read(&reading->function, heap, shared))
 		return;
-	reading__map_optimized(reading, code);
+	node_reading__map_optimized(reading, code);
 	memory__refresh();
 	if (node_heap__code_identity(heap, code, &shared) == identity &&
 	    shared == reading->functions[0])
@@ -113,7 +114,7 @@ static void read_optimized(struct reading *reading, const struct sampled_frame *
 
 void node_code__read_frame(void *image, const struct sampled_frame *frame)
 {
-	static struct reading reading;
+	static struct node_reading reading;
 	uint64_t identity;
 
 	node_heap__begin(&reading.heap, image);

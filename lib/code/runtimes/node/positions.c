@@ -60,7 +60,7 @@ static bool take_number(struct bytes *bytes, uint64_t *value)
 	return false;
 }
 
-static void add_range(struct reading *reading, int32_t end, uint32_t line)
+static void add_range(struct node_reading *reading, int32_t end, uint32_t line)
 {
 	struct line_range *next = &reading->ranges[reading->nr_ranges];
 
@@ -88,7 +88,7 @@ static uint32_t line_in(const struct function_name *script, int64_t offset)
  * A source position has a bit for being outside JavaScript, 30 of an offset in a script, and 16 of
  * an inlined call. Both are one too high, so that 0 is none.
  */
-uint32_t reading__place(struct reading *reading, uint64_t position)
+uint32_t node_reading__place(struct node_reading *reading, uint64_t position)
 {
 	uint32_t call = position >> 31 & 0xffff;
 	int64_t offset = position & 1 ? -1 : (int64_t)(position >> 1 & 0x3fffffff) - 1;
@@ -103,7 +103,7 @@ uint32_t reading__place(struct reading *reading, uint64_t position)
  * Each entry is a step in the code, and a step in the source with its sign in the lowest bit.
  * Returns the line from the last entry on.
  */
-static uint32_t read_positions(struct reading *reading, uint64_t table)
+static uint32_t read_positions(struct node_reading *reading, uint64_t table)
 {
 	bool is_whole = bytes__load(&reading->table, table, V8_ARRAY_DATA);
 	uint64_t offset = -1, position = 0, step, move;
@@ -114,13 +114,13 @@ static uint32_t read_positions(struct reading *reading, uint64_t table)
 		offset += step >> reading->heap.layout.position_flags;
 		add_range(reading, (int32_t)offset, place);
 		position += move >> 1 ^ -(move & 1);
-		place = reading__place(reading, position);
+		place = node_reading__place(reading, position);
 	}
 	return is_whole && reading->table.size ? place : 0;
 }
 
 /* Its table has the size of the prologue, and then of the code for each instruction. */
-static void map_baseline(struct reading *reading, uint64_t code, uint64_t bytecode)
+static void map_baseline(struct node_reading *reading, uint64_t code, uint64_t bytecode)
 {
 	const struct node_layout *layout = &reading->heap.layout;
 	size_t nr = TAKE(reading->nr_ranges, 0), size = 1;
@@ -151,7 +151,7 @@ static void map_baseline(struct reading *reading, uint64_t code, uint64_t byteco
  * Past the last position lie the slow paths of the whole function, such as its allocations. Each
  * belongs where it jumps back to. The rest there is nowhere but in the outermost function.
  */
-static void map_slow_paths(struct reading *reading, uint64_t code, uint32_t place)
+static void map_slow_paths(struct node_reading *reading, uint64_t code, uint32_t place)
 {
 	int32_t size = (int32_t)v8__field(code, reading->heap.layout.code_size);
 	int64_t start = reading->nr_ranges ? reading->ranges[reading->nr_ranges - 1].end : size;
@@ -183,7 +183,7 @@ static size_t safepoint_size(const struct safepoints *head)
 }
 
 /* Leaves the safepoints' entries in the table. */
-static bool read_exits(struct reading *reading, uint64_t code, struct exits *exits)
+static bool read_exits(struct node_reading *reading, uint64_t code, struct exits *exits)
 {
 	const struct node_layout *layout = &reading->heap.layout;
 	uint64_t start = v8__field(code, V8_CODE_START);
@@ -205,8 +205,8 @@ static bool read_exits(struct reading *reading, uint64_t code, struct exits *exi
 			continue;
 		exits->nr = MAX(exits->nr, be32toh(each.id) + 1);
 		exits->places[be32toh(each.id)] =
-			reading__place(reading, (uint64_t)(be32toh(each.inlining) + 1) << 31 |
-							(be32toh(each.offset) + 1) << 1);
+			node_reading__place(reading, (uint64_t)(be32toh(each.inlining) + 1) << 31 |
+							     (be32toh(each.offset) + 1) << 1);
 	}
 	if (!exits->nr || !walk__read(metadata, &exits->safepoints, sizeof(exits->safepoints)))
 		return false;
@@ -238,7 +238,7 @@ static uint64_t find_exit(struct bytes *table, const struct exits *exits, size_t
 }
 
 /* Goes outwards from a place, to the call that has another in it too. Callers come first. */
-static uint32_t shared_place(const struct reading *reading, uint32_t place, uint32_t other)
+static uint32_t shared_place(const struct node_reading *reading, uint32_t place, uint32_t other)
 {
 	while (place >> 16 != other >> 16) {
 		uint32_t *deeper = place > other ? &place : &other;
@@ -253,7 +253,7 @@ static uint32_t shared_place(const struct reading *reading, uint32_t place, uint
  * Maglev had no table of positions before V8 14, but each check and each call has an exit, which
  * has one. What lies between two of them is sure to be only in the call that has them both.
  */
-static void map_by_exits(struct reading *reading, uint64_t code)
+static void map_by_exits(struct node_reading *reading, uint64_t code)
 {
 	struct bytes *text = &reading->bytecode;
 	struct instruction instruction;
@@ -292,7 +292,8 @@ static void map_by_exits(struct reading *reading, uint64_t code)
 		add_range(reading, exits.start - 1 + (i + 1) * EXIT_SIZE, exits.places[i]);
 }
 
-void reading__map_bytecode(struct reading *reading, uint64_t bytecode, uint64_t baseline_code)
+void node_reading__map_bytecode(struct node_reading *reading, uint64_t bytecode,
+				uint64_t baseline_code)
 {
 	uint64_t table = v8__field(bytecode, reading->heap.layout.bytecode_positions);
 
@@ -301,7 +302,7 @@ void reading__map_bytecode(struct reading *reading, uint64_t bytecode, uint64_t 
 		map_baseline(reading, baseline_code, bytecode);
 }
 
-void reading__map_optimized(struct reading *reading, uint64_t code)
+void node_reading__map_optimized(struct node_reading *reading, uint64_t code)
 {
 	const struct node_layout *layout = &reading->heap.layout;
 	uint32_t last = read_positions(reading, v8__field(code, layout->code_positions));

@@ -14,13 +14,13 @@ struct bytes {
 	uint8_t data[MAX_ARRAY];
 };
 
-struct reading {
+struct node_reading {
 	struct node_heap heap;
 	struct node_function function;
 	struct bytes table, bytecode;
 	size_t nr_ranges, nr_calls;
 	struct line_range ranges[MAX_RANGES];
-	struct inlined_call calls[MAX_CALLS];
+	struct inlined_site calls[MAX_CALLS];
 	uint64_t functions[MAX_CALLS + 1]; /* the outermost, and then that of each call */
 	struct line_range by_bytecode[MAX_RANGES];
 };
@@ -29,7 +29,8 @@ struct reading {
 bool bytes__load(struct bytes *bytes, uint64_t array, size_t data);
 
 /* Of one of V8's source positions. */
-uint32_t reading__place(struct reading *reading, uint64_t position);
+uint32_t node_reading__place(struct node_reading *reading, uint64_t position);
 /* These two fill in the ranges, once the function and its calls are read. code may be 0. */
-void reading__map_bytecode(struct reading *reading, uint64_t bytecode, uint64_t baseline_code);
-void reading__map_optimized(struct reading *reading, uint64_t code);
+void node_reading__map_bytecode(struct node_reading *reading, uint64_t bytecode,
+				uint64_t baseline_code);
+void node_reading__map_optimized(struct node_reading *reading, uint64_t code);
