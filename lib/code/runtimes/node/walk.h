@@ -9,6 +9,7 @@
 #include "code/runtimes/node/objects.h"
 
 #define NODE_MAX_STEPS 16384
+#define NODE_HINTS 1024
 #define NODE_BLOCK_SIZE 512
 #define NODE_MAX_FRAME_SIZE (1 << 20)
 #define NODE_MAX_SEARCH (32 << 10)
@@ -44,6 +45,12 @@ struct node_walk {
 	__u64 shared, identity; /* 0 unless it has a script's function */
 	__u64 address;		/* whose Code is sought: that of pc, or of a leaf's caller */
 	__u64 start;		/* the next that could be its start; 0 if none is sought */
+	__u64 code;		/* once it is found */
+
+	/* From walk to walk: how far before an address its code began. It is tried first. */
+	struct node_hint {
+		__u32 address, distance;
+	} hints[NODE_HINTS];
 
 	__u64 block_address, block[NODE_BLOCK_SIZE / 8];
 	struct sampled_stack stack;
@@ -100,11 +107,30 @@ walk_inline void node__add_frame(struct node_walk *walk, __u64 key, __u64 object
 	walk->is_in_script = true;
 }
 
+walk_inline struct node_hint *node__hint(struct node_walk *walk)
+{
+	return &walk->hints[walk__mix(0, walk->address) % NODE_HINTS];
+}
+
+walk_inline bool node__try_code(struct node_walk *walk, __u64 word)
+{
+	walk->code =
+		v8__is_object(word) && v8__field(word, V8_CODE_START) == walk->start ? word : 0;
+	return walk->code;
+}
+
 /* Begins to look back for the start of the code at an address, if that is in one of V8's pages. */
 walk_inline void node__seek_code(struct node_walk *walk, __u64 address)
 {
+	const struct node_hint *hint;
+
 	walk->address = address;
-	walk->start = 0;
+	hint = node__hint(walk);
+	walk->start = address - hint->distance;
+	if (hint->address == (__u32)address &&
+	    node__try_code(walk, walk__word(walk->start - walk->heap.layout.code_behind)))
+		return;
+	walk->start = walk->code = 0;
 	if (!code_range__has(&walk->stack.code.own, address) &&
 	    walk__word(address & -V8_PAGE_SIZE) - 1 < V8_MAX_PAGE_WORD)
 		walk->start = address & -V8_CODE_ALIGNMENT;
@@ -209,19 +235,19 @@ walk_inline bool node__enter_frame(struct node_walk *walk)
 	return true;
 }
 
-/* Tries one place, and gives its Code or 0. start stays there if it is found. */
-walk_inline __u64 node__search_code(struct node_walk *walk)
+/* Tries one place. start stays there if the Code is found. */
+walk_inline void node__search_code(struct node_walk *walk)
 {
-	__u64 code;
+	__u64 word;
 
 	if (!(walk->start % V8_PAGE_SIZE) ||
-	    !node__load_word(walk, walk->start - walk->heap.layout.code_behind, &code))
+	    !node__load_word(walk, walk->start - walk->heap.layout.code_behind, &word))
 		walk->start = 0;
-	else if (v8__is_object(code) && v8__field(code, V8_CODE_START) == walk->start)
-		return code;
+	else if (node__try_code(walk, word))
+		*node__hint(walk) =
+			(struct node_hint){ walk->address, walk->address - walk->start };
 	else
 		walk->start -= V8_CODE_ALIGNMENT;
-	return 0;
 }
 
 /* Tries one word for a record of Node's own, or of a call from JavaScript. False at the end. */
@@ -246,17 +272,16 @@ walk_inline bool node__search_stack(struct node_walk *walk)
 /* False at the end. */
 walk_inline bool node__step(struct node_walk *walk)
 {
-	__u64 code = 0;
 	bool is_taken;
 
-	if (walk->start)
-		code = node__search_code(walk);
-	else if (!node__enter_frame(walk))
+	if (!walk->start && !node__enter_frame(walk))
 		return node__search_stack(walk);
-	if (walk->start && !code)
-		return true;
-
-	is_taken = code && node__take_code(walk, code);
+	if (walk->start && !walk->code) {
+		node__search_code(walk);
+		if (walk->start)
+			return true;
+	}
+	is_taken = walk->code && node__take_code(walk, walk->code);
 	walk->start = 0;
 	if (!is_taken && walk->identity) {
 		if (!walk->nr_frames && walk->address == walk->pc && node__seek_caller(walk))
