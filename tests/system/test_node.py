@@ -179,12 +179,13 @@ def test_every_tier_has_the_same_names_and_lines(recorded, scratch, version, tie
 def test_the_split_is_right_in_a_new_process_whose_script_is_gone(recorded, scratch, version):
     shutil.copy(WORKLOADS / "split.js", scratch)
     # The compilers' own threads would take a share.
-    directory, stacks, _ = recorded(version, "--no-concurrent-recompilation", scratch / "split.js", 2)
+    directory, stacks, _ = recorded(version, "--no-concurrent-recompilation", scratch / "split.js", 1.5)
     (scratch / "split.js").unlink()
-    for folded in fold(stacks), our_folded(directory):
+    # Node.js takes a twentieth to start.
+    for folded, least in (fold(stacks[len(stacks) // 4:]), 0.97), (our_folded(directory), 0.8):
         own = {name: share(folded, f"^_start;.*;<module>;work;call{name.title()};{name}$")
                for name in ("sixty", "thirty", "ten")}
-        assert sum(own.values()) > 0.9, folded.most_common(8)
+        assert sum(own.values()) > least, folded.most_common(8)
         assert [part / sum(own.values()) for part in own.values()] == pytest.approx([0.6, 0.3, 0.1], abs=0.05)
         assert not weight(folded, r"callSixty;(thirty|ten)|callThirty;(sixty|ten)|callTen;(sixty|thirty)")
     assert "perf-basic-prof" not in ctl("report", directory).stderr

@@ -101,14 +101,23 @@ bool node_function__read(struct node_function *function, struct node_heap *heap,
 	strcpy(function->name, "<module>");
 	if (!function->script || !(uint32_t)v8__field(shared, layout->shared_literal_id))
 		return function->script;
-	if (v8__type(scope) != layout->scope_type)
-		return false;
+	/* Only the wrapper of a function that WebAssembly exports runs without a scope. */
+	if (v8__type(scope) != layout->scope_type) {
+		strcpy(function->name, "<wasm>");
+		return v8_string__length(scope) >= 0;
+	}
 	names = layout->scope_variables + 8ULL * nr + 8ULL * (nr < SCOPE_MANY_VARIABLES ? nr : 1);
 	function->start =
 		v8__integer(v8__field(scope, starts_early ? SCOPE_NR_VARIABLES + 8 : names + 24));
-	for (uint64_t at = names; at <= names + 16; at += 16)
-		if (v8_string__length(v8__field(scope, at)) > 0)
-			return v8_string__read(v8__field(scope, at), false, function->name);
+	if (v8_string__length(v8__field(scope, names)) > 0)
+		return v8_string__read(v8__field(scope, names), false, function->name);
+	if (v8_string__length(v8__field(scope, names + 16)) > 0 &&
+	    !v8_string__read(v8__field(scope, names + 16), false, function->name))
+		return false;
+	/* Unless it is a property's, V8 has taken it from whatever was assigned next. */
+	if (strchr(function->name, '.'))
+		return true;
+	strcpy(function->name, "<module>");
 	/* Node.js compiles a CommonJS module as the body of a function. */
 	if (function->start > 0)
 		name_by_place(function);
