@@ -110,6 +110,14 @@ def test_the_split_is_right_after_the_script_is_gone(daemon, held, scratch, vers
     assert "6 * rounds" in source[int(line) - 1] and report["named_share"] >= 0.95
 
 
+def test_compiled_code_counts_for_its_function(daemon, held):
+    program = ("env", "PYTHON_JIT=1", python("3.15"))
+    if run(*program, "-c", "import sys; print(sys._jit.is_enabled())").stdout != "True\n":
+        pytest.skip("this Python has no JIT")
+    _, truth = run_under(daemon, held(SPLIT, 1.3, program=program))
+    check_split(fold(stacks_of(daemon)), r"^_start;.*;<module>;main", shares(truth))
+
+
 def test_an_interpreter_is_known_under_any_name(daemon, faults, scratch):
     """It loads no extension module, whose name would give it away. The second session has its table from the disk."""
     shutil.copy(DEBIAN, scratch / "billing")

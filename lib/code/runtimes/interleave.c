@@ -37,9 +37,9 @@ static bool is_own(const struct unwound_stack *native, size_t at,
 {
 	if (code->jumps_to_jit && native->frames[at].is_generated)
 		return true;
-	if (code->has_jit && native->frames[at].is_generated &&
-	    (++at == native->depth || native->frames[at].is_generated))
-		return true;
+	while (code->has_jit && native->frames[at].is_generated)
+		if (++at == native->depth)
+			return code->jit_frame_size;
 	return code_range__has(&code->own, unwind_frame__address(&native->frames[at]));
 }
 

@@ -11,6 +11,7 @@
 #define LOOP "_PyEval_EvalFrameDefault"
 /* A version from before 3.6 is told by this, only to be refused. */
 #define OLD_LOOP "PyEval_EvalFrameEx"
+#define FIRST_MINOR_WITH_JIT 13
 
 /* Where the thread's id is in what pthread_self() points at: in glibc, and in musl. */
 #ifdef __aarch64__
@@ -58,6 +59,7 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 	memcpy(image->sampled.layout, &layout, sizeof(layout));
 	code->loop.start = loaded_elf__symbol(&elf, LOOP, &loop_size);
 	code->loop.end = code->loop.start + loop_size;
+	code->has_jit = layout.minor >= FIRST_MINOR_WITH_JIT;
 	/* A program that has the interpreter linked in has functions of its own beside it. */
 	code->own = claims(path) ? (struct code_range){ elf.start, elf.end } : code->loop;
 
