@@ -8,7 +8,7 @@ import time
 from case_waits import children, pgbench
 from harness import run as command, workload
 from machines import with_tracefs
-from recorders import perfrecd, row, scratch
+from recorders import family, new_cgroup, perfrecd, row, scratch
 from shipped import postgres
 
 RUNS = 9
@@ -31,14 +31,29 @@ def fault(directory, on):
     return times
 
 
-def transact(directory, on, database, server):
-    with recording(directory, on, "-p", server, "--tree"):
+def transact(directory, database, target):
+    with recording(directory, target, *target):
         said = command(*pgbench(database, "-c", 4, "-t", TRANSACTIONS)).stdout
     return float(re.search(r"latency average = ([\d.]+)", said)[1])
 
 
+def pgbench_rows(directory, database, server, cgroup):
+    for pid in family(server):
+        with contextlib.suppress(ProcessLookupError):
+            (cgroup / "cgroup.procs").write_text(str(pid))
+    ways = {"alone": (), "--cgroup": ("--cgroup", cgroup), "--pid": ("-p", server, "--tree")}
+    times, names = {name: [] for name in ways}, list(ways)
+    transact(directory, database, ways["--cgroup"])
+    # The tables grow, so the ways take turns to go first.
+    for n in range(2 * RUNS):
+        for name in names[n % 3:] + names[:n % 3]:
+            times[name].append(transact(directory, database, ways[name]))
+    return [row(f"pgbench, {name}", "time of a transaction", "ms", times[name], "alone", times["alone"], 1.02)
+            for name in names[1:]]
+
+
 def run():
-    with scratch() as directory:
+    with scratch() as directory, new_cgroup("memory") as cgroup:
         fault(directory, True)
         alone, ours = zip(*((fault(directory, False), fault(directory, True)) for _ in range(RUNS)))
         rows = [row("nothing but faults", measure, "s", [times[i] for times in ours], "alone",
@@ -46,9 +61,4 @@ def run():
         database = directory / "database"
         database.mkdir()
         with postgres(database) as (server, _):
-            transact(directory, True, database, server)
-            # The tables grow, so each way goes first in every other round.
-            rounds = [{on: transact(directory, on, database, server) for on in (n % 2, 1 - n % 2)}
-                      for n in range(2 * RUNS)]
-        return rows + [row("pgbench", "time of a transaction", "ms", [each[1] for each in rounds], "alone",
-                           [each[0] for each in rounds], 1.02)]
+            return rows + pgbench_rows(directory, database, server, cgroup)
