@@ -138,6 +138,16 @@ def test_a_stack_keeps_its_names_after_its_thread_library_and_process_have_gone(
     assert mib_by(report(last, "--event", HELD, "--by", "label:unit"), "label:unit").keys() == {cgroup.name}
 
 
+def test_an_idle_targets_level_and_names_outlast_retention(daemon, leaks):
+    daemon.ctl("start", "--name", "s", "--memory", "--no-history", "--rotate-time", "100ms", "--keep-files", 1,
+               "-p", leaks.pid)
+    pass_by(leaks.do("leak=32"))
+    seen = set()
+    wait_for(lambda: seen.update(daemon.files("s")) or len(seen) > 4, "files of an idle target")
+    daemon.ctl("stop", "s")
+    assert held(daemon.files("s")[-1])["leaks"] == about(32)
+
+
 def test_copies_count_and_the_page_cache_and_the_kernels_own_do_not(root, scratch):
     with open(workload("leaks").with_name(f"cached-{os.getpid()}"), "wb") as file:
         try:

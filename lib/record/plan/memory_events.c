@@ -66,11 +66,12 @@ static char *make_filter(unsigned int shift, const char *more)
 {
 	struct buf text = { 0 };
 
-	for (unsigned int bit = 0; bit < shift; bit++) {
+	/* The highest bit changes most rarely, which the CPU predicts best. */
+	for (unsigned int bit = shift; bit-- > 0;) {
 		unsigned long long low = 1ULL << bit, high = low << shift;
 
 		buf__printf(&text, "%s(!(pfn & %llu) || (pfn & %llu && pfn & %llu) || order > %u)",
-			    bit ? " && " : "", low | high, low, high, bit);
+			    text.size ? " && " : "", low | high, low, high, bit);
 	}
 	buf__printf(&text, "%s", more);
 	if (text.failed)

@@ -170,7 +170,9 @@ int output__open_ledger(struct output *output)
 		stream__advance(stream, stream__now(stream));
 	ret = ledger__write(output->ledger, LEDGER_OPENING);
 	output->opening_size = stream->out.size;
-	output->booked_at_begin = booked(stream);
+	/* An idle target's level is news too: for summaries, and to keep its saved binaries. */
+	if (!output->ledger->nr_held)
+		output->booked_at_begin = booked(stream);
 	return ret;
 }
 

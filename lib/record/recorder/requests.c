@@ -89,23 +89,19 @@ static int wait_for_file(struct worker *worker, json_int_t id, uint64_t file, st
 	return 0;
 }
 
-/* A file's first samples would make it stand for the pause, so the ledger opens it only now. */
-static int resume_ledger(struct worker *worker, struct error *err)
-{
-	int ret = pipeline__catch_up(&worker->pipeline, err);
-
-	worker->ledger->is_paused = false;
-	return ret ?: worker__output_result(output__open_ledger(&worker->output), err);
-}
-
 /* A pause seals what there is, so that it can be read and uploaded while nothing more comes. */
 static int set_paused(struct worker *worker, bool paused, struct error *err)
 {
 	bool turns_ledger = worker->ledger && worker->ledger->is_paused != paused;
-	int ret = turns_ledger && !paused ? resume_ledger(worker, err) : 0;
+	int ret = turns_ledger && !paused ? pipeline__catch_up(&worker->pipeline, err) : 0;
 
 	worker__enter(worker, paused ? WORKER_PAUSED : WORKER_RECORDING);
 	worker__set_sampling(worker, !paused);
+	/* A file's first samples would make it stand for the pause, so the ledger opens it now. */
+	if (!ret && turns_ledger && !paused) {
+		worker->ledger->is_paused = false;
+		ret = worker__output_result(output__open_ledger(&worker->output), err);
+	}
 	ret = ret ?: pipeline__catch_up(&worker->pipeline, err);
 	if (ret || !paused)
 		return ret;
