@@ -2,14 +2,10 @@
 
 import collections
 import contextlib
-import http.client
 import json
 import os
-import random
 import shutil
-import subprocess
 import tempfile
-import threading
 from pathlib import Path
 
 import pytest
@@ -274,36 +270,21 @@ def own_times_by_v8(profile):
     return times
 
 
-def browse(port):
-    """Until the server ends. V8 samples by the wall clock, so this must not take the server's CPU as it wakes."""
-    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    client = http.client.HTTPConnection("127.0.0.1", port)
-    with contextlib.suppress(OSError, http.client.HTTPException):
-        while True:
-            client.request("GET", random.choice(["/search/something", "/list", "/goods"]))
-            client.getresponse().read()
-
-
-def test_an_express_server_has_the_same_top_five_as_v8s_profiler(recorder, scratch):
-    """That one often counts an inlined function's time for its caller, and it counts the waits in a write."""
+def test_an_express_server_has_the_same_top_five_as_v8s_profiler(recorded, scratch, monkeypatch):
+    """That one often counts an inlined function's time for its caller, and it counts the waits in a system call."""
     if not (NODES / "node_modules/express").exists():
         pytest.skip("needs Express, which `make runtimes` installs")
-    daemon = recorder("20")
-    command = ["nice", "-n", "-15", node("20"), "--no-turbo-inlining", "--cpu-prof", "--cpu-prof-name=v8.json",
-               WORKLOADS / "shop.js", "4"]
-    with subprocess.Popen(command, cwd=scratch, stdout=subprocess.PIPE,
-                          env={**os.environ, "NODE_PATH": NODES / "node_modules"}) as server:
-        client = threading.Thread(target=browse, args=(int(server.stdout.readline()),))
-        with session(daemon, server.pid) as made:
-            client.start()
-            client.join()
+    monkeypatch.setenv("NODE_PATH", str(NODES / "node_modules"))
+    _, stacks, _ = recorded("20", "--no-turbo-inlining", "--cpu-prof", f"--cpu-prof-dir={scratch}",
+                            "--cpu-prof-name=v8.json", WORKLOADS / "shop.js", 4)
     ours = collections.Counter()
-    for stack in made[0].stacks:
+    for stack in stacks:
         names = [f.function for f in stack.frames if is_node(f) and f.function != "<regexp>"]
         if names and not any("CollectGarbage" in f.function for f in stack.frames):
             ours[names[-1]] += 1
     theirs = own_times_by_v8(json.loads((scratch / "v8.json").read_text()))
-    del ours["writevGeneric"], theirs["writevGeneric"]
+    for name in "writevGeneric", "cpuUsage":
+        del ours[name], theirs[name]
     # The fifth and the sixth are close. The seventh has less than half of either.
     for one, other in (ours, theirs), (theirs, ours):
         assert dict(one.most_common(5)).keys() <= dict(other.most_common(6)).keys()

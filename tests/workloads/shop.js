@@ -1,6 +1,7 @@
-// An Express server that prints its port, and ends after some seconds of CPU time.
+// An Express server that is its own client, for some seconds of CPU time.
 "use strict";
 
+const http = require("http");
 const express = require("express");
 
 const goods = Array.from({ length: 2500 }, (_, id) => ({ id, name: `thing <${id * 7919 % 1000}> & co`, cents: id * 37 }));
@@ -32,5 +33,14 @@ app.get("/search/:word", (request, response) => {
 });
 app.get("/list", (request, response) => response.send(page(goods)));
 app.get("/goods", (request, response) => response.set("X-Sum", checksum(stock)).json(goods));
-const server = app.listen(0, "127.0.0.1", () => console.log(server.address().port));
-setInterval(() => process.cpuUsage().user > process.argv[2] * 1e6 && process.exit(), 100);
+
+function browse(port) {
+    const path = ["/search/something", "/list", "/goods"][Math.floor(Math.random() * 3)];
+    if (process.cpuUsage().user > process.argv[2] * 1e6) process.exit();
+    http.get({ host: "127.0.0.1", port, path }, (response) => response.resume().on("end", () => browse(port)));
+}
+
+const server = app.listen(0, "127.0.0.1", () => {
+    console.log("ready");
+    browse(server.address().port);
+});
