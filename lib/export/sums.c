@@ -466,7 +466,7 @@ static void write_column(const struct sums_writer *writer, size_t column, struct
 		if (column < COLUMN_SAMPLES)
 			sum = place[column];
 		else if (column == COLUMN_SAMPLES)
-			sum += source->key->census ? 0 : source->samples;
+			sum += profile__in_whole(profile, source->key) ? source->samples : 0;
 		else if (!cell->is_outdone)
 			sum += profile->members[column - NR_FIXED_COLUMNS].weights[cell->source];
 		if (i + 1 == writer->flame.nr_rows || compare_cells(cell, cell + 1))

@@ -123,3 +123,10 @@ def test_csv_and_folded_stacks_are_in_bytes(sources):
     rows = list(csv.DictReader(ctl("report", "--csv", *words).stdout.splitlines()))
     assert [(row["function"], row[f"{HELD}(bytes)"]) for row in rows] == [("leak", str(20 * MIB))]
     assert re.fullmatch(rf"worker;main\S*;leak\S* {20 * MIB}\n", ctl("export", *words, "--format", "folded").stdout)
+
+
+def test_what_a_victim_held_outlasts_the_file_that_its_kill_has_sealed(scratch):
+    Holding(0, {}).change(10, leak=90).kill(20).close(20.2, scratch / "s", 1)
+    Holding(20.2, {"leak": 90}).change(22, leak=0).close(100, scratch / "s", 2)
+    summarized(scratch / "s")
+    assert held(scratch / "s", *between(0, 20)) == {"leak": 90} and not held(scratch / "s", *between(0, 60))
