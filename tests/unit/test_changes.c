@@ -100,9 +100,10 @@ static size_t search(const struct day *day)
 	struct error err;
 
 	assert_int_equal(breakdown__parse(&by, "function", &err), 0);
-	assert_int_equal(
-		series__build(&series, profile, &(struct series_options){ &by, 1000, true }, &err),
-		0);
+	assert_int_equal(series__build(&series, profile,
+				       &(struct series_options){ &by, 1000, .by_peak = true },
+				       &err),
+			 0);
 	assert_int_equal(changes__find(&changes, &series, 0), 0);
 	if (day->function != NONE) {
 		const struct change *first = changes.items;
