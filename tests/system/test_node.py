@@ -40,7 +40,7 @@ BELOW = {
     "withInlining": (0.5, "middle;root"), "withTinyCalls": (0.03, "(one|two|three)"), "withGarbage": (0.01, "makeItem"),
     "withRegexp": (0.9, "<regexp>"), "withBuiltin": (0.7, "byValue;spin"), "withStrings": (0.9, WIDE + ";spin"),
     "withCallback": (0.9, r"v8::internal::Builtin_JsonStringify;.*;v8::internal::Execution::Call;.*toJSON;spin"),
-    "withOpenssl": (0.8, r"update;.*node::crypto::.*md5_block"), "withDepth": (0.9, "(descend;){151}spin"),
+    "withOpenssl": (0.8, r"update;.*node::crypto::.*sha512_block"), "withDepth": (0.9, "(descend;){151}spin"),
     "withAnonymous": (0.9, f"runIt;({'|'.join(ANONYMOUS)});spin"), "withAwait": (0.8, "repeat;spin"),
     "withWorker": (0.9, "spin"),
 }

@@ -342,6 +342,23 @@ static void test_the_kernels_chain_is_used_only_where_it_is_right(void **state)
 	EXPECT(CUT_COPY_FULL, CODE + 0x101);
 }
 
+/* The frame's address is 8 more than the word below the stack pointer. */
+static void test_a_frame_address_in_the_red_zone_is_found_in_the_frame(void **state)
+{
+	(void)state;
+	assemble("x86_64", ".eh_frame",
+		 ".text\n.cfi_startproc\n .cfi_escape 0x0f, 5, 0x77, 0x78, 0x06, 0x23, 8\n"
+		 " .org 0x20\n .cfi_endproc\n .org 0x300\n .globl _start\n_start: .cfi_startproc\n"
+		 " .cfi_undefined %rip\n .org 0x31b\n call _start\n .cfi_endproc\n");
+	SET(made.registers, 0, STACK, CODE + 0x10);
+	/* One that is left over, and one that leads to no code, come first. */
+	SET(made.words, [3] = WORD(51), [33] = WORD(41), [41] = 7, [51] = CODE + 0x18,
+	    [61] = CODE + START);
+	EXPECT(CUT_BAD_RULES, CODE + 0x10);
+	made.words[35] = WORD(61);
+	EXPECT(STACK_WHOLE, CODE + 0x10, CODE + START);
+}
+
 static void test_no_caller_is_guessed(void **state)
 {
 	(void)state;
@@ -463,6 +480,7 @@ int main(void)
 		TEST(test_arm64_debug_frame),
 		TEST(test_arm64_signal_frame),
 		TEST(test_the_kernels_chain_is_used_only_where_it_is_right),
+		TEST(test_a_frame_address_in_the_red_zone_is_found_in_the_frame),
 		TEST(test_no_caller_is_guessed),
 		TEST(test_a_rule_may_rely_on_a_register_that_its_callee_leaves_alone),
 		TEST(test_a_stack_can_be_too_deep),

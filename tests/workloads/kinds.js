@@ -55,7 +55,7 @@ function withBuiltin(n) { return Array.from({ length: n >> 7 }, Math.random).sor
 function withCallback(n) { return JSON.stringify([{ toJSON() { return spin(n); } }]); }
 
 const block = Buffer.alloc(1 << 20);
-function withOpenssl(n) { return crypto.createHash("md5").update(block.subarray(n)).digest(); }
+function withOpenssl(n) { return crypto.createHash("sha512").update(block.subarray(n)).digest(); }
 
 function runIt(callback) { return callback(); }
 function withAnonymous(n) {

@@ -13,6 +13,8 @@
 #define LARGEST_COPY (62 << 10)
 /* Each may cost a walk that is thrown away. */
 #define MAX_CALLBACKS 16
+#define RED_ZONE 128
+#define MAX_SHA_FRAME 4096
 #define BIT(number) (UINT32_C(1) << (number))
 
 /* What a step returns if it has found the caller. Any other result is the stack's verdict. */
@@ -217,6 +219,28 @@ static enum stack_cut step_out_of_signal(struct walk *walk)
 	return STEPPED;
 }
 
+/*
+ * OpenSSL's AVX2 code for SHA-2 keeps its first stack pointer in the red zone, which is not copied.
+ * It has it once more above its message schedule, the lowest row of which may be left over.
+ */
+static bool find_first_sp(const struct walk *walk, uint64_t *cfa)
+{
+	uint64_t start = walk->copy.start, sp, pc;
+	struct unwind_mapping mapping;
+
+	if (start - *cfa > RED_ZONE)
+		return false;
+	for (uint64_t at = start + RED_ZONE; at < start + MAX_SHA_FRAME; at += 8) {
+		if (stack_copy__read(&walk->copy, at, &sp) && sp - at < MAX_SHA_FRAME &&
+		    sp % 16 == 8 && stack_copy__read(&walk->copy, sp, &pc) &&
+		    walk->process->find(walk->process->context, pc, &mapping) == CODE_TABLE) {
+			*cfa = sp;
+			return true;
+		}
+	}
+	return false;
+}
+
 static enum stack_cut find_cfa(const struct walk *walk, const struct unwind_rule *rule,
 			       uint64_t *cfa)
 {
@@ -233,7 +257,8 @@ static enum stack_cut find_cfa(const struct walk *walk, const struct unwind_rule
 	if (rule->cfa_index != BASE_UNKNOWN && !get(walk, rule->cfa_index, &index))
 		return CUT_BAD_RULES;
 	*cfa = base + 8 * index + rule->cfa_offset;
-	if (rule->cfa_load && !stack_copy__read(&walk->copy, *cfa, cfa))
+	if (rule->cfa_load && !stack_copy__read(&walk->copy, *cfa, cfa) &&
+	    !find_first_sp(walk, cfa))
 		return missing(walk, *cfa);
 	*cfa += rule->cfa_addend;
 	return STEPPED;
