@@ -243,6 +243,30 @@ def test_an_addon_without_frame_pointers_and_a_wait_lie_between_their_functions(
     assert weight(waits, r"^_start;.*;<module>;sleeper;.*;visit;.*;nap;.*Futex") > 0.8e9, waits
 
 
+SHELLS = """
+const { execSync } = require("child_process");
+function descend(depth) { return depth ? [depth - 1].map(descend)[0] + 1 : 0; }
+function shell() { execSync("sleep 0.15"); }
+let turns = 0;
+function tick() {
+    descend(200);
+    shell();
+    if (++turns < 5) setTimeout(tick);
+}
+console.log("ready");
+require("fs").readSync(0, Buffer.alloc(1));
+tick();
+"""
+
+
+def test_a_wait_has_its_functions_though_old_frames_lie_in_a_buffer_of_c(recorded, scratch):
+    (scratch / "app.js").write_text(SHELLS)
+    directory, _, _ = recorded("22", scratch / "app.js", options=("--off-cpu",), waits=True)
+    waits = our_folded(directory, "--event", "offcpu-time")
+    spawn = "node::SyncProcessRunner::Spawn;"
+    assert weight(waits, ";tick;shell;execSync;spawnSync;spawnSync;" + spawn) > 0.9 * weight(waits, spawn) > 0.5e9
+
+
 def test_a_version_that_cannot_be_read_is_told_of_a_switch_that_helps(recorded, scratch):
     script = "--no-turbo-inlining", WORKLOADS / "split.js", 0.5
     directory, _, status = recorded("18", *script)

@@ -359,16 +359,27 @@ static void make_addresses(struct runtimes *runtimes, const struct sampled_stack
 	}
 }
 
-static const struct sampled_stack *read_blocked(struct runtimes *runtimes, uint64_t sp,
+/* Native frames of a runtime's are sought past those of C, whose buffers hold old ones. */
+static uint64_t first_sp(const struct runtime *runtime, const struct unwound_stack *native)
+{
+	size_t at = 0;
+
+	while (runtime->read_frame && at < native->depth && native->frames[at].has_rules)
+		at++;
+	return at < native->depth ? native->frames[at].sp : 0;
+}
+
+static const struct sampled_stack *read_blocked(struct runtimes *runtimes,
+						const struct unwound_stack *native,
 						struct sampled_stack *stack)
 {
-	for (uint32_t i = 0; sp && i < NR_RUNTIMES; i++) {
+	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
 		const struct attached_runtime *attachment = attachment_of(runtimes, i);
 		struct inquiry inquiry = { INQUIRE_BLOCKED, i, .tid = runtimes->sample.tid,
-					   .stack_start = sp };
+					   .stack_start = first_sp(runtime_table[i], native) };
 		struct answer answer;
 
-		if (!attachment || !runtime_table[i]->read_blocked)
+		if (!attachment || !runtime_table[i]->read_blocked || !inquiry.stack_start)
 			continue;
 		inquiry.slot = attachment->slot;
 		if (runtimes->process->is_nested)
@@ -443,7 +454,7 @@ enum runtime_frames runtimes__finish(struct runtimes *runtimes, struct unwound_s
 	if (changed)
 		name_stepped_frames(runtimes, stack);
 	if (sample->kind == SAMPLE_BLOCKED)
-		sampled = read_blocked(runtimes, stack->depth ? stack->frames[0].sp : 0, &blocked);
+		sampled = read_blocked(runtimes, stack, &blocked);
 	else if (sample->kind == SAMPLE_WITH_PROGRAM)
 		sampled = sampler__find(sampler, sample->tid, sample->ip, sample->time);
 	else if (sample->kind == SAMPLE_WITHOUT_PROGRAM && runtimes->processes.config.samples)
