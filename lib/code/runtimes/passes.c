@@ -58,9 +58,11 @@ void runtimes__expect_command(struct runtimes *runtimes, const char *command)
 
 void runtimes__begin_batch(struct runtimes *runtimes, uint64_t oldest)
 {
+	const struct sampler *sampler = &runtimes->processes.sampler;
 	bool awaits = TAKE(runtimes->awaits, false);
-	/* While samples wait for an unwind table, their functions may go. */
-	bool wanted = awaits || (oldest != UINT64_MAX && runtimes->processes.sampler.was_woken);
+	/* While samples wait for an unwind table, their functions may go, or they be pushed out. */
+	bool wanted =
+		awaits || (oldest != UINT64_MAX && (sampler->was_woken || sampler->notes.size));
 
 	runtimes->takes_previews = questions__begin(
 		&runtimes->questions, awaits ? MIN(oldest, runtimes->sample.time) : oldest, wanted);

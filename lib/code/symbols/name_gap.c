@@ -16,8 +16,9 @@ static const struct cause_text texts[NR_NAME_GAPS] = {
 			      "DOTNET_PerfMapEnabled=1" },
 	[NAME_KERNEL_HIDDEN] = { "kernel-hidden", "the kernel's symbols were hidden or not saved",
 				 "record through the service, or with sudo" },
-	[NAME_UNCHECKED] = { "unchecked", "a runtime freed a function before its name was read",
-			     "none; such a name could be another function's" },
+	[NAME_UNCHECKED] = { "unchecked", "the name of a runtime's function was not read in time",
+			     "lower -F if the recorder was behind; else none, as the runtime had "
+			     "freed the function" },
 	[NAME_REUSED] = { "reused",
 			  "generated code was replaced, and its perf map does not say when",
 			  "have the runtime write a jitdump, as with node --perf-prof" },
