@@ -65,9 +65,9 @@ static const struct cause_text texts[NR_STACK_CUTS] = {
 			 "none, unless the session lacked the right to use BPF, which the service "
 			 "has" },
 	[CUT_OUTER_NATIVE] = { "outer-native",
-			       "the native callers of an interpreter's thread, fiber or compiled "
-			       "code are not known",
-			       "none; all of the interpreted functions are there" },
+			       "only the native frames that start an interpreter's thread, fiber "
+			       "or compiled code are missing",
+			       "none is needed; all of the interpreted functions are there" },
 };
 
 const struct cause_text *stack_cut__text(enum stack_cut cut)
