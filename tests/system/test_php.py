@@ -124,6 +124,13 @@ def test_a_command_is_read_from_its_start_and_perf_sums_by_function(scratch, ver
     assert re.findall(r"%\s+\[\.\] (\S+)", text)[:3] == [r"Shop\heavy", r"Shop\Ledger::medium", r"Shop\light"]
 
 
+def test_samples_that_cannot_wait_for_an_unwind_table_have_their_names(scratch):
+    """At this rate, they are pushed out of the queue while the table of a large PHP is made."""
+    run(CTL, "record", "-o", scratch / "out", *AUTO, "-F", 4999, "--", php("8.5"), "-n", SPLIT, 0.5)
+    folded = our_folded(scratch / "out")
+    assert share(folded, r"\[php\]") < 0.01 and share(folded, r"Shop\\serve") > 0.5, folded
+
+
 # What each function of calls.php calls. A generator also runs for a moment where it is made.
 CALLS = {
     "main": "calls sorts generators fibers exceptions magic cpu_time mt_rand", "cpu_time": "getrusage",
@@ -293,8 +300,9 @@ def test_a_twig_application_has_the_top_five_of_excimer(daemon, pool, scratch):
 
 def test_cgi_is_read_under_any_name(scratch):
     shutil.copy(php("8.2", "bin/php-cgi"), scratch / "service")
-    record(scratch / "out", *AUTO, "--", scratch / "service", "-n", "-f", script(scratch, "spin(1);" + SPIN))
-    assert share(our_folded(scratch / "out"), r"app\.php;spin(;|$)") > 0.5
+    record(scratch / "out", *AUTO, "--", scratch / "service", "-n", "-f", script(scratch, "spin(0.7);" + SPIN))
+    folded = our_folded(scratch / "out")
+    assert share(folded, r"app\.php;spin$") > 0.5 and not weight(folded, r";spin;(.*;)?service\+"), folded
 
 
 def check_fallback(scratch, cause, *command):

@@ -10,6 +10,7 @@
 #define LOOP "execute_ex"
 /* Every version has this, thread-safe or not. */
 #define ENGINE "zend_execute"
+#define EMBEDDED "php_embed_init"
 #define ELLIPSIS "..."
 
 #define GLOBALS_BAILOUT 416
@@ -114,7 +115,9 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 	code->loop.start = loaded_elf__symbol(&elf, LOOP, &loop_size);
 	code->loop.end = code->loop.start + loop_size;
 	/* A program that has the interpreter linked in has functions of its own beside it. */
-	code->own = claims(path) ? (struct code_range){ elf.start, elf.end } : code->loop;
+	code->own = claims(path) || !loaded_elf__symbol(&elf, EMBEDDED, NULL) ?
+			    (struct code_range){ elf.start, elf.end } :
+			    code->loop;
 	/* That of the JIT, and of regular expressions. */
 	code->jumps_to_jit = true;
 
