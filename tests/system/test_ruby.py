@@ -313,6 +313,12 @@ end
     assert not weight(folded, r";outer(\d+);inner(?!\1\b)")
 
 
+@pytest.mark.parametrize("version, name", [("3.3", "Object#render"), ("3.4", "page.erb")])
+def test_code_that_eval_runs_goes_by_its_method_or_its_file(daemon, recorded, version, name):
+    recorded(version, "def render = eval('tap { spin(0.2) }', binding, 'page.erb')\nrender\n")
+    assert share(our_folded(daemon.state / "s"), f";Kernel#eval;{name};Kernel#tap;block in Object#render;") > 0.8
+
+
 def test_a_deep_stack_keeps_its_innermost_frames(daemon, recorded):
     recorded("debian", "def down(n) = n.zero? ? spin(0.3) : down(n - 1)\ndown(400)\n")
     folded = our_folded(daemon.state / "s")

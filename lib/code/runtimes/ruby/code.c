@@ -20,7 +20,7 @@ static void read_text(char out[TEXT_SIZE], const struct ruby_text *text, bool ke
 }
 
 /* As Ruby 3.4's backtraces have it: "Foo#bar", "Foo.bar", "block (2 levels) in Foo#bar". */
-static void make_name(char name[RUNTIME_NAME_MAX], const struct ruby_note *note)
+static void make_name(char name[RUNTIME_NAME_MAX], const struct ruby_note *note, const char *file)
 {
 	char owner[TEXT_SIZE], label[TEXT_SIZE];
 	const char *method = label;
@@ -29,8 +29,11 @@ static void make_name(char name[RUNTIME_NAME_MAX], const struct ruby_note *note)
 	read_text(label, &note->label, false);
 	for (const char *in; (in = strstr(method, " in "));)
 		method = in + strlen(" in ");
+	/* From 3.4 this is the label of all code that eval runs, such as any template's. */
+	if (!strcmp(label, "<compiled>"))
+		snprintf(name, RUNTIME_NAME_MAX, "%s", file);
 	/* An anonymous class goes by its address, and code that eval runs may be "<main>". */
-	if (!*owner || *owner == '#' || (*method == '<' && method[1] >= 'a'))
+	else if (!*owner || *owner == '#' || (*method == '<' && method[1] >= 'a'))
 		strcpy(name, label);
 	else
 		snprintf(name, RUNTIME_NAME_MAX, "%.*s%s%c%s", (int)(method - label), label, owner,
@@ -85,8 +88,8 @@ void ruby_code__learn(const struct sampled_note *head, size_t size)
 	if (lines_size > sizeof(note->lines) ||
 	    note->index_size > MIN(lines_size, sizeof(struct ruby_index)) || notes__has(head->key))
 		return;
-	make_name(name, note);
 	read_text(file, &note->file, true);
+	make_name(name, note, file);
 	notes__add(head->key,
 		   &(struct function_name){ name, file, .lines = ranges,
 					    .nr_lines = read_lines(ranges, note, lines_size) });
