@@ -176,7 +176,7 @@ static void functions_keep_their_addresses_within_a_bound(void **state)
 
 static void the_inspector_forgets_the_least_used_python_functions(void **state)
 {
-	static struct python_note note = { .name = { PYTHON_TEXT_MAX, .width = 1 } };
+	static struct python_note note = { .name = { WALK_TEXT_MAX, .width = 1 } };
 	const uint64_t nr = 40000;
 	size_t kept = 0;
 
@@ -188,7 +188,7 @@ static void the_inspector_forgets_the_least_used_python_functions(void **state)
 	assert_false(notes__has(2));
 	for (uint64_t key = 1; key <= nr; key++)
 		kept += notes__has(key);
-	assert_in_range(kept * PYTHON_TEXT_MAX, 2 << 20, 4 << 20);
+	assert_in_range(kept * WALK_TEXT_MAX, 2 << 20, 4 << 20);
 }
 
 static void an_address_holds_its_line_and_kind(void **state)

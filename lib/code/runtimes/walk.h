@@ -23,6 +23,28 @@ struct runtime;
 void walk__use(const struct runtime *runtime, struct memory *memory);
 #endif
 
+#define WALK_TEXT_MAX 256
+
+/* A name or a path, as the process holds it. */
+struct walk_text {
+	__u32 size;
+	__u16 width; /* of a character: 1, 2 or 4 bytes; 0 if it could not be read */
+	__u16 cut;
+	union {
+		char data[WALK_TEXT_MAX + 8];
+		__u64 words[WALK_TEXT_MAX / 8 + 1];
+	};
+};
+
+#ifndef __bpf__
+/* The end of attach(): enters the layout, and makes a copy of the image its state. */
+int walk__attach(void **state, struct sampled_image *image, const void *layout, size_t size);
+
+#define WALK_PRINTED_MAX (WALK_TEXT_MAX + sizeof("..."))
+/* Up to a NUL, with dots where it was cut. Returns out. */
+char *walk_text__print(char out[WALK_PRINTED_MAX], const struct walk_text *text, bool kept_end);
+#endif
+
 /* False unless all of it was read. */
 walk_primitive bool walk__read(__u64 address, void *data, __u32 size);
 walk_primitive bool walk__is_note_sent(__u64 key);
@@ -63,4 +85,32 @@ walk_inline __u64 walk__hash(__u64 hash, const __u64 *words, __u64 size, __u32 l
 	for (__u32 i = 0; i < limit / 8 && i < whole; i++)
 		hash = walk__mix(hash, words[i]);
 	return hash;
+}
+
+/* Of one that is too long it keeps the end if so asked, and else the start. Gives its hash, or 0.
+ */
+walk_inline __u64 walk__text(struct walk_text *text, __u64 address, __u64 size, bool keep_end,
+			     __u64 salt)
+{
+	__u64 kept = walk__limit(size, WALK_TEXT_MAX);
+
+	text->size = text->width = text->cut = 0;
+	if (!walk__read(address + (keep_end ? size - kept : 0), text->data, kept))
+		return 0;
+	text->size = kept;
+	text->width = 1;
+	text->cut = size != kept;
+	return walk__hash(walk__mix(salt, size), text->words, kept, WALK_TEXT_MAX) | 1;
+}
+
+walk_inline struct sampled_frame *walk__frame_at(struct sampled_stack *stack, __u64 depth)
+{
+	return &stack->frames[walk__limit(depth, SAMPLED_MAX_FRAMES - 1)];
+}
+
+/* A walk that has frames left and has not given up has run out of room, or of steps. */
+walk_inline void walk__end(struct sampled_stack *stack, bool has_frames_left)
+{
+	if (has_frames_left && !stack->cut)
+		stack->cut = SAMPLED_TOO_DEEP;
 }

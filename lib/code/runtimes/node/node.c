@@ -31,13 +31,8 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 	ret = node_layout__find(&layout, &elf, err);
 	if (ret)
 		return ret;
-	memcpy(image->sampled.layout, &layout, sizeof(layout));
 	image->sampled.code.own = (struct code_range){ elf.start, elf.end };
-	*state = malloc(sizeof(image->sampled));
-	if (!*state)
-		return -EAGAIN;
-	memcpy(*state, &image->sampled, sizeof(image->sampled));
-	return 0;
+	return walk__attach(state, &image->sampled, &layout, sizeof(layout));
 }
 
 static void read_blocked(void *state, pid_t tid, uint64_t sp, struct sampled_stack *stack)

@@ -2,9 +2,7 @@
 /* Where PHP keeps what we read, which is the same on x86-64 and arm64. */
 #pragma once
 
-#include "code/runtimes/sampled.h"
-
-#define PHP_TEXT_MAX 256
+#include "code/runtimes/walk.h"
 
 /* What differs between versions: places in executor_globals, and offsets in a zend_op_array. */
 struct php_layout {
@@ -63,11 +61,7 @@ struct php_string {
 
 struct php_text {
 	__u64 unread; /* the string's address, if its page was not mapped */
-	__u32 size, cut;
-	union {
-		char data[PHP_TEXT_MAX + 8];
-		__u64 words[PHP_TEXT_MAX / 8 + 1];
-	};
+	struct walk_text read;
 };
 
 /* A function has a name, or is a closure, or else is the top level of its file. */

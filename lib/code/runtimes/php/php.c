@@ -11,7 +11,6 @@
 /* Every version has this, thread-safe or not. */
 #define ENGINE "zend_execute"
 #define EMBEDDED "php_embed_init"
-#define ELLIPSIS "..."
 
 #define GLOBALS_BAILOUT 416
 /* The table of constants is this far before the current frame, and is made at the start. */
@@ -138,20 +137,20 @@ static void detach(void *state)
 }
 
 /* From any process that shares the memory, as the sampled one may have ended. */
-static bool read_shared(struct php_text *text, uint64_t salt, bool keep_end)
+static bool read_shared(struct walk_text *text, uint64_t address, uint64_t salt, bool keep_end)
 {
 	for (const struct php_process *each = processes; each; each = each->next) {
 		struct php_string string;
 
 		if (each->image.salt != salt ||
-		    !memory__read(each->memory, text->unread, &string, sizeof(string)))
+		    !memory__read(each->memory, address, &string, sizeof(string)))
 			continue;
-		text->size = MIN(string.size, PHP_TEXT_MAX);
+		text->size = MIN(string.size, WALK_TEXT_MAX);
 		text->cut = string.size != text->size;
 		return (string.type & (PHP_PERMANENT_STRING | PHP_TYPE_MASK)) ==
 			       PHP_PERMANENT_STRING &&
 		       memory__read(each->memory,
-				    text->unread + sizeof(string) +
+				    address + sizeof(string) +
 					    (keep_end ? string.size - text->size : 0),
 				    text->data, text->size);
 	}
@@ -161,22 +160,16 @@ static bool read_shared(struct php_text *text, uint64_t salt, bool keep_end)
 /* Appends up to a NUL, after which an anonymous class has its file and a serial number. */
 static bool add_text(char *out, struct php_text text, uint64_t salt, bool keep_end)
 {
-	const char *mark;
-	int size;
-
-	if (text.unread && !read_shared(&text, salt, keep_end))
+	if (text.unread && !read_shared(&text.read, text.unread, salt, keep_end))
 		return false;
-	size = (int)strnlen(text.data, MIN(text.size, PHP_TEXT_MAX));
-	mark = text.cut && size == PHP_TEXT_MAX ? ELLIPSIS : "";
-	sprintf(strchr(out, 0), "%s%.*s%s", keep_end ? mark : "", size, text.data,
-		keep_end ? "" : mark);
+	walk_text__print(strchr(out, 0), &text.read, keep_end);
 	return true;
 }
 
 static void learn(const struct sampled_note *head, size_t size)
 {
 	const struct php_note *note = (const struct php_note *)head;
-	char name[RUNTIME_NAME_MAX] = "", file[PHP_TEXT_MAX + sizeof(ELLIPSIS)] = "";
+	char name[RUNTIME_NAME_MAX] = "", file[WALK_PRINTED_MAX] = "";
 
 	if (size < sizeof(*note) ||
 	    (note->has_file && !add_text(file, note->file, note->salt, true)) ||
@@ -199,7 +192,7 @@ static void read_blocked(void *state, pid_t tid, uint64_t sp, struct sampled_sta
 	php__begin(&walk, &((struct php_process *)state)->image, sp);
 	for (int i = 0; i < PHP_MAX_STEPS && php__step(&walk); i++)
 		;
-	php__end(&walk);
+	walk__end(&walk.stack, walk.next);
 	*stack = walk.stack;
 }
 

@@ -30,6 +30,6 @@ walk_inline struct sampled_stack *php__sample(const struct sampled_image *image,
 	walk->live_opline = kernel_word(thread->registers + (thread->is_x86_64 ? 0 : 28));
 	php__begin(walk, image, thread->sp);
 	bpf_loop(PHP_MAX_STEPS, php__take_step, &walk, 0);
-	php__end(walk);
+	walk__end(&walk->stack, walk->next);
 	return &walk->stack;
 }

@@ -35,29 +35,24 @@ struct php_walk {
 };
 
 /*
- * Of one that is too long it keeps the end if so asked, and else the start. Returns its hash, or 0.
+ * walk__text(), for a zend_string.
  * A worker has only those pages of opcache's memory that it has used, and the BPF program can fault
  * in no other. Then the address stands for the text, but only for an era, as opcache can restart.
  */
 walk_inline __u64 php__text(const struct php_walk *walk, __u64 address, struct php_text *text,
 			    bool keep_end)
 {
-	__u64 salt = walk->note.salt + keep_end, kept;
+	__u64 salt = walk->note.salt + keep_end, hash = 0;
 	struct php_string string;
 
-	text->unread = address;
-	if (!walk__read(address, &string, sizeof(string)))
-		return address ? walk__mix(walk__mix(salt, walk->era), address) : 0;
-	if ((string.type & PHP_TYPE_MASK) != PHP_STRING)
-		return 0;
-	kept = walk__limit(string.size, PHP_TEXT_MAX);
-	if (!walk__read(address + sizeof(string) + (keep_end ? string.size - kept : 0), text->data,
-			kept))
-		return walk__mix(walk__mix(salt, walk->era), address);
-	text->unread = 0;
-	text->size = kept;
-	text->cut = string.size != kept;
-	return walk__hash(walk__mix(salt, string.size), text->words, kept, PHP_TEXT_MAX);
+	if (walk__read(address, &string, sizeof(string))) {
+		if ((string.type & PHP_TYPE_MASK) != PHP_STRING)
+			return 0;
+		hash = walk__text(&text->read, address + sizeof(string), string.size, keep_end,
+				  salt);
+	}
+	text->unread = hash ? 0 : address;
+	return text->unread ? walk__mix(walk__mix(salt, walk->era), address) : hash;
 }
 
 /* A field of the user function that was loaded last, with those after it in its word above it. */
@@ -79,7 +74,7 @@ walk_inline __u64 php__key(struct php_walk *walk)
 	note->has_file = function->type != PHP_INTERNAL_FUNCTION;
 	/* A file that a method includes has that method's class. */
 	note->has_class = function->class && function->name;
-	note->name.unread = note->name.size = note->closure_line = 0;
+	note->name.unread = note->name.read.size = note->closure_line = 0;
 	if ((function->flags & (PHP_CLOSURE | PHP_FAKE_CLOSURE)) == PHP_CLOSURE && note->has_file) {
 		note->closure_line = php__field(walk, walk->layout.first_line);
 	} else if (function->name) {
@@ -144,13 +139,6 @@ walk_inline bool php__give_up(struct php_walk *walk)
 	return false;
 }
 
-/* A walk that has frames left and has not given up has run out of room, or of steps. */
-walk_inline void php__end(struct php_walk *walk)
-{
-	if (walk->next && !walk->stack.cut)
-		walk->stack.cut = SAMPLED_TOO_DEEP;
-}
-
 /*
  * Between a generator and its consumer, one placeholder stands for all that yield from it. They are
  * linked from the outermost, up to the one that runs, which has its own frame and may be about
@@ -171,8 +159,7 @@ walk_inline bool php__add_frame(struct php_walk *walk, __u64 address, bool is_de
 {
 	bool is_user = walk->function.type != PHP_INTERNAL_FUNCTION;
 	__u64 depth = walk->stack.depth, opline = walk->frame.opline;
-	struct sampled_frame *frame =
-		&walk->stack.frames[walk__limit(depth, SAMPLED_MAX_FRAMES - 1)];
+	struct sampled_frame *frame = walk__frame_at(&walk->stack, depth);
 
 	if (depth >= SAMPLED_MAX_FRAMES) {
 		walk->next = address;

@@ -9,7 +9,7 @@
 
 #define ELLIPSIS "..."
 /* A byte of Latin-1 can take two of UTF-8. */
-#define UTF8_MAX (2 * PYTHON_TEXT_MAX + sizeof(ELLIPSIS))
+#define UTF8_MAX (2 * WALK_TEXT_MAX + sizeof(ELLIPSIS))
 #define NO_LINE 0
 
 /* A code object's table of lines, and the ranges that it comes to. */
@@ -32,9 +32,9 @@ static char *add_character(char *out, uint32_t c)
 	return out + 1;
 }
 
-static const char *to_utf8(char out[UTF8_MAX], const struct python_text *text, bool kept_end)
+static const char *to_utf8(char out[UTF8_MAX], const struct walk_text *text, bool kept_end)
 {
-	bool sound = text->size <= PYTHON_TEXT_MAX &&
+	bool sound = text->size <= WALK_TEXT_MAX &&
 		     (text->width == 1 || text->width == 2 || text->width == 4);
 	char *end = out;
 

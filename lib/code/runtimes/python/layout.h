@@ -2,11 +2,10 @@
 /* Where one CPython process keeps what we read, and what we take from a code object. */
 #pragma once
 
-#include "code/runtimes/sampled.h"
+#include "code/runtimes/walk.h"
 
 /* Every offset and size of a layout is below this, but for interpreter_*. */
 #define PYTHON_OBJECT_MAX 256
-#define PYTHON_TEXT_MAX 256
 #define PYTHON_LINES_MAX 8192
 
 struct python_layout {
@@ -33,23 +32,12 @@ struct python_layout {
 _Static_assert(sizeof(struct python_layout) <= SAMPLED_LAYOUT_WORDS * sizeof(__u64),
 	       "the layout must fit a sampled_image");
 
-/* A str, as the process holds it. */
-struct python_text {
-	__u32 size;
-	__u16 width; /* of a character: 1, 2 or 4 bytes; 0 if it could not be read */
-	__u16 cut;
-	union {
-		__u8 data[PYTHON_TEXT_MAX + 8];
-		__u64 words[PYTHON_TEXT_MAX / 8 + 1];
-	};
-};
-
 struct python_note {
 	struct sampled_note head;
 	__u32 minor;
 	__u32 first_line;
 	__u64 lines_size; /* in the process: the note ends after PYTHON_LINES_MAX of them */
-	struct python_text name, file;
+	struct walk_text name, file;
 	union {
 		__u8 lines[PYTHON_LINES_MAX + 8];
 		__u64 line_words[PYTHON_LINES_MAX / 8 + 1];

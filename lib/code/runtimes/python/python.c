@@ -56,18 +56,12 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 	ret = python_layout__find(&layout, &elf, files, err);
 	if (ret || !path)
 		return ret ?: -ENOEXEC;
-	memcpy(image->sampled.layout, &layout, sizeof(layout));
 	code->loop.start = loaded_elf__symbol(&elf, LOOP, &loop_size);
 	code->loop.end = code->loop.start + loop_size;
 	code->has_jit = layout.minor >= FIRST_MINOR_WITH_JIT;
 	/* A program that has the interpreter linked in has functions of its own beside it. */
 	code->own = claims(path) ? (struct code_range){ elf.start, elf.end } : code->loop;
-
-	*state = malloc(sizeof(image->sampled));
-	if (!*state)
-		return -EAGAIN;
-	memcpy(*state, &image->sampled, sizeof(image->sampled));
-	return 0;
+	return walk__attach(state, &image->sampled, &layout, sizeof(layout));
 }
 
 static void read_blocked(void *state, pid_t tid, uint64_t sp, struct sampled_stack *stack)
@@ -81,7 +75,7 @@ static void read_blocked(void *state, pid_t tid, uint64_t sp, struct sampled_sta
 		;
 	for (size_t i = 0; i < PYTHON_MAX_STEPS && python__next_frame(walk); i++)
 		;
-	python__end(walk);
+	walk__end(&walk->stack, walk->frame);
 	*stack = walk->stack;
 }
 

@@ -74,6 +74,6 @@ walk_inline struct sampled_stack *python__sample(const struct sampled_image *ima
 	python__begin(search.walk, image, thread->sp);
 	python__find_thread(&search);
 	bpf_loop(PYTHON_MAX_STEPS, python__take_frame, &search, 0);
-	python__end(search.walk);
+	walk__end(&search.walk->stack, search.walk->frame);
 	return &search.walk->stack;
 }

@@ -48,12 +48,12 @@ walk_inline __u64 python__field(const struct python_walk *walk, __u8 offset)
 	return walk->object[offset / 8] >> offset % 8 * 8;
 }
 
-/* Of a str that is too long it keeps the end if so asked, and else the start. Returns its hash. */
-walk_inline __u64 python__text(struct python_walk *walk, __u64 address, struct python_text *text,
+/* walk__text(), for a str. */
+walk_inline __u64 python__text(struct python_walk *walk, __u64 address, struct walk_text *text,
 			       bool keep_end)
 {
 	const struct python_layout *layout = &walk->layout;
-	__u64 state, width, size, kept;
+	__u64 state, width, hash;
 
 	text->size = text->width = text->cut = 0;
 	if (!python__load(walk, address, layout->text_ascii_data))
@@ -63,16 +63,11 @@ walk_inline __u64 python__text(struct python_walk *walk, __u64 address, struct p
 	width = state & 7;
 	if (!(state & 8))
 		return 0;
-	size = python__field(walk, layout->text_length) * width;
-	kept = walk__limit(size, PYTHON_TEXT_MAX);
-	address += (state & 16 ? layout->text_ascii_data : layout->text_data) +
-		   (keep_end ? size - kept : 0);
-	if (!walk__read(address, text->data, kept))
-		return 0;
-	text->size = kept;
-	text->width = width;
-	text->cut = size != kept;
-	return walk__hash(walk->salt + width + (size << 8), text->words, kept, PYTHON_TEXT_MAX);
+	hash = walk__text(
+		text, address + (state & 16 ? layout->text_ascii_data : layout->text_data),
+		python__field(walk, layout->text_length) * width, keep_end, walk->salt + width);
+	text->width *= width;
+	return hash;
 }
 
 /*
@@ -240,13 +235,6 @@ walk_inline bool python__give_up(struct python_walk *walk)
 	return false;
 }
 
-/* A walk that has frames left and has not given up has run out of room, or of steps. */
-walk_inline void python__end(struct python_walk *walk)
-{
-	if (walk->frame && !walk->stack.cut)
-		walk->stack.cut = SAMPLED_TOO_DEEP;
-}
-
 /* Takes one frame. False at the end, where walk->frame is 0 unless the stack is cut. */
 walk_inline bool python__next_frame(struct python_walk *walk)
 {
@@ -266,7 +254,7 @@ walk_inline bool python__next_frame(struct python_walk *walk)
 	owner = python__field(walk, layout->frame_owner);
 
 	if (layout->minor >= 12 && owner >= OWNED_BY_C_STACK) {
-		frame = &walk->stack.frames[walk__limit(depth - 1, SAMPLED_MAX_FRAMES - 1)];
+		frame = walk__frame_at(&walk->stack, depth - 1);
 		if (frame->anchor == ANCHOR_AS_CALLER)
 			frame->anchor = walk->frame;
 	} else if (!code_range__has(&layout->shims, code)) {
@@ -279,7 +267,7 @@ walk_inline bool python__next_frame(struct python_walk *walk)
 			walk->last_key = python__key(walk);
 			walk->last_code = code;
 		}
-		frame = &walk->stack.frames[walk__limit(depth, SAMPLED_MAX_FRAMES - 1)];
+		frame = walk__frame_at(&walk->stack, depth);
 		frame->key = walk->last_key;
 		frame->position = python__position(walk, code, position, copy);
 		frame->anchor = python__anchor(walk, owner);

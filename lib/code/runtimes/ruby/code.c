@@ -8,25 +8,15 @@
 #include "code/runtimes/notes.h"
 #include "code/runtimes/ruby/layout.h"
 
-#define ELLIPSIS "..."
-#define TEXT_SIZE (RUBY_TEXT_MAX + sizeof(ELLIPSIS))
 #define INDEXED_WORDS (RUBY_INDEX_COUNTED_WORDS + RUBY_INDEX_BLOCKS * RUBY_INDEX_BLOCK_WORDS)
-
-static void read_text(char out[TEXT_SIZE], const struct ruby_text *text, bool kept_end)
-{
-	snprintf(out, TEXT_SIZE, "%s%.*s%s", text->cut && kept_end ? ELLIPSIS : "",
-		 (int)MIN(text->size, RUBY_TEXT_MAX), text->data,
-		 text->cut && !kept_end ? ELLIPSIS : "");
-}
 
 /* As Ruby 3.4's backtraces have it: "Foo#bar", "Foo.bar", "block (2 levels) in Foo#bar". */
 static void make_name(char name[RUNTIME_NAME_MAX], const struct ruby_note *note, const char *file)
 {
-	char owner[TEXT_SIZE], label[TEXT_SIZE];
-	const char *method = label;
+	char owner[WALK_PRINTED_MAX], label[WALK_PRINTED_MAX];
+	const char *method = walk_text__print(label, &note->label, false);
 
-	read_text(owner, &note->owner, false);
-	read_text(label, &note->label, false);
+	walk_text__print(owner, &note->owner, false);
 	for (const char *in; (in = strstr(method, " in "));)
 		method = in + strlen(" in ");
 	/* From 3.4 this is the label of all code that eval runs, such as any template's. */
@@ -83,13 +73,12 @@ void ruby_code__learn(const struct sampled_note *head, size_t size)
 	const struct ruby_note *note = (const struct ruby_note *)head;
 	size_t lines_size = size - offsetof(struct ruby_note, lines);
 	struct line_range ranges[RUBY_ENTRIES_MAX + 1];
-	char name[RUNTIME_NAME_MAX], file[TEXT_SIZE];
+	char name[RUNTIME_NAME_MAX], file[WALK_PRINTED_MAX];
 
 	if (lines_size > sizeof(note->lines) ||
 	    note->index_size > MIN(lines_size, sizeof(struct ruby_index)) || notes__has(head->key))
 		return;
-	read_text(file, &note->file, true);
-	make_name(name, note, file);
+	make_name(name, note, walk_text__print(file, &note->file, true));
 	notes__add(head->key,
 		   &(struct function_name){ name, file, .lines = ranges,
 					    .nr_lines = read_lines(ranges, note, lines_size) });

@@ -2,9 +2,7 @@
 /* Where one Ruby process keeps what we read, and what we take from a method or a block. */
 #pragma once
 
-#include "code/runtimes/sampled.h"
-
-#define RUBY_TEXT_MAX 256
+#include "code/runtimes/walk.h"
 
 /* What differs between versions and builds. */
 struct ruby_layout {
@@ -43,22 +41,12 @@ struct ruby_entry {
 	__u32 node, events;
 };
 
-/* A String's bytes. */
-struct ruby_text {
-	__u32 size;
-	__u32 cut;
-	union {
-		char data[RUBY_TEXT_MAX + 8];
-		__u64 words[RUBY_TEXT_MAX / 8 + 1];
-	};
-};
-
 struct ruby_note {
 	struct sampled_note head;
 	__u32 code_words;
 	__u16 index_size;
 	__u8 is_singleton; /* the method is one of the owner itself, and not of its instances */
-	struct ruby_text owner, label, file;
+	struct walk_text owner, label, file;
 	union { /* the index, and then entries up to the note's end */
 		__u8 lines[sizeof(struct ruby_index) +
 			   RUBY_ENTRIES_MAX * sizeof(struct ruby_entry)];

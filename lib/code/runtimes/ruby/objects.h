@@ -103,18 +103,18 @@ walk_inline __u64 ruby__element(struct ruby_reader *reader, __u64 array, __u64 i
 					       reader->object[RUBY_ARRAY_ELEMENTS]));
 }
 
-/* Of a string that is too long it keeps the end if so asked. Returns its hash, or 0. */
-ruby_function __u64 ruby__text(struct ruby_reader *reader, __u64 string, struct ruby_text *text,
+/* walk__text(), for a String. */
+ruby_function __u64 ruby__text(struct ruby_reader *reader, __u64 string, struct walk_text *text,
 			       bool keep_end)
 {
-	__u64 flags, size, bytes, kept;
+	__u64 flags, size, bytes;
 
 	if (!reader || !text)
 		return 0;
 	flags = ruby__load(reader, string);
 	size = reader->object[RUBY_LENGTH];
 	bytes = reader->object[RUBY_STRING_BYTES];
-	text->size = text->cut = 0;
+	text->size = 0;
 	if ((flags & RUBY_TYPE_MASK) != RUBY_STRING)
 		return 0;
 	if (!(flags & RUBY_EMBEDDING_FLAG)) {
@@ -123,12 +123,7 @@ ruby_function __u64 ruby__text(struct ruby_reader *reader, __u64 string, struct 
 		if (reader->layout.string_data == RUBY_LENGTH * 8)
 			size = flags >> 14 & 31;
 	}
-	kept = walk__limit(size, RUBY_TEXT_MAX);
-	if (!walk__read(bytes + (keep_end ? size - kept : 0), text->data, kept))
-		return 0;
-	text->size = kept;
-	text->cut = size != kept;
-	return walk__hash(reader->salt + size, text->words, kept, RUBY_TEXT_MAX) | 1;
+	return walk__text(text, bytes, size, keep_end, reader->salt);
 }
 
 /* The string that names an ID. A row has a name and a symbol for each. */

@@ -52,7 +52,7 @@ struct search {
 
 static bool is_text(struct search *search, uint64_t string, const char *wanted)
 {
-	struct ruby_text *text = &search->reader.note.label;
+	struct walk_text *text = &search->reader.note.label;
 
 	return ruby__text(&search->reader, string, text, false) && text->size == strlen(wanted) &&
 	       !memcmp(text->data, wanted, text->size);

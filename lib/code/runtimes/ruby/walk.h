@@ -86,7 +86,7 @@ walk_inline void ruby__begin(struct ruby_walk *walk, const struct sampled_image 
 	reader->salt = image->salt;
 	reader->last_class = reader->last_class_hash = reader->last_path = reader->last_path_hash =
 		0;
-	reader->note.owner.size = reader->note.file.size = reader->note.file.cut = 0;
+	reader->note.owner.size = reader->note.file.size = 0;
 	walk->sp = sp;
 	walk->ractor = reader->layout.ractors;
 	walk->threads = walk->thread = walk->frame = walk->frames_end = walk->tag = 0;
@@ -184,11 +184,6 @@ walk_inline bool ruby__load_body(struct ruby_reader *reader, __u64 code)
 	       walk__read(reader->object[RUBY_CODE_BODY], reader->body, sizeof(reader->body));
 }
 
-walk_inline struct sampled_frame *ruby__frame_at(struct ruby_walk *walk, __u64 depth)
-{
-	return &walk->stack.frames[walk__limit(depth, SAMPLED_MAX_FRAMES - 1)];
-}
-
 /* The innermost frame may be half made, and is then not yet running. */
 walk_inline bool ruby__give_up(struct ruby_walk *walk)
 {
@@ -202,7 +197,7 @@ walk_inline bool ruby__next_frame(struct ruby_walk *walk)
 {
 	struct ruby_reader *reader = &walk->reader;
 	__u64 *words = walk->words, depth = walk->stack.depth, flags, kind, function = 0, at;
-	struct sampled_frame *frame = ruby__frame_at(walk, depth);
+	struct sampled_frame *frame = walk__frame_at(&walk->stack, depth);
 
 	if (walk->frame >= walk->frames_end || depth >= SAMPLED_MAX_FRAMES ||
 	    !walk__read(walk->frame, words, RUBY_FRAME_WORDS * 8))
@@ -246,7 +241,7 @@ walk_inline bool ruby__next_frame(struct ruby_walk *walk)
 	}
 	/* An extension's native frames lie between it and one of Ruby's own that it has called. */
 	if (function && !code_range__has(&walk->stack.code.own, function) && walk->is_in_core)
-		ruby__frame_at(walk, depth - 1)->anchor = ANCHOR_NEXT_OWN;
+		walk__frame_at(&walk->stack, depth - 1)->anchor = ANCHOR_NEXT_OWN;
 	walk->is_in_core = code_range__has(&walk->stack.code.own, function);
 	walk->stack.depth = depth + 1;
 	return true;
@@ -257,9 +252,7 @@ walk_inline bool ruby__next_tag(struct ruby_walk *walk)
 {
 	__u64 *words = walk->words;
 
-	/* A walk that has frames left and has not given up has run out of room, or of steps. */
-	if (walk->frame < walk->frames_end && !walk->stack.cut)
-		walk->stack.cut = SAMPLED_TOO_DEEP;
+	walk__end(&walk->stack, walk->frame < walk->frames_end);
 	if (walk->nr_loops > walk->nr_entries || !walk__read(walk->tag, words, sizeof(walk->words)))
 		return false;
 	if (words[RUBY_TAG_RESUME] == walk->reader.layout.loop_resume)
@@ -275,7 +268,8 @@ walk_inline bool ruby__next_tag(struct ruby_walk *walk)
  */
 walk_inline void ruby__anchor(struct ruby_walk *walk, __u32 from_outermost)
 {
-	struct sampled_frame *frame = ruby__frame_at(walk, walk->stack.depth - 1 - from_outermost);
+	struct sampled_frame *frame =
+		walk__frame_at(&walk->stack, walk->stack.depth - 1 - from_outermost);
 
 	if (!from_outermost && walk->stack.cut && walk->nr_loops > walk->nr_entries)
 		walk->nr_loops = walk->nr_entries;
