@@ -15,15 +15,17 @@
 #define SP(depth) (0x7000 + 0x100 * (uint64_t)(depth))
 #define IN(depth) (SP(depth) + 0x20)
 
+static enum interpreter_jit jit = JIT_CALLED;
+
 static void check(const char *natives, enum stack_cut cut, const uint64_t *anchors, size_t depth,
 		  const char *expected)
 {
 	static struct unwound_stack native, merged;
-	struct sampled_stack sampled = { .depth = depth,
-					 .cut = cut == CUT_TOO_DEEP,
-					 .code = { { PC('L') - 8, PC('O') + 8 },
-						   { PC('L') - 8, PC('L') + 8 },
-						   .has_jit = true } };
+	struct sampled_stack sampled = {
+		.depth = depth,
+		.cut = cut == CUT_TOO_DEEP,
+		.code = { { PC('L') - 8, PC('O') + 8 }, { PC('L') - 8, PC('L') + 8 }, .jit = jit }
+	};
 	uint64_t addresses[SAMPLED_MAX_FRAMES];
 	char text[64] = "";
 
@@ -39,7 +41,7 @@ static void check(const char *natives, enum stack_cut cut, const uint64_t *ancho
 	}
 	interleave(&native, &sampled, addresses, &merged);
 	for (size_t i = 0; i < merged.depth; i++)
-		text[i] = (char)(merged.frames[i].pc / 16);
+		text[i] = (char)(merged.frames[i].pc / 16 ?: '?');
 	assert_string_equal(text, expected);
 	assert_int_equal(merged.cut, cut);
 	assert_true(merged.frames[0].exact);
@@ -74,6 +76,20 @@ static void frames_take_the_place_of_their_loops(void **state)
 	CHECK("cOOxO", CUT_COPY_FULL, "c1x23", ANCHOR_NEXT_OWN, same, IN(9));
 	/* An anchor on the heap. */
 	CHECK("cOLOm", STACK_WHOLE, "c1LOm", 0x100);
+}
+
+/* Such a function has no line, which shows as a question mark. */
+static void generated_code_runs_the_innermost_function(void **state)
+{
+	const uint64_t same = ANCHOR_AS_CALLER, next = ANCHOR_NEXT_LOOP;
+
+	(void)state;
+	CHECK("jLOm", STACK_WHOLE, "?2Om", same, IN(1));
+	CHECK("jxLOm", STACK_WHOLE, "jx1Om", IN(2));
+	jit = JIT_JUMPED_TO;
+	CHECK("cOjOm", STACK_WHOLE, "c?2Om", same, next);
+	CHECK("LOxOjOm", STACK_WHOLE, "1x2Om", next, next);
+	jit = JIT_CALLED;
 }
 
 static void generated_code_is_stepped_through_by_its_return_address(void **state)
@@ -211,6 +227,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(frames_take_the_place_of_their_loops),
+		cmocka_unit_test(generated_code_runs_the_innermost_function),
 		cmocka_unit_test(generated_code_is_stepped_through_by_its_return_address),
 		cmocka_unit_test(a_cut_stack_keeps_the_runtimes_frames),
 		cmocka_unit_test(a_sample_gets_its_own_stack_or_none),

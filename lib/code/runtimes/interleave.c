@@ -31,23 +31,21 @@ enum unwind_step interpreter_code__step(const struct interpreter_code *code,
 	return STEP_NOT_MINE;
 }
 
+static bool is_jumped_to(const struct unwind_frame *frame, const struct interpreter_code *code)
+{
+	return code->jit == JIT_JUMPED_TO && frame->is_generated;
+}
+
 /* Generated code that another library has called is that library's. */
 static bool is_own(const struct unwound_stack *native, size_t at,
 		   const struct interpreter_code *code)
 {
-	if (code->jumps_to_jit && native->frames[at].is_generated)
+	if (is_jumped_to(&native->frames[at], code))
 		return true;
-	while (code->has_jit && native->frames[at].is_generated)
+	while (code->jit && native->frames[at].is_generated)
 		if (++at == native->depth)
 			return code->jit_frame_size;
 	return code_range__has(&code->own, unwind_frame__address(&native->frames[at]));
-}
-
-/* Generated code does not keep its position up to date, but for its calls. */
-static uint64_t without_line(uint64_t address)
-{
-	return runtime_address__make(address - address % RUNTIME_FUNCTION_SIZE, 0,
-				     RUNTIME_COMPILED);
 }
 
 /* The first native frame from this one on whose code is in a range; or the depth. */
@@ -63,12 +61,10 @@ static size_t find_in(const struct unwound_stack *native, size_t from,
 static size_t next_loop(const struct unwound_stack *native, size_t from,
 			const struct interpreter_code *code)
 {
-	size_t at = find_in(native, from, &code->loop);
-
-	for (; code->jumps_to_jit && from < at; from++)
-		if (native->frames[from].is_generated)
-			return from;
-	return at;
+	while (from < native->depth && !is_jumped_to(&native->frames[from], code) &&
+	       !code_range__has(&code->loop, unwind_frame__address(&native->frames[from])))
+		from++;
+	return from;
 }
 
 static size_t find_holder(const struct unwound_stack *native, size_t from, uint64_t address)
@@ -150,18 +146,21 @@ static enum stack_cut cut_of(const struct unwound_stack *native,
 		return sampled->cut == SAMPLED_TOO_DEEP ? CUT_TOO_DEEP : CUT_UNREAD_FRAME;
 	if (sampled->depth && sampled->frames[sampled->depth - 1].anchor == ANCHOR_OTHER_STACK)
 		return CUT_OUTER_NATIVE;
-	if (sampled->code.jumps_to_jit && native->depth &&
-	    native->frames[native->depth - 1].is_generated)
+	if (native->depth && is_jumped_to(&native->frames[native->depth - 1], &sampled->code))
 		return CUT_OUTER_NATIVE;
 	return native->cut;
 }
 
-/* Whether generated code runs the innermost function in the loop's place. */
-static bool has_jumped(const struct unwound_stack *native, const struct interpreter_code *code)
+/* Generated code does not keep the innermost function's position up to date. */
+static uint64_t innermost(const struct unwound_stack *native, const struct interpreter_code *code,
+			  uint64_t address)
 {
-	size_t at = code->jumps_to_jit ? next_loop(native, 0, code) : native->depth;
+	size_t at = code->jit == JIT_JUMPED_TO ? next_loop(native, 0, code) : 0;
 
-	return at < native->depth && native->frames[at].is_generated;
+	if (at == native->depth || !native->frames[at].is_generated || !is_own(native, at, code))
+		return address;
+	return runtime_address__make(address - address % RUNTIME_FUNCTION_SIZE, 0,
+				     RUNTIME_COMPILED);
 }
 
 void interleave(const struct unwound_stack *native, const struct sampled_stack *sampled,
@@ -185,15 +184,11 @@ void interleave(const struct unwound_stack *native, const struct sampled_stack *
 		if (next < native->depth && is_own(native, next, code))
 			next++;
 		for (size_t i = first; i <= last; i++) {
-			uint64_t pc = !i && has_jumped(native, code) ? without_line(addresses[i]) :
-								       addresses[i];
+			uint64_t pc = i ? addresses[i] : innermost(native, code, addresses[0]);
 
 			unwound_stack__add(out, (struct unwind_frame){ pc, .exact = !out->depth });
 		}
 	}
-	if (sampled->depth && native->depth && native->frames[0].is_generated &&
-	    out->frames[0].pc == addresses[0] && code->has_jit)
-		out->frames[0].pc = without_line(addresses[0]);
 	/* No copy gets past the megabyte that a thread of Ruby 3.1 takes as it begins. */
 	if ((out->cut == CUT_COPY_SHORT || out->cut == CUT_COPY_FULL) && next < native->depth &&
 	    is_own(native, native->depth - 1, code))

@@ -27,11 +27,17 @@ struct image_key {
 	__u64 start_code, end_code, start_stack;
 };
 
+/* Which generated code is the interpreter's own. */
+enum interpreter_jit {
+	JIT_NONE,
+	JIT_CALLED,    /* that which it calls */
+	JIT_JUMPED_TO, /* all, and it runs in the loop's place */
+};
+
 struct interpreter_code {
 	struct code_range own;	/* native frames here are left out from among its functions */
 	struct code_range loop; /* the native function that runs them */
-	__u16 has_jit;		/* the generated code that it calls is its own too */
-	__u16 jumps_to_jit;	/* all generated code is its own, and runs in the loop's place */
+	__u32 jit;		/* an interpreter_jit */
 	__u32 jit_frame_size;	/* the least that this pushes; 0 if it keeps a frame pointer */
 };
 

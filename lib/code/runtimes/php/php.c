@@ -118,7 +118,7 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 			    (struct code_range){ elf.start, elf.end } :
 			    code->loop;
 	/* That of the JIT, and of regular expressions. */
-	code->jumps_to_jit = true;
+	code->jit = JIT_JUMPED_TO;
 
 	*state = process = malloc(sizeof(*process));
 	if (!process)

@@ -58,7 +58,7 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 		return ret ?: -ENOEXEC;
 	code->loop.start = loaded_elf__symbol(&elf, LOOP, &loop_size);
 	code->loop.end = code->loop.start + loop_size;
-	code->has_jit = layout.minor >= FIRST_MINOR_WITH_JIT;
+	code->jit = layout.minor >= FIRST_MINOR_WITH_JIT ? JIT_CALLED : JIT_NONE;
 	/* A program that has the interpreter linked in has functions of its own beside it. */
 	code->own = claims(path) ? (struct code_range){ elf.start, elf.end } : code->loop;
 	return walk__attach(state, &image->sampled, &layout, sizeof(layout));

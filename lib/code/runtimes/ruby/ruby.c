@@ -35,7 +35,7 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 	if (ret)
 		return ret;
 	image->sampled.code.own = (struct code_range){ elf.start, elf.end };
-	image->sampled.code.has_jit = true;
+	image->sampled.code.jit = JIT_CALLED;
 	image->sampled.code.jit_frame_size = JIT_FRAME_SIZE;
 	return walk__attach(state, &image->sampled, &layout, sizeof(layout));
 }
