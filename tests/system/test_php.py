@@ -166,8 +166,8 @@ def test_every_function_is_under_one_that_calls_it(recorded, version, jit):
 @pytest.mark.parametrize("version, jit", [("8.2", None), ("8.5", None), ("8.2", "tracing"), ("8.5", "function")])
 def test_the_innermost_line_is_the_running_one_or_none(recorded, scratch, version, jit):
     """Neither loop saves its place, so the frame itself says that it is at the call before."""
-    source = """function work($n) { $began = hrtime(true);
-        for ($i = 0; $i < 3 * $n; ++$i) $a = $i ^ $n;
+    source = """function work($n) { $thrice = 3 * $n; $began = hrtime(true);
+        for ($i = 0; $i < $thrice; ++$i) $a = $i ^ $n;
         $middle = hrtime(true);
         for ($i = 0; $i < $n; ++$i) $a = $i ^ $n;
         return $a; }
