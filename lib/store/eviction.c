@@ -9,6 +9,7 @@
 #include "base/compare.h"
 #include "base/io.h"
 #include "store/needs.h"
+#include "store/unnamed_builds.h"
 
 /* What would be left if the chosen files went. */
 struct trial {
@@ -49,8 +50,8 @@ static int count_users(struct trial *trial)
 
 	if (!trial->inventory.nr_entries)
 		return 0;
-	for_each_entry(entry, &trial->inventory)
-	{
+	unnamed_builds__spare(&trial->inventory);
+	for_each_entry(entry, &trial->inventory) {
 		entry->size = inventory__measure(&trial->inventory, entry);
 		entry->users = entry->in_use;
 		trial->bytes -= entry->in_use ? 0 : MIN(entry->size, trial->bytes);

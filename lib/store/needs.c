@@ -13,6 +13,7 @@
 #include "code/binaries/layout.h"
 #include "perfdata/read/reader.h"
 #include "store/session_dir.h"
+#include "store/unnamed_builds.h"
 
 int needs__list_recordings(const struct inventory *inventory, struct buf *paths)
 {
@@ -114,8 +115,7 @@ static void save_witnesses(const struct inventory *inventory)
 				  O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0640);
 	autobuf struct buf notes = { 0 };
 
-	for_each_entry(entry, inventory)
-	{
+	for_each_entry(entry, inventory) {
 		if (entry->witness) {
 			buf__add(&notes, entry->id, strlen(entry->id) + 1);
 			buf__add(&notes, entry->witness, strlen(entry->witness) + 1);
@@ -177,12 +177,20 @@ static int collect(const char *debug_dir)
 	if (TEMP_FAILURE_RETRY(flock(inventory.debug, LOCK_EX)))
 		return -errno;
 	load_witnesses(&inventory, &notes);
-	for_each_entry(entry, &inventory) search.nr_undecided += is_undecided(entry);
+	ret = unnamed_builds__spare(&inventory);
+	if (ret)
+		return ret;
+	for_each_entry(entry, &inventory) {
+		/* With nothing else to delete, it is not worth a search. */
+		entry->in_use |= entry->spared && !inventory__measure(&inventory, entry);
+		search.nr_undecided += is_undecided(entry);
+	}
 	if (!search.nr_undecided)
 		return 0;
 	ret = needs__list_recordings(&inventory, &paths) ?: consult(&search, &paths);
-	for_each_entry(entry, &inventory) if (!ret && is_undecided(entry))
-		inventory__remove(&inventory, entry, "");
+	for_each_entry(entry, &inventory)
+		if (!ret && is_undecided(entry))
+			inventory__remove(&inventory, entry, "");
 	save_witnesses(&inventory);
 	return ret ?: (int)(100 * search.nr_undecided / inventory.nr_entries);
 }

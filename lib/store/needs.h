@@ -20,7 +20,7 @@ int needs__visit(const struct inventory *inventory, const char *path, inventory_
 
 /*
  * Deletes what no recording needs and no writer has a lease on. The recordings are those in the
- * directory that holds debug_dir, in its subdirectories, and waiting for their summaries. Gives
- * the percentage that it has deleted, or a negative errno.
+ * directory that holds debug_dir, in its subdirectories, and waiting for their summaries. What
+ * names those stays too. Gives the percentage that it has deleted, or a negative errno.
  */
 int binaries__collect(const char *debug_dir);

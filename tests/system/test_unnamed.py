@@ -2,17 +2,19 @@
 
 import gzip
 import json
+import os
 import re
 import shutil
 import sys
 
 import pytest
 
-from harness import ctl, record, run
+from harness import ctl, record, run, wait_for, workload
 from histories import delete_files, figures, sql, stored_size, summarize, without_files
 from places import need, share, stacks
 from sessions import between, report
 from stripped import STACKS, Library, sample_minutes
+from supervised import sweep
 
 FAULTS = """static void {name}(void) {{
     volatile char *pages = mmap(0, {faults} * 65536L, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -211,3 +213,93 @@ def test_a_full_history_sums_its_lightest_unnamed_functions_and_keeps_every_tota
         assert report(summed, *words)["rows"] == report(folder, "--no-history", *words)["rows"]
     assert "which no debug file can name" in ctl("report", summed).stderr
     assert share(stacks(summed), "^main;parse$") == share(stacks(folder, "--no-history"), "^main;parse$") > 0
+
+
+def test_a_full_history_of_a_missing_binary_counts_no_sample_twice_when_it_comes(scratch):
+    library = Library(scratch / "lib", more=3000)
+    mix = [*STACKS * 20, *(";".join(f"f{n + deeper}" for deeper in range(10)) for n in range(0, 2990, 2))]
+    folder = sample_minutes(scratch / "s", library, range(6), mix, each=len(mix))
+    library.path.unlink()
+    summarize(folder)
+    summarize(folder, "--keep-history", f"{stored_size(folder) * 3 // 4096}K")
+    summed = without_files(folder)
+    assert sql(summed, "PRAGMA user_version") == [(2,)]
+    assert report(summed, "--children")["rows"] == report(folder, "--no-history", "--children")["rows"]
+    library.arrive(scratch / ".debug")
+    assert report(summed, "--children", "--limit", 1)["rows"][0]["function"] == "main"
+    assert "which no debug file can name" in ctl("report", summed).stderr
+
+
+@pytest.mark.parametrize("place", ["package/.build-id/{id:.2}/{rest}.debug", "lib/libx.so.debug",
+                                   "lib/.debug/libx.so.debug"])
+def test_a_debug_file_is_found_without_its_binary(scratch, library, place):
+    folder = sample_minutes(scratch / "s", library, range(2))
+    summarize(folder)
+    summed, path = without_files(folder), scratch / place.format(id=library.id, rest=library.id[2:])
+    library.path.unlink()
+    for directory in path.parent, scratch / "package":
+        directory.mkdir(parents=True, exist_ok=True)
+    for file, named in (Library(scratch / "other", padding=64).debug, False), (library.debug, True):
+        shutil.copy(file, path)
+        for source in folder, summed:
+            assert ("main;parse;twin" in stacks(source, "--buildid-dir", scratch / "package")) == named
+
+
+def record_in_daemon(daemon, faults, name, *objcopy):
+    """A stripped program that has left a history, its raw file, and nothing at its path. Gives its entry."""
+    program, debug = daemon.state.parent / name, daemon.state.parent / f"{name}.later"
+    run("objcopy", "--only-keep-debug", workload("faults"), debug)
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", *objcopy, workload("faults"), program)
+    aside = debug.rename(debug.with_suffix(".aside"))
+    work = faults("-l", "-n", 100, program=program)
+    daemon.ctl("start", "--name", name, "-e", "page-faults:u", "-c", 1, "-p", work.pid)
+    work.go()
+    work.truth()
+    daemon.ctl("stop", name)
+    summarize(daemon.state / name)
+    program.unlink()
+    hottest = report(daemon.state / name, "--by", "address")["rows"][0]
+    assert hottest["function"].startswith(f"{name}+0x")
+    return aside, daemon.state / ".debug/.build-id" / hottest["build_id"][:2] / hottest["build_id"][2:]
+
+
+def hottest_in(daemon, name):
+    return daemon.json("report", name)["rows"][0]["function"]
+
+
+@pytest.mark.parametrize("files_go_first", [False, True])
+def test_the_daemon_keeps_a_debug_file_for_as_long_as_a_history_needs_it(daemon, faults, files_go_first):
+    debug, entry = record_in_daemon(daemon, faults, "app")
+    if files_go_first:
+        delete_files(daemon.state / "app")
+        wait_for(lambda: daemon.ctl("reload") and not entry.exists(), "the binary to go")
+    # Whole, since the daemon may collect at any moment.
+    (debug.parent / "entry").mkdir()
+    shutil.copy(debug, debug.parent / "entry/debug" if files_go_first else entry / "debug")
+    if files_go_first:
+        (debug.parent / "entry").rename(entry)
+    delete_files(daemon.state / "app")
+    wait_for(lambda: sweep(daemon) or [path.name for path in entry.iterdir()] == ["debug"], "the binary to go")
+    sweep(daemon)
+    assert hottest_in(daemon, "app") == "hot_faults"
+    daemon.ctl("remove", "app")
+    wait_for(lambda: not entry.exists(), "the debug file to go")
+
+
+def test_debug_files_of_histories_get_a_tenth_of_the_total(launch, faults):
+    daemon = launch("[daemon]\ntotal-size = 100M\nfree-floor = 0\n")
+    debug, entry = record_in_daemon(daemon, faults, "app")
+    os.truncate(shutil.copy(debug, entry / "debug"), 11 << 20)
+    sweep(daemon)
+    assert hottest_in(daemon, "app") == "hot_faults"
+    delete_files(daemon.state / "app")
+    wait_for(lambda: daemon.ctl("reload") and not entry.exists(), "the debug file to go")
+
+
+def test_the_daemon_keeps_a_binary_that_alone_can_tell_its_debug_file(daemon, faults):
+    debug, entry = record_in_daemon(daemon, faults, "app", "--remove-section=.note.gnu.build-id")
+    delete_files(daemon.state / "app")
+    for _ in range(2):
+        sweep(daemon)
+    debug.rename(debug.with_suffix(".later"))
+    assert hottest_in(daemon, "app") == "hot_faults"

@@ -22,6 +22,7 @@ static int take_name(struct late_names *late, const struct location *found,
 int late_names__update(struct late_names *late, struct symbols *symbols,
 		       struct stored_function *function)
 {
+	const char *stored = function->place;
 	struct code_place place;
 	struct located found;
 	int ret = 0;
@@ -38,6 +39,13 @@ int late_names__update(struct late_names *late, struct symbols *symbols,
 	if (ret >= 0 && function->kind == EXCESS_OF_MISSING) {
 		function->name = found.gap == NAME_NO_BINARY ? function->name : NULL;
 		return FATE_AS_STORED;
+	}
+	if (ret >= 0 && place.in_file && !place.address && !place.map_offset &&
+	    found.gap != NAME_NO_BINARY) {
+		*found.locations =
+			(struct location){ .function = OTHER_NAME,
+					   .place = code_place__build(stored, found.place) };
+		return take_name(late, found.locations, function) ?: FATE_SUMMED;
 	}
 	if (ret <= 0)
 		return ret ?: FATE_UNNAMED;

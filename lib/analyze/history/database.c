@@ -160,12 +160,6 @@ static int check_version(struct database *database, struct error *err)
 
 int database__allow_tight(struct database *database, struct error *err)
 {
-	int64_t version;
-
-	if (database__number(database, "PRAGMA user_version", NO_NUMBERS, &version, err))
-		return -err->code;
-	if (version == TIGHT_SCHEMA_VERSION)
-		return 0;
 	return database__execute(database,
 				 "PRAGMA user_version = " NUMBER_TEXT(TIGHT_SCHEMA_VERSION), err);
 }

@@ -153,20 +153,28 @@ int dictionary__add_function(struct dictionary *dictionary, const struct stored_
 	return dictionary__add_buf(dictionary, ENTRY_FUNCTION, &data, id, err);
 }
 
+bool stored_function__decode(struct stored_function *function, const char *data, size_t size)
+{
+	const char *end = size ? memchr(data + 1, '\0', size - 1) : NULL;
+
+	if (!end)
+		return false;
+	*function = (struct stored_function){ data[0], .name = data + 1 };
+	stored_function__set_binary(function, end + 1, data + size - (end + 1));
+	return true;
+}
+
 int dictionary__function(struct dictionary *dictionary, uint32_t id,
 			 struct stored_function *function, struct error *err)
 {
-	const char *data, *end;
+	const char *data;
 	size_t size;
 
 	*function = (struct stored_function){ .name = "", .binary = "" };
 	if (dictionary__get(dictionary, ENTRY_FUNCTION, id, &data, &size, err))
 		return -err->code;
-	end = size ? memchr(data + 1, '\0', size - 1) : NULL;
-	if (!end)
+	if (!stored_function__decode(function, data, size))
 		return database__damaged(dictionary->database, "a function has no binary", err);
-	*function = (struct stored_function){ data[0], .name = data + 1 };
-	stored_function__set_binary(function, end + 1, data + size - (end + 1));
 	return 0;
 }
 

@@ -51,6 +51,8 @@ struct stored_function {
 void stored_function__add_binary(const struct stored_function *function, struct buf *out);
 /* A NUL follows the text. */
 void stored_function__set_binary(struct stored_function *function, const char *text, size_t size);
+/* The same for a whole entry of the dictionary. False if it is none. */
+bool stored_function__decode(struct stored_function *function, const char *data, size_t size);
 
 int dictionary__add_function(struct dictionary *dictionary, const struct stored_function *function,
 			     uint32_t *id, struct error *err);

@@ -52,11 +52,12 @@ static int weigh(struct sums *unnamed, struct summary *summary, struct dictionar
 	uint64_t totals[MAX_SUMS_WIDTH] = { 0 };
 
 	FOR_EACH_BLOCK(block, summary)
-	sums__total(&block->tables[TABLE_OWN], totals);
+		sums__total(&block->tables[TABLE_OWN], totals);
 	FOR_EACH_BLOCK(block, summary)
-	if (weigh_table(unnamed, dictionary, &block->tables[TABLE_OWN], totals, OWN_WORTH, err) ||
-	    weigh_table(unnamed, dictionary, &block->tables[TABLE_CALLERS], totals, 1, err))
-		return -err->code;
+		if (weigh_table(unnamed, dictionary, &block->tables[TABLE_OWN], totals, OWN_WORTH,
+				err) ||
+		    weigh_table(unnamed, dictionary, &block->tables[TABLE_CALLERS], totals, 1, err))
+			return -err->code;
 	return 0;
 }
 
@@ -76,7 +77,8 @@ static int find_heir(struct dictionary *dictionary, uint32_t id, uint32_t *heir,
 	if (dictionary__function(dictionary, id, &function, err))
 		return -err->code;
 	if (code_place__parse(function.place, &place) && place.in_file) {
-		function.place = NULL;
+		place.address = place.map_offset = 0;
+		function.place = code_place__format(&place, build);
 	} else {
 		function.name = OTHER_NAME;
 		function.place = code_place__build(function.place, build);
@@ -150,10 +152,10 @@ int summary__thin_unnamed(struct summary *summary, struct dictionary *dictionary
 		return ret;
 	ret = choose_heirs(&unnamed, dictionary, limit, err);
 	FOR_EACH_BLOCK(block, summary)
-	ret = ret ?: spare_stacks(&unnamed, dictionary, &block->tables[TABLE_STACKS], err);
+		ret = ret ?: spare_stacks(&unnamed, dictionary, &block->tables[TABLE_STACKS], err);
 	FOR_EACH_BLOCK(block, summary)
-	if (!ret && (bequeath(&unnamed, &block->tables[TABLE_OWN]) ||
-		     bequeath(&unnamed, &block->tables[TABLE_CALLERS])))
-		ret = error__oom(err);
+		if (!ret && (bequeath(&unnamed, &block->tables[TABLE_OWN]) ||
+			     bequeath(&unnamed, &block->tables[TABLE_CALLERS])))
+			ret = error__oom(err);
 	return ret;
 }

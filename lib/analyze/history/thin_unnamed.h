@@ -7,7 +7,7 @@
 
 /*
  * Keeps the heaviest so many, and those that its stacks have. The rest of each build become one
- * function, OTHER_NAME with the build as its place; or UNKNOWN_NAME if the binary was missing.
+ * function, OTHER_NAME with the build as its place; or one place in a missing binary.
  */
 int summary__thin_unnamed(struct summary *summary, struct dictionary *dictionary, size_t limit,
 			  struct error *err);

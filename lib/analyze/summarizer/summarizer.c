@@ -21,6 +21,7 @@
 /* In memory that the child shares. */
 struct outcome {
 	struct summarizer_result result;
+	struct unnamed_builds unnamed;
 	struct error err;
 };
 
@@ -60,7 +61,7 @@ static void be_child(const struct summarizer_run *run, bool anew, pid_t parent)
 		error__set(err, ECHILD, "the summarizer's parent has gone");
 	else if (!sandbox__enter(&(struct broker){ .writable = run->database }, err) &&
 		 !history__update_from_files(run->folder, run->dir, anew, run->options,
-					     &run->outcome->result, err))
+					     &run->outcome->result, &run->outcome->unnamed, err))
 		err->code = 0;
 	/* Not _exit(): the broker is reaped on the way out, so its time counts as ours. */
 	exit(EXIT_SUCCESS);
@@ -212,8 +213,11 @@ static int run_locked(struct summarizer_run *run, struct summarizer_result *resu
 	result->files = theirs->files;
 	result->samples = theirs->samples;
 	result->left_out = theirs->left_out;
+	/* First, since the progress lets the files go that have kept those builds so far. */
+	if (!ret)
+		noted = unnamed_builds__write(&run->outcome->unnamed, run->folder);
 	if (theirs->progress.bytes)
-		noted = history_progress__write(dir, ".", &theirs->progress);
+		noted = history_progress__write(dir, ".", &theirs->progress) ?: noted;
 	/* The recorder needs their room more. */
 	if (ret == -ENOSPC || ret == -EDQUOT)
 		session_dir__drop_waiting(dir);

@@ -16,7 +16,8 @@
 #include "analyze/summarizer/minutes.h"
 #include "base/compare.h"
 #include "base/units.h"
-#include "code/symbols/symbols.h"
+#include "code/binaries/made_id.h"
+#include "code/symbols/unnamed.h"
 
 /* A commit syncs the disk, so several files share one. */
 #define FILES_A_COMMIT 16
@@ -33,6 +34,7 @@ struct update {
 	int dir;
 	const struct summarizer_options *options;
 	struct summarizer_result *committed, result;
+	struct unnamed_builds *unnamed;
 	struct history *history;
 	struct query query;
 	struct found_files found;
@@ -292,6 +294,30 @@ static int add_new_files(struct update *update, struct error *err)
 	return history__compact_files(update->history, &first->name, err);
 }
 
+static int list_unnamed(struct update *update, struct error *err)
+{
+	struct database *database = &update->history->database;
+	autoreset sqlite3_stmt *query = database__query(
+		database, "SELECT data FROM functions ORDER BY id DESC", NO_NUMBERS, err);
+	int ret;
+
+	while ((ret = database__step(database, query, err)) > 0) {
+		const char *data = (const char *)sqlite3_column_text(query, 0);
+		struct stored_function function;
+		struct code_place place;
+
+		if (data &&
+		    stored_function__decode(&function, data, sqlite3_column_bytes(query, 0)) &&
+		    function.place && code_place__parse(function.place, &place))
+			unnamed_builds__add(
+				update->unnamed,
+				(struct unnamed_build){
+					place.build_id,
+					place.in_file || made_id__is_content(&place.build_id) });
+	}
+	return ret;
+}
+
 static int add_all(struct update *update, struct error *err)
 {
 	int ret = check_room(update, 0, err) ?:
@@ -306,7 +332,7 @@ static int add_all(struct update *update, struct error *err)
 	/* The open file has the rest of the last minute. */
 	if (!ret && !update->recording)
 		ret = history__close_minutes(update->history, 0, err);
-	if (ret || commit(update, err))
+	if (ret || commit(update, err) || list_unnamed(update, err))
 		return -err->code;
 	history__tell_mended(update->history, &update->options->observer);
 	update->committed->outdated =
@@ -355,9 +381,14 @@ static int rebuild(struct update *update, struct error *err)
 
 int history__update_from_files(const char *folder, int dir, bool anew,
 			       const struct summarizer_options *options,
-			       struct summarizer_result *result, struct error *err)
+			       struct summarizer_result *result, struct unnamed_builds *unnamed,
+			       struct error *err)
 {
-	struct update update = { folder, dir, options, result,
+	struct update update = { folder,
+				 dir,
+				 options,
+				 result,
+				 .unnamed = unnamed,
 				 .committed_at = clock__now(CLOCK_MONOTONIC) };
 	const struct strings *debug_dirs = options->debug_dirs;
 	int ret;

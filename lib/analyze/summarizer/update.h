@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analyze/summarizer/summarizer.h"
+#include "store/unnamed_builds.h"
 
 /*
  * Sums the sealed files that the history lacks, and ages it. dir is open on its folder. result is
@@ -11,4 +12,5 @@
  */
 int history__update_from_files(const char *folder, int dir, bool anew,
 			       const struct summarizer_options *options,
-			       struct summarizer_result *result, struct error *err);
+			       struct summarizer_result *result, struct unnamed_builds *unnamed,
+			       struct error *err);

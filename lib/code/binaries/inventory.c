@@ -56,6 +56,7 @@ static bool next_file(const struct inventory *inventory, const struct inventory_
 		snprintf(file->path, PATH_MAX, "%s/%s/%s", inventory->debug_dir, entry->path,
 			 file->name);
 		if (strcmp(file->name, ".") != 0 && strcmp(file->name, "..") != 0 &&
+		    strcmp(file->name, entry->spared ?: "") != 0 &&
 		    layout__sum_path(file->path, file->sum))
 			return true;
 	}

@@ -16,6 +16,7 @@ struct inventory_entry {
 
 	/* For whoever took the inventory. */
 	const char *witness;
+	const char *spared; /* a file that is then neither measured nor removed */
 	uint64_t size;
 	size_t users;
 };

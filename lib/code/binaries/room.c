@@ -42,10 +42,16 @@ int room__set_total_size(const char *state_dir, uint64_t total_size)
 			  0);
 }
 
+static uint64_t total_size_beside(const char *debug_dir)
+{
+	int length = (int)(basename(debug_dir) - debug_dir);
+
+	return length ? read_total_size(debug_dir, length) : 0;
+}
+
 static uint64_t follow_total_size(struct room *room)
 {
-	int length = (int)(basename(room->debug_dir) - room->debug_dir);
-	uint64_t total = length ? read_total_size(room->debug_dir, length) : 0;
+	uint64_t total = total_size_beside(room->debug_dir);
 
 	if (atomic_exchange(&room->total_size, total) != total)
 		room->credit = 0;
@@ -59,8 +65,8 @@ static uint64_t measure_those_in_use(const struct room *room)
 	uint64_t size = 0;
 
 	inventory__take(&inventory, room->debug_dir);
-	for_each_entry(entry, &inventory) size +=
-		entry->in_use ? inventory__measure(&inventory, entry) : 0;
+	for_each_entry(entry, &inventory)
+		size += entry->in_use ? inventory__measure(&inventory, entry) : 0;
 	return size;
 }
 
@@ -93,6 +99,11 @@ uint64_t room__debug_file_max(struct room *room)
 	uint64_t total = follow_total_size(room);
 
 	return total ? MIN(total / 100, DEBUG_FILE_MAX) : DEBUG_FILE_MAX;
+}
+
+uint64_t room__for_histories(const char *debug_dir)
+{
+	return (total_size_beside(debug_dir) ?: UINT64_MAX) / 10;
 }
 
 /* A list can grow without end, and must not push all history out. */

@@ -22,5 +22,7 @@ int room__set_total_size(const char *state_dir, uint64_t total_size);
 int room__claim(struct room *room, uint64_t size, uint64_t growth);
 /* The largest debug file that is saved whole. */
 uint64_t room__debug_file_max(struct room *room);
+/* The most that may stay in .debug only to name summaries. */
+uint64_t room__for_histories(const char *debug_dir);
 /* The largest that one JIT list may be. */
 uint64_t room__jit_list_max(struct room *room);

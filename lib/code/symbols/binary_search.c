@@ -264,22 +264,44 @@ static struct elf_file *if_it_has(struct elf_file *file, const char *section)
 	return NULL;
 }
 
+/* A directory of saved files may hold a debug package too. False past the last place. */
+static bool installed_path(const struct binary *binary, size_t place, const struct build_id *id,
+			   const char *link, char path[PATH_MAX])
+{
+	const struct symbols *symbols = binary->symbols;
+	char hex[BUILD_ID_TEXT] = "", original[PATH_MAX];
+
+	if (place < symbols->nr_directories)
+		return snprintf(path, PATH_MAX, "%s/" ENTRIES_DIR "/%.2s/%s.debug",
+				symbols->directories[place], build_id__format(id, hex),
+				hex + 2) > 0;
+	original_path(binary, original);
+	return debug_search__path(place - symbols->nr_directories, id, original, link, path);
+}
+
 static struct elf_file *open_installed_debug(struct binary *binary, const struct elf_file *file,
 					     const char *section)
 {
 	struct build_id id = without_padding(file ? file->build_id : binary->key.build_id);
 	struct elf_debug own = file ? elf_identity__debug(file) : (struct elf_debug){ 0 };
 	bool links_by_crc = !id.size || made_id__is_content(&binary->key.build_id);
+	size_t first_link = binary->symbols->nr_directories + 1;
 	char path[PATH_MAX];
 
-	for (size_t place = id.size ? 0 : 1;
-	     debug_search__path(place, &id, binary->key.path, own.link, path); place++) {
+	/* The link has gone with the binary, but nearly always has this name. */
+	if (!file && !links_by_crc) {
+		original_path(binary, path);
+		snprintf(own.link, sizeof(own.link), "%.*s.debug", NAME_MAX - 6, basename(path));
+	}
+	for (size_t place = id.size ? 0 : first_link;
+	     installed_path(binary, place, &id, own.link, path); place++) {
 		autoelf struct elf_file *debug = NULL;
 
 		if (elf_file__open(path, &debug) || !elf_file__section(debug, section))
 			continue;
-		if (place && links_by_crc ? debug_search__crc(debug->fd) == own.link_crc :
-					    build_id__matches(&debug->build_id, &id))
+		if (place >= first_link && links_by_crc ?
+			    debug_search__crc(debug->fd) == own.link_crc :
+			    build_id__matches(&debug->build_id, &id))
 			return TAKE_PTR(debug);
 	}
 	return NULL;

@@ -4,8 +4,8 @@
  * and has a place, by which symbols that come later can name it:
  *
  *	BUILD_ID:0x1a40		the linker's address
- *	BUILD_ID:0x1000+0xa40	a map's offset in the file and a distance, where the binary was
- *missing
+ *	BUILD_ID:0x1000+0xa40	a map's offset and a distance, where the binary was missing
+ *	BUILD_ID:0x0+0x0	many such places
  */
 #pragma once
 
