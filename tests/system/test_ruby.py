@@ -117,6 +117,17 @@ def test_a_command_is_read_and_perf_sums_by_function(scratch, version):
     assert list(map(without_class, top)) == ["heavy", "medium", "light"]
 
 
+def test_a_ruby_that_starts_slowly_is_read_soon_after(scratch):
+    (scratch / "slow.c").write_text("""#include <time.h>
+        static double now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t);
+                                  return t.tv_sec + t.tv_nsec / 1e9; }
+        __attribute__((constructor)) static void dawdle(void) { for (double end = now() + 1.6; now() < end;); }""")
+    run("gcc", "-shared", "-fPIC", "-o", scratch / "slow.so", scratch / "slow.c")
+    ctl("record", "-o", scratch / "out", *AUTO, "--", "env", f"LD_PRELOAD={scratch}/slow.so", ruby("debian"),
+        "--disable-gems", "-e", "last = Time.now + 1; nil while Time.now < last")
+    assert weight(our_folded(scratch / "out"), ";<main>(;|$)")
+
+
 CALLS = """
 def a1(x) = a2(x) + x.to_s.size
 def a2(x) = [x, x].map { |y| a3(y) }.size

@@ -152,11 +152,13 @@ static void end_attempt(struct runtime_processes *processes, struct attempt *att
 
 	if (attempt->program && process && process->program == attempt->program) {
 		struct attached_runtime *attachment = &process->runtimes[attempt->runtime];
+		/* Once an interpreter has started, the rest of the delay is without its frames. */
+		bool is_starting = result == -EAGAIN && runtime_table[attempt->runtime]->learn;
+		uint64_t longer = attachment->delay + attachment->delay / (is_starting ? 8 : 1);
 
 		attachment->trying_at = 0;
 		attachment->is_sure = !result;
-		attachment->delay =
-			result ? MIN(2 * attachment->delay ?: FIRST_DELAY, LONGEST_DELAY) : 0;
+		attachment->delay = result ? MIN(longer ?: FIRST_DELAY, LONGEST_DELAY) : 0;
 		attachment->next_try =
 			result == -ENOTSUP ? UINT64_MAX : processes->now + attachment->delay;
 	}
