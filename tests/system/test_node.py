@@ -300,7 +300,7 @@ def test_an_express_server_has_the_same_top_five_as_v8s_profiler(recorded, scrat
         pytest.skip("needs Express, which `make runtimes` installs")
     monkeypatch.setenv("NODE_PATH", str(NODES / "node_modules"))
     _, stacks, _ = recorded("20", "--no-turbo-inlining", "--cpu-prof", f"--cpu-prof-dir={scratch}",
-                            "--cpu-prof-name=v8.json", WORKLOADS / "shop.js", 4)
+                            "--cpu-prof-name=v8.json", WORKLOADS / "shop.js", 3)
     ours = collections.Counter()
     for stack in stacks:
         names = [f.function for f in stack.frames if is_node(f) and f.function != "<regexp>"]
@@ -309,6 +309,4 @@ def test_an_express_server_has_the_same_top_five_as_v8s_profiler(recorded, scrat
     theirs = own_times_by_v8(json.loads((scratch / "v8.json").read_text()))
     for name in "writevGeneric", "cpuUsage":
         del ours[name], theirs[name]
-    # The fifth and the sixth are close. The seventh has less than half of either.
-    for one, other in (ours, theirs), (theirs, ours):
-        assert dict(one.most_common(5)).keys() <= dict(other.most_common(6)).keys()
+    assert dict(ours.most_common(5)).keys() == dict(theirs.most_common(5)).keys()

@@ -1,4 +1,4 @@
-// An Express server that is its own client, for some seconds of CPU time.
+// An Express server that is its own client, for some seconds of CPU time. Five functions take most of it.
 "use strict";
 
 const http = require("http");
@@ -16,9 +16,10 @@ function distance(a, b) {
     return row[b.length];
 }
 
-function escapeHtml(text) { return text.replace(/[<>]/g, "_").replace(/&/g, "and"); }
 function price(cents) { return `${(cents / 100).toFixed(2)} (${(cents / 120).toFixed(2)} + ${(cents / 600).toFixed(2)})`; }
-function page(list) { return list.map((each) => `<li>${escapeHtml(each.name)} ${price(each.cents)}`).join("\n"); }
+function page(list) {
+    return list.map((each) => `<li>${each.name} ${price(each.cents)}`).join("\n").replace(/[<>]/g, "_").replace(/&/g, "and");
+}
 
 const stock = Buffer.alloc(1 << 19, "stock");
 function checksum(bytes) {
@@ -27,7 +28,8 @@ function checksum(bytes) {
     return sum;
 }
 
-const app = express();
+// How long a tag's hash takes depends on the processor.
+const app = express().disable("etag");
 app.get("/search/:word", (request, response) => {
     response.json(goods.filter((each) => each.id % 4 === 0 && distance(each.name, request.params.word) < 15));
 });
