@@ -95,7 +95,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (node_runtime.attach(&state, &memory, &files, &image, &err))
 		return 0;
 
-	node__begin(&walk, &image.sampled, head.pc, head.sp, head.fp);
+	node__begin(&walk, &image.sampled, 1, head.pc, head.sp, head.fp);
 	walk.bytecode_register = head.bytecode_register;
 	walk.offset_register = head.offset_register;
 	for (size_t i = 0; i < NODE_MAX_STEPS && node__step(&walk); i++)

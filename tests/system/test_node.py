@@ -243,6 +243,33 @@ def test_an_addon_without_frame_pointers_and_a_wait_lie_between_their_functions(
     assert weight(waits, r"^_start;.*;<module>;sleeper;.*;visit;.*;nap;.*Futex") > 0.8e9, waits
 
 
+WORKERS = """
+const { Worker } = require("worker_threads");
+function start(n) {
+    const worker = new Worker(`
+        function spin${n}() {
+            let s = 0;
+            for (let i = 0; i < 1e5; i++) s = (s * 31 + i) % 65521;
+            return s;
+        }
+        for (const end = process.cpuUsage().user + 2e4; process.cpuUsage().user < end;) spin${n}();
+        ${" ".repeat(n)}`, { eval: true });
+    if (n < 49) worker.on("exit", () => start(n + 1));
+}
+start(10);
+"""
+
+
+def test_a_worker_does_not_get_the_names_of_one_whose_memory_it_has(recorded, scratch):
+    (scratch / "app.js").write_text(WORKERS)
+    names = collections.defaultdict(set)
+    for stack in recorded("26", scratch / "app.js").stacks:
+        for frame in stack.frames:
+            if is_node(frame) and frame.function.startswith("spin"):
+                names[frame.function].add(stack.tid)
+    assert names and all(len(tids) == 1 for tids in names.values()), names
+
+
 SHELLS = """
 const { execSync } = require("child_process");
 function descend(depth) { return depth ? [depth - 1].map(descend)[0] + 1 : 0; }

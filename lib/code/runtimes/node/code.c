@@ -50,7 +50,7 @@ static void add_note(struct node_reading *reading, uint64_t key, enum node_tier 
 static uint64_t read_function(struct node_reading *reading, uint64_t shared, enum node_tier tier)
 {
 	uint64_t identity = node_heap__function_identity(&reading->heap, shared);
-	uint64_t key = node__key(identity, tier);
+	uint64_t key = node_heap__key(&reading->heap, identity, tier);
 
 	if (!identity || notes__has(key))
 		return identity ? key : 0;
@@ -93,13 +93,22 @@ static bool read_calls(struct node_reading *reading, uint64_t data, uint64_t sha
 	return true;
 }
 
+/* Finds the thread that has made a key. False if that is not the object's key in any thread. */
+static bool take_thread(struct node_heap *heap, uint64_t key, uint64_t identity,
+			enum node_tier tier)
+{
+	heap->tid = 0;
+	heap->tid = (key ^ node_heap__key(heap, identity, tier)) >> NODE_TID_SHIFT;
+	return heap->tid < NODE_MAX_TID;
+}
+
 static void read_optimized(struct node_reading *reading, const struct sampled_frame *frame)
 {
 	struct node_heap *heap = &reading->heap;
 	uint64_t code = frame->object;
 	__u64 shared = 0, identity = node_heap__code_identity(heap, code, &shared);
 
-	if (node__key(identity, NODE_OPTIMIZED) != frame->key ||
+	if (!take_thread(heap, frame->key, identity, NODE_OPTIMIZED) ||
 	    v8__type(code) != heap->layout.code_type ||
 	    !node_heap__function_identity(heap, shared) ||
 	    !read_calls(reading, v8__field(code, heap->layout.code_data), shared) ||
@@ -107,8 +116,7 @@ static void read_optimized(struct node_reading *reading, const struct sampled_fr
 		return;
 	node_reading__map_optimized(reading, code);
 	memory__refresh();
-	if (node_heap__code_identity(heap, code, &shared) == identity &&
-	    shared == reading->functions[0])
+	if (node_heap__code_identity(heap, code, &shared) == identity)
 		add_note(reading, frame->key, NODE_OPTIMIZED, reading->nr_calls);
 }
 
@@ -117,7 +125,7 @@ void node_code__read_frame(void *image, const struct sampled_frame *frame)
 	static struct node_reading reading;
 	uint64_t identity;
 
-	node_heap__begin(&reading.heap, image);
+	node_heap__begin(&reading.heap, image, 0);
 	reading.nr_calls = 0;
 	identity = node_heap__function_identity(&reading.heap, frame->object);
 	if (frame->key == NODE_REGEXP_KEY)
@@ -127,6 +135,6 @@ void node_code__read_frame(void *image, const struct sampled_frame *frame)
 	else if (!identity)
 		read_optimized(&reading, frame);
 	for (enum node_tier tier = 0; identity && tier < NODE_OPTIMIZED; tier++)
-		if (node__key(identity, tier) == frame->key)
+		if (take_thread(&reading.heap, frame->key, identity, tier))
 			read_function(&reading, frame->object, tier);
 }

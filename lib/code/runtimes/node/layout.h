@@ -15,6 +15,8 @@
 #define V8_SHARED_DATA 8 /* a SharedFunctionInfo's bytecode, or its baseline code */
 #define V8_WRAPPED 8	 /* what a wrapper or an InterpreterData stands for */
 #define V8_DEBUG_INFO_SCRIPT 24
+#define V8_STRING_LENGTH 12
+#define V8_SCRIPT_SOURCE 8
 #define V8_SCRIPT_ID 64
 #define V8_CODE_START 40
 #define V8_CODE_KIND_MASK 15
@@ -36,6 +38,7 @@ struct node_layout {
 	__u8 regexp_kind, baseline_kind; /* the kinds after baseline are optimized */
 	__u8 deopt_literals;		 /* an index */
 	__u8 wraps_shared;
+	__u8 shares_pages;   /* the heap of a worker that ends goes to the next */
 	__u8 maps_by_exits;  /* Maglev's code has no source positions */
 	__u8 position_flags; /* bits below each step of a table of source positions */
 	__u8 version;	     /* its row in versions.c */

@@ -40,8 +40,7 @@ static void read_blocked(void *state, pid_t tid, uint64_t sp, struct sampled_sta
 	static struct node_walk walk;
 	size_t steps = 0;
 
-	(void)tid;
-	node__begin(&walk, state, 0, sp, 0);
+	node__begin(&walk, state, tid, 0, sp, 0);
 	while (!walk.stack.cut && node__step(&walk))
 		if (++steps == NODE_MAX_STEPS)
 			walk.stack.cut = SAMPLED_TOO_DEEP;

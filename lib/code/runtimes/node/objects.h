@@ -1,24 +1,29 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Tells V8's objects apart. A key is made of an object's address and of numbers that V8 never gives
- * twice. So the inspector, which reads the object later, knows whether it is still the same one.
+ * Tells V8's objects apart. A key is made of an object's address and of numbers that a heap never
+ * gives twice. So the inspector, which reads the object later, knows whether it is still the same
+ * one. A new worker counts afresh, and may get an old one's pages, so a key has the thread too.
  */
 #pragma once
 
 #include "code/runtimes/node/layout.h"
 
 #define V8_NO_TYPE 0xffff
+#define NODE_TID_SHIFT 2
+#define NODE_MAX_TID (1 << 22)
 
 struct node_heap {
 	struct node_layout layout;
-	__u64 salt;
+	__u64 salt, tid;
 	__u64 shared_map, script_map, bytecode_map; /* once met, to save reads */
 };
 
-walk_inline void node_heap__begin(struct node_heap *heap, const struct sampled_image *image)
+walk_inline void node_heap__begin(struct node_heap *heap, const struct sampled_image *image,
+				  __u32 tid)
 {
 	__builtin_memcpy(&heap->layout, image->layout, sizeof(heap->layout));
 	heap->salt = image->salt;
+	heap->tid = tid;
 	heap->shared_map = heap->script_map = heap->bytecode_map = ~0ULL;
 }
 
@@ -77,9 +82,21 @@ walk_inline __u64 node_heap__script(struct node_heap *heap, __u64 shared)
 	return v8__has_type(script, heap->layout.script_type, &heap->script_map) ? script : 0;
 }
 
-walk_inline __u64 node__key(__u64 identity, enum node_tier tier)
+walk_inline __u64 node_heap__key(const struct node_heap *heap, __u64 identity, enum node_tier tier)
 {
-	return walk__mix(identity, tier) | 2;
+	return (walk__mix(identity, tier) | 2) ^ heap->tid << NODE_TID_SHIFT;
+}
+
+/* Another worker may have put its own function there by the time of the reading. */
+walk_inline __u64 node_heap__mix_function(const struct node_heap *heap, __u64 hash, __u64 shared)
+{
+	if (heap->layout.shares_pages) {
+		__u64 script = v8__field(shared, heap->layout.shared_script);
+		__u64 source = v8__field(script, V8_SCRIPT_SOURCE);
+
+		hash = walk__mix(hash, (__u32)v8__field(source, V8_STRING_LENGTH));
+	}
+	return walk__mix(hash, shared);
 }
 
 /* 0 unless it is the SharedFunctionInfo of a function in a script. */
@@ -90,7 +107,7 @@ walk_inline __u64 node_heap__function_identity(struct node_heap *heap, __u64 sha
 	if (!v8__has_type(shared, heap->layout.shared_type, &heap->shared_map) ||
 	    !(script = node_heap__script(heap, shared)))
 		return 0;
-	return walk__mix(walk__mix(heap->salt, shared),
+	return walk__mix(node_heap__mix_function(heap, heap->salt, shared),
 			 v8__field(script, V8_SCRIPT_ID) |
 				 (__u32)v8__field(shared, heap->layout.shared_literal_id));
 }
@@ -110,5 +127,6 @@ walk_inline __u64 node_heap__code_identity(const struct node_heap *heap, __u64 c
 	*shared = v8__element(data, first + V8_DEOPT_SHARED);
 	if (heap->layout.wraps_shared)
 		*shared = v8__field(*shared, V8_WRAPPED);
-	return walk__mix(walk__mix(heap->salt, code), v8__element(data, first + V8_DEOPT_ID));
+	return walk__mix(node_heap__mix_function(heap, walk__mix(heap->salt, code), *shared),
+			 v8__element(data, first + V8_DEOPT_ID));
 }

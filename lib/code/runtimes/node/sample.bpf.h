@@ -23,7 +23,7 @@ walk_inline struct sampled_stack *node__sample(const struct sampled_image *image
 
 	if (!walk)
 		return NULL;
-	node__begin(walk, image, thread->pc, thread->sp, thread->fp);
+	node__begin(walk, image, bpf_get_current_pid_tgid(), thread->pc, thread->sp, thread->fp);
 	walk->bytecode_register = kernel_word(thread->registers + V8_BYTECODE_REGISTER);
 	walk->offset_register = kernel_word(thread->registers + V8_OFFSET_REGISTER);
 	if (bpf_loop(NODE_MAX_STEPS, node__step_on, &walk, 0) == NODE_MAX_STEPS)

@@ -7,7 +7,6 @@
 #include "code/runtimes/node/strings.h"
 #include "code/runtimes/notes.h"
 
-#define SCRIPT_SOURCE 8
 #define SCRIPT_NAME 16
 #define SCRIPT_LINE_OFFSET 24
 #define SCOPE_NR_VARIABLES 24
@@ -24,7 +23,7 @@ static bool is_line_end(uint16_t unit)
 /* V8 finds the ends of lines only when it needs them. Returns how many, or -1 if it has moved. */
 static ssize_t read_lines(uint64_t script, struct line_range lines[RUNTIME_LINE_MAX])
 {
-	uint64_t source = v8__field(script, SCRIPT_SOURCE);
+	uint64_t source = v8__field(script, V8_SCRIPT_SOURCE);
 	int64_t first_line = 1LL + v8__integer(v8__field(script, SCRIPT_LINE_OFFSET));
 	int32_t length = v8_string__length(source), at = 0;
 	uint16_t units[V8_RUN_MAX], last = 0;
@@ -45,16 +44,16 @@ static ssize_t read_lines(uint64_t script, struct line_range lines[RUNTIME_LINE_
 	for (size_t i = 0; i < nr; i++)
 		lines[i].line = (uint64_t)(first_line + i) > RUNTIME_LINE_MAX ? 0 : first_line + i;
 	memory__refresh();
-	return v8__field(script, SCRIPT_SOURCE) == source ? (ssize_t)nr : -1;
+	return v8__field(script, V8_SCRIPT_SOURCE) == source ? (ssize_t)nr : -1;
 }
 
 const struct function_name *node_script__of(struct node_heap *heap, uint64_t shared)
 {
 	static struct line_range lines[RUNTIME_LINE_MAX];
 	uint64_t script = node_heap__script(heap, shared), name = v8__field(script, SCRIPT_NAME);
-	uint64_t key =
-		node__key(walk__mix(walk__mix(heap->salt, script), v8__field(script, V8_SCRIPT_ID)),
-			  NODE_SCRIPT);
+	uint64_t key = node_heap__key(
+		heap, walk__mix(walk__mix(heap->salt, script), v8__field(script, V8_SCRIPT_ID)),
+		NODE_SCRIPT);
 	char file[RUNTIME_NAME_MAX] = "";
 	size_t skipped;
 	ssize_t nr;

@@ -23,14 +23,14 @@ enum shape {
 	THIN = 5
 };
 
-#define LENGTH 12
 #define FIRST 16  /* the units, or the string that it begins with or lies in */
 #define SECOND 24 /* the rest of a cons, a slice's offset, or external units */
 
 int32_t v8_string__length(uint64_t string)
 {
-	return v8__type(string) < FIRST_OTHER_TYPE ? MAX((int32_t)v8__field(string, LENGTH), -1) :
-						     -1;
+	return v8__type(string) < FIRST_OTHER_TYPE ?
+		       MAX((int32_t)v8__field(string, V8_STRING_LENGTH), -1) :
+		       -1;
 }
 
 static size_t read_units(uint64_t data, uint16_t type, uint32_t from, uint16_t *units, size_t nr)

@@ -59,10 +59,10 @@ struct node_walk {
 #define NODE_NO_PC 1
 
 /* pc and fp are 0 if they are unknown. */
-walk_inline void node__begin(struct node_walk *walk, const struct sampled_image *image, __u64 pc,
-			     __u64 sp, __u64 fp)
+walk_inline void node__begin(struct node_walk *walk, const struct sampled_image *image, __u32 tid,
+			     __u64 pc, __u64 sp, __u64 fp)
 {
-	node_heap__begin(&walk->heap, image);
+	node_heap__begin(&walk->heap, image, tid);
 	walk->pc = pc;
 	walk->fp = fp;
 	walk->sp = walk->floor = walk->searched = sp;
@@ -146,13 +146,13 @@ walk_inline bool node__take_code(struct node_walk *walk, __u64 code)
 	if (kind == walk->heap.layout.baseline_kind) {
 		if (!walk->identity || v8__field(walk->shared, V8_SHARED_DATA) != code)
 			return false;
-		key = node__key(walk->identity, NODE_BASELINE);
+		key = node_heap__key(&walk->heap, walk->identity, NODE_BASELINE);
 		object = shared = walk->shared;
 	} else if (kind > walk->heap.layout.baseline_kind) {
 		key = node_heap__code_identity(&walk->heap, code, &shared);
 		if (!key)
 			return false;
-		key = node__key(key, NODE_OPTIMIZED);
+		key = node_heap__key(&walk->heap, key, NODE_OPTIMIZED);
 	} else if (kind != walk->heap.layout.regexp_kind) {
 		return false;
 	}
@@ -192,7 +192,8 @@ walk_inline void node__take_bytecode(struct node_walk *walk)
 	else if (!walk->nr_frames)
 		is_known = false;
 	node__add_frame(walk,
-			node__key(walk->identity, is_known ? NODE_INTERPRETED : NODE_ANYWHERE),
+			node_heap__key(&walk->heap, walk->identity,
+				       is_known ? NODE_INTERPRETED : NODE_ANYWHERE),
 			walk->shared, offset);
 }
 
