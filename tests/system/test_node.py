@@ -270,6 +270,25 @@ def test_a_worker_does_not_get_the_names_of_one_whose_memory_it_has(recorded, sc
     assert names and all(len(tids) == 1 for tids in names.values()), names
 
 
+DEOPTIMIZED = """
+function descend(depth) { return depth ? descend(depth - 1) + 1 : (%DeoptimizeFunction(descend), 0); }
+console.log("ready");
+require("fs").readSync(0, Buffer.alloc(1));
+while (process.cpuUsage().user < 0.5e6) {
+    %PrepareFunctionForOptimization(descend);
+    descend(1);
+    %OptimizeFunctionOnNextCall(descend);
+    descend(100);
+}
+"""
+
+
+def test_a_stack_that_ends_in_the_deoptimizer_is_not_blamed_on_a_compiler(recorded, scratch):
+    (scratch / "app.js").write_text(DEOPTIMIZED)
+    directory, _, _ = recorded("24", "--allow-natives-syntax", "--no-turbo-inlining", scratch / "app.js", waits=True)
+    assert "truncated: a runtime's own code was between two frames" in ctl("report", directory).stdout
+
+
 SHELLS = """
 const { execSync } = require("child_process");
 function descend(depth) { return depth ? [depth - 1].map(descend)[0] + 1 : 0; }

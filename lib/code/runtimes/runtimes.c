@@ -413,6 +413,16 @@ static void explain_no_program(struct runtimes *runtimes)
 	}
 }
 
+/* V8 takes frames apart to deoptimize them. No flag for a compiler would help there. */
+static void explain_stub(const struct runtimes *runtimes, struct unwound_stack *stack)
+{
+	for (uint32_t i = 0; stack->cut == CUT_NO_RULES && stack->depth && i < NR_RUNTIMES; i++)
+		if (runtime_table[i]->read_frame && attachment_of(runtimes, i) &&
+		    code_range__has(&attachment_of(runtimes, i)->code.own,
+				    stack->frames[stack->depth - 1].pc))
+			stack->cut = CUT_STUB;
+}
+
 static bool add_sampled_frames(struct runtimes *runtimes, const struct sampled_stack *sampled,
 			       struct unwound_stack *stack)
 {
@@ -451,6 +461,7 @@ enum runtime_frames runtimes__finish(struct runtimes *runtimes, struct unwound_s
 
 	if (runtimes->lacks_answer)
 		return FRAMES_AWAITED;
+	explain_stub(runtimes, stack);
 	if (changed)
 		name_stepped_frames(runtimes, stack);
 	if (sample->kind == SAMPLE_BLOCKED)
