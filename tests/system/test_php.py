@@ -245,6 +245,14 @@ def test_waits_have_their_functions_and_lines(recorded, daemon, scratch, version
             if frame.function == "nap"} == {2}
 
 
+def test_a_wait_that_ends_before_its_functions_are_read_counts_as_truncated(recorded, daemon, scratch):
+    source = """function nap() { usleep(mt_rand(1, 2000)); }
+    for ($end = microtime(true) + 1.5; microtime(true) < $end;) nap();"""
+    recorded("8.2", script(scratch, source), options=(*AUTO, "--off-cpu"))
+    folded = our_folded(daemon.state / "s", "--event", "offcpu-time")
+    assert weight(folded, "nanosleep") > 0.3e9 and share(folded, "^_start;.*;execute_ex;.*nanosleep") < 0.01, folded
+
+
 @pytest.mark.parametrize("version, opcache", [("8.2", False), ("8.2", True), ("8.4", True)])
 def test_short_lived_workers_name_code_that_each_request_replaces(daemon, pool, scratch, version, opcache):
     """The two pages are alike but for their names, so without opcache they have the same addresses."""

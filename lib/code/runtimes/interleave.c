@@ -58,6 +58,12 @@ static size_t find_in(const struct unwound_stack *native, size_t from,
 	return from;
 }
 
+bool interpreter_code__runs_in(const struct interpreter_code *code,
+			       const struct unwound_stack *native)
+{
+	return find_in(native, 0, code->loop.end ? &code->loop : &code->own) < native->depth;
+}
+
 static size_t next_loop(const struct unwound_stack *native, size_t from,
 			const struct interpreter_code *code)
 {

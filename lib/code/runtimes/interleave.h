@@ -26,6 +26,10 @@ enum unwind_step interpreter_code__step(const struct interpreter_code *code,
 					const struct unwind_frame *frame,
 					struct unwind_frame *caller);
 
+/* Whether a native stack is one that should have some of the interpreter's functions. */
+bool interpreter_code__runs_in(const struct interpreter_code *code,
+			       const struct unwound_stack *native);
+
 /* Whether a thread's native stack bears out that it runs these frames. */
 bool sampled_stack__fits(const struct sampled_stack *sampled, const struct unwound_stack *native,
 			 const struct unwind_sample *saved);

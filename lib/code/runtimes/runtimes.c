@@ -470,6 +470,9 @@ enum runtime_frames runtimes__finish(struct runtimes *runtimes, struct unwound_s
 		sampled = sampler__find(sampler, sample->tid, sample->ip, sample->time);
 	else if (sample->kind == SAMPLE_WITHOUT_PROGRAM && runtimes->processes.config.samples)
 		explain_no_program(runtimes);
+	else if (sample->kind == SAMPLE_WOKEN &&
+		 interpreter_code__runs_in(interpreter_of(runtimes), stack))
+		stack->cut = CUT_SHORT_WAIT;
 	changed |= sampled && runtime_table[sampled->runtime]->name_frame &&
 		   add_sampled_frames(runtimes, sampled, stack);
 	if (runtimes->lacks_answer || sample->is_preview)
