@@ -158,8 +158,8 @@ main();
 @pytest.mark.parametrize("version, tier", [(version, tier) for version in VERSIONS[1:] for tier in TIERS
                                            if tier != "maglev" or version >= "24"])
 def test_every_tier_has_the_same_names_and_lines(recorded, scratch, version, tier):
-    """It is an ES module with CRLF, and V8 has not had to find its lines."""
-    script = scratch / "ledger.mjs"
+    """It is an ES module with CRLF and with escapes in its URL, and V8 has not had to find its lines."""
+    script = scratch / "100% größe.mjs"
     script.write_text(LEDGER, newline="\r\n")
     directory, stacks, _ = recorded(version, *TIERS[tier], script)
     # The first samples may come before the process is known.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "code/runtimes/node/script.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 #include "base/cleanup.h"
@@ -47,6 +48,19 @@ static ssize_t read_lines(uint64_t script, struct line_range lines[RUNTIME_LINE_
 	return v8__field(script, V8_SCRIPT_SOURCE) == source ? (ssize_t)nr : -1;
 }
 
+/* An ES module is named by a URL. The path may overlap it. */
+static void decode_url(char *path, const char *url)
+{
+	while (*url) {
+		bool is_escape =
+			*url == '%' && isxdigit((uint8_t)url[1]) && isxdigit((uint8_t)url[2]);
+
+		*path++ = (char)(is_escape ? strtol((char[3]){ url[1], url[2] }, NULL, 16) : *url);
+		url += is_escape ? 3 : 1;
+	}
+	*path = '\0';
+}
+
 const struct function_name *node_script__of(struct node_heap *heap, uint64_t shared)
 {
 	static struct line_range lines[RUNTIME_LINE_MAX];
@@ -55,7 +69,6 @@ const struct function_name *node_script__of(struct node_heap *heap, uint64_t sha
 		heap, walk__mix(walk__mix(heap->salt, script), v8__field(script, V8_SCRIPT_ID)),
 		NODE_SCRIPT);
 	char file[RUNTIME_NAME_MAX] = "";
-	size_t skipped;
 	ssize_t nr;
 
 	if (!script || notes__has(key))
@@ -65,9 +78,10 @@ const struct function_name *node_script__of(struct node_heap *heap, uint64_t sha
 	nr = read_lines(script, lines);
 	if (nr < 0)
 		return NULL;
-	skipped = strncmp(file, FILE_URL, strlen(FILE_URL)) ? 0 : strlen(FILE_URL);
-	notes__add(key, &(struct function_name){ "", *file ? file + skipped : "<eval>",
-						 .lines = lines, .nr_lines = nr });
+	if (!strncmp(file, FILE_URL, strlen(FILE_URL)))
+		decode_url(file, file + strlen(FILE_URL));
+	notes__add(key, &(struct function_name){ "", *file ? file : "<eval>", .lines = lines,
+						 .nr_lines = nr });
 	return notes__find(key);
 }
 
