@@ -13,7 +13,9 @@ struct flow_path {
 	uint64_t pc;
 	int64_t released; /* sp has risen by this much */
 	int64_t fp_slot;  /* from the first sp, if loads_fp */
-	bool loads_fp, saves_fp, sp_lost;
+	int64_t sp_slot; /* from the first sp, if loads_sp. The others then count from what it holds
+			  */
+	bool loads_fp, saves_fp, loads_sp, sp_lost;
 };
 
 struct flow {

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "code/runtimes/hotspot/flow.h"
 #include "code/unwind/arch.h"
+#include "perfdata/format.h"
 
 #define WORD 8
 #define MAX_PROLOGUE_SIZE 256
@@ -53,6 +54,16 @@ static bool loads_fp(const struct flow *flow, int64_t *offset)
 	return (word & ARM64_LOAD_RECORD_MASK) == ARM64_LOAD_RECORD;
 }
 
+/* A stub that aligns its frame, and needs fp for data, ends with mov OFFSET(%rsp), %rsp. */
+static bool loads_sp(const struct flow *flow, int64_t *offset)
+{
+	const uint8_t *bytes = flow->bytes;
+
+	*offset = bytes[2] == 0xa4 ? (int32_t)load_u32(bytes + 4) : bytes[2] == 0x64 ? bytes[4] : 0;
+	return !is_arm64(flow->jvm) && !memcmp(bytes, "\x48\x8b", 2) && (bytes[2] & 0x3f) == 0x24 &&
+	       flow->instruction.size >= 4 && bytes[3] == 0x24;
+}
+
 /* From where sp is set from fp. The barrier at a method's entry has a word above its record. */
 static int32_t size_above_fp(struct flow *flow)
 {
@@ -90,7 +101,16 @@ static bool shows_extent(struct flow *flow, const struct code_blob *blob,
 	const struct flow_path *path = &flow->path;
 
 	*extent = (struct frame_extent){ .fp_slot = (int32_t)path->fp_slot,
+					 .sp_slot = (int32_t)path->sp_slot,
+					 .loads_sp = path->loads_sp,
 					 .loads_fp = path->loads_fp };
+	/* Having loaded sp, a stub pops all but its record, so fp need not be known. */
+	if (instruction->change == SP_FROM_FP && path->loads_sp) {
+		extent->size = (int32_t)path->released + FRAME_RECORD_SIZE;
+		extent->fp_slot = (int32_t)path->released;
+		extent->loads_fp = true;
+		return !path->sp_lost;
+	}
 	if (instruction->change == SP_FROM_FP) {
 		extent->by_record = true;
 		extent->size = size_above_fp(flow);
@@ -124,6 +144,11 @@ static bool look_ahead(struct jvm *jvm, const struct code_blob *blob, uint64_t p
 			flow__end_path(&flow);
 		else if (shows_extent(&flow, blob, extent))
 			return true;
+		if (loads_sp(&flow, &offset) && !path->sp_lost && !path->loads_sp) {
+			*path = (struct flow_path){ path->pc, .sp_slot = path->released + offset,
+						    .loads_sp = true };
+			continue;
+		}
 		if (loads_fp(&flow, &offset) && !TAKE(path->saves_fp, false) && !path->sp_lost) {
 			path->loads_fp = true;
 			path->fp_slot = path->released + offset;
@@ -224,15 +249,17 @@ bool frame_extent__step(const struct frame_extent *extent, const struct jvm *jvm
 			const struct runtime_step *step, struct unwind_frame *caller)
 {
 	const struct stack_copy *stack = step->stack;
+	uint64_t sp = step->frame.sp;
 
-	*caller = (struct unwind_frame){ step->link, step->frame.sp + extent->size, step->frame.fp,
+	if (extent->loads_sp && !stack_copy__read(stack, sp + extent->sp_slot, &sp))
+		return false;
+	*caller = (struct unwind_frame){ step->link, sp + extent->size, step->frame.fp,
 					 .exact = false };
 	if (extent->pc_in_rdx) {
 		caller->pc = step->registers[X86_RDX];
 		return true;
 	}
-	if (extent->loads_fp &&
-	    !stack_copy__read(stack, step->frame.sp + extent->fp_slot, &caller->fp))
+	if (extent->loads_fp && !stack_copy__read(stack, sp + extent->fp_slot, &caller->fp))
 		return false;
 	if (extent->by_record) {
 		caller->sp = caller->fp + extent->size;

@@ -11,8 +11,10 @@
 struct frame_extent {
 	int32_t size;	 /* the caller's sp is this far above sp, or above fp if by_record */
 	int32_t fp_slot; /* from sp, if loads_fp */
-	bool loads_fp;	 /* or else the register has it still */
-	bool by_record;	 /* that fp is the frame's own, and points at the caller's fp */
+	int32_t sp_slot; /* if loads_sp, the word there stands for sp in the others */
+	bool loads_sp;
+	bool loads_fp;	/* or else the register has it still */
+	bool by_record; /* that fp is the frame's own, and points at the caller's fp */
 	bool pc_in_rdx;
 	bool sp_moved; /* the caller's sp is unknown, which only an interpreted one allows */
 };

@@ -371,9 +371,9 @@ static enum unwind_step step_interpreted(const struct walk *walk)
 	if (!read_slot(walk, arm64 ? SLOT_ARM64_BYTECODE : SLOT_X86_BYTECODE, &bytecode) ||
 	    !read_slot(walk, arm64 ? SLOT_ARM64_POOL_CACHE : SLOT_X86_POOL_CACHE, &pool_cache) ||
 	    !read_slot(walk, SLOT_METHOD, &address) || !read_slot(walk, SLOT_LAST_SP, &last_sp)) {
+		add_stub(walk);
 		if (walk->chunk)
 			return STEP_PARKED;
-		add_stub(walk);
 		return take_from_registers(walk) ? STEP_TAKEN : leave_interpreted_frame(walk);
 	}
 	if (frame->exact && last_sp && !is_between_interpreted_frames(walk, last_sp)) {
@@ -461,8 +461,10 @@ enum unwind_step jvm__step(struct jvm *jvm, const struct runtime_step *step,
 	if (is_parked(&step->frame)) {
 		struct stack_copy parked = parked__copy(jvm, step, false);
 
-		if (!parked__find_chunk(&parked, step->frame.sp, &chunk))
+		if (!parked__find_chunk(&parked, step->frame.sp, &chunk)) {
+			frame_names__add(names, RUNTIME_COMPILED, NULL, 0);
 			return STEP_PARKED;
+		}
 		in_chunk = *step;
 		in_chunk.stack = &chunk.copy;
 		walk.step = &in_chunk;
