@@ -2,10 +2,11 @@
 
 import platform
 import re
+import subprocess
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, wait_for
 from places import (WORKLOADS, assert_split, go, line, need, pprof_stacks, record_and_delete, report, share, stacks)
 
 NEWEST = BUILD / "go" / "bin" / "go"
@@ -67,11 +68,15 @@ def test_frame_pointers_reach_the_start_of_a_goroutine(scratch, tool):
     assert report(out)["whole_stack_share"] > 0.9
 
 
-def switches(scratch, tool, way, flags="-O2", **more):
+def build_switches(scratch, tool, flags="-O2"):
     need("gcc")
     go("build", "-o", scratch / "switches", *(WORKLOADS / "cgo").glob("*.go"), tool=tool, CGO_ENABLED="1", CC="gcc",
        CGO_CFLAGS=flags)
-    return record_and_delete(scratch / way, scratch / "switches", way, **more)
+    return scratch / "switches"
+
+
+def switches(scratch, tool, way, flags="-O2", **more):
+    return record_and_delete(scratch / way, build_switches(scratch, tool, flags), way, **more)
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O2 -fno-omit-frame-pointer"])
@@ -82,6 +87,36 @@ def test_a_callback_from_c_is_under_the_go_that_called_c(scratch, tool, flags):
     trip = rf"main\._Cfunc_calls_back[^;]*;(runtime\.[^;]+;)*{between};runtime\.cgocallback.*?;main\.callback;"
     right = share(found, rf"^runtime\.goexit[^;]*;runtime\.main;main\.main;({trip}){{2}}main\.leaf$")
     assert right == pytest.approx(share(found, r"main\.leaf$")) and right > 0.8, found
+
+
+def test_callbacks_nest_to_any_depth(scratch, tool):
+    found = stacks(switches(scratch, tool, "nested"))
+    right = share(found, r"^runtime\.goexit[^;]*;runtime\.main;main\.main;(.*?;main\.callback;){21}main\.leaf$")
+    assert right == pytest.approx(share(found, r"main\.leaf$")) and right > 0.5, found
+
+
+def test_a_callback_that_has_moved_its_stack_keeps_its_own_callers(scratch, tool):
+    found = stacks(switches(scratch, tool, "move", "-O2 -fno-omit-frame-pointer"))
+    right = share(found, r"^runtime\.goexit[^;]*;(main\.main\.[^;]+;)?main\.move;.*;calls_move;.*;main\.leaf$")
+    assert right == pytest.approx(share(found, r"main\.leaf$")) and right > 0.3, found
+
+
+def test_c_that_reuses_the_frame_pointer_is_under_its_go_callers(scratch, tool, daemon):
+    trip = r"main\._Cfunc_calls_back[^;]*;(runtime\.[^;]+;)+calls_back;callback;crosscall2;.*?;main\.callback;"
+    whole = rf"^switches;runtime\.goexit[^;]*;runtime\.main;main\.main;({trip}){{2}}main\._Cfunc_sorts[^;]*;runtime\."
+
+    def sorting():
+        folded = daemon.ctl("export", "s", "-f", "folded", status=None).stdout.splitlines()
+        return [line for line in folded if ";sorts;" in line and "[truncated]" not in line]
+
+    with subprocess.Popen([build_switches(scratch, tool), "sort", "on"]) as app:
+        try:
+            daemon.ctl("start", "--name", "s", "-e", "cpu-clock", "-F", 499, "--call-graph", "auto", "-p", app.pid)
+            wait_for(lambda: sum(";compare " in line for line in sorting()) >= 3, "whole stacks in qsort", 30)
+            assert not daemon.json("stop", "s")["fallbacks"]
+        finally:
+            app.kill()
+    assert [line for line in sorting() if not re.search(whole, line)] == []
 
 
 def test_a_callback_on_a_thread_of_c_does_not_begin_in_go(scratch, tool):

@@ -14,7 +14,7 @@ import time
 import pytest
 
 from frames import fold, our_folded, perf_stacks, share
-from harness import ROOT, ctl, record, run, sealed_files, wait_for, workload
+from harness import CTL, ROOT, ctl, record, run, sealed_files, wait_for, workload
 from javas import (CUT_BEHIND, MIXED, UNNAMED, WORKLOADS, check_calls, check_split, compile_workloads, cut_of,
                    functions, in_java, is_java, jdk, named_share, whole_share)
 from supervised import descendants, proc_status
@@ -186,6 +186,15 @@ def test_a_virtual_thread_has_the_callers_that_are_parked(daemon, java, faults, 
     assert whole.total() > max(0.95 * len(named), 100) and share(whole, under_its_carrier(20)) == 1, whole
 
 
+@pytest.mark.parametrize("has_parked", [True, False])
+def test_without_bpf_a_jvm_has_a_fallback_only_if_it_has_parked_frames(java, parked, classes, scratch, has_parked):
+    words = (*parked, 0.7, 20) if has_parked else ("-cp", classes, "Split", 0.3, 1000)
+    done = run("setpriv", "--bounding-set=-bpf,-sys_admin", CTL, "record", "-o", scratch, *AUTO[:-1], 499, "--",
+               java(21), *words, input="\n")
+    told = re.search(r"java processes such as \d+ lack the outer frames of virtual threads: .*CAP_BPF", done.stderr)
+    assert bool(told) == has_parked and "only native" not in done.stderr, done.stderr
+
+
 def test_a_virtual_thread_that_blocks_its_carrier_has_them_too(daemon, java, faults, parked, scratch):
     os.mkfifo(scratch / "fifo")
     app = faults(program=(java(21), "-Xint", *parked, 100, 5, scratch / "fifo"))
@@ -208,6 +217,14 @@ def test_the_helpers_of_compiled_code_are_under_their_callers(daemon, held, vers
     assert share(inside, rf"^(?!\[truncated).*;Stubs\.main;Stubs\.outer;{callers}[^;]+$") > 0.8, inside
 
 
+@pytest.mark.parametrize("version", [17, 25])
+def test_a_helper_that_aligns_its_frame_is_under_its_callers(daemon, held, version):
+    stacks, _ = run_under(daemon, held(version, "-Xbatch", "-XX:-Inline", "Stubs", "digests"))
+    inside = fold(s for s in in_java(stacks) if "StubRoutines" in "".join(functions(s)[-1:]))
+    callers = r"^(?!\[truncated).*;Stubs\.main;Stubs\.outer;java\.security\.MessageDigest\.update;"
+    assert inside and share(inside, callers) > 0.9, inside
+
+
 def test_an_embedded_jvm_that_starts_late_has_its_methods(java, state, scratch, classes):
     library = java(17).parents[1] / "lib/server/libjvm.so"
     shutil.copytree(state / ".debug", scratch / "out" / ".debug", symlinks=True, copy_function=os.link)
@@ -227,7 +244,8 @@ def test_a_wait_that_ends_while_it_is_read_has_its_methods(daemon, held):
 
 
 @pytest.mark.parametrize("mode, cure", [(("--call-graph", "auto", "--no-runtimes"), "Compiler.perfmap"),
-                                        (("-g",), "--call-graph auto")])
+                                        (("-g",), "--call-graph auto"),
+                                        (("--call-graph", "dwarf"), "--call-graph auto")])
 def test_the_advice_for_a_jvm_without_names_is_not_what_was_done(daemon, held, mode, cure):
     app = held(17, G1, "Split", 0.3, 1000)
     daemon.ctl("start", "--name", "s", "-e", "cpu-clock", *mode, "-p", app.pid)
@@ -236,8 +254,12 @@ def test_the_advice_for_a_jvm_without_names_is_not_what_was_done(daemon, held, m
     daemon.ctl("stop", "s")
     answer = daemon.ctl("report", "s")
     assert re.search("no function names for /tmp/perf-.*" + cure, answer.stderr)
-    assert "unwind-tables" not in answer.stdout
-    assert mode == ("-g",) or "--call-graph auto" not in answer.stdout + answer.stderr
+    cures = re.findall("Cure: (.*)", answer.stdout)
+    assert cures and not re.search("unwind-tables|node|DOTNET", answer.stdout)
+    if "auto" in mode:
+        assert "--call-graph auto" not in answer.stdout + answer.stderr
+    else:
+        assert all("--call-graph auto" in each for each in cures), answer.stdout
 
 
 def test_a_jvm_that_is_killed_costs_no_session_and_gets_no_wrong_name(daemon, java, faults, classes):

@@ -168,7 +168,7 @@ static bool lacks_names(const struct quality *quality)
 {
 	const uint64_t *gaps = quality->counts + QUALITY_NAMES;
 
-	return gaps[NAME_NOT_LISTED] + gaps[NAME_KERNEL_HIDDEN] >
+	return gaps[NAME_NOT_LISTED] + gaps[NAME_NOT_READ] + gaps[NAME_KERNEL_HIDDEN] >
 	       quality->counts[QUALITY_SAMPLES] / 100;
 }
 

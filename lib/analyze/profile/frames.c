@@ -216,6 +216,15 @@ static int add_saved_stack(struct framer *framer, const struct header *header)
 		&(struct unwind_process){ .find = sites__find_code, .context = &framer->sites },
 		stack);
 	framer->cut = stack->cut;
+	if (stack->cut == CUT_GENERATED) {
+		const struct site *last =
+			sites__find(&framer->sites, PERF_CONTEXT_USER,
+				    unwind_frame__address(&stack->frames[stack->depth - 1]));
+
+		/* That has the cure for a runtime that --call-graph auto reads. */
+		if (last && last->gap == NAME_NOT_READ)
+			framer->cut = CUT_FRAME_POINTERS;
+	}
 	if (!framer->frames)
 		return 0;
 	if (add_chain(framer, framer->sample->nr_frames))

@@ -41,6 +41,7 @@ const char *const quality_names[NR_QUALITY_COUNTS] = {
 	[QUALITY_STACKS + CUT_SWITCHED] = "stacks_switched",
 	[QUALITY_STACKS + CUT_PARKED] = "stacks_parked",
 	[QUALITY_STACKS + CUT_OUTER_NATIVE] = "stacks_outer_native",
+	[QUALITY_STACKS + CUT_CGO] = "stacks_cgo",
 	[QUALITY_NAMES + NAME_KNOWN] = "names_named",
 	[QUALITY_NAMES + NAME_NO_MAP] = "names_no_map",
 	[QUALITY_NAMES + NAME_NO_BINARY] = "names_no_binary",
@@ -49,8 +50,9 @@ const char *const quality_names[NR_QUALITY_COUNTS] = {
 	[QUALITY_NAMES + NAME_KERNEL_HIDDEN] = "names_kernel_hidden",
 	[QUALITY_NAMES + NAME_UNCHECKED] = "names_unchecked",
 	[QUALITY_NAMES + NAME_REUSED] = "names_reused",
+	[QUALITY_NAMES + NAME_NOT_READ] = "names_not_read",
 };
-_Static_assert(NR_STACK_CUTS == 25 && NR_NAME_GAPS == 8, "each cause needs a name above");
+_Static_assert(NR_STACK_CUTS == 26 && NR_NAME_GAPS == 9, "each cause needs a name above");
 
 void quality__add(struct quality *into, const struct quality *from)
 {

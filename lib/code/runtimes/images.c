@@ -44,7 +44,7 @@ static void enter_image(struct shared_images *images, struct shared_image *image
 {
 	struct error err;
 
-	/* A stepped runtime lacks only its parked frames, and the stacks that have some say so. */
+	/* A stepped runtime lacks only its parked frames, which is told when a stack has some. */
 	if (sampler__add_image(images->sampler, &image->key, &image->entry, &err) &&
 	    runtime_table[image->entry.runtime]->learn)
 		images->refused(images->context, image->entry.runtime, TAKE(image->pid, 0), &err);

@@ -49,15 +49,25 @@ struct sweep {
 	} processes[];
 };
 
+void runtime_processes__tell(struct runtime_processes *processes, uint32_t runtime, pid_t pid,
+			     const char *effect, const struct error *err)
+{
+	size_t known = processes->causes.count;
+	char key[sizeof(*err)];
+
+	snprintf(key, sizeof(key), "%s%s", effect, err->cause);
+	if (!processes->is_ending && known < MAX_FALLBACKS &&
+	    interner__text(&processes->causes, key) && processes->causes.count > known)
+		processes->config.fall_back(processes->config.context, runtime_table[runtime]->name,
+					    pid, effect, err);
+}
+
 void runtime_processes__fall_back(struct runtime_processes *processes, uint32_t runtime, pid_t pid,
 				  const struct error *err)
 {
-	size_t known = processes->causes.count;
-
-	if (!processes->is_ending && known < MAX_FALLBACKS &&
-	    interner__text(&processes->causes, err->cause) && processes->causes.count > known)
-		processes->config.fall_back(processes->config.context, runtime_table[runtime]->name,
-					    pid, err);
+	runtime_processes__tell(processes, runtime, pid,
+				runtime == go_row ? go_runtime.parked : "show only native frames",
+				err);
 }
 
 static void tell_refusal(void *processes, uint32_t runtime, pid_t pid, const struct error *err)

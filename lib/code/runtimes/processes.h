@@ -88,5 +88,8 @@ void runtime_processes__follow_inspector(struct runtime_processes *processes, in
 /* A runtime's functions will be missing from a process, for this reason. */
 void runtime_processes__fall_back(struct runtime_processes *processes, uint32_t runtime, pid_t pid,
 				  const struct error *err);
+/* The same for a loss that is less than all of a runtime's frames. */
+void runtime_processes__tell(struct runtime_processes *processes, uint32_t runtime, pid_t pid,
+			     const char *effect, const struct error *err);
 /* False if a chore is stuck, for which the struct must stay. */
 bool runtime_processes__release(struct runtime_processes *processes);

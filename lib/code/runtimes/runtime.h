@@ -98,6 +98,8 @@ struct runtime_step {
 struct runtime {
 	/* In lower case. Profiles show its functions under "[name]". */
 	const char *name;
+	/* Stepped: what its processes do without its part of the BPF program. */
+	const char *parked;
 	/* Whether an executable map of this path makes a process worth a look. */
 	bool (*claims)(const char *path);
 	/* So does a binary of any name that exports this, from its first sample. */

@@ -166,6 +166,13 @@ static void take_steps(struct runtimes *runtimes, uint32_t runtime, struct answe
 	}
 }
 
+/* Large copies would fill the BPF program's ring before the usual pass. */
+static void make_room_for(struct runtimes *runtimes, size_t size)
+{
+	if (size > sizeof(struct sampled_stack) / 2)
+		runtimes->hurries_until = runtimes->processes.now + LONGEST_HURRY;
+}
+
 static void ask_steps(struct runtimes *runtimes, uint32_t runtime, const struct stack_copy *stack,
 		      const struct unwind_frame *frames, size_t depth, uint64_t link)
 {
@@ -188,9 +195,7 @@ static void ask_steps(struct runtimes *runtimes, uint32_t runtime, const struct 
 					       &inquiry, stack->data + skipped);
 	struct answer answer;
 
-	/* Large copies would fill the BPF program's ring before the usual pass. */
-	if (inquiry.step.parked_size > sizeof(struct sampled_stack) / 2)
-		runtimes->hurries_until = runtimes->processes.now + LONGEST_HURRY;
+	make_room_for(runtimes, inquiry.step.parked_size);
 	if (depth)
 		inquiry.step.callee = frames[depth - 1];
 	for (unsigned int i = 0; !depth && i < RUNTIME_REGISTERS; i++)
@@ -253,6 +258,21 @@ enum unwind_step runtimes__step(struct runtimes *runtimes, const struct stack_co
 					      caller);
 	*caller = stepped->caller;
 	return stepped->result;
+}
+
+bool runtimes__goroutine(struct runtimes *runtimes, uint64_t sp, struct stack_copy *copy)
+{
+	const struct runtime_sample *sample = &runtimes->sample;
+	const struct sampled_stack *sampled =
+		sampler__find(&runtimes->processes.sampler, sample->tid, sample->ip, sample->time);
+
+	if (!sampled || sampled->runtime != go_row || sampled->witness != sp)
+		return false;
+	*copy = (struct stack_copy){ sampled->frames[0].key,
+				     (const uint8_t *)sampled->frames + sizeof(uint64_t),
+				     (sampled->depth - 1) * sizeof(uint64_t) };
+	make_room_for(runtimes, copy->size);
+	return true;
 }
 
 static void copy_stack(struct unwound_stack *to, const struct unwound_stack *from)
@@ -398,18 +418,30 @@ static const struct sampled_stack *read_blocked(struct runtimes *runtimes,
 	return NULL;
 }
 
-static void explain_no_program(struct runtimes *runtimes)
+static void explain_no_program(struct runtimes *runtimes, enum stack_cut cut)
 {
+	struct runtime_processes *processes = &runtimes->processes;
+	bool is_refused = runtimes->sample.kind == SAMPLE_WITHOUT_PROGRAM;
+	uint32_t parked = cut == CUT_CGO ? go_row : cut == CUT_PARKED ? hotspot_row : NR_RUNTIMES;
 	struct error err;
 
-	for (uint32_t i = 0; runtimes->process && i < NR_RUNTIMES; i++) {
-		if (!runtimes->process->runtimes[i].attached || !runtime_table[i]->name_frame)
-			continue;
+	if (!runtimes->process || !processes->config.samples ||
+	    (!is_refused && (parked == NR_RUNTIMES || !processes->sampler.failure.code)))
+		return;
+	err = processes->sampler.failure;
+	if (is_refused) {
 		error__set(&err, ENOTSUP,
 			   "the kernel refuses our BPF hook, without which a tracepoint, a probe "
 			   "or a clock with :k or :I has none");
 		error__cure(&err, "Sample another clock, or a counter.");
-		runtime_processes__fall_back(&runtimes->processes, i, runtimes->process->pid, &err);
+	}
+	for (uint32_t i = 0; i < NR_RUNTIMES; i++) {
+		if (i == parked)
+			runtime_processes__tell(processes, i, runtimes->process->pid,
+						runtime_table[i]->parked, &err);
+		else if (is_refused && runtimes->process->runtimes[i].attached &&
+			 runtime_table[i]->name_frame)
+			runtime_processes__fall_back(processes, i, runtimes->process->pid, &err);
 	}
 }
 
@@ -468,11 +500,10 @@ enum runtime_frames runtimes__finish(struct runtimes *runtimes, struct unwound_s
 		sampled = read_blocked(runtimes, stack, &blocked);
 	else if (sample->kind == SAMPLE_WITH_PROGRAM)
 		sampled = sampler__find(sampler, sample->tid, sample->ip, sample->time);
-	else if (sample->kind == SAMPLE_WITHOUT_PROGRAM && runtimes->processes.config.samples)
-		explain_no_program(runtimes);
 	else if (sample->kind == SAMPLE_WOKEN &&
 		 interpreter_code__runs_in(interpreter_of(runtimes), stack))
 		stack->cut = CUT_SHORT_WAIT;
+	explain_no_program(runtimes, stack->cut);
 	changed |= sampled && runtime_table[sampled->runtime]->name_frame &&
 		   add_sampled_frames(runtimes, sampled, stack);
 	if (runtimes->lacks_answer || sample->is_preview)

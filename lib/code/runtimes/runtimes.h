@@ -14,7 +14,8 @@ struct runtimes;
 
 struct runtimes_config {
 	/* A runtime's functions will be missing. Each cause is told once. */
-	void (*fall_back)(void *context, const char *runtime, pid_t pid, const struct error *err);
+	void (*fall_back)(void *context, const char *runtime, pid_t pid, const char *effect,
+			  const struct error *err);
 	/* The chunks are full, and are about to be forgotten. */
 	void (*forget)(void *context);
 	/* Books samples that the BPF program has cost the event with this id of the kernel's. */
@@ -68,6 +69,8 @@ bool runtimes__begin(struct runtimes *runtimes, const struct runtime_sample *sam
 enum unwind_step runtimes__step(struct runtimes *runtimes, const struct stack_copy *stack,
 				const struct unwind_frame *frames, size_t depth, uint64_t link,
 				struct unwind_frame *caller);
+/* And what its goroutine() does. */
+bool runtimes__goroutine(struct runtimes *runtimes, uint64_t sp, struct stack_copy *copy);
 
 enum runtime_frames {
 	FRAMES_NONE,

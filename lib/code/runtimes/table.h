@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A row for each runtime's folder, which defines NAME_runtime. A sampled one also has sample.bpf.h,
+ * A row for each runtime's folder, which defines NAME_runtime. It also has sample.bpf.h,
  * with NAME__sample() for the BPF program. Both that and the recorder compile this.
  */
 #pragma once
@@ -10,7 +10,8 @@
 	SAMPLED(node)              \
 	SAMPLED(php)               \
 	SAMPLED(ruby)              \
-	STEPPED(hotspot)
+	STEPPED(hotspot)           \
+	STEPPED(go)
 
 #define RUNTIME_ROW(name) name##_row,
 enum {

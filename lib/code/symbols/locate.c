@@ -10,6 +10,12 @@
 #include "code/symbols/elf_symbols.h"
 #include "code/symbols/source_lines.h"
 
+static bool auto_reads(const struct build_id *id)
+{
+	return made_id__is_jit(id) &&
+	       (made_id__jit_maker(id) == JIT_NODE || made_id__jit_maker(id) == JIT_JAVA);
+}
+
 static enum name_gap gap_of(const struct binary *binary, uint64_t address)
 {
 	switch (binary->key.kind) {
@@ -17,7 +23,11 @@ static enum name_gap gap_of(const struct binary *binary, uint64_t address)
 	case BINARY_MODULE:
 		return NAME_KERNEL_HIDDEN;
 	case BINARY_JIT:
-		return binary->symbols->name_ambiguous ? NAME_REUSED : NAME_NOT_LISTED;
+		if (binary->symbols->name_ambiguous)
+			return NAME_REUSED;
+		return !binary->symbols->was_unwound && auto_reads(&binary->key.build_id) ?
+			       NAME_NOT_READ :
+			       NAME_NOT_LISTED;
 	default:
 		if (!binary->layout.nr_code && !binary->layout.unlinked)
 			return NAME_NO_BINARY;

@@ -11,9 +11,7 @@ static const struct cause_text texts[NR_NAME_GAPS] = {
 	[NAME_STRIPPED] = { "stripped", "a binary has no symbol there, as when it is stripped",
 			    "install its debug package, or set DEBUGINFOD_URLS" },
 	[NAME_NOT_LISTED] = { "not-listed", "a runtime has not listed its generated code",
-			      "have it write a perf map, as with jcmd PID Compiler.perfmap, node "
-			      "--perf-basic-prof or "
-			      "DOTNET_PerfMapEnabled=1" },
+			      "none, unless it has a switch to write a perf map or a jitdump" },
 	[NAME_KERNEL_HIDDEN] = { "kernel-hidden", "the kernel's symbols were hidden or not saved",
 				 "record through the service, or with sudo" },
 	[NAME_UNCHECKED] = { "unchecked", "the name of a runtime's function was not read in time",
@@ -21,7 +19,9 @@ static const struct cause_text texts[NR_NAME_GAPS] = {
 			     "freed the function" },
 	[NAME_REUSED] = { "reused",
 			  "generated code was replaced, and its perf map does not say when",
-			  "have the runtime write a jitdump, as with node --perf-prof" },
+			  "have the runtime write a jitdump" },
+	[NAME_NOT_READ] = { "not-read", "the generated code of Java or Node.js was not read",
+			    "record with --call-graph auto, in perfrecd" },
 };
 
 const struct cause_text *name_gap__text(enum name_gap gap)

@@ -3,6 +3,7 @@
 
 /* The file may be perf's own, and perf has no such mode. */
 #define USE_AUTO "record with --call-graph auto, in perfrecd"
+#define SEE_FALLBACK "none, unless the session has the fallback runtime-frames, which gives one"
 
 static const struct cause_text texts[NR_STACK_CUTS] = {
 	[STACK_WHOLE] = { "whole", "the stack reaches its entry point", "none is needed" },
@@ -13,7 +14,8 @@ static const struct cause_text texts[NR_STACK_CUTS] = {
 			     "as in a large buffer that is mostly unused",
 			     "build with -fno-omit-frame-pointer or -fstack-clash-protection" },
 	[CUT_OTHER_STACK] = { "other-stack",
-			      "the callers are on another stack, as with sigaltstack or cgo",
+			      "the callers are on another stack, as with sigaltstack or a thread "
+			      "of C that calls Go",
 			      "build the C code with -fno-omit-frame-pointer" },
 	[CUT_NO_RULES] = { "no-rules", "some code has neither unwind rules nor a frame pointer",
 			   "build it with -fasynchronous-unwind-tables, or give its assembly .cfi "
@@ -56,18 +58,20 @@ static const struct cause_text texts[NR_STACK_CUTS] = {
 			       "memory",
 			       "none; the innermost frames are right" },
 	[CUT_GENERATED] = { "generated", "some generated code keeps no frame pointer",
-			    "have its JIT keep them, as with java -XX:+PreserveFramePointer" },
+			    "none, unless its JIT has a switch to keep one" },
 	[CUT_STUB] = { "stub", "a runtime's own code was between two frames",
 		       "none; the innermost frames are right" },
 	[CUT_SWITCHED] = { "switched", "Go had left the goroutine's stack, as it does to grow it",
 			   "none; the innermost frames are right" },
 	[CUT_PARKED] = { "parked", "a virtual thread's outer frames were on the heap, and not read",
-			 "none, unless the session lacked the right to use BPF, which the service "
-			 "has" },
+			 SEE_FALLBACK },
 	[CUT_OUTER_NATIVE] = { "outer-native",
 			       "only the native frames that start an interpreter's thread, fiber "
 			       "or compiled code are missing",
 			       "none is needed; all of the interpreted functions are there" },
+	[CUT_CGO] = { "cgo", "the Go callers of C code were on the goroutine's stack, and not read",
+		      "build the C code with -fno-omit-frame-pointer, or record for longer with "
+		      "--call-graph auto and the right to use BPF" },
 };
 
 const struct cause_text *stack_cut__text(enum stack_cut cut)

@@ -33,6 +33,7 @@ enum stack_cut {
 	CUT_SWITCHED,	    /* Go had left the goroutine's stack, with no link to it */
 	CUT_PARKED,	  /* a virtual thread's outer frames were on the heap, and were not read */
 	CUT_OUTER_NATIVE, /* an interpreter's frames are whole, but not the native ones outside */
+	CUT_CGO,	  /* C that Go has called has reused the frame pointer */
 	NR_STACK_CUTS
 };
 

@@ -20,6 +20,10 @@ static enum go_frame frame_of(const struct go_function *function, uint32_t size)
 {
 	if (size && is_named(function, "runtime.cgocallback"))
 		return GO_CALLBACK;
+	if (is_named(function, "runtime.asmcgocall"))
+		return GO_CALL_OF_C;
+	if (is_named(function, "runtime.systemstack_switch"))
+		return GO_SWITCHED_OUT;
 	return size == TWICE_FRAMED_SIZE && is_named(function, "crosscall2") ? GO_TWO_RECORDS :
 									       GO_FRAME;
 }
@@ -41,7 +45,8 @@ static void add_frame_sizes(struct table_maker *maker, const struct go_function 
 static enum rule_kind kind_of(const struct go_function *function)
 {
 	/* Go's own tracebacks end at a signal handler, but no thread begins there. */
-	if (is_named(function, "runtime.sigtramp") || is_named(function, "runtime.cgocallback"))
+	if (is_named(function, "runtime.sigtramp") || is_named(function, "runtime.cgocallback") ||
+	    is_named(function, "runtime.asmcgocall"))
 		return RULE_CALL;
 	if (is_named(function, "runtime.sigreturn") ||
 	    is_named(function, "runtime.sigreturn__sigaction"))

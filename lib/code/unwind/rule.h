@@ -21,7 +21,9 @@ enum go_frame {
 	GO_FRAME,
 	/* C has called Go. The frame pointer leads to C's stack, and the rule past all C frames. */
 	GO_CALLBACK,
-	GO_TWO_RECORDS, /* the inner one has no return address */
+	GO_CALL_OF_C,	 /* the rule holds on the goroutine's stack, which the frame has left */
+	GO_SWITCHED_OUT, /* stands for such a frame on the goroutine's stack */
+	GO_TWO_RECORDS,	 /* the inner one has no return address */
 };
 
 /* The caller's registers that a rule can restore: those that later rules may be based on. */

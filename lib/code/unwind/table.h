@@ -17,7 +17,7 @@
 #include "code/unwind/rule.h"
 
 /* Raise it whenever the maker would give another table for the same binary. */
-#define UNWIND_TABLE_VERSION 5
+#define UNWIND_TABLE_VERSION 6
 #define UNWIND_TABLE_MAGIC UINT32_C(0x646e7775)
 #define UNWIND_TABLE_MAX_SIZE ((size_t)64 << 20)
 #define UNWIND_BUCKET_BITS 8

@@ -11,8 +11,6 @@
 #define PREFETCHED_BYTES 4096
 /* A record has at most 64 KiB, so a copy of this size cannot be made much larger. */
 #define LARGEST_COPY (62 << 10)
-/* Each may cost a walk that is thrown away. */
-#define MAX_CALLBACKS 16
 #define RED_ZONE 128
 #define MAX_SHA_FRAME 4096
 #define BIT(number) (UINT32_C(1) << (number))
@@ -20,13 +18,22 @@
 /* What a step returns if it has found the caller. Any other result is the stack's verdict. */
 #define STEPPED NR_STACK_CUTS
 
+/* Where C has called Go: the frame on the goroutine's stack that stands for the C frames. */
+struct callback {
+	uint64_t pc, sp; /* pc is 0 if there is none */
+	size_t depth;
+};
+
 struct walk {
 	const struct unwind_arch *arch;
 	const struct unwind_sample *sample;
 	const struct unwind_process *process;
-	struct stack_copy copy;
+	struct stack_copy copy, goroutine;
 	unsigned int sp, fp; /* their numbers */
-	uint64_t first_fp;
+	/* A record that the kernel's chain may have passed, and the place of its address there. */
+	uint64_t chain_record;
+	size_t chain_place;
+	bool seeks_chain_record;
 
 	/* The frame that the walk has got to. */
 	uint64_t pc;
@@ -35,19 +42,14 @@ struct walk {
 	uint64_t registers[UNWIND_REGISTERS];
 	bool came_by_frame_pointer;
 	size_t chain_next; /* past the copy, the place of its caller in the kernel's chain; or 0 */
-	bool left_the_stack;
+	enum stack_cut if_elsewhere; /* the cause once it has left the stacks that were copied */
+	struct callback callback;
+	bool was_called_back;
 	enum stack_cut if_astray; /* the cause if the last step has led to no code */
 
 	/* The last mapping that was asked for, which mostly holds the next frame too. */
 	struct unwind_mapping mapping;
 	enum unwind_code code;
-};
-
-/* Where C has called Go, to go on from if the C frames cannot be crossed. */
-struct callback {
-	struct walk walk;
-	const struct unwind_rule *rule; /* NULL if there is none */
-	size_t depth, count;
 };
 
 bool unwind__is_shared_memory(const char *path)
@@ -63,6 +65,12 @@ bool unwind__is_shared_memory(const char *path)
 static uint64_t word_at(const void *words, size_t index)
 {
 	return load_u64((const char *)words + index * sizeof(uint64_t));
+}
+
+static inline bool read_stack(const struct walk *walk, uint64_t address, uint64_t *value)
+{
+	return stack_copy__read(&walk->copy, address, value) ||
+	       stack_copy__read(&walk->goroutine, address, value);
 }
 
 static inline bool get(const struct walk *walk, unsigned int number, uint64_t *value)
@@ -104,8 +112,9 @@ static enum stack_cut missing(const struct walk *walk, uint64_t address)
 {
 	uint64_t sp;
 
-	if (walk->left_the_stack ||
-	    (get(walk, walk->sp, &sp) && sp - walk->copy.start > walk->copy.size + MAX_FRAME_SIZE))
+	if (walk->if_elsewhere)
+		return walk->if_elsewhere;
+	if (get(walk, walk->sp, &sp) && sp - walk->copy.start > walk->copy.size + MAX_FRAME_SIZE)
 		return CUT_OTHER_STACK;
 	if (!walk->chain_next && address < walk->copy.start)
 		return CUT_BAD_RULES;
@@ -120,14 +129,14 @@ static enum stack_cut missing(const struct walk *walk, uint64_t address)
  */
 static size_t place_in_chain(const struct walk *walk, uint64_t record)
 {
-	uint64_t fp = walk->first_fp, address;
+	uint64_t fp = walk->chain_record, address;
 
-	for (size_t i = 1; i < walk->sample->chain_length; i++) {
+	for (size_t i = walk->chain_place; i && i < walk->sample->chain_length; i++) {
 		if (fp == record)
 			return i;
-		if (!stack_copy__read(&walk->copy, fp + 8, &address) ||
+		if (!read_stack(walk, fp + 8, &address) ||
 		    (address ^ word_at(walk->sample->chain, i)) & walk->arch->address_mask ||
-		    !stack_copy__read(&walk->copy, fp, &fp))
+		    !read_stack(walk, fp, &fp))
 			break;
 	}
 	return 0;
@@ -152,8 +161,7 @@ static enum stack_cut step_by_record(struct walk *walk, uint64_t record)
 {
 	uint64_t outer, pc;
 
-	if (!stack_copy__read(&walk->copy, record, &outer) ||
-	    !stack_copy__read(&walk->copy, record + 8, &pc))
+	if (!read_stack(walk, record, &outer) || !read_stack(walk, record + 8, &pc))
 		return step_by_chain(walk);
 	walk->pc = pc;
 	walk->known = 0;
@@ -187,15 +195,16 @@ static enum stack_cut step_without_rules(struct walk *walk, bool came_by_frame_p
 	return step_by_record(walk, record);
 }
 
-static enum stack_cut step_across_stacks(struct walk *walk)
+static enum stack_cut step_across_stacks(struct walk *walk, enum stack_cut cause)
 {
-	uint64_t record;
+	uint64_t record, word;
 
 	if (!get(walk, walk->fp, &record))
-		return walk->chain_next ? step_by_chain(walk) : CUT_OTHER_STACK;
+		return walk->chain_next ? step_by_chain(walk) : cause;
 	if (!record)
-		return CUT_SWITCHED;
-	walk->left_the_stack |= record - walk->copy.start >= walk->copy.size;
+		return cause;
+	if (!read_stack(walk, record, &word))
+		walk->if_elsewhere = cause;
 	return step_by_record(walk, record);
 }
 
@@ -207,12 +216,11 @@ static enum stack_cut step_out_of_signal(struct walk *walk)
 	if (!get(walk, walk->sp, &saved))
 		return walk->chain_next ? missing(walk, 0) : CUT_NO_RULES;
 	saved += arch->signal_offset;
-	if (!stack_copy__read(&walk->copy, saved + 8 * arch->signal_pc_word, &pc))
+	if (!read_stack(walk, saved + 8 * arch->signal_pc_word, &pc))
 		return missing(walk, saved);
 	walk->known = 0;
 	for (unsigned int i = 0; i < arch->nr_registers; i++)
-		if (stack_copy__read(&walk->copy, saved + 8 * arch->signal_words[i],
-				     &walk->registers[i]))
+		if (read_stack(walk, saved + 8 * arch->signal_words[i], &walk->registers[i]))
 			walk->known |= BIT(i);
 	walk->pc = pc;
 	walk->exact = true;
@@ -257,8 +265,7 @@ static enum stack_cut find_cfa(const struct walk *walk, const struct unwind_rule
 	if (rule->cfa_index != BASE_UNKNOWN && !get(walk, rule->cfa_index, &index))
 		return CUT_BAD_RULES;
 	*cfa = base + 8 * index + rule->cfa_offset;
-	if (rule->cfa_load && !stack_copy__read(&walk->copy, *cfa, cfa) &&
-	    !find_first_sp(walk, cfa))
+	if (rule->cfa_load && !read_stack(walk, *cfa, cfa) && !find_first_sp(walk, cfa))
 		return missing(walk, *cfa);
 	*cfa += rule->cfa_addend;
 	return STEPPED;
@@ -291,8 +298,7 @@ static void restore_registers(struct walk *walk, const struct unwind_rule *rule,
 			found = slot == SLOT_SP || walk->known & BIT(numbers[slot]);
 		} else if (!place_of(walk, rule->slots[slot], cfa, value)) {
 			found = false;
-		} else if (rule->slots[slot].load &&
-			   !stack_copy__read(&walk->copy, *value, value)) {
+		} else if (rule->slots[slot].load && !read_stack(walk, *value, value)) {
 			/* An epilogue has popped it, and compilers do not bother to say so. */
 			found = walk->exact && *value < walk->copy.start &&
 				get(walk, numbers[slot], value);
@@ -326,9 +332,12 @@ static enum stack_cut step_by_rule(struct walk *walk, const struct unwind_rule *
 		return step_by_record(walk, fp);
 	if (result != STEPPED)
 		return result;
+	if (walk->seeks_chain_record && rule->frame_record)
+		walk->seeks_chain_record =
+			!place_of(walk, rule->slots[SLOT_FP], cfa, &walk->chain_record);
 	if (!place_of(walk, link, cfa, &pc))
 		return CUT_BAD_RULES;
-	if (link.load && !stack_copy__read(&walk->copy, pc, &pc))
+	if (link.load && !read_stack(walk, pc, &pc))
 		return points_at_record(walk, rule, cfa) ? step_by_chain(walk) : missing(walk, pc);
 
 	restore_registers(walk, rule, cfa);
@@ -344,11 +353,13 @@ static enum stack_cut step_by_rule(struct walk *walk, const struct unwind_rule *
 /* The cures of some causes are flags for a C compiler, so Go has other causes. */
 static enum stack_cut step_in_go(struct walk *walk, const struct unwind_rule *rule)
 {
+	bool was_interrupted = walk->exact && get_or_zero(walk, walk->sp) != walk->copy.start;
 	enum stack_cut result;
 
 	walk->chain_next += walk->chain_next && rule->go == GO_TWO_RECORDS;
 	result = step_by_rule(walk, rule);
-	if (result == CUT_OTHER_STACK && !rule->frame_record)
+	if (result != STEPPED &&
+	    (was_interrupted || (result == CUT_OTHER_STACK && !walk->if_elsewhere)))
 		return CUT_SWITCHED;
 	if (result == CUT_COPY_SHORT)
 		return CUT_TOO_DEEP;
@@ -402,9 +413,55 @@ static const struct unwind_rule *rule_at(const struct walk *walk, uint64_t addre
 	return unwind_table__rule(mapping->table, address - mapping->start + mapping->offset);
 }
 
+static void return_to_goroutine(struct walk *walk, uint64_t sp)
+{
+	walk->known = 0;
+	set(walk, walk->sp, sp);
+	walk->if_elsewhere = walk->goroutine.size ? CUT_TOO_DEEP : STACK_WHOLE;
+	walk->chain_place = TAKE(walk->chain_next, 0);
+	walk->seeks_chain_record = true;
+}
+
+/*
+ * A callback may move the goroutine's stack, after which the frame pointer that C has kept leads to
+ * freed memory. So it is the last resort, and none while a callback runs.
+ */
+static enum stack_cut leave_c(struct walk *walk, const struct unwind_rule *rule)
+{
+	const struct unwind_process *process = walk->process;
+
+	if (walk->exact)
+		return step_across_stacks(walk, CUT_SWITCHED);
+	if (TAKE(walk->callback.pc, 0))
+		return_to_goroutine(walk, walk->callback.sp);
+	else if (process->goroutine &&
+		 process->goroutine(process->context, get_or_zero(walk, walk->sp),
+				    &walk->goroutine))
+		return_to_goroutine(walk, walk->goroutine.start);
+	else
+		return walk->was_called_back ? missing(walk, UINT64_MAX) :
+					       step_across_stacks(walk, CUT_CGO);
+	return step_in_go(walk, rule);
+}
+
+/*
+ * On the goroutine's stack, Go makes it seem that systemstack_switch has called back. If the
+ * thread is C's own, it is the entry point instead, which would hide that there are callers.
+ */
+static enum stack_cut enter_c(struct walk *walk, const struct unwind_rule *rule, size_t depth)
+{
+	struct walk past = *walk;
+
+	walk->was_called_back = true;
+	if (step_by_rule(&past, rule) == STEPPED && !past.chain_next &&
+	    find_code(&past, past.pc) == CODE_TABLE &&
+	    rule_at(&past, past.pc)->go == GO_SWITCHED_OUT)
+		walk->callback = (struct callback){ past.pc, get_or_zero(&past, past.sp), depth };
+	return step_across_stacks(walk, CUT_OTHER_STACK);
+}
+
 /* Moves from the last frame of the stack, whose code has been found, to its caller. */
-static enum stack_cut step(struct walk *walk, struct unwound_stack *stack,
-			   struct callback *callback)
+static enum stack_cut step(struct walk *walk, struct unwound_stack *stack)
 {
 	struct unwind_frame *frame = &stack->frames[stack->depth - 1];
 	bool came_by_frame_pointer = TAKE(walk->came_by_frame_pointer, false);
@@ -433,12 +490,9 @@ static enum stack_cut step(struct walk *walk, struct unwound_stack *stack,
 			walk->if_astray = CUT_BAD_RULES;
 			return step_by_rule(walk, rule);
 		}
-		if (rule->go != GO_CALLBACK)
-			return step_in_go(walk, rule);
-		if (!callback->rule && !walk->chain_next && callback->count < MAX_CALLBACKS)
-			*callback =
-				(struct callback){ *walk, rule, stack->depth, callback->count + 1 };
-		return step_across_stacks(walk);
+		if (rule->go == GO_CALLBACK)
+			return enter_c(walk, rule, stack->depth);
+		return rule->go == GO_CALL_OF_C ? leave_c(walk, rule) : step_in_go(walk, rule);
 	case RULE_NONE:
 		return step_without_rules(walk, came_by_frame_pointer);
 	case RULE_ENTRY:
@@ -448,7 +502,7 @@ static enum stack_cut step(struct walk *walk, struct unwound_stack *stack,
 		frame->exact |= frame->pc < mapping->end;
 		return step_out_of_signal(walk);
 	case RULE_STACK_SWITCH:
-		return step_across_stacks(walk);
+		return step_across_stacks(walk, CUT_SWITCHED);
 	default:
 		return CUT_BAD_RULES;
 	}
@@ -467,7 +521,8 @@ static bool begin(struct walk *walk)
 	/* Each step waits for a word that the one before has located, and another CPU wrote it. */
 	for (size_t at = 0; at < MIN(walk->copy.size, PREFETCHED_BYTES); at += 64)
 		__builtin_prefetch(walk->copy.data + at);
-	walk->first_fp = get_or_zero(walk, walk->fp);
+	walk->chain_record = get_or_zero(walk, walk->fp);
+	walk->chain_place = 1;
 	return unwind_sample__register(sample, walk->arch->perf_pc, &walk->pc);
 }
 
@@ -478,40 +533,33 @@ static void add_frame(const struct walk *walk, struct unwound_stack *stack)
 				       get_or_zero(walk, walk->fp), .exact = walk->exact };
 }
 
-static enum stack_cut walk_on(struct walk *walk, struct unwound_stack *stack,
-			      struct callback *callback)
+static enum stack_cut walk_on(struct walk *walk, struct unwound_stack *stack)
 {
 	for (;;) {
-		enum stack_cut result = step(walk, stack, callback);
+		enum stack_cut result = step(walk, stack);
 
 		if (result != STEPPED)
 			return result;
 		walk->pc &= walk->arch->address_mask;
 		if (find_code(walk, walk->pc - !walk->exact) == CODE_UNMAPPED)
-			return walk->left_the_stack ? CUT_OTHER_STACK : walk->if_astray;
+			return walk->if_elsewhere ?: walk->if_astray;
 		if (stack->depth == UNWIND_MAX_FRAMES)
 			return CUT_TOO_DEEP;
 		add_frame(walk, stack);
 	}
 }
 
-/*
- * On the goroutine's stack, Go makes it seem that systemstack_switch has called back. If the
- * thread is C's own, it is the entry point instead, which would hide that there are callers.
- */
-static bool skip_c_frames(struct walk *walk, struct unwound_stack *stack, struct callback *callback)
+/* For C frames that could not be crossed. */
+static bool skip_c_frames(struct walk *walk, struct unwound_stack *stack)
 {
-	const struct unwind_rule *rule = TAKE_PTR(callback->rule);
-
-	if (!rule || stack->cut == STACK_WHOLE || stack->cut == CUT_TABLE_LATE ||
-	    callback->depth == UNWIND_MAX_FRAMES)
+	walk->pc = TAKE(walk->callback.pc, 0);
+	if (!walk->pc || stack->cut == CUT_TABLE_LATE || walk->callback.depth == UNWIND_MAX_FRAMES)
 		return false;
-	*walk = callback->walk;
-	if (step_by_rule(walk, rule) != STEPPED || find_code(walk, walk->pc) != CODE_TABLE ||
-	    !rule_at(walk, walk->pc)->go)
-		return false;
+	walk->chain_next = 0;
+	return_to_goroutine(walk, walk->callback.sp);
+	find_code(walk, walk->pc);
 	walk->exact = true;
-	stack->depth = callback->depth;
+	stack->depth = walk->callback.depth;
 	add_frame(walk, stack);
 	return true;
 }
@@ -525,7 +573,6 @@ void unwind(const struct unwind_sample *sample, const struct unwind_process *pro
 			     .sp = sample->arch->slot_registers[SLOT_SP],
 			     .fp = sample->arch->slot_registers[SLOT_FP],
 			     .exact = true };
-	struct callback callback = { 0 };
 
 	stack->depth = 0;
 	stack->cut = CUT_NO_MAP;
@@ -535,6 +582,6 @@ void unwind(const struct unwind_sample *sample, const struct unwind_process *pro
 	if (find_code(&walk, walk.pc) == CODE_UNMAPPED)
 		return;
 	do
-		stack->cut = walk_on(&walk, stack, &callback);
-	while (skip_c_frames(&walk, stack, &callback));
+		stack->cut = walk_on(&walk, stack);
+	while (skip_c_frames(&walk, stack));
 }

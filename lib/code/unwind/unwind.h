@@ -109,6 +109,9 @@ struct unwind_process {
 				 const struct unwind_frame *frames, size_t depth, uint64_t link,
 				 struct unwind_frame *caller);
 	void *context;
+	/* May be NULL. Gives the stack of the goroutine that has called C with this stack pointer.
+	 */
+	bool (*goroutine)(void *context, uint64_t sp, struct stack_copy *copy);
 };
 
 struct unwound_stack {

@@ -2,6 +2,8 @@
 package main
 
 // void calls_back(int depth);
+// void calls_move(void);
+// void sorts(void);
 // void on_own_thread(void);
 import "C"
 
@@ -26,6 +28,8 @@ func leaf() {
 func callback(depth C.int) {
 	if depth > 0 {
 		C.calls_back(depth - 1)
+	} else if os.Args[1] == "sort" {
+		C.sorts()
 	} else {
 		leaf()
 	}
@@ -39,6 +43,36 @@ func dive(n int) int {
 		return 0
 	}
 	return dive(n-1) + room[(n+1)%64]
+}
+
+//go:noinline
+func bystander(n int, ready, release chan int) {
+	if n > 0 {
+		bystander(n-1, ready, release)
+	} else {
+		ready <- 0
+		<-release
+	}
+}
+
+// Outgrows the stack from which C was called, and has other goroutines take that over.
+//
+//export moves
+func moves() {
+	ready, release := make(chan int), make(chan int)
+	sink += dive(10)
+	for i := 0; i < 8; i++ {
+		go bystander(5+rand.Intn(20), ready, release)
+		<-ready
+	}
+	leaf()
+	close(release)
+}
+
+//go:noinline
+func move(done chan int) {
+	C.calls_move()
+	done <- 0
 }
 
 func grow() {
@@ -60,10 +94,17 @@ func main() {
 
 	runtime.GOMAXPROCS(1)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGUSR1)
-	for usage.Utime.Nano()+usage.Stime.Nano() < 400e6 {
+	// With a second argument, it runs until it is killed.
+	for len(os.Args) > 2 || usage.Utime.Nano()+usage.Stime.Nano() < 400e6 {
 		switch os.Args[1] {
-		case "callback":
+		case "callback", "sort":
 			C.calls_back(1)
+		case "nested":
+			C.calls_back(20)
+		case "move":
+			done := make(chan int)
+			go move(done)
+			<-done
 		case "thread":
 			C.on_own_thread()
 		case "grow":

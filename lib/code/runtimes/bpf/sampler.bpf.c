@@ -135,11 +135,14 @@ walk_inline __u32 tid_in(struct task_struct *task, __u32 pid_namespace)
 	return 0;
 }
 
-#define CALL_SAMPLED(name)                                      \
-	case name##_row:                                        \
-		stack = name##__sample(&entry->image, &thread); \
-		break;
-#define SKIP_STEPPED(name)
+/* The verifier must see that each runtime's size goes with its own buffer. */
+#define CALL(name, most, unit)                                                      \
+	case name##_row:                                                            \
+		stack = name##__sample(&entry->image, &thread);                     \
+		*size = stack ? walk__limit(stack->depth, most) * sizeof(unit) : 0; \
+		return stack;
+#define CALL_SAMPLED(name) CALL(name, SAMPLED_MAX_FRAMES, struct sampled_frame)
+#define CALL_STEPPED(name) CALL(name, PARKED_MAX_WORDS, __u64)
 
 /* The runtime fills in the frames, and all that tells where they belong. NULL if it cannot. */
 walk_inline struct sampled_stack *walk_frames(const struct image_entry *entry,
@@ -154,19 +157,11 @@ walk_inline struct sampled_stack *walk_frames(const struct image_entry *entry,
 					 user,
 					 IS_X86_64 };
 
-	/* The verifier must see that each runtime's size goes with its own buffer. */
-	if (entry->runtime == hotspot_row) {
-		stack = hotspot__sample(&entry->image, &thread);
-		*size = stack ? walk__limit(stack->depth, PARKED_MAX_WORDS) * sizeof(__u64) : 0;
-		return stack;
-	}
 	switch (entry->runtime) {
-		RUNTIMES(CALL_SAMPLED, SKIP_STEPPED)
+		RUNTIMES(CALL_SAMPLED, CALL_STEPPED)
 	default:
 		return NULL;
 	}
-	*size = stack ? walk__limit(stack->depth, SAMPLED_MAX_FRAMES) * sizeof(*stack->frames) : 0;
-	return stack;
 }
 
 static long find_unread(__u32 index, struct unread_search *search)

@@ -110,6 +110,7 @@ static enum unwind_step step(void *state, const struct runtime_step *step,
 
 const struct runtime hotspot_runtime = {
 	.name = "java",
+	.parked = "lack the outer frames of virtual threads",
 	.claims = claims,
 	.symbol = HOTSPOT_STRUCTS,
 	.attach = attach,

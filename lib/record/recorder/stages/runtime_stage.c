@@ -45,11 +45,12 @@ struct runtime_stage {
 	bool is_ready; /* it lacks nothing */
 };
 
-static void fall_back(void *base, const char *runtime, pid_t pid, const struct error *err)
+static void fall_back(void *base, const char *runtime, pid_t pid, const char *effect,
+		      const struct error *err)
 {
 	capture__extend_fallback(((struct stage *)base)->context->capture, FALLBACK_RUNTIME,
-				 "%s processes such as %d show only native frames: %s. %s", runtime,
-				 pid, err->cause, err->cure);
+				 "%s processes such as %d %s: %s. %s", runtime, pid, effect,
+				 err->cause, err->cure);
 }
 
 static void book_missed(void *base, uint64_t id, uint64_t count)
@@ -367,8 +368,9 @@ static int open_stage(struct stage *base, struct error *err)
 	if (!stream__needs_unwinding(base->context->stream) || !options->runtimes)
 		return STAGE_UNUSED;
 	if (!base->context->debug_dir) {
-		error__set(&config.refusal, EROFS,
-			   "their names would be kept with the saved binaries");
+		error__set(
+			&config.refusal, EROFS,
+			"runtimes are read only with the saved binaries, which keep their names");
 		error__cure(&config.refusal,
 			    "Record to a directory, and without --no-save-binaries.");
 	}

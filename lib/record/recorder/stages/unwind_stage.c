@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "code/runtimes/runtimes.h"
+#include "code/unwind/arch.h"
 #include "code/unwind/table.h"
 #include "record/recorder/stages/stage.h"
 #include "record/recorder/stages/unwind_tables.h"
@@ -57,6 +58,13 @@ static enum unwind_step step(void *context, const struct stack_copy *stack,
 	return runtimes__step(sample->runtimes, stack, frames, depth, link, caller);
 }
 
+static bool goroutine(void *context, uint64_t sp, struct stack_copy *copy)
+{
+	const struct staged_sample *sample = ((struct unwind_stage *)context)->sample;
+
+	return runtimes__goroutine(sample->runtimes, sp, copy);
+}
+
 /* Where there is no frame pointer, the kernel takes any word of the stack for an address. */
 static void keep_kernel_chain(struct staged_sample *sample, enum stack_cut cut)
 {
@@ -84,7 +92,8 @@ static bool is_between_programs(const struct staged_sample *sample)
 
 static int find_callers(struct stage *base, struct staged_sample *sample)
 {
-	struct unwind_process process = { find_code, sample->runtimes ? step : NULL, base };
+	struct unwind_process process = { find_code, sample->runtimes ? step : NULL, base,
+					  sample->runtimes ? goroutine : NULL };
 	struct unwind_stage *stage = (struct unwind_stage *)base;
 
 	stage->sample = sample;
@@ -102,6 +111,8 @@ static int find_callers(struct stage *base, struct staged_sample *sample)
 		return STAGE_HOLD;
 	if (sample->stack->cut == CUT_TABLE_LATE && sample->stack->depth == 1)
 		keep_kernel_chain(sample, CUT_TABLE_LATE);
+	if (sample->stack->cut == CUT_CGO && sample->raw.saved.arch == &unwind_x86_64)
+		sample->thread->process->runtimes.claims |= 1U << go_row;
 	if (is_between_programs(sample)) {
 		sample->stack->depth = 0;
 		sample->stack->cut = STACK_WHOLE;
