@@ -303,3 +303,17 @@ def test_the_daemon_keeps_a_binary_that_alone_can_tell_its_debug_file(daemon, fa
         sweep(daemon)
     debug.rename(debug.with_suffix(".later"))
     assert hottest_in(daemon, "app") == "hot_faults"
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_a_debug_file_alone_gives_a_stub_no_other_function_s_name(scratch, linker):
+    need(f"ld.{linker}")
+    (scratch / "calls.c").write_text("int puts(const char *); void calls(void) { puts(0); }")
+    library = Library(scratch / "lib", flags=[f"-fuse-ld={linker}", scratch / "calls.c"])
+    sections = run("readelf", "-SW", library.whole).stdout
+    library.starts["stub"] = int(re.search(r" \.plt +PROGBITS +(\w+)", sections)[1], 16)
+    folder = sample_minutes(scratch / "s", library, range(1), ["main;stub"])
+    library.path.unlink()
+    summarize(folder)
+    library.arrive(scratch / ".debug")
+    assert stacks(folder, "--no-history").keys() == stacks(without_files(folder)).keys() == {"main;.plt"}

@@ -76,8 +76,7 @@ static void load_elf(struct binary *binary)
 		binary->problem = NULL;
 	else
 		binary__set_problem(binary, "it is stripped, and no debug file was found");
-	if (file)
-		elf_symbols__add_plt(table, file);
+	elf_symbols__add_plt(table, file ?: debug);
 }
 
 /* The kernel takes tens of milliseconds to write it, so one copy serves every module. */

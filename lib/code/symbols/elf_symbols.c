@@ -264,16 +264,28 @@ static void add_ordered_stubs(struct plt *plt, const GElf_Shdr *section)
 	}
 }
 
+static bool held_stubs(const struct elf_file *file, const GElf_Shdr *section)
+{
+	return section->sh_type == SHT_NOBITS && section->sh_flags & SHF_EXECINSTR &&
+	       section->sh_size && section->sh_name < file->section_names.size &&
+	       strstr((const char *)file->section_names.data + section->sh_name, "plt");
+}
+
 void elf_symbols__add_plt(struct symtab *table, const struct elf_file *file)
 {
 	struct plt plt = { .table = table, .nr_sorted = table->nr_symbols, .file = file };
 	const GElf_Shdr *section = elf_file__section(file, ".plt");
 
-	/* This names the header, and whatever else no stub covers. */
-	if (section)
-		symtab__add(table,
-			    (struct symbol){ .start = section->sh_addr, .size = section->sh_size },
-			    ".plt", strlen(".plt"));
+	/* This names the header, and whatever else no stub covers: in a debug file, all of them. */
+	for (size_t i = 0; i < file->nr_sections; i++) {
+		const GElf_Shdr *each = &file->sections[i];
+
+		if (each == section || held_stubs(file, each))
+			symtab__add(
+				table,
+				(struct symbol){ .start = each->sh_addr, .size = each->sh_size },
+				".plt", strlen(".plt"));
+	}
 	read_slots(&plt, ".rela.plt");
 	if (file->header.e_machine == EM_X86_64)
 		add_x86_stubs(&plt);
