@@ -177,6 +177,32 @@ def test_lost_frees_are_booked_and_leave_no_leak(daemon, leaks):
     assert not held(daemon.state / "s")
 
 
+def test_the_lost_frees_of_another_process_cost_nothing(daemon, leaks):
+    daemon.ctl("start", "--name", "small", "--memory", "-m", "64K", "--call-graph", "auto,512", "-p", leaks.pid)
+    pass_by(leaks.do("leak=8"))
+    status = daemon.json("status", "small")
+    os.kill(status["worker_pid"], signal.SIGSTOP)
+    try:
+        run(LEAKS, "churn=512", "exit")
+    finally:
+        os.kill(status["worker_pid"], signal.SIGCONT)
+    wait_for(lambda: any(group["lost"] for group in daemon.json("status", "small")["groups"]), "the loss")
+    assert not daemon.json("stop", "small")["fallbacks"]
+    assert held(daemon.state / "small")["leaks"] > 0
+
+
+def test_a_stack_keeps_what_is_collapsed_into_huge_pages(daemon, leaks):
+    daemon.ctl("start", "--name", "s", "--memory", "-p", leaks.pid)
+    moments = [pass_by(leaks.do("leak=128", "collapse"))]
+    huge = int(Path(f"/proc/{leaks.pid}/smaps_rollup").read_text().split("AnonHugePages:")[1].split()[0])
+    if huge < 64 << 10:
+        pytest.skip("the kernel has made too few huge pages")
+    moments.append(pass_by(leaks.do("free")))
+    daemon.ctl("stop", "s")
+    assert [held(daemon.state / "s", "--until", moment)["leaks"] for moment in moments] == [about(128), 0]
+    assert sum(held(daemon.state / "s", event=ALLOCATED).values()) == about(128)
+
+
 def test_each_snapshot_of_a_flight_recorder_has_one_level(daemon, leaks):
     daemon.ctl("start", "--name", "s", "--memory", "--overwrite", "--overwrite-size", "16K", "-p", leaks.pid)
     for _ in range(3):

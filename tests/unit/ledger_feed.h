@@ -22,7 +22,7 @@ static inline void feed__open(struct feed *feed)
 	*feed = (struct feed){ .plan = { feed->groups, 2, .memory.shift = FEED_SHIFT } };
 	for (uint32_t i = 0; i < NR_MEMORY_TRACEPOINTS; i++)
 		feed->plan.memory.tracepoints[i] =
-			(struct memory_tracepoint){ i + 1, 8, i == PROCESS_KILLED ? 0 : 16 };
+			(struct memory_tracepoint){ i + 1, 8, i >= PROCESS_KILLED ? 0 : 16 };
 	for (size_t i = 0; i < 2; i++) {
 		feed->groups[i] = (struct plan_group){ &feed->events[i], .nr_events = 1 };
 		feed->events[i].memory = i ? MEMORY_HELD : MEMORY_ALLOCATED;

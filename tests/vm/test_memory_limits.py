@@ -23,6 +23,12 @@ def test_every_way_to_free_is_seen_but_for_the_commands_exit(out, pages):
 
 
 @scenario("memory", OLD, NEW)
+def test_a_stack_keeps_what_compaction_and_khugepaged_move(out):
+    assert out.json("compacted")["memory"]["moved_bytes"] > 0
+    assert [held(path)["leaks"] for path in out.files("moved")] == [about(64), about(64), 0]
+
+
+@scenario("memory", OLD, NEW)
 def test_what_is_swapped_out_is_not_held_and_a_cpus_return_is_a_loss(out):
     before, swapped, after = map(held, out.files("live"))
     assert [before["leaks"], swapped["leaks"], swapped["in_thread"]] == [about(32), about(0), about(32)]

@@ -12,6 +12,7 @@
  *   orphan    a child takes this process's place, and with it the pages
  *   cache=PATH  reads_file() reads it      pipes=N  fills_pipes() has the kernel hold N
  *   churn=N   touches and frees N in all   swap     what leaks() has is paged out
+ *   collapse  what leaks() has becomes huge pages     ripen    khugepaged may do that
  *   forever   leaks() until it is killed   exit
  */
 #include <dlfcn.h>
@@ -28,6 +29,7 @@
 #define MIB ((size_t)1 << 20)
 #define PAGE 4096
 #define HUGE_PAGE (2 * MIB)
+#define COLLAPSE_ADVICE 25 /* MADV_COLLAPSE, which older C libraries lack */
 #define NAMED __attribute__((noinline, used))
 
 static int advice = MADV_NOHUGEPAGE;
@@ -179,6 +181,10 @@ static void step(char *word)
 	} else if (!strcmp(name, "free")) {
 		madvise(heap, leaked, MADV_DONTNEED);
 		leaked = 0;
+	} else if (!strcmp(name, "ripen") || !strcmp(name, "collapse")) {
+		madvise(heap, leaked, MADV_HUGEPAGE);
+		if (!strcmp(name, "collapse"))
+			madvise(heap, leaked, COLLAPSE_ADVICE);
 	} else if (!strcmp(name, "swap")) {
 		madvise(heap, leaked, MADV_PAGEOUT);
 	} else if (!strcmp(name, "thread") && !pthread_create(&thread, NULL, in_thread, &size)) {

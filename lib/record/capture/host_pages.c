@@ -7,7 +7,7 @@
 
 #include "record/capture/internal.h"
 
-static int open_one(const struct capture *capture, struct ring *ring, size_t which,
+static int open_one(const struct capture *capture, struct ring *ring, size_t which, pid_t task,
 		    struct error *err)
 {
 	const struct plan_event *planned = ring->lane.event->planned;
@@ -15,17 +15,19 @@ static int open_one(const struct capture *capture, struct ring *ring, size_t whi
 	int fd;
 
 	attr.config = capture->config.plan->memory.tracepoints[which].id;
+	if (!attr.config)
+		return 0;
 	attr.inherit = attr.enable_on_exec = 0;
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
-	fd = event__open(&attr, -1, (int)ring->lane.cpu, -1, 0);
+	fd = event__open(&attr, task, (int)ring->lane.cpu, -1, 0);
 	if (fd == -EACCES || fd == -EPERM) {
 		error__set(err, -fd, "--memory needs CAP_PERFMON, to see the frees of every task");
 		return error__cure(err, "Run it through the service, or with sudo.");
 	}
 	if (fd < 0)
-		return event__explain(err, fd, planned->name, &attr, -1, (int)ring->lane.cpu);
+		return event__explain(err, fd, planned->name, &attr, task, (int)ring->lane.cpu);
 	ring->host_fds[ring->nr_host_fds++] = fd;
-	if ((which != PROCESS_KILLED && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, planned->filter)) ||
+	if ((which < PROCESS_KILLED && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, planned->filter)) ||
 	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
 		return error__errno(err, errno, "cannot start '%s' on CPU %u", planned->name,
 				    ring->lane.cpu);
@@ -40,12 +42,17 @@ void host_pages__close(struct ring *ring)
 
 int host_pages__open(const struct capture *capture, struct ring *ring, struct error *err)
 {
+	pid_t khugepaged = capture->config.plan->memory.khugepaged;
+	struct error ignored;
 	int ret = 0;
 
 	for (size_t which = PAGE_FREED; !ret && which < NR_MEMORY_TRACEPOINTS; which++)
-		ret = open_one(capture, ring, which, err);
+		ret = open_one(capture, ring, which, -1, err);
+	/* Without the huge pages that it takes, those that it frees count as migrated. */
 	if (ret)
 		host_pages__close(ring);
+	else if (khugepaged)
+		open_one(capture, ring, PAGE_ALLOCATED, khugepaged, &ignored);
 	return ret;
 }
 

@@ -14,6 +14,8 @@
 #define RINGS_BUDGET (64 * KIB * KIB)
 /* However many CPUs share that, a ring for stack copies may take this, and two of them a CPU. */
 #define COPIES_RING (1024 * KIB)
+/* And one for frees this, which holds those of 2.5 GiB or more. */
+#define FREES_RING (1024 * KIB)
 /* A ring for stack copies is drained so early that the recorder may stall for this long. */
 #define STALL (300 * MSEC)
 /* A timer that is any faster would cost an idle target too much. */
@@ -95,6 +97,8 @@ static size_t wanted_size(const struct capture *capture, const struct stream_eve
 	share = RINGS_BUDGET / (samplers + 1) / MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 	if (has_copies(event))
 		share = MAX(share, 2 * COPIES_RING / MAX(samplers, 2));
+	if (event && event->planned->memory == MEMORY_HELD)
+		share = MAX(share, FREES_RING);
 	while (size < MIN(need, LARGEST_RING) && 2 * size <= share)
 		size *= 2;
 	return size;
@@ -184,6 +188,9 @@ static int add_ring(struct capture *capture, struct stream_event *event, int cpu
 
 	if (rings__find(capture, event, cpu))
 		return 0;
+	/* Any process's exit is a burst of frees. */
+	if (event && event->planned->memory == MEMORY_HELD)
+		watermark = size / 8;
 	if (!ARRAY_APPEND(capture->merge.heap, nr_rings))
 		return error__oom(err);
 	ret = ring__open(&ring, &lane, like, size, watermark);

@@ -30,6 +30,7 @@ struct holding {
 	uint32_t held, written;
 	uint32_t allocated; /* and not yet written */
 	uint32_t leaving;   /* they are free, but still among those held */
+	uint32_t moved;	    /* they are held, but we no longer know where */
 	/* The rest is the key. */
 	struct owner *owner;
 	uint64_t cgroup;

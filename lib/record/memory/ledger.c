@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "record/memory/ledger.h"
 
+#include <math.h>
 #include <utlist.h>
 
 #include "perfdata/cursor.h"
@@ -11,6 +12,7 @@
 /* What a target held at its end is kept this long, by when its session has ended too. */
 #define LEAVING_TIME (1500 * MSEC)
 #define LARGEST_ORDER 20
+#define LEAST_HUGE_ORDER 9
 
 /* The fields of one of the tracepoints. */
 struct hit {
@@ -140,17 +142,40 @@ static void subtract(struct ledger *ledger, struct holding *holding, uint32_t pa
 	note_change(ledger, holding->owner);
 }
 
-/* A page whose free was lost would look like a leak for ever, and it may be any. */
+/* Takes a share of its moved pages as freed, and gives how many. The rounding is fair over time. */
+static uint32_t take_moved(struct ledger *ledger, struct holding *holding, double share)
+{
+	double pages = holding->moved * share + ledger->fraction;
+	uint32_t whole = MIN((uint32_t)pages, holding->moved);
+
+	ledger->fraction = pages - whole;
+	holding->moved -= whole;
+	ledger->nr_moved -= whole;
+	return whole;
+}
+
 static void follow_losses(struct ledger *ledger)
 {
 	uint64_t lost = event_stats__lost(&ledger->held->stats);
 
 	if (TAKE(ledger->losses_seen, lost) == lost)
 		return;
+	ledger->is_in_doubt = true;
+	memset(ledger->movers, 0, sizeof(ledger->movers));
+}
+
+/* A page whose free was lost would look like a leak for ever, and it may be any. */
+void ledger__give_up_doubt(struct ledger *ledger)
+{
+	if (!TAKE(ledger->is_in_doubt, false))
+		return;
 	holdings__forget_pages(&ledger->holdings);
-	for (struct holding *each = ledger->holdings.by_stack; each; each = each->hh.next)
+	for (struct holding *each = ledger->holdings.by_stack; each; each = each->hh.next) {
+		take_moved(ledger, each, 1);
 		subtract(ledger, each, each->held - each->leaving);
+	}
 	ledger->explained = ledger->nr_held * ledger->grain;
+	ledger->has_forgotten = true;
 }
 
 int ledger__write(struct ledger *ledger, enum ledger_part part)
@@ -161,6 +186,8 @@ int ledger__write(struct ledger *ledger, enum ledger_part part)
 	if (!ledger)
 		return 0;
 	follow_losses(ledger);
+	if (part != LEDGER_CHANGES)
+		ledger__give_up_doubt(ledger);
 	DL_FOREACH_SAFE(ledger->holdings.owners, owner, next)
 		if (!ret && (TAKE(owner->has_changed, false) || part != LEDGER_CHANGES))
 			ret = write_owner(ledger, owner, part);
@@ -186,7 +213,7 @@ static bool read_hit(const struct ledger *ledger, const struct stream_sample *sa
 	raw = cursor__part(&rest, cursor__u32(&rest));
 	if (raw.left < 2 * sizeof(uint32_t))
 		return false;
-	while (known < all + PROCESS_KILLED && known->id != load_u16(raw.at))
+	while (known < all + NR_MEMORY_TRACEPOINTS - 1 && known->id != load_u16(raw.at))
 		known++;
 	*hit = (struct hit){ known - all, .task = (pid_t)load_u32(raw.at + sizeof(uint32_t)) };
 	if (known->id != load_u16(raw.at) || known->order + sizeof(uint32_t) > raw.left ||
@@ -205,29 +232,72 @@ static bool read_hit(const struct ledger *ledger, const struct stream_sample *sa
 	for (uint64_t page = (hit)->subject >> (shift); \
 	     page <= ((hit)->subject + (1U << (hit)->order) - 1) >> (shift); page++)
 
+static struct mover *get_mover(struct ledger *ledger, const struct hit *hit)
+{
+	struct mover *mover = &ledger->movers[(uint32_t)hit->task % NR_MOVERS];
+
+	if (mover->task != hit->task)
+		*mover = (struct mover){ .task = hit->task };
+	return mover;
+}
+
+static struct mover *find_mover(struct ledger *ledger, const struct hit *hit)
+{
+	struct mover *mover = &ledger->movers[(uint32_t)hit->task % NR_MOVERS];
+
+	return mover->task == hit->task && (mover->is_migrating || mover->is_collapsing) ? mover :
+											   NULL;
+}
+
+/* A collapse takes its huge page before it begins. */
+static void note_huge_page(struct ledger *ledger, const struct hit *hit)
+{
+	unsigned int shift = ledger->stream->plan->memory.shift;
+
+	if (hit->order >= LEAST_HUGE_ORDER)
+		*get_mover(ledger, hit) = (struct mover){
+			hit->task, .order = hit->order, .heir = hit->subject >> shift,
+			.heirs_end = ((hit->subject + (1U << hit->order) - 1) >> shift) + 1
+		};
+}
+
+/* Gives a sampled page to a holding, or to none. */
+static int give(struct ledger *ledger, uint64_t page, struct holding *holding)
+{
+	struct holding **place = holdings__page(&ledger->holdings, page, holding);
+
+	if (!place)
+		return holding ? -ENOMEM : 0;
+	if (*place)
+		subtract(ledger, *place, 1);
+	*place = holding;
+	if (holding) {
+		holding->held++;
+		ledger->nr_held++;
+	}
+	return 0;
+}
+
 int ledger__allocate(struct ledger *ledger, const struct stream_sample *sample)
 {
-	struct holding *holding, **place;
+	struct holding *holding;
 	struct hit hit;
 
 	if (stream__write_maps(ledger->stream))
 		return -ENOMEM;
-	if (!read_hit(ledger, sample, &hit) || hit.which != PAGE_ALLOCATED)
+	/* What a migration takes is only a new place for an old page. */
+	if (!read_hit(ledger, sample, &hit) || hit.which != PAGE_ALLOCATED ||
+	    find_mover(ledger, &hit))
 		return 0;
+	note_huge_page(ledger, &hit);
 	holding = holdings__get(&ledger->holdings, &ledger->stream->tasks, sample);
 	if (!holding)
 		return -ENOMEM;
 	FOR_EACH_PAGE(page, &hit, ledger->stream->plan->memory.shift)
 	{
-		place = holdings__page(&ledger->holdings, page, true);
-		if (!place)
+		if (give(ledger, page, holding))
 			return -ENOMEM;
-		if (*place)
-			subtract(ledger, *place, 1);
-		*place = holding;
-		holding->held++;
 		holding->allocated++;
-		ledger->nr_held++;
 	}
 	note_change(ledger, holding->owner);
 	return 0;
@@ -258,26 +328,73 @@ static bool is_ending(struct ledger *ledger, const struct owner *owner,
 	return !*sample->rest || !thread || thread->exit_time;
 }
 
-static void take_back(struct ledger *ledger, const struct hit *hit,
+/*
+ * The huge page's sampled pages go in turn to the holdings of the small ones. Those may be fewer,
+ * so each has all that are left until the next comes.
+ */
+static int bequeath(struct ledger *ledger, struct mover *mover, struct holding *holding)
+{
+	for (uint64_t page = mover->heir; page < mover->heirs_end; page++) {
+		struct holding **place = holdings__page(&ledger->holdings, page, false);
+
+		if (!mover->has_bequeathed && place && *place)
+			(*place)->allocated -= !!(*place)->allocated;
+		if (give(ledger, page, holding))
+			return -ENOMEM;
+	}
+	mover->heir++;
+	mover->has_bequeathed = true;
+	return 0;
+}
+
+static void free_page(struct ledger *ledger, struct holding *holding,
 		      const struct stream_sample *sample)
 {
+	/* A stack's moved pages go at the pace of those that we can follow. */
+	uint32_t followed = holding->held - holding->leaving - holding->moved;
+	uint32_t pages = 1 + take_moved(ledger, holding, 1.0 / followed);
+
+	if (holding->owner->is_victim || is_ending(ledger, holding->owner, sample)) {
+		holding->owner->leaves_at = clock__now(CLOCK_MONOTONIC) + LEAVING_TIME;
+		holding->leaving += pages;
+		ledger->nr_leaving += pages;
+	} else {
+		subtract(ledger, holding, pages);
+	}
+}
+
+static int take_back(struct ledger *ledger, const struct hit *hit,
+		     const struct stream_sample *sample)
+{
+	struct mover *mover = hit->which == PAGE_FREED ? find_mover(ledger, hit) : NULL;
+	bool has_heirs = mover && mover->is_collapsing && mover->order;
+
+	/* A collapse that fails frees its huge page. */
+	if (has_heirs && hit->order >= mover->order) {
+		has_heirs = false;
+		mover = NULL;
+	}
 	FOR_EACH_PAGE(page, hit, ledger->stream->plan->memory.shift)
 	{
 		struct holding **place = holdings__page(&ledger->holdings, page, false);
 		struct holding *holding = place ? TAKE_PTR(*place) : NULL;
 
+		if (has_heirs && bequeath(ledger, mover, holding))
+			return -ENOMEM;
 		if (!holding)
 			continue;
-		if (hit->which == PAGE_CACHED) {
-			holding->allocated -= !!holding->allocated;
-		} else if (holding->owner->is_victim || is_ending(ledger, holding->owner, sample)) {
-			holding->owner->leaves_at = clock__now(CLOCK_MONOTONIC) + LEAVING_TIME;
-			holding->leaving++;
-			ledger->nr_leaving++;
-			continue;
+		if (has_heirs || hit->which == PAGE_CACHED) {
+			holding->allocated -= !has_heirs && holding->allocated;
+			subtract(ledger, holding, 1);
+		} else if (mover) {
+			/* Its new place is not likely to be sampled. */
+			holding->moved++;
+			ledger->nr_moved++;
+		} else {
+			free_page(ledger, holding, sample);
 		}
-		subtract(ledger, holding, 1);
 	}
+	return 0;
 }
 
 void ledger__release_ended(struct ledger *ledger, uint64_t now)
@@ -297,10 +414,54 @@ void ledger__release_ended(struct ledger *ledger, uint64_t now)
 	}
 }
 
+/* Moved pages go with their process, and as far as the level is surely over the kernel's figure. */
+static void check_moved(struct ledger *ledger, uint64_t figure)
+{
+	double pages = (double)figure / (double)ledger->grain;
+	double excess = (double)ledger->nr_held - pages;
+	double share = excess > 4 * sqrt(pages) ? excess / (double)ledger->nr_moved : 0;
+
+	for (struct holding *each = ledger->holdings.by_stack; each; each = each->hh.next) {
+		const struct process *process;
+		uint32_t freed;
+
+		if (!each->moved)
+			continue;
+		HASH_FIND_INT(ledger->stream->tasks.processes, &each->owner->process.pid, process);
+		freed = take_moved(ledger, each, process ? MIN(share, 1) : 1);
+		if (freed)
+			subtract(ledger, each, freed);
+	}
+}
+
+/*
+ * Most frees are of other tasks' pages. Had ours been lost, the level would have gained on the
+ * figure, unless allocations were lost too. Either comparison may have been made during the loss.
+ */
+static void check_doubt(struct ledger *ledger, uint64_t figure)
+{
+	struct comparison now = { (int64_t)(figure - ledger->nr_held * ledger->grain),
+				  event_stats__lost(&ledger->allocated->stats) };
+	struct comparison *before = ledger->compared;
+	int64_t noise = (int64_t)((4 + (uint64_t)sqrt((double)ledger->nr_held)) * ledger->grain);
+
+	if (now.unexplained + noise < MAX(before[0].unexplained, before[1].unexplained) ||
+	    now.lost != before[1].lost)
+		ledger__give_up_doubt(ledger);
+	ledger->is_in_doubt = false;
+	now.unexplained = (int64_t)(figure - ledger->nr_held * ledger->grain);
+	before[1] = before[0];
+	before[0] = now;
+}
+
 void ledger__compare(struct ledger *ledger, uint64_t figure)
 {
-	uint64_t held = ledger->nr_held * ledger->grain;
+	uint64_t held;
 
+	if (ledger->nr_moved)
+		check_moved(ledger, figure);
+	check_doubt(ledger, figure);
+	held = ledger->nr_held * ledger->grain;
 	if (TAKE(ledger->explained, held) != held ||
 	    figure / ledger->grain != ledger->figure / ledger->grain)
 		note_change(ledger, NULL);
@@ -357,6 +518,14 @@ int ledger__take(struct ledger *ledger, const struct ring_record *record)
 		return 0;
 	if (hit.which == PROCESS_KILLED)
 		return take_kill(ledger, &hit, sample.head);
-	take_back(ledger, &hit, &sample);
+	if (hit.which == PAGE_FREED || hit.which == PAGE_CACHED)
+		return take_back(ledger, &hit, &sample);
+	if (hit.which == PAGE_ALLOCATED)
+		note_huge_page(ledger, &hit);
+	else if (hit.which == COLLAPSE_BEGUN)
+		get_mover(ledger, &hit)->is_collapsing = true;
+	else
+		*get_mover(ledger, &hit) =
+			(struct mover){ hit.task, .is_migrating = hit.which == MIGRATION_BEGUN };
 	return 0;
 }

@@ -7,6 +7,18 @@
 
 #include "record/memory/holdings.h"
 
+#define NR_MOVERS 256
+
+/* A task that is moving pages. Another that takes its place here makes those count as freed. */
+struct mover {
+	pid_t task;
+	bool is_migrating, is_collapsing, has_bequeathed;
+	/* The last huge page that it took: its order, and its sampled pages that have yet to
+	 * inherit. */
+	unsigned int order;
+	uint64_t heir, heirs_end;
+};
+
 struct ledger {
 	struct stream *stream;
 	const struct options *options;
@@ -20,8 +32,19 @@ struct ledger {
 	struct holdings holdings;
 	uint64_t nr_held;    /* sampled pages */
 	uint64_t nr_leaving; /* of those */
+	uint64_t nr_moved;   /* the same */
 	uint64_t due;	     /* when the changes are written, by the records' clock; 0 for none */
 	uint64_t losses_seen;
+	bool is_in_doubt;   /* frees were lost, and the kernel's figure has yet to say whose */
+	bool has_forgotten; /* all pages, at some time */
+	/* At the last two comparisons: the bytes that were not explained, and the allocations lost.
+	 */
+	struct comparison {
+		int64_t unexplained;
+		uint64_t lost;
+	} compared[2];
+	struct mover movers[NR_MOVERS];
+	double fraction; /* of a moved page that has been freed */
 	/* What was held when the kernel's own figure was last read, and that figure. */
 	uint64_t explained, figure;
 
@@ -42,7 +65,10 @@ int ledger__allocate(struct ledger *ledger, const struct stream_sample *sample);
 int ledger__take(struct ledger *ledger, const struct ring_record *record);
 /* Lets go of what processes held when they ended, if that was long enough before now. */
 void ledger__release_ended(struct ledger *ledger, uint64_t now);
+/* With the kernel's figure of this moment. It settles a doubt. */
 void ledger__compare(struct ledger *ledger, uint64_t figure);
+/* Settles a doubt without that figure, by beginning again from nothing. */
+void ledger__give_up_doubt(struct ledger *ledger);
 
 enum ledger_part {
 	LEDGER_CHANGES,

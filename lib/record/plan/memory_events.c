@@ -6,12 +6,15 @@
 #include "code/unwind/unwind.h"
 #include "perfdata/memory_events.h"
 #include "record/plan/attrs.h"
+#include "system/host/proc.h"
 #include "system/host/tracefs.h"
 
 /* What one sampled page stands for, at the least. */
 #define FINEST_GRAIN (256 << 10)
 /* A record has 64 KiB, and needs room for the frames and registers too. */
 #define MAX_COPY (60 * 1024)
+/* The parent of the kernel's threads. */
+#define KTHREADD 2
 
 /*
  * A process's pages, and the page cache's, may be high, may be moved and may wait for a file
@@ -27,6 +30,10 @@ static const struct {
 	[PAGE_FREED] = { "kmem", "mm_page_free", "pfn" },
 	[PAGE_CACHED] = { "filemap", "mm_filemap_add_to_page_cache", "pfn" },
 	[PROCESS_KILLED] = { "oom", "mark_victim", "pid" },
+	[MIGRATION_BEGUN] = { "migrate", "mm_migrate_pages_start" },
+	[MIGRATION_ENDED] = { "migrate", "mm_migrate_pages" },
+	[COLLAPSE_BEGUN] = { "huge_memory", "mm_collapse_huge_page_isolate" },
+	[COLLAPSE_ENDED] = { "huge_memory", "mm_collapse_huge_page" },
 };
 
 static int find_tracepoints(struct memory_plan *memory, const char *root, struct error *err)
@@ -45,15 +52,32 @@ static int find_tracepoints(struct memory_plan *memory, const char *root, struct
 				     sources[i].system, sources[i].name, mount);
 			return error__cure(err, "Run it through the service, or with sudo.");
 		}
-		*found = (struct memory_tracepoint){ tracefs__id(&format),
-						     tracefs__offset(&format, sources[i].field),
-						     tracefs__offset(&format, "order") };
+		found->id = tracefs__id(&format);
+		if (!sources[i].field)
+			continue;
+		found->subject = tracefs__offset(&format, sources[i].field);
+		found->order = tracefs__offset(&format, "order");
 		if (!found->id || !found->subject || (!found->order && i != PROCESS_KILLED)) {
 			error__set(err, EOPNOTSUPP, "--memory needs the tracepoint %s:%s",
 				   sources[i].system, sources[i].name);
 			return error__cure(err, "Linux has it in this form from 5.18 on.");
 		}
 	}
+	return 0;
+}
+
+static pid_t find_khugepaged(const char *root)
+{
+	autopids struct pid_list all = { 0 };
+	struct task_status status;
+	char comm[COMM_SIZE];
+
+	if (proc__is_in_host_namespace("pid"))
+		proc__processes(root, &all);
+	for (const pid_t *pid = all.pids; pid < all.pids + all.nr; pid++)
+		if (!proc__comm(root, *pid, comm) && !strcmp(comm, "khugepaged") &&
+		    !proc__status(root, *pid, &status) && status.parent == KTHREADD)
+			return *pid;
 	return 0;
 }
 
@@ -136,6 +160,7 @@ int memory_events__add(struct plan *plan, const struct options *options,
 
 	if (check_rights(host, err) || find_tracepoints(memory, host->root, err))
 		return -err->code;
+	memory->khugepaged = find_khugepaged(host->root);
 	memory->shift = 1;
 	while (getpagesize() << memory->shift < FINEST_GRAIN ||
 	       sysconf(_SC_PHYS_PAGES) >> memory->shift > MAX_SAMPLED_PAGES)

@@ -46,16 +46,22 @@ struct plan_event {
 	} memory;
 };
 
-/* The first is opened on the target, and the rest on whole CPUs. */
+/* The first is opened on the target and on khugepaged, and the rest on whole CPUs. */
 enum {
 	PAGE_ALLOCATED,
 	PAGE_FREED,
 	PAGE_CACHED,
 	PROCESS_KILLED,
+	/* A kernel that does not move pages lacks these, and their ids are then 0. */
+	MIGRATION_BEGUN,
+	MIGRATION_ENDED,
+	COLLAPSE_BEGUN,
+	COLLAPSE_ENDED,
 	NR_MEMORY_TRACEPOINTS
 };
 
 struct memory_plan {
+	pid_t khugepaged;   /* or 0 if we cannot see it */
 	unsigned int shift; /* one page in 2^shift is sampled */
 	struct memory_tracepoint {
 		uint32_t id;

@@ -1,7 +1,8 @@
 #!/bin/sh
-# --memory on each kernel: its frees, swap, a CPU that was offline, and a kill at memory.max.
+# --memory on each kernel: its frees, pages that it moves, swap, a CPU that was offline, and a kill at memory.max.
 
 LEAKS=$WORKLOADS/leaks
+KHUGEPAGED=/sys/kernel/mm/transparent_hugepage/khugepaged
 
 has_file() {
 	ls "$1"/*.perf.data
@@ -15,9 +16,20 @@ has_lost_frees() {
 	ctl status live | grep -q lost-frees
 }
 
+has_huge_pages() {
+	grep -q 'AnonHugePages: *65536 kB' /proc/$held/smaps_rollup
+}
+
 step() {
 	echo "$1" >&3
 	await grep -q "${1%=*}" steps
+}
+
+start_leaks() {
+	"$LEAKS" </run/steps >steps &
+	held=$!
+	exec 3>/run/steps
+	step churn=0
 }
 
 mount -t tracefs tracefs /sys/kernel/tracing
@@ -27,10 +39,23 @@ done
 
 launch
 mkfifo /run/steps
-"$LEAKS" </run/steps >steps &
-held=$!
-exec 3>/run/steps
-step churn=0
+start_leaks
+ctl start --name moved --no-history --memory -p $held
+step leak=64
+echo 1 >/proc/sys/vm/compact_memory
+ctl rotate moved
+ctl status moved >compacted
+echo 0 >$KHUGEPAGED/scan_sleep_millisecs
+step ripen
+await has_huge_pages
+echo 10000 >$KHUGEPAGED/scan_sleep_millisecs
+ctl rotate moved
+step free
+ctl stop moved
+exec 3>&-
+wait $held
+
+start_leaks
 ctl start --name live --no-history --memory -p $held
 step leak=32
 step thread=32

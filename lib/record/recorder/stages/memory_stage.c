@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* --memory: joins the ledger to the host. It reads the kernel's own figure, and tells of trouble.
- */
+/* --memory: reads the kernel's own figure for the ledger, and tells of trouble. */
 #include <fcntl.h>
 
 #include "base/io.h"
@@ -12,6 +11,8 @@
 #define SHORTEST_INTERVAL (250 * MSEC)
 #define LONGEST_INTERVAL (5 * SEC)
 #define MOST_TEXT (64 << 10)
+#define FEW_PAGES 16
+#define FALLBACK_MOVED_PAGES "moved-pages"
 
 struct memory_stage {
 	struct stage base;
@@ -69,10 +70,15 @@ static int tell_trouble(const struct ledger *ledger, struct capture *capture)
 {
 	int ret = 0;
 
-	if (ledger->losses_seen)
+	if (ledger->has_forgotten)
 		ret = capture__fall_back(capture, NULL, FALLBACK_LOST_FREES,
 					 "frees were lost, so memory-held has begun again from "
 					 "nothing; a larger -m makes that rarer");
+	if (!ret && ledger->nr_moved > MAX(ledger->nr_held / 10, FEW_PAGES))
+		ret = capture__fall_back(
+			capture, NULL, FALLBACK_MOVED_PAGES,
+			"the kernel has moved over a tenth of memory-held, whose frees "
+			"are now estimated from each stack's other pages");
 	if (ret || !ledger->holdings.has_cut_stacks)
 		return ret;
 	return capture__fall_back(capture, NULL, FALLBACK_MEMORY_STACKS,
@@ -87,18 +93,21 @@ static int end_pass(struct stage *base)
 	const struct stage_context *context = base->context;
 	struct ledger *ledger = stage->ledger;
 	bool has_changed = ledger->explained != ledger->nr_held * ledger->grain;
+	bool is_due = context->now >=
+		      stage->compared_at + (has_changed ? SHORTEST_INTERVAL : LONGEST_INTERVAL);
+	bool is_sampling = capture__is_sampling(context->capture);
 	uint64_t figure;
 
-	if (!capture__is_sampling(context->capture))
-		return tell_trouble(ledger, context->capture);
-	ledger__release_ended(ledger, context->now);
+	if (is_sampling)
+		ledger__release_ended(ledger, context->now);
 	/* The figure is of this moment, so the ledger must be too. */
-	if (!ledger->nr_leaving && !context->is_holding &&
-	    context->now >=
-		    stage->compared_at + (has_changed ? SHORTEST_INTERVAL : LONGEST_INTERVAL)) {
+	if (!is_sampling || ledger->nr_leaving) {
+		ledger__give_up_doubt(ledger);
+	} else if (!context->is_holding &&
+		   (ledger->is_in_doubt || (is_due && !capture__may_hide_loss(context->capture)))) {
 		stage->compared_at = context->now;
 		figure = read_figure(context);
-		if (figure || !ledger->nr_held)
+		if (figure || !ledger->nr_held || ledger->is_in_doubt)
 			ledger__compare(ledger, figure);
 	}
 	return tell_trouble(ledger, context->capture);
@@ -110,8 +119,10 @@ static void add_status(const struct stage *base, json_t *status)
 	double share = ledger->figure ? (double)ledger->explained / (double)ledger->figure : 0;
 
 	json_object_set_new(status, "memory",
-			    json_pack("{sI so* sI sI sI}", "held_bytes",
+			    json_pack("{sI sI so* sI sI sI}", "held_bytes",
 				      (json_int_t)ledger->nr_held * (json_int_t)ledger->grain,
+				      "moved_bytes",
+				      (json_int_t)ledger->nr_moved * (json_int_t)ledger->grain,
 				      "explained_share", ledger->figure ? json_real(share) : NULL,
 				      "bytes_per_sample", (json_int_t)ledger->grain, "stacks",
 				      (json_int_t)HASH_COUNT(ledger->holdings.by_stack), "kills",
