@@ -96,11 +96,19 @@ def test_a_leak_in_python(daemon):
 def test_a_command_is_seen_as_it_was_just_before_its_exit(root, scratch):
     status = record(scratch / "s", "--off-cpu", "-e", "page-faults", "-s", "--", LEAKS, "thirds=200", "exit")
     assert [group["leader"] for group in status["groups"]] == [
-        "page-faults", ALLOCATED, HELD, "cpu-clock", "offcpu-time"]
+        "page-faults", HELD, ALLOCATED, "cpu-clock", "offcpu-time"]
     assert_thirds(held(scratch / "s"))
     ctl("export", scratch / "s", "--event", f"{HELD},{ALLOCATED}", "-o", scratch / "x.pb.gz")
     texts = gzip.decompress((scratch / "x.pb.gz").read_bytes())
     assert all(text in texts for text in (b"inuse_space", b"alloc_space", b"bytes", b"touched it first"))
+
+
+def test_a_plain_report_names_the_caller_of_malloc_and_memset(root, scratch):
+    record(scratch / "s", "--", LEAKS, "malloc=64", "exit")
+    result = report(scratch / "s")
+    assert [member["name"] for member in result["members"]] == [HELD, ALLOCATED, "cpu-clock"]
+    assert result["rows"][0]["function"] == "mallocs"
+    assert mib_by(result)["mallocs"] == held_by_perf(sealed_files(scratch / "s")[0])["mallocs"] == about(64)
 
 
 def test_the_open_file_has_the_level_of_each_moment(daemon, leaks):

@@ -25,7 +25,7 @@ static inline void feed__open(struct feed *feed)
 			(struct memory_tracepoint){ i + 1, 8, i >= PROCESS_KILLED ? 0 : 16 };
 	for (size_t i = 0; i < 2; i++) {
 		feed->groups[i] = (struct plan_group){ &feed->events[i], .nr_events = 1 };
-		feed->events[i].memory = i ? MEMORY_HELD : MEMORY_ALLOCATED;
+		feed->events[i].memory = i ? MEMORY_ALLOCATED : MEMORY_HELD;
 		feed->events[i].attr.sample_period = 1;
 		feed->events[i].attr.sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
 	}

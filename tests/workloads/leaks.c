@@ -13,6 +13,7 @@
  *   cache=PATH  reads_file() reads it      pipes=N  fills_pipes() has the kernel hold N
  *   churn=N   touches and frees N in all   swap     what leaks() has is paged out
  *   collapse  what leaks() has becomes huge pages     ripen    khugepaged may do that
+ *   malloc=N  mallocs() has malloc() and memset() touch N
  *   forever   leaks() until it is killed   exit
  */
 #include <dlfcn.h>
@@ -101,6 +102,18 @@ static NAMED void *in_thread(void *size)
 	return fill(reserve(*(size_t *)size), *(size_t *)size);
 }
 
+static NAMED void mallocs(size_t size)
+{
+	static void *volatile block;
+	static volatile size_t block_size = 2 * PAGE;
+
+	for (size_t at = 0; at < size && (block = malloc(block_size)); at += block_size) {
+		memset(block, 1, block_size);
+		if (at % (8 * MIB) == 0)
+			usleep(5000);
+	}
+}
+
 static NAMED void copies(void)
 {
 	fill(heap, leaked);
@@ -178,6 +191,8 @@ static void step(char *word)
 		advice = MADV_HUGEPAGE;
 	} else if (!strcmp(name, "leak")) {
 		leaks(size);
+	} else if (!strcmp(name, "malloc")) {
+		mallocs(size);
 	} else if (!strcmp(name, "free")) {
 		madvise(heap, leaked, MADV_DONTNEED);
 		leaked = 0;

@@ -63,6 +63,7 @@ void holdings__release(struct holdings *holdings)
 		remove_owner(holdings, holdings->owners);
 	holdings__forget_pages(holdings);
 	buf__release(&holdings->key);
+	buf__release(&holdings->chain);
 }
 
 static bool is_same_code(const struct map *a, const struct map *b)
@@ -130,6 +131,38 @@ static struct owner *get_owner(struct holdings *holdings, struct tasks *tasks,
 	return ret < 0 ? NULL : owner;
 }
 
+static bool is_allocator(const struct map *map)
+{
+	static const char *const names[] = { "/libc.so",      "/libc-2.",    "/ld-musl-",
+					     "/libstdc++.so", "/libc++.so",  "/libjemalloc",
+					     "/libtcmalloc",  "/libmimalloc" };
+	const char *file = map ? strrchr(map->dso->path, '/') : NULL;
+
+	for (size_t i = 0; file && i < ARRAY_SIZE(names); i++)
+		if (!strncmp(file, names[i], strlen(names[i])))
+			return true;
+	return false;
+}
+
+/* Leaves out memset(), malloc() and their like, so that their caller is the innermost frame. */
+static const uint64_t *trim(struct buf *out, const struct maps *maps, const uint64_t *chain)
+{
+	const struct map *map = NULL;
+	uint64_t first = 2; /* after the length and the context */
+
+	while (first <= *chain && is_allocator(map = maps__find(maps, chain[first])))
+		first++;
+	if (first == 2 || first > *chain || !map)
+		return chain;
+	out->size = 0;
+	buf__add_u64(out, *chain + 2 - first);
+	buf__add_u64(out, chain[1]);
+	/* A return address in a file may belong to the next line or function. */
+	buf__add_u64(out, chain[first] - (*map->dso->path == '/' && chain[first] > map->start));
+	buf__add(out, chain + first + 1, (*chain - first) * sizeof(*chain));
+	return out->failed ? chain : (uint64_t *)out->data;
+}
+
 static struct holding *find(struct holdings *holdings, const struct holding *head,
 			    const uint64_t *chain, uint64_t length)
 {
@@ -151,10 +184,11 @@ struct holding *holdings__get(struct holdings *holdings, struct tasks *tasks,
 {
 	static const struct process nobody;
 	const struct thread *thread = sample->thread;
-	const uint64_t *chain = sample->rest;
+	const struct process *process = thread ? thread->process : &nobody;
+	const uint64_t *chain = trim(&holdings->chain, &process->maps, sample->rest);
 	struct holding head = { .cgroup = stream_sample__cgroup(sample) }, *holding;
 
-	head.owner = get_owner(holdings, tasks, thread ? thread->process : &nobody, chain);
+	head.owner = get_owner(holdings, tasks, process, chain);
 	if (!head.owner)
 		return NULL;
 	if (thread) {

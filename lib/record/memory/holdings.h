@@ -47,7 +47,7 @@ struct holdings {
 	uint64_t last_number;
 	bool has_cut_stacks;
 	struct page_run *pages;
-	struct buf key;
+	struct buf key, chain;
 };
 
 void holdings__release(struct holdings *holdings);
@@ -58,7 +58,6 @@ struct holding *holdings__get(struct holdings *holdings, struct tasks *tasks,
 /* It must have no pages. Its owner goes with the last. */
 void holdings__remove(struct holdings *holdings, struct holding *holding);
 
-/* Where the holding of a sampled page is noted. NULL without memory, or without add if it has none.
- */
+/* Where a sampled page's holding is noted. NULL without memory, or without add for nowhere. */
 struct holding **holdings__page(struct holdings *holdings, uint64_t page, bool add);
 void holdings__forget_pages(struct holdings *holdings);

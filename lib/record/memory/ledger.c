@@ -31,12 +31,12 @@ struct ledger *ledger__new(struct stream *stream, const struct options *options,
 	*ledger = (struct ledger){ stream,
 				   options,
 				   command,
-				   stream->events,
+				   .held = stream->events,
 				   .grain = (uint64_t)getpagesize() << stream->plan->memory.shift,
 				   .has_host_pids = proc__is_in_host_namespace("pid") };
-	while (!ledger->allocated->planned->memory)
-		ledger->allocated++;
-	ledger->held = ledger->allocated + 1;
+	while (!ledger->held->planned->memory)
+		ledger->held++;
+	ledger->allocated = ledger->held + 1;
 	return ledger;
 }
 

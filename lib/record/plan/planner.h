@@ -39,6 +39,7 @@ enum kernel_feature {
 #define FALLBACK_SWITCH_RATE "switch-rate"
 #define FALLBACK_WAIT_STACKS "wait-stacks"
 #define FALLBACK_LOST_FREES "lost-frees"
+#define FALLBACK_MOVED_PAGES "moved-pages"
 #define FALLBACK_MEMORY_STACKS "memory-stacks"
 #define FALLBACK_METRIC "metric"
 

@@ -150,6 +150,7 @@ static int fill_defaults(struct option_parser *p)
 		o->trigger_cooldown = 300 * SEC;
 	o->memory |= o->trigger_oom;
 	o->default_event = !o->nr_events && !o->off_cpu && !o->memory;
+	o->memory_alone = o->memory && !o->nr_events && !o->off_cpu && !o->nr_metrics;
 	if (!o->nr_events && option__read(p, "-e", o->default_event ? "cycles" : "cpu-clock") < 0)
 		return -p->err->code;
 	return 0;

@@ -225,8 +225,12 @@ void stream__put_off_maps(struct stream *stream)
 /* Such a session will have a frame there, so the kernel's symbols are a cost of its start. */
 static bool samples_kernel_stacks(const struct stream *stream)
 {
-	const struct perf_event_attr *attr = &stream->events->planned->attr;
+	const struct stream_event *first = stream->events;
+	const struct perf_event_attr *attr;
 
+	while (first->planned->memory && first + 1 < stream->events + stream->nr_events)
+		first++;
+	attr = &first->planned->attr;
 	return attr__is_cpu_time(attr) && attr__needs_unwinding(attr) && !attr->exclude_kernel;
 }
 

@@ -12,7 +12,6 @@
 #define LONGEST_INTERVAL (5 * SEC)
 #define MOST_TEXT (64 << 10)
 #define FEW_PAGES 16
-#define FALLBACK_MOVED_PAGES "moved-pages"
 
 struct memory_stage {
 	struct stage base;
