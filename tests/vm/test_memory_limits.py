@@ -29,10 +29,11 @@ def test_a_stack_keeps_what_compaction_and_khugepaged_move(out):
 
 
 @scenario("memory", OLD, NEW)
-def test_what_is_swapped_out_is_not_held_and_a_cpus_return_is_a_loss(out):
+def test_what_is_swapped_out_is_not_held_and_a_cpus_return_is_a_loss_that_costs_nothing(out):
     before, swapped, after = map(held, out.files("live"))
     assert [before["leaks"], swapped["leaks"], swapped["in_thread"]] == [about(32), about(0), about(32)]
-    assert not after["in_thread"]
+    assert {group["leader"]: group["lost"] for group in out.json("returned")["groups"]}[HELD] > 0
+    assert after["in_thread"] == swapped["in_thread"]
 
 
 @scenario("memory", OLD, NEW)

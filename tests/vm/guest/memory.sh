@@ -13,7 +13,7 @@ holds_nothing() {
 }
 
 has_lost_frees() {
-	ctl status live | grep -q lost-frees
+	ctl status live | grep -q '"lost": [1-9]'
 }
 
 has_huge_pages() {
@@ -68,7 +68,7 @@ ctl rotate live
 set_online 1 0
 set_online 1 1
 await has_lost_frees
-ctl stop live
+ctl stop live >returned
 exec 3>&-
 wait $held
 swapoff /dev/ram0
