@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	autobuf struct buf format = { 0 };
-	uint64_t words[SAMPLE_WORDS], held = 0;
+	uint64_t words[SAMPLE_WORDS], held = 0, moved = 0;
 	autofeed struct feed feed;
 
 	buf__add(&format, data, size);
@@ -31,10 +31,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		feed__record(&feed, *data & 1, (const void *)words);
 		if (*data & 2 && ledger__write(feed.ledger, data[1] % (LEDGER_CLOSING + 1)))
 			abort();
+		if (*data & 4)
+			ledger__compare(feed.ledger, (uint64_t)data[2] << 18);
 	}
-	for (struct holding *each = feed.ledger->holdings.by_stack; each; each = each->hh.next)
+	for (struct holding *each = feed.ledger->holdings.by_stack; each; each = each->hh.next) {
 		held += each->held;
-	if (held != feed.ledger->nr_held)
+		moved += each->moved;
+		if (each->moved + each->leaving > each->held)
+			abort();
+	}
+	if (held != feed.ledger->nr_held || moved != feed.ledger->nr_moved)
 		abort();
 	return 0;
 }

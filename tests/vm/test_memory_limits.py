@@ -25,7 +25,9 @@ def test_every_way_to_free_is_seen_but_for_the_commands_exit(out, pages):
 @scenario("memory", OLD, NEW)
 def test_a_stack_keeps_what_compaction_and_khugepaged_move(out):
     assert out.json("compacted")["memory"]["moved_bytes"] > 0
-    assert [held(path)["leaks"] for path in out.files("moved")] == [about(64), about(64), 0]
+    levels = [held(path) for path in out.files("moved")]
+    assert [sums["leaks"] for sums in levels] == [about(64), about(64), 0]
+    assert [(sums["keeps_all"], sums["keeps_quarter"]) for sums in levels] == [(about(128), about(32))] * 3
 
 
 @scenario("memory", OLD, NEW)

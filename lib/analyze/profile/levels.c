@@ -90,7 +90,7 @@ int profile__settle_levels(struct profile *profile)
 		last = all[count - 1].slot;
 	}
 	profile->level_slot = profile->step ? last - last % profile->step : 0;
-	for (const struct census *census = all; census < all + count; census++)
+	for (const struct census *census = all; count && census < all + count; census++)
 		if (is_last(census, all + count) &&
 		    (!numbers__get(&kept, &(uint64_t){ id_of(census) }, sizeof(uint64_t)) ||
 		     count_figures(profile, census)))
@@ -184,7 +184,7 @@ static int add_census(struct level_reader *reader, const struct chosen_file *fil
 					  reader->figure >> 10 });
 
 	for (const struct stated_stack *stack = reader->stacks;
-	     id && member >= 0 && stack < reader->stacks + reader->nr_stacks; stack++) {
+	     id && member >= 0 && stack && stack < reader->stacks + reader->nr_stacks; stack++) {
 		struct profile_key wanted = *stack->key;
 		int index;
 

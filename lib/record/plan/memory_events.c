@@ -30,10 +30,10 @@ static const struct {
 	[PAGE_FREED] = { "kmem", "mm_page_free", "pfn" },
 	[PAGE_CACHED] = { "filemap", "mm_filemap_add_to_page_cache", "pfn" },
 	[PROCESS_KILLED] = { "oom", "mark_victim", "pid" },
-	[MIGRATION_BEGUN] = { "migrate", "mm_migrate_pages_start" },
-	[MIGRATION_ENDED] = { "migrate", "mm_migrate_pages" },
-	[COLLAPSE_BEGUN] = { "huge_memory", "mm_collapse_huge_page_isolate" },
-	[COLLAPSE_ENDED] = { "huge_memory", "mm_collapse_huge_page" },
+	[MIGRATION_BEGUN] = { "migrate", "mm_migrate_pages_start", NULL },
+	[MIGRATION_ENDED] = { "migrate", "mm_migrate_pages", NULL },
+	[COLLAPSE_BEGUN] = { "huge_memory", "mm_collapse_huge_page_isolate", NULL },
+	[COLLAPSE_ENDED] = { "huge_memory", "mm_collapse_huge_page", NULL },
 };
 
 static int find_tracepoints(struct memory_plan *memory, const char *root, struct error *err)
@@ -74,7 +74,7 @@ static pid_t find_khugepaged(const char *root)
 
 	if (proc__is_in_host_namespace("pid"))
 		proc__processes(root, &all);
-	for (const pid_t *pid = all.pids; pid < all.pids + all.nr; pid++)
+	for (const pid_t *pid = all.pids; pid && pid < all.pids + all.nr; pid++)
 		if (!proc__comm(root, *pid, comm) && !strcmp(comm, "khugepaged") &&
 		    !proc__status(root, *pid, &status) && status.parent == KTHREADD)
 			return *pid;

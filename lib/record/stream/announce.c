@@ -206,7 +206,7 @@ void stream__put_off_maps(struct stream *stream)
 	size_t count = TAKE(stream->nr_needed_maps, 0);
 	autofree struct needed_map *maps = TAKE_PTR(stream->needed_maps);
 
-	for (const struct needed_map *needed = maps; needed < maps + count; needed++) {
+	for (const struct needed_map *needed = maps; count; count--, needed++) {
 		struct process *process =
 			needed->thread ? needed->thread->process : &stream->tasks.kernel;
 		/* Listing it has made it the process's own, so this takes no memory. */

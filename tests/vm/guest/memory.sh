@@ -42,6 +42,7 @@ mkfifo /run/steps
 start_leaks
 ctl start --name moved --no-history --memory -p $held
 step leak=64
+step thirds=128
 echo 1 >/proc/sys/vm/compact_memory
 ctl rotate moved
 ctl status moved >compacted
