@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness import ctl
-from holdings import HELD, held, held_by_perf, mib_by
+from holdings import ALLOCATED, HELD, held, held_by_perf, mib_by
 from lab import scenario
 from test_kernels import NEW, OLD
 from test_systemd import SYSTEMD
@@ -24,10 +24,10 @@ def test_every_way_to_free_is_seen_but_for_the_commands_exit(out, pages):
 
 @scenario("memory", OLD, NEW)
 def test_a_stack_keeps_what_compaction_and_khugepaged_move(out):
-    assert out.json("compacted")["memory"]["moved_bytes"] > 0
-    levels = [held(path) for path in out.files("moved")]
-    assert [sums["leaks"] for sums in levels] == [about(64), about(64), 0]
-    assert [(sums["keeps_all"], sums["keeps_quarter"]) for sums in levels] == [(about(128), about(32))] * 3
+    collapsed, freed, compacted = map(held, out.files("moved"))
+    assert [collapsed["leaks"], freed["leaks"]] == [about(64), about(0)]
+    assert [compacted["keeps_all"], compacted["keeps_quarter"]] == [about(200), about(50)]
+    assert compacted["keeps_all"] == held(out.files("moved")[-1], event=ALLOCATED)["keeps_all"]
 
 
 @scenario("memory", OLD, NEW)

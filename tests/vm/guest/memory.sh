@@ -16,6 +16,12 @@ has_lost_frees() {
 	ctl status live | grep -q '"lost": [1-9]'
 }
 
+# Over 10 MB. Other pages may come first.
+has_compacted() {
+	echo 1 >/proc/sys/vm/compact_memory
+	ctl status moved | grep -qE '"moved_bytes": [0-9]{8}'
+}
+
 has_huge_pages() {
 	grep -q 'AnonHugePages: *65536 kB' /proc/$held/smaps_rollup
 }
@@ -42,16 +48,15 @@ mkfifo /run/steps
 start_leaks
 ctl start --name moved --no-history --memory -p $held
 step leak=64
-step thirds=128
-echo 1 >/proc/sys/vm/compact_memory
-ctl rotate moved
-ctl status moved >compacted
 echo 0 >$KHUGEPAGED/scan_sleep_millisecs
 step ripen
 await has_huge_pages
 echo 10000 >$KHUGEPAGED/scan_sleep_millisecs
 ctl rotate moved
 step free
+ctl rotate moved
+step thirds=200
+await has_compacted
 ctl stop moved
 exec 3>&-
 wait $held
