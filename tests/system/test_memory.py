@@ -187,7 +187,15 @@ def test_lost_frees_are_booked_and_leave_no_leak(daemon, leaks):
 
 def test_the_lost_frees_of_another_process_cost_nothing(daemon, leaks):
     daemon.ctl("start", "--name", "small", "--memory", "-m", "64K", "--call-graph", "auto,512", "-p", leaks.pid)
-    pass_by(leaks.do("leak=8"))
+
+    def share():
+        return daemon.json("status", "small")["memory"].get("explained_share")
+
+    # The last two comparisons with the kernel's figure then differ by little noise.
+    for step in "leak=6", "leak=1", "leak=1":
+        before = share()
+        leaks.do(step)
+        wait_for(lambda: share() != before, "a comparison")
     status = daemon.json("status", "small")
     os.kill(status["worker_pid"], signal.SIGSTOP)
     try:
