@@ -448,7 +448,10 @@ static void explain_no_program(struct runtimes *runtimes, enum stack_cut cut)
 /* V8 takes frames apart to deoptimize them. No flag for a compiler would help there. */
 static void explain_stub(const struct runtimes *runtimes, struct unwound_stack *stack)
 {
-	for (uint32_t i = 0; stack->cut == CUT_NO_RULES && stack->depth && i < NR_RUNTIMES; i++)
+	if ((stack->cut != CUT_NO_RULES && stack->cut != CUT_BAD_RULES) || !stack->depth ||
+	    !stack->frames[stack->depth - 1].lacks_rules)
+		return;
+	for (uint32_t i = 0; i < NR_RUNTIMES; i++)
 		if (runtime_table[i]->read_frame && attachment_of(runtimes, i) &&
 		    code_range__has(&attachment_of(runtimes, i)->code.own,
 				    stack->frames[stack->depth - 1].pc))
