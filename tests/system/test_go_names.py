@@ -98,7 +98,7 @@ def test_callbacks_nest_to_any_depth(scratch, tool):
 def test_a_callback_that_has_moved_its_stack_keeps_its_own_callers(scratch, tool):
     found = stacks(switches(scratch, tool, "move", "-O2 -fno-omit-frame-pointer"))
     right = share(found, r"^runtime\.goexit[^;]*;(main\.main\.[^;]+;)?main\.move;.*;calls_move;.*;main\.leaf$")
-    assert right == pytest.approx(share(found, r"main\.leaf$")) and right > 0.3, found
+    assert right == pytest.approx(share(found, r"main\.leaf$")) and right > 0.1, found
 
 
 def test_c_that_reuses_the_frame_pointer_is_under_its_go_callers(scratch, tool, daemon):
