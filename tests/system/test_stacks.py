@@ -147,7 +147,7 @@ def test_generated_code_is_crossed_by_frame_pointers(scratch):
     need("node")
     script = "function hot() { let x = 0; for (let i = 0; i < 1e6; i++) x += Math.sin(i); return x }" \
              "for (const end = Date.now() + 500; Date.now() < end;) hot()"
-    record(scratch, *AUTO, "--", "node", "-e", script, cwd=scratch)
+    record(scratch, *AUTO, "--no-runtimes", "--", "node", "-e", script, cwd=scratch)
     chains = user_chains(sealed_files(scratch))
     generated = [chain for chain in chains if any("perf-" in frame.binary for frame in chain)]
     assert len(generated) > 50 and share(folded(generated), r"^_start;.*node::Start") > 0.9

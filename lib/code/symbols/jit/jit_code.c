@@ -55,7 +55,7 @@ static const char *how_to_list(const struct build_id *id, bool was_unwound)
 			       "them";
 		return NO_LIST ": record with --call-graph auto, which needs none for HotSpot";
 	default:
-		return NO_LIST ": have its runtime write a perf map or a jitdump";
+		return NO_LIST ": have its runtime write a perf map or a jitdump, if it can";
 	}
 }
 
