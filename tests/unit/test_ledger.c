@@ -92,6 +92,7 @@ static void migrated_pages_stay_and_leave_with_the_stacks_others(void **state)
 
 	(void)state;
 	feed__open(&feed);
+	feed__hit(&feed, MIGRATION_BEGUN, 0, 0, 0); /* whose end came too early to be seen */
 	hit_pages(&feed, PAGE_ALLOCATED, 0, 96, 1);
 	hit_pages(&feed, PAGE_ALLOCATED, 100, 100, 2);
 	feed__hit(&feed, MIGRATION_BEGUN, 0, 0, 0);

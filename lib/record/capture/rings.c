@@ -14,7 +14,7 @@
 #define RINGS_BUDGET (64 * KIB * KIB)
 /* However many CPUs share that, a ring for stack copies may take this, and two of them a CPU. */
 #define COPIES_RING (1024 * KIB)
-/* And one for frees this, which holds those of 2.5 GiB or more. */
+/* And one for frees this, which holds those of over 2 GiB. */
 #define FREES_RING (1024 * KIB)
 /* A ring for stack copies is drained so early that the recorder may stall for this long. */
 #define STALL (300 * MSEC)
@@ -205,8 +205,11 @@ static int add_ring(struct capture *capture, struct stream_event *event, int cpu
 		choose_timer(capture, ring, watermark * SEC / rate);
 	if (event && !ring->timed && frequency_of(event) && !event->planned->off_cpu)
 		allow_rest(capture, ring);
-	if (event && event->planned->memory == MEMORY_HELD)
+	if (event && event->planned->memory == MEMORY_HELD) {
+		/* A CPU that has come since the start may have freed pages already. */
+		event->stats.dropped += !!capture->stream->time;
 		return host_pages__open(capture, ring, err);
+	}
 	if (!event || !event->planned->frequency)
 		return 0;
 	ring->pacing = calloc(1, sizeof(*ring->pacing));

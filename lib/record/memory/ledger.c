@@ -520,6 +520,9 @@ int ledger__take(struct ledger *ledger, const struct ring_record *record)
 		return take_kill(ledger, &hit, sample.head);
 	if (hit.which == PAGE_FREED || hit.which == PAGE_CACHED)
 		return take_back(ledger, &hit, &sample);
+	/* Before the first page, the end of a move may come where no event is open yet. */
+	if (!ledger->holdings.last_number)
+		return 0;
 	if (hit.which == PAGE_ALLOCATED)
 		note_huge_page(ledger, &hit);
 	else if (hit.which == COLLAPSE_BEGUN)
