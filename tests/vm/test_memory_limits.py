@@ -45,7 +45,7 @@ def test_a_leak_that_runs_into_its_limit_leaves_a_file_that_names_it(out, judge,
     path = out.files(session)[0]
     assert held(path)["leaks"] == held_by_perf(path)["leaks"] == about(94)
     (kill,) = json.loads(ctl("changes", "--json", out.path / session).stdout)["kills"]
-    assert kill["comm"] == "leaks" and held(out.path / session, "--until", kill["time"])["leaks"] > 60
+    assert kill["comm"] == "leaks" and held(out.path / session, "--until", kill["time"])["leaks"] == about(94)
     assert "the kernel killed 'leaks'" in out.text("log")
 
 

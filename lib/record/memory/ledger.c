@@ -469,7 +469,8 @@ void ledger__compare(struct ledger *ledger, uint64_t figure)
 }
 
 /* The tracepoint numbers the victim as the host does, but it is often the task that has hit it. */
-static int take_kill(struct ledger *ledger, const struct hit *hit, const struct sample_head *head)
+static int take_kill(struct ledger *ledger, const struct hit *hit, const struct sample_head *head,
+		     uint64_t time)
 {
 	pid_t tid = (pid_t)hit->subject == hit->task ? head->tid :
 		    ledger->has_host_pids	     ? (pid_t)hit->subject :
@@ -495,8 +496,12 @@ static int take_kill(struct ledger *ledger, const struct hit *hit, const struct 
 	ledger->keeps_victims = keeps;
 	ledger->victim = victim.pid;
 	memcpy(ledger->victim_comm, victim.comm, COMM_SIZE);
-	return ledger__write(ledger, LEDGER_CHANGES)		      ?:
-		       stream__announce_copy(ledger->stream, &victim) ?:
+	/* A range that ends at the kill, to the millisecond, is to have the last changes. */
+	stream__advance(ledger->stream, time - MIN(time, MSEC));
+	if (ledger__write(ledger, LEDGER_CHANGES))
+		return -ENOMEM;
+	stream__advance(ledger->stream, MAX(time, ledger->stream->time + 1));
+	return stream__announce_copy(ledger->stream, &victim) ?:
 		       write_sample(ledger, victim.pid, &(struct holding){ .tid = victim.pid }, 0,
 				    &(struct held_note){ .kind = HELD_KILL });
 }
@@ -512,12 +517,12 @@ int ledger__take(struct ledger *ledger, const struct ring_record *record)
 		follow_losses(ledger);
 		return ret;
 	}
-	stream__advance(ledger->stream, record->time);
 	if (!stream_sample__parse_head(&sample, ledger->held, record->header) ||
 	    !read_hit(ledger, &sample, &hit))
 		return 0;
 	if (hit.which == PROCESS_KILLED)
-		return take_kill(ledger, &hit, sample.head);
+		return take_kill(ledger, &hit, sample.head, record->time);
+	stream__advance(ledger->stream, record->time);
 	if (hit.which == PAGE_FREED || hit.which == PAGE_CACHED)
 		return take_back(ledger, &hit, &sample);
 	/* Before the first page, the end of a move may come where no event is open yet. */
