@@ -15,11 +15,13 @@ struct feed {
 	struct lane lanes[2];
 	struct stream *stream;
 	struct ledger *ledger;
+	pid_t pid; /* of the next hits */
 };
 
 static inline void feed__open(struct feed *feed)
 {
-	*feed = (struct feed){ .plan = { feed->groups, 2, .memory.shift = FEED_SHIFT } };
+	*feed = (struct feed){ .plan = { feed->groups, 2, .memory.shift = FEED_SHIFT },
+			       .pid = FEED_PID };
 	for (uint32_t i = 0; i < NR_MEMORY_TRACEPOINTS; i++)
 		feed->plan.memory.tracepoints[i] =
 			(struct memory_tracepoint){ i + 1, 8, i >= PROCESS_KILLED ? 0 : 16 };
@@ -70,7 +72,7 @@ static inline void feed__hit(struct feed *feed, uint16_t which, uint64_t pfn, ui
 		uint32_t pid;
 		uint64_t pfn;
 		uint32_t order;
-	} hit = { { { PERF_RECORD_SAMPLE, 0, sizeof(hit) }, .pid = FEED_PID, .tid = FEED_PID },
+	} hit = { { { PERF_RECORD_SAMPLE, 0, sizeof(hit) }, .pid = feed->pid, .tid = feed->pid },
 		  { 3, PERF_CONTEXT_USER, 0x1000, caller },
 		  20,
 		  which + 1,

@@ -111,6 +111,22 @@ static void migrated_pages_stay_and_leave_with_the_stacks_others(void **state)
 	assert_in_range(held_by(&feed, 2), 20, 21);
 }
 
+static void a_command_keeps_its_level_when_another_task_clears_up_after_it(void **state)
+{
+	autofeed struct feed feed;
+
+	(void)state;
+	feed__open(&feed);
+	feed.options.target = TARGET_COMMAND;
+	feed.ledger->command = FEED_PID;
+	hit_pages(&feed, PAGE_ALLOCATED, 0, 10, 1);
+	feed.pid = FEED_PID + 1;
+	hit_pages(&feed, PAGE_FREED, 0, 4, 0);
+	tasks__exit(&feed.stream->tasks, tasks__find(&feed.stream->tasks, FEED_PID), 1);
+	hit_pages(&feed, PAGE_FREED, 4, 6, 0);
+	assert_int_equal(feed.ledger->nr_held, 6);
+}
+
 /* What is left of 100 pages after a loss of frees, in which the kernel's figure fell from 500. */
 static uint64_t held_after_loss(uint64_t figure, uint64_t lost_allocations)
 {
@@ -142,6 +158,7 @@ int main(void)
 		cmocka_unit_test(stacks_past_the_bound_keep_their_bytes_and_their_innermost_frame),
 		cmocka_unit_test(a_huge_page_inherits_from_those_that_it_replaces),
 		cmocka_unit_test(migrated_pages_stay_and_leave_with_the_stacks_others),
+		cmocka_unit_test(a_command_keeps_its_level_when_another_task_clears_up_after_it),
 		cmocka_unit_test(a_loss_costs_the_level_only_if_it_may_be_of_our_pages),
 	};
 

@@ -315,17 +315,22 @@ static bool is_named_target(const struct ledger *ledger, pid_t pid)
 	return false;
 }
 
-/* By the kernel's version, a task gives up its pages before its EXIT record or after it. */
+/*
+ * By the kernel's version, a task gives up its pages before its EXIT record or after it. Or another
+ * does that afterwards, which was reading about it in /proc, as we do.
+ */
 static bool is_ending(struct ledger *ledger, const struct owner *owner,
 		      const struct stream_sample *sample)
 {
 	struct tasks *tasks = &ledger->stream->tasks;
+	bool is_own = sample->head->pid == owner->process.pid;
 	const struct thread *thread;
 
-	if (sample->head->pid != owner->process.pid || !is_named_target(ledger, owner->process.pid))
+	if (!is_named_target(ledger, owner->process.pid))
 		return false;
-	thread = tasks__find(tasks, sample->head->tid) ?: tasks__find(tasks, sample->head->pid);
-	return !*sample->rest || !thread || thread->exit_time;
+	thread = is_own ? tasks__find(tasks, sample->head->tid) : NULL;
+	thread = thread ?: tasks__find(tasks, owner->process.pid);
+	return (is_own && !*sample->rest) || !thread || thread->exit_time;
 }
 
 /*
