@@ -17,6 +17,7 @@ struct memory_stage {
 	struct stage base;
 	struct ledger *ledger;
 	uint64_t compared_at;
+	bool was_low; /* the last figure, beside the level */
 };
 
 /* Adds up the numbers after two names. Gives 0 if there is no such file. */
@@ -96,6 +97,7 @@ static int end_pass(struct stage *base)
 		      stage->compared_at + (has_changed ? SHORTEST_INTERVAL : LONGEST_INTERVAL);
 	bool is_sampling = capture__is_sampling(context->capture);
 	uint64_t figure;
+	bool is_low;
 
 	if (is_sampling)
 		ledger__release_ended(ledger, context->now);
@@ -106,8 +108,12 @@ static int end_pass(struct stage *base)
 		   (ledger->is_in_doubt || (is_due && !capture__may_hide_loss(context->capture)))) {
 		stage->compared_at = context->now;
 		figure = read_figure(context);
-		if (figure || !ledger->nr_held || ledger->is_in_doubt)
+		/* A low one may be ahead of frees that are still to be read, so it must come twice.
+		 */
+		is_low = figure < ledger->nr_held * ledger->grain / 8 * 7;
+		if (!is_low || (figure && stage->was_low) || ledger->is_in_doubt)
 			ledger__compare(ledger, figure);
+		stage->was_low = is_low;
 	}
 	return tell_trouble(ledger, context->capture);
 }
