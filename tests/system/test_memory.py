@@ -106,7 +106,7 @@ def test_a_command_is_seen_as_it_was_just_before_its_exit(root, scratch):
 def test_a_plain_report_names_the_caller_of_malloc_and_memset(root, scratch):
     record(scratch / "s", "--", LEAKS, "malloc=64", "exit")
     result = report(scratch / "s")
-    assert [member["name"] for member in result["members"]] == [HELD, ALLOCATED, "cpu-clock"]
+    assert [member["name"] for member in result["members"]] == [HELD, ALLOCATED]
     assert result["rows"][0]["function"] == "mallocs"
     assert mib_by(result)["mallocs"] == held_by_perf(sealed_files(scratch / "s")[0])["mallocs"] == about(64)
 

@@ -98,8 +98,7 @@ static void a_kill_is_a_trigger_without_a_flight_recorder(void **state)
 	autooptions o = parse("--trigger OOM");
 
 	(void)state;
-	assert_true(o->trigger_oom && o->memory && !o->nr_triggers);
-	assert_string_equal(o->events[0].spec, "cpu-clock");
+	assert_true(o->trigger_oom && o->memory && !o->nr_triggers && !o->nr_events);
 }
 
 static void triggers(void **state)

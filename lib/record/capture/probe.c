@@ -359,7 +359,8 @@ static int plan_for(struct plan **plan, const struct options *options, bool unit
 		.pid = plan__follows_tasks(options) ? 0 : -1,
 		.open_tracepoints = options->dry_run,
 	};
-	int ret = run_probes(&prober, results, NR_PLAN_PROBES, options->events[0].spec, err);
+	int ret = run_probes(&prober, results, NR_PLAN_PROBES,
+			     options->nr_events ? options->events[0].spec : "--memory", err);
 
 	if (ret)
 		return ret;

@@ -170,12 +170,5 @@ int memory_events__add(struct plan *plan, const struct options *options,
 	if (add_event(plan, held, HELD_EVENT, "") ||
 	    add_event(plan, allocated, ALLOCATED_EVENT, FOR_PROCESSES))
 		return error__oom(err);
-	/* Reports go by the first event, and the clock before these two was not asked for. */
-	if (options->memory_alone) {
-		struct plan_group clock = plan->groups[0];
-
-		memmove(plan->groups, plan->groups + 1, (plan->nr_groups - 1) * sizeof(clock));
-		plan->groups[plan->nr_groups - 1] = clock;
-	}
 	return 0;
 }

@@ -191,7 +191,7 @@ static int add_events(struct plan *plan, const struct options *options,
 	if (!ret && options->nr_metrics && !options->default_event)
 		ret = metrics__plan(plan, &catalog, options, host, err);
 	plan->tracing_data = TAKE(requests.tracing_data, (struct buf){ 0 });
-	if (ret || plan->nr_groups)
+	if (ret || plan->nr_groups || !options->nr_events)
 		return ret;
 	*err = left_out;
 	return -err->code;

@@ -149,9 +149,9 @@ static int fill_defaults(struct option_parser *p)
 	if (o->trigger_cooldown == UNSET)
 		o->trigger_cooldown = 300 * SEC;
 	o->memory |= o->trigger_oom;
-	o->default_event = !o->nr_events && !o->off_cpu && !o->memory;
-	o->memory_alone = o->memory && !o->nr_events && !o->off_cpu && !o->nr_metrics;
-	if (!o->nr_events && option__read(p, "-e", o->default_event ? "cycles" : "cpu-clock") < 0)
+	o->default_event = !o->nr_events && !o->off_cpu && (!o->memory || o->nr_metrics);
+	if (!o->nr_events && (o->default_event || o->off_cpu) &&
+	    option__read(p, "-e", o->default_event ? "cycles" : "cpu-clock") < 0)
 		return -p->err->code;
 	return 0;
 }

@@ -74,7 +74,6 @@ struct options {
 	struct event_option *events;
 	size_t nr_events;
 	bool default_event; /* the one event was not asked for */
-	bool memory_alone;  /* nothing but --memory was asked for */
 	char **metrics;	    /* the names that -M gave */
 	size_t nr_metrics;
 	uint64_t frequency; /* one of these two is set */
