@@ -32,7 +32,9 @@ def fault(directory, on):
 
 
 def transact(directory, database, target):
+    """Once the session is warm."""
     with recording(directory, target, *target):
+        command(*pgbench(database, "-c", 4, "-t", TRANSACTIONS // 3))
         said = command(*pgbench(database, "-c", 4, "-t", TRANSACTIONS)).stdout
     return float(re.search(r"latency average = ([\d.]+)", said)[1])
 
