@@ -46,10 +46,12 @@ def test_10000_rotations_leave_memory_and_descriptors_flat(launch, record_proper
                 sealed.discard(None)
                 if len(sealed) <= WARM_UP and len(sealed) % 500 == 0:
                     warm = level()
+            # A summarizer may be at work for longer, while a descriptor that has leaked stays for good.
+            wait_for(lambda: footprint(daemon.process.pid)[1] <= warm[1], "the supervisor's descriptors to close", 60)
             end = level()
             record_property("KiB and descriptors, of supervisor and worker", (warm, end))
             assert end[0] - warm[0] + end[2] - warm[2] <= 1024, (warm, end)
-            assert end[1] <= warm[1] and end[3] <= warm[3], (warm, end)
+            assert end[3] <= warm[3], (warm, end)
 
             status = daemon.json("stop", "soak")
             assert status["restarts"] == 0 and status["groups"][0]["samples"] > 1000
