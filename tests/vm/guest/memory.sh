@@ -32,9 +32,9 @@ step() {
 }
 
 start_leaks() {
-	"$LEAKS" </run/steps >steps &
+	"$LEAKS" >steps </run/leaks &
 	held=$!
-	exec 3>/run/steps
+	exec 3>/run/leaks
 	step churn=0
 }
 
@@ -44,7 +44,7 @@ for pages in leak=0 huge; do
 done
 
 launch
-mkfifo /run/steps
+mkfifo /run/leaks
 start_leaks
 ctl start --name moved --no-history --memory -p $held
 step leak=64
