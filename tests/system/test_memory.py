@@ -191,11 +191,14 @@ def test_the_lost_frees_of_another_process_cost_nothing(daemon, leaks):
     def share():
         return daemon.json("status", "small")["memory"].get("explained_share")
 
-    # The last two comparisons with the kernel's figure then differ by little noise.
-    for step in "leak=6", "leak=1", "leak=1":
+    def grow():
         before = share()
-        leaks.do(step)
+        leaks.do("leak=1")
         wait_for(lambda: share() != before, "a comparison")
+
+    # In small steps, so that one comparison with the kernel's figure differs from the next by little noise.
+    for _ in range(5):
+        grow()
     status = daemon.json("status", "small")
     os.kill(status["worker_pid"], signal.SIGSTOP)
     try:
@@ -203,8 +206,10 @@ def test_the_lost_frees_of_another_process_cost_nothing(daemon, leaks):
     finally:
         os.kill(status["worker_pid"], signal.SIGCONT)
     wait_for(lambda: any(group["lost"] for group in daemon.json("status", "small")["groups"]), "the loss")
-    assert not daemon.json("stop", "small")["fallbacks"]
-    assert held(daemon.state / "small")["leaks"] > 0
+    grow()
+    # Not at the stop, when a ring this small may just have lost the frees of another test.
+    status = daemon.json("status", "small")
+    assert not status["fallbacks"] and status["memory"]["held_bytes"] > 0
 
 
 def test_a_stack_keeps_what_is_collapsed_into_huge_pages(daemon, leaks):
