@@ -219,18 +219,24 @@ static const struct stepped_frame *stepped_at(const struct runtimes *runtimes,
 	return depth < runtimes->nr_stepped && stepped->pc == frames[depth].pc ? stepped : NULL;
 }
 
+/* What the BPF program has sent with the sample at hand, or NULL. */
+static const struct sampled_stack *find_sampled(struct runtimes *runtimes)
+{
+	const struct runtime_sample *sample = &runtimes->sample;
+
+	return sampler__find(&runtimes->processes.sampler, sample->tid, sample->ip, sample->time);
+}
+
 /* A forked worker has the BPF program's frames before it is attached to. */
 static const struct interpreter_code *interpreter_of(struct runtimes *runtimes)
 {
 	static const struct interpreter_code none;
-	const struct runtime_sample *sample = &runtimes->sample;
 	const struct sampled_stack *sampled;
 
 	for (uint32_t i = 0; i < NR_RUNTIMES; i++)
 		if (attachment_of(runtimes, i) && runtime_table[i]->learn)
 			return &attachment_of(runtimes, i)->code;
-	sampled =
-		sampler__find(&runtimes->processes.sampler, sample->tid, sample->ip, sample->time);
+	sampled = find_sampled(runtimes);
 	return sampled ? &sampled->code : &none;
 }
 
@@ -262,9 +268,7 @@ enum unwind_step runtimes__step(struct runtimes *runtimes, const struct stack_co
 
 bool runtimes__goroutine(struct runtimes *runtimes, uint64_t sp, struct stack_copy *copy)
 {
-	const struct runtime_sample *sample = &runtimes->sample;
-	const struct sampled_stack *sampled =
-		sampler__find(&runtimes->processes.sampler, sample->tid, sample->ip, sample->time);
+	const struct sampled_stack *sampled = find_sampled(runtimes);
 
 	if (!sampled || sampled->runtime != go_row || sampled->witness != sp)
 		return false;
@@ -502,7 +506,7 @@ enum runtime_frames runtimes__finish(struct runtimes *runtimes, struct unwound_s
 	if (sample->kind == SAMPLE_BLOCKED)
 		sampled = read_blocked(runtimes, stack, &blocked);
 	else if (sample->kind == SAMPLE_WITH_PROGRAM)
-		sampled = sampler__find(sampler, sample->tid, sample->ip, sample->time);
+		sampled = find_sampled(runtimes);
 	else if (sample->kind == SAMPLE_WOKEN &&
 		 interpreter_code__runs_in(interpreter_of(runtimes), stack))
 		stack->cut = CUT_SHORT_WAIT;
