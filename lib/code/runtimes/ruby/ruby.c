@@ -30,7 +30,6 @@ static int attach(void **state, struct memory *memory, const struct loaded_files
 
 	if (!loaded_files__find(files, memory, EXPORTED, &elf))
 		return -ENOEXEC;
-	walk__use(&ruby_runtime, memory);
 	ret = ruby_layout__find(&layout, &elf, image->sampled.salt, err);
 	if (ret)
 		return ret;
