@@ -91,6 +91,9 @@ def test_a_leak_in_python(daemon):
         daemon.ctl("stop", "s")
     histories.delete_files(daemon.state / "s", keep=1)
     assert_thirds(held(daemon.state / "s", "--children"))
+    histories.summarize(daemon.state / "s")
+    histories.delete_files(daemon.state / "s")
+    assert_thirds(held(daemon.state / "s", "--children"))
 
 
 def test_a_command_is_seen_as_it_was_just_before_its_exit(root, scratch):
